@@ -1,0 +1,115 @@
+//! Reads known_hosts text. ssh skips a damaged line; we refuse it, as it may be a revocation.
+
+use ssh_key::{Algorithm, Certificate, PublicKey};
+
+use super::hosts::Hosts;
+use super::{Entry, Role};
+
+/// Never quotes the input, which may be a private key pasted by mistake.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct ParseError {
+    line: usize,
+    cause: Cause,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+enum Cause {
+    #[error("this is a private key, which must never be used as a pin; use its public half")]
+    PrivateKey,
+    #[error("this is a fingerprint, but a pin needs the whole public key")]
+    Fingerprint,
+    #[error("the key has no host name in front of it")]
+    NoHost,
+    #[error("unknown marker; only @revoked and @cert-authority exist")]
+    Marker,
+    #[error("the hashed host name is damaged")]
+    Hash,
+    #[error("the host names contain a quote, or an invisible or non-ASCII character")]
+    HostCharacter,
+    #[error("the host names have a space after a comma")]
+    SpaceInHosts,
+    #[error("a literal \\n stands where a line break belongs")]
+    EscapedNewline,
+    #[error("several keys are on one line; the line breaks were lost")]
+    JoinedLines,
+    #[error("expected a host, a key type and a base64 key")]
+    Fields,
+    #[error("the key is cut short, damaged, or not of the stated type")]
+    Key,
+}
+
+pub(super) fn entries(text: &str) -> Result<Vec<Entry>, ParseError> {
+    text.lines()
+        // Concatenated files carry a BOM on later lines too.
+        .map(|line| line.trim_start_matches('\u{feff}').trim())
+        .zip(1..)
+        .filter(|(text, _)| !text.is_empty() && !text.starts_with('#'))
+        .map(|(text, line)| entry(text, line).map_err(|cause| ParseError { line, cause }))
+        .collect()
+}
+
+fn entry(text: &str, line: usize) -> Result<Entry, Cause> {
+    let fields: Vec<&str> = text.split_ascii_whitespace().collect();
+    let (role, fields) = match fields.as_slice() {
+        ["@revoked", rest @ ..] => (Role::Revoked, rest),
+        ["@cert-authority", rest @ ..] => (Role::Authority, rest),
+        [marker, ..] if marker.starts_with('@') => return Err(Cause::Marker),
+        all => (Role::Pin, all),
+    };
+    let [hosts, kind, base64, comment @ ..] = fields else {
+        return Err(diagnose(text, fields).unwrap_or(Cause::Fields));
+    };
+    let key = match role {
+        Role::Revoked => public_key(kind, base64).or_else(|| certified_key(kind, base64)),
+        _ => public_key(kind, base64),
+    };
+    let key = key.ok_or_else(|| diagnose(text, fields).unwrap_or(Cause::Key))?;
+    if comment
+        .windows(2)
+        .any(|pair| public_key(pair[0], pair[1]).is_some())
+    {
+        return Err(Cause::JoinedLines);
+    }
+    if !hosts
+        .chars()
+        .all(|c| c.is_ascii_graphic() && !"\"'".contains(c))
+    {
+        return Err(Cause::HostCharacter);
+    }
+    let hosts = Hosts::parse(hosts).ok_or(Cause::Hash)?;
+    Ok(Entry {
+        line,
+        role,
+        hosts,
+        key,
+    })
+}
+
+fn public_key(kind: &str, base64: &str) -> Option<PublicKey> {
+    PublicKey::from_openssh(&format!("{kind} {base64}")).ok()
+}
+
+fn certified_key(kind: &str, base64: &str) -> Option<PublicKey> {
+    let certificate = Certificate::from_openssh(&format!("{kind} {base64}")).ok()?;
+    Some(certificate.public_key().clone().into())
+}
+
+fn diagnose(text: &str, fields: &[&str]) -> Option<Cause> {
+    // The last is how every OpenSSH private key begins, in base64.
+    let private = ["PRIVATE KEY", "PuTTY-User-Key-File", "b3BlbnNzaC1rZXktdjE"];
+    let first = fields.first()?;
+    if private.iter().any(|sign| text.contains(sign)) {
+        Some(Cause::PrivateKey)
+    } else if text.contains("SHA256:") || text.contains("MD5:") {
+        Some(Cause::Fingerprint)
+    } else if text.contains("\\n") {
+        Some(Cause::EscapedNewline)
+    } else if first.ends_with(',') {
+        Some(Cause::SpaceInHosts)
+    } else if Algorithm::new(first).is_ok() && fields.get(1)?.starts_with("AAAA") {
+        Some(Cause::NoHost)
+    } else {
+        None
+    }
+}

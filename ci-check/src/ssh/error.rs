@@ -1,0 +1,38 @@
+//! Why a pinned connection was not made.
+
+use crate::known_hosts::Endpoint;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}{endpoint}: {failure}", if *at_jump { "jump host " } else { "" })]
+pub struct ConnectError {
+    /// The hop that failed.
+    pub endpoint: Endpoint,
+    pub at_jump: bool,
+    pub failure: Failure,
+}
+
+/// Keys are given as fingerprints.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    /// Nothing answered, or not in time.
+    #[error("unreachable: {0}")]
+    Unreachable(String),
+    #[error("host key mismatch: presented {presented}, pinned {}", pinned.join(", "))]
+    Mismatch {
+        pinned: Vec<String>,
+        presented: String,
+    },
+    /// `presented` is absent if the host did not answer either.
+    #[error("no host key is pinned{}", presented.as_ref().map(|key| format!("; it presented {key}")).unwrap_or_default())]
+    Unpinned { presented: Option<String> },
+    #[error("presented {presented}, which is revoked or signed by a revoked authority")]
+    Revoked { presented: String },
+    #[error("login refused: {0}")]
+    LoginRefused(String),
+    /// Our key or agent is unusable.
+    #[error("no usable login key: {0}")]
+    Identity(String),
+    /// Something answered, but the handshake failed.
+    #[error("SSH failed: {0}")]
+    Protocol(String),
+}

@@ -1,0 +1,117 @@
+//! The key exchange, which ends unless the host proves that it holds a pinned key.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use russh::client::{self, Config, Handle};
+use russh::keys::PublicKeyOrCertificate;
+use russh::{Preferred, kex};
+use ssh_key::Algorithm;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+
+use super::Failure;
+use crate::known_hosts::{HostPins, Judgement, fingerprint};
+
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
+/// Ends the task of a handshake that was abandoned at its deadline.
+const INACTIVITY_LIMIT: Duration = Duration::from_secs(60);
+
+/// Elliptic curves come first: finite-field groups cost many times as much.
+const KEY_EXCHANGES: &[kex::Name] = &[
+    kex::MLKEM768X25519_SHA256,
+    kex::CURVE25519,
+    kex::CURVE25519_PRE_RFC_8731,
+    kex::ECDH_SHA2_NISTP256,
+    kex::ECDH_SHA2_NISTP384,
+    kex::ECDH_SHA2_NISTP521,
+    kex::DH_G14_SHA256,
+    kex::DH_G16_SHA512,
+    kex::DH_GEX_SHA256,
+    kex::DH_G18_SHA512,
+    kex::EXTENSION_SUPPORT_AS_CLIENT,
+    kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
+];
+
+pub(super) struct Gate {
+    pins: HostPins,
+    /// The fingerprint of the trusted key, or why it is not trusted.
+    outcome: Arc<OnceLock<Result<String, Failure>>>,
+}
+
+impl client::Handler for Gate {
+    type Error = russh::Error;
+
+    async fn check_server_key(
+        &mut self,
+        offer: &PublicKeyOrCertificate,
+    ) -> Result<bool, Self::Error> {
+        let key = offer.public_key();
+        let presented = fingerprint(&key);
+        let outcome = match self.pins.judge(&key, offer.certificate()) {
+            Judgement::Trusted => Ok(presented),
+            Judgement::Mismatch(pinned) => Err(Failure::Mismatch { pinned, presented }),
+            Judgement::Unpinned => Err(Failure::Unpinned {
+                presented: Some(presented),
+            }),
+            Judgement::Revoked => Err(Failure::Revoked { presented }),
+        };
+        let trusted = outcome.is_ok();
+        Ok(self.outcome.set(outcome).is_ok() && trusted)
+    }
+}
+
+/// Returns the connection and the fingerprint of the host's key.
+pub(super) async fn handshake(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    pins: HostPins,
+) -> Result<(Handle<Gate>, String), Failure> {
+    // A port forwarder accepts and then hangs up when the host behind it is down.
+    let mut stream = BufReader::new(stream);
+    if !stream
+        .fill_buf()
+        .await
+        .is_ok_and(|greeting| !greeting.is_empty())
+    {
+        return Err(Failure::Unreachable(
+            "the connection closed before any greeting".into(),
+        ));
+    }
+    let config = Arc::new(Config {
+        preferred: preferences(&pins),
+        keepalive_interval: Some(KEEPALIVE_INTERVAL),
+        inactivity_timeout: Some(INACTIVITY_LIMIT),
+        ..Config::default()
+    });
+    let outcome = Arc::new(OnceLock::new());
+    let gate = Gate {
+        pins,
+        outcome: Arc::clone(&outcome),
+    };
+    match (
+        client::connect_stream(config, stream, gate).await,
+        outcome.get().cloned(),
+    ) {
+        (_, Some(Err(failure))) => Err(failure),
+        (Ok(handle), Some(Ok(presented))) => Ok((handle, presented)),
+        (Ok(_), None) => Err(Failure::Protocol("the host presented no key".into())),
+        (Err(error), _) => Err(Failure::Protocol(format!("no handshake: {error}"))),
+    }
+}
+
+/// A handshake shows one key, so ask for a pinned type first, as `order_hostkeyalgs` in ssh does.
+fn preferences(pins: &HostPins) -> Preferred {
+    let mut key = Preferred::DEFAULT.key.into_owned();
+    key.retain(|algorithm| *algorithm != Algorithm::Rsa { hash: None });
+    let mut certificates = key.clone();
+    let any_pinned = key.iter().any(|algorithm| pins.pins_type(algorithm));
+    if any_pinned && !pins.pins_type(&Algorithm::Ed25519) {
+        key.sort_by_key(|algorithm| !pins.pins_type(algorithm));
+        certificates.retain(|algorithm| pins.has_authority() || pins.pins_type(algorithm));
+    }
+    Preferred {
+        kex: KEY_EXCHANGES.into(),
+        key: key.into(),
+        host_key_certificates: certificates.into(),
+        ..Preferred::DEFAULT
+    }
+}
