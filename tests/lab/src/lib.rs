@@ -1,0 +1,124 @@
+//! A real five-node Swarm in containers, made by Terraform, for tests and the demo.
+//! See docs/lab.md. Methods panic on failure unless their name starts with `try_`.
+
+mod bring_up;
+mod engine;
+mod faults;
+mod hosts;
+mod process;
+mod slot;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use github_stand_in::{self, GitHub, HOST_KEYS_SECRET as SECRET, Scope};
+pub use toml_edit;
+
+pub use bring_up::Options;
+pub use faults::Fault;
+pub use hosts::Node;
+pub use process::wait_until;
+pub use slot::{clean, standing_dir};
+
+use engine::Engine;
+use process::{must, stdout_of};
+use slot::Slot;
+
+pub const MANAGERS: [&str; 3] = ["manager-1", "manager-2", "manager-3"];
+pub const WORKERS: [&str; 2] = ["worker-1", "worker-2"];
+
+/// A running lab. Dropping it removes its containers, network and folder.
+pub struct Lab {
+    github: GitHub,
+    env: Vec<(&'static str, String)>,
+    terraform: &'static str,
+    slot: Slot,
+    engine: Engine,
+}
+
+impl Lab {
+    /// Holds swarmctl.toml, operator_key, power, env and terraform/.
+    pub fn dir(&self) -> &Path {
+        &self.slot.dir
+    }
+
+    /// What swarmctl, terraform and docker need to work against this lab.
+    pub fn env(&self) -> Vec<(&'static str, String)> {
+        self.env.clone()
+    }
+
+    /// A command with the lab's environment, run in the lab's folder.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.envs(self.env()).current_dir(self.dir());
+        command
+    }
+
+    pub fn github(&self) -> &GitHub {
+        &self.github
+    }
+
+    /// The decrypted value of [`SECRET`].
+    pub fn secret(&self) -> String {
+        self.github
+            .secret(Scope::Repository, SECRET)
+            .expect("the lab seeds the secret")
+    }
+
+    /// Runs terraform (or tofu) in the lab's Terraform folder and returns its stdout.
+    #[track_caller]
+    pub fn terraform(&self, args: &[&str]) -> String {
+        must(self.try_terraform(args))
+    }
+
+    pub fn try_terraform(&self, args: &[&str]) -> anyhow::Result<String> {
+        stdout_of(
+            self.command(self.terraform)
+                .current_dir(self.terraform_dir())
+                .args(args),
+        )
+    }
+
+    pub fn terraform_dir(&self) -> PathBuf {
+        self.dir().join("terraform")
+    }
+
+    /// The addresses that a plain `terraform plan` would create, replace or destroy.
+    pub fn planned_replacements(&self) -> Vec<String> {
+        self.terraform(&["plan", "-json"])
+            .lines()
+            .map(|line| serde_json::from_str::<serde_json::Value>(line).expect("a JSON line"))
+            .filter(|line| line["type"] == "planned_change" && line["change"]["action"] != "update")
+            .filter_map(|line| {
+                line["change"]["resource"]["addr"]
+                    .as_str()
+                    .map(str::to_owned)
+            })
+            .collect()
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.dir().join("swarmctl.toml")
+    }
+
+    pub fn edit_config(&self, edit: impl FnOnce(&mut toml_edit::DocumentMut)) {
+        let text = fs::read_to_string(self.config_path()).expect("swarmctl.toml is readable");
+        let mut document = text.parse().expect("swarmctl.toml is TOML");
+        edit(&mut document);
+        fs::write(self.config_path(), document.to_string()).expect("swarmctl.toml is writable");
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        if let Err(error) = self.slot.sweep(&self.engine) {
+            let _ = writeln!(
+                io::stderr(),
+                "lab not removed: {error:#}\nhint: run `make clean-labs`"
+            );
+        }
+    }
+}

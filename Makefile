@@ -1,0 +1,50 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+export PATH := $(PATH):/usr/sbin:/var/cache/swarmctl-lab/tools/bin
+
+LAB := $(or $(CARGO_TARGET_DIR),target)/debug/lab
+# Each test thread runs a lab of five hosts.
+THREADS ?= $(shell n=$$(nproc); echo $$((n < 8 ? n + 1 : 8)))
+THEN_CLEAN := trap '$(LAB) clean' EXIT;
+SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' --exclude='*.yml' -I)
+WORKFLOWS := $(wildcard workflows/*.yml)
+
+.PHONY: demo test test-slow lint lab lab-down clean-labs build install
+.NOTPARALLEL:
+
+demo: build
+	@$(THEN_CLEAN) $(LAB) demo
+
+test: lint build
+	$(THEN_CLEAN) cargo test --workspace --no-fail-fast -- --test-threads=$(THREADS)
+
+test-slow: lint build
+	$(THEN_CLEAN) cargo test --test swarm -- --ignored --test-threads=$(THREADS)
+
+lint: install
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	shellcheck -x $(SHELL_FILES)
+	$(if $(WORKFLOWS),actionlint $(WORKFLOWS))
+	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform-fixtures
+
+lab: build
+	@mkdir -p target/lab
+	@$(LAB) up >target/lab/env
+	@echo 'Next: . target/lab/env' >&2
+
+lab-down: $(LAB)
+	@$(LAB) down
+	@rm -rf target/lab
+
+clean-labs: $(LAB)
+	@$(LAB) clean
+
+build: install
+	cargo build --workspace
+
+$(LAB):
+	cargo build -p swarmctl-lab
+
+install:
+	@tests/lab/scripts/install.sh

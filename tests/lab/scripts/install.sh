@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Installs whatever the build, the linters and the lab lack on a Debian machine.
+set -euo pipefail
+# shellcheck source=tests/lab/scripts/common.sh
+. "$(dirname "$0")/common.sh"
+
+# lacking COMMAND:PACKAGE... prints the packages whose command is absent.
+lacking() {
+  for pair; do command -v "${pair%:*}" >/dev/null || echo "${pair#*:}"; done
+}
+
+apt_install() {
+  say "installing from Debian: $*"
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >&2
+}
+
+in_debian() { apt-cache show "$1" 2>/dev/null | grep '^Version' >/dev/null; }
+
+[ "$(id -u)" = 0 ] || fail "the lab needs root, to run containers with their own dockerd" "run this as root"
+mkdir -p "$home"
+exec 9>"$home/install.lock"
+flock 9
+
+mapfile -t packages < <(lacking cc:build-essential git:git update-ca-certificates:ca-certificates \
+  dockerd:docker.io debootstrap:debootstrap ssh:openssh-client sshd:openssh-server \
+  ip:iproute2 shellcheck:shellcheck)
+[ ${#packages[@]} = 0 ] || apt_install "${packages[@]}" 9>&-
+# Debian 13 ships the client apart from the engine.
+command -v docker >/dev/null || apt_install docker-cli
+
+if ! command -v cargo >/dev/null; then
+  in_debian rustup || fail "cargo is missing" "install Rust with rustup, then run this again"
+  apt_install rustup
+  rustup default stable
+fi
+
+mapfile -t tools < <(lacking terraform:terraform tofu:opentofu actionlint:actionlint)
+if [ ${#tools[@]} != 0 ]; then
+  if ! command -v micromamba >/dev/null && in_debian micromamba; then apt_install micromamba; fi
+  conda_install "$home/tools" "${tools[@]}"
+fi

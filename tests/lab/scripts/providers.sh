@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Prints the path of a CLI configuration that gives terraform and tofu the lab's providers from
+# a local mirror, so that no lab downloads anything. Fills the mirror on first use.
+set -euo pipefail
+# shellcheck source=tests/lab/scripts/common.sh
+. "$(dirname "$0")/common.sh"
+fixture=$(dirname "$0")/../../../terraform-fixtures/lab
+mirror=$home/mirror
+config=$home/terraformrc
+conda=$home/providers
+
+from_registry() {
+  say "fetching providers from Terraform's registry"
+  rm -rf "$home/download"
+  cp -rL "$fixture" "$home/download"
+  CHECKPOINT_DISABLE=1 TF_CLI_CONFIG_FILE=/dev/null timeout 180 \
+    terraform -chdir="$home/download" init -input=false >"$home/providers.log" 2>&1 || return
+  found=$home/download/.terraform/providers
+}
+
+from_conda() {
+  [ -d "$conda/plugins" ] || conda_install "$conda" terraform-provider-{docker,random,tls}
+  found=$conda/plugins
+}
+
+if [ ! -e "$config" ]; then
+  if [ -d "$conda/plugins" ] || ! from_registry; then from_conda; fi
+  rm -rf "$mirror"
+  # conda-forge files the docker provider under another namespace, so match by name alone.
+  for provider in kreuzwerker/docker hashicorp/random hashicorp/tls; do
+    for registry in registry.terraform.io registry.opentofu.org; do
+      mkdir -p "$mirror/$registry/$provider"
+      cp -rlL "$found"/registry.terraform.io/*/"${provider#*/}"/* "$mirror/$registry/$provider"
+    done
+  done
+  printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$mirror" >"$config"
+fi
+echo "$config"

@@ -1,0 +1,37 @@
+//! The program behind `make demo`, `make lab` and `make lab-down`.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
+mod demo;
+mod standing;
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::anyhow;
+
+const USAGE: &str = "usage: lab COMMAND
+  up      start a fresh standing lab, and print the shell commands that point a shell at it
+  secret  print the standing lab's decrypted GitHub secret
+  down    remove the standing lab
+  demo    replace manager-2 in a lab of its own
+  clean   remove what crashed labs left, and stop the labs' own engine if it is idle";
+
+fn main() -> ExitCode {
+    let args: Vec<_> = env::args().skip(1).collect();
+    let result = match args.join(" ").as_str() {
+        "up" => standing::up(),
+        "hold" => standing::hold(),
+        "secret" => standing::secret(),
+        "down" => standing::down().and_then(|()| swarmctl_lab::clean()),
+        "demo" => demo::run(),
+        "clean" => swarmctl_lab::clean(),
+        _ => Err(anyhow!(USAGE)),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

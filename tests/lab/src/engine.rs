@@ -1,0 +1,84 @@
+//! What all labs on a machine share: the Docker engine, the hosts' image and the providers.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::process::stdout_of;
+
+/// Independent of the checkout. scripts/common.sh names the same folder.
+pub(crate) const HOME: &str = "/var/cache/swarmctl-lab";
+const USERS_LOCK: &str = "engine.lock";
+
+/// A running engine, which [`Engine::stop_if_idle`] leaves alone while this exists.
+pub(crate) struct Engine {
+    pub address: String,
+    _in_use: File,
+}
+
+impl Engine {
+    pub fn start() -> Result<Self> {
+        let in_use = lock_file(USERS_LOCK)?;
+        in_use.lock_shared()?;
+        let address = run_alone(script("engine.sh").arg("start"))?;
+        Ok(Self {
+            address,
+            _in_use: in_use,
+        })
+    }
+
+    /// Stops the engine if a lab started it and no lab uses it.
+    pub fn stop_if_idle() -> Result<()> {
+        let users = lock_file(USERS_LOCK)?;
+        if users.try_lock().is_ok() {
+            run_alone(script("engine.sh").arg("stop"))?;
+        }
+        Ok(())
+    }
+
+    pub fn docker(&self, args: &[&str]) -> Result<String> {
+        stdout_of(
+            Command::new("docker")
+                .args(["-H", &self.address])
+                .args(args),
+        )
+    }
+
+    pub fn host_image(&self, suite: &str) -> Result<String> {
+        run_alone(
+            script("image.sh")
+                .arg(suite)
+                .env("DOCKER_HOST", &self.address),
+        )
+    }
+}
+
+/// The path of a Terraform CLI configuration that finds the lab's providers.
+pub(crate) fn terraform_config() -> Result<String> {
+    run_alone(&mut script("providers.sh"))
+}
+
+pub(crate) fn source_path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+pub(crate) fn lock_file(name: &str) -> Result<File> {
+    fs::create_dir_all(HOME)
+        .and_then(|()| File::create(Path::new(HOME).join(name)))
+        .with_context(|| format!("cannot write to {HOME}\nhint: run the lab as root"))
+}
+
+fn script(name: &str) -> Command {
+    let mut command = Command::new(source_path("scripts").join(name));
+    command.stderr(Stdio::inherit());
+    command
+}
+
+/// Set-up scripts fill shared caches, so only one runs at a time.
+fn run_alone(script: &mut Command) -> Result<String> {
+    let turn = lock_file("setup.lock")?;
+    turn.lock()?;
+    stdout_of(script)
+}

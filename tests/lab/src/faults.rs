@@ -1,0 +1,82 @@
+//! Breaking the lab, and mending it.
+
+use std::fs;
+
+use crate::Lab;
+use crate::process::must;
+
+pub(crate) const PARTITION_TABLE: &str = "inet partition";
+
+/// What goes wrong with a server that Terraform makes.
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// It boots and joins with `lab-volumes` disabled.
+    PluginDisabled,
+    /// It presents a host key that is not Terraform's.
+    WrongHostKey,
+    /// Its creation fails, after the old server is destroyed.
+    CreationFails,
+}
+
+impl Lab {
+    /// Applies to servers planned from now until [`Lab::clear_fault`]; existing ones ignore it.
+    pub fn set_fault(&self, fault: Fault) {
+        self.write_fault(match fault {
+            Fault::PluginDisabled => "plugin-disabled",
+            Fault::WrongHostKey => "wrong-host-key",
+            Fault::CreationFails => "creation-fails",
+        });
+    }
+
+    pub fn clear_fault(&self) {
+        self.write_fault("");
+    }
+
+    fn write_fault(&self, name: &str) {
+        fs::write(
+            self.terraform_dir().join("fault.auto.tfvars"),
+            format!("fault = \"{name}\"\n"),
+        )
+        .expect("the lab's folder is writable");
+    }
+
+    /// Cuts the host's power.
+    pub fn kill(&self, host: &str) {
+        self.control("kill", host);
+    }
+
+    /// Powers the host on, and waits until its sshd and dockerd answer.
+    pub fn start_host(&self, host: &str) {
+        self.control("start", host);
+        must(self.wait_for_boot(host));
+    }
+
+    /// Freezes every process on the host. Its kernel still accepts connections.
+    pub fn pause(&self, host: &str) {
+        self.control("pause", host);
+    }
+
+    pub fn unpause(&self, host: &str) {
+        self.control("unpause", host);
+    }
+
+    /// Drops all traffic between the running host and its peers or the operator. `exec` still works.
+    pub fn partition(&self, host: &str) {
+        let rules = format!(
+            "table {PARTITION_TABLE} {{
+               chain input {{ type filter hook input priority 0; iifname eth0 drop; }}
+               chain output {{ type filter hook output priority 0; oifname eth0 drop; }}
+             }}"
+        );
+        self.exec(host, &format!("echo '{rules}' | nft -f -"));
+    }
+
+    /// Ends a [`Lab::partition`].
+    pub fn heal(&self, host: &str) {
+        self.exec(host, &format!("nft delete table {PARTITION_TABLE}"));
+    }
+
+    fn control(&self, verb: &str, host: &str) {
+        must(self.engine.docker(&[verb, &self.container(host)]));
+    }
+}

@@ -1,0 +1,180 @@
+//! Looking at the lab's hosts, by routes that do not depend on swarmctl.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use crate::faults::PARTITION_TABLE;
+use crate::process::{must, stdout_of};
+use crate::slot::Slot;
+use crate::{Lab, MANAGERS, WORKERS};
+
+/// A Swarm node, in the Docker API's lower-case words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    pub id: String,
+    pub hostname: String,
+    pub role: String,
+    pub state: String,
+    pub availability: String,
+    /// `None` for a node that is not in Raft.
+    pub reachability: Option<String>,
+    pub leader: bool,
+    pub labels: BTreeMap<String, String>,
+}
+
+impl Node {
+    fn from_api(node: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let labels = node["Spec"]["Labels"].as_object().into_iter().flatten();
+        Self {
+            id: text(&node["ID"]),
+            hostname: text(&node["Description"]["Hostname"]),
+            role: text(&node["Spec"]["Role"]),
+            state: text(&node["Status"]["State"]),
+            availability: text(&node["Spec"]["Availability"]),
+            reachability: node["ManagerStatus"].get("Reachability").map(text),
+            leader: node["ManagerStatus"]["Leader"] == true,
+            labels: labels
+                .map(|(key, value)| (key.clone(), text(value)))
+                .collect(),
+        }
+    }
+}
+
+pub(crate) fn all_hosts() -> impl Iterator<Item = &'static str> {
+    MANAGERS.into_iter().chain(WORKERS)
+}
+
+/// A host's role and Terraform index.
+pub(crate) fn role_and_index(host: &str) -> (&'static str, u8) {
+    [("manager", &MANAGERS[..]), ("worker", &WORKERS[..])]
+        .into_iter()
+        .find_map(|(role, hosts)| Some((role, hosts.iter().position(|name| *name == host)? as u8)))
+        .unwrap_or_else(|| panic!("the lab has no host named {host}"))
+}
+
+pub(crate) fn address_in(slot: &Slot, host: &str) -> String {
+    match role_and_index(host) {
+        ("manager", index) => slot.address(11 + index),
+        (_, index) => slot.address(21 + index),
+    }
+}
+
+impl Lab {
+    pub fn address(&self, host: &str) -> String {
+        address_in(&self.slot, host)
+    }
+
+    /// The host's container on the engine that hosts the lab.
+    pub fn container(&self, host: &str) -> String {
+        format!("{}-{host}", self.slot.name)
+    }
+
+    /// Runs a `sh -e` script on the host as root, without SSH, and returns its trimmed stdout.
+    #[track_caller]
+    pub fn exec(&self, host: &str, script: &str) -> String {
+        must(self.try_exec(host, script))
+    }
+
+    pub fn try_exec(&self, host: &str, script: &str) -> Result<String> {
+        self.engine
+            .docker(&["exec", &self.container(host), "sh", "-ec", script])
+    }
+
+    /// The nodes by hostname, according to the first manager that answers.
+    #[track_caller]
+    pub fn nodes(&self) -> Vec<Node> {
+        must(self.try_nodes())
+    }
+
+    pub fn try_nodes(&self) -> Result<Vec<Node>> {
+        // A partitioned leader goes on answering for some seconds, with a stale view.
+        let script = format!(
+            "if nft list table {PARTITION_TABLE} >/dev/null 2>&1; then exit 1; fi
+             ids=$(timeout 5 docker node ls -q)
+             timeout 5 docker node inspect $ids"
+        );
+        let Some(json) = all_hosts().find_map(|host| self.try_exec(host, &script).ok()) else {
+            anyhow::bail!("no manager of the lab lists the nodes");
+        };
+        let nodes: Vec<Value> = serde_json::from_str(&json)?;
+        let mut nodes: Vec<_> = nodes.iter().map(Node::from_api).collect();
+        nodes.sort_by(|a, b| (&a.hostname, &a.id).cmp(&(&b.hostname, &b.id)));
+        Ok(nodes)
+    }
+
+    /// The one node with this hostname.
+    #[track_caller]
+    pub fn node(&self, host: &str) -> Node {
+        let mut nodes = self.nodes();
+        nodes.retain(|node| node.hostname == host);
+        assert_eq!(nodes.len(), 1, "nodes named {host}: {nodes:?}");
+        nodes.remove(0)
+    }
+
+    /// The leader's hostname.
+    pub fn leader(&self) -> String {
+        self.nodes()
+            .into_iter()
+            .find(|node| node.leader)
+            .expect("the swarm has a leader")
+            .hostname
+    }
+
+    /// The host's key according to Terraform, as `ssh-ed25519 AAAA…`.
+    pub fn host_key(&self, host: &str) -> String {
+        let (role, _) = role_and_index(host);
+        self.host_keys(role)
+            .remove(&self.address(host))
+            .expect("Terraform outputs the host's key")
+    }
+
+    /// The managers' keys according to Terraform, as known_hosts lines.
+    pub fn known_hosts(&self) -> String {
+        let keys = self.host_keys("manager");
+        keys.iter()
+            .map(|(address, key)| format!("{address} {key}\n"))
+            .collect()
+    }
+
+    fn host_keys(&self, role: &str) -> BTreeMap<String, String> {
+        let json = self.terraform(&["output", "-json", &format!("{role}_host_keys")]);
+        let keys: BTreeMap<String, String> = serde_json::from_str(&json).expect("a map of keys");
+        keys.into_iter()
+            .map(|(address, key)| (address, key.trim().to_owned()))
+            .collect()
+    }
+
+    /// The `SHA256:…` fingerprint of the key that the host's sshd holds.
+    pub fn fingerprint(&self, host: &str) -> String {
+        self.exec(
+            host,
+            "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key | cut -d' ' -f2",
+        )
+    }
+
+    /// Whether OpenSSH logs in to the host while trusting only `known_hosts`.
+    pub fn ssh_login(&self, host: &str, known_hosts: &str) -> bool {
+        let mut pins = NamedTempFile::new_in(self.dir()).expect("the lab's folder is writable");
+        pins.write_all(known_hosts.as_bytes())
+            .expect("the lab's folder is writable");
+        let mut ssh = self.command("ssh");
+        ssh.args(["-F", "/dev/null", "-i", "operator_key", "-l", "root"])
+            .args([
+                "-oBatchMode=yes",
+                "-oIdentitiesOnly=yes",
+                "-oConnectTimeout=10",
+            ])
+            .args([
+                "-oStrictHostKeyChecking=yes",
+                "-oGlobalKnownHostsFile=/dev/null",
+            ])
+            .arg(format!("-oUserKnownHostsFile={}", pins.path().display()))
+            .args([&self.address(host), "hostname"]);
+        stdout_of(&mut ssh).is_ok_and(|hostname| hostname == host)
+    }
+}

@@ -1,0 +1,44 @@
+//! Running programs and waiting for conditions.
+
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+/// The trimmed stdout of a command that must succeed.
+pub(crate) fn stdout_of(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).output().with_context(|| {
+        format!("cannot run {program}\nhint: `make install` installs the tools")
+    })?;
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{program} failed ({}):\n{stdout}{stderr}",
+        output.status
+    );
+    Ok(stdout.trim().to_owned())
+}
+
+#[track_caller]
+pub(crate) fn must<T>(result: Result<T>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error:#}"),
+    }
+}
+
+/// Polls until `done` holds. Panics, naming `what`, once `deadline` has passed.
+#[track_caller]
+pub fn wait_until(what: &str, deadline: Duration, mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(
+            start.elapsed() < deadline,
+            "waited {deadline:?} in vain for: {what}"
+        );
+        thread::sleep(Duration::from_millis(250));
+    }
+}

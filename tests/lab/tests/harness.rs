@@ -1,0 +1,65 @@
+//! Other tests take the lab's faults on trust, so this one shows that each really happens.
+#![cfg(test)]
+
+use std::time::Duration;
+
+use swarmctl_lab::{Fault, Lab, Options, wait_until};
+
+const SERVER: &str = "module.swarm.docker_container.worker[1]";
+
+#[test]
+fn every_fault_takes_effect_and_can_be_undone() {
+    let lab = Lab::start_with(Options {
+        terraform: "tofu",
+        ..Options::default()
+    });
+    let power = || {
+        let output = lab
+            .command("./power")
+            .args(["status", "worker-2"])
+            .output()
+            .unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let pin = format!("{} {}", lab.address("worker-2"), lab.host_key("worker-2"));
+    let plugin = "docker plugin inspect --format '{{.Enabled}}' lab-volumes";
+    assert_eq!(lab.leader(), "manager-1");
+    assert!(lab.ssh_login("manager-3", &lab.secret()));
+
+    let ping = format!("busybox nc -w 1 {} 22 </dev/null", lab.address("worker-2"));
+    lab.partition("worker-2");
+    assert!(lab.try_exec("manager-1", &ping).is_err());
+    lab.heal("worker-2");
+    assert!(lab.ssh_login("worker-2", &pin));
+
+    lab.kill("worker-2");
+    assert_eq!(power(), "off\n");
+    assert_eq!(lab.planned_replacements(), [""; 0]);
+    lab.start_host("worker-2");
+    assert_eq!(power(), "on\n");
+    assert_eq!(lab.exec("worker-2", plugin), "true");
+    wait_until("worker-2 runs tasks again", Duration::from_secs(90), || {
+        !lab.exec("worker-2", "docker ps -q --filter name=agent")
+            .is_empty()
+    });
+
+    let rebuild_with = |fault| {
+        lab.set_fault(fault);
+        lab.try_terraform(&[
+            "apply",
+            "-auto-approve",
+            "-replace",
+            SERVER,
+            "-target",
+            SERVER,
+        ])
+        .inspect(|_| lab.start_host("worker-2"))
+    };
+    rebuild_with(Fault::PluginDisabled).unwrap();
+    assert_eq!(lab.exec("worker-2", plugin), "false");
+    rebuild_with(Fault::WrongHostKey).unwrap();
+    assert!(!lab.ssh_login("worker-2", &pin));
+    rebuild_with(Fault::CreationFails).unwrap_err();
+    assert_eq!(power(), "absent\n");
+    assert_eq!(lab.planned_replacements(), [SERVER]);
+}
