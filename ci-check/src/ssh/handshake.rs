@@ -1,5 +1,6 @@
 //! The key exchange, which ends unless the host proves that it holds a pinned key.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -7,7 +8,8 @@ use russh::client::{self, Config, Handle};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{Preferred, kex};
 use ssh_key::Algorithm;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::io::InspectReader;
 
 use super::Failure;
 use crate::known_hosts::{HostPins, Judgement, fingerprint};
@@ -65,17 +67,13 @@ pub(super) async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     pins: HostPins,
 ) -> Result<(Handle<Gate>, String), Failure> {
-    // A port forwarder accepts and then hangs up when the host behind it is down.
-    let mut stream = BufReader::new(stream);
-    if !stream
-        .fill_buf()
-        .await
-        .is_ok_and(|greeting| !greeting.is_empty())
-    {
-        return Err(Failure::Unreachable(
-            "the connection closed before any greeting".into(),
-        ));
-    }
+    let answered = Arc::new(AtomicBool::new(false));
+    let stream = InspectReader::new(stream, {
+        let answered = Arc::clone(&answered);
+        move |bytes: &[u8]| {
+            answered.fetch_or(!bytes.is_empty(), Ordering::Relaxed);
+        }
+    });
     let config = Arc::new(Config {
         preferred: preferences(&pins),
         keepalive_interval: Some(KEEPALIVE_INTERVAL),
@@ -94,6 +92,10 @@ pub(super) async fn handshake(
         (_, Some(Err(failure))) => Err(failure),
         (Ok(handle), Some(Ok(presented))) => Ok((handle, presented)),
         (Ok(_), None) => Err(Failure::Protocol("the host presented no key".into())),
+        // A port forwarder accepts and then hangs up when the host behind it is down.
+        (Err(_), _) if !answered.load(Ordering::Relaxed) => Err(Failure::Unreachable(
+            "the connection closed before any greeting".into(),
+        )),
         (Err(error), _) => Err(Failure::Protocol(format!("no handshake: {error}"))),
     }
 }

@@ -1,0 +1,171 @@
+//! The verdicts, as text or JSON.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+
+use ci_check::ssh::{ConnectError, Failure};
+use serde::Serialize;
+
+use crate::cli::verify::{Destination, Format};
+use crate::cli::{one_line, tell};
+
+pub struct Check {
+    pub target: Destination,
+    pub logs_in: bool,
+    /// The fingerprint of the trusted key.
+    pub result: Result<String, ConnectError>,
+}
+
+pub struct Report {
+    checks: Vec<Check>,
+    required: usize,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    ok: bool,
+    hosts: Vec<Row<'a>>,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    host: &'a str,
+    port: u16,
+    verdict: &'static str,
+    at_jump: bool,
+    presented: Option<&'a str>,
+    expected: &'a [String],
+    message: String,
+}
+
+impl Report {
+    pub fn new(checks: Vec<Check>, min_reachable: Option<NonZeroUsize>) -> Self {
+        let required = min_reachable.map_or(checks.len(), NonZeroUsize::get);
+        Self { checks, required }
+    }
+
+    pub fn verified(&self) -> Vec<&Destination> {
+        self.checks
+            .iter()
+            .filter(|check| check.result.is_ok())
+            .map(|check| &check.target)
+            .collect()
+    }
+
+    pub fn passed(&self) -> bool {
+        self.verified().len() >= self.required
+            && self
+                .errors()
+                .all(|error| matches!(error.failure, Failure::Unreachable(_)) && !error.at_jump)
+    }
+
+    pub fn print(&self, format: Format) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        let rows = self.checks.iter().map(Check::row);
+        match format {
+            Format::Json => {
+                serde_json::to_writer_pretty(
+                    &mut out,
+                    &Json {
+                        ok: self.passed(),
+                        hosts: rows.collect(),
+                    },
+                )?;
+                writeln!(out)?;
+            }
+            Format::Text => {
+                for row in rows {
+                    writeln!(out, "{:<13} {}", row.verdict, row.message)?;
+                }
+            }
+        }
+        let tally = format!(
+            "{} of {} hosts verified",
+            self.verified().len(),
+            self.checks.len()
+        );
+        if !self.passed() {
+            tell(format_args!("error: verification failed: {tally}"));
+            let hints: BTreeSet<_> = self
+                .errors()
+                .map(|error| verdict_and_hint(&error.failure).1)
+                .collect();
+            hints
+                .iter()
+                .for_each(|hint| tell(format_args!("hint: {hint}")));
+        } else if self.errors().next().is_some() {
+            tell(format_args!(
+                "warning: {tally}; the rest are unreachable, and left out of any written pins"
+            ));
+        } else {
+            tell(tally);
+        }
+        Ok(())
+    }
+
+    fn errors(&self) -> impl Iterator<Item = &ConnectError> {
+        self.checks
+            .iter()
+            .filter_map(|check| check.result.as_ref().err())
+    }
+}
+
+impl Check {
+    fn row(&self) -> Row<'_> {
+        let endpoint = &self.target.endpoint;
+        let error = self.result.as_ref().err();
+        let (presented, expected) = match self.result.as_ref().map_err(|error| &error.failure) {
+            Err(Failure::Mismatch { pinned, presented }) => (Some(presented), pinned.as_slice()),
+            Ok(presented) | Err(Failure::Revoked { presented }) => (Some(presented), [].as_slice()),
+            Err(Failure::Unpinned { presented }) => (presented.as_ref(), [].as_slice()),
+            Err(_) => (None, [].as_slice()),
+        };
+        let message = match (&self.result, &self.target.user) {
+            (Ok(key), Some(user)) if self.logs_in => {
+                format!("{endpoint}: {key}, logged in as {user}")
+            }
+            (Ok(key), _) => format!("{endpoint}: {key}"),
+            (Err(error), _) if error.at_jump => format!("{endpoint}: {error}"),
+            (Err(error), _) => error.to_string(),
+        };
+        Row {
+            host: &endpoint.host,
+            port: endpoint.port,
+            verdict: error.map_or("match", |error| verdict_and_hint(&error.failure).0),
+            at_jump: error.is_some_and(|error| error.at_jump),
+            presented: presented.map(String::as_str),
+            expected,
+            message: one_line(message),
+        }
+    }
+}
+
+fn verdict_and_hint(failure: &Failure) -> (&'static str, &'static str) {
+    match failure {
+        Failure::Mismatch { .. } => (
+            "mismatch",
+            "if the host was rebuilt, update its pin from what provisioned it (with swarmctl: `swarmctl keys push`), \
+             never from the network; if it was not, the connection may be intercepted",
+        ),
+        Failure::Unpinned { .. } => (
+            "unpinned",
+            "add a line `host TYPE KEY`, or `[host]:port TYPE KEY`, under the very name that is checked, \
+             with the key from /etc/ssh/ssh_host_*_key.pub on the host",
+        ),
+        Failure::Revoked { .. } => ("revoked", "give the host a new key and pin that one"),
+        Failure::Unreachable(_) => (
+            "unreachable",
+            "check the address and firewall; --timeout waits longer, and --min-reachable N tolerates dead hosts",
+        ),
+        Failure::LoginRefused(_) => (
+            "login-refused",
+            "check the user name and its authorized_keys on the host",
+        ),
+        Failure::Identity(_) => ("error", "check the agent's keys: ssh-add -l"),
+        Failure::Protocol(_) => (
+            "error",
+            "check that the port is sshd's, and read sshd's log on the host",
+        ),
+    }
+}

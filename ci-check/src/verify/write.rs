@@ -1,0 +1,174 @@
+//! The known_hosts and ssh config that later steps use.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{self, Path};
+
+use ci_check::known_hosts::KnownHosts;
+use tempfile::NamedTempFile;
+
+use crate::cli::Unusable;
+use crate::cli::verify::{Args, Destination};
+
+/// Marks a file as ours to replace.
+const HEADER: &str = "# Written by ci-check verify.\n";
+/// An alias, since the jump host may differ from a target by its port alone.
+const JUMP_ALIAS: &str = "ci-check-jump";
+
+pub struct Outputs<'a> {
+    known_hosts: &'a Path,
+    /// The path, and the settings for all hosts.
+    ssh_config: Option<(&'a Path, String)>,
+}
+
+impl<'a> Outputs<'a> {
+    /// Finds what would stop the writing before any host is contacted.
+    pub fn claim(args: &'a Args) -> Result<Option<Self>, Unusable> {
+        let Some(known_hosts) = args.write_known_hosts.as_deref() else {
+            return Ok(None);
+        };
+        require_ours(known_hosts)?;
+        let mut ssh_config = None;
+        if let Some(path) = args.write_ssh_config.as_deref() {
+            if path::absolute(path).ok() == path::absolute(known_hosts).ok() {
+                return Err(Unusable::new(
+                    "the pins and the ssh config would share one file",
+                    "give each its own path",
+                ));
+            }
+            require_ours(path)?;
+            ssh_config = Some((
+                path,
+                strict_settings(known_hosts, args.identity.as_deref())?,
+            ));
+        }
+        Ok(Some(Self {
+            known_hosts,
+            ssh_config,
+        }))
+    }
+
+    pub fn write(
+        &self,
+        pins: &KnownHosts,
+        verified: &[&Destination],
+        jump: Option<&Destination>,
+    ) -> Result<(), Unusable> {
+        let lines = verified
+            .iter()
+            .copied()
+            .chain(jump)
+            .map(|host| pins.lines_for(&host.endpoint));
+        let lines: String = lines
+            .collect::<Result<_, _>>()
+            .map_err(|error| cannot_write(self.known_hosts, io::Error::other(error)))?;
+        replace(self.known_hosts, &lines).map_err(|error| cannot_write(self.known_hosts, error))?;
+        if let Some((path, settings)) = &self.ssh_config {
+            replace(path, &(routes(verified, jump) + settings))
+                .map_err(|error| cannot_write(path, error))?;
+        }
+        Ok(())
+    }
+}
+
+fn routes(targets: &[&Destination], jump: Option<&Destination>) -> String {
+    let block = |name: &str, host: &Destination| {
+        let user = host.user.as_ref().map(|user| format!("  User {user}\n"));
+        // Unlike `Host`, `Match` ignores letter case.
+        format!(
+            "Match originalhost {name}\n  Port {}\n{}",
+            host.endpoint.port,
+            user.unwrap_or_default()
+        )
+    };
+    let mut config = String::new();
+    if let Some(jump) = jump {
+        config += &block(JUMP_ALIAS, jump);
+        config += &format!("  HostName {}\n", jump.endpoint.host);
+    }
+    for target in targets {
+        config += &block(&target.endpoint.host, target);
+        if jump.is_some() {
+            config += &format!("  ProxyJump {JUMP_ALIAS}\n");
+        }
+    }
+    config
+}
+
+fn strict_settings(known_hosts: &Path, identity: Option<&Path>) -> Result<String, Unusable> {
+    let mut settings = format!(
+        "Host *
+  StrictHostKeyChecking yes
+  UserKnownHostsFile {}
+  GlobalKnownHostsFile /dev/null
+  IgnoreUnknown KnownHostsCommand
+  KnownHostsCommand none
+  UpdateHostKeys no
+  VerifyHostKeyDNS no
+  CheckHostIP no
+  NoHostAuthenticationForLocalhost no
+  BatchMode yes
+",
+        config_path(known_hosts)?
+    );
+    if let Some(identity) = identity {
+        settings += &format!(
+            "  IdentityFile {}\n  IdentitiesOnly yes\n",
+            config_path(identity)?
+        );
+    }
+    Ok(settings)
+}
+
+fn config_path(path: &Path) -> Result<String, Unusable> {
+    let absolute = path::absolute(path).ok();
+    absolute
+        .as_deref()
+        .and_then(Path::to_str)
+        .filter(|text| {
+            !text.contains("${") && !text.contains(|c: char| c.is_control() || "\"\\".contains(c))
+        })
+        .map(|text| format!("\"{}\"", text.replace('%', "%%")))
+        .ok_or_else(|| {
+            Unusable::new(
+                format!("an ssh config cannot refer to {}", path.display()),
+                "choose a path without double quotes, backslashes, control characters or ${",
+            )
+        })
+}
+
+fn require_ours(path: &Path) -> Result<(), Unusable> {
+    let mut start = Vec::new();
+    let is_ours = match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(true),
+        Ok(metadata) if !metadata.is_file() => Ok(false),
+        _ => File::open(path)
+            .and_then(|file| file.take(HEADER.len() as u64).read_to_end(&mut start))
+            .map(|length| length == 0 || start == HEADER.as_bytes()),
+    };
+    if is_ours.map_err(|error| cannot_write(path, error))? {
+        return Ok(());
+    }
+    Err(Unusable::new(
+        format!("{} exists, and ci-check did not write it", path.display()),
+        "choose another path, or remove that file first",
+    ))
+}
+
+/// Atomic, and readable by its owner only.
+fn replace(path: &Path, body: &str) -> io::Result<()> {
+    let path = path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    write!(file, "{HEADER}{body}")?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> Unusable {
+    Unusable::new(
+        format!("cannot write {}: {error}", path.display()),
+        "choose a path in a writable folder",
+    )
+}
