@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 
 use crate::process::stdout_of;
 
@@ -67,7 +67,7 @@ pub(crate) fn source_path(relative: &str) -> PathBuf {
 pub(crate) fn lock_file(name: &str) -> Result<File> {
     fs::create_dir_all(HOME)
         .and_then(|()| File::create(Path::new(HOME).join(name)))
-        .with_context(|| format!("cannot write to {HOME}\nhint: run the lab as root"))
+        .map_err(|error| anyhow!("cannot write to {HOME}: {error}\nhint: run the lab as root"))
 }
 
 fn script(name: &str) -> Command {

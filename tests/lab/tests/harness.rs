@@ -26,7 +26,8 @@ fn every_fault_takes_effect_and_can_be_undone() {
     assert_eq!(lab.leader(), "manager-1");
     assert!(lab.ssh_login("manager-3", &lab.secret()));
 
-    let ping = format!("busybox nc -w 1 {} 22 </dev/null", lab.address("worker-2"));
+    let ping = format!("sleep 1 | busybox nc -w 2 {} 22", lab.address("worker-2"));
+    assert!(lab.exec("manager-1", &ping).starts_with("SSH-2.0"));
     lab.partition("worker-2");
     assert!(lab.try_exec("manager-1", &ping).is_err());
     lab.heal("worker-2");

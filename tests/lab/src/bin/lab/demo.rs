@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use swarmctl_lab::{Lab, MANAGERS, Node};
 
 const TARGET: &str = "manager-2";
@@ -25,7 +25,7 @@ pub fn run() -> Result<()> {
         .command(env::current_exe()?.with_file_name("swarmctl"))
         .args(["replace", TARGET, "--yes"])
         .status()
-        .context("cannot run swarmctl\nhint: run `make demo`, which builds it")?;
+        .map_err(|error| anyhow!("cannot run swarmctl: {error}\nhint: run `make demo`"))?;
     ensure!(status.success(), "swarmctl failed ({status})");
 
     let after = show(&lab, "After");

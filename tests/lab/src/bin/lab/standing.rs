@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use swarmctl_lab::{Lab, standing_dir};
 
 const READY: &str = "lab: ready";
@@ -72,10 +72,9 @@ pub fn hold() -> Result<()> {
 }
 
 pub fn secret() -> Result<()> {
-    print!(
-        "{}",
-        ask("secret").context("no lab is running\nhint: run `make lab`")?
-    );
+    let secret =
+        ask("secret").map_err(|error| anyhow!("no lab answers: {error}\nhint: run `make lab`"))?;
+    print!("{secret}");
     Ok(())
 }
 
