@@ -89,7 +89,7 @@ impl HostPins {
             _ => self.judge_by(fallback, &[], key, certificate),
         };
         let mut otherwise = Judgement::Unpinned;
-        let mut flaw = Some("did not sign this key");
+        let mut flaw = None;
         if let Some(certificate) = certificate {
             if lists(entries, Role::Authority, certificate.signature_key()) {
                 flaw = self.flaw_in(certificate);
@@ -106,16 +106,18 @@ impl HostPins {
         if entries.iter().all(|entry| entry.role != Role::Pin) {
             match (fall_back(None), otherwise) {
                 (Judgement::Trusted, _) => return Judgement::Trusted,
+                (Judgement::Mismatch(_), _) if flaw.is_some() => {}
                 (Judgement::Unpinned, Judgement::Unpinned) => {}
                 (judgement, Judgement::Unpinned) | (_, judgement) => return judgement,
             }
         }
+        let flaw = flaw.unwrap_or("did not sign this key");
         let expected: Vec<String> = entries
             .iter()
             .filter_map(|entry| match entry.role {
                 Role::Pin => Some(fingerprint(&entry.key)),
                 Role::Authority => {
-                    Some(format!("authority {} ({})", fingerprint(&entry.key), flaw?))
+                    Some(format!("authority {} ({})", fingerprint(&entry.key), flaw))
                 }
                 Role::Revoked => None,
             })

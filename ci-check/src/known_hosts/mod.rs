@@ -55,27 +55,35 @@ impl KnownHosts {
 
     /// The plain, unrevoked pins.
     pub fn keys_for(&self, endpoint: &Endpoint) -> Vec<PublicKey> {
-        let entries = self.in_force(endpoint);
+        let pins = HostPins::select(self, endpoint);
+        let has_own = pins.exact.iter().any(|entry| entry.role == Role::Pin);
+        let entries = if has_own { &pins.exact } else { &pins.fallback };
         entries
             .iter()
             .filter(|entry| entry.role == Role::Pin)
-            .filter(|entry| !lists(&entries, Role::Revoked, entry.key.key_data()))
+            .filter(|entry| matches!(pins.judge(&entry.key, None), Judgement::Trusted))
             .map(|entry| entry.key.clone())
             .collect()
     }
 
-    /// known_hosts lines that give this endpoint, and no other, the trust it has here.
-    pub fn lines_for(&self, endpoint: &Endpoint) -> ssh_key::Result<String> {
+    /// known_hosts lines for this endpoint and no other. `proven`, the key that it was trusted
+    /// with, stands in for the lines of its bare name, which would also cover other ports.
+    pub fn lines_for(&self, endpoint: &Endpoint, proven: &PublicKey) -> ssh_key::Result<String> {
         let name = endpoint.known_hosts_name();
-        let line = |entry: &Entry| {
-            let marker = match entry.role {
+        let entries = HostPins::select(self, endpoint).exact;
+        let unlisted = !lists(&entries, Role::Pin, proven.key_data());
+        let line = |(role, key): (Role, &PublicKey)| {
+            let marker = match role {
                 Role::Pin => "",
                 Role::Authority => "@cert-authority ",
                 Role::Revoked => "@revoked ",
             };
-            Ok(format!("{marker}{name} {}\n", entry.key.to_openssh()?))
+            Ok(format!("{marker}{name} {}\n", key.to_openssh()?))
         };
-        self.in_force(endpoint).iter().map(line).collect()
+        let own = entries.iter().map(|entry| (entry.role, &entry.key));
+        own.chain(unlisted.then_some((Role::Pin, proven)))
+            .map(line)
+            .collect()
     }
 
     pub fn list(&self) -> Listing {
@@ -104,22 +112,6 @@ impl KnownHosts {
         }
         listing.wildcard_lines.dedup();
         listing
-    }
-
-    /// The endpoint's own lines, and those of its bare name that they do not override.
-    fn in_force(&self, endpoint: &Endpoint) -> Vec<Entry> {
-        let HostPins {
-            mut exact,
-            mut fallback,
-            ..
-        } = HostPins::select(self, endpoint);
-        fallback.retain(|entry| match entry.role {
-            Role::Pin => exact.iter().all(|own| own.role != Role::Pin),
-            Role::Authority => true,
-            Role::Revoked => exact.iter().all(|own| own.key != entry.key),
-        });
-        exact.append(&mut fallback);
-        exact
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use russh::client::{self, Config, Handle};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{Preferred, kex};
-use ssh_key::Algorithm;
+use ssh_key::{Algorithm, PublicKey};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::io::InspectReader;
 
@@ -36,8 +36,8 @@ const KEY_EXCHANGES: &[kex::Name] = &[
 
 pub(super) struct Gate {
     pins: HostPins,
-    /// The fingerprint of the trusted key, or why it is not trusted.
-    outcome: Arc<OnceLock<Result<String, Failure>>>,
+    /// The trusted key, or why it is not trusted.
+    outcome: Arc<OnceLock<Result<PublicKey, Failure>>>,
 }
 
 impl client::Handler for Gate {
@@ -50,7 +50,7 @@ impl client::Handler for Gate {
         let key = offer.public_key();
         let presented = fingerprint(&key);
         let outcome = match self.pins.judge(&key, offer.certificate()) {
-            Judgement::Trusted => Ok(presented),
+            Judgement::Trusted => Ok(key),
             Judgement::Mismatch(pinned) => Err(Failure::Mismatch { pinned, presented }),
             Judgement::Unpinned => Err(Failure::Unpinned {
                 presented: Some(presented),
@@ -62,11 +62,11 @@ impl client::Handler for Gate {
     }
 }
 
-/// Returns the connection and the fingerprint of the host's key.
+/// Returns the connection and the host's key.
 pub(super) async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     pins: HostPins,
-) -> Result<(Handle<Gate>, String), Failure> {
+) -> Result<(Handle<Gate>, PublicKey), Failure> {
     let answered = Arc::new(AtomicBool::new(false));
     let stream = InspectReader::new(stream, {
         let answered = Arc::clone(&answered);
@@ -90,7 +90,7 @@ pub(super) async fn handshake(
         outcome.get().cloned(),
     ) {
         (_, Some(Err(failure))) => Err(failure),
-        (Ok(handle), Some(Ok(presented))) => Ok((handle, presented)),
+        (Ok(handle), Some(Ok(key))) => Ok((handle, key)),
         (Ok(_), None) => Err(Failure::Protocol("the host presented no key".into())),
         // A port forwarder accepts and then hangs up when the host behind it is down.
         (Err(_), _) if !answered.load(Ordering::Relaxed) => Err(Failure::Unreachable(

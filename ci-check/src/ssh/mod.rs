@@ -65,8 +65,8 @@ pub struct Jump {
 }
 
 impl Jump {
-    pub async fn close(&self) {
-        self.session.close().await;
+    pub fn session(&self) -> &Session {
+        &self.session
     }
 }
 

@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use russh::client::{Handle, Msg};
 use russh::{Channel, ChannelMsg, ChannelStream, Disconnect};
+use ssh_key::PublicKey;
 
 use super::handshake::Gate;
 
@@ -27,14 +28,14 @@ pub struct Output {
 /// stops answering keepalives.
 pub struct Session {
     pub(super) handle: Arc<Handle<Gate>>,
-    pub(super) host_key: String,
+    pub(super) host_key: PublicKey,
     /// The jump host's session, which carries this one.
     pub(super) carrier: Option<Arc<Session>>,
 }
 
 impl Session {
-    /// The fingerprint of the key that the host proved.
-    pub fn host_key(&self) -> &str {
+    /// The key that the host proved.
+    pub fn host_key(&self) -> &PublicKey {
         &self.host_key
     }
 
@@ -75,7 +76,7 @@ impl Session {
 
     /// Disconnects now, for a process that would exit before a drop could do it.
     pub async fn close(&self) {
-        say_goodbye(&self.handle).await;
+        say_goodbye(&self.handle, self.carrier.as_deref()).await;
     }
 
     async fn exec(&self, command: &str) -> io::Result<Channel<Msg>> {
@@ -102,7 +103,7 @@ impl Session {
     }
 }
 
-async fn say_goodbye(handle: &Handle<Gate>) {
+async fn say_goodbye(handle: &Handle<Gate>, carrier: Option<&Session>) {
     let goodbye = async {
         if handle
             .disconnect(Disconnect::ByApplication, "", "")
@@ -111,6 +112,10 @@ async fn say_goodbye(handle: &Handle<Gate>) {
         {
             // No reply comes: this returns once the disconnect ahead of it has been sent.
             let _ = handle.send_ping().await;
+        }
+        if let Some(carrier) = carrier {
+            // The jump host must pass our disconnect on before it gets its own.
+            let _ = carrier.handle.send_ping().await;
         }
     };
     let _ = tokio::time::timeout(GOODBYE_LIMIT, goodbye).await;
@@ -121,8 +126,7 @@ impl Drop for Session {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let (handle, carrier) = (Arc::clone(&self.handle), self.carrier.take());
             runtime.spawn(async move {
-                say_goodbye(&handle).await;
-                drop(carrier);
+                say_goodbye(&handle, carrier.as_deref()).await;
             });
         }
     }

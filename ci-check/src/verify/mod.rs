@@ -9,6 +9,7 @@ use std::time::Duration;
 use ci_check::known_hosts::KnownHosts;
 use ci_check::ssh::{Credentials, Dialer, Hop, Jump};
 use futures_util::future::join_all;
+use ssh_key::PublicKey;
 
 use crate::cli::verify::{Args, Destination};
 use crate::cli::{Outcome, Unusable};
@@ -29,13 +30,18 @@ pub fn run(args: &Args) -> Result<Outcome, Unusable> {
                 "check the limit on open files: ulimit -n",
             )
         })?;
-    let checks = runtime.block_on(check_all(args, &pins, &hosts));
+    let checked = runtime.block_on(check_all(args, &pins, &hosts));
     // A name lookup cannot be cancelled, and waiting for it would break the deadline.
     runtime.shutdown_background();
 
-    let report = Report::new(checks?, args.min_reachable);
+    let (checks, jump_key) = checked?;
+    let report = Report::new(checks, args.min_reachable);
     if let Some(outputs) = outputs.filter(|_| report.passed()) {
-        outputs.write(&pins, &report.verified(), hosts.jump.as_ref())?;
+        outputs.write(
+            &pins,
+            &report.verified(),
+            hosts.jump.as_ref().zip(jump_key.as_ref()),
+        )?;
     }
     report.print(args.format).map_err(|error| {
         Unusable::new(
@@ -50,7 +56,12 @@ pub fn run(args: &Args) -> Result<Outcome, Unusable> {
     })
 }
 
-async fn check_all(args: &Args, pins: &KnownHosts, hosts: &Hosts) -> Result<Vec<Check>, Unusable> {
+/// Also returns the key that the jump host proved.
+async fn check_all(
+    args: &Args,
+    pins: &KnownHosts,
+    hosts: &Hosts,
+) -> Result<(Vec<Check>, Option<PublicKey>), Unusable> {
     let dialer = Dialer::new(pins, Duration::from_secs(args.timeout));
     let credentials = match args.login() {
         Some(identity) => Some(dialer.load(&identity).await.map_err(|failure| {
@@ -77,14 +88,15 @@ async fn check_all(args: &Args, pins: &KnownHosts, hosts: &Hosts) -> Result<Vec<
         }
         _ => Ok(None),
     };
-    let checks = match jump {
+    Ok(match jump {
         Ok(jump) => {
             let check = |target| check(&dialer, target, credentials.as_ref(), jump.as_ref());
             let checks = join_all(hosts.targets.iter().map(check)).await;
-            if let Some(jump) = jump {
-                jump.close().await;
+            let session = jump.as_ref().map(Jump::session);
+            if let Some(session) = session {
+                session.close().await;
             }
-            checks
+            (checks, session.map(|session| session.host_key().clone()))
         }
         Err(error) => {
             let cut_off = |target: &Destination| Check {
@@ -92,10 +104,9 @@ async fn check_all(args: &Args, pins: &KnownHosts, hosts: &Hosts) -> Result<Vec<
                 logs_in: true,
                 result: Err(error.clone()),
             };
-            hosts.targets.iter().map(cut_off).collect()
+            (hosts.targets.iter().map(cut_off).collect(), None)
         }
-    };
-    Ok(checks)
+    })
 }
 
 /// One connection and no retry: sshd penalises each one that does not log in.
@@ -113,6 +124,6 @@ async fn check(
     Check {
         target: target.clone(),
         logs_in: login.is_some(),
-        result: result.map(|session| session.host_key().to_owned()),
+        result: result.map(|session| session.host_key().clone()),
     }
 }

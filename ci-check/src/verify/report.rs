@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 
+use ci_check::known_hosts::fingerprint;
 use ci_check::ssh::{ConnectError, Failure};
 use serde::Serialize;
+use ssh_key::PublicKey;
 
 use crate::cli::verify::{Destination, Format};
 use crate::cli::{one_line, tell};
@@ -13,9 +15,12 @@ use crate::cli::{one_line, tell};
 pub struct Check {
     pub target: Destination,
     pub logs_in: bool,
-    /// The fingerprint of the trusted key.
-    pub result: Result<String, ConnectError>,
+    /// The trusted key.
+    pub result: Result<PublicKey, ConnectError>,
 }
+
+/// A host and the key that it proved.
+pub type Verified<'a> = (&'a Destination, &'a PublicKey);
 
 pub struct Report {
     checks: Vec<Check>,
@@ -34,7 +39,7 @@ struct Row<'a> {
     port: u16,
     verdict: &'static str,
     at_jump: bool,
-    presented: Option<&'a str>,
+    presented: Option<String>,
     expected: &'a [String],
     message: String,
 }
@@ -45,11 +50,10 @@ impl Report {
         Self { checks, required }
     }
 
-    pub fn verified(&self) -> Vec<&Destination> {
+    pub fn verified(&self) -> Vec<Verified<'_>> {
         self.checks
             .iter()
-            .filter(|check| check.result.is_ok())
-            .map(|check| &check.target)
+            .filter_map(|check| Some((&check.target, check.result.as_ref().ok()?)))
             .collect()
     }
 
@@ -115,13 +119,14 @@ impl Check {
     fn row(&self) -> Row<'_> {
         let endpoint = &self.target.endpoint;
         let error = self.result.as_ref().err();
-        let (presented, expected) = match self.result.as_ref().map_err(|error| &error.failure) {
+        let result = self.result.as_ref().map(fingerprint);
+        let (presented, expected) = match result.as_ref().map_err(|error| &error.failure) {
             Err(Failure::Mismatch { pinned, presented }) => (Some(presented), pinned.as_slice()),
             Ok(presented) | Err(Failure::Revoked { presented }) => (Some(presented), [].as_slice()),
             Err(Failure::Unpinned { presented }) => (presented.as_ref(), [].as_slice()),
             Err(_) => (None, [].as_slice()),
         };
-        let message = match (&self.result, &self.target.user) {
+        let message = match (&result, &self.target.user) {
             (Ok(key), Some(user)) if self.logs_in => {
                 format!("{endpoint}: {key}, logged in as {user}")
             }
@@ -134,7 +139,7 @@ impl Check {
             port: endpoint.port,
             verdict: error.map_or("match", |error| verdict_and_hint(&error.failure).0),
             at_jump: error.is_some_and(|error| error.at_jump),
-            presented: presented.map(String::as_str),
+            presented: presented.cloned(),
             expected,
             message: one_line(message),
         }

@@ -7,6 +7,7 @@ use std::path::{self, Path};
 use ci_check::known_hosts::KnownHosts;
 use tempfile::NamedTempFile;
 
+use super::report::Verified;
 use crate::cli::Unusable;
 use crate::cli::verify::{Args, Destination};
 
@@ -51,14 +52,14 @@ impl<'a> Outputs<'a> {
     pub fn write(
         &self,
         pins: &KnownHosts,
-        verified: &[&Destination],
-        jump: Option<&Destination>,
+        verified: &[Verified],
+        jump: Option<Verified>,
     ) -> Result<(), Unusable> {
         let lines = verified
             .iter()
             .copied()
             .chain(jump)
-            .map(|host| pins.lines_for(&host.endpoint));
+            .map(|(host, key)| pins.lines_for(&host.endpoint, key));
         let lines: String = lines
             .collect::<Result<_, _>>()
             .map_err(|error| cannot_write(self.known_hosts, io::Error::other(error)))?;
@@ -71,7 +72,7 @@ impl<'a> Outputs<'a> {
     }
 }
 
-fn routes(targets: &[&Destination], jump: Option<&Destination>) -> String {
+fn routes(targets: &[Verified], jump: Option<Verified>) -> String {
     let block = |name: &str, host: &Destination| {
         let user = host.user.as_ref().map(|user| format!("  User {user}\n"));
         // Unlike `Host`, `Match` ignores letter case.
@@ -82,11 +83,11 @@ fn routes(targets: &[&Destination], jump: Option<&Destination>) -> String {
         )
     };
     let mut config = String::new();
-    if let Some(jump) = jump {
+    if let Some((jump, _)) = jump {
         config += &block(JUMP_ALIAS, jump);
         config += &format!("  HostName {}\n", jump.endpoint.host);
     }
-    for target in targets {
+    for (target, _) in targets {
         config += &block(&target.endpoint.host, target);
         if jump.is_some() {
             config += &format!("  ProxyJump {JUMP_ALIAS}\n");

@@ -1,0 +1,9 @@
+//! `ci-check verify` and its library, against real OpenSSH.
+#![cfg(test)]
+
+mod input;
+mod lab;
+mod login;
+mod openssh;
+mod sessions;
+mod verdicts;
