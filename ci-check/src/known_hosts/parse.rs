@@ -33,6 +33,8 @@ enum Cause {
     EscapedNewline,
     #[error("several keys are on one line; the line breaks were lost")]
     JoinedLines,
+    #[error("lines end in CR alone; save the file with LF or CRLF")]
+    BareCarriageReturn,
     #[error("expected a host, a key type and a base64 key")]
     Fields,
     #[error("the key is cut short, damaged, or not of the stated type")]
@@ -44,12 +46,15 @@ pub(super) fn entries(text: &str) -> Result<Vec<Entry>, ParseError> {
         // Concatenated files carry a BOM on later lines too.
         .map(|line| line.trim_start_matches('\u{feff}').trim())
         .zip(1..)
-        .filter(|(text, _)| !text.is_empty() && !text.starts_with('#'))
+        .filter(|(text, _)| text.contains('\r') || !(text.is_empty() || text.starts_with('#')))
         .map(|(text, line)| entry(text, line).map_err(|cause| ParseError { line, cause }))
         .collect()
 }
 
 fn entry(text: &str, line: usize) -> Result<Entry, Cause> {
+    if text.contains('\r') {
+        return Err(Cause::BareCarriageReturn);
+    }
     let fields: Vec<&str> = text.split_ascii_whitespace().collect();
     let (role, fields) = match fields.as_slice() {
         ["@revoked", rest @ ..] => (Role::Revoked, rest),

@@ -62,6 +62,7 @@ fn a_wrong_paste_is_named_and_never_printed() {
         (format!("{line} {line}"), "line breaks were lost"),
         (format!("{line}\\n{line}"), "literal \\n"),
         (format!("@revoke {line}"), "unknown marker"),
+        (format!("# pins\r{line}\r"), "CR alone"),
         (line[..line.len() - 8].to_owned(), "cut short"),
         (line.replace(['[', ']'], ""), "`[host]:port`"),
         ("#".repeat(5 << 20), "limit of 4 MiB"),
