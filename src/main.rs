@@ -1,1 +1,15 @@
-fn main() {}
+//! swarmctl: replace Docker Swarm managers without losing quorum. See docs/architecture.md.
+
+mod cli;
+mod cluster;
+mod config;
+mod live;
+mod plan;
+mod problem;
+mod report;
+mod run;
+mod secrecy;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,136 @@
+//! Arguments, wiring and exit codes.
+
+mod keys;
+mod operate;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, filter, fmt};
+
+use crate::config::Config;
+use crate::problem::{Cause, Problem};
+use crate::report::{Format, console};
+
+/// Replace Docker Swarm managers and rotate their SSH host keys, without losing quorum.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage or could not check."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// The config file [default: swarmctl.toml, here or above]
+    #[arg(
+        long,
+        global = true,
+        env = "SWARMCTL_CONFIG",
+        value_name = "FILE",
+        help_heading = "Global options"
+    )]
+    config: Option<PathBuf>,
+    /// The form of the data on stdout
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        default_value_t,
+        help_heading = "Global options"
+    )]
+    format: Format,
+    /// Log each step to stderr; twice for each request
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Global options")]
+    verbose: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Replace a manager's server and host key, and update the secret for CI
+    #[command(
+        after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2"
+    )]
+    Replace(operate::Replace),
+    /// Go on with an unfinished operation, from any machine
+    Resume(operate::Resume),
+    /// Compare, fetch or publish the host keys that Terraform holds
+    #[command(subcommand)]
+    Keys(keys::Keys),
+}
+
+/// The options of every command that changes something.
+#[derive(Args)]
+struct Change {
+    /// Check and show the plan, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Answer the question with yes; this lifts no guard
+    #[arg(short, long)]
+    yes: bool,
+    /// Why, for the journal and the chat
+    #[arg(long, value_name = "TEXT", value_parser = short_text)]
+    reason: Option<String>,
+}
+
+fn short_text(text: &str) -> Result<String, &'static str> {
+    if text.chars().count() <= 1000 {
+        Ok(crate::secrecy::redact(text))
+    } else {
+        Err("the limit is 1000 characters")
+    }
+}
+
+fn exit_code(problems: &[Problem]) -> ExitCode {
+    match problems {
+        [] => ExitCode::SUCCESS,
+        _ if problems
+            .iter()
+            .any(|problem| matches!(problem.cause, Cause::Usage | Cause::Config)) =>
+        {
+            ExitCode::from(2)
+        }
+        _ => ExitCode::FAILURE,
+    }
+}
+
+fn refuse(format: Format, problems: &[Problem]) -> ExitCode {
+    if format == Format::Json {
+        console::json(&serde_json::json!({ "status": "refused", "problems": problems }));
+    }
+    problems.iter().for_each(console::problem);
+    exit_code(problems)
+}
+
+fn start_logging(verbosity: u8) {
+    let level = ["warn", "debug", "trace"][usize::from(verbosity.min(2))];
+    let levels = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
+    // Libraries log request bodies, which hold tokens.
+    let ours = filter::filter_fn(|metadata| metadata.target().starts_with("swarmctl"));
+    tracing_subscriber::registry()
+        .with(
+            fmt::layer()
+                .with_ansi(false)
+                .with_writer(std::io::stderr)
+                .with_filter(levels)
+                .with_filter(ours),
+        )
+        .init();
+}
+
+pub fn main() -> ExitCode {
+    let Cli {
+        command,
+        config,
+        format,
+        verbose,
+    } = Cli::parse();
+    start_logging(verbose);
+    let ran = Config::load(config.as_deref()).and_then(|config| match command {
+        Command::Replace(replace) => replace.run(config, format),
+        Command::Resume(resume) => resume.run(config, format),
+        Command::Keys(keys) => keys.run(config, format),
+    });
+    ran.unwrap_or_else(|problem| refuse(format, &[problem]))
+}

@@ -1,0 +1,16 @@
+//! What the cluster looks like and what follows from that. Pure: no I/O and no clock.
+
+mod constraint;
+mod machine;
+mod node;
+pub mod placement;
+mod raft;
+mod snapshot;
+mod workload;
+
+pub use constraint::Constraint;
+pub use machine::{HostKey, Machine, Machines, is_host};
+pub use node::{Availability, Labels, Node, NodeId, NodeState, Platform, Resources, Role, Seat};
+pub use raft::{Member, NoLeader, Raft};
+pub use snapshot::{Engine, Sight, Snapshot, SwarmState};
+pub use workload::{Mode, Service, Task, TaskState, Workloads};

@@ -1,0 +1,113 @@
+//! A node as the managers list it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NodeId(pub String);
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[serde(alias = "Manager", alias = "MANAGER")]
+    Manager,
+    #[default]
+    #[serde(alias = "Worker", alias = "WORKER")]
+    Worker,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Availability {
+    #[default]
+    Active,
+    Drain,
+    /// Also what an availability from a newer engine counts as: it takes no work.
+    #[serde(other)]
+    Pause,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodeState {
+    Ready,
+    Down,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// A node's place in Raft.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Seat {
+    pub is_leader: bool,
+    pub is_reachable: bool,
+    pub address: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    pub nano_cpus: i64,
+    pub memory_bytes: i64,
+    /// Generic resources, such as GPUs, counted by kind.
+    pub generic: BTreeMap<String, i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Platform {
+    #[serde(rename = "OS")]
+    pub os: String,
+    #[serde(rename = "Architecture")]
+    pub architecture: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    pub id: NodeId,
+    pub hostname: String,
+    pub address: String,
+    /// The role that was asked for. `seat` follows it later, or never.
+    pub role: Role,
+    pub seat: Option<Seat>,
+    pub state: NodeState,
+    pub availability: Availability,
+    pub labels: Labels,
+    pub engine_labels: Labels,
+    pub platform: Platform,
+    pub resources: Resources,
+    /// Enabled plugins as (type, name).
+    pub plugins: Vec<(String, String)>,
+}
+
+impl Node {
+    pub fn is_changing_role(&self) -> bool {
+        (self.role == Role::Manager) != self.seat.is_some()
+    }
+
+    pub fn is_plain_worker(&self) -> bool {
+        self.role == Role::Worker && self.seat.is_none()
+    }
+
+    pub fn is_leader(&self) -> bool {
+        self.seat.as_ref().is_some_and(|seat| seat.is_leader)
+    }
+
+    /// Whether the other managers have lost it.
+    pub fn is_lost_to_peers(&self) -> bool {
+        match &self.seat {
+            Some(seat) => !seat.is_reachable,
+            None => self.state == NodeState::Down,
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Predicts what a drain does to each service, by the scheduler's own filters.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use super::{
+    Availability, Constraint, Mode, Node, NodeId, NodeState, Platform, Resources, Service, Task,
+    TaskState, Workloads,
+};
+
+/// One reason why a node cannot take a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Misfit {
+    NotReady,
+    NotActive,
+    Constraint(String),
+    Platform,
+    Plugin(String),
+    Resource(String),
+    Port(String),
+    MaxReplicas,
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotReady => write!(f, "is not Ready"),
+            Self::NotActive => write!(f, "is not Active"),
+            Self::Constraint(text) => write!(f, "does not meet `{text}`"),
+            Self::Platform => write!(f, "has another platform"),
+            Self::Plugin(name) => write!(f, "lacks the plugin {name}"),
+            Self::Resource(kind) => write!(f, "has too little unreserved {kind}"),
+            Self::Port(port) => write!(f, "already uses host port {port}"),
+            Self::MaxReplicas => write!(f, "has its maximum of replicas"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Replicas elsewhere keep serving.
+    KeepsServing,
+    /// A drain would stop its last replica, but an update starts the next one first.
+    MovesFirst,
+    /// It has no replica until the next one has started, for this reason.
+    Gap(&'static str),
+    /// A task fits on no other node. Holds every reason, by host name.
+    Stranded(Vec<(String, Vec<Misfit>)>),
+    /// Nothing takes over from the stopped task, for this reason.
+    NotReplaced(&'static str),
+}
+
+/// A node and what its tasks leave free.
+struct Room<'a> {
+    node: &'a Node,
+    free: Resources,
+    ports: Vec<&'a String>,
+    replicas: HashMap<&'a str, usize>,
+    tasks: usize,
+}
+
+impl<'a> Room<'a> {
+    fn take(
+        &mut self,
+        service_id: &'a str,
+        reserved: &Resources,
+        ports: &'a [String],
+        is_wanted: bool,
+    ) {
+        self.free.nano_cpus -= reserved.nano_cpus;
+        self.free.memory_bytes -= reserved.memory_bytes;
+        for (kind, count) in &reserved.generic {
+            *self.free.generic.entry(kind.clone()).or_default() -= count;
+        }
+        self.ports.extend(ports);
+        if is_wanted {
+            *self.replicas.entry(service_id).or_default() += 1;
+            self.tasks += 1;
+        }
+    }
+
+    fn replicas_of(&self, service: &Service) -> usize {
+        self.replicas.get(service.id.as_str()).copied().unwrap_or(0)
+    }
+
+    fn misfits(&self, service: &Service) -> Vec<Misfit> {
+        let (node, wanted) = (self.node, &service.reservations);
+        let reserves = wanted != &Resources::default();
+        let runs_here = |platform: &Platform| suits(platform, &node.platform);
+        let mut misfits: Vec<_> = [
+            (node.state != NodeState::Ready, Misfit::NotReady),
+            (node.availability != Availability::Active, Misfit::NotActive),
+            (
+                !service.platforms.is_empty() && !service.platforms.iter().any(runs_here),
+                Misfit::Platform,
+            ),
+            (
+                reserves && wanted.nano_cpus > self.free.nano_cpus,
+                Misfit::Resource("CPU".into()),
+            ),
+            (
+                reserves && wanted.memory_bytes > self.free.memory_bytes,
+                Misfit::Resource("memory".into()),
+            ),
+            (
+                service
+                    .max_replicas_per_node
+                    .is_some_and(|most| self.replicas_of(service) >= most),
+                Misfit::MaxReplicas,
+            ),
+        ]
+        .into_iter()
+        .filter_map(|(applies, misfit)| applies.then_some(misfit))
+        .collect();
+        misfits.extend(
+            unmet(service, node, node.seat.is_some())
+                .cloned()
+                .map(Misfit::Constraint),
+        );
+        for (kind, count) in &wanted.generic {
+            if self.free.generic.get(kind).is_none_or(|free| free < count) {
+                misfits.push(Misfit::Resource(kind.clone()));
+            }
+        }
+        let missing = service
+            .plugins
+            .iter()
+            .filter(|plugin| !has_plugin(node, plugin));
+        misfits.extend(missing.map(|(_, name)| Misfit::Plugin(name.clone())));
+        let taken = service
+            .host_ports
+            .iter()
+            .filter(|port| self.ports.contains(port));
+        misfits.extend(taken.cloned().map(Misfit::Port));
+        misfits
+    }
+}
+
+fn unmet<'s>(
+    service: &'s Service,
+    node: &Node,
+    as_manager: bool,
+) -> impl Iterator<Item = &'s String> {
+    let is_met = move |text: &str| {
+        Constraint::parse(text).is_some_and(|constraint| constraint.is_met(node, as_manager))
+    };
+    service.constraints.iter().filter(move |text| !is_met(text))
+}
+
+fn suits(wanted: &Platform, actual: &Platform) -> bool {
+    fn architecture(platform: &Platform) -> &str {
+        match platform.architecture.as_str() {
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            other => other,
+        }
+    }
+    (wanted.architecture.is_empty() || architecture(wanted) == architecture(actual))
+        && (wanted.os.is_empty() || wanted.os == actual.os)
+}
+
+fn has_plugin(node: &Node, (kind, name): &(String, String)) -> bool {
+    node.plugins.iter().any(|(its_kind, its_name)| {
+        its_kind == kind && (its_name == name || its_name.strip_suffix(":latest") == Some(name))
+    })
+}
+
+fn rooms<'a>(nodes: &'a [Node], workloads: &'a Workloads, except: &NodeId) -> Vec<Room<'a>> {
+    let mut rooms: Vec<_> = nodes
+        .iter()
+        .filter(|node| node.id != *except)
+        .map(|node| Room {
+            node,
+            free: node.resources.clone(),
+            ports: Vec::new(),
+            replicas: HashMap::new(),
+            tasks: 0,
+        })
+        .collect();
+    let positions: HashMap<_, _> = rooms
+        .iter()
+        .enumerate()
+        .map(|(position, room)| (&room.node.id.0, position))
+        .collect();
+    for task in workloads
+        .tasks
+        .iter()
+        .filter(|task| task.state != TaskState::Ended)
+    {
+        if let Some(position) = task.node_id.as_ref().and_then(|id| positions.get(&id.0)) {
+            rooms[*position].take(
+                &task.service_id,
+                &task.reservations,
+                &task.host_ports,
+                task.is_wanted,
+            );
+        }
+    }
+    rooms
+}
+
+/// Spreads `count` tasks as the scheduler does: fewest of this service first, then fewest in all.
+fn place<'a>(rooms: &mut [Room<'a>], service: &'a Service, count: usize) -> Result<(), Effect> {
+    for _ in 0..count {
+        let fitting = rooms
+            .iter_mut()
+            .filter(|room| room.misfits(service).is_empty());
+        match fitting.min_by_key(|room| (room.replicas_of(service), room.tasks)) {
+            Some(room) => room.take(
+                &service.id,
+                &service.reservations,
+                &service.host_ports,
+                true,
+            ),
+            None => {
+                let reasons = rooms
+                    .iter()
+                    .map(|room| (room.node.hostname.clone(), room.misfits(service)));
+                return Err(Effect::Stranded(reasons.collect()));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn serves_elsewhere(tasks: &[&Task], node: &NodeId) -> bool {
+    tasks
+        .iter()
+        .any(|task| task.is_serving() && !task.occupies(node))
+}
+
+/// The effect of draining `target` on each service that has a task there.
+pub fn predict_drain<'a>(
+    nodes: &'a [Node],
+    workloads: &'a Workloads,
+    target: &NodeId,
+) -> Vec<(&'a Service, Effect)> {
+    let mut rooms = rooms(nodes, workloads, target);
+    let mut effects = Vec::new();
+    for (service, tasks) in workloads.by_service() {
+        let here = tasks
+            .iter()
+            .filter(|task| task.is_wanted && task.occupies(target))
+            .count();
+        if here == 0 {
+            continue;
+        }
+        let is_covered = serves_elsewhere(&tasks, target);
+        let effect = match service.mode {
+            Mode::Job => Effect::NotReplaced("it is a running job"),
+            Mode::Global if is_covered => Effect::KeepsServing,
+            Mode::Global => Effect::NotReplaced("it is global and runs nowhere else"),
+            Mode::Replicated(_) if service.never_restarts => {
+                Effect::NotReplaced("its restart condition is none")
+            }
+            Mode::Replicated(_) => match place(&mut rooms, service, here) {
+                Err(stranded) => stranded,
+                Ok(()) if is_covered => Effect::KeepsServing,
+                Ok(()) if service.has_attached_volume => {
+                    Effect::Gap("its volume must detach first")
+                }
+                Ok(()) if service.starts_first => Effect::MovesFirst,
+                Ok(()) => Effect::Gap("its update order is stop-first"),
+            },
+        };
+        effects.push((service, effect));
+    }
+    effects
+}
+
+/// Services whose tasks on a worker stop when it becomes a manager, and whether each still serves.
+pub fn predict_promotion<'a>(node: &Node, workloads: &'a Workloads) -> Vec<(&'a Service, bool)> {
+    workloads
+        .by_service()
+        .filter(|(service, tasks)| {
+            tasks
+                .iter()
+                .any(|task| task.is_wanted && task.occupies(&node.id))
+                && unmet(service, node, true).next().is_some()
+        })
+        .map(|(service, tasks)| (service, serves_elsewhere(&tasks, &node.id)))
+        .collect()
+}

@@ -1,0 +1,188 @@
+//! Who is in Raft, who is really alive, and which changes that allows.
+//!
+//! A leader lists dead managers as Reachable for seconds, so a member counts as live only when its
+//! own host confirms it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::{Node, NodeId, NodeState, Sight, Snapshot, SwarmState};
+
+#[derive(Debug)]
+pub struct Raft<'a> {
+    pub nodes: &'a [Node],
+    pub members: Vec<Member<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Member<'a> {
+    pub node: &'a Node,
+    /// Why it does not count as live.
+    pub doubt: Option<String>,
+    /// Neither we nor its peers can reach it.
+    pub is_dead: bool,
+    /// It could vote now, as far as anyone can tell. Looser than live, and never used by a guard.
+    is_up: bool,
+}
+
+impl Member<'_> {
+    pub fn is_live(&self) -> bool {
+        self.doubt.is_none()
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum NoLeader {
+    NoAnswer,
+    ViewsDiffer,
+}
+
+impl fmt::Display for NoLeader {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoAnswer => "no manager of this cluster reports a leader",
+            Self::ViewsDiffer => "the managers disagree on the leader or the members",
+        })
+    }
+}
+
+fn majority(members: usize) -> usize {
+    members / 2 + 1
+}
+
+fn seats(nodes: &[Node]) -> BTreeSet<(&NodeId, bool)> {
+    nodes
+        .iter()
+        .filter(|node| node.seat.is_some())
+        .map(|node| (&node.id, node.is_leader()))
+        .collect()
+}
+
+impl<'a> Raft<'a> {
+    pub fn of(snapshot: &'a Snapshot, cluster_id: &str) -> Result<Self, NoLeader> {
+        let views: Vec<&[Node]> = snapshot
+            .engines()
+            .filter(|(_, engine)| engine.cluster_id.as_deref() == Some(cluster_id))
+            .filter_map(|(_, engine)| engine.nodes.as_deref().ok())
+            .collect();
+        let nodes = *views.first().ok_or(NoLeader::NoAnswer)?;
+        if views.iter().any(|view| seats(view) != seats(nodes)) {
+            return Err(NoLeader::ViewsDiffer);
+        }
+        if nodes.iter().filter(|node| node.is_leader()).count() != 1 {
+            return Err(NoLeader::NoAnswer);
+        }
+        let members = nodes
+            .iter()
+            .filter(|node| node.seat.is_some())
+            .map(|node| {
+                let sight = snapshot.hosts.get(&node.hostname);
+                let is_silent = matches!(sight, Some(Sight::Unreachable(_)));
+                Member {
+                    node,
+                    doubt: confirm(node, nodes, snapshot, cluster_id).err(),
+                    is_dead: is_silent && node.is_lost_to_peers(),
+                    is_up: !is_silent && !node.is_lost_to_peers(),
+                }
+            })
+            .collect();
+        Ok(Self { nodes, members })
+    }
+
+    pub fn node(&self, id: &NodeId) -> Option<&'a Node> {
+        self.nodes.iter().find(|node| node.id == *id)
+    }
+
+    pub fn member(&self, id: &NodeId) -> Option<&Member<'a>> {
+        self.members.iter().find(|member| member.node.id == *id)
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &'a Node> {
+        self.members
+            .iter()
+            .filter(|member| member.is_live())
+            .map(|member| member.node)
+    }
+
+    /// How many more managers may fail. `None` when no live majority is confirmed.
+    pub fn tolerance(&self) -> Option<usize> {
+        self.live()
+            .count()
+            .checked_sub(majority(self.members.len()))
+    }
+
+    pub fn tolerance_without(&self, id: &NodeId) -> Option<usize> {
+        let members = self
+            .members
+            .iter()
+            .filter(|member| member.node.id != *id)
+            .count();
+        self.live()
+            .filter(|node| node.id != *id)
+            .count()
+            .checked_sub(majority(members))
+    }
+
+    /// Whether one more failure would cost the quorum.
+    pub fn is_exposed(&self) -> bool {
+        self.members.iter().filter(|member| member.is_up).count() <= majority(self.members.len())
+    }
+
+    /// A promotion is judged as if the newcomer fails: 2 live of 2, 3 of 3 or 4, 4 of 5 or 6.
+    pub fn survives_failed_promotion(&self) -> bool {
+        self.live().count() >= majority(self.members.len() + 1)
+    }
+
+    pub fn changing_role(&self) -> Option<&'a Node> {
+        self.nodes.iter().find(|node| node.is_changing_role())
+    }
+}
+
+fn confirm(
+    node: &Node,
+    nodes: &[Node],
+    snapshot: &Snapshot,
+    cluster_id: &str,
+) -> Result<(), String> {
+    let sight = snapshot
+        .hosts
+        .get(&node.hostname)
+        .ok_or("it is not configured as a manager or a stand-in")?;
+    let engine = sight.engine()?;
+    if engine.state == SwarmState::Locked {
+        return Err("it is autolocked and needs `docker swarm unlock`".into());
+    }
+    if engine.node_id.as_ref() != Some(&node.id) || engine.hostname != node.hostname {
+        let id = engine.node_id.as_ref().map_or("no node ID", |id| &id.0);
+        return Err(format!(
+            "it is listed as {}, but its host says it is {} with {id}",
+            node.id, engine.hostname
+        ));
+    }
+    engine.nodes.as_ref()?;
+    if engine.cluster_id.as_deref() != Some(cluster_id) {
+        return Err("it does not report this cluster's ID".into());
+    }
+    if snapshot
+        .engines()
+        .filter(|(_, other)| other.node_id == engine.node_id)
+        .count()
+        > 1
+    {
+        return Err(format!("two hosts claim node ID {}", node.id));
+    }
+    let address = |node: &Node| node.seat.as_ref().map(|seat| seat.address.clone());
+    if nodes
+        .iter()
+        .any(|other| other.id != node.id && address(other) == address(node))
+    {
+        return Err("another manager is listed at its address".into());
+    }
+    if node.is_lost_to_peers() {
+        return Err("the leader lists it as Unreachable".into());
+    }
+    if node.state == NodeState::Down {
+        return Err("it is listed as Down".into());
+    }
+    Ok(())
+}

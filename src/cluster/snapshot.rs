@@ -1,0 +1,79 @@
+//! What each host said of itself at one moment.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Node, NodeId};
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub now: Timestamp,
+    /// By configured name.
+    pub hosts: BTreeMap<String, Sight>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Sight {
+    Seen(Engine),
+    /// The pinned key and the login worked, but Docker did not answer.
+    EngineDown(String),
+    /// Something answered with a key that is not pinned. That is never "dead".
+    WrongKey(String),
+    /// Nothing answered at the host's address.
+    Unreachable(String),
+    /// We could not ask: no pin, a refused login, a jump host in trouble.
+    CannotSee(String),
+}
+
+impl Sight {
+    pub fn engine(&self) -> Result<&Engine, &str> {
+        match self {
+            Self::Seen(engine) => Ok(engine),
+            Self::EngineDown(why)
+            | Self::WrongKey(why)
+            | Self::Unreachable(why)
+            | Self::CannotSee(why) => Err(why),
+        }
+    }
+
+    pub fn presents_pinned_key(&self) -> bool {
+        matches!(self, Self::Seen(_) | Self::EngineDown(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SwarmState {
+    Inactive,
+    Pending,
+    Active,
+    Locked,
+    #[default]
+    #[serde(other)]
+    Error,
+}
+
+#[derive(Clone, Debug)]
+pub struct Engine {
+    pub hostname: String,
+    pub state: SwarmState,
+    pub node_id: Option<NodeId>,
+    /// Only managers know it.
+    pub cluster_id: Option<String>,
+    /// The node list as read through this host, or why it has none.
+    pub nodes: Result<Vec<Node>, String>,
+}
+
+impl Snapshot {
+    pub fn engine(&self, name: &str) -> Result<&Engine, &str> {
+        self.hosts.get(name).ok_or("it was not asked")?.engine()
+    }
+
+    pub fn engines(&self) -> impl Iterator<Item = (&String, &Engine)> {
+        self.hosts
+            .iter()
+            .filter_map(|(name, sight)| Some((name, sight.engine().ok()?)))
+    }
+}

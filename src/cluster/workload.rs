@@ -1,0 +1,105 @@
+//! Services and their tasks.
+
+use serde::Deserialize;
+
+use super::{NodeId, Platform, Resources};
+
+#[derive(Clone, Debug, Default)]
+pub struct Workloads {
+    pub services: Vec<Service>,
+    /// Oldest first.
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    Replicated(usize),
+    #[default]
+    Global,
+    Job,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Service {
+    pub id: String,
+    pub name: String,
+    pub mode: Mode,
+    /// The state of an update or rollback that has not completed.
+    pub unfinished_update: Option<String>,
+    pub starts_first: bool,
+    pub never_restarts: bool,
+    pub constraints: Vec<String>,
+    pub platforms: Vec<Platform>,
+    pub max_replicas_per_node: Option<usize>,
+    pub reservations: Resources,
+    /// Host-mode ports, such as `80/tcp`.
+    pub host_ports: Vec<String>,
+    /// As (type, name).
+    pub plugins: Vec<(String, String)>,
+    /// It mounts a plugin's or a cluster volume, which two nodes may not be able to attach at once.
+    pub has_attached_volume: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskState {
+    Running,
+    #[serde(
+        alias = "complete",
+        alias = "shutdown",
+        alias = "failed",
+        alias = "rejected",
+        alias = "remove",
+        alias = "orphaned"
+    )]
+    Ended,
+    /// Not running yet, or a state from a newer engine: it may still hold its node's resources.
+    #[default]
+    #[serde(other)]
+    Starting,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    pub service_id: String,
+    pub node_id: Option<NodeId>,
+    pub state: TaskState,
+    /// False from the moment it is told to stop, which is before it has.
+    pub is_wanted: bool,
+    pub error: Option<String>,
+    pub reservations: Resources,
+    pub host_ports: Vec<String>,
+}
+
+impl Task {
+    pub fn is_serving(&self) -> bool {
+        self.is_wanted && self.state == TaskState::Running
+    }
+
+    pub fn occupies(&self, node: &NodeId) -> bool {
+        self.state != TaskState::Ended && self.node_id.as_ref() == Some(node)
+    }
+}
+
+impl Workloads {
+    pub fn service(&self, id: &str) -> Option<&Service> {
+        self.services.iter().find(|service| service.id == id)
+    }
+
+    /// Every service with its tasks, in one pass.
+    pub fn by_service(&self) -> impl Iterator<Item = (&Service, Vec<&Task>)> {
+        let mut tasks = std::collections::HashMap::<_, Vec<_>>::new();
+        for task in &self.tasks {
+            tasks.entry(&task.service_id).or_default().push(task);
+        }
+        self.services
+            .iter()
+            .map(move |service| (service, tasks.remove(&service.id).unwrap_or_default()))
+    }
+
+    pub fn updating(&self) -> impl Iterator<Item = (&Service, &String)> {
+        self.services
+            .iter()
+            .filter_map(|service| Some((service, service.unfinished_update.as_ref()?)))
+    }
+}

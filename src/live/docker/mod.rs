@@ -1,0 +1,302 @@
+//! One host's Docker API.
+
+mod ledger;
+mod transport;
+mod wire;
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bollard::models::{NodeSpec, SwarmJoinRequest};
+use bollard::query_parameters::{DeleteNodeOptions, LeaveSwarmOptions, UpdateNodeOptions};
+use bytes::Bytes;
+use ci_check::ssh::Session;
+use http::{Method, Request, header};
+use http_body_util::{BodyExt, Full};
+use serde_json::{Value, json};
+use transport::Transport;
+
+use crate::cluster::{Engine, NodeId, Workloads};
+use crate::plan::LocalItem;
+use crate::problem::{Cause, Fault, Problem};
+use crate::secrecy;
+
+/// For calls that do real work. Dockerd itself gives up on Raft after 20 s.
+const SLOW: Duration = Duration::from_secs(30);
+
+type AnyError = Box<dyn Error + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Docker {
+    host: String,
+    quick: Duration,
+    transport: Arc<Transport>,
+    api: bollard::Docker,
+}
+
+/// Never printed: it derives no `Debug`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct JoinTicket {
+    pub token: String,
+    pub address: String,
+}
+
+impl Docker {
+    pub fn new(
+        host: &str,
+        session: Session,
+        sudo: bool,
+        quick: Duration,
+    ) -> Result<Self, bollard::errors::Error> {
+        let transport = Arc::new(Transport::new(session, sudo));
+        let relay = {
+            let transport = transport.clone();
+            move |request| {
+                let response = transport.clone().relay(request);
+                async move { Ok(response.await?) }
+            }
+        };
+        let api = bollard::Docker::connect_with_custom_transport(
+            relay,
+            Some("http://docker"),
+            SLOW.as_secs(),
+            bollard::API_DEFAULT_VERSION,
+        )?;
+        Ok(Self {
+            host: host.to_owned(),
+            quick,
+            transport,
+            api,
+        })
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.transport.session.is_closed()
+    }
+
+    /// Every failure may pass or may have taken effect; the next snapshot tells.
+    async fn call<T, E: Into<AnyError>>(
+        &self,
+        deadline: Duration,
+        call: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, Fault> {
+        let why = match tokio::time::timeout(deadline, call).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) => secrecy::describe(&*error.into()),
+            Err(_) => format!("no answer within {deadline:?}"),
+        };
+        let host = &self.host;
+        Err(Cause::Docker
+            .problem(
+                format!("Docker on {host}: {why}"),
+                format!("look at `journalctl -u docker` on {host}"),
+            )
+            .uncertain())
+    }
+
+    async fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Value, AnyError> {
+        tracing::trace!(host = self.host, %method, path, "docker");
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(Full::new(body))?;
+        let response = self.transport.send(request).await?;
+        let status = response.status();
+        let mut answer: Value =
+            serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?;
+        if status.is_success() {
+            Ok(answer)
+        } else {
+            Err(answer["message"]
+                .take()
+                .as_str()
+                .unwrap_or(status.as_str())
+                .into())
+        }
+    }
+
+    async fn get(&self, deadline: Duration, path: &str) -> Result<Value, Fault> {
+        self.call(deadline, self.request(Method::GET, path, Bytes::new()))
+            .await
+    }
+
+    pub async fn engine(&self) -> Result<Engine, Fault> {
+        let (info, nodes) = tokio::join!(
+            self.get(self.quick, "/info"),
+            self.get(self.quick, "/nodes")
+        );
+        let nodes = nodes.map(|nodes| wire::items(&nodes).map(wire::node).collect());
+        Ok(wire::engine(
+            &info?,
+            nodes.map_err(|fault| fault.problem.message),
+        ))
+    }
+
+    pub async fn workloads(&self) -> Result<Workloads, Fault> {
+        let (services, tasks) =
+            tokio::try_join!(self.get(SLOW, "/services"), self.get(SLOW, "/tasks"))?;
+        let mut tasks: Vec<_> = wire::items(&tasks).collect();
+        tasks.sort_by_key(|task| task["Version"]["Index"].as_u64());
+        Ok(Workloads {
+            services: wire::items(&services).map(wire::service).collect(),
+            tasks: tasks.into_iter().map(wire::task).collect(),
+        })
+    }
+
+    pub async fn local_items(&self) -> Result<Vec<LocalItem>, Fault> {
+        let (containers, volumes) = tokio::try_join!(
+            self.get(SLOW, "/containers/json?all=true"),
+            self.get(SLOW, "/volumes")
+        )?;
+        Ok(wire::local_items(&containers, &volumes))
+    }
+
+    /// Listing volumes calls every volume plugin, and warns of those that fail.
+    pub async fn plugin_problems(&self, required: &[String]) -> Result<Vec<Problem>, Fault> {
+        let (plugins, volumes) =
+            tokio::try_join!(self.get(SLOW, "/plugins"), self.get(SLOW, "/volumes"))?;
+        let host = &self.host;
+        let judge = |name: &String| {
+            let is_it = |full: &str| {
+                full == name
+                    || full
+                        .rsplit_once(':')
+                        .is_some_and(|(untagged, _)| untagged == name)
+            };
+            let plugin =
+                wire::items(&plugins).find(|plugin| plugin["Name"].as_str().is_some_and(is_it));
+            let warning = wire::items(&volumes["Warnings"])
+                .filter_map(Value::as_str)
+                .find(|warning| warning.contains(name));
+            let (state, verb) = match (plugin, warning) {
+                (None, _) => ("is not installed".to_owned(), "install"),
+                (Some(plugin), _) if plugin["Enabled"] != true => {
+                    ("is disabled".to_owned(), "enable")
+                }
+                (_, Some(warning)) => (
+                    format!("fails a volume call ({})", secrecy::redact(warning)),
+                    "inspect",
+                ),
+                _ => return None,
+            };
+            Some(Cause::Plugin.problem(
+                format!("plugin {name} {state} on {host}"),
+                format!("on {host}, run: docker plugin {verb} {name}"),
+            ))
+        };
+        Ok(required.iter().filter_map(judge).collect())
+    }
+
+    /// An update replaces the whole spec, so this starts from the current one.
+    pub async fn update_node(
+        &self,
+        id: &NodeId,
+        change: impl FnOnce(&mut NodeSpec),
+    ) -> Result<(), Fault> {
+        let mut node = self.get(self.quick, &format!("/nodes/{id}")).await?;
+        self.call(SLOW, async {
+            let mut spec = serde_json::from_value(node["Spec"].take())?;
+            change(&mut spec);
+            let version = serde_json::from_value(node["Version"]["Index"].take())?;
+            Ok::<_, AnyError>(
+                self.api
+                    .update_node(&id.0, spec, UpdateNodeOptions { version })
+                    .await?,
+            )
+        })
+        .await
+    }
+
+    /// Goes through plain JSON, so that fields that bollard does not know are kept.
+    pub async fn set_constraint(
+        &self,
+        service_id: &str,
+        constraint: &str,
+        is_wanted: bool,
+    ) -> Result<(), Fault> {
+        let mut service = self
+            .get(self.quick, &format!("/services/{service_id}"))
+            .await?;
+        let constraints = &mut service["Spec"]["TaskTemplate"]["Placement"]["Constraints"];
+        let others = wire::items(constraints)
+            .filter_map(Value::as_str)
+            .filter(|other| *other != constraint);
+        *constraints = json!(
+            others
+                .chain(is_wanted.then_some(constraint))
+                .collect::<Vec<_>>()
+        );
+        let path = format!(
+            "/services/{service_id}/update?version={}",
+            service["Version"]["Index"]
+        );
+        self.call(
+            SLOW,
+            self.request(Method::POST, &path, service["Spec"].to_string().into()),
+        )
+        .await
+        .map(drop)
+    }
+
+    /// Forced, which skips only the 15 s that a node takes to show as Down.
+    pub async fn remove_node(&self, id: &NodeId) -> Result<(), Fault> {
+        self.call(
+            SLOW,
+            self.api
+                .delete_node(&id.0, Some(DeleteNodeOptions { force: true })),
+        )
+        .await
+    }
+
+    /// Forced, since a node that Raft has dropped may not have noticed yet.
+    pub async fn leave(&self) -> Result<(), Fault> {
+        self.call(
+            SLOW,
+            self.api
+                .leave_swarm(Some(LeaveSwarmOptions { force: true })),
+        )
+        .await
+    }
+
+    /// The worker token, and this manager's own address.
+    pub async fn join_ticket(&self) -> Result<JoinTicket, Fault> {
+        let (info, swarm) = tokio::try_join!(
+            self.get(self.quick, "/info"),
+            self.get(self.quick, "/swarm")
+        )?;
+        let me = &info["Swarm"]["NodeID"];
+        let node = self
+            .get(
+                self.quick,
+                &format!("/nodes/{}", me.as_str().unwrap_or_default()),
+            )
+            .await?;
+        match (
+            swarm["JoinTokens"]["Worker"].as_str(),
+            node["ManagerStatus"]["Addr"].as_str(),
+        ) {
+            (Some(token), Some(address)) => Ok(JoinTicket {
+                token: token.into(),
+                address: address.into(),
+            }),
+            _ => Err(Cause::Docker
+                .problem(
+                    format!("{} gave no join token", self.host),
+                    "check that it is still a manager",
+                )
+                .transient()),
+        }
+    }
+
+    pub async fn join(&self, ticket: JoinTicket) -> Result<(), Fault> {
+        let request = SwarmJoinRequest {
+            listen_addr: Some("0.0.0.0:2377".into()),
+            remote_addrs: Some(vec![ticket.address]),
+            join_token: Some(ticket.token),
+            ..SwarmJoinRequest::default()
+        };
+        self.call(SLOW, self.api.join_swarm(request)).await
+    }
+}

@@ -1,0 +1,136 @@
+//! HTTP to a Docker engine through a pinned SSH session.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use bollard::{API_DEFAULT_VERSION, BollardRequest};
+use bytes::Bytes;
+use ci_check::ssh::{Session, Stream};
+use http::{HeaderValue, Request, Response, header};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper_util::rt::TokioIo;
+use tokio::sync::OnceCell;
+
+use crate::live::locked;
+
+const SOCKET: &str = "/var/run/docker.sock";
+const DIAL: &str = "docker system dial-stdio";
+
+pub struct Transport {
+    pub session: Session,
+    sudo: bool,
+    version: OnceCell<String>,
+    /// Kept for reuse: sshd allows only ten sessions, and each `dial-stdio` takes one.
+    connections: Mutex<Vec<SendRequest<Full<Bytes>>>>,
+}
+
+impl Transport {
+    pub fn new(session: Session, sudo: bool) -> Self {
+        Self {
+            session,
+            sudo,
+            version: OnceCell::new(),
+            connections: Mutex::default(),
+        }
+    }
+
+    /// bollard's requests carry no API version, so they get ours too.
+    pub async fn relay(self: Arc<Self>, request: BollardRequest) -> io::Result<Response<Incoming>> {
+        let (parts, body) = request.into_parts();
+        let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+        self.send(Request::from_parts(parts, Full::new(body))).await
+    }
+
+    pub async fn send(&self, mut request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
+        let version = self.version.get_or_try_init(|| self.negotiate()).await?;
+        let path = request
+            .uri()
+            .path_and_query()
+            .map_or("/", |path| path.as_str());
+        *request.uri_mut() = format!("/v{version}{path}")
+            .parse()
+            .map_err(io::Error::other)?;
+        self.exchange(request).await
+    }
+
+    /// No one version suits both Docker 20.10 and 29, so each host gets the newest that we share.
+    async fn negotiate(&self) -> io::Result<String> {
+        let ping = Request::head("/_ping")
+            .body(Full::default())
+            .map_err(io::Error::other)?;
+        let response = match self.exchange(ping).await {
+            Ok(response) => response,
+            Err(error) => return Err(self.complaint().await.map_or(error, io::Error::other)),
+        };
+        let ours = (
+            API_DEFAULT_VERSION.major_version,
+            API_DEFAULT_VERSION.minor_version,
+        );
+        let theirs = response.headers().get("api-version").and_then(|value| {
+            let (major, minor) = value.to_str().ok()?.split_once('.')?;
+            Some((major.parse().ok()?, minor.parse().ok()?))
+        });
+        let (major, minor) = theirs.map_or(ours, |theirs| ours.min(theirs));
+        Ok(format!("{major}.{minor}"))
+    }
+
+    /// A broken stream says nothing; the remote command's own error does.
+    async fn complaint(&self) -> Option<String> {
+        let output = self
+            .session
+            .run(&format!("{} </dev/null", self.dial()))
+            .await
+            .ok()?;
+        Some(String::from_utf8_lossy(&output.stderr).trim().to_owned())
+            .filter(|text| !text.is_empty())
+    }
+
+    fn dial(&self) -> String {
+        if self.sudo {
+            format!("sudo -n {DIAL}")
+        } else {
+            DIAL.to_owned()
+        }
+    }
+
+    async fn open(&self) -> io::Result<Stream> {
+        // Forwarding the socket is quicker, but sshd may forbid it.
+        if !self.sudo
+            && let Ok(stream) = self.session.open_socket(SOCKET).await
+        {
+            return Ok(stream);
+        }
+        self.session.open_command(&self.dial()).await
+    }
+
+    fn idle_connection(&self) -> Option<SendRequest<Full<Bytes>>> {
+        let mut connections = locked(&self.connections);
+        connections.retain(|connection| !connection.is_closed());
+        let position = connections.iter().position(SendRequest::is_ready)?;
+        Some(connections.swap_remove(position))
+    }
+
+    async fn exchange(&self, mut request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
+        let mut connection = match self.idle_connection() {
+            Some(connection) => connection,
+            None => {
+                let (connection, driver) = http1::handshake(TokioIo::new(self.open().await?))
+                    .await
+                    .map_err(io::Error::other)?;
+                tokio::spawn(driver);
+                connection
+            }
+        };
+        request
+            .headers_mut()
+            .insert(header::HOST, HeaderValue::from_static("docker"));
+        let response = connection
+            .send_request(request)
+            .await
+            .map_err(io::Error::other)?;
+        locked(&self.connections).push(connection);
+        Ok(response)
+    }
+}

@@ -1,0 +1,187 @@
+//! Docker's JSON as our own types. bollard's models reject states that a newer engine may add.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::cluster::{Engine, Mode, Node, NodeId, Resources, Seat, Service, Task, TaskState};
+use crate::plan::{LocalItem, LocalKind};
+
+const TASK_LABEL: &str = "com.docker.swarm.task.id";
+const SERVICE_LABEL: &str = "com.docker.swarm.service.name";
+
+/// Docker leaves out whatever is empty, and the defaults of our types are the cautious values.
+fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
+    T::deserialize(value).unwrap_or_default()
+}
+
+fn text(value: &Value) -> Option<String> {
+    value
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+pub fn engine(info: &Value, nodes: Result<Vec<Node>, String>) -> Engine {
+    let swarm = &info["Swarm"];
+    Engine {
+        hostname: read(&info["Name"]),
+        state: read(&swarm["LocalNodeState"]),
+        node_id: text(&swarm["NodeID"]).map(NodeId),
+        cluster_id: text(&swarm["Cluster"]["ID"]),
+        nodes,
+    }
+}
+
+pub fn node(node: &Value) -> Node {
+    let (spec, description, manager) =
+        (&node["Spec"], &node["Description"], &node["ManagerStatus"]);
+    Node {
+        id: read(&node["ID"]),
+        hostname: read(&description["Hostname"]),
+        address: read(&node["Status"]["Addr"]),
+        role: read(&spec["Role"]),
+        seat: manager.is_object().then(|| Seat {
+            is_leader: read(&manager["Leader"]),
+            is_reachable: manager["Reachability"] == "reachable",
+            address: read(&manager["Addr"]),
+        }),
+        state: read(&node["Status"]["State"]),
+        availability: read(&spec["Availability"]),
+        labels: read(&spec["Labels"]),
+        engine_labels: read(&description["Engine"]["Labels"]),
+        platform: read(&description["Platform"]),
+        resources: resources(&description["Resources"]),
+        plugins: items(&description["Engine"]["Plugins"])
+            .map(|plugin| (read(&plugin["Type"]), read(&plugin["Name"])))
+            .collect(),
+    }
+}
+
+fn resources(resources: &Value) -> Resources {
+    let mut generic = BTreeMap::new();
+    for resource in items(&resources["GenericResources"]) {
+        let (kind, count) = match &resource["DiscreteResourceSpec"] {
+            Value::Null => (&resource["NamedResourceSpec"]["Kind"], 1),
+            discrete => (&discrete["Kind"], read(&discrete["Value"])),
+        };
+        *generic.entry(read(kind)).or_default() += count;
+    }
+    Resources {
+        nano_cpus: read(&resources["NanoCPUs"]),
+        memory_bytes: read(&resources["MemoryBytes"]),
+        generic,
+    }
+}
+
+fn host_ports(ports: &Value) -> Vec<String> {
+    items(ports)
+        .filter(|port| port["PublishMode"] == "host" && port["PublishedPort"].is_u64())
+        .map(|port| {
+            format!(
+                "{}/{}",
+                port["PublishedPort"],
+                port["Protocol"].as_str().unwrap_or("tcp")
+            )
+        })
+        .collect()
+}
+
+pub fn service(service: &Value) -> Service {
+    let (spec, template) = (&service["Spec"], &service["Spec"]["TaskTemplate"]);
+    let mounts = || items(&template["ContainerSpec"]["Mounts"]);
+    let volume_drivers: Vec<_> = mounts()
+        .filter_map(|mount| text(&mount["VolumeOptions"]["DriverConfig"]["Name"]))
+        .filter(|name| name != "local")
+        .collect();
+    let log_driver = text(&template["LogDriver"]["Name"]).filter(|name| name != "none");
+    let mode = &spec["Mode"];
+    Service {
+        id: read(&service["ID"]),
+        name: read(&spec["Name"]),
+        mode: match (&mode["Replicated"], &mode["Global"]) {
+            (Value::Null, Value::Null) => Mode::Job,
+            (Value::Null, _) => Mode::Global,
+            (replicated, _) => Mode::Replicated(read(&replicated["Replicas"])),
+        },
+        unfinished_update: text(&service["UpdateStatus"]["State"])
+            .filter(|state| !state.ends_with("completed")),
+        starts_first: spec["UpdateConfig"]["Order"] == "start-first",
+        never_restarts: template["RestartPolicy"]["Condition"] == "none",
+        constraints: read(&template["Placement"]["Constraints"]),
+        platforms: read(&template["Placement"]["Platforms"]),
+        max_replicas_per_node: Some(read(&template["Placement"]["MaxReplicas"]))
+            .filter(|most| *most > 0),
+        reservations: resources(&template["Resources"]["Reservations"]),
+        host_ports: host_ports(&spec["EndpointSpec"]["Ports"]),
+        has_attached_volume: !volume_drivers.is_empty()
+            || mounts().any(|mount| mount["Type"] == "cluster"),
+        plugins: volume_drivers
+            .into_iter()
+            .map(|name| ("Volume".into(), name))
+            .chain(log_driver.map(|name| ("Log".into(), name)))
+            .collect(),
+    }
+}
+
+pub fn task(task: &Value) -> Task {
+    Task {
+        service_id: read(&task["ServiceID"]),
+        node_id: text(&task["NodeID"]).map(NodeId),
+        state: read(&task["Status"]["State"]),
+        is_wanted: read::<TaskState>(&task["DesiredState"]) != TaskState::Ended
+            || task["DesiredState"] == "complete",
+        error: text(&task["Status"]["Err"]),
+        reservations: resources(&task["Spec"]["Resources"]["Reservations"]),
+        host_ports: host_ports(&task["Status"]["PortStatus"]["Ports"]),
+    }
+}
+
+pub fn local_items(containers: &Value, volumes: &Value) -> Vec<LocalItem> {
+    let mut users = BTreeMap::<(LocalKind, String), Vec<String>>::new();
+    for volume in items(&volumes["Volumes"]) {
+        let is_elsewhere = matches!(
+            volume["Options"]["type"].as_str(),
+            Some("nfs" | "nfs4" | "cifs" | "tmpfs")
+        );
+        if volume["Driver"] == "local" && !is_elsewhere {
+            users
+                .entry((LocalKind::Volume, read(&volume["Name"])))
+                .or_default();
+        }
+    }
+    for container in items(containers) {
+        let name = container["Names"][0]
+            .as_str()
+            .unwrap_or_default()
+            .trim_start_matches('/')
+            .to_owned();
+        let user = text(&container["Labels"][SERVICE_LABEL]).unwrap_or(name.clone());
+        if container["Labels"][TASK_LABEL].is_null() {
+            users.entry((LocalKind::Container, name)).or_default();
+        }
+        for mount in items(&container["Mounts"]) {
+            let entry = match mount["Type"].as_str() {
+                Some("bind") if mount["RW"] != false => Some(
+                    users
+                        .entry((LocalKind::Bind, read(&mount["Source"])))
+                        .or_default(),
+                ),
+                Some("volume") => users.get_mut(&(LocalKind::Volume, read(&mount["Name"]))),
+                _ => None,
+            };
+            if let Some(entry) = entry.filter(|entry| !entry.contains(&user)) {
+                entry.push(user.clone());
+            }
+        }
+    }
+    users
+        .into_iter()
+        .map(|((kind, name), users)| LocalItem { kind, name, users })
+        .collect()
+}

@@ -1,0 +1,181 @@
+//! The links to all hosts, and the choice of the manager to go through.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use ci_check::known_hosts::KnownHosts;
+use ci_check::ssh::{Hop, Route};
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::runtime::Handle;
+
+use super::docker::Docker;
+use super::link::Link;
+use super::locked;
+use super::pins::{self, Pin, Pins};
+use crate::cluster::{Raft, Sight, Snapshot};
+use crate::config::Config;
+use crate::problem::{Cause, Fault};
+use crate::run::lock::{Store, Stored};
+
+pub struct Fleet {
+    config: Arc<Config>,
+    runtime: Handle,
+    links: Mutex<BTreeMap<String, (Pin, Arc<Link>)>>,
+    /// Live managers, the best to go through first.
+    managers: Mutex<Vec<String>>,
+}
+
+impl Fleet {
+    pub fn new(config: Arc<Config>, runtime: Handle) -> Self {
+        Self {
+            config,
+            runtime,
+            links: Mutex::default(),
+            managers: Mutex::default(),
+        }
+    }
+
+    /// A connection made under an earlier pin is closed.
+    pub fn trust(&self, pins: &Pins) {
+        let mut links = locked(&self.links);
+        links.retain(|name, (pin, _)| pins.get(name) == Some(pin));
+        for (name, pin) in pins {
+            if !links.contains_key(name)
+                && let Some(link) = self.link_to(name, pin)
+            {
+                links.insert(name.clone(), (pin.clone(), link));
+            }
+        }
+    }
+
+    fn link_to(&self, name: &str, pin: &Pin) -> Option<Arc<Link>> {
+        let ssh = &self.config.ssh;
+        let user = self
+            .config
+            .nodes
+            .get(name)?
+            .user
+            .as_ref()
+            .unwrap_or(&ssh.user);
+        let jump_pin = pins::jump(&self.config);
+        let jump = ssh
+            .jump
+            .as_ref()
+            .zip(jump_pin.as_ref())
+            .map(|(jump, pin)| Hop {
+                endpoint: pin.endpoint.clone(),
+                user: jump.user.clone().unwrap_or(ssh.user.clone()),
+            });
+        let known_hosts = KnownHosts::parse(
+            &jump_pin
+                .iter()
+                .chain([pin])
+                .map(|pin| format!("{pin}\n"))
+                .collect::<String>(),
+        )
+        .ok()?;
+        let route = Route {
+            target: Hop {
+                endpoint: pin.endpoint.clone(),
+                user: user.clone(),
+            },
+            jump,
+        };
+        Some(Link::new(name, route, known_hosts, self.config.clone()))
+    }
+
+    fn link(&self, name: &str) -> Result<Arc<Link>, Sight> {
+        let link = locked(&self.links).get(name).map(|(_, link)| link.clone());
+        link.ok_or_else(|| {
+            Sight::CannotSee("Terraform gives no host key or no address for it".into())
+        })
+    }
+
+    pub fn observe<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n String>,
+        leaving: Option<&str>,
+    ) -> Snapshot {
+        let sights = names.into_iter().map(async |name| match self.link(name) {
+            Ok(link) => (name.clone(), link.sight().await),
+            Err(sight) => (name.clone(), sight),
+        });
+        let hosts = self
+            .runtime
+            .block_on(join_all(sights))
+            .into_iter()
+            .collect();
+        let snapshot = Snapshot {
+            now: Timestamp::now(),
+            hosts,
+        };
+        if let Ok(raft) = Raft::of(&snapshot, &self.config.cluster.id) {
+            let mut managers: Vec<_> = raft.live().collect();
+            let stands_in = |name: &String| self.config.cluster.stand_ins.contains(name);
+            managers.sort_by_key(|node| {
+                (
+                    node.is_changing_role(),
+                    Some(node.hostname.as_str()) == leaving,
+                    stands_in(&node.hostname),
+                    !node.is_leader(),
+                )
+            });
+            *locked(&self.managers) = managers
+                .into_iter()
+                .map(|node| node.hostname.clone())
+                .collect();
+        }
+        snapshot
+    }
+
+    pub fn on_host<T>(
+        &self,
+        name: &str,
+        call: impl AsyncFnOnce(&Docker) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.runtime.block_on(async {
+            let docker =
+                async { self.link(name)?.docker().await }
+                    .await
+                    .map_err(|sight: Sight| {
+                        let why = sight.engine().err().unwrap_or_default();
+                        Cause::Docker
+                            .problem(
+                                format!("cannot reach {name}: {why}"),
+                                "check the host, and: swarmctl keys show",
+                            )
+                            .transient()
+                    })?;
+            call(&docker).await
+        })
+    }
+
+    /// A manager that fails goes to the back, so that the next try takes another.
+    pub fn on_manager<T>(
+        &self,
+        call: impl AsyncFnOnce(&Docker) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let name = locked(&self.managers).first().cloned();
+        let name = name.ok_or_else(|| {
+            Cause::Membership
+                .problem(
+                    "no manager is confirmed alive",
+                    "check `docker node ls` on a manager",
+                )
+                .transient()
+        })?;
+        self.on_host(&name, call)
+            .inspect_err(|_| locked(&self.managers).sort_by_key(|other| *other == name))
+    }
+}
+
+impl Store for Fleet {
+    fn read(&self) -> Result<Stored, Fault> {
+        self.on_manager(Docker::read_ledger)
+    }
+
+    fn write(&self, stored: &Stored) -> Result<(), Fault> {
+        self.on_manager(async |docker| docker.write_ledger(stored).await)
+    }
+}

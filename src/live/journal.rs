@@ -1,0 +1,71 @@
+//! The local audit trail: one JSON object a line, only ever appended.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{files, this_machine};
+use crate::config::Config;
+use crate::plan::Operation;
+use crate::problem::Problem;
+use crate::report::console;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub format: u32,
+    pub at: Timestamp,
+    pub operator: String,
+    pub event: String,
+    pub text: String,
+    /// The whole record as it then stood, so that the last entry alone describes an operation.
+    pub operation: Option<Operation>,
+}
+
+pub struct Journal {
+    file: File,
+    operator: String,
+}
+
+pub fn path(config: &Config) -> PathBuf {
+    config.state_dir.join("journal.jsonl")
+}
+
+impl Journal {
+    pub fn open(config: &Config) -> Result<Self, Problem> {
+        let path = path(config);
+        let open = || {
+            files::create_private_dir(&config.state_dir)?;
+            OpenOptions::new()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(&path)
+        };
+        Ok(Self {
+            file: open().map_err(files::problem("write", &path))?,
+            operator: this_machine::operator(),
+        })
+    }
+
+    /// Only warns on failure: a full disk is no reason to leave the cluster short of a manager.
+    pub fn append(&mut self, operation: Option<&Operation>, event: &str, text: String) {
+        let entry = Entry {
+            format: FORMAT,
+            at: Timestamp::now(),
+            operator: self.operator.clone(),
+            event: event.into(),
+            text,
+            operation: operation.cloned(),
+        };
+        let line = serde_json::to_string(&entry).map_err(io::Error::from);
+        if let Err(error) = line.and_then(|line| self.file.write_all((line + "\n").as_bytes())) {
+            console::warn(&format!("the journal was not written: {error}"));
+        }
+    }
+}

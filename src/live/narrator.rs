@@ -1,0 +1,145 @@
+//! Tells the operator, the journal and the chat what happens, and asks the operator.
+
+use std::io::{self, IsTerminal};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use jiff::Timestamp;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+
+use super::Services;
+use super::interrupt::{Interrupt, POLL};
+use super::journal::Journal;
+use super::notify::Webhook;
+use crate::config::Config;
+use crate::plan::Operation;
+use crate::problem::{Cause, Problem};
+use crate::report::{Format, Progress, chat, console, proposal};
+use crate::run::Event;
+
+/// How the question before a change is answered.
+pub struct Consent {
+    pub is_given: bool,
+    pub interrupt: Interrupt,
+}
+
+impl Consent {
+    pub fn ask(&self) -> Result<(), Problem> {
+        let declined =
+            |why| Cause::Declined.problem(why, "run it again and answer yes, or pass --yes");
+        if self.is_given {
+            return Ok(());
+        }
+        if !io::stdin().is_terminal() {
+            return Err(declined("there is no terminal to ask on"));
+        }
+        console::prompt("Go ahead? [y/N] ");
+        // On a thread of its own, so that Ctrl-C still ends the question.
+        let (sender, answer) = mpsc::channel();
+        thread::spawn(move || sender.send(io::stdin().lines().next()));
+        while !self.interrupt.is_raised() {
+            if let Ok(line) = answer.recv_timeout(POLL) {
+                let line = line
+                    .and_then(Result::ok)
+                    .unwrap_or_default()
+                    .trim()
+                    .to_lowercase();
+                return if line == "y" || line == "yes" {
+                    Ok(())
+                } else {
+                    Err(declined("not approved"))
+                };
+            }
+        }
+        Err(declined("not approved"))
+    }
+}
+
+pub struct Narrator {
+    config: Arc<Config>,
+    runtime: Handle,
+    format: Format,
+    progress: Progress,
+    webhook: Webhook,
+    journal: Option<Journal>,
+    overrun_alarm: Option<JoinHandle<()>>,
+}
+
+impl Narrator {
+    pub fn new(services: &Services, format: Format, is_dry_run: bool) -> Result<Self, Problem> {
+        let config = services.config.clone();
+        let webhook = Webhook::from_env(&config)?;
+        let journal = (!is_dry_run).then(|| Journal::open(&config)).transpose()?;
+        Ok(Self {
+            runtime: services.runtime.handle().clone(),
+            config,
+            format,
+            progress: Progress::default(),
+            webhook,
+            journal,
+            overrun_alarm: None,
+        })
+    }
+
+    pub fn report(&mut self, operation: &Operation, event: Event) {
+        self.progress.show(operation, event);
+        self.write_journal(operation, event);
+        let config = &*self.config;
+        match event {
+            Event::Assessed(assessment) => self
+                .format
+                .show_plan(&proposal::assessment(config, operation, assessment)),
+            Event::Found => self
+                .format
+                .show_plan(&proposal::continuation(config, operation)),
+            Event::PlanChanged(changed) => self.format.show_plan(&format!(
+                "The plan has changed.\n{}",
+                proposal::proposal(config, changed)
+            )),
+            Event::Started => {
+                self.runtime
+                    .block_on(self.webhook.post(&chat::started(config, operation)));
+                self.set_alarm(operation);
+            }
+            Event::Stopped | Event::Finished => {
+                if let Some(alarm) = self.overrun_alarm.take() {
+                    alarm.abort();
+                }
+                self.runtime
+                    .block_on(self.webhook.post(&chat::ended(config, operation)));
+            }
+            _ => {}
+        }
+    }
+
+    /// A timer of its own, since the window may run out in the middle of an apply.
+    fn set_alarm(&mut self, operation: &Operation) {
+        let left = operation
+            .window_ends_at
+            .duration_since(Timestamp::now())
+            .unsigned_abs();
+        let (webhook, message) = (self.webhook.clone(), chat::overrun(&self.config, operation));
+        self.overrun_alarm = Some(self.runtime.spawn(async move {
+            tokio::time::sleep(left).await;
+            console::warn(&message);
+            webhook.post(&message).await;
+        }));
+    }
+
+    fn write_journal(&mut self, operation: &Operation, event: Event) {
+        let (name, text) = match event {
+            Event::Started => ("started", operation.title()),
+            Event::Intent(action) => ("intent", action.to_string()),
+            Event::Acted(action) => ("acted", action.to_string()),
+            Event::Failed(action, problem) => ("failed", format!("{action}: {}", problem.message)),
+            Event::Recorded(fact) => ("observed", fact.to_string()),
+            Event::Stopped => ("stopped", operation.title()),
+            Event::Finished => ("finished", operation.title()),
+            _ => return,
+        };
+        if let Some(journal) = &mut self.journal {
+            journal.append(Some(operation), name, text);
+        }
+    }
+}

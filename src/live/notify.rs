@@ -1,0 +1,85 @@
+//! Messages to a Slack-compatible webhook. A failure warns, and never stops an operation.
+
+use std::env;
+use std::error::Error;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Uri, header};
+use http_body_util::Full;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+
+use crate::config::Config;
+use crate::problem::{Cause, Problem};
+use crate::report::console;
+use crate::secrecy;
+
+const DEADLINE: Duration = Duration::from_secs(5);
+
+/// The URL is a credential, so this derives no `Debug`.
+#[derive(Clone)]
+pub struct Webhook(Option<Uri>);
+
+impl Webhook {
+    pub fn from_env(config: &Config) -> Result<Self, Problem> {
+        let Some(variable) = config.notify.as_ref().map(|notify| &notify.webhook_env) else {
+            return Ok(Self(None));
+        };
+        if variable.contains('/') {
+            return Err(Cause::Config.problem(
+                "`notify.webhook_env` holds a URL",
+                "put the URL in an environment variable, and give that variable's name",
+            ));
+        }
+        let text = env::var(variable).unwrap_or_default();
+        secrecy::remember(text.trim());
+        match text.trim().parse::<Uri>() {
+            Ok(url) if url.scheme().is_some() => Ok(Self(Some(url))),
+            _ => Err(Cause::Config.problem(
+                format!("${variable}, named by `notify.webhook_env`, holds no URL"),
+                format!("export {variable} with the webhook's URL"),
+            )),
+        }
+    }
+
+    pub async fn post(&self, text: &str) {
+        let Some(url) = &self.0 else { return };
+        let sent = tokio::time::timeout(DEADLINE, send(url, text))
+            .await
+            .unwrap_or_else(|elapsed| Err(elapsed.into()));
+        if let Err(error) = sent {
+            console::warn(&format!(
+                "the webhook did not take this message ({}); post it yourself:\n{text}",
+                secrecy::describe(&*error)
+            ));
+        }
+    }
+}
+
+async fn send(url: &Uri, text: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
+    // Slack reads these three as mentions and links.
+    let text = text
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    let body = serde_json::json!({ "text": text }).to_string();
+    let request = Request::post(url)
+        .header(header::CONTENT_TYPE, "application/json")
+        .body(Full::<Bytes>::from(body))?;
+    let connector = hyper_rustls::HttpsConnectorBuilder::new()
+        .with_provider_and_native_roots(rustls::crypto::ring::default_provider())?
+        .https_or_http()
+        .enable_http1()
+        .build();
+    let status = Client::builder(TokioExecutor::new())
+        .build(connector)
+        .request(request)
+        .await?
+        .status();
+    if status.is_success() {
+        Ok(())
+    } else {
+        Err(status.to_string().into())
+    }
+}

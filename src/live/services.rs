@@ -1,0 +1,249 @@
+//! Carries out the planner's inquiries and actions. It makes no choices of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bollard::models::{NodeSpec, NodeSpecAvailabilityEnum, NodeSpecRoleEnum};
+use tokio::runtime::Runtime;
+
+use super::commands::Commands;
+use super::docker::Docker;
+use super::files;
+use super::fleet::Fleet;
+use super::github::GitHub;
+use super::interrupt::Interrupt;
+use super::pins::{self, Pins};
+use super::process::Runner;
+use super::terraform::{self, Terraform};
+use crate::cluster::{Availability, Constraint, Machines, NodeId};
+use crate::config::Config;
+use crate::plan::{Action, Finding, Inquiry};
+use crate::problem::{Cause, Fault, Problem};
+
+/// The first push may run while the cluster is short of a manager.
+const FIRST_PUSH_DEADLINE: Duration = Duration::from_secs(5);
+
+pub struct Services {
+    pub config: Arc<Config>,
+    pub fleet: Arc<Fleet>,
+    pub interrupt: Interrupt,
+    /// The keys that connections are checked against, and that a push would write.
+    pub pins: Pins,
+    is_read_only: bool,
+    runner: Arc<Runner>,
+    terraform: Terraform,
+    github: Option<GitHub>,
+    pub runtime: Runtime,
+}
+
+impl Services {
+    /// Starts from the local pins, which serve until Terraform has been read, or if it cannot be.
+    pub fn new(config: Config, is_read_only: bool) -> Result<Self, Problem> {
+        let cannot_start = |error| {
+            Cause::Other.problem(
+                format!("cannot start: {error}"),
+                "check this machine's limits on threads and open files",
+            )
+        };
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .map_err(cannot_start)?;
+        let interrupt = Interrupt::on_signals(&runtime).map_err(cannot_start)?;
+        let config = Arc::new(config);
+        let runner = Arc::new(Runner {
+            scratch: files::scratch()?,
+            interrupt: interrupt.clone(),
+        });
+        let fleet = Arc::new(Fleet::new(config.clone(), runtime.handle().clone()));
+        let pins = pins::load(&config)?;
+        fleet.trust(&pins);
+        let terraform = Terraform::new(config.clone(), runner.clone());
+        Ok(Self {
+            config,
+            fleet,
+            interrupt,
+            pins,
+            is_read_only,
+            runner,
+            terraform,
+            github: None,
+            runtime,
+        })
+    }
+
+    fn commands(&self) -> Commands<'_> {
+        Commands {
+            config: &self.config,
+            runner: &self.runner,
+        }
+    }
+
+    fn on_github<T>(
+        &mut self,
+        call: impl AsyncFnOnce(&GitHub) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let github = match &self.github {
+            Some(github) => github,
+            None => self.github.insert(
+                self.runtime
+                    .block_on(async { GitHub::new(&self.config.github, &self.runner) })?,
+            ),
+        };
+        self.runtime.block_on(call(github))
+    }
+
+    /// Reads Terraform's keys, and from now on trusts those alone.
+    pub fn pull(&mut self) -> Result<Machines, Fault> {
+        let machines = self.terraform.machines()?;
+        self.pins = pins::of(&self.config, &machines);
+        self.fleet.trust(&self.pins);
+        if !self.is_read_only {
+            pins::save(&self.config, &self.pins)?;
+        }
+        Ok(machines)
+    }
+
+    pub fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {
+        let config = self.config.clone();
+        Ok(match inquiry {
+            Inquiry::Machines => Finding::Machines(self.pull()?),
+            Inquiry::Plan {
+                node,
+                owed,
+                join_via,
+            } => {
+                let join = match join_via
+                    .as_ref()
+                    .filter(|_| config.terraform.join_token_var.is_some())
+                {
+                    Some(via) => Some((via.clone(), self.fleet.on_host(via, Docker::join_ticket)?)),
+                    None => None,
+                };
+                Finding::Plan(Box::new(self.terraform.plan(node, *owed, join)?))
+            }
+            Inquiry::Workloads => Finding::Workloads(self.fleet.on_manager(Docker::workloads)?),
+            Inquiry::LocalData(node) => {
+                Finding::LocalData(self.fleet.on_host(node, Docker::local_items)?)
+            }
+            Inquiry::Plugins(node) => {
+                Finding::Problems(self.fleet.on_host(node, async |docker| {
+                    docker
+                        .plugin_problems(&config.cluster.required_plugins)
+                        .await
+                })?)
+            }
+            Inquiry::Power(node) => Finding::Power(self.commands().power_state(node)),
+            Inquiry::Backup => Finding::Runs(self.on_github(GitHub::successful_backups)?),
+            Inquiry::Secret => Finding::Problems(self.on_github(GitHub::secret_problems)?),
+            Inquiry::VerifyWorkflow => {
+                Finding::Problems(self.on_github(GitHub::verify_workflow_problems)?)
+            }
+            Inquiry::UnfinishedDeploys => {
+                Finding::Runs(self.on_github(GitHub::unfinished_deploys)?)
+            }
+            Inquiry::DeploysSince(since) => {
+                Finding::Runs(self.on_github(async |github| github.deploys_since(*since).await)?)
+            }
+            Inquiry::VerificationRuns => Finding::Runs(self.on_github(GitHub::verification_runs)?),
+            Inquiry::ChecksBefore(node) => Finding::Problems(self.commands().checks(
+                "checks.before",
+                &config.checks.before,
+                node,
+            )),
+            Inquiry::ChecksAfter(node) => Finding::Problems(self.commands().checks(
+                "checks.after",
+                &config.checks.after,
+                node,
+            )),
+        })
+    }
+
+    pub fn act(&mut self, action: &Action) -> Result<(), Fault> {
+        match action {
+            Action::PowerOff { node } => self.commands().power_off(node),
+            Action::KeepOff {
+                service_id,
+                node,
+                is_kept_off,
+                ..
+            } => self.fleet.on_manager(async |docker| {
+                docker
+                    .set_constraint(service_id, &Constraint::keeping_off(&node.id), *is_kept_off)
+                    .await
+            }),
+            Action::Drain(node) => self.update_node(&node.id, |spec| {
+                spec.availability = Some(NodeSpecAvailabilityEnum::DRAIN)
+            }),
+            Action::Promote(node) | Action::PromoteStandIn(node) => {
+                self.update_node(&node.id, |spec| spec.role = Some(NodeSpecRoleEnum::MANAGER))
+            }
+            Action::Demote(node) => {
+                self.update_node(&node.id, |spec| spec.role = Some(NodeSpecRoleEnum::WORKER))
+            }
+            Action::Restore {
+                node,
+                labels,
+                availability,
+            } => self.update_node(&node.id, |spec| {
+                spec.labels.get_or_insert_default().extend(labels.clone());
+                spec.availability = Some(match availability {
+                    Availability::Active => NodeSpecAvailabilityEnum::ACTIVE,
+                    Availability::Pause => NodeSpecAvailabilityEnum::PAUSE,
+                    Availability::Drain => NodeSpecAvailabilityEnum::DRAIN,
+                });
+            }),
+            Action::Leave(node) => self.fleet.on_host(&node.name, Docker::leave),
+            Action::Remove(node) => self
+                .fleet
+                .on_manager(async |docker| docker.remove_node(&node.id).await),
+            Action::Apply {
+                node, plan_hash, ..
+            } => self.apply(node, plan_hash),
+            Action::Join { node, via } => {
+                let ticket = self.fleet.on_host(via, Docker::join_ticket)?;
+                self.fleet
+                    .on_host(node, async |docker| docker.join(ticket).await)
+            }
+            Action::Publish { is_first_try } => self.publish(if *is_first_try {
+                FIRST_PUSH_DEADLINE
+            } else {
+                Duration::MAX
+            }),
+            Action::Distribute => self.commands().distribute(pins::local_text(&self.pins)),
+            Action::Dispatch { .. } => self.on_github(GitHub::dispatch),
+        }
+    }
+
+    fn update_node(&self, id: &NodeId, change: impl FnOnce(&mut NodeSpec)) -> Result<(), Fault> {
+        self.fleet
+            .on_manager(async |docker| docker.update_node(id, change).await)
+    }
+
+    fn apply(&mut self, node: &str, plan_hash: &str) -> Result<(), Fault> {
+        if let Some((via, planned)) = self.terraform.planned_join(node)
+            && self.fleet.on_host(via, Docker::join_ticket)? != *planned
+        {
+            return Err(terraform::stale("the join token has been rotated"));
+        }
+        self.terraform.apply(node, plan_hash)
+    }
+
+    fn publish(&mut self, deadline: Duration) -> Result<(), Fault> {
+        let value = pins::secret(&self.config, &self.pins);
+        self.on_github(async |github| {
+            let late = |_| {
+                Err(Cause::Github
+                    .problem(
+                        format!("GitHub gave no answer within {deadline:?}"),
+                        "check GitHub's status",
+                    )
+                    .uncertain())
+            };
+            tokio::time::timeout(deadline, github.put_secret(&value))
+                .await
+                .unwrap_or_else(late)
+        })
+    }
+}

@@ -1,0 +1,247 @@
+//! Terraform or OpenTofu. Only a saved plan that the guard has seen can be applied.
+
+mod json;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::docker::JoinTicket;
+use super::files;
+use super::process::{Limit, Runner};
+use crate::cluster::Machines;
+use crate::config::Config;
+use crate::plan::guard::{Owed, TerraformPlan};
+use crate::problem::{Cause, Fault};
+
+/// Killing Terraform can strand a state lock or lose a new server, so it gets long to stop.
+const GRACE: Duration = Duration::from_secs(300);
+const LOCKING: [&str; 2] = ["-input=false", "-lock-timeout=10s"];
+
+/// The manager to join through, and what it gave.
+pub type Join = (String, JoinTicket);
+
+pub struct Terraform {
+    config: Arc<Config>,
+    runner: Arc<Runner>,
+    /// What each node's saved plan was made with.
+    joins: BTreeMap<String, Option<Join>>,
+}
+
+fn hash(path: &Path) -> Result<String, Fault> {
+    Ok(format!(
+        "sha256:{:x}",
+        Sha256::digest(fs::read(path).map_err(files::problem("read", path))?)
+    ))
+}
+
+pub fn stale(why: &str) -> Fault {
+    Cause::Terraform
+        .problem(
+            format!("the saved plan is stale: {why}"),
+            "make sure that nobody else is changing the cluster or its state",
+        )
+        .transient()
+}
+
+impl Terraform {
+    pub fn new(config: Arc<Config>, runner: Arc<Runner>) -> Self {
+        Self {
+            config,
+            runner,
+            joins: BTreeMap::new(),
+        }
+    }
+
+    fn plan_file(&self, node: &str) -> PathBuf {
+        self.runner.scratch.path().join(format!("{node}.tfplan"))
+    }
+
+    fn variables<'a>(
+        &'a self,
+        join: Option<&'a Join>,
+    ) -> impl Iterator<Item = (&'a String, &'a String)> {
+        let settings = &self.config.terraform;
+        let ticket = join.map(|(_, ticket)| ticket);
+        let token = settings
+            .join_token_var
+            .as_ref()
+            .zip(ticket.map(|ticket| &ticket.token));
+        token.into_iter().chain(
+            settings
+                .join_address_var
+                .as_ref()
+                .zip(ticket.map(|ticket| &ticket.address)),
+        )
+    }
+
+    fn run(
+        &self,
+        verb: &str,
+        arguments: Vec<OsString>,
+        join: Option<&Join>,
+    ) -> Result<String, Fault> {
+        let settings = &self.config.terraform;
+        tracing::debug!(command = settings.command, verb, ?arguments);
+        let mut command = duct::cmd(
+            &settings.command,
+            [verb.into(), "-no-color".into()]
+                .into_iter()
+                .chain(arguments),
+        )
+        .dir(&settings.dir)
+        .env("TF_IN_AUTOMATION", "1")
+        // Its log holds private keys.
+        .env_remove("TF_LOG");
+        if let Some(workspace) = &settings.workspace {
+            command = command.env("TF_WORKSPACE", workspace);
+        }
+        for (name, value) in self.variables(join) {
+            command = command.env(format!("TF_VAR_{name}"), value);
+        }
+        let output = self.runner.run(
+            &command,
+            &Limit {
+                deadline: self.config.timeouts.terraform.unsigned_abs(),
+                grace: GRACE,
+            },
+        );
+        if output.failure.is_none() {
+            return Ok(output.stdout);
+        }
+        let (program, dir) = (&settings.command, settings.dir.display());
+        let message = format!("`{program} {verb}` {}", output.complaint());
+        Err(if output.stderr.contains("Saved plan is stale") {
+            stale("the state has changed")
+        } else if output.stderr.contains("Error acquiring the state lock") {
+            Cause::Terraform
+                .problem(
+                    message,
+                    format!("let the other run finish; if it has died: {program} force-unlock ID"),
+                )
+                .transient()
+        } else {
+            Cause::Terraform
+                .problem(
+                    message,
+                    format!("mend the cause; `{program} plan` must work in {dir}"),
+                )
+                .permanent()
+        })
+    }
+
+    fn show(&self, plan: Option<&Path>) -> Result<Value, Fault> {
+        let text = self.run(
+            "show",
+            ["-json".into()]
+                .into_iter()
+                .chain(plan.map(Into::into))
+                .collect(),
+            None,
+        )?;
+        serde_json::from_str(&text).map_err(|error| {
+            let message = format!("`{} show -json` gave no JSON (line {}, column {})", self.config.terraform.command, error.line(), error.column());
+            Cause::Terraform.problem(message, "`terraform.command` must be the program itself, or a wrapper that prints nothing of its own").permanent()
+        })
+    }
+
+    pub fn machines(&self) -> Result<Machines, Fault> {
+        let state = self.show(None)?;
+        if state["values"].is_null() {
+            let message = format!(
+                "Terraform's state in {} is empty",
+                self.config.terraform.dir.display()
+            );
+            return Err(Cause::Terraform.problem(message, "check `terraform.dir` and `terraform.workspace`, and run `terraform init` there").into());
+        }
+        Ok(json::machines(&self.config, &state))
+    }
+
+    pub fn plan(
+        &mut self,
+        name: &str,
+        owed: Owed,
+        join: Option<Join>,
+    ) -> Result<TerraformPlan, Fault> {
+        let (node, file) = (self.config.node(name)?, self.plan_file(name));
+        let mut arguments: Vec<String> = LOCKING.map(String::from).into();
+        arguments.push(format!("-out={}", file.display()));
+        arguments.extend(
+            self.config
+                .terraform
+                .var_files
+                .iter()
+                .map(|file| format!("-var-file={}", file.display())),
+        );
+        arguments.extend(
+            owed.addresses(node)
+                .into_iter()
+                .map(|address| format!("-replace={address}")),
+        );
+        arguments.extend(node.addresses().map(|address| format!("-target={address}")));
+        self.joins.remove(name);
+        self.run(
+            "plan",
+            arguments.into_iter().map(Into::into).collect(),
+            join.as_ref(),
+        )?;
+
+        let plan = self.show(Some(&file))?;
+        // A variable file outranks the environment, and could bring back an old token.
+        if let Some((variable, _)) = self
+            .variables(join.as_ref())
+            .find(|(variable, value)| plan["variables"][variable]["value"] != **value)
+        {
+            let message = format!(
+                "the plan does not use the value that swarmctl gave to the variable `{variable}`"
+            );
+            return Err(Cause::PlanGuard
+                .problem(
+                    message,
+                    "declare it in the root module, and set it in no variable file",
+                )
+                .into());
+        }
+        let before = json::machines(&self.config, &plan["prior_state"])
+            .remove(name)
+            .unwrap_or_default();
+        self.joins.insert(name.to_owned(), join);
+        Ok(TerraformPlan {
+            hash: hash(&file)?,
+            changes: json::changes(&plan),
+            before,
+        })
+    }
+
+    pub fn planned_join(&self, name: &str) -> Option<&Join> {
+        self.joins.get(name)?.as_ref()
+    }
+
+    pub fn apply(&mut self, name: &str, inspected_hash: &str) -> Result<(), Fault> {
+        let file = self.plan_file(name);
+        if self.joins.remove(name).is_none() || hash(&file)? != inspected_hash {
+            return Err(stale("it is not the one that was inspected"));
+        }
+        let applied = self.run(
+            "apply",
+            LOCKING
+                .into_iter()
+                .map(Into::into)
+                .chain([file.clone().into()])
+                .collect(),
+            None,
+        );
+        // The scratch folder goes on exit in any case.
+        let _ = fs::remove_file(file);
+        applied.map(drop).map_err(|fault| Fault {
+            may_have_happened: true,
+            ..fault
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! Who and where we are.
+
+use std::{env, fs};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+use sha2::{Digest, Sha256};
+
+fn hostname() -> String {
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
+}
+
+pub fn operator() -> String {
+    let user = ["SUDO_USER", "GITHUB_ACTOR", "USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|name| env::var(name).ok());
+    format!(
+        "{}@{}",
+        user.unwrap_or_else(|| format!("uid{}", rustix::process::getuid().as_raw())),
+        hostname()
+    )
+}
+
+/// Tells apart machines that share a host name, and containers that share a machine.
+pub fn id() -> String {
+    let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+    let mut digest = format!(
+        "{:x}",
+        Sha256::digest(format!(
+            "{} {machine} {boot} {}",
+            hostname(),
+            namespace.display()
+        ))
+    );
+    digest.truncate(16);
+    digest
+}
+
+pub fn has_ended(pid: u32) -> bool {
+    i32::try_from(pid)
+        .ok()
+        .and_then(Pid::from_raw)
+        .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+}

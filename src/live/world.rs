@@ -1,0 +1,98 @@
+//! The loop's view of the real world.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::lease::Lease;
+use super::{Consent, Narrator, Services, this_machine};
+use crate::cluster::Snapshot;
+use crate::plan::{Action, Finding, Inquiry, Operation};
+use crate::problem::{Fault, Problem};
+use crate::run::lock::{Holder, Store, Stored};
+use crate::run::{Event, World};
+
+pub struct Live {
+    narrator: Narrator,
+    consent: Consent,
+    lease: Option<Lease>,
+    services: Services,
+}
+
+impl Live {
+    pub fn new(services: Services, narrator: Narrator, consent: Consent) -> Self {
+        Self {
+            narrator,
+            consent,
+            lease: None,
+            services,
+        }
+    }
+}
+
+impl Store for Live {
+    fn read(&self) -> Result<Stored, Fault> {
+        self.services.fleet.read()
+    }
+
+    fn write(&self, stored: &Stored) -> Result<(), Fault> {
+        self.services.fleet.write(stored)
+    }
+}
+
+impl World for Live {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn sleep(&mut self, duration: SignedDuration) {
+        self.services.interrupt.sleep(duration.unsigned_abs());
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.services.interrupt.is_raised()
+    }
+
+    fn is_gone(&self, holder: &Holder) -> bool {
+        holder.machine == this_machine::id() && this_machine::has_ended(holder.pid)
+    }
+
+    fn keep_lease(&mut self, holder: Option<&Holder>) {
+        if let Some(lease) = self.lease.take() {
+            lease.end();
+        }
+        self.lease = holder.map(|holder| {
+            Lease::keep(
+                self.services.fleet.clone(),
+                holder.clone(),
+                self.services.interrupt.clone(),
+            )
+        });
+    }
+
+    fn observe(&mut self, leaving: Option<&str>) -> Snapshot {
+        let config = &self.services.config;
+        let matters = |name: &&String| {
+            config.nodes[*name].is_published()
+                || config.cluster.stand_ins.contains(name)
+                || config.managers().any(|manager| manager == *name)
+        };
+        self.services
+            .fleet
+            .observe(config.nodes.keys().filter(matters), leaving)
+    }
+
+    fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {
+        self.services.look(inquiry)
+    }
+
+    fn act(&mut self, action: &Action) -> Result<(), Fault> {
+        self.services.act(action)
+    }
+
+    fn confirm(&mut self) -> Result<(), Problem> {
+        self.consent.ask()
+    }
+
+    fn report(&mut self, operation: &Operation, event: Event) {
+        self.narrator.report(operation, event);
+    }
+}

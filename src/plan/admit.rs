@@ -1,0 +1,97 @@
+//! Bringing a host into the swarm, and then into Raft.
+
+use super::context::{View, wait_out};
+use super::step::Phase;
+use super::{Action, Fact, Replacement, WaitKind, provision, stand_in};
+use crate::cluster::{Availability, Node, NodeState, SwarmState};
+use crate::problem::Cause;
+
+pub fn run(view: &View, work: &Replacement) -> Phase {
+    if work.is_admitted {
+        return Ok(());
+    }
+    let node = join(view, work, view.config.terraform.join_token_var.is_none())?;
+    if work.new_node_id.as_ref() != Some(&node.id) {
+        return Err(Fact::Joined(node.id.clone()).into());
+    }
+    reinstate(view, work, node)?;
+    Err(Fact::Admitted.into())
+}
+
+/// The node under the ID that the host itself reports. Host names can repeat.
+pub fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase<&'a Node> {
+    let name = work.node();
+    let engine = view
+        .snapshot
+        .engine(name)
+        .map_err(|_| provision::await_boot(view, name, "to start Docker"))?;
+    if engine.state == SwarmState::Inactive
+        && is_over_ssh
+        && let Some(via) = view.join_via(name)
+    {
+        return Err(Action::Join {
+            node: name.clone(),
+            via,
+        }
+        .into());
+    }
+    let Some(id) = engine
+        .node_id
+        .as_ref()
+        .filter(|_| engine.state == SwarmState::Active)
+    else {
+        return Err(provision::await_boot(view, name, "to join the swarm"));
+    };
+    let Some(node) = view.raft.node(id) else {
+        return Err(WaitKind::Raft.wait(
+            format!("the managers to list {name}, which holds a membership as {id}"),
+            format!("that membership is stale or another swarm's; on {name}, run `docker swarm leave --force` and join it again"),
+        ));
+    };
+    if node.hostname != *name {
+        return Err(Cause::Membership
+            .problem(
+                format!("the new host calls itself {}, not {name}", node.hostname),
+                "set its host name and restart Docker on it",
+            )
+            .into());
+    }
+    Ok(node)
+}
+
+/// Plugins, labels, availability and the seat, in that order.
+pub fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
+    if node.is_plain_worker() {
+        if node.state != NodeState::Ready {
+            return Err(provision::await_boot(view, &node.hostname, "to be Ready"));
+        }
+        let problems = view.plugin_problems(&node.hostname)?;
+        if !problems.is_empty() && node.availability == Availability::Active {
+            return Err(Action::Drain(node.into()).into());
+        }
+        wait_out(WaitKind::Plugins, &problems)?;
+    }
+    restore(work, node)?;
+    stand_in::withdraw_if_lost(view, work)?;
+    if node.is_plain_worker() {
+        view.may_promote(node)?;
+        return Err(Action::Promote(node.into()).into());
+    }
+    view.await_steady(None)
+}
+
+pub fn restore(work: &Replacement, node: &Node) -> Phase {
+    let has_labels = work
+        .labels
+        .iter()
+        .all(|(key, value)| node.labels.get(key) == Some(value));
+    if has_labels && node.availability == work.availability {
+        return Ok(());
+    }
+    Err(Action::Restore {
+        node: node.into(),
+        labels: work.labels.clone(),
+        availability: work.availability,
+    }
+    .into())
+}

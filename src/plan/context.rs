@@ -1,0 +1,126 @@
+//! Everything a decision may depend on.
+
+use std::ops::Deref;
+
+use super::guard::{Owed, TerraformPlan};
+use super::step::Phase;
+use super::{Evidence, Finding, Inquiry, LocalItem, Operation, Overrides, PowerState, Run, Step};
+use crate::cluster::{Machines, NoLeader, Raft, Snapshot, Workloads};
+use crate::config::Config;
+use crate::problem::Problem;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub config: &'a Config,
+    pub operation: &'a Operation,
+    /// Other unfinished operations, beside which this one is a repair.
+    pub parked: &'a [Operation],
+    pub snapshot: &'a Snapshot,
+    pub evidence: &'a Evidence,
+}
+
+/// The outer error asks the loop to look; the inner one says why looking failed.
+pub type Lookup<'a, T> = Phase<Result<&'a T, &'a Problem>>;
+
+macro_rules! look_up {
+    ($context:expr, $inquiry:expr, $variant:ident) => {{
+        let inquiry = $inquiry;
+        match $context.evidence.found(&inquiry) {
+            Some(Ok(Finding::$variant(found))) => Ok(Ok(found)),
+            Some(Err(problem)) => Ok(Err(problem)),
+            _ => Err(Step::Look(inquiry)),
+        }
+    }};
+}
+
+impl<'a> Context<'a> {
+    pub fn overrides(&self) -> &'a Overrides {
+        &self.operation.overrides
+    }
+
+    pub fn view(self) -> Result<View<'a>, NoLeader> {
+        Ok(View {
+            raft: Raft::of(self.snapshot, &self.config.cluster.id)?,
+            context: self,
+        })
+    }
+
+    pub fn machines(&self) -> Lookup<'a, Machines> {
+        look_up!(self, Inquiry::Machines, Machines)
+    }
+
+    pub fn plan(
+        &self,
+        node: &str,
+        owed: Owed,
+        join_via: Option<String>,
+    ) -> Lookup<'a, TerraformPlan> {
+        look_up!(
+            self,
+            Inquiry::Plan {
+                node: node.to_owned(),
+                owed,
+                join_via
+            },
+            Plan
+        )
+    }
+
+    pub fn workloads(&self) -> Lookup<'a, Workloads> {
+        look_up!(self, Inquiry::Workloads, Workloads)
+    }
+
+    pub fn local_data(&self, node: &str) -> Lookup<'a, [LocalItem]> {
+        look_up!(self, Inquiry::LocalData(node.to_owned()), LocalData)
+    }
+
+    pub fn power(&self, node: &str) -> Lookup<'a, PowerState> {
+        look_up!(self, Inquiry::Power(node.to_owned()), Power)
+    }
+
+    pub fn runs(&self, inquiry: Inquiry) -> Lookup<'a, [Run]> {
+        look_up!(self, inquiry, Runs)
+    }
+
+    /// A check that could not be made has failed.
+    pub fn check(&self, inquiry: Inquiry) -> Phase<Vec<Problem>> {
+        let found: Lookup<[Problem]> = look_up!(self, inquiry, Problems);
+        Ok(found?.map_or_else(|problem| vec![problem.clone()], <[Problem]>::to_vec))
+    }
+
+    pub fn plugin_problems(&self, node: &str) -> Phase<Vec<Problem>> {
+        if self.config.cluster.required_plugins.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.check(Inquiry::Plugins(node.to_owned()))
+    }
+}
+
+/// A context in which the managers agree on a leader.
+pub struct View<'a> {
+    context: Context<'a>,
+    pub raft: Raft<'a>,
+}
+
+impl<'a> Deref for View<'a> {
+    type Target = Context<'a>;
+
+    fn deref(&self) -> &Context<'a> {
+        &self.context
+    }
+}
+
+pub fn refuse_if_any(problems: Vec<Problem>) -> Phase {
+    if problems.is_empty() {
+        Ok(())
+    } else {
+        Err(Step::Refuse(problems))
+    }
+}
+
+/// Waits for the first of `problems` to clear.
+pub fn wait_out(kind: super::WaitKind, problems: &[Problem]) -> Phase {
+    problems.first().map_or(Ok(()), |problem| {
+        Err(kind.wait(format!("this to clear: {}", problem.message), &problem.hint))
+    })
+}

@@ -1,0 +1,85 @@
+//! What would die with a server.
+
+use std::fmt;
+use std::path::Path;
+
+use super::Context;
+use super::step::Phase;
+use crate::problem::{Cause, Problem, listed, quoted};
+
+/// Writable by convention, and never data.
+const SOCKETS: [&str; 2] = ["/var/run/docker.sock", "/run/docker.sock"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LocalKind {
+    Container,
+    Volume,
+    Bind,
+}
+
+#[derive(Clone, Debug)]
+pub struct LocalItem {
+    pub kind: LocalKind,
+    pub name: String,
+    pub users: Vec<String>,
+}
+
+impl fmt::Display for LocalItem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self.kind {
+            LocalKind::Container => "plain container",
+            LocalKind::Volume => "local volume",
+            LocalKind::Bind => "writable bind mount",
+        };
+        write!(f, "{kind} {}", self.name)?;
+        if self.users.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " (used by {})", listed(&self.users))
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    pub discards: Vec<String>,
+    pub problems: Vec<Problem>,
+}
+
+pub fn inspect(context: &Context, node: &str) -> Phase<Verdict> {
+    let mut verdict = Verdict::default();
+    let items = context.local_data(node)?.unwrap_or_else(|problem| {
+        verdict.problems.push(problem.clone());
+        &[]
+    });
+    let ignored = || {
+        context
+            .config
+            .cluster
+            .ignore_data
+            .iter()
+            .map(String::as_str)
+            .chain(SOCKETS)
+    };
+    for item in items {
+        let covers = |entry: &str| {
+            entry == item.name
+                || (entry.starts_with('/') && Path::new(&item.name).starts_with(entry))
+        };
+        if ignored().any(covers) {
+            continue;
+        }
+        if context.overrides().discard_data.contains(&item.name) {
+            verdict.discards.push(item.to_string());
+        } else {
+            verdict.problems.push(Cause::LocalData.problem(
+                format!("{item} would be destroyed with {node}"),
+                format!(
+                    "move it, list it in `cluster.ignore_data`, or pass --discard-data {}",
+                    quoted(&item.name)
+                ),
+            ));
+        }
+    }
+    Ok(verdict)
+}

@@ -1,0 +1,276 @@
+//! Moving the work off a node without an outage that the operator has not seen.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::context::{View, refuse_if_any, wait_out};
+use super::step::Phase;
+use super::{Action, Fact, Replacement, Step, WaitKind};
+use crate::cluster::placement::{self, Effect};
+use crate::cluster::{Availability, Constraint, Mode, Node, NodeId, Service, Task, Workloads};
+use crate::problem::{Cause, Problem, listed, quoted};
+
+#[derive(Default)]
+pub struct Forecast {
+    pub moves: BTreeSet<String>,
+    pub outages: BTreeMap<String, String>,
+    pub problems: Vec<Problem>,
+}
+
+pub fn forecast(view: &View, workloads: &Workloads, node: &Node) -> Forecast {
+    let mut forecast = Forecast::default();
+    for (service, effect) in placement::predict_drain(view.raft.nodes, workloads, &node.id) {
+        let name = service.name.clone();
+        let (outage, reasons) = match effect {
+            Effect::KeepsServing => continue,
+            Effect::MovesFirst => {
+                forecast.moves.insert(name);
+                continue;
+            }
+            Effect::Gap(why) => {
+                forecast
+                    .outages
+                    .insert(name, format!("down until it has started elsewhere: {why}"));
+                continue;
+            }
+            Effect::NotReplaced(why) => (
+                format!("its task on {} is not replaced: {why}", node.hostname),
+                String::new(),
+            ),
+            Effect::Stranded(nodes) => (
+                format!(
+                    "its task on {} fits no other node, so it is down for the whole window",
+                    node.hostname
+                ),
+                nodes
+                    .iter()
+                    .map(|(host, misfits)| format!("\n{host} {}", listed(misfits)))
+                    .collect(),
+            ),
+        };
+        if view.overrides().accept_outage.contains(&name) {
+            forecast.outages.insert(name, outage);
+        } else if pinned_constraint(service, &node.id).is_none() {
+            forecast.problems.push(Cause::Outage.problem(
+                format!("service {name}: {outage}{reasons}"),
+                format!(
+                    "make room for it elsewhere, or pass --accept-outage {}",
+                    quoted(&name)
+                ),
+            ));
+        }
+    }
+    forecast
+}
+
+fn pinned_constraint<'s>(service: &'s Service, id: &NodeId) -> Option<&'s String> {
+    service
+        .constraints
+        .iter()
+        .find(|text| Constraint::parse(text).is_some_and(|constraint| constraint.pins_to(id)))
+}
+
+/// No flag lifts these: the node's ID does not outlive it.
+pub fn pinned_services(workloads: &Workloads, node: &Node) -> Vec<Problem> {
+    let pinned = workloads
+        .services
+        .iter()
+        .filter_map(|service| Some((service, pinned_constraint(service, &node.id)?)));
+    pinned
+        .map(|(service, text)| {
+            Cause::Outage.problem(
+                format!(
+                    "service {} is constrained to `{text}`, which no node will ever meet again",
+                    service.name
+                ),
+                format!(
+                    "docker service update --constraint-rm {} --constraint-add {} {}",
+                    quoted(text),
+                    quoted(&format!("node.hostname=={}", node.hostname)),
+                    quoted(&service.name)
+                ),
+            )
+        })
+        .collect()
+}
+
+pub fn unfinished_updates(workloads: &Workloads) -> Vec<Problem> {
+    workloads
+        .updating()
+        .map(|(service, state)| {
+            Cause::ServiceUpdate.problem(
+                format!(
+                    "service {} is in the middle of an update ({state})",
+                    service.name
+                ),
+                format!(
+                    "let it finish, or mend it; see: docker service ps --no-trunc {}",
+                    quoted(&service.name)
+                ),
+            )
+        })
+        .collect()
+}
+
+/// Serving replicas by service ID, less the services that can never get back to that count.
+pub fn service_counts(workloads: &Workloads, node: &NodeId) -> BTreeMap<String, usize> {
+    let recovers = |service: &Service, tasks: &[&Task]| match service.mode {
+        Mode::Job => false,
+        Mode::Replicated(_) if service.never_restarts => {
+            !tasks.iter().any(|task| task.occupies(node))
+        }
+        _ => true,
+    };
+    workloads
+        .by_service()
+        .filter(|(service, tasks)| recovers(service, tasks))
+        .map(|(service, tasks)| {
+            (
+                service.id.clone(),
+                tasks.iter().filter(|task| task.is_serving()).count(),
+            )
+        })
+        .collect()
+}
+
+/// Waits until each service that `matters` has as many replicas as at the start.
+pub fn await_counts(
+    work: &Replacement,
+    workloads: &Workloads,
+    matters: impl Fn(&Service) -> bool,
+) -> Phase {
+    for (service, tasks) in workloads
+        .by_service()
+        .filter(|(service, _)| matters(service))
+    {
+        let earlier = work.service_counts.get(&service.id).copied().unwrap_or(0);
+        let expected = match service.mode {
+            Mode::Replicated(replicas) => earlier.min(replicas),
+            _ => earlier,
+        };
+        let serving = tasks.iter().filter(|task| task.is_serving()).count();
+        if serving < expected {
+            return Err(await_service(
+                service,
+                &tasks,
+                &format!("to run {expected} replicas, not {serving}"),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn await_service(service: &Service, tasks: &[&Task], what: &str) -> Step {
+    let error = tasks
+        .iter()
+        .rev()
+        .find_map(|task| task.error.as_ref())
+        .map(|error| format!(" (last task error: {error})"));
+    WaitKind::Tasks.wait(
+        format!(
+            "service {} {what}{}",
+            service.name,
+            error.unwrap_or_default()
+        ),
+        format!(
+            "see why with: docker service ps --no-trunc {}",
+            quoted(&service.name)
+        ),
+    )
+}
+
+fn keep_off(service: &Service, node: &Node, is_kept_off: bool) -> Step {
+    Action::KeepOff {
+        service_id: service.id.clone(),
+        service: service.name.clone(),
+        node: node.into(),
+        is_kept_off,
+    }
+    .into()
+}
+
+/// Whether we added the constraint. A service that had it of its own had no task there to move.
+fn is_kept_off(work: &Replacement, service: &Service, node: &Node) -> bool {
+    work.approved.moves.contains(&service.name)
+        && service
+            .constraints
+            .contains(&Constraint::keeping_off(&node.id))
+}
+
+pub fn restore_specs(view: &View, work: &Replacement, node: &Node) -> Phase {
+    if work.approved.moves.is_empty() {
+        return Ok(());
+    }
+    match view
+        .workloads()??
+        .services
+        .iter()
+        .find(|service| is_kept_off(work, service, node))
+    {
+        Some(service) => Err(keep_off(service, node, false)),
+        None => Ok(()),
+    }
+}
+
+pub fn run(view: &View, work: &Replacement, node: &Node) -> Phase {
+    if work.is_drained && node.availability == Availability::Drain {
+        return Ok(());
+    }
+    let workloads = view.workloads()??;
+    if node.availability != Availability::Drain {
+        move_first(view, work, workloads, node)?;
+        return Err(Action::Drain(node.into()).into());
+    }
+    if let Some(task) = workloads.tasks.iter().find(|task| task.occupies(&node.id)) {
+        let service = workloads
+            .service(&task.service_id)
+            .map_or(&task.service_id, |service| &service.name);
+        return Err(WaitKind::Tasks.wait(
+            format!("a task of {service} to stop on {}", node.hostname),
+            format!("see why with: docker node ps --no-trunc {}", node.id),
+        ));
+    }
+    await_counts(work, workloads, |service| {
+        service.mode != Mode::Global && !view.overrides().accept_outage.contains(&service.name)
+    })?;
+    restore_specs(view, work, node)?;
+    Err(Fact::Drained.into())
+}
+
+fn move_first(view: &View, work: &Replacement, workloads: &Workloads, node: &Node) -> Phase {
+    wait_out(WaitKind::Raft, &view.ailments(None))?;
+    let stays = |tasks: &[&Task]| {
+        tasks
+            .iter()
+            .any(|task| task.is_wanted && task.occupies(&node.id))
+    };
+    for (service, tasks) in workloads
+        .by_service()
+        .filter(|(service, _)| is_kept_off(work, service, node))
+    {
+        if stays(&tasks) {
+            return Err(await_service(service, &tasks, "to start elsewhere"));
+        }
+    }
+    wait_out(WaitKind::Tasks, &unfinished_updates(workloads))?;
+
+    let Forecast {
+        moves,
+        outages,
+        problems,
+    } = forecast(view, workloads, node);
+    refuse_if_any(problems)?;
+    let mut fresh = work.approved.clone();
+    fresh.moves.extend(moves.iter().cloned());
+    fresh.outages.extend(outages);
+    if !work.approved.covers(&fresh) {
+        return Err(Step::Confirm(Box::new(fresh)));
+    }
+    match workloads
+        .services
+        .iter()
+        .find(|service| moves.contains(&service.name))
+    {
+        Some(service) => Err(keep_off(service, node, true)),
+        None => Ok(()),
+    }
+}

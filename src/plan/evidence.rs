@@ -1,0 +1,216 @@
+//! What this process has found out beyond the snapshot, and when each finding stops counting.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::guard::{Owed, TerraformPlan};
+use super::{Action, Fact, LocalItem};
+use crate::cluster::{Machines, NodeId, Raft, Workloads};
+use crate::problem::Problem;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Inquiry {
+    Machines,
+    Plan {
+        node: String,
+        owed: Owed,
+        join_via: Option<String>,
+    },
+    Workloads,
+    LocalData(String),
+    Plugins(String),
+    Power(String),
+    Backup,
+    Secret,
+    VerifyWorkflow,
+    UnfinishedDeploys,
+    DeploysSince(Timestamp),
+    VerificationRuns,
+    ChecksBefore(String),
+    ChecksAfter(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Finding {
+    Machines(Machines),
+    Plan(Box<TerraformPlan>),
+    Workloads(Workloads),
+    LocalData(Vec<LocalItem>),
+    Power(PowerState),
+    Runs(Vec<Run>),
+    /// The answer to a check: empty when it passes.
+    Problems(Vec<Problem>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PowerState {
+    On,
+    Off,
+    Absent,
+    Unknown,
+}
+
+/// A GitHub Actions run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub id: u64,
+    pub url: String,
+    pub status: String,
+    pub conclusion: Option<String>,
+    pub created_at: Timestamp,
+    pub started_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl Run {
+    pub fn is_finished(&self) -> bool {
+        self.status == "completed"
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.is_finished() && self.conclusion.as_deref() == Some("success")
+    }
+}
+
+impl Inquiry {
+    /// Whether the answer may change from one moment to the next.
+    fn is_volatile(&self) -> bool {
+        !matches!(
+            self,
+            Self::Machines | Self::Plan { .. } | Self::Backup | Self::Secret | Self::VerifyWorkflow
+        )
+    }
+}
+
+impl fmt::Display for Inquiry {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Machines => write!(f, "reading Terraform's state"),
+            Self::Plan { node, .. } => write!(f, "planning {node} with Terraform"),
+            Self::Workloads => write!(f, "reading services and tasks"),
+            Self::LocalData(node) => write!(f, "looking for local data on {node}"),
+            Self::Plugins(node) => write!(f, "checking the plugins on {node}"),
+            Self::Power(node) => write!(f, "asking for the power state of {node}"),
+            Self::Backup => write!(f, "checking the backup workflow"),
+            Self::Secret => write!(f, "checking the secret"),
+            Self::VerifyWorkflow | Self::VerificationRuns => {
+                write!(f, "checking the verification workflow")
+            }
+            Self::UnfinishedDeploys | Self::DeploysSince(_) => write!(f, "listing deploy runs"),
+            Self::ChecksBefore(_) | Self::ChecksAfter(_) => {
+                write!(f, "running the configured checks")
+            }
+        }
+    }
+}
+
+/// Per member: its ID and name, whether it is live, and whether it leads.
+type Lineup = Vec<(NodeId, String, bool, bool)>;
+
+#[derive(Debug, Default)]
+pub struct Evidence {
+    findings: BTreeMap<Inquiry, Result<Finding, Problem>>,
+    unchanged: Option<(Lineup, Timestamp)>,
+    /// What this process has tried for the node in hand.
+    tried: Vec<Action>,
+}
+
+impl Evidence {
+    pub fn found(&self, inquiry: &Inquiry) -> Option<&Result<Finding, Problem>> {
+        self.findings.get(inquiry)
+    }
+
+    pub fn machines(&self) -> Option<&Machines> {
+        match self.found(&Inquiry::Machines)? {
+            Ok(Finding::Machines(machines)) => Some(machines),
+            _ => None,
+        }
+    }
+
+    pub fn learn(&mut self, inquiry: Inquiry, finding: Result<Finding, Problem>) {
+        if let Inquiry::Plan { node, .. } = &inquiry {
+            // Planning is slow, and only a node's newest plan is kept on disk.
+            self.time_passed();
+            self.findings.retain(
+                |known, _| !matches!(known, Inquiry::Plan { node: other, .. } if other == node),
+            );
+            if let (Ok(Finding::Plan(plan)), Some(Ok(Finding::Machines(machines)))) =
+                (&finding, self.findings.get_mut(&Inquiry::Machines))
+            {
+                machines.insert(node.clone(), plan.before.clone());
+            }
+        }
+        self.findings.insert(inquiry, finding);
+    }
+
+    pub fn time_passed(&mut self) {
+        self.findings.retain(|inquiry, _| !inquiry.is_volatile());
+    }
+
+    fn forget_plans(&mut self) {
+        self.findings
+            .retain(|inquiry, _| !matches!(inquiry, Inquiry::Plan { .. }));
+    }
+
+    /// Call after every try, whatever its outcome.
+    pub fn acted(&mut self, action: &Action) {
+        self.time_passed();
+        match action {
+            // The plan made just before the demotion carries over, to keep the gap short.
+            Action::Demote(_) | Action::Leave(_) | Action::Remove(_) => {}
+            Action::Apply { .. } => self.findings.clear(),
+            _ => self.forget_plans(),
+        }
+        self.tried.push(action.clone());
+    }
+
+    pub fn recorded(&mut self, fact: &Fact) {
+        match fact {
+            Fact::Begun(_) => self.forget_plans(),
+            Fact::AlreadyApplied => self.findings.clear(),
+            Fact::Finished => {
+                *self = Self {
+                    unchanged: self.unchanged.take(),
+                    ..Self::default()
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub fn has_tried(&self, action: &Action) -> bool {
+        self.tried.contains(action)
+    }
+
+    pub fn saw(&mut self, raft: Option<&Raft>, now: Timestamp) {
+        let lineup = raft.map(|raft| {
+            let members = raft.members.iter();
+            members
+                .map(|member| {
+                    (
+                        member.node.id.clone(),
+                        member.node.hostname.clone(),
+                        member.is_live(),
+                        member.node.is_leader(),
+                    )
+                })
+                .collect()
+        });
+        if lineup.as_ref() != self.unchanged.as_ref().map(|(lineup, _)| lineup) {
+            self.unchanged = lineup.map(|lineup| (lineup, now));
+        }
+    }
+
+    /// How long every sample has shown the same members, in the same health, under the same leader.
+    pub fn steady_for(&self, now: Timestamp) -> SignedDuration {
+        self.unchanged
+            .as_ref()
+            .map_or(SignedDuration::ZERO, |(_, since)| {
+                now.duration_since(*since)
+            })
+    }
+}

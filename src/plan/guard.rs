@@ -1,0 +1,138 @@
+//! The Terraform plan guard: an allow-list of (address, action) pairs.
+//!
+//! Terraform ignores a wrong `-replace` or `-target` in silence and pulls in every index of a
+//! dependency, so only the plan itself shows what an apply would do.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::operation::Identity;
+use crate::cluster::Machine;
+use crate::config;
+use crate::problem::{Cause, Problem, listed};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verb {
+    Create,
+    Update,
+    Replace,
+    Delete,
+    /// Deletes the old object that an interrupted create-before-destroy left behind.
+    DeleteDeposed,
+    #[serde(untagged)]
+    Other(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub address: String,
+    pub action: Verb,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let verb = match &self.action {
+            Verb::Create => "create",
+            Verb::Update => "update",
+            Verb::Replace => "replace",
+            Verb::Delete => "delete",
+            Verb::DeleteDeposed => "delete the deposed",
+            Verb::Other(verb) => verb,
+        };
+        write!(f, "{verb} {}", self.address)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TerraformPlan {
+    pub hash: String,
+    pub changes: Vec<Change>,
+    /// The node in the state that this plan starts from.
+    pub before: Machine,
+}
+
+/// What Terraform has yet to make anew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owed {
+    pub key: bool,
+    pub server: bool,
+}
+
+impl Owed {
+    pub const ALL: Self = Self {
+        key: true,
+        server: true,
+    };
+
+    /// Read from Terraform's state and not from our record, so that no crash rotates a key twice.
+    pub fn since(outgoing: &Identity, machine: &Machine) -> Self {
+        let key = machine.key_id.is_none() || machine.key_id == outgoing.key_id;
+        let server = machine.server_id.is_none()
+            || machine.server_id == outgoing.server_id
+            || machine.is_tainted;
+        Self {
+            key,
+            server: server || key,
+        }
+    }
+
+    pub fn addresses(self, node: &config::Node) -> Vec<&String> {
+        let key = [&node.key]
+            .into_iter()
+            .chain(&node.nonce)
+            .filter(|_| self.key);
+        key.chain(self.server.then_some(&node.server)).collect()
+    }
+}
+
+pub fn inspect(name: &str, node: &config::Node, owed: Owed, changes: &[Change]) -> Vec<Problem> {
+    let renews = |change: &Change| matches!(change.action, Verb::Create | Verb::Replace);
+    let due = owed.addresses(node);
+    let is_allowed = |change: &Change| {
+        let is_companion = node.companions.contains(&change.address);
+        match change.action {
+            Verb::Create | Verb::Replace => is_companion || due.contains(&&change.address),
+            Verb::Update => is_companion,
+            Verb::DeleteDeposed => node.addresses().any(|address| *address == change.address),
+            Verb::Delete | Verb::Other(_) => false,
+        }
+    };
+    let extra: Vec<_> = changes
+        .iter()
+        .filter(|change| !is_allowed(change))
+        .collect();
+    let missing: Vec<_> = due
+        .iter()
+        .filter(|address| {
+            !changes
+                .iter()
+                .any(|change| change.address == ***address && renews(change))
+        })
+        .collect();
+
+    let mut problems = Vec::new();
+    if !extra.is_empty() {
+        let lines: String = extra.iter().map(|change| format!("\n{change}")).collect();
+        problems.push(Cause::PlanGuard.problem(
+            format!("the Terraform plan does more than replace {name}:{lines}"),
+            format!(
+                "give each node its own nonce (`count`, and `[count.index]` in `replace_triggered_by`) and settle \
+                 pending changes apart from this; a resource that belongs to {name} alone goes in `nodes.{name}.companions`"
+            ),
+        ));
+    }
+    if !missing.is_empty() {
+        let opening = if changes.is_empty() {
+            "changes nothing: it does"
+        } else {
+            "does"
+        };
+        problems.push(Cause::PlanGuard.problem(
+            format!("the Terraform plan {opening} not replace {}", listed(missing)),
+            format!("compare `nodes.{name}` with `terraform state list`: each address needs its index, such as `[1]`"),
+        ));
+    }
+    problems
+}

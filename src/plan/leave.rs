@@ -1,0 +1,128 @@
+//! Taking the outgoing node out of Raft and out of the swarm.
+
+use super::context::{View, refuse_if_any, wait_out};
+use super::step::Phase;
+use super::{
+    Action, Fact, Fence, PowerState, Replacement, Step, WaitKind, data, evacuate, preflight,
+    provision, stand_in,
+};
+use crate::cluster::{Engine, Node, Role, Sight};
+use crate::problem::{Cause, Problem};
+
+pub fn run(view: &View, work: &Replacement) -> Phase {
+    if work.is_applied {
+        return Ok(());
+    }
+    let node = view.raft.node(&work.outgoing().node_id);
+    fence(view, work, node)?;
+    let Some(node) = node else {
+        return Ok(());
+    };
+    if work.fence.is_some() {
+        evacuate::restore_specs(view, work, node)?;
+    } else if !work.is_drained || node.role == Role::Manager {
+        await_old_host(view, work)?;
+        evacuate::run(view, work, node)?;
+    }
+    if node.role == Role::Manager && node.seat.is_some() {
+        may_demote(view, work, node)?;
+        return view.demote(node);
+    }
+    // Swarm would accept the removal already, and the member would go on counting.
+    if node.seat.is_some() {
+        view.await_one_change_at_a_time()?;
+    }
+    if work.fence.is_none() && await_old_host(view, work)?.node_id.as_ref() == Some(&node.id) {
+        return Err(Action::Leave(node.into()).into());
+    }
+    Err(Action::Remove(node.into()).into())
+}
+
+pub fn await_old_host<'a>(view: &View<'a>, work: &Replacement) -> Phase<&'a Engine> {
+    let name = work.node();
+    view.snapshot.engine(name).map_err(|why| {
+        WaitKind::Raft.wait(
+            format!("{name} to answer ({why})"),
+            format!("bring it back; or, once nothing can reach it, accept its uninspected disk: swarmctl resume --dead {name}"),
+        )
+    })
+}
+
+/// Whether neither we nor the managers can reach it.
+pub fn is_dead(view: &View, name: &str, node: Option<&Node>) -> bool {
+    matches!(view.snapshot.hosts.get(name), Some(Sight::Unreachable(_)))
+        && node.is_none_or(Node::is_lost_to_peers)
+}
+
+pub fn cannot_fence(name: &str, why: &str) -> Problem {
+    Cause::Fence.problem(
+        format!("{name} cannot be confirmed off: {why}"),
+        format!("power it off at the provider, then pass --fenced {name}"),
+    )
+}
+
+/// A partitioned server still runs its tasks, and could come back as a member.
+fn fence(view: &View, work: &Replacement, node: Option<&Node>) -> Phase {
+    let name = work.node();
+    // Once an apply has started, a silent address may be the new server booting.
+    let is_still_there = node.is_some() || work.apply_started_at.is_none();
+    if work.fence.is_some()
+        || !is_still_there
+        || !view.overrides().dead.contains(name)
+        || !is_dead(view, name, node)
+    {
+        return Ok(());
+    }
+    let power_off = Action::PowerOff { node: name.clone() };
+    let is_attested = view.overrides().fenced.contains(name);
+    let has_tried = view.config.power.is_none() || view.evidence.has_tried(&power_off);
+    Err(match view.power(name)?? {
+        PowerState::Off | PowerState::Absent => Fact::Fenced(Fence::Checked).into(),
+        PowerState::Unknown if is_attested => Fact::Fenced(Fence::Attested).into(),
+        _ if !has_tried => power_off.into(),
+        PowerState::On => WaitKind::Power.wait(
+            format!("{name} to power off"),
+            "power it off at the provider",
+        ),
+        PowerState::Unknown => cannot_fence(name, "its power state is unknown").into(),
+    })
+}
+
+/// The last look before the point from which the only way is forward.
+fn may_demote(view: &View, work: &Replacement, node: &Node) -> Phase {
+    let is_dead = work.fence.is_some();
+    if !is_dead {
+        wait_out(WaitKind::Deploys, &preflight::unfinished_deploys(view)?)?;
+        wait_out(
+            WaitKind::Tasks,
+            &evacuate::unfinished_updates(view.workloads()??),
+        )?;
+        refuse_if_any(data::inspect(view, work.node())?.problems)?;
+        require_window(view)?;
+        stand_in::seat_beforehand(view, work)?;
+        if view.raft.members.len() == 1 {
+            return Err(preflight::sole_manager(work.node()).into());
+        }
+    }
+    view.await_steady(is_dead.then_some(&node.id))?;
+    if is_dead {
+        require_window(view)?;
+    }
+    provision::approved_plan(view, work).map(drop)
+}
+
+fn require_window(view: &View) -> Phase {
+    let reserve = view.config.window.reserve;
+    if view
+        .operation
+        .window_ends_at
+        .duration_since(view.snapshot.now)
+        < reserve
+    {
+        return Err(Step::from(Cause::Window.problem(
+            format!("less than {reserve:#} of the window is left, which is too little to start a demotion"),
+            "open a new window: swarmctl resume",
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! The guards on every change to Raft's membership.
+
+use super::context::{View, wait_out};
+use super::step::Phase;
+use super::{Action, Step, WaitKind};
+use crate::cluster::{Member, Node, NodeId, NodeState, Sight};
+use crate::problem::{Cause, Problem};
+
+impl View<'_> {
+    /// Named as dead by the operator and found to be so. A server that we made is never excused.
+    fn is_excused(&self, member: &Member) -> bool {
+        let mut replacements = self.operation.current.iter().chain(&self.operation.done);
+        member.is_dead
+            && self.overrides().dead.contains(&member.node.hostname)
+            && !replacements.any(|work| work.new_node_id.as_ref() == Some(&member.node.id))
+    }
+
+    pub fn repair_hint(&self, name: &str) -> String {
+        let is_ours = self
+            .operation
+            .current
+            .as_ref()
+            .is_some_and(|work| work.node() == name && work.is_applied);
+        match self.snapshot.hosts.get(name) {
+            Some(Sight::Unreachable(_)) if is_ours => format!(
+                "bring {name} back, or make its server again: swarmctl resume --rebuild --dead {name}"
+            ),
+            Some(Sight::Unreachable(_))
+                if self.config.managers().any(|manager| manager == name) =>
+            {
+                format!("bring {name} back, or replace it: swarmctl replace {name} --dead {name}")
+            }
+            Some(Sight::WrongKey(_)) => format!(
+                "find out why {name} does not present Terraform's key; compare them with: swarmctl keys show"
+            ),
+            Some(Sight::CannotSee(_)) => {
+                format!("check `[ssh]` and `nodes.{name}` in swarmctl.toml")
+            }
+            Some(_) => {
+                format!("look at Docker on {name}: systemctl status docker; journalctl -u docker")
+            }
+            None => format!("add {name} to swarmctl.toml, or demote it"),
+        }
+    }
+
+    /// Why members other than `except` are not live.
+    pub fn ailments(&self, except: Option<&NodeId>) -> Vec<Problem> {
+        let members = self
+            .raft
+            .members
+            .iter()
+            .filter(|member| Some(&member.node.id) != except && !self.is_excused(member));
+        members
+            .filter_map(|member| {
+                let name = &member.node.hostname;
+                let cause = match self.snapshot.hosts.get(name) {
+                    Some(Sight::WrongKey(_)) => Cause::HostKey,
+                    _ => Cause::Membership,
+                };
+                Some(cause.problem(
+                    format!(
+                        "{name} is not a healthy manager: {}",
+                        member.doubt.as_ref()?
+                    ),
+                    self.repair_hint(name),
+                ))
+            })
+            .collect()
+    }
+
+    pub fn unfinished_role_change(&self) -> Option<Problem> {
+        let node = self.raft.changing_role()?;
+        let (name, id) = (&node.hostname, &node.id);
+        Some(match node.seat {
+            Some(_) => Cause::Membership.problem(format!("{name} is demoted but still in Raft"), "look at the leader's log: journalctl -u docker"),
+            // Swarm refuses to demote a node that never got its seat.
+            None => Cause::Membership.problem(
+                format!("{name} is promoted but not yet in Raft, and the cluster survives {}", self.survivable()),
+                format!("restart Docker on {name} and check that the managers reach its port 2377, or take it out of the swarm: docker node rm --force {id}"),
+            ),
+        })
+    }
+
+    pub fn survivable(&self) -> String {
+        match self.raft.tolerance() {
+            None | Some(0) => "no further failure".into(),
+            Some(1) => "1 further failure".into(),
+            Some(count) => format!("{count} further failures"),
+        }
+    }
+
+    /// How the managers differ from the configured ones, leaving aside unfinished operations.
+    pub fn roster_problems(&self) -> Vec<Problem> {
+        let parked = || {
+            self.parked
+                .iter()
+                .filter_map(|operation| operation.current.as_ref())
+        };
+        let mut problems = Vec::new();
+        for name in self
+            .config
+            .managers()
+            .filter(|name| !parked().any(|work| work.node() == *name))
+        {
+            if !self
+                .raft
+                .members
+                .iter()
+                .any(|member| member.node.hostname == *name)
+            {
+                problems.push(Cause::Membership.problem(
+                    format!("{name} is configured as a manager, but no manager has that host name"),
+                    format!("compare `nodes.{name}` with `docker node ls`; if it is a worker by mistake: docker node promote {name}"),
+                ));
+            }
+        }
+        for node in self.raft.members.iter().map(|member| member.node) {
+            let stands_in = parked()
+                .filter_map(|work| work.stand_in.as_ref())
+                .any(|stand_in| stand_in.node_id == node.id);
+            if !stands_in && !self.config.managers().any(|name| *name == node.hostname) {
+                problems.push(Cause::Membership.problem(
+                    format!(
+                        "{} is a manager, but is not configured as one",
+                        node.hostname
+                    ),
+                    format!(
+                        "add it to swarmctl.toml as a manager, or run: docker node demote {}",
+                        node.id
+                    ),
+                ));
+            }
+        }
+        problems
+    }
+
+    pub fn await_one_change_at_a_time(&self) -> Phase {
+        match self.raft.changing_role() {
+            Some(node) => {
+                let problem = self.unfinished_role_change();
+                let hint = problem
+                    .map(|problem| format!("{}; {}", problem.message, problem.hint))
+                    .unwrap_or_default();
+                let change = if node.seat.is_some() {
+                    "leave"
+                } else {
+                    "enter"
+                };
+                Err(WaitKind::Raft.wait(format!("{} to {change} Raft", node.hostname), hint))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Every member but `except` is live, and has been for a while.
+    pub fn await_steady(&self, except: Option<&NodeId>) -> Phase {
+        self.await_one_change_at_a_time()?;
+        wait_out(WaitKind::Raft, &self.ailments(except))?;
+        let steady = self.config.timeouts.steady;
+        if self.evidence.steady_for(self.snapshot.now) < steady {
+            return Err(WaitKind::Raft.wait(
+                format!("the managers to stay Reachable for {steady:#}"),
+                format!("a manager keeps coming and going, and the cluster survives {}; look at `journalctl -u docker` on the newest", self.survivable()),
+            ));
+        }
+        Ok(())
+    }
+
+    fn await_majority(&self, what: String) -> Step {
+        match self.raft.members.iter().find(|member| !member.is_live()) {
+            Some(member) => {
+                let (name, doubt) = (&member.node.hostname, member.doubt.as_deref().unwrap_or_default());
+                WaitKind::Raft.wait(format!("{what} ({name}: {doubt})"), self.repair_hint(name))
+            }
+            None => Cause::Membership
+                .problem("a second manager that fails while joining would cost a sole manager its quorum", GROW_FROM_ONE_HINT)
+                .into(),
+        }
+    }
+
+    pub fn may_promote(&self, node: &Node) -> Phase {
+        self.await_one_change_at_a_time()?;
+        let grows_from_one = self.raft.members.len() == 1
+            && self.raft.tolerance().is_some()
+            && self.overrides().grow_from_one;
+        if !self.raft.survives_failed_promotion() && !grows_from_one {
+            return Err(self.await_majority(format!(
+                "enough live managers to promote {} safely",
+                node.hostname
+            )));
+        }
+        if node.state != NodeState::Ready {
+            return Err(WaitKind::Raft.wait(
+                format!("{} to be Ready", node.hostname),
+                self.repair_hint(&node.hostname),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn demote(&self, node: &Node) -> Phase {
+        self.await_one_change_at_a_time()?;
+        if self.raft.tolerance().is_none() || self.raft.tolerance_without(&node.id).is_none() {
+            return Err(self.await_majority(format!("a live majority without {}", node.hostname)));
+        }
+        Err(Action::Demote(node.into()).into())
+    }
+
+    /// A live manager for `newcomer` to join through: one that will stay a manager, if there is one.
+    pub fn join_via(&self, newcomer: &str) -> Option<String> {
+        let rank = |name: &&String| {
+            (
+                *name == newcomer,
+                !self.config.managers().any(|manager| manager == *name),
+                (*name).clone(),
+            )
+        };
+        self.raft
+            .live()
+            .map(|node| &node.hostname)
+            .min_by_key(rank)
+            .cloned()
+    }
+}
+
+pub const GROW_FROM_ONE_HINT: &str =
+    "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass --grow-from-one";

@@ -1,0 +1,277 @@
+//! The operation's record: the planner's only memory, holding what cannot be observed again.
+//!
+//! It is stored in the Swarm and in the journal. A field may be added, with a default; none may
+//! be removed or change its meaning.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use super::guard::Change;
+use crate::cluster::{Availability, Labels, NodeId};
+use crate::problem::Problem;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Goal {
+    #[default]
+    Replace,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Operation {
+    pub id: String,
+    pub goal: Goal,
+    pub operator: String,
+    pub reason: Option<String>,
+    pub tool_version: String,
+    pub started_at: Timestamp,
+    pub window_ends_at: Timestamp,
+    pub overrides: Overrides,
+    /// Approved and not yet begun.
+    pub queue: Vec<Proposal>,
+    pub current: Option<Replacement>,
+    pub done: Vec<Replacement>,
+    /// Why it last stopped short.
+    pub stopped_by: Vec<Problem>,
+}
+
+/// Guards lifted by their named flags.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overrides {
+    pub dead: BTreeSet<String>,
+    pub fenced: BTreeSet<String>,
+    pub discard_data: BTreeSet<String>,
+    pub accept_outage: BTreeSet<String>,
+    pub ignore_backup: bool,
+    pub ignore_deploys: bool,
+    pub ignore_secret_check: bool,
+    pub skip_verify_run: bool,
+    pub no_stand_in: bool,
+    pub grow_from_one: bool,
+}
+
+/// What replacing one node will do, as shown to the operator.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Proposal {
+    pub node: String,
+    pub is_dead: bool,
+    pub changes: Vec<Change>,
+    pub stand_in: Option<String>,
+    /// Why each allowed worker cannot stand in.
+    pub unfit_stand_ins: BTreeMap<String, String>,
+    /// How many managers may fail while the node is out of Raft.
+    pub tolerance_meanwhile: usize,
+    /// Services moved by an update before the drain.
+    pub moves: BTreeSet<String>,
+    /// Services that will have no replica, or fewer, with the reason.
+    pub outages: BTreeMap<String, String>,
+    pub discards: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fence {
+    /// The power command said so.
+    Checked,
+    /// The operator said so.
+    Attested,
+}
+
+/// The identities of a node and its Terraform resources at one time.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    pub node_id: NodeId,
+    pub server_id: Option<String>,
+    pub key_id: Option<String>,
+    pub fingerprint: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StandIn {
+    pub node_id: NodeId,
+    pub promoted_at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overlap {
+    #[serde(flatten)]
+    pub run: Run,
+    /// It succeeded although its pins could not have matched the new host.
+    pub is_suspect: bool,
+}
+
+/// One node's way from its old server to its new one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Replacement {
+    pub approved: Proposal,
+    pub started_at: Timestamp,
+    pub old: Identity,
+    /// A new server that failed and is being replaced in turn, keeping the new key.
+    pub failed: Option<Identity>,
+    pub labels: Labels,
+    pub availability: Availability,
+    /// Serving replicas at the start, by service ID.
+    pub service_counts: BTreeMap<String, usize>,
+    pub fence: Option<Fence>,
+    pub is_drained: bool,
+    pub stand_in: Option<StandIn>,
+    pub is_stand_in_given_up: bool,
+    /// From here on the old server may be gone.
+    pub apply_started_at: Option<Timestamp>,
+    pub plan_hash: Option<String>,
+    /// The other nodes' fingerprints just before the apply.
+    pub other_fingerprints: BTreeMap<String, String>,
+    pub is_applied: bool,
+    pub new_fingerprint: Option<String>,
+    pub new_node_id: Option<NodeId>,
+    pub is_admitted: bool,
+    pub published_at: Option<Timestamp>,
+    pub is_distributed: bool,
+    /// The newest verification run before our dispatch. Once set, the dispatch may have been sent.
+    pub dispatched_after_run: Option<u64>,
+    pub verified_by: Option<Run>,
+    pub has_passed_checks: bool,
+    pub overlapping_deploys: Option<Vec<Overlap>>,
+    pub exposed_since: Option<Timestamp>,
+    pub seconds_without_tolerance: f64,
+    pub finished_at: Option<Timestamp>,
+}
+
+impl Operation {
+    /// The nodes that are still to be finished, the one in hand first.
+    pub fn remaining(&self) -> impl Iterator<Item = &Proposal> {
+        self.current
+            .iter()
+            .map(|work| &work.approved)
+            .chain(&self.queue)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.current.is_some() || !self.done.is_empty()
+    }
+
+    pub fn title(&self) -> String {
+        let done = self.done.iter().map(|work| &work.approved);
+        format!(
+            "replace {}",
+            crate::problem::listed(done.chain(self.remaining()).map(|proposal| &proposal.node))
+        )
+    }
+
+    pub fn approve(&mut self, proposal: Proposal) {
+        let mut slots = self
+            .current
+            .iter_mut()
+            .map(|work| &mut work.approved)
+            .chain(&mut self.queue);
+        if let Some(slot) = slots.find(|slot| slot.node == proposal.node) {
+            *slot = proposal;
+        }
+    }
+}
+
+impl Overrides {
+    pub fn add(&mut self, more: Self) {
+        self.dead.extend(more.dead);
+        self.fenced.extend(more.fenced);
+        self.discard_data.extend(more.discard_data);
+        self.accept_outage.extend(more.accept_outage);
+        self.ignore_backup |= more.ignore_backup;
+        self.ignore_deploys |= more.ignore_deploys;
+        self.ignore_secret_check |= more.ignore_secret_check;
+        self.skip_verify_run |= more.skip_verify_run;
+        self.no_stand_in |= more.no_stand_in;
+        self.grow_from_one |= more.grow_from_one;
+    }
+
+    /// As they were typed.
+    pub fn flags(&self) -> Vec<String> {
+        let named = [
+            ("--dead", &self.dead),
+            ("--fenced", &self.fenced),
+            ("--discard-data", &self.discard_data),
+            ("--accept-outage", &self.accept_outage),
+        ];
+        let switches = [
+            ("--ignore-backup", self.ignore_backup),
+            ("--ignore-deploys", self.ignore_deploys),
+            ("--ignore-secret-check", self.ignore_secret_check),
+            ("--skip-verify-run", self.skip_verify_run),
+            ("--no-stand-in", self.no_stand_in),
+            ("--grow-from-one", self.grow_from_one),
+        ];
+        let named = named
+            .into_iter()
+            .flat_map(|(flag, names)| names.iter().map(move |name| format!("{flag} {name}")));
+        named
+            .chain(
+                switches
+                    .into_iter()
+                    .filter(|(_, is_set)| *is_set)
+                    .map(|(flag, _)| flag.to_owned()),
+            )
+            .collect()
+    }
+}
+
+impl Proposal {
+    /// Whether approving `self` also approved `fresh`.
+    pub fn covers(&self, fresh: &Self) -> bool {
+        (self.is_dead, &self.changes, &self.stand_in)
+            == (fresh.is_dead, &fresh.changes, &fresh.stand_in)
+            && fresh
+                .outages
+                .keys()
+                .all(|service| self.outages.contains_key(service))
+            && fresh.moves.is_subset(&self.moves)
+    }
+}
+
+impl Replacement {
+    pub fn node(&self) -> &String {
+        &self.approved.node
+    }
+
+    /// The node and server that are on their way out.
+    pub fn outgoing(&self) -> &Identity {
+        self.failed.as_ref().unwrap_or(&self.old)
+    }
+
+    /// Sends the new server, which has `server_id`, the way of the old one.
+    pub fn start_over(&mut self, server_id: Option<String>) {
+        let node_id = self
+            .new_node_id
+            .take()
+            .unwrap_or_else(|| self.outgoing().node_id.clone());
+        self.failed = Some(Identity {
+            node_id,
+            server_id,
+            ..self.old.clone()
+        });
+        self.fence = None;
+        self.is_drained = false;
+        self.is_applied = false;
+        self.new_fingerprint = None;
+        self.is_admitted = false;
+        // The address may change with the server.
+        self.published_at = None;
+        self.is_distributed = false;
+    }
+
+    pub fn note_exposure(&mut self, is_exposed: bool, now: Timestamp) {
+        if is_exposed {
+            self.exposed_since.get_or_insert(now);
+        } else if let Some(since) = self.exposed_since.take() {
+            self.seconds_without_tolerance += now.duration_since(since).as_secs_f64();
+        }
+    }
+}

@@ -1,0 +1,426 @@
+//! Every reason not to start, gathered at once and before anything changes.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::context::View;
+use super::guard::{self, Owed};
+use super::membership::GROW_FROM_ONE_HINT;
+use super::step::Phase;
+use super::{Context, Inquiry, Proposal, data, evacuate, leave, stand_in};
+use crate::cluster::{NoLeader, Node, Sight, Snapshot};
+use crate::config::Config;
+use crate::problem::{Cause, Problem, listed};
+
+pub const NO_LEADER_HINT: &str = "an election takes up to 20 s; if it lasts, start the stopped managers one at a time, and do not force a new cluster";
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "verdict", rename_all = "kebab-case")]
+pub enum Verdict {
+    Passed,
+    Failed { problems: Vec<Problem> },
+    Lifted { flag: &'static str },
+    NotConfigured,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+}
+
+#[derive(Debug, Default)]
+pub struct Assessment {
+    pub checks: Vec<Check>,
+    pub proposals: Vec<Proposal>,
+}
+
+impl Assessment {
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut all: Vec<Problem> = Vec::new();
+        for check in &self.checks {
+            if let Verdict::Failed { problems } = &check.verdict {
+                all.extend(problems.iter().cloned());
+            }
+        }
+        // One cause, such as a refused token, fails several checks.
+        let mut seen = BTreeSet::new();
+        all.retain(|problem| seen.insert(problem.message.clone()));
+        all
+    }
+
+    fn note(&mut self, name: &'static str, verdict: Verdict) {
+        match (
+            self.checks.iter_mut().find(|check| check.name == name),
+            verdict,
+        ) {
+            (None, verdict) => self.checks.push(Check { name, verdict }),
+            (
+                Some(Check {
+                    verdict: Verdict::Failed { problems },
+                    ..
+                }),
+                Verdict::Failed { problems: more },
+            ) => problems.extend(more),
+            (Some(check), failed @ Verdict::Failed { .. }) => check.verdict = failed,
+            (Some(_), _) => {}
+        }
+    }
+
+    fn judge(&mut self, name: &'static str, problems: impl IntoIterator<Item = Problem>) {
+        let problems: Vec<_> = problems.into_iter().collect();
+        self.note(
+            name,
+            if problems.is_empty() {
+                Verdict::Passed
+            } else {
+                Verdict::Failed { problems }
+            },
+        );
+    }
+
+    fn judge_unless(
+        &mut self,
+        name: &'static str,
+        is_configured: bool,
+        (flag, is_lifted): (&'static str, bool),
+        check: impl FnOnce() -> Phase<Vec<Problem>>,
+    ) -> Phase {
+        match (is_configured, is_lifted) {
+            (false, _) => self.note(name, Verdict::NotConfigured),
+            (true, true) => self.note(name, Verdict::Lifted { flag }),
+            (true, false) => self.judge(name, check()?),
+        }
+        Ok(())
+    }
+}
+
+pub fn assess(context: Context, targets: &[String]) -> Phase<Assessment> {
+    let mut assessment = Assessment::default();
+    // Without Terraform's keys no host can be asked anything.
+    assessment.judge("terraform-state", context.machines()?.err().cloned());
+    let view = context.view();
+    // Plans come first: they are slow, and whatever was looked at before them is looked at again.
+    for name in targets {
+        let mut proposal = Proposal {
+            node: name.clone(),
+            is_dead: context.overrides().dead.contains(name),
+            ..Proposal::default()
+        };
+        let join_via = view.as_ref().ok().and_then(|view| view.join_via(name));
+        let problems = match (
+            context.plan(name, Owed::ALL, join_via)?,
+            context.config.node(name),
+        ) {
+            (Ok(plan), Ok(node)) => {
+                proposal.changes = plan.changes.clone();
+                guard::inspect(name, node, Owed::ALL, &plan.changes)
+            }
+            (Err(problem), _) => vec![problem.clone()],
+            (_, Err(problem)) => vec![problem],
+        };
+        assessment.judge("plan-guard", problems);
+        assessment.proposals.push(proposal);
+    }
+    let strangers = wrong_clusters(context.config, context.snapshot);
+    match &view {
+        Ok(view) => {
+            assessment.judge("cluster-id", strangers);
+            assess_cluster(view, &mut assessment)?;
+        }
+        Err(_) if !strangers.is_empty() => assessment.judge("cluster-id", strangers),
+        Err(why) => assessment.judge("managers", leaderless(&context, why)),
+    }
+    assess_github(&context, &mut assessment)?;
+    for name in targets {
+        let has_checks = !context.config.checks.before.is_empty();
+        assessment.judge_unless("commands", has_checks, ("", false), || {
+            context.check(Inquiry::ChecksBefore(name.clone()))
+        })?;
+    }
+    Ok(assessment)
+}
+
+pub fn wrong_clusters(config: &Config, snapshot: &Snapshot) -> Vec<Problem> {
+    let expected = &config.cluster.id;
+    let strangers = snapshot.engines().filter_map(|(name, engine)| {
+        Some((
+            name,
+            engine.cluster_id.as_ref().filter(|id| *id != expected)?,
+        ))
+    });
+    strangers
+        .map(|(name, id)| {
+            Cause::WrongCluster.problem(
+                format!("{name} belongs to cluster {id}, not {expected}"),
+                "check that this is the right swarmctl.toml and Terraform workspace, and its `cluster.id`",
+            )
+        })
+        .collect()
+}
+
+pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
+    let mut problems = wrong_clusters(context.config, context.snapshot);
+    let answers = context.config.managers().map(|name| {
+        let answer = context
+            .snapshot
+            .engine(name)
+            .and_then(|engine| engine.nodes.as_ref().map_err(String::as_str));
+        format!("\n{name}: {}", answer.err().unwrap_or("answers"))
+    });
+    let sees_any = context
+        .snapshot
+        .hosts
+        .values()
+        .any(Sight::presents_pinned_key);
+    let hint = if sees_any {
+        NO_LEADER_HINT
+    } else {
+        "no host let us in; check the network, `[ssh]` in swarmctl.toml, and: swarmctl keys show"
+    };
+    problems.push(Cause::Membership.problem(format!("{why}{}", answers.collect::<String>()), hint));
+    problems
+}
+
+fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
+    let health = view
+        .ailments(None)
+        .into_iter()
+        .chain(view.roster_problems())
+        .chain(view.unfinished_role_change());
+    assessment.judge("managers", health.chain(not_dead(view)));
+    assessment.judge_unless(
+        "location",
+        view.config.cluster.location_label.is_some(),
+        ("", false),
+        || Ok(scattered(view)),
+    )?;
+    let workloads = view.workloads()?;
+    assessment.judge(
+        "service-updates",
+        workloads.map_or_else(
+            |problem| vec![problem.clone()],
+            evacuate::unfinished_updates,
+        ),
+    );
+
+    for mut proposal in std::mem::take(&mut assessment.proposals) {
+        let name = proposal.node.clone();
+        match resolve(view, &name) {
+            Err(problem) => assessment.judge("managers", [problem]),
+            Ok(node) => {
+                (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
+                assessment.judge("managers", size_up(view, node, &mut proposal));
+                if let Ok(workloads) = workloads {
+                    assessment.judge("placement", evacuate::pinned_services(workloads, node));
+                    if !proposal.is_dead {
+                        let forecast = evacuate::forecast(view, workloads, node);
+                        (proposal.moves, proposal.outages) = (forecast.moves, forecast.outages);
+                        assessment.judge("placement", forecast.problems);
+                    }
+                }
+            }
+        }
+        if proposal.is_dead {
+            assessment.note("local-data", Verdict::Lifted { flag: "--dead" });
+            let can_fence = view.config.power.is_some() || view.overrides().fenced.contains(&name);
+            assessment.judge(
+                "fence",
+                (!can_fence)
+                    .then(|| leave::cannot_fence(&name, "no `[power]` commands are configured")),
+            );
+        } else if view.snapshot.engine(&name).is_ok() {
+            let verdict = data::inspect(view, &name)?;
+            proposal.discards = verdict.discards;
+            assessment.judge("local-data", verdict.problems);
+        }
+        assessment.proposals.push(proposal);
+    }
+    Ok(())
+}
+
+pub fn resolve<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, Problem> {
+    match view
+        .raft
+        .nodes
+        .iter()
+        .filter(|node| node.hostname == name)
+        .collect::<Vec<_>>()[..]
+    {
+        [node] => Ok(node),
+        [] => Err(Cause::Membership.problem(
+            format!("the swarm has no node named {name}"),
+            "compare swarmctl.toml with `docker node ls`",
+        )),
+        ref nodes => Err(Cause::AmbiguousNode.problem(
+            format!(
+                "the name {name} is ambiguous: it belongs to {}",
+                listed(nodes.iter().map(|node| &node.id))
+            ),
+            "find the stale record with `docker node ls`, and remove it: docker node rm ID",
+        )),
+    }
+}
+
+fn not_dead(view: &View) -> Vec<Problem> {
+    let replaced = |name: &String| view.operation.done.iter().any(|work| work.node() == name);
+    let named = view.overrides().dead.iter().filter(|name| !replaced(name));
+    named
+        .filter(|name| {
+            resolve(view, name).is_ok_and(|node| !leave::is_dead(view, name, Some(node)))
+        })
+        .map(|name| {
+            let (why, hint) = match view.snapshot.hosts.get(name) {
+                Some(Sight::Unreachable(_)) => (
+                    "the other managers still reach it",
+                    "if it has only just died, try again in 20 s",
+                ),
+                Some(Sight::WrongKey(_)) => (
+                    "it answers, with a wrong host key",
+                    "find out why; to treat it as dead, power it off first",
+                ),
+                Some(Sight::CannotSee(why)) => {
+                    (why.as_str(), "mend that first: unknown is not dead")
+                }
+                _ => (
+                    "it answers over SSH",
+                    "leave out --dead, or power it off first",
+                ),
+            };
+            Cause::Membership.problem(format!("{name} is not dead: {why}"), hint)
+        })
+        .collect()
+}
+
+fn scattered(view: &View) -> Vec<Problem> {
+    let Some(label) = &view.config.cluster.location_label else {
+        return Vec::new();
+    };
+    let places = || {
+        view.raft
+            .members
+            .iter()
+            .map(|member| (&member.node.hostname, member.node.labels.get(label)))
+    };
+    if places().all(|(_, place)| place.is_some())
+        && places()
+            .map(|(_, place)| place)
+            .collect::<BTreeSet<_>>()
+            .len()
+            == 1
+    {
+        return Vec::new();
+    }
+    let places =
+        listed(places().map(|(name, place)| {
+            format!("{name} in {}", place.map_or("no location", String::as_str))
+        }));
+    vec![Cause::Location.problem(
+        format!("the managers do not share one location: {places}"),
+        format!("Raft needs them close together; if a label is wrong: docker node update --label-add {label}=LOCATION NODE"),
+    )]
+}
+
+pub fn sole_manager(name: &str) -> Problem {
+    Cause::Membership.problem(
+        format!("{name} is the only manager, and no worker can stand in"),
+        "list a healthy worker in `cluster.stand_ins`",
+    )
+}
+
+/// Works out the tolerance while `node` is away, and refuses what would pass through one manager.
+fn size_up(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem> {
+    let stand_ins = usize::from(proposal.stand_in.is_some());
+    let others = view
+        .raft
+        .members
+        .iter()
+        .filter(|member| member.node.id != node.id)
+        .count();
+    let live = view.raft.live().filter(|other| other.id != node.id).count();
+    proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub((others + stand_ins) / 2 + 1);
+    if others + stand_ins == 0 {
+        return Some(sole_manager(&node.hostname));
+    }
+    (others + stand_ins == 1 && !view.overrides().grow_from_one).then(|| {
+        Cause::Membership.problem("the cluster would grow from one manager to two, where a failed newcomer costs the quorum", GROW_FROM_ONE_HINT)
+    })
+}
+
+pub fn unfinished_deploys(context: &Context) -> Phase<Vec<Problem>> {
+    if context.overrides().ignore_deploys {
+        return Ok(Vec::new());
+    }
+    Ok(match context.runs(Inquiry::UnfinishedDeploys)? {
+        Err(problem) => vec![problem.clone()],
+        Ok(runs) => runs
+            .iter()
+            .map(|run| {
+                Cause::Deploy.problem(
+                    format!("deploy run {} is {}: {}", run.id, run.status, run.url),
+                    "let it finish or cancel it; for a repair, pass --ignore-deploys",
+                )
+            })
+            .collect(),
+    })
+}
+
+fn stale_backup(context: &Context) -> Phase<Vec<Problem>> {
+    let github = &context.config.github;
+    let workflow = github.backup_workflow.as_deref().unwrap_or_default();
+    let newest = match context.runs(Inquiry::Backup)? {
+        Ok(runs) => runs
+            .iter()
+            .filter(|run| run.has_succeeded())
+            .map(|run| run.updated_at)
+            .max(),
+        Err(problem) => return Ok(vec![problem.clone()]),
+    };
+    let message = match newest {
+        Some(at) if context.snapshot.now.duration_since(at) <= github.backup_max_age => {
+            return Ok(Vec::new());
+        }
+        Some(at) => format!(
+            "{workflow} last succeeded at {at:.0}, more than {:#} ago",
+            github.backup_max_age
+        ),
+        None => format!("{workflow} has never succeeded"),
+    };
+    Ok(vec![Cause::Backup.problem(
+        message,
+        format!(
+            "run it: gh workflow run {workflow} --repo {}; for a repair, pass --ignore-backup",
+            github.repository
+        ),
+    )])
+}
+
+fn assess_github(context: &Context, assessment: &mut Assessment) -> Phase {
+    let (github, lifted) = (&context.config.github, context.overrides());
+    assessment.judge_unless(
+        "backup",
+        github.backup_workflow.is_some(),
+        ("--ignore-backup", lifted.ignore_backup),
+        || stale_backup(context),
+    )?;
+    assessment.judge_unless(
+        "secret",
+        true,
+        ("--ignore-secret-check", lifted.ignore_secret_check),
+        || context.check(Inquiry::Secret),
+    )?;
+    assessment.judge_unless(
+        "verify-workflow",
+        github.verify_workflow.is_some(),
+        ("--skip-verify-run", lifted.skip_verify_run),
+        || context.check(Inquiry::VerifyWorkflow),
+    )?;
+    assessment.judge_unless(
+        "deploys",
+        !github.deploy_workflows.is_empty(),
+        ("--ignore-deploys", lifted.ignore_deploys),
+        || unfinished_deploys(context),
+    )
+}

@@ -1,0 +1,115 @@
+//! Having Terraform make the new server and key.
+
+use super::context::{View, refuse_if_any};
+use super::guard::{self, Owed, TerraformPlan};
+use super::step::Phase;
+use super::{Action, Fact, Proposal, Replacement, Step, WaitKind, data, leave};
+use crate::cluster::Sight;
+use crate::problem::Cause;
+
+/// The plan for what is still owed, once it has passed the guard and the operator.
+pub fn approved_plan<'a>(view: &View<'a>, work: &Replacement) -> Phase<&'a TerraformPlan> {
+    let name = work.node();
+    let machine = view.machines()??.get(name).cloned().unwrap_or_default();
+    let owed = Owed::since(work.outgoing(), &machine);
+    let join_via = view.join_via(name).ok_or_else(|| {
+        WaitKind::Raft.wait("a live manager to join through", "check `docker node ls`")
+    })?;
+    let plan = view.plan(name, owed, Some(join_via))??;
+    refuse_if_any(guard::inspect(
+        name,
+        view.config.node(name)?,
+        Owed::since(work.outgoing(), &plan.before),
+        &plan.changes,
+    ))?;
+    if !plan.changes.is_empty() && plan.changes != work.approved.changes {
+        return Err(Step::Confirm(Box::new(Proposal {
+            changes: plan.changes.clone(),
+            ..work.approved.clone()
+        })));
+    }
+    Ok(plan)
+}
+
+pub fn run(view: &View, work: &Replacement) -> Phase {
+    if work.is_applied {
+        return Ok(());
+    }
+    let name = work.node();
+    let plan = approved_plan(view, work)?;
+    if plan.changes.is_empty() {
+        return Err(Fact::AlreadyApplied.into());
+    }
+    // After a failed apply the old server may be gone. Whatever answers is still inspected.
+    if view.snapshot.engine(name).is_ok()
+        || (work.fence.is_none() && work.apply_started_at.is_none())
+    {
+        leave::await_old_host(view, work)?;
+        refuse_if_any(data::inspect(view, name)?.problems)?;
+    }
+    let others = view.machines()??.iter().filter(|(other, _)| *other != name);
+    let other_fingerprints = others
+        .filter_map(|(other, machine)| Some((other.clone(), machine.fingerprint()?.clone())))
+        .collect();
+    Err(Action::Apply {
+        node: name.clone(),
+        plan_hash: plan.hash.clone(),
+        other_fingerprints,
+    }
+    .into())
+}
+
+/// Only this node's key has changed, and the live host presents it.
+pub fn confirm_key(view: &View, work: &Replacement) -> Phase {
+    if work.new_fingerprint.is_some() {
+        return Ok(());
+    }
+    let name = work.node();
+    let machines = view.machines()??;
+    let fingerprint_of =
+        |name: &String| machines.get(name).and_then(|machine| machine.fingerprint());
+    let Some(fingerprint) =
+        fingerprint_of(name).filter(|new| Some(*new) != work.old.fingerprint.as_ref())
+    else {
+        return Err(Cause::Terraform
+            .problem(
+                format!("after the apply, Terraform shows no new host key for {name}"),
+                "its output may be stale; run: terraform apply -refresh-only",
+            )
+            .into());
+    };
+    let changed = work
+        .other_fingerprints
+        .iter()
+        .filter(|(other, before)| fingerprint_of(other) != Some(before));
+    refuse_if_any(
+        changed
+            .map(|(other, _)| {
+                Cause::HostKey.problem(
+                    format!("the host key of {other} changed in Terraform too, which this operation did not do"),
+                    "find out who changed it and check `swarmctl keys show`; resuming accepts the change",
+                )
+            })
+            .collect(),
+    )?;
+    match view.snapshot.hosts.get(name) {
+        Some(sight) if sight.presents_pinned_key() => Err(Fact::NewKey(fingerprint.clone()).into()),
+        Some(Sight::WrongKey(why)) => Err(WaitKind::Boot.wait(
+            format!("{name} to present Terraform's key ({why})"),
+            "nothing was published; mend how the server gets its key, then make it again: swarmctl resume --rebuild",
+        )),
+        _ => Err(await_boot(view, name, "to boot")),
+    }
+}
+
+pub fn await_boot(view: &View, name: &str, what: &str) -> Step {
+    let why = view
+        .snapshot
+        .engine(name)
+        .err()
+        .map(|why| format!(" ({why})"));
+    WaitKind::Boot.wait(
+        format!("{name} {what}{}", why.unwrap_or_default()),
+        format!("look at its console and /var/log/cloud-init-output.log; to make the server again: swarmctl resume --rebuild --dead {name}"),
+    )
+}

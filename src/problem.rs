@@ -1,0 +1,135 @@
+//! What went wrong and what to do next. No problem exists without a hint.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The `cause` field of JSON output. Variants may be added, never renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Usage,
+    Config,
+    WrongCluster,
+    Membership,
+    AmbiguousNode,
+    HostKey,
+    Location,
+    Backup,
+    Deploy,
+    ServiceUpdate,
+    Command,
+    Secret,
+    LocalData,
+    Outage,
+    Plugin,
+    PlanGuard,
+    Fence,
+    Window,
+    Verification,
+    Lock,
+    Timeout,
+    Interrupted,
+    Declined,
+    TooLate,
+    Docker,
+    Terraform,
+    Github,
+    File,
+    /// A cause that a later release stored.
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub cause: Cause,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Cause {
+    pub fn problem(self, message: impl Display, hint: impl Display) -> Problem {
+        Problem {
+            cause: self,
+            message: message.to_string(),
+            hint: hint.to_string(),
+        }
+    }
+}
+
+/// A failed call to something outside this process.
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub problem: Problem,
+    /// Set when another try may succeed: the least time to leave before it.
+    pub retry_after: Option<Duration>,
+    /// The other side may have carried the request out.
+    pub may_have_happened: bool,
+}
+
+impl Problem {
+    pub fn permanent(self) -> Fault {
+        Fault {
+            problem: self,
+            retry_after: None,
+            may_have_happened: false,
+        }
+    }
+
+    pub fn transient(self) -> Fault {
+        Fault {
+            retry_after: Some(Duration::ZERO),
+            ..self.permanent()
+        }
+    }
+
+    pub fn uncertain(self) -> Fault {
+        Fault {
+            may_have_happened: true,
+            ..self.transient()
+        }
+    }
+}
+
+impl From<Problem> for Fault {
+    fn from(problem: Problem) -> Self {
+        problem.permanent()
+    }
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        fault.problem
+    }
+}
+
+/// A word for a command in a hint, safe to paste into a shell.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| format!("{word:?}"), Into::into)
+}
+
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// The candidate that `typed` most probably meant.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| {
+            (
+                strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(2))
+        .min()
+        .map(|(_, candidate)| candidate)
+}

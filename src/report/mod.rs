@@ -1,0 +1,48 @@
+//! Text and JSON for people and scripts.
+
+pub mod chat;
+pub mod console;
+pub mod outcome;
+mod progress;
+pub mod proposal;
+
+pub use progress::Progress;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Format {
+    /// With JSON, stdout is kept for the one document at the end.
+    pub fn show_plan(self, text: &str) {
+        match self {
+            Self::Text => console::data(text),
+            Self::Json => console::note(text),
+        }
+    }
+}
+
+/// Columns padded to their widest cell.
+pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+    let header = header.map(String::from);
+    let rows = || std::iter::once(&header).chain(rows);
+    let width = |column: usize| {
+        rows()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        row.iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+    };
+    rows().map(line).collect::<Vec<_>>().join("\n")
+}

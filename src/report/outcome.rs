@@ -1,0 +1,159 @@
+//! How an operation ended, or where it stands.
+
+use serde_json::{Value, json};
+
+use super::{Format, console};
+use crate::config::Config;
+use crate::plan::{Operation, Replacement};
+use crate::problem::Cause;
+use crate::run::Outcome;
+
+/// What an unfinished operation has done and still owes.
+pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
+    let mut lines: Vec<_> = operation
+        .done
+        .iter()
+        .map(|work| format!("{} is replaced", work.node()))
+        .collect();
+    if let Some(work) = &operation.current {
+        let node = work.node();
+        lines.push(match work {
+            Replacement {
+                is_admitted: true, ..
+            } => format!("the new {node} is a manager"),
+            Replacement {
+                is_applied: true, ..
+            } => format!("the new server of {node} exists, and is not yet confirmed as a manager"),
+            Replacement {
+                apply_started_at: Some(_),
+                ..
+            } => format!("Terraform has started on {node}, whose old server may be gone"),
+            _ => format!("{node} still has its old server"),
+        });
+        if let (Some(name), Some(_), false) =
+            (&work.approved.stand_in, &work.stand_in, work.is_admitted)
+        {
+            lines.push(format!("{name} was promoted to stand in"));
+        }
+        if let Some(since) = work.exposed_since {
+            lines.push(format!(
+                "the cluster has tolerated no further manager failure since {since:.0}"
+            ));
+        }
+        if work.apply_started_at.is_some() && work.published_at.is_none() {
+            lines.push(format!(
+                "{} still pins the old key of {node}: the push is owed",
+                config.github.secret
+            ));
+        }
+    }
+    lines.extend(
+        operation
+            .queue
+            .iter()
+            .map(|proposal| format!("{} is not begun", proposal.node)),
+    );
+    lines
+}
+
+pub fn suspect_runs(work: &Replacement) -> impl Iterator<Item = String> {
+    work.overlapping_deploys.iter().flatten().filter(|overlap| overlap.is_suspect).map(|overlap| {
+        format!(
+            "deploy run {} succeeded when its pins could not have matched {}: unless it left that host alone, it skips the host key check ({})",
+            overlap.run.id,
+            work.node(),
+            overlap.run.url
+        )
+    })
+}
+
+fn summary(work: &Replacement) -> String {
+    let or_none = |text: Option<&String>| text.map_or("none", String::as_str).to_owned();
+    let mut lines = vec![
+        format!("Replaced {}", work.node()),
+        format!(
+            "  node ID   {} -> {}",
+            work.old.node_id,
+            or_none(work.new_node_id.as_ref().map(|id| &id.0))
+        ),
+        format!("  old key   {}", or_none(work.old.fingerprint.as_ref())),
+        format!("  new key   {}", or_none(work.new_fingerprint.as_ref())),
+        format!(
+            "  exposed   {:.1} s without tolerance",
+            work.seconds_without_tolerance
+        ),
+        format!(
+            "  verified  {}",
+            work.verified_by
+                .as_ref()
+                .map_or("no workflow was run", |run| &run.url)
+        ),
+    ];
+    match &work.overlapping_deploys {
+        None => lines.push("  deploys   not checked".into()),
+        Some(overlaps) if overlaps.is_empty() => lines.push("  deploys   none overlapped".into()),
+        Some(overlaps) => lines.extend(overlaps.iter().map(|overlap| {
+            let run = &overlap.run;
+            format!(
+                "  deploy    {} {}{}",
+                run.url,
+                run.conclusion.as_ref().unwrap_or(&run.status),
+                if overlap.is_suspect { " SUSPECT" } else { "" }
+            )
+        })),
+    }
+    lines.join("\n")
+}
+
+fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
+    let status = match (outcome.problems.is_empty(), &outcome.operation) {
+        (true, _) if is_dry_run => "planned",
+        (true, _) => "done",
+        (false, Some(_)) => "stopped",
+        (false, None) => "refused",
+    };
+    let assessment = outcome.assessment.as_ref();
+    json!({
+        "status": status,
+        "problems": outcome.problems,
+        "checks": assessment.map_or(&[][..], |assessment| &assessment.checks),
+        "plans": assessment.map_or(&[][..], |assessment| &assessment.proposals),
+        "operation": outcome.operation,
+    })
+}
+
+pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool) {
+    let done = || {
+        outcome
+            .operation
+            .iter()
+            .filter(|_| !is_dry_run)
+            .flat_map(|operation| &operation.done)
+    };
+    match format {
+        Format::Json => console::json(&document(outcome, is_dry_run)),
+        Format::Text => done().for_each(|work| console::data(&summary(work))),
+    }
+    done()
+        .flat_map(suspect_runs)
+        .for_each(|warning| console::warn(&warning));
+    outcome.problems.iter().for_each(console::problem);
+    let has_lost_lock = outcome
+        .problems
+        .iter()
+        .any(|problem| problem.cause == Cause::Lock);
+    match &outcome.operation {
+        _ if is_dry_run => console::note("Dry run: nothing was changed."),
+        None if outcome.problems.is_empty() => console::note("No operation is unfinished."),
+        None => console::note("Nothing was changed."),
+        Some(operation) if !outcome.problems.is_empty() && !has_lost_lock => {
+            console::note(&format!(
+                "`{}` is unfinished:\n  {}",
+                operation.title(),
+                standing(config, operation).join("\n  ")
+            ));
+            console::hint("once the cause is mended, go on from any machine: swarmctl resume");
+        }
+        Some(_) => {}
+    }
+}

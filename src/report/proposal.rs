@@ -1,0 +1,196 @@
+//! The plan, as the operator reads it before answering.
+
+use super::outcome;
+use crate::config::Config;
+use crate::plan::preflight::{Assessment, Verdict};
+use crate::plan::{Operation, Proposal};
+use crate::problem::listed;
+
+pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessment) -> String {
+    let mut lines = vec![format!("Preflight of cluster {}", config.cluster_name())];
+    for (label, select) in [
+        (
+            "passed",
+            (|verdict| matches!(verdict, Verdict::Passed)) as fn(&Verdict) -> bool,
+        ),
+        ("FAILED", |verdict| {
+            matches!(verdict, Verdict::Failed { .. })
+        }),
+        ("lifted", |verdict| {
+            matches!(verdict, Verdict::Lifted { .. })
+        }),
+        ("not configured", |verdict| {
+            matches!(verdict, Verdict::NotConfigured)
+        }),
+    ] {
+        let names: Vec<_> = assessment
+            .checks
+            .iter()
+            .filter(|check| select(&check.verdict))
+            .map(|check| check.name)
+            .collect();
+        if !names.is_empty() {
+            lines.push(format!("  {label}: {}", listed(names)));
+        }
+    }
+    lines.extend(overrides(operation));
+    if assessment.problems().is_empty() {
+        lines.extend(
+            assessment
+                .proposals
+                .iter()
+                .map(|each| proposal(config, each)),
+        );
+    }
+    lines.join("\n")
+}
+
+fn overrides(operation: &Operation) -> Option<String> {
+    Some(operation.overrides.flags())
+        .filter(|flags| !flags.is_empty())
+        .map(|flags| format!("  overrides: {}", flags.join(" ")))
+}
+
+pub fn continuation(config: &Config, operation: &Operation) -> String {
+    let mut lines = vec![format!(
+        "Continuing `{}`, started by {} at {:.0}",
+        operation.title(),
+        operation.operator,
+        operation.started_at
+    )];
+    lines.extend(operation.stopped_by.iter().map(|problem| {
+        format!(
+            "  it stopped on: {}",
+            problem.message.replace('\n', "\n    ")
+        )
+    }));
+    lines.extend(overrides(operation));
+    lines.extend(
+        outcome::standing(config, operation)
+            .into_iter()
+            .map(|line| format!("  {line}")),
+    );
+    lines.extend(
+        operation
+            .remaining()
+            .filter(|each| {
+                operation
+                    .current
+                    .as_ref()
+                    .is_none_or(|work| !work.is_applied || work.node() != &each.node)
+            })
+            .map(|each| proposal(config, each)),
+    );
+    lines.join("\n")
+}
+
+/// What a push writes. A secret cannot be read back, so there is no difference to show.
+pub fn push(config: &Config) -> String {
+    let github = &config.github;
+    let hosts = config
+        .nodes
+        .iter()
+        .filter(|(_, node)| node.is_published())
+        .map(|(name, _)| name.as_str());
+    let extra = config
+        .keys
+        .extra_lines
+        .iter()
+        .filter_map(|line| line.split_whitespace().find(|word| !word.starts_with('@')));
+    let environment = github
+        .environment
+        .as_ref()
+        .map(|name| format!(", environment {name}"))
+        .unwrap_or_default();
+    format!(
+        "overwrite {} in {}{environment} with only: {}",
+        github.secret,
+        github.repository,
+        listed(hosts.chain(extra))
+    )
+}
+
+pub fn proposal(config: &Config, proposal: &Proposal) -> String {
+    let node = &proposal.node;
+    let seat = proposal.stand_in.as_ref().map(|name| {
+        format!("promote {name} as a stand-in; as a manager it sees all of the cluster's secrets")
+    });
+    let mut steps = Vec::new();
+    if proposal.is_dead {
+        steps.push(format!(
+            "power off {node}, whose disk is not inspected; demote and remove it"
+        ));
+        steps.extend(seat);
+    } else {
+        if !proposal.moves.is_empty() {
+            steps.push(format!(
+                "move {} first, by a service update; `docker service rollback` loses its target",
+                listed(&proposal.moves)
+            ));
+        }
+        steps.push(format!("drain {node}"));
+        steps.extend(seat);
+        steps.push(format!("demote {node}; it leaves and is removed"));
+    }
+    steps.push(format!(
+        "apply with Terraform:{}",
+        proposal
+            .changes
+            .iter()
+            .map(|change| format!("\n       {change}"))
+            .collect::<String>()
+    ));
+    steps.push(push(config));
+    let release = proposal
+        .stand_in
+        .as_ref()
+        .map(|name| format!("; demote {name}"))
+        .unwrap_or_default();
+    steps.push(format!(
+        "check the new {node}, restore its labels, promote it{release}"
+    ));
+    let workflow = config
+        .github
+        .verify_workflow
+        .as_ref()
+        .map(|name| format!(", a run of {name}"))
+        .unwrap_or_default();
+    steps.push(format!(
+        "verify the managers, the services{workflow}; audit the deploys"
+    ));
+
+    let mut lines = vec![format!("Plan for {node}")];
+    lines.extend(
+        steps
+            .iter()
+            .zip(1..)
+            .map(|(step, number)| format!("  {number}. {step}")),
+    );
+    if proposal.tolerance_meanwhile == 0 {
+        lines.push(format!(
+            "  EXPOSED: until the new {node} is promoted, one more failed manager costs the quorum"
+        ));
+        if config.cluster.stand_ins.is_empty() {
+            lines.push("    a worker in `cluster.stand_ins` would prevent this".into());
+        }
+    }
+    lines.extend(
+        proposal
+            .unfit_stand_ins
+            .iter()
+            .map(|(name, why)| format!("  {name} cannot stand in: {why}")),
+    );
+    lines.extend(
+        proposal
+            .outages
+            .iter()
+            .map(|(service, why)| format!("  OUTAGE of {service}: {why}")),
+    );
+    lines.extend(
+        proposal
+            .discards
+            .iter()
+            .map(|item| format!("  DESTROYED with {node}: {item}")),
+    );
+    lines.join("\n")
+}

@@ -1,0 +1,56 @@
+//! The one loop, and the lock around it. It knows the outside only as a [`World`], so the
+//! simulation runs the same code as production.
+
+mod drive;
+pub mod lock;
+mod retry;
+mod session;
+
+use jiff::{SignedDuration, Timestamp};
+
+pub use session::{Aim, Outcome, Request, execute};
+
+use crate::cluster::Snapshot;
+use crate::plan::preflight::Assessment;
+use crate::plan::{Action, Fact, Finding, Inquiry, Operation, Proposal};
+use crate::problem::{Fault, Problem};
+
+pub trait World: lock::Store {
+    fn now(&self) -> Timestamp;
+    fn sleep(&mut self, duration: SignedDuration);
+    fn is_interrupted(&self) -> bool;
+    /// Whether the holder ran on this machine and its process has ended.
+    fn is_gone(&self, holder: &lock::Holder) -> bool;
+    /// Renews the holder's lease in the background, until called with `None`.
+    fn keep_lease(&mut self, holder: Option<&lock::Holder>);
+    /// `leaving` is the last manager that later calls should go through.
+    fn observe(&mut self, leaving: Option<&str>) -> Snapshot;
+    fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault>;
+    fn act(&mut self, action: &Action) -> Result<(), Fault>;
+    /// Asks whether to go ahead with what was last reported.
+    fn confirm(&mut self) -> Result<(), Problem>;
+    fn report(&mut self, operation: &Operation, event: Event);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    Assessed(&'a Assessment),
+    /// An unfinished operation is about to go on.
+    Found,
+    PlanChanged(&'a Proposal),
+    /// The lock is ours and the window is open.
+    Started,
+    Looking(&'a Inquiry),
+    Waiting {
+        what: &'a str,
+        elapsed: SignedDuration,
+        deadline: SignedDuration,
+    },
+    Intent(&'a Action),
+    Acted(&'a Action),
+    Failed(&'a Action, &'a Problem),
+    Retrying(&'a Problem),
+    Recorded(&'a Fact),
+    Stopped,
+    Finished,
+}

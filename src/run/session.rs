@@ -1,0 +1,315 @@
+//! One invocation: find or plan the operation, ask, take the lock, drive, and let go.
+
+use jiff::SignedDuration;
+
+use super::drive::{Driver, interrupted};
+use super::lock::{self, Holder, Ledger, Stored};
+use super::retry::Backoff;
+use super::{Event, World};
+use crate::cluster::{Raft, Sight};
+use crate::config::Config;
+use crate::plan::preflight::{self, Assessment};
+use crate::plan::{Evidence, Inquiry, Operation, Overrides, Step};
+use crate::problem::{Cause, Problem};
+
+/// Before anything has started, a prompt answer is worth more than a long retry.
+const PREFLIGHT_PATIENCE: SignedDuration = SignedDuration::from_secs(3);
+const LONGEST_ELECTION: SignedDuration = SignedDuration::from_secs(25);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Aim {
+    Replace(Vec<String>),
+    Resume,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub aim: Aim,
+    /// The ID for the operation, should it be a new one.
+    pub id: String,
+    pub holder: Holder,
+    pub reason: Option<String>,
+    pub overrides: Overrides,
+    /// Make the new server once more.
+    pub rebuild: bool,
+    pub is_dry_run: bool,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    /// Absent when nothing was started or found.
+    pub operation: Option<Operation>,
+    pub assessment: Option<Assessment>,
+    /// Empty on success.
+    pub problems: Vec<Problem>,
+}
+
+pub fn execute(world: &mut impl World, config: &Config, request: &Request) -> Outcome {
+    let operation = Operation {
+        id: request.id.clone(),
+        operator: request.holder.operator.clone(),
+        reason: request.reason.clone(),
+        tool_version: env!("CARGO_PKG_VERSION").into(),
+        overrides: request.overrides.clone(),
+        ..Operation::default()
+    };
+    let mut driver = Driver {
+        world,
+        config,
+        operation,
+        parked: Vec::new(),
+        evidence: Evidence::default(),
+    };
+    let mut assessment = None;
+    let ended = driver
+        .prepare(request, &mut assessment)
+        .and_then(|seen| match seen {
+            Some(seen) if !request.is_dry_run => driver.run_locked(&seen, &request.holder),
+            _ => Ok(()),
+        });
+    let operation = Some(driver.operation).filter(Operation::has_begun);
+    Outcome {
+        operation,
+        assessment,
+        problems: ended.err().unwrap_or_default(),
+    }
+}
+
+/// The index of the unfinished operation that the request continues.
+fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Problem> {
+    let Aim::Replace(targets) = &request.aim else {
+        return Ok(ledger.operations.len().checked_sub(1));
+    };
+    let covers = |operation: &Operation| {
+        let names: Vec<_> = operation
+            .done
+            .iter()
+            .map(|work| &work.approved)
+            .chain(operation.remaining())
+            .map(|proposal| &proposal.node)
+            .collect();
+        names.len() == targets.len() && targets.iter().all(|target| names.contains(&target))
+    };
+    if let Some(index) = ledger.operations.iter().position(covers) {
+        return Ok(Some(index));
+    }
+    let is_in_hand = |target: &String| {
+        ledger
+            .operations
+            .iter()
+            .filter_map(|operation| operation.current.as_ref())
+            .any(|work| work.node() == target)
+    };
+    let is_repair = targets
+        .iter()
+        .all(|target| request.overrides.dead.contains(target) && !is_in_hand(target));
+    if ledger.operations.is_empty() || is_repair {
+        Ok(None)
+    } else {
+        Err(lock::busy(&Ledger {
+            holder: None,
+            ..ledger.clone()
+        }))
+    }
+}
+
+impl<W: World> Driver<'_, W> {
+    /// Returns the ledger that the plan was made against, or `None` when there is nothing to do.
+    fn prepare(
+        &mut self,
+        request: &Request,
+        assessed: &mut Option<Assessment>,
+    ) -> Result<Option<Stored>, Vec<Problem>> {
+        self.look(Inquiry::Machines, PREFLIGHT_PATIENCE);
+        let seen = match (self.await_leader(), &request.aim) {
+            (Ok(()), _) => lock::await_vacancy(self.world, self.config.timeouts.retry)
+                .map_err(|problem| vec![problem])?,
+            // The preflight reports it, along with everything else.
+            (Err(_), Aim::Replace(_)) => Stored::default(),
+            (Err(problems), _) => return Err(problems),
+        };
+        self.parked = seen.ledger.operations.clone();
+        match (
+            continued(request, &seen.ledger).map_err(|problem| vec![problem])?,
+            &request.aim,
+        ) {
+            (Some(index), _) => {
+                self.operation = self.parked.remove(index);
+                self.reopen(request).map_err(|problem| vec![problem])?;
+                self.report(Event::Found);
+            }
+            (None, Aim::Replace(targets)) => {
+                let assessment = assessed.insert(self.assess(targets)?);
+                self.report(Event::Assessed(assessment));
+                let problems = assessment.problems();
+                if !problems.is_empty() {
+                    return Err(problems);
+                }
+                self.operation.queue = assessment.proposals.clone();
+            }
+            (None, _) => return Ok(None),
+        }
+        Ok(Some(seen))
+    }
+
+    /// Sits out an election, but not a cluster that we cannot see or that is another one.
+    fn await_leader(&mut self) -> Result<(), Vec<Problem>> {
+        let (since, deadline) = (
+            self.world.now(),
+            LONGEST_ELECTION.min(self.config.timeouts.raft),
+        );
+        loop {
+            let snapshot = self.observe();
+            let Err(why) = Raft::of(&snapshot, &self.config.cluster.id) else {
+                return Ok(());
+            };
+            let problems = preflight::leaderless(&self.context(&snapshot), &why);
+            let elapsed = snapshot.now.duration_since(since);
+            let is_hopeless = !snapshot.hosts.values().any(Sight::presents_pinned_key)
+                || problems
+                    .iter()
+                    .any(|problem| problem.cause == Cause::WrongCluster);
+            if is_hopeless || elapsed >= deadline || self.world.is_interrupted() {
+                return Err(problems);
+            }
+            self.report(Event::Waiting {
+                what: "a leader",
+                elapsed,
+                deadline,
+            });
+            self.world.sleep(SignedDuration::from_millis(500));
+        }
+    }
+
+    fn assess(&mut self, targets: &[String]) -> Result<Assessment, Vec<Problem>> {
+        let mut snapshot = self.observe();
+        while !self.world.is_interrupted() {
+            match preflight::assess(self.context(&snapshot), targets) {
+                Ok(assessment) => return Ok(assessment),
+                Err(Step::Look(inquiry)) => {
+                    let is_slow = matches!(inquiry, Inquiry::Plan { .. });
+                    self.look(inquiry, PREFLIGHT_PATIENCE);
+                    if is_slow {
+                        snapshot = self.observe();
+                    }
+                }
+                Err(other) => unreachable!("a preflight only looks, but it asked for {other:?}"),
+            }
+        }
+        Err(vec![interrupted()])
+    }
+
+    fn reopen(&mut self, request: &Request) -> Result<(), Problem> {
+        let operation = &mut self.operation;
+        operation.overrides.add(request.overrides.clone());
+        operation.reason = operation.reason.take().or(request.reason.clone());
+        let Some(work) = &mut operation.current else {
+            return Ok(());
+        };
+        if operation
+            .stopped_by
+            .iter()
+            .any(|problem| problem.cause == Cause::HostKey)
+        {
+            work.other_fingerprints.clear();
+        }
+        if request.rebuild && work.is_applied {
+            let machines = self.evidence.machines().ok_or_else(|| {
+                Cause::Terraform.problem(
+                    "--rebuild needs Terraform's state, which could not be read",
+                    "check that `terraform show` works",
+                )
+            })?;
+            work.start_over(
+                machines
+                    .get(work.node())
+                    .and_then(|machine| machine.server_id.clone()),
+            );
+        }
+        Ok(())
+    }
+
+    fn run_locked(&mut self, seen: &Stored, holder: &Holder) -> Result<(), Vec<Problem>> {
+        self.world.confirm().map_err(|problem| vec![problem])?;
+        let now = self.world.now();
+        let me = Holder {
+            since: now,
+            ..holder.clone()
+        };
+        if !self.operation.has_begun() {
+            self.operation.started_at = now;
+        }
+        let nodes = i32::try_from(self.operation.remaining().count().max(1)).unwrap_or(1);
+        self.operation.window_ends_at = now + self.config.window.length * nodes;
+        self.operation.stopped_by.clear();
+
+        let (retry, operations) = (
+            self.config.timeouts.retry,
+            self.with_parked(Some(&self.operation)),
+        );
+        Backoff::new(retry)
+            .persist(self.world, &self.operation, |world| {
+                lock::take(world, seen, &me, &operations)
+            })
+            .map_err(|problem| vec![problem])?;
+        self.world.keep_lease(Some(&me));
+        self.evidence.time_passed();
+        self.report(Event::Started);
+
+        let ended = self.drive(&me);
+        self.world.keep_lease(None);
+        self.operation.stopped_by = ended.clone().err().unwrap_or_default();
+        let has_lost_lock = self
+            .operation
+            .stopped_by
+            .iter()
+            .any(|problem| problem.cause == Cause::Lock);
+        let released = if has_lost_lock {
+            Ok(())
+        } else {
+            self.release(&me)
+        };
+        self.report(if ended.is_ok() {
+            Event::Finished
+        } else {
+            Event::Stopped
+        });
+        let problems: Vec<_> = ended
+            .err()
+            .into_iter()
+            .flatten()
+            .chain(released.err())
+            .collect();
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(problems)
+        }
+    }
+
+    /// Frees the lock. An unfinished operation stays in the ledger, parked.
+    fn release(&mut self, me: &Holder) -> Result<(), Problem> {
+        let is_parked = self.operation.has_begun() && self.operation.remaining().next().is_some();
+        let operations = self.with_parked(is_parked.then_some(&self.operation));
+        let released = Backoff::new(self.config.timeouts.retry).persist(
+            self.world,
+            &self.operation,
+            |world| {
+                lock::amend(world, me, |ledger| {
+                    (ledger.holder, ledger.operations) = (None, operations.clone())
+                })
+            },
+        );
+        match released {
+            // No longer ours: an earlier try went through, or another operator has taken over.
+            Err(problem) if problem.cause != Cause::Lock => Err(Cause::Lock.problem(
+                format!(
+                    "the lock could not be freed, so deploys stay frozen: {}",
+                    problem.message
+                ),
+                "once the managers answer again: swarmctl resume",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
