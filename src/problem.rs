@@ -51,11 +51,7 @@ pub struct Problem {
 
 impl Cause {
     pub fn problem(self, message: impl Display, hint: impl Display) -> Problem {
-        Problem {
-            cause: self,
-            message: message.to_string(),
-            hint: hint.to_string(),
-        }
+        Problem { cause: self, message: message.to_string(), hint: hint.to_string() }
     }
 }
 
@@ -71,25 +67,15 @@ pub struct Fault {
 
 impl Problem {
     pub fn permanent(self) -> Fault {
-        Fault {
-            problem: self,
-            retry_after: None,
-            may_have_happened: false,
-        }
+        Fault { problem: self, retry_after: None, may_have_happened: false }
     }
 
     pub fn transient(self) -> Fault {
-        Fault {
-            retry_after: Some(Duration::ZERO),
-            ..self.permanent()
-        }
+        Fault { retry_after: Some(Duration::ZERO), ..self.permanent() }
     }
 
     pub fn uncertain(self) -> Fault {
-        Fault {
-            may_have_happened: true,
-            ..self.transient()
-        }
+        Fault { may_have_happened: true, ..self.transient() }
     }
 }
 
@@ -111,11 +97,7 @@ pub fn quoted(word: &str) -> String {
 }
 
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 /// The candidate that `typed` most probably meant.
@@ -124,10 +106,7 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     candidates
         .into_iter()
         .map(|candidate| {
-            (
-                strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()),
-                candidate,
-            )
+            (strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()), candidate)
         })
         .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(2))
         .min()

@@ -20,19 +20,15 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
 /// Registers a secret that has no recognisable shape.
 pub fn remember(secret: &str) {
     if !secret.is_empty() {
-        KNOWN
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(secret.to_owned());
+        KNOWN.lock().unwrap_or_else(PoisonError::into_inner).push(secret.to_owned());
     }
 }
 
 pub fn redact(text: &str) -> String {
     let known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    known.iter().fold(
-        SHAPES.replace_all(text, MASK).into_owned(),
-        |text, secret| text.replace(secret, MASK),
-    )
+    known.iter().fold(SHAPES.replace_all(text, MASK).into_owned(), |text, secret| {
+        text.replace(secret, MASK)
+    })
 }
 
 /// An error with its causes, redacted.
@@ -40,12 +36,7 @@ pub fn describe(error: &dyn std::error::Error) -> String {
     let mut causes: Vec<String> = Vec::new();
     for cause in std::iter::successors(Some(error), |error| error.source()) {
         // Some libraries append a backtrace, and most repeat their cause.
-        let line = cause
-            .to_string()
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .to_owned();
+        let line = cause.to_string().lines().next().unwrap_or_default().to_owned();
         if !causes.iter().any(|earlier| earlier.contains(&line)) {
             causes.push(line);
         }
@@ -61,9 +52,6 @@ mod tests {
     fn hides_tokens_and_keys_even_when_cut_short() {
         remember("https://chat.example/hook/abc");
         let text = "join SWMTKN-1-ab-cd as ghp_xyz to https://chat.example/hook/abc\n-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl";
-        assert_eq!(
-            redact(text),
-            "join [redacted] as [redacted] to [redacted]\n[redacted]"
-        );
+        assert_eq!(redact(text), "join [redacted] as [redacted] to [redacted]\n[redacted]");
     }
 }

@@ -7,10 +7,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Change, exit_code, refuse};
-use crate::cluster::{Raft, Sight, Snapshot};
+use crate::cluster::{Raft, Sight};
 use crate::config::Config;
 use crate::live::{Consent, Journal, Services, pins};
-use crate::plan::{self, Action, Finding, Inquiry};
+use crate::plan::{self, Action, Finding, Inquiry, keyless};
 use crate::problem::{Cause, Problem};
 use crate::report::{self, Format, console, proposal};
 use crate::run::lock::{self, Store};
@@ -53,21 +53,11 @@ struct Row<'a> {
     live: &'static str,
 }
 
-fn keyless(name: &str) -> Problem {
-    Cause::HostKey.problem(
-        format!("Terraform gives no host key or no address for {name}"),
-        format!("compare `nodes.{name}` with `terraform state list`"),
-    )
-}
-
 fn unconfirmed(services: &Services, name: &String, sight: &Sight) -> Option<Problem> {
     if !services.pins.contains_key(name) {
         return Some(keyless(name));
     }
-    let why = sight
-        .engine()
-        .err()
-        .filter(|_| !sight.presents_pinned_key())?;
+    let why = sight.engine().err().filter(|_| !sight.presents_pinned_key())?;
     let hint = match sight {
         Sight::WrongKey(_) => format!(
             "check the fingerprint on the console of {name}: ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub"
@@ -91,13 +81,9 @@ fn show(config: Config, format: Format) -> Result<ExitCode, Problem> {
             node,
             host: pin.map(|pin| pin.endpoint.known_hosts_name()),
             fingerprint: pin.map(|pin| pin.key.fingerprint.as_str()),
-            local: local.get(node).map_or("missing", |copy| {
-                if Some(copy) == pin {
-                    "current"
-                } else {
-                    "stale"
-                }
-            }),
+            local: local
+                .get(node)
+                .map_or("missing", |copy| if Some(copy) == pin { "current" } else { "stale" }),
             live: match sight {
                 Sight::Seen(_) | Sight::EngineDown(_) => "match",
                 Sight::WrongKey(_) => "mismatch",
@@ -162,45 +148,28 @@ fn pull(config: Config, format: Format) -> Result<ExitCode, Problem> {
 impl Push {
     fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
         let mut services = Services::new(config, self.change.dry_run)?;
-        services.pull()?;
         let config = services.config.clone();
-        let snapshot = services.fleet.observe(config.nodes.keys(), None);
-        let problems = self.obstacles(&mut services, &snapshot)?;
+        let problems = self.obstacles(&mut services)?;
         if !problems.is_empty() {
             return Ok(refuse(format, &problems));
         }
         format.show_plan(&format!("Plan: {}", proposal::push(&config)));
         if !self.change.dry_run {
-            Consent {
-                is_given: self.change.yes,
-                interrupt: services.interrupt.clone(),
+            Consent { is_given: self.change.yes, interrupt: services.interrupt.clone() }.ask()?;
+            // A replacement may have started or ended while the question stood.
+            let problems =
+                if self.change.yes { Vec::new() } else { self.obstacles(&mut services)? };
+            if !problems.is_empty() {
+                return Ok(refuse(format, &problems));
             }
-            .ask()?;
             let mut journal = Journal::open(&config)?;
-            services.act(&Action::Publish {
-                is_first_try: false,
-            })?;
-            let reason = self
-                .change
-                .reason
-                .map(|reason| format!("; reason: {reason}"))
-                .unwrap_or_default();
-            let lifted = if self.ignore_secret_check {
-                "; --ignore-secret-check"
-            } else {
-                ""
-            };
-            journal.append(
-                None,
-                "pushed",
-                format!("{}{reason}{lifted}", proposal::push(&config)),
-            );
+            services.act(&Action::Publish { is_first_try: false })?;
+            let reason =
+                self.change.reason.map(|reason| format!("; reason: {reason}")).unwrap_or_default();
+            let lifted = if self.ignore_secret_check { "; --ignore-secret-check" } else { "" };
+            journal.append(None, "pushed", format!("{}{reason}{lifted}", proposal::push(&config)));
         }
-        let status = if self.change.dry_run {
-            "planned"
-        } else {
-            "done"
-        };
+        let status = if self.change.dry_run { "planned" } else { "done" };
         match format {
             Format::Json => console::json(
                 &json!({ "status": status, "known_hosts": pins::secret(&config, &services.pins) }),
@@ -215,12 +184,10 @@ impl Push {
     }
 
     /// A dead host or a lost quorum does not keep CI from getting the right keys.
-    fn obstacles(
-        &self,
-        services: &mut Services,
-        snapshot: &Snapshot,
-    ) -> Result<Vec<Problem>, Problem> {
+    fn obstacles(&self, services: &mut Services) -> Result<Vec<Problem>, Problem> {
+        services.pull()?;
         let config = services.config.clone();
+        let snapshot = &services.fleet.observe(config.nodes.keys(), None);
         let mut problems = plan::contradicted_keys(&config, snapshot);
         for (name, sight) in snapshot.hosts.iter().filter(|(name, sight)| {
             config.nodes[*name].is_published() && !matches!(sight, Sight::WrongKey(_))

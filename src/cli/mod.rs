@@ -33,13 +33,7 @@ struct Cli {
     )]
     config: Option<PathBuf>,
     /// The form of the data on stdout
-    #[arg(
-        long,
-        global = true,
-        value_enum,
-        default_value_t,
-        help_heading = "Global options"
-    )]
+    #[arg(long, global = true, value_enum, default_value_t, help_heading = "Global options")]
     format: Format,
     /// Log each step to stderr; twice for each request
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Global options")]
@@ -120,12 +114,7 @@ fn start_logging(verbosity: u8) {
 }
 
 pub fn main() -> ExitCode {
-    let Cli {
-        command,
-        config,
-        format,
-        verbose,
-    } = Cli::parse();
+    let Cli { command, config, format, verbose } = Cli::parse();
     start_logging(verbose);
     let ran = Config::load(config.as_deref()).and_then(|config| match command {
         Command::Replace(replace) => replace.run(config, format),

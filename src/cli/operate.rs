@@ -95,10 +95,7 @@ impl Replace {
     pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
         if config.node(&self.node)?.role != Role::Manager {
             return Err(Cause::Usage.problem(
-                format!(
-                    "{} is a worker, and only managers can be replaced",
-                    self.node
-                ),
+                format!("{} is a worker, and only managers can be replaced", self.node),
                 format!("the managers are {}", listed(config.managers())),
             ));
         }
@@ -149,15 +146,8 @@ fn operate(
     let services = Services::new(config, change.dry_run)?;
     let config = services.config.clone();
     let narrator = Narrator::new(&services, format, change.dry_run)?;
-    let consent = Consent {
-        is_given: change.yes,
-        interrupt: services.interrupt.clone(),
-    };
-    let outcome = run::execute(
-        &mut Live::new(services, narrator, consent),
-        &config,
-        request,
-    );
+    let consent = Consent { is_given: change.yes, interrupt: services.interrupt.clone() };
+    let outcome = run::execute(&mut Live::new(services, narrator, consent), &config, request);
     outcome::show(&config, &outcome, format, change.dry_run);
     Ok(exit_code(&outcome.problems))
 }

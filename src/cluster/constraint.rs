@@ -19,11 +19,7 @@ impl<'a> Constraint<'a> {
             Some(sides) => (true, sides),
             None => (false, text.split_once("!=")?),
         };
-        Some(Self {
-            key: key.trim(),
-            is_equal,
-            value: value.trim(),
-        })
+        Some(Self { key: key.trim(), is_equal, value: value.trim() })
     }
 
     /// The constraint that moves a service off a node by the service's own update order.
@@ -63,15 +59,41 @@ impl<'a> Constraint<'a> {
     }
 
     fn is_met_by_address(&self, address: &str) -> bool {
-        let wanted = self
-            .value
-            .parse::<IpNet>()
-            .or_else(|_| self.value.parse::<IpAddr>().map(IpNet::from));
+        let wanted =
+            self.value.parse::<IpNet>().or_else(|_| self.value.parse::<IpAddr>().map(IpNet::from));
         wanted.is_ok_and(|wanted| {
-            address
-                .parse::<IpAddr>()
-                .is_ok_and(|address| wanted.contains(&address))
+            address.parse::<IpAddr>().is_ok_and(|address| wanted.contains(&address))
                 == self.is_equal
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn constraints_are_read_as_the_scheduler_reads_them() {
+        let node = Node {
+            hostname: "web-1".into(),
+            address: "10.0.1.5".into(),
+            labels: [("Zone".into(), "fsn1".into())].into(),
+            ..Node::default()
+        };
+        for (text, expected) in [
+            (" Node.Hostname == WEB-1 ", true),
+            ("node.hostname==web-*", false),
+            ("node.labels.Zone==FSN1", true),
+            ("node.labels.zone==fsn1", false),
+            ("node.labels.missing!=x", true),
+            ("engine.labels.Zone==fsn1", false),
+            ("node.ip==10.0.0.0/16", true),
+            ("node.ip!=10.0.1.5", false),
+            ("node.ip!=nonsense", false),
+            ("node.role==worker", true),
+            ("node.unknown!=x", false),
+        ] {
+            assert_eq!(Constraint::parse(text).unwrap().is_met(&node, false), expected, "{text}");
+        }
     }
 }

@@ -14,16 +14,9 @@ pub struct HostKey {
 
 impl HostKey {
     pub fn parse(text: &str) -> Option<Self> {
-        let bare = text
-            .split_whitespace()
-            .take(2)
-            .collect::<Vec<_>>()
-            .join(" ");
+        let bare = text.split_whitespace().take(2).collect::<Vec<_>>().join(" ");
         let key = PublicKey::from_openssh(&bare).ok()?;
-        Some(Self {
-            openssh: bare,
-            fingerprint: fingerprint(&key),
-        })
+        Some(Self { openssh: bare, fingerprint: fingerprint(&key) })
     }
 }
 
@@ -50,7 +43,5 @@ pub type Machines = BTreeMap<String, Machine>;
 pub fn is_host(text: &str) -> bool {
     text.parse::<std::net::IpAddr>().is_ok()
         || (!text.is_empty()
-            && text
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)))
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)))
 }

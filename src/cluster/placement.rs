@@ -94,43 +94,28 @@ impl<'a> Room<'a> {
                 !service.platforms.is_empty() && !service.platforms.iter().any(runs_here),
                 Misfit::Platform,
             ),
-            (
-                reserves && wanted.nano_cpus > self.free.nano_cpus,
-                Misfit::Resource("CPU".into()),
-            ),
+            (reserves && wanted.nano_cpus > self.free.nano_cpus, Misfit::Resource("CPU".into())),
             (
                 reserves && wanted.memory_bytes > self.free.memory_bytes,
                 Misfit::Resource("memory".into()),
             ),
             (
-                service
-                    .max_replicas_per_node
-                    .is_some_and(|most| self.replicas_of(service) >= most),
+                service.max_replicas_per_node.is_some_and(|most| self.replicas_of(service) >= most),
                 Misfit::MaxReplicas,
             ),
         ]
         .into_iter()
         .filter_map(|(applies, misfit)| applies.then_some(misfit))
         .collect();
-        misfits.extend(
-            unmet(service, node, node.seat.is_some())
-                .cloned()
-                .map(Misfit::Constraint),
-        );
+        misfits.extend(unmet(service, node, node.seat.is_some()).cloned().map(Misfit::Constraint));
         for (kind, count) in &wanted.generic {
             if self.free.generic.get(kind).is_none_or(|free| free < count) {
                 misfits.push(Misfit::Resource(kind.clone()));
             }
         }
-        let missing = service
-            .plugins
-            .iter()
-            .filter(|plugin| !has_plugin(node, plugin));
+        let missing = service.plugins.iter().filter(|plugin| !has_plugin(node, plugin));
         misfits.extend(missing.map(|(_, name)| Misfit::Plugin(name.clone())));
-        let taken = service
-            .host_ports
-            .iter()
-            .filter(|port| self.ports.contains(port));
+        let taken = service.host_ports.iter().filter(|port| self.ports.contains(port));
         misfits.extend(taken.cloned().map(Misfit::Port));
         misfits
     }
@@ -177,16 +162,9 @@ fn rooms<'a>(nodes: &'a [Node], workloads: &'a Workloads, except: &NodeId) -> Ve
             tasks: 0,
         })
         .collect();
-    let positions: HashMap<_, _> = rooms
-        .iter()
-        .enumerate()
-        .map(|(position, room)| (&room.node.id.0, position))
-        .collect();
-    for task in workloads
-        .tasks
-        .iter()
-        .filter(|task| task.state != TaskState::Ended)
-    {
+    let positions: HashMap<_, _> =
+        rooms.iter().enumerate().map(|(position, room)| (&room.node.id.0, position)).collect();
+    for task in workloads.tasks.iter().filter(|task| task.state != TaskState::Ended) {
         if let Some(position) = task.node_id.as_ref().and_then(|id| positions.get(&id.0)) {
             rooms[*position].take(
                 &task.service_id,
@@ -202,20 +180,12 @@ fn rooms<'a>(nodes: &'a [Node], workloads: &'a Workloads, except: &NodeId) -> Ve
 /// Spreads `count` tasks as the scheduler does: fewest of this service first, then fewest in all.
 fn place<'a>(rooms: &mut [Room<'a>], service: &'a Service, count: usize) -> Result<(), Effect> {
     for _ in 0..count {
-        let fitting = rooms
-            .iter_mut()
-            .filter(|room| room.misfits(service).is_empty());
+        let fitting = rooms.iter_mut().filter(|room| room.misfits(service).is_empty());
         match fitting.min_by_key(|room| (room.replicas_of(service), room.tasks)) {
-            Some(room) => room.take(
-                &service.id,
-                &service.reservations,
-                &service.host_ports,
-                true,
-            ),
+            Some(room) => room.take(&service.id, &service.reservations, &service.host_ports, true),
             None => {
-                let reasons = rooms
-                    .iter()
-                    .map(|room| (room.node.hostname.clone(), room.misfits(service)));
+                let reasons =
+                    rooms.iter().map(|room| (room.node.hostname.clone(), room.misfits(service)));
                 return Err(Effect::Stranded(reasons.collect()));
             }
         }
@@ -224,9 +194,7 @@ fn place<'a>(rooms: &mut [Room<'a>], service: &'a Service, count: usize) -> Resu
 }
 
 fn serves_elsewhere(tasks: &[&Task], node: &NodeId) -> bool {
-    tasks
-        .iter()
-        .any(|task| task.is_serving() && !task.occupies(node))
+    tasks.iter().any(|task| task.is_serving() && !task.occupies(node))
 }
 
 /// The effect of draining `target` on each service that has a task there.
@@ -238,10 +206,7 @@ pub fn predict_drain<'a>(
     let mut rooms = rooms(nodes, workloads, target);
     let mut effects = Vec::new();
     for (service, tasks) in workloads.by_service() {
-        let here = tasks
-            .iter()
-            .filter(|task| task.is_wanted && task.occupies(target))
-            .count();
+        let here = tasks.iter().filter(|task| task.is_wanted && task.occupies(target)).count();
         if here == 0 {
             continue;
         }
@@ -273,9 +238,7 @@ pub fn predict_promotion<'a>(node: &Node, workloads: &'a Workloads) -> Vec<(&'a 
     workloads
         .by_service()
         .filter(|(service, tasks)| {
-            tasks
-                .iter()
-                .any(|task| task.is_wanted && task.occupies(&node.id))
+            tasks.iter().any(|task| task.is_wanted && task.occupies(&node.id))
                 && unmet(service, node, true).next().is_some()
         })
         .map(|(service, tasks)| (service, serves_elsewhere(&tasks, &node.id)))

@@ -93,34 +93,29 @@ impl<'a> Raft<'a> {
         self.nodes.iter().find(|node| node.id == *id)
     }
 
+    /// The worker with this host name, if there is just one.
+    pub fn worker_named(&self, name: &str) -> Option<&'a Node> {
+        let mut named =
+            self.nodes.iter().filter(|node| node.hostname == name && node.is_plain_worker());
+        named.next().filter(|_| named.next().is_none())
+    }
+
     pub fn member(&self, id: &NodeId) -> Option<&Member<'a>> {
         self.members.iter().find(|member| member.node.id == *id)
     }
 
     pub fn live(&self) -> impl Iterator<Item = &'a Node> {
-        self.members
-            .iter()
-            .filter(|member| member.is_live())
-            .map(|member| member.node)
+        self.members.iter().filter(|member| member.is_live()).map(|member| member.node)
     }
 
     /// How many more managers may fail. `None` when no live majority is confirmed.
     pub fn tolerance(&self) -> Option<usize> {
-        self.live()
-            .count()
-            .checked_sub(majority(self.members.len()))
+        self.live().count().checked_sub(majority(self.members.len()))
     }
 
     pub fn tolerance_without(&self, id: &NodeId) -> Option<usize> {
-        let members = self
-            .members
-            .iter()
-            .filter(|member| member.node.id != *id)
-            .count();
-        self.live()
-            .filter(|node| node.id != *id)
-            .count()
-            .checked_sub(majority(members))
+        let members = self.members.iter().filter(|member| member.node.id != *id).count();
+        self.live().filter(|node| node.id != *id).count().checked_sub(majority(members))
     }
 
     /// Whether one more failure would cost the quorum.
@@ -163,19 +158,11 @@ fn confirm(
     if engine.cluster_id.as_deref() != Some(cluster_id) {
         return Err("it does not report this cluster's ID".into());
     }
-    if snapshot
-        .engines()
-        .filter(|(_, other)| other.node_id == engine.node_id)
-        .count()
-        > 1
-    {
+    if snapshot.engines().filter(|(_, other)| other.node_id == engine.node_id).count() > 1 {
         return Err(format!("two hosts claim node ID {}", node.id));
     }
     let address = |node: &Node| node.seat.as_ref().map(|seat| seat.address.clone());
-    if nodes
-        .iter()
-        .any(|other| other.id != node.id && address(other) == address(node))
-    {
+    if nodes.iter().any(|other| other.id != node.id && address(other) == address(node)) {
         return Err("another manager is listed at its address".into());
     }
     if node.is_lost_to_peers() {

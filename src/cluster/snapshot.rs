@@ -72,8 +72,6 @@ impl Snapshot {
     }
 
     pub fn engines(&self) -> impl Iterator<Item = (&String, &Engine)> {
-        self.hosts
-            .iter()
-            .filter_map(|(name, sight)| Some((name, sight.engine().ok()?)))
+        self.hosts.iter().filter_map(|(name, sight)| Some((name, sight.engine().ok()?)))
     }
 }

@@ -21,9 +21,7 @@ impl Config {
             message: format!("{}: {}", path.display(), problem.message),
             ..problem
         };
-        let mut config = read(&path)
-            .and_then(|text| Self::parse(&text))
-            .map_err(in_file)?;
+        let mut config = read(&path).and_then(|text| Self::parse(&text)).map_err(in_file)?;
         let absolute = std::path::absolute(&path).unwrap_or(path);
         config.resolve_paths(absolute.parent().unwrap_or(Path::new("/")))?;
         Ok(config)
@@ -42,20 +40,13 @@ impl Config {
         };
         self.dir = dir.to_owned();
         self.terraform.dir = resolve(&self.terraform.dir);
-        self.terraform
-            .var_files
-            .iter_mut()
-            .for_each(|file| *file = resolve(file));
+        self.terraform.var_files.iter_mut().for_each(|file| *file = resolve(file));
         if self.terraform.command.contains('/') {
-            self.terraform.command = resolve(self.terraform.command.as_ref())
-                .display()
-                .to_string();
+            self.terraform.command = resolve(self.terraform.command.as_ref()).display().to_string();
         }
         self.ssh.identity_file = self.ssh.identity_file.as_deref().map(resolve);
         self.state_dir = if self.state_dir.as_os_str().is_empty() {
-            default_state_home()?
-                .join("swarmctl")
-                .join(&self.cluster.id)
+            default_state_home()?.join("swarmctl").join(&self.cluster.id)
         } else {
             resolve(&self.state_dir)
         };
@@ -75,16 +66,12 @@ fn default_state_home() -> Result<PathBuf, Problem> {
 
 fn find_upwards() -> Result<PathBuf, Problem> {
     let start = env::current_dir().unwrap_or_default();
-    start
-        .ancestors()
-        .map(|dir| dir.join(FILE_NAME))
-        .find(|path| path.exists())
-        .ok_or_else(|| {
-            Cause::Config.problem(
-                format!("no {FILE_NAME} in {} or above it", start.display()),
-                "pass --config FILE or set SWARMCTL_CONFIG; docs/config.md has an example",
-            )
-        })
+    start.ancestors().map(|dir| dir.join(FILE_NAME)).find(|path| path.exists()).ok_or_else(|| {
+        Cause::Config.problem(
+            format!("no {FILE_NAME} in {} or above it", start.display()),
+            "pass --config FILE or set SWARMCTL_CONFIG; docs/config.md has an example",
+        )
+    })
 }
 
 fn read(path: &Path) -> Result<String, Problem> {
@@ -95,35 +82,26 @@ fn read(path: &Path) -> Result<String, Problem> {
             Cause::Config.problem(error, "pass --config with a readable UTF-8 file")
         })?;
     if text.len() as u64 > MAX_BYTES {
-        return Err(Cause::Config.problem(
-            "larger than the limit of 1 MiB",
-            "pass --config with the right file",
-        ));
+        return Err(Cause::Config
+            .problem("larger than the limit of 1 MiB", "pass --config with the right file"));
     }
     Ok(text)
 }
 
 /// Gives the line's number and key but not its value, which could be a pasted token.
 fn explain(text: &str, error: &toml::de::Error) -> Problem {
-    let message = error.message();
+    let message = &crate::secrecy::redact(error.message());
     let mut names = message.split('`').skip(1).step_by(2);
     let meant = names
         .next()
         .filter(|_| message.starts_with("unknown field"))
         .and_then(|typed| nearest(typed, names));
-    let hint = meant.map_or(REFERENCE.to_owned(), |meant| {
-        format!("did you mean `{meant}`?")
-    });
+    let hint = meant.map_or(REFERENCE.to_owned(), |meant| format!("did you mean `{meant}`?"));
     let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
         return Cause::Config.problem(message, hint);
     };
     let line = before.matches('\n').count() + 1;
-    let key = before
-        .rsplit('\n')
-        .next()
-        .and_then(|start| start.split_once('='));
-    let key = key
-        .map(|(key, _)| format!(", key `{}`", key.trim()))
-        .unwrap_or_default();
+    let key = before.rsplit('\n').next().and_then(|start| start.split_once('='));
+    let key = key.map(|(key, _)| format!(", key `{}`", key.trim())).unwrap_or_default();
     Cause::Config.problem(format!("line {line}{key}: {message}"), hint)
 }

@@ -65,13 +65,7 @@ pub struct Ssh {
 
 impl Default for Ssh {
     fn default() -> Self {
-        Self {
-            user: "root".into(),
-            port: 22,
-            identity_file: None,
-            sudo: false,
-            jump: None,
-        }
+        Self { user: "root".into(), port: 22, identity_file: None, sudo: false, jump: None }
     }
 }
 
@@ -135,10 +129,7 @@ impl Node {
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &String> {
-        [&self.server, &self.key]
-            .into_iter()
-            .chain(&self.nonce)
-            .chain(&self.companions)
+        [&self.server, &self.key].into_iter().chain(&self.nonce).chain(&self.companions)
     }
 }
 
@@ -214,10 +205,7 @@ pub struct Window {
 
 impl Default for Window {
     fn default() -> Self {
-        Self {
-            length: SignedDuration::from_mins(30),
-            reserve: SignedDuration::from_mins(10),
-        }
+        Self { length: SignedDuration::from_mins(30), reserve: SignedDuration::from_mins(10) }
     }
 }
 
@@ -261,10 +249,7 @@ impl Config {
     }
 
     pub fn managers(&self) -> impl Iterator<Item = &String> {
-        self.nodes
-            .iter()
-            .filter(|(_, node)| node.role == Role::Manager)
-            .map(|(name, _)| name)
+        self.nodes.iter().filter(|(_, node)| node.role == Role::Manager).map(|(name, _)| name)
     }
 
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {

@@ -14,11 +14,7 @@ const VERSION: u32 = 1;
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 366);
 
 fn require(holds: bool, key: &str, message: impl Display, hint: &str) -> Result<(), Problem> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Cause::Config.problem(format!("`{key}` {message}"), hint))
-    }
+    if holds { Ok(()) } else { Err(Cause::Config.problem(format!("`{key}` {message}"), hint)) }
 }
 
 /// Names end up in known_hosts lines, URLs and other programs' arguments.
@@ -26,9 +22,7 @@ fn is_plain_name(name: &str) -> bool {
     !name.is_empty()
         && !name.starts_with('-')
         && !name.chars().all(|c| c == '.')
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
 impl Config {
@@ -36,10 +30,7 @@ impl Config {
         require(
             self.version == VERSION,
             "version",
-            format!(
-                "is {}, and this swarmctl reads version {VERSION}",
-                self.version
-            ),
+            format!("is {}, and this swarmctl reads version {VERSION}", self.version),
             "upgrade swarmctl",
         )?;
         require(
@@ -97,10 +88,8 @@ impl Config {
         }
         for name in &self.cluster.stand_ins {
             let node = self.node(name).map_err(|problem| {
-                Cause::Config.problem(
-                    format!("`cluster.stand_ins`: {}", problem.message),
-                    problem.hint,
-                )
+                Cause::Config
+                    .problem(format!("`cluster.stand_ins`: {}", problem.message), problem.hint)
             })?;
             require(
                 node.role == Role::Worker,
@@ -182,30 +171,12 @@ impl Config {
     }
 
     fn validate_commands(&self) -> Result<(), Problem> {
-        let power = self
-            .power
-            .iter()
-            .flat_map(|power| [&power.on, &power.off, &power.status]);
+        let power = self.power.iter().flat_map(|power| [&power.on, &power.off, &power.status]);
         let commands = power
             .map(|command| ("power", command))
-            .chain(
-                self.keys
-                    .distribute
-                    .iter()
-                    .map(|command| ("keys.distribute", command)),
-            )
-            .chain(
-                self.checks
-                    .before
-                    .values()
-                    .map(|command| ("checks.before", command)),
-            )
-            .chain(
-                self.checks
-                    .after
-                    .values()
-                    .map(|command| ("checks.after", command)),
-            );
+            .chain(self.keys.distribute.iter().map(|command| ("keys.distribute", command)))
+            .chain(self.checks.before.values().map(|command| ("checks.before", command)))
+            .chain(self.checks.after.values().map(|command| ("checks.after", command)));
         for (key, command) in commands {
             require(
                 !command.is_empty(),

@@ -58,8 +58,7 @@ impl Commands<'_> {
         checks
             .iter()
             .filter_map(|(name, command)| {
-                self.require(&format!("{table}.{name}"), &self.prepare(command, node))
-                    .err()
+                self.require(&format!("{table}.{name}"), &self.prepare(command, node)).err()
             })
             .collect()
     }
@@ -68,32 +67,25 @@ impl Commands<'_> {
         let Some(command) = &self.config.keys.distribute else {
             return Ok(());
         };
-        Ok(self.require(
-            "keys.distribute",
-            &self.prepare(command, "").stdin_bytes(known_hosts),
-        )?)
+        Ok(self.require("keys.distribute", &self.prepare(command, "").stdin_bytes(known_hosts))?)
     }
 
     pub fn power_off(&self, node: &str) -> Result<(), Fault> {
         let Some(power) = &self.config.power else {
             return Ok(());
         };
-        self.require("power.off", &self.prepare(&power.off, node))
-            .map_err(|problem| {
-                Problem {
-                    hint: format!("power {node} off at the provider, then pass --fenced {node}"),
-                    ..problem
-                }
-                .permanent()
-            })
+        self.require("power.off", &self.prepare(&power.off, node)).map_err(|problem| {
+            Problem {
+                hint: format!("power {node} off at the provider, then pass --fenced {node}"),
+                ..problem
+            }
+            .permanent()
+        })
     }
 
     pub fn power_state(&self, node: &str) -> PowerState {
-        let output = self
-            .config
-            .power
-            .as_ref()
-            .map(|power| self.run(&self.prepare(&power.status, node)));
+        let output =
+            self.config.power.as_ref().map(|power| self.run(&self.prepare(&power.status, node)));
         let answer = output
             .filter(|output| output.failure.is_none())
             .map(|output| output.stdout.trim().to_lowercase());

@@ -19,21 +19,14 @@ pub fn problem<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> P
 }
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(path)
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 /// A folder for plan files, which hold every private key: in memory where the system offers that,
 /// and removed on drop. Making one sweeps away those of killed processes.
 pub fn scratch() -> Result<TempDir, Problem> {
     let memory = PathBuf::from("/dev/shm");
-    let parent = if memory.is_dir() {
-        memory
-    } else {
-        env::temp_dir()
-    };
+    let parent = if memory.is_dir() { memory } else { env::temp_dir() };
     let prefix = format!("swarmctl-{}-", this_machine::id());
     for entry in fs::read_dir(&parent).into_iter().flatten().flatten() {
         let name = entry.file_name();

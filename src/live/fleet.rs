@@ -24,6 +24,7 @@ pub struct Fleet {
     links: Mutex<BTreeMap<String, (Pin, Arc<Link>)>>,
     /// Live managers, the best to go through first.
     managers: Mutex<Vec<String>>,
+    writer: Mutex<()>,
 }
 
 impl Fleet {
@@ -33,6 +34,7 @@ impl Fleet {
             runtime,
             links: Mutex::default(),
             managers: Mutex::default(),
+            writer: Mutex::default(),
         }
     }
 
@@ -51,37 +53,18 @@ impl Fleet {
 
     fn link_to(&self, name: &str, pin: &Pin) -> Option<Arc<Link>> {
         let ssh = &self.config.ssh;
-        let user = self
-            .config
-            .nodes
-            .get(name)?
-            .user
-            .as_ref()
-            .unwrap_or(&ssh.user);
+        let user = self.config.nodes.get(name)?.user.as_ref().unwrap_or(&ssh.user);
         let jump_pin = pins::jump(&self.config);
-        let jump = ssh
-            .jump
-            .as_ref()
-            .zip(jump_pin.as_ref())
-            .map(|(jump, pin)| Hop {
-                endpoint: pin.endpoint.clone(),
-                user: jump.user.clone().unwrap_or(ssh.user.clone()),
-            });
+        let jump = ssh.jump.as_ref().zip(jump_pin.as_ref()).map(|(jump, pin)| Hop {
+            endpoint: pin.endpoint.clone(),
+            user: jump.user.clone().unwrap_or(ssh.user.clone()),
+        });
         let known_hosts = KnownHosts::parse(
-            &jump_pin
-                .iter()
-                .chain([pin])
-                .map(|pin| format!("{pin}\n"))
-                .collect::<String>(),
+            &jump_pin.iter().chain([pin]).map(|pin| format!("{pin}\n")).collect::<String>(),
         )
         .ok()?;
-        let route = Route {
-            target: Hop {
-                endpoint: pin.endpoint.clone(),
-                user: user.clone(),
-            },
-            jump,
-        };
+        let route =
+            Route { target: Hop { endpoint: pin.endpoint.clone(), user: user.clone() }, jump };
         Some(Link::new(name, route, known_hosts, self.config.clone()))
     }
 
@@ -101,15 +84,8 @@ impl Fleet {
             Ok(link) => (name.clone(), link.sight().await),
             Err(sight) => (name.clone(), sight),
         });
-        let hosts = self
-            .runtime
-            .block_on(join_all(sights))
-            .into_iter()
-            .collect();
-        let snapshot = Snapshot {
-            now: Timestamp::now(),
-            hosts,
-        };
+        let hosts = self.runtime.block_on(join_all(sights)).into_iter().collect();
+        let snapshot = Snapshot { now: Timestamp::now(), hosts };
         if let Ok(raft) = Raft::of(&snapshot, &self.config.cluster.id) {
             let mut managers: Vec<_> = raft.live().collect();
             let stands_in = |name: &String| self.config.cluster.stand_ins.contains(name);
@@ -121,10 +97,8 @@ impl Fleet {
                     !node.is_leader(),
                 )
             });
-            *locked(&self.managers) = managers
-                .into_iter()
-                .map(|node| node.hostname.clone())
-                .collect();
+            *locked(&self.managers) =
+                managers.into_iter().map(|node| node.hostname.clone()).collect();
         }
         snapshot
     }
@@ -136,17 +110,15 @@ impl Fleet {
     ) -> Result<T, Fault> {
         self.runtime.block_on(async {
             let docker =
-                async { self.link(name)?.docker().await }
-                    .await
-                    .map_err(|sight: Sight| {
-                        let why = sight.engine().err().unwrap_or_default();
-                        Cause::Docker
-                            .problem(
-                                format!("cannot reach {name}: {why}"),
-                                "check the host, and: swarmctl keys show",
-                            )
-                            .transient()
-                    })?;
+                async { self.link(name)?.docker().await }.await.map_err(|sight: Sight| {
+                    let why = sight.engine().err().unwrap_or_default();
+                    Cause::Docker
+                        .problem(
+                            format!("cannot reach {name}: {why}"),
+                            "check the host, and: swarmctl keys show",
+                        )
+                        .transient()
+                })?;
             call(&docker).await
         })
     }
@@ -159,10 +131,7 @@ impl Fleet {
         let name = locked(&self.managers).first().cloned();
         let name = name.ok_or_else(|| {
             Cause::Membership
-                .problem(
-                    "no manager is confirmed alive",
-                    "check `docker node ls` on a manager",
-                )
+                .problem("no manager is confirmed alive", "check `docker node ls` on a manager")
                 .transient()
         })?;
         self.on_host(&name, call)
@@ -171,6 +140,10 @@ impl Fleet {
 }
 
 impl Store for Fleet {
+    fn turn(&self) -> impl Sized {
+        locked(&self.writer)
+    }
+
     fn read(&self) -> Result<Stored, Fault> {
         self.on_manager(Docker::read_ledger)
     }

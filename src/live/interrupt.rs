@@ -17,11 +17,7 @@ pub struct Interrupt(Arc<AtomicBool>);
 impl Interrupt {
     pub fn on_signals(runtime: &Runtime) -> io::Result<Self> {
         let (interrupt, _context) = (Self::default(), runtime.enter());
-        for kind in [
-            SignalKind::interrupt(),
-            SignalKind::terminate(),
-            SignalKind::hangup(),
-        ] {
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
             let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());
             runtime.spawn(async move {
                 signals.recv().await;
@@ -42,9 +38,8 @@ impl Interrupt {
     /// Ends early when raised.
     pub fn sleep(&self, duration: Duration) {
         let end = Instant::now() + duration;
-        while let Some(left) = end
-            .checked_duration_since(Instant::now())
-            .filter(|_| !self.is_raised())
+        while let Some(left) =
+            end.checked_duration_since(Instant::now()).filter(|_| !self.is_raised())
         {
             thread::sleep(left.min(POLL));
         }

@@ -41,11 +41,7 @@ impl Journal {
         let path = path(config);
         let open = || {
             files::create_private_dir(&config.state_dir)?;
-            OpenOptions::new()
-                .append(true)
-                .create(true)
-                .mode(0o600)
-                .open(&path)
+            OpenOptions::new().append(true).create(true).mode(0o600).open(&path)
         };
         Ok(Self {
             file: open().map_err(files::problem("write", &path))?,

@@ -57,31 +57,18 @@ impl From<ConnectError> for Setback {
 
 impl Setback {
     fn new(sight: Sight, pause_seconds: u64) -> Self {
-        Self {
-            sight,
-            retry_at: Instant::now() + Duration::from_secs(pause_seconds),
-        }
+        Self { sight, retry_at: Instant::now() + Duration::from_secs(pause_seconds) }
     }
 }
 
 impl Link {
     pub fn new(name: &str, route: Route, pins: KnownHosts, config: Arc<Config>) -> Arc<Self> {
-        Arc::new(Self {
-            name: name.to_owned(),
-            route,
-            pins,
-            config,
-            state: Mutex::default(),
-        })
+        Arc::new(Self { name: name.to_owned(), route, pins, config, state: Mutex::default() })
     }
 
     async fn connect(self: Arc<Self>) -> Result<Docker, Setback> {
-        let identity = self
-            .config
-            .ssh
-            .identity_file
-            .clone()
-            .map_or(Identity::Agent, Identity::File);
+        let identity =
+            self.config.ssh.identity_file.clone().map_or(Identity::Agent, Identity::File);
         let deadline = self.config.timeouts.connect.unsigned_abs();
         let session = ssh::connect(&self.route, &self.pins, &identity, deadline)
             .await
@@ -95,26 +82,20 @@ impl Link {
         if let Some(docker) = state.docker.as_ref().filter(|docker| !docker.is_closed()) {
             return Ok(docker.clone());
         }
-        if let Some(setback) = state
-            .setback
-            .as_ref()
-            .filter(|setback| Instant::now() < setback.retry_at)
+        if let Some(setback) =
+            state.setback.as_ref().filter(|setback| Instant::now() < setback.retry_at)
         {
             return Err(setback.sight.clone());
         }
-        let attempt = state
-            .attempt
-            .get_or_insert_with(|| tokio::spawn(self.clone().connect()));
+        let attempt = state.attempt.get_or_insert_with(|| tokio::spawn(self.clone().connect()));
         let outcome = match &state.setback {
-            Some(setback) => tokio::time::timeout(GRACE, attempt)
-                .await
-                .map_err(|_| setback.sight.clone())?,
+            Some(setback) => {
+                tokio::time::timeout(GRACE, attempt).await.map_err(|_| setback.sight.clone())?
+            }
             None => attempt.await,
         };
         *state = State::default();
-        match outcome
-            .unwrap_or_else(|error| Err(Setback::new(Sight::CannotSee(error.to_string()), 2)))
-        {
+        match outcome.expect("connecting does not panic") {
             Ok(docker) => Ok(state.docker.insert(docker).clone()),
             Err(setback) => Err(state.setback.insert(setback).sight.clone()),
         }
@@ -131,9 +112,6 @@ impl Link {
         };
         // A host that has lost power leaves its connection open. Only a new one tells the two apart.
         self.state.lock().await.docker = None;
-        self.docker()
-            .await
-            .err()
-            .unwrap_or(Sight::EngineDown(fault.problem.message))
+        self.docker().await.err().unwrap_or(Sight::EngineDown(fault.problem.message))
     }
 }

@@ -40,11 +40,7 @@ impl Consent {
         thread::spawn(move || sender.send(io::stdin().lines().next()));
         while !self.interrupt.is_raised() {
             if let Ok(line) = answer.recv_timeout(POLL) {
-                let line = line
-                    .and_then(Result::ok)
-                    .unwrap_or_default()
-                    .trim()
-                    .to_lowercase();
+                let line = line.and_then(Result::ok).unwrap_or_default().trim().to_lowercase();
                 return if line == "y" || line == "yes" {
                     Ok(())
                 } else {
@@ -87,27 +83,22 @@ impl Narrator {
         self.write_journal(operation, event);
         let config = &*self.config;
         match event {
-            Event::Assessed(assessment) => self
-                .format
-                .show_plan(&proposal::assessment(config, operation, assessment)),
-            Event::Found => self
-                .format
-                .show_plan(&proposal::continuation(config, operation)),
-            Event::PlanChanged(changed) => self.format.show_plan(&format!(
-                "The plan has changed.\n{}",
-                proposal::proposal(config, changed)
-            )),
+            Event::Assessed(assessment) => {
+                self.format.show_plan(&proposal::assessment(config, operation, assessment))
+            }
+            Event::Found => self.format.show_plan(&proposal::continuation(config, operation)),
+            Event::PlanChanged(changed) => {
+                self.format.show_plan(&proposal::changed(config, operation, changed))
+            }
             Event::Started => {
-                self.runtime
-                    .block_on(self.webhook.post(&chat::started(config, operation)));
+                self.runtime.block_on(self.webhook.post(&chat::started(config, operation)));
                 self.set_alarm(operation);
             }
             Event::Stopped | Event::Finished => {
                 if let Some(alarm) = self.overrun_alarm.take() {
                     alarm.abort();
                 }
-                self.runtime
-                    .block_on(self.webhook.post(&chat::ended(config, operation)));
+                self.runtime.block_on(self.webhook.post(&chat::ended(config, operation)));
             }
             _ => {}
         }
@@ -115,10 +106,7 @@ impl Narrator {
 
     /// A timer of its own, since the window may run out in the middle of an apply.
     fn set_alarm(&mut self, operation: &Operation) {
-        let left = operation
-            .window_ends_at
-            .duration_since(Timestamp::now())
-            .unsigned_abs();
+        let left = operation.window_ends_at.duration_since(Timestamp::now()).unsigned_abs();
         let (webhook, message) = (self.webhook.clone(), chat::overrun(&self.config, operation));
         self.overrun_alarm = Some(self.runtime.spawn(async move {
             tokio::time::sleep(left).await;

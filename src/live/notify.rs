@@ -59,27 +59,22 @@ impl Webhook {
 
 async fn send(url: &Uri, text: &str) -> Result<(), Box<dyn Error + Send + Sync>> {
     // Slack reads these three as mentions and links.
-    let text = text
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let body = serde_json::json!({ "text": text }).to_string();
     let request = Request::post(url)
         .header(header::CONTENT_TYPE, "application/json")
         .body(Full::<Bytes>::from(body))?;
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is the one backend that we ship"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
     let connector = hyper_rustls::HttpsConnectorBuilder::new()
-        .with_provider_and_native_roots(rustls::crypto::ring::default_provider())?
+        .with_provider_and_native_roots(provider)?
         .https_or_http()
         .enable_http1()
         .build();
-    let status = Client::builder(TokioExecutor::new())
-        .build(connector)
-        .request(request)
-        .await?
-        .status();
-    if status.is_success() {
-        Ok(())
-    } else {
-        Err(status.to_string().into())
-    }
+    let status =
+        Client::builder(TokioExecutor::new()).build(connector).request(request).await?.status();
+    if status.is_success() { Ok(()) } else { Err(status.to_string().into()) }
 }

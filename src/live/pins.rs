@@ -23,12 +23,7 @@ pub type Pins = BTreeMap<String, Pin>;
 
 impl fmt::Display for Pin {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{} {}",
-            self.endpoint.known_hosts_name(),
-            self.key.openssh
-        )
+        write!(f, "{} {}", self.endpoint.known_hosts_name(), self.key.openssh)
     }
 }
 
@@ -39,21 +34,10 @@ fn pin(
     key: HostKey,
 ) -> Option<(String, Pin)> {
     let node = config.nodes.get(name)?;
-    let host = node
-        .host
-        .as_deref()
-        .or(found_host)
-        .filter(|host| is_host(host))?
-        .to_owned();
+    let host = node.host.as_deref().or(found_host).filter(|host| is_host(host))?.to_owned();
     Some((
         name.to_owned(),
-        Pin {
-            endpoint: Endpoint {
-                host,
-                port: node.port.unwrap_or(config.ssh.port),
-            },
-            key,
-        },
+        Pin { endpoint: Endpoint { host, port: node.port.unwrap_or(config.ssh.port) }, key },
     ))
 }
 
@@ -69,37 +53,25 @@ pub fn of(config: &Config, machines: &Machines) -> Pins {
 pub fn jump(config: &Config) -> Option<Pin> {
     let jump = config.ssh.jump.as_ref()?;
     Some(Pin {
-        endpoint: Endpoint {
-            host: jump.host.clone(),
-            port: jump.port.unwrap_or(22),
-        },
+        endpoint: Endpoint { host: jump.host.clone(), port: jump.port.unwrap_or(22) },
         key: HostKey::parse(&jump.host_key)?,
     })
 }
 
 /// The whole value of the secret. It cannot be read back, so it is never patched.
 pub fn secret(config: &Config, pins: &Pins) -> String {
-    let published = pins.iter().filter(|(name, _)| {
-        config
-            .nodes
-            .get(*name)
-            .is_some_and(|node| node.is_published())
-    });
-    let lines = published.map(|(_, pin)| pin.to_string()).chain(
-        config
-            .keys
-            .extra_lines
-            .iter()
-            .map(|line| line.trim().to_owned()),
-    );
+    let published = pins
+        .iter()
+        .filter(|(name, _)| config.nodes.get(*name).is_some_and(|node| node.is_published()));
+    let lines = published
+        .map(|(_, pin)| pin.to_string())
+        .chain(config.keys.extra_lines.iter().map(|line| line.trim().to_owned()));
     lines.map(|line| line + "\n").collect()
 }
 
 /// Ordinary known_hosts lines, each with its node's name as the comment.
 pub fn local_text(pins: &Pins) -> String {
-    pins.iter()
-        .map(|(name, pin)| format!("{pin} {name}\n"))
-        .collect()
+    pins.iter().map(|(name, pin)| format!("{pin} {name}\n")).collect()
 }
 
 pub fn local_path(config: &Config) -> PathBuf {
@@ -124,12 +96,7 @@ pub fn load(config: &Config) -> Result<Pins, Problem> {
                 .strip_prefix('[')
                 .and_then(|rest| rest.split_once(']'))
                 .map_or(host, |(host, _port)| host);
-            pin(
-                config,
-                name,
-                Some(host),
-                HostKey::parse(&format!("{kind} {key}"))?,
-            )
+            pin(config, name, Some(host), HostKey::parse(&format!("{kind} {key}"))?)
         });
     Ok(pins.collect())
 }

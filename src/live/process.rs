@@ -40,10 +40,7 @@ impl Output {
         } else {
             &self.stderr
         });
-        let lines: Vec<_> = said
-            .lines()
-            .filter(|line| !line.trim().is_empty())
-            .collect();
+        let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
         let last = lines.iter().skip(lines.len().saturating_sub(MOST_LINES));
         last.fold(self.failure.clone().unwrap_or_default(), |text, line| {
             format!("{text}\n{}", line.chars().take(300).collect::<String>())
@@ -71,10 +68,8 @@ impl Runner {
     /// state even if we are killed. Its own process group spares it a second Ctrl-C, on which it
     /// would exit at once.
     fn try_run(&self, command: &Expression, limit: &Limit) -> io::Result<Output> {
-        let (stdout, stderr) = (
-            tempfile::tempfile_in(&self.scratch)?,
-            tempfile::tempfile_in(&self.scratch)?,
-        );
+        let (stdout, stderr) =
+            (tempfile::tempfile_in(&self.scratch)?, tempfile::tempfile_in(&self.scratch)?);
         let child = command
             .stdin_null()
             .stdout_file(stdout.try_clone()?)
@@ -103,7 +98,7 @@ impl Runner {
                     let _ = kill_process(pid, Signal::INT);
                 }
                 Some(at) if at.elapsed() > limit.grace => {
-                    drop(kill_process_group(pid, Signal::KILL))
+                    let _ = kill_process_group(pid, Signal::KILL);
                 }
                 _ => {}
             }
@@ -115,10 +110,6 @@ impl Runner {
             Some(_) => Some("was interrupted".into()),
             None => (!status.success()).then(|| format!("failed ({status})")),
         };
-        Ok(Output {
-            failure,
-            stdout: read_back(stdout)?,
-            stderr: read_back(stderr)?,
-        })
+        Ok(Output { failure, stdout: read_back(stdout)?, stderr: read_back(stderr)? })
     }
 }

@@ -52,10 +52,7 @@ impl Services {
             .map_err(cannot_start)?;
         let interrupt = Interrupt::on_signals(&runtime).map_err(cannot_start)?;
         let config = Arc::new(config);
-        let runner = Arc::new(Runner {
-            scratch: files::scratch()?,
-            interrupt: interrupt.clone(),
-        });
+        let runner = Arc::new(Runner { scratch: files::scratch()?, interrupt: interrupt.clone() });
         let fleet = Arc::new(Fleet::new(config.clone(), runtime.handle().clone()));
         let pins = pins::load(&config)?;
         fleet.trust(&pins);
@@ -74,10 +71,7 @@ impl Services {
     }
 
     fn commands(&self) -> Commands<'_> {
-        Commands {
-            config: &self.config,
-            runner: &self.runner,
-        }
+        Commands { config: &self.config, runner: &self.runner }
     }
 
     fn on_github<T>(
@@ -87,8 +81,7 @@ impl Services {
         let github = match &self.github {
             Some(github) => github,
             None => self.github.insert(
-                self.runtime
-                    .block_on(async { GitHub::new(&self.config.github, &self.runner) })?,
+                self.runtime.block_on(async { GitHub::new(&self.config.github, &self.runner) })?,
             ),
         };
         self.runtime.block_on(call(github))
@@ -109,11 +102,7 @@ impl Services {
         let config = self.config.clone();
         Ok(match inquiry {
             Inquiry::Machines => Finding::Machines(self.pull()?),
-            Inquiry::Plan {
-                node,
-                owed,
-                join_via,
-            } => {
+            Inquiry::Plan { node, owed, join_via } => {
                 let join = match join_via
                     .as_ref()
                     .filter(|_| config.terraform.join_token_var.is_some())
@@ -129,9 +118,7 @@ impl Services {
             }
             Inquiry::Plugins(node) => {
                 Finding::Problems(self.fleet.on_host(node, async |docker| {
-                    docker
-                        .plugin_problems(&config.cluster.required_plugins)
-                        .await
+                    docker.plugin_problems(&config.cluster.required_plugins).await
                 })?)
             }
             Inquiry::Power(node) => Finding::Power(self.commands().power_state(node)),
@@ -163,16 +150,17 @@ impl Services {
     pub fn act(&mut self, action: &Action) -> Result<(), Fault> {
         match action {
             Action::PowerOff { node } => self.commands().power_off(node),
-            Action::KeepOff {
-                service_id,
-                node,
-                is_kept_off,
-                ..
-            } => self.fleet.on_manager(async |docker| {
-                docker
-                    .set_constraint(service_id, &Constraint::keeping_off(&node.id), *is_kept_off)
-                    .await
-            }),
+            Action::KeepOff { service_id, node, is_kept_off, .. } => {
+                self.fleet.on_manager(async |docker| {
+                    docker
+                        .set_constraint(
+                            service_id,
+                            &Constraint::keeping_off(&node.id),
+                            *is_kept_off,
+                        )
+                        .await
+                })
+            }
             Action::Drain(node) => self.update_node(&node.id, |spec| {
                 spec.availability = Some(NodeSpecAvailabilityEnum::DRAIN)
             }),
@@ -182,11 +170,7 @@ impl Services {
             Action::Demote(node) => {
                 self.update_node(&node.id, |spec| spec.role = Some(NodeSpecRoleEnum::WORKER))
             }
-            Action::Restore {
-                node,
-                labels,
-                availability,
-            } => self.update_node(&node.id, |spec| {
+            Action::Restore { node, labels, availability } => self.update_node(&node.id, |spec| {
                 spec.labels.get_or_insert_default().extend(labels.clone());
                 spec.availability = Some(match availability {
                     Availability::Active => NodeSpecAvailabilityEnum::ACTIVE,
@@ -195,30 +179,24 @@ impl Services {
                 });
             }),
             Action::Leave(node) => self.fleet.on_host(&node.name, Docker::leave),
-            Action::Remove(node) => self
-                .fleet
-                .on_manager(async |docker| docker.remove_node(&node.id).await),
-            Action::Apply {
-                node, plan_hash, ..
-            } => self.apply(node, plan_hash),
+            Action::Remove(node) => {
+                self.fleet.on_manager(async |docker| docker.remove_node(&node.id).await)
+            }
+            Action::Apply { node, plan_hash, .. } => self.apply(node, plan_hash),
             Action::Join { node, via } => {
                 let ticket = self.fleet.on_host(via, Docker::join_ticket)?;
-                self.fleet
-                    .on_host(node, async |docker| docker.join(ticket).await)
+                self.fleet.on_host(node, async |docker| docker.join(ticket).await)
             }
-            Action::Publish { is_first_try } => self.publish(if *is_first_try {
-                FIRST_PUSH_DEADLINE
-            } else {
-                Duration::MAX
-            }),
+            Action::Publish { is_first_try } => {
+                self.publish(if *is_first_try { FIRST_PUSH_DEADLINE } else { Duration::MAX })
+            }
             Action::Distribute => self.commands().distribute(pins::local_text(&self.pins)),
             Action::Dispatch { .. } => self.on_github(GitHub::dispatch),
         }
     }
 
     fn update_node(&self, id: &NodeId, change: impl FnOnce(&mut NodeSpec)) -> Result<(), Fault> {
-        self.fleet
-            .on_manager(async |docker| docker.update_node(id, change).await)
+        self.fleet.on_manager(async |docker| docker.update_node(id, change).await)
     }
 
     fn apply(&mut self, node: &str, plan_hash: &str) -> Result<(), Fault> {
@@ -241,9 +219,7 @@ impl Services {
                     )
                     .uncertain())
             };
-            tokio::time::timeout(deadline, github.put_secret(&value))
-                .await
-                .unwrap_or_else(late)
+            tokio::time::timeout(deadline, github.put_secret(&value)).await.unwrap_or_else(late)
         })
     }
 }

@@ -7,10 +7,7 @@ use rustix::process::{Pid, test_kill_process};
 use sha2::{Digest, Sha256};
 
 fn hostname() -> String {
-    rustix::system::uname()
-        .nodename()
-        .to_string_lossy()
-        .into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 pub fn operator() -> String {
@@ -31,11 +28,7 @@ pub fn id() -> String {
     let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
     let mut digest = format!(
         "{:x}",
-        Sha256::digest(format!(
-            "{} {machine} {boot} {}",
-            hostname(),
-            namespace.display()
-        ))
+        Sha256::digest(format!("{} {machine} {boot} {}", hostname(), namespace.display()))
     );
     digest.truncate(16);
     digest

@@ -19,16 +19,15 @@ pub struct Live {
 
 impl Live {
     pub fn new(services: Services, narrator: Narrator, consent: Consent) -> Self {
-        Self {
-            narrator,
-            consent,
-            lease: None,
-            services,
-        }
+        Self { narrator, consent, lease: None, services }
     }
 }
 
 impl Store for Live {
+    fn turn(&self) -> impl Sized {
+        self.services.fleet.turn()
+    }
+
     fn read(&self) -> Result<Stored, Fault> {
         self.services.fleet.read()
     }
@@ -75,9 +74,7 @@ impl World for Live {
                 || config.cluster.stand_ins.contains(name)
                 || config.managers().any(|manager| manager == *name)
         };
-        self.services
-            .fleet
-            .observe(config.nodes.keys().filter(matters), leaving)
+        self.services.fleet.observe(config.nodes.keys().filter(matters), leaving)
     }
 
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {

@@ -29,17 +29,9 @@ pub fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase
         && is_over_ssh
         && let Some(via) = view.join_via(name)
     {
-        return Err(Action::Join {
-            node: name.clone(),
-            via,
-        }
-        .into());
+        return Err(Action::Join { node: name.clone(), via }.into());
     }
-    let Some(id) = engine
-        .node_id
-        .as_ref()
-        .filter(|_| engine.state == SwarmState::Active)
-    else {
+    let Some(id) = engine.node_id.as_ref().filter(|_| engine.state == SwarmState::Active) else {
         return Err(provision::await_boot(view, name, "to join the swarm"));
     };
     let Some(node) = view.raft.node(id) else {
@@ -48,6 +40,10 @@ pub fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase
             format!("that membership is stale or another swarm's; on {name}, run `docker swarm leave --force` and join it again"),
         ));
     };
+    // A node is listed before it has described itself.
+    if node.hostname.is_empty() {
+        return Err(provision::await_boot(view, name, "to register"));
+    }
     if node.hostname != *name {
         return Err(Cause::Membership
             .problem(
@@ -81,10 +77,7 @@ pub fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
 }
 
 pub fn restore(work: &Replacement, node: &Node) -> Phase {
-    let has_labels = work
-        .labels
-        .iter()
-        .all(|(key, value)| node.labels.get(key) == Some(value));
+    let has_labels = work.labels.iter().all(|(key, value)| node.labels.get(key) == Some(value));
     if has_labels && node.availability == work.availability {
         return Ok(());
     }

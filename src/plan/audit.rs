@@ -37,11 +37,7 @@ fn is_suspect(run: &Run, work: &Replacement, is_environment_secret: bool) -> boo
     let (Some(destroyed), Some(published)) = (work.apply_started_at, work.published_at) else {
         return false;
     };
-    let read_secret = if is_environment_secret {
-        run.started_at
-    } else {
-        run.created_at
-    };
+    let read_secret = if is_environment_secret { run.started_at } else { run.created_at };
     let not_after = |earlier: Timestamp, later: Timestamp| earlier.as_second() <= later.as_second();
     run.has_succeeded() && not_after(destroyed, run.started_at) && not_after(read_secret, published)
 }

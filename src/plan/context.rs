@@ -39,10 +39,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn view(self) -> Result<View<'a>, NoLeader> {
-        Ok(View {
-            raft: Raft::of(self.snapshot, &self.config.cluster.id)?,
-            context: self,
-        })
+        Ok(View { raft: Raft::of(self.snapshot, &self.config.cluster.id)?, context: self })
     }
 
     pub fn machines(&self) -> Lookup<'a, Machines> {
@@ -55,15 +52,7 @@ impl<'a> Context<'a> {
         owed: Owed,
         join_via: Option<String>,
     ) -> Lookup<'a, TerraformPlan> {
-        look_up!(
-            self,
-            Inquiry::Plan {
-                node: node.to_owned(),
-                owed,
-                join_via
-            },
-            Plan
-        )
+        look_up!(self, Inquiry::Plan { node: node.to_owned(), owed, join_via }, Plan)
     }
 
     pub fn workloads(&self) -> Lookup<'a, Workloads> {
@@ -111,11 +100,7 @@ impl<'a> Deref for View<'a> {
 }
 
 pub fn refuse_if_any(problems: Vec<Problem>) -> Phase {
-    if problems.is_empty() {
-        Ok(())
-    } else {
-        Err(Step::Refuse(problems))
-    }
+    if problems.is_empty() { Ok(()) } else { Err(Step::Refuse(problems)) }
 }
 
 /// Waits for the first of `problems` to clear.

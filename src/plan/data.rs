@@ -32,11 +32,7 @@ impl fmt::Display for LocalItem {
             LocalKind::Bind => "writable bind mount",
         };
         write!(f, "{kind} {}", self.name)?;
-        if self.users.is_empty() {
-            Ok(())
-        } else {
-            write!(f, " (used by {})", listed(&self.users))
-        }
+        if self.users.is_empty() { Ok(()) } else { write!(f, " (used by {})", listed(&self.users)) }
     }
 }
 
@@ -52,15 +48,7 @@ pub fn inspect(context: &Context, node: &str) -> Phase<Verdict> {
         verdict.problems.push(problem.clone());
         &[]
     });
-    let ignored = || {
-        context
-            .config
-            .cluster
-            .ignore_data
-            .iter()
-            .map(String::as_str)
-            .chain(SOCKETS)
-    };
+    let ignored = || context.config.cluster.ignore_data.iter().map(String::as_str).chain(SOCKETS);
     for item in items {
         let covers = |entry: &str| {
             entry == item.name

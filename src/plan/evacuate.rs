@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::{View, refuse_if_any, wait_out};
 use super::step::Phase;
-use super::{Action, Fact, Replacement, Step, WaitKind};
+use super::{Action, Fact, Replacement, Step, WaitKind, data};
 use crate::cluster::placement::{self, Effect};
 use crate::cluster::{Availability, Constraint, Mode, Node, NodeId, Service, Task, Workloads};
 use crate::problem::{Cause, Problem, listed, quoted};
@@ -32,10 +32,9 @@ pub fn forecast(view: &View, workloads: &Workloads, node: &Node) -> Forecast {
                     .insert(name, format!("down until it has started elsewhere: {why}"));
                 continue;
             }
-            Effect::NotReplaced(why) => (
-                format!("its task on {} is not replaced: {why}", node.hostname),
-                String::new(),
-            ),
+            Effect::NotReplaced(why) => {
+                (format!("its task on {} is not replaced: {why}", node.hostname), String::new())
+            }
             Effect::Stranded(nodes) => (
                 format!(
                     "its task on {} fits no other node, so it is down for the whole window",
@@ -52,10 +51,7 @@ pub fn forecast(view: &View, workloads: &Workloads, node: &Node) -> Forecast {
         } else if pinned_constraint(service, &node.id).is_none() {
             forecast.problems.push(Cause::Outage.problem(
                 format!("service {name}: {outage}{reasons}"),
-                format!(
-                    "make room for it elsewhere, or pass --accept-outage {}",
-                    quoted(&name)
-                ),
+                format!("make room for it elsewhere, or pass --accept-outage {}", quoted(&name)),
             ));
         }
     }
@@ -71,6 +67,8 @@ fn pinned_constraint<'s>(service: &'s Service, id: &NodeId) -> Option<&'s String
 
 /// No flag lifts these: the node's ID does not outlive it.
 pub fn pinned_services(workloads: &Workloads, node: &Node) -> Vec<Problem> {
+    // The update would never finish while its task waits for a dead host.
+    let scale = if node.is_lost_to_peers() { "--replicas 0 " } else { "" };
     let pinned = workloads
         .services
         .iter()
@@ -83,7 +81,7 @@ pub fn pinned_services(workloads: &Workloads, node: &Node) -> Vec<Problem> {
                     service.name
                 ),
                 format!(
-                    "docker service update --constraint-rm {} --constraint-add {} {}",
+                    "docker service update {scale}--constraint-rm {} --constraint-add {} {}",
                     quoted(text),
                     quoted(&format!("node.hostname=={}", node.hostname)),
                     quoted(&service.name)
@@ -98,10 +96,7 @@ pub fn unfinished_updates(workloads: &Workloads) -> Vec<Problem> {
         .updating()
         .map(|(service, state)| {
             Cause::ServiceUpdate.problem(
-                format!(
-                    "service {} is in the middle of an update ({state})",
-                    service.name
-                ),
+                format!("service {} is in the middle of an update ({state})", service.name),
                 format!(
                     "let it finish, or mend it; see: docker service ps --no-trunc {}",
                     quoted(&service.name)
@@ -124,10 +119,7 @@ pub fn service_counts(workloads: &Workloads, node: &NodeId) -> BTreeMap<String, 
         .by_service()
         .filter(|(service, tasks)| recovers(service, tasks))
         .map(|(service, tasks)| {
-            (
-                service.id.clone(),
-                tasks.iter().filter(|task| task.is_serving()).count(),
-            )
+            (service.id.clone(), tasks.iter().filter(|task| task.is_serving()).count())
         })
         .collect()
 }
@@ -138,10 +130,7 @@ pub fn await_counts(
     workloads: &Workloads,
     matters: impl Fn(&Service) -> bool,
 ) -> Phase {
-    for (service, tasks) in workloads
-        .by_service()
-        .filter(|(service, _)| matters(service))
-    {
+    for (service, tasks) in workloads.by_service().filter(|(service, _)| matters(service)) {
         let earlier = work.service_counts.get(&service.id).copied().unwrap_or(0);
         let expected = match service.mode {
             Mode::Replicated(replicas) => earlier.min(replicas),
@@ -166,15 +155,8 @@ fn await_service(service: &Service, tasks: &[&Task], what: &str) -> Step {
         .find_map(|task| task.error.as_ref())
         .map(|error| format!(" (last task error: {error})"));
     WaitKind::Tasks.wait(
-        format!(
-            "service {} {what}{}",
-            service.name,
-            error.unwrap_or_default()
-        ),
-        format!(
-            "see why with: docker service ps --no-trunc {}",
-            quoted(&service.name)
-        ),
+        format!("service {} {what}{}", service.name, error.unwrap_or_default()),
+        format!("see why with: docker service ps --no-trunc {}", quoted(&service.name)),
     )
 }
 
@@ -191,21 +173,14 @@ fn keep_off(service: &Service, node: &Node, is_kept_off: bool) -> Step {
 /// Whether we added the constraint. A service that had it of its own had no task there to move.
 fn is_kept_off(work: &Replacement, service: &Service, node: &Node) -> bool {
     work.approved.moves.contains(&service.name)
-        && service
-            .constraints
-            .contains(&Constraint::keeping_off(&node.id))
+        && service.constraints.contains(&Constraint::keeping_off(&node.id))
 }
 
 pub fn restore_specs(view: &View, work: &Replacement, node: &Node) -> Phase {
     if work.approved.moves.is_empty() {
         return Ok(());
     }
-    match view
-        .workloads()??
-        .services
-        .iter()
-        .find(|service| is_kept_off(work, service, node))
-    {
+    match view.workloads()??.services.iter().find(|service| is_kept_off(work, service, node)) {
         Some(service) => Err(keep_off(service, node, false)),
         None => Ok(()),
     }
@@ -221,9 +196,8 @@ pub fn run(view: &View, work: &Replacement, node: &Node) -> Phase {
         return Err(Action::Drain(node.into()).into());
     }
     if let Some(task) = workloads.tasks.iter().find(|task| task.occupies(&node.id)) {
-        let service = workloads
-            .service(&task.service_id)
-            .map_or(&task.service_id, |service| &service.name);
+        let service =
+            workloads.service(&task.service_id).map_or(&task.service_id, |service| &service.name);
         return Err(WaitKind::Tasks.wait(
             format!("a task of {service} to stop on {}", node.hostname),
             format!("see why with: docker node ps --no-trunc {}", node.id),
@@ -237,15 +211,14 @@ pub fn run(view: &View, work: &Replacement, node: &Node) -> Phase {
 }
 
 fn move_first(view: &View, work: &Replacement, workloads: &Workloads, node: &Node) -> Phase {
-    wait_out(WaitKind::Raft, &view.ailments(None))?;
-    let stays = |tasks: &[&Task]| {
-        tasks
-            .iter()
-            .any(|task| task.is_wanted && task.occupies(&node.id))
-    };
-    for (service, tasks) in workloads
-        .by_service()
-        .filter(|(service, _)| is_kept_off(work, service, node))
+    wait_out(WaitKind::Raft, &view.ailments(work.failed.is_some().then_some(&node.id)))?;
+    if view.snapshot.engine(work.node()).is_ok() {
+        refuse_if_any(data::inspect(view, work.node())?.problems)?;
+    }
+    let stays =
+        |tasks: &[&Task]| tasks.iter().any(|task| task.is_wanted && task.occupies(&node.id));
+    for (service, tasks) in
+        workloads.by_service().filter(|(service, _)| is_kept_off(work, service, node))
     {
         if stays(&tasks) {
             return Err(await_service(service, &tasks, "to start elsewhere"));
@@ -253,11 +226,7 @@ fn move_first(view: &View, work: &Replacement, workloads: &Workloads, node: &Nod
     }
     wait_out(WaitKind::Tasks, &unfinished_updates(workloads))?;
 
-    let Forecast {
-        moves,
-        outages,
-        problems,
-    } = forecast(view, workloads, node);
+    let Forecast { moves, outages, problems } = forecast(view, workloads, node);
     refuse_if_any(problems)?;
     let mut fresh = work.approved.clone();
     fresh.moves.extend(moves.iter().cloned());
@@ -265,11 +234,7 @@ fn move_first(view: &View, work: &Replacement, workloads: &Workloads, node: &Nod
     if !work.approved.covers(&fresh) {
         return Err(Step::Confirm(Box::new(fresh)));
     }
-    match workloads
-        .services
-        .iter()
-        .find(|service| moves.contains(&service.name))
-    {
+    match workloads.services.iter().find(|service| moves.contains(&service.name)) {
         Some(service) => Err(keep_off(service, node, true)),
         None => Ok(()),
     }

@@ -14,11 +14,7 @@ use crate::problem::Problem;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Inquiry {
     Machines,
-    Plan {
-        node: String,
-        owed: Owed,
-        join_via: Option<String>,
-    },
+    Plan { node: String, owed: Owed, join_via: Option<String> },
     Workloads,
     LocalData(String),
     Plugins(String),
@@ -152,8 +148,7 @@ impl Evidence {
     }
 
     fn forget_plans(&mut self) {
-        self.findings
-            .retain(|inquiry, _| !matches!(inquiry, Inquiry::Plan { .. }));
+        self.findings.retain(|inquiry, _| !matches!(inquiry, Inquiry::Plan { .. }));
     }
 
     /// Call after every try, whatever its outcome.
@@ -172,12 +167,7 @@ impl Evidence {
         match fact {
             Fact::Begun(_) => self.forget_plans(),
             Fact::AlreadyApplied => self.findings.clear(),
-            Fact::Finished => {
-                *self = Self {
-                    unchanged: self.unchanged.take(),
-                    ..Self::default()
-                }
-            }
+            Fact::Finished => *self = Self { unchanged: self.unchanged.take(), ..Self::default() },
             _ => {}
         }
     }
@@ -209,8 +199,6 @@ impl Evidence {
     pub fn steady_for(&self, now: Timestamp) -> SignedDuration {
         self.unchanged
             .as_ref()
-            .map_or(SignedDuration::ZERO, |(_, since)| {
-                now.duration_since(*since)
-            })
+            .map_or(SignedDuration::ZERO, |(_, since)| now.duration_since(*since))
     }
 }

@@ -61,10 +61,7 @@ pub struct Owed {
 }
 
 impl Owed {
-    pub const ALL: Self = Self {
-        key: true,
-        server: true,
-    };
+    pub const ALL: Self = Self { key: true, server: true };
 
     /// Read from Terraform's state and not from our record, so that no crash rotates a key twice.
     pub fn since(outgoing: &Identity, machine: &Machine) -> Self {
@@ -72,17 +69,11 @@ impl Owed {
         let server = machine.server_id.is_none()
             || machine.server_id == outgoing.server_id
             || machine.is_tainted;
-        Self {
-            key,
-            server: server || key,
-        }
+        Self { key, server: server || key }
     }
 
     pub fn addresses(self, node: &config::Node) -> Vec<&String> {
-        let key = [&node.key]
-            .into_iter()
-            .chain(&node.nonce)
-            .filter(|_| self.key);
+        let key = [&node.key].into_iter().chain(&node.nonce).filter(|_| self.key);
         key.chain(self.server.then_some(&node.server)).collect()
     }
 }
@@ -99,16 +90,11 @@ pub fn inspect(name: &str, node: &config::Node, owed: Owed, changes: &[Change]) 
             Verb::Delete | Verb::Other(_) => false,
         }
     };
-    let extra: Vec<_> = changes
-        .iter()
-        .filter(|change| !is_allowed(change))
-        .collect();
+    let extra: Vec<_> = changes.iter().filter(|change| !is_allowed(change)).collect();
     let missing: Vec<_> = due
         .iter()
         .filter(|address| {
-            !changes
-                .iter()
-                .any(|change| change.address == ***address && renews(change))
+            !changes.iter().any(|change| change.address == ***address && renews(change))
         })
         .collect();
 
@@ -124,15 +110,78 @@ pub fn inspect(name: &str, node: &config::Node, owed: Owed, changes: &[Change]) 
         ));
     }
     if !missing.is_empty() {
-        let opening = if changes.is_empty() {
-            "changes nothing: it does"
-        } else {
-            "does"
-        };
+        let opening = if changes.is_empty() { "changes nothing: it does" } else { "does" };
         problems.push(Cause::PlanGuard.problem(
             format!("the Terraform plan {opening} not replace {}", listed(missing)),
             format!("compare `nodes.{name}` with `terraform state list`: each address needs its index, such as `[1]`"),
         ));
     }
     problems
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(owed: Owed, changes: &[(&str, Verb)]) -> String {
+        let node = toml::from_str(
+            "role = 'manager'\nserver = 'server'\nkey = 'key'\ncompanions = ['link']",
+        )
+        .unwrap();
+        let changes: Vec<_> = changes
+            .iter()
+            .map(|(address, action)| Change { address: (*address).into(), action: action.clone() })
+            .collect();
+        listed(inspect("m2", &node, owed, &changes).iter().map(|problem| &problem.message))
+    }
+
+    #[test]
+    fn allows_only_what_is_owed() {
+        use Verb::{Create, Delete, Replace, Update};
+        let server_only = Owed { key: false, server: true };
+        assert_eq!(
+            verdict(Owed::ALL, &[("key", Replace), ("server", Create), ("link", Update)]),
+            ""
+        );
+        assert_eq!(verdict(server_only, &[("server", Replace), ("link", Replace)]), "");
+        assert!(
+            verdict(server_only, &[("key", Replace), ("server", Create)])
+                .ends_with("\nreplace key")
+        );
+        assert!(
+            verdict(Owed::ALL, &[("key", Replace), ("server", Replace), ("link", Delete)])
+                .ends_with("\ndelete link")
+        );
+        // As when the server ignores changes to its user data.
+        assert!(verdict(Owed::ALL, &[("key", Replace)]).ends_with("does not replace server"));
+        assert!(
+            verdict(Owed::ALL, &[("key", Replace), ("server", Update)]).contains("\nupdate server")
+        );
+    }
+
+    #[test]
+    fn a_rotated_key_is_never_owed_again() {
+        let old = Identity {
+            server_id: Some("s1".into()),
+            key_id: Some("k1".into()),
+            ..Identity::default()
+        };
+        let owed = |key: Option<&str>, server: Option<&str>, is_tainted| {
+            let machine = Machine {
+                key_id: key.map(Into::into),
+                server_id: server.map(Into::into),
+                is_tainted,
+                ..Machine::default()
+            };
+            let owed = Owed::since(&old, &machine);
+            (owed.key, owed.server)
+        };
+        assert_eq!(owed(Some("k1"), Some("s1"), false), (true, true));
+        assert_eq!(owed(None, None, false), (true, true));
+        assert_eq!(owed(Some("k1"), Some("s2"), false), (true, true));
+        assert_eq!(owed(Some("k2"), None, false), (false, true));
+        assert_eq!(owed(Some("k2"), Some("s1"), false), (false, true));
+        assert_eq!(owed(Some("k2"), Some("s2"), true), (false, true));
+        assert_eq!(owed(Some("k2"), Some("s2"), false), (false, false));
+    }
 }

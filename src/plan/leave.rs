@@ -18,10 +18,14 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     let Some(node) = node else {
         return Ok(());
     };
-    if work.fence.is_some() {
+    // A failed new server may never have let us in, and has never been a manager.
+    let must_answer = work.fence.is_none() && (work.failed.is_none() || !node.is_plain_worker());
+    if work.fence.is_some() || (!must_answer && node.is_lost_to_peers()) {
         evacuate::restore_specs(view, work, node)?;
     } else if !work.is_drained || node.role == Role::Manager {
-        await_old_host(view, work)?;
+        if must_answer {
+            await_old_host(view, work)?;
+        }
         evacuate::run(view, work, node)?;
     }
     if node.role == Role::Manager && node.seat.is_some() {
@@ -32,7 +36,7 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     if node.seat.is_some() {
         view.await_one_change_at_a_time()?;
     }
-    if work.fence.is_none() && await_old_host(view, work)?.node_id.as_ref() == Some(&node.id) {
+    if must_answer && await_old_host(view, work)?.node_id.as_ref() == Some(&node.id) {
         return Err(Action::Leave(node.into()).into());
     }
     Err(Action::Remove(node.into()).into())
@@ -64,6 +68,10 @@ pub fn cannot_fence(name: &str, why: &str) -> Problem {
 /// A partitioned server still runs its tasks, and could come back as a member.
 fn fence(view: &View, work: &Replacement, node: Option<&Node>) -> Phase {
     let name = work.node();
+    let answers = view.snapshot.hosts.get(name).is_some_and(Sight::presents_pinned_key);
+    if work.fence.is_some() && answers && node.is_some() {
+        return Err(Fact::BackOn.into());
+    }
     // Once an apply has started, a silent address may be the new server booting.
     let is_still_there = node.is_some() || work.apply_started_at.is_none();
     if work.fence.is_some()
@@ -80,10 +88,9 @@ fn fence(view: &View, work: &Replacement, node: Option<&Node>) -> Phase {
         PowerState::Off | PowerState::Absent => Fact::Fenced(Fence::Checked).into(),
         PowerState::Unknown if is_attested => Fact::Fenced(Fence::Attested).into(),
         _ if !has_tried => power_off.into(),
-        PowerState::On => WaitKind::Power.wait(
-            format!("{name} to power off"),
-            "power it off at the provider",
-        ),
+        PowerState::On => {
+            WaitKind::Power.wait(format!("{name} to power off"), "power it off at the provider")
+        }
         PowerState::Unknown => cannot_fence(name, "its power state is unknown").into(),
     })
 }
@@ -93,10 +100,7 @@ fn may_demote(view: &View, work: &Replacement, node: &Node) -> Phase {
     let is_dead = work.fence.is_some();
     if !is_dead {
         wait_out(WaitKind::Deploys, &preflight::unfinished_deploys(view)?)?;
-        wait_out(
-            WaitKind::Tasks,
-            &evacuate::unfinished_updates(view.workloads()??),
-        )?;
+        wait_out(WaitKind::Tasks, &evacuate::unfinished_updates(view.workloads()??))?;
         refuse_if_any(data::inspect(view, work.node())?.problems)?;
         require_window(view)?;
         stand_in::seat_beforehand(view, work)?;
@@ -104,7 +108,7 @@ fn may_demote(view: &View, work: &Replacement, node: &Node) -> Phase {
             return Err(preflight::sole_manager(work.node()).into());
         }
     }
-    view.await_steady(is_dead.then_some(&node.id))?;
+    view.await_steady((is_dead || work.failed.is_some()).then_some(&node.id))?;
     if is_dead {
         require_window(view)?;
     }
@@ -113,12 +117,7 @@ fn may_demote(view: &View, work: &Replacement, node: &Node) -> Phase {
 
 fn require_window(view: &View) -> Phase {
     let reserve = view.config.window.reserve;
-    if view
-        .operation
-        .window_ends_at
-        .duration_since(view.snapshot.now)
-        < reserve
-    {
+    if view.operation.window_ends_at.duration_since(view.snapshot.now) < reserve {
         return Err(Step::from(Cause::Window.problem(
             format!("less than {reserve:#} of the window is left, which is too little to start a demotion"),
             "open a new window: swarmctl resume",

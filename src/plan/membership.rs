@@ -58,10 +58,7 @@ impl View<'_> {
                     _ => Cause::Membership,
                 };
                 Some(cause.problem(
-                    format!(
-                        "{name} is not a healthy manager: {}",
-                        member.doubt.as_ref()?
-                    ),
+                    format!("{name} is not a healthy manager: {}", member.doubt.as_ref()?),
                     self.repair_hint(name),
                 ))
             })
@@ -91,23 +88,14 @@ impl View<'_> {
 
     /// How the managers differ from the configured ones, leaving aside unfinished operations.
     pub fn roster_problems(&self) -> Vec<Problem> {
-        let parked = || {
-            self.parked
-                .iter()
-                .filter_map(|operation| operation.current.as_ref())
-        };
+        let parked = || self.parked.iter().filter_map(|operation| operation.current.as_ref());
         let mut problems = Vec::new();
-        for name in self
-            .config
-            .managers()
-            .filter(|name| !parked().any(|work| work.node() == *name))
-        {
-            if !self
-                .raft
-                .members
-                .iter()
-                .any(|member| member.node.hostname == *name)
-            {
+        let is_under_repair = |name: &String| {
+            parked().any(|work| work.node() == name)
+                || (self.operation.current.is_none() && self.overrides().dead.contains(name))
+        };
+        for name in self.config.managers().filter(|name| !is_under_repair(name)) {
+            if !self.raft.members.iter().any(|member| member.node.hostname == *name) {
                 problems.push(Cause::Membership.problem(
                     format!("{name} is configured as a manager, but no manager has that host name"),
                     format!("compare `nodes.{name}` with `docker node ls`; if it is a worker by mistake: docker node promote {name}"),
@@ -120,10 +108,7 @@ impl View<'_> {
                 .any(|stand_in| stand_in.node_id == node.id);
             if !stands_in && !self.config.managers().any(|name| *name == node.hostname) {
                 problems.push(Cause::Membership.problem(
-                    format!(
-                        "{} is a manager, but is not configured as one",
-                        node.hostname
-                    ),
+                    format!("{} is a manager, but is not configured as one", node.hostname),
                     format!(
                         "add it to swarmctl.toml as a manager, or run: docker node demote {}",
                         node.id
@@ -141,11 +126,7 @@ impl View<'_> {
                 let hint = problem
                     .map(|problem| format!("{}; {}", problem.message, problem.hint))
                     .unwrap_or_default();
-                let change = if node.seat.is_some() {
-                    "leave"
-                } else {
-                    "enter"
-                };
+                let change = if node.seat.is_some() { "leave" } else { "enter" };
                 Err(WaitKind::Raft.wait(format!("{} to {change} Raft", node.hostname), hint))
             }
             None => Ok(()),
@@ -190,10 +171,8 @@ impl View<'_> {
             )));
         }
         if node.state != NodeState::Ready {
-            return Err(WaitKind::Raft.wait(
-                format!("{} to be Ready", node.hostname),
-                self.repair_hint(&node.hostname),
-            ));
+            return Err(WaitKind::Raft
+                .wait(format!("{} to be Ready", node.hostname), self.repair_hint(&node.hostname)));
         }
         Ok(())
     }
@@ -215,11 +194,7 @@ impl View<'_> {
                 (*name).clone(),
             )
         };
-        self.raft
-            .live()
-            .map(|node| &node.hostname)
-            .min_by_key(rank)
-            .cloned()
+        self.raft.live().map(|node| &node.hostname).min_by_key(rank).cloned()
     }
 }
 

@@ -25,6 +25,6 @@ pub use context::Context;
 pub use data::{LocalItem, LocalKind};
 pub use evidence::{Evidence, Finding, Inquiry, PowerState, Run};
 pub use operation::{Fence, Operation, Overrides, Proposal, Replacement};
-pub use publish::contradicted_keys;
+pub use publish::{contradicted_keys, keyless};
 pub use replace::next;
 pub use step::{Action, Fact, Step, Wait, WaitKind};

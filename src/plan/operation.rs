@@ -149,10 +149,7 @@ pub struct Replacement {
 impl Operation {
     /// The nodes that are still to be finished, the one in hand first.
     pub fn remaining(&self) -> impl Iterator<Item = &Proposal> {
-        self.current
-            .iter()
-            .map(|work| &work.approved)
-            .chain(&self.queue)
+        self.current.iter().map(|work| &work.approved).chain(&self.queue)
     }
 
     pub fn has_begun(&self) -> bool {
@@ -168,11 +165,8 @@ impl Operation {
     }
 
     pub fn approve(&mut self, proposal: Proposal) {
-        let mut slots = self
-            .current
-            .iter_mut()
-            .map(|work| &mut work.approved)
-            .chain(&mut self.queue);
+        let mut slots =
+            self.current.iter_mut().map(|work| &mut work.approved).chain(&mut self.queue);
         if let Some(slot) = slots.find(|slot| slot.node == proposal.node) {
             *slot = proposal;
         }
@@ -214,10 +208,7 @@ impl Overrides {
             .flat_map(|(flag, names)| names.iter().map(move |name| format!("{flag} {name}")));
         named
             .chain(
-                switches
-                    .into_iter()
-                    .filter(|(_, is_set)| *is_set)
-                    .map(|(flag, _)| flag.to_owned()),
+                switches.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()),
             )
             .collect()
     }
@@ -228,10 +219,7 @@ impl Proposal {
     pub fn covers(&self, fresh: &Self) -> bool {
         (self.is_dead, &self.changes, &self.stand_in)
             == (fresh.is_dead, &fresh.changes, &fresh.stand_in)
-            && fresh
-                .outages
-                .keys()
-                .all(|service| self.outages.contains_key(service))
+            && fresh.outages.keys().all(|service| self.outages.contains_key(service))
             && fresh.moves.is_subset(&self.moves)
     }
 }
@@ -246,17 +234,14 @@ impl Replacement {
         self.failed.as_ref().unwrap_or(&self.old)
     }
 
-    /// Sends the new server, which has `server_id`, the way of the old one.
-    pub fn start_over(&mut self, server_id: Option<String>) {
+    /// Sends the new server the way of the old one. It may have joined without our seeing its ID.
+    pub fn start_over(&mut self, server_id: Option<String>, joined_as: Option<NodeId>) {
         let node_id = self
             .new_node_id
             .take()
+            .or(joined_as)
             .unwrap_or_else(|| self.outgoing().node_id.clone());
-        self.failed = Some(Identity {
-            node_id,
-            server_id,
-            ..self.old.clone()
-        });
+        self.failed = Some(Identity { node_id, server_id, ..self.old.clone() });
         self.fence = None;
         self.is_drained = false;
         self.is_applied = false;
@@ -265,6 +250,10 @@ impl Replacement {
         // The address may change with the server.
         self.published_at = None;
         self.is_distributed = false;
+        self.dispatched_after_run = None;
+        self.verified_by = None;
+        self.has_passed_checks = false;
+        self.overlapping_deploys = None;
     }
 
     pub fn note_exposure(&mut self, is_exposed: bool, now: Timestamp) {

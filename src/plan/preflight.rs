@@ -8,8 +8,8 @@ use super::context::View;
 use super::guard::{self, Owed};
 use super::membership::GROW_FROM_ONE_HINT;
 use super::step::Phase;
-use super::{Context, Inquiry, Proposal, data, evacuate, leave, stand_in};
-use crate::cluster::{NoLeader, Node, Sight, Snapshot};
+use super::{Context, Inquiry, Proposal, data, evacuate, leave, publish, stand_in};
+use crate::cluster::{NoLeader, Node, NodeState, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
 
@@ -52,16 +52,10 @@ impl Assessment {
     }
 
     fn note(&mut self, name: &'static str, verdict: Verdict) {
-        match (
-            self.checks.iter_mut().find(|check| check.name == name),
-            verdict,
-        ) {
+        match (self.checks.iter_mut().find(|check| check.name == name), verdict) {
             (None, verdict) => self.checks.push(Check { name, verdict }),
             (
-                Some(Check {
-                    verdict: Verdict::Failed { problems },
-                    ..
-                }),
+                Some(Check { verdict: Verdict::Failed { problems }, .. }),
                 Verdict::Failed { problems: more },
             ) => problems.extend(more),
             (Some(check), failed @ Verdict::Failed { .. }) => check.verdict = failed,
@@ -73,11 +67,7 @@ impl Assessment {
         let problems: Vec<_> = problems.into_iter().collect();
         self.note(
             name,
-            if problems.is_empty() {
-                Verdict::Passed
-            } else {
-                Verdict::Failed { problems }
-            },
+            if problems.is_empty() { Verdict::Passed } else { Verdict::Failed { problems } },
         );
     }
 
@@ -110,10 +100,7 @@ pub fn assess(context: Context, targets: &[String]) -> Phase<Assessment> {
             ..Proposal::default()
         };
         let join_via = view.as_ref().ok().and_then(|view| view.join_via(name));
-        let problems = match (
-            context.plan(name, Owed::ALL, join_via)?,
-            context.config.node(name),
-        ) {
+        let problems = match (context.plan(name, Owed::ALL, join_via)?, context.config.node(name)) {
             (Ok(plan), Ok(node)) => {
                 proposal.changes = plan.changes.clone();
                 guard::inspect(name, node, Owed::ALL, &plan.changes)
@@ -123,6 +110,9 @@ pub fn assess(context: Context, targets: &[String]) -> Phase<Assessment> {
         };
         assessment.judge("plan-guard", problems);
         assessment.proposals.push(proposal);
+    }
+    if let Ok(machines) = context.machines()? {
+        assessment.judge("host-keys", publish::obstacles(&context, machines, targets));
     }
     let strangers = wrong_clusters(context.config, context.snapshot);
     match &view {
@@ -146,10 +136,7 @@ pub fn assess(context: Context, targets: &[String]) -> Phase<Assessment> {
 pub fn wrong_clusters(config: &Config, snapshot: &Snapshot) -> Vec<Problem> {
     let expected = &config.cluster.id;
     let strangers = snapshot.engines().filter_map(|(name, engine)| {
-        Some((
-            name,
-            engine.cluster_id.as_ref().filter(|id| *id != expected)?,
-        ))
+        Some((name, engine.cluster_id.as_ref().filter(|id| *id != expected)?))
     });
     strangers
         .map(|(name, id)| {
@@ -170,11 +157,7 @@ pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
             .and_then(|engine| engine.nodes.as_ref().map_err(String::as_str));
         format!("\n{name}: {}", answer.err().unwrap_or("answers"))
     });
-    let sees_any = context
-        .snapshot
-        .hosts
-        .values()
-        .any(Sight::presents_pinned_key);
+    let sees_any = context.snapshot.hosts.values().any(Sight::presents_pinned_key);
     let hint = if sees_any {
         NO_LEADER_HINT
     } else {
@@ -200,16 +183,13 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
     let workloads = view.workloads()?;
     assessment.judge(
         "service-updates",
-        workloads.map_or_else(
-            |problem| vec![problem.clone()],
-            evacuate::unfinished_updates,
-        ),
+        workloads.map_or_else(|problem| vec![problem.clone()], evacuate::unfinished_updates),
     );
 
     for mut proposal in std::mem::take(&mut assessment.proposals) {
         let name = proposal.node.clone();
-        match resolve(view, &name) {
-            Err(problem) => assessment.judge("managers", [problem]),
+        match &resolve(view, &name) {
+            Err(problem) => assessment.judge("managers", [problem.clone()]),
             Ok(node) => {
                 (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
                 assessment.judge("managers", size_up(view, node, &mut proposal));
@@ -231,6 +211,13 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
                 (!can_fence)
                     .then(|| leave::cannot_fence(&name, "no `[power]` commands are configured")),
             );
+        } else if let Some(dead) = view.overrides().dead.first() {
+            let hint = format!("replace it first: swarmctl replace {dead} --dead {dead}");
+            assessment.judge(
+                "managers",
+                [Cause::Membership
+                    .problem(format!("{dead} is named as dead, and {name} is not"), hint)],
+            );
         } else if view.snapshot.engine(&name).is_ok() {
             let verdict = data::inspect(view, &name)?;
             proposal.discards = verdict.discards;
@@ -241,15 +228,13 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
     Ok(())
 }
 
-pub fn resolve<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, Problem> {
-    match view
-        .raft
-        .nodes
-        .iter()
-        .filter(|node| node.hostname == name)
-        .collect::<Vec<_>>()[..]
-    {
-        [node] => Ok(node),
+pub fn resolve(view: &View, name: &str) -> Result<Node, Problem> {
+    match view.raft.nodes.iter().filter(|node| node.hostname == name).collect::<Vec<_>>()[..] {
+        [node] => Ok(node.clone()),
+        // Someone has already removed it by hand.
+        [] if view.overrides().dead.contains(name) => {
+            Ok(Node { hostname: name.into(), state: NodeState::Down, ..Node::default() })
+        }
         [] => Err(Cause::Membership.problem(
             format!("the swarm has no node named {name}"),
             "compare swarmctl.toml with `docker node ls`",
@@ -269,7 +254,7 @@ fn not_dead(view: &View) -> Vec<Problem> {
     let named = view.overrides().dead.iter().filter(|name| !replaced(name));
     named
         .filter(|name| {
-            resolve(view, name).is_ok_and(|node| !leave::is_dead(view, name, Some(node)))
+            resolve(view, name).is_ok_and(|node| !leave::is_dead(view, name, Some(&node)))
         })
         .map(|name| {
             let (why, hint) = match view.snapshot.hosts.get(name) {
@@ -284,10 +269,7 @@ fn not_dead(view: &View) -> Vec<Problem> {
                 Some(Sight::CannotSee(why)) => {
                     (why.as_str(), "mend that first: unknown is not dead")
                 }
-                _ => (
-                    "it answers over SSH",
-                    "leave out --dead, or power it off first",
-                ),
+                _ => ("it answers over SSH", "leave out --dead, or power it off first"),
             };
             Cause::Membership.problem(format!("{name} is not dead: {why}"), hint)
         })
@@ -305,11 +287,7 @@ fn scattered(view: &View) -> Vec<Problem> {
             .map(|member| (&member.node.hostname, member.node.labels.get(label)))
     };
     if places().all(|(_, place)| place.is_some())
-        && places()
-            .map(|(_, place)| place)
-            .collect::<BTreeSet<_>>()
-            .len()
-            == 1
+        && places().map(|(_, place)| place).collect::<BTreeSet<_>>().len() == 1
     {
         return Vec::new();
     }
@@ -333,12 +311,7 @@ pub fn sole_manager(name: &str) -> Problem {
 /// Works out the tolerance while `node` is away, and refuses what would pass through one manager.
 fn size_up(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem> {
     let stand_ins = usize::from(proposal.stand_in.is_some());
-    let others = view
-        .raft
-        .members
-        .iter()
-        .filter(|member| member.node.id != node.id)
-        .count();
+    let others = view.raft.members.iter().filter(|member| member.node.id != node.id).count();
     let live = view.raft.live().filter(|other| other.id != node.id).count();
     proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub((others + stand_ins) / 2 + 1);
     if others + stand_ins == 0 {
@@ -371,11 +344,7 @@ fn stale_backup(context: &Context) -> Phase<Vec<Problem>> {
     let github = &context.config.github;
     let workflow = github.backup_workflow.as_deref().unwrap_or_default();
     let newest = match context.runs(Inquiry::Backup)? {
-        Ok(runs) => runs
-            .iter()
-            .filter(|run| run.has_succeeded())
-            .map(|run| run.updated_at)
-            .max(),
+        Ok(runs) => runs.iter().filter(|run| run.has_succeeded()).map(|run| run.updated_at).max(),
         Err(problem) => return Ok(vec![problem.clone()]),
     };
     let message = match newest {

@@ -4,7 +4,7 @@ use super::context::{View, refuse_if_any};
 use super::guard::{self, Owed, TerraformPlan};
 use super::step::Phase;
 use super::{Action, Fact, Proposal, Replacement, Step, WaitKind, data, leave};
-use crate::cluster::Sight;
+use crate::cluster::{Availability, Sight};
 use crate::problem::Cause;
 
 /// The plan for what is still owed, once it has passed the guard and the operator.
@@ -51,12 +51,8 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     let other_fingerprints = others
         .filter_map(|(other, machine)| Some((other.clone(), machine.fingerprint()?.clone())))
         .collect();
-    Err(Action::Apply {
-        node: name.clone(),
-        plan_hash: plan.hash.clone(),
-        other_fingerprints,
-    }
-    .into())
+    Err(Action::Apply { node: name.clone(), plan_hash: plan.hash.clone(), other_fingerprints }
+        .into())
 }
 
 /// Only this node's key has changed, and the live host presents it.
@@ -92,7 +88,14 @@ pub fn confirm_key(view: &View, work: &Replacement) -> Phase {
             })
             .collect(),
     )?;
-    match view.snapshot.hosts.get(name) {
+    let sight = view.snapshot.hosts.get(name);
+    // It may have joined by itself, and must not run tasks while it is in doubt.
+    if let (Some(Sight::WrongKey(_)), Some(node)) = (sight, view.raft.worker_named(name))
+        && node.availability == Availability::Active
+    {
+        return Err(Action::Drain(node.into()).into());
+    }
+    match sight {
         Some(sight) if sight.presents_pinned_key() => Err(Fact::NewKey(fingerprint.clone()).into()),
         Some(Sight::WrongKey(why)) => Err(WaitKind::Boot.wait(
             format!("{name} to present Terraform's key ({why})"),
@@ -103,11 +106,7 @@ pub fn confirm_key(view: &View, work: &Replacement) -> Phase {
 }
 
 pub fn await_boot(view: &View, name: &str, what: &str) -> Step {
-    let why = view
-        .snapshot
-        .engine(name)
-        .err()
-        .map(|why| format!(" ({why})"));
+    let why = view.snapshot.engine(name).err().map(|why| format!(" ({why})"));
     WaitKind::Boot.wait(
         format!("{name} {what}{}", why.unwrap_or_default()),
         format!("look at its console and /var/log/cloud-init-output.log; to make the server again: swarmctl resume --rebuild --dead {name}"),

@@ -47,10 +47,7 @@ fn replace(view: &View, work: &Replacement) -> Phase {
 /// The preflight again, now under the lock, for the next node in the queue. The leader goes last.
 fn begin(view: &View) -> Phase {
     let leads = |proposal: &&Proposal| {
-        view.raft
-            .nodes
-            .iter()
-            .any(|node| node.is_leader() && node.hostname == proposal.node)
+        view.raft.nodes.iter().any(|node| node.is_leader() && node.hostname == proposal.node)
     };
     let Some(approved) = view.operation.queue.iter().min_by_key(leads) else {
         return Ok(());
@@ -58,12 +55,8 @@ fn begin(view: &View) -> Phase {
     let name = &approved.node;
     let assessment = preflight::assess(**view, std::slice::from_ref(name))?;
     let problems = assessment.problems();
-    let may_pass = |cause| {
-        matches!(
-            cause,
-            Cause::Deploy | Cause::ServiceUpdate | Cause::Membership
-        )
-    };
+    let may_pass =
+        |cause| matches!(cause, Cause::Deploy | Cause::ServiceUpdate | Cause::Membership);
     if view.operation.has_begun() && problems.iter().all(|problem| may_pass(problem.cause)) {
         wait_out(WaitKind::Preflight, &problems)?;
     }

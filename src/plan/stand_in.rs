@@ -11,13 +11,7 @@ use crate::problem::listed;
 /// The first fit worker, and why those before it are not.
 pub fn choose(view: &View) -> Phase<(Option<String>, BTreeMap<String, String>)> {
     let mut unfit = BTreeMap::new();
-    for name in view
-        .config
-        .cluster
-        .stand_ins
-        .iter()
-        .filter(|_| !view.overrides().no_stand_in)
-    {
+    for name in view.config.cluster.stand_ins.iter().filter(|_| !view.overrides().no_stand_in) {
         match examine(view, name)? {
             Ok(_) => return Ok((Some(name.clone()), unfit)),
             Err(why) => unfit.insert(name.clone(), why),
@@ -86,11 +80,7 @@ fn promoted<'a>(view: &View<'a>, work: &Replacement) -> Option<&'a Node> {
 }
 
 fn is_seated(view: &View, node: &Node) -> bool {
-    !node.is_changing_role()
-        && view
-            .raft
-            .member(&node.id)
-            .is_some_and(|member| member.is_live())
+    !node.is_changing_role() && view.raft.member(&node.id).is_some_and(|member| member.is_live())
 }
 
 fn wanted<'w>(view: &View, work: &'w Replacement) -> Option<&'w String> {
@@ -109,10 +99,7 @@ fn await_seat(view: &View, node: &Node) -> Step {
     let name = &node.hostname;
     WaitKind::Raft.wait(
         format!("the stand-in {name} to be Reachable"),
-        format!(
-            "{}; or go on without it: swarmctl resume --no-stand-in",
-            view.repair_hint(name)
-        ),
+        format!("{}; or go on without it: swarmctl resume --no-stand-in", view.repair_hint(name)),
     )
 }
 
@@ -176,13 +163,8 @@ pub fn release(view: &View, work: &Replacement) -> Phase {
     if view.raft.tolerance_without(&node.id) < view.raft.tolerance() {
         let problems = view.roster_problems();
         return Err(WaitKind::Raft.wait(
-            format!(
-                "the cluster to be as safe without the stand-in {}",
-                node.hostname
-            ),
-            problems
-                .first()
-                .map_or("restore the missing manager first", |problem| &problem.hint),
+            format!("the cluster to be as safe without the stand-in {}", node.hostname),
+            problems.first().map_or("restore the missing manager first", |problem| &problem.hint),
         ));
     }
     view.demote(node)

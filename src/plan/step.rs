@@ -59,10 +59,7 @@ pub struct NodeRef {
 
 impl From<&Node> for NodeRef {
     fn from(node: &Node) -> Self {
-        Self {
-            id: node.id.clone(),
-            name: node.hostname.clone(),
-        }
+        Self { id: node.id.clone(), name: node.hostname.clone() }
     }
 }
 
@@ -119,16 +116,9 @@ impl Action {
     pub fn intend(&self, work: &mut Replacement, now: Timestamp) {
         match self {
             Self::PromoteStandIn(node) => {
-                work.stand_in = Some(StandIn {
-                    node_id: node.id.clone(),
-                    promoted_at: now,
-                })
+                work.stand_in = Some(StandIn { node_id: node.id.clone(), promoted_at: now })
             }
-            Self::Apply {
-                plan_hash,
-                other_fingerprints,
-                ..
-            } => {
+            Self::Apply { plan_hash, other_fingerprints, .. } => {
                 work.apply_started_at.get_or_insert(now);
                 work.plan_hash = Some(plan_hash.clone());
                 work.other_fingerprints = other_fingerprints.clone();
@@ -159,12 +149,9 @@ impl Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::PowerOff { node } => write!(f, "power off {node}"),
-            Self::KeepOff {
-                service,
-                node,
-                is_kept_off: true,
-                ..
-            } => write!(f, "move service {service} off {}", node.name),
+            Self::KeepOff { service, node, is_kept_off: true, .. } => {
+                write!(f, "move service {service} off {}", node.name)
+            }
             Self::KeepOff { service, .. } => write!(f, "restore the spec of service {service}"),
             Self::Drain(node) => write!(f, "drain {node}"),
             Self::PromoteStandIn(node) => write!(f, "promote the stand-in {node}"),
@@ -189,6 +176,7 @@ impl Display for Action {
 pub enum Fact {
     Begun(Box<Replacement>),
     Fenced(Fence),
+    BackOn,
     Drained,
     StandInGivenUp(String),
     AlreadyApplied,
@@ -213,6 +201,7 @@ impl Fact {
         match self {
             Self::Begun(_) => {}
             Self::Fenced(fence) => work.fence = Some(fence),
+            Self::BackOn => work.fence = None,
             Self::Drained => work.is_drained = true,
             Self::StandInGivenUp(_) => work.is_stand_in_given_up = true,
             Self::AlreadyApplied => work.is_applied = true,
@@ -237,6 +226,7 @@ impl Display for Fact {
             Self::Begun(work) => write!(f, "replacing {} ({})", work.node(), work.old.node_id),
             Self::Fenced(Fence::Checked) => write!(f, "the server is off"),
             Self::Fenced(Fence::Attested) => write!(f, "the server is off, by the operator's word"),
+            Self::BackOn => write!(f, "the server is on again, so it is treated as alive"),
             Self::Drained => write!(f, "its tasks have stopped and run elsewhere"),
             Self::StandInGivenUp(why) => write!(f, "going on without a stand-in: {why}"),
             Self::AlreadyApplied => write!(f, "Terraform has already made the new server"),
@@ -250,10 +240,9 @@ impl Display for Fact {
             Self::Audited(runs) => {
                 write!(f, "deploy runs that overlapped the window: {}", runs.len())
             }
-            Self::Finished => write!(
-                f,
-                "all managers are Reachable and services are at their counts"
-            ),
+            Self::Finished => {
+                write!(f, "the managers are Reachable and the services are at their counts")
+            }
         }
     }
 }
@@ -283,11 +272,7 @@ pub struct Wait {
 
 impl WaitKind {
     pub fn wait(self, what: impl Display, hint: impl Display) -> Step {
-        Step::Wait(Wait {
-            kind: self,
-            what: what.to_string(),
-            hint: hint.to_string(),
-        })
+        Step::Wait(Wait { kind: self, what: what.to_string(), hint: hint.to_string() })
     }
 
     pub fn deadline(self, timeouts: &Timeouts) -> SignedDuration {
@@ -310,9 +295,7 @@ impl WaitKind {
 
 impl Wait {
     pub fn timed_out(&self, after: SignedDuration) -> Problem {
-        Cause::Timeout.problem(
-            format!("gave up after {after:#} of waiting for {}", self.what),
-            &self.hint,
-        )
+        Cause::Timeout
+            .problem(format!("gave up after {after:#} of waiting for {}", self.what), &self.hint)
     }
 }

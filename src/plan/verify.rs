@@ -33,34 +33,28 @@ pub fn workflow(view: &View, work: &Replacement) -> Phase {
     if let Some(run) = fresh().find(|run| run.has_succeeded()) {
         return Err(Fact::VerifiedBy(run.clone()).into());
     }
-    let by_hand = format!(
-        "gh workflow run {} --repo {}",
-        quoted(workflow),
-        github.repository
-    );
-    Err(
-        match (fresh().find(|run| !run.is_finished()), fresh().next()) {
-            (Some(run), _) => WaitKind::Workflow.wait(
-                format!("verification run {} ({})", run.id, run.status),
-                format!("look at {}", run.url),
-            ),
-            (None, Some(run)) => Cause::Verification
-                .problem(
-                    format!(
-                        "verification run {} ended as {}: {}",
-                        run.id,
-                        run.conclusion.as_deref().unwrap_or("unknown"),
-                        run.url
-                    ),
-                    format!("read its log and mend the cause, then start a new run: {by_hand}"),
-                )
-                .into(),
-            (None, None) => WaitKind::Dispatch.wait(
-                "the verification run to appear",
-                format!("a dispatch is never sent twice; start the run yourself: {by_hand}"),
-            ),
-        },
-    )
+    let by_hand = format!("gh workflow run {} --repo {}", quoted(workflow), github.repository);
+    Err(match (fresh().find(|run| !run.is_finished()), fresh().next()) {
+        (Some(run), _) => WaitKind::Workflow.wait(
+            format!("verification run {} ({})", run.id, run.status),
+            format!("look at {}", run.url),
+        ),
+        (None, Some(run)) => Cause::Verification
+            .problem(
+                format!(
+                    "verification run {} ended as {}: {}",
+                    run.id,
+                    run.conclusion.as_deref().unwrap_or("unknown"),
+                    run.url
+                ),
+                format!("read its log and mend the cause, then start a new run: {by_hand}"),
+            )
+            .into(),
+        (None, None) => WaitKind::Dispatch.wait(
+            "the verification run to appear",
+            format!("a dispatch is never sent twice; start the run yourself: {by_hand}"),
+        ),
+    })
 }
 
 /// A monitoring query may lag, so a failing check is given time.
@@ -68,9 +62,6 @@ pub fn extra_checks(view: &View, work: &Replacement) -> Phase {
     if work.has_passed_checks || view.config.checks.after.is_empty() {
         return Ok(());
     }
-    wait_out(
-        WaitKind::Checks,
-        &view.check(Inquiry::ChecksAfter(work.node().clone()))?,
-    )?;
+    wait_out(WaitKind::Checks, &view.check(Inquiry::ChecksAfter(work.node().clone()))?)?;
     Err(Fact::ChecksPassed.into())
 }

@@ -9,16 +9,9 @@ fn subject(config: &Config, operation: &Operation) -> String {
 }
 
 pub fn started(config: &Config, operation: &Operation) -> String {
-    let verb = if operation.has_begun() {
-        "resumed"
-    } else {
-        "started"
-    };
-    let reason = operation
-        .reason
-        .as_ref()
-        .map(|reason| format!(" Reason: {reason}"))
-        .unwrap_or_default();
+    let verb = if operation.has_begun() { "resumed" } else { "started" };
+    let reason =
+        operation.reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
     format!(
         "Maintenance {verb}: {}, by {}. Expected to take up to {:#} for each node, until {:.0}. Please hold deploys.{reason}",
         subject(config, operation),

@@ -12,11 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::problem::Problem;
 
 static STATUS: LazyLock<ProgressBar> = LazyLock::new(|| {
-    let status = if is_live() {
-        ProgressBar::new_spinner()
-    } else {
-        ProgressBar::hidden()
-    };
+    let status = if is_live() { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
     status.with_style(
         ProgressStyle::with_template("{wide_msg}").unwrap_or(ProgressStyle::default_spinner()),
     )
@@ -43,9 +39,7 @@ fn plain(text: &str) -> String {
 fn write(mut stream: impl Write, text: &str) {
     STATUS.set_message("");
     STATUS.suspend(|| {
-        let _ = stream
-            .write_all(text.as_bytes())
-            .and_then(|()| stream.flush());
+        let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
     });
 }
 
@@ -53,10 +47,7 @@ fn labelled(label: &str, colour: AnsiColor, text: &str) {
     let style = Style::new().fg_color(Some(colour.into())).bold();
     write(
         anstream::stderr(),
-        &format!(
-            "{style}{label}{style:#} {}\n",
-            plain(text).replace('\n', "\n    ")
-        ),
+        &format!("{style}{label}{style:#} {}\n", plain(text).replace('\n', "\n    ")),
     );
 }
 
@@ -78,11 +69,7 @@ pub fn prompt(text: &str) {
 }
 
 pub fn step(elapsed: Duration, text: &str) {
-    labelled(
-        &format!("{:>6.1}s", elapsed.as_secs_f64()),
-        AnsiColor::Green,
-        text,
-    );
+    labelled(&format!("{:>6.1}s", elapsed.as_secs_f64()), AnsiColor::Green, text);
 }
 
 /// One line that the next replaces.

@@ -10,24 +10,18 @@ use crate::run::Outcome;
 
 /// What an unfinished operation has done and still owes.
 pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
-    let mut lines: Vec<_> = operation
-        .done
-        .iter()
-        .map(|work| format!("{} is replaced", work.node()))
-        .collect();
+    let mut lines: Vec<_> =
+        operation.done.iter().map(|work| format!("{} is replaced", work.node())).collect();
     if let Some(work) = &operation.current {
         let node = work.node();
         lines.push(match work {
-            Replacement {
-                is_admitted: true, ..
-            } => format!("the new {node} is a manager"),
-            Replacement {
-                is_applied: true, ..
-            } => format!("the new server of {node} exists, and is not yet confirmed as a manager"),
-            Replacement {
-                apply_started_at: Some(_),
-                ..
-            } => format!("Terraform has started on {node}, whose old server may be gone"),
+            Replacement { is_admitted: true, .. } => format!("the new {node} is a manager"),
+            Replacement { is_applied: true, .. } => {
+                format!("the new server of {node} exists, and is not yet confirmed as a manager")
+            }
+            Replacement { apply_started_at: Some(_), .. } => {
+                format!("Terraform has started on {node}, whose old server may be gone")
+            }
             _ => format!("{node} still has its old server"),
         });
         if let (Some(name), Some(_), false) =
@@ -47,12 +41,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             ));
         }
     }
-    lines.extend(
-        operation
-            .queue
-            .iter()
-            .map(|proposal| format!("{} is not begun", proposal.node)),
-    );
+    lines.extend(operation.queue.iter().map(|proposal| format!("{} is not begun", proposal.node)));
     lines
 }
 
@@ -78,15 +67,10 @@ fn summary(work: &Replacement) -> String {
         ),
         format!("  old key   {}", or_none(work.old.fingerprint.as_ref())),
         format!("  new key   {}", or_none(work.new_fingerprint.as_ref())),
-        format!(
-            "  exposed   {:.1} s without tolerance",
-            work.seconds_without_tolerance
-        ),
+        format!("  exposed   {:.1} s without tolerance", work.seconds_without_tolerance),
         format!(
             "  verified  {}",
-            work.verified_by
-                .as_ref()
-                .map_or("no workflow was run", |run| &run.url)
+            work.verified_by.as_ref().map_or("no workflow was run", |run| &run.url)
         ),
     ];
     match &work.overlapping_deploys {
@@ -123,25 +107,15 @@ fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
 }
 
 pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool) {
-    let done = || {
-        outcome
-            .operation
-            .iter()
-            .filter(|_| !is_dry_run)
-            .flat_map(|operation| &operation.done)
-    };
+    let done =
+        || outcome.operation.iter().filter(|_| !is_dry_run).flat_map(|operation| &operation.done);
     match format {
         Format::Json => console::json(&document(outcome, is_dry_run)),
         Format::Text => done().for_each(|work| console::data(&summary(work))),
     }
-    done()
-        .flat_map(suspect_runs)
-        .for_each(|warning| console::warn(&warning));
+    done().flat_map(suspect_runs).for_each(|warning| console::warn(&warning));
     outcome.problems.iter().for_each(console::problem);
-    let has_lost_lock = outcome
-        .problems
-        .iter()
-        .any(|problem| problem.cause == Cause::Lock);
+    let has_lost_lock = outcome.problems.iter().any(|problem| problem.cause == Cause::Lock);
     match &outcome.operation {
         _ if is_dry_run => console::note("Dry run: nothing was changed."),
         None if outcome.problems.is_empty() => console::note("No operation is unfinished."),

@@ -19,10 +19,7 @@ pub struct Progress {
 }
 
 fn exposure(operation: &Operation) -> String {
-    let since = operation
-        .current
-        .as_ref()
-        .and_then(|work| work.exposed_since);
+    let since = operation.current.as_ref().and_then(|work| work.exposed_since);
     since
         .map(|since| {
             format!(
@@ -35,11 +32,7 @@ fn exposure(operation: &Operation) -> String {
 
 impl Progress {
     fn step(&self, text: &str) {
-        console::step(
-            self.started
-                .map_or(Duration::ZERO, |started| started.elapsed()),
-            text,
-        );
+        console::step(self.started.map_or(Duration::ZERO, |started| started.elapsed()), text);
     }
 
     pub fn show(&mut self, operation: &Operation, event: Event) {
@@ -54,19 +47,14 @@ impl Progress {
                     console::status(&format!("{inquiry}{}", exposure(operation)));
                 }
             }
-            Event::Waiting {
-                what,
-                elapsed,
-                deadline,
-            } => self.wait(what, elapsed, deadline, &exposure(operation)),
+            Event::Waiting { what, elapsed, deadline } => {
+                self.wait(what, elapsed, deadline, &exposure(operation))
+            }
             Event::Intent(action) => self.step(&format!("{action}{}", exposure(operation))),
             Event::Recorded(fact) => self.step(&fact.to_string()),
-            Event::Failed(Action::Publish { is_first_try: true }, problem) => {
-                console::warn(&format!(
-                    "{}; the push is tried again after the promotion",
-                    problem.message
-                ))
-            }
+            Event::Failed(Action::Publish { is_first_try: true }, problem) => console::warn(
+                &format!("{}; the push is tried again after the promotion", problem.message),
+            ),
             Event::Retrying(problem) => self.step(&format!(
                 "trying again: {}",
                 problem.message.lines().next().unwrap_or_default()

@@ -9,19 +9,10 @@ use crate::problem::listed;
 pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessment) -> String {
     let mut lines = vec![format!("Preflight of cluster {}", config.cluster_name())];
     for (label, select) in [
-        (
-            "passed",
-            (|verdict| matches!(verdict, Verdict::Passed)) as fn(&Verdict) -> bool,
-        ),
-        ("FAILED", |verdict| {
-            matches!(verdict, Verdict::Failed { .. })
-        }),
-        ("lifted", |verdict| {
-            matches!(verdict, Verdict::Lifted { .. })
-        }),
-        ("not configured", |verdict| {
-            matches!(verdict, Verdict::NotConfigured)
-        }),
+        ("passed", (|verdict| matches!(verdict, Verdict::Passed)) as fn(&Verdict) -> bool),
+        ("FAILED", |verdict| matches!(verdict, Verdict::Failed { .. })),
+        ("lifted", |verdict| matches!(verdict, Verdict::Lifted { .. })),
+        ("not configured", |verdict| matches!(verdict, Verdict::NotConfigured)),
     ] {
         let names: Vec<_> = assessment
             .checks
@@ -35,12 +26,7 @@ pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessmen
     }
     lines.extend(overrides(operation));
     if assessment.problems().is_empty() {
-        lines.extend(
-            assessment
-                .proposals
-                .iter()
-                .map(|each| proposal(config, each)),
-        );
+        lines.extend(assessment.proposals.iter().map(|each| proposal(config, each)));
     }
     lines.join("\n")
 }
@@ -58,50 +44,52 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
         operation.operator,
         operation.started_at
     )];
-    lines.extend(operation.stopped_by.iter().map(|problem| {
-        format!(
-            "  it stopped on: {}",
-            problem.message.replace('\n', "\n    ")
-        )
-    }));
-    lines.extend(overrides(operation));
-    lines.extend(
-        outcome::standing(config, operation)
-            .into_iter()
-            .map(|line| format!("  {line}")),
-    );
     lines.extend(
         operation
-            .remaining()
-            .filter(|each| {
-                operation
-                    .current
-                    .as_ref()
-                    .is_none_or(|work| !work.is_applied || work.node() != &each.node)
-            })
-            .map(|each| proposal(config, each)),
+            .stopped_by
+            .iter()
+            .map(|problem| format!("  it stopped on: {}", problem.message.replace('\n', "\n    "))),
     );
+    lines.extend(overrides(operation));
+    lines.extend(outcome::standing(config, operation).into_iter().map(|line| format!("  {line}")));
+    match &operation.current {
+        Some(work) if work.failed.is_some() && !work.is_applied => {
+            lines.push(format!("  the new server of {} is made again; if it does not let us in, its disk is not inspected", work.node()));
+        }
+        Some(work) if work.apply_started_at.is_none() => {
+            lines.push(proposal(config, &work.approved))
+        }
+        _ => {}
+    }
+    lines.extend(operation.queue.iter().map(|queued| proposal(config, queued)));
     lines.join("\n")
+}
+
+pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> String {
+    match &operation.current {
+        Some(work) if work.apply_started_at.is_some() => {
+            format!("Terraform has yet to:{}", changes(changed))
+        }
+        _ => format!("The plan has changed.\n{}", proposal(config, changed)),
+    }
+}
+
+fn changes(proposal: &Proposal) -> String {
+    proposal.changes.iter().map(|change| format!("\n       {change}")).collect()
 }
 
 /// What a push writes. A secret cannot be read back, so there is no difference to show.
 pub fn push(config: &Config) -> String {
     let github = &config.github;
-    let hosts = config
-        .nodes
-        .iter()
-        .filter(|(_, node)| node.is_published())
-        .map(|(name, _)| name.as_str());
+    let hosts =
+        config.nodes.iter().filter(|(_, node)| node.is_published()).map(|(name, _)| name.as_str());
     let extra = config
         .keys
         .extra_lines
         .iter()
         .filter_map(|line| line.split_whitespace().find(|word| !word.starts_with('@')));
-    let environment = github
-        .environment
-        .as_ref()
-        .map(|name| format!(", environment {name}"))
-        .unwrap_or_default();
+    let environment =
+        github.environment.as_ref().map(|name| format!(", environment {name}")).unwrap_or_default();
     format!(
         "overwrite {} in {}{environment} with only: {}",
         github.secret,
@@ -117,9 +105,7 @@ pub fn proposal(config: &Config, proposal: &Proposal) -> String {
     });
     let mut steps = Vec::new();
     if proposal.is_dead {
-        steps.push(format!(
-            "power off {node}, whose disk is not inspected; demote and remove it"
-        ));
+        steps.push(format!("power off {node}, whose disk is not inspected; demote and remove it"));
         steps.extend(seat);
     } else {
         if !proposal.moves.is_empty() {
@@ -132,40 +118,21 @@ pub fn proposal(config: &Config, proposal: &Proposal) -> String {
         steps.extend(seat);
         steps.push(format!("demote {node}; it leaves and is removed"));
     }
-    steps.push(format!(
-        "apply with Terraform:{}",
-        proposal
-            .changes
-            .iter()
-            .map(|change| format!("\n       {change}"))
-            .collect::<String>()
-    ));
+    steps.push(format!("apply with Terraform:{}", changes(proposal)));
     steps.push(push(config));
-    let release = proposal
-        .stand_in
-        .as_ref()
-        .map(|name| format!("; demote {name}"))
-        .unwrap_or_default();
-    steps.push(format!(
-        "check the new {node}, restore its labels, promote it{release}"
-    ));
+    let release =
+        proposal.stand_in.as_ref().map(|name| format!("; demote {name}")).unwrap_or_default();
+    steps.push(format!("check the new {node}, restore its labels, promote it{release}"));
     let workflow = config
         .github
         .verify_workflow
         .as_ref()
         .map(|name| format!(", a run of {name}"))
         .unwrap_or_default();
-    steps.push(format!(
-        "verify the managers, the services{workflow}; audit the deploys"
-    ));
+    steps.push(format!("verify the managers, the services{workflow}; audit the deploys"));
 
     let mut lines = vec![format!("Plan for {node}")];
-    lines.extend(
-        steps
-            .iter()
-            .zip(1..)
-            .map(|(step, number)| format!("  {number}. {step}")),
-    );
+    lines.extend(steps.iter().zip(1..).map(|(step, number)| format!("  {number}. {step}")));
     if proposal.tolerance_meanwhile == 0 {
         lines.push(format!(
             "  EXPOSED: until the new {node} is promoted, one more failed manager costs the quorum"
@@ -181,16 +148,8 @@ pub fn proposal(config: &Config, proposal: &Proposal) -> String {
             .map(|(name, why)| format!("  {name} cannot stand in: {why}")),
     );
     lines.extend(
-        proposal
-            .outages
-            .iter()
-            .map(|(service, why)| format!("  OUTAGE of {service}: {why}")),
+        proposal.outages.iter().map(|(service, why)| format!("  OUTAGE of {service}: {why}")),
     );
-    lines.extend(
-        proposal
-            .discards
-            .iter()
-            .map(|item| format!("  DESTROYED with {node}: {item}")),
-    );
+    lines.extend(proposal.discards.iter().map(|item| format!("  DESTROYED with {node}: {item}")));
     lines.join("\n")
 }

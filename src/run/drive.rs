@@ -56,11 +56,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     pub fn observe(&mut self) -> Snapshot {
-        let leaving = self
-            .operation
-            .remaining()
-            .next()
-            .map(|proposal| proposal.node.as_str());
+        let leaving = self.operation.remaining().next().map(|proposal| proposal.node.as_str());
         let snapshot = self.world.observe(leaving);
         let raft = Raft::of(&snapshot, &self.config.cluster.id).ok();
         self.evidence.saw(raft.as_ref(), snapshot.now);
@@ -99,11 +95,7 @@ impl<W: World> Driver<'_, W> {
             let mut step = plan::next(self.context(&snapshot));
             // Recording takes no time, so the snapshot still holds.
             while let Step::Record(fact) = step {
-                let node = self
-                    .operation
-                    .remaining()
-                    .next()
-                    .map(|proposal| proposal.node.clone());
+                let node = self.operation.remaining().next().map(|proposal| proposal.node.clone());
                 limits
                     .progressed(self.config, format!("{}: {fact}", node.unwrap_or_default()))
                     .map_err(|problem| vec![problem])?;
@@ -124,9 +116,7 @@ impl<W: World> Driver<'_, W> {
                 Step::Confirm(proposal) => {
                     self.report(Event::PlanChanged(&proposal));
                     self.evidence.time_passed();
-                    self.world
-                        .confirm()
-                        .map(|()| self.operation.approve(*proposal))
+                    self.world.confirm().map(|()| self.operation.approve(*proposal))
                 }
                 Step::Wait(wait) => self.wait(&wait, &mut limits),
                 Step::Act(action) => match self.act(&action, me) {
@@ -157,20 +147,12 @@ impl<W: World> Driver<'_, W> {
         if elapsed >= deadline {
             return Err(wait.timed_out(deadline));
         }
-        self.report(Event::Waiting {
-            what: &wait.what,
-            elapsed,
-            deadline,
-        });
-        let (shortest, longest) = if wait.kind.asks_others() {
-            (1000, 10_000)
-        } else {
-            (50, 1000)
-        };
-        self.world.sleep((elapsed / 20).clamp(
-            SignedDuration::from_millis(shortest),
-            SignedDuration::from_millis(longest),
-        ));
+        self.report(Event::Waiting { what: &wait.what, elapsed, deadline });
+        let (shortest, longest) = if wait.kind.asks_others() { (1000, 10_000) } else { (50, 1000) };
+        self.world.sleep(
+            (elapsed / 20)
+                .clamp(SignedDuration::from_millis(shortest), SignedDuration::from_millis(longest)),
+        );
         self.evidence.time_passed();
         Ok(())
     }
@@ -206,11 +188,7 @@ impl<W: World> Driver<'_, W> {
             Ok(()) => self.report(Event::Acted(action)),
             Err(fault) => self.report(Event::Failed(action, &fault.problem)),
         }
-        if *action == (Action::Publish { is_first_try: true }) {
-            Ok(())
-        } else {
-            outcome
-        }
+        if *action == (Action::Publish { is_first_try: true }) { Ok(()) } else { outcome }
     }
 
     pub fn with_parked(&self, operation: Option<&Operation>) -> Vec<Operation> {
@@ -218,8 +196,6 @@ impl<W: World> Driver<'_, W> {
     }
 
     fn save(&self, me: &Holder, operation: &Operation) -> Result<(), Fault> {
-        lock::amend(self.world, me, |ledger| {
-            ledger.operations = self.with_parked(Some(operation))
-        })
+        lock::amend(self.world, me, |ledger| ledger.operations = self.with_parked(Some(operation)))
     }
 }

@@ -44,6 +44,8 @@ pub struct Stored {
 }
 
 pub trait Store {
+    /// Keeps this process's own writers from racing each other.
+    fn turn(&self) -> impl Sized {}
     fn read(&self) -> Result<Stored, Fault>;
     /// Fails unless the store is still at `stored.version`.
     fn write(&self, stored: &Stored) -> Result<(), Fault>;
@@ -51,11 +53,7 @@ pub trait Store {
 
 impl fmt::Display for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let title = self
-            .operations
-            .last()
-            .map(Operation::title)
-            .unwrap_or_default();
+        let title = self.operations.last().map(Operation::title).unwrap_or_default();
         match &self.holder {
             Some(holder) => write!(
                 f,
@@ -84,17 +82,12 @@ pub fn amend(
     me: &Holder,
     change: impl FnOnce(&mut Ledger),
 ) -> Result<(), Fault> {
+    let _turn = store.turn();
     let mut stored = store.read()?;
     if stored.ledger.holder.as_ref() != Some(me) {
-        let message = format!(
-            "this process has lost the lock, and has stopped: {}",
-            stored.ledger
-        );
+        let message = format!("this process has lost the lock, and has stopped: {}", stored.ledger);
         return Err(Cause::Lock
-            .problem(
-                message,
-                "talk to whoever took it over before you run `swarmctl resume`",
-            )
+            .problem(message, "talk to whoever took it over before you run `swarmctl resume`")
             .permanent());
     }
     change(&mut stored.ledger);
@@ -108,12 +101,7 @@ pub fn await_vacancy(world: &mut impl World, patience: SignedDuration) -> Result
     let read =
         |world: &mut _| Backoff::new(patience).persist(world, &nothing, |world| Store::read(world));
     let first = read(world)?;
-    let Some(holder) = first
-        .ledger
-        .holder
-        .as_ref()
-        .filter(|holder| !world.is_gone(holder))
-    else {
+    let Some(holder) = first.ledger.holder.as_ref().filter(|holder| !world.is_gone(holder)) else {
         return Ok(first);
     };
     let what = format!("the lock to be renewed or to expire ({})", first.ledger);
@@ -129,14 +117,7 @@ pub fn await_vacancy(world: &mut impl World, patience: SignedDuration) -> Result
         if latest.version != first.version || world.is_interrupted() {
             return Err(busy(&latest.ledger));
         }
-        world.report(
-            &nothing,
-            Event::Waiting {
-                what: &what,
-                elapsed,
-                deadline: holder.lease,
-            },
-        );
+        world.report(&nothing, Event::Waiting { what: &what, elapsed, deadline: holder.lease });
         world.sleep(POLL);
     }
 }
@@ -167,8 +148,5 @@ pub fn take(
         writes: seen.ledger.writes + 1,
         operations: operations.to_vec(),
     };
-    store.write(&Stored {
-        version: seen.version,
-        ledger,
-    })
+    store.write(&Stored { version: seen.version, ledger })
 }

@@ -17,11 +17,7 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn new(budget: SignedDuration) -> Self {
-        Self {
-            budget,
-            first_failure: None,
-            pause: FIRST_PAUSE,
-        }
+        Self { budget, first_failure: None, pause: FIRST_PAUSE }
     }
 
     /// Sleeps before the next try, or gives the problem back when there is to be none.
@@ -33,9 +29,7 @@ impl Backoff {
     ) -> Result<(), Problem> {
         let now = world.now();
         let left = self.budget - now.duration_since(*self.first_failure.get_or_insert(now));
-        let asked = fault
-            .retry_after
-            .and_then(|after| SignedDuration::try_from(after).ok());
+        let asked = fault.retry_after.and_then(|after| SignedDuration::try_from(after).ok());
         let Some(pause) = asked
             .map(|asked| asked.max(self.pause))
             .filter(|pause| *pause <= left && !world.is_interrupted())

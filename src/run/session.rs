@@ -53,26 +53,15 @@ pub fn execute(world: &mut impl World, config: &Config, request: &Request) -> Ou
         overrides: request.overrides.clone(),
         ..Operation::default()
     };
-    let mut driver = Driver {
-        world,
-        config,
-        operation,
-        parked: Vec::new(),
-        evidence: Evidence::default(),
-    };
+    let mut driver =
+        Driver { world, config, operation, parked: Vec::new(), evidence: Evidence::default() };
     let mut assessment = None;
-    let ended = driver
-        .prepare(request, &mut assessment)
-        .and_then(|seen| match seen {
-            Some(seen) if !request.is_dry_run => driver.run_locked(&seen, &request.holder),
-            _ => Ok(()),
-        });
+    let ended = driver.prepare(request, &mut assessment).and_then(|seen| match seen {
+        Some(seen) if !request.is_dry_run => driver.run_locked(&seen, &request.holder),
+        _ => Ok(()),
+    });
     let operation = Some(driver.operation).filter(Operation::has_begun);
-    Outcome {
-        operation,
-        assessment,
-        problems: ended.err().unwrap_or_default(),
-    }
+    Outcome { operation, assessment, problems: ended.err().unwrap_or_default() }
 }
 
 /// The index of the unfinished operation that the request continues.
@@ -100,16 +89,12 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
             .filter_map(|operation| operation.current.as_ref())
             .any(|work| work.node() == target)
     };
-    let is_repair = targets
-        .iter()
-        .all(|target| request.overrides.dead.contains(target) && !is_in_hand(target));
+    let is_repair =
+        targets.iter().all(|target| request.overrides.dead.contains(target) && !is_in_hand(target));
     if ledger.operations.is_empty() || is_repair {
         Ok(None)
     } else {
-        Err(lock::busy(&Ledger {
-            holder: None,
-            ..ledger.clone()
-        }))
+        Err(lock::busy(&Ledger { holder: None, ..ledger.clone() }))
     }
 }
 
@@ -129,10 +114,7 @@ impl<W: World> Driver<'_, W> {
             (Err(problems), _) => return Err(problems),
         };
         self.parked = seen.ledger.operations.clone();
-        match (
-            continued(request, &seen.ledger).map_err(|problem| vec![problem])?,
-            &request.aim,
-        ) {
+        match (continued(request, &seen.ledger).map_err(|problem| vec![problem])?, &request.aim) {
             (Some(index), _) => {
                 self.operation = self.parked.remove(index);
                 self.reopen(request).map_err(|problem| vec![problem])?;
@@ -154,10 +136,7 @@ impl<W: World> Driver<'_, W> {
 
     /// Sits out an election, but not a cluster that we cannot see or that is another one.
     fn await_leader(&mut self) -> Result<(), Vec<Problem>> {
-        let (since, deadline) = (
-            self.world.now(),
-            LONGEST_ELECTION.min(self.config.timeouts.raft),
-        );
+        let (since, deadline) = (self.world.now(), LONGEST_ELECTION.min(self.config.timeouts.raft));
         loop {
             let snapshot = self.observe();
             let Err(why) = Raft::of(&snapshot, &self.config.cluster.id) else {
@@ -166,17 +145,11 @@ impl<W: World> Driver<'_, W> {
             let problems = preflight::leaderless(&self.context(&snapshot), &why);
             let elapsed = snapshot.now.duration_since(since);
             let is_hopeless = !snapshot.hosts.values().any(Sight::presents_pinned_key)
-                || problems
-                    .iter()
-                    .any(|problem| problem.cause == Cause::WrongCluster);
+                || problems.iter().any(|problem| problem.cause == Cause::WrongCluster);
             if is_hopeless || elapsed >= deadline || self.world.is_interrupted() {
                 return Err(problems);
             }
-            self.report(Event::Waiting {
-                what: "a leader",
-                elapsed,
-                deadline,
-            });
+            self.report(Event::Waiting { what: "a leader", elapsed, deadline });
             self.world.sleep(SignedDuration::from_millis(500));
         }
     }
@@ -200,17 +173,14 @@ impl<W: World> Driver<'_, W> {
     }
 
     fn reopen(&mut self, request: &Request) -> Result<(), Problem> {
+        let snapshot = self.observe();
         let operation = &mut self.operation;
         operation.overrides.add(request.overrides.clone());
         operation.reason = operation.reason.take().or(request.reason.clone());
         let Some(work) = &mut operation.current else {
             return Ok(());
         };
-        if operation
-            .stopped_by
-            .iter()
-            .any(|problem| problem.cause == Cause::HostKey)
-        {
+        if operation.stopped_by.iter().any(|problem| problem.cause == Cause::HostKey) {
             work.other_fingerprints.clear();
         }
         if request.rebuild && work.is_applied {
@@ -220,10 +190,12 @@ impl<W: World> Driver<'_, W> {
                     "check that `terraform show` works",
                 )
             })?;
+            let raft = Raft::of(&snapshot, &self.config.cluster.id).ok();
+            let joined_as =
+                raft.and_then(|raft| raft.worker_named(work.node())).map(|node| node.id.clone());
             work.start_over(
-                machines
-                    .get(work.node())
-                    .and_then(|machine| machine.server_id.clone()),
+                machines.get(work.node()).and_then(|machine| machine.server_id.clone()),
+                joined_as,
             );
         }
         Ok(())
@@ -232,10 +204,7 @@ impl<W: World> Driver<'_, W> {
     fn run_locked(&mut self, seen: &Stored, holder: &Holder) -> Result<(), Vec<Problem>> {
         self.world.confirm().map_err(|problem| vec![problem])?;
         let now = self.world.now();
-        let me = Holder {
-            since: now,
-            ..holder.clone()
-        };
+        let me = Holder { since: now, ..holder.clone() };
         if !self.operation.has_begun() {
             self.operation.started_at = now;
         }
@@ -243,14 +212,10 @@ impl<W: World> Driver<'_, W> {
         self.operation.window_ends_at = now + self.config.window.length * nodes;
         self.operation.stopped_by.clear();
 
-        let (retry, operations) = (
-            self.config.timeouts.retry,
-            self.with_parked(Some(&self.operation)),
-        );
+        let (retry, operations) =
+            (self.config.timeouts.retry, self.with_parked(Some(&self.operation)));
         Backoff::new(retry)
-            .persist(self.world, &self.operation, |world| {
-                lock::take(world, seen, &me, &operations)
-            })
+            .persist(self.world, &self.operation, |world| lock::take(world, seen, &me, &operations))
             .map_err(|problem| vec![problem])?;
         self.world.keep_lease(Some(&me));
         self.evidence.time_passed();
@@ -259,32 +224,12 @@ impl<W: World> Driver<'_, W> {
         let ended = self.drive(&me);
         self.world.keep_lease(None);
         self.operation.stopped_by = ended.clone().err().unwrap_or_default();
-        let has_lost_lock = self
-            .operation
-            .stopped_by
-            .iter()
-            .any(|problem| problem.cause == Cause::Lock);
-        let released = if has_lost_lock {
-            Ok(())
-        } else {
-            self.release(&me)
-        };
-        self.report(if ended.is_ok() {
-            Event::Finished
-        } else {
-            Event::Stopped
-        });
-        let problems: Vec<_> = ended
-            .err()
-            .into_iter()
-            .flatten()
-            .chain(released.err())
-            .collect();
-        if problems.is_empty() {
-            Ok(())
-        } else {
-            Err(problems)
-        }
+        let has_lost_lock =
+            self.operation.stopped_by.iter().any(|problem| problem.cause == Cause::Lock);
+        let released = if has_lost_lock { Ok(()) } else { self.release(&me) };
+        self.report(if ended.is_ok() { Event::Finished } else { Event::Stopped });
+        let problems: Vec<_> = ended.err().into_iter().flatten().chain(released.err()).collect();
+        if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
 
     /// Frees the lock. An unfinished operation stays in the ledger, parked.
@@ -303,10 +248,7 @@ impl<W: World> Driver<'_, W> {
         match released {
             // No longer ours: an earlier try went through, or another operator has taken over.
             Err(problem) if problem.cause != Cause::Lock => Err(Cause::Lock.problem(
-                format!(
-                    "the lock could not be freed, so deploys stay frozen: {}",
-                    problem.message
-                ),
+                format!("the lock could not be freed, so deploys stay frozen: {}", problem.message),
                 "once the managers answer again: swarmctl resume",
             )),
             _ => Ok(()),

@@ -35,10 +35,7 @@ pub struct Unusable {
 
 impl Unusable {
     pub fn new(problem: impl Display, hint: &'static str) -> Self {
-        Self {
-            problem: problem.to_string(),
-            hint,
-        }
+        Self { problem: problem.to_string(), hint }
     }
 }
 

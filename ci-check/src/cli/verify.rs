@@ -48,12 +48,7 @@ pub struct Args {
     pub user: Option<String>,
 
     /// Reach the hosts through this one, which must be pinned too; needs --identity or --agent
-    #[arg(
-        short = 'J',
-        long,
-        value_name = "[USER@]HOST[:PORT]",
-        requires = "login"
-    )]
+    #[arg(short = 'J', long, value_name = "[USER@]HOST[:PORT]", requires = "login")]
     pub jump: Option<Destination>,
 
     /// On success, write the pins of the verified hosts to this file
@@ -71,10 +66,7 @@ pub struct Args {
 
 impl Args {
     pub fn login(&self) -> Option<Identity> {
-        self.identity
-            .clone()
-            .map(Identity::File)
-            .or(self.agent.then_some(Identity::Agent))
+        self.identity.clone().map(Identity::File).or(self.agent.then_some(Identity::Agent))
     }
 }
 
@@ -107,9 +99,7 @@ impl FromStr for Destination {
 
 /// The name goes into an ssh config, so it may hold nothing that has a meaning there.
 fn user(name: &str) -> Result<String, String> {
-    let plain = name
-        .chars()
-        .all(|c| c.is_alphanumeric() || "._-@".contains(c));
+    let plain = name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c));
     if plain && !name.is_empty() && !name.starts_with('-') {
         Ok(name.to_owned())
     } else {

@@ -70,9 +70,7 @@ impl FromStr for Endpoint {
         };
         let is_name = !host.is_empty()
             && !host.starts_with('-')
-            && host
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c));
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c));
         if !is_name && host.parse::<Ipv6Addr>().is_err() {
             return Err(EndpointError::Host);
         }

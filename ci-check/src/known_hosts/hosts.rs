@@ -17,9 +17,7 @@ impl Hosts {
     pub(super) fn parse(field: &str) -> Option<Self> {
         if !field.starts_with('|') {
             let patterns = field.split(',').filter(|pattern| !pattern.is_empty());
-            return Some(Self::Patterns(
-                patterns.map(str::to_ascii_lowercase).collect(),
-            ));
+            return Some(Self::Patterns(patterns.map(str::to_ascii_lowercase).collect()));
         }
         match field.parse() {
             Ok(HostPatterns::HashedName { salt, hash }) if salt.len() == hash.len() => {

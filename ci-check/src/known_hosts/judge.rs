@@ -28,10 +28,7 @@ pub(crate) struct HostPins {
 impl HostPins {
     pub(crate) fn select(pins: &KnownHosts, endpoint: &Endpoint) -> Self {
         let named = |name: String| {
-            let matching = pins
-                .entries
-                .iter()
-                .filter(|entry| entry.hosts.matches(&name));
+            let matching = pins.entries.iter().filter(|entry| entry.hosts.matches(&name));
             matching.cloned().collect()
         };
         Self {
@@ -42,10 +39,7 @@ impl HostPins {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.exact
-            .iter()
-            .chain(&self.fallback)
-            .all(|entry| entry.role == Role::Revoked)
+        self.exact.iter().chain(&self.fallback).all(|entry| entry.role == Role::Revoked)
     }
 
     /// Like ssh, this ignores the fallback: the bare name has no say in negotiation.
@@ -77,11 +71,7 @@ impl HostPins {
         certificate: Option<&Certificate>,
     ) -> Judgement {
         let signer = certificate.map(Certificate::signature_key);
-        if signer
-            .into_iter()
-            .chain([key])
-            .any(|key| lists(entries, Role::Revoked, key))
-        {
+        if signer.into_iter().chain([key]).any(|key| lists(entries, Role::Revoked, key)) {
             return Judgement::Revoked;
         }
         let fall_back = |certificate| match fallback {
@@ -122,18 +112,11 @@ impl HostPins {
                 Role::Revoked => None,
             })
             .collect();
-        if expected.is_empty() {
-            Judgement::Unpinned
-        } else {
-            Judgement::Mismatch(expected)
-        }
+        if expected.is_empty() { Judgement::Unpinned } else { Judgement::Mismatch(expected) }
     }
 
     fn flaw_in(&self, certificate: &Certificate) -> Option<&'static str> {
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs();
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let principals = certificate.valid_principals();
         if certificate.signature().algorithm() == (Algorithm::Rsa { hash: None }) {
             Some("the certificate is signed with SHA-1")

@@ -81,19 +81,13 @@ impl KnownHosts {
             Ok(format!("{marker}{name} {}\n", key.to_openssh()?))
         };
         let own = entries.iter().map(|entry| (entry.role, &entry.key));
-        own.chain(unlisted.then_some((Role::Pin, proven)))
-            .map(line)
-            .collect()
+        own.chain(unlisted.then_some((Role::Pin, proven))).map(line).collect()
     }
 
     pub fn list(&self) -> Listing {
         let mut listing = Listing::default();
         let mut seen = HashSet::new();
-        for entry in self
-            .entries
-            .iter()
-            .filter(|entry| entry.role != Role::Revoked)
-        {
+        for entry in self.entries.iter().filter(|entry| entry.role != Role::Revoked) {
             let Hosts::Patterns(patterns) = &entry.hosts else {
                 listing.unreadable_lines.push(entry.line);
                 continue;
@@ -116,9 +110,7 @@ impl KnownHosts {
 }
 
 fn lists(entries: &[Entry], role: Role, key: &KeyData) -> bool {
-    entries
-        .iter()
-        .any(|entry| entry.role == role && entry.key.key_data() == key)
+    entries.iter().any(|entry| entry.role == role && entry.key.key_data() == key)
 }
 
 /// `SHA256:...`, as `ssh-keygen -l` prints it.

@@ -70,25 +70,14 @@ fn entry(text: &str, line: usize) -> Result<Entry, Cause> {
         _ => public_key(kind, base64),
     };
     let key = key.ok_or_else(|| diagnose(text, fields).unwrap_or(Cause::Key))?;
-    if comment
-        .windows(2)
-        .any(|pair| public_key(pair[0], pair[1]).is_some())
-    {
+    if comment.windows(2).any(|pair| public_key(pair[0], pair[1]).is_some()) {
         return Err(Cause::JoinedLines);
     }
-    if !hosts
-        .chars()
-        .all(|c| c.is_ascii_graphic() && !"\"'".contains(c))
-    {
+    if !hosts.chars().all(|c| c.is_ascii_graphic() && !"\"'".contains(c)) {
         return Err(Cause::HostCharacter);
     }
     let hosts = Hosts::parse(hosts).ok_or(Cause::Hash)?;
-    Ok(Entry {
-        line,
-        role,
-        hosts,
-        key,
-    })
+    Ok(Entry { line, role, hosts, key })
 }
 
 fn public_key(kind: &str, base64: &str) -> Option<PublicKey> {

@@ -18,10 +18,7 @@ pub enum Failure {
     #[error("unreachable: {0}")]
     Unreachable(String),
     #[error("host key mismatch: presented {presented}, pinned {}", pinned.join(", "))]
-    Mismatch {
-        pinned: Vec<String>,
-        presented: String,
-    },
+    Mismatch { pinned: Vec<String>, presented: String },
     /// `presented` is absent if the host did not answer either.
     #[error("no host key is pinned{}", presented.as_ref().map(|key| format!("; it presented {key}")).unwrap_or_default())]
     Unpinned { presented: Option<String> },

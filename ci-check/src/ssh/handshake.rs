@@ -52,9 +52,7 @@ impl client::Handler for Gate {
         let outcome = match self.pins.judge(&key, offer.certificate()) {
             Judgement::Trusted => Ok(key),
             Judgement::Mismatch(pinned) => Err(Failure::Mismatch { pinned, presented }),
-            Judgement::Unpinned => Err(Failure::Unpinned {
-                presented: Some(presented),
-            }),
+            Judgement::Unpinned => Err(Failure::Unpinned { presented: Some(presented) }),
             Judgement::Revoked => Err(Failure::Revoked { presented }),
         };
         let trusted = outcome.is_ok();
@@ -81,21 +79,15 @@ pub(super) async fn handshake(
         ..Config::default()
     });
     let outcome = Arc::new(OnceLock::new());
-    let gate = Gate {
-        pins,
-        outcome: Arc::clone(&outcome),
-    };
-    match (
-        client::connect_stream(config, stream, gate).await,
-        outcome.get().cloned(),
-    ) {
+    let gate = Gate { pins, outcome: Arc::clone(&outcome) };
+    match (client::connect_stream(config, stream, gate).await, outcome.get().cloned()) {
         (_, Some(Err(failure))) => Err(failure),
         (Ok(handle), Some(Ok(key))) => Ok((handle, key)),
         (Ok(_), None) => Err(Failure::Protocol("the host presented no key".into())),
         // A port forwarder accepts and then hangs up when the host behind it is down.
-        (Err(_), _) if !answered.load(Ordering::Relaxed) => Err(Failure::Unreachable(
-            "the connection closed before any greeting".into(),
-        )),
+        (Err(_), _) if !answered.load(Ordering::Relaxed) => {
+            Err(Failure::Unreachable("the connection closed before any greeting".into()))
+        }
         (Err(error), _) => Err(Failure::Protocol(format!("no handshake: {error}"))),
     }
 }

@@ -38,9 +38,9 @@ impl Credentials {
     pub async fn load(identity: &Identity) -> Result<Self, Failure> {
         let keys = match identity {
             Identity::Agent => agent_keys().await.map(Keys::Agent),
-            Identity::File(path) => file_keys(path)
-                .await
-                .map_err(|cause| format!("{}: {cause}", path.display())),
+            Identity::File(path) => {
+                file_keys(path).await.map_err(|cause| format!("{}: {cause}", path.display()))
+            }
         };
         keys.map(Self).map_err(Failure::Identity)
     }
@@ -75,28 +75,17 @@ async fn agent_keys() -> Result<Vec<AgentIdentity>, String> {
 
 async fn file_keys(path: &Path) -> Result<Keys, String> {
     let mut text = String::new();
-    let file = tokio::fs::File::open(path)
-        .await
-        .map_err(|error| error.to_string())?;
-    file.take(MAX_KEY_BYTES)
-        .read_to_string(&mut text)
-        .await
-        .map_err(|error| error.to_string())?;
+    let file = tokio::fs::File::open(path).await.map_err(|error| error.to_string())?;
+    file.take(MAX_KEY_BYTES).read_to_string(&mut text).await.map_err(|error| error.to_string())?;
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let text = lines
-        .filter(|line| !line.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n");
+    let text = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
 
-    if let Some(locked) = PrivateKey::from_openssh(&text)
-        .ok()
-        .filter(PrivateKey::is_encrypted)
-    {
+    if let Some(locked) = PrivateKey::from_openssh(&text).ok().filter(PrivateKey::is_encrypted) {
         let mut keys = agent_keys().await.unwrap_or_default();
         keys.retain(|key| key.public_key().key_data() == locked.public_key().key_data());
         if keys.is_empty() {
             return Err(
-                "the key is encrypted and not in the SSH agent; add it with `ssh-add`".into(),
+                "the key is encrypted and not in the SSH agent; add it with `ssh-add`".into()
             );
         }
         return Ok(Keys::Agent(keys));
@@ -125,10 +114,7 @@ async fn log_in_with_file(
     let result = handle.authenticate_publickey_direct(user, signer).await;
     match result.map_err(|error| Failure::Protocol(error.to_string()))? {
         AuthResult::Success => Ok(()),
-        AuthResult::Failure {
-            partial_success: true,
-            ..
-        } => Err(second_factor(user)),
+        AuthResult::Failure { partial_success: true, .. } => Err(second_factor(user)),
         AuthResult::Failure { .. } => Err(Failure::LoginRefused(format!(
             "{user} may not log in with the key {}",
             fingerprint(key.public_key())
@@ -148,9 +134,7 @@ async fn log_in_with_agent(
         let hash = rsa_hash(handle, &key).await;
         let result = match identity {
             AgentIdentity::PublicKey { .. } => {
-                handle
-                    .authenticate_publickey_with(user, key, hash, &mut agent)
-                    .await
+                handle.authenticate_publickey_with(user, key, hash, &mut agent).await
             }
             AgentIdentity::Certificate { certificate, .. } => {
                 handle
@@ -160,13 +144,10 @@ async fn log_in_with_agent(
         };
         match result {
             Ok(AuthResult::Success) => return Ok(()),
-            Ok(AuthResult::Failure {
-                partial_success: true,
-                ..
-            }) => return Err(second_factor(user)),
-            Ok(AuthResult::Failure {
-                remaining_methods, ..
-            }) if !remaining_methods.is_empty() => {}
+            Ok(AuthResult::Failure { partial_success: true, .. }) => {
+                return Err(second_factor(user));
+            }
+            Ok(AuthResult::Failure { remaining_methods, .. }) if !remaining_methods.is_empty() => {}
             Err(error) if !handle.is_closed() => unsigned = Some(error),
             _ => {
                 return Err(Failure::LoginRefused(format!(
@@ -188,9 +169,7 @@ async fn log_in_with_agent(
 }
 
 fn second_factor(user: &str) -> Failure {
-    Failure::LoginRefused(format!(
-        "the key is accepted, but {user} needs a second factor"
-    ))
+    Failure::LoginRefused(format!("the key is accepted, but {user} needs a second factor"))
 }
 
 async fn rsa_hash(handle: &Handle<Gate>, key: &PublicKey) -> Option<HashAlg> {

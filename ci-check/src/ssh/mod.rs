@@ -41,21 +41,12 @@ pub async fn connect(
 ) -> Result<Session, ConnectError> {
     let dialer = Dialer::new(pins, deadline);
     let target = &route.target;
-    let credentials = dialer
-        .load(identity)
-        .await
-        .map_err(blame(&target.endpoint, false))?;
+    let credentials = dialer.load(identity).await.map_err(blame(&target.endpoint, false))?;
     let jump = match &route.jump {
         Some(hop) => Some(dialer.jump(hop, &credentials).await?),
         None => None,
     };
-    dialer
-        .dial(
-            &target.endpoint,
-            Some((&target.user, &credentials)),
-            jump.as_ref(),
-        )
-        .await
+    dialer.dial(&target.endpoint, Some((&target.user, &credentials)), jump.as_ref()).await
 }
 
 /// A login on a jump host. Targets can share it, and so stay under its MaxStartups.
@@ -79,33 +70,18 @@ pub struct Dialer<'a> {
 
 impl<'a> Dialer<'a> {
     pub fn new(pins: &'a KnownHosts, allowed: Duration) -> Self {
-        Self {
-            pins,
-            allowed,
-            deadline: Instant::now() + allowed,
-        }
+        Self { pins, allowed, deadline: Instant::now() + allowed }
     }
 
     pub async fn load(&self, identity: &Identity) -> Result<Credentials, Failure> {
         let late = |_| Failure::Identity("the key file or SSH agent did not answer in time".into());
-        timeout_at(self.deadline, Credentials::load(identity))
-            .await
-            .map_err(late)?
+        timeout_at(self.deadline, Credentials::load(identity)).await.map_err(late)?
     }
 
     pub async fn jump(&self, hop: &Hop, credentials: &Credentials) -> Result<Jump, ConnectError> {
-        match self
-            .dial(&hop.endpoint, Some((&hop.user, credentials)), None)
-            .await
-        {
-            Ok(session) => Ok(Jump {
-                endpoint: hop.endpoint.clone(),
-                session: Arc::new(session),
-            }),
-            Err(error) => Err(ConnectError {
-                at_jump: true,
-                ..error
-            }),
+        match self.dial(&hop.endpoint, Some((&hop.user, credentials)), None).await {
+            Ok(session) => Ok(Jump { endpoint: hop.endpoint.clone(), session: Arc::new(session) }),
+            Err(error) => Err(ConnectError { at_jump: true, ..error }),
         }
     }
 
@@ -133,12 +109,7 @@ impl<'a> Dialer<'a> {
                 return handshake(stream, pins).await.map_err(fail);
             };
             let (host, port) = (endpoint.host.as_str(), endpoint.port.into());
-            match jump
-                .session
-                .handle
-                .channel_open_direct_tcpip(host, port, "127.0.0.1", 0)
-                .await
-            {
+            match jump.session.handle.channel_open_direct_tcpip(host, port, "127.0.0.1", 0).await {
                 Ok(channel) => handshake(channel.into_stream(), pins).await.map_err(fail),
                 Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
                     let cause = format!("the jump host {} cannot connect to it", jump.endpoint);
@@ -149,32 +120,19 @@ impl<'a> Dialer<'a> {
                 )))),
             }
         };
-        let late = |step| {
-            fail(Failure::Unreachable(format!(
-                "no {step} within {:?}",
-                self.allowed
-            )))
-        };
-        let (mut handle, host_key) = timeout_at(self.deadline, greet)
-            .await
-            .map_err(|_| late("handshake"))??;
+        let late =
+            |step| fail(Failure::Unreachable(format!("no {step} within {:?}", self.allowed)));
+        let (mut handle, host_key) =
+            timeout_at(self.deadline, greet).await.map_err(|_| late("handshake"))??;
         if let Some((user, credentials)) = login {
             let result = timeout_at(self.deadline, credentials.log_in(&mut handle, user)).await;
             result.map_err(|_| late("login"))?.map_err(fail)?;
         }
         let carrier = jump.map(|jump| Arc::clone(&jump.session));
-        Ok(Session {
-            handle: Arc::new(handle),
-            host_key,
-            carrier,
-        })
+        Ok(Session { handle: Arc::new(handle), host_key, carrier })
     }
 }
 
 fn blame(endpoint: &Endpoint, at_jump: bool) -> impl Fn(Failure) -> ConnectError {
-    move |failure| ConnectError {
-        endpoint: endpoint.clone(),
-        at_jump,
-        failure,
-    }
+    move |failure| ConnectError { endpoint: endpoint.clone(), at_jump, failure }
 }

@@ -80,15 +80,8 @@ impl Session {
     }
 
     async fn exec(&self, command: &str) -> io::Result<Channel<Msg>> {
-        let mut channel = self
-            .handle
-            .channel_open_session()
-            .await
-            .map_err(io::Error::other)?;
-        channel
-            .exec(true, command)
-            .await
-            .map_err(io::Error::other)?;
+        let mut channel = self.handle.channel_open_session().await.map_err(io::Error::other)?;
+        channel.exec(true, command).await.map_err(io::Error::other)?;
         loop {
             match channel.wait().await {
                 Some(ChannelMsg::Success) => return Ok(channel),
@@ -105,11 +98,7 @@ impl Session {
 
 async fn say_goodbye(handle: &Handle<Gate>, carrier: Option<&Session>) {
     let goodbye = async {
-        if handle
-            .disconnect(Disconnect::ByApplication, "", "")
-            .await
-            .is_ok()
-        {
+        if handle.disconnect(Disconnect::ByApplication, "", "").await.is_ok() {
             // No reply comes: this returns once the disconnect ahead of it has been sent.
             let _ = handle.send_ping().await;
         }
@@ -134,8 +123,6 @@ impl Drop for Session {
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session")
-            .field("host_key", &self.host_key)
-            .finish_non_exhaustive()
+        f.debug_struct("Session").field("host_key", &self.host_key).finish_non_exhaustive()
     }
 }

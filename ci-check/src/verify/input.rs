@@ -90,10 +90,7 @@ pub fn hosts(args: &Args, pins: &KnownHosts) -> Result<Hosts, Unusable> {
         targets = listed(pins)?
             .into_iter()
             .filter(|endpoint| jump.as_ref().is_none_or(|jump| jump.endpoint != *endpoint))
-            .map(|endpoint| Destination {
-                user: args.user.clone(),
-                endpoint,
-            })
+            .map(|endpoint| Destination { user: args.user.clone(), endpoint })
             .collect();
     }
     let mut seen = HashSet::new();
@@ -101,10 +98,7 @@ pub fn hosts(args: &Args, pins: &KnownHosts) -> Result<Hosts, Unusable> {
 
     let count = targets.len();
     if count == 0 {
-        return Err(Unusable::new(
-            "the pins name no host to check",
-            NAME_THE_HOSTS,
-        ));
+        return Err(Unusable::new("the pins name no host to check", NAME_THE_HOSTS));
     }
     if count > MAX_HOSTS {
         return Err(Unusable::new(
@@ -115,10 +109,7 @@ pub fn hosts(args: &Args, pins: &KnownHosts) -> Result<Hosts, Unusable> {
     let mut seen = HashSet::new();
     if let Some(twice) = targets.iter().find(|target| !seen.insert(&target.endpoint)) {
         let problem = format!("{} is named with two different users", twice.endpoint);
-        return Err(Unusable::new(
-            problem,
-            "run ci-check verify once for each user",
-        ));
+        return Err(Unusable::new(problem, "run ci-check verify once for each user"));
     }
     if let Some(minimum) = args.min_reachable.filter(|minimum| minimum.get() > count) {
         let problem = format!("--min-reachable is {minimum}, but the number of hosts is {count}");
@@ -130,10 +121,7 @@ pub fn hosts(args: &Args, pins: &KnownHosts) -> Result<Hosts, Unusable> {
     let nameless = targets.iter().chain(&jump).find(|host| host.user.is_none());
     if let (Some(host), Some(_)) = (nameless, args.login()) {
         let problem = format!("no user to log in to {} as", host.endpoint);
-        return Err(Unusable::new(
-            problem,
-            "add --user NAME, or write USER@HOST",
-        ));
+        return Err(Unusable::new(problem, "add --user NAME, or write USER@HOST"));
     }
     Ok(Hosts { targets, jump })
 }

@@ -21,10 +21,8 @@ pub fn run(args: &Args) -> Result<Outcome, Unusable> {
     let hosts = input::hosts(args, &pins)?;
     let outputs = write::Outputs::claim(args)?;
 
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| {
             Unusable::new(
                 format!("cannot start: {error}"),
                 "check the limit on open files: ulimit -n",
@@ -37,23 +35,12 @@ pub fn run(args: &Args) -> Result<Outcome, Unusable> {
     let (checks, jump_key) = checked?;
     let report = Report::new(checks, args.min_reachable);
     if let Some(outputs) = outputs.filter(|_| report.passed()) {
-        outputs.write(
-            &pins,
-            &report.verified(),
-            hosts.jump.as_ref().zip(jump_key.as_ref()),
-        )?;
+        outputs.write(&pins, &report.verified(), hosts.jump.as_ref().zip(jump_key.as_ref()))?;
     }
     report.print(args.format).map_err(|error| {
-        Unusable::new(
-            format!("cannot print the verdicts: {error}"),
-            "check where stdout leads",
-        )
+        Unusable::new(format!("cannot print the verdicts: {error}"), "check where stdout leads")
     })?;
-    Ok(if report.passed() {
-        Outcome::Passed
-    } else {
-        Outcome::Failed
-    })
+    Ok(if report.passed() { Outcome::Passed } else { Outcome::Failed })
 }
 
 /// Also returns the key that the jump host proved.
@@ -73,17 +60,8 @@ async fn check_all(
         None => None,
     };
     let jump = match (&hosts.jump, &credentials) {
-        (
-            Some(Destination {
-                user: Some(user),
-                endpoint,
-            }),
-            Some(credentials),
-        ) => {
-            let hop = Hop {
-                endpoint: endpoint.clone(),
-                user: user.clone(),
-            };
+        (Some(Destination { user: Some(user), endpoint }), Some(credentials)) => {
+            let hop = Hop { endpoint: endpoint.clone(), user: user.clone() };
             dialer.jump(&hop, credentials).await.map(Some)
         }
         _ => Ok(None),

@@ -71,10 +71,7 @@ impl Report {
             Format::Json => {
                 serde_json::to_writer_pretty(
                     &mut out,
-                    &Json {
-                        ok: self.passed(),
-                        hosts: rows.collect(),
-                    },
+                    &Json { ok: self.passed(), hosts: rows.collect() },
                 )?;
                 writeln!(out)?;
             }
@@ -84,20 +81,12 @@ impl Report {
                 }
             }
         }
-        let tally = format!(
-            "{} of {} hosts verified",
-            self.verified().len(),
-            self.checks.len()
-        );
+        let tally = format!("{} of {} hosts verified", self.verified().len(), self.checks.len());
         if !self.passed() {
             tell(format_args!("error: verification failed: {tally}"));
-            let hints: BTreeSet<_> = self
-                .errors()
-                .map(|error| verdict_and_hint(&error.failure).1)
-                .collect();
-            hints
-                .iter()
-                .for_each(|hint| tell(format_args!("hint: {hint}")));
+            let hints: BTreeSet<_> =
+                self.errors().map(|error| verdict_and_hint(&error.failure).1).collect();
+            hints.iter().for_each(|hint| tell(format_args!("hint: {hint}")));
         } else if self.errors().next().is_some() {
             tell(format_args!(
                 "warning: {tally}; the rest are unreachable, and left out of any written pins"
@@ -109,9 +98,7 @@ impl Report {
     }
 
     fn errors(&self) -> impl Iterator<Item = &ConnectError> {
-        self.checks
-            .iter()
-            .filter_map(|check| check.result.as_ref().err())
+        self.checks.iter().filter_map(|check| check.result.as_ref().err())
     }
 }
 
@@ -163,14 +150,12 @@ fn verdict_and_hint(failure: &Failure) -> (&'static str, &'static str) {
             "unreachable",
             "check the address and firewall; --timeout waits longer, and --min-reachable N tolerates dead hosts",
         ),
-        Failure::LoginRefused(_) => (
-            "login-refused",
-            "check the user name and its authorized_keys on the host",
-        ),
+        Failure::LoginRefused(_) => {
+            ("login-refused", "check the user name and its authorized_keys on the host")
+        }
         Failure::Identity(_) => ("error", "check the agent's keys: ssh-add -l"),
-        Failure::Protocol(_) => (
-            "error",
-            "check that the port is sshd's, and read sshd's log on the host",
-        ),
+        Failure::Protocol(_) => {
+            ("error", "check that the port is sshd's, and read sshd's log on the host")
+        }
     }
 }

@@ -38,15 +38,9 @@ impl<'a> Outputs<'a> {
                 ));
             }
             require_ours(path)?;
-            ssh_config = Some((
-                path,
-                strict_settings(known_hosts, args.identity.as_deref())?,
-            ));
+            ssh_config = Some((path, strict_settings(known_hosts, args.identity.as_deref())?));
         }
-        Ok(Some(Self {
-            known_hosts,
-            ssh_config,
-        }))
+        Ok(Some(Self { known_hosts, ssh_config }))
     }
 
     pub fn write(
@@ -113,10 +107,7 @@ fn strict_settings(known_hosts: &Path, identity: Option<&Path>) -> Result<String
         config_path(known_hosts)?
     );
     if let Some(identity) = identity {
-        settings += &format!(
-            "  IdentityFile {}\n  IdentitiesOnly yes\n",
-            config_path(identity)?
-        );
+        settings += &format!("  IdentityFile {}\n  IdentitiesOnly yes\n", config_path(identity)?);
     }
     Ok(settings)
 }

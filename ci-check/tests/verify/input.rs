@@ -9,35 +9,23 @@ fn crlf_bom_blank_lines_and_comments_are_harmless() {
     let mut lab = Lab::new();
     let host = lab.sshd(&["host"], "");
     lab.pin(&[(&host.name, "host")]);
-    let clean = lab
-        .verify("--write-known-hosts clean")
-        .expect(0, "match")
-        .text;
+    let clean = lab.verify("--write-known-hosts clean").expect(0, "match").text;
     let key = lab.key("host").replace(' ', " \t");
     lab.write(
         "pins",
-        format!(
-            "\u{feff}{}\t{key} a # note \r\n\r\n  # comment\r\n \r\n",
-            host.name
-        ),
+        format!("\u{feff}{}\t{key} a # note \r\n\r\n  # comment\r\n \r\n", host.name),
     );
     assert_eq!(lab.verify("--write-known-hosts messy").text, clean);
     assert_eq!(lab.read("messy"), lab.read("clean"));
-    assert_eq!(
-        lab.sh("KEYS=$(cat pins) \"$CI_CHECK\" verify --known-hosts-env KEYS")
-            .text,
-        clean
-    );
+    assert_eq!(lab.sh("KEYS=$(cat pins) \"$CI_CHECK\" verify --known-hosts-env KEYS").text, clean);
 }
 
 #[test]
 fn an_empty_secret_fails_closed() {
     let lab = Lab::new();
     for setting in ["", "KEYS=", "KEYS=' \n'", "KEYS='# none'"] {
-        lab.sh(&format!(
-            "{setting} \"$CI_CHECK\" verify --known-hosts-env KEYS"
-        ))
-        .expect(2, "forks and Dependabot");
+        lab.sh(&format!("{setting} \"$CI_CHECK\" verify --known-hosts-env KEYS"))
+            .expect(2, "forks and Dependabot");
     }
     lab.verify("").expect(2, "cannot open pins");
 }
@@ -50,14 +38,8 @@ fn a_wrong_paste_is_named_and_never_printed() {
     let line = format!("{dead} {key}");
     for (pins, cause) in [
         (private.clone(), "line 1: this is a private key"),
-        (
-            format!("{dead} {}", private.replace('\n', " ")),
-            "private key",
-        ),
-        (
-            format!("{line}\n\n{dead} {}", lab.fingerprint("host")),
-            "line 3: this is a fingerprint",
-        ),
+        (format!("{dead} {}", private.replace('\n', " ")), "private key"),
+        (format!("{line}\n\n{dead} {}", lab.fingerprint("host")), "line 3: this is a fingerprint"),
         (format!("{key} root@host"), "no host name"),
         (format!("{line} {line}"), "line breaks were lost"),
         (format!("{line}\\n{line}"), "literal \\n"),
@@ -66,18 +48,14 @@ fn a_wrong_paste_is_named_and_never_printed() {
         (line[..line.len() - 8].to_owned(), "cut short"),
         (line.replace(['[', ']'], ""), "`[host]:port`"),
         ("#".repeat(5 << 20), "limit of 4 MiB"),
-        (
-            (1..=501).map(|n| format!("{n}.invalid {key}\n")).collect(),
-            "limit of 500",
-        ),
+        ((1..=501).map(|n| format!("{n}.invalid {key}\n")).collect(), "limit of 500"),
     ] {
         lab.write("pins", pins);
         let run = lab.verify("--min-reachable 999").expect(2, cause);
         assert!(private.lines().all(|secret| !run.text.contains(secret)));
     }
-    let run = lab
-        .sh("\"$CI_CHECK\" verify --known-hosts-env=\"$(cat host)\"")
-        .expect(2, "not its value");
+    let run =
+        lab.sh("\"$CI_CHECK\" verify --known-hosts-env=\"$(cat host)\"").expect(2, "not its value");
     assert!(!run.text.contains("PRIVATE"));
 }
 
@@ -91,9 +69,7 @@ fn damaged_pins_never_panic_or_yield_a_revoked_key() {
     for _ in 0..2000 {
         let mut text: Vec<char> = original.chars().collect();
         let at = random.usize(..text.len());
-        text[at] = random
-            .choice("*?!,|[]:@# \n\0éA=".chars().collect::<Vec<_>>())
-            .unwrap();
+        text[at] = random.choice("*?!,|[]:@# \n\0éA=".chars().collect::<Vec<_>>()).unwrap();
         let text = format!("@revoked * {revoked}\n{}", String::from_iter(text));
         let Ok(pins) = KnownHosts::parse(&text) else {
             continue;
@@ -101,9 +77,7 @@ fn damaged_pins_never_panic_or_yield_a_revoked_key() {
         parsed += 1;
         for endpoint in pins.list().endpoints {
             assert!(
-                pins.keys_for(&endpoint)
-                    .iter()
-                    .all(|key| key.to_openssh().unwrap() != revoked)
+                pins.keys_for(&endpoint).iter().all(|key| key.to_openssh().unwrap() != revoked)
             );
         }
     }

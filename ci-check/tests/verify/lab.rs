@@ -26,10 +26,7 @@ pub struct Run {
 impl Run {
     fn new(output: Output) -> Self {
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        Self {
-            code: output.status.code().unwrap(),
-            text,
-        }
+        Self { code: output.status.code().unwrap(), text }
     }
 
     #[track_caller]
@@ -80,8 +77,7 @@ impl Lab {
     }
 
     pub fn keygen(&self, name: &str, options: &str) {
-        self.sh(&format!("ssh-keygen -q -N '' -C '' -f {name} {options}"))
-            .expect(0, "");
+        self.sh(&format!("ssh-keygen -q -N '' -C '' -f {name} {options}")).expect(0, "");
     }
 
     pub fn key(&self, name: &str) -> String {
@@ -95,9 +91,7 @@ impl Lab {
 
     /// Writes the file `pins`, from pairs of a hosts field and a key's name.
     pub fn pin(&self, lines: &[(&str, &str)]) {
-        let lines = lines
-            .iter()
-            .map(|(hosts, key)| format!("{hosts} {}\n", self.key(key)));
+        let lines = lines.iter().map(|(hosts, key)| format!("{hosts} {}\n", self.key(key)));
         self.write("pins", lines.collect::<String>());
     }
 
@@ -111,9 +105,7 @@ impl Lab {
     }
 
     pub fn verify(&self, arguments: &str) -> Run {
-        self.sh(&format!(
-            "\"$CI_CHECK\" verify --known-hosts pins --timeout 60 {arguments}"
-        ))
+        self.sh(&format!("\"$CI_CHECK\" verify --known-hosts pins --timeout 60 {arguments}"))
     }
 
     pub fn login(&self) -> String {
@@ -122,16 +114,10 @@ impl Lab {
 
     pub fn agent(&mut self) {
         let mut agent = Command::new("ssh-agent");
-        let mut child = agent
-            .arg("-Da")
-            .arg(self.path("agent"))
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut child =
+            agent.arg("-Da").arg(self.path("agent")).stdout(Stdio::piped()).spawn().unwrap();
         // It prints its socket once it listens.
-        BufReader::new(child.stdout.as_mut().unwrap())
-            .read_line(&mut String::new())
-            .unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         self.children.push(child);
     }
 
@@ -148,11 +134,7 @@ impl Lab {
             .contains("persourcepenalties");
         // Another process may take the port before sshd does.
         for _ in 0..5 {
-            let port = TcpListener::bind((address, 0))
-                .unwrap()
-                .local_addr()
-                .unwrap()
-                .port();
+            let port = TcpListener::bind((address, 0)).unwrap().local_addr().unwrap().port();
             let (config, log) = (format!("{port}.conf"), format!("{port}.log"));
             self.write(&log, "");
             self.write(
@@ -165,15 +147,11 @@ impl Lab {
                 ),
             );
             let mut sshd = Command::new("/usr/sbin/sshd");
-            sshd.arg("-Df")
-                .arg(self.path(&config))
-                .arg("-E")
-                .arg(self.path(&log));
+            sshd.arg("-Df").arg(self.path(&config)).arg("-E").arg(self.path(&log));
             for key in keys {
                 sshd.arg("-h").arg(self.path(key));
             }
-            self.children
-                .push(sshd.spawn().expect("these tests need openssh-server"));
+            self.children.push(sshd.spawn().expect("these tests need openssh-server"));
             if self
                 .log_shows(port, &["Server listening", "Cannot bind"])
                 .contains("Server listening")

@@ -9,12 +9,8 @@ fn key_files() {
     lab.pin(&[(&host.name, "host")]);
     lab.keygen("rsa", "-t rsa -b 2048 -m PEM");
     lab.keygen("ecdsa", "-t ecdsa");
-    lab.sh("cat client.pub rsa.pub ecdsa.pub > authorized_keys")
-        .expect(0, "");
-    lab.write(
-        "windows",
-        format!("\u{feff}{}", lab.read("client").replace('\n', " \r\n")),
-    );
+    lab.sh("cat client.pub rsa.pub ecdsa.pub > authorized_keys").expect(0, "");
+    lab.write("windows", format!("\u{feff}{}", lab.read("client").replace('\n', " \r\n")));
     let with = |key| lab.verify(&format!("-l {} -i {key}", lab.user));
     for key in ["client", "rsa", "ecdsa", "windows"] {
         with(key).expect(0, "logged in as");
@@ -31,27 +27,17 @@ fn no_login_is_offered_to_a_host_with_the_wrong_key() {
     let host = lab.sshd(&["host"], "LogLevel DEBUG1");
     lab.pin(&[(&host.name, "other")]);
     lab.verify(&lab.login()).expect(1, "mismatch");
-    let log = lab.log_shows(
-        host.port,
-        &[
-            "Connection closed",
-            "Connection reset",
-            "Received disconnect",
-        ],
-    );
+    let log =
+        lab.log_shows(host.port, &["Connection closed", "Connection reset", "Received disconnect"]);
     assert!(!log.contains("userauth-request"), "{log}");
 }
 
 #[test]
 fn the_agent_and_encrypted_keys() {
     let mut lab = Lab::new();
-    let (host, impatient) = (
-        lab.sshd(&["host"], ""),
-        lab.sshd(&["host"], "MaxAuthTries 2"),
-    );
+    let (host, impatient) = (lab.sshd(&["host"], ""), lab.sshd(&["host"], "MaxAuthTries 2"));
     lab.pin(&[("127.0.0.1", "host")]);
-    lab.sh("cp client locked && ssh-keygen -qp -a 1 -N passphrase -f locked")
-        .expect(0, "");
+    lab.sh("cp client locked && ssh-keygen -qp -a 1 -N passphrase -f locked").expect(0, "");
     let agent = format!("-l {} --agent {}", lab.user, host.argument());
     let locked = format!("-l {} -i locked {}", lab.user, impatient.argument());
     lab.verify(&agent).expect(2, "cannot reach the SSH agent");
@@ -59,8 +45,7 @@ fn the_agent_and_encrypted_keys() {
     lab.agent();
     lab.verify(&agent).expect(2, "holds no key");
     lab.sh("ssh-add host other").expect(0, "");
-    lab.verify(&agent)
-        .expect(1, "any key in the agent (2 offered)");
+    lab.verify(&agent).expect(1, "any key in the agent (2 offered)");
     lab.sh("ssh-add client").expect(0, "");
     lab.verify(&agent).expect(0, "logged in");
     lab.verify(&format!("-l {} --agent {}", lab.user, impatient.argument()))
@@ -74,33 +59,21 @@ fn both_hops_are_checked_as_ssh_checks_them() {
     let (jump, host) = (lab.sshd(&["other"], ""), lab.sshd(&["host"], ""));
     let through = format!("{} --jump {}", lab.login(), jump.argument());
     let ssh = "ssh -F config 127.0.0.1 echo hello";
-    lab.pin(&[
-        (&jump.name, "other"),
-        (&host.name, "host"),
-        (&lab.dead(), "host"),
-    ]);
+    lab.pin(&[(&jump.name, "other"), (&host.name, "host"), (&lab.dead(), "host")]);
     lab.verify(&format!(
         "{through} --min-reachable 1 --write-known-hosts out --write-ssh-config config"
     ))
     .expect(0, "1 of 2")
     .expect(0, "cannot connect to it");
-    assert_eq!(
-        lab.log_shows(jump.port, &["Received disconnect"])
-            .matches("Accepted")
-            .count(),
-        1
-    );
+    assert_eq!(lab.log_shows(jump.port, &["Received disconnect"]).matches("Accepted").count(), 1);
     lab.sh(ssh).expect(0, "hello");
 
-    for (key, culprit) in [
-        ("host", format!("jump host 127.0.0.1:{}", jump.port)),
-        ("other", host.port.to_string()),
-    ] {
+    for (key, culprit) in
+        [("host", format!("jump host 127.0.0.1:{}", jump.port)), ("other", host.port.to_string())]
+    {
         lab.pin(&[(&jump.name, key), (&host.name, key)]);
-        lab.verify(&through)
-            .expect(1, &format!("{culprit}: host key mismatch"));
-        lab.sh(&format!("cp pins out && {ssh}"))
-            .expect(255, "Host key verification failed");
+        lab.verify(&through).expect(1, &format!("{culprit}: host key mismatch"));
+        lab.sh(&format!("cp pins out && {ssh}")).expect(255, "Host key verification failed");
     }
 }
 
@@ -109,16 +82,8 @@ fn a_jump_host_that_forbids_forwarding_is_not_a_dead_target() {
     let mut lab = Lab::new();
     let (allowed, forbidden) = (lab.sshd(&["host"], ""), lab.sshd(&["host"], ""));
     let jump = lab.sshd(&["host"], &format!("PermitOpen 127.0.0.1:{}", allowed.port));
-    lab.pin(&[
-        (&jump.name, "host"),
-        (&allowed.name, "host"),
-        (&forbidden.name, "host"),
-    ]);
-    lab.verify(&format!(
-        "{} -J {} --min-reachable 1",
-        lab.login(),
-        jump.argument()
-    ))
-    .expect(1, "does not forward")
-    .expect(1, "1 of 2");
+    lab.pin(&[(&jump.name, "host"), (&allowed.name, "host"), (&forbidden.name, "host")]);
+    lab.verify(&format!("{} -J {} --min-reachable 1", lab.login(), jump.argument()))
+        .expect(1, "does not forward")
+        .expect(1, "1 of 2");
 }

@@ -9,11 +9,7 @@ fn ssh_trusts(lab: &Lab, host: &Host, options: &str) -> bool {
     ));
     // Being refused the login means that the host key had passed.
     let trusted = run.text.contains("Permission denied");
-    assert!(
-        trusted || run.text.contains("Host key verification failed"),
-        "{}",
-        run.text
-    );
+    assert!(trusted || run.text.contains("Host key verification failed"), "{}", run.text);
     trusted
 }
 
@@ -22,22 +18,10 @@ fn agree_on_file(lab: &Lab, host: &Host) -> String {
     let strict =
         "-F none -oStrictHostKeyChecking=yes -oUserKnownHostsFile=pins -oGlobalKnownHostsFile=none";
     let trusted = ssh_trusts(lab, host, strict);
-    let run = lab.verify(&format!(
-        "{} --write-known-hosts out --write-ssh-config config",
-        host.argument()
-    ));
-    assert_eq!(
-        run.code,
-        i32::from(!trusted),
-        "{}{}",
-        lab.read("pins"),
-        run.text
-    );
-    assert!(
-        !trusted || ssh_trusts(lab, host, "-F config"),
-        "{}",
-        lab.read("out")
-    );
+    let run = lab
+        .verify(&format!("{} --write-known-hosts out --write-ssh-config config", host.argument()));
+    assert_eq!(run.code, i32::from(!trusted), "{}{}", lab.read("pins"), run.text);
+    assert!(!trusted || ssh_trusts(lab, host, "-F config"), "{}", lab.read("out"));
     run.text
 }
 
@@ -61,12 +45,7 @@ fn ports_and_the_bare_host_fallback() {
     agree(&lab, &host, &[(bare, "other")], "mismatch");
     agree(&lab, &host, &[(name, "other"), (bare, "host")], "mismatch");
     agree(&lab, &host, &[("[127.0.0.1]:22", "host")], "unpinned");
-    agree(
-        &lab,
-        &host,
-        &[(&format!("{bare}:{}", host.port), "host")],
-        "unpinned",
-    );
+    agree(&lab, &host, &[(&format!("{bare}:{}", host.port), "host")], "unpinned");
 }
 
 #[test]
@@ -88,11 +67,9 @@ fn patterns_negation_and_case() {
 fn hashed_names() {
     let mut lab = Lab::new();
     let host = lab.sshd(&["host"], "");
-    for (name, verdict) in [
-        (&*host.name, "match"),
-        ("127.0.0.1", "match"),
-        ("127.0.0.2", "unpinned"),
-    ] {
+    for (name, verdict) in
+        [(&*host.name, "match"), ("127.0.0.1", "match"), ("127.0.0.2", "unpinned")]
+    {
         lab.pin(&[(name, "host")]);
         lab.sh("ssh-keygen -Hf pins && cat pins").expect(0, "|1|");
         assert!(agree_on_file(&lab, &host).starts_with(verdict));
@@ -133,30 +110,10 @@ fn revocation() {
     let mut lab = Lab::new();
     let host = lab.sshd(&["host"], "");
     let name = host.name.as_str();
-    agree(
-        &lab,
-        &host,
-        &[(name, "host"), ("@revoked *", "host")],
-        "revoked",
-    );
-    agree(
-        &lab,
-        &host,
-        &[("127.0.0.1", "host"), ("@revoked 127.0.0.1", "host")],
-        "revoked",
-    );
-    agree(
-        &lab,
-        &host,
-        &[(name, "host"), ("@revoked *", "other")],
-        "match",
-    );
-    agree(
-        &lab,
-        &host,
-        &[(name, "host"), ("@revoked elsewhere", "host")],
-        "match",
-    );
+    agree(&lab, &host, &[(name, "host"), ("@revoked *", "host")], "revoked");
+    agree(&lab, &host, &[("127.0.0.1", "host"), ("@revoked 127.0.0.1", "host")], "revoked");
+    agree(&lab, &host, &[(name, "host"), ("@revoked *", "other")], "match");
+    agree(&lab, &host, &[(name, "host"), ("@revoked elsewhere", "host")], "match");
 }
 
 fn certified(lab: &mut Lab, options: &str) -> Host {
@@ -191,19 +148,9 @@ fn certificates() {
     agree(&lab, &host, &[("@cert-authority *", "other")], "mismatch");
     agree(&lab, &host, &[("*", "ca")], "mismatch");
     agree(&lab, &host, &[authority, ("@revoked *", "host")], "revoked");
-    agree(
-        &lab,
-        &host,
-        &[("*", "host"), ("@revoked *", "ca")],
-        "revoked",
-    );
+    agree(&lab, &host, &[("*", "host"), ("@revoked *", "ca")], "revoked");
     let uncertified = lab.sshd(&["host"], "");
-    agree(
-        &lab,
-        &uncertified,
-        &[("@cert-authority *", "host")],
-        "mismatch",
-    );
+    agree(&lab, &uncertified, &[("@cert-authority *", "host")], "mismatch");
 }
 
 #[test]
@@ -211,22 +158,15 @@ fn random_pins() {
     let mut lab = Lab::new();
     lab.keygen("ca", "-t ed25519");
     lab.keygen("ecdsa", "-t ecdsa");
-    let hosts = [
-        certified(&mut lab, "-h -n 127.0.0.1"),
-        lab.sshd(&["host", "ecdsa"], ""),
-    ];
+    let hosts = [certified(&mut lab, "-h -n 127.0.0.1"), lab.sshd(&["host", "ecdsa"], "")];
     let mut random = fastrand::Rng::with_seed(7);
     let mut trusted = 0;
     const ROUNDS: usize = 80;
     for host in hosts.iter().cycle().take(ROUNDS) {
         let mut pins = String::new();
         for _ in 0..random.usize(1..6) {
-            let marker = random
-                .choice(["", "", "@revoked ", "@cert-authority "])
-                .unwrap();
-            let names = random
-                .choice([&*host.name, "127.0.0.1", "*", "*,![*"])
-                .unwrap();
+            let marker = random.choice(["", "", "@revoked ", "@cert-authority "]).unwrap();
+            let names = random.choice([&*host.name, "127.0.0.1", "*", "*,![*"]).unwrap();
             let key = lab.key(random.choice(["host", "ecdsa", "ca", "other"]).unwrap());
             pins += &format!("{marker}{names} {key}\n");
         }

@@ -22,24 +22,16 @@ async fn commands_and_sockets_work_directly_and_through_a_jump_host() {
     for jumps in [false, true] {
         let mut lab = Lab::new();
         let (host, jump) = (lab.sshd(&["host"], ""), lab.sshd(&["host"], ""));
-        let hop = |host: &Host| Hop {
-            endpoint: host.name.parse().unwrap(),
-            user: lab.user.clone(),
-        };
-        let route = Route {
-            target: hop(&host),
-            jump: jumps.then(|| hop(&jump)),
-        };
+        let hop =
+            |host: &Host| Hop { endpoint: host.name.parse().unwrap(), user: lab.user.clone() };
+        let route = Route { target: hop(&host), jump: jumps.then(|| hop(&jump)) };
         let pins = KnownHosts::parse(&format!("* {}", lab.key("host"))).unwrap();
         let identity = Identity::File(lab.path("client"));
         let connecting =
             async move { connect(&route, &pins, &identity, Duration::from_secs(60)).await };
         let session = tokio::spawn(connecting).await.unwrap().unwrap();
 
-        let output = session
-            .run("cat; echo out; echo err >&2; exit 3")
-            .await
-            .unwrap();
+        let output = session.run("cat; echo out; echo err >&2; exit 3").await.unwrap();
         assert_eq!((output.status, &*output.stdout), (Some(3), &b"out\n"[..]));
         assert!(output.stderr.ends_with(b"err\n"));
         let flood = session.run("head -c 20000000 /dev/zero").await;

@@ -31,41 +31,28 @@ fn min_reachable_tolerates_dead_hosts_and_nothing_else() {
     let mut lab = Lab::new();
     let dead = lab.dead();
     let (first, second) = (lab.sshd(&["host"], ""), lab.sshd(&["other"], ""));
-    lab.pin(&[
-        (&first.name, "host"),
-        (&second.name, "other"),
-        (&dead, "host"),
-    ]);
+    lab.pin(&[(&first.name, "host"), (&second.name, "other"), (&dead, "host")]);
     lab.verify("").expect(1, "unreachable");
     lab.verify("--min-reachable 3").expect(1, "2 of 3");
-    lab.verify("--min-reachable 4")
-        .expect(2, "number of hosts is 3");
+    lab.verify("--min-reachable 4").expect(2, "number of hosts is 3");
     lab.verify("--min-reachable 0").expect(2, "zero");
-    lab.verify(&format!(
-        "--min-reachable 2 {0} {0} '{dead}'",
-        first.argument()
-    ))
-    .expect(1, "1 of 2");
-    lab.verify("--min-reachable 2 --write-known-hosts out")
-        .expect(0, "warning: 2 of 3");
+    lab.verify(&format!("--min-reachable 2 {0} {0} '{dead}'", first.argument()))
+        .expect(1, "1 of 2");
+    lab.verify("--min-reachable 2 --write-known-hosts out").expect(0, "warning: 2 of 3");
     let written = lab.read("out");
     assert!(written.contains(&first.name) && written.contains(&second.name));
     assert!(!written.contains(&format!("{dead} ")));
 
     lab.pin(&[(&first.name, "host"), (&second.name, "host")]);
     lab.verify("--min-reachable 1").expect(1, "mismatch");
-    lab.verify(&format!("--min-reachable 1 {} '{dead}'", first.argument()))
-        .expect(1, "unpinned");
+    lab.verify(&format!("--min-reachable 1 {} '{dead}'", first.argument())).expect(1, "unpinned");
 }
 
 #[test]
 fn silence_and_hanging_up_are_unreachable_but_another_protocol_is_not() {
     let lab = Lab::new();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    lab.pin(&[(
-        &format!("[127.0.0.1]:{}", listener.local_addr().unwrap().port()),
-        "host",
-    )]);
+    lab.pin(&[(&format!("[127.0.0.1]:{}", listener.local_addr().unwrap().port()), "host")]);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             drop(listener.accept().unwrap());
@@ -99,17 +86,11 @@ fn ssh_and_scp_use_the_written_files_and_trust_nothing_else() {
     let (host, stranger) = (lab.sshd(&["host"], ""), lab.sshd(&["other"], ""));
     lab.pin(&[(&host.name, "host"), (&stranger.name, "other")]);
     let write = "--write-known-hosts '100% new/pins' --write-ssh-config config";
-    lab.verify(&format!("{} {} {write}", host.argument(), lab.login()))
-        .expect(0, "logged in");
-    lab.sh("cd / && ssh -F \"$OLDPWD/config\" 127.0.0.1 echo hello")
-        .expect(0, "hello");
-    lab.sh("scp -F config pins \"127.0.0.1:$PWD/copy\" && cmp pins copy")
-        .expect(0, "");
-    lab.sh(&format!(
-        "ssh -F config -p {} 127.0.0.1 true",
-        stranger.port
-    ))
-    .expect(255, "Host key verification failed");
+    lab.verify(&format!("{} {} {write}", host.argument(), lab.login())).expect(0, "logged in");
+    lab.sh("cd / && ssh -F \"$OLDPWD/config\" 127.0.0.1 echo hello").expect(0, "hello");
+    lab.sh("scp -F config pins \"127.0.0.1:$PWD/copy\" && cmp pins copy").expect(0, "");
+    lab.sh(&format!("ssh -F config -p {} 127.0.0.1 true", stranger.port))
+        .expect(255, "Host key verification failed");
 }
 
 #[test]
@@ -117,13 +98,9 @@ fn files_of_others_are_not_overwritten() {
     let lab = Lab::new();
     lab.pin(&[(&lab.dead(), "host")]);
     lab.write("config", "Host mine\n");
-    lab.verify("--write-known-hosts out --write-ssh-config config")
-        .expect(2, "did not write it");
-    lab.verify("--write-known-hosts pins")
-        .expect(2, "did not write it");
-    lab.verify("--write-known-hosts out --write-ssh-config ./out")
-        .expect(2, "share one file");
-    lab.verify("--write-known-hosts 'a\"b' --write-ssh-config new")
-        .expect(2, "cannot refer to");
+    lab.verify("--write-known-hosts out --write-ssh-config config").expect(2, "did not write it");
+    lab.verify("--write-known-hosts pins").expect(2, "did not write it");
+    lab.verify("--write-known-hosts out --write-ssh-config ./out").expect(2, "share one file");
+    lab.verify("--write-known-hosts 'a\"b' --write-ssh-config new").expect(2, "cannot refer to");
     assert_eq!(lab.read("config"), "Host mine\n");
 }

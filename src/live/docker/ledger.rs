@@ -33,10 +33,7 @@ fn labels(ledger: &Ledger) -> serde_json::Result<HashMap<String, String>> {
         (SUMMARY_LABEL, ledger.to_string()),
         (LEDGER_LABEL, serde_json::to_string(ledger)?),
     ];
-    Ok(labels
-        .into_iter()
-        .map(|(key, value)| (key.to_owned(), value))
-        .collect())
+    Ok(labels.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }
 
 fn parse(labels: &HashMap<String, String>) -> Result<Ledger, String> {
@@ -44,9 +41,9 @@ fn parse(labels: &HashMap<String, String>) -> Result<Ledger, String> {
         (Some(format), Some(ledger)) if format == FORMAT => {
             serde_json::from_str(ledger).map_err(|error| error.to_string())
         }
-        (Some(format), _) => Err(format!(
-            "it has format {format}, and this swarmctl reads format {FORMAT}"
-        )),
+        (Some(format), _) => {
+            Err(format!("it has format {format}, and this swarmctl reads format {FORMAT}"))
+        }
         (None, _) => Err("swarmctl did not make it".into()),
     }
 }
@@ -55,9 +52,7 @@ impl Docker {
     pub async fn read_ledger(&self) -> Result<Stored, Fault> {
         let inspect = async {
             match self.api.inspect_config(NAME).await {
-                Err(Error::DockerResponseServerError {
-                    status_code: 404, ..
-                }) => Ok(None),
+                Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
                 other => other.map(Some),
             }
         };
@@ -72,10 +67,7 @@ impl Docker {
                 )
             },
         )?;
-        Ok(Stored {
-            version: config.version.and_then(|version| version.index),
-            ledger,
-        })
+        Ok(Stored { version: config.version.and_then(|version| version.index), ledger })
     }
 
     pub async fn write_ledger(&self, stored: &Stored) -> Result<(), Fault> {
@@ -92,9 +84,7 @@ impl Docker {
                         .update_config(
                             NAME,
                             spec,
-                            UpdateConfigOptions {
-                                version: version.try_into()?,
-                            },
+                            UpdateConfigOptions { version: version.try_into()? },
                         )
                         .await?
                 }

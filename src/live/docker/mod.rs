@@ -8,7 +8,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bollard::models::{NodeSpec, SwarmJoinRequest};
+use bollard::models::NodeSpec;
 use bollard::query_parameters::{DeleteNodeOptions, LeaveSwarmOptions, UpdateNodeOptions};
 use bytes::Bytes;
 use ci_check::ssh::Session;
@@ -63,12 +63,7 @@ impl Docker {
             SLOW.as_secs(),
             bollard::API_DEFAULT_VERSION,
         )?;
-        Ok(Self {
-            host: host.to_owned(),
-            quick,
-            transport,
-            api,
-        })
+        Ok(Self { host: host.to_owned(), quick, transport, api })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -104,34 +99,24 @@ impl Docker {
             .body(Full::new(body))?;
         let response = self.transport.send(request).await?;
         let status = response.status();
-        let mut answer: Value =
-            serde_json::from_slice(&response.into_body().collect().await?.to_bytes())?;
+        let body = response.into_body().collect().await?.to_bytes();
+        let mut answer = if body.is_empty() { Value::Null } else { serde_json::from_slice(&body)? };
         if status.is_success() {
             Ok(answer)
         } else {
-            Err(answer["message"]
-                .take()
-                .as_str()
-                .unwrap_or(status.as_str())
-                .into())
+            Err(answer["message"].take().as_str().unwrap_or(status.as_str()).into())
         }
     }
 
     async fn get(&self, deadline: Duration, path: &str) -> Result<Value, Fault> {
-        self.call(deadline, self.request(Method::GET, path, Bytes::new()))
-            .await
+        self.call(deadline, self.request(Method::GET, path, Bytes::new())).await
     }
 
     pub async fn engine(&self) -> Result<Engine, Fault> {
-        let (info, nodes) = tokio::join!(
-            self.get(self.quick, "/info"),
-            self.get(self.quick, "/nodes")
-        );
+        let (info, nodes) =
+            tokio::join!(self.get(self.quick, "/info"), self.get(self.quick, "/nodes"));
         let nodes = nodes.map(|nodes| wire::items(&nodes).map(wire::node).collect());
-        Ok(wire::engine(
-            &info?,
-            nodes.map_err(|fault| fault.problem.message),
-        ))
+        Ok(wire::engine(&info?, nodes.map_err(|fault| fault.problem.message)))
     }
 
     pub async fn workloads(&self) -> Result<Workloads, Fault> {
@@ -160,10 +145,7 @@ impl Docker {
         let host = &self.host;
         let judge = |name: &String| {
             let is_it = |full: &str| {
-                full == name
-                    || full
-                        .rsplit_once(':')
-                        .is_some_and(|(untagged, _)| untagged == name)
+                full == name || full.rsplit_once(':').is_some_and(|(untagged, _)| untagged == name)
             };
             let plugin =
                 wire::items(&plugins).find(|plugin| plugin["Name"].as_str().is_some_and(is_it));
@@ -175,10 +157,9 @@ impl Docker {
                 (Some(plugin), _) if plugin["Enabled"] != true => {
                     ("is disabled".to_owned(), "enable")
                 }
-                (_, Some(warning)) => (
-                    format!("fails a volume call ({})", secrecy::redact(warning)),
-                    "inspect",
-                ),
+                (_, Some(warning)) => {
+                    (format!("fails a volume call ({})", secrecy::redact(warning)), "inspect")
+                }
                 _ => return None,
             };
             Some(Cause::Plugin.problem(
@@ -201,9 +182,7 @@ impl Docker {
             change(&mut spec);
             let version = serde_json::from_value(node["Version"]["Index"].take())?;
             Ok::<_, AnyError>(
-                self.api
-                    .update_node(&id.0, spec, UpdateNodeOptions { version })
-                    .await?,
+                self.api.update_node(&id.0, spec, UpdateNodeOptions { version }).await?,
             )
         })
         .await
@@ -216,71 +195,38 @@ impl Docker {
         constraint: &str,
         is_wanted: bool,
     ) -> Result<(), Fault> {
-        let mut service = self
-            .get(self.quick, &format!("/services/{service_id}"))
-            .await?;
+        let mut service = self.get(self.quick, &format!("/services/{service_id}")).await?;
         let constraints = &mut service["Spec"]["TaskTemplate"]["Placement"]["Constraints"];
-        let others = wire::items(constraints)
-            .filter_map(Value::as_str)
-            .filter(|other| *other != constraint);
-        *constraints = json!(
-            others
-                .chain(is_wanted.then_some(constraint))
-                .collect::<Vec<_>>()
-        );
-        let path = format!(
-            "/services/{service_id}/update?version={}",
-            service["Version"]["Index"]
-        );
-        self.call(
-            SLOW,
-            self.request(Method::POST, &path, service["Spec"].to_string().into()),
-        )
-        .await
-        .map(drop)
+        let others =
+            wire::items(constraints).filter_map(Value::as_str).filter(|other| *other != constraint);
+        *constraints = json!(others.chain(is_wanted.then_some(constraint)).collect::<Vec<_>>());
+        let path = format!("/services/{service_id}/update?version={}", service["Version"]["Index"]);
+        self.call(SLOW, self.request(Method::POST, &path, service["Spec"].to_string().into()))
+            .await
+            .map(drop)
     }
 
     /// Forced, which skips only the 15 s that a node takes to show as Down.
     pub async fn remove_node(&self, id: &NodeId) -> Result<(), Fault> {
-        self.call(
-            SLOW,
-            self.api
-                .delete_node(&id.0, Some(DeleteNodeOptions { force: true })),
-        )
-        .await
+        self.call(SLOW, self.api.delete_node(&id.0, Some(DeleteNodeOptions { force: true }))).await
     }
 
     /// Forced, since a node that Raft has dropped may not have noticed yet.
     pub async fn leave(&self) -> Result<(), Fault> {
-        self.call(
-            SLOW,
-            self.api
-                .leave_swarm(Some(LeaveSwarmOptions { force: true })),
-        )
-        .await
+        self.call(SLOW, self.api.leave_swarm(Some(LeaveSwarmOptions { force: true }))).await
     }
 
     /// The worker token, and this manager's own address.
     pub async fn join_ticket(&self) -> Result<JoinTicket, Fault> {
-        let (info, swarm) = tokio::try_join!(
-            self.get(self.quick, "/info"),
-            self.get(self.quick, "/swarm")
-        )?;
+        let (info, swarm) =
+            tokio::try_join!(self.get(self.quick, "/info"), self.get(self.quick, "/swarm"))?;
         let me = &info["Swarm"]["NodeID"];
-        let node = self
-            .get(
-                self.quick,
-                &format!("/nodes/{}", me.as_str().unwrap_or_default()),
-            )
-            .await?;
-        match (
-            swarm["JoinTokens"]["Worker"].as_str(),
-            node["ManagerStatus"]["Addr"].as_str(),
-        ) {
-            (Some(token), Some(address)) => Ok(JoinTicket {
-                token: token.into(),
-                address: address.into(),
-            }),
+        let node =
+            self.get(self.quick, &format!("/nodes/{}", me.as_str().unwrap_or_default())).await?;
+        match (swarm["JoinTokens"]["Worker"].as_str(), node["ManagerStatus"]["Addr"].as_str()) {
+            (Some(token), Some(address)) => {
+                Ok(JoinTicket { token: token.into(), address: address.into() })
+            }
             _ => Err(Cause::Docker
                 .problem(
                     format!("{} gave no join token", self.host),
@@ -290,13 +236,11 @@ impl Docker {
         }
     }
 
+    /// Joins drained, so that it gets no work before its plugins are checked.
     pub async fn join(&self, ticket: JoinTicket) -> Result<(), Fault> {
-        let request = SwarmJoinRequest {
-            listen_addr: Some("0.0.0.0:2377".into()),
-            remote_addrs: Some(vec![ticket.address]),
-            join_token: Some(ticket.token),
-            ..SwarmJoinRequest::default()
-        };
-        self.call(SLOW, self.api.join_swarm(request)).await
+        let request = json!({ "ListenAddr": "0.0.0.0:2377", "RemoteAddrs": [ticket.address], "JoinToken": ticket.token, "Availability": "drain" });
+        self.call(SLOW, self.request(Method::POST, "/swarm/join", request.to_string().into()))
+            .await
+            .map(drop)
     }
 }

@@ -28,12 +28,7 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(session: Session, sudo: bool) -> Self {
-        Self {
-            session,
-            sudo,
-            version: OnceCell::new(),
-            connections: Mutex::default(),
-        }
+        Self { session, sudo, version: OnceCell::new(), connections: Mutex::default() }
     }
 
     /// bollard's requests carry no API version, so they get ours too.
@@ -45,29 +40,19 @@ impl Transport {
 
     pub async fn send(&self, mut request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
         let version = self.version.get_or_try_init(|| self.negotiate()).await?;
-        let path = request
-            .uri()
-            .path_and_query()
-            .map_or("/", |path| path.as_str());
-        *request.uri_mut() = format!("/v{version}{path}")
-            .parse()
-            .map_err(io::Error::other)?;
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        *request.uri_mut() = format!("/v{version}{path}").parse().map_err(io::Error::other)?;
         self.exchange(request).await
     }
 
     /// No one version suits both Docker 20.10 and 29, so each host gets the newest that we share.
     async fn negotiate(&self) -> io::Result<String> {
-        let ping = Request::head("/_ping")
-            .body(Full::default())
-            .map_err(io::Error::other)?;
+        let ping = Request::head("/_ping").body(Full::default()).map_err(io::Error::other)?;
         let response = match self.exchange(ping).await {
             Ok(response) => response,
             Err(error) => return Err(self.complaint().await.map_or(error, io::Error::other)),
         };
-        let ours = (
-            API_DEFAULT_VERSION.major_version,
-            API_DEFAULT_VERSION.minor_version,
-        );
+        let ours = (API_DEFAULT_VERSION.major_version, API_DEFAULT_VERSION.minor_version);
         let theirs = response.headers().get("api-version").and_then(|value| {
             let (major, minor) = value.to_str().ok()?.split_once('.')?;
             Some((major.parse().ok()?, minor.parse().ok()?))
@@ -78,21 +63,13 @@ impl Transport {
 
     /// A broken stream says nothing; the remote command's own error does.
     async fn complaint(&self) -> Option<String> {
-        let output = self
-            .session
-            .run(&format!("{} </dev/null", self.dial()))
-            .await
-            .ok()?;
+        let output = self.session.run(&format!("{} </dev/null", self.dial())).await.ok()?;
         Some(String::from_utf8_lossy(&output.stderr).trim().to_owned())
             .filter(|text| !text.is_empty())
     }
 
     fn dial(&self) -> String {
-        if self.sudo {
-            format!("sudo -n {DIAL}")
-        } else {
-            DIAL.to_owned()
-        }
+        if self.sudo { format!("sudo -n {DIAL}") } else { DIAL.to_owned() }
     }
 
     async fn open(&self) -> io::Result<Stream> {
@@ -123,13 +100,8 @@ impl Transport {
                 connection
             }
         };
-        request
-            .headers_mut()
-            .insert(header::HOST, HeaderValue::from_static("docker"));
-        let response = connection
-            .send_request(request)
-            .await
-            .map_err(io::Error::other)?;
+        request.headers_mut().insert(header::HOST, HeaderValue::from_static("docker"));
+        let response = connection.send_request(request).await.map_err(io::Error::other)?;
         locked(&self.connections).push(connection);
         Ok(response)
     }

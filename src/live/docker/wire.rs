@@ -17,10 +17,7 @@ fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
 }
 
 fn text(value: &Value) -> Option<String> {
-    value
-        .as_str()
-        .filter(|text| !text.is_empty())
-        .map(str::to_owned)
+    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
@@ -83,11 +80,7 @@ fn host_ports(ports: &Value) -> Vec<String> {
     items(ports)
         .filter(|port| port["PublishMode"] == "host" && port["PublishedPort"].is_u64())
         .map(|port| {
-            format!(
-                "{}/{}",
-                port["PublishedPort"],
-                port["Protocol"].as_str().unwrap_or("tcp")
-            )
+            format!("{}/{}", port["PublishedPort"], port["Protocol"].as_str().unwrap_or("tcp"))
         })
         .collect()
 }
@@ -145,33 +138,24 @@ pub fn task(task: &Value) -> Task {
 pub fn local_items(containers: &Value, volumes: &Value) -> Vec<LocalItem> {
     let mut users = BTreeMap::<(LocalKind, String), Vec<String>>::new();
     for volume in items(&volumes["Volumes"]) {
-        let is_elsewhere = matches!(
-            volume["Options"]["type"].as_str(),
-            Some("nfs" | "nfs4" | "cifs" | "tmpfs")
-        );
+        let is_elsewhere =
+            matches!(volume["Options"]["type"].as_str(), Some("nfs" | "nfs4" | "cifs" | "tmpfs"));
         if volume["Driver"] == "local" && !is_elsewhere {
-            users
-                .entry((LocalKind::Volume, read(&volume["Name"])))
-                .or_default();
+            users.entry((LocalKind::Volume, read(&volume["Name"]))).or_default();
         }
     }
     for container in items(containers) {
-        let name = container["Names"][0]
-            .as_str()
-            .unwrap_or_default()
-            .trim_start_matches('/')
-            .to_owned();
+        let name =
+            container["Names"][0].as_str().unwrap_or_default().trim_start_matches('/').to_owned();
         let user = text(&container["Labels"][SERVICE_LABEL]).unwrap_or(name.clone());
         if container["Labels"][TASK_LABEL].is_null() {
             users.entry((LocalKind::Container, name)).or_default();
         }
         for mount in items(&container["Mounts"]) {
             let entry = match mount["Type"].as_str() {
-                Some("bind") if mount["RW"] != false => Some(
-                    users
-                        .entry((LocalKind::Bind, read(&mount["Source"])))
-                        .or_default(),
-                ),
+                Some("bind") if mount["RW"] != false => {
+                    Some(users.entry((LocalKind::Bind, read(&mount["Source"]))).or_default())
+                }
                 Some("volume") => users.get_mut(&(LocalKind::Volume, read(&mount["Name"]))),
                 _ => None,
             };
@@ -180,8 +164,5 @@ pub fn local_items(containers: &Value, volumes: &Value) -> Vec<LocalItem> {
             }
         }
     }
-    users
-        .into_iter()
-        .map(|((kind, name), users)| LocalItem { kind, name, users })
-        .collect()
+    users.into_iter().map(|((kind, name), users)| LocalItem { kind, name, users }).collect()
 }

@@ -34,10 +34,7 @@ fn token(settings: &config::GitHub, runner: &Runner) -> Result<String, Problem> 
     let from_gh = || {
         let output = runner.run(
             &duct::cmd!("gh", "auth", "token", "--hostname", host),
-            &Limit {
-                deadline: DEADLINE,
-                grace: Duration::ZERO,
-            },
+            &Limit { deadline: DEADLINE, grace: Duration::ZERO },
         );
         output.failure.is_none().then_some(output.stdout)
     };
@@ -75,22 +72,15 @@ impl Client {
     pub fn new(settings: &config::GitHub, runner: &Runner) -> Result<Self, Problem> {
         let token = token(settings, runner)?;
         // octocrab's own retry resends a POST, which could dispatch twice.
-        let builder = Octocrab::builder()
-            .personal_token(token)
-            .add_retry_config(RetryConfig::None);
+        let builder = Octocrab::builder().personal_token(token).add_retry_config(RetryConfig::None);
         let octocrab = builder
             .base_uri(settings.api_url.trim_end_matches('/'))
             .and_then(|builder| builder.build())
             .map_err(|error| {
-                Cause::Github.problem(
-                    secrecy::describe(&error),
-                    "check `github.api_url` and the token",
-                )
+                Cause::Github
+                    .problem(secrecy::describe(&error), "check `github.api_url` and the token")
             })?;
-        Ok(Self {
-            octocrab,
-            repository: settings.repository.clone(),
-        })
+        Ok(Self { octocrab, repository: settings.repository.clone() })
     }
 
     /// `None` is GitHub's 404, which it also gives for what the token may not see.
@@ -104,20 +94,16 @@ impl Client {
         tracing::debug!(%method, url, "github");
         let problem = |why: String, hint| {
             Cause::Github.problem(
-                format!(
-                    "GitHub, {method} {}: {why}",
-                    url.split('?').next().unwrap_or_default()
-                ),
+                format!("GitHub, {method} {}: {why}", url.split('?').next().unwrap_or_default()),
                 hint,
             )
         };
         let outage =
             |why: String| problem(why, "check the network and GitHub's status").uncertain();
         let exchange = async {
-            let request = self.octocrab.build_request(
-                http::Request::builder().method(method.clone()).uri(&url),
-                body,
-            )?;
+            let request = self
+                .octocrab
+                .build_request(http::Request::builder().method(method.clone()).uri(&url), body)?;
             let response = self.octocrab.execute(request).await?;
             let (status, headers) = (response.status(), response.headers().clone());
             Ok::<_, octocrab::Error>((
@@ -130,21 +116,13 @@ impl Client {
             .await
             .map_err(|_| outage(format!("no answer within {DEADLINE:?}")))?
             .map_err(|error| outage(secrecy::describe(&error)))?;
-        let answer = if text.is_empty() {
-            Ok(Value::Null)
-        } else {
-            serde_json::from_str::<Value>(&text)
-        };
+        let answer =
+            if text.is_empty() { Ok(Value::Null) } else { serde_json::from_str::<Value>(&text) };
         if status.is_success() {
-            return answer
-                .map(Some)
-                .map_err(|_| outage("the answer is not JSON".into()));
+            return answer.map(Some).map_err(|_| outage("the answer is not JSON".into()));
         }
-        let message = secrecy::redact(
-            answer.unwrap_or_default()["message"]
-                .as_str()
-                .unwrap_or_default(),
-        );
+        let message =
+            secrecy::redact(answer.unwrap_or_default()["message"].as_str().unwrap_or_default());
         let why = format!("{} {message}", status.as_u16());
         match rate_limit(status, &headers, &message) {
             Some(after) => Err(Fault {
@@ -166,17 +144,11 @@ impl Client {
         let missing = || {
             let path = path.split('?').next().unwrap_or_default();
             Cause::Github.problem(
-                format!(
-                    "GitHub has no {}{path}, or the token may not see it",
-                    self.repository
-                ),
+                format!("GitHub has no {}{path}, or the token may not see it", self.repository),
                 ACCESS_HINT,
             )
         };
-        Ok(self
-            .request(method, path, body)
-            .await?
-            .ok_or_else(missing)?)
+        Ok(self.request(method, path, body).await?.ok_or_else(missing)?)
     }
 
     pub async fn get(&self, path: &str) -> Result<Value, Fault> {
@@ -187,15 +159,10 @@ impl Client {
     pub async fn list(&self, path: &str, field: &str) -> Result<Vec<Value>, Fault> {
         let mut all = Vec::new();
         for page in 1..=MOST_PAGES {
-            let mut answer = self
-                .get(&format!("{path}per_page={PER_PAGE}&page={page}"))
-                .await?;
+            let mut answer = self.get(&format!("{path}per_page={PER_PAGE}&page={page}")).await?;
             let Value::Array(items) = answer[field].take() else {
                 return Err(Cause::Github
-                    .problem(
-                        format!("GitHub's answer has no `{field}`"),
-                        "check `github.api_url`",
-                    )
+                    .problem(format!("GitHub's answer has no `{field}`"), "check `github.api_url`")
                     .into());
             };
             let is_last = items.len() < PER_PAGE;

@@ -35,9 +35,8 @@ fn encode(text: &str) -> String {
 }
 
 fn secrets_of(environment: Option<&str>) -> String {
-    environment.map_or("/actions/secrets".into(), |name| {
-        format!("/environments/{}/secrets", encode(name))
-    })
+    environment
+        .map_or("/actions/secrets".into(), |name| format!("/environments/{}/secrets", encode(name)))
 }
 
 fn workflow_path(file: &str) -> String {
@@ -46,10 +45,7 @@ fn workflow_path(file: &str) -> String {
 
 fn unreadable(what: &str) -> Fault {
     Cause::Github
-        .problem(
-            format!("GitHub's {what} cannot be read"),
-            "check `github.api_url`",
-        )
+        .problem(format!("GitHub's {what} cannot be read"), "check `github.api_url`")
         .permanent()
 }
 
@@ -62,6 +58,7 @@ fn runs(values: &Value) -> Result<Vec<Run>, Fault> {
         conclusion: Option<String>,
         created_at: Timestamp,
         run_started_at: Option<Timestamp>,
+        run_attempt: Option<u32>,
         updated_at: Timestamp,
     }
     let runs = Vec::<Wire>::deserialize(values)
@@ -72,7 +69,11 @@ fn runs(values: &Value) -> Result<Vec<Run>, Fault> {
             url: run.html_url,
             status: run.status.unwrap_or("unknown".into()),
             conclusion: run.conclusion,
-            created_at: run.created_at,
+            // A re-run keeps its first date, but reads the secrets anew.
+            created_at: run
+                .run_started_at
+                .filter(|_| run.run_attempt > Some(1))
+                .unwrap_or(run.created_at),
             started_at: run.run_started_at.unwrap_or(run.created_at),
             updated_at: run.updated_at,
         });
@@ -81,18 +82,12 @@ fn runs(values: &Value) -> Result<Vec<Run>, Fault> {
 
 impl GitHub {
     pub fn new(settings: &config::GitHub, runner: &Runner) -> Result<Self, Problem> {
-        Ok(Self {
-            client: Client::new(settings, runner)?,
-            settings: settings.clone(),
-        })
+        Ok(Self { client: Client::new(settings, runner)?, settings: settings.clone() })
     }
 
     async fn newest_runs(&self, workflow: &str, filter: &str) -> Result<Vec<Run>, Fault> {
         runs(
-            &self
-                .client
-                .get(&format!("{}/runs?{filter}", workflow_path(workflow)))
-                .await?["workflow_runs"],
+            &self.client.get(&format!("{}/runs?{filter}", workflow_path(workflow))).await?["workflow_runs"],
         )
     }
 
@@ -111,21 +106,13 @@ impl GitHub {
             .into_iter()
             .chain(["per_page=100".into()])
             .collect();
-        let queries = self.settings.deploy_workflows.iter().flat_map(|workflow| {
-            filters
-                .iter()
-                .map(|filter| self.newest_runs(workflow, filter))
-        });
-        let unfinished = try_join_all(queries)
-            .await?
-            .into_iter()
-            .flatten()
-            .filter(|run| !run.is_finished());
-        Ok(unfinished
-            .map(|run| (run.id, run))
-            .collect::<BTreeMap<_, _>>()
-            .into_values()
-            .collect())
+        let queries =
+            self.settings.deploy_workflows.iter().flat_map(|workflow| {
+                filters.iter().map(|filter| self.newest_runs(workflow, filter))
+            });
+        let unfinished =
+            try_join_all(queries).await?.into_iter().flatten().filter(|run| !run.is_finished());
+        Ok(unfinished.map(|run| (run.id, run)).collect::<BTreeMap<_, _>>().into_values().collect())
     }
 
     pub async fn deploys_since(&self, since: Timestamp) -> Result<Vec<Run>, Fault> {
@@ -184,44 +171,29 @@ impl GitHub {
     }
 
     pub async fn dispatch(&self) -> Result<(), Fault> {
-        let name = self.verify_ref().await.map_err(|fault| Fault {
-            may_have_happened: false,
-            ..fault
-        })?;
+        let name =
+            self.verify_ref().await.map_err(|fault| Fault { may_have_happened: false, ..fault })?;
         let path = format!("{}/dispatches", workflow_path(self.verify_workflow()));
-        self.client
-            .send(Method::POST, &path, Some(&json!({ "ref": name })))
-            .await
-            .map(drop)
+        self.client.send(Method::POST, &path, Some(&json!({ "ref": name }))).await.map(drop)
     }
 
     async fn public_key(&self) -> Result<(String, PublicKey), Fault> {
         let answer = self
             .client
-            .get(&format!(
-                "{}/public-key",
-                secrets_of(self.settings.environment.as_deref())
-            ))
+            .get(&format!("{}/public-key", secrets_of(self.settings.environment.as_deref())))
             .await?;
         let key = answer["key"]
             .as_str()
             .and_then(|key| PublicKey::from_slice(&BASE64_STANDARD.decode(key).ok()?).ok());
         // Some servers give the ID as a number.
-        let id = answer["key_id"]
-            .as_str()
-            .map_or_else(|| answer["key_id"].to_string(), Into::into);
+        let id = answer["key_id"].as_str().map_or_else(|| answer["key_id"].to_string(), Into::into);
         Ok((id, key.ok_or_else(|| unreadable("public key"))?))
     }
 
     /// An environment's secret outranks the repository's, so a push would go unread.
     pub async fn secret_problems(&self) -> Result<Vec<Problem>, Fault> {
         self.public_key().await?;
-        let config::GitHub {
-            secret,
-            repository,
-            environment,
-            ..
-        } = &self.settings;
+        let config::GitHub { secret, repository, environment, .. } = &self.settings;
         let mut problems = Vec::new();
         if environment.is_some() {
             return Ok(problems);
@@ -230,11 +202,7 @@ impl GitHub {
             let name = environment["name"].as_str().unwrap_or_default();
             if self
                 .client
-                .request(
-                    Method::GET,
-                    &format!("{}/{secret}", secrets_of(Some(name))),
-                    None,
-                )
+                .request(Method::GET, &format!("{}/{secret}", secrets_of(Some(name))), None)
                 .await?
                 .is_some()
             {
@@ -249,18 +217,14 @@ impl GitHub {
 
     pub async fn put_secret(&self, value: &str) -> Result<(), Fault> {
         let (key_id, key) = self.public_key().await?;
-        let sealed = key
-            .seal(&mut OsRng, value.as_bytes())
-            .map_err(|_| unreadable("public key"))?;
+        let sealed =
+            key.seal(&mut OsRng, value.as_bytes()).map_err(|_| unreadable("public key"))?;
         let body = json!({ "key_id": key_id, "encrypted_value": BASE64_STANDARD.encode(sealed) });
         let path = format!(
             "{}/{}",
             secrets_of(self.settings.environment.as_deref()),
             self.settings.secret
         );
-        self.client
-            .send(Method::PUT, &path, Some(&body))
-            .await
-            .map(drop)
+        self.client.send(Method::PUT, &path, Some(&body)).await.map(drop)
     }
 }

@@ -30,9 +30,7 @@ pub fn machines(config: &Config, state: &Value) -> Machines {
     };
     let from_outputs = |entry: &str| {
         config.terraform.key_outputs.iter().find_map(|output| {
-            state["values"]["outputs"][output]["value"][entry]
-                .as_str()
-                .map(str::to_owned)
+            state["values"]["outputs"][output]["value"][entry].as_str().map(str::to_owned)
         })
     };
     let machines = config.nodes.iter().map(|(name, node)| {
@@ -57,11 +55,15 @@ pub fn machines(config: &Config, state: &Value) -> Machines {
     machines.collect()
 }
 
+pub fn version(plan: &Value) -> Vec<u32> {
+    let text = plan["terraform_version"].as_str().unwrap_or_default();
+    text.split('.').map_while(|part| part.parse().ok()).collect()
+}
+
 pub fn changes(plan: &Value) -> Vec<Change> {
     let changes = items(&plan["resource_changes"]).filter_map(|resource| {
-        let actions: Vec<_> = items(&resource["change"]["actions"])
-            .filter_map(Value::as_str)
-            .collect();
+        let actions: Vec<_> =
+            items(&resource["change"]["actions"]).filter_map(Value::as_str).collect();
         let action = match actions[..] {
             _ if resource["change"]["importing"].is_object() => Verb::Other("import".into()),
             ["no-op" | "read"] => return None,
@@ -78,4 +80,40 @@ pub fn changes(plan: &Value) -> Vec<Change> {
         })
     });
     changes.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn key(seed: u8) -> String {
+        let public = ssh_key::public::Ed25519PublicKey([seed; 32]);
+        ssh_key::PublicKey::from(public).to_openssh().unwrap()
+    }
+
+    #[test]
+    fn a_stale_output_loses_to_the_key_resource() {
+        let config = Config::parse(
+            "version = 1\ncluster.id = 'c'\ngithub.repository = 'a/b'\nterraform = {}
+             nodes.m1 = { role = 'manager', server = 'module.s.server[0]', key = 'module.s.key[0]' }
+             nodes.m2 = { role = 'manager', host = 'm2.example', server = 'server', key = 'opaque' }",
+        )
+        .unwrap();
+        let state = json!({ "values": {
+            "outputs": { "manager_host_keys": { "value": { "10.0.0.1": key(1), "m2.example": key(2) + " comment\n" } } },
+            "root_module": { "child_modules": [{ "resources": [
+                { "address": "module.s.server[0]", "values": { "id": 42, "ipv4_address": "10.0.0.1" } },
+                { "address": "module.s.key[0]", "values": { "public_key_openssh": key(3) + "\n" } },
+            ] }] },
+        } });
+        let machines = machines(&config, &state);
+        let found = |name: &str| {
+            (machines[name].host.clone().unwrap(), machines[name].key.clone().unwrap().openssh)
+        };
+        assert_eq!(found("m1"), ("10.0.0.1".into(), key(3)));
+        assert_eq!(found("m2"), ("m2.example".into(), key(2)));
+        assert_eq!(machines["m1"].server_id.as_deref(), Some("42"));
+    }
 }

@@ -4,10 +4,10 @@ mod json;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{env, fs};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -30,8 +30,15 @@ pub type Join = (String, JoinTicket);
 pub struct Terraform {
     config: Arc<Config>,
     runner: Arc<Runner>,
-    /// What each node's saved plan was made with.
-    joins: BTreeMap<String, Option<Join>>,
+    saved: BTreeMap<String, Saved>,
+}
+
+/// What a node's saved plan was made with.
+struct Saved {
+    join: Option<Join>,
+    /// From 1.10, an apply reads the variables again and fails if they differ. Earlier versions
+    /// refuse to be given any.
+    rereads_variables: bool,
 }
 
 fn hash(path: &Path) -> Result<String, Fault> {
@@ -52,11 +59,7 @@ pub fn stale(why: &str) -> Fault {
 
 impl Terraform {
     pub fn new(config: Arc<Config>, runner: Arc<Runner>) -> Self {
-        Self {
-            config,
-            runner,
-            joins: BTreeMap::new(),
-        }
+        Self { config, runner, saved: BTreeMap::new() }
     }
 
     fn plan_file(&self, node: &str) -> PathBuf {
@@ -69,16 +72,14 @@ impl Terraform {
     ) -> impl Iterator<Item = (&'a String, &'a String)> {
         let settings = &self.config.terraform;
         let ticket = join.map(|(_, ticket)| ticket);
-        let token = settings
-            .join_token_var
-            .as_ref()
-            .zip(ticket.map(|ticket| &ticket.token));
-        token.into_iter().chain(
-            settings
-                .join_address_var
-                .as_ref()
-                .zip(ticket.map(|ticket| &ticket.address)),
-        )
+        let token = settings.join_token_var.as_ref().zip(ticket.map(|ticket| &ticket.token));
+        token
+            .into_iter()
+            .chain(settings.join_address_var.as_ref().zip(ticket.map(|ticket| &ticket.address)))
+    }
+
+    fn var_files(&self) -> impl Iterator<Item = String> {
+        self.config.terraform.var_files.iter().map(|file| format!("-var-file={}", file.display()))
     }
 
     fn run(
@@ -91,14 +92,16 @@ impl Terraform {
         tracing::debug!(command = settings.command, verb, ?arguments);
         let mut command = duct::cmd(
             &settings.command,
-            [verb.into(), "-no-color".into()]
-                .into_iter()
-                .chain(arguments),
+            [verb.into(), "-no-color".into()].into_iter().chain(arguments),
         )
         .dir(&settings.dir)
-        .env("TF_IN_AUTOMATION", "1")
-        // Its log holds private keys.
-        .env_remove("TF_LOG");
+        .env("TF_IN_AUTOMATION", "1");
+        // Its logs hold private keys.
+        for (name, _) in
+            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_LOG"))
+        {
+            command = command.env_remove(name);
+        }
         if let Some(workspace) = &settings.workspace {
             command = command.env("TF_WORKSPACE", workspace);
         }
@@ -107,10 +110,7 @@ impl Terraform {
         }
         let output = self.runner.run(
             &command,
-            &Limit {
-                deadline: self.config.timeouts.terraform.unsigned_abs(),
-                grace: GRACE,
-            },
+            &Limit { deadline: self.config.timeouts.terraform.unsigned_abs(), grace: GRACE },
         );
         if output.failure.is_none() {
             return Ok(output.stdout);
@@ -128,10 +128,7 @@ impl Terraform {
                 .transient()
         } else {
             Cause::Terraform
-                .problem(
-                    message,
-                    format!("mend the cause; `{program} plan` must work in {dir}"),
-                )
+                .problem(message, format!("mend the cause; `{program} plan` must work in {dir}"))
                 .permanent()
         })
     }
@@ -139,10 +136,7 @@ impl Terraform {
     fn show(&self, plan: Option<&Path>) -> Result<Value, Fault> {
         let text = self.run(
             "show",
-            ["-json".into()]
-                .into_iter()
-                .chain(plan.map(Into::into))
-                .collect(),
+            ["-json".into()].into_iter().chain(plan.map(Into::into)).collect(),
             None,
         )?;
         serde_json::from_str(&text).map_err(|error| {
@@ -154,10 +148,8 @@ impl Terraform {
     pub fn machines(&self) -> Result<Machines, Fault> {
         let state = self.show(None)?;
         if state["values"].is_null() {
-            let message = format!(
-                "Terraform's state in {} is empty",
-                self.config.terraform.dir.display()
-            );
+            let message =
+                format!("Terraform's state in {} is empty", self.config.terraform.dir.display());
             return Err(Cause::Terraform.problem(message, "check `terraform.dir` and `terraform.workspace`, and run `terraform init` there").into());
         }
         Ok(json::machines(&self.config, &state))
@@ -172,25 +164,12 @@ impl Terraform {
         let (node, file) = (self.config.node(name)?, self.plan_file(name));
         let mut arguments: Vec<String> = LOCKING.map(String::from).into();
         arguments.push(format!("-out={}", file.display()));
-        arguments.extend(
-            self.config
-                .terraform
-                .var_files
-                .iter()
-                .map(|file| format!("-var-file={}", file.display())),
-        );
-        arguments.extend(
-            owed.addresses(node)
-                .into_iter()
-                .map(|address| format!("-replace={address}")),
-        );
+        arguments.extend(self.var_files());
+        arguments
+            .extend(owed.addresses(node).into_iter().map(|address| format!("-replace={address}")));
         arguments.extend(node.addresses().map(|address| format!("-target={address}")));
-        self.joins.remove(name);
-        self.run(
-            "plan",
-            arguments.into_iter().map(Into::into).collect(),
-            join.as_ref(),
-        )?;
+        self.saved.remove(name);
+        self.run("plan", arguments.into_iter().map(Into::into).collect(), join.as_ref())?;
 
         let plan = self.show(Some(&file))?;
         // A variable file outranks the environment, and could bring back an old token.
@@ -202,46 +181,34 @@ impl Terraform {
                 "the plan does not use the value that swarmctl gave to the variable `{variable}`"
             );
             return Err(Cause::PlanGuard
-                .problem(
-                    message,
-                    "declare it in the root module, and set it in no variable file",
-                )
+                .problem(message, "declare it in the root module, and set it in no variable file")
                 .into());
         }
-        let before = json::machines(&self.config, &plan["prior_state"])
-            .remove(name)
-            .unwrap_or_default();
-        self.joins.insert(name.to_owned(), join);
-        Ok(TerraformPlan {
-            hash: hash(&file)?,
-            changes: json::changes(&plan),
-            before,
-        })
+        let before =
+            json::machines(&self.config, &plan["prior_state"]).remove(name).unwrap_or_default();
+        self.saved.insert(
+            name.to_owned(),
+            Saved { join, rereads_variables: json::version(&plan) >= vec![1, 10] },
+        );
+        Ok(TerraformPlan { hash: hash(&file)?, changes: json::changes(&plan), before })
     }
 
     pub fn planned_join(&self, name: &str) -> Option<&Join> {
-        self.joins.get(name)?.as_ref()
+        self.saved.get(name)?.join.as_ref()
     }
 
     pub fn apply(&mut self, name: &str, inspected_hash: &str) -> Result<(), Fault> {
         let file = self.plan_file(name);
-        if self.joins.remove(name).is_none() || hash(&file)? != inspected_hash {
+        let is_inspected = hash(&file)? == inspected_hash;
+        let Some(saved) = self.saved.remove(name).filter(|_| is_inspected) else {
             return Err(stale("it is not the one that was inspected"));
-        }
-        let applied = self.run(
-            "apply",
-            LOCKING
-                .into_iter()
-                .map(Into::into)
-                .chain([file.clone().into()])
-                .collect(),
-            None,
-        );
+        };
+        let var_files = self.var_files().filter(|_| saved.rereads_variables).map(Into::into);
+        let arguments =
+            LOCKING.into_iter().map(Into::into).chain(var_files).chain([file.clone().into()]);
+        let applied = self.run("apply", arguments.collect(), saved.join.as_ref());
         // The scratch folder goes on exit in any case.
         let _ = fs::remove_file(file);
-        applied.map(drop).map_err(|fault| Fault {
-            may_have_happened: true,
-            ..fault
-        })
+        applied.map(drop).map_err(|fault| Fault { may_have_happened: true, ..fault })
     }
 }

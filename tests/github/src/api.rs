@@ -95,9 +95,7 @@ impl Call<'_> {
     }
 
     fn webhook(self) -> Outcome {
-        let body = self
-            .body()
-            .map_err(|_| Reply::text(400, "invalid_payload"))?;
+        let body = self.body().map_err(|_| Reply::text(400, "invalid_payload"))?;
         let text = body["text"].as_str().filter(|text| !text.is_empty());
         let text = text.ok_or_else(|| Reply::text(400, "no_text"))?;
         self.state.messages.push(text.to_owned());
@@ -133,17 +131,11 @@ impl Call<'_> {
             return Err(Reply::error(403, message));
         }
         let body = self.body();
-        let vault = self
-            .state
-            .vaults
-            .get_mut(scope)
-            .ok_or_else(Reply::not_found)?;
+        let vault = self.state.vaults.get_mut(scope).ok_or_else(Reply::not_found)?;
         match (self.method, path) {
             ("GET", []) => {
                 let all: Vec<_> = vault.secrets().collect();
-                Ok(self
-                    .query
-                    .page("secrets", &all, |secret| models::secret(secret)))
+                Ok(self.query.page("secrets", &all, |secret| models::secret(secret)))
             }
             ("GET", ["public-key"]) => {
                 let key = json!({ "key_id": vault.key_id(), "key": vault.public_key() });
@@ -178,21 +170,14 @@ impl Call<'_> {
     }
 
     fn workflow(self, file_or_id: &str, path: &[&str]) -> Outcome {
-        let stored = self
-            .state
-            .workflow(file_or_id)
-            .ok_or_else(Reply::not_found)?;
+        let stored = self.state.workflow(file_or_id).ok_or_else(Reply::not_found)?;
         let workflow = *stored;
         match (self.method, path) {
             ("GET", []) => Ok(Reply::json(200, &self.state.site.workflow(&workflow))),
             ("GET", ["runs"]) => {
-                let runs = self
-                    .query
-                    .filter(self.state.runs.newest_first(workflow.id))?;
+                let runs = self.query.filter(self.state.runs.newest_first(workflow.id))?;
                 let site = &self.state.site;
-                Ok(self
-                    .query
-                    .page("workflow_runs", &runs, |run| site.run(&workflow, run)))
+                Ok(self.query.page("workflow_runs", &runs, |run| site.run(&workflow, run)))
             }
             ("PUT", [switch @ ("enable" | "disable")]) => {
                 stored.enabled = *switch == "enable";

@@ -24,10 +24,7 @@ impl Fault {
                 Reply::error(status, "You have exceeded a secondary rate limit.")
                     .header("retry-after", seconds)
             }
-            Self::RateLimit {
-                status,
-                reset_in_seconds,
-            } => {
+            Self::RateLimit { status, reset_in_seconds } => {
                 let reset = Timestamp::now() + SignedDuration::from_secs(reset_in_seconds.into());
                 Reply::error(status, "API rate limit exceeded.")
                     .header("x-ratelimit-limit", 5000)

@@ -68,14 +68,8 @@ impl GitHub {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a free loopback port");
         let address = listener.local_addr().expect("a bound address");
         let state = Shared::new(State::new(options, format!("http://{address}")));
-        let github = Self {
-            _server: Server::start(listener, state.clone()),
-            state,
-        };
-        github.add_run(
-            "backup-verify.yml",
-            RunSpec::succeeded().ago(SignedDuration::from_mins(5)),
-        );
+        let github = Self { _server: Server::start(listener, state.clone()), state };
+        github.add_run("backup-verify.yml", RunSpec::succeeded().ago(SignedDuration::from_mins(5)));
         github
     }
 
@@ -100,10 +94,7 @@ impl GitHub {
     }
 
     pub fn add_environment(&self, name: &str) {
-        self.state
-            .lock()
-            .vaults
-            .get_or_create(Scope::Environment(name.to_owned()));
+        self.state.lock().vaults.get_or_create(Scope::Environment(name.to_owned()));
     }
 
     /// Creates the environment too, if the scope names a new one.

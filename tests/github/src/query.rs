@@ -45,12 +45,7 @@ impl Query {
         let mut pages = items.chunks(per_page.min(MAX_PER_PAGE));
         let last = pages.len();
         let page = self.positive("page").unwrap_or(1);
-        let shown: Vec<_> = pages
-            .nth(page - 1)
-            .into_iter()
-            .flatten()
-            .map(render)
-            .collect();
+        let shown: Vec<_> = pages.nth(page - 1).into_iter().flatten().map(render).collect();
         let reply = Reply::json(200, &json!({ "total_count": items.len(), field: shown }));
 
         let mut links = Vec::new();
@@ -60,11 +55,7 @@ impl Query {
         if page > 1 {
             links.extend([self.link("prev", page - 1), self.link("first", 1)]);
         }
-        if links.is_empty() {
-            reply
-        } else {
-            reply.header("link", links.join(", "))
-        }
+        if links.is_empty() { reply } else { reply.header("link", links.join(", ")) }
     }
 
     fn link(&self, relation: &str, page: usize) -> String {

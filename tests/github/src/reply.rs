@@ -15,11 +15,7 @@ pub struct Reply {
 
 impl Reply {
     pub fn no_content() -> Self {
-        Self {
-            status: 204,
-            headers: Vec::new(),
-            body: String::new(),
-        }
+        Self { status: 204, headers: Vec::new(), body: String::new() }
     }
 
     pub fn text(status: u16, body: &str) -> Self {
@@ -31,11 +27,7 @@ impl Reply {
     }
 
     fn typed(status: u16, content_type: &str, body: String) -> Self {
-        Self {
-            status,
-            headers: vec![("content-type", content_type.to_owned())],
-            body,
-        }
+        Self { status, headers: vec![("content-type", content_type.to_owned())], body }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
@@ -68,8 +60,6 @@ impl Reply {
         for (name, value) in self.headers {
             response = response.header(name, value);
         }
-        response
-            .body(self.body.into())
-            .expect("a valid status and headers")
+        response.body(self.body.into()).expect("a valid status and headers")
     }
 }

@@ -72,10 +72,7 @@ impl Runner {
 /// Queues a run and returns its ID. As on GitHub, the repository's secret is read now, and the
 /// environment's when the job starts.
 pub fn queue(shared: &Shared, state: &mut State, workflow_id: u64) -> u64 {
-    let spec = RunSpec {
-        event: "workflow_dispatch".to_owned(),
-        ..RunSpec::queued()
-    };
+    let spec = RunSpec { event: "workflow_dispatch".to_owned(), ..RunSpec::queued() };
     let id = state.runs.add(workflow_id, spec);
     let repository_secret = state.vaults.value(&Scope::Repository, HOST_KEYS_SECRET);
     let shared = shared.clone();

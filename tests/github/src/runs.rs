@@ -149,8 +149,6 @@ impl Runs {
     }
 
     fn of(&self, workflow_id: u64) -> impl DoubleEndedIterator<Item = &Run> {
-        self.runs
-            .iter()
-            .filter(move |run| run.workflow_id == workflow_id)
+        self.runs.iter().filter(move |run| run.workflow_id == workflow_id)
     }
 }

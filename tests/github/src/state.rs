@@ -28,10 +28,8 @@ pub struct State {
 
 impl State {
     pub fn new(options: Options, origin: String) -> Self {
-        let (owner, name) = options
-            .repository
-            .split_once('/')
-            .expect("a repository of the form owner/name");
+        let (owner, name) =
+            options.repository.split_once('/').expect("a repository of the form owner/name");
         Self {
             site: Site {
                 origin,
@@ -46,11 +44,7 @@ impl State {
             vaults: Vaults::new(),
             workflows: (101..)
                 .zip(WORKFLOW_FILES)
-                .map(|(id, file)| Workflow {
-                    id,
-                    file,
-                    enabled: true,
-                })
+                .map(|(id, file)| Workflow { id, file, enabled: true })
                 .collect(),
             runs: Runs::default(),
             faults: Faults::default(),

@@ -69,12 +69,8 @@ fn get(github: &GitHub, path: &str) -> Answer {
 
 fn sealed(github: &GitHub, secrets: &str, value: &[u8]) -> Value {
     let key = get(github, &format!("{secrets}/public-key")).body;
-    let bytes = BASE64_STANDARD
-        .decode(key["key"].as_str().unwrap())
-        .unwrap();
-    let sealed = PublicKey::from_slice(&bytes)
-        .unwrap()
-        .seal(&mut OsRng, value);
+    let bytes = BASE64_STANDARD.decode(key["key"].as_str().unwrap()).unwrap();
+    let sealed = PublicKey::from_slice(&bytes).unwrap().seal(&mut OsRng, value);
     json!({ "key_id": key["key_id"], "encrypted_value": BASE64_STANDARD.encode(sealed.unwrap()) })
 }
 
@@ -98,9 +94,7 @@ fn dispatch_and_wait(github: &GitHub) -> Run {
 #[test]
 fn runs_come_in_pages_newest_first() {
     let github = start();
-    let ids: Vec<_> = (0..101)
-        .map(|_| github.add_run(DEPLOY, RunSpec::succeeded()))
-        .collect();
+    let ids: Vec<_> = (0..101).map(|_| github.add_run(DEPLOY, RunSpec::succeeded())).collect();
     let first = get(&github, &format!("{RUNS}?per_page=500&status=success"));
     assert_eq!(first.body["total_count"], 101);
     assert_eq!(first.body["workflow_runs"].as_array().unwrap().len(), 100);
@@ -175,10 +169,7 @@ fn refusals_have_their_statuses() {
 
     github.set_secret_access(SecretAccess::ReadOnly);
     let body = sealed(&github, SECRETS, b"pins");
-    assert_eq!(
-        call(&github, "PUT", "/actions/secrets/KEYS", &body).status,
-        403
-    );
+    assert_eq!(call(&github, "PUT", "/actions/secrets/KEYS", &body).status, 403);
     github.set_secret_access(SecretAccess::Denied);
     assert_eq!(get(&github, SECRETS).status, 403);
 
@@ -205,10 +196,7 @@ fn dispatch_styles_differ() {
 #[test]
 fn faults_apply_in_order_and_only_a_lost_reply_takes_effect() {
     let github = start();
-    let limit = Fault::RetryAfter {
-        status: 429,
-        seconds: 7,
-    };
+    let limit = Fault::RetryAfter { status: 429, seconds: 7 };
     github.inject("POST", "/dispatches", limit, 1);
     github.inject("POST", "/dispatches", Fault::LostReply, 1);
     github.inject_until_cleared("POST", "/dispatches", Fault::Status(503));
@@ -227,11 +215,7 @@ fn a_run_needs_the_secret_and_the_environments_wins() {
     assert_eq!(conclusion(), "failure");
     github.set_secret(Scope::Repository, HOST_KEYS_SECRET, "pins");
     assert_eq!(conclusion(), "success");
-    github.set_secret(
-        Scope::Environment(JOB_ENVIRONMENT.into()),
-        HOST_KEYS_SECRET,
-        "",
-    );
+    github.set_secret(Scope::Environment(JOB_ENVIRONMENT.into()), HOST_KEYS_SECRET, "");
     assert_eq!(conclusion(), "failure");
 }
 

@@ -29,10 +29,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self {
-            terraform: "terraform",
-            suite: "trixie",
-        }
+        Self { terraform: "terraform", suite: "trixie" }
     }
 }
 
@@ -65,10 +62,7 @@ impl Lab {
             },
         });
         let env = vec![
-            (
-                "SWARMCTL_CONFIG",
-                slot.dir.join("swarmctl.toml").display().to_string(),
-            ),
+            ("SWARMCTL_CONFIG", slot.dir.join("swarmctl.toml").display().to_string()),
             ("SWARMCTL_WEBHOOK", github.webhook_url()),
             ("GH_TOKEN", TOKEN.to_owned()),
             ("DOCKER_HOST", engine.address.clone()),
@@ -78,18 +72,11 @@ impl Lab {
             ("LAB_DIR", slot.dir.display().to_string()),
             ("PATH", format!("{}:{HOME}/tools/bin", env::var("PATH")?)),
         ];
-        let lab = Self {
-            github,
-            env,
-            terraform: options.terraform,
-            slot,
-            engine,
-        };
+        let lab = Self { github, env, terraform: options.terraform, slot, engine };
         lab.create_hosts(&image)?;
         lab.form_swarm()?;
         lab.write_operator_files()?;
-        lab.github
-            .set_secret(Scope::Repository, SECRET, &lab.known_hosts());
+        lab.github.set_secret(Scope::Repository, SECRET, &lab.known_hosts());
         wait_until("the lab's services run", PATIENCE, || {
             let list = "docker service ls --format '{{.Name}} {{.Replicas}}'";
             lab.exec(MANAGERS[0], list) == "agent 5/5\napi 3/3\nweb 1/1"
@@ -98,25 +85,10 @@ impl Lab {
     }
 
     fn create_hosts(&self, image: &str) -> Result<()> {
-        let keygen = [
-            "-q",
-            "-t",
-            "ed25519",
-            "-N",
-            "",
-            "-C",
-            "operator",
-            "-f",
-            "operator_key",
-        ];
+        let keygen = ["-q", "-t", "ed25519", "-N", "", "-C", "operator", "-f", "operator_key"];
         stdout_of(self.command("ssh-keygen").args(keygen))?;
         let fixture = source_path("../../terraform-fixtures/lab");
-        stdout_of(
-            self.command("cp")
-                .arg("-rL")
-                .arg(fixture)
-                .arg(self.terraform_dir()),
-        )?;
+        stdout_of(self.command("cp").arg("-rL").arg(fixture).arg(self.terraform_dir()))?;
         let variables = json!({
             "docker_host": self.engine.address,
             "lab": {
@@ -126,10 +98,7 @@ impl Lab {
                 "operator_key": fs::read_to_string(self.dir().join("operator_key.pub"))?.trim(),
             },
         });
-        fs::write(
-            self.terraform_dir().join("lab.auto.tfvars.json"),
-            variables.to_string(),
-        )?;
+        fs::write(self.terraform_dir().join("lab.auto.tfvars.json"), variables.to_string())?;
         self.try_terraform(&["init", "-no-color"])?;
         self.try_terraform(&["apply", "-no-color", "-auto-approve"])?;
         Ok(())
@@ -137,15 +106,12 @@ impl Lab {
 
     pub(crate) fn wait_for_boot(&self, host: &str) -> Result<()> {
         let wait = "until [ -e /run/booted ]; do sleep 0.1; done";
-        self.try_exec(
-            host,
-            &format!("timeout {} sh -c '{wait}'", PATIENCE.as_secs()),
-        )
-        .with_context(|| {
-            let logs = format!("docker logs {} 2>&1", self.container(host));
-            let logs = stdout_of(self.command("sh").args(["-c", &logs])).unwrap_or_default();
-            format!("{host} did not boot:\n{logs}")
-        })?;
+        self.try_exec(host, &format!("timeout {} sh -c '{wait}'", PATIENCE.as_secs()))
+            .with_context(|| {
+                let logs = format!("docker logs {} 2>&1", self.container(host));
+                let logs = stdout_of(self.command("sh").args(["-c", &logs])).unwrap_or_default();
+                format!("{host} did not boot:\n{logs}")
+            })?;
         Ok(())
     }
 
@@ -153,18 +119,12 @@ impl Lab {
         let [first, followers @ ..] = MANAGERS;
         let address = self.address(first);
         self.wait_for_boot(first)?;
-        self.try_exec(
-            first,
-            &format!("docker swarm init --advertise-addr {address}"),
-        )?;
+        self.try_exec(first, &format!("docker swarm init --advertise-addr {address}"))?;
         let join = |role: &str, hosts: &[&str]| -> Result<()> {
             let token = self.try_exec(first, &format!("docker swarm join-token -q {role}"))?;
             for host in hosts {
                 self.wait_for_boot(host)?;
-                self.try_exec(
-                    host,
-                    &format!("docker swarm join --token {token} {address}:2377"),
-                )?;
+                self.try_exec(host, &format!("docker swarm join --token {token} {address}:2377"))?;
             }
             Ok(())
         };

@@ -23,10 +23,7 @@ impl Engine {
         let in_use = lock_file(USERS_LOCK)?;
         in_use.lock_shared()?;
         let address = run_alone(script("engine.sh").arg("start"))?;
-        Ok(Self {
-            address,
-            _in_use: in_use,
-        })
+        Ok(Self { address, _in_use: in_use })
     }
 
     /// Stops the engine if a lab started it and no lab uses it.
@@ -39,19 +36,11 @@ impl Engine {
     }
 
     pub fn docker(&self, args: &[&str]) -> Result<String> {
-        stdout_of(
-            Command::new("docker")
-                .args(["-H", &self.address])
-                .args(args),
-        )
+        stdout_of(Command::new("docker").args(["-H", &self.address]).args(args))
     }
 
     pub fn host_image(&self, suite: &str) -> Result<String> {
-        run_alone(
-            script("image.sh")
-                .arg(suite)
-                .env("DOCKER_HOST", &self.address),
-        )
+        run_alone(script("image.sh").arg(suite).env("DOCKER_HOST", &self.address))
     }
 }
 

@@ -33,11 +33,8 @@ impl Lab {
     }
 
     fn write_fault(&self, name: &str) {
-        fs::write(
-            self.terraform_dir().join("fault.auto.tfvars"),
-            format!("fault = \"{name}\"\n"),
-        )
-        .expect("the lab's folder is writable");
+        fs::write(self.terraform_dir().join("fault.auto.tfvars"), format!("fault = \"{name}\"\n"))
+            .expect("the lab's folder is writable");
     }
 
     /// Cuts the host's power.

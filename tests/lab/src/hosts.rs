@@ -38,9 +38,7 @@ impl Node {
             availability: text(&node["Spec"]["Availability"]),
             reachability: node["ManagerStatus"].get("Reachability").map(text),
             leader: node["ManagerStatus"]["Leader"] == true,
-            labels: labels
-                .map(|(key, value)| (key.clone(), text(value)))
-                .collect(),
+            labels: labels.map(|(key, value)| (key.clone(), text(value))).collect(),
         }
     }
 }
@@ -81,8 +79,7 @@ impl Lab {
     }
 
     pub fn try_exec(&self, host: &str, script: &str) -> Result<String> {
-        self.engine
-            .docker(&["exec", &self.container(host), "sh", "-ec", script])
+        self.engine.docker(&["exec", &self.container(host), "sh", "-ec", script])
     }
 
     /// The nodes by hostname, according to the first manager that answers.
@@ -118,61 +115,40 @@ impl Lab {
 
     /// The leader's hostname.
     pub fn leader(&self) -> String {
-        self.nodes()
-            .into_iter()
-            .find(|node| node.leader)
-            .expect("the swarm has a leader")
-            .hostname
+        self.nodes().into_iter().find(|node| node.leader).expect("the swarm has a leader").hostname
     }
 
     /// The host's key according to Terraform, as `ssh-ed25519 AAAA…`.
     pub fn host_key(&self, host: &str) -> String {
         let (role, _) = role_and_index(host);
-        self.host_keys(role)
-            .remove(&self.address(host))
-            .expect("Terraform outputs the host's key")
+        self.host_keys(role).remove(&self.address(host)).expect("Terraform outputs the host's key")
     }
 
     /// The managers' keys according to Terraform, as known_hosts lines.
     pub fn known_hosts(&self) -> String {
         let keys = self.host_keys("manager");
-        keys.iter()
-            .map(|(address, key)| format!("{address} {key}\n"))
-            .collect()
+        keys.iter().map(|(address, key)| format!("{address} {key}\n")).collect()
     }
 
     fn host_keys(&self, role: &str) -> BTreeMap<String, String> {
         let json = self.terraform(&["output", "-json", &format!("{role}_host_keys")]);
         let keys: BTreeMap<String, String> = serde_json::from_str(&json).expect("a map of keys");
-        keys.into_iter()
-            .map(|(address, key)| (address, key.trim().to_owned()))
-            .collect()
+        keys.into_iter().map(|(address, key)| (address, key.trim().to_owned())).collect()
     }
 
     /// The `SHA256:…` fingerprint of the key that the host's sshd holds.
     pub fn fingerprint(&self, host: &str) -> String {
-        self.exec(
-            host,
-            "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key | cut -d' ' -f2",
-        )
+        self.exec(host, "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key | cut -d' ' -f2")
     }
 
     /// Whether OpenSSH logs in to the host while trusting only `known_hosts`.
     pub fn ssh_login(&self, host: &str, known_hosts: &str) -> bool {
         let mut pins = NamedTempFile::new_in(self.dir()).expect("the lab's folder is writable");
-        pins.write_all(known_hosts.as_bytes())
-            .expect("the lab's folder is writable");
+        pins.write_all(known_hosts.as_bytes()).expect("the lab's folder is writable");
         let mut ssh = self.command("ssh");
         ssh.args(["-F", "/dev/null", "-i", "operator_key", "-l", "root"])
-            .args([
-                "-oBatchMode=yes",
-                "-oIdentitiesOnly=yes",
-                "-oConnectTimeout=10",
-            ])
-            .args([
-                "-oStrictHostKeyChecking=yes",
-                "-oGlobalKnownHostsFile=/dev/null",
-            ])
+            .args(["-oBatchMode=yes", "-oIdentitiesOnly=yes", "-oConnectTimeout=10"])
+            .args(["-oStrictHostKeyChecking=yes", "-oGlobalKnownHostsFile=/dev/null"])
             .arg(format!("-oUserKnownHostsFile={}", pins.path().display()))
             .args([&self.address(host), "hostname"]);
         stdout_of(&mut ssh).is_ok_and(|hostname| hostname == host)

@@ -63,9 +63,7 @@ impl Lab {
 
     /// The decrypted value of [`SECRET`].
     pub fn secret(&self) -> String {
-        self.github
-            .secret(Scope::Repository, SECRET)
-            .expect("the lab seeds the secret")
+        self.github.secret(Scope::Repository, SECRET).expect("the lab seeds the secret")
     }
 
     /// Runs terraform (or tofu) in the lab's Terraform folder and returns its stdout.
@@ -75,11 +73,7 @@ impl Lab {
     }
 
     pub fn try_terraform(&self, args: &[&str]) -> anyhow::Result<String> {
-        stdout_of(
-            self.command(self.terraform)
-                .current_dir(self.terraform_dir())
-                .args(args),
-        )
+        stdout_of(self.command(self.terraform).current_dir(self.terraform_dir()).args(args))
     }
 
     pub fn terraform_dir(&self) -> PathBuf {
@@ -92,11 +86,7 @@ impl Lab {
             .lines()
             .map(|line| serde_json::from_str::<serde_json::Value>(line).expect("a JSON line"))
             .filter(|line| line["type"] == "planned_change" && line["change"]["action"] != "update")
-            .filter_map(|line| {
-                line["change"]["resource"]["addr"]
-                    .as_str()
-                    .map(str::to_owned)
-            })
+            .filter_map(|line| line["change"]["resource"]["addr"].as_str().map(str::to_owned))
             .collect()
     }
 
@@ -115,10 +105,8 @@ impl Lab {
 impl Drop for Lab {
     fn drop(&mut self) {
         if let Err(error) = self.slot.sweep(&self.engine) {
-            let _ = writeln!(
-                io::stderr(),
-                "lab not removed: {error:#}\nhint: run `make clean-labs`"
-            );
+            let _ =
+                writeln!(io::stderr(), "lab not removed: {error:#}\nhint: run `make clean-labs`");
         }
     }
 }

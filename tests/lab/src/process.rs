@@ -15,11 +15,7 @@ pub(crate) fn stdout_of(command: &mut Command) -> Result<String> {
         .map_err(|error| anyhow!("cannot run {program}: {error}\nhint: run `make install`"))?;
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "{program} failed ({}):\n{stdout}{stderr}",
-        output.status
-    );
+    ensure!(output.status.success(), "{program} failed ({}):\n{stdout}{stderr}", output.status);
     Ok(stdout.trim().to_owned())
 }
 
@@ -36,10 +32,7 @@ pub(crate) fn must<T>(result: Result<T>) -> T {
 pub fn wait_until(what: &str, deadline: Duration, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
-        assert!(
-            start.elapsed() < deadline,
-            "waited {deadline:?} in vain for: {what}"
-        );
+        assert!(start.elapsed() < deadline, "waited {deadline:?} in vain for: {what}");
         thread::sleep(Duration::from_millis(250));
     }
 }

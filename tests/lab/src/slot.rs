@@ -37,12 +37,7 @@ impl Slot {
         let name = name(number);
         let lock = lock_file(&format!("{name}.lock"))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Some(Self {
-                number,
-                name,
-                dir: dir(number),
-                _lock: lock,
-            })),
+            Ok(()) => Ok(Some(Self { number, name, dir: dir(number), _lock: lock })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }
@@ -58,17 +53,11 @@ impl Slot {
         let hosts = format!("name=^{}-(manager|worker)-[0-9]+$", self.name);
         let containers = engine.docker(&["ps", "-aq", "--filter", &hosts])?;
         if !containers.is_empty() {
-            let args: Vec<_> = ["rm", "-fv"]
-                .into_iter()
-                .chain(containers.lines())
-                .collect();
+            let args: Vec<_> = ["rm", "-fv"].into_iter().chain(containers.lines()).collect();
             engine.docker(&args)?;
         }
         let network = format!("name=^{}$", self.name);
-        for id in engine
-            .docker(&["network", "ls", "-q", "--filter", &network])?
-            .lines()
-        {
+        for id in engine.docker(&["network", "ls", "-q", "--filter", &network])?.lines() {
             engine.docker(&["network", "rm", id])?;
         }
         if self.dir.exists() {

@@ -9,16 +9,9 @@ const SERVER: &str = "module.swarm.docker_container.worker[1]";
 
 #[test]
 fn every_fault_takes_effect_and_can_be_undone() {
-    let lab = Lab::start_with(Options {
-        terraform: "tofu",
-        ..Options::default()
-    });
+    let lab = Lab::start_with(Options { terraform: "tofu", ..Options::default() });
     let power = || {
-        let output = lab
-            .command("./power")
-            .args(["status", "worker-2"])
-            .output()
-            .unwrap();
+        let output = lab.command("./power").args(["status", "worker-2"]).output().unwrap();
         String::from_utf8(output.stdout).unwrap()
     };
     let pin = format!("{} {}", lab.address("worker-2"), lab.host_key("worker-2"));
@@ -40,21 +33,13 @@ fn every_fault_takes_effect_and_can_be_undone() {
     assert_eq!(power(), "on\n");
     assert_eq!(lab.exec("worker-2", plugin), "true");
     wait_until("worker-2 runs tasks again", Duration::from_secs(90), || {
-        !lab.exec("worker-2", "docker ps -q --filter name=agent")
-            .is_empty()
+        !lab.exec("worker-2", "docker ps -q --filter name=agent").is_empty()
     });
 
     let rebuild_with = |fault| {
         lab.set_fault(fault);
-        lab.try_terraform(&[
-            "apply",
-            "-auto-approve",
-            "-replace",
-            SERVER,
-            "-target",
-            SERVER,
-        ])
-        .inspect(|_| lab.start_host("worker-2"))
+        lab.try_terraform(&["apply", "-auto-approve", "-replace", SERVER, "-target", SERVER])
+            .inspect(|_| lab.start_host("worker-2"))
     };
     rebuild_with(Fault::PluginDisabled).unwrap();
     assert_eq!(lab.exec("worker-2", plugin), "false");

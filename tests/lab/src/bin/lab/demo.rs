@@ -29,10 +29,7 @@ pub fn run() -> Result<()> {
     ensure!(status.success(), "swarmctl failed ({status})");
 
     let after = show(&lab, "After");
-    let (old, new) = (
-        &before[TARGET],
-        after.get(TARGET).context("the new node is missing")?,
-    );
+    let (old, new) = (&before[TARGET], after.get(TARGET).context("the new node is missing")?);
     let untouched = |host: &&str| *host == TARGET || before.get(*host) == after.get(*host);
     let nodes = lab.nodes();
     let in_raft = nodes.iter().filter(|node| node.reachability.is_some());
@@ -42,23 +39,11 @@ pub fn run() -> Result<()> {
     let secret = lab.secret();
     let checks = [
         ("manager-2 has a new node ID", old.node_id != new.node_id),
-        (
-            "manager-2 has a new host key",
-            old.fingerprint != new.fingerprint,
-        ),
+        ("manager-2 has a new host key", old.fingerprint != new.fingerprint),
         ("manager-2 has its old labels", old.labels == new.labels),
-        (
-            "manager-1 and manager-3 are untouched",
-            MANAGERS.iter().all(untouched),
-        ),
-        (
-            "exactly the three managers are in Raft, all reachable",
-            healthy,
-        ),
-        (
-            "a plain `terraform plan` replaces no server",
-            lab.planned_replacements().is_empty(),
-        ),
+        ("manager-1 and manager-3 are untouched", MANAGERS.iter().all(untouched)),
+        ("exactly the three managers are in Raft, all reachable", healthy),
+        ("a plain `terraform plan` replaces no server", lab.planned_replacements().is_empty()),
         (
             "OpenSSH with the decrypted secret logs in to all three",
             MANAGERS.iter().all(|host| lab.ssh_login(host, &secret)),
@@ -68,10 +53,7 @@ pub fn run() -> Result<()> {
     for (claim, holds) in checks {
         println!("  {:<6} {claim}", if holds { "ok" } else { "FAILED" });
     }
-    ensure!(
-        checks.iter().all(|(_, holds)| *holds),
-        "the demo's checks failed"
-    );
+    ensure!(checks.iter().all(|(_, holds)| *holds), "the demo's checks failed");
     Ok(())
 }
 
@@ -79,35 +61,15 @@ fn show(lab: &Lab, title: &str) -> BTreeMap<String, Identity> {
     println!("\n{title}");
     let mut identities = BTreeMap::new();
     for node in lab.nodes() {
-        let Node {
-            id,
-            hostname,
-            state,
-            labels,
-            ..
-        } = node;
+        let Node { id, hostname, state, labels, .. } = node;
         let fingerprint = lab.fingerprint(&hostname);
-        let raft = if node.leader {
-            "leader"
-        } else {
-            node.reachability.as_deref().unwrap_or("-")
-        };
-        let pairs: Vec<_> = labels
-            .iter()
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect();
+        let raft = if node.leader { "leader" } else { node.reachability.as_deref().unwrap_or("-") };
+        let pairs: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         println!(
             "  {hostname:<9}  {id:.12}  {state}  {raft:<9}  {fingerprint:.23}  {}",
             pairs.join(",")
         );
-        identities.insert(
-            hostname,
-            Identity {
-                node_id: id,
-                fingerprint,
-                labels,
-            },
-        );
+        identities.insert(hostname, Identity { node_id: id, fingerprint, labels });
     }
     identities
 }

@@ -36,16 +36,10 @@ pub fn up() -> Result<()> {
         .spawn()?;
     let progress = BufReader::new(holder.stderr.take().context("no pipe from the lab")?);
     holder.wait()?;
-    let mut lines = progress
-        .lines()
-        .map_while(Result::ok)
-        .inspect(|line| eprintln!("{line}"));
+    let mut lines = progress.lines().map_while(Result::ok).inspect(|line| eprintln!("{line}"));
     ensure!(lines.any(|line| line == READY), "the lab did not start");
 
-    let binaries = program
-        .parent()
-        .context("this program is in no folder")?
-        .to_string_lossy();
+    let binaries = program.parent().context("this program is in no folder")?.to_string_lossy();
     print!("{}", fs::read_to_string(standing_dir().join("env"))?);
     println!("export PATH={}:\"$PATH\"", shlex::try_quote(&binaries)?);
     Ok(())

@@ -1,0 +1,189 @@
+//! Running swarmctl in a lab, and the assertions that tests share.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use swarmctl_lab::toml_edit::DocumentMut;
+use swarmctl_lab::{Lab, MANAGERS, Node};
+
+/// Far above what anything takes, since other labs share the machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+pub fn command(lab: &Lab, arguments: &str) -> Command {
+    let mut command = lab.command(env!("CARGO_BIN_EXE_swarmctl"));
+    command.args(shlex::split(arguments).unwrap());
+    command
+}
+
+pub fn swarmctl(lab: &Lab, arguments: &str) -> Ran {
+    Running::start(command(lab, arguments)).finish()
+}
+
+pub struct Running {
+    child: Child,
+    stderr: BufReader<ChildStderr>,
+    said: String,
+}
+
+impl Running {
+    pub fn start(mut command: Command) -> Self {
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let stderr = BufReader::new(child.stderr.take().unwrap());
+        Self { child, stderr, said: String::new() }
+    }
+
+    /// Returns as soon as a further progress line holds `text`.
+    #[track_caller]
+    pub fn until(&mut self, text: &str) -> &mut Self {
+        let start = self.said.len();
+        while !self.said[start..].contains(text) {
+            assert_ne!(
+                self.stderr.read_line(&mut self.said).unwrap(),
+                0,
+                "ended before {text:?}:\n{}",
+                self.said
+            );
+        }
+        self
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn finish(mut self) -> Ran {
+        let mut stdout = String::new();
+        self.stderr.read_to_string(&mut self.said).unwrap();
+        self.child.stdout.take().unwrap().read_to_string(&mut stdout).unwrap();
+        Ran {
+            code: self.child.wait().unwrap().code(),
+            stdout,
+            stderr: std::mem::take(&mut self.said),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Sets keys of swarmctl.toml, given as `table.key = value` lines.
+pub fn configure(lab: &Lab, settings: &str) {
+    let settings: DocumentMut = settings.parse().unwrap();
+    lab.edit_config(|config| {
+        for (path, value) in settings.get_values() {
+            *path.iter().fold(config.as_item_mut(), |item, key| &mut item[key.get()]) =
+                value.clone().into();
+        }
+    });
+}
+
+/// Runs `check` with further settings, then takes them back.
+pub fn with_config(lab: &Lab, settings: &str, check: impl FnOnce()) {
+    let before = fs::read(lab.config_path()).unwrap();
+    configure(lab, settings);
+    check();
+    fs::write(lab.config_path(), before).unwrap();
+}
+
+pub fn write_script(lab: &Lab, name: &str, body: &str) {
+    let path = lab.dir().join(name);
+    fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// `held`, `parked` or `free`, as a deploy script reads it.
+pub fn lock_state(lab: &Lab) -> String {
+    lab.exec(
+        &lab.leader(),
+        r#"docker config inspect swarmctl-lock --format '{{index .Spec.Labels "swarmctl.state"}}'"#,
+    )
+}
+
+/// The cluster before a replacement, read without swarmctl.
+pub struct Before {
+    nodes: Vec<Node>,
+    fingerprints: BTreeMap<&'static str, String>,
+}
+
+impl Before {
+    pub fn of(lab: &Lab) -> Self {
+        Self {
+            nodes: lab.nodes(),
+            fingerprints: MANAGERS.map(|host| (host, lab.fingerprint(host))).into(),
+        }
+    }
+
+    /// Exactly `replaced` are new, and everything else is as it was.
+    #[track_caller]
+    pub fn assert_cluster(&self, lab: &Lab, replaced: &[&str]) {
+        let nodes = lab.nodes();
+        assert_eq!(nodes.len(), self.nodes.len(), "{nodes:#?}");
+        assert_eq!(nodes.iter().filter(|node| node.leader).count(), 1);
+        for (old, new) in self.nodes.iter().zip(nodes) {
+            let is_replaced = replaced.contains(&old.hostname.as_str());
+            assert_eq!(new.id != old.id, is_replaced, "the node ID of {}", old.hostname);
+            assert_eq!(
+                Node { id: old.id.clone(), leader: old.leader, state: old.state.clone(), ..new },
+                *old
+            );
+        }
+        for (host, old) in &self.fingerprints {
+            assert_eq!(lab.fingerprint(host) != *old, replaced.contains(host), "the key of {host}");
+        }
+        assert_eq!(lab.planned_replacements(), [""; 0]);
+    }
+
+    /// The same, and CI can log in to every manager, and the lock is free.
+    #[track_caller]
+    pub fn assert_replaced(&self, lab: &Lab, replaced: &[&str]) {
+        self.assert_cluster(lab, replaced);
+        for host in MANAGERS {
+            assert!(lab.ssh_login(host, &lab.secret()), "the secret does not fit {host}");
+        }
+        assert_eq!(lock_state(lab), "free");
+    }
+}
