@@ -123,12 +123,16 @@ pub fn service(service: &Value) -> Service {
 }
 
 pub fn task(task: &Value) -> Task {
+    let (state, desired) = (&task["Status"]["State"], &task["DesiredState"]);
+    let is_wanted = read::<TaskState>(desired) != TaskState::Ended || desired == "complete";
+    // Called off before it reached its node, it keeps this state for ever.
+    let will_never_run =
+        !is_wanted && matches!(state.as_str(), Some("new" | "allocated" | "pending"));
     Task {
         service_id: read(&task["ServiceID"]),
         node_id: text(&task["NodeID"]).map(NodeId),
-        state: read(&task["Status"]["State"]),
-        is_wanted: read::<TaskState>(&task["DesiredState"]) != TaskState::Ended
-            || task["DesiredState"] == "complete",
+        state: if will_never_run { TaskState::Ended } else { read(state) },
+        is_wanted,
         error: text(&task["Status"]["Err"]),
         reservations: resources(&task["Spec"]["Resources"]["Reservations"]),
         host_ports: host_ports(&task["Status"]["PortStatus"]["Ports"]),
@@ -165,4 +169,28 @@ pub fn local_items(containers: &Value, volumes: &Value) -> Vec<LocalItem> {
         }
     }
     users.into_iter().map(|((kind, name), users)| LocalItem { kind, name, users }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_task_holds_its_node_until_it_has_stopped_or_can_never_start() {
+        for (desired, state, holds) in [
+            ("shutdown", "running", true),
+            ("shutdown", "preparing", true),
+            ("shutdown", "from-a-newer-engine", true),
+            ("running", "pending", true),
+            ("shutdown", "pending", false),
+            ("shutdown", "shutdown", false),
+        ] {
+            let task = task(
+                &json!({ "NodeID": "n", "DesiredState": desired, "Status": { "State": state } }),
+            );
+            assert_eq!(task.occupies(&NodeId("n".into())), holds, "{desired} {state}");
+        }
+    }
 }
