@@ -128,8 +128,12 @@ impl HostPins {
             Some("the certificate is not yet valid")
         } else if now >= certificate.valid_before() {
             Some("the certificate has expired")
-        } else if !principals.is_empty() && !principals.contains(&self.host) {
-            Some("the certificate does not name this host")
+        } else if principals.is_empty() {
+            // OpenSSH 10.3 began to refuse these, and to accept wildcards. Only what every
+            // version accepts may pass, since the ssh of a later step can be any of them.
+            Some("the certificate names no host; sign it again with ssh-keygen -n HOST")
+        } else if !principals.contains(&self.host) {
+            Some("the certificate does not name this host exactly")
         } else if !certificate.critical_options().is_empty() {
             Some("the certificate has critical options")
         } else {

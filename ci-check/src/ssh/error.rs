@@ -17,6 +17,9 @@ pub enum Failure {
     /// Nothing answered, or not in time.
     #[error("unreachable: {0}")]
     Unreachable(String),
+    /// sshd is alive, but will not talk to this address for now.
+    #[error("sshd turned this address away before the handshake")]
+    TurnedAway,
     #[error("host key mismatch: presented {presented}, pinned {}", pinned.join(", "))]
     Mismatch { pinned: Vec<String>, presented: String },
     /// `presented` is absent if the host did not answer either.

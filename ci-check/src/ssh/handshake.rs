@@ -1,6 +1,5 @@
 //! The key exchange, which ends unless the host proves that it holds a pinned key.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,6 +16,8 @@ use crate::known_hosts::{HostPins, Judgement, fingerprint};
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 /// Ends the task of a handshake that was abandoned at its deadline.
 const INACTIVITY_LIMIT: Duration = Duration::from_secs(60);
+/// What sshd sends in place of its greeting under PerSourcePenalties or MaxStartups.
+const REFUSALS: [&[u8]; 2] = [b"Not allowed at this time", b"Exceeded MaxStartups"];
 
 /// Elliptic curves come first: finite-field groups cost many times as much.
 const KEY_EXCHANGES: &[kex::Name] = &[
@@ -65,11 +66,13 @@ pub(super) async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     pins: HostPins,
 ) -> Result<(Handle<Gate>, PublicKey), Failure> {
-    let answered = Arc::new(AtomicBool::new(false));
+    let opening = Arc::new(OnceLock::new());
     let stream = InspectReader::new(stream, {
-        let answered = Arc::clone(&answered);
+        let opening = Arc::clone(&opening);
         move |bytes: &[u8]| {
-            answered.fetch_or(!bytes.is_empty(), Ordering::Relaxed);
+            if !bytes.is_empty() {
+                opening.get_or_init(|| bytes.to_vec());
+            }
         }
     });
     let config = Arc::new(Config {
@@ -84,11 +87,14 @@ pub(super) async fn handshake(
         (_, Some(Err(failure))) => Err(failure),
         (Ok(handle), Some(Ok(key))) => Ok((handle, key)),
         (Ok(_), None) => Err(Failure::Protocol("the host presented no key".into())),
-        // A port forwarder accepts and then hangs up when the host behind it is down.
-        (Err(_), _) if !answered.load(Ordering::Relaxed) => {
-            Err(Failure::Unreachable("the connection closed before any greeting".into()))
-        }
-        (Err(error), _) => Err(Failure::Protocol(format!("no handshake: {error}"))),
+        (Err(error), _) => Err(match opening.get() {
+            // A port forwarder accepts and then hangs up when the host behind it is down.
+            None => Failure::Unreachable("the connection closed before any greeting".into()),
+            Some(bytes) if REFUSALS.iter().any(|words| bytes.starts_with(words)) => {
+                Failure::TurnedAway
+            }
+            Some(_) => Failure::Protocol(format!("no handshake: {error}")),
+        }),
     }
 }
 

@@ -97,7 +97,9 @@ impl<'a> Dialer<'a> {
         // Callers may tolerate a dead host, but a missing pin must not hide behind that.
         let fail = |failure| {
             blame(endpoint, false)(match failure {
-                Failure::Unreachable(_) if unpinned => Failure::Unpinned { presented: None },
+                Failure::Unreachable(_) | Failure::TurnedAway if unpinned => {
+                    Failure::Unpinned { presented: None }
+                }
                 failure => failure,
             })
         };

@@ -59,9 +59,10 @@ impl Report {
 
     pub fn passed(&self) -> bool {
         self.verified().len() >= self.required
-            && self
-                .errors()
-                .all(|error| matches!(error.failure, Failure::Unreachable(_)) && !error.at_jump)
+            && self.errors().all(|error| {
+                matches!(error.failure, Failure::Unreachable(_) | Failure::TurnedAway)
+                    && !error.at_jump
+            })
     }
 
     pub fn print(&self, format: Format) -> io::Result<()> {
@@ -149,6 +150,11 @@ fn verdict_and_hint(failure: &Failure) -> (&'static str, &'static str) {
         Failure::Unreachable(_) => (
             "unreachable",
             "check the address and firewall; --timeout waits longer, and --min-reachable N tolerates dead hosts",
+        ),
+        Failure::TurnedAway => (
+            "unreachable",
+            "sshd does this after failed logins or many checks without a login (PerSourcePenalties), or when busy \
+             (MaxStartups); wait a minute, and pass --identity, since a login earns no penalty",
         ),
         Failure::LoginRefused(_) => {
             ("login-refused", "check the user name and its authorized_keys on the host")

@@ -153,6 +153,18 @@ fn certificates() {
     agree(&lab, &uncertified, &[("@cert-authority *", "host")], "mismatch");
 }
 
+/// ssh is no oracle here: version 10.3 reversed its answer to both.
+#[test]
+fn certificates_that_some_version_of_ssh_refuses() {
+    let mut lab = Lab::new();
+    lab.keygen("ca", "-t ed25519");
+    lab.pin(&[("@cert-authority *", "ca")]);
+    for (options, flaw) in [("-h", "names no host"), ("-h -n 127.0.0.?", "this host exactly")] {
+        let host = certified(&mut lab, options);
+        lab.verify(&host.argument()).expect(1, flaw);
+    }
+}
+
 #[test]
 fn random_pins() {
     let mut lab = Lab::new();

@@ -1,7 +1,7 @@
 //! Exit codes, reports and written files.
 
-use std::io::Write;
-use std::net::TcpListener;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
@@ -70,6 +70,17 @@ fn silence_and_hanging_up_are_unreachable_but_another_protocol_is_not() {
 }
 
 #[test]
+fn a_busy_sshd_is_named_and_counts_as_unreachable() {
+    let mut lab = Lab::new();
+    let (idle, busy) = (lab.sshd(&["host"], ""), lab.sshd(&["host"], "MaxStartups 1"));
+    lab.pin(&[(&idle.name, "host"), (&busy.name, "host")]);
+    let mut occupant = TcpStream::connect(("127.0.0.1", busy.port)).unwrap();
+    occupant.read_exact(&mut [0; 4]).unwrap();
+    lab.verify("").expect(1, "turned this address away").expect(1, "MaxStartups");
+    lab.verify("--min-reachable 1").expect(0, "1 of 2");
+}
+
+#[test]
 fn a_bare_check_connects_once_and_tries_no_login() {
     let mut lab = Lab::new();
     let host = lab.sshd(&["host"], "LogLevel DEBUG1");
@@ -81,7 +92,7 @@ fn a_bare_check_connects_once_and_tries_no_login() {
 }
 
 #[test]
-fn ssh_and_scp_use_the_written_files_and_trust_nothing_else() {
+fn ssh_scp_and_rsync_use_the_written_files_and_trust_nothing_else() {
     let mut lab = Lab::new();
     let (host, stranger) = (lab.sshd(&["host"], ""), lab.sshd(&["other"], ""));
     lab.pin(&[(&host.name, "host"), (&stranger.name, "other")]);
@@ -89,6 +100,8 @@ fn ssh_and_scp_use_the_written_files_and_trust_nothing_else() {
     lab.verify(&format!("{} {} {write}", host.argument(), lab.login())).expect(0, "logged in");
     lab.sh("cd / && ssh -F \"$OLDPWD/config\" 127.0.0.1 echo hello").expect(0, "hello");
     lab.sh("scp -F config pins \"127.0.0.1:$PWD/copy\" && cmp pins copy").expect(0, "");
+    lab.sh("rsync -e 'ssh -F config' pins \"127.0.0.1:$PWD/synced\" && cmp pins synced")
+        .expect(0, "");
     lab.sh(&format!("ssh -F config -p {} 127.0.0.1 true", stranger.port))
         .expect(255, "Host key verification failed");
 }
