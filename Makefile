@@ -9,7 +9,7 @@ THEN_CLEAN := trap '$(LAB) clean' EXIT;
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' --exclude='*.yml' -I)
 WORKFLOWS := $(wildcard workflows/*.yml)
 
-.PHONY: demo test test-slow lint lab lab-down clean-labs build install
+.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench-verify bench-lint
 .NOTPARALLEL:
 
 demo: build
@@ -21,12 +21,22 @@ test: lint build
 test-slow: lint build
 	$(THEN_CLEAN) cargo test --test swarm -- --ignored --test-threads=$(THREADS)
 
-lint: install
+lint: build
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	shellcheck -x $(SHELL_FILES)
-	$(if $(WORKFLOWS),actionlint $(WORKFLOWS))
+	actionlint $(WORKFLOWS)
+	zizmor --offline --quiet $(WORKFLOWS) workflows/action/action.yml
+	$(dir $(LAB))ci-check lint
 	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform-fixtures
+
+bench-verify: lab
+	cargo build --release -p ci-check
+	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/verify.sh $(dir $(LAB))../release/ci-check
+
+bench-lint:
+	cargo build --release -p ci-check
+	benches/lint.sh $(dir $(LAB))../release/ci-check
 
 lab: build
 	@mkdir -p target/lab

@@ -24,7 +24,7 @@ flock 9
 
 mapfile -t packages < <(lacking cc:build-essential git:git update-ca-certificates:ca-certificates \
   dockerd:docker.io debootstrap:debootstrap ssh:openssh-client sshd:openssh-server \
-  ip:iproute2 shellcheck:shellcheck)
+  ip:iproute2 shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit)
 [ ${#packages[@]} = 0 ] || apt_install "${packages[@]}" 9>&-
 # Debian 13 ships the client apart from the engine.
 command -v docker >/dev/null || apt_install docker-cli
@@ -35,7 +35,7 @@ if ! command -v cargo >/dev/null; then
   rustup default stable
 fi
 
-mapfile -t tools < <(lacking terraform:terraform tofu:opentofu actionlint:actionlint)
+mapfile -t tools < <(lacking terraform:terraform tofu:opentofu actionlint:actionlint act:act zizmor:zizmor)
 if [ ${#tools[@]} != 0 ]; then
   if ! command -v micromamba >/dev/null && in_debian micromamba; then apt_install micromamba; fi
   conda_install "$home/tools" "${tools[@]}"

@@ -1,0 +1,22 @@
+//! The shipped action and workflows, run by `act` on this machine against a lab.
+#![cfg(test)]
+
+mod deploy;
+mod penalties;
+mod repository;
+mod without_hosts;
+
+use swarmctl_lab::Lab;
+
+/// One test, because a lab takes longer to start than all of these take to run.
+#[test]
+fn against_a_lab() {
+    let lab = Lab::start();
+    deploy::a_bad_secret_or_a_bypass_stops_it(&lab);
+    deploy::a_held_or_unreadable_lock_stops_it(&lab);
+    deploy::it_deploys(&lab);
+    deploy::later_steps_trust_the_verified_hosts_alone(&lab);
+    deploy::a_dead_manager_fails_the_verification_but_not_a_deploy(&lab);
+    // Last, since it gets this machine refused.
+    penalties::only_checks_without_a_login_are_penalised(&lab);
+}

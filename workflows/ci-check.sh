@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs the ci-check on PATH, or else builds and runs the one in this checkout.
+set -euo pipefail
+
+if command -v ci-check >/dev/null; then exec ci-check "$@"; fi
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+target=${CARGO_TARGET_DIR:-$root/target}
+# Unoptimised, because on a fresh runner the build takes far longer than the check.
+if ! cargo build --quiet --locked --manifest-path "$root/ci-check/Cargo.toml" --target-dir "$target"; then
+  echo "error: ci-check is not on PATH, and cannot be built from $root" >&2
+  echo 'hint: put ci-check on PATH, or install a C compiler and current Rust: rustup update stable' >&2
+  exit 2
+fi
+exec "$target/debug/ci-check" "$@"
