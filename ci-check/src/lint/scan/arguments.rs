@@ -1,0 +1,143 @@
+//! What a command's arguments do to host key checks.
+//!
+//! ssh's options are looked for in any command, since they are passed on by sshpass, rsync, gcloud
+//! and wrappers of every kind. Commands that only print or search are left out by the caller.
+
+use super::setting::SshOption;
+use super::text::Text;
+use super::{Rule, Scanner, is_relevant, pattern};
+
+/// What follows the `o` in `-o`, `-qTo` or `-4oName=value`.
+fn after_o(word: &str) -> Option<&str> {
+    word.strip_prefix('-')?
+        .trim_start_matches(|c| "12346AaBCfGgKkMNnOpqrsTtVvXxYy".contains(c))
+        .strip_prefix('o')
+}
+
+pub fn program(word: &str) -> &str {
+    word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
+}
+
+/// Whether a command of this name only prints, searches or tests its arguments.
+pub fn is_inert(name: &str) -> bool {
+    const PROGRAMS: [&str; 15] = [
+        ":", "echo", "printf", "grep", "egrep", "fgrep", "rg", "ag", "ack", "awk", "jq", "test",
+        "[", "gh", "findstr",
+    ];
+    PROGRAMS.contains(&name)
+        || pattern!(r"(?i)(^|[_:.-])(log|logger|say|echo|print|puts|msg|message|info|note|notice|warn|warning|err|error|die|fail|fatal|abort|debug|usage|hint|ok|pass|success|throw|grep|assert|refute|contains|forbid|reject|require)([_:.-]|$)|(?i)^(write-(host|output)|select-string|expect_|check_)").is_match(name)
+        // A sentence.
+        || pattern!(r"^[A-Z][a-z']*[:,]?$").is_match(name)
+}
+
+impl Scanner<'_> {
+    /// Returns the words that may be scripts or option lists of their own.
+    pub(super) fn arguments(&mut self, words: &[Text]) -> Vec<Text> {
+        let whole = Text::joined(words, " ");
+        if !is_relevant(&whole) {
+            return Vec::new();
+        }
+        self.other_clients(words, &whole);
+        let (mut options, mut nested) = (Vec::new(), Vec::new());
+        let mut follows_flag = false;
+        for (index, word) in words.iter().enumerate() {
+            let next = words.get(index + 1);
+            // Each of several ssh commands in one line has options of its own.
+            if matches!(program(word), "ssh" | "scp" | "sftp") {
+                self.ssh_options(&std::mem::take(&mut options));
+            }
+            let (name, value) = match word
+                .split_once('=')
+                .filter(|(name, _)| !name.contains(char::is_whitespace))
+            {
+                Some((name, value)) => (word.part(name), Some(word.part(value))),
+                None => (word.clone(), None),
+            };
+            let is_long_flag = name.starts_with("--");
+            let candidate = match after_o(word) {
+                Some(rest) => Some(word.part(rest)),
+                None if is_long_flag => value.clone(),
+                None => follows_flag.then(|| word.clone()),
+            };
+            follows_flag = after_o(word) == Some("") || (is_long_flag && name.contains("opt"));
+            let found =
+                candidate.map(|candidate| parse_options(&candidate, next)).unwrap_or_default();
+            match (&value, next) {
+                (Some(value), _) | (None, Some(value)) if is_long_flag => {
+                    self.option_by_another_name(&name, value)
+                }
+                (Some(value), _) => self.named_setting(&name, value),
+                _ => {}
+            }
+            if found.is_empty() || word.contains(" -") {
+                let inner = value.filter(|_| is_long_flag).unwrap_or_else(|| word.clone());
+                nested.extend(
+                    (inner.len() < whole.len() || inner.contains(char::is_whitespace))
+                        .then_some(inner)
+                        .filter(|inner| is_compound(inner)),
+                );
+            }
+            options.extend(found);
+        }
+        self.ssh_options(&options);
+        nested
+    }
+
+    fn other_clients(&mut self, words: &[Text], whole: &Text) {
+        let has = |test: fn(&str) -> bool| words.iter().find(|word| test(word));
+        let curl_insecure = has(|word| program(word) == "curl")
+            .and(has(|word| word.starts_with("sftp://") || word.starts_with("scp://")))
+            .filter(|_| has(|word| word.starts_with("--hostpub")).is_none())
+            .and(has(|word| {
+                word == "--insecure" || pattern!(r"^-[a-zA-Z]*k[a-zA-Z]*$").is_match(word)
+            }));
+        let dropbear_yes =
+            has(|word| program(word) == "dbclient").and(has(|word| word == "-y" || word == "-yy"));
+        for (flag, client) in [(curl_insecure, "curl"), (dropbear_yes, "dbclient")] {
+            if let Some(flag) = flag {
+                self.report(
+                    Rule::AutoAccept,
+                    flag.span(),
+                    format!("{client} {} accepts any host key", &**flag),
+                );
+            }
+        }
+        self.phrases(whole);
+    }
+
+    /// Bypasses in other clients' own languages.
+    pub(super) fn phrases(&mut self, text: &Text) {
+        for (phrase, message) in [
+            (
+                pattern!(r#"(?i)\b(sftp|fish):auto-confirm\s+["']?(yes|y|true|on|1)\b"#),
+                "lftp confirms unknown host keys",
+            ),
+            (
+                pattern!(r"missing_host_key_policy[\s(\w.]*(AutoAdd|Warning)Policy"),
+                "paramiko accepts unknown host keys",
+            ),
+            (pattern!(r#"(?i)-hostkey=["']*(\*|acceptnew)"#), "WinSCP accepts unknown host keys"),
+        ] {
+            for found in phrase.find_iter(text) {
+                self.report(Rule::AutoAccept, text.slice(found.range()).span(), message);
+            }
+        }
+    }
+}
+
+fn is_compound(word: &str) -> bool {
+    (word.contains(char::is_whitespace) || word.contains(['=', '{'])) && is_relevant(word)
+}
+
+/// sshfs separates options by commas, and an unquoted value is a word of its own.
+fn parse_options(text: &Text, next: Option<&Text>) -> Vec<SshOption> {
+    let parsed = text.split(',').filter_map(|piece| SshOption::parse(&text.part(piece)));
+    parsed
+        .filter_map(|option| match next {
+            Some(next) if option.lacks_value() => {
+                SshOption::parse(&Text::joined(&[text.clone(), next.clone()], " "))
+            }
+            _ => Some(option),
+        })
+        .collect()
+}

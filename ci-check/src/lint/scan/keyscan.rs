@@ -1,0 +1,118 @@
+//! Follows what `ssh-keyscan` prints, to tell a scan that is trusted from one that is compared with a pin.
+//!
+//! A scan's output travels through pipes as a [`Taint`], through variables as a marker in their
+//! value, and through files by their path.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::text::Text;
+use super::{Rule, Scanner, pattern};
+
+const MARKER: char = '\u{1}';
+/// Older scans in the same stream are no longer followed, so a comparison cannot excuse them.
+const MOST_FOLLOWED: usize = 16;
+
+/// The scans whose output a stream or a word may hold.
+#[derive(Clone, Debug, Default)]
+pub struct Taint(Vec<usize>);
+
+impl Taint {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for scan in &other.0 {
+            if !self.0.contains(scan) {
+                self.0.push(*scan);
+            }
+        }
+        self.0.drain(..self.0.len().saturating_sub(MOST_FOLLOWED));
+    }
+
+    pub fn as_value(&self, origin: usize) -> Text {
+        Text::made_up(
+            &self.0.iter().map(|scan| format!("{MARKER}{scan}{MARKER}")).collect::<String>(),
+            origin,
+        )
+    }
+}
+
+struct Keyscan {
+    span: Range<usize>,
+    is_kept: bool,
+    is_compared: bool,
+}
+
+#[derive(Default)]
+pub struct Keyscans {
+    scans: Vec<Keyscan>,
+    files: HashMap<String, Taint>,
+}
+
+pub fn names_known_hosts(text: &str) -> bool {
+    pattern!(r"(?i)known[_-]?hosts|::set-output|setvariable").is_match(text)
+}
+
+/// Whether a search pattern or a file, by its name or its value, stands for an expected key.
+pub fn names_a_pin(text: &str) -> bool {
+    pattern!(r"(?i)finger|(^|[^a-z])fpr?s?([^a-z]|$)|expect|(^|[^a-z])pin|trusted|host_?(pub)?key|pub(lic)?_?key|sha256|md5|AAAA[A-Z]\w{8}").is_match(text)
+}
+
+fn file_key(path: &str) -> String {
+    path.replace(['{', '}'], "").replace("$HOME", "~")
+}
+
+impl Keyscans {
+    pub fn is_following(&self) -> bool {
+        !self.scans.is_empty()
+    }
+
+    pub fn start(&mut self, word: &Text) -> Taint {
+        self.scans.push(Keyscan { span: word.span(), is_kept: false, is_compared: false });
+        Taint(vec![self.scans.len() - 1])
+    }
+
+    /// What a word holds, itself or as the file that it names.
+    pub fn taint_of(&self, word: &str) -> Taint {
+        if !self.is_following() {
+            return Taint::default();
+        }
+        let mut taint = self.files.get(&file_key(word)).cloned().unwrap_or_default();
+        for scan in word.split(MARKER).skip(1).step_by(2).filter_map(|scan| scan.parse().ok()) {
+            taint.add(&Taint(Vec::from_iter((scan < self.scans.len()).then_some(scan))));
+        }
+        taint
+    }
+
+    pub fn keep(&mut self, taint: &Taint) {
+        taint.0.iter().for_each(|scan| self.scans[*scan].is_kept = true);
+    }
+
+    pub fn compare(&mut self, taint: &Taint) {
+        taint.0.iter().for_each(|scan| self.scans[*scan].is_compared = true);
+    }
+
+    pub fn write(&mut self, path: &str, taint: &Taint) {
+        if !taint.is_empty() {
+            self.keep(taint);
+            self.files.entry(file_key(path)).or_default().add(taint);
+        }
+    }
+}
+
+impl Scanner<'_> {
+    /// Ends the scans so far: nothing after this can excuse them.
+    pub(super) fn report_keyscans(&mut self) {
+        for scan in std::mem::take(&mut self.keyscans).scans {
+            if scan.is_kept && !scan.is_compared {
+                self.report(
+                    Rule::KeyscanTrusted,
+                    scan.span,
+                    "what ssh-keyscan finds is kept without being compared with a pin",
+                );
+            }
+        }
+    }
+}

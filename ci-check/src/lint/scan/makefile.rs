@@ -1,0 +1,87 @@
+//! Makefiles and justfiles: variables, and recipes that a shell runs.
+
+use super::text::Text;
+use super::{Scanner, pattern};
+
+/// Deep enough for variables that name variables, and the end of any that name themselves.
+const MOST_EXPANSIONS: usize = 4;
+
+fn assignment(line: &Text) -> Option<(Text, Text)> {
+    let sides = pattern!(
+        r"^(?:[^\t=#][^=#]*:\s+|[ ]*)(?:(?:export|override)\s+)*([\w.-]+)\s*[:?+!]*=\s*([^#]*)"
+    )
+    .captures(line)?;
+    Some((line.slice(sides.get(1)?.range()), line.part(sides.get(2)?.as_str().trim_end())))
+}
+
+impl Scanner<'_> {
+    pub(super) fn makefile(&mut self, text: &Text) {
+        let lines: Vec<_> = text.with_lines_joined().each_line().collect();
+        // A recipe sees variables that are set below it too.
+        for (name, value) in lines.iter().filter_map(assignment) {
+            self.variables.set(&name, value);
+        }
+        // The lines of one recipe, or of one `define`.
+        let mut block: Vec<Text> = Vec::new();
+        let mut is_defining = false;
+        for line in &lines {
+            let first = line.split_whitespace().next().unwrap_or("#");
+            if first.starts_with('#')
+                || matches!(first, "ifeq" | "ifneq" | "ifdef" | "ifndef" | "else" | "endif")
+                    && !line.starts_with('\t')
+            {
+                continue;
+            }
+            is_defining &= first != "endef";
+            let assigned = assignment(line).filter(|(_, value)| {
+                !is_defining
+                    && (!line.starts_with(' ') || !value.contains(' ') || value.starts_with('-'))
+            });
+            if assigned.is_none() && (is_defining || line.starts_with([' ', '\t'])) {
+                block.push(
+                    self.expanded(&line.part(line.trim_start_matches([' ', '\t', '@', '-', '+']))),
+                );
+                continue;
+            }
+            self.recipe(&std::mem::take(&mut block));
+            is_defining = first == "define";
+            if let Some((name, value)) = assigned {
+                let value = self.expanded(&value);
+                self.named_setting(&name, &value);
+                self.scoped(|scanner| scanner.fragment(&value));
+            } else if let Some((_, command)) = line.split_once(';') {
+                block.push(self.expanded(&line.part(command.trim_start_matches([' ', '@']))));
+            }
+        }
+        self.recipe(&block);
+    }
+
+    fn recipe(&mut self, lines: &[Text]) {
+        let script = self.without_expressions(&Text::joined(lines, "\n"));
+        self.content(&script);
+    }
+
+    fn expanded(&mut self, text: &Text) -> Text {
+        let mut text = text.clone();
+        for _ in 0..MOST_EXPANSIONS {
+            let references = pattern!(r"\$\$|\$[({][\w.-]+[)}]")
+                .find_iter(&text)
+                .map(|found| found.range())
+                .filter(|range| range.len() > 2);
+            text = text.substituted(references, |range| {
+                let (name, origin) =
+                    (&text[range.start + 2..range.end - 1], text.origin(range.start));
+                let value = self
+                    .variables
+                    .get(name)
+                    .cloned()
+                    .filter(|value| self.afford(origin, value.len()));
+                value.unwrap_or_else(|| Text::made_up(&format!("${{{name}}}"), origin))
+            });
+        }
+        text.replacing("$$", "$")
+            .replacing("$(shell ", "$(")
+            .replacing("$(info ", "$(echo ")
+            .replacing("$(call ", "$(")
+    }
+}

@@ -1,0 +1,281 @@
+//! One simple command.
+
+use tree_sitter::Node;
+
+use super::streams::is_for_reading;
+use super::{Flow, Walk, children};
+use crate::lint::rule::Rule;
+use crate::lint::scan::arguments::{is_inert, program};
+use crate::lint::scan::keyscan::{Taint, names_a_pin, names_known_hosts};
+use crate::lint::scan::text::Text;
+use crate::lint::scan::{Scanner, is_relevant, pattern};
+
+/// The command proper, past `sudo`, `timeout 5`, `xargs -0` and the like.
+fn unwrapped(mut words: &[Text]) -> &[Text] {
+    while let [first, rest @ ..] = words
+        && matches!(
+            program(first),
+            "sudo"
+                | "command"
+                | "exec"
+                | "env"
+                | "time"
+                | "timeout"
+                | "nohup"
+                | "xargs"
+                | "busybox"
+        )
+    {
+        let is_its_own = |word: &Text| {
+            word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.contains('=')
+        };
+        words = &rest[rest.iter().take_while(|word| is_its_own(word)).count()..];
+    }
+    words
+}
+
+/// The word that runs ssh-keyscan, in a command that does not merely look for it or install it.
+fn keyscan_in(words: &[Text]) -> Option<&Text> {
+    let position =
+        words.iter().position(|word| program(word) == "ssh-keyscan" && !word.contains(' '))?;
+    let only_names_it = |word: &Text| {
+        matches!(
+            program(word),
+            "which" | "type" | "hash" | "man" | "cp" | "ln" | "chmod" | "ls" | "install" | "add"
+        )
+    };
+    (position + 1 < words.len() && !words[..position].iter().any(only_names_it))
+        .then(|| &words[position])
+}
+
+/// What printf prints, as far as its `%s` can be filled in.
+fn formatted(words: &[Text]) -> Text {
+    let Some((format, mut values)) = words.split_first() else {
+        return Text::default();
+    };
+    let slots = || pattern!(r"%%|%[-\d.]*[a-z]").find_iter(format).map(|found| found.range());
+    let mut printed = Text::default();
+    // The format is used again while values are left.
+    for _ in 0..=words.len().min(4096 / format.len().max(1)) {
+        let before = values.len();
+        printed.append(&format.substituted(slots(), |slot| match values.split_first() {
+            Some((value, rest)) if &format[slot] != "%%" => {
+                values = rest;
+                value.clone()
+            }
+            _ => Text::default(),
+        }));
+        if values.is_empty() || values.len() == before {
+            break;
+        }
+    }
+    Text::joined(&[printed, Text::joined(values, "\n")], "\n")
+}
+
+/// What a sed script puts into the file: a replacement, or the text of `a`, `i` or `c`.
+fn inserted_by_sed(script: &Text) -> Vec<Text> {
+    let substitutions = pattern!(
+        r"s/(?:\\.|[^/\\])*/((?:\\.|[^/\\])*)/|s\|[^|]*\|([^|]*)\||s#[^#]*#([^#]*)#|s@[^@]*@([^@]*)@|s,[^,]*,([^,]*),|(?s)^(?:\d+|\$|/(?:\\.|[^/\\])*/)?\s*[aic][\\ ]*(.*)"
+    );
+    let found = substitutions
+        .captures_iter(script)
+        .filter_map(|found| found.iter().skip(1).flatten().next());
+    found.map(|text| script.slice(text.range()).replacing("\\/", "/").with_c_escapes()).collect()
+}
+
+impl Scanner<'_> {
+    /// An argument that is itself a script or a list of options.
+    pub(super) fn inner_word(&mut self, word: &Text) {
+        if word.trim().contains('\n') {
+            self.content(word);
+        } else if let Some((name, value)) = word.split_once('=')
+            && !name.contains(' ')
+            && !name.starts_with('-')
+            && (value.starts_with('-') || matches!(name, "line" | "content"))
+        {
+            self.scoped(|scanner| scanner.assign(&word.part(name), word.part(value)));
+        } else if word.starts_with('{') {
+            self.loosely(word);
+        } else {
+            self.scoped(|scanner| scanner.fragment(word));
+        }
+    }
+}
+
+impl<'w> Walk<'w, '_> {
+    pub(super) fn command(&mut self, node: Node<'w>, flow: &Flow) -> Taint {
+        let (mut words, mut written) = (Vec::new(), Vec::new());
+        for child in children(node).into_iter().filter(|child| !child.kind().ends_with("_redirect"))
+        {
+            if child.kind() == "variable_assignment" {
+                self.assignment(child, flow);
+            } else {
+                words.push(self.word(child));
+                written.push(self.script.slice(child.byte_range()));
+            }
+        }
+        let command = unwrapped(&words);
+        let (name, arguments) = command.split_first().map_or(("", command), |(first, rest)| {
+            (if first.contains(' ') { "" } else { program(first) }, rest)
+        });
+        let mut output = flow.input.clone();
+        words.iter().for_each(|word| output.add(&self.scanner.keyscans.taint_of(word)));
+        let operands = || arguments.iter().filter(|word| !word.starts_with('-'));
+
+        let is_search = name.ends_with("grep")
+            || name == "rg"
+            || (name == "git"
+                && operands()
+                    .next()
+                    .is_some_and(|verb| matches!(&**verb, "grep" | "commit" | "log" | "tag")));
+        match name {
+            _ if is_search => self.search(&output, &words, &written),
+            "echo" | "printf" => self.print(name, arguments, flow, &output),
+            "test" | "[" if arguments.iter().any(|word| matches!(&**word, "=" | "==" | "!=")) => {
+                self.equality(
+                    &operands()
+                        .filter(|word| !matches!(&***word, "=" | "==" | "!=" | "]"))
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                )
+            }
+            "diff" | "cmp" | "comm" => self.equality(
+                &operands()
+                    .cloned()
+                    .chain((!flow.input.is_empty()).then(|| flow.input.as_value(0)))
+                    .collect::<Vec<_>>(),
+            ),
+            "awk" => self.search(&output, &words, &written),
+            "sed" => {
+                operands().flat_map(inserted_by_sed).for_each(|text| self.scanner.content(&text))
+            }
+            "tee" => operands()
+                .filter(|path| !is_for_reading(path))
+                .for_each(|path| self.scanner.keyscans.write(path, &flow.input)),
+            "read" | "mapfile" | "readarray" => operands().for_each(|variable| {
+                self.scanner.variables.set(variable, flow.input.as_value(variable.origin(0)))
+            }),
+            "cp" | "mv" | "install" => operands()
+                .next_back()
+                .into_iter()
+                .for_each(|path| self.scanner.keyscans.write(path, &output)),
+            "ln" if operands().next().is_some_and(|target| &**target == "/dev/null")
+                && operands().any(|path| names_known_hosts(path)) =>
+            {
+                self.scanner.report(
+                    Rule::KnownHostsDiscarded,
+                    Text::joined(command, " ").span(),
+                    "known_hosts is linked to /dev/null",
+                );
+            }
+            _ if is_inert(name) => {}
+            _ => output.add(&self.run(&words, &output)),
+        }
+        output.add(&self.call(name, arguments, flow));
+        output
+    }
+
+    /// Any command that may hand its arguments to ssh, or run them.
+    fn run(&mut self, words: &[Text], input: &Taint) -> Taint {
+        let mut output = Taint::default();
+        if !input.is_empty()
+            && !words.iter().any(|word| program(word) == "ssh-keygen")
+            && words.iter().any(|word| names_known_hosts(word))
+        {
+            self.scanner.keyscans.keep(input);
+        }
+        for word in self.scanner.arguments(words) {
+            if word.contains("ssh-keyscan") && !word.contains('\n') {
+                // What `sh -c` or a remote shell prints is this command's output.
+                self.scanner.scoped(|scanner| output.add(&scanner.walk(&word).0));
+            } else {
+                self.scanner.inner_word(&word);
+            }
+        }
+        if let Some(word) = keyscan_in(words) {
+            output.add(&self.scanner.keyscans.start(word));
+        }
+        output
+    }
+
+    fn print(&mut self, name: &str, arguments: &[Text], flow: &Flow, printed: &Taint) {
+        let flags = arguments
+            .iter()
+            .take_while(|word| matches!(&***word, "-e" | "-n" | "-ne" | "-en" | "-E" | "--"))
+            .count();
+        let is_command_to_ci = arguments.get(flags).is_some_and(|first| {
+            first.starts_with("::set-") || first.starts_with("##vso[task.setvariable")
+        });
+        if is_command_to_ci {
+            self.scanner.keyscans.keep(printed);
+        }
+        if (flow.is_kept || is_command_to_ci) && arguments.iter().any(|word| is_relevant(word)) {
+            let text = if name == "printf" {
+                formatted(&arguments[flags..])
+            } else {
+                Text::joined(&arguments[flags..], " ")
+            };
+            self.scanner.content(&text.with_c_escapes());
+        }
+    }
+
+    /// A function is read at its first call, and again whenever a call could change the verdict.
+    fn call(&mut self, name: &str, arguments: &[Text], flow: &Flow) -> Taint {
+        // Taken out while it runs, which ends any recursion.
+        let Some((name, body)) = self.functions.remove_entry(name) else {
+            return Taint::default();
+        };
+        let follows =
+            |word: &Text| is_relevant(word) || !self.scanner.keyscans.taint_of(word).is_empty();
+        let matters = !flow.input.is_empty()
+            || arguments.iter().any(follows)
+            || (flow.is_kept && is_relevant(self.source(body)));
+        let mut output = Taint::default();
+        if (self.called.insert(name) || matters)
+            && self.scanner.afford(self.script.origin(body.start_byte()), body.byte_range().len())
+        {
+            let positional = (1..=9).map(|number| {
+                (number.to_string(), arguments.get(number - 1).cloned().unwrap_or_default())
+            });
+            let all = ["@", "*"].map(|name| (name.to_owned(), Text::joined(arguments, " ")));
+            let outer: Vec<_> = positional
+                .chain(all)
+                .map(|(name, value)| {
+                    let before = self.scanner.variables.get(&name).cloned().unwrap_or_default();
+                    self.scanner.variables.set(&name, value);
+                    (name, before)
+                })
+                .collect();
+            output = self.node(body, flow);
+            outer.into_iter().for_each(|(name, before)| self.scanner.variables.set(&name, before));
+        }
+        self.functions.insert(name, body);
+        output
+    }
+
+    /// A search of scanned keys is a comparison if it looks for a pin, and not just for the host.
+    pub(super) fn search(&mut self, searched: &Taint, values: &[Text], written: &[Text]) {
+        let keyscans = &mut self.scanner.keyscans;
+        let is_pin = |word: &Text| names_a_pin(word) || pattern!(r"^-[a-zA-Z]*f$").is_match(word);
+        let mut others =
+            values.iter().zip(written).filter(|(value, _)| keyscans.taint_of(value).is_empty());
+        if !searched.is_empty() && others.any(|(value, written)| is_pin(value) || is_pin(written)) {
+            keyscans.compare(searched);
+        }
+    }
+
+    /// A scan is compared when the other side is something, and is not a scan or a count.
+    pub(super) fn equality(&mut self, sides: &[Text]) {
+        let keyscans = &mut self.scanner.keyscans;
+        let (scanned, others): (Vec<_>, Vec<_>) =
+            sides.iter().partition(|side| !keyscans.taint_of(side).is_empty());
+        if others.iter().any(|other| {
+            other.contains('$')
+                || other.contains(['/', '.'])
+                || names_a_pin(other)
+                || other.len() >= 32
+        }) {
+            scanned.into_iter().for_each(|side| keyscans.compare(&keyscans.taint_of(side)));
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Shell scripts: where each command's input comes from and where its output goes.
+
+mod command;
+mod streams;
+mod syntax;
+mod word;
+
+use std::collections::{BTreeMap, HashSet};
+
+use syntax::{children, first_error, flattened, parse};
+use tree_sitter::Node;
+
+use super::arguments::is_inert;
+use super::keyscan::{Taint, names_known_hosts};
+use super::text::Text;
+use super::{Scanner, is_relevant, setting};
+
+/// The surroundings of a command.
+#[derive(Clone, Default)]
+struct Flow {
+    input: Taint,
+    /// What it prints goes to a file or a program, and not to a reader's eyes.
+    is_kept: bool,
+    is_conditional: bool,
+}
+
+struct Walk<'w, 's> {
+    scanner: &'w mut Scanner<'s>,
+    script: &'w Text,
+    functions: BTreeMap<&'w str, Node<'w>>,
+    called: HashSet<&'w str>,
+}
+
+impl Scanner<'_> {
+    /// Text that is meant to be a whole script, so that a syntax error is worth a warning.
+    pub(super) fn script(&mut self, text: &Text) {
+        if let (_, Some(offset)) = self.walk(text) {
+            self.doubt(
+                offset,
+                "this does not parse as a shell script, so the rest of it was read line by line",
+                false,
+            );
+        }
+    }
+
+    /// Text that may be a script, a list of options or neither.
+    pub(super) fn fragment(&mut self, text: &Text) {
+        // With no command before it, `-oName=value` would be read as an assignment.
+        let mut script = Text::made_up(
+            if text.trim_start().starts_with('-') { "ssh " } else { "" },
+            text.origin(0),
+        );
+        script.append(text);
+        self.walk(&script);
+    }
+
+    /// A script whose output is put to use by whatever runs it.
+    pub(super) fn captured(&mut self, text: &Text) {
+        let (output, _) = self.walk(text);
+        self.keyscans.keep(&output);
+    }
+
+    /// Returns what the script prints, and where it stops making sense.
+    fn walk(&mut self, text: &Text) -> (Taint, Option<usize>) {
+        let start = text.origin(0);
+        if !self.afford(start, text.len()) || !self.descend(start) {
+            return Default::default();
+        }
+        let mut script = text.with_lines_joined();
+        script.push("\n", text.origin(text.len()));
+        let tree = parse(&mut script);
+        let error = tree.as_ref().map_or(Some(0), |tree| first_error(tree.root_node()));
+        let mut output = Taint::default();
+        if let Some(tree) = &tree {
+            let mut walk = Walk {
+                scanner: self,
+                script: &script,
+                functions: BTreeMap::new(),
+                called: HashSet::new(),
+            };
+            output = walk.node(tree.root_node(), &Flow::default());
+            while let Some((name, body)) = walk
+                .functions
+                .iter()
+                .map(|(name, body)| (*name, *body))
+                .find(|(name, _)| !walk.called.contains(name))
+            {
+                walk.functions.remove(name);
+                walk.node(body, &Flow::default());
+            }
+        }
+        if let Some(error) = error {
+            self.loosely(
+                &script.after(
+                    script[..script.floor_char_boundary(error)]
+                        .rfind('\n')
+                        .map_or(0, |newline| newline + 1),
+                ),
+            );
+        }
+        self.depth -= 1;
+        (output, error.map(|error| script.origin(error)))
+    }
+
+    /// Sets a variable. Options in its value are reported here, where they are written.
+    pub(super) fn assign(&mut self, name: &Text, value: Text) {
+        self.named_setting(name, &value);
+        if value.contains('\n') || matches!(&**name, "line" | "content") {
+            self.content(&value);
+        } else if is_relevant(&value)
+            && !is_inert(name)
+            && !name.to_lowercase().contains("pattern")
+            && value.contains([' ', '='])
+        {
+            self.scoped(|scanner| scanner.fragment(&value));
+        }
+        if self.keyscans.is_following() && names_known_hosts(name) {
+            let taint = self.keyscans.taint_of(&value);
+            self.keyscans.keep(&taint);
+        }
+        self.variables.set(name, value);
+    }
+}
+
+impl<'w> Walk<'w, '_> {
+    fn source(&self, node: Node) -> &'w str {
+        self.script.get(node.byte_range()).unwrap_or_default()
+    }
+
+    /// Returns the scans that the node may print.
+    fn node(&mut self, node: Node<'w>, flow: &Flow) -> Taint {
+        if !self.scanner.descend(self.script.origin(node.start_byte())) {
+            return Taint::default();
+        }
+        let output = match node.kind() {
+            "comment" => Taint::default(),
+            "command" => self.redirected(Some(node), &children(node), flow),
+            "redirected_statement" => {
+                self.redirected(node.child_by_field_name("body"), &children(node), flow)
+            }
+            "pipeline" => self.pipeline(&children(node), flow, None),
+            "list" => self.sequence(&flattened(node), flow),
+            "if_statement" | "while_statement" => {
+                self.sequence(&children(node), &Flow { is_conditional: true, ..flow.clone() })
+            }
+            _ => {
+                self.declaration(node, flow).unwrap_or_else(|| self.sequence(&children(node), flow))
+            }
+        };
+        self.scanner.depth -= 1;
+        output
+    }
+
+    /// Handles the nodes that name or test something, and none of the others.
+    fn declaration(&mut self, node: Node<'w>, flow: &Flow) -> Option<Taint> {
+        let field = |name| node.child_by_field_name(name);
+        match node.kind() {
+            "function_definition" => {
+                // A second definition must not hide the first.
+                if let Some(earlier) =
+                    self.functions.insert(self.source(field("name")?), field("body")?)
+                {
+                    self.node(earlier, &Flow::default());
+                }
+                self.called.remove(self.source(field("name")?));
+            }
+            "variable_assignment" => self.assignment(node, flow),
+            "declaration_command" => {
+                for child in children(node) {
+                    if child.kind() == "variable_assignment" {
+                        self.assignment(child, flow);
+                    } else {
+                        let word = self.word(child);
+                        word.split_once('=').into_iter().for_each(|(name, value)| {
+                            self.scanner.assign(&word.part(name), word.part(value))
+                        });
+                    }
+                }
+            }
+            "for_statement" => {
+                let values: Vec<_> =
+                    node.children_by_field_name("value", &mut node.walk()).collect();
+                let values: Vec<_> = values.into_iter().map(|value| self.word(value)).collect();
+                self.scanner
+                    .variables
+                    .set(self.source(field("variable")?), Text::joined(&values, " "));
+                return Some(self.node(field("body")?, flow));
+            }
+            "case_statement" => {
+                let value = self.word(field("value")?);
+                let items: Vec<_> = children(node)
+                    .into_iter()
+                    .filter(|child| child.kind() == "case_item")
+                    .collect();
+                let patterns: Vec<_> = items
+                    .iter()
+                    .filter_map(|item| item.child_by_field_name("value"))
+                    .map(|pattern| self.script.slice(pattern.byte_range()))
+                    .collect();
+                self.search(&self.scanner.keyscans.taint_of(&value), &patterns, &patterns);
+                return Some(self.sequence(&items, &Flow { is_conditional: true, ..flow.clone() }));
+            }
+            "binary_expression"
+                if matches!(self.source(field("operator")?), "=" | "==" | "!=" | "=~") =>
+            {
+                // A pattern such as *"$pin"* comes as several nodes.
+                let right: Vec<_> =
+                    children(node).into_iter().skip(1).map(|part| self.word(part)).collect();
+                let sides = [self.word(field("left")?), Text::joined(&right, "")];
+                self.equality(&sides);
+            }
+            _ => return None,
+        }
+        Some(Taint::default())
+    }
+
+    fn assignment(&mut self, node: Node<'w>, flow: &Flow) {
+        let Some(name) =
+            node.child_by_field_name("name").map(|name| self.script.slice(name.byte_range()))
+        else {
+            return;
+        };
+        let mut value =
+            node.child_by_field_name("value").map(|value| self.word(value)).unwrap_or_default();
+        let earlier = self.scanner.variables.get(&name).cloned().unwrap_or_default();
+        if self.source(node).get(name.len()..).is_some_and(|rest| rest.starts_with("+=")) {
+            value = Text::joined(&[earlier, value], " ");
+        } else if flow.is_conditional && setting::is_unsafe_value(&earlier) {
+            // The branch may not be taken, and the unsafe value then stands.
+            self.scanner.assign(&name, value);
+            return self.scanner.variables.set(&name, earlier);
+        }
+        self.scanner.assign(&name, value);
+    }
+
+    fn sequence(&mut self, nodes: &[Node<'w>], flow: &Flow) -> Taint {
+        let mut output = Taint::default();
+        for node in nodes {
+            output.add(&self.node(*node, flow));
+        }
+        output
+    }
+}

@@ -1,0 +1,203 @@
+//! Pipes, redirections and heredocs.
+
+use tree_sitter::Node;
+
+use super::{Flow, Walk, children, flattened};
+use crate::lint::rule::Rule;
+use crate::lint::scan::arguments::{is_inert, program};
+use crate::lint::scan::keyscan::Taint;
+use crate::lint::scan::text::Text;
+
+/// Whether a person, and no program, reads what is written to this path.
+pub fn is_for_reading(path: &str) -> bool {
+    let path = path.to_lowercase();
+    path.starts_with("/dev/")
+        || path.parse::<u8>().is_ok()
+        || path.contains("step_summary")
+        || [".md", ".log"].iter().any(|end| path.ends_with(end))
+}
+
+impl<'w> Walk<'w, '_> {
+    fn name_of(&self, mut node: Node<'w>) -> &'w str {
+        while let Some(body) =
+            node.child_by_field_name("body").filter(|_| node.kind() == "redirected_statement")
+        {
+            node = body;
+        }
+        let mut words = children(node)
+            .into_iter()
+            .filter(|child| node.kind() == "command" && child.kind() != "variable_assignment")
+            .map(|child| self.source(child));
+        words.find(|word| *word != "sudo" && !word.starts_with('-')).map_or("", program)
+    }
+
+    /// Whether what is piped into `stages` ends up in a file or a program.
+    fn is_kept_by(&self, stages: &[Node<'w>], flow: &Flow) -> bool {
+        let passes_on = |name| {
+            matches!(
+                name,
+                "cat" | "sed" | "tr" | "sort" | "uniq" | "head" | "tail" | "cut" | "column"
+            )
+        };
+        match stages.iter().take(16).find(|stage| !passes_on(self.name_of(**stage))) {
+            Some(stage) if self.name_of(*stage) == "tee" => {
+                self.source(*stage).split_whitespace().any(|word| {
+                    !matches!(word, "sudo" | "tee" | ">")
+                        && !word.starts_with(['-', '>'])
+                        && !is_for_reading(word.trim_matches(['"', '\'']))
+                })
+            }
+            Some(stage) => !is_inert(self.name_of(*stage)),
+            None => flow.is_kept,
+        }
+    }
+
+    /// `last_redirects` belong to the last stage, though the parser hangs them on the whole.
+    pub(super) fn pipeline(
+        &mut self,
+        stages: &[Node<'w>],
+        flow: &Flow,
+        last_redirects: Option<&[Node<'w>]>,
+    ) -> Taint {
+        let mut input = flow.input.clone();
+        let end = Flow {
+            is_kept: last_redirects.map_or(flow.is_kept, |redirects| !redirects.is_empty()),
+            ..flow.clone()
+        };
+        for (index, stage) in stages.iter().enumerate() {
+            let later = &stages[index + 1..];
+            if later
+                .first()
+                .is_some_and(|next| matches!(self.name_of(*next), "plink" | "pscp" | "psftp"))
+                && matches!(
+                    self.source(*stage).replace(['"', '\''], "").to_lowercase().as_str(),
+                    "yes" | "echo y" | "echo yes"
+                )
+            {
+                self.scanner.report(
+                    Rule::AutoAccept,
+                    self.script.slice(stage.byte_range()).span(),
+                    "PuTTY's question about the host key is answered yes",
+                );
+            }
+            input = match last_redirects.filter(|_| later.is_empty()) {
+                Some(redirects) => {
+                    self.redirected(Some(*stage), redirects, &Flow { input, ..flow.clone() })
+                }
+                None => self.node(
+                    *stage,
+                    &Flow { input, is_kept: self.is_kept_by(later, &end), ..flow.clone() },
+                ),
+            };
+        }
+        input
+    }
+
+    /// Runs `body` with whichever of `parts` are redirections.
+    pub(super) fn redirected(
+        &mut self,
+        body: Option<Node<'w>>,
+        parts: &[Node<'w>],
+        outer: &Flow,
+    ) -> Taint {
+        let redirects: Vec<_> =
+            parts.iter().copied().filter(|part| part.kind().ends_with("_redirect")).collect();
+        match body.map(|body| (body, body.kind())) {
+            Some((body, "pipeline")) => {
+                return self.pipeline(&children(body), outer, Some(&redirects));
+            }
+            Some((body, "list")) => {
+                let mut steps = flattened(body);
+                let last = steps.pop();
+                let mut output = self.sequence(&steps, outer);
+                output.add(&self.redirected(last, &redirects, outer));
+                return output;
+            }
+            _ => {}
+        }
+        let mut streams = Streams { flow: outer.clone(), ..Streams::default() };
+        redirects.iter().for_each(|redirect| self.redirect(*redirect, &mut streams));
+        let Streams { mut flow, mut files, texts, piped_to, then, is_diverted } = streams;
+        flow.is_kept |= !piped_to.is_empty() && self.is_kept_by(&piped_to, outer);
+
+        let name = body.map_or("", |body| self.name_of(body));
+        let is_used = if name == "cat" {
+            flow.is_kept
+        } else {
+            !is_inert(name) && (name != "tee" || self.is_kept_by(body.as_slice(), &flow))
+        };
+        for text in texts.iter().filter(|_| is_used) {
+            if name.starts_with("python") || matches!(name, "node" | "ruby" | "expect" | "pwsh") {
+                self.scanner.loosely(text)
+            } else {
+                self.scanner.content(text)
+            }
+        }
+        let mut output = match body {
+            Some(body) if body.kind() == "command" => self.command(body, &flow),
+            Some(body) => self.node(body, &flow),
+            None => flow.input.clone(),
+        };
+        files.retain(|path| !is_for_reading(path));
+        files.iter().for_each(|path| self.scanner.keyscans.write(path, &output));
+        if is_diverted {
+            output = Taint::default();
+        }
+        if !piped_to.is_empty() {
+            output = self.pipeline(&piped_to, &Flow { input: output, ..outer.clone() }, None);
+        }
+        output.add(&self.sequence(&then, outer));
+        output
+    }
+
+    fn redirect(&mut self, redirect: Node<'w>, streams: &mut Streams<'w>) {
+        if redirect.kind() == "file_redirect" {
+            let words: Vec<_> = children(redirect)
+                .into_iter()
+                .filter(|child| child.kind() != "file_descriptor")
+                .map(|child| self.word(child))
+                .collect();
+            let (operator, path) = (
+                self.source(redirect).trim_start_matches(['1', '&']),
+                words.first().cloned().unwrap_or_default(),
+            );
+            if operator.starts_with('<') {
+                streams.flow.input.add(&self.scanner.keyscans.taint_of(&path));
+            } else if operator.starts_with('>') {
+                (streams.flow.is_kept, streams.is_diverted) = (!is_for_reading(&path), true);
+                streams.files.push(path);
+            }
+            // The parser takes the arguments that follow a redirection for part of it.
+            let nested = self.scanner.arguments(words.get(1..).unwrap_or_default());
+            return nested.iter().for_each(|word| self.scanner.inner_word(word));
+        }
+        for child in children(redirect) {
+            match child.kind() {
+                "heredoc_start" | "heredoc_end" | "file_descriptor" | "comment" => {}
+                "file_redirect" | "herestring_redirect" => self.redirect(child, streams),
+                "pipeline" if self.source(child).starts_with('|') => {
+                    streams.piped_to = children(child)
+                }
+                kind if kind == "heredoc_body" || redirect.kind() == "herestring_redirect" => {
+                    let text = self.word(child);
+                    streams.flow.input.add(&self.scanner.keyscans.taint_of(&text));
+                    streams.texts.push(text);
+                }
+                _ => streams.then.push(child),
+            }
+        }
+    }
+}
+
+/// What a command's redirections add up to.
+#[derive(Default)]
+struct Streams<'w> {
+    flow: Flow,
+    files: Vec<Text>,
+    is_diverted: bool,
+    /// Heredocs and here-strings.
+    texts: Vec<Text>,
+    /// The parser puts the rest of a heredoc's first line inside it.
+    piped_to: Vec<Node<'w>>,
+    then: Vec<Node<'w>>,
+}

@@ -1,0 +1,102 @@
+//! A word as the command gets it: quotes removed, and variables expanded where they are known.
+
+use tree_sitter::Node;
+
+use super::{Flow, Walk, children};
+use crate::lint::scan::pattern;
+use crate::lint::scan::text::Text;
+
+impl<'w> Walk<'w, '_> {
+    pub(super) fn word(&mut self, node: Node<'w>) -> Text {
+        let (range, origin) = (node.byte_range(), self.script.origin(node.start_byte()));
+        if !self.scanner.descend(origin) {
+            return Text::default();
+        }
+        let inside = |open: usize| range.start + open..range.end.saturating_sub(1);
+        let word = match node.kind() {
+            "raw_string" => self.script.slice(inside(1)),
+            "ansi_c_string" => self.script.slice(inside(2)).with_c_escapes(),
+            "string" => self.quoted(node, inside(1), "\"$`\\"),
+            "heredoc_body" => self.quoted(node, range, "$`\\"),
+            "simple_expansion" | "expansion" => self.expansion(node),
+            "command_substitution" | "process_substitution" => {
+                let output =
+                    self.sequence(&children(node), &Flow { is_kept: true, ..Flow::default() });
+                // The place tells one `$(mktemp)` from another.
+                if output.is_empty() {
+                    Text::made_up(&format!("${{_{origin}}}"), origin)
+                } else {
+                    output.as_value(origin)
+                }
+            }
+            "array" => {
+                let elements: Vec<_> = children(node)
+                    .into_iter()
+                    .filter(|child| child.kind() != "comment")
+                    .map(|child| self.word(child))
+                    .collect();
+                self.scanner.arguments(&elements);
+                let quoted = |element: &Text| {
+                    Text::joined(
+                        &[Text::default(), element.replacing("'", ""), Text::default()],
+                        if element.contains(' ') { "'" } else { "" },
+                    )
+                };
+                Text::joined(&elements.iter().map(quoted).collect::<Vec<_>>(), " ")
+            }
+            "concatenation" | "command_name" | "translated_string" => {
+                let parts: Vec<_> = node.children(&mut node.walk()).collect();
+                Text::joined(&parts.into_iter().map(|part| self.word(part)).collect::<Vec<_>>(), "")
+            }
+            _ => self.script.slice(range).unescaped(Some),
+        };
+        self.scanner.depth -= 1;
+        word
+    }
+
+    fn quoted(&mut self, node: Node<'w>, range: std::ops::Range<usize>, escapes: &str) -> Text {
+        let script = self.script;
+        let literal = |range| script.slice(range).unescaped(|c| escapes.contains(c).then_some(c));
+        let (mut text, mut done) = (Text::default(), range.start);
+        for child in children(node).into_iter().filter(|child| !child.kind().ends_with("_content"))
+        {
+            // The parser counts the blanks before an expansion as part of it.
+            let start = child.end_byte() - self.source(child).trim_start().len();
+            text.append(&literal(done..start));
+            text.append(&self.word(child));
+            done = child.end_byte();
+        }
+        text.append(&literal(done..range.end));
+        text
+    }
+
+    fn expansion(&mut self, node: Node<'w>) -> Text {
+        let whole = self.script.part(self.source(node).trim_start());
+        let Some(parts) = pattern!(r"^\$\{?(\w+|[@*])(?:\[[@*]\])?(:?[-=+])?").captures(&whole)
+        else {
+            return whole;
+        };
+        let name = &parts[1];
+        let known = self.scanner.variables.get(name).filter(|value| !value.is_empty()).cloned();
+        let known = known.filter(|value| self.scanner.afford(whole.origin(0), value.len()));
+        let Some(operator) = parts.get(2).filter(|_| node.kind() == "expansion") else {
+            return known.unwrap_or(whole.clone());
+        };
+        let operand_start = node.end_byte() - whole.len() + operator.end();
+        let pieces: Vec<_> = children(node)
+            .into_iter()
+            .filter(|child| child.start_byte() >= operand_start)
+            .map(|child| self.word(child))
+            .collect();
+        let operand = Text::joined(&pieces, " ");
+        if operator.as_str().ends_with('=') && known.is_none() {
+            self.scanner.assign(&whole.part(name), operand.clone());
+        }
+        match known {
+            Some(value) if !operator.as_str().ends_with('+') => value,
+            // The name may say more than an empty default does.
+            None if operand.is_empty() => whole.clone(),
+            _ => operand,
+        }
+    }
+}

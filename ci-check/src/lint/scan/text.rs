@@ -1,0 +1,158 @@
+//! Text that remembers where in the file each of its bytes came from.
+
+use std::ops::{Deref, Range};
+
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    text: String,
+    origins: Vec<u32>,
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Text {
+    /// A whole file, with CRLF as LF.
+    pub fn of_file(source: &str) -> Self {
+        let whole = Self { text: source.to_owned(), origins: (0..).take(source.len()).collect() };
+        whole.replacing("\r\n", "\n")
+    }
+
+    /// Text that stands for whatever is at `origin`.
+    pub fn made_up(text: &str, origin: usize) -> Self {
+        let mut made = Self::default();
+        made.push(text, origin);
+        made
+    }
+
+    pub fn push(&mut self, text: &str, origin: usize) {
+        self.text.push_str(text);
+        self.origins.resize(self.text.len(), origin as u32);
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.append_range(other, 0..other.len());
+    }
+
+    pub fn append_range(&mut self, other: &Self, range: Range<usize>) {
+        if let Some(text) = other.text.get(range.clone()) {
+            self.text.push_str(text);
+            self.origins.extend(&other.origins[range]);
+        }
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let mut slice = Self::default();
+        slice.append_range(self, range);
+        slice
+    }
+
+    pub fn after(&self, start: usize) -> Self {
+        self.slice(start..self.len())
+    }
+
+    /// `piece` must be borrowed from this text.
+    pub fn part(&self, piece: &str) -> Self {
+        let start = piece.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
+        self.slice(start..start.saturating_add(piece.len()))
+    }
+
+    pub fn origin(&self, index: usize) -> usize {
+        self.origins.get(index).or(self.origins.last()).map_or(0, |origin| *origin as usize)
+    }
+
+    /// The stretch of the file from this text's first byte to the last that follows it closely.
+    pub fn span(&self) -> Range<usize> {
+        let start = self.origin(0);
+        let near = self
+            .origins
+            .iter()
+            .map(|origin| *origin as usize)
+            .filter(|origin| (start..start + 2 * self.len() + 16).contains(origin));
+        start..near.max().unwrap_or(start) + 1
+    }
+
+    pub fn each_line(&self) -> impl Iterator<Item = Self> {
+        self.lines().map(|line| self.part(line))
+    }
+
+    pub fn joined(texts: &[Self], separator: &str) -> Self {
+        let mut joined = Self::default();
+        for (index, text) in texts.iter().enumerate() {
+            if index > 0 {
+                joined.push(separator, text.origin(0));
+            }
+            joined.append(text);
+        }
+        joined
+    }
+
+    /// Puts `with(range)` in the place of each range. They come in order and do not overlap.
+    pub fn substituted(
+        &self,
+        ranges: impl Iterator<Item = Range<usize>>,
+        mut with: impl FnMut(Range<usize>) -> Self,
+    ) -> Self {
+        let (mut result, mut done) = (Self::default(), 0);
+        for range in ranges {
+            result.append_range(self, done..range.start);
+            done = range.end;
+            result.append(&with(range));
+        }
+        result.append_range(self, done..self.len());
+        result
+    }
+
+    pub fn replacing(&self, from: &str, to: &str) -> Self {
+        let ranges = self.match_indices(from).map(|(start, _)| start..start + from.len());
+        self.substituted(ranges, |range| Self::made_up(to, self.origin(range.start)))
+    }
+
+    /// Resolves `\x` for each `x` that `meaning` knows.
+    pub fn unescaped(&self, meaning: impl Fn(char) -> Option<char>) -> Self {
+        let mut characters = self.char_indices();
+        let escapes = std::iter::from_fn(|| {
+            loop {
+                let (start, _) = characters.find(|(_, c)| *c == '\\')?;
+                let (index, escaped) = characters.next()?;
+                if meaning(escaped).is_some() {
+                    return Some(start..index + escaped.len_utf8());
+                }
+            }
+        });
+        self.substituted(escapes, |range| {
+            let meant = self[range.start + 1..].chars().next().and_then(&meaning);
+            Self::made_up(
+                &meant.map(String::from).unwrap_or_default(),
+                self.origin(range.start + 1),
+            )
+        })
+    }
+
+    /// As printf and most languages' strings read backslashes.
+    pub fn with_c_escapes(&self) -> Self {
+        self.unescaped(|c| match c {
+            'n' | 'r' => Some('\n'),
+            't' => Some('\t'),
+            '"' | '\'' | '\\' => Some(c),
+            _ => None,
+        })
+    }
+
+    /// Joins each line that ends in a backslash to the next. A comment does not continue.
+    pub fn with_lines_joined(&self) -> Self {
+        let mut joined = Self::default();
+        for line in self.split_inclusive('\n') {
+            let is_comment = line.trim_start().starts_with('#');
+            let continued =
+                line.strip_suffix("\\\n").filter(|start| !is_comment && !start.ends_with('\\'));
+            joined.append(&self.part(continued.unwrap_or(line)));
+        }
+        joined
+    }
+}

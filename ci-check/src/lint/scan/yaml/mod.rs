@@ -1,0 +1,266 @@
+//! Workflows, other CI files, playbooks, inventories, cloud-init and package.json.
+//!
+//! Few keys are special. Any value that is not prose may be a script, a config or a list of options.
+
+mod actions;
+mod tree;
+
+use tree::{Item, Value};
+
+use super::keyscan::names_known_hosts;
+use super::text::Text;
+use super::{Rule, Scanner, is_relevant, pattern};
+
+const ENVIRONMENTS: [&str; 4] = ["env", "variables", "environment", "vars"];
+
+fn is_prose(key: &str) -> bool {
+    pattern!(r"(?i)^(id|if|on|when|that|unless|until|help|doc|docs|fix|text)$|^patterns?\b|(^|[_.-])(name|description|desc|title|label|summary|message|msg|body|comment|notes?|prompt|reason|regexp?|pattern|search_string|when|insertafter|insertbefore)$|^displayname$").is_match(key)
+}
+
+fn is_script(key: &str) -> bool {
+    matches!(
+        key,
+        "run" | "script" | "before_script" | "after_script" | "commands" | "runcmd" | "bash"
+    )
+}
+
+/// How the values under a key are to be read.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    is_script: bool,
+    is_foreign: bool,
+    /// An Ansible task keeps the output, for known_hosts as far as one can tell.
+    is_registered: bool,
+}
+
+struct Reader<'r, 's> {
+    scanner: &'r mut Scanner<'s>,
+    /// Without this, only actions can be at fault.
+    is_relevant: bool,
+    names_known_hosts: bool,
+}
+
+impl Scanner<'_> {
+    pub(super) fn yaml(&mut self, text: &Text, is_ci: bool) {
+        let is_template = !is_ci
+            && (text.contains("{{")
+                || text.contains("{%")
+                || text.contains("${")
+                || text.contains("%{"));
+        let filled = |scanner: &mut Self| {
+            let text = scanner.without_interpolation(text);
+            tree::parse(&scanner.without_expressions(&text))
+        };
+        let error = match tree::parse(text).or_else(|error| {
+            if is_template && !error.is_limit {
+                filled(self).map_err(|_| error)
+            } else {
+                Err(error)
+            }
+        }) {
+            Ok(documents) => {
+                let mut reader = Reader::new(self, text);
+                return documents
+                    .iter()
+                    .for_each(|document| reader.item(document, Place::default()));
+            }
+            Err(error) if error.is_limit => return self.refuse(error.offset, error.message),
+            Err(error) => error,
+        };
+        let could_deploy = is_ci
+            || (!is_template
+                && (is_relevant(text) || text.contains("ssh") || text.contains("jobs:")));
+        let consequence = if could_deploy { "" } else { ", so it was read line by line" };
+        self.doubt(
+            error.offset,
+            format!("this does not parse as YAML ({}){consequence}", error.message),
+            could_deploy,
+        );
+        self.loosely(text);
+    }
+
+    pub(super) fn package_json(&mut self, text: &Text) {
+        if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
+            self.doubt(
+                0,
+                format!("this does not parse as JSON ({error})"),
+                text.contains("ssh") || is_relevant(text),
+            );
+        }
+        if !is_relevant(text) {
+            return;
+        }
+        // JSON is YAML, whose parser keeps positions.
+        let Ok(documents) = tree::parse(&text.replacing("\t", " ")) else {
+            return self.loosely(text);
+        };
+        let sections = documents
+            .iter()
+            .flat_map(|document| ["scripts", "config"].map(|key| document.get(key)))
+            .flatten();
+        let mut reader = Reader::new(self, text);
+        sections
+            .flat_map(Item::entries)
+            .for_each(|(_, script)| reader.item(script, Place::default()));
+    }
+}
+
+impl<'r, 's> Reader<'r, 's> {
+    fn new(scanner: &'r mut Scanner<'s>, text: &str) -> Self {
+        let is_relevant = is_relevant(text);
+        Self { scanner, is_relevant, names_known_hosts: is_relevant && names_known_hosts(text) }
+    }
+
+    fn item(&mut self, item: &Item, place: Place) {
+        match &*item.value {
+            _ if item.is_alias => {}
+            Value::Scalar(text) => self.scalar(text, place),
+            Value::Sequence(items) => {
+                let words: Vec<_> = items
+                    .iter()
+                    .filter(|item| self.is_relevant && !item.is_alias)
+                    .filter_map(Item::text)
+                    .cloned()
+                    .collect();
+                let is_argument_list =
+                    words.iter().any(|word| word.starts_with('-') && !word.contains(' '));
+                if is_argument_list {
+                    self.scanner.arguments(&words);
+                }
+                items.iter().for_each(|item| self.item(item, place));
+            }
+            Value::Mapping(_) => {
+                let mark = self.scanner.variables.mark();
+                self.mapping(item, place);
+                self.scanner.variables.undo_to(mark);
+            }
+        }
+    }
+
+    fn scalar(&mut self, text: &Text, place: Place) {
+        // A line of a script may set a variable for the next, or compare an earlier scan.
+        let bears_on_others = || {
+            self.scanner.keyscans.is_following()
+                || (place.is_script && text.contains('=') && !text.trim().contains('\n'))
+        };
+        let has_options = self.is_relevant && is_relevant(text);
+        if !has_options && !(self.is_relevant && bears_on_others()) {
+            return;
+        }
+        let text = self.scanner.without_expressions(text);
+        if place.is_foreign {
+            self.scanner.loosely(&text);
+        } else if place.is_registered {
+            self.scanner.captured(&text);
+        } else if place.is_script && has_options {
+            self.scanner.script(&text);
+        } else {
+            self.scanner.setting_lines(&text);
+            self.scanner.fragment(&text);
+        }
+    }
+
+    fn define_variables(&mut self, mapping: &Item) {
+        for (name, value) in
+            ENVIRONMENTS.iter().filter_map(|key| mapping.get(key)).flat_map(Item::entries)
+        {
+            if let Some(value) = value.text().or(value.text_at("value")) {
+                let value = self.scanner.without_expressions(value);
+                self.scanner.variables.set(name, value);
+            }
+        }
+        let triggers =
+            mapping.get("on").into_iter().flat_map(Item::entries).map(|(_, trigger)| trigger);
+        for (holder, key) in triggers
+            .chain([mapping])
+            .flat_map(|holder| [(holder, "inputs"), (holder, "parameters")])
+        {
+            for (name, input) in holder.get(key).into_iter().flat_map(Item::entries) {
+                if let Some(default) = input.text_at("default") {
+                    self.scanner.variables.set(&format!("{key}.{}", &**name), default.clone());
+                }
+            }
+        }
+    }
+
+    fn mapping(&mut self, mapping: &Item, outer: Place) {
+        self.define_variables(mapping);
+        self.scanner.action(mapping);
+        if mapping.text_at("state").is_some_and(|state| &**state == "absent") {
+            return;
+        }
+        if let (Some(name), Some(value)) = (
+            mapping.text_at("name").or(mapping.text_at("option")).or(mapping.text_at("key")),
+            mapping.text_at("value"),
+        ) {
+            self.setting(name, value, false);
+        }
+        let runs = |shell: &Text| {
+            pattern!(r"^(pwsh|powershell|cmd|python|node|ruby|perl)").is_match(shell)
+                && mapping.get("run").is_some()
+        };
+        let is_foreign = outer.is_foreign
+            || mapping.text_at("shell").map_or_else(
+                || mapping.text_at("runs-on").is_some_and(|runner| runner.starts_with("windows")),
+                runs,
+            )
+            || mapping
+                .text_at("uses")
+                .is_some_and(|action| action.starts_with("actions/github-script"));
+        let is_foreign =
+            is_foreign && !mapping.text_at("shell").is_some_and(|shell| shell.starts_with("bash"));
+        let is_registered =
+            outer.is_registered || (self.names_known_hosts && mapping.get("register").is_some());
+
+        for (key, value) in mapping.entries() {
+            if let Some(text) = value.text() {
+                self.setting(key, text, true);
+            }
+            let is_environment = ENVIRONMENTS.contains(&&**key) && value.entries().next().is_some();
+            match &**key {
+                _ if !self.is_relevant && value.text().is_some() => {}
+                _ if is_environment => {
+                    value.entries().for_each(|(name, value)| self.variable(name, value))
+                }
+                "addons" => {
+                    for (key, _) in value.entries().filter(|(key, _)| &***key == "ssh_known_hosts")
+                    {
+                        self.scanner.report(
+                            Rule::KeyscanTrusted,
+                            key.span(),
+                            "Travis fills known_hosts from ssh-keyscan",
+                        );
+                    }
+                }
+                "powershell" | "pwsh" => self.item(value, Place { is_foreign: true, ..outer }),
+                key if value.entries().next().is_none() && is_prose(key) => {}
+                key => {
+                    self.item(value, Place { is_script: is_script(key), is_foreign, is_registered })
+                }
+            }
+        }
+        // A comparison in one job excuses no scan in another.
+        if mapping.get("runs-on").is_some() {
+            self.scanner.report_keyscans();
+        }
+    }
+
+    fn variable(&mut self, name: &Text, value: &Item) {
+        if let Some(text) = value.text() {
+            self.setting(name, text, false);
+        }
+        if self.is_relevant && !is_prose(name) {
+            self.item(value, Place::default());
+        }
+    }
+
+    fn setting(&mut self, name: &Text, value: &Text, may_be_ssh_option: bool) {
+        if self.is_relevant && is_relevant(name) {
+            let value = self.scanner.without_expressions(value);
+            self.scanner.named_setting(name, &value);
+            if may_be_ssh_option {
+                self.scanner.option_by_another_name(name, &value);
+            }
+        }
+    }
+}
