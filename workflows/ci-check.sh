@@ -6,6 +6,7 @@ if command -v ci-check >/dev/null; then exec ci-check "$@"; fi
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 target=${CARGO_TARGET_DIR:-$root/target}
+[ -x "$target/debug/ci-check" ] || echo "Building ci-check once; this takes a few minutes." >&2
 # Unoptimised, because on a fresh runner the build takes far longer than the check.
 if ! cargo build --quiet --locked --manifest-path "$root/ci-check/Cargo.toml" --target-dir "$target"; then
   echo "error: ci-check is not on PATH, and cannot be built from $root" >&2

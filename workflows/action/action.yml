@@ -8,6 +8,9 @@ inputs:
   paths:
     description: For lint, the files and folders, one a line. Default, the whole repository.
     default: ""
+  exclude:
+    description: For lint, .gitignore patterns of files to leave out, one a line.
+    default: ""
   no-exceptions:
     description: For lint, true forbids inline exceptions.
     default: "false"
@@ -64,6 +67,7 @@ runs:
       shell: bash
       env:
         PATHS: ${{ inputs.paths }}
+        EXCLUDE: ${{ inputs.exclude }}
         NO_EXCEPTIONS: ${{ inputs.no-exceptions }}
       run: '"$GITHUB_ACTION_PATH/lint.sh"'
 

@@ -12,9 +12,14 @@ case $NO_EXCEPTIONS in
     ;;
 esac
 
+# add_lines PREFIX TEXT
+add_lines() {
+  while read -r line; do
+    [ -z "$line" ] || arguments+=("$1$line")
+  done <<<"${2//$'\r'/}"
+}
+add_lines --exclude= "$EXCLUDE"
 arguments+=(--)
-while IFS=$' \t\r' read -r path; do
-  [ -z "$path" ] || arguments+=("$path")
-done <<<"$PATHS"
+add_lines '' "$PATHS"
 
 exec "$(dirname "$0")/../ci-check.sh" "${arguments[@]}"
