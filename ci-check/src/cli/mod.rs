@@ -1,5 +1,6 @@
 //! Commands and exit codes.
 
+pub mod lint;
 pub mod verify;
 
 use std::fmt::Display;
@@ -8,16 +9,21 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// A CI gate for SSH host keys
+/// A CI gate for SSH host keys. With no command, it lints the current repository.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+
+    #[command(flatten)]
+    lint: lint::Options,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the places where host-key checking is switched off
+    Lint(lint::Args),
     /// Check that each host presents its pinned key
     Verify(verify::Args),
 }
@@ -25,6 +31,8 @@ enum Command {
 pub enum Outcome {
     Passed,
     Failed,
+    /// Part of the check could not be made, and the user has been told why.
+    Incomplete,
 }
 
 /// The check could not be made.
@@ -40,12 +48,16 @@ impl Unusable {
 }
 
 pub fn run() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Verify(args) => crate::verify::run(&args),
+    let cli = Cli::parse();
+    let result = match cli.command {
+        None => crate::lint::run(&[], &cli.lint),
+        Some(Command::Lint(args)) => crate::lint::run(&args.paths, &args.options),
+        Some(Command::Verify(args)) => crate::verify::run(&args),
     };
     match result {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,
         Ok(Outcome::Failed) => ExitCode::from(1),
+        Ok(Outcome::Incomplete) => ExitCode::from(2),
         Err(Unusable { problem, hint }) => {
             tell(format_args!("error: {problem}"));
             tell(format_args!("hint: {hint}"));
@@ -59,7 +71,10 @@ pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", one_line(message));
 }
 
-/// Keeps a path or a host's words from starting a line, which CI could read as a command.
+/// Keeps other people's text from commanding a terminal or CI: it starts no line, reverses no
+/// text, and holds no `##[` or `##vso[`, which runners obey anywhere in a line.
 pub fn one_line(text: impl Display) -> String {
-    text.to_string().replace(char::is_control, " ")
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    text.to_string().replace(steers, " ").replace("##[", "## [").replace("##vso[", "## vso[")
 }

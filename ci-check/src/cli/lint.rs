@@ -1,0 +1,46 @@
+//! The arguments of `ci-check lint`.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit codes: 0 clean, 1 findings, 2 something could not be checked.")]
+pub struct Args {
+    /// The files and folders to check [default: the current repository]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How to print the findings [default: github under GitHub Actions, else text]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+
+    /// Honour no `ci-check: allow` comment, and report each one
+    #[arg(long)]
+    pub no_exceptions: bool,
+
+    /// Leave out what matches this .gitignore pattern, unless it is named as a PATH; repeatable
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+}
+
+impl Options {
+    pub fn format(&self) -> Format {
+        let under_actions = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
+        self.format.unwrap_or(if under_actions { Format::Github } else { Format::Text })
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Github,
+    Sarif,
+}

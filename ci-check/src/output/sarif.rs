@@ -1,0 +1,74 @@
+//! Findings as SARIF 2.1.0, for code scanning.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde_json::{Value, json};
+
+use crate::cli::one_line;
+use crate::lint::report::{Finding, Position, Problem, Report, Topic};
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const ESCAPED_IN_URI: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let run = json!({
+        "tool": { "driver": {
+            "name": "ci-check",
+            "version": env!("CARGO_PKG_VERSION"),
+            "rules": Topic::all().map(rule).collect::<Value>(),
+        }},
+        "invocations": [{
+            "executionSuccessful": report.is_complete(),
+            "toolExecutionNotifications": report.problems.iter().map(notification).collect::<Value>(),
+        }],
+        "columnKind": "unicodeCodePoints",
+        "results": report.findings.iter().map(result).collect::<Value>(),
+    });
+    super::json::write_document(
+        out,
+        &json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] }),
+    )
+}
+
+fn rule(Topic { id, why, fix }: Topic) -> Value {
+    json!({
+        "id": id,
+        "shortDescription": { "text": format!("SSH host keys: {id}") },
+        "fullDescription": { "text": why },
+        "help": { "text": fix },
+        "defaultConfiguration": { "level": "error" },
+        "properties": { "tags": ["security"] },
+    })
+}
+
+fn result(finding: &Finding) -> Value {
+    let Position { line, column } = finding.position;
+    let end_column = column + finding.excerpt.marked.chars().count();
+    json!({
+        "ruleId": finding.topic.id,
+        "level": "error",
+        "message": message(&finding.message),
+        "locations": [{ "physicalLocation": {
+            "artifactLocation": { "uri": uri(finding.path_for_code_host()) },
+            "region": { "startLine": line, "startColumn": column, "endLine": line, "endColumn": end_column },
+        }}],
+    })
+}
+
+fn notification(problem: &Problem) -> Value {
+    json!({ "level": problem.level.name(), "message": message(&problem.to_string()) })
+}
+
+/// Viewers read `[text](target)` in a message as a link.
+fn message(text: &str) -> Value {
+    json!({ "text": one_line(text).replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]") })
+}
+
+fn uri(path: &Path) -> String {
+    let scheme = if path.is_absolute() { "file://" } else { "" };
+    format!("{scheme}{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED_IN_URI))
+}

@@ -1,0 +1,41 @@
+//! Findings for people. Every line starts with our own words, so CI reads none as a command.
+
+use std::io::{self, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+use crate::cli::one_line;
+use crate::lint::report::{Excerpt, Finding, Position, Report, Topic};
+
+pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
+    let (alert, margin) = match AutoStream::choice(&io::stdout()) {
+        ColorChoice::Never => (Style::new(), Style::new()),
+        _ => (AnsiColor::Red.on_default().bold(), AnsiColor::Blue.on_default().bold()),
+    };
+    for Finding { path, position, excerpt, topic, message, .. } in &report.findings {
+        let Position { line, column } = position;
+        let Topic { id, why, fix } = topic;
+        let Excerpt { before, marked, after } = excerpt;
+        let gutter = " ".repeat(line.to_string().len());
+        let indent = " ".repeat(one_line(before).width());
+        let carets = "^".repeat(one_line(marked).width().max(1));
+
+        writeln!(out, "{alert}error[{id}]{alert:#}: {}", one_line(message))?;
+        writeln!(
+            out,
+            "{gutter}{margin}-->{margin:#} {}:{line}:{column}",
+            one_line(path.display())
+        )?;
+        writeln!(
+            out,
+            "{margin}{line} |{margin:#} {}",
+            one_line(format_args!("{before}{marked}{after}"))
+        )?;
+        writeln!(out, "{gutter} {margin}|{margin:#} {indent}{alert}{carets}{alert:#}")?;
+        writeln!(out, "{gutter} {margin}={margin:#} why: {why}")?;
+        writeln!(out, "{gutter} {margin}={margin:#} fix: {fix}\n")?;
+    }
+    Ok(())
+}
