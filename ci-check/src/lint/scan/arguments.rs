@@ -25,7 +25,7 @@ pub fn is_inert(name: &str) -> bool {
         "[", "gh", "findstr",
     ];
     PROGRAMS.contains(&name)
-        || pattern!(r"(?i)(^|[_:.-])(log|logger|say|echo|print|puts|msg|message|info|note|notice|warn|warning|err|error|die|fail|fatal|abort|debug|usage|hint|ok|pass|success|throw|grep|assert|refute|contains|forbid|reject|require)([_:.-]|$)|(?i)^(write-(host|output)|select-string|expect_|check_)").is_match(name)
+        || pattern!(r"(?i)(^|[_:.-])(log|logger|say|echo|print|puts|msg|message|info|note|notice|warn|warning|err|error|die|fail|fatal|abort|debug|usage|hint|ok|pass|success|throw|grep|assert|refute|contains|forbid|forbidden|banned|pattern|regex|needle|reject|require)([_:.-]|$)|(?i)^(write-(host|output)|select-string|expect_|check_)").is_match(name)
         // A sentence.
         || pattern!(r"^[A-Z][a-z']*[:,]?$").is_match(name)
 }
@@ -116,6 +116,7 @@ impl Scanner<'_> {
                 pattern!(r"missing_host_key_policy[\s(\w.]*(AutoAdd|Warning)Policy"),
                 "paramiko accepts unknown host keys",
             ),
+            (pattern!(r"allowAnyHosts\W+true"), "Jenkins accepts any host key"),
             (pattern!(r#"(?i)-hostkey=["']*(\*|acceptnew)"#), "WinSCP accepts unknown host keys"),
         ] {
             for found in phrase.find_iter(text) {

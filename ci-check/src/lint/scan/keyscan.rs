@@ -9,31 +9,43 @@ use std::ops::Range;
 use super::text::Text;
 use super::{Rule, Scanner, pattern};
 
-const MARKER: char = '\u{1}';
+const KEY_MARKER: char = '\u{1}';
+const DIGEST_MARKER: char = '\u{2}';
 /// Older scans in the same stream are no longer followed, so a comparison cannot excuse them.
 const MOST_FOLLOWED: usize = 16;
 
 /// The scans whose output a stream or a word may hold.
 #[derive(Clone, Debug, Default)]
-pub struct Taint(Vec<usize>);
+pub struct Taint {
+    keys: Vec<usize>,
+    /// Only the fingerprint, which can be compared but not trusted.
+    digests: Vec<usize>,
+}
 
 impl Taint {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.keys.is_empty() && self.digests.is_empty()
     }
 
     pub fn add(&mut self, other: &Self) {
-        for scan in &other.0 {
-            if !self.0.contains(scan) {
-                self.0.push(*scan);
-            }
+        for (ours, theirs) in [(&mut self.keys, &other.keys), (&mut self.digests, &other.digests)] {
+            ours.retain(|scan| !theirs.contains(scan));
+            ours.extend(theirs);
+            ours.drain(..ours.len().saturating_sub(MOST_FOLLOWED));
         }
-        self.0.drain(..self.0.len().saturating_sub(MOST_FOLLOWED));
+    }
+
+    pub fn digested(mut self) -> Self {
+        self.digests.append(&mut self.keys);
+        self
     }
 
     pub fn as_value(&self, origin: usize) -> Text {
+        let marked = |scans: &[usize], marker| {
+            scans.iter().map(|scan| format!("{marker}{scan}{marker}")).collect::<String>()
+        };
         Text::made_up(
-            &self.0.iter().map(|scan| format!("{MARKER}{scan}{MARKER}")).collect::<String>(),
+            &(marked(&self.keys, KEY_MARKER) + &marked(&self.digests, DIGEST_MARKER)),
             origin,
         )
     }
@@ -60,7 +72,9 @@ pub fn names_a_pin(text: &str) -> bool {
     pattern!(r"(?i)finger|(^|[^a-z])fpr?s?([^a-z]|$)|expect|(^|[^a-z])pin|trusted|host_?(pub)?key|pub(lic)?_?key|sha256|md5|AAAA[A-Z]\w{8}").is_match(text)
 }
 
+/// A checksum line names its file last, after two spaces.
 fn file_key(path: &str) -> String {
+    let path = path.rsplit("  ").next().unwrap_or(path);
     path.replace(['{', '}'], "").replace("$HOME", "~")
 }
 
@@ -71,7 +85,7 @@ impl Keyscans {
 
     pub fn start(&mut self, word: &Text) -> Taint {
         self.scans.push(Keyscan { span: word.span(), is_kept: false, is_compared: false });
-        Taint(vec![self.scans.len() - 1])
+        Taint { keys: vec![self.scans.len() - 1], digests: Vec::new() }
     }
 
     /// What a word holds, itself or as the file that it names.
@@ -80,18 +94,29 @@ impl Keyscans {
             return Taint::default();
         }
         let mut taint = self.files.get(&file_key(word)).cloned().unwrap_or_default();
-        for scan in word.split(MARKER).skip(1).step_by(2).filter_map(|scan| scan.parse().ok()) {
-            taint.add(&Taint(Vec::from_iter((scan < self.scans.len()).then_some(scan))));
-        }
+        let marked = |marker| {
+            let scans = word.split(marker).skip(1).step_by(2).filter_map(|scan| scan.parse().ok());
+            scans.filter(|scan| *scan < self.scans.len()).take(MOST_FOLLOWED).collect()
+        };
+        taint.add(&Taint { keys: marked(KEY_MARKER), digests: marked(DIGEST_MARKER) });
         taint
     }
 
     pub fn keep(&mut self, taint: &Taint) {
-        taint.0.iter().for_each(|scan| self.scans[*scan].is_kept = true);
+        taint.keys.iter().for_each(|scan| self.scans[*scan].is_kept = true);
     }
 
     pub fn compare(&mut self, taint: &Taint) {
-        taint.0.iter().for_each(|scan| self.scans[*scan].is_compared = true);
+        taint
+            .keys
+            .iter()
+            .chain(&taint.digests)
+            .for_each(|scan| self.scans[*scan].is_compared = true);
+    }
+
+    /// For a check that names what it checks in a way that is not followed.
+    pub fn compare_latest(&mut self) {
+        self.scans.last_mut().into_iter().for_each(|scan| scan.is_compared = true);
     }
 
     pub fn write(&mut self, path: &str, taint: &Taint) {

@@ -47,7 +47,8 @@ impl Kind {
                 if is_ci { Self::CiYaml } else { Self::Yaml }
             }
             _ if name == "package.json" || name == "composer.json" => Self::PackageJson,
-            "sh" | "bash" | "zsh" | "ksh" => Self::Shell,
+            "json" if is_named(&["devcontainer", "ecosystem"]) => Self::Strings,
+"sh" | "bash" | "zsh" | "ksh" => Self::Shell,
             "mk" | "make" | "just" => Self::Makefile,
             "tf" | "tofu" | "tfvars" | "hcl" | "toml" | "groovy" | "gradle" | "pipeline" => Self::Strings,
             "ps1" | "bat" | "cmd" | "exp" | "expect" | "lftp" => Self::ForeignScript,

@@ -76,6 +76,17 @@ impl Scanner<'_> {
         }
     }
 
+    /// Ansible's settings in the middle of a line of code.
+    pub(super) fn inline_settings(&mut self, line: &Text) {
+        for found in pattern!(r#"(\w*(?i:host_key_checking))["'\]]*\s*[=:]\s*["']?(\w+)"#)
+            .captures_iter(line)
+        {
+            if let (Some(name), Some(value)) = (found.get(1), found.get(2)) {
+                self.named_setting(&line.slice(name.range()), value.as_str());
+            }
+        }
+    }
+
     /// For languages without a parser, and for what a parser could not make out.
     pub(super) fn loosely(&mut self, text: &Text) {
         self.setting_lines(text);
@@ -107,13 +118,7 @@ impl Scanner<'_> {
             {
                 self.setting_lines(&piece);
             }
-            for found in pattern!(r#"(\w*(?i:host_key_checking))["'\]]*\s*[=:]\s*["']?(\w+)"#)
-                .captures_iter(&line)
-            {
-                if let (Some(name), Some(value)) = (found.get(1), found.get(2)) {
-                    self.named_setting(&line.slice(name.range()), value.as_str());
-                }
-            }
+            self.inline_settings(&line);
             if let Some(word) = words
                 .iter()
                 .find(|word| program(word) == "ssh-keyscan")

@@ -104,7 +104,8 @@ pub fn scan(kind: Kind, source: &str) -> Scan {
 
 /// Whether any rule could match, however the words are quoted. Most text can be passed over.
 fn is_relevant(text: &str) -> bool {
-    const STEMS: [&str; 13] = [
+    const STEMS: [&str; 14] = [
+        "allowanyhosts",
         "hostkey",
         "knownhosts",
         "keyscan",

@@ -38,6 +38,11 @@ impl Scanner<'_> {
         let opening = pattern!(
             r#"(?s)#[^\n]*|//[^\n]*|/\*.*?(\*/|$)|<<[-~]?(?<delimiter>[A-Za-z_]\w*)[ \t]*\n|"""|'''|"|'"#
         );
+        for found in pattern!(r#"variable\s+"(\w+)"\s*\{[^}]*?default\s*=\s*"([\w/-]*)""#)
+            .captures_iter(text)
+        {
+            self.variables.set(&format!("var.{}", &found[1]), text.part(&found[2]));
+        }
         // The short strings of one list or one command, such as ["-o", "Name=value"].
         let mut list: Vec<Text> = Vec::new();
         let mut position = 0;
@@ -48,7 +53,7 @@ impl Scanner<'_> {
             let code = text.slice(position..whole.start());
             if !code.chars().all(|c| c.is_whitespace() || c == ',') {
                 self.arguments(&std::mem::take(&mut list));
-                self.setting_lines(&code);
+                self.code(&code);
             }
             position = whole.end();
             let (end, next) = match (found.name("delimiter"), whole.as_str()) {
@@ -61,7 +66,7 @@ impl Scanner<'_> {
             let body = text.slice(position..end);
             position = next;
             let lead = code.part(code.rsplit('\n').next().unwrap_or_default());
-            if pattern!(r"(?i)(description|message|comment|summary|\becho|\berror|\bprintln|\bputs|\bstage)\W*$").is_match(&lead) {
+            if pattern!(r"(?i)(description|regex\w*|pattern|contains\(.*|message|comment|summary|\becho|\berror|\bprintln|\bputs|\bstage)\W*$").is_match(&lead) {
                 continue;
             }
             if let Some(name) =
@@ -81,6 +86,13 @@ impl Scanner<'_> {
             list.extend(Some(body).filter(|body| !body.contains(char::is_whitespace)));
         }
         self.arguments(&list);
-        self.setting_lines(&text.after(position));
+        self.code(&text.after(position));
+    }
+
+    fn code(&mut self, code: &Text) {
+        if is_relevant(code) {
+            self.inline_settings(code);
+            self.phrases(code);
+        }
     }
 }

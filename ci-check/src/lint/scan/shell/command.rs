@@ -84,6 +84,18 @@ fn inserted_by_sed(script: &Text) -> Vec<Text> {
 }
 
 impl Scanner<'_> {
+    fn sed(&mut self, script: &Text) {
+        let keyword = pattern!(r"(?i)StrictHostKeyChecking").find(script);
+        for inserted in inserted_by_sed(script) {
+            self.content(&inserted);
+            // The keyword may stay where it is, or come back as a group.
+            let value = pattern!(r"\\\d|&").replace_all(&inserted, "");
+            if let Some(keyword) = keyword {
+                self.option_by_another_name(&script.slice(keyword.range()), value.trim());
+            }
+        }
+    }
+
     /// An argument that is itself a script or a list of options.
     pub(super) fn inner_word(&mut self, word: &Text) {
         if word.trim().contains('\n') {
@@ -146,8 +158,16 @@ impl<'w> Walk<'w, '_> {
                     .collect::<Vec<_>>(),
             ),
             "awk" => self.search(&output, &words, &written),
-            "sed" => {
-                operands().flat_map(inserted_by_sed).for_each(|text| self.scanner.content(&text))
+            "sed" => operands().for_each(|script| self.scanner.sed(script)),
+            "ssh-keygen"
+                if arguments.iter().any(|word| word.starts_with('-') && word.contains('l')) =>
+            {
+                output = output.digested()
+            }
+            "sha256sum" | "shasum"
+                if arguments.iter().any(|word| matches!(&**word, "-c" | "--check")) =>
+            {
+                self.scanner.keyscans.compare(&flow.input)
             }
             "tee" => operands()
                 .filter(|path| !is_for_reading(path))
@@ -269,7 +289,8 @@ impl<'w> Walk<'w, '_> {
         let keyscans = &mut self.scanner.keyscans;
         let (scanned, others): (Vec<_>, Vec<_>) =
             sides.iter().partition(|side| !keyscans.taint_of(side).is_empty());
-        if others.iter().any(|other| {
+        // known_hosts is what the scan would replace, and so no pin.
+        if others.iter().filter(|other| !other.contains(".ssh/known_hosts")).any(|other| {
             other.contains('$')
                 || other.contains(['/', '.'])
                 || names_a_pin(other)

@@ -107,11 +107,7 @@ impl Scanner<'_> {
         self.named_setting(name, &value);
         if value.contains('\n') || matches!(&**name, "line" | "content") {
             self.content(&value);
-        } else if is_relevant(&value)
-            && !is_inert(name)
-            && !name.to_lowercase().contains("pattern")
-            && value.contains([' ', '='])
-        {
+        } else if is_relevant(&value) && !is_inert(name) && value.contains([' ', '=']) {
             self.scoped(|scanner| scanner.fragment(&value));
         }
         if self.keyscans.is_following() && names_known_hosts(name) {
@@ -194,8 +190,9 @@ impl<'w> Walk<'w, '_> {
                     .collect();
                 let patterns: Vec<_> = items
                     .iter()
-                    .filter_map(|item| item.child_by_field_name("value"))
-                    .map(|pattern| self.script.slice(pattern.byte_range()))
+                    .map(|item| {
+                        self.script.part(self.source(*item).split(')').next().unwrap_or_default())
+                    })
                     .collect();
                 self.search(&self.scanner.keyscans.taint_of(&value), &patterns, &patterns);
                 return Some(self.sequence(&items, &Flow { is_conditional: true, ..flow.clone() }));

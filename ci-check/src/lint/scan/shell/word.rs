@@ -4,6 +4,7 @@ use tree_sitter::Node;
 
 use super::{Flow, Walk, children};
 use crate::lint::scan::pattern;
+use crate::lint::scan::setting::is_unsafe_value;
 use crate::lint::scan::text::Text;
 
 impl<'w> Walk<'w, '_> {
@@ -19,6 +20,16 @@ impl<'w> Walk<'w, '_> {
             "string" => self.quoted(node, inside(1), "\"$`\\"),
             "heredoc_body" => self.quoted(node, range, "$`\\"),
             "simple_expansion" | "expansion" => self.expansion(node),
+            // Azure Pipelines writes its variables this way.
+            "command_substitution"
+                if let Some(value) = self
+                    .scanner
+                    .variables
+                    .get(&self.script.slice(inside(2)))
+                    .filter(|value| is_unsafe_value(value)) =>
+            {
+                value.clone()
+            }
             "command_substitution" | "process_substitution" => {
                 let output =
                     self.sequence(&children(node), &Flow { is_kept: true, ..Flow::default() });

@@ -2,11 +2,11 @@
 //!
 //! The table was read from each action's source. Actions that only set up keys or an agent are absent.
 
-use Condition::{Given, Missing, NotTrue, Strict, True};
+use Condition::{Given, Missing, NotFalse, NotTrue, Strict, True};
 
 use super::tree::Item;
 use crate::lint::rule::Rule;
-use crate::lint::scan::setting::is_true;
+use crate::lint::scan::setting::{is_false, is_true};
 use crate::lint::scan::{Scanner, pattern};
 
 /// A condition on one input.
@@ -16,6 +16,7 @@ enum Condition {
     Missing(&'static str),
     True(&'static str),
     NotTrue(&'static str),
+    NotFalse(&'static str),
     /// It puts StrictHostKeyChecking=yes ahead of the action's own option.
     Strict(&'static str),
 }
@@ -35,7 +36,12 @@ const READING_ENV: [&str; 3] =
 
 const ACTIONS: &[Action] = &[
     Action {
-        names: &["appleboy/ssh-action", "appleboy/scp-action"],
+        names: &[
+            "appleboy/ssh-action",
+            "appleboy/scp-action",
+            "appleboy/drone-ssh",
+            "appleboy/drone-scp",
+        ],
         checks_when: &[
             &[Given("fingerprint"), Missing("proxy_host")],
             &[Given("fingerprint"), Given("proxy_fingerprint")],
@@ -56,6 +62,11 @@ const ACTIONS: &[Action] = &[
         names: &["dawidd6/action-ansible-playbook"],
         checks_when: &[&[Given("known_hosts")]],
         otherwise: "turns checking off without `known_hosts`",
+    },
+    Action {
+        names: &["actions/checkout"],
+        checks_when: &[&[NotFalse("ssh-strict")]],
+        otherwise: "is told not to check the host key",
     },
     Action {
         names: &["dokku/github-action"],
@@ -139,8 +150,11 @@ const ACTIONS: &[Action] = &[
 
 impl Scanner<'_> {
     pub(super) fn action(&mut self, step: &Item) {
-        let Some(uses) = step.text_at("uses") else { return };
-        let written = uses.trim().split('@').next().unwrap_or_default();
+        // Drone and Woodpecker run the same programs as images, with `settings`.
+        let plugin = || step.get("settings").and(step.text_at("image"));
+        let Some(uses) = step.text_at("uses").or_else(plugin) else { return };
+        let reference = uses.trim().trim_start_matches("docker://").trim_start_matches("ghcr.io/");
+        let written = reference.split(['@', ':']).next().unwrap_or_default();
         let name = written.to_lowercase();
         let Some(action) = ACTIONS.iter().find(|action| action.names.contains(&name.as_str()))
         else {
@@ -149,7 +163,11 @@ impl Scanner<'_> {
         let input = |input: &str| {
             let from_env =
                 || self.variables.get(input).filter(|_| READING_ENV.contains(&name.as_str()));
-            let value = step.get("with").and_then(|with| with.text_at(input)).or_else(from_env);
+            let value = step
+                .get("with")
+                .or(step.get("settings"))
+                .and_then(|with| with.text_at(input))
+                .or_else(from_env);
             value.map(|value| value.trim()).filter(|value| !matches!(*value, "" | "~" | "null"))
         };
         let holds = |condition: &Condition| match *condition {
@@ -157,6 +175,7 @@ impl Scanner<'_> {
             Missing(name) => input(name).is_none(),
             True(name) => input(name).is_some_and(is_true),
             NotTrue(name) => !input(name).is_some_and(is_true),
+            NotFalse(name) => !input(name).is_some_and(is_false),
             Strict(name) => input(name).is_some_and(|value| {
                 pattern!(r#"(?i)StrictHostKeyChecking[ ="']+(yes|true)"#).is_match(value)
             }),

@@ -7,14 +7,15 @@ mod tree;
 
 use tree::{Item, Value};
 
-use super::keyscan::names_known_hosts;
+use super::arguments::is_inert;
+use super::keyscan::{names_a_pin, names_known_hosts};
 use super::text::Text;
 use super::{Rule, Scanner, is_relevant, pattern};
 
 const ENVIRONMENTS: [&str; 4] = ["env", "variables", "environment", "vars"];
 
 fn is_prose(key: &str) -> bool {
-    pattern!(r"(?i)^(id|if|on|when|that|unless|until|help|doc|docs|fix|text)$|^patterns?\b|(^|[_.-])(name|description|desc|title|label|summary|message|msg|body|comment|notes?|prompt|reason|regexp?|pattern|search_string|when|insertafter|insertbefore)$|^displayname$").is_match(key)
+    pattern!(r"(?i)^(id|if|on|unless|until|help|doc|docs|fix|text)$|^patterns?\b|(^|[_.-])(name|description|desc|title|label|summary|message|msg|body|comment|notes?|prompt|reason|regexp?|pattern|search_string|when|insertafter|insertbefore)$|^displayname$").is_match(key)
 }
 
 fn is_script(key: &str) -> bool {
@@ -144,7 +145,7 @@ impl<'r, 's> Reader<'r, 's> {
                 || (place.is_script && text.contains('=') && !text.trim().contains('\n'))
         };
         let has_options = self.is_relevant && is_relevant(text);
-        if !has_options && !(self.is_relevant && bears_on_others()) {
+        if !(has_options || (self.is_relevant && bears_on_others())) {
             return;
         }
         let text = self.scanner.without_expressions(text);
@@ -186,7 +187,8 @@ impl<'r, 's> Reader<'r, 's> {
     fn mapping(&mut self, mapping: &Item, outer: Place) {
         self.define_variables(mapping);
         self.scanner.action(mapping);
-        if mapping.text_at("state").is_some_and(|state| &**state == "absent") {
+        let is = |key, value| mapping.text_at(key).is_some_and(|text| &**text == value);
+        if is("state", "absent") || is("language", "pygrep") {
             return;
         }
         if let (Some(name), Some(value)) = (
@@ -232,6 +234,17 @@ impl<'r, 's> Reader<'r, 's> {
                         );
                     }
                 }
+                "that" | "failed_when" | "when" => {
+                    let mut tests = value.items().iter().chain([value]).filter_map(Item::text);
+                    if tests.any(|test| {
+                        test.contains(".stdout")
+                            && test
+                                .split(' ')
+                                .any(|word| !word.contains(".stdout") && names_a_pin(word))
+                    }) {
+                        self.scanner.keyscans.compare_latest();
+                    }
+                }
                 "powershell" | "pwsh" => self.item(value, Place { is_foreign: true, ..outer }),
                 key if value.entries().next().is_none() && is_prose(key) => {}
                 key => {
@@ -249,7 +262,7 @@ impl<'r, 's> Reader<'r, 's> {
         if let Some(text) = value.text() {
             self.setting(name, text, false);
         }
-        if self.is_relevant && !is_prose(name) {
+        if self.is_relevant && !is_prose(name) && !is_inert(name) {
             self.item(value, Place::default());
         }
     }
