@@ -95,37 +95,65 @@ impl Search {
 
     /// The files below a folder, relative to it.
     fn list(&mut self, folder: &Path, repository: Option<&Path>) -> BTreeSet<PathBuf> {
-        // A tracked file reaches CI whatever .gitignore says about it.
-        let tracked = repository
-            .filter(|top| has_index(top))
-            .map_or(Ok(Vec::new()), |_| tracked_files(folder));
-        if let Err(error) = &tracked {
-            let message = format!(
-                "cannot tell which files are tracked, so ignored files are checked too: {error}"
-            );
-            self.problems.push(Problem::warning(
-                folder,
-                message,
-                "make `git ls-files` work in this folder",
-            ));
-        }
-        let walk = WalkBuilder::new(folder)
+        let mut walker = WalkBuilder::new(folder);
+        walker
             .standard_filters(false)
-            .git_ignore(tracked.is_ok())
-            .git_exclude(tracked.is_ok())
+            .git_ignore(true)
+            .git_exclude(true)
             .parents(repository.is_some())
             .require_git(repository.is_some())
-            .filter_entry(|entry| entry.file_name() != ".git")
-            .build();
+            .filter_entry(|entry| entry.file_name() != ".git");
+        let mut listing = Listing::of(folder, &walker);
 
-        let mut found = BTreeSet::new();
-        for entry in walk {
+        // A tracked file reaches CI whatever .gitignore says. Git is slow to start, and a fresh
+        // checkout seldom has anything to ask it about.
+        if listing.ignored_any && repository.is_some_and(has_index) {
+            match tracked_files(folder) {
+                Ok(mut tracked) => {
+                    tracked
+                        .retain(|path| !listing.files.contains(path) && folder.join(path).exists());
+                    listing.files.extend(tracked);
+                }
+                Err(error) => {
+                    let message = format!(
+                        "cannot tell which files are tracked, so ignored files are checked too: {error}"
+                    );
+                    self.problems.push(Problem::warning(
+                        folder,
+                        message,
+                        "make `git ls-files` work in this folder",
+                    ));
+                    listing = Listing::of(folder, walker.standard_filters(false));
+                }
+            }
+        }
+        self.problems.extend(listing.problems);
+        listing.files
+    }
+}
+
+struct Listing {
+    files: BTreeSet<PathBuf>,
+    problems: Vec<Problem>,
+    ignored_any: bool,
+}
+
+impl Listing {
+    fn of(folder: &Path, walker: &WalkBuilder) -> Self {
+        let (mut files, mut problems) = (BTreeSet::new(), Vec::new());
+        // The walker does not say what it ignores, so count what is there and what it gives.
+        let (mut present, mut given) = (1, 0);
+        for entry in walker.build() {
+            given += usize::from(entry.is_ok());
             match entry {
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {}
-                Ok(entry) => found.extend(entry.path().strip_prefix(folder).map(Path::to_owned)),
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => {
+                    let children = entry.path().read_dir().into_iter().flatten().flatten();
+                    present += children.filter(|child| child.file_name() != ".git").count();
+                }
+                Ok(entry) => files.extend(entry.path().strip_prefix(folder).map(Path::to_owned)),
                 Err(error) if error.is_io() => {
                     let hint = "check its permissions, or add it to .gitignore";
-                    self.problems.push(Problem::error(
+                    problems.push(Problem::error(
                         folder,
                         format_args!("cannot list {error}"),
                         hint,
@@ -135,12 +163,7 @@ impl Search {
                 Err(_) => {}
             }
         }
-        for path in tracked.unwrap_or_default() {
-            if !found.contains(&path) && folder.join(&path).exists() {
-                found.insert(path);
-            }
-        }
-        found
+        Self { files, problems, ignored_any: present != given }
     }
 }
 
