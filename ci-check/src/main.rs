@@ -5,6 +5,11 @@ mod lint;
 mod output;
 mod verify;
 
+// Parsing makes many small allocations, which cost the system allocator a fifth of a lint's time.
+#[cfg(feature = "lint")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     cli::run()
 }

@@ -105,7 +105,7 @@ fn bombs_are_refused_at_their_limits() {
         ("flow.yml", "[".repeat(100_000)),
         ("block.yml", "- ".repeat(100_000)),
         ("nested.sh", format!("{}ssh{}", "$(".repeat(20_000), ")".repeat(20_000))),
-        ("calls.sh", format!("{calls}f39 known_hosts\n")),
+        ("calls.sh", format!("{calls}f39 ssh-keyscan\n")),
     ] {
         let output = lint(&[(path.into(), text)]);
         let stderr = String::from_utf8_lossy(&output.stderr);

@@ -14,20 +14,87 @@ fn after_o(word: &str) -> Option<&str> {
         .strip_prefix('o')
 }
 
+pub fn has_short_flag(word: &str, flag: char) -> bool {
+    word.strip_prefix('-')
+        .is_some_and(|flags| flags.contains(flag) && flags.chars().all(|c| c.is_ascii_alphabetic()))
+}
+
 pub fn program(word: &str) -> &str {
     word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
 }
 
 /// Whether a command of this name only prints, searches or tests its arguments.
 pub fn is_inert(name: &str) -> bool {
-    const PROGRAMS: [&str; 15] = [
-        ":", "echo", "printf", "grep", "egrep", "fgrep", "rg", "ag", "ack", "awk", "jq", "test",
-        "[", "gh", "findstr",
-    ];
-    PROGRAMS.contains(&name)
-        || pattern!(r"(?i)(^|[_:.-])(log|logger|say|echo|print|puts|msg|message|info|note|notice|warn|warning|err|error|die|fail|fatal|abort|debug|usage|hint|ok|pass|success|throw|grep|assert|refute|contains|forbid|forbidden|banned|pattern|regex|needle|reject|require)([_:.-]|$)|(?i)^(write-(host|output)|select-string|expect_|check_)").is_match(name)
-        // A sentence.
-        || pattern!(r"^[A-Z][a-z']*[:,]?$").is_match(name)
+    let lower = name.to_ascii_lowercase();
+    let is_wording = |part| {
+        matches!(
+            part,
+            "log"
+                | "logger"
+                | "say"
+                | "echo"
+                | "print"
+                | "puts"
+                | "msg"
+                | "message"
+                | "info"
+                | "note"
+                | "notice"
+                | "warn"
+                | "warning"
+                | "err"
+                | "error"
+        ) || matches!(
+            part,
+            "die"
+                | "fail"
+                | "fatal"
+                | "abort"
+                | "debug"
+                | "usage"
+                | "hint"
+                | "ok"
+                | "pass"
+                | "success"
+                | "throw"
+        ) || matches!(
+            part,
+            "grep"
+                | "assert"
+                | "refute"
+                | "contains"
+                | "forbid"
+                | "forbidden"
+                | "banned"
+                | "pattern"
+                | "regex"
+                | "needle"
+                | "reject"
+                | "require"
+        )
+    };
+    let starts_sentence = name.strip_prefix(|c: char| c.is_ascii_uppercase()).is_some_and(|rest| {
+        rest.trim_end_matches([':', ',']).chars().all(|c| c.is_ascii_lowercase() || c == '\'')
+    });
+    matches!(
+        name,
+        ":" | "printf"
+            | "egrep"
+            | "fgrep"
+            | "rg"
+            | "ag"
+            | "ack"
+            | "awk"
+            | "jq"
+            | "test"
+            | "["
+            | "gh"
+            | "findstr"
+    ) || lower.split(['_', ':', '.', '-']).any(is_wording)
+        || ["write-host", "write-output", "select-string", "expect_", "check_"]
+            .iter()
+            .any(|start| lower.starts_with(start))
+        || starts_sentence
 }
 
 impl Scanner<'_> {
@@ -88,9 +155,7 @@ impl Scanner<'_> {
         let curl_insecure = has(|word| program(word) == "curl")
             .and(has(|word| word.starts_with("sftp://") || word.starts_with("scp://")))
             .filter(|_| has(|word| word.starts_with("--hostpub")).is_none())
-            .and(has(|word| {
-                word == "--insecure" || pattern!(r"^-[a-zA-Z]*k[a-zA-Z]*$").is_match(word)
-            }));
+            .and(has(|word| word == "--insecure" || has_short_flag(word, 'k')));
         let dropbear_yes =
             has(|word| program(word) == "dbclient").and(has(|word| word == "-y" || word == "-yy"));
         for (flag, client) in [(curl_insecure, "curl"), (dropbear_yes, "dbclient")] {
@@ -107,6 +172,13 @@ impl Scanner<'_> {
 
     /// Bypasses in other clients' own languages.
     pub(super) fn phrases(&mut self, text: &Text) {
+        let lower = text.to_ascii_lowercase();
+        if !["auto-confirm", "_policy", "allowanyhosts", "-hostkey"]
+            .iter()
+            .any(|stem| lower.contains(stem))
+        {
+            return;
+        }
         for (phrase, message) in [
             (
                 pattern!(r#"(?i)\b(sftp|fish):auto-confirm\s+["']?(yes|y|true|on|1)\b"#),

@@ -64,7 +64,8 @@ pub struct Keyscans {
 }
 
 pub fn names_known_hosts(text: &str) -> bool {
-    pattern!(r"(?i)known[_-]?hosts|::set-output|setvariable").is_match(text)
+    let lower = text.to_ascii_lowercase();
+    ["known_hosts", "known-hosts", "knownhosts"].iter().any(|name| lower.contains(name))
 }
 
 /// Whether a search pattern or a file, by its name or its value, stands for an expected key.

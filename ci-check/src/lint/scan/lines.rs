@@ -28,7 +28,7 @@ impl Scanner<'_> {
                 self.ssh_options(&std::mem::take(&mut block));
             } else if let Some(option) = SshOption::parse(&line) {
                 block.push(option);
-            } else if is_relevant(&line)
+            } else if is_relevant(line.split(['=', ':']).next().unwrap_or_default())
                 && let Some((name, value)) = split_setting(&line)
             {
                 self.named_setting(&name, &value);

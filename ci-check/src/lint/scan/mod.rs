@@ -104,26 +104,35 @@ pub fn scan(kind: Kind, source: &str) -> Scan {
 
 /// Whether any rule could match, however the words are quoted. Most text can be passed over.
 fn is_relevant(text: &str) -> bool {
-    const STEMS: [&str; 14] = [
-        "allowanyhosts",
-        "hostkey",
-        "knownhosts",
-        "keyscan",
-        "hostauthentication",
-        "autoconfirm",
-        "plink",
-        "pscp",
-        "psftp",
-        "dbclient",
-        "sftp://",
-        "scp://",
-        "yes/no",
-        "continueconnecting",
-    ];
-    let kept =
-        text.chars().filter(|c| !matches!(c, '"' | '\'' | '\\' | '_' | '-' | ' ' | '\r' | '\n'));
-    let squeezed: String = kept.map(|c| c.to_ascii_lowercase()).collect();
-    STEMS.iter().any(|stem| squeezed.contains(stem))
+    let kept = text
+        .bytes()
+        .filter(|byte| !matches!(byte, b'"' | b'\'' | b'\\' | b'_' | b'-' | b' ' | b'\r' | b'\n'));
+    let mut squeezed = Vec::with_capacity(text.len());
+    squeezed.extend(kept.map(|byte| byte.to_ascii_lowercase()));
+    squeezed.iter().enumerate().any(|(index, first)| {
+        let stems: &[&[u8]] = match first {
+            b'a' => &[b"autoconfirm", b"allowanyhosts", b"accepthostkey", b"acceptnewhostkey"],
+            b'c' => &[b"continueconnecting"],
+            b'd' => &[b"dbclient"],
+            b'h' => &[
+                b"hostkeycheck",
+                b"hostkeyauto",
+                b"hostkeydns",
+                b"hostkeypolicy",
+                b"hostkey=",
+                b"hostauthentication",
+            ],
+            b'k' => &[b"knownhostsfile", b"knownhostscommand", b"keyscan"],
+            b'l' => &[b"lns/dev/null", b"lnsf/dev/null", b"lnfs/dev/null"],
+            b'p' => &[b"plink", b"pscp", b"psftp"],
+            b's' => &[b"sftp://", b"scp://"],
+            b'y' => &[b"yes/no"],
+            _ => return false,
+        };
+        stems.iter().any(|stem| {
+            squeezed.get(index + 1) == stem.get(1) && squeezed[index..].starts_with(stem)
+        })
+    })
 }
 
 impl Scanner<'_> {

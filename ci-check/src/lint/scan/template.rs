@@ -1,19 +1,52 @@
 //! Placeholders that something else fills in before a shell sees the text.
 
+use std::ops::Range;
+
 use super::text::Text;
 use super::{Scanner, is_relevant, pattern, setting};
+
+/// Each lies within one line.
+fn expressions(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut position = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let start = position
+                + text.as_bytes()[position..]
+                    .iter()
+                    .position(|byte| matches!(byte, b'{' | b'<'))?;
+            let rest = &text[start..];
+            let is_parameter = |inner: &str| {
+                ["parameters.", "pipeline.", "matrix."]
+                    .iter()
+                    .any(|name| inner.trim_start_matches([' ', '#', '/', '^']).starts_with(name))
+            };
+            let closing = match rest.as_bytes() {
+                [b'{', b'{', ..] => "}}",
+                [b'{', b'%', ..] => "%}",
+                [b'<', b'<', ..] if is_parameter(&rest[2..]) => ">>",
+                _ => {
+                    position = start + 1;
+                    continue;
+                }
+            };
+            let stop = rest
+                .as_bytes()
+                .windows(2)
+                .position(|pair| pair[0] == b'\n' || pair == closing.as_bytes())?;
+            let has_dollar = text[position..start].ends_with('$');
+            position = start + stop + 1;
+            if rest[stop..].starts_with(closing) {
+                position += 1;
+                return Some(start - usize::from(has_dollar)..position);
+            }
+        }
+    })
+}
 
 impl Scanner<'_> {
     /// Replaces `${{ }}`, `{{ }}` and `<< >>` by their value where that is known, else by a variable.
     pub(super) fn without_expressions(&mut self, text: &Text) -> Text {
-        if !["{{", "{%", "<<"].iter().any(|start| text.contains(start)) {
-            return text.clone();
-        }
-        let expression =
-            pattern!(r"\$?\{\{.*?\}\}|\{%.*?%\}|<<[ #/^]*(parameters|pipeline|matrix)\.[\w. -]*>>");
-        text.substituted(expression.find_iter(text).map(|found| found.range()), |range| {
-            self.expression(&text.slice(range))
-        })
+        text.substituted(expressions(text), |range| self.expression(&text.slice(range)))
     }
 
     fn expression(&mut self, expression: &Text) -> Text {
@@ -21,8 +54,12 @@ impl Scanner<'_> {
         if inner.starts_with(['%', '#', '/', '^']) {
             return Text::default();
         }
-        let literals: Vec<_> = pattern!(r#"'[^']*'|"[^"]*""#)
-            .find_iter(expression)
+        let quoted = expression
+            .contains(['"', '\''])
+            .then(|| pattern!(r#"'[^']*'|"[^"]*""#).find_iter(expression));
+        let literals: Vec<_> = quoted
+            .into_iter()
+            .flatten()
             .map(|found| (found.start(), expression.slice(found.start() + 1..found.end() - 1)))
             .collect();
         let is_tested = |start: usize| {

@@ -19,8 +19,8 @@ impl Deref for Text {
 impl Text {
     /// A whole file, with CRLF as LF.
     pub fn of_file(source: &str) -> Self {
-        let whole = Self { text: source.to_owned(), origins: (0..).take(source.len()).collect() };
-        whole.replacing("\r\n", "\n")
+        let whole = Self { text: source.to_owned(), origins: (0..source.len() as u32).collect() };
+        if source.contains('\r') { whole.replacing("\r\n", "\n") } else { whole }
     }
 
     /// Text that stands for whatever is at `origin`.
@@ -47,9 +47,13 @@ impl Text {
     }
 
     pub fn slice(&self, range: Range<usize>) -> Self {
-        let mut slice = Self::default();
-        slice.append_range(self, range);
-        slice
+        let text = self.text.get(range.clone());
+        text.map(|text| Self { text: text.to_owned(), origins: self.origins[range].to_vec() })
+            .unwrap_or_default()
+    }
+
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), origins: Vec::with_capacity(bytes) }
     }
 
     pub fn after(&self, start: usize) -> Self {
@@ -82,7 +86,8 @@ impl Text {
     }
 
     pub fn joined(texts: &[Self], separator: &str) -> Self {
-        let mut joined = Self::default();
+        let mut joined =
+            Self::with_capacity(texts.iter().map(|text| text.len() + separator.len()).sum());
         for (index, text) in texts.iter().enumerate() {
             if index > 0 {
                 joined.push(separator, text.origin(0));
@@ -98,7 +103,7 @@ impl Text {
         ranges: impl Iterator<Item = Range<usize>>,
         mut with: impl FnMut(Range<usize>) -> Self,
     ) -> Self {
-        let (mut result, mut done) = (Self::default(), 0);
+        let (mut result, mut done) = (Self::with_capacity(self.len()), 0);
         for range in ranges {
             result.append_range(self, done..range.start);
             done = range.end;
@@ -146,7 +151,7 @@ impl Text {
 
     /// Joins each line that ends in a backslash to the next. A comment does not continue.
     pub fn with_lines_joined(&self) -> Self {
-        let mut joined = Self::default();
+        let mut joined = Self::with_capacity(self.len() + 1);
         for line in self.split_inclusive('\n') {
             let is_comment = line.trim_start().starts_with('#');
             let continued =

@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::streams::is_for_reading;
 use super::{Flow, Walk, children};
 use crate::lint::rule::Rule;
-use crate::lint::scan::arguments::{is_inert, program};
+use crate::lint::scan::arguments::{has_short_flag, is_inert, program};
 use crate::lint::scan::keyscan::{Taint, names_a_pin, names_known_hosts};
 use crate::lint::scan::text::Text;
 use crate::lint::scan::{Scanner, is_relevant, pattern};
@@ -106,6 +106,14 @@ impl Scanner<'_> {
             && (value.starts_with('-') || matches!(name, "line" | "content"))
         {
             self.scoped(|scanner| scanner.assign(&word.part(name), word.part(value)));
+        } else if word.starts_with("ssh ")
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || " -_=./@:".contains(c))
+            && !word.contains("keyscan")
+        {
+            // The usual `rsync -e`, which needs no parser.
+            self.arguments(
+                &word.split_whitespace().map(|part| word.part(part)).collect::<Vec<_>>(),
+            );
         } else if word.starts_with('{') {
             self.loosely(word);
         } else {
@@ -159,9 +167,7 @@ impl<'w> Walk<'w, '_> {
             ),
             "awk" => self.search(&output, &words, &written),
             "sed" => operands().for_each(|script| self.scanner.sed(script)),
-            "ssh-keygen"
-                if arguments.iter().any(|word| word.starts_with('-') && word.contains('l')) =>
-            {
+            "ssh-keygen" if arguments.iter().any(|word| has_short_flag(word, 'l')) => {
                 output = output.digested()
             }
             "sha256sum" | "shasum"
@@ -276,7 +282,7 @@ impl<'w> Walk<'w, '_> {
     /// A search of scanned keys is a comparison if it looks for a pin, and not just for the host.
     pub(super) fn search(&mut self, searched: &Taint, values: &[Text], written: &[Text]) {
         let keyscans = &mut self.scanner.keyscans;
-        let is_pin = |word: &Text| names_a_pin(word) || pattern!(r"^-[a-zA-Z]*f$").is_match(word);
+        let is_pin = |word: &Text| names_a_pin(word) || has_short_flag(word, 'f');
         let mut others =
             values.iter().zip(written).filter(|(value, _)| keyscans.taint_of(value).is_empty());
         if !searched.is_empty() && others.any(|(value, written)| is_pin(value) || is_pin(written)) {

@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::{Flow, Walk, children};
-use crate::lint::scan::pattern;
+
 use crate::lint::scan::setting::is_unsafe_value;
 use crate::lint::scan::text::Text;
 
@@ -83,28 +83,27 @@ impl<'w> Walk<'w, '_> {
 
     fn expansion(&mut self, node: Node<'w>) -> Text {
         let whole = self.script.part(self.source(node).trim_start());
-        let Some(parts) = pattern!(r"^\$\{?(\w+|[@*])(?:\[[@*]\])?(:?[-=+])?").captures(&whole)
-        else {
-            return whole;
-        };
-        let name = &parts[1];
+        let inner = whole.trim_start_matches(['$', '{']);
+        let length = inner.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(inner.len());
+        let (name, rest) = inner.split_at(if inner.starts_with(['@', '*']) { 1 } else { length });
+        let rest = rest.trim_start_matches("[@]").trim_start_matches("[*]").trim_start_matches(':');
         let known = self.scanner.variables.get(name).filter(|value| !value.is_empty()).cloned();
         let known = known.filter(|value| self.scanner.afford(whole.origin(0), value.len()));
-        let Some(operator) = parts.get(2).filter(|_| node.kind() == "expansion") else {
+        let Some(operator) = rest.chars().next().filter(|c| "-=+".contains(*c)) else {
             return known.unwrap_or(whole.clone());
         };
-        let operand_start = node.end_byte() - whole.len() + operator.end();
+        let operand_start = node.end_byte() - rest.len() + 1;
         let pieces: Vec<_> = children(node)
             .into_iter()
             .filter(|child| child.start_byte() >= operand_start)
             .map(|child| self.word(child))
             .collect();
         let operand = Text::joined(&pieces, " ");
-        if operator.as_str().ends_with('=') && known.is_none() {
+        if operator == '=' && known.is_none() {
             self.scanner.assign(&whole.part(name), operand.clone());
         }
         match known {
-            Some(value) if !operator.as_str().ends_with('+') => value,
+            Some(value) if operator != '+' => value,
             // The name may say more than an empty default does.
             None if operand.is_empty() => whole.clone(),
             _ => operand,

@@ -10,12 +10,53 @@ use tree::{Item, Value};
 use super::arguments::is_inert;
 use super::keyscan::{names_a_pin, names_known_hosts};
 use super::text::Text;
-use super::{Rule, Scanner, is_relevant, pattern};
+use super::{Rule, Scanner, is_relevant};
 
 const ENVIRONMENTS: [&str; 4] = ["env", "variables", "environment", "vars"];
 
 fn is_prose(key: &str) -> bool {
-    pattern!(r"(?i)^(id|if|on|unless|until|help|doc|docs|fix|text)$|^patterns?\b|(^|[_.-])(name|description|desc|title|label|summary|message|msg|body|comment|notes?|prompt|reason|regexp?|pattern|search_string|when|insertafter|insertbefore)$|^displayname$").is_match(key)
+    let key = key.to_ascii_lowercase();
+    let last = key.rsplit(['_', '.', '-']).next().unwrap_or_default();
+    matches!(
+        &*key,
+        "id" | "if"
+            | "on"
+            | "unless"
+            | "until"
+            | "help"
+            | "doc"
+            | "docs"
+            | "fix"
+            | "text"
+            | "displayname"
+            | "search_string"
+    ) || key.starts_with("pattern")
+        || matches!(
+            last,
+            "name"
+                | "description"
+                | "desc"
+                | "title"
+                | "label"
+                | "summary"
+                | "message"
+                | "msg"
+                | "body"
+                | "comment"
+                | "note"
+                | "notes"
+        )
+        || matches!(
+            last,
+            "prompt"
+                | "reason"
+                | "regex"
+                | "regexp"
+                | "pattern"
+                | "when"
+                | "insertafter"
+                | "insertbefore"
+        )
 }
 
 fn is_script(key: &str) -> bool {
@@ -198,7 +239,9 @@ impl<'r, 's> Reader<'r, 's> {
             self.setting(name, value, false);
         }
         let runs = |shell: &Text| {
-            pattern!(r"^(pwsh|powershell|cmd|python|node|ruby|perl)").is_match(shell)
+            ["pwsh", "powershell", "cmd", "python", "node", "ruby", "perl"]
+                .iter()
+                .any(|name| shell.starts_with(name))
                 && mapping.get("run").is_some()
         };
         let is_foreign = outer.is_foreign
@@ -268,7 +311,7 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     fn setting(&mut self, name: &Text, value: &Text, may_be_ssh_option: bool) {
-        if self.is_relevant && is_relevant(name) {
+        if self.is_relevant && name.contains(['h', 'H']) && is_relevant(name) {
             let value = self.scanner.without_expressions(value);
             self.scanner.named_setting(name, &value);
             if may_be_ssh_option {

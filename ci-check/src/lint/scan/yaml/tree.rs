@@ -68,9 +68,25 @@ fn located(decoded: &str, source: &Text, start: usize, end: usize) -> Text {
     if source.get(start..end) == Some(decoded) {
         return source.slice(start..end);
     }
-    let (mut text, mut position) = (Text::default(), start);
+    let (mut text, mut position) = (Text::with_capacity(decoded.len()), start);
+    let mut rest = decoded;
+    // The lines of a block stand in the source as they are.
+    for line in decoded.split_inclusive('\n') {
+        let (indent, words) = line.split_at(line.len() - line.trim_start().len());
+        if !words.is_empty() {
+            let ahead = source.get(position..end).unwrap_or_default().trim_start();
+            if !ahead.starts_with(words) {
+                break;
+            }
+            position = end - ahead.len();
+        }
+        text.push(indent, source.origin(position));
+        text.append_range(source, position..position + words.len());
+        position += words.len();
+        rest = &rest[line.len()..];
+    }
     let mut buffer = [0; 4];
-    for character in decoded.chars() {
+    for character in rest.chars() {
         let ahead = source.get(position..end).unwrap_or_default().char_indices();
         // Only a few other characters can lie between two that are kept.
         let found = ahead
