@@ -1,5 +1,6 @@
 //! Arguments, wiring and exit codes.
 
+mod history;
 mod keys;
 mod operate;
 
@@ -44,11 +45,16 @@ struct Cli {
 enum Command {
     /// Replace a manager's server and host key, and update the secret for CI
     #[command(
-        after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2"
+        after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2\n  swarmctl replace --all"
     )]
     Replace(operate::Replace),
     /// Go on with an unfinished operation, from any machine
     Resume(operate::Resume),
+    /// Undo an unfinished replacement, while the old server exists
+    Abort(operate::Abort),
+    /// List past operations, or render one for an audit
+    #[command(after_help = "Examples:\n  swarmctl history\n  swarmctl history last > audit.md")]
+    History(history::History),
     /// Compare, fetch or publish the host keys that Terraform holds
     #[command(subcommand)]
     Keys(keys::Keys),
@@ -119,6 +125,8 @@ pub fn main() -> ExitCode {
     let ran = Config::load(config.as_deref()).and_then(|config| match command {
         Command::Replace(replace) => replace.run(config, format),
         Command::Resume(resume) => resume.run(config, format),
+        Command::Abort(abort) => abort.run(config, format),
+        Command::History(history) => history.run(&config, format),
         Command::Keys(keys) => keys.run(config, format),
     });
     ran.unwrap_or_else(|problem| refuse(format, &[problem]))

@@ -18,7 +18,11 @@ use crate::run::{self, Aim, Request};
 #[derive(Args)]
 pub struct Replace {
     /// The manager's name in swarmctl.toml
-    node: String,
+    #[arg(required_unless_present = "all")]
+    node: Option<String>,
+    /// Replace every manager, one at a time, the leader last
+    #[arg(long, conflicts_with = "node")]
+    all: bool,
     #[command(flatten)]
     change: Change,
     #[command(flatten)]
@@ -34,6 +38,12 @@ pub struct Resume {
     change: Change,
     #[command(flatten)]
     lifted: Lifted,
+}
+
+#[derive(Args)]
+pub struct Abort {
+    #[command(flatten)]
+    change: Change,
 }
 
 #[derive(Args)]
@@ -93,15 +103,18 @@ impl Lifted {
 
 impl Replace {
     pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
-        if config.node(&self.node)?.role != Role::Manager {
-            return Err(Cause::Usage.problem(
-                format!("{} is a worker, and only managers can be replaced", self.node),
-                format!("the managers are {}", listed(config.managers())),
-            ));
-        }
+        let targets = match self.node {
+            None => config.managers().cloned().collect(),
+            Some(name) if config.node(&name)?.role == Role::Manager => vec![name],
+            Some(name) => {
+                let message = format!("{name} is a worker, and only managers can be replaced");
+                return Err(Cause::Usage
+                    .problem(message, format!("the managers are {}", listed(config.managers()))));
+            }
+        };
         let request = Request {
             overrides: self.lifted.overrides(&config)?,
-            ..request(&config, Aim::Replace(vec![self.node]), &self.change)
+            ..request(&config, Aim::Replace(targets), &self.change)
         };
         operate(config, format, &self.change, &request)
     }
@@ -114,6 +127,13 @@ impl Resume {
             rebuild: self.rebuild,
             ..request(&config, Aim::Resume, &self.change)
         };
+        operate(config, format, &self.change, &request)
+    }
+}
+
+impl Abort {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let request = request(&config, Aim::Abort, &self.change);
         operate(config, format, &self.change, &request)
     }
 }

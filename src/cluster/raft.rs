@@ -104,6 +104,10 @@ impl<'a> Raft<'a> {
         self.members.iter().find(|member| member.node.id == *id)
     }
 
+    pub fn is_led_by(&self, name: &str) -> bool {
+        self.nodes.iter().any(|node| node.is_leader() && node.hostname == name)
+    }
+
     pub fn live(&self) -> impl Iterator<Item = &'a Node> {
         self.members.iter().filter(|member| member.is_live()).map(|member| member.node)
     }

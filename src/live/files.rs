@@ -18,6 +18,14 @@ pub fn problem<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> P
     }
 }
 
+pub fn read_if_present(path: &Path) -> Result<String, Problem> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => Err(problem("read", path)(error)),
+    }
+}
+
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -32,7 +32,7 @@ pub struct Journal {
     operator: String,
 }
 
-pub fn path(config: &Config) -> PathBuf {
+fn path(config: &Config) -> PathBuf {
     config.state_dir.join("journal.jsonl")
 }
 
@@ -47,6 +47,25 @@ impl Journal {
             file: open().map_err(files::problem("write", &path))?,
             operator: this_machine::operator(),
         })
+    }
+
+    /// A line that a full disk cut short does not hide the others.
+    pub fn read(config: &Config) -> Result<Vec<Entry>, Problem> {
+        let path = path(config);
+        let text = files::read_if_present(&path)?;
+        let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        let entries = lines.filter_map(|(line, number)| {
+            let why = match serde_json::from_str::<Entry>(line) {
+                Ok(entry) if entry.format == FORMAT => return Some(entry),
+                Ok(entry) => {
+                    format!("it has format {}, which needs a newer swarmctl", entry.format)
+                }
+                Err(_) => "it is damaged".into(),
+            };
+            console::warn(&format!("line {number} of {} is left out: {why}", path.display()));
+            None
+        });
+        Ok(entries.collect())
     }
 
     /// Only warns on failure: a full disk is no reason to leave the cluster short of a manager.

@@ -20,7 +20,7 @@ mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use journal::Journal;
+pub use journal::{Entry, Journal};
 pub use narrator::{Consent, Narrator};
 pub use services::Services;
 pub use world::Live;

@@ -1,9 +1,9 @@
 //! Terraform's keys as known_hosts text: the local copy, and the secret for CI.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::fmt;
+use std::io::Write;
 use std::path::PathBuf;
-use std::{fmt, fs};
 
 use ci_check::known_hosts::Endpoint;
 
@@ -79,25 +79,17 @@ pub fn local_path(config: &Config) -> PathBuf {
 }
 
 pub fn load(config: &Config) -> Result<Pins, Problem> {
-    let path = local_path(config);
-    let text = match fs::read_to_string(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-        read => read.map_err(files::problem("read", &path))?,
-    };
-    let pins = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| {
-            let [host, kind, key, name] = line.split_whitespace().collect::<Vec<_>>()[..] else {
-                return None;
-            };
-            let host = host
-                .strip_prefix('[')
-                .and_then(|rest| rest.split_once(']'))
-                .map_or(host, |(host, _port)| host);
-            pin(config, name, Some(host), HostKey::parse(&format!("{kind} {key}"))?)
-        });
+    let text = files::read_if_present(&local_path(config))?;
+    let pins = text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
+        let [host, kind, key, name] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let host = host
+            .strip_prefix('[')
+            .and_then(|rest| rest.split_once(']'))
+            .map_or(host, |(host, _port)| host);
+        pin(config, name, Some(host), HostKey::parse(&format!("{kind} {key}"))?)
+    });
     Ok(pins.collect())
 }
 

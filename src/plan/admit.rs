@@ -6,11 +6,11 @@ use super::{Action, Fact, Replacement, WaitKind, provision, stand_in};
 use crate::cluster::{Availability, Node, NodeState, SwarmState};
 use crate::problem::Cause;
 
-pub fn run(view: &View, work: &Replacement) -> Phase {
+pub fn run(view: &View, work: &Replacement, is_over_ssh: bool) -> Phase {
     if work.is_admitted {
         return Ok(());
     }
-    let node = join(view, work, view.config.terraform.join_token_var.is_none())?;
+    let node = join(view, work, is_over_ssh)?;
     if work.new_node_id.as_ref() != Some(&node.id) {
         return Err(Fact::Joined(node.id.clone()).into());
     }
@@ -19,7 +19,7 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
 }
 
 /// The node under the ID that the host itself reports. Host names can repeat.
-pub fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase<&'a Node> {
+fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase<&'a Node> {
     let name = work.node();
     let engine = view
         .snapshot
@@ -56,7 +56,7 @@ pub fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase
 }
 
 /// Plugins, labels, availability and the seat, in that order.
-pub fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
+fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
     if node.is_plain_worker() {
         if node.state != NodeState::Ready {
             return Err(provision::await_boot(view, &node.hostname, "to be Ready"));

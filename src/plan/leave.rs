@@ -36,7 +36,11 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     if node.seat.is_some() {
         view.await_one_change_at_a_time()?;
     }
-    if must_answer && await_old_host(view, work)?.node_id.as_ref() == Some(&node.id) {
+    // Leaving can take seconds, and the server is about to be destroyed: an exposed cluster does not wait for it.
+    if must_answer
+        && !view.raft.is_exposed()
+        && await_old_host(view, work)?.node_id.as_ref() == Some(&node.id)
+    {
         return Err(Action::Leave(node.into()).into());
     }
     Err(Action::Remove(node.into()).into())

@@ -3,6 +3,7 @@
 //! Pure: no I/O and no clock. Every guard runs again before every step, so resuming is the same
 //! as running.
 
+pub mod abort;
 mod admit;
 mod audit;
 mod context;

@@ -4,6 +4,7 @@
 //! be removed or change its meaning.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Run;
 use super::guard::Change;
 use crate::cluster::{Availability, Labels, NodeId};
-use crate::problem::Problem;
+use crate::problem::{Problem, listed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -31,6 +32,8 @@ pub struct Operation {
     pub started_at: Timestamp,
     pub window_ends_at: Timestamp,
     pub overrides: Overrides,
+    /// Set from the start of an abort.
+    pub is_aborted: bool,
     /// Approved and not yet begun.
     pub queue: Vec<Proposal>,
     pub current: Option<Replacement>,
@@ -108,6 +111,18 @@ pub struct Overlap {
     pub is_suspect: bool,
 }
 
+impl fmt::Display for Overlap {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Run { url, conclusion, status, .. } = &self.run;
+        write!(
+            f,
+            "{url} {}{}",
+            conclusion.as_ref().unwrap_or(status),
+            if self.is_suspect { " SUSPECT" } else { "" }
+        )
+    }
+}
+
 /// One node's way from its old server to its new one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -143,6 +158,7 @@ pub struct Replacement {
     pub overlapping_deploys: Option<Vec<Overlap>>,
     pub exposed_since: Option<Timestamp>,
     pub seconds_without_tolerance: f64,
+    pub is_undone: bool,
     pub finished_at: Option<Timestamp>,
 }
 
@@ -156,12 +172,27 @@ impl Operation {
         self.current.is_some() || !self.done.is_empty()
     }
 
-    pub fn title(&self) -> String {
+    pub fn nodes(&self) -> impl Iterator<Item = &String> {
         let done = self.done.iter().map(|work| &work.approved);
-        format!(
-            "replace {}",
-            crate::problem::listed(done.chain(self.remaining()).map(|proposal| &proposal.node))
-        )
+        done.chain(self.remaining()).map(|proposal| &proposal.node)
+    }
+
+    pub fn title(&self) -> String {
+        format!("replace {}", listed(self.nodes()))
+    }
+
+    pub fn abort(&mut self) {
+        self.is_aborted = true;
+        self.queue.clear();
+    }
+
+    /// Goes forward again from an abort, under whichever ID the old server now has.
+    pub fn take_back_abort(&mut self) {
+        if let Some(work) = self.current.as_mut().filter(|_| self.is_aborted) {
+            work.old.node_id = work.new_node_id.take().unwrap_or(work.old.node_id.clone());
+            (work.is_drained, work.is_admitted, work.fence) = (false, false, None);
+            self.is_aborted = false;
+        }
     }
 
     pub fn approve(&mut self, proposal: Proposal) {

@@ -119,6 +119,7 @@ pub fn assess(context: Context, targets: &[String]) -> Phase<Assessment> {
         Ok(view) => {
             assessment.judge("cluster-id", strangers);
             assess_cluster(view, &mut assessment)?;
+            assessment.proposals.sort_by_key(|proposal| view.raft.is_led_by(&proposal.node));
         }
         Err(_) if !strangers.is_empty() => assessment.judge("cluster-id", strangers),
         Err(why) => assessment.judge("managers", leaderless(&context, why)),

@@ -36,6 +36,16 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
         return Ok(());
     }
     let name = work.node();
+    // A member that is destroyed goes on counting against the majority.
+    if let Some(member) = view.raft.members.iter().find(|member| member.node.hostname == *name) {
+        let id = &member.node.id;
+        return Err(Cause::Membership
+            .problem(
+                format!("{name} is in Raft as {id}, so its server may not be replaced"),
+                format!("if it should not be: docker node demote {id}"),
+            )
+            .into());
+    }
     let plan = approved_plan(view, work)?;
     if plan.changes.is_empty() {
         return Err(Fact::AlreadyApplied.into());
@@ -44,7 +54,9 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     if view.snapshot.engine(name).is_ok()
         || (work.fence.is_none() && work.apply_started_at.is_none())
     {
-        leave::await_old_host(view, work)?;
+        if view.local_data(name)?.is_err() {
+            leave::await_old_host(view, work)?;
+        }
         refuse_if_any(data::inspect(view, name)?.problems)?;
     }
     let others = view.machines()??.iter().filter(|(other, _)| *other != name);

@@ -4,8 +4,8 @@ use super::context::{View, refuse_if_any, wait_out};
 use super::operation::Identity;
 use super::step::Phase;
 use super::{
-    Context, Fact, Proposal, Replacement, Step, WaitKind, admit, audit, evacuate, leave, preflight,
-    provision, publish, stand_in, verify,
+    Context, Fact, Proposal, Replacement, Step, WaitKind, abort, admit, audit, evacuate, leave,
+    preflight, provision, publish, stand_in, verify,
 };
 use crate::problem::Cause;
 
@@ -21,6 +21,7 @@ fn phases(context: Context) -> Phase {
         WaitKind::Raft.wait(format!("a leader ({why})"), preflight::NO_LEADER_HINT)
     })?;
     match &context.operation.current {
+        Some(work) if context.operation.is_aborted => abort::run(&view, work),
         Some(work) => replace(&view, work),
         None => begin(&view),
     }
@@ -34,7 +35,7 @@ fn replace(view: &View, work: &Replacement) -> Phase {
     provision::run(view, work)?;
     provision::confirm_key(view, work)?;
     publish::try_once(view, work)?;
-    admit::run(view, work)?;
+    admit::run(view, work, view.config.terraform.join_token_var.is_none())?;
     stand_in::release(view, work)?;
     publish::run(view, work)?;
     verify::cluster(view, work)?;
@@ -46,9 +47,7 @@ fn replace(view: &View, work: &Replacement) -> Phase {
 
 /// The preflight again, now under the lock, for the next node in the queue. The leader goes last.
 fn begin(view: &View) -> Phase {
-    let leads = |proposal: &&Proposal| {
-        view.raft.nodes.iter().any(|node| node.is_leader() && node.hostname == proposal.node)
-    };
+    let leads = |proposal: &&Proposal| view.raft.is_led_by(&proposal.node);
     let Some(approved) = view.operation.queue.iter().min_by_key(leads) else {
         return Ok(());
     };

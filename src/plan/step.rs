@@ -187,6 +187,7 @@ pub enum Fact {
     ChecksPassed,
     Audited(Vec<Overlap>),
     Finished,
+    Aborted,
 }
 
 impl Fact {
@@ -211,7 +212,8 @@ impl Fact {
             Self::VerifiedBy(run) => work.verified_by = Some(run),
             Self::ChecksPassed => work.has_passed_checks = true,
             Self::Audited(runs) => work.overlapping_deploys = Some(runs),
-            Self::Finished => {
+            Self::Finished | Self::Aborted => {
+                work.is_undone = self == Self::Aborted;
                 work.note_exposure(false, now);
                 work.finished_at = Some(now);
                 operation.done.extend(operation.current.take());
@@ -236,6 +238,7 @@ impl Display for Fact {
             Self::Joined(id) => write!(f, "it has joined as {id}"),
             Self::Admitted => write!(f, "it is steadily Reachable"),
             Self::VerifiedBy(run) => write!(f, "verification run {} succeeded", run.id),
+            Self::Aborted => write!(f, "the node, the services and the stand-in are as they were"),
             Self::ChecksPassed => write!(f, "the extra checks pass"),
             Self::Audited(runs) => {
                 write!(f, "deploy runs that overlapped the window: {}", runs.len())

@@ -9,7 +9,11 @@ fn subject(config: &Config, operation: &Operation) -> String {
 }
 
 pub fn started(config: &Config, operation: &Operation) -> String {
-    let verb = if operation.has_begun() { "resumed" } else { "started" };
+    let verb = match operation {
+        Operation { is_aborted: true, .. } => "is being undone",
+        _ if operation.has_begun() => "resumed",
+        _ => "started",
+    };
     let reason =
         operation.reason.as_ref().map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
     format!(
@@ -31,6 +35,7 @@ pub fn overrun(config: &Config, operation: &Operation) -> String {
 pub fn ended(config: &Config, operation: &Operation) -> String {
     let subject = subject(config, operation);
     let mut lines = match operation.stopped_by.first() {
+        None if operation.is_aborted => vec![format!("Maintenance aborted: {subject}.")],
         None => vec![format!("Maintenance finished: {subject}.")],
         Some(problem) => vec![format!(
             "Maintenance stopped: {subject}: {}",

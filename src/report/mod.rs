@@ -2,6 +2,7 @@
 
 pub mod chat;
 pub mod console;
+pub mod history;
 pub mod outcome;
 mod progress;
 pub mod proposal;
@@ -11,6 +12,8 @@ pub use progress::Progress;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]
+    // What `history ID` prints is Markdown.
+    #[value(alias = "markdown")]
     Text,
     Json,
 }

@@ -15,6 +15,9 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
     if let Some(work) = &operation.current {
         let node = work.node();
         lines.push(match work {
+            _ if operation.is_aborted => {
+                format!("{node} keeps its old server, and is being restored")
+            }
             Replacement { is_admitted: true, .. } => format!("the new {node} is a manager"),
             Replacement { is_applied: true, .. } => {
                 format!("the new server of {node} exists, and is not yet confirmed as a manager")
@@ -34,7 +37,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
                 "the cluster has tolerated no further manager failure since {since:.0}"
             ));
         }
-        if work.apply_started_at.is_some() && work.published_at.is_none() {
+        if work.apply_started_at.is_some() && work.published_at.is_none() && !operation.is_aborted {
             lines.push(format!(
                 "{} still pins the old key of {node}: the push is owed",
                 config.github.secret
@@ -57,6 +60,10 @@ pub fn suspect_runs(work: &Replacement) -> impl Iterator<Item = String> {
 }
 
 fn summary(work: &Replacement) -> String {
+    if work.is_undone {
+        let id = work.new_node_id.as_ref().unwrap_or(&work.old.node_id);
+        return format!("Aborted: {} keeps its server and key, as node {id}", work.node());
+    }
     let or_none = |text: Option<&String>| text.map_or("none", String::as_str).to_owned();
     let mut lines = vec![
         format!("Replaced {}", work.node()),
@@ -76,15 +83,9 @@ fn summary(work: &Replacement) -> String {
     match &work.overlapping_deploys {
         None => lines.push("  deploys   not checked".into()),
         Some(overlaps) if overlaps.is_empty() => lines.push("  deploys   none overlapped".into()),
-        Some(overlaps) => lines.extend(overlaps.iter().map(|overlap| {
-            let run = &overlap.run;
-            format!(
-                "  deploy    {} {}{}",
-                run.url,
-                run.conclusion.as_ref().unwrap_or(&run.status),
-                if overlap.is_suspect { " SUSPECT" } else { "" }
-            )
-        })),
+        Some(overlaps) => {
+            lines.extend(overlaps.iter().map(|overlap| format!("  deploy    {overlap}")))
+        }
     }
     lines.join("\n")
 }
@@ -92,6 +93,7 @@ fn summary(work: &Replacement) -> String {
 fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
     let status = match (outcome.problems.is_empty(), &outcome.operation) {
         (true, _) if is_dry_run => "planned",
+        (true, Some(operation)) if operation.is_aborted => "aborted",
         (true, _) => "done",
         (false, Some(_)) => "stopped",
         (false, None) => "refused",
@@ -118,6 +120,9 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool
     let has_lost_lock = outcome.problems.iter().any(|problem| problem.cause == Cause::Lock);
     match &outcome.operation {
         _ if is_dry_run => console::note("Dry run: nothing was changed."),
+        Some(operation) if !operation.has_begun() => {
+            console::note("Aborted before anything was changed.")
+        }
         None if outcome.problems.is_empty() => console::note("No operation is unfinished."),
         None => console::note("Nothing was changed."),
         Some(operation) if !outcome.problems.is_empty() && !has_lost_lock => {
@@ -126,7 +131,10 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool
                 operation.title(),
                 standing(config, operation).join("\n  ")
             ));
-            console::hint("once the cause is mended, go on from any machine: swarmctl resume");
+            let can_abort = !operation.is_aborted
+                && operation.current.as_ref().is_none_or(|work| work.apply_started_at.is_none());
+            let or_abort = if can_abort { "; or undo it: swarmctl abort" } else { "" };
+            console::hint(&format!("go on, from any machine: swarmctl resume{or_abort}"));
         }
         Some(_) => {}
     }

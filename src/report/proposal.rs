@@ -39,7 +39,8 @@ fn overrides(operation: &Operation) -> Option<String> {
 
 pub fn continuation(config: &Config, operation: &Operation) -> String {
     let mut lines = vec![format!(
-        "Continuing `{}`, started by {} at {:.0}",
+        "{} `{}`, started by {} at {:.0}",
+        if operation.is_aborted { "Aborting" } else { "Continuing" },
         operation.title(),
         operation.operator,
         operation.started_at
@@ -53,7 +54,8 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
     lines.extend(overrides(operation));
     lines.extend(outcome::standing(config, operation).into_iter().map(|line| format!("  {line}")));
     match &operation.current {
-        Some(work) if work.failed.is_some() && !work.is_applied => {
+        Some(_) if operation.is_aborted => lines.push("  its role, labels and availability, moved services and the stand-in go back to what they were; tasks stay where they run".into()),
+Some(work) if work.failed.is_some() && !work.is_applied => {
             lines.push(format!("  the new server of {} is made again; if it does not let us in, its disk is not inspected", work.node()));
         }
         Some(work) if work.apply_started_at.is_none() => {

@@ -14,6 +14,7 @@ use crate::problem::{Cause, Fault, Problem};
 
 /// How often one step may succeed without effect before something is plainly undoing it.
 const MOST_REPEATS: usize = 10;
+const FIRST_MESSAGE: SignedDuration = SignedDuration::from_secs(1);
 
 pub struct Driver<'a, W> {
     pub world: &'a mut W,
@@ -61,7 +62,10 @@ impl<W: World> Driver<'_, W> {
         let raft = Raft::of(&snapshot, &self.config.cluster.id).ok();
         self.evidence.saw(raft.as_ref(), snapshot.now);
         if let (Some(raft), Some(work)) = (raft, &mut self.operation.current) {
-            work.note_exposure(raft.is_exposed(), snapshot.now);
+            // The leader lists a newcomer as Unreachable until its first message, though it can vote.
+            let is_joining = raft.members.len() > self.config.managers().count()
+                && self.evidence.steady_for(snapshot.now) < FIRST_MESSAGE;
+            work.note_exposure(raft.is_exposed() && !is_joining, snapshot.now);
         }
         snapshot
     }

@@ -1,6 +1,6 @@
 //! One invocation: find or plan the operation, ask, take the lock, drive, and let go.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::drive::{Driver, interrupted};
 use super::lock::{self, Holder, Ledger, Stored};
@@ -9,7 +9,7 @@ use super::{Event, World};
 use crate::cluster::{Raft, Sight};
 use crate::config::Config;
 use crate::plan::preflight::{self, Assessment};
-use crate::plan::{Evidence, Inquiry, Operation, Overrides, Step};
+use crate::plan::{Context, Evidence, Inquiry, Operation, Overrides, Step, abort};
 use crate::problem::{Cause, Problem};
 
 /// Before anything has started, a prompt answer is worth more than a long retry.
@@ -20,6 +20,7 @@ const LONGEST_ELECTION: SignedDuration = SignedDuration::from_secs(25);
 pub enum Aim {
     Replace(Vec<String>),
     Resume,
+    Abort,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +61,8 @@ pub fn execute(world: &mut impl World, config: &Config, request: &Request) -> Ou
         Some(seen) if !request.is_dry_run => driver.run_locked(&seen, &request.holder),
         _ => Ok(()),
     });
-    let operation = Some(driver.operation).filter(Operation::has_begun);
+    let operation =
+        Some(driver.operation).filter(|operation| operation.has_begun() || operation.is_aborted);
     Outcome { operation, assessment, problems: ended.err().unwrap_or_default() }
 }
 
@@ -70,13 +72,7 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
         return Ok(ledger.operations.len().checked_sub(1));
     };
     let covers = |operation: &Operation| {
-        let names: Vec<_> = operation
-            .done
-            .iter()
-            .map(|work| &work.approved)
-            .chain(operation.remaining())
-            .map(|proposal| &proposal.node)
-            .collect();
+        let names: Vec<_> = operation.nodes().collect();
         names.len() == targets.len() && targets.iter().all(|target| names.contains(&target))
     };
     if let Some(index) = ledger.operations.iter().position(covers) {
@@ -118,10 +114,15 @@ impl<W: World> Driver<'_, W> {
             (Some(index), _) => {
                 self.operation = self.parked.remove(index);
                 self.reopen(request).map_err(|problem| vec![problem])?;
+                if request.aim == Aim::Abort {
+                    self.find_out(abort::check)?;
+                    self.operation.abort();
+                }
                 self.report(Event::Found);
             }
             (None, Aim::Replace(targets)) => {
-                let assessment = assessed.insert(self.assess(targets)?);
+                let assessment =
+                    assessed.insert(self.find_out(|context| preflight::assess(context, targets))?);
                 self.report(Event::Assessed(assessment));
                 let problems = assessment.problems();
                 if !problems.is_empty() {
@@ -154,11 +155,16 @@ impl<W: World> Driver<'_, W> {
         }
     }
 
-    fn assess(&mut self, targets: &[String]) -> Result<Assessment, Vec<Problem>> {
+    /// Answers a question that only looks.
+    fn find_out<T>(
+        &mut self,
+        question: impl Fn(Context) -> Result<T, Step>,
+    ) -> Result<T, Vec<Problem>> {
         let mut snapshot = self.observe();
         while !self.world.is_interrupted() {
-            match preflight::assess(self.context(&snapshot), targets) {
-                Ok(assessment) => return Ok(assessment),
+            match question(self.context(&snapshot)) {
+                Ok(answer) => return Ok(answer),
+                Err(Step::Refuse(problems)) => return Err(problems),
                 Err(Step::Look(inquiry)) => {
                     let is_slow = matches!(inquiry, Inquiry::Plan { .. });
                     self.look(inquiry, PREFLIGHT_PATIENCE);
@@ -166,7 +172,7 @@ impl<W: World> Driver<'_, W> {
                         snapshot = self.observe();
                     }
                 }
-                Err(other) => unreachable!("a preflight only looks, but it asked for {other:?}"),
+                Err(other) => unreachable!("a question only looks, but it asked for {other:?}"),
             }
         }
         Err(vec![interrupted()])
@@ -176,6 +182,9 @@ impl<W: World> Driver<'_, W> {
         let snapshot = self.observe();
         let operation = &mut self.operation;
         operation.overrides.add(request.overrides.clone());
+        if matches!(request.aim, Aim::Replace(_)) || !request.overrides.dead.is_empty() {
+            operation.take_back_abort();
+        }
         operation.reason = operation.reason.take().or(request.reason.clone());
         let Some(work) = &mut operation.current else {
             return Ok(());
@@ -205,7 +214,7 @@ impl<W: World> Driver<'_, W> {
         self.world.confirm().map_err(|problem| vec![problem])?;
         let now = self.world.now();
         let me = Holder { since: now, ..holder.clone() };
-        if !self.operation.has_begun() {
+        if self.operation.started_at == Timestamp::UNIX_EPOCH {
             self.operation.started_at = now;
         }
         let nodes = i32::try_from(self.operation.remaining().count().max(1)).unwrap_or(1);

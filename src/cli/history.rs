@@ -1,0 +1,44 @@
+//! `history`: the operations in this machine's journal.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use serde_json::json;
+
+use crate::config::Config;
+use crate::live::Journal;
+use crate::problem::{Cause, Problem};
+use crate::report::history::{self, Past};
+use crate::report::{Format, console};
+
+#[derive(Args)]
+pub struct History {
+    /// The operation to render for an audit, or `last`
+    id: Option<String>,
+}
+
+impl History {
+    pub fn run(self, config: &Config, format: Format) -> Result<ExitCode, Problem> {
+        let all = Past::gather(Journal::read(config)?);
+        let Some(id) = self.id else {
+            match format {
+                Format::Json => console::json(&json!({ "operations": all })),
+                _ if all.is_empty() => console::note("This machine's journal holds no operation."),
+                _ => console::data(&history::list(&all)),
+            }
+            return Ok(ExitCode::SUCCESS);
+        };
+        let past =
+            all.iter().rfind(|past| id == "last" || past.operation.id == id).ok_or_else(|| {
+                Cause::Usage.problem(
+                    format!("this machine's journal holds no operation `{id}`"),
+                    "list them: swarmctl history",
+                )
+            })?;
+        match format {
+            Format::Json => console::json(&json!(past)),
+            _ => console::data(&history::markdown(config, past)),
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,156 @@
+//! Past operations, for the audit.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::table;
+use crate::config::Config;
+use crate::live::Entry;
+use crate::plan::{Fence, Operation, Replacement};
+use crate::problem::listed;
+
+#[derive(Serialize)]
+pub struct Past {
+    status: &'static str,
+    pub operation: Operation,
+    events: Vec<Moment>,
+}
+
+#[derive(Serialize)]
+struct Moment {
+    at: Timestamp,
+    operator: String,
+    event: String,
+    text: String,
+}
+
+impl Past {
+    /// Oldest first, each as its latest entry describes it.
+    pub fn gather(entries: Vec<Entry>) -> Vec<Self> {
+        let (mut all, mut positions) = (Vec::<Self>::new(), HashMap::new());
+        for Entry { at, operator, event, text, operation, .. } in entries {
+            let Some(operation) = operation else { continue };
+            let position = *positions.entry(operation.id.clone()).or_insert_with(|| {
+                all.push(Self { status: "", operation: Operation::default(), events: Vec::new() });
+                all.len() - 1
+            });
+            let past = &mut all[position];
+            past.status = match event.as_str() {
+                "finished" if operation.is_aborted => "aborted",
+                "finished" => "done",
+                "stopped" if operation.has_begun() => "stopped",
+                "stopped" => "refused",
+                _ => "unfinished",
+            };
+            past.operation = operation;
+            past.events.push(Moment { at, operator, event, text });
+        }
+        all
+    }
+}
+
+pub fn list(all: &[Past]) -> String {
+    let row = |past: &Past| {
+        let operation = &past.operation;
+        let reason = operation.reason.as_deref().unwrap_or("-").replace(char::is_control, " ");
+        [
+            operation.id.clone(),
+            past.status.into(),
+            operation.title(),
+            operation.operator.clone(),
+            reason,
+        ]
+    };
+    table(["ID", "STATUS", "OPERATION", "BY", "REASON"], &all.iter().map(row).collect::<Vec<_>>())
+}
+
+/// Users' text cannot become markup or leave its cell.
+fn escaped(text: &str) -> String {
+    text.chars()
+        .map(|c| match c {
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '#' | '$' => {
+                format!("\\{c}")
+            }
+            _ if c.is_control() => " ".into(),
+            _ => c.to_string(),
+        })
+        .collect()
+}
+
+fn markdown_table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let line =
+        |cells: [String; N]| format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | "));
+    let head = line(header.map(String::from)) + &"|---".repeat(N) + "|\n";
+    rows.into_iter().map(line).fold(head, |text, row| text + &row)
+}
+
+fn fields<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
+    let value =
+        |value: Option<String>| value.filter(|text| !text.is_empty()).unwrap_or("none".into());
+    markdown_table(["Field", "Value"], rows.map(|(name, text)| [name.into(), value(text)]))
+}
+
+fn replacement(work: &Replacement) -> String {
+    let deploys =
+        work.overlapping_deploys.as_ref().map_or("not checked".into(), |overlaps| listed(overlaps));
+    let fence = work.fence.map(|fence| match fence {
+        Fence::Checked => "off, by the power command".to_owned(),
+        Fence::Attested => "off, by the operator's word".to_owned(),
+    });
+    let table = fields([
+        ("Old node ID", Some(work.old.node_id.to_string())),
+        ("New node ID", work.new_node_id.as_ref().map(ToString::to_string)),
+        ("Old fingerprint", work.old.fingerprint.clone()),
+        ("New fingerprint", work.new_fingerprint.clone()),
+        ("Plan hash", work.plan_hash.clone()),
+        ("Terraform changes", Some(listed(&work.approved.changes))),
+        ("Fence", fence),
+        ("Stand-in", work.stand_in.as_ref().and(work.approved.stand_in.clone())),
+        ("Outages in the plan", Some(listed(work.approved.outages.keys()))),
+        ("Seconds without tolerance", Some(format!("{:.1}", work.seconds_without_tolerance))),
+        ("Still without tolerance since", work.exposed_since.map(|at| format!("{at:.0}"))),
+        ("Secret pushed", work.published_at.map(|at| format!("{at:.0}"))),
+        ("Verifying run", work.verified_by.as_ref().map(|run| run.url.clone())),
+        ("Overlapping deploys", Some(deploys)),
+    ]);
+    format!("## {}\n\n{table}", escaped(work.node()))
+}
+
+pub fn markdown(config: &Config, past: &Past) -> String {
+    let operation = &past.operation;
+    let summary = fields([
+        ("Operation", Some(operation.id.clone())),
+        ("Status", Some(past.status.into())),
+        ("Started by", Some(operation.operator.clone())),
+        ("Started", Some(format!("{:.0}", operation.started_at))),
+        ("Last entry", past.events.last().map(|moment| format!("{:.0}", moment.at))),
+        ("Reason", operation.reason.clone()),
+        ("Overrides", Some(operation.overrides.flags().join(" "))),
+        ("Stopped on", Some(listed(operation.stopped_by.iter().map(|problem| &problem.message)))),
+        ("swarmctl", Some(operation.tool_version.clone())),
+    ]);
+    let moments = past.events.iter().map(|moment| {
+        [
+            format!("{:.0}", moment.at),
+            moment.operator.clone(),
+            moment.event.clone(),
+            moment.text.clone(),
+        ]
+    });
+    let mut sections = vec![format!(
+        "# {} on {}\n\n{summary}",
+        escaped(&operation.title()),
+        escaped(config.cluster_name())
+    )];
+    sections.extend(operation.done.iter().chain(&operation.current).map(replacement));
+    sections.push(format!(
+        "## Steps taken from this machine\n\n{}",
+        markdown_table(["Time", "By", "Event", "What"], moments)
+    ));
+    sections.join("\n").trim_end().to_owned()
+}
