@@ -1,22 +1,28 @@
 //! The links to all hosts, and the choice of the manager to go through.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use ci_check::known_hosts::KnownHosts;
 use ci_check::ssh::{Hop, Route};
-use futures_util::future::join_all;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use jiff::Timestamp;
 use tokio::runtime::Handle;
+use tokio::time::timeout;
 
 use super::docker::Docker;
 use super::link::Link;
 use super::locked;
 use super::pins::{self, Pin, Pins};
-use crate::cluster::{Raft, Sight, Snapshot};
+use crate::cluster::{Node, Raft, Role, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Fault};
 use crate::run::lock::{Store, Stored};
+
+const GRACE: Duration = Duration::from_millis(30);
+const ROLE_CHANGE: Duration = Duration::from_secs(15);
 
 pub struct Fleet {
     config: Arc<Config>,
@@ -24,6 +30,7 @@ pub struct Fleet {
     links: Mutex<BTreeMap<String, (Pin, Arc<Link>)>>,
     /// Live managers, the best to go through first.
     managers: Mutex<Vec<String>>,
+    last_in_raft: Mutex<BTreeMap<String, Instant>>,
     writer: Mutex<()>,
 }
 
@@ -34,6 +41,7 @@ impl Fleet {
             runtime,
             links: Mutex::default(),
             managers: Mutex::default(),
+            last_in_raft: Mutex::default(),
             writer: Mutex::default(),
         }
     }
@@ -80,13 +88,11 @@ impl Fleet {
         names: impl IntoIterator<Item = &'n String>,
         leaving: Option<&str>,
     ) -> Snapshot {
-        let sights = names.into_iter().map(async |name| match self.link(name) {
-            Ok(link) => (name.clone(), link.sight().await),
-            Err(sight) => (name.clone(), sight),
-        });
-        let hosts = self.runtime.block_on(join_all(sights)).into_iter().collect();
-        let snapshot = Snapshot { now: Timestamp::now(), hosts };
+        let snapshot = self.runtime.block_on(self.ask(names.into_iter().collect()));
         if let Ok(raft) = Raft::of(&snapshot, &self.config.cluster.id) {
+            let members =
+                raft.members.iter().map(|member| (member.node.hostname.clone(), Instant::now()));
+            locked(&self.last_in_raft).extend(members);
             let mut managers: Vec<_> = raft.live().collect();
             let stands_in = |name: &String| self.config.cluster.stand_ins.contains(name);
             managers.sort_by_key(|node| {
@@ -101,6 +107,44 @@ impl Fleet {
                 managers.into_iter().map(|node| node.hostname.clone()).collect();
         }
         snapshot
+    }
+
+    async fn ask(&self, mut pending: BTreeSet<&String>) -> Snapshot {
+        let ask = async |name: &String| match self.link(name) {
+            Ok(link) => (name.clone(), link.sight().await),
+            Err(sight) => (name.clone(), sight),
+        };
+        let mut answers: FuturesUnordered<_> = pending.iter().copied().map(ask).collect();
+        let mut snapshot = Snapshot { now: Timestamp::now(), hosts: BTreeMap::new() };
+        loop {
+            let patience =
+                if self.are_just_demoted(&pending, &snapshot) { GRACE } else { Duration::MAX };
+            let Ok(Some((name, sight))) = timeout(patience, answers.next()).await else { break };
+            pending.remove(&name);
+            snapshot.hosts.insert(name, sight);
+        }
+        let late = Sight::CannotSee("it is busy changing its role".into());
+        snapshot.hosts.extend(pending.into_iter().map(|name| (name.clone(), late.clone())));
+        Snapshot { now: Timestamp::now(), ..snapshot }
+    }
+
+    /// A demoted engine can hang for seconds, which the cluster would spend short of a manager.
+    fn are_just_demoted(&self, names: &BTreeSet<&String>, so_far: &Snapshot) -> bool {
+        let Ok(raft) = Raft::of(so_far, &self.config.cluster.id) else {
+            return false;
+        };
+        let last_in_raft = locked(&self.last_in_raft);
+        names.iter().all(|name| {
+            let is_manager = |node: &Node| node.hostname == **name && node.role == Role::Manager;
+            last_in_raft.get(*name).is_some_and(|at| at.elapsed() < ROLE_CHANGE)
+                && !raft.nodes.iter().any(is_manager)
+        })
+    }
+
+    /// For a server that is about to be destroyed. The next `trust` makes its link again.
+    pub fn forget(&self, name: &str) {
+        locked(&self.links).remove(name);
+        locked(&self.last_in_raft).remove(name);
     }
 
     pub fn on_host<T>(

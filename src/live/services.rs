@@ -205,6 +205,7 @@ impl Services {
         {
             return Err(terraform::stale("the join token has been rotated"));
         }
+        self.fleet.forget(node);
         self.terraform.apply(node, plan_hash)
     }
 

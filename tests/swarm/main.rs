@@ -1,10 +1,16 @@
 //! The built swarmctl against real Swarms. Each test has a lab of its own.
 #![cfg(test)]
 
+mod abort;
+mod crash;
+mod faults;
 mod guard;
 mod keys;
+mod lock;
 mod new_server;
+mod outage;
 mod preflight;
 mod replace;
+mod rotation;
 mod support;
 mod window;

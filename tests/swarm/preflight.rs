@@ -8,9 +8,6 @@ use swarmctl_lab::{Lab, SECRET, Scope, wait_until};
 
 use crate::support::*;
 
-const CREATE: &str = "docker service create --detach --no-resolve-image --init --endpoint-mode dnsrr --stop-grace-period 1s";
-const SLEEP: &str = "app:1 /bin/busybox sleep 1d";
-
 /// What any change by swarmctl would show in.
 fn footprint(lab: &Lab) -> impl PartialEq + std::fmt::Debug + use<> {
     let swarm = lab.exec(
@@ -32,16 +29,6 @@ fn refused(lab: &Lab, arguments: &str) -> Ran {
     let ran = swarmctl(lab, arguments).exits(1).says("Nothing was changed.");
     assert_eq!(footprint(lab), before);
     ran
-}
-
-fn await_running(lab: &Lab, service: &str) {
-    wait_until("the service runs", PATIENCE, || {
-        lab.exec(
-            "manager-1",
-            &format!("docker service ps {service} --format '{{{{.CurrentState}}}}'"),
-        )
-        .starts_with("Running")
-    });
 }
 
 #[test]

@@ -10,10 +10,13 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use swarmctl_lab::toml_edit::DocumentMut;
-use swarmctl_lab::{Lab, MANAGERS, Node};
+use swarmctl_lab::{Lab, MANAGERS, Node, wait_until};
 
 /// Far above what anything takes, since other labs share the machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub const CREATE: &str = "docker service create --detach --no-resolve-image --init --endpoint-mode dnsrr --stop-grace-period 1s";
+pub const SLEEP: &str = "app:1 /bin/busybox sleep 1d";
 
 pub struct Ran {
     pub code: Option<i32>,
@@ -75,16 +78,18 @@ impl Running {
     /// Returns as soon as a further progress line holds `text`.
     #[track_caller]
     pub fn until(&mut self, text: &str) -> &mut Self {
-        let start = self.said.len();
-        while !self.said[start..].contains(text) {
-            assert_ne!(
-                self.stderr.read_line(&mut self.said).unwrap(),
-                0,
-                "ended before {text:?}:\n{}",
-                self.said
-            );
-        }
+        while !self
+            .line()
+            .unwrap_or_else(|| panic!("ended before {text:?}:\n{}", self.said))
+            .contains(text)
+        {}
         self
+    }
+
+    /// The next line on stderr, or `None` at its end.
+    pub fn line(&mut self) -> Option<String> {
+        let start = self.said.len();
+        (self.stderr.read_line(&mut self.said).unwrap() > 0).then(|| self.said[start..].to_owned())
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -133,6 +138,63 @@ pub fn write_script(lab: &Lab, name: &str, body: &str) {
     let path = lab.dir().join(name);
     fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+pub fn await_running(lab: &Lab, service: &str) {
+    wait_until("the service runs", PATIENCE, || {
+        lab.exec(
+            "manager-1",
+            &format!("docker service ps {service} --format '{{{{.CurrentState}}}}'"),
+        )
+        .starts_with("Running")
+    });
+}
+
+/// Starts a one-replica service on `host`, and leaves it free to move.
+pub fn place_on(lab: &Lab, host: &str, name: &str, options: &str, program: &str) {
+    let constraint = format!("node.hostname=={host}");
+    lab.exec(
+        "manager-1",
+        &format!("{CREATE} --name {name} --constraint {constraint} {options} {program}"),
+    );
+    await_running(lab, name);
+    lab.exec(
+        "manager-1",
+        &format!(
+            "docker service update --detach --no-resolve-image --constraint-rm {constraint} {name}"
+        ),
+    );
+}
+
+/// Whether Raft commits a write through this manager.
+pub fn is_writable(lab: &Lab, manager: &str) -> bool {
+    lab.try_exec(manager, "echo x | timeout 10 docker config create \"probe-$(date +%s%N)\" -")
+        .is_ok()
+}
+
+/// Has swarmctl run Terraform through a script that keeps what each apply prints.
+pub fn log_applies(lab: &Lab) {
+    write_script(
+        lab,
+        "logged",
+        "if [ \"$1\" = apply ]; then exec terraform \"$@\" >>../applies; fi\nexec terraform \"$@\"",
+    );
+    configure(lab, "terraform.command = './logged'");
+}
+
+pub fn applies(lab: &Lab) -> String {
+    fs::read_to_string(lab.dir().join("applies")).unwrap_or_default()
+}
+
+pub fn keys_made(lab: &Lab) -> usize {
+    applies(lab)
+        .lines()
+        .filter(|line| line.contains("tls_private_key") && line.contains("Creation complete"))
+        .count()
+}
+
+pub fn dispatches(lab: &Lab) -> usize {
+    lab.github().requests().iter().filter(|(_, path)| path.ends_with("/dispatches")).count()
 }
 
 /// `held`, `parked` or `free`, as a deploy script reads it.

@@ -1,0 +1,124 @@
+//! Stopping swarmctl at the worst moments.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+use std::{fs, thread};
+
+use rustix::process::Signal;
+use swarmctl_lab::github_stand_in::RunSpec;
+use swarmctl_lab::{Lab, wait_until};
+
+use crate::support::*;
+
+const STEPS: [&str; 11] = [
+    "s drain manager",
+    "s promote the stand-in",
+    "s demote manager",
+    "s leave the swarm",
+    "s remove manager",
+    "s apply the Terraform plan",
+    "s push the host keys",
+    "s restore the labels",
+    "s promote manager",
+    "s demote worker",
+    "s dispatch the",
+];
+
+/// The same command under another host name and with no local state, as on a colleague's laptop.
+fn from_another_machine(lab: &Lab, arguments: &str) -> Running {
+    fs::remove_dir_all(lab.dir().join("state")).unwrap();
+    let mut command = lab.command("unshare");
+    command.args([
+        "--uts",
+        "sh",
+        "-c",
+        &format!("hostname laptop && exec \"$0\" {arguments}"),
+        env!("CARGO_BIN_EXE_swarmctl"),
+    ]);
+    Running::start(command)
+}
+
+/// Kills swarmctl `delay` after it first starts each step, and returns the steps that it died in.
+fn kill_at_each_step(lab: &Lab, target: &str, delay: Duration) -> BTreeSet<&'static str> {
+    let before = Before::of(lab);
+    log_applies(lab);
+    let mut killed_at = BTreeSet::new();
+    let mut running = Running::start(command(lab, &format!("replace {target} --yes")));
+    while let Some(line) = running.line() {
+        if line.contains("waiting for the verification run to appear") {
+            // The kill fell between the intent and the request, so the hint is to start it by hand.
+            lab.github().add_run(
+                "verify-host-keys.yml",
+                RunSpec { event: "workflow_dispatch".into(), ..RunSpec::succeeded() },
+            );
+        }
+        let Some(step) =
+            STEPS.into_iter().find(|step| line.contains(step) && killed_at.insert(*step))
+        else {
+            continue;
+        };
+        thread::sleep(delay);
+        running.signal(Signal::KILL);
+        assert_eq!(running.finish().code, None);
+        wait_until("the cluster takes a write", PATIENCE, || is_writable(lab, "manager-3"));
+        running = if step.contains("apply") {
+            from_another_machine(lab, "resume --yes")
+        } else {
+            Running::start(command(lab, "resume --yes"))
+        };
+    }
+    running.finish().exits(0).says(&format!("Replaced {target}"));
+
+    before.assert_replaced(lab, &[target]);
+    assert_eq!(keys_made(lab), 1, "{}", applies(lab));
+    assert!(dispatches(lab) <= 1);
+    killed_at
+}
+
+#[test]
+fn killed_as_each_step_starts_it_resumes_and_rotates_once() {
+    assert_eq!(kill_at_each_step(&Lab::start(), "manager-2", Duration::ZERO), STEPS.into());
+}
+
+#[test]
+#[ignore = "slow"]
+fn killed_inside_each_step_on_the_leader_it_resumes_and_rotates_once() {
+    let lab = Lab::start();
+    configure(&lab, "cluster.stand_ins = []");
+    assert!(kill_at_each_step(&lab, "manager-1", Duration::from_millis(40)).len() >= 6);
+}
+
+#[test]
+#[ignore = "slow"]
+fn ctrl_c_lets_terraform_stop_cleanly_and_a_stale_output_is_not_published() {
+    let lab = Lab::start();
+    let before = Before::of(&lab);
+    log_applies(&lab);
+    // This output hangs on a resource that no targeted apply reaches.
+    let stale = "resource \"terraform_data\" \"copy\" { input = module.swarm.manager_host_keys }
+                 output \"copied\" { value = terraform_data.copy.output }";
+    fs::write(lab.terraform_dir().join("stale.tf"), stale).unwrap();
+    lab.terraform(&["apply", "-auto-approve"]);
+    configure(&lab, "terraform.key_outputs = ['copied']");
+    let old_key = lab.host_key("manager-2");
+
+    let running = Running::start(command(&lab, "replace manager-2 --yes"));
+    wait_until("Terraform is destroying", PATIENCE, || applies(&lab).contains("Destroying"));
+    running.signal(Signal::INT);
+    running
+        .finish()
+        .exits(1)
+        .says("error: interrupted")
+        .says("the push is owed")
+        .says("swarmctl resume");
+
+    assert!(applies(&lab).contains("Interrupt received"), "{}", applies(&lab));
+    assert!(!lab.terraform_dir().join(".terraform.tfstate.lock.info").exists());
+    assert_eq!(lock_state(&lab), "parked");
+    swarmctl(&lab, "resume --yes").exits(0);
+    assert!(
+        lab.terraform(&["output", "copied"]).contains(&old_key) && !lab.secret().contains(&old_key)
+    );
+    before.assert_replaced(&lab, &["manager-2"]);
+    assert_eq!(keys_made(&lab), 1);
+}

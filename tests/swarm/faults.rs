@@ -1,0 +1,140 @@
+//! Things that fail in the middle of a replacement.
+
+use swarmctl_lab::github_stand_in::Fault as Outage;
+use swarmctl_lab::{Fault, Lab, wait_until};
+
+use crate::support::*;
+
+fn managers(lab: &Lab) -> Vec<String> {
+    lab.nodes()
+        .into_iter()
+        .filter(|node| node.reachability.is_some())
+        .map(|node| node.hostname)
+        .collect()
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_second_manager_killed_mid_window_leaves_the_cluster_writable_and_repairable() {
+    let lab = Lab::start();
+    let before = Before::of(&lab);
+    configure(&lab, "timeouts.raft = '30s'");
+
+    let mut running = Running::start(command(&lab, "replace manager-2 --yes"));
+    running.until("s apply the Terraform plan");
+    lab.kill("manager-3");
+    assert!(is_writable(&lab, "manager-1"));
+    running.finish().exits(1).says("swarmctl replace manager-3 --dead manager-3");
+
+    assert_eq!(
+        managers(&lab),
+        ["manager-1", "manager-3", "worker-1"],
+        "a fourth member would put the majority at risk"
+    );
+    assert!(is_writable(&lab, "manager-1"));
+    swarmctl(&lab, "replace manager-3 --dead manager-3 --yes").exits(0);
+    swarmctl(&lab, "resume --yes").exits(0);
+    before.assert_replaced(&lab, &["manager-2", "manager-3"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_stand_in_that_hangs_on_joining_does_not_cost_a_degraded_cluster_its_quorum() {
+    let lab = Lab::start();
+    let before = Before::of(&lab);
+    configure(&lab, "timeouts.raft = '24s'");
+    lab.exec("worker-1", "echo 'table inet deaf { chain input { type filter hook input priority 0; tcp dport 2377 drop; }; }' | nft -f -");
+    lab.kill("manager-3");
+    wait_until("the leader misses manager-3", PATIENCE, || {
+        lab.node("manager-3").reachability.unwrap() == "unreachable"
+    });
+
+    let mut running = Running::start(command(&lab, "replace manager-3 --dead manager-3 --yes"));
+    running
+        .until("s remove manager-3")
+        .until("s promote the stand-in")
+        .until("going on without a stand-in");
+    assert!(is_writable(&lab, "manager-1"));
+    running
+        .finish()
+        .exits(1)
+        .says("worker-1 is promoted but not yet in Raft")
+        .says("restart Docker on worker-1");
+
+    assert_eq!(managers(&lab), ["manager-1", "manager-2"]);
+    assert!(is_writable(&lab, "manager-1"));
+    lab.exec("worker-1", "nft delete table inet deaf; systemctl restart docker");
+    configure(&lab, "timeouts.raft = '2m'");
+    swarmctl(&lab, "resume --yes").exits(0);
+    before.assert_replaced(&lab, &["manager-3"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_create_that_fails_after_the_destroy_is_explained_and_resumed() {
+    let lab = Lab::start();
+    let (before, secret) = (Before::of(&lab), lab.secret());
+    log_applies(&lab);
+    lab.set_fault(Fault::CreationFails);
+
+    swarmctl(&lab, "replace manager-2 --yes --no-stand-in")
+        .exits(1)
+        .says("sold-out")
+        .says("has tolerated no further manager failure since");
+
+    assert_eq!((lab.secret(), lock_state(&lab)), (secret, "parked".into()));
+    swarmctl(&lab, "abort --yes").exits(1).says("it is too late to abort");
+    lab.clear_fault();
+    swarmctl(&lab, "resume --yes").exits(0).says("create module.swarm.docker_container.manager[1]");
+    before.assert_replaced(&lab, &["manager-2"]);
+    assert_eq!(keys_made(&lab), 1);
+}
+
+#[test]
+#[ignore = "slow"]
+fn github_down_at_the_push_delays_no_promotion_and_no_dispatch_is_repeated() {
+    let lab = Lab::start();
+    let (before, secret, github) = (Before::of(&lab), lab.secret(), lab.github());
+    github.inject_until_cleared("PUT", "/secrets/", Outage::Status(503));
+
+    with_config(&lab, "timeouts.retry = '8s'", || {
+        swarmctl(&lab, "replace manager-2 --yes")
+            .exits(1)
+            .says("503")
+            .says("the push is owed")
+            .says("swarmctl resume");
+    });
+
+    before.assert_cluster(&lab, &["manager-2"]);
+    assert_eq!((lab.secret(), lock_state(&lab)), (secret, "parked".into()));
+    github.clear_faults();
+    github.inject("PUT", "/secrets/", Outage::RetryAfter { status: 429, seconds: 2 }, 2);
+    github.inject("GET", "/runs", Outage::Status(502), 2);
+    github.inject("POST", "/dispatches", Outage::LostReply, 1);
+    swarmctl(&lab, "resume --yes").exits(0).says("trying again");
+    before.assert_replaced(&lab, &["manager-2"]);
+    assert_eq!(dispatches(&lab), 1);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_locked_state_and_a_stale_plan_are_planned_again() {
+    let lab = Lab::start();
+    let before = Before::of(&lab);
+    // Before our first apply, a colleague's takes the state lock for longer than Terraform waits.
+    let colleague = r#"if [ "$1" = apply ] && mkdir ../once 2>/dev/null; then
+      echo 'resource "terraform_data" "slow" {
+        provisioner "local-exec" { command = "touch ../locked; sleep 14" }
+      }' >slow.tf
+      terraform apply -auto-approve -target=terraform_data.slow >/dev/null 2>&1 &
+      until [ -e ../locked ]; do sleep 0.2; done
+    fi
+    exec terraform "$@""#;
+    write_script(&lab, "shared", colleague);
+    configure(&lab, "terraform.command = './shared'");
+
+    let ran = swarmctl(&lab, "replace manager-2 --yes").exits(0).says("trying again");
+
+    assert_eq!(ran.stderr.matches("s apply the Terraform plan").count(), 2, "{}", ran.stderr);
+    before.assert_replaced(&lab, &["manager-2"]);
+}

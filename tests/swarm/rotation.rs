@@ -1,0 +1,48 @@
+//! `replace --all`, and its history.
+
+use std::fs;
+
+use rustix::process::Signal;
+use swarmctl_lab::{Lab, MANAGERS};
+
+use crate::support::*;
+
+#[test]
+fn every_manager_is_rotated_in_turn_with_the_leader_last_across_an_interruption() {
+    let lab = Lab::start();
+    let before = Before::of(&lab);
+    let old_key = lab.fingerprint("manager-1");
+    fs::create_dir(lab.dir().join("colleague")).unwrap();
+    configure(&lab, "keys.distribute = ['sh', '-c', 'cat >colleague/known_hosts']");
+
+    let mut running = Running::start(command(
+        &lab,
+        "replace --all --yes --ignore-backup --reason 'yearly | <b>rotation'",
+    ));
+    running.until("s replacing manager-2").until("s drain manager-3").signal(Signal::INT);
+    running.finish().exits(1).says("manager-2 is replaced").says("manager-1 is not begun");
+    swarmctl(&lab, "history").exits(0).says(" stopped ");
+    swarmctl(&lab, "replace --all --yes").exits(0);
+
+    before.assert_replaced(&lab, &MANAGERS);
+    let past = swarmctl(&lab, "history last --format json").exits(0).json();
+    let done = past["operation"]["done"].as_array().unwrap();
+    assert_eq!(
+        done.iter().map(|work| &work["approved"]["node"]).collect::<Vec<_>>(),
+        ["manager-2", "manager-3", "manager-1"]
+    );
+    assert_eq!(past["status"], "done");
+    swarmctl(&lab, &format!("history {}", past["operation"]["id"]))
+        .exits(0)
+        .says(r"| Reason | yearly \| \<b\>rotation |")
+        .says("| Overrides | --ignore-backup |")
+        .says(&format!("| Old fingerprint | {old_key} |"))
+        .says(&format!("| New fingerprint | {} |", lab.fingerprint("manager-1")))
+        .says(&format!("| New node ID | {} |", lab.node("manager-1").id))
+        .says("| Plan hash | sha256:")
+        .says(&format!("/runs/{} |", lab.github().runs("verify-host-keys.yml")[0].id));
+
+    // A second machine, with only the distributed pins and Terraform's backend down, still gets in.
+    configure(&lab, "state_dir = 'colleague'\nterraform.command = 'false'");
+    swarmctl(&lab, "resume --yes").exits(0).says("No operation is unfinished.");
+}
