@@ -9,7 +9,7 @@ THEN_CLEAN := trap '$(LAB) clean' EXIT;
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' --exclude='*.yml' -I)
 WORKFLOWS := $(wildcard workflows/*.yml)
 
-.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench-verify bench-lint
+.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench bench-verify bench-lint
 .NOTPARALLEL:
 
 demo: build
@@ -29,6 +29,10 @@ lint: build
 	zizmor --offline --quiet $(WORKFLOWS) workflows/action/action.yml
 	$(dir $(LAB))ci-check lint
 	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform-fixtures
+
+# The debug build will do: the time goes to Docker and Terraform.
+bench: lab
+	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/exposure.sh $(dir $(LAB))swarmctl
 
 bench-verify: lab
 	cargo build --release -p ci-check
