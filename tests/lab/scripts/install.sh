@@ -24,7 +24,7 @@ flock 9
 
 mapfile -t packages < <(lacking cc:build-essential git:git update-ca-certificates:ca-certificates \
   dockerd:docker.io debootstrap:debootstrap ssh:openssh-client sshd:openssh-server \
-  ip:iproute2 shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit)
+  ip:iproute2 curl:curl jq:jq shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit)
 [ ${#packages[@]} = 0 ] || apt_install "${packages[@]}" 9>&-
 # Debian 13 ships the client apart from the engine.
 command -v docker >/dev/null || apt_install docker-cli
