@@ -211,7 +211,8 @@ pub fn run(view: &View, work: &Replacement, node: &Node) -> Phase {
 }
 
 fn move_first(view: &View, work: &Replacement, workloads: &Workloads, node: &Node) -> Phase {
-    wait_out(WaitKind::Raft, &view.ailments(work.failed.is_some().then_some(&node.id)))?;
+    // One healthy sample proves little: a host name can alternate between two IDs.
+    view.await_steady(work.failed.is_some().then_some(&node.id))?;
     if view.snapshot.engine(work.node()).is_ok() {
         refuse_if_any(data::inspect(view, work.node())?.problems)?;
     }

@@ -212,7 +212,7 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
                 (!can_fence)
                     .then(|| leave::cannot_fence(&name, "no `[power]` commands are configured")),
             );
-        } else if let Some(dead) = view.overrides().dead.first() {
+        } else if let Some(dead) = named_dead(view).next() {
             let hint = format!("replace it first: swarmctl replace {dead} --dead {dead}");
             assessment.judge(
                 "managers",
@@ -250,10 +250,14 @@ pub fn resolve(view: &View, name: &str) -> Result<Node, Problem> {
     }
 }
 
-fn not_dead(view: &View) -> Vec<Problem> {
+/// The flag stays with the operation, but says nothing of a node's new server.
+fn named_dead<'v>(view: &'v View) -> impl Iterator<Item = &'v String> {
     let replaced = |name: &String| view.operation.done.iter().any(|work| work.node() == name);
-    let named = view.overrides().dead.iter().filter(|name| !replaced(name));
-    named
+    view.overrides().dead.iter().filter(move |name| !replaced(name))
+}
+
+fn not_dead(view: &View) -> Vec<Problem> {
+    named_dead(view)
         .filter(|name| {
             resolve(view, name).is_ok_and(|node| !leave::is_dead(view, name, Some(&node)))
         })

@@ -84,10 +84,21 @@ fn is_seated(view: &View, node: &Node) -> bool {
 }
 
 fn wanted<'w>(view: &View, work: &'w Replacement) -> Option<&'w String> {
-    work.approved
-        .stand_in
-        .as_ref()
-        .filter(|_| !work.is_stand_in_given_up && !view.overrides().no_stand_in)
+    let is_waived = view.overrides().no_stand_in && can_do_without(view);
+    work.approved.stand_in.as_ref().filter(|_| !work.is_stand_in_given_up && !is_waived)
+}
+
+/// The flag stays with the operation, so for a sole manager it would be a dead end.
+fn can_do_without(view: &View) -> bool {
+    view.config.managers().count() > 1
+}
+
+fn way_out(view: &View) -> &'static str {
+    if can_do_without(view) {
+        "go on without it: swarmctl resume --no-stand-in"
+    } else {
+        "give up: swarmctl abort"
+    }
 }
 
 fn promote(view: &View, node: &Node) -> Phase {
@@ -99,7 +110,7 @@ fn await_seat(view: &View, node: &Node) -> Step {
     let name = &node.hostname;
     WaitKind::Raft.wait(
         format!("the stand-in {name} to be Reachable"),
-        format!("{}; or go on without it: swarmctl resume --no-stand-in", view.repair_hint(name)),
+        format!("{}; or {}", view.repair_hint(name), way_out(view)),
     )
 }
 
@@ -117,7 +128,7 @@ pub fn seat_beforehand(view: &View, work: &Replacement) -> Phase {
             let node = examine(view, name)?.map_err(|why| {
                 WaitKind::Raft.wait(
                     format!("{name} to be fit to stand in ({why})"),
-                    format!("mend {name}, or go on without it: swarmctl resume --no-stand-in"),
+                    format!("mend {name}, or {}", way_out(view)),
                 )
             })?;
             promote(view, node)

@@ -8,7 +8,21 @@ use crate::problem::{Cause, quoted};
 pub fn cluster(view: &View, work: &Replacement) -> Phase {
     view.await_steady(None)?;
     wait_out(WaitKind::Raft, &view.roster_problems())?;
+    remove_leftover(view, work)?;
     evacuate::await_counts(work, view.workloads()??, |_| true)
+}
+
+/// A server that joined by itself and was then made again leaves a record, and its name ambiguous.
+fn remove_leftover(view: &View, work: &Replacement) -> Phase {
+    let name = work.node();
+    match view.raft.nodes.iter().find(|node| node.hostname == *name && node.is_plain_worker()) {
+        Some(node) if node.is_lost_to_peers() => Err(Action::Remove(node.into()).into()),
+        Some(node) => Err(WaitKind::Raft.wait(
+            format!("a second node named {name} ({}) to go Down", node.id),
+            format!("if its server is gone, remove it: docker node rm --force {}", node.id),
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Any run newer than our dispatch was queued after the push, so it reads the new secret. That
