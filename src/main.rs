@@ -9,6 +9,9 @@ mod problem;
 mod report;
 mod run;
 mod secrecy;
+#[cfg(test)]
+#[path = "../tests/simulation/mod.rs"]
+mod simulation;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -244,3 +244,118 @@ pub fn predict_promotion<'a>(node: &Node, workloads: &'a Workloads) -> Vec<(&'a 
         .map(|(service, tasks)| (service, serves_elsewhere(&tasks, &node.id)))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Tweak = fn(&mut Node, &mut Service);
+
+    fn memory(memory_bytes: i64) -> Resources {
+        Resources { memory_bytes, ..Resources::default() }
+    }
+
+    fn node(name: &str) -> Node {
+        Node {
+            id: NodeId(name.into()),
+            hostname: name.into(),
+            state: NodeState::Ready,
+            platform: Platform { os: "linux".into(), architecture: "x86_64".into() },
+            resources: Resources { nano_cpus: 4, ..memory(10) },
+            plugins: vec![("Volume".into(), "disk:latest".into())],
+            ..Node::default()
+        }
+    }
+
+    fn service(id: &str) -> Service {
+        Service { id: id.into(), mode: Mode::Replicated(1), ..Service::default() }
+    }
+
+    fn task(service: &Service, node: &str) -> Task {
+        Task {
+            service_id: service.id.clone(),
+            node_id: Some(NodeId(node.into())),
+            state: TaskState::Running,
+            is_wanted: true,
+            reservations: service.reservations.clone(),
+            host_ports: service.host_ports.clone(),
+            ..Task::default()
+        }
+    }
+
+    fn effects(other: Node, workloads: &Workloads) -> Vec<Effect> {
+        let nodes = [node("target"), other];
+        predict_drain(&nodes, workloads, &nodes[0].id).into_iter().map(|it| it.1).collect()
+    }
+
+    fn stranded(misfits: Vec<Misfit>) -> Effect {
+        Effect::Stranded(vec![("other".into(), misfits)])
+    }
+
+    /// The service has a task on each of two nodes.
+    fn effect_after(tweaks: impl IntoIterator<Item = Tweak>) -> Effect {
+        let (mut other, mut web) = (node("other"), service("web"));
+        tweaks.into_iter().for_each(|tweak| tweak(&mut other, &mut web));
+        let tasks = vec![task(&web, "target"), task(&web, "other")];
+        effects(other, &Workloads { services: vec![web], tasks }).remove(0)
+    }
+
+    #[test]
+    fn each_misfit_is_named_alone_and_among_the_others() {
+        let table: [(Tweak, Misfit); 10] = [
+            (|node, _| node.state = NodeState::Down, Misfit::NotReady),
+            (|node, _| node.availability = Availability::Pause, Misfit::NotActive),
+            (
+                |_, web| {
+                    web.platforms.push(Platform { os: "windows".into(), ..Platform::default() })
+                },
+                Misfit::Platform,
+            ),
+            (|_, web| web.reservations.nano_cpus = 3, Misfit::Resource("CPU".into())),
+            (|_, web| web.reservations.memory_bytes = 6, Misfit::Resource("memory".into())),
+            (|_, web| web.max_replicas_per_node = Some(1), Misfit::MaxReplicas),
+            (
+                |_, web| web.constraints.push("node.role==manager".into()),
+                Misfit::Constraint("node.role==manager".into()),
+            ),
+            (
+                |_, web| web.reservations.generic = [("gpu".into(), 1)].into(),
+                Misfit::Resource("gpu".into()),
+            ),
+            (
+                |_, web| web.plugins.push(("Log".into(), "disk".into())),
+                Misfit::Plugin("disk".into()),
+            ),
+            (|_, web| web.host_ports.push("80/tcp".into()), Misfit::Port("80/tcp".into())),
+        ];
+        for (tweak, misfit) in table.clone() {
+            assert_eq!(effect_after([tweak]), stranded(vec![misfit]));
+        }
+        let (tweaks, misfits): (Vec<_>, Vec<_>) = table.into_iter().unzip();
+        assert_eq!(effect_after(tweaks), stranded(misfits));
+    }
+
+    #[test]
+    fn other_spellings_and_an_exact_fit_are_no_misfits() {
+        let tweaks: [Tweak; 3] = [
+            |_, web| web.platforms.push(Platform { architecture: "amd64".into(), os: "".into() }),
+            |_, web| web.plugins.push(("Volume".into(), "disk".into())),
+            |_, web| web.reservations = memory(5),
+        ];
+        assert_eq!(effect_after(tweaks), Effect::KeepsServing);
+    }
+
+    #[test]
+    fn earlier_tasks_use_up_the_room() {
+        let services = ["first", "second"].map(|id| Service {
+            reservations: memory(6),
+            starts_first: true,
+            ..service(id)
+        });
+        let tasks = services.iter().map(|service| task(service, "target")).collect();
+        assert_eq!(
+            effects(node("other"), &Workloads { services: services.into(), tasks }),
+            [Effect::MovesFirst, stranded(vec![Misfit::Resource("memory".into())])]
+        );
+    }
+}

@@ -1,0 +1,143 @@
+//! What each of the planner's actions does to the model.
+
+use super::checker::Actor;
+use super::model::{Model, uphold};
+use super::process::{Process, problem, reach_github, reach_leader, unreliably};
+use super::sight::number;
+use super::truth::{Deed, WORKER};
+use crate::cluster::Availability;
+use crate::plan::Action;
+use crate::problem::{Cause, Fault};
+
+pub const KINDS: [&str; 14] = [
+    "power off",
+    "keep off",
+    "restore spec",
+    "drain",
+    "promote stand-in",
+    "promote",
+    "demote",
+    "leave",
+    "remove",
+    "apply",
+    "join",
+    "restore",
+    "publish",
+    "dispatch",
+];
+
+fn kind(action: &Action) -> &'static str {
+    KINDS[match action {
+        Action::PowerOff { .. } => 0,
+        Action::KeepOff { is_kept_off: true, .. } => 1,
+        Action::KeepOff { .. } => 2,
+        Action::Drain(_) => 3,
+        Action::PromoteStandIn(_) => 4,
+        Action::Promote(_) => 5,
+        Action::Demote(_) => 6,
+        Action::Leave(_) => 7,
+        Action::Remove(_) => 8,
+        Action::Apply { .. } => 9,
+        Action::Join { .. } => 10,
+        Action::Restore { .. } => 11,
+        Action::Publish { .. } | Action::Distribute => 12,
+        Action::Dispatch { .. } => 13,
+    }]
+}
+
+impl Process<'_> {
+    pub fn submit(&self, model: &mut Model, deed: Deed) {
+        let operation = model.stored.ledger.operations.last();
+        let work = operation.and_then(|operation| operation.current.as_ref());
+        let actor = Actor {
+            pid: self.pid,
+            lock_holder: model.holder(),
+            looked_at: self.looked_at,
+            operation: operation.map(|operation| operation.id.clone()).unwrap_or_default(),
+            target: work.map(|work| work.node().clone()).unwrap_or_default(),
+            is_aborting: operation.is_some_and(|operation| operation.is_aborted),
+        };
+        uphold(model.checker.deed(&model.swarm, &actor, &deed));
+    }
+
+    pub fn perform(&self, action: &Action) -> Result<(), Fault> {
+        let model = &mut *self.model.borrow_mut();
+        model.call();
+        self.crash_point(model, "crash before", kind(action));
+        model.note(format!("> {action}"));
+        *model.tally.entry(("action", kind(action))).or_default() += 1;
+        self.submit(model, Deed::Other);
+        let outcome = unreliably(model, |model| self.take_effect(model, action));
+        self.crash_point(model, "crash after", kind(action));
+        outcome
+    }
+
+    fn take_effect(&self, model: &mut Model, action: &Action) -> Result<(), Fault> {
+        match action {
+            Action::Apply { node, .. } => return self.apply(model, node),
+            Action::PowerOff { node } => {
+                self.submit(model, Deed::Silence(node));
+                model.swarm.kill(node, None);
+                model.swarm.hosts.entry(node.clone()).and_modify(|host| host.is_off = true);
+            }
+            Action::Leave(node) => {
+                self.reach(model, &node.name)?;
+                self.submit(model, Deed::Silence(&node.name));
+                model.swarm.leave(&node.name).map_err(|why| problem(Cause::Docker, why))?;
+            }
+            Action::Join { node, via } => {
+                self.reach(model, via).and(self.reach(model, node)).and(reach_leader(model))?;
+                self.submit(model, Deed::Trust(node));
+                model.swarm.join(node);
+            }
+            Action::Distribute => self.submit(model, Deed::Publish(&self.pins)),
+            Action::Publish { .. } => {
+                reach_github(model)?;
+                let mut pins = self.pins.clone();
+                pins.remove(WORKER);
+                self.submit(model, Deed::Publish(&pins));
+                model.swarm.secret = pins;
+            }
+            Action::Dispatch { .. } => {
+                reach_github(model)?;
+                self.submit(model, Deed::Dispatch);
+                model.start_run();
+            }
+            _ => {
+                reach_leader(model)?;
+                self.update_swarm(model, action).map_err(|why| problem(Cause::Docker, why))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn update_swarm(&self, model: &mut Model, action: &Action) -> Result<(), &'static str> {
+        match action {
+            Action::KeepOff { node, is_kept_off, .. } => {
+                model.swarm.kept_off.remove(&number(&node.id));
+                model.swarm.kept_off.extend(is_kept_off.then(|| number(&node.id)));
+            }
+            Action::Drain(node) => model.swarm.listed(number(&node.id))?.is_drained = true,
+            Action::Restore { node, labels, availability } => {
+                self.submit(model, Deed::Trust(&node.name));
+                let record = model.swarm.listed(number(&node.id))?;
+                record.labels.extend(labels.clone());
+                record.is_drained = *availability == Availability::Drain;
+            }
+            Action::Promote(node) | Action::PromoteStandIn(node) => {
+                self.submit(model, Deed::Promote(number(&node.id)));
+                model.swarm.promote(number(&node.id))?;
+            }
+            Action::Demote(node) => {
+                self.submit(model, Deed::Demote(number(&node.id)));
+                model.swarm.demote(number(&node.id))?;
+            }
+            Action::Remove(node) => {
+                self.submit(model, Deed::Remove(number(&node.id)));
+                model.swarm.remove(number(&node.id))?;
+            }
+            other => unreachable!("{other:?} is no update of the swarm"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Drives the real loop aRUNSd planner through a seeded model. See docs/simulation.md.
+
+mod actions;
+mod checker;
+mod model;
+mod operator;
+mod process;
+mod scenarios;
+mod setup;
+mod sight;
+mod swarm;
+mod terraform;
+mod truth;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{env, thread};
+
+use model::Tally;
+use operator::Ending;
+use setup::Setup;
+
+const RUNS: u64 = 10_000;
+
+/// Every thread stops at the first failure.
+fn sweep(next: &AtomicU64, end: u64) -> Result<Tally, String> {
+    let mut tally = Tally::new();
+    loop {
+        let seed = next.fetch_add(1, Ordering::Relaxed);
+        if seed >= end {
+            return Ok(tally);
+        }
+        let setup = Setup::random(seed);
+        let (ending, model) =
+            operator::run(&setup).inspect_err(|_| next.store(end, Ordering::Relaxed))?;
+        let is_refusal_due = setup.managers == 1 && !setup.has_stand_in;
+        let ending = match ending {
+            Ending::Completed if !is_refusal_due => "completed",
+            Ending::Aborted if setup.aborts => "aborted",
+            Ending::Refused => "refused",
+            other => return Err(format!("seed {seed} ended as {other:?}")),
+        };
+        for (what, count) in model.tally.into_iter().chain([(("ending", ending), 1)]) {
+            *tally.entry(what).or_default() += count;
+        }
+    }
+}
+
+#[test]
+fn seeded_runs_keep_every_invariant() {
+    let only = env::var("SIMULATION_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
+    let (next, end) = (
+        AtomicU64::new(only.unwrap_or(0)),
+        only.map_or(env::var("ALL").map_or(RUNS, |n| n.parse().unwrap()), |seed| seed + 1),
+    );
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    let mut tally = Tally::new();
+    thread::scope(|scope| {
+        let sweeps: Vec<_> = (0..threads).map(|_| scope.spawn(|| sweep(&next, end))).collect();
+        for sweep in sweeps {
+            for (what, count) in sweep.join().unwrap().unwrap_or_else(|why| panic!("{why}")) {
+                *tally.entry(what).or_default() += count;
+            }
+        }
+    });
+    for ((what, which), count) in &tally {
+        println!("{count:>7} {what} {which}");
+    }
+    if only.is_none() {
+        assert_not_vacuous(&tally);
+    }
+}
+
+fn assert_not_vacuous(tally: &Tally) {
+    let calls = || actions::KINDS.into_iter().chain(["ledger write"]);
+    let faults = [
+        "death",
+        "interrupt",
+        "lost request",
+        "lost reply",
+        "stale ledger",
+        "stale node list",
+        "stale plan",
+        "failed apply",
+        "wrong key",
+        "GitHub down",
+    ];
+    let expected = (calls().chain(terraform::STAGES).map(|call| ("crash before", call)))
+        .chain(calls().map(|call| ("crash after", call)))
+        .chain(faults.map(|fault| ("fault", fault)))
+        .chain(["completed", "aborted", "refused"].map(|ending| ("ending", ending)))
+        .chain([
+            ("rival", "of a live holder"),
+            ("rival", "of a suspended holder"),
+            ("lock", "taken over"),
+            ("operator", "starts the run by hand"),
+            ("operator", "repairs beside a parked operation"),
+        ]);
+    for what in expected {
+        assert!(tally.get(&what).is_some_and(|count| *count >= 10), "too few of {what:?}");
+    }
+}

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Removes one guard at a time from a copy of the source. The simulation's checker must object.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/../.." && pwd)
+CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
+export CARGO_TARGET_DIR
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+cd "$copy"
+cp -R "$root/src" "$root/Cargo.lock" .
+ln -s "$root/ci-check" "$root/tests" .
+# Under another name it shares the compiled dependencies, and never overwrites the real build.
+sed 's/^name = "swarmctl"$/name = "mutant"/' "$root/Cargo.toml" >Cargo.toml
+
+# Arguments: the guard's name, the violation expected, the file, the guard, and its stand-in.
+mutate() {
+  local name=$1 violation=$2 file=src/$3 guard=$4 instead=$5 original
+  original=$(<"$file")
+  if [[ $original != *"$guard"* ]]; then
+    echo "error: $file no longer holds: $guard" >&2
+    echo "hint: update the mutant '$name' in $0" >&2
+    exit 1
+  fi
+  printf '%s\n' "${original/"$guard"/"$instead"}" >"$file"
+  cargo test --offline --workspace --bin mutant simulation::seeded >log 2>&1 || true
+  printf '%s\n' "$original" >"$file"
+  if ! grep -E "^seed [0-9]+: violation: $violation" log | sed "s/^/without $name: /"; then
+    tail -n 30 log >&2
+    echo "error: without $name, the checker did not report: $violation" >&2
+    echo "hint: make the model stage the case that this guard is for" >&2
+    exit 1
+  fi
+}
+
+mutate 'the promotion arithmetic' 'quorum lost if the newcomer fails' cluster/raft.rs \
+  'self.live().count() >= majority(self.members.len() + 1)' 'true'
+mutate 'asking each host itself' 'quorum lost' cluster/raft.rs \
+  'confirm(node, nodes, snapshot, cluster_id).err()' 'node.is_lost_to_peers().then(String::new)'
+mutate 'the wait for Raft to drop the member' 'still in Raft' plan/leave.rs \
+  'view.await_one_change_at_a_time()?;' ''
+mutate 'the rotated-key rule' 'rotated twice' plan/guard.rs \
+  'machine.key_id.is_none() || machine.key_id == outgoing.key_id' 'true'
+mutate 'the dispatch marker' 'dispatched twice' run/drive.rs \
+  'Err(fault) if !fault.may_have_happened => action.retract(work)' 'Err(_) => action.retract(work)'

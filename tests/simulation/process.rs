@@ -1,0 +1,275 @@
+//! One swarmctl process: the [`World`] that the real loop runs in.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::panic::resume_unwind;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::model::{Crash, Model, uphold};
+use super::terraform::SavedPlan;
+use super::{operator, sight};
+use crate::cluster::{Node, Snapshot};
+use crate::plan::{Action, Finding, Inquiry, Operation, PowerState, Run};
+use crate::problem::{Cause, Fault, Problem};
+use crate::run::lock::{Holder, Store, Stored};
+use crate::run::{Event, World};
+
+/// Oversleeping is always possible, and keeps the number of polls down.
+const SHORTEST_SLEEP: i64 = 1000;
+const STALEST_LIST: i64 = 1500;
+
+pub struct Process<'a> {
+    pub model: &'a RefCell<Model>,
+    pub pid: u32,
+    pub machine: String,
+    pub pins: BTreeMap<String, u32>,
+    pub plans: BTreeMap<String, SavedPlan>,
+    pub looked_at: i64,
+    last_list: Vec<Node>,
+    snapshots: usize,
+    is_interrupted: Cell<bool>,
+}
+
+pub fn problem(cause: Cause, message: &str) -> Problem {
+    cause.problem(message, "try again")
+}
+
+impl<'a> Process<'a> {
+    pub fn new(model: &'a RefCell<Model>, pid: u32, machine: String) -> Self {
+        Self {
+            model,
+            pid,
+            machine,
+            pins: BTreeMap::new(),
+            plans: BTreeMap::new(),
+            looked_at: i64::MIN / 2,
+            last_list: Vec::new(),
+            snapshots: 0,
+            is_interrupted: Cell::new(false),
+        }
+    }
+
+    /// Here the process may be killed, or get a Ctrl-C.
+    pub fn crash_point(&self, model: &mut Model, when: &'static str, what: &'static str) {
+        match model.setup.crashes.first_mut() {
+            None => return,
+            Some(left @ 1..) => return *left -= 1,
+            Some(_) => model.setup.crashes.remove(0),
+        };
+        if model.setup.noise > 0 && model.one_in(3) {
+            model.count("fault", "interrupt");
+            return self.is_interrupted.set(true);
+        }
+        model.count(when, what);
+        resume_unwind(Box::new(Crash));
+    }
+
+    /// A second operator runs a whole command, while this process is live or `is_suspended`.
+    fn meet_rival(&self, is_suspended: bool) {
+        let mut model = self.model.borrow_mut();
+        let calls = model.calls;
+        if model.setup.rival.take_if(|at| *at <= calls).is_none() {
+            return;
+        }
+        model.count(
+            "rival",
+            if is_suspended { "of a suspended holder" } else { "of a live holder" },
+        );
+        let keepers = model.keepers.clone();
+        model.keepers.retain(|_| !is_suspended);
+        drop(model);
+        operator::intrude(self.model);
+        self.model.borrow_mut().keepers = keepers;
+    }
+
+    pub fn reach(&self, model: &Model, name: &str) -> Result<(), Fault> {
+        match model.swarm.host_up(name) {
+            Some(host) if self.pins.get(name) == Some(&host.key) => Ok(()),
+            _ => Err(problem(Cause::Docker, "cannot reach the host").transient()),
+        }
+    }
+}
+
+pub fn reach_leader(model: &Model) -> Result<(), Fault> {
+    let fault = || problem(Cause::Docker, "the swarm does not have a leader").transient();
+    model.swarm.is_writable().then_some(()).ok_or_else(fault)
+}
+
+pub fn reach_github(model: &Model) -> Result<(), Fault> {
+    let fault = || problem(Cause::Github, "GitHub is down").transient();
+    (model.github_returns_at <= model.swarm.now).then_some(()).ok_or_else(fault)
+}
+
+/// The request or its reply may be lost, and the caller cannot tell which.
+pub fn unreliably(
+    model: &mut Model,
+    call: impl FnOnce(&mut Model) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    if !model.is_noisy() {
+        return call(model);
+    }
+    if model.one_in(2) {
+        model.count("fault", "lost request");
+    } else {
+        call(model)?;
+        model.count("fault", "lost reply");
+    }
+    Err(problem(Cause::Docker, "the connection was lost").uncertain())
+}
+
+impl Store for Process<'_> {
+    fn read(&self) -> Result<Stored, Fault> {
+        let model = &mut *self.model.borrow_mut();
+        model.call();
+        reach_leader(model)?;
+        if model.is_noisy() && model.one_in(3) {
+            model.count("fault", "stale ledger");
+            return Ok(model.stored_before.clone());
+        }
+        Ok(model.stored.clone())
+    }
+
+    fn write(&self, stored: &Stored) -> Result<(), Fault> {
+        self.meet_rival(true);
+        let model = &mut *self.model.borrow_mut();
+        model.call();
+        self.crash_point(model, "crash before", "ledger write");
+        let outcome = unreliably(model, |model| {
+            reach_leader(model)?;
+            if stored.version != model.stored.version {
+                return Err(problem(Cause::Docker, "update out of sequence").transient());
+            }
+            if let Some(holder) = model.holder().filter(|holder| *holder != self.pid) {
+                uphold(model.checker.takeover(model.keepers.contains(&holder)));
+                model.count("lock", "taken over");
+            }
+            let version = Some(stored.version.unwrap_or(0) + 1);
+            let next = Stored { version, ledger: stored.ledger.clone() };
+            model.stored_before = std::mem::replace(&mut model.stored, next);
+            Ok(())
+        });
+        self.crash_point(model, "crash after", "ledger write");
+        outcome
+    }
+}
+
+impl World for Process<'_> {
+    fn now(&self) -> Timestamp {
+        sight::timestamp(self.model.borrow().swarm.now)
+    }
+
+    fn sleep(&mut self, duration: SignedDuration) {
+        let model = &mut *self.model.borrow_mut();
+        model.call();
+        model.pass(i64::try_from(duration.as_millis()).unwrap().max(SHORTEST_SLEEP));
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.is_interrupted.get()
+    }
+
+    fn is_gone(&self, holder: &Holder) -> bool {
+        holder.machine == self.machine && !self.model.borrow().running.contains(&holder.pid)
+    }
+
+    fn keep_lease(&mut self, holder: Option<&Holder>) {
+        let keepers = &mut self.model.borrow_mut().keepers;
+        keepers.retain(|pid| *pid != self.pid);
+        keepers.extend(holder.map(|holder| holder.pid));
+    }
+
+    fn observe(&mut self, _leaving: Option<&str>) -> Snapshot {
+        self.meet_rival(false);
+        let model = &mut *self.model.borrow_mut();
+        model.call();
+        model.pass(50);
+        let list = sight::nodes(&model.swarm);
+        let config = model.setup.config();
+        let mut hosts = BTreeMap::new();
+        for name in config.managers().chain(&config.cluster.stand_ins) {
+            let is_stale = model.swarm.now - self.looked_at < STALEST_LIST
+                && model.is_noisy()
+                && self.last_list != list;
+            if is_stale {
+                model.count("fault", "stale node list");
+            }
+            let list = if is_stale { &self.last_list } else { &list };
+            hosts.insert(name.clone(), sight::host(&model.swarm, name, self.pins.get(name), list));
+        }
+        (self.looked_at, self.last_list) = (model.swarm.now, list);
+        self.snapshots += 1;
+        let mut snapshot = Snapshot { now: sight::timestamp(model.swarm.now), hosts };
+        if let Some(distort) = model.setup.distortion {
+            distort(&mut snapshot, self.snapshots);
+        }
+        snapshot
+    }
+
+    fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {
+        let model = &mut *self.model.borrow_mut();
+        model.call();
+        if model.is_noisy() {
+            return Err(problem(Cause::Docker, "the connection was lost").transient());
+        }
+        Ok(match inquiry {
+            Inquiry::Machines => {
+                let state = || model.swarm.state.iter();
+                self.pins =
+                    state().filter_map(|(name, it)| Some((name.clone(), it.key?))).collect();
+                let machines = state().map(|(name, it)| (name.clone(), sight::machine(name, *it)));
+                Finding::Machines(machines.collect())
+            }
+            Inquiry::Plan { node, owed, .. } => Finding::Plan(self.plan(model, node, *owed).into()),
+            Inquiry::Workloads => {
+                reach_leader(model)?;
+                Finding::Workloads(sight::workloads(&model.swarm))
+            }
+            Inquiry::LocalData(name) => {
+                self.reach(model, name)?;
+                Finding::LocalData(Vec::new())
+            }
+            Inquiry::Power(name) => Finding::Power(match model.swarm.hosts.get(name) {
+                None => PowerState::Absent,
+                Some(host) if host.is_off => PowerState::Off,
+                Some(_) => PowerState::On,
+            }),
+            Inquiry::Secret | Inquiry::VerifyWorkflow => {
+                reach_github(model)?;
+                Finding::Problems(Vec::new())
+            }
+            Inquiry::UnfinishedDeploys | Inquiry::DeploysSince(_) => {
+                reach_github(model)?;
+                Finding::Runs(Vec::new())
+            }
+            Inquiry::VerificationRuns => {
+                reach_github(model)?;
+                let runs = model.runs.iter().zip(1..).map(|(ends_at, id)| Run {
+                    id,
+                    status: if *ends_at <= model.swarm.now { "completed" } else { "queued" }.into(),
+                    conclusion: Some("success".into()),
+                    ..Run::default()
+                });
+                Finding::Runs(runs.collect())
+            }
+            other => unreachable!("{other:?} is not configured"),
+        })
+    }
+
+    fn act(&mut self, action: &Action) -> Result<(), Fault> {
+        self.perform(action)
+    }
+
+    fn confirm(&mut self) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    fn report(&mut self, _operation: &Operation, event: Event) {
+        let text = match event {
+            Event::Failed(_, problem) => format!("failed: {}", problem.message),
+            Event::Recorded(fact) => fact.to_string(),
+            _ => return,
+        };
+        self.model.borrow_mut().note(text);
+    }
+}

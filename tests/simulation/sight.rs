@@ -1,0 +1,106 @@
+//! What the model tells swarmctl, in swarmctl's types.
+
+use jiff::Timestamp;
+
+use super::swarm::Swarm;
+use super::truth::{Record, Resources};
+use crate::cluster::{
+    Availability, Engine, HostKey, Machine, Mode, Node, NodeId, NodeState, Role, Seat, Service,
+    Sight, SwarmState, Task, TaskState, Workloads,
+};
+
+pub const CLUSTER: &str = "simulated";
+const SERVICE: &str = "web";
+const START: i64 = 1_800_000_000_000;
+
+pub fn timestamp(now: i64) -> Timestamp {
+    Timestamp::from_millisecond(START + now).unwrap()
+}
+
+fn node_id(id: u32) -> NodeId {
+    NodeId(id.to_string())
+}
+
+pub fn number(id: &NodeId) -> u32 {
+    id.0.parse().unwrap_or(0)
+}
+
+pub fn nodes(swarm: &Swarm) -> Vec<Node> {
+    let describe = |record: &Record| {
+        let (is_described, is_missed) = (record.described_at <= swarm.now, swarm.is_missed(record));
+        Node {
+            id: node_id(record.id),
+            hostname: if is_described { record.name.clone() } else { String::new() },
+            role: if record.wants_seat { Role::Manager } else { Role::Worker },
+            seat: record.has_seat.then(|| Seat {
+                is_leader: swarm.leader == Some(record.id),
+                is_reachable: !is_missed,
+                address: record.name.clone(),
+            }),
+            state: match (is_missed, is_described) {
+                (true, _) => NodeState::Down,
+                (_, true) => NodeState::Ready,
+                _ => NodeState::Unknown,
+            },
+            availability: if record.is_drained {
+                Availability::Drain
+            } else {
+                Availability::Active
+            },
+            labels: record.labels.clone(),
+            ..Node::default()
+        }
+    };
+    swarm.records.iter().filter(|record| !record.is_removed).map(describe).collect()
+}
+
+pub fn host(swarm: &Swarm, name: &str, pin: Option<&u32>, list: &[Node]) -> Sight {
+    let host = match (pin, swarm.host_up(name)) {
+        (None, _) => return Sight::CannotSee("no pin".into()),
+        (_, None) => return Sight::Unreachable("no route".into()),
+        (Some(pin), Some(host)) if host.key != *pin => return Sight::WrongKey("mismatch".into()),
+        (_, Some(host)) => host,
+    };
+    let is_manager = host.node.and_then(|id| swarm.record(id)).is_some_and(|node| node.has_seat);
+    Sight::Seen(Engine {
+        hostname: name.into(),
+        state: if host.node.is_some() { SwarmState::Active } else { SwarmState::Inactive },
+        node_id: host.node.map(node_id),
+        cluster_id: is_manager.then(|| CLUSTER.into()),
+        nodes: match (is_manager, swarm.leader) {
+            (false, _) => Err("not a manager".into()),
+            (_, None) => Err("the swarm does not have a leader".into()),
+            _ => Ok(list.to_vec()),
+        },
+    })
+}
+
+pub fn workloads(swarm: &Swarm) -> Workloads {
+    let service = Service {
+        id: SERVICE.into(),
+        name: SERVICE.into(),
+        mode: Mode::Replicated(1),
+        starts_first: true,
+        constraints: swarm.kept_off.iter().map(|id| format!("node.id!={id}")).collect(),
+        ..Service::default()
+    };
+    let tasks = swarm.tasks.iter().map(|task| Task {
+        service_id: SERVICE.into(),
+        node_id: Some(node_id(task.node)),
+        state: if task.runs_at <= swarm.now { TaskState::Running } else { TaskState::Starting },
+        is_wanted: task.stops_at.is_none(),
+        ..Task::default()
+    });
+    Workloads { services: vec![service], tasks: tasks.collect() }
+}
+
+pub fn machine(name: &str, resources: Resources) -> Machine {
+    let key = resources.key.map(|key| key.to_string());
+    Machine {
+        server_id: resources.server.map(|id| id.to_string()),
+        is_tainted: resources.is_tainted,
+        key: key.clone().map(|key| HostKey { openssh: key.clone(), fingerprint: key }),
+        key_id: key,
+        host: Some(name.into()),
+    }
+}

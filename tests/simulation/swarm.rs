@@ -1,0 +1,259 @@
+//! Swarm's behaviour: every call returns before it takes effect, and peers notice a death late.
+
+use std::ops::{Deref, DerefMut, RangeInclusive};
+
+use fastrand::Rng;
+
+use super::truth::{Host, Record, Resources, Task, Truth, WORKER, labels_of};
+
+pub struct Swarm {
+    truth: Truth,
+    pub rng: Rng,
+    /// How long a transition takes.
+    pub delay: RangeInclusive<i64>,
+    /// How many of the next promotions hang for longer than any deadline.
+    pub hangs: u32,
+    /// When a leader without a majority steps down, or an election ends.
+    leadership_changes_at: Option<i64>,
+    last_id: u32,
+}
+
+impl Deref for Swarm {
+    type Target = Truth;
+
+    fn deref(&self) -> &Truth {
+        &self.truth
+    }
+}
+
+impl DerefMut for Swarm {
+    fn deref_mut(&mut self) -> &mut Truth {
+        &mut self.truth
+    }
+}
+
+impl Swarm {
+    /// `m1` leads and runs the one task.
+    pub fn new(managers: &[String], rng: Rng, delay: RangeInclusive<i64>) -> Self {
+        let truth = Truth::default();
+        let mut swarm =
+            Self { truth, rng, delay, hangs: 0, leadership_changes_at: None, last_id: 0 };
+        for name in managers.iter().cloned().chain([WORKER.to_owned()]) {
+            let (id, is_manager) = (swarm.new_id(), name != WORKER);
+            let resources = Resources { key: Some(id), server: Some(id), is_tainted: false };
+            swarm.state.insert(name.clone(), resources);
+            swarm.secret.extend(is_manager.then(|| (name.clone(), id)));
+            swarm.hosts.insert(name.clone(), Host { key: id, node: Some(id), ..Host::default() });
+            swarm.records.push(Record {
+                id,
+                labels: labels_of(&name),
+                name,
+                wants_seat: is_manager,
+                has_seat: is_manager,
+                ..Record::default()
+            });
+        }
+        swarm.leader = Some(1);
+        swarm.tasks.push(Task { node: 1, runs_at: 0, stops_at: None });
+        swarm
+    }
+
+    pub fn new_id(&mut self) -> u32 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn soon(&mut self) -> i64 {
+        self.truth.now + self.rng.i64(self.delay.clone())
+    }
+
+    pub fn host_up(&self, name: &str) -> Option<&Host> {
+        self.hosts.get(name).filter(|host| host.died_at.is_none() && host.boots_at <= self.now)
+    }
+
+    pub fn is_alive(&self, node: &Record) -> bool {
+        self.host_up(&node.name).is_some_and(|host| host.node == Some(node.id))
+    }
+
+    pub fn is_missed(&self, node: &Record) -> bool {
+        node.missed_at.is_some_and(|at| at <= self.now)
+    }
+
+    pub fn record(&self, id: u32) -> Option<&Record> {
+        self.records.iter().find(|node| node.id == id)
+    }
+
+    pub fn listed(&mut self, id: u32) -> Result<&mut Record, &'static str> {
+        let found = self.records.iter_mut().find(|node| node.id == id && !node.is_removed);
+        found.ok_or("node not found")
+    }
+
+    fn seats(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().filter(|node| node.has_seat)
+    }
+
+    pub fn has_majority(&self) -> bool {
+        2 * self.seats().filter(|node| self.is_alive(node)).count() > self.seats().count()
+    }
+
+    pub fn is_writable(&self) -> bool {
+        self.leader.is_some() && self.has_majority()
+    }
+
+    pub fn kill(&mut self, name: &str, returns_after: Option<i64>) {
+        self.now += 1;
+        let now = self.now;
+        if let Some(host) = self.hosts.get_mut(name) {
+            host.died_at.get_or_insert(now);
+            host.returns_at = returns_after.map(|after| now + after);
+        }
+        self.advance(1);
+    }
+
+    pub fn join(&mut self, name: &str) {
+        let (id, described_at) = (self.new_id(), self.soon());
+        self.records.push(Record { id, name: name.into(), described_at, ..Record::default() });
+        let host = self.hosts.get_mut(name).unwrap();
+        (host.node, host.joins_itself) = (Some(id), false);
+    }
+
+    pub fn promote(&mut self, id: u32) -> Result<(), &'static str> {
+        if !self.listed(id)?.wants_seat {
+            let due_at = self.soon() + if self.hangs > 0 { 45_000 } else { 0 };
+            self.hangs = self.hangs.saturating_sub(1);
+            let node = self.listed(id)?;
+            (node.wants_seat, node.due_at) = (true, due_at);
+        }
+        Ok(())
+    }
+
+    pub fn demote(&mut self, id: u32) -> Result<(), &'static str> {
+        let due_at = self.soon();
+        let others = self.seats().filter(|node| node.id != id);
+        let (reachable, seats) =
+            (others.filter(|node| !self.is_missed(node)).count(), self.seats().count());
+        let node = self.listed(id)?;
+        match (node.wants_seat, node.has_seat) {
+            (false, _) => return Ok(()),
+            (_, false) => return Err("can't find manager in raft memberlist"),
+            _ if reachable <= (seats - 1) / 2 => {
+                return Err("this would result in a loss of quorum");
+            }
+            _ => (node.wants_seat, node.due_at) = (false, due_at),
+        }
+        Ok(())
+    }
+
+    /// Swarm looks at the desired role, not at Raft.
+    pub fn remove(&mut self, id: u32) -> Result<(), &'static str> {
+        match self.listed(id) {
+            Ok(node) if node.wants_seat => return Err("it must be demoted before removal"),
+            Ok(node) => node.is_removed = true,
+            Err(_) => {}
+        }
+        Ok(())
+    }
+
+    pub fn leave(&mut self, name: &str) -> Result<(), &'static str> {
+        if self.hosts[name].node.and_then(|id| self.record(id)).is_some_and(|node| node.has_seat) {
+            return Err("this node is participating as a manager");
+        }
+        self.hosts.get_mut(name).unwrap().node = None;
+        Ok(())
+    }
+
+    pub fn advance(&mut self, millis: i64) {
+        self.now += millis;
+        let now = self.now;
+        for host in self.hosts.values_mut() {
+            if host.returns_at.take_if(|at| *at <= now).is_some() {
+                (host.died_at, host.is_off, host.boots_at) = (None, false, host.boots_at.max(now));
+            }
+        }
+        for index in 0..self.records.len() {
+            if self.is_alive(&self.records[index]) {
+                self.records[index].missed_at = None;
+            } else if self.records[index].missed_at.is_none() {
+                self.records[index].missed_at = Some(now + self.rng.i64(2000..8000));
+            }
+        }
+        self.elect();
+        if self.is_writable() {
+            self.reconcile_roles();
+            self.schedule();
+            let waiting = self.hosts.iter().find(|(_, host)| host.joins_itself);
+            if let Some(name) = waiting.map(|(name, _)| name.clone())
+                && self.host_up(&name).is_some()
+            {
+                self.join(&name);
+            }
+        }
+    }
+
+    fn elect(&mut self) {
+        if self.leader.and_then(|id| self.record(id)).is_some_and(|node| !self.is_alive(node)) {
+            (self.leader, self.leadership_changes_at) = (None, None);
+        }
+        if self.leader.is_some() == self.has_majority() {
+            self.leadership_changes_at = None;
+            return;
+        }
+        let (now, later) = (self.now, self.soon() + 2000);
+        if *self.leadership_changes_at.get_or_insert(later) <= now {
+            let stands = |node: &&Record| node.wants_seat && self.is_alive(node);
+            let candidates: Vec<_> = self.seats().filter(stands).map(|node| node.id).collect();
+            self.leader = self.rng.choice(candidates).filter(|_| self.leader.is_none());
+            self.leadership_changes_at = None;
+        }
+    }
+
+    fn reconcile_roles(&mut self) {
+        for index in 0..self.records.len() {
+            let node = &self.records[index];
+            if node.wants_seat == node.has_seat || node.due_at > self.now {
+                continue;
+            }
+            if self.leader == Some(node.id) {
+                // A demoted leader hands over first.
+                self.leader = None;
+                return;
+            }
+            if !node.wants_seat || self.is_alive(node) {
+                self.records[index].has_seat = node.wants_seat;
+            }
+        }
+        self.records.retain(|node| node.has_seat || !node.is_removed);
+    }
+
+    /// One start-first replica: a constraint moves it with an overlap, a drain without.
+    fn schedule(&mut self) {
+        let now = self.now;
+        self.tasks.retain(|task| task.stops_at.is_none_or(|at| at > now));
+        let takes_work = |node: &Record| {
+            !node.is_removed
+                && !node.is_drained
+                && !self.is_missed(node)
+                && node.described_at <= now
+        };
+        let wanted = || self.tasks.iter().filter(|task| task.stops_at.is_none());
+        let may_stay = |task: &Task| self.record(task.node).is_some_and(takes_work);
+        let successor = wanted().find(|task| may_stay(task) && !self.kept_off.contains(&task.node));
+        let serving = successor.filter(|task| task.runs_at <= now).map(|task| task.node);
+        let stopping: Vec<_> = wanted()
+            .filter(|task| !may_stay(task) || serving.is_some_and(|node| node != task.node))
+            .map(|task| task.node)
+            .collect();
+        let fits = |node: &&Record| takes_work(node) && !self.kept_off.contains(&node.id);
+        let place = successor.is_none().then(|| self.records.iter().find(fits)).flatten();
+        if let Some(node) = place.map(|node| node.id) {
+            let runs_at = self.soon();
+            self.tasks.push(Task { node, runs_at, stops_at: None });
+        }
+        for node in stopping {
+            let at = self.soon();
+            for task in self.tasks.iter_mut().filter(|task| task.node == node) {
+                task.stops_at.get_or_insert(at);
+            }
+        }
+    }
+}
