@@ -125,8 +125,9 @@ fn show(config: Config, format: Format) -> Result<ExitCode, Problem> {
 }
 
 fn pull(config: Config, format: Format) -> Result<ExitCode, Problem> {
-    let mut services = Services::new(config, false)?;
+    let mut services = Services::new(config, true)?;
     services.pull()?;
+    pins::save(&services.config, &services.pins)?;
     let path = pins::local_path(&services.config).display().to_string();
     let problems: Vec<_> = services
         .config

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::report::console;
+
 pub const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Default)]
@@ -17,11 +19,15 @@ pub struct Interrupt(Arc<AtomicBool>);
 impl Interrupt {
     pub fn on_signals(runtime: &Runtime) -> io::Result<Self> {
         let (interrupt, _context) = (Self::default(), runtime.enter());
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        // Listening for a hangup is enough to survive it: a dropped terminal is no reason to stop half way.
+        drop(signal(SignalKind::hangup())?);
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
             let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());
             runtime.spawn(async move {
-                signals.recv().await;
-                interrupt.raise();
+                while signals.recv().await.is_some() {
+                    console::note("Stopping at the next safe point; a running Terraform finishes what it has begun.");
+                    interrupt.raise();
+                }
             });
         }
         Ok(interrupt)

@@ -19,6 +19,7 @@ use crate::cluster::{Availability, Constraint, Machines, NodeId};
 use crate::config::Config;
 use crate::plan::{Action, Finding, Inquiry};
 use crate::problem::{Cause, Fault, Problem};
+use crate::report::console;
 
 /// The first push may run while the cluster is short of a manager.
 const FIRST_PUSH_DEADLINE: Duration = Duration::from_secs(5);
@@ -92,8 +93,11 @@ impl Services {
         let machines = self.terraform.machines()?;
         self.pins = pins::of(&self.config, &machines);
         self.fleet.trust(&self.pins);
-        if !self.is_read_only {
-            pins::save(&self.config, &self.pins)?;
+        // A full disk is no reason to leave the cluster short of a manager.
+        if let Some(Err(problem)) =
+            (!self.is_read_only).then(|| pins::save(&self.config, &self.pins))
+        {
+            console::warn(&problem.message);
         }
         Ok(machines)
     }

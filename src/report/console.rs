@@ -11,12 +11,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::problem::Problem;
 
-static STATUS: LazyLock<ProgressBar> = LazyLock::new(|| {
-    let status = if is_live() { ProgressBar::new_spinner() } else { ProgressBar::hidden() };
-    status.with_style(
-        ProgressStyle::with_template("{wide_msg}").unwrap_or(ProgressStyle::default_spinner()),
-    )
-});
+static STATUS: LazyLock<ProgressBar> =
+    LazyLock::new(|| if is_live() { ProgressBar::new_spinner() } else { ProgressBar::hidden() });
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are constant")
+}
 
 /// Whether a line on stderr can be redrawn.
 pub fn is_live() -> bool {
@@ -37,7 +37,7 @@ fn plain(text: &str) -> String {
 }
 
 fn write(mut stream: impl Write, text: &str) {
-    STATUS.set_message("");
+    status("");
     STATUS.suspend(|| {
         let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
     });
@@ -72,8 +72,18 @@ pub fn step(elapsed: Duration, text: &str) {
     labelled(&format!("{:>6.1}s", elapsed.as_secs_f64()), AnsiColor::Green, text);
 }
 
+/// A status that counts its own seconds, for a step that reports nothing while it runs.
+pub fn counting(text: &str) {
+    STATUS.set_style(style("{elapsed:>7} {wide_msg}"));
+    STATUS.reset_elapsed();
+    STATUS.set_message(plain(text));
+    STATUS.enable_steady_tick(Duration::from_millis(500));
+}
+
 /// One line that the next replaces.
 pub fn status(text: &str) {
+    STATUS.disable_steady_tick();
+    STATUS.set_style(style("{wide_msg}"));
     STATUS.set_message(plain(text).replace('\n', " "));
 }
 

@@ -117,7 +117,8 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool
     }
     done().flat_map(suspect_runs).for_each(|warning| console::warn(&warning));
     outcome.problems.iter().for_each(console::problem);
-    let has_lost_lock = outcome.problems.iter().any(|problem| problem.cause == Cause::Lock);
+    let mut stopped_by = outcome.operation.iter().flat_map(|operation| &operation.stopped_by);
+    let has_lost_lock = stopped_by.any(|problem| problem.cause == Cause::Lock);
     match &outcome.operation {
         _ if is_dry_run => console::note("Dry run: nothing was changed."),
         Some(operation) if !operation.has_begun() => {

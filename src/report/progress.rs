@@ -44,13 +44,18 @@ impl Progress {
                     inquiry,
                     Inquiry::Machines | Inquiry::Plan { .. } | Inquiry::ChecksBefore(_)
                 ) {
-                    console::status(&format!("{inquiry}{}", exposure(operation)));
+                    console::counting(&format!("{inquiry}{}", exposure(operation)));
                 }
             }
             Event::Waiting { what, elapsed, deadline } => {
                 self.wait(what, elapsed, deadline, &exposure(operation))
             }
-            Event::Intent(action) => self.step(&format!("{action}{}", exposure(operation))),
+            Event::Intent(action) => {
+                self.step(&format!("{action}{}", exposure(operation)));
+                if matches!(action, Action::Apply { .. }) {
+                    console::counting("Terraform is applying");
+                }
+            }
             Event::Recorded(fact) => self.step(&fact.to_string()),
             Event::Failed(Action::Publish { is_first_try: true }, problem) => console::warn(
                 &format!("{}; the push is tried again after the promotion", problem.message),

@@ -95,3 +95,39 @@ impl Docker {
         .await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    /// Whether `now` has everything that `stored` has. A later release may add fields.
+    fn keeps(stored: &Value, now: &Value) -> bool {
+        match (stored, now) {
+            (Value::Object(fields), _) => {
+                fields.iter().all(|(name, field)| keeps(field, &now[name]))
+            }
+            (Value::Array(items), Value::Array(kept)) => {
+                items.len() == kept.len()
+                    && items.iter().zip(kept).all(|(item, kept)| keeps(item, kept))
+            }
+            _ => stored == now,
+        }
+    }
+
+    #[test]
+    fn format_1_opens_whole_and_a_newer_one_is_refused() {
+        let mut stored: HashMap<String, String> =
+            serde_json::from_str(include_str!("../../../tests/stored/lock-1.json")).unwrap();
+        let rewritten = labels(&parse(&stored).unwrap()).unwrap();
+        let json = |labels: &HashMap<String, String>| {
+            serde_json::from_str::<Value>(&labels[LEDGER_LABEL]).unwrap()
+        };
+        assert!(keeps(&json(&stored), &json(&rewritten)));
+        assert_eq!(rewritten[STATE_LABEL], stored[STATE_LABEL]);
+
+        stored.insert(FORMAT_LABEL.into(), "2".into());
+        assert!(parse(&stored).unwrap_err().contains("format 2"));
+    }
+}

@@ -85,6 +85,13 @@ fn host_ports(ports: &Value) -> Vec<String> {
         .collect()
 }
 
+/// An external volume's driver is not in the spec, so any named volume may be a plugin's.
+fn may_attach_once(mount: &Value) -> bool {
+    let is_named = mount["Type"] == "volume" && text(&mount["Source"]).is_some();
+    mount["Type"] == "cluster"
+        || (is_named && mount["VolumeOptions"]["DriverConfig"]["Name"] != "local")
+}
+
 pub fn service(service: &Value) -> Service {
     let (spec, template) = (&service["Spec"], &service["Spec"]["TaskTemplate"]);
     let mounts = || items(&template["ContainerSpec"]["Mounts"]);
@@ -112,8 +119,7 @@ pub fn service(service: &Value) -> Service {
             .filter(|most| *most > 0),
         reservations: resources(&template["Resources"]["Reservations"]),
         host_ports: host_ports(&spec["EndpointSpec"]["Ports"]),
-        has_attached_volume: !volume_drivers.is_empty()
-            || mounts().any(|mount| mount["Type"] == "cluster"),
+        has_attached_volume: mounts().any(may_attach_once),
         plugins: volume_drivers
             .into_iter()
             .map(|name| ("Volume".into(), name))

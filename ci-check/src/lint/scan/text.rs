@@ -17,10 +17,14 @@ impl Deref for Text {
 }
 
 impl Text {
-    /// A whole file, with CRLF as LF.
+    /// A whole file, with every line ending as LF.
     pub fn of_file(source: &str) -> Self {
         let whole = Self { text: source.to_owned(), origins: (0..source.len() as u32).collect() };
-        if source.contains('\r') { whole.replacing("\r\n", "\n") } else { whole }
+        if source.contains('\r') {
+            whole.replacing("\r\n", "\n").replacing("\r", "\n")
+        } else {
+            whole
+        }
     }
 
     /// Text that stands for whatever is at `origin`.
