@@ -6,7 +6,7 @@ LAB := $(or $(CARGO_TARGET_DIR),target)/debug/lab
 # Each test thread runs a lab of five hosts.
 THREADS ?= $(shell n=$$(nproc); echo $$((n < 8 ? n + 1 : 8)))
 THEN_CLEAN := trap '$(LAB) clean' EXIT;
-SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.rs' --exclude='*.yml' -I)
+SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.txt' --exclude='*.rs' --exclude='*.yml' -I)
 WORKFLOWS := $(wildcard workflows/*.yml)
 
 .PHONY: demo test test-slow lint lab lab-down clean-labs build install bench bench-verify bench-lint
@@ -19,7 +19,8 @@ test: lint build
 	$(THEN_CLEAN) cargo test --workspace --no-fail-fast -- --test-threads=$(THREADS)
 
 test-slow: lint build
-	$(THEN_CLEAN) cargo test --test swarm -- --ignored --test-threads=$(THREADS)
+	tests/simulation/mutants.sh
+	$(THEN_CLEAN) cargo test --workspace --test swarm -- --ignored --test-threads=$(THREADS)
 
 lint: build
 	cargo fmt --all --check

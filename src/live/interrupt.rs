@@ -41,11 +41,11 @@ impl Interrupt {
         self.0.load(Ordering::Relaxed)
     }
 
-    /// Ends early when raised.
+    /// Ends early when raised meanwhile.
     pub fn sleep(&self, duration: Duration) {
-        let end = Instant::now() + duration;
+        let (end, was_raised) = (Instant::now() + duration, self.is_raised());
         while let Some(left) =
-            end.checked_duration_since(Instant::now()).filter(|_| !self.is_raised())
+            end.checked_duration_since(Instant::now()).filter(|_| was_raised || !self.is_raised())
         {
             thread::sleep(left.min(POLL));
         }

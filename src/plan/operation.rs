@@ -104,6 +104,12 @@ pub struct StandIn {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AppliedPlan {
+    pub hash: String,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Overlap {
     #[serde(flatten)]
     pub run: Run,
@@ -142,7 +148,8 @@ pub struct Replacement {
     pub is_stand_in_given_up: bool,
     /// From here on the old server may be gone.
     pub apply_started_at: Option<Timestamp>,
-    pub plan_hash: Option<String>,
+    /// Every plan that an apply was started on.
+    pub plans: Vec<AppliedPlan>,
     /// The other nodes' fingerprints just before the apply.
     pub other_fingerprints: BTreeMap<String, String>,
     pub is_applied: bool,

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::operation::{Overlap, StandIn};
+use super::operation::{AppliedPlan, Overlap, StandIn};
 use super::{Fence, Inquiry, Operation, Proposal, Replacement, Run};
 use crate::cluster::{Availability, Labels, Node, NodeId};
 use crate::config::Timeouts;
@@ -120,7 +120,10 @@ impl Action {
             }
             Self::Apply { plan_hash, other_fingerprints, .. } => {
                 work.apply_started_at.get_or_insert(now);
-                work.plan_hash = Some(plan_hash.clone());
+                work.plans.push(AppliedPlan {
+                    hash: plan_hash.clone(),
+                    changes: work.approved.changes.clone(),
+                });
                 work.other_fingerprints = other_fingerprints.clone();
             }
             Self::Dispatch { after_run } => work.dispatched_after_run = Some(*after_run),

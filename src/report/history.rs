@@ -96,19 +96,18 @@ fn fields<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
 }
 
 fn replacement(work: &Replacement) -> String {
-    let deploys =
-        work.overlapping_deploys.as_ref().map_or("not checked".into(), |overlaps| listed(overlaps));
+    let deploys = work.overlapping_deploys.as_ref().map_or("not checked".into(), listed);
     let fence = work.fence.map(|fence| match fence {
         Fence::Checked => "off, by the power command".to_owned(),
         Fence::Attested => "off, by the operator's word".to_owned(),
     });
+    let plans = work.plans.iter().map(|plan| format!("{} ({})", plan.hash, listed(&plan.changes)));
     let table = fields([
         ("Old node ID", Some(work.old.node_id.to_string())),
         ("New node ID", work.new_node_id.as_ref().map(ToString::to_string)),
         ("Old fingerprint", work.old.fingerprint.clone()),
         ("New fingerprint", work.new_fingerprint.clone()),
-        ("Plan hash", work.plan_hash.clone()),
-        ("Terraform changes", Some(listed(&work.approved.changes))),
+        ("Plans applied", Some(plans.collect::<Vec<_>>().join("; "))),
         ("Fence", fence),
         ("Stand-in", work.stand_in.as_ref().and(work.approved.stand_in.clone())),
         ("Outages in the plan", Some(listed(work.approved.outages.keys()))),

@@ -47,10 +47,6 @@ impl Limits {
     }
 }
 
-pub fn interrupted() -> Problem {
-    Cause::Interrupted.problem("interrupted", "run the same command again to go on")
-}
-
 impl<W: World> Driver<'_, W> {
     pub fn report(&mut self, event: Event) {
         self.world.report(&self.operation, event);
@@ -140,7 +136,10 @@ impl<W: World> Driver<'_, W> {
     fn why_interrupted(&self, me: &Holder) -> Problem {
         match lock::amend(self.world, me, |_| {}) {
             Err(fault) if fault.problem.cause == Cause::Lock => fault.problem,
-            _ => interrupted(),
+            _ => Cause::Interrupted.problem(
+                "interrupted",
+                "see where things stand, without changing anything: swarmctl resume --dry-run",
+            ),
         }
     }
 

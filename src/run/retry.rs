@@ -13,11 +13,17 @@ pub struct Backoff {
     budget: SignedDuration,
     first_failure: Option<Timestamp>,
     pause: SignedDuration,
+    heeds_interrupt: bool,
 }
 
 impl Backoff {
     pub fn new(budget: SignedDuration) -> Self {
-        Self { budget, first_failure: None, pause: FIRST_PAUSE }
+        Self { budget, first_failure: None, pause: FIRST_PAUSE, heeds_interrupt: true }
+    }
+
+    /// For tidying up after Ctrl-C.
+    pub fn despite_interrupt(budget: SignedDuration) -> Self {
+        Self { heeds_interrupt: false, ..Self::new(budget) }
     }
 
     /// Sleeps before the next try, or gives the problem back when there is to be none.
@@ -32,7 +38,7 @@ impl Backoff {
         let asked = fault.retry_after.and_then(|after| SignedDuration::try_from(after).ok());
         let Some(pause) = asked
             .map(|asked| asked.max(self.pause))
-            .filter(|pause| *pause <= left && !world.is_interrupted())
+            .filter(|pause| *pause <= left && !(self.heeds_interrupt && world.is_interrupted()))
         else {
             return Err(fault.problem);
         };

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::drive::{Driver, interrupted};
+use super::drive::Driver;
 use super::lock::{self, Holder, Ledger, Stored};
 use super::retry::Backoff;
 use super::{Event, World};
@@ -38,7 +38,7 @@ pub struct Request {
 
 #[derive(Debug)]
 pub struct Outcome {
-    /// Absent when nothing was started or found.
+    /// Absent when nothing was changed, unless a dry run found one.
     pub operation: Option<Operation>,
     pub assessment: Option<Assessment>,
     /// Empty on success.
@@ -57,12 +57,19 @@ pub fn execute(world: &mut impl World, config: &Config, request: &Request) -> Ou
     let mut driver =
         Driver { world, config, operation, parked: Vec::new(), evidence: Evidence::default() };
     let mut assessment = None;
+    let mut has_lock = false;
     let ended = driver.prepare(request, &mut assessment).and_then(|seen| match seen {
-        Some(seen) if !request.is_dry_run => driver.run_locked(&seen, &request.holder),
+        Some(seen) if !request.is_dry_run => {
+            let me = driver.start(&seen, &request.holder).map_err(|problem| vec![problem])?;
+            has_lock = true;
+            driver.run_locked(&me)
+        }
         _ => Ok(()),
     });
-    let operation =
-        Some(driver.operation).filter(|operation| operation.has_begun() || operation.is_aborted);
+    // Without the lock nothing was stored, so the record in memory describes nothing real.
+    let is_real = has_lock || request.is_dry_run;
+    let operation = Some(driver.operation)
+        .filter(|operation| is_real && (operation.has_begun() || operation.is_aborted));
     Outcome { operation, assessment, problems: ended.err().unwrap_or_default() }
 }
 
@@ -73,7 +80,10 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
     };
     let covers = |operation: &Operation| {
         let names: Vec<_> = operation.nodes().collect();
-        names.len() == targets.len() && targets.iter().all(|target| names.contains(&target))
+        let is_taken_back = operation.is_aborted
+            && operation.remaining().map(|proposal| &proposal.node).eq(targets);
+        is_taken_back
+            || names.len() == targets.len() && targets.iter().all(|target| names.contains(&target))
     };
     if let Some(index) = ledger.operations.iter().position(covers) {
         return Ok(Some(index));
@@ -115,24 +125,33 @@ impl<W: World> Driver<'_, W> {
                 self.operation = self.parked.remove(index);
                 self.reopen(request).map_err(|problem| vec![problem])?;
                 if request.aim == Aim::Abort {
-                    self.find_out(abort::check)?;
+                    self.find_out(self.config.timeouts.retry, abort::check)?;
                     self.operation.abort();
                 }
                 self.report(Event::Found);
             }
             (None, Aim::Replace(targets)) => {
                 let assessment =
-                    assessed.insert(self.find_out(|context| preflight::assess(context, targets))?);
+                    assessed.insert(self.find_out(PREFLIGHT_PATIENCE, |context| {
+                        preflight::assess(context, targets)
+                    })?);
                 self.report(Event::Assessed(assessment));
                 let problems = assessment.problems();
                 if !problems.is_empty() {
-                    return Err(problems);
+                    return Err(self.rival_since(&seen).map_or(problems, |rival| vec![rival]));
                 }
                 self.operation.queue = assessment.proposals.clone();
             }
             (None, _) => return Ok(None),
         }
         Ok(Some(seen))
+    }
+
+    /// An operation that began during our preflight explains its findings, and makes their hints harmful.
+    fn rival_since(&self, seen: &Stored) -> Option<Problem> {
+        let latest = self.world.read().ok()?;
+        (latest.version != seen.version && !latest.ledger.operations.is_empty())
+            .then(|| lock::busy(&latest.ledger))
     }
 
     /// Sits out an election, but not a cluster that we cannot see or that is another one.
@@ -158,6 +177,7 @@ impl<W: World> Driver<'_, W> {
     /// Answers a question that only looks.
     fn find_out<T>(
         &mut self,
+        patience: SignedDuration,
         question: impl Fn(Context) -> Result<T, Step>,
     ) -> Result<T, Vec<Problem>> {
         let mut snapshot = self.observe();
@@ -167,7 +187,7 @@ impl<W: World> Driver<'_, W> {
                 Err(Step::Refuse(problems)) => return Err(problems),
                 Err(Step::Look(inquiry)) => {
                     let is_slow = matches!(inquiry, Inquiry::Plan { .. });
-                    self.look(inquiry, PREFLIGHT_PATIENCE);
+                    self.look(inquiry, patience);
                     if is_slow {
                         snapshot = self.observe();
                     }
@@ -175,7 +195,7 @@ impl<W: World> Driver<'_, W> {
                 Err(other) => unreachable!("a question only looks, but it asked for {other:?}"),
             }
         }
-        Err(vec![interrupted()])
+        Err(vec![Cause::Interrupted.problem("interrupted", "run the same command again")])
     }
 
     fn reopen(&mut self, request: &Request) -> Result<(), Problem> {
@@ -210,8 +230,9 @@ impl<W: World> Driver<'_, W> {
         Ok(())
     }
 
-    fn run_locked(&mut self, seen: &Stored, holder: &Holder) -> Result<(), Vec<Problem>> {
-        self.world.confirm().map_err(|problem| vec![problem])?;
+    /// Asks, opens the window and takes the lock.
+    fn start(&mut self, seen: &Stored, holder: &Holder) -> Result<Holder, Problem> {
+        self.world.confirm()?;
         let now = self.world.now();
         let me = Holder { since: now, ..holder.clone() };
         if self.operation.started_at == Timestamp::UNIX_EPOCH {
@@ -223,19 +244,23 @@ impl<W: World> Driver<'_, W> {
 
         let (retry, operations) =
             (self.config.timeouts.retry, self.with_parked(Some(&self.operation)));
-        Backoff::new(retry)
-            .persist(self.world, &self.operation, |world| lock::take(world, seen, &me, &operations))
-            .map_err(|problem| vec![problem])?;
-        self.world.keep_lease(Some(&me));
+        Backoff::new(retry).persist(self.world, &self.operation, |world| {
+            lock::take(world, seen, &me, &operations)
+        })?;
+        Ok(me)
+    }
+
+    fn run_locked(&mut self, me: &Holder) -> Result<(), Vec<Problem>> {
+        self.world.keep_lease(Some(me));
         self.evidence.time_passed();
         self.report(Event::Started);
 
-        let ended = self.drive(&me);
+        let ended = self.drive(me);
         self.world.keep_lease(None);
         self.operation.stopped_by = ended.clone().err().unwrap_or_default();
         let has_lost_lock =
             self.operation.stopped_by.iter().any(|problem| problem.cause == Cause::Lock);
-        let released = if has_lost_lock { Ok(()) } else { self.release(&me) };
+        let released = if has_lost_lock { Ok(()) } else { self.release(me) };
         self.report(if ended.is_ok() { Event::Finished } else { Event::Stopped });
         let problems: Vec<_> = ended.err().into_iter().flatten().chain(released.err()).collect();
         if problems.is_empty() { Ok(()) } else { Err(problems) }
@@ -245,15 +270,17 @@ impl<W: World> Driver<'_, W> {
     fn release(&mut self, me: &Holder) -> Result<(), Problem> {
         let is_parked = self.operation.has_begun() && self.operation.remaining().next().is_some();
         let operations = self.with_parked(is_parked.then_some(&self.operation));
-        let released = Backoff::new(self.config.timeouts.retry).persist(
-            self.world,
-            &self.operation,
-            |world| {
-                lock::amend(world, me, |ledger| {
-                    (ledger.holder, ledger.operations) = (None, operations.clone())
-                })
-            },
-        );
+        let retry = self.config.timeouts.retry;
+        let backoff = if self.world.is_interrupted() {
+            Backoff::despite_interrupt(LONGEST_ELECTION.min(retry))
+        } else {
+            Backoff::new(retry)
+        };
+        let released = backoff.persist(self.world, &self.operation, |world| {
+            lock::amend(world, me, |ledger| {
+                (ledger.holder, ledger.operations) = (None, operations.clone())
+            })
+        });
         match released {
             // No longer ours: an earlier try went through, or another operator has taken over.
             Err(problem) if problem.cause != Cause::Lock => Err(Cause::Lock.problem(

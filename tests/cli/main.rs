@@ -153,7 +153,7 @@ fn a_journal_of_format_1_opens_past_a_line_that_was_cut_short() {
         &work["old"]["node_id"],
         &work["new_node_id"],
         &work["new_fingerprint"],
-        &work["plan_hash"],
+        &work["plans"][0]["hash"],
         &work["verified_by"]["url"],
     ] {
         assert!(report.contains(fact.as_str().unwrap()), "{fact} is not in {report}");

@@ -22,6 +22,8 @@ fn abort_restores_the_node_its_services_and_the_stand_in_while_the_old_server_ex
     for step in ["s move service solo", "s promote the stand-in"] {
         stop_after(&lab, step);
         swarmctl(&lab, "abort --dry-run").exits(0).says("Aborting `replace manager-2`");
+        let unanswered = swarmctl(&lab, "abort").exits(1).says("Nothing was changed.");
+        assert!(!unanswered.stderr.contains("swarmctl resume"), "{}", unanswered.stderr);
         assert_eq!(lock_state(&lab), "parked");
         swarmctl(&lab, "abort --yes").exits(0).says("Aborted: manager-2 keeps its server and key");
         before.assert_replaced(&lab, &[]);

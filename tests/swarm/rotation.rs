@@ -39,7 +39,7 @@ fn every_manager_is_rotated_in_turn_with_the_leader_last_across_an_interruption(
         .says(&format!("| Old fingerprint | {old_key} |"))
         .says(&format!("| New fingerprint | {} |", lab.fingerprint("manager-1")))
         .says(&format!("| New node ID | {} |", lab.node("manager-1").id))
-        .says("| Plan hash | sha256:")
+        .says("| Plans applied | sha256:")
         .says(&format!("/runs/{} |", lab.github().runs("verify-host-keys.yml")[0].id));
 
     // A second machine, with only the distributed pins and Terraform's backend down, still gets in.
