@@ -13,6 +13,7 @@ mod narrator;
 mod notify;
 pub mod pins;
 mod process;
+mod scratch;
 mod services;
 mod terraform;
 pub mod this_machine;

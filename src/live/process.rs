@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 
 use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tempfile::TempDir;
 
 use super::interrupt::{Interrupt, POLL};
+use super::scratch::Scratch;
 use crate::secrecy;
 
 const MOST_LINES: usize = 20;
 
 pub struct Runner {
-    pub scratch: TempDir,
+    pub scratch: Scratch,
     pub interrupt: Interrupt,
 }
 
@@ -68,8 +68,10 @@ impl Runner {
     /// state even if we are killed. Its own process group spares it a second Ctrl-C, on which it
     /// would exit at once.
     fn try_run(&self, command: &Expression, limit: &Limit) -> io::Result<Output> {
-        let (stdout, stderr) =
-            (tempfile::tempfile_in(&self.scratch)?, tempfile::tempfile_in(&self.scratch)?);
+        let (stdout, stderr) = (
+            tempfile::tempfile_in(self.scratch.path())?,
+            tempfile::tempfile_in(self.scratch.path())?,
+        );
         let child = command
             .stdin_null()
             .stdout_file(stdout.try_clone()?)

@@ -8,12 +8,13 @@ use tokio::runtime::Runtime;
 
 use super::commands::Commands;
 use super::docker::Docker;
-use super::files;
+
 use super::fleet::Fleet;
 use super::github::GitHub;
 use super::interrupt::Interrupt;
 use super::pins::{self, Pins};
 use super::process::Runner;
+use super::scratch::Scratch;
 use super::terraform::{self, Terraform};
 use crate::cluster::{Availability, Constraint, Machines, NodeId};
 use crate::config::Config;
@@ -53,7 +54,7 @@ impl Services {
             .map_err(cannot_start)?;
         let interrupt = Interrupt::on_signals(&runtime).map_err(cannot_start)?;
         let config = Arc::new(config);
-        let runner = Arc::new(Runner { scratch: files::scratch()?, interrupt: interrupt.clone() });
+        let runner = Arc::new(Runner { scratch: Scratch::new()?, interrupt: interrupt.clone() });
         let fleet = Arc::new(Fleet::new(config.clone(), runtime.handle().clone()));
         let pins = pins::load(&config)?;
         fleet.trust(&pins);

@@ -1,6 +1,8 @@
 //! Stopping swarmctl at the worst moments.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -121,4 +123,28 @@ fn ctrl_c_lets_terraform_stop_cleanly_and_a_stale_output_is_not_published() {
     );
     before.assert_replaced(&lab, &["manager-2"]);
     assert_eq!(keys_made(&lab), 1);
+}
+
+#[test]
+fn plan_files_are_private_removed_on_exit_and_swept_after_a_kill() {
+    let lab = Lab::start();
+    let noting = r#"for word; do case $word in -out=*) dirname "${word#-out=}" >../plans ;; esac; done
+                    exec terraform "$@""#;
+    write_script(&lab, "noting", noting);
+    configure(&lab, "terraform.command = './noting'");
+    let folder = || PathBuf::from(fs::read_to_string(lab.dir().join("plans")).unwrap().trim());
+
+    let mut running = Running::start(command(&lab, "replace manager-2 --yes"));
+    running.until("s replacing manager-2").signal(Signal::STOP);
+    let killed = folder();
+    swarmctl(&lab, "keys show").exits(0);
+    assert!(killed.join("manager-2.tfplan").exists(), "a live process keeps its plans");
+    assert_eq!(killed.metadata().unwrap().mode() & 0o777, 0o700);
+    running.signal(Signal::KILL);
+    running.finish();
+
+    from_another_machine(&lab, "abort --yes").finish().exits(0);
+    assert!(!killed.exists());
+    swarmctl(&lab, "replace manager-2 --dry-run").exits(0);
+    assert!(folder() != killed && !folder().exists());
 }
