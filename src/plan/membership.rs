@@ -33,6 +33,11 @@ impl View<'_> {
             Some(Sight::WrongKey(_)) => format!(
                 "find out why {name} does not present Terraform's key; compare them with: swarmctl keys show"
             ),
+            Some(_) if self.config.cluster.stand_ins.iter().any(|stand_in| stand_in == name) => {
+                format!(
+                    "look at `journalctl -u docker` on {name}; to go on without it: docker node demote {name}"
+                )
+            }
             Some(Sight::CannotSee(_)) => {
                 format!("check `[ssh]` and `nodes.{name}` in swarmctl.toml")
             }
@@ -73,7 +78,7 @@ impl View<'_> {
             // Swarm refuses to demote a node that never got its seat.
             None => Cause::Membership.problem(
                 format!("{name} is promoted but not yet in Raft, and the cluster survives {}", self.survivable()),
-                format!("restart Docker on {name} and check that the managers reach its port 2377, or take it out of the swarm: docker node rm --force {id}"),
+                format!("stop Docker on {name}, make sure that the managers can reach its port 2377, and start it again; or take it out of the swarm: docker node rm --force {id}"),
             ),
         })
     }

@@ -59,11 +59,14 @@ fn a_stand_in_that_hangs_on_joining_does_not_cost_a_degraded_cluster_its_quorum(
         .finish()
         .exits(1)
         .says("worker-1 is promoted but not yet in Raft")
-        .says("restart Docker on worker-1");
+        .says("stop Docker on worker-1");
 
     assert_eq!(managers(&lab), ["manager-1", "manager-2"]);
     assert!(is_writable(&lab, "manager-1"));
-    lab.exec("worker-1", "nft delete table inet deaf; systemctl restart docker");
+    lab.exec(
+        "worker-1",
+        "systemctl stop docker; nft delete table inet deaf; systemctl start docker",
+    );
     configure(&lab, "timeouts.raft = '2m'");
     swarmctl(&lab, "resume --yes").exits(0);
     before.assert_replaced(&lab, &["manager-3"]);

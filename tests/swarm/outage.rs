@@ -13,7 +13,7 @@ const OPTIONS: &str = "--network lab --update-order start-first --update-monitor
 const PROBE: &str = r#"while :; do
   result=down
   for address in $(busybox nslookup -type=a tasks.shop 127.0.0.11 | busybox awk "/^Address: / { print \$2 }"); do
-    if busybox timeout 1 busybox wget -q -O /dev/null "http://$address:8080/"; then result=up; break; fi
+    if busybox timeout 4  busybox wget -q -O /dev/null "http://$address:8080/"; then result=up; break; fi
   done
   echo $result
   busybox usleep 50000

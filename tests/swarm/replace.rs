@@ -27,7 +27,7 @@ fn a_follower_is_replaced_announced_verified_and_audited() {
         &lab,
         "replace manager-2 --yes -vv --format json --reason 'new <!channel> kernel'",
     ));
-    running.until("s demote manager-2");
+    running.until("s drain manager-2");
     assert_eq!(lock_state(&lab), "held");
     let unchecked = lab
         .github()
