@@ -37,6 +37,10 @@ pub enum Cause {
     Terraform,
     Github,
     File,
+    Unlock,
+    QuorumLost,
+    Recovery,
+
     /// A cause that a later release stored.
     #[serde(other)]
     Other,

@@ -100,7 +100,7 @@ fn show(config: Config, format: Format) -> Result<ExitCode, Problem> {
         .collect();
     match format {
         Format::Json => console::json(&json!({ "keys": rows, "problems": problems })),
-        Format::Text => {
+        _ => {
             let cells = |row: &Row| {
                 [
                     row.node,
@@ -140,7 +140,7 @@ fn pull(config: Config, format: Format) -> Result<ExitCode, Problem> {
         Format::Json => console::json(
             &json!({ "path": path, "nodes": services.pins.keys().collect::<Vec<_>>(), "problems": problems }),
         ),
-        Format::Text => console::data(&path),
+        _ => console::data(&path),
     }
     problems.iter().for_each(console::problem);
     Ok(exit_code(&problems))
@@ -175,7 +175,7 @@ impl Push {
             Format::Json => console::json(
                 &json!({ "status": status, "known_hosts": pins::secret(&config, &services.pins) }),
             ),
-            Format::Text => console::note(if self.change.dry_run {
+            _ => console::note(if self.change.dry_run {
                 "Dry run: nothing was changed."
             } else {
                 "Pushed."

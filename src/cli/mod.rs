@@ -3,6 +3,7 @@
 mod history;
 mod keys;
 mod operate;
+mod quorum;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -58,6 +59,8 @@ enum Command {
     /// Compare, fetch or publish the host keys that Terraform holds
     #[command(subcommand)]
     Keys(keys::Keys),
+    /// Check the managers' quorum, for cron and monitoring
+    Quorum(quorum::Quorum),
 }
 
 /// The options of every command that changes something.
@@ -120,14 +123,26 @@ fn start_logging(verbosity: u8) {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, config, format, verbose } = Cli::parse();
+    let Cli { command, config, format, verbose } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // To a monitoring system, the usual 2 would mean CRITICAL.
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "quorum") => {
+            let _ = error.print();
+            return ExitCode::from(quorum::UNKNOWN);
+        }
+        Err(error) => error.exit(),
+    };
     start_logging(verbose);
-    let ran = Config::load(config.as_deref()).and_then(|config| match command {
-        Command::Replace(replace) => replace.run(config, format),
-        Command::Resume(resume) => resume.run(config, format),
-        Command::Abort(abort) => abort.run(config, format),
-        Command::History(history) => history.run(&config, format),
-        Command::Keys(keys) => keys.run(config, format),
-    });
+    let config = Config::load(config.as_deref());
+    let ran = match command {
+        Command::Quorum(quorum) => return quorum.run(config, format),
+        _ if format == Format::Prometheus => Err(Cause::Usage
+            .problem("only `quorum` gives metrics", "swarmctl quorum --format prometheus")),
+        Command::Replace(replace) => config.and_then(|config| replace.run(config, format)),
+        Command::Resume(resume) => config.and_then(|config| resume.run(config, format)),
+        Command::Abort(abort) => config.and_then(|config| abort.run(config, format)),
+        Command::History(history) => config.and_then(|config| history.run(&config, format)),
+        Command::Keys(keys) => config.and_then(|config| keys.run(config, format)),
+    };
     ran.unwrap_or_else(|problem| refuse(format, &[problem]))
 }

@@ -50,6 +50,11 @@ impl Config {
         } else {
             resolve(&self.state_dir)
         };
+        self.backup.dir = if self.backup.dir.as_os_str().is_empty() {
+            self.state_dir.join("backups")
+        } else {
+            resolve(&self.backup.dir)
+        };
         Ok(())
     }
 }

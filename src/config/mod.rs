@@ -34,6 +34,10 @@ pub struct Config {
     pub checks: Checks,
     pub notify: Option<Notify>,
     #[serde(default)]
+    pub backup: Backup,
+    #[serde(default)]
+    pub unlock: Unlock,
+    #[serde(default)]
     pub window: Window,
     #[serde(default)]
     pub timeouts: Timeouts,
@@ -187,6 +191,23 @@ pub struct Keys {
 pub struct Checks {
     pub before: BTreeMap<String, Command>,
     pub after: BTreeMap<String, Command>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Backup {
+    pub dir: PathBuf,
+    /// age recipients or SSH public keys.
+    pub recipients: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Unlock {
+    /// Prints the unlock key.
+    pub get: Option<Command>,
+    /// Gets a new unlock key on stdin.
+    pub store: Option<Command>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -175,6 +175,9 @@ impl Config {
         let commands = power
             .map(|command| ("power", command))
             .chain(self.keys.distribute.iter().map(|command| ("keys.distribute", command)))
+            .chain(
+                self.unlock.get.iter().chain(&self.unlock.store).map(|command| ("unlock", command)),
+            )
             .chain(self.checks.before.values().map(|command| ("checks.before", command)))
             .chain(self.checks.after.values().map(|command| ("checks.after", command)));
         for (key, command) in commands {

@@ -1,10 +1,13 @@
 //! The real world: all of swarmctl's I/O.
 
+pub mod backup_file;
 mod commands;
 mod docker;
 mod files;
 mod fleet;
 mod github;
+mod hearsay;
+mod host;
 mod interrupt;
 mod journal;
 mod lease;
@@ -15,8 +18,11 @@ pub mod pins;
 mod process;
 mod scratch;
 mod services;
+mod shell;
 mod terraform;
 pub mod this_machine;
+mod unlock;
+pub mod watch;
 mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -16,14 +16,16 @@ pub enum Format {
     #[value(alias = "markdown")]
     Text,
     Json,
+    /// For `quorum` only
+    Prometheus,
 }
 
 impl Format {
     /// With JSON, stdout is kept for the one document at the end.
     pub fn show_plan(self, text: &str) {
         match self {
-            Self::Text => console::data(text),
             Self::Json => console::note(text),
+            _ => console::data(text),
         }
     }
 }

@@ -113,7 +113,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool
         || outcome.operation.iter().filter(|_| !is_dry_run).flat_map(|operation| &operation.done);
     match format {
         Format::Json => console::json(&document(outcome, is_dry_run)),
-        Format::Text => done().for_each(|work| console::data(&summary(work))),
+        _ => done().for_each(|work| console::data(&summary(work))),
     }
     done().flat_map(suspect_runs).for_each(|warning| console::warn(&warning));
     outcome.problems.iter().for_each(console::problem);

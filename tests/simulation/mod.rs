@@ -1,4 +1,4 @@
-//! Drives the real loop aRUNSd planner through a seeded model. See docs/simulation.md.
+//! Drives the real loop and planner through a seeded model. See docs/simulation.md.
 
 mod actions;
 mod checker;
@@ -48,10 +48,7 @@ fn sweep(next: &AtomicU64, end: u64) -> Result<Tally, String> {
 #[test]
 fn seeded_runs_keep_every_invariant() {
     let only = env::var("SIMULATION_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
-    let (next, end) = (
-        AtomicU64::new(only.unwrap_or(0)),
-        only.map_or(env::var("ALL").map_or(RUNS, |n| n.parse().unwrap()), |seed| seed + 1),
-    );
+    let (next, end) = (AtomicU64::new(only.unwrap_or(0)), only.map_or(RUNS, |seed| seed + 1));
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let mut tally = Tally::new();
     thread::scope(|scope| {

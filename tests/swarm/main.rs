@@ -3,6 +3,7 @@
 
 mod abort;
 mod crash;
+mod emergency;
 mod faults;
 mod guard;
 mod keys;
@@ -10,6 +11,7 @@ mod lock;
 mod new_server;
 mod outage;
 mod preflight;
+mod quorum;
 mod replace;
 mod rotation;
 mod support;

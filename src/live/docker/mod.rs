@@ -1,6 +1,7 @@
 //! One host's Docker API.
 
 mod ledger;
+mod swarm;
 mod transport;
 mod wire;
 
@@ -17,6 +18,7 @@ use http_body_util::{BodyExt, Full};
 use serde_json::{Value, json};
 use transport::Transport;
 
+use super::shell::Shell;
 use crate::cluster::{Engine, NodeId, Workloads};
 use crate::plan::LocalItem;
 use crate::problem::{Cause, Fault, Problem};
@@ -64,6 +66,10 @@ impl Docker {
             bollard::API_DEFAULT_VERSION,
         )?;
         Ok(Self { host: host.to_owned(), quick, transport, api })
+    }
+
+    pub fn shell(&self) -> Shell<'_> {
+        Shell { host: &self.host, session: &self.transport.session }
     }
 
     pub fn is_closed(&self) -> bool {

@@ -1,0 +1,1 @@
+//! What other hosts and earlier runs can tell of managers that we cannot ask.

@@ -1,0 +1,1 @@
+//! What is done on a host itself, beside its Docker API.

@@ -1,0 +1,1 @@
+//! The unlock key of an autolocked swarm.

@@ -1,0 +1,1 @@
+//! The quorum check's memory between runs.

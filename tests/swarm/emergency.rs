@@ -1,0 +1,1 @@
+//! `failover`, `backup` and `dr`.

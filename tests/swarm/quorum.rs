@@ -1,0 +1,1 @@
+//! Each verdict of `quorum`, from a real fault.
