@@ -1,1 +1,127 @@
-//! Backups as files on this machine.
+//! Backups on the operator's disk: a tar.gz of a manifest and Docker's swarm folder, inside age.
+
+mod archive;
+mod encryption;
+#[cfg(test)]
+mod tests;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+use sha2::{Digest, Sha256};
+
+use super::files;
+use crate::config::Config;
+use crate::problem::{Cause, Problem};
+pub use archive::Manifest;
+
+pub(super) const MAX_BYTES: u64 = 2 << 30;
+pub(super) const TOO_LARGE: &str = "is larger than the limit of 2 GiB";
+/// Room for age's header, and its 16 bytes in every 64 KiB.
+const MAX_FILE_BYTES: u64 = MAX_BYTES + (2 << 20);
+const ANOTHER: &str = "use another copy of this backup, or an older one";
+
+pub(super) fn checksum(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+fn sidecar(path: &Path) -> PathBuf {
+    path.with_added_extension("sha256")
+}
+
+/// Creates nothing.
+pub fn check_destination(config: &Config) -> Result<(), Problem> {
+    encryption::recipients(&config.backup.recipients)?;
+    let dir = &config.backup.dir;
+    let nearest = dir.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(dir);
+    let is_writable = if nearest.is_dir() {
+        rustix::fs::access(nearest, Access::WRITE_OK | Access::EXEC_OK).map_err(io::Error::from)
+    } else {
+        Err(io::ErrorKind::NotADirectory.into())
+    };
+    is_writable.map_err(|error| {
+        Cause::Backup.problem(
+            format!("cannot keep backups in {}: {}: {error}", dir.display(), nearest.display()),
+            "set `backup.dir` to a folder that you can write to",
+        )
+    })
+}
+
+/// Without recipients, the archive is stored as it is.
+pub fn store(config: &Config, id: &str, archive: &[u8]) -> Result<PathBuf, Problem> {
+    let recipients = encryption::recipients(&config.backup.recipients)?;
+    let dir = &config.backup.dir;
+    let encrypted;
+    let (name, bytes) = if recipients.is_empty() {
+        (format!("swarm-{id}.tar.gz"), archive)
+    } else {
+        encrypted = encryption::encrypt(&recipients, archive)?;
+        (format!("swarm-{id}.tar.gz.age"), &*encrypted)
+    };
+    let path = dir.join(&name);
+    let write = || {
+        files::create_private_dir(dir)?;
+        // An earlier try's checksum would condemn this file, if we stopped between the two.
+        fs::remove_file(sidecar(&path)).or_else(|error| match error.kind() {
+            io::ErrorKind::NotFound => Ok(()),
+            _ => Err(error),
+        })?;
+        write_durably(dir, &path, bytes)?;
+        write_durably(dir, &sidecar(&path), format!("{}  {name}\n", checksum(bytes)).as_bytes())
+    };
+    write().map_err(files::problem("write", &path))?;
+    Ok(path)
+}
+
+/// A temporary file is owner-only from the start.
+fn write_durably(dir: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(dir)?.sync_all()
+}
+
+/// Returns the manifest and the whole, checked tar.gz.
+pub fn open(path: &Path, identity: Option<&Path>) -> Result<(Manifest, Vec<u8>), Problem> {
+    let named = |problem: Problem| Problem {
+        message: format!("{} {}", path.display(), problem.message),
+        ..problem
+    };
+    let bytes = read_up_to(path, MAX_FILE_BYTES).map_err(|error| {
+        named(match error.kind() {
+            io::ErrorKind::FileTooLarge => Cause::Backup
+                .problem(TOO_LARGE, "restore it by hand, as Docker's administration guide shows"),
+            _ => Cause::File.problem(format!("cannot be read: {error}"), "check the path"),
+        })
+    })?;
+    let sums = files::read_if_present(&sidecar(path))?;
+    let expected = sums.split_whitespace().next();
+    if expected.is_some_and(|expected| !expected.eq_ignore_ascii_case(&checksum(&bytes))) {
+        let why = "does not match its .sha256 file: one of them is truncated or damaged";
+        return Err(named(Cause::Backup.problem(why, ANOTHER)));
+    }
+    let archive = if encryption::is_encrypted(&bytes) {
+        encryption::decrypt(&bytes, identity).map_err(named)?
+    } else {
+        bytes
+    };
+    Ok((archive::inspect(&archive).map_err(named)?, archive))
+}
+
+fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(bytes)
+}
+
+fn damaged(error: impl std::fmt::Display) -> Problem {
+    Cause::Backup.problem(format!("is truncated or damaged ({error})"), ANOTHER)
+}

@@ -39,14 +39,7 @@ impl Commands<'_> {
     }
 
     fn require(&self, key: &str, command: &Expression) -> Result<(), Problem> {
-        let output = self.run(command);
-        match output.failure {
-            None => Ok(()),
-            Some(_) => Err(Cause::Command.problem(
-                format!("`{key}` {}", output.complaint()),
-                format!("run the command of `{key}` by hand, and mend what it reports"),
-            )),
-        }
+        judge(key, &self.run(command))
     }
 
     pub fn checks(
@@ -68,6 +61,30 @@ impl Commands<'_> {
             return Ok(());
         };
         Ok(self.require("keys.distribute", &self.prepare(command, "").stdin_bytes(known_hosts))?)
+    }
+
+    /// Empty without `unlock.get`. Its stdout is the secret, so a failure quotes stderr alone.
+    pub fn get_unlock_key(&self) -> Result<String, Problem> {
+        let Some(command) = &self.config.unlock.get else {
+            return Ok(String::new());
+        };
+        let mut output = self.run(&self.prepare(command, ""));
+        let key = std::mem::take(&mut output.stdout);
+        judge("unlock.get", &output).map(|()| key)
+    }
+
+    pub fn store_unlock_key(&self, command: &Command, line: String) -> Result<(), Problem> {
+        self.require("unlock.store", &self.prepare(command, "").stdin_bytes(line))
+    }
+
+    pub fn power_on(&self, node: &str) -> Result<(), Fault> {
+        let hint = format!("power {node} on at the provider, then run this again");
+        let Some(power) = &self.config.power else {
+            let message = format!("there is no `power.on` command to start {node} with");
+            return Err(Cause::Config.problem(message, hint).permanent());
+        };
+        self.require("power.on", &self.prepare(&power.on, node))
+            .map_err(|problem| Problem { hint, ..problem }.permanent())
     }
 
     pub fn power_off(&self, node: &str) -> Result<(), Fault> {
@@ -96,5 +113,15 @@ impl Commands<'_> {
             Some("absent") => PowerState::Absent,
             _ => PowerState::Unknown,
         }
+    }
+}
+
+fn judge(key: &str, output: &Output) -> Result<(), Problem> {
+    match output.failure {
+        None => Ok(()),
+        Some(_) => Err(Cause::Command.problem(
+            format!("`{key}` {}", output.complaint()),
+            format!("run the command of `{key}` by hand, and mend what it reports"),
+        )),
     }
 }

@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::interrupt::{Interrupt, POLL};
 use super::scratch::Scratch;
+use super::unlock;
 use crate::secrecy;
 
 const MOST_LINES: usize = 20;
@@ -73,6 +74,7 @@ impl Runner {
             tempfile::tempfile_in(self.scratch.path())?,
         );
         let child = command
+            .env_remove(unlock::VARIABLE)
             .stdin_null()
             .stdout_file(stdout.try_clone()?)
             .stderr_file(stderr.try_clone()?)

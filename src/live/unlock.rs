@@ -1,1 +1,120 @@
-//! The unlock key of an autolocked swarm.
+//! Where the Swarm's unlock key comes from, and where a new one goes.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::sync::mpsc;
+use std::{env, thread};
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+
+use super::commands::Commands;
+use super::interrupt::{Interrupt, POLL};
+use crate::config::Config;
+use crate::problem::{Cause, Problem};
+use crate::secrecy;
+
+pub const VARIABLE: &str = "SWARMCTL_UNLOCK_KEY";
+const PREFIX: &str = "SWMKEY-1-";
+const KEY_BYTES: usize = 32;
+
+/// Never printed: it derives no `Debug`.
+#[derive(Clone, PartialEq, Eq)]
+pub struct UnlockKey(Vec<u8>);
+
+impl UnlockKey {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let encoded = text.trim_start_matches('\u{feff}').trim().strip_prefix(PREFIX)?;
+        let bytes =
+            BASE64_STANDARD_NO_PAD.decode(encoded).ok().filter(|key| key.len() == KEY_BYTES)?;
+        secrecy::remember(encoded);
+        Some(Self(bytes))
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub(super) fn reveal(&self) -> String {
+        format!("{PREFIX}{}", BASE64_STANDARD_NO_PAD.encode(&self.0))
+    }
+}
+
+pub fn obtain(commands: &Commands) -> Result<Option<UnlockKey>, Problem> {
+    let variable = env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+    let (source, text) = if variable.trim().is_empty() {
+        ("the output of `unlock.get`".to_owned(), commands.get_unlock_key()?)
+    } else {
+        (format!("${VARIABLE}"), variable)
+    };
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    UnlockKey::parse(&text).map(Some).ok_or_else(|| {
+        Cause::Unlock.problem(
+            format!("{source} is not an unlock key"),
+            "make it the one line that `docker swarm unlock-key -q` prints, and nothing else",
+        )
+    })
+}
+
+fn terminal() -> io::Result<File> {
+    File::options().read(true).write(true).open("/dev/tty")
+}
+
+pub fn can_deliver(config: &Config) -> bool {
+    config.unlock.store.is_some() || terminal().is_ok()
+}
+
+/// Succeeds only once the key has been received.
+pub fn deliver(commands: &Commands, key: &UnlockKey) -> Result<(), Problem> {
+    match &commands.config.unlock.store {
+        Some(command) => commands.store_unlock_key(command, format!("{}\n", key.reveal())),
+        None => show(key, &commands.runner.interrupt).map_err(|error| {
+            Cause::Unlock.problem(
+                format!("the new unlock key was not confirmed as stored: {error}"),
+                "restart no manager; set `unlock.store` or use a terminal, and run this again",
+            )
+        }),
+    }
+}
+
+fn show(key: &UnlockKey, interrupt: &Interrupt) -> io::Result<()> {
+    let mut terminal = terminal()?;
+    let key = key.reveal();
+    writeln!(terminal, "\nA restarted manager now needs this unlock key:\n\n    {key}\n")?;
+    // On a thread of its own, so that Ctrl-C still ends the question.
+    let (sender, answer) = mpsc::channel();
+    thread::spawn(move || sender.send(await_stored(&terminal)));
+    while !interrupt.is_raised() {
+        if let Ok(answer) = answer.recv_timeout(POLL) {
+            return answer;
+        }
+    }
+    Err(io::Error::other("interrupted"))
+}
+
+fn await_stored(mut terminal: &File) -> io::Result<()> {
+    let mut lines = BufReader::new(terminal).lines();
+    loop {
+        write!(terminal, "Store it, then type `stored`: ")?;
+        let line = lines.next().ok_or_else(|| io::Error::other("the input ended"))??;
+        if line.trim().eq_ignore_ascii_case("stored") {
+            return Ok(());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_a_key_as_people_save_it_and_nothing_else() {
+        let key = UnlockKey(vec![7; KEY_BYTES]).reveal();
+        let read = |text: &str| UnlockKey::parse(text).map(|key| key.reveal());
+        assert_eq!(read(&format!("\u{feff}{key} \r\n")), Some(key.clone()));
+        assert_eq!(read(&key[..key.len() - 3]), None);
+        assert_eq!(read(&key.replace("KEY", "TKN")), None);
+        assert_eq!(secrecy::redact(&key[PREFIX.len()..]), "[redacted]");
+    }
+}

@@ -1,1 +1,114 @@
-//! The swarm as a whole: forcing a new cluster, unlocking, and rotating its secrets.
+//! Calls that act on the Swarm as a whole.
+
+use std::time::Duration;
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::{Docker, SLOW, wire};
+use crate::live::unlock::{UnlockKey, VARIABLE};
+use crate::plan::SwarmSettings;
+use crate::problem::{Cause, Fault};
+
+/// Dockerd refuses a wrong key at once, but confirms the right one only when there is a leader.
+const UNLOCK: Duration = Duration::from_secs(10);
+
+impl Docker {
+    async fn post(&self, deadline: Duration, path: &str, body: &Value) -> Result<(), Fault> {
+        self.call(deadline, self.request(Method::POST, path, body.to_string().into()))
+            .await
+            .map(drop)
+    }
+
+    /// Succeeds once the engine is no longer locked, with a quorum or without.
+    pub async fn unlock(&self, key: &UnlockKey) -> Result<(), Fault> {
+        let request = json!({ "UnlockKey": key.reveal() });
+        let Err(fault) = self.post(UNLOCK, "/swarm/unlock", &request).await else {
+            return Ok(());
+        };
+        if fault.problem.message.contains("invalid key") {
+            return Err(Cause::Unlock
+                .problem(
+                    format!("the unlock key does not fit {}", self.host),
+                    format!("set {VARIABLE} to the key that was current when it last ran"),
+                )
+                .permanent());
+        }
+        let info = self.get(self.quick, "/info").await.unwrap_or_default();
+        match info["Swarm"]["LocalNodeState"].as_str() {
+            Some("pending" | "active") => Ok(()),
+            _ => Err(fault),
+        }
+    }
+
+    /// None while autolock is off.
+    pub async fn unlock_key(&self) -> Result<Option<UnlockKey>, Fault> {
+        let answer = self.get(SLOW, "/swarm/unlockkey").await?;
+        let text = answer["UnlockKey"].as_str().filter(|text| !text.is_empty());
+        let unknown = || {
+            Cause::Unlock
+                .problem(
+                    format!("{} gave an unlock key in an unknown format", self.host),
+                    "run `docker swarm unlock-key` on it, and store the key by hand",
+                )
+                .permanent()
+        };
+        text.map(|text| UnlockKey::parse(text).ok_or_else(unknown)).transpose()
+    }
+
+    /// Dockerd merges the request's spec into the cluster's, so an empty one keeps every setting.
+    pub async fn force_new_cluster(
+        &self,
+        advertise_address: Option<&str>,
+        deadline: Duration,
+    ) -> Result<(), Fault> {
+        let address = match advertise_address {
+            Some(address) => json!(address),
+            None => self.get(SLOW, "/info").await?["Swarm"]["NodeAddr"].take(),
+        };
+        let request = json!({ "ListenAddr": "0.0.0.0:2377", "AdvertiseAddr": address, "ForceNewCluster": true });
+        self.post(deadline, "/swarm/init", &request).await
+    }
+
+    pub async fn swarm_settings(&self) -> Result<SwarmSettings, Fault> {
+        let swarm = self.get(self.quick, "/swarm").await?;
+        let ca = &swarm["Spec"]["CAConfig"];
+        Ok(SwarmSettings {
+            is_autolocked: swarm["Spec"]["EncryptionConfig"]["AutoLockManagers"] == true,
+            ca_rotations: ca["ForceRotate"].as_u64().unwrap_or_default(),
+            is_rotating_ca: swarm["RootRotationInProgress"] == true,
+            has_external_ca: wire::items(&ca["ExternalCAs"]).next().is_some(),
+        })
+    }
+
+    pub async fn rotate_join_tokens(&self) -> Result<(), Fault> {
+        self.update_swarm("&rotateWorkerToken=true&rotateManagerToken=true", |_| {}).await
+    }
+
+    pub async fn rotate_unlock_key(&self) -> Result<(), Fault> {
+        self.update_swarm("&rotateManagerUnlockKey=true", |_| {}).await
+    }
+
+    /// A counter that has changed, with no certificate given, makes the Swarm generate a new CA.
+    pub async fn rotate_ca(&self, to: u64) -> Result<(), Fault> {
+        self.update_swarm("", |spec| {
+            let ca = &mut spec["CAConfig"];
+            ca["ForceRotate"] = json!(to);
+            ca["SigningCACert"] = json!("");
+            ca["SigningCAKey"] = json!("");
+        })
+        .await
+    }
+
+    /// An update replaces the whole spec, so this starts from the current one.
+    async fn update_swarm(
+        &self,
+        flags: &str,
+        change: impl FnOnce(&mut Value),
+    ) -> Result<(), Fault> {
+        let mut swarm = self.get(self.quick, "/swarm").await?;
+        change(&mut swarm["Spec"]);
+        let path = format!("/swarm/update?version={}{flags}", swarm["Version"]["Index"]);
+        self.post(SLOW, &path, &swarm["Spec"]).await
+    }
+}

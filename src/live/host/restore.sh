@@ -1,0 +1,40 @@
+# shellcheck shell=sh
+# shellcheck disable=SC2154 # common.sh sets the variables.
+# ARCHIVE: swaps its Swarm state in. The first state that it displaces is kept, as
+# swarm.before-restore, and every step may be repeated.
+archive=$1
+exec 9<"$home"
+flock --nonblock 9 || fail "another restore is running"
+staged=
+is_stopped=
+
+finish() {
+  status=$?
+  set +e
+  rm -rf "$archive" "$archive".?????? ${staged:+"$staged"}
+  [ -z "$is_stopped" ] || start_docker || status=1
+  exit "$status"
+}
+
+trap finish EXIT
+# A lost connection must not end it halfway.
+trap '' HUP PIPE
+trap 'exit 1' INT TERM
+need gzip systemctl tar timeout
+root=$(data_root)
+[ -d "$root" ] || fail "Docker's data root $root does not exist"
+# Beside its target, so that the swap is a rename.
+staged=$root/swarm.staged
+rm -rf "$staged"
+mkdir "$staged"
+tar -xzpf "$archive" --numeric-owner -C "$staged" swarm
+sync -f "$staged"
+is_stopped=yes
+stop_docker
+if [ -d "$root/swarm/certificates" ] && [ ! -e "$root/swarm.before-restore" ]; then
+  mv "$root/swarm" "$root/swarm.before-restore"
+elif [ -e "$root/swarm" ]; then
+  mv "$root/swarm" "$staged/displaced"
+fi
+mv "$staged/swarm" "$root/swarm"
+sync "$root"
