@@ -1,14 +1,17 @@
 //! What the cluster looks like and what follows from that. Pure: no I/O and no clock.
 
 mod constraint;
+mod hearsay;
 mod machine;
 mod node;
 pub mod placement;
+pub mod quorum;
 mod raft;
 mod snapshot;
 mod workload;
 
 pub use constraint::Constraint;
+pub use hearsay::{Hearsay, KnownManager, Probes};
 pub use machine::{HostKey, Machine, Machines, is_host};
 pub use node::{Availability, Labels, Node, NodeId, NodeState, Platform, Resources, Role, Seat};
 pub use raft::{Member, NoLeader, Raft};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub type Labels = BTreeMap<String, String>;
@@ -77,6 +78,7 @@ pub struct Node {
     pub id: NodeId,
     pub hostname: String,
     pub address: String,
+    pub created_at: Timestamp,
     /// The role that was asked for. `seat` follows it later, or never.
     pub role: Role,
     pub seat: Option<Seat>,

@@ -46,11 +46,11 @@ impl fmt::Display for NoLeader {
     }
 }
 
-fn majority(members: usize) -> usize {
+pub(super) fn majority(members: usize) -> usize {
     members / 2 + 1
 }
 
-fn seats(nodes: &[Node]) -> BTreeSet<(&NodeId, bool)> {
+pub(super) fn seats(nodes: &[Node]) -> BTreeSet<(&NodeId, bool)> {
     nodes
         .iter()
         .filter(|node| node.seat.is_some())

@@ -17,7 +17,8 @@ pub struct Snapshot {
 #[derive(Clone, Debug)]
 pub enum Sight {
     Seen(Engine),
-    /// The pinned key and the login worked, but Docker did not answer.
+    /// The pinned key and the login worked, but Docker did not answer. It also hangs in the first
+    /// leaderless seconds, which `Hearsay` tells apart.
     EngineDown(String),
     /// Something answered with a key that is not pinned. That is never "dead".
     WrongKey(String),
@@ -60,6 +61,12 @@ pub struct Engine {
     pub hostname: String,
     pub state: SwarmState,
     pub node_id: Option<NodeId>,
+    /// It acts as a manager, with or without a leader.
+    pub is_manager: bool,
+    /// The address that it advertises, without a port.
+    pub address: Option<String>,
+    /// The managers that it last heard of, with their Raft addresses. Workers know them too.
+    pub known_managers: Vec<(NodeId, String)>,
     /// Only managers know it.
     pub cluster_id: Option<String>,
     /// The node list as read through this host, or why it has none.

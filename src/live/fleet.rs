@@ -13,10 +13,11 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use super::docker::Docker;
+use super::hearsay::Roster;
 use super::link::Link;
 use super::locked;
 use super::pins::{self, Pin, Pins};
-use crate::cluster::{Node, Raft, Role, Sight, Snapshot};
+use crate::cluster::{KnownManager, Node, Raft, Role, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Fault};
 use crate::run::lock::{Store, Stored};
@@ -25,8 +26,9 @@ const GRACE: Duration = Duration::from_millis(30);
 const ROLE_CHANGE: Duration = Duration::from_secs(15);
 
 pub struct Fleet {
-    config: Arc<Config>,
-    runtime: Handle,
+    pub(super) config: Arc<Config>,
+    pub(super) runtime: Handle,
+    pub(super) roster: Roster,
     links: Mutex<BTreeMap<String, (Pin, Arc<Link>)>>,
     /// Live managers, the best to go through first.
     managers: Mutex<Vec<String>>,
@@ -37,6 +39,7 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(config: Arc<Config>, runtime: Handle) -> Self {
         Self {
+            roster: Roster::in_dir(&config.state_dir),
             config,
             runtime,
             links: Mutex::default(),
@@ -76,7 +79,18 @@ impl Fleet {
         Some(Link::new(name, route, known_hosts, self.config.clone()))
     }
 
-    fn link(&self, name: &str) -> Result<Arc<Link>, Sight> {
+    pub(super) fn pinned_host(&self, name: &str) -> Option<String> {
+        locked(&self.links).get(name).map(|(pin, _)| pin.endpoint.host.clone())
+    }
+
+    pub(super) async fn sight(&self, name: &String) -> (String, Sight) {
+        match self.link(name) {
+            Ok(link) => (name.clone(), link.sight().await),
+            Err(sight) => (name.clone(), sight),
+        }
+    }
+
+    pub(super) fn link(&self, name: &str) -> Result<Arc<Link>, Sight> {
         let link = locked(&self.links).get(name).map(|(_, link)| link.clone());
         link.ok_or_else(|| {
             Sight::CannotSee("Terraform gives no host key or no address for it".into())
@@ -89,7 +103,13 @@ impl Fleet {
         leaving: Option<&str>,
     ) -> Snapshot {
         let snapshot = self.runtime.block_on(self.ask(names.into_iter().collect()));
-        if let Ok(raft) = Raft::of(&snapshot, &self.config.cluster.id) {
+        self.take_note(&snapshot, leaving);
+        snapshot
+    }
+
+    pub(super) fn take_note(&self, snapshot: &Snapshot, leaving: Option<&str>) {
+        if let Ok(raft) = Raft::of(snapshot, &self.config.cluster.id) {
+            self.roster.update(KnownManager::all_in(raft.nodes));
             let members =
                 raft.members.iter().map(|member| (member.node.hostname.clone(), Instant::now()));
             locked(&self.last_in_raft).extend(members);
@@ -106,15 +126,11 @@ impl Fleet {
             *locked(&self.managers) =
                 managers.into_iter().map(|node| node.hostname.clone()).collect();
         }
-        snapshot
     }
 
-    async fn ask(&self, mut pending: BTreeSet<&String>) -> Snapshot {
-        let ask = async |name: &String| match self.link(name) {
-            Ok(link) => (name.clone(), link.sight().await),
-            Err(sight) => (name.clone(), sight),
-        };
-        let mut answers: FuturesUnordered<_> = pending.iter().copied().map(ask).collect();
+    pub(super) async fn ask(&self, mut pending: BTreeSet<&String>) -> Snapshot {
+        let mut answers: FuturesUnordered<_> =
+            pending.iter().copied().map(|name| self.sight(name)).collect();
         let mut snapshot = Snapshot { now: Timestamp::now(), hosts: BTreeMap::new() };
         loop {
             let patience =

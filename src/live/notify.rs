@@ -43,17 +43,31 @@ impl Webhook {
         }
     }
 
+    /// For commands that must work whatever else is broken.
+    pub fn if_usable(config: &Config) -> Self {
+        Self::from_env(config).unwrap_or_else(|problem| {
+            console::warn(&format!("{}, so nothing is posted; {}", problem.message, problem.hint));
+            Self(None)
+        })
+    }
+
     pub async fn post(&self, text: &str) {
-        let Some(url) = &self.0 else { return };
+        self.delivers(text).await;
+    }
+
+    /// Posts, and says whether the message arrived.
+    pub async fn delivers(&self, text: &str) -> bool {
+        let Some(url) = &self.0 else { return false };
         let sent = tokio::time::timeout(DEADLINE, send(url, text))
             .await
             .unwrap_or_else(|elapsed| Err(elapsed.into()));
-        if let Err(error) = sent {
+        if let Err(error) = &sent {
             console::warn(&format!(
                 "the webhook did not take this message ({}); post it yourself:\n{text}",
-                secrecy::describe(&*error)
+                secrecy::describe(&**error)
             ));
         }
+        sent.is_ok()
     }
 }
 

@@ -66,6 +66,9 @@ pub fn host(swarm: &Swarm, name: &str, pin: Option<&u32>, list: &[Node]) -> Sigh
         hostname: name.into(),
         state: if host.node.is_some() { SwarmState::Active } else { SwarmState::Inactive },
         node_id: host.node.map(node_id),
+        is_manager,
+        address: None,
+        known_managers: Vec::new(),
         cluster_id: is_manager.then(|| CLUSTER.into()),
         nodes: match (is_manager, swarm.leader) {
             (false, _) => Err("not a manager".into()),

@@ -118,6 +118,11 @@ impl Docker {
         self.call(deadline, self.request(Method::GET, path, Bytes::new())).await
     }
 
+    /// Needs no leader, unlike most calls.
+    pub async fn is_awake(&self) -> bool {
+        self.transport.ping().await.is_ok()
+    }
+
     pub async fn engine(&self) -> Result<Engine, Fault> {
         let (info, nodes) =
             tokio::join!(self.get(self.quick, "/info"), self.get(self.quick, "/nodes"));

@@ -45,10 +45,14 @@ impl Transport {
         self.exchange(request).await
     }
 
+    pub async fn ping(&self) -> io::Result<Response<Incoming>> {
+        self.exchange(Request::head("/_ping").body(Full::default()).map_err(io::Error::other)?)
+            .await
+    }
+
     /// No one version suits both Docker 20.10 and 29, so each host gets the newest that we share.
     async fn negotiate(&self) -> io::Result<String> {
-        let ping = Request::head("/_ping").body(Full::default()).map_err(io::Error::other)?;
-        let response = match self.exchange(ping).await {
+        let response = match self.ping().await {
             Ok(response) => response,
             Err(error) => return Err(self.complaint().await.map_or(error, io::Error::other)),
         };

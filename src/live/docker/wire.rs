@@ -30,6 +30,11 @@ pub fn engine(info: &Value, nodes: Result<Vec<Node>, String>) -> Engine {
         hostname: read(&info["Name"]),
         state: read(&swarm["LocalNodeState"]),
         node_id: text(&swarm["NodeID"]).map(NodeId),
+        is_manager: read(&swarm["ControlAvailable"]),
+        address: text(&swarm["NodeAddr"]),
+        known_managers: items(&swarm["RemoteManagers"])
+            .filter_map(|peer| Some((read(&peer["NodeID"]), text(&peer["Addr"])?)))
+            .collect(),
         cluster_id: text(&swarm["Cluster"]["ID"]),
         nodes,
     }
@@ -42,6 +47,7 @@ pub fn node(node: &Value) -> Node {
         id: read(&node["ID"]),
         hostname: read(&description["Hostname"]),
         address: read(&node["Status"]["Addr"]),
+        created_at: read(&node["CreatedAt"]),
         role: read(&spec["Role"]),
         seat: manager.is_object().then(|| Seat {
             is_leader: read(&manager["Leader"]),

@@ -1,0 +1,118 @@
+//! What can be known of the managers without a leader, and without asking them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Node, NodeId, Snapshot};
+
+const RAFT_PORT: u16 = 2377;
+
+#[derive(Clone, Debug, Default)]
+pub struct Hearsay {
+    /// The members of Raft when a leader was last seen.
+    pub roster: Vec<KnownManager>,
+    /// Nodes whose Raft port answers their own host or another.
+    pub running: BTreeSet<String>,
+    /// Nodes whose Raft port was tried, and answered no host.
+    pub silent: BTreeSet<String>,
+    /// Hosts whose Docker answers a ping, even if it hangs on questions about its swarm.
+    pub awake: BTreeSet<String>,
+    /// Raft addresses that answer, but belong to no node that we can name.
+    pub hidden: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KnownManager {
+    pub name: String,
+    pub id: NodeId,
+    /// With the Raft port.
+    pub address: String,
+    pub created_at: Timestamp,
+}
+
+impl KnownManager {
+    pub fn all_in(nodes: &[Node]) -> Vec<Self> {
+        let known = |node: &Node| {
+            Some(Self {
+                name: node.hostname.clone(),
+                id: node.id.clone(),
+                address: node.seat.as_ref()?.address.clone(),
+                created_at: node.created_at,
+            })
+        };
+        let mut managers: Vec<_> = nodes.iter().filter_map(known).collect();
+        managers.sort_by(|a, b| a.name.cmp(&b.name));
+        managers
+    }
+}
+
+/// The Raft addresses worth trying, each with its node's name if that is known.
+#[derive(Debug)]
+pub struct Probes(BTreeMap<String, Option<String>>);
+
+impl Probes {
+    /// The host and the port of a Raft address.
+    pub fn split(address: &str) -> Option<(&str, &str)> {
+        let (host, port) = address.rsplit_once(':')?;
+        Some((host.trim_matches(['[', ']']), port))
+    }
+
+    /// `ssh_hosts` holds, by name, where we log in to each configured manager.
+    pub fn plan(
+        snapshot: &Snapshot,
+        roster: &[KnownManager],
+        ssh_hosts: &BTreeMap<String, String>,
+    ) -> Self {
+        let engines = || snapshot.engines().map(|(_, engine)| engine);
+        let listed: Vec<_> = engines()
+            .flat_map(|engine| &engine.nodes)
+            .flat_map(|it| KnownManager::all_in(it))
+            .collect();
+        let known = || listed.iter().chain(roster);
+        let name_of = |id: &NodeId, address: &String| {
+            let host = Self::split(address)?.0;
+            let own =
+                snapshot.engines().find(|(_, engine)| engine.address.as_deref() == Some(host));
+            own.map(|(name, _)| name)
+                .or(known().find(|it| it.id == *id || it.address == *address).map(|it| &it.name))
+                .or(ssh_hosts.iter().find(|(_, ssh_host)| *ssh_host == host).map(|(name, _)| name))
+                .cloned()
+        };
+        let heard_of = engines().flat_map(|engine| &engine.known_managers);
+        let mut targets: BTreeMap<_, _> = heard_of
+            .map(|(id, address)| (id, address))
+            .chain(known().map(|it| (&it.id, &it.address)))
+            .map(|(id, address)| (address.clone(), name_of(id, address)))
+            .collect();
+        // With no word from anyone, Swarm's default is the best guess.
+        if targets.is_empty() {
+            let guess = |(name, host): (&String, &String)| {
+                (format!("{host}:{RAFT_PORT}"), Some(name.clone()))
+            };
+            targets.extend(ssh_hosts.iter().map(guess));
+        }
+        Self(targets)
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    /// `replies` holds each try by each host: the address, and whether it answered.
+    pub fn conclude(&self, roster: Vec<KnownManager>, replies: &[(String, bool)]) -> Hearsay {
+        let mut hearsay = Hearsay { roster, ..Hearsay::default() };
+        for (address, name) in &self.0 {
+            let tries = replies.iter().filter(|(tried, _)| tried == address);
+            match (name.clone(), tries.map(|(_, has_answered)| *has_answered).max()) {
+                (Some(name), Some(true)) => hearsay.running.extend([name]),
+                (Some(name), Some(false)) => hearsay.silent.extend([name]),
+                (None, Some(true)) => hearsay.hidden.push(address.clone()),
+                _ => {}
+            }
+        }
+        hearsay.silent = &hearsay.silent - &hearsay.running;
+        hearsay
+    }
+}

@@ -1,0 +1,85 @@
+//! What deserves a word, whatever the verdict.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::Expected;
+use crate::cluster::{Node, Snapshot};
+use crate::problem::listed;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    /// Shown, but the check is still OK.
+    Notice,
+    Warning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    EvenManagers,
+    SeveralLocations,
+    DuplicateIdentity,
+    OperationRunning,
+    OperationParked,
+    LockUnreadable,
+    StateNotKept,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Notice {
+    pub kind: Kind,
+    pub level: Level,
+    pub node: Option<String>,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Kind {
+    pub fn warning(self, message: impl Into<String>, hint: impl Into<String>) -> Notice {
+        let (message, hint) = (message.into(), hint.into());
+        Notice { kind: self, level: Level::Warning, node: None, message, hint }
+    }
+}
+
+pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<Notice> {
+    let members: Vec<_> = nodes.iter().filter(|node| node.seat.is_some()).collect();
+    let mut notices = Vec::new();
+    if members.len().is_multiple_of(2) {
+        let count = members.len();
+        notices.push(Kind::EvenManagers.warning(
+            format!("{count} managers survive no more failures than {} would", count - 1),
+            "promote or demote one, for an odd number",
+        ));
+    }
+    if let Some(label) = expected.location_label {
+        let of = |node: &'_ Node| node.labels.get(label).or(node.engine_labels.get(label)).cloned();
+        let locations: BTreeSet<_> = members.iter().filter_map(|node| of(node)).collect();
+        if locations.len() > 1 {
+            notices.push(Kind::SeveralLocations.warning(
+                format!("the managers are in several locations: {}", listed(locations)),
+                format!("move them to one location, or correct their label `{label}`"),
+            ));
+        }
+    }
+    for member in members {
+        let address = |node: &Node| node.seat.as_ref().map(|seat| seat.address.clone());
+        let others = || nodes.iter().filter(|other| other.id != member.id);
+        let claims = snapshot.engines().filter(|(_, it)| it.node_id.as_ref() == Some(&member.id));
+        let shared = [
+            (claims.count() > 1, "node ID"),
+            (others().any(|other| address(other) == address(member)), "Raft address"),
+            (others().any(|other| other.hostname == member.hostname), "host name"),
+        ];
+        if let Some((_, what)) = shared.into_iter().find(|(is_shared, _)| *is_shared) {
+            let notice = Kind::DuplicateIdentity.warning(
+                format!("{} ({}) shares its {what} with another node", member.hostname, member.id),
+                "find the stale one in `docker node ls`, and remove it by its ID",
+            );
+            notices.push(Notice { node: Some(member.hostname.clone()), ..notice });
+        }
+    }
+    notices
+}
