@@ -1,5 +1,6 @@
 //! Arguments, wiring and exit codes.
 
+mod emergency;
 mod history;
 mod keys;
 mod operate;
@@ -61,6 +62,21 @@ enum Command {
     Keys(keys::Keys),
     /// Check the managers' quorum, for cron and monitoring
     Quorum(quorum::Quorum),
+    /// Bring unreachable managers back, one at a time, until the cluster is healthy
+    #[command(
+        after_help = "Examples:\n  swarmctl failover --dry-run\n  swarmctl failover --known-hosts pins.txt"
+    )]
+    Failover(emergency::Failover),
+    /// Recover from the loss of most or all managers, or from a split
+    #[command(
+        after_help = "Examples:\n  swarmctl dr\n  swarmctl dr --print > recovery.md\n  swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1"
+    )]
+    Dr(emergency::Dr),
+    /// Store an encrypted cold copy of a follower's Raft state
+    #[command(
+        after_help = "Examples:\n  swarmctl backup --dry-run\n  swarmctl backup manager-3 --yes"
+    )]
+    Backup(emergency::Backup),
 }
 
 /// The options of every command that changes something.
@@ -141,6 +157,9 @@ pub fn main() -> ExitCode {
         Command::Replace(replace) => config.and_then(|config| replace.run(config, format)),
         Command::Resume(resume) => config.and_then(|config| resume.run(config, format)),
         Command::Abort(abort) => config.and_then(|config| abort.run(config, format)),
+        Command::Failover(failover) => config.and_then(|config| failover.run(config, format)),
+        Command::Dr(dr) => config.and_then(|config| dr.run(config, format)),
+        Command::Backup(backup) => config.and_then(|config| backup.run(config, format)),
         Command::History(history) => config.and_then(|config| history.run(&config, format)),
         Command::Keys(keys) => config.and_then(|config| keys.run(config, format)),
     };

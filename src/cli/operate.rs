@@ -48,7 +48,7 @@ pub struct Abort {
 
 #[derive(Args)]
 #[command(next_help_heading = "Lifting a guard (recorded in the journal)")]
-struct Lifted {
+pub struct Lifted {
     /// Nothing can reach this manager: power it off and accept its uninspected disk
     #[arg(long, value_name = "NODE")]
     dead: Vec<String>,
@@ -82,7 +82,7 @@ struct Lifted {
 }
 
 impl Lifted {
-    fn overrides(self, config: &Config) -> Result<Overrides, Problem> {
+    pub fn overrides(self, config: &Config) -> Result<Overrides, Problem> {
         for name in self.dead.iter().chain(&self.fenced) {
             config.node(name)?;
         }
@@ -97,6 +97,7 @@ impl Lifted {
             skip_verify_run: self.skip_verify_run,
             no_stand_in: self.no_stand_in,
             grow_from_one: self.grow_from_one,
+            ..Overrides::default()
         })
     }
 }
@@ -116,7 +117,7 @@ impl Replace {
             overrides: self.lifted.overrides(&config)?,
             ..request(&config, Aim::Replace(targets), &self.change)
         };
-        operate(config, format, &self.change, &request)
+        operate(Services::new(config, self.change.dry_run)?, format, &self.change, &request)
     }
 }
 
@@ -127,18 +128,18 @@ impl Resume {
             rebuild: self.rebuild,
             ..request(&config, Aim::Resume, &self.change)
         };
-        operate(config, format, &self.change, &request)
+        operate(Services::new(config, self.change.dry_run)?, format, &self.change, &request)
     }
 }
 
 impl Abort {
     pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
         let request = request(&config, Aim::Abort, &self.change);
-        operate(config, format, &self.change, &request)
+        operate(Services::new(config, self.change.dry_run)?, format, &self.change, &request)
     }
 }
 
-fn request(config: &Config, aim: Aim, change: &Change) -> Request {
+pub fn request(config: &Config, aim: Aim, change: &Change) -> Request {
     let now = Timestamp::now();
     Request {
         aim,
@@ -157,17 +158,16 @@ fn request(config: &Config, aim: Aim, change: &Change) -> Request {
     }
 }
 
-fn operate(
-    config: Config,
+pub fn operate(
+    services: Services,
     format: Format,
     change: &Change,
     request: &Request,
 ) -> Result<ExitCode, Problem> {
-    let services = Services::new(config, change.dry_run)?;
     let config = services.config.clone();
-    let narrator = Narrator::new(&services, format, change.dry_run)?;
+    let narrator = Narrator::new(&services, format, request)?;
     let consent = Consent { is_given: change.yes, interrupt: services.interrupt.clone() };
     let outcome = run::execute(&mut Live::new(services, narrator, consent), &config, request);
-    outcome::show(&config, &outcome, format, change.dry_run);
+    outcome::show(&config, &outcome, format, request);
     Ok(exit_code(&outcome.problems))
 }

@@ -15,8 +15,8 @@ use super::notify::Webhook;
 use crate::config::Config;
 use crate::plan::Operation;
 use crate::problem::{Cause, Problem};
-use crate::report::{Format, Progress, chat, console, proposal};
-use crate::run::Event;
+use crate::report::{Format, Progress, chat, console, proposal, survey};
+use crate::run::{Aim, Event, Request};
 
 /// How the question before a change is answered.
 pub struct Consent {
@@ -34,21 +34,26 @@ impl Consent {
         if !io::stdin().is_terminal() {
             return Err(declined("there is no terminal to ask on"));
         }
-        console::prompt("Go ahead? [y/N] ");
+        match self.read_answer("Go ahead? [y/N] ").unwrap_or_default().to_lowercase().as_str() {
+            "y" | "yes" => Ok(()),
+            _ => Err(declined("not approved")),
+        }
+    }
+
+    pub fn read_answer(&self, question: &str) -> Option<String> {
+        if !io::stdin().is_terminal() {
+            return None;
+        }
+        console::prompt(question);
         // On a thread of its own, so that Ctrl-C still ends the question.
         let (sender, answer) = mpsc::channel();
         thread::spawn(move || sender.send(io::stdin().lines().next()));
         while !self.interrupt.is_raised() {
             if let Ok(line) = answer.recv_timeout(POLL) {
-                let line = line.and_then(Result::ok).unwrap_or_default().trim().to_lowercase();
-                return if line == "y" || line == "yes" {
-                    Ok(())
-                } else {
-                    Err(declined("not approved"))
-                };
+                return Some(line?.ok()?.trim().to_owned());
             }
         }
-        Err(declined("not approved"))
+        None
     }
 }
 
@@ -63,10 +68,13 @@ pub struct Narrator {
 }
 
 impl Narrator {
-    pub fn new(services: &Services, format: Format, is_dry_run: bool) -> Result<Self, Problem> {
+    pub fn new(services: &Services, format: Format, request: &Request) -> Result<Self, Problem> {
         let config = services.config.clone();
-        let webhook = Webhook::from_env(&config)?;
-        let journal = (!is_dry_run).then(|| Journal::open(&config)).transpose()?;
+        let webhook = match request.aim {
+            Aim::Failover | Aim::Recover(_) => Webhook::if_usable(&config),
+            _ => Webhook::from_env(&config)?,
+        };
+        let journal = (!request.is_dry_run).then(|| Journal::open(&config)).transpose()?;
         Ok(Self {
             runtime: services.runtime.handle().clone(),
             config,
@@ -86,6 +94,8 @@ impl Narrator {
             Event::Assessed(assessment) => {
                 self.format.show_plan(&proposal::assessment(config, operation, assessment))
             }
+            Event::Surveyed(found) => self.format.show_plan(&survey::text(found)),
+            Event::Outlined(steps) => self.format.show_plan(&survey::steps(steps)),
             Event::Found => self.format.show_plan(&proposal::continuation(config, operation)),
             Event::PlanChanged(changed) => {
                 self.format.show_plan(&proposal::changed(config, operation, changed))

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bollard::models::{NodeSpec, NodeSpecAvailabilityEnum, NodeSpecRoleEnum};
 use tokio::runtime::Runtime;
 
+use super::backup_file;
 use super::commands::Commands;
 use super::docker::Docker;
 
@@ -16,7 +17,8 @@ use super::pins::{self, Pins};
 use super::process::Runner;
 use super::scratch::Scratch;
 use super::terraform::{self, Terraform};
-use crate::cluster::{Availability, Constraint, Machines, NodeId};
+use super::unlock::UnlockKey;
+use crate::cluster::{Availability, Constraint, Machines, NodeId, Snapshot};
 use crate::config::Config;
 use crate::plan::{Action, Finding, Inquiry};
 use crate::problem::{Cause, Fault, Problem};
@@ -31,6 +33,10 @@ pub struct Services {
     pub interrupt: Interrupt,
     /// The keys that connections are checked against, and that a push would write.
     pub pins: Pins,
+    /// The backup that a recovery restores.
+    pub archive: Option<Vec<u8>>,
+    pub(super) unlock_key: Option<UnlockKey>,
+    pub(super) last_snapshot: Snapshot,
     is_read_only: bool,
     runner: Arc<Runner>,
     terraform: Terraform,
@@ -64,6 +70,9 @@ impl Services {
             fleet,
             interrupt,
             pins,
+            archive: None,
+            unlock_key: None,
+            last_snapshot: Snapshot { now: jiff::Timestamp::now(), hosts: Default::default() },
             is_read_only,
             runner,
             terraform,
@@ -72,7 +81,7 @@ impl Services {
         })
     }
 
-    fn commands(&self) -> Commands<'_> {
+    pub(super) fn commands(&self) -> Commands<'_> {
         Commands { config: &self.config, runner: &self.runner }
     }
 
@@ -127,6 +136,17 @@ impl Services {
                 })?)
             }
             Inquiry::Power(node) => Finding::Power(self.commands().power_state(node)),
+            Inquiry::Hearsay => Finding::Hearsay(self.fleet.hearsay(&self.last_snapshot)),
+            Inquiry::Notes => Finding::Notes(self.read_notes()?),
+            Inquiry::Containers(node) => Finding::Names(self.fleet.on_host(node, Docker::running)?),
+            Inquiry::KeyFit(node) => Finding::KeyFit(self.key_fit(node)?),
+            Inquiry::Copy { node, id } => Finding::Copy(
+                self.fleet.on_host(node, async |docker| docker.shell().cold_copy(id).await)?,
+            ),
+            Inquiry::BackupFolder => Finding::Problems(
+                backup_file::check_destination(&config).err().into_iter().collect(),
+            ),
+            Inquiry::Swarm => Finding::Swarm(self.fleet.on_manager(Docker::swarm_settings)?),
             Inquiry::Backup => Finding::Runs(self.on_github(GitHub::successful_backups)?),
             Inquiry::Secret => Finding::Problems(self.on_github(GitHub::secret_problems)?),
             Inquiry::VerifyWorkflow => {
@@ -155,6 +175,34 @@ impl Services {
     pub fn act(&mut self, action: &Action) -> Result<(), Fault> {
         match action {
             Action::PowerOff { node } => self.commands().power_off(node),
+            Action::PowerOn { node } => self.commands().power_on(node),
+            Action::RestartDocker { node } => {
+                self.fleet.on_host(node, async |docker| docker.shell().restart_docker().await)
+            }
+            Action::Unlock { node } => self.unlock(node),
+            Action::StartCopy { node, id, is_autolocked } => {
+                self.start_copy(node, id, *is_autolocked)
+            }
+            Action::FetchCopy { node, id } => self.fetch_copy(node, id),
+            Action::DiscardCopy { node, id } => {
+                self.fleet.on_host(node, async |docker| docker.shell().discard_cold_copy(id).await)
+            }
+            Action::RestoreState { node } => self.restore_state(node),
+            Action::ForceNewCluster { node, advertise_address } => {
+                self.fleet.on_host(node, async |docker| {
+                    docker
+                        .force_new_cluster(
+                            advertise_address.as_deref(),
+                            self.config.timeouts.raft.unsigned_abs(),
+                        )
+                        .await
+                })
+            }
+            Action::RotateJoinTokens => self.fleet.on_manager(Docker::rotate_join_tokens),
+            Action::RotateUnlockKey { .. } => self.rotate_unlock_key(),
+            Action::RotateCa { to } => {
+                self.fleet.on_manager(async |docker| docker.rotate_ca(*to).await)
+            }
             Action::KeepOff { service_id, node, is_kept_off, .. } => {
                 self.fleet.on_manager(async |docker| {
                     docker

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::lease::Lease;
 use super::{Consent, Narrator, Services, this_machine};
 use crate::cluster::Snapshot;
-use crate::plan::{Action, Finding, Inquiry, Operation};
+use crate::plan::{Action, Finding, Goal, Inquiry, Operation};
 use crate::problem::{Fault, Problem};
 use crate::run::lock::{Holder, Store, Stored};
 use crate::run::{Event, World};
@@ -67,14 +67,26 @@ impl World for Live {
         });
     }
 
-    fn observe(&mut self, leaving: Option<&str>) -> Snapshot {
+    fn observe(&mut self, operation: &Operation) -> Snapshot {
         let config = &self.services.config;
+        let leaving = operation.remaining().next().map(|proposal| proposal.node.as_str());
         let matters = |name: &&String| {
-            config.nodes[*name].is_published()
+            matches!(operation.goal, Goal::Failover | Goal::Recover)
+                || config.nodes[*name].is_published()
                 || config.cluster.stand_ins.contains(name)
                 || config.managers().any(|manager| manager == *name)
         };
-        self.services.fleet.observe(config.nodes.keys().filter(matters), leaving)
+        let snapshot = self.services.fleet.observe(config.nodes.keys().filter(matters), leaving);
+        self.services.last_snapshot = snapshot.clone();
+        snapshot
+    }
+
+    fn leave_note(&mut self, operation: &Operation) -> Result<(), Fault> {
+        self.services.write_notes(operation)
+    }
+
+    fn ask(&mut self, question: &str) -> Option<String> {
+        self.consent.read_answer(question)
     }
 
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {

@@ -9,6 +9,11 @@ use crate::problem::Cause;
 
 /// Refuses an abort that could not be finished.
 pub fn check(context: Context) -> Phase {
+    if context.operation.recovery.is_some() {
+        return Err(Cause::TooLate
+            .problem("a disaster recovery cannot be undone", "the only way is forward: swarmctl dr")
+            .into());
+    }
     let Some(work) = &context.operation.current else {
         return Ok(());
     };
@@ -48,7 +53,7 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     evacuate::restore_specs(view, work, &named)?;
     match old {
         Some(node) if node.role == Role::Manager && node.seat.is_some() => {
-            admit::restore(work, node)?
+            admit::restore(&work.labels, work.availability, node)?
         }
         _ if work.is_admitted => {}
         _ => readmit(view, work, old, &named)?,

@@ -3,7 +3,7 @@
 use super::context::{View, wait_out};
 use super::step::Phase;
 use super::{Action, Fact, Replacement, WaitKind, provision, stand_in};
-use crate::cluster::{Availability, Node, NodeState, SwarmState};
+use crate::cluster::{Availability, Labels, Node, NodeState, SwarmState};
 use crate::problem::Cause;
 
 pub fn run(view: &View, work: &Replacement, is_over_ssh: bool) -> Phase {
@@ -67,7 +67,7 @@ fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
         }
         wait_out(WaitKind::Plugins, &problems)?;
     }
-    restore(work, node)?;
+    restore(&work.labels, work.availability, node)?;
     stand_in::withdraw_if_lost(view, work)?;
     if node.is_plain_worker() {
         view.may_promote(node)?;
@@ -76,15 +76,10 @@ fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
     view.await_steady(None)
 }
 
-pub fn restore(work: &Replacement, node: &Node) -> Phase {
-    let has_labels = work.labels.iter().all(|(key, value)| node.labels.get(key) == Some(value));
-    if has_labels && node.availability == work.availability {
+pub fn restore(labels: &Labels, availability: Availability, node: &Node) -> Phase {
+    let has_labels = labels.iter().all(|(key, value)| node.labels.get(key) == Some(value));
+    if has_labels && node.availability == availability {
         return Ok(());
     }
-    Err(Action::Restore {
-        node: node.into(),
-        labels: work.labels.clone(),
-        availability: work.availability,
-    }
-    .into())
+    Err(Action::Restore { node: node.into(), labels: labels.clone(), availability }.into())
 }

@@ -2,10 +2,14 @@
 
 use std::ops::Deref;
 
+use super::emergency::Notes;
 use super::guard::{Owed, TerraformPlan};
 use super::step::Phase;
-use super::{Evidence, Finding, Inquiry, LocalItem, Operation, Overrides, PowerState, Run, Step};
-use crate::cluster::{Machines, NoLeader, Raft, Snapshot, Workloads};
+use super::{
+    CopyState, Evidence, Finding, Inquiry, KeyFit, LocalItem, Operation, Overrides, PowerState,
+    Run, Step, SwarmSettings,
+};
+use crate::cluster::{Hearsay, Machines, NoLeader, Raft, Snapshot, Workloads};
 use crate::config::Config;
 use crate::problem::Problem;
 
@@ -40,6 +44,42 @@ impl<'a> Context<'a> {
 
     pub fn view(self) -> Result<View<'a>, NoLeader> {
         Ok(View { raft: Raft::of(self.snapshot, &self.config.cluster.id)?, context: self })
+    }
+
+    /// For making a server while there is no cluster at all.
+    pub fn without_raft(self) -> View<'a> {
+        View { raft: Raft { nodes: &[], members: Vec::new() }, context: self }
+    }
+
+    pub fn await_leader(self) -> Phase<View<'a>> {
+        self.view().map_err(|why| {
+            super::WaitKind::Raft
+                .wait(format!("a leader ({why})"), super::preflight::NO_LEADER_HINT)
+        })
+    }
+
+    pub fn hearsay(&self) -> Lookup<'a, Hearsay> {
+        look_up!(self, Inquiry::Hearsay, Hearsay)
+    }
+
+    pub fn notes(&self) -> Lookup<'a, Notes> {
+        look_up!(self, Inquiry::Notes, Notes)
+    }
+
+    pub fn containers(&self, node: &str) -> Lookup<'a, [String]> {
+        look_up!(self, Inquiry::Containers(node.to_owned()), Names)
+    }
+
+    pub fn key_fit(&self, node: &str) -> Lookup<'a, KeyFit> {
+        look_up!(self, Inquiry::KeyFit(node.to_owned()), KeyFit)
+    }
+
+    pub fn copy_state(&self, node: &str, id: &str) -> Lookup<'a, CopyState> {
+        look_up!(self, Inquiry::Copy { node: node.to_owned(), id: id.to_owned() }, Copy)
+    }
+
+    pub fn swarm(&self) -> Lookup<'a, SwarmSettings> {
+        look_up!(self, Inquiry::Swarm, Swarm)
     }
 
     pub fn machines(&self) -> Lookup<'a, Machines> {

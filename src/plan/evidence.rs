@@ -6,15 +6,20 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::emergency::Notes;
 use super::guard::{Owed, TerraformPlan};
-use super::{Action, Fact, LocalItem};
-use crate::cluster::{Machines, NodeId, Raft, Workloads};
+use super::{Action, CopyState, Fact, KeyFit, LocalItem, SwarmSettings};
+use crate::cluster::{Hearsay, Machines, NodeId, Raft, Workloads};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Inquiry {
     Machines,
-    Plan { node: String, owed: Owed, join_via: Option<String> },
+    Plan {
+        node: String,
+        owed: Owed,
+        join_via: Option<String>,
+    },
     Workloads,
     LocalData(String),
     Plugins(String),
@@ -27,6 +32,17 @@ pub enum Inquiry {
     VerificationRuns,
     ChecksBefore(String),
     ChecksAfter(String),
+    Hearsay,
+    /// The records that recoveries have left on hosts.
+    Notes,
+    Containers(String),
+    KeyFit(String),
+    Copy {
+        node: String,
+        id: String,
+    },
+    BackupFolder,
+    Swarm,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +53,12 @@ pub enum Finding {
     LocalData(Vec<LocalItem>),
     Power(PowerState),
     Runs(Vec<Run>),
+    Hearsay(Hearsay),
+    Notes(Notes),
+    Names(Vec<String>),
+    KeyFit(KeyFit),
+    Copy(CopyState),
+    Swarm(SwarmSettings),
     /// The answer to a check: empty when it passes.
     Problems(Vec<Problem>),
 }
@@ -77,7 +99,12 @@ impl Inquiry {
     fn is_volatile(&self) -> bool {
         !matches!(
             self,
-            Self::Machines | Self::Plan { .. } | Self::Backup | Self::Secret | Self::VerifyWorkflow
+            Self::Machines
+                | Self::Plan { .. }
+                | Self::Backup
+                | Self::Secret
+                | Self::VerifyWorkflow
+                | Self::Notes
         )
     }
 }
@@ -91,6 +118,13 @@ impl fmt::Display for Inquiry {
             Self::LocalData(node) => write!(f, "looking for local data on {node}"),
             Self::Plugins(node) => write!(f, "checking the plugins on {node}"),
             Self::Power(node) => write!(f, "asking for the power state of {node}"),
+            Self::Hearsay => write!(f, "asking the hosts which managers they reach"),
+            Self::Notes => write!(f, "looking for records of a recovery"),
+            Self::Containers(node) => write!(f, "listing what runs on {node}"),
+            Self::KeyFit(node) => write!(f, "checking the unlock key against {node}"),
+            Self::Copy { node, .. } => write!(f, "looking at the copy on {node}"),
+            Self::BackupFolder => write!(f, "checking the backup folder"),
+            Self::Swarm => write!(f, "reading the swarm's settings"),
             Self::Backup => write!(f, "checking the backup workflow"),
             Self::Secret => write!(f, "checking the secret"),
             Self::VerifyWorkflow | Self::VerificationRuns => {

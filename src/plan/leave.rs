@@ -3,18 +3,18 @@
 use super::context::{View, refuse_if_any, wait_out};
 use super::step::Phase;
 use super::{
-    Action, Fact, Fence, PowerState, Replacement, Step, WaitKind, data, evacuate, preflight,
-    provision, stand_in,
+    Action, Fact, Replacement, Step, WaitKind, data, evacuate, fence, preflight, provision,
+    stand_in,
 };
 use crate::cluster::{Engine, Node, Role, Sight};
-use crate::problem::{Cause, Problem};
+use crate::problem::Cause;
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
     if work.is_applied {
         return Ok(());
     }
     let node = view.raft.node(&work.outgoing().node_id);
-    fence(view, work, node)?;
+    fence_if_dead(view, work, node)?;
     let Some(node) = node else {
         return Ok(());
     };
@@ -62,15 +62,8 @@ pub fn is_dead(view: &View, name: &str, node: Option<&Node>) -> bool {
         && node.is_none_or(Node::is_lost_to_peers)
 }
 
-pub fn cannot_fence(name: &str, why: &str) -> Problem {
-    Cause::Fence.problem(
-        format!("{name} cannot be confirmed off: {why}"),
-        format!("power it off at the provider, then pass --fenced {name}"),
-    )
-}
-
 /// A partitioned server still runs its tasks, and could come back as a member.
-fn fence(view: &View, work: &Replacement, node: Option<&Node>) -> Phase {
+fn fence_if_dead(view: &View, work: &Replacement, node: Option<&Node>) -> Phase {
     let name = work.node();
     let answers = view.snapshot.hosts.get(name).is_some_and(Sight::presents_pinned_key);
     if work.fence.is_some() && answers && node.is_some() {
@@ -85,18 +78,7 @@ fn fence(view: &View, work: &Replacement, node: Option<&Node>) -> Phase {
     {
         return Ok(());
     }
-    let power_off = Action::PowerOff { node: name.clone() };
-    let is_attested = view.overrides().fenced.contains(name);
-    let has_tried = view.config.power.is_none() || view.evidence.has_tried(&power_off);
-    Err(match view.power(name)?? {
-        PowerState::Off | PowerState::Absent => Fact::Fenced(Fence::Checked).into(),
-        PowerState::Unknown if is_attested => Fact::Fenced(Fence::Attested).into(),
-        _ if !has_tried => power_off.into(),
-        PowerState::On => {
-            WaitKind::Power.wait(format!("{name} to power off"), "power it off at the provider")
-        }
-        PowerState::Unknown => cannot_fence(name, "its power state is unknown").into(),
-    })
+    Err(Fact::Fenced(fence::power_off(view, name)?).into())
 }
 
 /// The last look before the point from which the only way is forward.

@@ -28,7 +28,9 @@ impl View<'_> {
             Some(Sight::Unreachable(_))
                 if self.config.managers().any(|manager| manager == name) =>
             {
-                format!("bring {name} back, or replace it: swarmctl replace {name} --dead {name}")
+                format!(
+                    "bring {name} back (`swarmctl failover` tries), or replace it: swarmctl replace {name} --dead {name}"
+                )
             }
             Some(Sight::WrongKey(_)) => format!(
                 "find out why {name} does not present Terraform's key; compare them with: swarmctl keys show"
@@ -168,7 +170,7 @@ impl View<'_> {
         self.await_one_change_at_a_time()?;
         let grows_from_one = self.raft.members.len() == 1
             && self.raft.tolerance().is_some()
-            && self.overrides().grow_from_one;
+            && (self.overrides().grow_from_one || self.operation.recovery.is_some());
         if !self.raft.survives_failed_promotion() && !grows_from_one {
             return Err(self.await_majority(format!(
                 "enough live managers to promote {} safely",

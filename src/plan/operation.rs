@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+use super::emergency::{ColdCopy, Item, Recovery, Restart};
 use super::guard::Change;
 use crate::cluster::{Availability, Labels, NodeId};
 use crate::problem::{Problem, listed};
@@ -19,6 +20,28 @@ use crate::problem::{Problem, listed};
 pub enum Goal {
     #[default]
     Replace,
+    Failover,
+    Backup,
+    Recover,
+}
+
+/// What is done to one node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Job {
+    #[default]
+    Replace,
+    /// A new server for a manager that a recovery has fenced.
+    Rebuild,
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Replace => "replace",
+            Self::Rebuild => "rebuild",
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +63,11 @@ pub struct Operation {
     pub done: Vec<Replacement>,
     /// Why it last stopped short.
     pub stopped_by: Vec<Problem>,
+    pub restarts: Vec<Restart>,
+    /// The cold copy in hand, and those that have ended.
+    pub copy: Option<ColdCopy>,
+    pub copies: Vec<ColdCopy>,
+    pub recovery: Option<Recovery>,
 }
 
 /// Guards lifted by their named flags.
@@ -56,6 +84,8 @@ pub struct Overrides {
     pub skip_verify_run: bool,
     pub no_stand_in: bool,
     pub grow_from_one: bool,
+    pub plaintext: bool,
+    pub ca_rotated: bool,
 }
 
 /// What replacing one node will do, as shown to the operator.
@@ -63,6 +93,7 @@ pub struct Overrides {
 #[serde(default)]
 pub struct Proposal {
     pub node: String,
+    pub job: Job,
     pub is_dead: bool,
     pub changes: Vec<Change>,
     pub stand_in: Option<String>,
@@ -79,11 +110,20 @@ pub struct Proposal {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fence {
-    /// The power command said so.
+pub enum Proof {
+    /// The tool saw it.
     Checked,
     /// The operator said so.
     Attested,
+}
+
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Checked => "checked",
+            Self::Attested => "attested",
+        })
+    }
 }
 
 /// The identities of a node and its Terraform resources at one time.
@@ -142,7 +182,7 @@ pub struct Replacement {
     pub availability: Availability,
     /// Serving replicas at the start, by service ID.
     pub service_counts: BTreeMap<String, usize>,
-    pub fence: Option<Fence>,
+    pub fence: Option<Proof>,
     pub is_drained: bool,
     pub stand_in: Option<StandIn>,
     pub is_stand_in_given_up: bool,
@@ -176,7 +216,18 @@ impl Operation {
     }
 
     pub fn has_begun(&self) -> bool {
-        self.current.is_some() || !self.done.is_empty()
+        self.current.is_some()
+            || !self.done.is_empty()
+            || !self.restarts.is_empty()
+            || self.recovery.is_some()
+            || self.copy.iter().chain(&self.copies).any(|copy| copy.started_at.is_some())
+    }
+
+    /// Whether `resume` would have something to do.
+    pub fn is_owed(&self) -> bool {
+        self.remaining().next().is_some()
+            || self.copy.is_some()
+            || self.recovery.as_ref().is_some_and(|recovery| !recovery.has(Item::Backup))
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &String> {
@@ -185,7 +236,20 @@ impl Operation {
     }
 
     pub fn title(&self) -> String {
-        format!("replace {}", listed(self.nodes()))
+        match self.goal {
+            Goal::Replace => format!("replace {}", listed(self.nodes())),
+            Goal::Failover => "failover".into(),
+            Goal::Backup => "backup".into(),
+            Goal::Recover => "dr".into(),
+        }
+    }
+
+    pub fn command_to_go_on(&self) -> &'static str {
+        match self.goal {
+            Goal::Failover => "swarmctl failover",
+            Goal::Recover => "swarmctl dr",
+            _ => "swarmctl resume",
+        }
     }
 
     pub fn abort(&mut self) {
@@ -223,6 +287,8 @@ impl Overrides {
         self.skip_verify_run |= more.skip_verify_run;
         self.no_stand_in |= more.no_stand_in;
         self.grow_from_one |= more.grow_from_one;
+        self.plaintext |= more.plaintext;
+        self.ca_rotated |= more.ca_rotated;
     }
 
     /// As they were typed.
@@ -240,6 +306,8 @@ impl Overrides {
             ("--skip-verify-run", self.skip_verify_run),
             ("--no-stand-in", self.no_stand_in),
             ("--grow-from-one", self.grow_from_one),
+            ("--plaintext", self.plaintext),
+            ("--ca-rotated", self.ca_rotated),
         ];
         let named = named
             .into_iter()

@@ -8,12 +8,12 @@ use super::context::View;
 use super::guard::{self, Owed};
 use super::membership::GROW_FROM_ONE_HINT;
 use super::step::Phase;
-use super::{Context, Inquiry, Proposal, data, evacuate, leave, publish, stand_in};
+use super::{Context, Inquiry, Proposal, data, evacuate, fence, leave, publish, stand_in};
 use crate::cluster::{NoLeader, Node, NodeState, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
 
-pub const NO_LEADER_HINT: &str = "an election takes up to 20 s; if it lasts, start the stopped managers one at a time, and do not force a new cluster";
+pub const NO_LEADER_HINT: &str = "an election takes up to 20 s; if it lasts: swarmctl failover";
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
@@ -210,7 +210,7 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
             assessment.judge(
                 "fence",
                 (!can_fence)
-                    .then(|| leave::cannot_fence(&name, "no `[power]` commands are configured")),
+                    .then(|| fence::unconfirmed(&name, "no `[power]` commands are configured")),
             );
         } else if let Some(dead) = named_dead(view).next() {
             let hint = format!("replace it first: swarmctl replace {dead} --dead {dead}");

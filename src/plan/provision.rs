@@ -2,20 +2,32 @@
 
 use super::context::{View, refuse_if_any};
 use super::guard::{self, Owed, TerraformPlan};
+use super::operation::Identity;
 use super::step::Phase;
-use super::{Action, Fact, Proposal, Replacement, Step, WaitKind, data, leave};
-use crate::cluster::{Availability, Sight};
+use super::{Action, Context, Fact, Proposal, Replacement, Step, WaitKind, data, leave};
+use crate::cluster::{Availability, NodeId, Sight};
 use crate::problem::Cause;
+
+pub fn identity(context: &Context, name: &str, node_id: NodeId) -> Phase<Identity> {
+    let machine = context.machines()??.get(name).cloned().unwrap_or_default();
+    Ok(Identity {
+        node_id,
+        fingerprint: machine.fingerprint().cloned(),
+        server_id: machine.server_id,
+        key_id: machine.key_id,
+    })
+}
 
 /// The plan for what is still owed, once it has passed the guard and the operator.
 pub fn approved_plan<'a>(view: &View<'a>, work: &Replacement) -> Phase<&'a TerraformPlan> {
     let name = work.node();
     let machine = view.machines()??.get(name).cloned().unwrap_or_default();
     let owed = Owed::since(work.outgoing(), &machine);
-    let join_via = view.join_via(name).ok_or_else(|| {
-        WaitKind::Raft.wait("a live manager to join through", "check `docker node ls`")
-    })?;
-    let plan = view.plan(name, owed, Some(join_via))??;
+    let join_via = view.join_via(name);
+    if join_via.is_none() && !view.raft.members.is_empty() {
+        return Err(WaitKind::Raft.wait("a live manager to join through", "swarmctl quorum"));
+    }
+    let plan = view.plan(name, owed, join_via)??;
     refuse_if_any(guard::inspect(
         name,
         view.config.node(name)?,

@@ -1,7 +1,7 @@
 //! The goal of replacing managers: its phases, in order.
 
 use super::context::{View, refuse_if_any, wait_out};
-use super::operation::Identity;
+
 use super::step::Phase;
 use super::{
     Context, Fact, Proposal, Replacement, Step, WaitKind, abort, admit, audit, evacuate, leave,
@@ -9,17 +9,12 @@ use super::{
 };
 use crate::problem::Cause;
 
-pub fn next(context: Context) -> Step {
-    phases(context).err().unwrap_or(Step::Done)
-}
-
-fn phases(context: Context) -> Phase {
+/// Works through the nodes of the operation, one at a time.
+pub fn each_node(context: Context) -> Phase {
     if context.operation.remaining().next().is_none() {
         return Ok(());
     }
-    let view = context.view().map_err(|why| {
-        WaitKind::Raft.wait(format!("a leader ({why})"), preflight::NO_LEADER_HINT)
-    })?;
+    let view = context.await_leader()?;
     match &context.operation.current {
         Some(work) if context.operation.is_aborted => abort::run(&view, work),
         Some(work) => replace(&view, work),
@@ -27,15 +22,19 @@ fn phases(context: Context) -> Phase {
     }
 }
 
+pub fn make_and_admit(view: &View, work: &Replacement) -> Phase {
+    provision::run(view, work)?;
+    provision::confirm_key(view, work)?;
+    publish::try_once(view, work)?;
+    admit::run(view, work, view.config.terraform.join_token_var.is_none())
+}
+
 fn replace(view: &View, work: &Replacement) -> Phase {
     leave::run(view, work)?;
     if work.fence.is_some() {
         stand_in::seat_afterwards(view, work)?;
     }
-    provision::run(view, work)?;
-    provision::confirm_key(view, work)?;
-    publish::try_once(view, work)?;
-    admit::run(view, work, view.config.terraform.join_token_var.is_none())?;
+    make_and_admit(view, work)?;
     stand_in::release(view, work)?;
     publish::run(view, work)?;
     verify::cluster(view, work)?;
@@ -65,13 +64,7 @@ fn begin(view: &View) -> Phase {
     if !approved.covers(&proposal) {
         return Err(Step::Confirm(Box::new(proposal)));
     }
-    let machine = view.machines()??.get(name).cloned().unwrap_or_default();
-    let old = Identity {
-        node_id: node.id.clone(),
-        fingerprint: machine.fingerprint().cloned(),
-        server_id: machine.server_id,
-        key_id: machine.key_id,
-    };
+    let old = provision::identity(view, name, node.id.clone())?;
     let work = Replacement {
         approved: proposal,
         started_at: view.snapshot.now,

@@ -2,13 +2,20 @@
 
 use super::outcome;
 use crate::config::Config;
-use crate::plan::Operation;
+use crate::plan::{Goal, Operation};
 
 fn subject(config: &Config, operation: &Operation) -> String {
     format!("`{}` on {}", operation.title(), config.cluster_name())
 }
 
 pub fn started(config: &Config, operation: &Operation) -> String {
+    if matches!(operation.goal, Goal::Failover | Goal::Recover) {
+        return format!(
+            "Emergency: {} is running {}. Please hold deploys.",
+            operation.operator,
+            subject(config, operation)
+        );
+    }
     let verb = match operation {
         Operation { is_aborted: true, .. } => "is being undone",
         _ if operation.has_begun() => "resumed",

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::markdown::{self, escaped};
 use super::table;
 use crate::config::Config;
 use crate::live::Entry;
-use crate::plan::{Fence, Operation, Replacement};
+use crate::plan::emergency::{Item, Recovery};
+use crate::plan::{Operation, Proof, Replacement};
 use crate::problem::listed;
 
 #[derive(Serialize)]
@@ -66,40 +68,17 @@ pub fn list(all: &[Past]) -> String {
     table(["ID", "STATUS", "OPERATION", "BY", "REASON"], &all.iter().map(row).collect::<Vec<_>>())
 }
 
-/// Users' text cannot become markup or leave its cell.
-fn escaped(text: &str) -> String {
-    text.chars()
-        .map(|c| match c {
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '#' | '$' => {
-                format!("\\{c}")
-            }
-            _ if c.is_control() => " ".into(),
-            _ => c.to_string(),
-        })
-        .collect()
-}
-
-fn markdown_table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
-    let line =
-        |cells: [String; N]| format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | "));
-    let head = line(header.map(String::from)) + &"|---".repeat(N) + "|\n";
-    rows.into_iter().map(line).fold(head, |text, row| text + &row)
-}
-
 fn fields<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
     let value =
         |value: Option<String>| value.filter(|text| !text.is_empty()).unwrap_or("none".into());
-    markdown_table(["Field", "Value"], rows.map(|(name, text)| [name.into(), value(text)]))
+    markdown::table(["Field", "Value"], rows.map(|(name, text)| [name.into(), value(text)]))
 }
 
 fn replacement(work: &Replacement) -> String {
     let deploys = work.overlapping_deploys.as_ref().map_or("not checked".into(), listed);
     let fence = work.fence.map(|fence| match fence {
-        Fence::Checked => "off, by the power command".to_owned(),
-        Fence::Attested => "off, by the operator's word".to_owned(),
+        Proof::Checked => "off, by the power command".to_owned(),
+        Proof::Attested => "off, by the operator's word".to_owned(),
     });
     let plans = work.plans.iter().map(|plan| format!("{} ({})", plan.hash, listed(&plan.changes)));
     let table = fields([
@@ -118,6 +97,17 @@ fn replacement(work: &Replacement) -> String {
         ("Overlapping deploys", Some(deploys)),
     ]);
     format!("## {}\n\n{table}", escaped(work.node()))
+}
+
+fn recovery(recovery: &Recovery) -> String {
+    let items = Item::ALL.map(|item| match recovery.checklist.get(&item) {
+        Some(tick) => {
+            [item.to_string(), tick.proof.to_string(), format!("{:.0}", tick.at), tick.note.clone()]
+        }
+        None => [item.to_string(), "not done".into(), String::new(), String::new()],
+    });
+    let items = markdown::table(["Item", "How", "Time", "Note"], items);
+    format!("## Checklist\n\n{items}\nLost: {}.\n", escaped(&recovery.loss()))
 }
 
 pub fn markdown(config: &Config, past: &Past) -> String {
@@ -146,10 +136,11 @@ pub fn markdown(config: &Config, past: &Past) -> String {
         escaped(&operation.title()),
         escaped(config.cluster_name())
     )];
+    sections.extend(operation.recovery.iter().map(recovery));
     sections.extend(operation.done.iter().chain(&operation.current).map(replacement));
     sections.push(format!(
         "## Steps taken from this machine\n\n{}",
-        markdown_table(["Time", "By", "Event", "What"], moments)
+        markdown::table(["Time", "By", "Event", "What"], moments)
     ));
     sections.join("\n").trim_end().to_owned()
 }

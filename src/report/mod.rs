@@ -1,11 +1,15 @@
 //! Text and JSON for people and scripts.
 
 pub mod chat;
+pub mod checklist;
 pub mod console;
 pub mod history;
+mod markdown;
 pub mod outcome;
 mod progress;
 pub mod proposal;
+
+pub mod survey;
 
 pub use progress::Progress;
 

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Format, console};
+use super::{Format, checklist, console};
 use crate::config::Config;
-use crate::plan::{Operation, Replacement};
+use crate::plan::{Goal, Job, Operation, Replacement};
 use crate::problem::Cause;
-use crate::run::Outcome;
+use crate::run::{Outcome, Request};
 
 /// What an unfinished operation has done and still owes.
 pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
@@ -44,6 +44,8 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             ));
         }
     }
+    lines.extend(operation.copy.iter().filter(|copy| copy.started_at.is_some()).map(|copy| format!("the copy on {} is not finished; Docker there starts again by itself, but may be locked", copy.node)));
+    lines.extend(operation.recovery.iter().map(checklist::owed));
     lines.extend(operation.queue.iter().map(|proposal| format!("{} is not begun", proposal.node)));
     lines
 }
@@ -65,6 +67,13 @@ fn summary(work: &Replacement) -> String {
         return format!("Aborted: {} keeps its server and key, as node {id}", work.node());
     }
     let or_none = |text: Option<&String>| text.map_or("none", String::as_str).to_owned();
+    if work.approved.job == Job::Rebuild {
+        return format!(
+            "Rebuilt {}, with key {}",
+            work.node(),
+            or_none(work.new_fingerprint.as_ref())
+        );
+    }
     let mut lines = vec![
         format!("Replaced {}", work.node()),
         format!(
@@ -104,16 +113,48 @@ fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
         "problems": outcome.problems,
         "checks": assessment.map_or(&[][..], |assessment| &assessment.checks),
         "plans": assessment.map_or(&[][..], |assessment| &assessment.proposals),
-        "operation": outcome.operation,
+        "survey": outcome.survey,
+    "operation": outcome.operation,
     })
 }
 
-pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool) {
+fn ending(config: &Config, operation: &Operation) -> Vec<String> {
+    let mut lines = Vec::new();
+    if operation.goal == Goal::Failover {
+        lines.push("The cluster is healthy again.".into());
+    }
+    if let Some(recovery) = &operation.recovery {
+        lines.extend(checklist::lines(recovery));
+        lines.push(format!("Lost: {}.", recovery.loss()));
+        let is_left = |name: &&String| !operation.nodes().any(|node| node == *name);
+        lines.extend(recovery.lost.keys().filter(is_left).map(|name| {
+            format!(
+                "{name} is off and out of the swarm; next: swarmctl replace {name} --dead {name}"
+            )
+        }));
+        lines.push("Older backups need the older unlock key, and bring back the older CA.".into());
+    }
+    let stored = operation.copies.iter().filter(|copy| copy.is_fetched);
+    lines.extend(stored.map(|copy| {
+        format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
+    }));
+    lines
+}
+
+pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Request) {
+    let is_dry_run = request.is_dry_run;
     let done =
         || outcome.operation.iter().filter(|_| !is_dry_run).flat_map(|operation| &operation.done);
     match format {
         Format::Json => console::json(&document(outcome, is_dry_run)),
-        _ => done().for_each(|work| console::data(&summary(work))),
+        _ => {
+            let ended =
+                outcome.operation.iter().filter(|_| !is_dry_run && outcome.problems.is_empty());
+            done()
+                .map(summary)
+                .chain(ended.flat_map(|operation| ending(config, operation)))
+                .for_each(|text| console::data(&text));
+        }
     }
     done().flat_map(suspect_runs).for_each(|warning| console::warn(&warning));
     outcome.problems.iter().for_each(console::problem);
@@ -124,18 +165,26 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, is_dry_run: bool
         Some(operation) if !operation.has_begun() => {
             console::note("Aborted before anything was changed.")
         }
-        None if outcome.problems.is_empty() => console::note("No operation is unfinished."),
+        None if outcome.problems.is_empty() && outcome.survey.is_none() => {
+            console::note("No operation is unfinished.")
+        }
         None => console::note("Nothing was changed."),
-        Some(operation) if !outcome.problems.is_empty() && !has_lost_lock => {
+        Some(operation)
+            if !outcome.problems.is_empty() && !has_lost_lock && operation.is_owed() =>
+        {
             console::note(&format!(
                 "`{}` is unfinished:\n  {}",
                 operation.title(),
                 standing(config, operation).join("\n  ")
             ));
             let can_abort = !operation.is_aborted
+                && operation.recovery.is_none()
                 && operation.current.as_ref().is_none_or(|work| work.apply_started_at.is_none());
             let or_abort = if can_abort { "; or undo it: swarmctl abort" } else { "" };
-            console::hint(&format!("go on, from any machine: swarmctl resume{or_abort}"));
+            console::hint(&format!(
+                "go on, from any machine: {}{or_abort}",
+                operation.command_to_go_on()
+            ));
         }
         Some(_) => {}
     }

@@ -60,6 +60,7 @@ impl Progress {
             Event::Failed(Action::Publish { is_first_try: true }, problem) => console::warn(
                 &format!("{}; the push is tried again after the promotion", problem.message),
             ),
+            Event::Failed(action, problem) if action.may_fail() => console::warn(&problem.message),
             Event::Retrying(problem) => self.step(&format!(
                 "trying again: {}",
                 problem.message.lines().next().unwrap_or_default()

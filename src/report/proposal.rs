@@ -1,9 +1,9 @@
 //! The plan, as the operator reads it before answering.
 
-use super::outcome;
+use super::{checklist, outcome};
 use crate::config::Config;
 use crate::plan::preflight::{Assessment, Verdict};
-use crate::plan::{Operation, Proposal};
+use crate::plan::{Job, Operation, Proposal};
 use crate::problem::listed;
 
 pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessment) -> String {
@@ -52,18 +52,27 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
             .map(|problem| format!("  it stopped on: {}", problem.message.replace('\n', "\n    "))),
     );
     lines.extend(overrides(operation));
+    lines.extend(
+        operation.recovery.iter().flat_map(checklist::lines).map(|line| format!("  {line}")),
+    );
     lines.extend(outcome::standing(config, operation).into_iter().map(|line| format!("  {line}")));
     match &operation.current {
         Some(_) if operation.is_aborted => lines.push("  its role, labels and availability, moved services and the stand-in go back to what they were; tasks stay where they run".into()),
 Some(work) if work.failed.is_some() && !work.is_applied => {
             lines.push(format!("  the new server of {} is made again; if it does not let us in, its disk is not inspected", work.node()));
         }
-        Some(work) if work.apply_started_at.is_none() => {
+        Some(work) if work.apply_started_at.is_none() && work.approved.job != Job::Rebuild => {
             lines.push(proposal(config, &work.approved))
         }
         _ => {}
     }
-    lines.extend(operation.queue.iter().map(|queued| proposal(config, queued)));
+    lines.extend(
+        operation
+            .queue
+            .iter()
+            .filter(|_| operation.recovery.is_none())
+            .map(|queued| proposal(config, queued)),
+    );
     lines.join("\n")
 }
 
@@ -72,6 +81,10 @@ pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> St
         Some(work) if work.apply_started_at.is_some() => {
             format!("Terraform has yet to:{}", changes(changed))
         }
+        _ if changed.job == Job::Rebuild => {
+            format!("To rebuild {}, Terraform will:{}", changed.node, changes(changed))
+        }
+        _ if operation.recovery.is_some() => proposal(config, changed),
         _ => format!("The plan has changed.\n{}", proposal(config, changed)),
     }
 }

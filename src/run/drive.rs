@@ -9,6 +9,7 @@ use super::retry::Backoff;
 use super::{Event, World};
 use crate::cluster::{Raft, Snapshot};
 use crate::config::Config;
+use crate::plan::emergency::Survey;
 use crate::plan::{self, Action, Context, Evidence, Inquiry, Operation, Step, Wait, WaitKind};
 use crate::problem::{Cause, Fault, Problem};
 
@@ -22,6 +23,9 @@ pub struct Driver<'a, W> {
     pub operation: Operation,
     pub parked: Vec<Operation>,
     pub evidence: Evidence,
+    /// `failover` never takes the lock, and `dr` only once there is a leader.
+    pub has_lock: bool,
+    pub survey: Option<Survey>,
 }
 
 /// The bounds that make every run end.
@@ -53,8 +57,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     pub fn observe(&mut self) -> Snapshot {
-        let leaving = self.operation.remaining().next().map(|proposal| proposal.node.as_str());
-        let snapshot = self.world.observe(leaving);
+        let snapshot = self.world.observe(&self.operation);
         let raft = Raft::of(&snapshot, &self.config.cluster.id).ok();
         self.evidence.saw(raft.as_ref(), snapshot.now);
         if let (Some(raft), Some(work)) = (raft, &mut self.operation.current) {
@@ -118,6 +121,7 @@ impl<W: World> Driver<'_, W> {
                     self.evidence.time_passed();
                     self.world.confirm().map(|()| self.operation.approve(*proposal))
                 }
+                Step::SeizeLock => self.seize_lock(me),
                 Step::Wait(wait) => self.wait(&wait, &mut limits),
                 Step::Act(action) => match self.act(&action, me) {
                     Ok(()) => limits.progressed(
@@ -134,11 +138,14 @@ impl<W: World> Driver<'_, W> {
 
     /// The lease keeper interrupts too, when it finds the lock taken.
     fn why_interrupted(&self, me: &Holder) -> Problem {
-        match lock::amend(self.world, me, |_| {}) {
-            Err(fault) if fault.problem.cause == Cause::Lock => fault.problem,
+        match self.has_lock.then(|| lock::amend(self.world, me, |_| {})) {
+            Some(Err(fault)) if fault.problem.cause == Cause::Lock => fault.problem,
             _ => Cause::Interrupted.problem(
                 "interrupted",
-                "see where things stand, without changing anything: swarmctl resume --dry-run",
+                format!(
+                    "see where things stand, without changing anything: {} --dry-run",
+                    self.operation.command_to_go_on()
+                ),
             ),
         }
     }
@@ -163,9 +170,7 @@ impl<W: World> Driver<'_, W> {
     /// One try. Whatever goes wrong, the next decision is made from a new snapshot.
     fn act(&mut self, action: &Action, me: &Holder) -> Result<(), Fault> {
         let mut intended = self.operation.clone();
-        if let Some(work) = &mut intended.current {
-            action.intend(work, self.world.now());
-        }
+        action.intend(&mut intended, self.world.now());
         // This is also the check that the lock is still ours.
         if let Err(fault) = self.save(me, &intended) {
             self.evidence.time_passed();
@@ -176,29 +181,48 @@ impl<W: World> Driver<'_, W> {
 
         let outcome = self.world.act(action);
         self.evidence.acted(action);
-        if let Some(work) = &mut self.operation.current {
-            match &outcome {
-                Ok(()) => action.conclude(work, self.world.now()),
-                Err(fault) if !fault.may_have_happened => action.retract(work),
-                Err(_) => {}
-            }
+        match &outcome {
+            Ok(()) => action.conclude(&mut self.operation, self.world.now()),
+            Err(fault) if !fault.may_have_happened => action.retract(&mut self.operation),
+            Err(_) => {}
         }
         if self.operation != intended {
             // If this fails, the next intent carries it.
-            let _ = self.save(me, &self.operation);
+            let _ = self.save(me, &self.operation.clone());
         }
         match &outcome {
             Ok(()) => self.report(Event::Acted(action)),
             Err(fault) => self.report(Event::Failed(action, &fault.problem)),
         }
-        if *action == (Action::Publish { is_first_try: true }) { Ok(()) } else { outcome }
+        if action.may_fail() { Ok(()) } else { outcome }
     }
 
     pub fn with_parked(&self, operation: Option<&Operation>) -> Vec<Operation> {
         self.parked.iter().chain(operation).cloned().collect()
     }
 
-    fn save(&self, me: &Holder, operation: &Operation) -> Result<(), Fault> {
+    /// Whatever the ledger held belongs to a cluster that is gone.
+    fn seize_lock(&mut self, me: &Holder) -> Result<(), Problem> {
+        let mut operation = self.operation.clone();
+        Backoff::new(self.config.timeouts.retry).persist(self.world, &self.operation, |world| {
+            let seen = world.read()?;
+            if let Some(recovery) =
+                operation.recovery.as_mut().filter(|_| seen.ledger.holder.as_ref() != Some(me))
+            {
+                recovery.supersede(&seen.ledger.operations);
+            }
+            lock::take(world, &seen, me, std::slice::from_ref(&operation))
+                .map_err(|fault| fault.problem.transient())
+        })?;
+        (self.operation, self.has_lock) = (operation, true);
+        self.world.keep_lease(Some(me));
+        Ok(())
+    }
+
+    pub fn save(&mut self, me: &Holder, operation: &Operation) -> Result<(), Fault> {
+        if !self.has_lock {
+            return self.world.leave_note(operation);
+        }
         lock::amend(self.world, me, |ledger| ledger.operations = self.with_parked(Some(operation)))
     }
 }

@@ -2,6 +2,7 @@
 //! simulation runs the same code as production.
 
 mod drive;
+mod emergency;
 pub mod lock;
 mod retry;
 mod session;
@@ -11,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use session::{Aim, Outcome, Request, execute};
 
 use crate::cluster::Snapshot;
+use crate::plan::emergency::Survey;
 use crate::plan::preflight::Assessment;
 use crate::plan::{Action, Fact, Finding, Inquiry, Operation, Proposal};
 use crate::problem::{Fault, Problem};
@@ -23,8 +25,12 @@ pub trait World: lock::Store {
     fn is_gone(&self, holder: &lock::Holder) -> bool;
     /// Renews the holder's lease in the background, until called with `None`.
     fn keep_lease(&mut self, holder: Option<&lock::Holder>);
-    /// `leaving` is the last manager that later calls should go through.
-    fn observe(&mut self, leaving: Option<&str>) -> Snapshot;
+    /// Asks the managers, and the other hosts that the operation depends on.
+    fn observe(&mut self, operation: &Operation) -> Snapshot;
+    /// Keeps a recovery's record while there is no cluster to keep it.
+    fn leave_note(&mut self, operation: &Operation) -> Result<(), Fault>;
+    /// What the operator types, if there is a terminal.
+    fn ask(&mut self, question: &str) -> Option<String>;
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault>;
     fn act(&mut self, action: &Action) -> Result<(), Fault>;
     /// Asks whether to go ahead with what was last reported.
@@ -35,6 +41,8 @@ pub trait World: lock::Store {
 #[derive(Clone, Copy, Debug)]
 pub enum Event<'a> {
     Assessed(&'a Assessment),
+    Surveyed(&'a Survey),
+    Outlined(&'a [String]),
     /// An unfinished operation is about to go on.
     Found,
     PlanChanged(&'a Proposal),

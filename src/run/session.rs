@@ -8,19 +8,36 @@ use super::retry::Backoff;
 use super::{Event, World};
 use crate::cluster::{Raft, Sight};
 use crate::config::Config;
+use crate::plan::emergency::Survey;
+use crate::plan::emergency::choose::Choices;
 use crate::plan::preflight::{self, Assessment};
-use crate::plan::{Context, Evidence, Inquiry, Operation, Overrides, Step, abort};
+use crate::plan::{Context, Evidence, Goal, Inquiry, Operation, Overrides, Step, abort};
 use crate::problem::{Cause, Problem};
 
 /// Before anything has started, a prompt answer is worth more than a long retry.
-const PREFLIGHT_PATIENCE: SignedDuration = SignedDuration::from_secs(3);
-const LONGEST_ELECTION: SignedDuration = SignedDuration::from_secs(25);
+pub const PREFLIGHT_PATIENCE: SignedDuration = SignedDuration::from_secs(3);
+pub const LONGEST_ELECTION: SignedDuration = SignedDuration::from_secs(25);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Aim {
     Replace(Vec<String>),
     Resume,
     Abort,
+    Failover,
+    /// Of this follower, or of any.
+    Backup(Option<String>),
+    Recover(Choices),
+}
+
+impl Aim {
+    pub fn goal(&self) -> Goal {
+        match self {
+            Self::Failover => Goal::Failover,
+            Self::Backup(_) => Goal::Backup,
+            Self::Recover(_) => Goal::Recover,
+            _ => Goal::Replace,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +58,7 @@ pub struct Outcome {
     /// Absent when nothing was changed, unless a dry run found one.
     pub operation: Option<Operation>,
     pub assessment: Option<Assessment>,
+    pub survey: Option<Survey>,
     /// Empty on success.
     pub problems: Vec<Problem>,
 }
@@ -48,42 +66,69 @@ pub struct Outcome {
 pub fn execute(world: &mut impl World, config: &Config, request: &Request) -> Outcome {
     let operation = Operation {
         id: request.id.clone(),
+        goal: request.aim.goal(),
         operator: request.holder.operator.clone(),
         reason: request.reason.clone(),
         tool_version: env!("CARGO_PKG_VERSION").into(),
         overrides: request.overrides.clone(),
         ..Operation::default()
     };
-    let mut driver =
-        Driver { world, config, operation, parked: Vec::new(), evidence: Evidence::default() };
+    let mut driver = Driver {
+        world,
+        config,
+        operation,
+        parked: Vec::new(),
+        evidence: Evidence::default(),
+        has_lock: false,
+        survey: None,
+    };
     let mut assessment = None;
-    let mut has_lock = false;
-    let ended = driver.prepare(request, &mut assessment).and_then(|seen| match seen {
-        Some(seen) if !request.is_dry_run => {
-            let me = driver.start(&seen, &request.holder).map_err(|problem| vec![problem])?;
-            has_lock = true;
-            driver.run_locked(&me)
+    let mut has_started = false;
+    let ended = driver.prepare(request, &mut assessment).and_then(|start| {
+        if request.is_dry_run || matches!(start, Start::Nothing) {
+            return Ok(());
         }
-        _ => Ok(()),
+        let me = driver.start(&start, &request.holder).map_err(|problem| vec![problem])?;
+        has_started = true;
+        driver.run_to_end(&me)
     });
-    // Without the lock nothing was stored, so the record in memory describes nothing real.
-    let is_real = has_lock || request.is_dry_run;
+    // Until then nothing was stored, so the record in memory describes nothing real.
+    let is_real = has_started || request.is_dry_run;
     let operation = Some(driver.operation)
         .filter(|operation| is_real && (operation.has_begun() || operation.is_aborted));
-    Outcome { operation, assessment, problems: ended.err().unwrap_or_default() }
+    Outcome {
+        operation,
+        assessment,
+        survey: driver.survey,
+        problems: ended.err().unwrap_or_default(),
+    }
+}
+
+enum Start {
+    Nothing,
+    /// Holds the ledger that the plan was made against.
+    UnderLock(Stored),
+    WithoutLock,
 }
 
 /// The index of the unfinished operation that the request continues.
 fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Problem> {
-    let Aim::Replace(targets) = &request.aim else {
-        return Ok(ledger.operations.len().checked_sub(1));
+    let busy = || lock::busy(&Ledger { holder: None, ..ledger.clone() });
+    let same_goal =
+        ledger.operations.iter().rposition(|operation| operation.goal == request.aim.goal());
+    let targets = match &request.aim {
+        Aim::Replace(targets) => targets,
+        Aim::Resume | Aim::Abort => return Ok(ledger.operations.len().checked_sub(1)),
+        _ if same_goal.is_some() || ledger.operations.is_empty() => return Ok(same_goal),
+        _ => return Err(busy()),
     };
     let covers = |operation: &Operation| {
         let names: Vec<_> = operation.nodes().collect();
         let is_taken_back = operation.is_aborted
             && operation.remaining().map(|proposal| &proposal.node).eq(targets);
-        is_taken_back
-            || names.len() == targets.len() && targets.iter().all(|target| names.contains(&target))
+        let is_same =
+            names.len() == targets.len() && targets.iter().all(|target| names.contains(&target));
+        operation.goal == Goal::Replace && (is_taken_back || is_same)
     };
     if let Some(index) = ledger.operations.iter().position(covers) {
         return Ok(Some(index));
@@ -97,21 +142,26 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
     };
     let is_repair =
         targets.iter().all(|target| request.overrides.dead.contains(target) && !is_in_hand(target));
-    if ledger.operations.is_empty() || is_repair {
-        Ok(None)
-    } else {
-        Err(lock::busy(&Ledger { holder: None, ..ledger.clone() }))
-    }
+    if ledger.operations.is_empty() || is_repair { Ok(None) } else { Err(busy()) }
 }
 
 impl<W: World> Driver<'_, W> {
-    /// Returns the ledger that the plan was made against, or `None` when there is nothing to do.
     fn prepare(
         &mut self,
         request: &Request,
         assessed: &mut Option<Assessment>,
-    ) -> Result<Option<Stored>, Vec<Problem>> {
-        self.look(Inquiry::Machines, PREFLIGHT_PATIENCE);
+    ) -> Result<Start, Vec<Problem>> {
+        match &request.aim {
+            Aim::Failover => {
+                return Ok(if self.plan_failover()? { Start::WithoutLock } else { Start::Nothing });
+            }
+            Aim::Recover(choices) if !self.is_recovery_in_ledger() => {
+                return self.plan_recovery(request, choices).map(|()| Start::WithoutLock);
+            }
+            // These work from the local pins, with Terraform's backend down.
+            Aim::Recover(_) | Aim::Backup(_) => {}
+            _ => self.look(Inquiry::Machines, PREFLIGHT_PATIENCE),
+        }
         let seen = match (self.await_leader(), &request.aim) {
             (Ok(()), _) => lock::await_vacancy(self.world, self.config.timeouts.retry)
                 .map_err(|problem| vec![problem])?,
@@ -142,9 +192,18 @@ impl<W: World> Driver<'_, W> {
                 }
                 self.operation.queue = assessment.proposals.clone();
             }
-            (None, _) => return Ok(None),
+            (None, Aim::Backup(node)) => self.plan_backup(node.as_ref())?,
+            (None, _) => return Ok(Start::Nothing),
         }
-        Ok(Some(seen))
+        Ok(Start::UnderLock(seen))
+    }
+
+    /// In a split, each side has a ledger, and neither counts.
+    fn is_recovery_in_ledger(&mut self) -> bool {
+        Raft::of(&self.observe(), &self.config.cluster.id).is_ok()
+            && self.world.read().is_ok_and(|stored| {
+                stored.ledger.operations.iter().any(|operation| operation.goal == Goal::Recover)
+            })
     }
 
     /// An operation that began during our preflight explains its findings, and makes their hints harmful.
@@ -175,7 +234,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// Answers a question that only looks.
-    fn find_out<T>(
+    pub fn find_out<T>(
         &mut self,
         patience: SignedDuration,
         question: impl Fn(Context) -> Result<T, Step>,
@@ -198,7 +257,7 @@ impl<W: World> Driver<'_, W> {
         Err(vec![Cause::Interrupted.problem("interrupted", "run the same command again")])
     }
 
-    fn reopen(&mut self, request: &Request) -> Result<(), Problem> {
+    pub fn reopen(&mut self, request: &Request) -> Result<(), Problem> {
         let snapshot = self.observe();
         let operation = &mut self.operation;
         operation.overrides.add(request.overrides.clone());
@@ -206,6 +265,10 @@ impl<W: World> Driver<'_, W> {
             operation.take_back_abort();
         }
         operation.reason = operation.reason.take().or(request.reason.clone());
+        operation.copies.retain(|copy| copy.failure.is_none());
+        if let (Some(recovery), Aim::Recover(choices)) = (&mut operation.recovery, &request.aim) {
+            super::emergency::amend(recovery, choices)?;
+        }
         let Some(work) = &mut operation.current else {
             return Ok(());
         };
@@ -231,27 +294,35 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// Asks, opens the window and takes the lock.
-    fn start(&mut self, seen: &Stored, holder: &Holder) -> Result<Holder, Problem> {
+    fn start(&mut self, start: &Start, holder: &Holder) -> Result<Holder, Problem> {
         self.world.confirm()?;
         let now = self.world.now();
         let me = Holder { since: now, ..holder.clone() };
         if self.operation.started_at == Timestamp::UNIX_EPOCH {
             self.operation.started_at = now;
         }
-        let nodes = i32::try_from(self.operation.remaining().count().max(1)).unwrap_or(1);
+        let nodes = match self.operation.goal {
+            Goal::Recover => self.config.managers().count() + 1,
+            _ => self.operation.remaining().count().max(1),
+        };
+        let nodes = i32::try_from(nodes).unwrap_or(1);
         self.operation.window_ends_at = now + self.config.window.length * nodes;
         self.operation.stopped_by.clear();
 
+        let Start::UnderLock(seen) = start else {
+            return Ok(me);
+        };
         let (retry, operations) =
             (self.config.timeouts.retry, self.with_parked(Some(&self.operation)));
         Backoff::new(retry).persist(self.world, &self.operation, |world| {
             lock::take(world, seen, &me, &operations)
         })?;
+        self.has_lock = true;
+        self.world.keep_lease(Some(&me));
         Ok(me)
     }
 
-    fn run_locked(&mut self, me: &Holder) -> Result<(), Vec<Problem>> {
-        self.world.keep_lease(Some(me));
+    fn run_to_end(&mut self, me: &Holder) -> Result<(), Vec<Problem>> {
         self.evidence.time_passed();
         self.report(Event::Started);
 
@@ -268,7 +339,12 @@ impl<W: World> Driver<'_, W> {
 
     /// Frees the lock. An unfinished operation stays in the ledger, parked.
     fn release(&mut self, me: &Holder) -> Result<(), Problem> {
-        let is_parked = self.operation.has_begun() && self.operation.remaining().next().is_some();
+        if !self.has_lock {
+            // The note of the last intent serves if this one fails.
+            let _ = self.world.leave_note(&self.operation);
+            return Ok(());
+        }
+        let is_parked = self.operation.has_begun() && self.operation.is_owed();
         let operations = self.with_parked(is_parked.then_some(&self.operation));
         let retry = self.config.timeouts.retry;
         let backoff = if self.world.is_interrupted() {

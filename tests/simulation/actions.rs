@@ -42,6 +42,7 @@ fn kind(action: &Action) -> &'static str {
         Action::Restore { .. } => 11,
         Action::Publish { .. } | Action::Distribute => 12,
         Action::Dispatch { .. } => 13,
+        other => unreachable!("{other:?} is not simulated"),
     }]
 }
 

@@ -179,7 +179,15 @@ impl World for Process<'_> {
         keepers.extend(holder.map(|holder| holder.pid));
     }
 
-    fn observe(&mut self, _leaving: Option<&str>) -> Snapshot {
+    fn leave_note(&mut self, _operation: &Operation) -> Result<(), Fault> {
+        unreachable!("every simulated goal holds the lock")
+    }
+
+    fn ask(&mut self, _question: &str) -> Option<String> {
+        None
+    }
+
+    fn observe(&mut self, _operation: &Operation) -> Snapshot {
         self.meet_rival(false);
         let model = &mut *self.model.borrow_mut();
         model.call();

@@ -1,1 +1,316 @@
 //! `failover`, `backup` and `dr`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use rustix::process::Signal;
+use swarmctl_lab::{Lab, MANAGERS, wait_until};
+
+use crate::support::*;
+
+const LOST_TWO: &str = "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3";
+const FORCE: &str = "--force-new-cluster manager-1";
+
+/// A lab whose pins are on this machine, and whose backups go to the operator's key.
+fn prepared() -> Lab {
+    let lab = Lab::start();
+    let recipient = fs::read_to_string(lab.dir().join("operator_key.pub")).unwrap();
+    configure(&lab, &format!("backup.recipients = ['{}']", recipient.trim()));
+    lab.exec(
+        "manager-1",
+        "echo hush | docker secret create password -; echo a | docker config create settings -",
+    );
+    swarmctl(&lab, "keys pull").exits(0);
+    lab
+}
+
+/// Keeps the unlock key in a file, as a vault would.
+fn autolock(lab: &Lab) -> String {
+    let key = lab
+        .exec("manager-1", "docker swarm update --autolock >/dev/null; docker swarm unlock-key -q");
+    fs::write(lab.dir().join("vault"), &key).unwrap();
+    configure(lab, "unlock.get = ['cat', 'vault']\nunlock.store = ['sh', '-c', 'cat >vault']");
+    for host in MANAGERS {
+        wait_until("the node's key is encrypted", PATIENCE, || {
+            lab.try_exec(
+                host,
+                "grep -q ENCRYPTED /var/lib/docker/swarm/certificates/swarm-node.key",
+            )
+            .is_ok()
+        });
+    }
+    key
+}
+
+fn destroy(lab: &Lab, hosts: &[&str]) {
+    let containers = hosts.iter().map(|host| lab.container(host));
+    assert!(
+        lab.command("docker")
+            .args(["rm", "-fv"])
+            .args(containers)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+}
+
+fn stored(lab: &Lab) -> String {
+    let list = |kind: &str| {
+        format!(
+            "docker {kind} ls --format '{{{{.ID}}}} {{{{.Name}}}}' | grep -v -e swarmctl-lock -e probe-;"
+        )
+    };
+    lab.exec(&lab.leader(), &["service", "secret", "config"].map(list).concat())
+}
+
+/// The join tokens and the CA.
+fn trust(lab: &Lab) -> Vec<String> {
+    ["join-token -q worker", "join-token -q manager", "ca"]
+        .map(|what| lab.exec(&lab.leader(), &format!("docker swarm {what}")))
+        .into()
+}
+
+fn backups(lab: &Lab) -> Vec<PathBuf> {
+    let files =
+        fs::read_dir(lab.dir().join("state/backups")).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().unwrap() == "age").collect()
+}
+
+struct Disaster {
+    before: Before,
+    stored: String,
+    trust: Vec<String>,
+}
+
+impl Disaster {
+    fn ahead(lab: &Lab) -> Self {
+        Self { before: Before::of(lab), stored: stored(lab), trust: trust(lab) }
+    }
+
+    #[track_caller]
+    fn assert_recovered(&self, lab: &Lab) {
+        self.before.assert_replaced(lab, &MANAGERS);
+        self.assert_state_kept_and_trust_renewed(lab);
+    }
+
+    #[track_caller]
+    fn assert_state_kept_and_trust_renewed(&self, lab: &Lab) {
+        assert_eq!(stored(lab), self.stored);
+        assert!(trust(lab).iter().all(|secret| !self.trust.contains(secret)));
+        wait_until("the services run", PATIENCE, || {
+            lab.exec("manager-1", "docker service ls --format '{{.Replicas}}'") == "5/5\n3/3\n1/1"
+        });
+        swarmctl(lab, "quorum").exits(0);
+    }
+}
+
+#[test]
+fn failover_brings_back_two_stopped_managers_without_terraform_or_github() {
+    let lab = prepared();
+    let before = Before::of(&lab);
+    swarmctl(&lab, "failover").exits(0).says("Nothing was changed");
+    swarmctl(&lab, LOST_TWO).exits(1).says("the cluster has quorum");
+    let requests = lab.github().requests().len();
+    lab.exec("manager-2", "systemctl stop docker");
+    lab.kill("manager-3");
+    let survivor = lab.exec("manager-1", "cat /run/docker.pid");
+
+    with_config(&lab, "terraform.command = 'false'", || {
+        swarmctl(&lab, "failover --yes")
+            .exits(0)
+            .says("1. restart Docker on manager-2")
+            .says("2. power on manager-3")
+            .says("healthy again");
+    });
+    assert_eq!(lab.exec("manager-1", "cat /run/docker.pid"), survivor);
+    assert!(lab.github().requests()[requests..].iter().all(|(_, path)| !path.contains("/repos/")));
+    assert!(is_writable(&lab, "manager-3"));
+    before.assert_cluster(&lab, &[]);
+}
+
+#[test]
+fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
+    let lab = prepared();
+    let disaster = Disaster::ahead(&lab);
+    swarmctl(&lab, "dr --print")
+        .exits(0)
+        .says(&lab.fingerprint("manager-2"))
+        .says("./power off manager-3");
+    destroy(&lab, &["manager-2", "manager-3"]);
+
+    swarmctl(&lab, "failover --yes").exits(1).says("this is now a disaster recovery");
+    swarmctl(&lab, "dr --yes --survivor manager-1")
+        .exits(1)
+        .says("--lost manager-2 --lost manager-3");
+    swarmctl(&lab, LOST_TWO)
+        .exits(1)
+        .says("`force manager-1` was not typed")
+        .says("Nothing was changed");
+
+    let mut first = Running::start(command(&lab, &format!("{LOST_TWO} {FORCE}")));
+    first.until("[x] secure the Raft state").signal(Signal::KILL);
+    drop(first);
+    // Another machine has the pins and nothing else.
+    fs::remove_file(lab.dir().join("state/recovery.json")).unwrap();
+    let mut second = Running::start(command(&lab, &format!("dr --yes {FORCE}")));
+    second.until("s rotate the swarm CA").signal(Signal::KILL);
+    drop(second);
+    swarmctl(&lab, "quorum").exits(1).says("rotate the remaining host keys");
+    swarmctl(&lab, "dr --yes").exits(0).says("changes that manager-1 never committed");
+
+    disaster.assert_recovered(&lab);
+    swarmctl(&lab, "history last")
+        .says("| name each lost manager | attested |")
+        .says("| confirm that each is off | checked |");
+    let [backup] = &backups(&lab)[..] else { panic!("not one backup") };
+    assert_eq!(fs::metadata(backup).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn backup_is_encrypted_and_leaves_an_autolocked_follower_reachable() {
+    let lab = prepared();
+    let key = autolock(&lab);
+    let engine = || lab.exec("manager-3", "cat /run/docker.pid");
+    let before = engine();
+    with_config(&lab, "backup.recipients = []", || {
+        drop(swarmctl(&lab, "backup --yes").exits(1).says("--plaintext"))
+    });
+    let wrong = format!("unlock.get = ['echo', 'SWMKEY-1-{}']", "A".repeat(43));
+    with_config(&lab, &wrong, || {
+        drop(swarmctl(&lab, "backup manager-3 --yes").exits(1).says("does not fit"))
+    });
+    swarmctl(&lab, "backup manager-1 --yes").exits(1).says("not a follower");
+    assert_eq!(engine(), before);
+
+    let ran = swarmctl(&lab, "backup manager-3 --yes -vv").exits(0).says("this stops agent");
+    assert!(!format!("{}{}", ran.stdout, ran.stderr).contains(&key));
+    assert_ne!(engine(), before);
+    assert!(is_writable(&lab, "manager-3"));
+    assert_eq!(lab.exec("manager-3", "find /var/lib/swarmctl -type f -size +1k"), "");
+    assert!(fs::read(&backups(&lab)[0]).unwrap().starts_with(b"age-encryption.org/v1"));
+    let mut check = lab.command("sh");
+    assert!(
+        check
+            .args(["-c", "cd state/backups && sha256sum --quiet -c ./*.sha256"])
+            .status()
+            .unwrap()
+            .success()
+    );
+
+    lab.kill("manager-2");
+    swarmctl(&lab, "backup manager-3 --yes").exits(1).says("cannot spare");
+}
+
+#[test]
+#[ignore = "slow"]
+fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
+    let lab = prepared();
+    let old_key = autolock(&lab);
+    let disaster = Disaster::ahead(&lab);
+    swarmctl(&lab, "backup --yes").exits(0);
+    let backup = backups(&lab).remove(0);
+    let node =
+        swarmctl(&lab, "history last --format json").json()["operation"]["copies"][0]["node"]
+            .clone();
+    lab.exec("manager-1", "echo b | docker config create after-the-backup -");
+    destroy(&lab, &MANAGERS);
+
+    swarmctl(&lab, "dr --yes").exits(1).says("--from-backup");
+    let restore = format!(
+        "dr --yes --from-backup {} --identity operator_key --lost manager-1 --lost manager-2 --lost manager-3 --force-new-cluster {node}",
+        backup.display()
+    );
+    Running::start(command(&lab, &restore)).until("the new host presents").signal(Signal::KILL);
+    swarmctl(&lab, &restore).exits(0).says("every change since");
+    disaster.assert_recovered(&lab);
+    let key = lab.exec("manager-1", "docker swarm unlock-key -q");
+    assert_ne!(key, old_key);
+    assert_eq!(fs::read_to_string(lab.dir().join("vault")).unwrap().trim(), key);
+    assert_eq!(backups(&lab).len(), 2);
+}
+
+#[test]
+#[ignore = "slow"]
+fn dr_fences_partitioned_managers_and_failover_leaves_them_off() {
+    let lab = prepared();
+    autolock(&lab);
+    let disaster = Disaster::ahead(&lab);
+    lab.partition("manager-2");
+    lab.partition("manager-3");
+    let start = format!("{LOST_TWO} {FORCE} --from-snapshot");
+    with_config(&lab, "unlock.get = ['true']", || {
+        drop(swarmctl(&lab, &start).exits(1).says("Nothing was changed"))
+    });
+
+    Running::start(command(&lab, &start)).until("[x] secure the Raft state").signal(Signal::KILL);
+    fs::remove_file(lab.dir().join("state/recovery.json")).unwrap();
+    swarmctl(&lab, "failover --yes").exits(1).says("a disaster recovery has fenced it");
+    assert!(lab.try_exec("manager-2", "true").is_err());
+
+    swarmctl(&lab, &format!("dr --yes {FORCE}")).exits(0).says("since the snapshot was taken");
+    disaster.assert_recovered(&lab);
+}
+
+#[test]
+#[ignore = "slow"]
+fn dr_resolves_a_split_for_the_side_that_is_named() {
+    let lab = prepared();
+    let disaster = Disaster::ahead(&lab);
+    let address = lab.address("manager-3");
+    lab.exec(
+        "manager-3",
+        &format!("docker swarm init --force-new-cluster --advertise-addr {address}"),
+    );
+    wait_until("the split shows", PATIENCE, || {
+        swarmctl(&lab, "quorum").stdout.to_lowercase().contains("split")
+    });
+    swarmctl(&lab, "failover --yes").exits(1).says("does not mend a split");
+
+    swarmctl(&lab, "dr --yes --survivor manager-1 --lost manager-3")
+        .exits(0)
+        .says("needs no force");
+    disaster.assert_state_kept_and_trust_renewed(&lab);
+    assert_eq!(lab.nodes().len(), 5);
+    assert!(MANAGERS.iter().all(|host| lab.ssh_login(host, &lab.secret())));
+}
+
+#[test]
+#[ignore = "slow"]
+fn failover_unlocks_and_power_cycles_but_spares_managers_that_only_we_cannot_reach() {
+    let lab = prepared();
+    autolock(&lab);
+    for host in ["manager-2", "manager-3"] {
+        lab.exec(host, "echo 'table inet ssh { chain input { type filter hook input priority 0; tcp dport 22 drop; }; }' | nft -f -");
+    }
+    swarmctl(&lab, "failover --yes");
+    swarmctl(&lab, &format!("{LOST_TWO} {FORCE}")).exits(1).says("the cluster has quorum");
+    for host in ["manager-2", "manager-3"] {
+        lab.exec(host, "nft delete table inet ssh");
+        lab.partition(host);
+    }
+    swarmctl(&lab, "failover --yes")
+        .exits(0)
+        .says("power manager-2 off and on")
+        .says("unlock manager-3");
+    assert!(is_writable(&lab, "manager-2"));
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_force_that_hangs_is_inspected_and_repeated_only_on_request() {
+    let lab = prepared();
+    configure(&lab, "timeouts.raft = '40s'");
+    destroy(&lab, &["manager-2", "manager-3"]);
+    let mut run = Running::start(command(&lab, &format!("{LOST_TWO} {FORCE}")));
+    run.until("s force a new cluster on");
+    lab.exec("manager-1", "kill -STOP $(cat /run/docker.pid)");
+    let ran = run.finish().exits(1).says("--force-again");
+    assert_eq!(ran.stderr.matches("s force a new cluster on").count(), 1);
+
+    lab.exec("manager-1", "kill -KILL $(cat /run/docker.pid)");
+    Running::start(command(&lab, &format!("dr --yes --force-again {FORCE}")))
+        .until("[x] force a new cluster");
+    assert!(is_writable(&lab, "manager-1"));
+}

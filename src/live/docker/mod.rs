@@ -149,6 +149,14 @@ impl Docker {
         Ok(wire::local_items(&containers, &volumes))
     }
 
+    /// The services and plain containers that run here. It needs no leader.
+    pub async fn running(&self) -> Result<Vec<String>, Fault> {
+        let containers = self.get(self.quick, "/containers/json").await?;
+        let names: std::collections::BTreeSet<_> =
+            wire::items(&containers).map(wire::container_user).collect();
+        Ok(names.into_iter().collect())
+    }
+
     /// Listing volumes calls every volume plugin, and warns of those that fail.
     pub async fn plugin_problems(&self, required: &[String]) -> Result<Vec<Problem>, Fault> {
         let (plugins, volumes) =

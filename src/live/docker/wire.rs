@@ -151,6 +151,15 @@ pub fn task(task: &Value) -> Task {
     }
 }
 
+fn container_name(container: &Value) -> String {
+    container["Names"][0].as_str().unwrap_or_default().trim_start_matches('/').to_owned()
+}
+
+/// Its service, or else its own name.
+pub fn container_user(container: &Value) -> String {
+    text(&container["Labels"][SERVICE_LABEL]).unwrap_or_else(|| container_name(container))
+}
+
 pub fn local_items(containers: &Value, volumes: &Value) -> Vec<LocalItem> {
     let mut users = BTreeMap::<(LocalKind, String), Vec<String>>::new();
     for volume in items(&volumes["Volumes"]) {
@@ -161,11 +170,9 @@ pub fn local_items(containers: &Value, volumes: &Value) -> Vec<LocalItem> {
         }
     }
     for container in items(containers) {
-        let name =
-            container["Names"][0].as_str().unwrap_or_default().trim_start_matches('/').to_owned();
-        let user = text(&container["Labels"][SERVICE_LABEL]).unwrap_or(name.clone());
+        let user = container_user(container);
         if container["Labels"][TASK_LABEL].is_null() {
-            users.entry((LocalKind::Container, name)).or_default();
+            users.entry((LocalKind::Container, container_name(container))).or_default();
         }
         for mount in items(&container["Mounts"]) {
             let entry = match mount["Type"].as_str() {

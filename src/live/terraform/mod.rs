@@ -69,13 +69,16 @@ impl Terraform {
     fn variables<'a>(
         &'a self,
         join: Option<&'a Join>,
-    ) -> impl Iterator<Item = (&'a String, &'a String)> {
+    ) -> impl Iterator<Item = (&'a String, &'a str)> {
         let settings = &self.config.terraform;
         let ticket = join.map(|(_, ticket)| ticket);
-        let token = settings.join_token_var.as_ref().zip(ticket.map(|ticket| &ticket.token));
-        token
-            .into_iter()
-            .chain(settings.join_address_var.as_ref().zip(ticket.map(|ticket| &ticket.address)))
+        // With no cluster to join, both are empty.
+        let (token, address) = ticket.map_or(("", ""), |ticket| (&ticket.token, &ticket.address));
+        settings
+            .join_token_var
+            .iter()
+            .zip([token])
+            .chain(settings.join_address_var.iter().zip([address]))
     }
 
     fn var_files(&self) -> impl Iterator<Item = String> {
@@ -175,7 +178,7 @@ impl Terraform {
         // A variable file outranks the environment, and could bring back an old token.
         if let Some((variable, _)) = self
             .variables(join.as_ref())
-            .find(|(variable, value)| plan["variables"][variable]["value"] != **value)
+            .find(|(variable, value)| plan["variables"][variable]["value"] != *value)
         {
             let message = format!(
                 "the plan does not use the value that swarmctl gave to the variable `{variable}`"

@@ -1,0 +1,162 @@
+//! `failover`, `backup` and `dr`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::Change;
+use super::operate::{Lifted, operate, request};
+use crate::config::Config;
+use crate::live::{Services, backup_file, pins};
+use crate::plan::Overrides;
+use crate::plan::emergency::Source;
+use crate::plan::emergency::choose::Choices;
+use crate::problem::{Cause, Problem};
+use crate::report::{Format, checklist, console};
+use crate::run::{Aim, Request};
+
+#[derive(Args)]
+struct Pinned {
+    /// Take the host keys from this known_hosts file, where the local copy is stale
+    #[arg(long, value_name = "FILE")]
+    known_hosts: Option<PathBuf>,
+}
+
+impl Pinned {
+    fn services(&self, config: Config, change: &Change) -> Result<Services, Problem> {
+        Services::for_emergency(config, self.known_hosts.as_deref(), change.dry_run)
+    }
+}
+
+#[derive(Args)]
+pub struct Failover {
+    #[command(flatten)]
+    pinned: Pinned,
+    #[command(flatten)]
+    change: Change,
+}
+
+impl Failover {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let request = request(&config, Aim::Failover, &self.change);
+        operate(self.pinned.services(config, &self.change)?, format, &self.change, &request)
+    }
+}
+
+#[derive(Args)]
+pub struct Backup {
+    /// The follower to copy [default: the one that runs the least]
+    node: Option<String>,
+    /// Store it unencrypted, although it holds every secret of the swarm
+    #[arg(long)]
+    plaintext: bool,
+    #[command(flatten)]
+    pinned: Pinned,
+    #[command(flatten)]
+    change: Change,
+}
+
+impl Backup {
+    pub fn run(self, mut config: Config, format: Format) -> Result<ExitCode, Problem> {
+        self.node.iter().try_for_each(|name| config.node(name).map(drop))?;
+        if self.plaintext {
+            config.backup.recipients.clear();
+        }
+        let request = Request {
+            overrides: Overrides { plaintext: self.plaintext, ..Overrides::default() },
+            ..request(&config, Aim::Backup(self.node), &self.change)
+        };
+        operate(self.pinned.services(config, &self.change)?, format, &self.change, &request)
+    }
+}
+
+#[derive(Args)]
+pub struct Dr {
+    /// Print a Markdown checklist for this cluster, to keep offline
+    #[arg(long)]
+    print: bool,
+    /// The manager whose state is kept; in a split, any manager of the side to keep
+    #[arg(long, value_name = "NODE")]
+    survivor: Option<String>,
+    /// Give this node up for good, in place of typing its name
+    #[arg(long, value_name = "NODE")]
+    lost: Vec<String>,
+    /// Confirm the force by naming the survivor, in place of typing it
+    #[arg(long, value_name = "NODE")]
+    force_new_cluster: Option<String>,
+    /// After a force that did not work: restart Docker on the survivor and force once more
+    #[arg(long)]
+    force_again: bool,
+    /// No manager survives: restore this file of `swarmctl backup` on a new server
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["survivor", "from_snapshot"])]
+    from_backup: Option<PathBuf>,
+    /// The age identity or SSH private key that opens the backup
+    #[arg(long, value_name = "FILE", requires = "from_backup")]
+    identity: Option<PathBuf>,
+    /// You have restored the survivor from a provider's snapshot
+    #[arg(long)]
+    from_snapshot: bool,
+    /// The survivor's address for Raft [default: the one that it had]
+    #[arg(long, value_name = "IP")]
+    advertise_addr: Option<std::net::IpAddr>,
+    /// You have rotated the swarm's CA yourself
+    #[arg(long)]
+    ca_rotated: bool,
+    /// Store the last backup unencrypted, if no recipient is configured
+    #[arg(long)]
+    plaintext: bool,
+    #[command(flatten)]
+    pinned: Pinned,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    lifted: Lifted,
+}
+
+impl Dr {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        if self.print {
+            console::data(&checklist::markdown(&config, &pins::load(&config)?));
+            return Ok(ExitCode::SUCCESS);
+        }
+        for name in self.survivor.iter().chain(&self.lost).chain(&self.force_new_cluster) {
+            config.node(name)?;
+        }
+        let mut choices = Choices {
+            survivor: self.survivor,
+            lost: self.lost.into_iter().collect(),
+            force: self.force_new_cluster,
+            force_again: self.force_again,
+            source: if self.from_snapshot { Source::Snapshot } else { Source::Survivor },
+            advertise_address: self.advertise_addr.map(|address| address.to_string()),
+        };
+        let backup = self
+            .from_backup
+            .map(|file| backup_file::open(&file, self.identity.as_deref()))
+            .transpose()?;
+        if let Some((manifest, _)) = &backup {
+            if manifest.cluster_id != config.cluster.id
+                || !config.managers().any(|name| *name == manifest.node)
+            {
+                return Err(Cause::WrongCluster.problem(
+                    format!("the backup is of {} in cluster {}, which is no manager of this swarmctl.toml", manifest.node, manifest.cluster_id),
+                    "check the file, and `cluster.id`",
+                ));
+            }
+            choices.survivor = Some(manifest.node.clone());
+            choices.source = Source::Backup { taken_at: manifest.taken_at };
+        }
+        let request = Request {
+            overrides: Overrides {
+                plaintext: self.plaintext,
+                ca_rotated: self.ca_rotated,
+                ..self.lifted.overrides(&config)?
+            },
+            ..request(&config, Aim::Recover(choices), &self.change)
+        };
+        let mut services = self.pinned.services(config, &self.change)?;
+        services.archive = backup.map(|(_, archive)| archive);
+        operate(services, format, &self.change, &request)
+    }
+}

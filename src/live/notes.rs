@@ -1,0 +1,100 @@
+//! A recovery's record while there is no cluster to keep it: on each host that answers, and here.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Services, files};
+use crate::cluster::Snapshot;
+use crate::plan::Operation;
+use crate::plan::emergency::Notes;
+use crate::problem::{Cause, Fault};
+use crate::report::console;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Note {
+    format: u32,
+    written_at: Timestamp,
+    operation: Operation,
+}
+
+fn parse(place: &str, text: &str) -> Result<Note, Fault> {
+    serde_json::from_str::<Note>(text).ok().filter(|note| note.format == FORMAT).ok_or_else(|| {
+        let message =
+            format!("the record of a recovery on {place} is damaged, or from a newer swarmctl");
+        Cause::Recovery
+            .problem(
+                message,
+                "upgrade swarmctl; if no recovery is under way, delete recovery.json there",
+            )
+            .permanent()
+    })
+}
+
+fn answering(snapshot: &Snapshot) -> impl Iterator<Item = &String> {
+    snapshot.hosts.iter().filter(|(_, sight)| sight.presents_pinned_key()).map(|(name, _)| name)
+}
+
+impl Services {
+    fn local_note(&self) -> PathBuf {
+        self.config.state_dir.join("recovery.json")
+    }
+
+    pub(super) fn read_notes(&self) -> Result<Notes, Fault> {
+        let mut texts =
+            BTreeMap::from([("this machine", files::read_if_present(&self.local_note())?)]);
+        for name in answering(&self.last_snapshot) {
+            let text = self.fleet.on_host(name, async |docker| docker.shell().read_note().await)?;
+            texts.insert(name, text.unwrap_or_default());
+        }
+        let notes = texts
+            .iter()
+            .filter(|(_, text)| !text.trim().is_empty())
+            .map(|(place, text)| parse(place, text));
+        let mut notes = notes.collect::<Result<Vec<_>, _>>()?;
+        notes.sort_by_key(|note| std::cmp::Reverse(note.written_at));
+        Ok(Notes {
+            operations: notes.into_iter().map(|note| note.operation).collect(),
+            fingerprints: self
+                .pins
+                .iter()
+                .map(|(name, pin)| (name.clone(), pin.key.fingerprint.clone()))
+                .collect(),
+        })
+    }
+
+    /// The survivor must take it. The other copies serve if the survivor dies too.
+    pub(super) fn write_notes(&self, operation: &Operation) -> Result<(), Fault> {
+        let Some(recovery) = &operation.recovery else {
+            return Ok(());
+        };
+        let text = serde_json::json!(Note {
+            format: FORMAT,
+            written_at: Timestamp::now(),
+            operation: operation.clone()
+        })
+        .to_string();
+        let write = |name: &str| {
+            self.fleet.on_host(name, async |docker| docker.shell().write_note(&text).await)
+        };
+        if !recovery.is_from_backup() {
+            write(&recovery.survivor)?;
+        }
+        let others = answering(&self.last_snapshot)
+            .filter(|name| recovery.is_from_backup() || **name != recovery.survivor);
+        for fault in others.filter_map(|name| write(name).err()) {
+            tracing::debug!("{}", fault.problem.message);
+        }
+        let path = self.local_note();
+        let written = files::create_private_dir(&self.config.state_dir)
+            .and_then(|()| super::watch::replace_file(&path, &text, 0o600));
+        if let Err(problem) = written.map_err(files::problem("write", &path)) {
+            console::warn(&problem.message);
+        }
+        Ok(())
+    }
+}

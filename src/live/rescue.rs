@@ -1,0 +1,84 @@
+//! The actions of emergencies and backups that take more than one call.
+
+use jiff::Timestamp;
+
+use super::Services;
+use super::backup_file::{self, Manifest};
+use super::docker::Docker;
+use super::unlock::{self, UnlockKey};
+use crate::plan::KeyFit;
+use crate::plan::emergency::UNLOCK_KEY_HINT;
+use crate::problem::{Cause, Fault, Problem};
+use crate::report::console;
+
+impl Services {
+    /// Asked for only when it is needed, since `unlock.get` may open a vault.
+    fn current_unlock_key(&mut self) -> Result<Option<UnlockKey>, Problem> {
+        if self.unlock_key.is_none() {
+            self.unlock_key = unlock::obtain(&self.commands())?;
+        }
+        Ok(self.unlock_key.clone())
+    }
+
+    pub(super) fn key_fit(&mut self, node: &str) -> Result<KeyFit, Fault> {
+        match self.fleet.on_host(node, async |docker| docker.shell().node_key_lock(None).await)? {
+            KeyFit::NoKey => {
+                let key = self.current_unlock_key()?;
+                self.fleet
+                    .on_host(node, async |docker| docker.shell().node_key_lock(key.as_ref()).await)
+            }
+            fit => Ok(fit),
+        }
+    }
+
+    pub(super) fn unlock(&mut self, node: &str) -> Result<(), Fault> {
+        let key = self.current_unlock_key()?.ok_or_else(|| {
+            Cause::Unlock.problem(
+                format!("{node} is autolocked, and no unlock key was given"),
+                UNLOCK_KEY_HINT,
+            )
+        })?;
+        self.fleet.on_host(node, async |docker| docker.unlock(&key).await)
+    }
+
+    pub(super) fn rotate_unlock_key(&mut self) -> Result<(), Fault> {
+        if !unlock::can_deliver(&self.config) {
+            let message = "there is no way to hand over a new unlock key, so it was not rotated";
+            return Err(Cause::Unlock
+                .problem(message, "configure `unlock.store`, or go on from a terminal: swarmctl dr")
+                .into());
+        }
+        self.fleet.on_manager(Docker::rotate_unlock_key)?;
+        self.unlock_key = self.fleet.on_manager(Docker::unlock_key)?;
+        Ok(self.unlock_key.iter().try_for_each(|key| unlock::deliver(&self.commands(), key))?)
+    }
+
+    pub(super) fn start_copy(
+        &self,
+        node: &str,
+        id: &str,
+        is_autolocked: bool,
+    ) -> Result<(), Fault> {
+        let manifest =
+            Manifest::new(&self.config.cluster.id, node, Timestamp::now(), is_autolocked);
+        self.fleet.on_host(node, async |docker| docker.shell().start_cold_copy(id, &manifest).await)
+    }
+
+    pub(super) fn fetch_copy(&self, node: &str, id: &str) -> Result<(), Fault> {
+        let archive =
+            self.fleet.on_host(node, async |docker| docker.shell().fetch_cold_copy(id).await)?;
+        let path = backup_file::store(&self.config, id, &archive)?;
+        console::note(&format!("Stored {}", path.display()));
+        Ok(())
+    }
+
+    pub(super) fn restore_state(&self, node: &str) -> Result<(), Fault> {
+        let archive = self.archive.as_ref().ok_or_else(|| {
+            Cause::Usage.problem(
+                "the backup has yet to be restored",
+                "name it again: swarmctl dr --from-backup FILE --identity KEY",
+            )
+        })?;
+        self.fleet.on_host(node, async |docker| docker.shell().restore_state(archive).await)
+    }
+}

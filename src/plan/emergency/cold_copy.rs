@@ -1,0 +1,104 @@
+//! Copying a manager's state while its Docker is stopped.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::SwarmState;
+use crate::plan::step::Phase;
+use crate::plan::{Action, Context, CopyState, Fact, KeyFit, WaitKind};
+use crate::problem::{Cause, Problem};
+
+pub const UNLOCK_KEY_HINT: &str = "give the key in $SWARMCTL_UNLOCK_KEY, or configure `unlock.get`";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ColdCopy {
+    pub node: String,
+    pub id: String,
+    /// A recovery's first copy is there to undo the force, and goes with that server.
+    pub stays_on_host: bool,
+    pub started_at: Option<Timestamp>,
+    pub is_fetched: bool,
+    pub failure: Option<String>,
+}
+
+impl ColdCopy {
+    pub fn new(context: &Context, node: &str, stays_on_host: bool) -> Self {
+        let id = context.snapshot.now.strftime("%Y%m%d-%H%M%S").to_string();
+        Self { node: node.into(), id, stays_on_host, ..Self::default() }
+    }
+
+    pub fn failed(&self) -> Option<Problem> {
+        Some(Cause::Backup.problem(
+            format!("the copy on {} failed: {}", self.node, self.failure.as_ref()?),
+            "mend that, and run the same command again",
+        ))
+    }
+}
+
+/// An autolocked manager does not come back from a restart without its key.
+pub fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
+    let problem = |why: &str, hint: &str| {
+        Some(
+            Cause::Unlock
+                .problem(format!("{node} would not come back from a restart: {why}"), hint),
+        )
+    };
+    Ok(match context.key_fit(node)? {
+        Ok(KeyFit::NotLocked | KeyFit::Fits) => None,
+        Ok(KeyFit::NoKey) => {
+            problem("the swarm is autolocked, and no unlock key was given", UNLOCK_KEY_HINT)
+        }
+        Ok(KeyFit::DoesNotFit) => problem(
+            "the unlock key does not fit",
+            "with quorum, `docker swarm unlock-key` shows the current one",
+        ),
+        Ok(KeyFit::Unknown) => problem(
+            "its key file has a format that swarmctl cannot test",
+            "with quorum, turn autolock off for now; without, follow: swarmctl dr --print",
+        ),
+        Err(problem) => Some(problem.clone()),
+    })
+}
+
+pub fn unlock_if_locked(context: &Context, node: &str) -> Phase {
+    match context.snapshot.engine(node) {
+        Ok(engine) if engine.state == SwarmState::Locked => {
+            Err(Action::Unlock { node: node.into() }.into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `Ok` once the copy is where it belongs, or has failed, and Docker has been started again.
+pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase) -> Phase {
+    let (node, id) = (copy.node.clone(), copy.id.clone());
+    let hint =
+        format!("look at {node}, and make sure that Docker runs there: systemctl start docker");
+    let is_wanted = !context.operation.is_aborted && copy.failure.is_none() && !copy.is_fetched;
+    let state = context.copy_state(&node, &id)?.map_err(|problem| {
+        WaitKind::Copy.wait(format!("{node} to answer ({})", problem.message), &hint)
+    })?;
+    match state {
+        CopyState::Absent if is_wanted => {
+            may_stop()?;
+            if let Some(problem) = restart_problem(context, &node)? {
+                return Err(problem.into());
+            }
+            let is_autolocked = *context.key_fit(&node)?? == KeyFit::Fits;
+            return Err(Action::StartCopy { node, id, is_autolocked }.into());
+        }
+        CopyState::Running => return Err(WaitKind::Copy.wait(format!("the copy on {node}"), hint)),
+        CopyState::Failed(why) if copy.failure.is_none() => {
+            return Err(Fact::CopyFailed(why.clone()).into());
+        }
+        _ => {}
+    }
+    unlock_if_locked(context, &node)?;
+    match state {
+        CopyState::Absent => Ok(()),
+        CopyState::Done if copy.stays_on_host => Ok(()),
+        CopyState::Done if is_wanted => Err(Action::FetchCopy { node, id }.into()),
+        _ => Err(Action::DiscardCopy { node, id }.into()),
+    }
+}

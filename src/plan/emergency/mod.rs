@@ -1,0 +1,16 @@
+//! The goals for a cluster in trouble, and the backup that they rest on.
+
+pub mod backup;
+mod checklist;
+pub mod choose;
+mod cold_copy;
+pub mod failover;
+pub mod recover;
+mod regrow;
+mod survey;
+mod trust;
+
+pub use checklist::{Item, Lost, NodeRecord, Notes, Recovery, Source};
+pub use cold_copy::{ColdCopy, UNLOCK_KEY_HINT};
+pub use failover::Restart;
+pub use survey::{Survey, settled};

@@ -1,0 +1,130 @@
+//! Something observed that must not be forgotten.
+
+use std::fmt::{self, Display};
+
+use jiff::Timestamp;
+
+use super::emergency::{ColdCopy, Item, NodeRecord};
+use super::operation::Overlap;
+use super::{Job, Operation, Proof, Proposal, Replacement, Run};
+use crate::cluster::NodeId;
+use crate::problem::listed;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    Begun(Box<Replacement>),
+    Fenced(Proof),
+    BackOn,
+    Drained,
+    StandInGivenUp(String),
+    AlreadyApplied,
+    NewKey(String),
+    Joined(NodeId),
+    Admitted,
+    VerifiedBy(Run),
+    ChecksPassed,
+    Audited(Vec<Overlap>),
+    Finished,
+    Aborted,
+    Queued(Vec<Proposal>),
+    LostIsOff(String, Proof),
+    Remembered(String, NodeRecord),
+    Ticked(Item, Proof, String),
+    CopyChosen(ColdCopy),
+    CopyFailed(String),
+    CopyEnded,
+}
+
+impl Fact {
+    pub fn record(self, operation: &mut Operation, now: Timestamp) {
+        match (self, &mut operation.recovery, &mut operation.current) {
+            (Self::Begun(work), ..) => {
+                operation.queue.retain(|queued| queued.node != *work.node());
+                operation.current = Some(*work);
+            }
+            (Self::Queued(proposals), ..) => operation.queue.extend(proposals),
+            (Self::CopyChosen(copy), ..) => operation.copy = Some(copy),
+            (Self::CopyFailed(why), ..) => {
+                operation.copy.iter_mut().for_each(|copy| copy.failure = Some(why.clone()))
+            }
+            (Self::CopyEnded, ..) => operation.copies.extend(operation.copy.take()),
+            (Self::LostIsOff(name, proof), Some(recovery), _) => {
+                recovery.lost.entry(name).or_default().fence = Some(proof)
+            }
+            (Self::Remembered(name, record), Some(recovery), _) => {
+                drop(recovery.records.insert(name, record))
+            }
+            (Self::Ticked(item, proof, note), Some(recovery), _) => {
+                recovery.tick(item, proof, &note, now)
+            }
+            (fact @ (Self::Finished | Self::Aborted), _, Some(work)) => {
+                work.is_undone = fact == Self::Aborted;
+                work.note_exposure(false, now);
+                work.finished_at = Some(now);
+                operation.done.extend(operation.current.take());
+            }
+            (fact, _, Some(work)) => fact.record_for(work),
+            _ => {}
+        }
+    }
+
+    fn record_for(self, work: &mut Replacement) {
+        match self {
+            Self::Fenced(fence) => work.fence = Some(fence),
+            Self::BackOn => work.fence = None,
+            Self::Drained => work.is_drained = true,
+            Self::StandInGivenUp(_) => work.is_stand_in_given_up = true,
+            Self::AlreadyApplied => work.is_applied = true,
+            Self::NewKey(fingerprint) => work.new_fingerprint = Some(fingerprint),
+            Self::Joined(id) => work.new_node_id = Some(id),
+            Self::Admitted => work.is_admitted = true,
+            Self::VerifiedBy(run) => work.verified_by = Some(run),
+            Self::ChecksPassed => work.has_passed_checks = true,
+            Self::Audited(runs) => work.overlapping_deploys = Some(runs),
+            _ => {}
+        }
+    }
+}
+
+impl Display for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Begun(work) if work.approved.job == Job::Rebuild => {
+                write!(f, "rebuilding {}", work.node())
+            }
+            Self::Begun(work) => write!(f, "replacing {} ({})", work.node(), work.old.node_id),
+            Self::Queued(proposals) => write!(
+                f,
+                "next: {}",
+                listed(proposals.iter().map(|each| format!("{} {}", each.job, each.node)))
+            ),
+            Self::LostIsOff(name, proof) => write!(f, "{name} is off ({proof})"),
+            Self::Remembered(name, _) => write!(f, "noted the labels of {name}"),
+            Self::Ticked(item, proof, note) if note.is_empty() => write!(f, "[x] {item} ({proof})"),
+            Self::Ticked(item, proof, note) => write!(f, "[x] {item} ({proof}): {note}"),
+            Self::CopyChosen(copy) => write!(f, "the copy is taken from {}", copy.node),
+            Self::CopyFailed(why) => write!(f, "the copy failed: {why}"),
+            Self::CopyEnded => write!(f, "Docker runs again"),
+            Self::Fenced(Proof::Checked) => write!(f, "the server is off"),
+            Self::Fenced(Proof::Attested) => write!(f, "the server is off, by the operator's word"),
+            Self::BackOn => write!(f, "the server is on again, so it is treated as alive"),
+            Self::Drained => write!(f, "its tasks have stopped and run elsewhere"),
+            Self::StandInGivenUp(why) => write!(f, "going on without a stand-in: {why}"),
+            Self::AlreadyApplied => write!(f, "Terraform has already made the new server"),
+            Self::NewKey(fingerprint) => {
+                write!(f, "the new host presents Terraform's key {fingerprint}")
+            }
+            Self::Joined(id) => write!(f, "it has joined as {id}"),
+            Self::Admitted => write!(f, "it is steadily Reachable"),
+            Self::VerifiedBy(run) => write!(f, "verification run {} succeeded", run.id),
+            Self::Aborted => write!(f, "the node, the services and the stand-in are as they were"),
+            Self::ChecksPassed => write!(f, "the extra checks pass"),
+            Self::Audited(runs) => {
+                write!(f, "deploy runs that overlapped the window: {}", runs.len())
+            }
+            Self::Finished => {
+                write!(f, "the managers are Reachable and the services are at their counts")
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Markdown that holds users' text.
+
+/// Users' text cannot become markup or leave its cell.
+pub fn escaped(text: &str) -> String {
+    text.chars()
+        .map(|c| match c {
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '#' | '$' => {
+                format!("\\{c}")
+            }
+            _ if c.is_control() => " ".into(),
+            _ => c.to_string(),
+        })
+        .collect()
+}
+
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let line =
+        |cells: [String; N]| format!("| {} |\n", cells.map(|cell| escaped(&cell)).join(" | "));
+    let head = line(header.map(String::from)) + &"|---".repeat(N) + "|\n";
+    rows.into_iter().map(line).fold(head, |text, row| text + &row)
+}

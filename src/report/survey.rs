@@ -1,0 +1,28 @@
+//! The hosts and the plan of an emergency command.
+
+use super::table;
+use crate::plan::emergency::Survey;
+use crate::problem::listed;
+
+pub fn text(survey: &Survey) -> String {
+    let rows = survey.hosts.iter().map(|host| {
+        let runs = host
+            .runs
+            .as_ref()
+            .map_or("?".into(), |runs| if runs.is_empty() { "-".into() } else { listed(runs) });
+        [host.name.clone(), host.condition.clone(), runs]
+    });
+    let hosts = table(["NODE", "STATE", "RUNS"], &rows.collect::<Vec<_>>());
+    let text = format!("{}\n{hosts}", survey.summary);
+    if survey.steps.is_empty() || !survey.problems.is_empty() {
+        return text;
+    }
+    format!("{text}\n{}\n  Whatever no step stops carries on.", steps(&survey.steps))
+}
+
+pub fn steps(steps: &[String]) -> String {
+    steps
+        .iter()
+        .zip(1..)
+        .fold("Plan".into(), |text, (step, number)| format!("{text}\n  {number}. {step}"))
+}
