@@ -57,6 +57,13 @@ pub fn obtain(commands: &Commands) -> Result<Option<UnlockKey>, Problem> {
     })
 }
 
+pub(super) fn wrong_key(host: &str) -> Problem {
+    Cause::Unlock.problem(
+        format!("the unlock key does not fit {host}"),
+        format!("set {VARIABLE} to the key that was current when its state was written"),
+    )
+}
+
 fn terminal() -> io::Result<File> {
     File::options().read(true).write(true).open("/dev/tty")
 }

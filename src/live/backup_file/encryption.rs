@@ -16,6 +16,7 @@ pub fn is_encrypted(bytes: &[u8]) -> bool {
 }
 
 /// A bad entry is named by its place, since it could be a private key.
+#[expect(deprecated, reason = "SSH and X25519 keys are what operators have")]
 pub fn recipients(texts: &[String]) -> Result<Vec<Box<dyn Recipient>>, Problem> {
     let parse = |text: &str| -> Option<Box<dyn Recipient>> {
         match text.parse::<x25519::Recipient>() {

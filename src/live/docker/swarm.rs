@@ -6,7 +6,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::{Docker, SLOW, wire};
-use crate::live::unlock::{UnlockKey, VARIABLE};
+use crate::live::unlock::{self, UnlockKey};
 use crate::plan::SwarmSettings;
 use crate::problem::{Cause, Fault};
 
@@ -27,12 +27,7 @@ impl Docker {
             return Ok(());
         };
         if fault.problem.message.contains("invalid key") {
-            return Err(Cause::Unlock
-                .problem(
-                    format!("the unlock key does not fit {}", self.host),
-                    format!("set {VARIABLE} to the key that was current when it last ran"),
-                )
-                .permanent());
+            return Err(unlock::wrong_key(&self.host).permanent());
         }
         let info = self.get(self.quick, "/info").await.unwrap_or_default();
         match info["Swarm"]["LocalNodeState"].as_str() {

@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::backup_file::{MAX_BYTES, Manifest, TOO_LARGE, checksum};
 use super::shell::Shell;
-use super::unlock::UnlockKey;
+use super::unlock::{self, UnlockKey};
 use crate::plan::{CopyState, KeyFit};
 use crate::problem::{Cause, Fault, Problem};
 use crate::secrecy;
@@ -20,6 +20,7 @@ macro_rules! script {
     };
 }
 
+const RECEIVE: &str = script!("receive.sh");
 const HOME: &str = "/var/lib/swarmctl";
 const NOTE: &str = "/var/lib/swarmctl/recovery.json";
 const UPLOAD: &str = "/var/lib/swarmctl/restore.tar.gz";
@@ -96,7 +97,7 @@ impl Shell<'_> {
 
     /// Returns once Docker has started on the restored state.
     pub async fn restore_state(&self, archive: &[u8]) -> Result<(), Fault> {
-        self.upload("upload the backup", SLOW, UPLOAD, archive).await?;
+        self.upload("upload the backup", SLOW, RECEIVE, &[UPLOAD], archive).await?;
         self.run_as_root("restore the backup", SLOW, script!("restore.sh"), &[UPLOAD])
             .await
             .map(drop)
@@ -109,14 +110,16 @@ impl Shell<'_> {
     }
 
     pub async fn write_note(&self, text: &str) -> Result<(), Fault> {
-        self.upload("write the recovery record", QUICK, NOTE, text.as_bytes()).await
+        self.upload("write the recovery record", QUICK, RECEIVE, &[NOTE], text.as_bytes()).await
+    }
+
+    async fn node_key(&self) -> Result<String, Fault> {
+        self.run_as_root("test the unlock key", QUICK, script!("node_key.sh"), &[]).await
     }
 
     /// Needs neither a quorum nor dockerd.
     pub async fn node_key_lock(&self, key: Option<&UnlockKey>) -> Result<KeyFit, Fault> {
-        let answer =
-            self.run_as_root("test the unlock key", QUICK, script!("node_key.sh"), &[]).await?;
-        Ok(match (answer.trim(), key) {
+        Ok(match (self.node_key().await?.trim(), key) {
             ("plain", _) => KeyFit::NotLocked,
             ("absent", _) => KeyFit::Unknown,
             (_, None) => KeyFit::NoKey,
@@ -124,16 +127,37 @@ impl Shell<'_> {
         })
     }
 
+    /// Restarts Docker with its node key decrypted, unless it already is. Without a quorum,
+    /// dockerd's own unlock never ends, and `--force-new-cluster` waits behind it for ever.
+    pub async fn unlock_on_disk(&self, key: &UnlockKey) -> Result<(), Fault> {
+        let pem = self.node_key().await?;
+        if pem.trim() == "plain" {
+            return Ok(());
+        }
+        let host = self.host;
+        let pem = node_key::unlocked(&pem, key.bytes()).map_err(|fit| match fit {
+            KeyFit::DoesNotFit => unlock::wrong_key(host),
+            _ => Cause::Unlock.problem(
+                format!("the node key of {host} is missing, or in an unknown format"),
+                "bring back a second manager, and run `docker swarm unlock` on both",
+            ),
+        })?;
+        self.upload("unlock the node key", SLOW, script!("replace_key.sh"), &[], pem.as_bytes())
+            .await
+    }
+
+    /// The script gets the checksum as its last argument, and prints it to confirm.
     async fn upload(
         &self,
         what: &str,
         deadline: Duration,
-        path: &str,
+        script: &str,
+        arguments: &[&str],
         bytes: &[u8],
     ) -> Result<(), Fault> {
         let sum = checksum(bytes);
-        let said =
-            self.exchange(what, deadline, script!("receive.sh"), &[path, &sum], bytes).await?;
+        let arguments = [arguments, &[&sum]].concat();
+        let said = self.exchange(what, deadline, script, &arguments, bytes).await?;
         match String::from_utf8_lossy(&said).trim() {
             said if said == sum => Ok(()),
             "" => Err(self.cannot(what, "the host did not confirm it").uncertain()),
