@@ -51,7 +51,8 @@ impl Docker {
         text.map(|text| UnlockKey::parse(text).ok_or_else(unknown)).transpose()
     }
 
-    /// Dockerd merges the request's spec into the cluster's, so an empty one keeps every setting.
+    /// Dockerd merges the request's spec into the cluster's, which keeps the settings
+    /// that it leaves out, but not autolock. Without a quorum, only the disk tells of that.
     pub async fn force_new_cluster(
         &self,
         advertise_address: Option<&str>,
@@ -61,7 +62,13 @@ impl Docker {
             Some(address) => json!(address),
             None => self.get(SLOW, "/info").await?["Swarm"]["NodeAddr"].take(),
         };
-        let request = json!({ "ListenAddr": "0.0.0.0:2377", "AdvertiseAddr": address, "ForceNewCluster": true });
+        let is_autolocked = self.shell().has_autolock().await?;
+        let request = json!({
+            "ListenAddr": "0.0.0.0:2377",
+            "AdvertiseAddr": address,
+            "ForceNewCluster": true,
+            "Spec": { "EncryptionConfig": { "AutoLockManagers": is_autolocked } },
+        });
         self.post(deadline, "/swarm/init", &request).await
     }
 

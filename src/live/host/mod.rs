@@ -120,18 +120,23 @@ impl Shell<'_> {
     /// Needs neither a quorum nor dockerd.
     pub async fn node_key_lock(&self, key: Option<&UnlockKey>) -> Result<KeyFit, Fault> {
         Ok(match (self.node_key().await?.trim(), key) {
-            ("plain", _) => KeyFit::NotLocked,
+            ("plain" | "unlocked", _) => KeyFit::NotLocked,
             ("absent", _) => KeyFit::Unknown,
             (_, None) => KeyFit::NoKey,
             (pem, Some(key)) => node_key::fit(pem, key.bytes()),
         })
     }
 
+    /// Whether autolock is on, even after `unlock_on_disk`.
+    pub async fn has_autolock(&self) -> Result<bool, Fault> {
+        Ok(!matches!(self.node_key().await?.trim(), "plain" | "absent"))
+    }
+
     /// Restarts Docker with its node key decrypted, unless it already is. Without a quorum,
     /// dockerd's own unlock never ends, and `--force-new-cluster` waits behind it for ever.
     pub async fn unlock_on_disk(&self, key: &UnlockKey) -> Result<(), Fault> {
         let pem = self.node_key().await?;
-        if pem.trim() == "plain" {
+        if matches!(pem.trim(), "plain" | "unlocked") {
             return Ok(());
         }
         let host = self.host;

@@ -36,7 +36,8 @@ fn decrypt(pem: &str, passphrase: &[u8]) -> Result<SecretDocument, KeyFit> {
 /// the manager locks the file again as soon as it has a leader.
 pub fn unlocked(pem: &str, passphrase: &[u8]) -> Result<String, KeyFit> {
     let body = BASE64_STANDARD.encode(decrypt(pem, passphrase)?.as_bytes());
-    let mut headers = String::new();
+    // node_key.sh looks for this header, which Swarm drops when it next writes the file.
+    let mut headers = "swarmctl-unlocked: true\n".to_owned();
     for (name, value) in pem.lines().filter_map(|line| line.split_once(": ")) {
         let value = match name {
             "kek-version" => "0".to_owned(),

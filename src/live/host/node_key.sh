@@ -5,6 +5,8 @@ if [ ! -s "$key" ]; then
   echo absent
 elif grep -q -e '^Proc-Type:.*ENCRYPTED' -e '^-----BEGIN ENCRYPTED' "$key"; then
   cat "$key"
+elif grep -q '^swarmctl-unlocked:' "$key"; then
+  echo unlocked
 else
   echo plain
 fi

@@ -28,7 +28,7 @@ staged=$root/swarm.staged
 rm -rf "$staged"
 mkdir "$staged"
 tar -xzpf "$archive" --numeric-owner -C "$staged" swarm
-sync -f "$staged"
+find "$staged" -exec sync {} +
 is_stopped=yes
 stop_docker
 if [ -d "$root/swarm/certificates" ] && [ ! -e "$root/swarm.before-restore" ]; then
