@@ -62,7 +62,7 @@ impl Docker {
             Some(address) => json!(address),
             None => self.get(SLOW, "/info").await?["Swarm"]["NodeAddr"].take(),
         };
-        let is_autolocked = self.shell().has_autolock().await?;
+        let is_autolocked = self.shell().autolock_to_keep().await?;
         let request = json!({
             "ListenAddr": "0.0.0.0:2377",
             "AdvertiseAddr": address,

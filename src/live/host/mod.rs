@@ -127,9 +127,19 @@ impl Shell<'_> {
         })
     }
 
-    /// Whether autolock is on, even after `unlock_on_disk`.
-    pub async fn has_autolock(&self) -> Result<bool, Fault> {
-        Ok(!matches!(self.node_key().await?.trim(), "plain" | "absent"))
+    /// Whether a forced cluster must ask for autolock. Forcing with the key still encrypted
+    /// would fail, and leave the engine outside any Swarm until its next restart.
+    pub async fn autolock_to_keep(&self) -> Result<bool, Fault> {
+        match self.node_key().await?.trim() {
+            "plain" | "absent" => Ok(false),
+            "unlocked" => Ok(true),
+            _ => Err(Cause::Unlock
+                .problem(
+                    format!("cannot force a new cluster on {}: its node key is locked", self.host),
+                    format!("set {}, and run this again", unlock::VARIABLE),
+                )
+                .permanent()),
+        }
     }
 
     /// Restarts Docker with its node key decrypted, unless it already is. Without a quorum,
