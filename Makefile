@@ -9,7 +9,7 @@ THEN_CLEAN := trap '$(LAB) clean' EXIT;
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.txt' --exclude='*.rs' --exclude='*.yml' -I)
 WORKFLOWS := $(wildcard workflows/*.yml)
 
-.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench bench-verify bench-lint
+.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench bench-quorum bench-verify bench-lint
 .NOTPARALLEL:
 
 demo: build
@@ -34,6 +34,10 @@ lint: build
 # The debug build will do: the time goes to Docker and Terraform.
 bench: lab
 	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/exposure.sh $(dir $(LAB))swarmctl
+
+bench-quorum: lab
+	cargo build --release -p swarmctl
+	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/quorum.sh $(dir $(LAB))../release/swarmctl
 
 bench-verify: lab
 	cargo build --release -p ci-check

@@ -1,20 +1,110 @@
 //! `quorum`: the check for cron.
 
+use std::env;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
+use jiff::Timestamp;
 
+use crate::cluster::quorum::Verdict;
 use crate::config::Config;
-use crate::problem::Problem;
-use crate::report::Format;
+use crate::live::watch::{self, local, memory};
+use crate::problem::{Cause, Problem};
+use crate::report::quorum::{Check, Status};
+use crate::report::{Format, console, metrics};
 
-pub const UNKNOWN: u8 = 3;
+pub const UNKNOWN: u8 = Status::Unknown as u8;
 
 #[derive(Args)]
-pub struct Quorum {}
+#[command(
+    after_help = "Exit codes: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.\n\nExamples:\n  swarmctl quorum\n  swarmctl quorum --local --quiet\n  swarmctl quorum --format prometheus --output /var/lib/prometheus/node-exporter/swarmctl.prom"
+)]
+pub struct Quorum {
+    /// Print nothing while all is well and no operation is under way
+    #[arg(short, long)]
+    quiet: bool,
+    /// On a manager: use its Docker socket, and no SSH; needs no config
+    #[arg(long)]
+    local: bool,
+    /// Take host keys from this known_hosts file, over the local copy
+    #[arg(long, value_name = "FILE", conflicts_with = "local")]
+    known_hosts: Option<PathBuf>,
+    /// Replace this file with the result, atomically, in place of printing it
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Where pins and the state between runs are kept [default: the config's `state_dir`]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+fn state_dir_without_config() -> Result<PathBuf, Problem> {
+    let given = env::var_os("XDG_STATE_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let home = given.or_else(|| Some(env::home_dir()?.join(".local/state")));
+    home.map(|home| home.join("swarmctl/local"))
+        .ok_or_else(|| Cause::Usage.problem("there is no home folder", "pass --state-dir DIR"))
+}
+
+fn finish(cluster: &str, started_at: Timestamp, looked: Result<Verdict, Problem>) -> Check {
+    let verdict = looked.unwrap_or_else(|problem| {
+        Verdict::blind(format!("cannot see: {}", problem.message), problem.hint)
+    });
+    let (cluster, finished_at) = (cluster.to_owned(), Timestamp::now());
+    Check { cluster, verdict, started_at, finished_at, leaderless_since: None }
+}
 
 impl Quorum {
-    pub fn run(self, _config: Result<Config, Problem>, _format: Format) -> ExitCode {
-        ExitCode::from(UNKNOWN)
+    pub fn run(self, config: Result<Config, Problem>, format: Format) -> ExitCode {
+        let started_at = Timestamp::now();
+        let check = self
+            .check(config, started_at)
+            .unwrap_or_else(|problem| finish("unknown", started_at, Err(problem)));
+        let text = match format {
+            Format::Text => check.text(),
+            Format::Json => format!("{:#}", check.json()),
+            Format::Prometheus => metrics::render(&check),
+        };
+        let mut status = check.status();
+        match &self.output {
+            Some(path) => {
+                if let Err(problem) = watch::publish(path, &(text + "\n")) {
+                    console::data(&check.text());
+                    console::problem(&problem);
+                    status = if status == Status::Critical { status } else { Status::Unknown };
+                }
+            }
+            None if self.quiet && check.is_quiet() => {}
+            None if format == Format::Json => console::json(&check.json()),
+            None => console::data(&text),
+        }
+        // Metrics have no place for the reason.
+        if format == Format::Prometheus && check.status() == Status::Unknown {
+            console::note(&check.text());
+        }
+        ExitCode::from(status as u8)
+    }
+
+    fn check(
+        &self,
+        config: Result<Config, Problem>,
+        started_at: Timestamp,
+    ) -> Result<Check, Problem> {
+        let mut config = match config {
+            Err(problem) if self.local && problem.message.starts_with("no swarmctl.toml") => None,
+            config => Some(config?),
+        };
+        let state_dir = self.state_dir.clone().or(config.as_ref().map(|it| it.state_dir.clone()));
+        let state_dir = state_dir.map_or_else(state_dir_without_config, Ok)?;
+        if let Some(config) = &mut config {
+            config.state_dir.clone_from(&state_dir);
+        }
+        let config = config.as_ref();
+        let (looked, file) = match config.filter(|_| !self.local) {
+            Some(config) => (watch::over_ssh(config, self.known_hosts.as_deref()), "quorum.json"),
+            None => (local::look(config, &state_dir), "quorum-local.json"),
+        };
+        let mut check = finish(config.map_or("local", Config::cluster_name), started_at, looked);
+        memory::recall_and_announce(&mut check, &state_dir.join(file), config);
+        Ok(check)
     }
 }

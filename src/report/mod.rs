@@ -5,9 +5,11 @@ pub mod checklist;
 pub mod console;
 pub mod history;
 mod markdown;
+pub mod metrics;
 pub mod outcome;
 mod progress;
 pub mod proposal;
+pub mod quorum;
 
 pub mod survey;
 

@@ -2,6 +2,8 @@
 
 mod census;
 mod notice;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +31,19 @@ pub enum State {
     WrongKey,
     /// The answer depends on hosts that we could not ask.
     CannotSee,
+}
+
+impl State {
+    pub const ALL: [Self; 8] = [
+        Self::Healthy,
+        Self::Election,
+        Self::Degraded,
+        Self::QuorumLost,
+        Self::Split,
+        Self::Autolocked,
+        Self::WrongKey,
+        Self::CannotSee,
+    ];
 }
 
 #[derive(Clone, Debug)]
@@ -123,6 +138,11 @@ impl Verdict {
 
     pub fn members(&self) -> usize {
         self.count(|_| true)
+    }
+
+    /// Seen to have no leader, which is more than not seen to have one.
+    pub fn is_leaderless(&self) -> bool {
+        !self.has_quorum && (self.is_lost || self.state == State::Election)
     }
 
     pub fn leader(&self) -> Option<&str> {

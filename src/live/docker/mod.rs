@@ -6,6 +6,7 @@ mod transport;
 mod wire;
 
 use std::error::Error;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +17,8 @@ use ci_check::ssh::Session;
 use http::{Method, Request, header};
 use http_body_util::{BodyExt, Full};
 use serde_json::{Value, json};
-use transport::Transport;
+pub use transport::SOCKET;
+use transport::{Carrier, Transport};
 
 use super::shell::Shell;
 use crate::cluster::{Engine, NodeId, Workloads};
@@ -51,7 +53,16 @@ impl Docker {
         sudo: bool,
         quick: Duration,
     ) -> Result<Self, bollard::errors::Error> {
-        let transport = Arc::new(Transport::new(session, sudo));
+        Self::over(Carrier::Ssh { session: Box::new(session), sudo }, host, quick)
+    }
+
+    /// This machine's engine, which has no `shell`.
+    pub fn local(socket: PathBuf, quick: Duration) -> Result<Self, bollard::errors::Error> {
+        Self::over(Carrier::Socket(socket), "this machine", quick)
+    }
+
+    fn over(carrier: Carrier, host: &str, quick: Duration) -> Result<Self, bollard::errors::Error> {
+        let transport = Arc::new(Transport::new(carrier));
         let relay = {
             let transport = transport.clone();
             move |request| {
@@ -69,11 +80,12 @@ impl Docker {
     }
 
     pub fn shell(&self) -> Shell<'_> {
-        Shell { host: &self.host, session: &self.transport.session }
+        let session = self.transport.session().expect("scripts are run only on the fleet's hosts");
+        Shell { host: &self.host, session }
     }
 
     pub fn is_closed(&self) -> bool {
-        self.transport.session.is_closed()
+        self.transport.session().is_some_and(Session::is_closed)
     }
 
     /// Every failure may pass or may have taken effect; the next snapshot tells.

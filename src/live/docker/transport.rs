@@ -1,34 +1,63 @@
-//! HTTP to a Docker engine through a pinned SSH session.
+//! HTTP to a Docker engine through a pinned SSH session, or through its socket on this machine.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use bollard::{API_DEFAULT_VERSION, BollardRequest};
 use bytes::Bytes;
-use ci_check::ssh::{Session, Stream};
+use ci_check::ssh::Session;
 use http::{HeaderValue, Request, Response, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::UnixStream;
 use tokio::sync::OnceCell;
 
 use crate::live::locked;
 
-const SOCKET: &str = "/var/run/docker.sock";
+pub const SOCKET: &str = "/var/run/docker.sock";
 const DIAL: &str = "docker system dial-stdio";
 
+type Connection = SendRequest<Full<Bytes>>;
+
+pub enum Carrier {
+    Ssh { session: Box<Session>, sudo: bool },
+    Socket(PathBuf),
+}
+
 pub struct Transport {
-    pub session: Session,
-    sudo: bool,
+    carrier: Carrier,
     version: OnceCell<String>,
     /// Kept for reuse: sshd allows only ten sessions, and each `dial-stdio` takes one.
-    connections: Mutex<Vec<SendRequest<Full<Bytes>>>>,
+    connections: Mutex<Vec<Connection>>,
+}
+
+fn dial(sudo: bool) -> String {
+    if sudo { format!("sudo -n {DIAL}") } else { DIAL.to_owned() }
+}
+
+async fn speak_http(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> io::Result<Connection> {
+    let (connection, driver) =
+        http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    tokio::spawn(driver);
+    Ok(connection)
 }
 
 impl Transport {
-    pub fn new(session: Session, sudo: bool) -> Self {
-        Self { session, sudo, version: OnceCell::new(), connections: Mutex::default() }
+    pub fn new(carrier: Carrier) -> Self {
+        Self { carrier, version: OnceCell::new(), connections: Mutex::default() }
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        match &self.carrier {
+            Carrier::Ssh { session, .. } => Some(session),
+            Carrier::Socket(_) => None,
+        }
     }
 
     /// bollard's requests carry no API version, so they get ours too.
@@ -67,26 +96,25 @@ impl Transport {
 
     /// A broken stream says nothing; the remote command's own error does.
     async fn complaint(&self) -> Option<String> {
-        let output = self.session.run(&format!("{} </dev/null", self.dial())).await.ok()?;
+        let Carrier::Ssh { session, sudo } = &self.carrier else { return None };
+        let output = session.run(&format!("{} </dev/null", dial(*sudo))).await.ok()?;
         Some(String::from_utf8_lossy(&output.stderr).trim().to_owned())
             .filter(|text| !text.is_empty())
     }
 
-    fn dial(&self) -> String {
-        if self.sudo { format!("sudo -n {DIAL}") } else { DIAL.to_owned() }
-    }
-
-    async fn open(&self) -> io::Result<Stream> {
+    async fn open(&self) -> io::Result<Connection> {
+        let (session, sudo) = match &self.carrier {
+            Carrier::Ssh { session, sudo } => (session, *sudo),
+            Carrier::Socket(path) => return speak_http(UnixStream::connect(path).await?).await,
+        };
         // Forwarding the socket is quicker, but sshd may forbid it.
-        if !self.sudo
-            && let Ok(stream) = self.session.open_socket(SOCKET).await
-        {
-            return Ok(stream);
+        if !sudo && let Ok(stream) = session.open_socket(SOCKET).await {
+            return speak_http(stream).await;
         }
-        self.session.open_command(&self.dial()).await
+        speak_http(session.open_command(&dial(sudo)).await?).await
     }
 
-    fn idle_connection(&self) -> Option<SendRequest<Full<Bytes>>> {
+    fn idle_connection(&self) -> Option<Connection> {
         let mut connections = locked(&self.connections);
         connections.retain(|connection| !connection.is_closed());
         let position = connections.iter().position(SendRequest::is_ready)?;
@@ -96,13 +124,7 @@ impl Transport {
     async fn exchange(&self, mut request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
         let mut connection = match self.idle_connection() {
             Some(connection) => connection,
-            None => {
-                let (connection, driver) = http1::handshake(TokioIo::new(self.open().await?))
-                    .await
-                    .map_err(io::Error::other)?;
-                tokio::spawn(driver);
-                connection
-            }
+            None => self.open().await?,
         };
         request.headers_mut().insert(header::HOST, HeaderValue::from_static("docker"));
         let response = connection.send_request(request).await.map_err(io::Error::other)?;

@@ -40,3 +40,18 @@ if [ ${#tools[@]} != 0 ]; then
   if ! command -v micromamba >/dev/null && in_debian micromamba; then apt_install micromamba; fi
   conda_install "$home/tools" "${tools[@]}"
 fi
+
+if ! command -v promtool >/dev/null; then
+  apt-get update -qq
+  if in_debian promtool; then
+    apt_install promtool
+  else
+    # Debian 12 has it only in the server's package, which would start a server if installed.
+    say "taking promtool from Debian's prometheus package"
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    (cd "$scratch" && apt-get download -qq -o APT::Sandbox::User=root prometheus)
+    dpkg-deb --extract "$scratch"/prometheus_*.deb "$scratch"
+    install "$scratch/usr/bin/promtool" /usr/local/bin/
+  fi
+fi

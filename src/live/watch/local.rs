@@ -1,0 +1,110 @@
+//! The view from one manager: its Docker socket, and its peers' Raft ports.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::{add_ledger, runtime};
+use crate::cluster::quorum::{Expected, Verdict};
+use crate::cluster::{Engine, KnownManager, NodeId, Probes, Sight, Snapshot, SwarmState};
+use crate::config::{Config, Timeouts};
+use crate::live::docker::{Docker, SOCKET};
+use crate::live::hearsay::Roster;
+use crate::problem::{Cause, Problem};
+
+fn socket() -> Result<PathBuf, Problem> {
+    match env::var("DOCKER_HOST").unwrap_or_default().trim() {
+        "" => Ok(SOCKET.into()),
+        host => host.strip_prefix("unix://").map(PathBuf::from).ok_or_else(|| {
+            Cause::Usage.problem("DOCKER_HOST is not a unix:// socket", "unset it, or drop --local")
+        }),
+    }
+}
+
+/// A frozen host's kernel still accepts connections, so its process must hang up on what is not TLS.
+async fn answers(address: &str, patience: Duration) -> bool {
+    let exchange = async {
+        let mut stream = TcpStream::connect(address).await.ok()?;
+        stream.write_all(b"swarmctl-probe\n").await.ok()?;
+        Some(stream.read_u8().await)
+    };
+    matches!(timeout(patience, exchange).await, Ok(Some(_)))
+}
+
+/// For a first run that finds no leader. Peers go by their address, unless the config names them.
+fn heard_of(engine: &Engine, hosts: &BTreeMap<String, String>) -> Vec<KnownManager> {
+    let known = |(id, address): &(NodeId, String)| {
+        let host = Probes::split(address).map(|(host, _)| host);
+        let configured = hosts.iter().find(|(_, its_host)| Some(its_host.as_str()) == host);
+        let name = match engine.node_id.as_ref() == Some(id) {
+            true => &engine.hostname,
+            false => configured.map_or(address, |(name, _)| name),
+        };
+        let (name, id, address) = (name.clone(), id.clone(), address.clone());
+        KnownManager { name, id, address, ..KnownManager::default() }
+    };
+    engine.known_managers.iter().map(known).collect()
+}
+
+pub fn look(config: Option<&Config>, state_dir: &Path) -> Result<Verdict, Problem> {
+    runtime()?.block_on(ask(config, state_dir))
+}
+
+async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<Verdict, Problem> {
+    let patience = config.map_or(Timeouts::default().connect, |it| it.timeouts.connect);
+    let patience = patience.unsigned_abs();
+    let docker = Docker::local(socket()?, patience)
+        .map_err(|error| Cause::Docker.problem(error, "check DOCKER_HOST"))?;
+    let (engine, is_awake) = tokio::join!(docker.engine(), timeout(patience, docker.is_awake()));
+
+    let roster = Roster::in_dir(state_dir);
+    roster.keep();
+    if let Ok(Engine { nodes: Ok(nodes), .. }) = &engine {
+        roster.update(KnownManager::all_in(nodes));
+    }
+    let mut members = roster.members();
+    let (name, sight) = match engine {
+        Ok(engine) if engine.state == SwarmState::Active && !engine.is_manager => {
+            let message = format!("{} is a worker", engine.hostname);
+            return Err(Cause::Usage.problem(message, "run this on a manager, or drop --local"));
+        }
+        Ok(engine) => {
+            if members.is_empty() {
+                let nodes = config.iter().flat_map(|config| &config.nodes);
+                let hosts = nodes.filter_map(|(name, it)| Some((name.clone(), it.host.clone()?)));
+                members = heard_of(&engine, &hosts.collect());
+            }
+            (engine.hostname.clone(), Sight::Seen(engine))
+        }
+        Err(fault) if members.is_empty() => return Err(fault.problem),
+        Err(fault) => {
+            let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            (name, Sight::EngineDown(fault.problem.message))
+        }
+    };
+    let is_locked = sight.engine().is_ok_and(|engine| engine.state == SwarmState::Locked);
+    if members.is_empty() && !is_locked {
+        let message = format!("{name} knows of no swarm");
+        return Err(Cause::Usage.problem(message, "run this on a manager, or drop --local"));
+    }
+    let snapshot = Snapshot { now: Timestamp::now(), hosts: [(name.clone(), sight)].into() };
+
+    let probes = Probes::plan(&snapshot, &members, &BTreeMap::new());
+    let tries = probes.addresses().map(async |it| (it.clone(), answers(it, patience / 4).await));
+    let mut hearsay = probes.conclude(members, &join_all(tries).await);
+    hearsay.awake.extend((is_awake == Ok(true)).then_some(name));
+
+    let expected = Expected { is_local: true, ..config.map(Expected::of).unwrap_or_default() };
+    let mut verdict = Verdict::against(&snapshot, &hearsay, &expected);
+    if verdict.tolerance.is_some() {
+        add_ledger(&mut verdict, docker.read_ledger().await, config);
+    }
+    Ok(verdict)
+}

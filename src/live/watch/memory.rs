@@ -1,0 +1,97 @@
+//! What one run tells the next: since when a leader is missing, and what the chat was last told.
+
+use std::fs::File;
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{replace_file, runtime};
+use crate::cluster::quorum::{Kind, State};
+use crate::config::Config;
+use crate::live::files;
+use crate::live::notify::Webhook;
+use crate::problem::Problem;
+use crate::report::quorum::{Check, Status};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+struct News {
+    state: State,
+    status: Status,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Memory {
+    format: u32,
+    checked_at: Timestamp,
+    leaderless_since: Option<Timestamp>,
+    announced: News,
+}
+
+impl Memory {
+    /// A first run that finds all well has no news.
+    const FIRST: Self = Self {
+        format: FORMAT,
+        checked_at: Timestamp::UNIX_EPOCH,
+        leaderless_since: None,
+        announced: News { state: State::Healthy, status: Status::Ok },
+    };
+
+    fn read(path: &Path) -> Self {
+        let text = files::read_if_present(path).unwrap_or_default();
+        let stored = serde_json::from_str::<Self>(&text).ok();
+        stored.filter(|stored| stored.format == FORMAT).unwrap_or(Self::FIRST)
+    }
+
+    fn write(&self, path: &Path) -> Result<(), Problem> {
+        replace_file(path, &serde_json::json!(self).to_string(), 0o600)
+            .map_err(files::problem("write", path))
+    }
+}
+
+/// Held across the post, so that runs that overlap send one message between them.
+fn take_turn(path: &Path) -> Result<File, Problem> {
+    let lock = path.with_extension("lock");
+    let take = || {
+        files::create_private_dir(path.parent().unwrap_or(path))?;
+        let file = File::create(&lock)?;
+        file.lock()?;
+        Ok(file)
+    };
+    take().map_err(files::problem("write", &lock))
+}
+
+/// Completes `check` from the file at `path`, and posts it if it is news.
+pub fn recall_and_announce(check: &mut Check, path: &Path, config: Option<&Config>) {
+    let webhook = config.map(Webhook::if_usable);
+    let turn = take_turn(path);
+    let mut memory = Memory::read(path);
+    check.leaderless_since = match check.verdict.is_leaderless() {
+        true => Some(memory.leaderless_since.unwrap_or(check.finished_at)),
+        false => None,
+    };
+    // A run that began later has already spoken. A time in the future is only a clock set back.
+    if (check.started_at..Timestamp::now()).contains(&memory.checked_at) {
+        return;
+    }
+    memory.checked_at = check.started_at;
+    // Not seeing is no sign of a leader, so it does not stop the clock.
+    if check.verdict.has_quorum || check.leaderless_since.is_some() {
+        memory.leaderless_since = check.leaderless_since;
+    }
+    if let Err(problem) = turn.as_ref().map_err(Problem::clone).and_then(|_| memory.write(path)) {
+        let message = format!("{}, so a missing leader is not timed", problem.message);
+        check.verdict.notices.push(Kind::StateNotKept.warning(message, problem.hint));
+    }
+    let news = News { state: check.verdict.state, status: check.status() };
+    if news != memory.announced
+        && let (Some(webhook), Ok(runtime)) = (webhook, runtime())
+        && runtime.block_on(webhook.delivers(&check.chat_message()))
+    {
+        memory.announced = news;
+        // A file that cannot be written was reported above.
+        let _ = memory.write(path);
+    }
+}

@@ -1,0 +1,75 @@
+//! One run of `quorum`: looking at the cluster, and remembering what was seen.
+
+pub mod local;
+pub mod memory;
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use tokio::runtime::Runtime;
+
+use super::{Services, files, this_machine};
+use crate::cluster::Sight;
+use crate::cluster::quorum::Verdict;
+use crate::config::Config;
+use crate::problem::{Cause, Fault, Problem};
+use crate::report::quorum::add_operations;
+use crate::run::lock::{Store, Stored};
+
+pub fn over_ssh(config: &Config, known_hosts: Option<&Path>) -> Result<Verdict, Problem> {
+    let mut services = Services::with_known_hosts(config.clone(), known_hosts, false)?;
+    let lacks_a_pin = services.lacks_a_pin();
+    if lacks_a_pin {
+        services.refresh_pins(false);
+    }
+    let (mut snapshot, mut hearsay) = services.fleet.survey();
+    let is_refused = |name| matches!(snapshot.hosts.get(name), Some(Sight::WrongKey(_)));
+    if !lacks_a_pin && config.managers().any(is_refused) && services.refresh_pins(false) {
+        (snapshot, hearsay) = services.fleet.survey();
+    }
+    let mut verdict = Verdict::of(&snapshot, &hearsay, config);
+    if verdict.tolerance.is_some() {
+        add_ledger(&mut verdict, services.fleet.read(), Some(config));
+    }
+    // A name lookup that hangs must not hold back the verdict.
+    services.runtime.shutdown_background();
+    Ok(verdict)
+}
+
+fn add_ledger(verdict: &mut Verdict, stored: Result<Stored, Fault>, config: Option<&Config>) {
+    let ledger = stored.map_err(Problem::from).map(|Stored { mut ledger, .. }| {
+        ledger.holder.take_if(|holder| {
+            holder.machine == this_machine::id() && this_machine::has_ended(holder.pid)
+        });
+        ledger
+    });
+    add_operations(verdict, ledger, config);
+}
+
+fn runtime() -> Result<Runtime, Problem> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| {
+        Cause::Other.problem(format!("cannot start: {error}"), "check the limit on open files")
+    })
+}
+
+/// A reader sees the old text or the new, never a part.
+pub(super) fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+/// Readable by all, since node_exporter runs as a user of its own.
+pub fn publish(path: &Path, text: &str) -> Result<(), Problem> {
+    // A rename would put a file in the place of a device such as /dev/null.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        let message = format!("{} is not a regular file", path.display());
+        return Err(Cause::Usage.problem(message, "give --output the path of a file"));
+    }
+    replace_file(path, text, 0o644).map_err(files::problem("write", path))
+}

@@ -1,0 +1,105 @@
+//! The result of `quorum` in Prometheus's text format.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use super::quorum::{Check, word};
+use crate::cluster::quorum::{Condition, Level, Manager, State};
+
+type Labels = Vec<(&'static str, String)>;
+
+struct Page<'a> {
+    cluster: &'a str,
+    lines: Vec<String>,
+}
+
+fn label(name: &str, value: &str) -> String {
+    let value = value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+    format!("{name}=\"{}\"", value.replace(char::is_control, " "))
+}
+
+impl Page<'_> {
+    /// A repeated series would have the collector drop the whole file, so they go through a map.
+    fn gauges<V: Display>(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (Labels, V)>,
+    ) {
+        let name = format!("swarmctl_quorum_{name}");
+        self.lines.extend([format!("# HELP {name} {help}"), format!("# TYPE {name} gauge")]);
+        for (labels, value) in samples.into_iter().collect::<BTreeMap<_, _>>() {
+            let labels = labels.iter().map(|(name, value)| format!(",{}", label(name, value)));
+            let (own, labels) = (label("swarm", self.cluster), labels.collect::<String>());
+            self.lines.push(format!("{name}{{{own}{labels}}} {value}"));
+        }
+    }
+
+    fn gauge(&mut self, name: &str, help: &str, value: Option<impl Display>) {
+        self.gauges(name, help, value.map(|value| (Vec::new(), value)));
+    }
+}
+
+pub fn render(check: &Check) -> String {
+    let verdict = &check.verdict;
+    let is_live = |manager: &Manager| manager.condition == Condition::Live;
+    let per_manager = |is_so: &dyn Fn(&Manager) -> bool| -> Vec<_> {
+        let sample = |it: &Manager| (vec![("node", it.name.clone())], u8::from(is_so(it)));
+        verdict.managers.iter().map(sample).collect()
+    };
+    let mut page = Page { cluster: &check.cluster, lines: Vec::new() };
+    page.gauge("status", "0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", Some(check.status() as u8));
+    page.gauges(
+        "state",
+        "1 for the verdict.",
+        State::ALL.map(|state| (vec![("state", word(state))], u8::from(state == verdict.state))),
+    );
+    page.gauge(
+        "confirmed",
+        "1 if a leader and a live majority are confirmed.",
+        Some(u8::from(verdict.has_quorum)),
+    );
+    page.gauge("managers", "Members of Raft, as last known.", Some(verdict.members()));
+    page.gauge("managers_live", "Members confirmed as live.", Some(verdict.count(is_live)));
+    page.gauge(
+        "failure_tolerance",
+        "Further managers that may fail. Absent without a confirmed quorum.",
+        verdict.tolerance,
+    );
+    page.gauge(
+        "leaderless_seconds",
+        "Time since a check first found no leader.",
+        Some(check.leaderless_for().as_secs()),
+    );
+    page.gauges("manager_live", "1 if this manager is confirmed as live.", per_manager(&is_live));
+    page.gauges(
+        "manager_leader",
+        "1 if this manager is the confirmed leader.",
+        per_manager(&|manager| verdict.leader() == Some(&manager.name)),
+    );
+    let at = |level| verdict.notices.iter().filter(|notice| notice.level == level).count();
+    page.gauges(
+        "notices",
+        "Notices at each level.",
+        [Level::Notice, Level::Warning].map(|level| (vec![("level", word(level))], at(level))),
+    );
+    page.gauges(
+        "notice",
+        "1 for each notice.",
+        verdict.notices.iter().map(|it| {
+            let node = it.node.clone().unwrap_or_default();
+            (vec![("kind", word(it.kind)), ("level", word(it.level)), ("node", node)], 1)
+        }),
+    );
+    page.gauge(
+        "check_duration_seconds",
+        "Time that the check took.",
+        Some(check.finished_at.duration_since(check.started_at).as_secs_f64()),
+    );
+    page.gauge(
+        "last_check_timestamp_seconds",
+        "When the check last ran.",
+        Some(check.finished_at.as_second()),
+    );
+    page.lines.join("\n")
+}
