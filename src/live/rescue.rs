@@ -31,14 +31,23 @@ impl Services {
         }
     }
 
-    pub(super) fn unlock(&mut self, node: &str) -> Result<(), Fault> {
-        let key = self.current_unlock_key()?.ok_or_else(|| {
+    fn key_for(&mut self, node: &str) -> Result<UnlockKey, Problem> {
+        self.current_unlock_key()?.ok_or_else(|| {
             Cause::Unlock.problem(
                 format!("{node} is autolocked, and no unlock key was given"),
                 UNLOCK_KEY_HINT,
             )
-        })?;
+        })
+    }
+
+    pub(super) fn unlock(&mut self, node: &str) -> Result<(), Fault> {
+        let key = self.key_for(node)?;
         self.fleet.on_host(node, async |docker| docker.unlock(&key).await)
+    }
+
+    pub(super) fn unlock_on_disk(&mut self, node: &str) -> Result<(), Fault> {
+        let key = self.key_for(node)?;
+        self.fleet.on_host(node, async |docker| docker.shell().unlock_on_disk(&key).await)
     }
 
     pub(super) fn rotate_unlock_key(&mut self) -> Result<(), Fault> {

@@ -180,6 +180,7 @@ impl Services {
                 self.fleet.on_host(node, async |docker| docker.shell().restart_docker().await)
             }
             Action::Unlock { node } => self.unlock(node),
+            Action::UnlockOnDisk { node } => self.unlock_on_disk(node),
             Action::StartCopy { node, id, is_autolocked } => {
                 self.start_copy(node, id, *is_autolocked)
             }

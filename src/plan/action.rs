@@ -42,6 +42,10 @@ pub enum Action {
     Unlock {
         node: String,
     },
+    /// Without a quorum, dockerd's own unlock never ends, and a force waits behind it.
+    UnlockOnDisk {
+        node: String,
+    },
     StartCopy {
         node: String,
         id: String,
@@ -190,6 +194,9 @@ impl Display for Action {
             Self::PowerOn { node } => write!(f, "power on {node}"),
             Self::RestartDocker { node } => write!(f, "restart Docker on {node}"),
             Self::Unlock { node } => write!(f, "unlock {node}"),
+            Self::UnlockOnDisk { node } => {
+                write!(f, "restart Docker on {node} with its key unlocked, until it has a leader")
+            }
             Self::StartCopy { node, .. } => {
                 write!(f, "stop Docker on {node}, copy its state and start it again")
             }

@@ -4,7 +4,7 @@ use super::cold_copy::{self, ColdCopy};
 use super::survey::Survey;
 use crate::plan::context::{View, refuse_if_any, wait_out};
 use crate::plan::step::Phase;
-use crate::plan::{Context, Fact, Inquiry, WaitKind, evacuate, preflight};
+use crate::plan::{Context, Fact, Inquiry, Step, WaitKind, evacuate, preflight};
 use crate::problem::{Cause, Problem};
 
 /// The follower that runs the least.
@@ -53,9 +53,7 @@ fn obstacles(view: &View, node: &str) -> Phase<Vec<Problem>> {
 }
 
 pub fn survey(context: Context, named: Option<&String>) -> Phase<(Survey, ColdCopy)> {
-    let view = context
-        .view()
-        .map_err(|why| crate::plan::Step::Refuse(preflight::leaderless(&context, &why)))?;
+    let view = context.view().map_err(|why| Step::Refuse(preflight::leaderless(&context, &why)))?;
     let node = match named {
         Some(name) => name.clone(),
         None => follower(&view)?.ok_or_else(cannot_spare)?,

@@ -61,15 +61,6 @@ pub fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> 
     })
 }
 
-pub fn unlock_if_locked(context: &Context, node: &str) -> Phase {
-    match context.snapshot.engine(node) {
-        Ok(engine) if engine.state == SwarmState::Locked => {
-            Err(Action::Unlock { node: node.into() }.into())
-        }
-        _ => Ok(()),
-    }
-}
-
 /// `Ok` once the copy is where it belongs, or has failed, and Docker has been started again.
 pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase) -> Phase {
     let (node, id) = (copy.node.clone(), copy.id.clone());
@@ -94,7 +85,11 @@ pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase
         }
         _ => {}
     }
-    unlock_if_locked(context, &node)?;
+    if !copy.stays_on_host
+        && context.snapshot.engine(&node).is_ok_and(|engine| engine.state == SwarmState::Locked)
+    {
+        return Err(Action::Unlock { node }.into());
+    }
     match state {
         CopyState::Absent => Ok(()),
         CopyState::Done if copy.stays_on_host => Ok(()),

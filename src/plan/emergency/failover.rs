@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::survey::{self, Survey};
-use crate::cluster::quorum::{State, Verdict};
+use crate::cluster::quorum::{Condition, Manager, State, Verdict};
 use crate::cluster::{Sight, SwarmState};
 use crate::plan::step::Phase;
 use crate::plan::{Action, Context, PowerState, Step, WaitKind};
@@ -140,7 +140,10 @@ pub fn run(context: Context) -> Phase {
     for name in managers(&context, &verdict)? {
         remedies.push((remedy(&context, &verdict, &name)?, name));
     }
-    if let Some((_, node)) = remedies.iter().find(|(remedy, _)| *remedy == Remedy::Unlock) {
+    // An unlock that no quorum follows leaves dockerd hanging.
+    if let Some((_, node)) =
+        remedies.iter().find(|(remedy, _)| *remedy == Remedy::Unlock && majority_is_up(&verdict))
+    {
         return Err(Action::Unlock { node: node.clone() }.into());
     }
     await_last_restart(&context, &verdict)?;
@@ -161,6 +164,14 @@ pub fn run(context: Context) -> Phase {
     Err(conclusion(&context, &verdict)?)
 }
 
+fn is_up(manager: &Manager) -> bool {
+    matches!(manager.condition, Condition::Live | Condition::Running | Condition::Locked)
+}
+
+fn majority_is_up(verdict: &Verdict) -> bool {
+    verdict.count(is_up) > verdict.members() / 2
+}
+
 /// It is back when it is live, or when it runs and only lacks a majority to be so.
 fn await_last_restart(context: &Context, verdict: &Verdict) -> Phase {
     let Some(Restart { node, at, has_failed: false }) = context.operation.restarts.last() else {
@@ -168,9 +179,8 @@ fn await_last_restart(context: &Context, verdict: &Verdict) -> Phase {
     };
     let is_live =
         context.view().is_ok_and(|view| view.raft.live().any(|live| live.hostname == *node));
-    let lacks_majority = !verdict.has_quorum
-        && verdict.state != State::Election
-        && context.hearsay()??.running.contains(node);
+    let lacks_majority = !majority_is_up(verdict)
+        && verdict.managers.iter().any(|manager| manager.name == *node && is_up(manager));
     if is_live
         || lacks_majority
         || context.snapshot.now.duration_since(*at) >= context.config.timeouts.raft
@@ -185,7 +195,7 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
     let (mut missing, mut reasons) = (Vec::new(), String::new());
     for name in managers(context, verdict)? {
         let why = match remedy(context, verdict, &name)? {
-            Remedy::LeaveAlone => continue,
+            Remedy::LeaveAlone | Remedy::Unlock => continue,
             Remedy::None(why) => why,
             _ => "it did not come back".into(),
         };
@@ -198,7 +208,7 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
         (Some(name), _) if verdict.has_quorum => Cause::Membership
             .problem(message, format!("the cluster has quorum; if {name} is gone for good: swarmctl replace {name} --dead {name}"))
             .into(),
-        (None, _) | (_, State::Election) => WaitKind::Raft.wait(
+        _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait(
             format!("the managers to settle ({})", verdict.summary),
             "the managers run, so check port 2377 between them, and `journalctl -u docker`; as a last resort: swarmctl dr",
         ),

@@ -3,8 +3,9 @@
 use super::cold_copy::{self, ColdCopy};
 use super::{Item, Recovery, Source, backup, choose, regrow, trust};
 use crate::cluster::Sight;
+use crate::plan::context::refuse_if_any;
 use crate::plan::step::Phase;
-use crate::plan::{Action, Context, Fact, Proof, Step, WaitKind, fence, provision};
+use crate::plan::{Action, Context, Fact, KeyFit, Proof, Step, WaitKind, fence, provision};
 
 pub fn run(context: Context) -> Phase {
     let Some(recovery) = &context.operation.recovery else {
@@ -109,7 +110,7 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
         return Ok(());
     }
     let node = recovery.survivor.clone();
-    cold_copy::unlock_if_locked(context, &node)?;
+
     if context.view().is_ok_and(|view| {
         view.raft.tolerance().is_some() && view.raft.live().any(|live| live.hostname == node)
     }) {
@@ -131,9 +132,12 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
             format!("read `journalctl -u docker` on {node}, and never leave the swarm there, which erases its state; to restart Docker and force once more: swarmctl dr --force-again"),
         ));
     }
+    if *context.key_fit(&node)?? != KeyFit::NotLocked {
+        return Err(Action::UnlockOnDisk { node }.into());
+    }
     let restart = Action::RestartDocker { node: node.clone() };
     if recovery.must_restart && !context.evidence.has_tried(&restart) {
-        return Err(cold_copy::restart_problem(context, &node)?.map_or(restart.into(), Step::from));
+        return Err(restart.into());
     }
     if !context.hearsay()??.running.contains(&node) {
         return Err(WaitKind::Raft.wait(
@@ -162,7 +166,7 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
     if context.config.managers().count() < 3 {
         return Err(checked(Item::Backup, "not possible: the cluster cannot spare a manager"));
     }
-    crate::plan::context::refuse_if_any(backup::destination_problems(context)?)?;
+    refuse_if_any(backup::destination_problems(context)?)?;
     view.await_steady(None)?;
     let node = backup::follower(&view)?.ok_or_else(backup::cannot_spare)?;
     Err(Fact::CopyChosen(ColdCopy::new(context, &node, false)).into())
