@@ -172,12 +172,13 @@ impl Fleet {
         let testimony = witnesses.map(async |name| {
             let docker = async || self.link(name).ok()?.docker().await.ok();
             let (replies, is_awake) = tokio::join!(
-                timeout(patience, async { self.probe_from(&docker().await?, &probes).await }),
+                // Only connecting is cut short: a busy witness is worth waiting for.
+                async { self.probe_from(&timeout(patience, docker()).await.ok()??, &probes).await },
                 timeout(patience, async { Some(docker().await?.is_awake().await) }),
             );
             tracing::debug!(witness = name, ?replies, ?is_awake);
             let awake = (is_awake == Ok(Some(true))).then(|| name.clone());
-            (replies.ok().flatten().unwrap_or_default(), awake)
+            (replies.unwrap_or_default(), awake)
         });
         let (replies, awake): (Vec<_>, Vec<_>) = join_all(testimony).await.into_iter().unzip();
         let awake = awake.into_iter().flatten().collect();

@@ -95,7 +95,6 @@ fn assert_monitoring_fits(metrics: &str) {
 fn from_healthy_to_a_lost_quorum() {
     let lab = Lab::start();
     let [leader, second, third] = roles(&lab);
-    configure(&lab, "timeouts.connect = '3s'");
     await_healthy(&lab);
     swarmctl(&lab, "quorum")
         .exits(0)
@@ -212,7 +211,7 @@ fn being_cut_off_is_not_a_loss_and_a_partitioned_manager_is_one() {
     let lab = Lab::start();
     await_healthy(&lab);
     MANAGERS.iter().for_each(|host| drop_input(&lab, host, "tcp dport 22"));
-    swarmctl(&lab, "quorum").exits(3).says("cannot see").says("3 Raft ports answer");
+    swarmctl(&lab, "quorum").exits(3).says("cannot see").says("the Raft port answers on 3");
     lab.partition("worker-1");
     lab.partition("worker-2");
     swarmctl(&lab, "quorum").exits(3).says("cannot see").says("restart nothing");

@@ -219,7 +219,7 @@ impl Verdict {
         }
         let standing = match running + hearsay.hidden.len() {
             0 => "the quorum is unknown".into(),
-            answering => format!("the quorum is unknown, but {answering} Raft ports answer"),
+            answering => format!("the quorum is unknown, but the Raft port answers on {answering}"),
         };
         let names = self.named(|it| !it.was_asked).unwrap_or("the managers".into());
         self.obstacle(&standing).unwrap_or(cannot_see(format!("{names}; {standing}")))
