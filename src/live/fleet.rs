@@ -83,18 +83,16 @@ impl Fleet {
         locked(&self.links).get(name).map(|(pin, _)| pin.endpoint.host.clone())
     }
 
-    pub(super) async fn sight(&self, name: &String) -> (String, Sight) {
+    pub(super) async fn sight(&self, name: &str) -> (String, Sight) {
         match self.link(name) {
-            Ok(link) => (name.clone(), link.sight().await),
-            Err(sight) => (name.clone(), sight),
+            Ok(link) => (name.to_owned(), link.sight().await),
+            Err(why) => (name.to_owned(), Sight::CannotSee(why)),
         }
     }
 
-    pub(super) fn link(&self, name: &str) -> Result<Arc<Link>, Sight> {
+    pub(super) fn link(&self, name: &str) -> Result<Arc<Link>, String> {
         let link = locked(&self.links).get(name).map(|(_, link)| link.clone());
-        link.ok_or_else(|| {
-            Sight::CannotSee("Terraform gives no host key or no address for it".into())
-        })
+        link.ok_or_else(|| "Terraform gives no host key or no address for it".into())
     }
 
     pub fn observe<'n>(
@@ -169,8 +167,9 @@ impl Fleet {
         call: impl AsyncFnOnce(&Docker) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         self.runtime.block_on(async {
-            let docker =
-                async { self.link(name)?.docker().await }.await.map_err(|sight: Sight| {
+            let docker = async { self.link(name).map_err(Sight::CannotSee)?.docker().await }
+                .await
+                .map_err(|sight: Sight| {
                     let why = sight.engine().err().unwrap_or_default();
                     Cause::Docker
                         .problem(

@@ -269,7 +269,7 @@ fn each_change_is_posted_once_and_a_failed_post_is_tried_again() {
     let [leader, _, third] = roles(&lab);
     let together = |code| {
         let runs = [(); 3].map(|()| Running::start(command(&lab, "quorum --quiet")));
-        runs.map(|run| run.finish().exits(code));
+        runs.into_iter().for_each(|run| drop(run.finish().exits(code)));
     };
     swarmctl(&lab, "keys pull").exits(0);
     together(0);
