@@ -88,6 +88,9 @@ pub struct Dr {
     /// After a force that did not work: restart Docker on the survivor and force once more
     #[arg(long)]
     force_again: bool,
+    /// Destroy the server that is being made and make it again, with the same new key
+    #[arg(long)]
+    rebuild: bool,
     /// No manager survives: restore this file of `swarmctl backup` on a new server
     #[arg(long, value_name = "FILE", conflicts_with_all = ["survivor", "from_snapshot"])]
     from_backup: Option<PathBuf>,
@@ -153,10 +156,13 @@ impl Dr {
                 ca_rotated: self.ca_rotated,
                 ..self.lifted.overrides(&config)?
             },
+            rebuild: self.rebuild,
             ..request(&config, Aim::Recover(choices), &self.change)
         };
         let mut services = self.pinned.services(config, &self.change)?;
-        services.archive = backup.map(|(_, archive)| archive);
+        if let Some((_, archive)) = backup {
+            services.restore_from(archive)?;
+        }
         operate(services, format, &self.change, &request)
     }
 }

@@ -1,6 +1,5 @@
 //! `quorum`: the check for cron.
 
-use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,9 +7,9 @@ use clap::Args;
 use jiff::Timestamp;
 
 use crate::cluster::quorum::Verdict;
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::live::watch::{self, local, memory};
-use crate::problem::{Cause, Problem};
+use crate::problem::Problem;
 use crate::report::quorum::{Check, Status};
 use crate::report::{Format, console, metrics};
 
@@ -36,13 +35,6 @@ pub struct Quorum {
     /// Where pins and the state between runs are kept [default: the config's `state_dir`]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
-}
-
-fn state_dir_without_config() -> Result<PathBuf, Problem> {
-    let given = env::var_os("XDG_STATE_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    let home = given.or_else(|| Some(env::home_dir()?.join(".local/state")));
-    home.map(|home| home.join("swarmctl/local"))
-        .ok_or_else(|| Cause::Usage.problem("there is no home folder", "pass --state-dir DIR"))
 }
 
 fn finish(cluster: &str, started_at: Timestamp, looked: Result<Verdict, Problem>) -> Check {
@@ -90,11 +82,18 @@ impl Quorum {
         started_at: Timestamp,
     ) -> Result<Check, Problem> {
         let mut config = match config {
-            Err(problem) if self.local && problem.message.starts_with("no swarmctl.toml") => None,
+            Err(problem)
+                if self.local && config::find_upwards().err().as_ref() == Some(&problem) =>
+            {
+                None
+            }
             config => Some(config?),
         };
         let state_dir = self.state_dir.clone().or(config.as_ref().map(|it| it.state_dir.clone()));
-        let state_dir = state_dir.map_or_else(state_dir_without_config, Ok)?;
+        let state_dir = state_dir.map_or_else(
+            || config::default_state_home().map(|home| home.join("swarmctl/local")),
+            Ok,
+        )?;
         if let Some(config) = &mut config {
             config.state_dir.clone_from(&state_dir);
         }

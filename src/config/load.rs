@@ -59,7 +59,7 @@ impl Config {
     }
 }
 
-fn default_state_home() -> Result<PathBuf, Problem> {
+pub fn default_state_home() -> Result<PathBuf, Problem> {
     env::var_os("XDG_STATE_HOME")
         .filter(|home| !home.is_empty())
         .map(PathBuf::from)
@@ -69,7 +69,7 @@ fn default_state_home() -> Result<PathBuf, Problem> {
         })
 }
 
-fn find_upwards() -> Result<PathBuf, Problem> {
+pub fn find_upwards() -> Result<PathBuf, Problem> {
     let start = env::current_dir().unwrap_or_default();
     start.ancestors().map(|dir| dir.join(FILE_NAME)).find(|path| path.exists()).ok_or_else(|| {
         Cause::Config.problem(

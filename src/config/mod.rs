@@ -9,6 +9,8 @@ use std::path::PathBuf;
 use jiff::SignedDuration;
 use serde::Deserialize;
 
+pub use load::{default_state_home, find_upwards};
+
 use crate::cluster::Role;
 use crate::problem::{Cause, Problem, listed, nearest};
 

@@ -111,6 +111,12 @@ pub fn open(path: &Path, identity: Option<&Path>) -> Result<(Manifest, Vec<u8>),
     Ok((archive::inspect(&archive).map_err(named)?, archive))
 }
 
+pub(super) fn node_key(archive: &[u8]) -> Option<String> {
+    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(archive));
+    let mut entries = archive.entries().ok()?.flatten();
+    io::read_to_string(entries.find(|entry| entry.path_bytes().ends_with(b"/swarm-node.key"))?).ok()
+}
+
 fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let mut bytes = Vec::new();

@@ -1,6 +1,8 @@
 //! Reading and making files, with errors that name them.
 
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::Permissions;
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 use std::{fs, io};
 
@@ -25,4 +27,21 @@ pub fn read_if_present(path: &Path) -> Result<String, Problem> {
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A reader sees the old text or the new, never a part.
+pub fn replace(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.persist(&path)?;
+    Ok(())
+}
+
+/// An owner-only file in the state folder, which is made if need be.
+pub fn store(path: &Path, text: &str) -> Result<(), Problem> {
+    create_private_dir(path.parent().unwrap_or(path))
+        .and_then(|()| replace(path, text, 0o600))
+        .map_err(problem("write", path))
 }

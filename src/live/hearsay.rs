@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::docker::Docker;
 use super::fleet::Fleet;
-use super::watch::replace_file;
+
 use super::{files, locked};
 use crate::cluster::{Hearsay, KnownManager, Probes, Raft, Sight, Snapshot};
 
@@ -77,8 +77,7 @@ impl Roster {
             && self.stored().as_ref() != Some(&managers)
         {
             let text = serde_json::json!(Stored { format: FORMAT, managers }).to_string();
-            let written = files::create_private_dir(self.path.parent().unwrap_or(&self.path))
-                .and_then(|()| replace_file(&self.path, &text, 0o600));
+            let written = files::store(&self.path, &text);
             tracing::debug!(path = ?self.path, ?written);
         }
     }

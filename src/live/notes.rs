@@ -1,6 +1,6 @@
 //! A recovery's record while there is no cluster to keep it: on each host that answers, and here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -44,19 +44,22 @@ impl Services {
         self.config.state_dir.join("recovery.json")
     }
 
-    pub(super) fn read_notes(&self) -> Result<Notes, Fault> {
+    pub(super) fn read_notes(&mut self) -> Result<Notes, Fault> {
         let mut texts =
             BTreeMap::from([("this machine", files::read_if_present(&self.local_note())?)]);
         for name in answering(&self.last_snapshot) {
             let text = self.fleet.on_host(name, async |docker| docker.shell().read_note().await)?;
             texts.insert(name, text.unwrap_or_default());
         }
+        self.known_notes.get_or_insert_with(|| texts.values().cloned().collect());
         let notes = texts
             .iter()
             .filter(|(_, text)| !text.trim().is_empty())
             .map(|(place, text)| parse(place, text));
         let mut notes = notes.collect::<Result<Vec<_>, _>>()?;
         notes.sort_by_key(|note| std::cmp::Reverse(note.written_at));
+        let mut ids = BTreeSet::new();
+        notes.retain(|note| ids.insert(note.operation.id.clone()));
         Ok(Notes {
             operations: notes.into_iter().map(|note| note.operation).collect(),
             fingerprints: self
@@ -68,7 +71,7 @@ impl Services {
     }
 
     /// The survivor must take it. The other copies serve if the survivor dies too.
-    pub(super) fn write_notes(&self, operation: &Operation) -> Result<(), Fault> {
+    pub(super) fn write_notes(&mut self, operation: &Operation) -> Result<(), Fault> {
         let Some(recovery) = &operation.recovery else {
             return Ok(());
         };
@@ -78,6 +81,20 @@ impl Services {
             operation: operation.clone()
         })
         .to_string();
+        let known = self.known_notes.get_or_insert_default();
+        known.insert(text.clone());
+        // The last writer wins, and the other stops before its next step.
+        for name in answering(&self.last_snapshot) {
+            let found = self.fleet.on_host(name, async |docker| docker.shell().read_note().await);
+            if found.ok().flatten().is_some_and(|text| !known.contains(&text)) {
+                let message = format!(
+                    "another `dr` has changed the record on {name}, so this one has stopped"
+                );
+                return Err(Cause::Lock
+                    .problem(message, "agree on who runs it, then: swarmctl dr")
+                    .permanent());
+            }
+        }
         let write = |name: &str| {
             self.fleet.on_host(name, async |docker| docker.shell().write_note(&text).await)
         };
@@ -89,10 +106,7 @@ impl Services {
         for fault in others.filter_map(|name| write(name).err()) {
             tracing::debug!("{}", fault.problem.message);
         }
-        let path = self.local_note();
-        let written = files::create_private_dir(&self.config.state_dir)
-            .and_then(|()| super::watch::replace_file(&path, &text, 0o600));
-        if let Err(problem) = written.map_err(files::problem("write", &path)) {
+        if let Err(problem) = files::store(&self.local_note(), &text) {
             console::warn(&problem.message);
         }
         Ok(())

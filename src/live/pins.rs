@@ -15,7 +15,6 @@ use jiff::SignedDuration;
 use super::process::Runner;
 use super::scratch::Scratch;
 use super::terraform::Terraform;
-use super::watch::replace_file;
 use super::{Services, files};
 use crate::cluster::{HostKey, Machines, Sight, is_host};
 use crate::config::Config;
@@ -107,10 +106,7 @@ pub fn load(config: &Config) -> Result<Pins, Problem> {
 }
 
 pub fn save(config: &Config, pins: &Pins) -> Result<(), Problem> {
-    let path = local_path(config);
-    files::create_private_dir(&config.state_dir)
-        .and_then(|()| replace_file(&path, &local_text(pins), 0o600))
-        .map_err(files::problem("write", &path))
+    files::store(&local_path(config), &local_text(pins))
 }
 
 /// Lays an ordinary known_hosts file over `pins`. A line is for the node that its comment names,
@@ -190,9 +186,7 @@ impl Services {
         is_read_only: bool,
     ) -> Result<Self, Problem> {
         let mut services = Self::new(config, is_read_only)?;
-        if !is_read_only {
-            services.fleet.keep_roster();
-        }
+
         if let Some(path) = known_hosts {
             services.pins = read_given(path)
                 .and_then(|text| overlay(&services.config, services.pins.clone(), &text))

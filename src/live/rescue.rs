@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::Services;
 use super::backup_file::{self, Manifest};
 use super::docker::Docker;
+use super::host::node_key;
 use super::unlock::{self, UnlockKey};
 use crate::plan::KeyFit;
 use crate::plan::emergency::UNLOCK_KEY_HINT;
@@ -78,6 +79,20 @@ impl Services {
             self.fleet.on_host(node, async |docker| docker.shell().fetch_cold_copy(id).await)?;
         let path = backup_file::store(&self.config, id, &archive)?;
         console::note(&format!("Stored {}", path.display()));
+        Ok(())
+    }
+
+    /// Tests the unlock key now, before a server is made for a backup that could not be opened.
+    pub fn restore_from(&mut self, archive: Vec<u8>) -> Result<(), Problem> {
+        if let Some(pem) = backup_file::node_key(&archive).filter(|pem| pem.contains("ENCRYPTED"))
+            && node_key::fit(&pem, self.key_for("the backup")?.bytes()) != KeyFit::Fits
+        {
+            return Err(Cause::Unlock.problem(
+                "the unlock key does not fit this backup",
+                "give the key of the backup's day in $SWARMCTL_UNLOCK_KEY",
+            ));
+        }
+        self.archive = Some(archive);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Carries out the planner's inquiries and actions. It makes no choices of its own.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,8 +35,10 @@ pub struct Services {
     /// The keys that connections are checked against, and that a push would write.
     pub pins: Pins,
     /// The backup that a recovery restores.
-    pub archive: Option<Vec<u8>>,
+    pub(super) archive: Option<Vec<u8>>,
     pub(super) unlock_key: Option<UnlockKey>,
+    /// The recovery records that this process started from, or wrote.
+    pub(super) known_notes: Option<BTreeSet<String>>,
     pub(super) last_snapshot: Snapshot,
     is_read_only: bool,
     runner: Arc<Runner>,
@@ -62,6 +65,9 @@ impl Services {
         let config = Arc::new(config);
         let runner = Arc::new(Runner { scratch: Scratch::new()?, interrupt: interrupt.clone() });
         let fleet = Arc::new(Fleet::new(config.clone(), runtime.handle().clone()));
+        if !is_read_only {
+            fleet.keep_roster();
+        }
         let pins = pins::load(&config)?;
         fleet.trust(&pins);
         let terraform = Terraform::new(config.clone(), runner.clone());
@@ -72,6 +78,7 @@ impl Services {
             pins,
             archive: None,
             unlock_key: None,
+            known_notes: None,
             last_snapshot: Snapshot { now: jiff::Timestamp::now(), hosts: Default::default() },
             is_read_only,
             runner,
@@ -179,6 +186,9 @@ impl Services {
             Action::RestartDocker { node } => {
                 self.fleet.on_host(node, async |docker| docker.shell().restart_docker().await)
             }
+            Action::RestartSurvivor { node } => self
+                .fleet
+                .on_host(node, async |docker| docker.shell().restart_docker_and_wait().await),
             Action::Unlock { node } => self.unlock(node),
             Action::UnlockOnDisk { node } => self.unlock_on_disk(node),
             Action::StartCopy { node, id, is_autolocked } => {

@@ -39,6 +39,10 @@ pub enum Action {
     RestartDocker {
         node: String,
     },
+    /// Returns only when Docker runs again.
+    RestartSurvivor {
+        node: String,
+    },
     Unlock {
         node: String,
     },
@@ -150,6 +154,7 @@ impl Action {
             (Self::RestoreState { .. }, _, Some(recovery), _) => {
                 recovery.tick(Item::State, Proof::Checked, "restored from the backup", now)
             }
+            (Self::RestartSurvivor { .. }, _, Some(recovery), _) => recovery.must_restart = false,
             (Self::RotateJoinTokens, _, Some(recovery), _) => {
                 recovery.tick(Item::JoinTokens, Proof::Checked, "", now)
             }
@@ -192,7 +197,9 @@ impl Display for Action {
         match self {
             Self::PowerOff { node } => write!(f, "power off {node}"),
             Self::PowerOn { node } => write!(f, "power on {node}"),
-            Self::RestartDocker { node } => write!(f, "restart Docker on {node}"),
+            Self::RestartDocker { node } | Self::RestartSurvivor { node } => {
+                write!(f, "restart Docker on {node}")
+            }
             Self::Unlock { node } => write!(f, "unlock {node}"),
             Self::UnlockOnDisk { node } => {
                 write!(f, "restart Docker on {node} with its key unlocked, until it has a leader")

@@ -99,12 +99,7 @@ impl Inquiry {
     fn is_volatile(&self) -> bool {
         !matches!(
             self,
-            Self::Machines
-                | Self::Plan { .. }
-                | Self::Backup
-                | Self::Secret
-                | Self::VerifyWorkflow
-                | Self::Notes
+            Self::Machines | Self::Plan { .. } | Self::Backup | Self::Secret | Self::VerifyWorkflow
         )
     }
 }

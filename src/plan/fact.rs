@@ -33,6 +33,7 @@ pub enum Fact {
     CopyChosen(ColdCopy),
     CopyFailed(String),
     CopyEnded,
+    Abandoned,
 }
 
 impl Fact {
@@ -51,6 +52,7 @@ impl Fact {
             (Self::LostIsOff(name, proof), Some(recovery), _) => {
                 recovery.lost.entry(name).or_default().fence = Some(proof)
             }
+            (Self::Abandoned, Some(recovery), _) => recovery.is_abandoned = true,
             (Self::Remembered(name, record), Some(recovery), _) => {
                 drop(recovery.records.insert(name, record))
             }
@@ -104,6 +106,7 @@ impl Display for Fact {
             Self::Ticked(item, proof, note) => write!(f, "[x] {item} ({proof}): {note}"),
             Self::CopyChosen(copy) => write!(f, "the copy is taken from {}", copy.node),
             Self::CopyFailed(why) => write!(f, "the copy failed: {why}"),
+            Self::Abandoned => write!(f, "the old cluster is back, so this recovery is called off"),
             Self::CopyEnded => write!(f, "Docker runs again"),
             Self::Fenced(Proof::Checked) => write!(f, "the server is off"),
             Self::Fenced(Proof::Attested) => write!(f, "the server is off, by the operator's word"),

@@ -227,7 +227,10 @@ impl Operation {
     pub fn is_owed(&self) -> bool {
         self.remaining().next().is_some()
             || self.copy.is_some()
-            || self.recovery.as_ref().is_some_and(|recovery| !recovery.has(Item::Backup))
+            || self
+                .recovery
+                .as_ref()
+                .is_some_and(|recovery| !recovery.has(Item::Backup) && !recovery.is_abandoned)
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &String> {

@@ -123,7 +123,7 @@ pub fn confirm_key(view: &View, work: &Replacement) -> Phase {
         Some(sight) if sight.presents_pinned_key() => Err(Fact::NewKey(fingerprint.clone()).into()),
         Some(Sight::WrongKey(why)) => Err(WaitKind::Boot.wait(
             format!("{name} to present Terraform's key ({why})"),
-            "nothing was published; mend how the server gets its key, then make it again: swarmctl resume --rebuild",
+            format!("nothing was published; mend how the server gets its key, then make it again: {} --rebuild", view.operation.command_to_go_on()),
         )),
         _ => Err(await_boot(view, name, "to boot")),
     }
@@ -133,6 +133,6 @@ pub fn await_boot(view: &View, name: &str, what: &str) -> Step {
     let why = view.snapshot.engine(name).err().map(|why| format!(" ({why})"));
     WaitKind::Boot.wait(
         format!("{name} {what}{}", why.unwrap_or_default()),
-        format!("look at its console and /var/log/cloud-init-output.log; to make the server again: swarmctl resume --rebuild --dead {name}"),
+        format!("look at its console and /var/log/cloud-init-output.log; to make the server again: {} --rebuild --dead {name}", view.operation.command_to_go_on()),
     )
 }

@@ -69,7 +69,7 @@ pub fn add_operations(
     }
     verdict.notices.extend(parked.map(|operation| {
         let message = owed(format!("`{}` is unfinished", operation.title()), Some(operation));
-        Kind::OperationParked.warning(message, "swarmctl resume")
+        Kind::OperationParked.warning(message, operation.command_to_go_on())
     }));
 
     let mut missing = verdict.managers.iter().filter(|it| it.condition != Condition::Live);

@@ -206,6 +206,11 @@ impl<W: World> Driver<'_, W> {
         let mut operation = self.operation.clone();
         Backoff::new(self.config.timeouts.retry).persist(self.world, &self.operation, |world| {
             let seen = world.read()?;
+            if seen.ledger.holder.as_ref() != Some(me)
+                && seen.ledger.operations.iter().any(|other| other.id == operation.id)
+            {
+                return Err(lock::busy(&seen.ledger).permanent());
+            }
             if let Some(recovery) =
                 operation.recovery.as_mut().filter(|_| seen.ledger.holder.as_ref() != Some(me))
             {

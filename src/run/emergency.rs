@@ -1,13 +1,21 @@
 //! Planning `failover`, `backup` and `dr`, before anything changes.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::drive::Driver;
 use super::session::{LONGEST_ELECTION, PREFLIGHT_PATIENCE, Request};
 use super::{Event, World};
+use crate::cluster::Raft;
 use crate::cluster::quorum::State;
-use crate::plan::Proof;
 use crate::plan::emergency::choose::{self, Choices};
-use crate::plan::emergency::{self, Item, Lost, Recovery, Source, Survey, backup, failover};
+use crate::plan::emergency::{
+    self, Item, Lost, Notes, Recovery, Source, Survey, backup, failover, recover,
+};
+use crate::plan::{Goal, Operation, Proof};
 use crate::problem::{Cause, Problem, listed};
+
+/// By then its evidence and its cold copy are too old to go on from.
+const STALE_AFTER: SignedDuration = SignedDuration::from_hours(6);
 
 type Refusal = Vec<Problem>;
 
@@ -33,7 +41,7 @@ impl<W: World> Driver<'_, W> {
                 elapsed,
                 deadline,
             });
-            self.world.sleep(jiff::SignedDuration::from_secs(1));
+            self.world.sleep(SignedDuration::from_secs(1));
             self.evidence.time_passed();
         }
     }
@@ -53,19 +61,51 @@ impl<W: World> Driver<'_, W> {
         self.present(survey)
     }
 
+    /// In a split, each side has a ledger, and neither counts. Nor does one that a backup brought back.
+    pub fn is_recovery_in_ledger(&mut self) -> bool {
+        let stored = Raft::of(&self.observe(), &self.config.cluster.id)
+            .ok()
+            .and_then(|_| self.world.read().ok());
+        let Some(found) = stored.and_then(|stored| {
+            stored.ledger.operations.into_iter().find(|operation| operation.goal == Goal::Recover)
+        }) else {
+            return false;
+        };
+        let notes = self.notes().unwrap_or_default();
+        notes
+            .unfinished()
+            .is_none_or(|noted| noted.id == found.id || noted.started_at < found.started_at)
+    }
+
+    fn notes(&mut self) -> Result<Notes, Refusal> {
+        self.find_out(PREFLIGHT_PATIENCE, |context| Ok(context.notes()??.clone()))
+    }
+
     /// For a recovery that does not hold the lock yet.
     pub fn plan_recovery(&mut self, request: &Request, choices: &Choices) -> Result<(), Refusal> {
-        let noted = self
-            .find_out(PREFLIGHT_PATIENCE, |context| Ok(context.notes()??.unfinished().cloned()))?;
-        let is_meant = |recovery: &Recovery| {
-            choices.survivor.as_ref().is_none_or(|name| *name == recovery.survivor)
-                && (choices.source == Source::Survivor || choices.source == recovery.source)
-        };
-        match noted.filter(|operation| operation.recovery.as_ref().is_some_and(is_meant)) {
+        let (notes, now) = (self.notes()?, self.world.now());
+        match notes.unfinished().filter(|noted| is_continued(noted, choices, now)) {
             Some(operation) => {
-                self.operation = operation;
+                self.operation = operation.clone();
                 self.reopen(request).map_err(|problem| vec![problem])?;
+                for (name, lost) in
+                    self.operation.recovery.iter_mut().flat_map(|recovery| &mut recovery.lost)
+                {
+                    lost.fingerprint =
+                        lost.fingerprint.take().or(notes.fingerprints.get(name).cloned());
+                }
                 self.report(Event::Found);
+                self.let_settle()?;
+                let snapshot = self.observe();
+                // The loop closes the record, and for that nothing need be typed.
+                if self
+                    .operation
+                    .recovery
+                    .as_ref()
+                    .is_some_and(|recovery| recover::has_healed(&self.context(&snapshot), recovery))
+                {
+                    return Ok(());
+                }
             }
             None => self.start_recovery(request, choices)?,
         }
@@ -165,6 +205,22 @@ impl<W: World> Driver<'_, W> {
     }
 }
 
+/// Whether the command line asks for the recovery on record, or for another.
+fn is_continued(noted: &Operation, choices: &Choices, now: Timestamp) -> bool {
+    noted.recovery.as_ref().is_some_and(|recovery| {
+        let has_gone_far = recovery.forced_at.is_some()
+            || noted.current.iter().chain(&noted.done).any(|work| work.apply_started_at.is_some());
+        let is_same_source = match (&choices.source, &recovery.source) {
+            (_, Source::KeptSide) => !choices.force_again,
+            (Source::Survivor, Source::Backup { .. }) => choices.survivor.is_none(),
+            (asked, noted) => *asked == Source::Survivor || asked == noted,
+        };
+        is_same_source
+            && choices.survivor.as_ref().is_none_or(|name| *name == recovery.survivor)
+            && (has_gone_far || now.duration_since(noted.started_at) < STALE_AFTER)
+    })
+}
+
 /// What a later `dr` may add to the recovery that it continues.
 pub fn amend(recovery: &mut Recovery, choices: &Choices) -> Result<(), Problem> {
     for name in &choices.lost {
@@ -179,7 +235,7 @@ pub fn amend(recovery: &mut Recovery, choices: &Choices) -> Result<(), Problem> 
             recovery.checklist.remove(&Item::Cleaned);
         }
     }
-    if choices.force_again && !recovery.has(Item::Leader) {
+    if choices.force_again && recovery.forced_at.is_some() && !recovery.has(Item::Leader) {
         (recovery.forced_at, recovery.must_restart) = (None, true);
     }
     recovery.advertise_address =

@@ -198,14 +198,6 @@ impl<W: World> Driver<'_, W> {
         Ok(Start::UnderLock(seen))
     }
 
-    /// In a split, each side has a ledger, and neither counts.
-    fn is_recovery_in_ledger(&mut self) -> bool {
-        Raft::of(&self.observe(), &self.config.cluster.id).is_ok()
-            && self.world.read().is_ok_and(|stored| {
-                stored.ledger.operations.iter().any(|operation| operation.goal == Goal::Recover)
-            })
-    }
-
     /// An operation that began during our preflight explains its findings, and makes their hints harmful.
     fn rival_since(&self, seen: &Stored) -> Option<Problem> {
         let latest = self.world.read().ok()?;
@@ -258,6 +250,9 @@ impl<W: World> Driver<'_, W> {
     }
 
     pub fn reopen(&mut self, request: &Request) -> Result<(), Problem> {
+        if request.rebuild {
+            self.look(Inquiry::Machines, PREFLIGHT_PATIENCE);
+        }
         let snapshot = self.observe();
         let operation = &mut self.operation;
         operation.overrides.add(request.overrides.clone());

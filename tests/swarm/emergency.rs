@@ -222,6 +222,9 @@ fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
         "dr --yes --from-backup {} --identity operator_key --lost manager-1 --lost manager-2 --lost manager-3 --force-new-cluster {node}",
         backup.display()
     );
+    with_config(&lab, "unlock.get = ['true']", || {
+        drop(swarmctl(&lab, &restore).exits(1).says("nlock"))
+    });
     Running::start(command(&lab, &restore)).until("the new host presents").signal(Signal::KILL);
     swarmctl(&lab, &restore).exits(0).says("every change since");
     disaster.assert_recovered(&lab);
@@ -251,6 +254,22 @@ fn dr_fences_partitioned_managers_and_failover_leaves_them_off() {
 
     swarmctl(&lab, &format!("dr --yes {FORCE}")).exits(0).says("since the snapshot was taken");
     disaster.assert_recovered(&lab);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_recovery_is_called_off_when_the_old_cluster_comes_back() {
+    let lab = prepared();
+    lab.kill("manager-2");
+    lab.kill("manager-3");
+    Running::start(command(&lab, &format!("{LOST_TWO} {FORCE}")))
+        .until("[x] secure the Raft state")
+        .signal(Signal::KILL);
+    lab.start_host("manager-2");
+    wait_until("the quorum is back", PATIENCE, || is_writable(&lab, "manager-2"));
+
+    swarmctl(&lab, "dr --yes").exits(1).says("called off");
+    swarmctl(&lab, "failover --yes").exits(0).says("power on manager-3");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a recovery does on a host outside Docker's API.
 
-mod node_key;
+pub mod node_key;
 
 use std::io;
 use std::time::Duration;
@@ -42,6 +42,10 @@ impl Shell<'_> {
     pub async fn restart_docker(&self) -> Result<(), Fault> {
         let job = script!("restart_job.sh");
         self.run_as_root("restart Docker", QUICK, script!("restart.sh"), &[job]).await.map(drop)
+    }
+
+    pub async fn restart_docker_and_wait(&self) -> Result<(), Fault> {
+        self.run_as_root("restart Docker", SLOW, script!("restart_job.sh"), &[]).await.map(drop)
     }
 
     pub async fn start_cold_copy(&self, id: &str, manifest: &Manifest) -> Result<(), Fault> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{replace_file, runtime};
+use super::runtime;
 use crate::cluster::quorum::{Kind, State};
 use crate::config::Config;
 use crate::live::files;
@@ -46,8 +46,7 @@ impl Memory {
     }
 
     fn write(&self, path: &Path) -> Result<(), Problem> {
-        replace_file(path, &serde_json::json!(self).to_string(), 0o600)
-            .map_err(files::problem("write", path))
+        files::store(path, &serde_json::json!(self).to_string())
     }
 }
 

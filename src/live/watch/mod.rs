@@ -3,9 +3,6 @@
 pub mod local;
 pub mod memory;
 
-use std::fs::Permissions;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use tokio::runtime::Runtime;
@@ -54,16 +51,6 @@ fn runtime() -> Result<Runtime, Problem> {
     })
 }
 
-/// A reader sees the old text or the new, never a part.
-pub(super) fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    file.persist(&path)?;
-    Ok(())
-}
-
 /// Readable by all, since node_exporter runs as a user of its own.
 pub fn publish(path: &Path, text: &str) -> Result<(), Problem> {
     // A rename would put a file in the place of a device such as /dev/null.
@@ -71,5 +58,5 @@ pub fn publish(path: &Path, text: &str) -> Result<(), Problem> {
         let message = format!("{} is not a regular file", path.display());
         return Err(Cause::Usage.problem(message, "give --output the path of a file"));
     }
-    replace_file(path, text, 0o644).map_err(files::problem("write", path))
+    files::replace(path, text, 0o644).map_err(files::problem("write", path))
 }

@@ -118,6 +118,8 @@ pub struct Recovery {
     pub survivor_fingerprint: Option<String>,
     pub source: Source,
     pub is_split: bool,
+    /// The old cluster came back before the lock was taken.
+    pub is_abandoned: bool,
     /// The survivor, and the rest of its side.
     pub kept: BTreeSet<String>,
     pub lost: BTreeMap<String, Lost>,
@@ -178,7 +180,7 @@ impl Recovery {
 /// The recoveries recorded on the hosts and on this machine, and the keys that are pinned now.
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
-    /// The most recently written first.
+    /// The latest of each, the most recently written first.
     pub operations: Vec<Operation>,
     pub fingerprints: BTreeMap<String, String>,
 }
@@ -191,6 +193,7 @@ impl Notes {
     pub fn is_fenced(&self, name: &str) -> bool {
         let recoveries = self.operations.iter().filter_map(|operation| operation.recovery.as_ref());
         recoveries
+            .filter(|recovery| !recovery.is_abandoned)
             .filter_map(|recovery| recovery.lost.get(name))
             .any(|lost| self.is_same_server(name, lost.fingerprint.as_ref()))
     }
@@ -198,7 +201,7 @@ impl Notes {
     /// The newest recovery, unless its servers have been replaced since, which it does only later.
     pub fn unfinished(&self) -> Option<&Operation> {
         let operation = self.operations.first()?;
-        let recovery = operation.recovery.as_ref()?;
+        let recovery = operation.recovery.as_ref().filter(|recovery| !recovery.is_abandoned)?;
         let is_unchanged =
             |name: &String, then: Option<&String>| self.fingerprints.get(name) == then;
         let mut lost = recovery.lost.iter().filter(|(name, _)| **name != recovery.survivor);

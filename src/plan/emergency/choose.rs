@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::survey::{self, Survey};
 use super::{Lost, Recovery, Source, cold_copy};
 use crate::cluster::quorum::State;
-use crate::cluster::{Engine, SwarmState};
+use crate::cluster::{Engine, Sight, SwarmState};
 use crate::config::Config;
 use crate::plan::step::Phase;
 use crate::plan::{Context, PowerState, data, fence};
@@ -126,12 +126,15 @@ pub fn propose(
     };
     let mut problems = Vec::new();
     if recovery.is_from_backup() {
-        for name in candidates(context)?.iter().filter(|name| !choices.lost.contains(*name)) {
+        let is_stopped = |name: &&String| {
+            matches!(context.snapshot.hosts.get(*name), Some(Sight::EngineDown(_)))
+        };
+        let mut survivors = candidates(context)?;
+        survivors.extend(context.config.managers().filter(is_stopped).cloned());
+        for name in survivors.iter().filter(|name| !choices.lost.contains(*name)) {
             problems.push(Cause::Recovery.problem(
-                format!("{name} survives, and its state is newer than a backup's"),
-                format!(
-                    "recover from it: swarmctl dr --survivor {name}; or give it up: --lost {name}"
-                ),
+                format!("{name} survives, and its state may be newer than a backup's"),
+                format!("start Docker there, and recover from it: swarmctl dr --survivor {name}; or give it up: --lost {name}"),
             ));
         }
     } else {
@@ -147,6 +150,22 @@ pub fn propose(
             problems.extend(cold_copy::restart_problem(&context, survivor)?);
         } else {
             recovery.source = Source::KeptSide;
+            let listed = context
+                .snapshot
+                .engine(survivor)
+                .into_iter()
+                .flat_map(|engine| engine.nodes.iter().flatten());
+            let unseen = listed.filter(|node| {
+                node.seat.is_some()
+                    && !node.is_lost_to_peers()
+                    && !recovery.kept.contains(&node.hostname)
+            });
+            problems.extend(unseen.map(|node| {
+                Cause::Recovery.problem(
+                    format!("{} is on the side to keep, and cannot be asked", node.hostname),
+                    "mend this machine's access to it first: swarmctl quorum",
+                )
+            }));
         }
     }
 

@@ -55,7 +55,7 @@ pub fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> 
         ),
         Ok(KeyFit::Unknown) => problem(
             "its key file has a format that swarmctl cannot test",
-            "with quorum, turn autolock off for now; without, follow: swarmctl dr --print",
+            "with quorum, turn autolock off for now; without, do not restart it, and bring a second manager back: swarmctl failover",
         ),
         Err(problem) => Some(problem.clone()),
     })

@@ -68,7 +68,11 @@ fn remedy(context: &Context, verdict: &Verdict, name: &String) -> Phase<Remedy> 
         return Ok(Remedy::LeaveAlone);
     }
     match context.notes()? {
-        Ok(notes) if notes.is_fenced(name) => return none("a disaster recovery has fenced it"),
+        Ok(notes) if notes.is_fenced(name) => {
+            return none(
+                "a disaster recovery has fenced it; `swarmctl dr` goes on with that, or closes it",
+            );
+        }
         Ok(_) => {}
         Err(problem) => return none(&format!("it may be fenced ({})", problem.message)),
     }
@@ -80,7 +84,16 @@ fn remedy(context: &Context, verdict: &Verdict, name: &String) -> Phase<Remedy> 
         {
             return none("it is no longer a manager");
         }
-        _ if sight.presents_pinned_key() => return Ok(Remedy::Restart),
+        _ if sight.presents_pinned_key() => {
+            let is_unproven = view.is_none()
+                && !hearsay.silent.contains(name)
+                && (engine.is_some() || hearsay.awake.contains(name));
+            return if is_unproven {
+                none("its Docker runs, and no host could probe its Raft port")
+            } else {
+                Ok(Remedy::Restart)
+            };
+        }
         _ => {}
     }
 

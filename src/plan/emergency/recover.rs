@@ -2,10 +2,11 @@
 
 use super::cold_copy::{self, ColdCopy};
 use super::{Item, Recovery, Source, backup, choose, regrow, trust};
-use crate::cluster::Sight;
+use crate::cluster::{Node, Sight};
 use crate::plan::context::refuse_if_any;
 use crate::plan::step::Phase;
 use crate::plan::{Action, Context, Fact, KeyFit, Proof, Step, WaitKind, fence, provision};
+use crate::problem::Cause;
 
 pub fn run(context: Context) -> Phase {
     let Some(recovery) = &context.operation.recovery else {
@@ -30,16 +31,37 @@ pub fn checked(item: Item, note: impl Into<String>) -> Step {
     Fact::Ticked(item, Proof::Checked, note.into()).into()
 }
 
-/// The managers may find each other again at any time before the force.
 fn refuse_if_healed(context: &Context, recovery: &Recovery) -> Phase {
-    let led = choose::led_managers(context);
-    let has_forced =
-        recovery.forced_at.is_some() || recovery.must_restart || recovery.has(Item::Leader);
-    if has_forced || recovery.is_split || led.is_empty() {
-        Ok(())
-    } else {
-        Err(choose::has_quorum(&led).into())
+    match recovery.is_abandoned {
+        true => Err(choose::has_quorum(&choose::led_managers(context)).into()),
+        false if has_healed(context, recovery) => Err(Fact::Abandoned.into()),
+        false => Ok(()),
     }
+}
+
+/// Until the lock is taken, the operator may bring the old cluster back by other means.
+pub fn has_healed(context: &Context, recovery: &Recovery) -> bool {
+    let led = choose::led_managers(context);
+    let is_reunited = |nodes: &Vec<Node>| {
+        let reachable = || {
+            nodes
+                .iter()
+                .filter(|node| node.seat.is_some() && !node.is_lost_to_peers())
+                .map(|node| &node.hostname)
+        };
+        reachable().any(|name| *name == recovery.survivor)
+            && reachable()
+                .any(|name| recovery.lost.contains_key(name) && *name != recovery.survivor)
+    };
+    let is_our_force =
+        (recovery.forced_at.is_some() || recovery.must_restart) && led.contains(&recovery.survivor);
+    recovery.superseded.is_none()
+        && !led.is_empty()
+        && (context
+            .snapshot
+            .engines()
+            .any(|(_, engine)| engine.nodes.as_ref().is_ok_and(is_reunited))
+            || !(recovery.is_split || is_our_force))
 }
 
 fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
@@ -51,6 +73,21 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
             .chain(&context.operation.done)
             .any(|work| work.node() == name && work.apply_started_at.is_some());
         let is_back = context.snapshot.hosts.get(name).is_some_and(Sight::presents_pinned_key);
+        if is_back
+            && !is_rebuilt
+            && lost.fence.is_some()
+            && recovery.is_from_backup()
+            && !recovery.has(Item::State)
+        {
+            let hint =
+                format!("recover from it: swarmctl dr --survivor {name}; or power it off again");
+            return Err(Cause::Recovery
+                .problem(
+                    format!("{name} is back, and its state may be newer than the backup"),
+                    hint,
+                )
+                .into());
+        }
         if lost.fence.is_none() || (is_back && !is_rebuilt) {
             return Err(Fact::LostIsOff(name.clone(), fence::power_off(context, name)?).into());
         }
@@ -123,7 +160,7 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
     }
     if recovery.source == Source::KeptSide {
         return Err(
-            WaitKind::Raft.wait(format!("the side of {node} to have a leader"), "swarmctl quorum")
+            WaitKind::Raft.wait(format!("the side of {node} to have a leader"), format!("bring its managers back; or keep {node} alone: swarmctl dr --survivor {node} --force-again"))
         );
     }
     if recovery.forced_at.is_some() {
@@ -135,9 +172,8 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
     if *context.key_fit(&node)?? != KeyFit::NotLocked {
         return Err(Action::UnlockOnDisk { node }.into());
     }
-    let restart = Action::RestartDocker { node: node.clone() };
-    if recovery.must_restart && !context.evidence.has_tried(&restart) {
-        return Err(restart.into());
+    if recovery.must_restart {
+        return Err(Action::RestartSurvivor { node }.into());
     }
     if !context.hearsay()??.running.contains(&node) {
         return Err(WaitKind::Raft.wait(

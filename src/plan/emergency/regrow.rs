@@ -117,9 +117,9 @@ fn release_stand_ins(view: &View, recovery: &Recovery) -> Phase {
     let is_worker = |name: &String| {
         recovery.kept.contains(name) && !view.config.managers().any(|manager| manager == name)
     };
-    view.await_one_change_at_a_time()?;
+    view.await_steady(None)?;
     match view.raft.live().find(|node| is_worker(&node.hostname)) {
-        Some(node) => view.await_steady(None).and_then(|()| view.demote(node)),
+        Some(node) => view.demote(node),
         None => Ok(()),
     }
 }
@@ -134,6 +134,7 @@ fn reattach(view: &View, recovery: &Recovery) -> Phase {
             Err(Action::Leave(node.into()).into())
         };
         match (node, record) {
+            (None, _) if engine.is_manager || engine.state == SwarmState::Locked => {}
             (None, _) if engine.state != SwarmState::Inactive => leave(&Node {
                 id: engine.node_id.clone().unwrap_or_default(),
                 hostname: name.clone(),
