@@ -42,4 +42,4 @@ mutate 'the wait for Raft to drop the member' 'still in Raft' plan/leave.rs \
 mutate 'the rotated-key rule' 'rotated twice' plan/guard.rs \
   'machine.key_id.is_none() || machine.key_id == outgoing.key_id' 'true'
 mutate 'the dispatch marker' 'dispatched twice' run/drive.rs \
-  'Err(fault) if !fault.may_have_happened => action.retract(work)' 'Err(_) => action.retract(work)'
+  'Err(fault) if !fault.may_have_happened => action.retract(&mut self.operation)' 'Err(_) => action.retract(&mut self.operation)'

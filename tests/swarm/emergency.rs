@@ -277,6 +277,7 @@ fn a_recovery_is_called_off_when_the_old_cluster_comes_back() {
 fn dr_resolves_a_split_for_the_side_that_is_named() {
     let lab = prepared();
     let disaster = Disaster::ahead(&lab);
+    cut_from_managers(&lab, "manager-3");
     let address = lab.address("manager-3");
     lab.exec(
         "manager-3",

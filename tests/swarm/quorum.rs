@@ -43,16 +43,6 @@ fn roles(lab: &Lab) -> [&'static str; 3] {
     managers
 }
 
-fn drop_input(lab: &Lab, host: &str, matching: &str) {
-    let chain = format!("chain input {{ type filter hook input priority 0; {matching} drop; }}");
-    lab.exec(host, &format!("echo 'table inet partition {{ {chain}; }}' | nft -f -"));
-}
-
-fn cut_from_managers(lab: &Lab, host: &str) {
-    let peers = MANAGERS.map(|peer| lab.address(peer)).join(", ");
-    drop_input(lab, host, &format!("iifname eth0 ip saddr {{ {peers} }}"));
-}
-
 #[track_caller]
 fn promtool(arguments: &[&str], input: &Path) {
     let mut promtool = Command::new("promtool");

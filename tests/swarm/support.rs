@@ -249,3 +249,13 @@ impl Before {
         assert_eq!(lock_state(lab), "free");
     }
 }
+
+pub fn cut_from_managers(lab: &Lab, host: &str) {
+    let peers = MANAGERS.map(|peer| lab.address(peer)).join(", ");
+    drop_input(lab, host, &format!("iifname eth0 ip saddr {{ {peers} }}"));
+}
+
+pub fn drop_input(lab: &Lab, host: &str, matching: &str) {
+    let chain = format!("chain input {{ type filter hook input priority 0; {matching} drop; }}");
+    lab.exec(host, &format!("echo 'table inet partition {{ {chain}; }}' | nft -f -"));
+}
