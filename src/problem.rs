@@ -40,6 +40,10 @@ pub enum Cause {
     Unlock,
     QuorumLost,
     Recovery,
+    DoNotDisrupt,
+    Edge,
+    Readiness,
+    Erase,
 
     /// A cause that a later release stored.
     #[serde(other)]

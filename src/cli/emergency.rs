@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::Change;
-use super::operate::{Lifted, operate, request};
+use super::lifted::Lifted;
+use super::operate::{operate, request};
 use crate::config::Config;
 use crate::live::{Services, backup_file, pins};
 use crate::plan::Overrides;

@@ -154,7 +154,8 @@ impl Push {
         if !problems.is_empty() {
             return Ok(refuse(format, &problems));
         }
-        format.show_plan(&format!("Plan: {}", proposal::push(&config)));
+        let nodes = plan::published(&config, std::iter::empty());
+        format.show_plan(&format!("Plan: {}", proposal::push(&config, &nodes)));
         if !self.change.dry_run {
             Consent { is_given: self.change.yes, interrupt: services.interrupt.clone() }.ask()?;
             // A replacement may have started or ended while the question stood.
@@ -164,16 +165,20 @@ impl Push {
                 return Ok(refuse(format, &problems));
             }
             let mut journal = Journal::open(&config)?;
-            services.act(&Action::Publish { is_first_try: false })?;
+            services.act(&Action::Publish { is_first_try: false, nodes: nodes.clone() })?;
             let reason =
                 self.change.reason.map(|reason| format!("; reason: {reason}")).unwrap_or_default();
             let lifted = if self.ignore_secret_check { "; --ignore-secret-check" } else { "" };
-            journal.append(None, "pushed", format!("{}{reason}{lifted}", proposal::push(&config)));
+            journal.append(
+                None,
+                "pushed",
+                format!("{}{reason}{lifted}", proposal::push(&config, &nodes)),
+            );
         }
         let status = if self.change.dry_run { "planned" } else { "done" };
         match format {
             Format::Json => console::json(
-                &json!({ "status": status, "known_hosts": pins::secret(&config, &services.pins) }),
+                &json!({ "status": status, "known_hosts": pins::secret(&config, &services.pins, &nodes) }),
             ),
             _ => console::note(if self.change.dry_run {
                 "Dry run: nothing was changed."

@@ -1,8 +1,12 @@
 //! Arguments, wiring and exit codes.
 
 mod emergency;
+mod explain;
 mod history;
 mod keys;
+mod lifecycle;
+mod lifted;
+mod nodes;
 mod operate;
 mod quorum;
 
@@ -45,15 +49,40 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Replace a manager's server and host key, and update the secret for CI
+    /// Replace a node's server and host key, and update the secret for CI
     #[command(
-        after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2\n  swarmctl replace --all"
+        after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2\n  swarmctl replace --all\n  swarmctl replace manager-1 --with manager-4"
     )]
     Replace(operate::Replace),
     /// Go on with an unfinished operation, from any machine
     Resume(operate::Resume),
-    /// Undo an unfinished replacement, while the old server exists
+    /// Undo an unfinished operation, while that is possible
     Abort(operate::Abort),
+    /// Take the work off a node, without an outage that you have not accepted
+    #[command(
+        after_help = "Examples:\n  swarmctl drain worker-1 --reason 'disk swap'\n  swarmctl drain worker-1 --timeout 30m"
+    )]
+    Drain(lifecycle::Drain),
+    /// Let a node take work again; this also cancels its unfinished drain or retirement
+    #[command(after_help = "Examples:\n  swarmctl activate worker-1 --rebalance")]
+    Activate(lifecycle::Activate),
+    /// Admit a node that Terraform and swarmctl.toml declare
+    #[command(after_help = "Examples:\n  swarmctl add worker-3 --zone fsn1 --dry-run")]
+    Add(lifecycle::Add),
+    /// Grow or shrink to 1, 3 or 5 managers
+    #[command(
+        after_help = "Examples:\n  swarmctl managers 5 worker-1 worker-2\n  swarmctl managers 3"
+    )]
+    Managers(lifecycle::Managers),
+    /// Move a node's data and work away, and take it out for good
+    #[command(
+        after_help = "Examples:\n  swarmctl retire worker-2 --move-to worker-1\n  swarmctl retire worker-2 --dead worker-2"
+    )]
+    Retire(lifecycle::Retire),
+    /// List the nodes, with their load, versions and host keys
+    Nodes(nodes::Nodes),
+    /// Show what lives on a node, and everything that blocks its drain
+    Explain(explain::Explain),
     /// List past operations, or render one for an audit
     #[command(after_help = "Examples:\n  swarmctl history\n  swarmctl history last > audit.md")]
     History(history::History),
@@ -160,6 +189,13 @@ pub fn main() -> ExitCode {
         Command::Failover(failover) => config.and_then(|config| failover.run(config, format)),
         Command::Dr(dr) => config.and_then(|config| dr.run(config, format)),
         Command::Backup(backup) => config.and_then(|config| backup.run(config, format)),
+        Command::Drain(drain) => config.and_then(|config| drain.run(config, format)),
+        Command::Activate(activate) => config.and_then(|config| activate.run(config, format)),
+        Command::Add(add) => config.and_then(|config| add.run(config, format)),
+        Command::Managers(managers) => config.and_then(|config| managers.run(config, format)),
+        Command::Retire(retire) => config.and_then(|config| retire.run(config, format)),
+        Command::Nodes(nodes) => config.and_then(|config| nodes.run(config, format)),
+        Command::Explain(explain) => config.and_then(|config| explain.run(config, format)),
         Command::History(history) => config.and_then(|config| history.run(&config, format)),
         Command::Keys(keys) => config.and_then(|config| keys.run(config, format)),
     };

@@ -5,24 +5,31 @@ use std::process::{self, ExitCode};
 use clap::Args;
 use jiff::Timestamp;
 
+use super::lifecycle::{Labelling, job_for, other_node};
+use super::lifted::Lifted;
 use super::{Change, exit_code};
-use crate::cluster::Role;
+
 use crate::config::Config;
-use crate::live::{Consent, Live, Narrator, Services, this_machine};
-use crate::plan::Overrides;
-use crate::problem::{Cause, Problem, listed};
-use crate::report::{Format, outcome};
+use crate::live::{Consent, Live, Narrator, Services, config_file, this_machine};
+use crate::plan::{Goal, Job, Overrides, Proposal};
+use crate::problem::Problem;
+use crate::report::{Format, console, outcome};
 use crate::run::lock::Holder;
 use crate::run::{self, Aim, Request};
 
 #[derive(Args)]
 pub struct Replace {
-    /// The manager's name in swarmctl.toml
+    /// The node's name in swarmctl.toml
     #[arg(required_unless_present = "all")]
     node: Option<String>,
     /// Replace every manager, one at a time, the leader last
     #[arg(long, conflicts_with = "node")]
     all: bool,
+    /// Admit this declared node first, hand over to it, and retire the old one
+    #[arg(long, value_name = "NEW", conflicts_with_all = ["all", "dead"])]
+    with: Option<String>,
+    #[command(flatten)]
+    labelling: Labelling,
     #[command(flatten)]
     change: Change,
     #[command(flatten)]
@@ -46,79 +53,50 @@ pub struct Abort {
     change: Change,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Lifting a guard (recorded in the journal)")]
-pub struct Lifted {
-    /// Nothing can reach this manager: power it off and accept its uninspected disk
-    #[arg(long, value_name = "NODE")]
-    dead: Vec<String>,
-    /// You have seen that this server is off, where no power command can tell
-    #[arg(long, value_name = "NODE")]
-    fenced: Vec<String>,
-    /// Let this volume, bind mount or plain container be destroyed with the server
-    #[arg(long, value_name = "NAME")]
-    discard_data: Vec<String>,
-    /// Accept that this service's task has nowhere else to run
-    #[arg(long, value_name = "SERVICE")]
-    accept_outage: Vec<String>,
-    /// Do not require a recent verified backup
-    #[arg(long)]
-    ignore_backup: bool,
-    /// Do not require deploys to be finished
-    #[arg(long)]
-    ignore_deploys: bool,
-    /// Do not check the secret beforehand; the push is still owed
-    #[arg(long)]
-    ignore_secret_check: bool,
-    /// Do not run the verification workflow
-    #[arg(long)]
-    skip_verify_run: bool,
-    /// Promote no worker, and accept the time without tolerance
-    #[arg(long)]
-    no_stand_in: bool,
-    /// You hold a backup of the Swarm's state, so a sole manager may be joined by a second
-    #[arg(long)]
-    grow_from_one: bool,
-}
-
-impl Lifted {
-    pub fn overrides(self, config: &Config) -> Result<Overrides, Problem> {
-        for name in self.dead.iter().chain(&self.fenced) {
-            config.node(name)?;
-        }
-        Ok(Overrides {
-            dead: self.dead.into_iter().collect(),
-            fenced: self.fenced.into_iter().collect(),
-            discard_data: self.discard_data.into_iter().collect(),
-            accept_outage: self.accept_outage.into_iter().collect(),
-            ignore_backup: self.ignore_backup,
-            ignore_deploys: self.ignore_deploys,
-            ignore_secret_check: self.ignore_secret_check,
-            skip_verify_run: self.skip_verify_run,
-            no_stand_in: self.no_stand_in,
-            grow_from_one: self.grow_from_one,
-            ..Overrides::default()
-        })
-    }
-}
-
 impl Replace {
     pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
-        let targets = match self.node {
-            None => config.managers().cloned().collect(),
-            Some(name) if config.node(&name)?.role == Role::Manager => vec![name],
-            Some(name) => {
-                let message = format!("{name} is a worker, and only managers can be replaced");
-                return Err(Cause::Usage
-                    .problem(message, format!("the managers are {}", listed(config.managers()))));
+        let (goal, jobs) = match (self.node, self.with) {
+            (None, _) => (
+                Goal::Replace,
+                config.managers().map(|name| Proposal::new(Job::Replace, name, false)).collect(),
+            ),
+            (Some(name), None) => (Goal::Replace, vec![job_for(&config, Job::Replace, &name)?]),
+            (Some(old), Some(new)) => {
+                other_node(&config, &old, &new)?;
+                let retire =
+                    Proposal { move_to: Some(new.clone()), ..job_for(&config, Job::Retire, &old)? };
+                let add = Proposal {
+                    succeeds: Some(old),
+                    labels: self.labelling.labels(&config),
+                    ..Proposal::new(Job::Add, &new, retire.is_worker)
+                };
+                (Goal::Succeed, vec![add, retire])
             }
         };
-        let request = Request {
-            overrides: self.lifted.overrides(&config)?,
-            ..request(&config, Aim::Replace(targets), &self.change)
-        };
-        operate(Services::new(config, self.change.dry_run)?, format, &self.change, &request)
+        let overrides = self.lifted.overrides(&config)?;
+        change_nodes(config, format, &self.change, goal, jobs, overrides)
     }
+}
+
+pub fn change_nodes(
+    config: Config,
+    format: Format,
+    change: &Change,
+    goal: Goal,
+    jobs: Vec<Proposal>,
+    overrides: Overrides,
+) -> Result<ExitCode, Problem> {
+    let request = Request { overrides, ..request(&config, Aim::Nodes(goal, jobs), change) };
+    run(config, format, change, &request)
+}
+
+pub fn run(
+    config: Config,
+    format: Format,
+    change: &Change,
+    request: &Request,
+) -> Result<ExitCode, Problem> {
+    operate(Services::new(config, change.dry_run)?, format, change, request)
 }
 
 impl Resume {
@@ -128,14 +106,14 @@ impl Resume {
             rebuild: self.rebuild,
             ..request(&config, Aim::Resume, &self.change)
         };
-        operate(Services::new(config, self.change.dry_run)?, format, &self.change, &request)
+        run(config, format, &self.change, &request)
     }
 }
 
 impl Abort {
     pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
         let request = request(&config, Aim::Abort, &self.change);
-        operate(Services::new(config, self.change.dry_run)?, format, &self.change, &request)
+        run(config, format, &self.change, &request)
     }
 }
 
@@ -169,5 +147,20 @@ pub fn operate(
     let consent = Consent { is_given: change.yes, interrupt: services.interrupt.clone() };
     let outcome = run::execute(&mut Live::new(services, narrator, consent), &config, request);
     outcome::show(&config, &outcome, format, request);
+    match outcome
+        .operation
+        .as_ref()
+        .filter(|_| !change.dry_run)
+        .map(|done| config_file::follow(&config, done))
+    {
+        Some(Ok(true)) => {
+            console::hint(&format!("{} now matches the cluster; commit it", config.path.display()))
+        }
+        Some(Err(problem)) => console::warn(&format!(
+            "{}; bring its roles and nodes into line with `swarmctl nodes`",
+            problem.message
+        )),
+        _ => {}
+    }
     Ok(exit_code(&outcome.problems))
 }

@@ -33,6 +33,12 @@ impl<'a> Constraint<'a> {
             && self.value.eq_ignore_ascii_case(&id.0)
     }
 
+    pub fn pins_to_name(&self, hostname: &str) -> bool {
+        self.is_equal
+            && self.key.eq_ignore_ascii_case("node.hostname")
+            && self.value.eq_ignore_ascii_case(hostname)
+    }
+
     /// The scheduler goes by the role that has taken effect, which callers may want to suppose.
     pub fn is_met(&self, node: &Node, as_manager: bool) -> bool {
         let actual = match self.key.to_ascii_lowercase().as_str() {

@@ -233,13 +233,24 @@ pub fn predict_drain<'a>(
     effects
 }
 
-/// Services whose tasks on a worker stop when it becomes a manager, and whether each still serves.
-pub fn predict_promotion<'a>(node: &Node, workloads: &'a Workloads) -> Vec<(&'a Service, bool)> {
+/// Whether the node would take one more task of the service, were it Active.
+pub fn would_fit(nodes: &[Node], workloads: &Workloads, service: &Service, id: &NodeId) -> bool {
+    let rooms = rooms(nodes, workloads, &NodeId::default());
+    let room = rooms.iter().find(|room| room.node.id == *id);
+    room.is_some_and(|room| room.misfits(service).iter().all(|misfit| *misfit == Misfit::NotActive))
+}
+
+/// Services whose tasks on a node stop when it changes its role, and whether each still serves.
+pub fn predict_role_change<'a>(
+    node: &Node,
+    workloads: &'a Workloads,
+    as_manager: bool,
+) -> Vec<(&'a Service, bool)> {
     workloads
         .by_service()
         .filter(|(service, tasks)| {
             tasks.iter().any(|task| task.is_wanted && task.occupies(&node.id))
-                && unmet(service, node, true).next().is_some()
+                && unmet(service, node, as_manager).next().is_some()
         })
         .map(|(service, tasks)| (service, serves_elsewhere(&tasks, &node.id)))
         .collect()

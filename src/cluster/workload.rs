@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{NodeId, Platform, Resources};
+use super::{Labels, NodeId, Platform, Resources};
 
 #[derive(Clone, Debug, Default)]
 pub struct Workloads {
@@ -26,6 +26,15 @@ pub struct Service {
     pub mode: Mode,
     /// The state of an update or rollback that has not completed.
     pub unfinished_update: Option<String>,
+    /// False from a change of its spec until the orchestrator has started on that.
+    pub has_update_status: bool,
+    pub force_updates: u64,
+    /// Tasks updated at a time. Absent for all at once.
+    pub update_parallelism: Option<usize>,
+    /// Its own and its containers'.
+    pub labels: Labels,
+    /// Named volumes, and the sources of writable bind mounts.
+    pub mounts: Vec<String>,
     pub starts_first: bool,
     pub never_restarts: bool,
     pub constraints: Vec<String>,
@@ -69,6 +78,13 @@ pub struct Task {
     pub error: Option<String>,
     pub reservations: Resources,
     pub host_ports: Vec<String>,
+}
+
+impl Service {
+    /// Whether a task that is stopped gets a successor on another node.
+    pub fn is_rescheduled(&self) -> bool {
+        matches!(self.mode, Mode::Replicated(_)) && !self.never_restarts
+    }
 }
 
 impl Task {

@@ -24,6 +24,7 @@ impl Config {
         let mut config = read(&path).and_then(|text| Self::parse(&text)).map_err(in_file)?;
         let absolute = std::path::absolute(&path).unwrap_or(path);
         config.resolve_paths(absolute.parent().unwrap_or(Path::new("/")))?;
+        config.path = absolute;
         Ok(config)
     }
 

@@ -21,6 +21,8 @@ pub struct Config {
     /// Where relative paths start and configured commands run.
     #[serde(skip)]
     pub dir: PathBuf,
+    #[serde(skip)]
+    pub path: PathBuf,
     #[serde(default)]
     pub state_dir: PathBuf,
     pub cluster: Cluster,
@@ -40,6 +42,8 @@ pub struct Config {
     #[serde(default)]
     pub unlock: Unlock,
     #[serde(default)]
+    pub retire: Retire,
+    #[serde(default)]
     pub window: Window,
     #[serde(default)]
     pub timeouts: Timeouts,
@@ -51,6 +55,7 @@ pub struct Cluster {
     pub id: String,
     pub name: Option<String>,
     pub location_label: Option<String>,
+    pub edge_label: Option<String>,
     #[serde(default)]
     pub required_plugins: Vec<String>,
     #[serde(default)]
@@ -125,7 +130,7 @@ pub struct Node {
     pub nonce: Option<String>,
     #[serde(default)]
     pub companions: Vec<String>,
-    publish: Option<bool>,
+    pub publish: Option<bool>,
 }
 
 impl Node {
@@ -210,6 +215,13 @@ pub struct Unlock {
     pub get: Option<Command>,
     /// Gets a new unlock key on stdin.
     pub store: Option<Command>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Retire {
+    /// Runs on the host, as root.
+    pub erase: Option<Command>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

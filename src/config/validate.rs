@@ -178,6 +178,7 @@ impl Config {
             .chain(
                 self.unlock.get.iter().chain(&self.unlock.store).map(|command| ("unlock", command)),
             )
+            .chain(self.retire.erase.iter().map(|command| ("retire.erase", command)))
             .chain(self.checks.before.values().map(|command| ("checks.before", command)))
             .chain(self.checks.after.values().map(|command| ("checks.after", command)));
         for (key, command) in commands {

@@ -2,6 +2,7 @@
 
 pub mod backup_file;
 mod commands;
+pub mod config_file;
 mod docker;
 mod files;
 mod fleet;
@@ -11,6 +12,7 @@ mod host;
 mod interrupt;
 mod journal;
 mod lease;
+mod lifecycle;
 mod link;
 mod narrator;
 mod notes;

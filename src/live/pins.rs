@@ -1,6 +1,6 @@
 //! Terraform's keys as known_hosts text: the local copy, and the secret for CI.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -71,10 +71,8 @@ pub fn jump(config: &Config) -> Option<Pin> {
 }
 
 /// The whole value of the secret. It cannot be read back, so it is never patched.
-pub fn secret(config: &Config, pins: &Pins) -> String {
-    let published = pins
-        .iter()
-        .filter(|(name, _)| config.nodes.get(*name).is_some_and(|node| node.is_published()));
+pub fn secret(config: &Config, pins: &Pins, nodes: &BTreeSet<String>) -> String {
+    let published = pins.iter().filter(|(name, _)| nodes.contains(*name));
     let lines = published
         .map(|(_, pin)| pin.to_string())
         .chain(config.keys.extra_lines.iter().map(|line| line.trim().to_owned()));

@@ -21,6 +21,7 @@ use super::terraform::{self, Terraform};
 use super::unlock::UnlockKey;
 use crate::cluster::{Availability, Constraint, Machines, NodeId, Snapshot};
 use crate::config::Config;
+use crate::plan::jobs::is_signature;
 use crate::plan::{Action, Finding, Inquiry};
 use crate::problem::{Cause, Fault, Problem};
 use crate::report::console;
@@ -153,6 +154,10 @@ impl Services {
             Inquiry::BackupFolder => Finding::Problems(
                 backup_file::check_destination(&config).err().into_iter().collect(),
             ),
+            Inquiry::Taken { node, items } => Finding::Names(self.taken(node, items)?),
+            Inquiry::Readiness { node, via, has_joined } => {
+                Finding::Readiness(self.readiness(node, via, *has_joined)?)
+            }
             Inquiry::Swarm => Finding::Swarm(self.fleet.on_manager(Docker::swarm_settings)?),
             Inquiry::Backup => Finding::Runs(self.on_github(GitHub::successful_backups)?),
             Inquiry::Secret => Finding::Problems(self.on_github(GitHub::secret_problems)?),
@@ -225,6 +230,19 @@ impl Services {
                         .await
                 })
             }
+            Action::Reshape { service_id, shape, .. } => {
+                self.fleet.on_manager(async |docker| docker.reshape(service_id, shape).await)
+            }
+            Action::Respread { service_id, count, .. } => {
+                self.fleet.on_manager(async |docker| docker.respread(service_id, *count).await)
+            }
+            Action::MoveData { from, to, kind, name, operation } => {
+                self.move_data(operation, from, to, *kind, name)
+            }
+            Action::Erase { node } => self.erase(node),
+            Action::Sign { node, labels } => self.update_node(&node.id, |spec| {
+                spec.labels.get_or_insert_default().extend(labels.clone())
+            }),
             Action::Drain(node) => self.update_node(&node.id, |spec| {
                 spec.availability = Some(NodeSpecAvailabilityEnum::DRAIN)
             }),
@@ -235,7 +253,9 @@ impl Services {
                 self.update_node(&node.id, |spec| spec.role = Some(NodeSpecRoleEnum::WORKER))
             }
             Action::Restore { node, labels, availability } => self.update_node(&node.id, |spec| {
-                spec.labels.get_or_insert_default().extend(labels.clone());
+                let theirs = spec.labels.get_or_insert_default();
+                theirs.retain(|key, _| *availability != Availability::Active || !is_signature(key));
+                theirs.extend(labels.clone());
                 spec.availability = Some(match availability {
                     Availability::Active => NodeSpecAvailabilityEnum::ACTIVE,
                     Availability::Pause => NodeSpecAvailabilityEnum::PAUSE,
@@ -251,10 +271,14 @@ impl Services {
                 let ticket = self.fleet.on_host(via, Docker::join_ticket)?;
                 self.fleet.on_host(node, async |docker| docker.join(ticket).await)
             }
-            Action::Publish { is_first_try } => {
-                self.publish(if *is_first_try { FIRST_PUSH_DEADLINE } else { Duration::MAX })
+            Action::Publish { is_first_try, nodes } => {
+                self.publish(nodes, if *is_first_try { FIRST_PUSH_DEADLINE } else { Duration::MAX })
             }
-            Action::Distribute => self.commands().distribute(pins::local_text(&self.pins)),
+            Action::Distribute { without } => {
+                let mut pins = self.pins.clone();
+                pins.retain(|name, _| Some(name) != without.as_ref());
+                self.commands().distribute(pins::local_text(&pins))
+            }
             Action::Dispatch { .. } => self.on_github(GitHub::dispatch),
         }
     }
@@ -273,8 +297,8 @@ impl Services {
         self.terraform.apply(node, plan_hash)
     }
 
-    fn publish(&mut self, deadline: Duration) -> Result<(), Fault> {
-        let value = pins::secret(&self.config, &self.pins);
+    fn publish(&mut self, nodes: &BTreeSet<String>, deadline: Duration) -> Result<(), Fault> {
+        let value = pins::secret(&self.config, &self.pins, nodes);
         self.on_github(async |github| {
             let late = |_| {
                 Err(Cause::Github

@@ -72,6 +72,7 @@ impl World for Live {
         let leaving = operation.remaining().next().map(|proposal| proposal.node.as_str());
         let matters = |name: &&String| {
             matches!(operation.goal, Goal::Failover | Goal::Recover)
+                || operation.nodes().any(|node| node == *name)
                 || config.nodes[*name].is_published()
                 || config.cluster.stand_ins.contains(name)
                 || config.managers().any(|manager| manager == *name)

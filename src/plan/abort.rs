@@ -1,43 +1,68 @@
-//! The goal of undoing a replacement, which is possible while the old server exists.
+//! The goal of undoing the job in hand, which is possible while the node is as it was.
 
 use super::context::View;
 use super::guard::Owed;
+use super::jobs::resize;
 use super::step::Phase;
-use super::{Action, Context, Fact, Replacement, WaitKind, admit, evacuate, stand_in};
+use super::{Action, Context, Job, Replacement, WaitKind, admit, evacuate, relocate, stand_in};
 use crate::cluster::{Node, Role};
 use crate::problem::Cause;
+
+fn too_late(why: String, hint: &str) -> Phase {
+    Err(Cause::TooLate
+        .problem(
+            format!("it is too late to abort: {why}"),
+            format!("the only way is forward: {hint}"),
+        )
+        .into())
+}
 
 /// Refuses an abort that could not be finished.
 pub fn check(context: Context) -> Phase {
     if context.operation.recovery.is_some() {
-        return Err(Cause::TooLate
-            .problem("a disaster recovery cannot be undone", "the only way is forward: swarmctl dr")
-            .into());
+        return too_late("a disaster recovery cannot be undone".into(), "swarmctl dr");
     }
     let Some(work) = &context.operation.current else {
         return Ok(());
     };
     let name = work.node();
+    match work.approved.job {
+        Job::Retire if work.has_left => {
+            too_late(format!("{name} has left the swarm"), "swarmctl resume")
+        }
+        Job::Add if work.is_admitted => {
+            too_late(format!("{name} has been admitted"), "swarmctl resume")
+        }
+        Job::Promote | Job::Demote if work.published_at.is_some() => {
+            too_late(format!("{name} has its new role"), "swarmctl resume")
+        }
+        job if job.ends_server() => check_old_server(context, work),
+        _ => Ok(()),
+    }
+}
+
+fn check_old_server(context: Context, work: &Replacement) -> Phase {
+    let name = work.node();
     if work.apply_started_at.is_some() {
         // Planning waits for an apply that outlived its swarmctl, and asks the provider too.
         let now = &context.plan(name, Owed::ALL, None)??.before;
         if (&now.server_id, &now.key_id) != (&work.old.server_id, &work.old.key_id) {
-            let message = format!(
-                "it is too late to abort: Terraform has destroyed the old server or key of {name}"
+            return too_late(
+                format!("Terraform has destroyed the old server or key of {name}"),
+                "swarmctl resume",
             );
-            return Err(Cause::TooLate
-                .problem(message, "the only way is forward: swarmctl resume")
-                .into());
         }
     }
     let view = context.view().ok();
-    let is_manager = view.is_some_and(|view| {
-        view.raft.node(&work.old.node_id).is_some_and(|node| node.role == Role::Manager)
+    let has_its_place = view.is_some_and(|view| {
+        view.raft.node(&work.old.node_id).is_some_and(|node| {
+            if work.approved.is_worker { !work.has_left } else { node.role == Role::Manager }
+        })
     });
     match context.snapshot.engine(name) {
-        Err(why) if !is_manager => Err(Cause::TooLate
+        Err(why) if !has_its_place => Err(Cause::TooLate
             .problem(
-                format!("{name} has been demoted, and cannot be restored while it does not answer ({why})"),
+                format!("{name} has been demoted or removed, and cannot be restored while it does not answer ({why})"),
                 format!("bring it back and abort again, or go forward: swarmctl resume --dead {name}"),
             )
             .into()),
@@ -47,19 +72,48 @@ pub fn check(context: Context) -> Phase {
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
     let old = view.raft.node(&work.old.node_id);
+    match (work.approved.job, old) {
+        (Job::Add, _) => return turn_away(view, work),
+        (Job::Promote | Job::Demote, Some(node)) => {
+            return resize::set_role(view, node, work.approved.job == Job::Demote);
+        }
+        _ => {}
+    }
     // Its ID outlives its record, in constraints and on its own disk.
     let named =
         Node { id: work.old.node_id.clone(), hostname: work.node().clone(), ..Node::default() };
     evacuate::restore_specs(view, work, &named)?;
+    let has_its_place = |node: &Node| match work.approved.is_worker {
+        true => !work.has_left,
+        false => node.role == Role::Manager && node.seat.is_some(),
+    };
     match old {
-        Some(node) if node.role == Role::Manager && node.seat.is_some() => {
+        Some(node) if has_its_place(node) || !work.approved.job.ends_server() => {
             admit::restore(&work.labels, work.availability, node)?
         }
-        _ if work.is_admitted => {}
+        _ if work.is_admitted || !work.approved.job.ends_server() => {}
         _ => readmit(view, work, old, &named)?,
     }
-    stand_in::release(view, work)?;
-    Err(Fact::Aborted.into())
+    relocate::settle(view, work, &named)?;
+    stand_in::release(view, work)
+}
+
+/// Its server stays, outside the swarm.
+fn turn_away(view: &View, work: &Replacement) -> Phase {
+    let own_id = view.snapshot.engine(work.node()).ok().and_then(|engine| engine.node_id.as_ref());
+    let Some(node) = own_id
+        .or(work.new_node_id.as_ref())
+        .and_then(|id| view.raft.node(id))
+        .or(view.raft.worker_named(work.node()))
+    else {
+        return Ok(());
+    };
+    if !node.is_plain_worker() {
+        return view.demote(node);
+    }
+    let named = Node { hostname: work.node().clone(), ..node.clone() };
+    Err(if own_id.is_some() { Action::Leave((&named).into()) } else { Action::Remove(node.into()) }
+        .into())
 }
 
 /// A node that has left or been removed comes back on its old server, under a new ID.

@@ -1,13 +1,13 @@
 //! What the planner can ask for, and what each action leaves in the operation's record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
 use super::emergency::{Item, Restart};
 use super::operation::{AppliedPlan, StandIn};
-use super::{Operation, Proof};
+use super::{LocalKind, Operation, Proof, Shape};
 use crate::cluster::{Availability, Labels, Node, NodeId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,6 +85,34 @@ pub enum Action {
         node: NodeRef,
         is_kept_off: bool,
     },
+    /// Sets a service's replicas and constraints.
+    Reshape {
+        service_id: String,
+        service: String,
+        shape: Shape,
+    },
+    /// Rolls a service, by setting its `ForceUpdate` count.
+    Respread {
+        service_id: String,
+        service: String,
+        count: u64,
+    },
+    /// Archives it, restores it on the other node and compares the two.
+    MoveData {
+        from: String,
+        to: String,
+        kind: LocalKind,
+        name: String,
+        operation: String,
+    },
+    /// Labels a node with who drains it, and why.
+    Sign {
+        node: NodeRef,
+        labels: Labels,
+    },
+    Erase {
+        node: String,
+    },
     Drain(NodeRef),
     PromoteStandIn(NodeRef),
     Promote(NodeRef),
@@ -108,8 +136,11 @@ pub enum Action {
     /// A first try is made at once and may fail: GitHub never keeps the cluster short of a manager.
     Publish {
         is_first_try: bool,
+        nodes: BTreeSet<String>,
     },
-    Distribute,
+    Distribute {
+        without: Option<String>,
+    },
     Dispatch {
         after_run: u64,
     },
@@ -137,6 +168,10 @@ impl Action {
             (Self::PowerOn { node } | Self::RestartDocker { node }, ..) => {
                 restarts.push(Restart { node: node.clone(), at: now, has_failed: false })
             }
+            (Self::Leave(_) | Self::Remove(_), Some(work), ..) => work.has_left = true,
+            (Self::Respread { service, count, .. }, Some(work), ..) => {
+                work.restarted.extend([(service.clone(), *count)])
+            }
             (Self::StartCopy { .. }, .., Some(copy)) => copy.started_at = Some(now),
             (Self::ForceNewCluster { .. }, _, Some(recovery), _) => recovery.forced_at = Some(now),
             (Self::RotateCa { to }, _, Some(recovery), _) => recovery.ca_rotation = Some(*to),
@@ -149,7 +184,10 @@ impl Action {
         match (self, current, recovery, copy) {
             (Self::Apply { .. }, Some(work), ..) => work.is_applied = true,
             (Self::Publish { .. }, Some(work), ..) => work.published_at = Some(now),
-            (Self::Distribute, Some(work), ..) => work.is_distributed = true,
+            (Self::Distribute { .. }, Some(work), ..) => work.is_distributed = true,
+            (Self::MoveData { name, .. }, Some(work), ..) => work.moved_data.extend([name.clone()]),
+            (Self::Erase { .. }, Some(work), ..) => work.is_erased = true,
+            (Self::RotateJoinTokens, Some(work), None, _) => work.has_rotated_tokens = true,
             (Self::FetchCopy { .. }, .., Some(copy)) => copy.is_fetched = true,
             (Self::RestoreState { .. }, _, Some(recovery), _) => {
                 recovery.tick(Item::State, Proof::Checked, "restored from the backup", now)
@@ -184,7 +222,7 @@ impl Action {
     pub fn may_fail(&self) -> bool {
         matches!(
             self,
-            Self::Publish { is_first_try: true }
+            Self::Publish { is_first_try: true, .. }
                 | Self::PowerOn { .. }
                 | Self::RestartDocker { .. }
                 | Self::ForceNewCluster { .. }
@@ -218,6 +256,16 @@ impl Display for Action {
                 write!(f, "move service {service} off {}", node.name)
             }
             Self::KeepOff { service, .. } => write!(f, "restore the spec of service {service}"),
+            Self::Reshape { service, shape, .. } if shape.replicas == 0 => {
+                write!(f, "stop service {service}")
+            }
+            Self::Reshape { service, .. } => write!(f, "start service {service} with its data"),
+            Self::Respread { service, .. } => write!(f, "roll service {service}"),
+            Self::MoveData { from, to, name, .. } => {
+                write!(f, "archive {name} on {from}, and restore it on {to}")
+            }
+            Self::Sign { node, .. } => write!(f, "label {node} with who drains it"),
+            Self::Erase { node } => write!(f, "erase the disk of {node}"),
             Self::Drain(node) => write!(f, "drain {node}"),
             Self::PromoteStandIn(node) => write!(f, "promote the stand-in {node}"),
             Self::Promote(node) => write!(f, "promote {node}"),
@@ -230,7 +278,7 @@ impl Display for Action {
                 write!(f, "restore the labels and availability of {node}")
             }
             Self::Publish { .. } => write!(f, "push the host keys to GitHub"),
-            Self::Distribute => write!(f, "run the key distribution command"),
+            Self::Distribute { .. } => write!(f, "run the key distribution command"),
             Self::Dispatch { .. } => write!(f, "dispatch the verification workflow"),
         }
     }

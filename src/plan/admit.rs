@@ -1,10 +1,13 @@
 //! Bringing a host into the swarm, and then into Raft.
 
-use super::context::{View, wait_out};
+use super::context::{View, refuse_if_any, wait_out};
+use super::jobs::is_signature;
 use super::step::Phase;
-use super::{Action, Fact, Replacement, WaitKind, provision, stand_in};
+use super::{Action, Fact, Job, Replacement, WaitKind, provision, stand_in};
 use crate::cluster::{Availability, Labels, Node, NodeState, SwarmState};
-use crate::problem::Cause;
+use crate::problem::{Cause, Problem};
+
+pub const READINESS_CHECKS: [&str; 5] = ["architecture", "engine", "clock", "disk", "ports"];
 
 pub fn run(view: &View, work: &Replacement, is_over_ssh: bool) -> Phase {
     if work.is_admitted {
@@ -29,6 +32,7 @@ fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase<&'a
         && is_over_ssh
         && let Some(via) = view.join_via(name)
     {
+        require_ready(view, work, false)?;
         return Err(Action::Join { node: name.clone(), via }.into());
     }
     let Some(id) = engine.node_id.as_ref().filter(|_| engine.state == SwarmState::Active) else {
@@ -55,11 +59,31 @@ fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase<&'a
     Ok(node)
 }
 
+/// Only for a node that is added: a replacement is made as the server that it replaces was.
+fn require_ready(view: &View, work: &Replacement, has_joined: bool) -> Phase {
+    let Some(via) = view.join_via(work.node()).filter(|_| work.approved.job == Job::Add) else {
+        return Ok(());
+    };
+    let failed = view.readiness(work.node(), via, has_joined)??.iter();
+    let failed = failed.filter(|(check, _)| !view.overrides().accept_unready.contains(*check));
+    refuse_if_any(
+        failed
+            .map(|(check, problem)| Problem {
+                hint: format!("{}; or pass --accept-unready {check}", problem.hint),
+                ..problem.clone()
+            })
+            .collect(),
+    )
+}
+
 /// Plugins, labels, availability and the seat, in that order.
 fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
     if node.is_plain_worker() {
         if node.state != NodeState::Ready {
             return Err(provision::await_boot(view, &node.hostname, "to be Ready"));
+        }
+        if node.availability != Availability::Active {
+            require_ready(view, work, true)?;
         }
         let problems = view.plugin_problems(&node.hostname)?;
         if !problems.is_empty() && node.availability == Availability::Active {
@@ -68,6 +92,9 @@ fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
         wait_out(WaitKind::Plugins, &problems)?;
     }
     restore(&work.labels, work.availability, node)?;
+    if work.approved.is_worker {
+        return Ok(());
+    }
     stand_in::withdraw_if_lost(view, work)?;
     if node.is_plain_worker() {
         view.may_promote(node)?;
@@ -76,10 +103,14 @@ fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
     view.await_steady(None)
 }
 
+/// An active node loses the labels that say who drained it.
 pub fn restore(labels: &Labels, availability: Availability, node: &Node) -> Phase {
+    let is_stale = |key: &String| availability == Availability::Active && is_signature(key);
+    let mut labels = labels.clone();
+    labels.retain(|key, _| !is_stale(key));
     let has_labels = labels.iter().all(|(key, value)| node.labels.get(key) == Some(value));
-    if has_labels && node.availability == availability {
+    if has_labels && node.availability == availability && !node.labels.keys().any(is_stale) {
         return Ok(());
     }
-    Err(Action::Restore { node: node.into(), labels: labels.clone(), availability }.into())
+    Err(Action::Restore { node: node.into(), labels, availability }.into())
 }

@@ -1,13 +1,14 @@
 //! Everything a decision may depend on.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 
 use super::emergency::Notes;
 use super::guard::{Owed, TerraformPlan};
 use super::step::Phase;
 use super::{
-    CopyState, Evidence, Finding, Inquiry, KeyFit, LocalItem, Operation, Overrides, PowerState,
-    Run, Step, SwarmSettings,
+    CopyState, Evidence, Finding, Inquiry, KeyFit, LocalItem, LocalKind, Operation, Overrides,
+    PowerState, Run, Step, SwarmSettings,
 };
 use crate::cluster::{Hearsay, Machines, NoLeader, Raft, Snapshot, Workloads};
 use crate::config::Config;
@@ -76,6 +77,19 @@ impl<'a> Context<'a> {
 
     pub fn copy_state(&self, node: &str, id: &str) -> Lookup<'a, CopyState> {
         look_up!(self, Inquiry::Copy { node: node.to_owned(), id: id.to_owned() }, Copy)
+    }
+
+    pub fn taken(&self, node: &str, items: &BTreeMap<String, LocalKind>) -> Lookup<'a, [String]> {
+        look_up!(self, Inquiry::Taken { node: node.to_owned(), items: items.clone() }, Names)
+    }
+
+    pub fn readiness(
+        &self,
+        node: &str,
+        via: String,
+        has_joined: bool,
+    ) -> Lookup<'a, [(&'static str, Problem)]> {
+        look_up!(self, Inquiry::Readiness { node: node.to_owned(), via, has_joined }, Readiness)
     }
 
     pub fn swarm(&self) -> Lookup<'a, SwarmSettings> {

@@ -3,21 +3,25 @@
 use std::fmt;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::Context;
 use super::step::Phase;
+use crate::config::Config;
 use crate::problem::{Cause, Problem, listed, quoted};
 
 /// Writable by convention, and never data.
 const SOCKETS: [&str; 2] = ["/var/run/docker.sock", "/run/docker.sock"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum LocalKind {
     Container,
     Volume,
     Bind,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct LocalItem {
     pub kind: LocalKind,
     pub name: String,
@@ -37,26 +41,39 @@ impl fmt::Display for LocalItem {
 }
 
 #[derive(Default)]
-pub struct Verdict {
+pub(super) struct Verdict {
     pub discards: Vec<String>,
     pub problems: Vec<Problem>,
 }
 
-pub fn inspect(context: &Context, node: &str) -> Phase<Verdict> {
+/// All but what the config says may die with a server.
+pub fn valued<'a>(
+    config: &'a Config,
+    items: &'a [LocalItem],
+) -> impl Iterator<Item = &'a LocalItem> {
+    items.iter().filter(|item| {
+        let covers = |entry: &str| {
+            entry == item.name
+                || (entry.starts_with('/') && Path::new(&item.name).starts_with(entry))
+        };
+        !config.cluster.ignore_data.iter().map(String::as_str).chain(SOCKETS).any(covers)
+    })
+}
+
+pub(super) fn inspect(context: &Context, node: &str) -> Phase<Verdict> {
     let mut verdict = Verdict::default();
     let items = context.local_data(node)?.unwrap_or_else(|problem| {
         verdict.problems.push(problem.clone());
         &[]
     });
-    let ignored = || context.config.cluster.ignore_data.iter().map(String::as_str).chain(SOCKETS);
-    for item in items {
-        let covers = |entry: &str| {
-            entry == item.name
-                || (entry.starts_with('/') && Path::new(&item.name).starts_with(entry))
-        };
-        if ignored().any(covers) {
-            continue;
-        }
+    let is_moved = |item: &&LocalItem| {
+        context
+            .operation
+            .current
+            .as_ref()
+            .is_some_and(|work| work.node() == node && work.moved_data.contains(&item.name))
+    };
+    for item in valued(context.config, items).filter(|item| !is_moved(item)) {
         if context.overrides().discard_data.contains(&item.name) {
             verdict.discards.push(item.to_string());
         } else {

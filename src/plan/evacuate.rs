@@ -2,60 +2,73 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::blockers::{self, Blocker};
 use super::context::{View, refuse_if_any, wait_out};
 use super::step::Phase;
-use super::{Action, Fact, Replacement, Step, WaitKind, data};
-use crate::cluster::placement::{self, Effect};
-use crate::cluster::{Availability, Constraint, Mode, Node, NodeId, Service, Task, Workloads};
-use crate::problem::{Cause, Problem, listed, quoted};
+use super::{Action, Fact, Proposal, Replacement, Step, WaitKind, data};
+use crate::cluster::placement::Effect;
+use crate::cluster::{
+    Availability, Constraint, Mode, Node, NodeId, NodeState, Service, Task, Workloads,
+};
+use crate::problem::{Cause, Problem, quoted};
 
-#[derive(Default)]
-pub struct Forecast {
-    pub moves: BTreeSet<String>,
-    pub outages: BTreeMap<String, String>,
-    pub problems: Vec<Problem>,
-}
-
-pub fn forecast(view: &View, workloads: &Workloads, node: &Node) -> Forecast {
-    let mut forecast = Forecast::default();
-    for (service, effect) in placement::predict_drain(view.raft.nodes, workloads, &node.id) {
+/// Adds the moves and outages of a drain to the proposal, and returns what blocks it.
+pub fn forecast(
+    view: &View,
+    nodes: &[Node],
+    workloads: &Workloads,
+    node: &Node,
+    proposal: &mut Proposal,
+) -> Vec<Problem> {
+    let outlook = blockers::outlook(view.config, nodes, workloads, node);
+    for (service, effect) in outlook.effects {
         let name = service.name.clone();
-        let (outage, reasons) = match effect {
-            Effect::KeepsServing => continue,
-            Effect::MovesFirst => {
-                forecast.moves.insert(name);
-                continue;
-            }
-            Effect::Gap(why) => {
-                forecast
+        match effect {
+            Effect::MovesFirst => drop(proposal.moves.insert(name)),
+            Effect::Gap(why) => drop(
+                proposal
                     .outages
-                    .insert(name, format!("down until it has started elsewhere: {why}"));
-                continue;
-            }
-            Effect::NotReplaced(why) => {
-                (format!("its task on {} is not replaced: {why}", node.hostname), String::new())
-            }
-            Effect::Stranded(nodes) => (
-                format!(
-                    "its task on {} fits no other node, so it is down for the whole window",
-                    node.hostname
-                ),
-                nodes
-                    .iter()
-                    .map(|(host, misfits)| format!("\n{host} {}", listed(misfits)))
-                    .collect(),
+                    .insert(name, format!("down until it has started elsewhere: {why}")),
             ),
-        };
-        if view.overrides().accept_outage.contains(&name) {
-            forecast.outages.insert(name, outage);
-        } else if pinned_constraint(service, &node.id).is_none() {
-            forecast.problems.push(Cause::Outage.problem(
-                format!("service {name}: {outage}{reasons}"),
-                format!("make room for it elsewhere, or pass --accept-outage {}", quoted(&name)),
-            ));
+            _ => {}
         }
     }
-    forecast
+    let mut problems = Vec::new();
+    for blocker in outlook.blockers {
+        let has_own_refusal = blocker.is_outage()
+            && proposal.job.ends_server()
+            && workloads.services.iter().any(|service| {
+                service.name == blocker.subject && pinned_constraint(service, &node.id).is_some()
+            });
+        match blocker.is_lifted(view.overrides()) {
+            true if blocker.is_outage() => {
+                let opening = blocker.message.lines().next().and_then(|line| line.split_once(": "));
+                proposal
+                    .outages
+                    .insert(blocker.subject.clone(), opening.unwrap_or_default().1.into());
+            }
+            false if !has_own_refusal => problems.push(blocker.problem()),
+            _ => {}
+        }
+    }
+    problems
+}
+
+/// A drain endangers only data that a service needs. Other jobs destroy all of it.
+pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec<Problem>> {
+    if proposal.job.ends_server() {
+        return Ok(data::inspect(view, &proposal.node)?.problems);
+    }
+    let items = match view.local_data(&proposal.node)? {
+        Ok(items) => items,
+        Err(problem) => return Ok(vec![problem.clone()]),
+    };
+    let blockers = blockers::left_behind(view.config, view.workloads()??, items, node);
+    Ok(blockers
+        .iter()
+        .filter(|blocker| !blocker.is_lifted(view.overrides()))
+        .map(Blocker::problem)
+        .collect())
 }
 
 fn pinned_constraint<'s>(service: &'s Service, id: &NodeId) -> Option<&'s String> {
@@ -195,7 +208,9 @@ pub fn run(view: &View, work: &Replacement, node: &Node) -> Phase {
         move_first(view, work, workloads, node)?;
         return Err(Action::Drain(node.into()).into());
     }
-    if let Some(task) = workloads.tasks.iter().find(|task| task.occupies(&node.id)) {
+    // A node that is Down never reports that its tasks have stopped.
+    let is_silent = node.state == NodeState::Down && !work.approved.job.ends_server();
+    if let Some(task) = workloads.tasks.iter().find(|task| task.occupies(&node.id) && !is_silent) {
         let service =
             workloads.service(&task.service_id).map_or(&task.service_id, |service| &service.name);
         return Err(WaitKind::Tasks.wait(
@@ -214,7 +229,7 @@ fn move_first(view: &View, work: &Replacement, workloads: &Workloads, node: &Nod
     // One healthy sample proves little: a host name can alternate between two IDs.
     view.await_steady(work.failed.is_some().then_some(&node.id))?;
     if view.snapshot.engine(work.node()).is_ok() {
-        refuse_if_any(data::inspect(view, work.node())?.problems)?;
+        refuse_if_any(data_problems(view, &work.approved, node)?)?;
     }
     let stays =
         |tasks: &[&Task]| tasks.iter().any(|task| task.is_wanted && task.occupies(&node.id));
@@ -227,11 +242,12 @@ fn move_first(view: &View, work: &Replacement, workloads: &Workloads, node: &Nod
     }
     wait_out(WaitKind::Tasks, &unfinished_updates(workloads))?;
 
-    let Forecast { moves, outages, problems } = forecast(view, workloads, node);
-    refuse_if_any(problems)?;
-    let mut fresh = work.approved.clone();
-    fresh.moves.extend(moves.iter().cloned());
-    fresh.outages.extend(outages);
+    let mut fresh = Proposal { moves: BTreeSet::new(), ..work.approved.clone() };
+    if node.state != NodeState::Down {
+        refuse_if_any(forecast(view, view.raft.nodes, workloads, node, &mut fresh))?;
+    }
+    let moves = fresh.moves.clone();
+    fresh.moves.extend(work.approved.moves.iter().cloned());
     if !work.approved.covers(&fresh) {
         return Err(Step::Confirm(Box::new(fresh)));
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::emergency::Notes;
 use super::guard::{Owed, TerraformPlan};
-use super::{Action, CopyState, Fact, KeyFit, LocalItem, SwarmSettings};
+use super::{Action, CopyState, Fact, KeyFit, LocalItem, LocalKind, SwarmSettings};
 use crate::cluster::{Hearsay, Machines, NodeId, Raft, Workloads};
 use crate::problem::Problem;
 
@@ -43,6 +43,17 @@ pub enum Inquiry {
     },
     BackupFolder,
     Swarm,
+    /// Which of these already exist on that node.
+    Taken {
+        node: String,
+        items: BTreeMap<String, LocalKind>,
+    },
+    /// Of a new node, compared with a manager.
+    Readiness {
+        node: String,
+        via: String,
+        has_joined: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +70,8 @@ pub enum Finding {
     KeyFit(KeyFit),
     Copy(CopyState),
     Swarm(SwarmSettings),
+    /// The failed ones, each under its name in `READINESS_CHECKS`.
+    Readiness(Vec<(&'static str, Problem)>),
     /// The answer to a check: empty when it passes.
     Problems(Vec<Problem>),
 }
@@ -119,6 +132,8 @@ impl fmt::Display for Inquiry {
             Self::KeyFit(node) => write!(f, "checking the unlock key against {node}"),
             Self::Copy { node, .. } => write!(f, "looking at the copy on {node}"),
             Self::BackupFolder => write!(f, "checking the backup folder"),
+            Self::Taken { node, .. } => write!(f, "looking for the same data on {node}"),
+            Self::Readiness { node, .. } => write!(f, "checking that {node} is ready"),
             Self::Swarm => write!(f, "reading the swarm's settings"),
             Self::Backup => write!(f, "checking the backup workflow"),
             Self::Secret => write!(f, "checking the secret"),

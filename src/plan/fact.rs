@@ -16,6 +16,7 @@ pub enum Fact {
     Fenced(Proof),
     BackOn,
     Drained,
+    Relocated(String),
     StandInGivenUp(String),
     AlreadyApplied,
     NewKey(String),
@@ -75,6 +76,7 @@ impl Fact {
             Self::Fenced(fence) => work.fence = Some(fence),
             Self::BackOn => work.fence = None,
             Self::Drained => work.is_drained = true,
+            Self::Relocated(_) => work.is_relocated = true,
             Self::StandInGivenUp(_) => work.is_stand_in_given_up = true,
             Self::AlreadyApplied => work.is_applied = true,
             Self::NewKey(fingerprint) => work.new_fingerprint = Some(fingerprint),
@@ -91,8 +93,8 @@ impl Fact {
 impl Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Begun(work) if work.approved.job == Job::Rebuild => {
-                write!(f, "rebuilding {}", work.node())
+            Self::Begun(work) if work.approved.job != Job::Replace => {
+                write!(f, "starting to {} {}", work.approved.job, work.node())
             }
             Self::Begun(work) => write!(f, "replacing {} ({})", work.node(), work.old.node_id),
             Self::Queued(proposals) => write!(
@@ -111,14 +113,15 @@ impl Display for Fact {
             Self::Fenced(Proof::Checked) => write!(f, "the server is off"),
             Self::Fenced(Proof::Attested) => write!(f, "the server is off, by the operator's word"),
             Self::BackOn => write!(f, "the server is on again, so it is treated as alive"),
+            Self::Relocated(to) => write!(f, "its data is on {to}, and its services run there"),
             Self::Drained => write!(f, "its tasks have stopped and run elsewhere"),
             Self::StandInGivenUp(why) => write!(f, "going on without a stand-in: {why}"),
-            Self::AlreadyApplied => write!(f, "Terraform has already made the new server"),
+            Self::AlreadyApplied => write!(f, "Terraform has nothing left to do"),
             Self::NewKey(fingerprint) => {
                 write!(f, "the new host presents Terraform's key {fingerprint}")
             }
             Self::Joined(id) => write!(f, "it has joined as {id}"),
-            Self::Admitted => write!(f, "it is steadily Reachable"),
+            Self::Admitted => write!(f, "it has its place in the swarm"),
             Self::VerifiedBy(run) => write!(f, "verification run {} succeeded", run.id),
             Self::Aborted => write!(f, "the node, the services and the stand-in are as they were"),
             Self::ChecksPassed => write!(f, "the extra checks pass"),
@@ -126,7 +129,7 @@ impl Display for Fact {
                 write!(f, "deploy runs that overlapped the window: {}", runs.len())
             }
             Self::Finished => {
-                write!(f, "the managers are Reachable and the services are at their counts")
+                write!(f, "that node is done")
             }
         }
     }

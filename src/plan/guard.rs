@@ -62,6 +62,7 @@ pub struct Owed {
 
 impl Owed {
     pub const ALL: Self = Self { key: true, server: true };
+    pub const NOTHING: Self = Self { key: false, server: false };
 
     /// Read from Terraform's state and not from our record, so that no crash rotates a key twice.
     pub fn since(outgoing: &Identity, machine: &Machine) -> Self {
@@ -117,6 +118,31 @@ pub fn inspect(name: &str, node: &config::Node, owed: Owed, changes: &[Change]) 
         ));
     }
     problems
+}
+
+/// A retired node's plan deletes its server, or changes nothing because it is still declared.
+pub fn inspect_removal(name: &str, node: &config::Node, changes: &[Change]) -> Vec<Problem> {
+    let is_ours = |change: &Change| node.addresses().any(|address| *address == change.address);
+    let is_allowed = |change: &&Change| {
+        is_ours(change) && matches!(change.action, Verb::Delete | Verb::DeleteDeposed)
+    };
+    let lines: String = deletions(changes)
+        .iter()
+        .filter(|change| !is_allowed(change))
+        .map(|change| format!("\n{change}"))
+        .collect();
+    if lines.is_empty() {
+        return Vec::new();
+    }
+    vec![Cause::PlanGuard.problem(
+        format!("the Terraform plan does more than delete {name}:{lines}"),
+        "with `count`, only the last index can be deleted without renumbering the others; undo that edit, or use `moved` blocks or `for_each`",
+    )]
+}
+
+/// The plan, if it deletes anything. Any other is never applied for a retired node.
+pub fn deletions(changes: &[Change]) -> &[Change] {
+    if changes.iter().any(|change| change.action == Verb::Delete) { changes } else { &[] }
 }
 
 #[cfg(test)]

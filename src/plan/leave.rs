@@ -1,18 +1,16 @@
 //! Taking the outgoing node out of Raft and out of the swarm.
 
 use super::context::{View, refuse_if_any, wait_out};
+use super::jobs::replace;
 use super::step::Phase;
 use super::{
-    Action, Fact, Replacement, Step, WaitKind, data, evacuate, fence, preflight, provision,
+    Action, Fact, Job, Replacement, Step, WaitKind, data, evacuate, fence, preflight, provision,
     stand_in,
 };
 use crate::cluster::{Engine, Node, Role, Sight};
 use crate::problem::Cause;
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
-    if work.is_applied {
-        return Ok(());
-    }
     let node = view.raft.node(&work.outgoing().node_id);
     fence_if_dead(view, work, node)?;
     let Some(node) = node else {
@@ -29,8 +27,11 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
         evacuate::run(view, work, node)?;
     }
     if node.role == Role::Manager && node.seat.is_some() {
-        may_demote(view, work, node)?;
+        may_go(view, work, node)?;
         return view.demote(node);
+    }
+    if work.approved.is_worker && work.failed.is_none() && !work.has_left {
+        may_go(view, work, node)?;
     }
     // Swarm would accept the removal already, and the member would go on counting.
     if node.seat.is_some() {
@@ -38,7 +39,7 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     }
     // Leaving can take seconds, and the server is about to be destroyed: an exposed cluster does not wait for it.
     if must_answer
-        && !view.raft.is_exposed()
+        && (!view.raft.is_exposed() || work.approved.is_worker || work.approved.job == Job::Retire)
         && await_old_host(view, work)?.node_id.as_ref() == Some(&node.id)
     {
         return Err(Action::Leave(node.into()).into());
@@ -82,7 +83,7 @@ fn fence_if_dead(view: &View, work: &Replacement, node: Option<&Node>) -> Phase 
 }
 
 /// The last look before the point from which the only way is forward.
-fn may_demote(view: &View, work: &Replacement, node: &Node) -> Phase {
+fn may_go(view: &View, work: &Replacement, node: &Node) -> Phase {
     let is_dead = work.fence.is_some();
     if !is_dead {
         wait_out(WaitKind::Deploys, &preflight::unfinished_deploys(view)?)?;
@@ -90,22 +91,26 @@ fn may_demote(view: &View, work: &Replacement, node: &Node) -> Phase {
         refuse_if_any(data::inspect(view, work.node())?.problems)?;
         require_window(view)?;
         stand_in::seat_beforehand(view, work)?;
-        if view.raft.members.len() == 1 {
-            return Err(preflight::sole_manager(work.node()).into());
+        if view.raft.members.len() == 1 && node.seat.is_some() {
+            return Err(replace::sole_manager(work.node()).into());
         }
     }
     view.await_steady((is_dead || work.failed.is_some()).then_some(&node.id))?;
     if is_dead {
         require_window(view)?;
     }
-    provision::approved_plan(view, work).map(drop)
+    if work.approved.job == Job::Retire {
+        Ok(())
+    } else {
+        provision::approved_plan(view, work).map(drop)
+    }
 }
 
 fn require_window(view: &View) -> Phase {
     let reserve = view.config.window.reserve;
     if view.operation.window_ends_at.duration_since(view.snapshot.now) < reserve {
         return Err(Step::from(Cause::Window.problem(
-            format!("less than {reserve:#} of the window is left, which is too little to start a demotion"),
+            format!("less than {reserve:#} of the window is left, which is too little to take a node out"),
             "open a new window: swarmctl resume",
         )));
     }

@@ -2,7 +2,7 @@
 
 use super::context::{View, wait_out};
 use super::step::Phase;
-use super::{Action, Step, WaitKind};
+use super::{Action, Job, Step, WaitKind};
 use crate::cluster::{Member, Node, NodeId, NodeState, Sight};
 use crate::problem::{Cause, Problem};
 
@@ -97,15 +97,23 @@ impl View<'_> {
     pub fn roster_problems(&self) -> Vec<Problem> {
         let parked = || self.parked.iter().filter_map(|operation| operation.current.as_ref());
         let mut problems = Vec::new();
+        // The config follows these jobs only once they are done.
+        let changes_role = |name: &String| {
+            self.operation.proposals().any(|each| {
+                each.node == *name
+                    && matches!(each.job, Job::Add | Job::Retire | Job::Promote | Job::Demote)
+            })
+        };
         let is_under_repair = |name: &String| {
-            parked().any(|work| work.node() == name)
+            changes_role(name)
+                || parked().any(|work| work.node() == name)
                 || (self.operation.current.is_none() && self.overrides().dead.contains(name))
         };
         for name in self.config.managers().filter(|name| !is_under_repair(name)) {
             if !self.raft.members.iter().any(|member| member.node.hostname == *name) {
                 problems.push(Cause::Membership.problem(
                     format!("{name} is configured as a manager, but no manager has that host name"),
-                    format!("compare `nodes.{name}` with `docker node ls`; if it is a worker by mistake: docker node promote {name}"),
+                    format!("compare `nodes.{name}` with `docker node ls`; if it is yet to join: swarmctl add {name}; if it is a worker by mistake: docker node promote {name}"),
                 ));
             }
         }
@@ -113,7 +121,10 @@ impl View<'_> {
             let stands_in = parked()
                 .filter_map(|work| work.stand_in.as_ref())
                 .any(|stand_in| stand_in.node_id == node.id);
-            if !stands_in && !self.config.managers().any(|name| *name == node.hostname) {
+            if !stands_in
+                && !changes_role(&node.hostname)
+                && !self.config.managers().any(|name| *name == node.hostname)
+            {
                 problems.push(Cause::Membership.problem(
                     format!("{} is a manager, but is not configured as one", node.hostname),
                     format!(

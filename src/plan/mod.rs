@@ -7,8 +7,9 @@ pub mod abort;
 mod action;
 mod admit;
 mod audit;
+pub mod blockers;
 mod context;
-mod data;
+pub mod data;
 pub mod emergency;
 mod evacuate;
 mod evidence;
@@ -16,33 +17,40 @@ mod fact;
 mod fence;
 pub mod guard;
 mod host_state;
+pub mod jobs;
 mod leave;
 mod membership;
 mod operation;
+mod overrides;
 pub mod preflight;
+mod proposal;
 mod provision;
 mod publish;
-mod replace;
+mod relocate;
 mod stand_in;
 mod step;
 mod verify;
 
 pub use action::Action;
+pub use admit::READINESS_CHECKS;
 pub use context::Context;
 pub use data::{LocalItem, LocalKind};
 pub use evidence::{Evidence, Finding, Inquiry, PowerState, Run};
 pub use fact::Fact;
 pub use host_state::{CopyState, KeyFit, SwarmSettings};
-pub use operation::{Goal, Job, Operation, Overrides, Proof, Proposal, Replacement};
-pub use publish::{contradicted_keys, keyless};
+pub use operation::{Goal, Operation, Proof, Replacement};
+pub use overrides::Overrides;
+pub use proposal::{Job, Proposal};
+pub use publish::{contradicted_keys, keyless, published, touches_secret};
+pub use relocate::Shape;
 pub use step::{Step, Wait, WaitKind};
 
 pub fn next(context: Context) -> Step {
     let phases = match context.operation.goal {
-        Goal::Replace => replace::each_node(context),
         Goal::Failover => emergency::failover::run(context),
         Goal::Backup => emergency::backup::run(context),
         Goal::Recover => emergency::recover::run(context),
+        _ => jobs::each_node(context),
     };
     phases.err().unwrap_or(Step::Done)
 }

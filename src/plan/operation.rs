@@ -9,9 +9,9 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
 use super::emergency::{ColdCopy, Item, Recovery, Restart};
 use super::guard::Change;
+use super::{Job, Overrides, Proposal, Run};
 use crate::cluster::{Availability, Labels, NodeId};
 use crate::problem::{Problem, listed};
 
@@ -23,25 +23,13 @@ pub enum Goal {
     Failover,
     Backup,
     Recover,
-}
-
-/// What is done to one node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Job {
-    #[default]
-    Replace,
-    /// A new server for a manager that a recovery has fenced.
-    Rebuild,
-}
-
-impl fmt::Display for Job {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Replace => "replace",
-            Self::Rebuild => "rebuild",
-        })
-    }
+    Drain,
+    Activate,
+    Add,
+    Retire,
+    Managers,
+    /// `replace OLD --with NEW`.
+    Succeed,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,44 +56,6 @@ pub struct Operation {
     pub copy: Option<ColdCopy>,
     pub copies: Vec<ColdCopy>,
     pub recovery: Option<Recovery>,
-}
-
-/// Guards lifted by their named flags.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Overrides {
-    pub dead: BTreeSet<String>,
-    pub fenced: BTreeSet<String>,
-    pub discard_data: BTreeSet<String>,
-    pub accept_outage: BTreeSet<String>,
-    pub ignore_backup: bool,
-    pub ignore_deploys: bool,
-    pub ignore_secret_check: bool,
-    pub skip_verify_run: bool,
-    pub no_stand_in: bool,
-    pub grow_from_one: bool,
-    pub plaintext: bool,
-    pub ca_rotated: bool,
-}
-
-/// What replacing one node will do, as shown to the operator.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Proposal {
-    pub node: String,
-    pub job: Job,
-    pub is_dead: bool,
-    pub changes: Vec<Change>,
-    pub stand_in: Option<String>,
-    /// Why each allowed worker cannot stand in.
-    pub unfit_stand_ins: BTreeMap<String, String>,
-    /// How many managers may fail while the node is out of Raft.
-    pub tolerance_meanwhile: usize,
-    /// Services moved by an update before the drain.
-    pub moves: BTreeSet<String>,
-    /// Services that will have no replica, or fewer, with the reason.
-    pub outages: BTreeMap<String, String>,
-    pub discards: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -169,7 +119,7 @@ impl fmt::Display for Overlap {
     }
 }
 
-/// One node's way from its old server to its new one.
+/// One node's job. For a replacement, that is the way from its old server to its new one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Replacement {
@@ -205,6 +155,14 @@ pub struct Replacement {
     pub overlapping_deploys: Option<Vec<Overlap>>,
     pub exposed_since: Option<Timestamp>,
     pub seconds_without_tolerance: f64,
+    pub moved_data: BTreeSet<String>,
+    pub is_relocated: bool,
+    /// From here on it may be outside the swarm.
+    pub has_left: bool,
+    pub has_rotated_tokens: bool,
+    pub is_erased: bool,
+    /// The `ForceUpdate` count that was asked of each rebalanced service.
+    pub restarted: BTreeMap<String, u64>,
     pub is_undone: bool,
     pub finished_at: Option<Timestamp>,
 }
@@ -233,14 +191,25 @@ impl Operation {
                 .is_some_and(|recovery| !recovery.has(Item::Backup) && !recovery.is_abandoned)
     }
 
+    pub fn proposals(&self) -> impl Iterator<Item = &Proposal> {
+        self.done.iter().map(|work| &work.approved).chain(self.remaining())
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = &String> {
-        let done = self.done.iter().map(|work| &work.approved);
-        done.chain(self.remaining()).map(|proposal| &proposal.node)
+        self.proposals().map(|proposal| &proposal.node)
     }
 
     pub fn title(&self) -> String {
         match self.goal {
             Goal::Replace => format!("replace {}", listed(self.nodes())),
+            Goal::Drain
+            | Goal::Activate
+            | Goal::Add
+            | Goal::Retire
+            | Goal::Managers
+            | Goal::Succeed => {
+                listed(self.proposals().map(|each| format!("{} {}", each.job, each.node)))
+            }
             Goal::Failover => "failover".into(),
             Goal::Backup => "backup".into(),
             Goal::Recover => "dr".into(),
@@ -262,9 +231,14 @@ impl Operation {
 
     /// Goes forward again from an abort, under whichever ID the old server now has.
     pub fn take_back_abort(&mut self) {
-        if let Some(work) = self.current.as_mut().filter(|_| self.is_aborted) {
+        if let Some(work) = self
+            .current
+            .as_mut()
+            .filter(|work| self.is_aborted && work.approved.job == Job::Replace)
+        {
             work.old.node_id = work.new_node_id.take().unwrap_or(work.old.node_id.clone());
-            (work.is_drained, work.is_admitted, work.fence) = (false, false, None);
+            (work.is_drained, work.is_admitted, work.has_left, work.fence) =
+                (false, false, false, None);
             self.is_aborted = false;
         }
     }
@@ -275,61 +249,6 @@ impl Operation {
         if let Some(slot) = slots.find(|slot| slot.node == proposal.node) {
             *slot = proposal;
         }
-    }
-}
-
-impl Overrides {
-    pub fn add(&mut self, more: Self) {
-        self.dead.extend(more.dead);
-        self.fenced.extend(more.fenced);
-        self.discard_data.extend(more.discard_data);
-        self.accept_outage.extend(more.accept_outage);
-        self.ignore_backup |= more.ignore_backup;
-        self.ignore_deploys |= more.ignore_deploys;
-        self.ignore_secret_check |= more.ignore_secret_check;
-        self.skip_verify_run |= more.skip_verify_run;
-        self.no_stand_in |= more.no_stand_in;
-        self.grow_from_one |= more.grow_from_one;
-        self.plaintext |= more.plaintext;
-        self.ca_rotated |= more.ca_rotated;
-    }
-
-    /// As they were typed.
-    pub fn flags(&self) -> Vec<String> {
-        let named = [
-            ("--dead", &self.dead),
-            ("--fenced", &self.fenced),
-            ("--discard-data", &self.discard_data),
-            ("--accept-outage", &self.accept_outage),
-        ];
-        let switches = [
-            ("--ignore-backup", self.ignore_backup),
-            ("--ignore-deploys", self.ignore_deploys),
-            ("--ignore-secret-check", self.ignore_secret_check),
-            ("--skip-verify-run", self.skip_verify_run),
-            ("--no-stand-in", self.no_stand_in),
-            ("--grow-from-one", self.grow_from_one),
-            ("--plaintext", self.plaintext),
-            ("--ca-rotated", self.ca_rotated),
-        ];
-        let named = named
-            .into_iter()
-            .flat_map(|(flag, names)| names.iter().map(move |name| format!("{flag} {name}")));
-        named
-            .chain(
-                switches.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()),
-            )
-            .collect()
-    }
-}
-
-impl Proposal {
-    /// Whether approving `self` also approved `fresh`.
-    pub fn covers(&self, fresh: &Self) -> bool {
-        (self.is_dead, &self.changes, &self.stand_in)
-            == (fresh.is_dead, &fresh.changes, &fresh.stand_in)
-            && fresh.outages.keys().all(|service| self.outages.contains_key(service))
-            && fresh.moves.is_subset(&self.moves)
     }
 }
 
@@ -354,6 +273,7 @@ impl Replacement {
         self.fence = None;
         self.is_drained = false;
         self.is_applied = false;
+        self.has_left = false;
         self.new_fingerprint = None;
         self.is_admitted = false;
         // The address may change with the server.

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::context::View;
 use super::guard::{self, Owed};
-use super::membership::GROW_FROM_ONE_HINT;
+use super::operation::Identity;
 use super::step::Phase;
-use super::{Context, Inquiry, Proposal, data, evacuate, fence, leave, publish, stand_in};
+use super::{Context, Inquiry, Job, Proposal, evacuate, fence, jobs, leave, provision, publish};
 use crate::cluster::{NoLeader, Node, NodeState, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
@@ -63,7 +63,7 @@ impl Assessment {
         }
     }
 
-    fn judge(&mut self, name: &'static str, problems: impl IntoIterator<Item = Problem>) {
+    pub fn judge(&mut self, name: &'static str, problems: impl IntoIterator<Item = Problem>) {
         let problems: Vec<_> = problems.into_iter().collect();
         self.note(
             name,
@@ -87,31 +87,48 @@ impl Assessment {
     }
 }
 
-pub fn assess(context: Context, targets: &[String]) -> Phase<Assessment> {
+fn judge_plan(context: Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> {
+    let name = &proposal.node.clone();
+    let machine = context.machines()?.ok().and_then(|machines| machines.get(name).cloned());
+    let owed = match proposal.job {
+        Job::Add => Owed::since(&Identity::default(), &machine.unwrap_or_default()),
+        Job::Retire => Owed::NOTHING,
+        _ => Owed::ALL,
+    };
+    let join_via = context.view().ok().and_then(|view| provision::joins_through(&view, proposal));
+    Ok(match (context.plan(name, owed, join_via)?, context.config.node(name)) {
+        (Ok(plan), Ok(node)) if proposal.job == Job::Retire => {
+            proposal.changes = guard::deletions(&plan.changes).to_vec();
+            guard::inspect_removal(name, node, &plan.changes)
+        }
+        (Ok(plan), Ok(node)) => {
+            proposal.changes = plan.changes.clone();
+            guard::inspect(name, node, owed, &plan.changes)
+        }
+        (Err(problem), _) => vec![problem.clone()],
+        (_, Err(problem)) => vec![problem],
+    })
+}
+
+pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
     let mut assessment = Assessment::default();
-    // Without Terraform's keys no host can be asked anything.
-    assessment.judge("terraform-state", context.machines()?.err().cloned());
+    let touches_secret =
+        targets.iter().any(|target| publish::touches_secret(context.config, target));
+    // For the other jobs, the local copy of the pins will do.
+    if touches_secret || targets.iter().any(|target| target.job.runs_terraform()) {
+        assessment.judge("terraform-state", context.machines()?.err().cloned());
+    }
     let view = context.view();
     // Plans come first: they are slow, and whatever was looked at before them is looked at again.
-    for name in targets {
-        let mut proposal = Proposal {
-            node: name.clone(),
-            is_dead: context.overrides().dead.contains(name),
-            ..Proposal::default()
-        };
-        let join_via = view.as_ref().ok().and_then(|view| view.join_via(name));
-        let problems = match (context.plan(name, Owed::ALL, join_via)?, context.config.node(name)) {
-            (Ok(plan), Ok(node)) => {
-                proposal.changes = plan.changes.clone();
-                guard::inspect(name, node, Owed::ALL, &plan.changes)
-            }
-            (Err(problem), _) => vec![problem.clone()],
-            (_, Err(problem)) => vec![problem],
-        };
-        assessment.judge("plan-guard", problems);
+    for target in targets {
+        let is_dead = target.job.ends_server() && context.overrides().dead.contains(&target.node);
+        let mut proposal = Proposal { is_dead, ..target.as_asked() };
+        if target.job.runs_terraform() {
+            assessment.judge("plan-guard", judge_plan(context, &mut proposal)?);
+        }
         assessment.proposals.push(proposal);
     }
-    if let Ok(machines) = context.machines()? {
+    if let (Ok(machines), true) = (context.machines()?, touches_secret) {
         assessment.judge("host-keys", publish::obstacles(&context, machines, targets));
     }
     let strangers = wrong_clusters(context.config, context.snapshot);
@@ -124,8 +141,8 @@ pub fn assess(context: Context, targets: &[String]) -> Phase<Assessment> {
         Err(_) if !strangers.is_empty() => assessment.judge("cluster-id", strangers),
         Err(why) => assessment.judge("managers", leaderless(&context, why)),
     }
-    assess_github(&context, &mut assessment)?;
-    for name in targets {
+    assess_github(&context, targets, &mut assessment)?;
+    for Proposal { node: name, .. } in targets {
         let has_checks = !context.config.checks.before.is_empty();
         assessment.judge_unless("commands", has_checks, ("", false), || {
             context.check(Inquiry::ChecksBefore(name.clone()))
@@ -189,19 +206,11 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
 
     for mut proposal in std::mem::take(&mut assessment.proposals) {
         let name = proposal.node.clone();
-        match &resolve(view, &name) {
+        match &resolve(view, &proposal) {
             Err(problem) => assessment.judge("managers", [problem.clone()]),
             Ok(node) => {
-                (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
-                assessment.judge("managers", size_up(view, node, &mut proposal));
-                if let Ok(workloads) = workloads {
-                    assessment.judge("placement", evacuate::pinned_services(workloads, node));
-                    if !proposal.is_dead {
-                        let forecast = evacuate::forecast(view, workloads, node);
-                        (proposal.moves, proposal.outages) = (forecast.moves, forecast.outages);
-                        assessment.judge("placement", forecast.problems);
-                    }
-                }
+                assessment.judge("managers", misplaced(view, node, &proposal));
+                jobs::assess(view, node, &mut proposal, assessment)?;
             }
         }
         if proposal.is_dead {
@@ -219,27 +228,49 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
                 [Cause::Membership
                     .problem(format!("{dead} is named as dead, and {name} is not"), hint)],
             );
-        } else if view.snapshot.engine(&name).is_ok() {
-            let verdict = data::inspect(view, &name)?;
-            proposal.discards = verdict.discards;
-            assessment.judge("local-data", verdict.problems);
         }
         assessment.proposals.push(proposal);
     }
     Ok(())
 }
 
-pub fn resolve(view: &View, name: &str) -> Result<Node, Problem> {
-    match view.raft.nodes.iter().filter(|node| node.hostname == name).collect::<Vec<_>>()[..] {
-        [node] => Ok(node.clone()),
-        // Someone has already removed it by hand.
-        [] if view.overrides().dead.contains(name) => {
-            Ok(Node { hostname: name.into(), state: NodeState::Down, ..Node::default() })
+/// A manager's health has its own check; this is the same for a worker whose server is to go.
+fn misplaced(view: &View, node: &Node, proposal: &Proposal) -> Option<Problem> {
+    let (name, job) = (&proposal.node, proposal.job);
+    if !job.ends_server() || proposal.is_dead {
+        return None;
+    }
+    if proposal.is_worker != node.is_plain_worker() && view.raft.node(&node.id).is_some() {
+        return Some(Cause::Membership.problem(
+            format!("the role of {name} differs from `nodes.{name}.role`"),
+            "correct one of them; see: swarmctl nodes",
+        ));
+    }
+    let sight = view.snapshot.hosts.get(name).filter(|_| node.seat.is_none())?;
+    let why = match sight.engine() {
+        Ok(engine)
+            if engine
+                .node_id
+                .as_ref()
+                .is_some_and(|id| *id != node.id && view.raft.node(id).is_some()) =>
+        {
+            "its host is another node of the swarm"
         }
-        [] => Err(Cause::Membership.problem(
-            format!("the swarm has no node named {name}"),
-            "compare swarmctl.toml with `docker node ls`",
-        )),
+        Ok(_) => return None,
+        // An earlier run has taken it out of the swarm, and stopped its Docker.
+        Err(_) if sight.presents_pinned_key() && view.raft.node(&node.id).is_none() => return None,
+        Err(why) => why,
+    };
+    Some(Cause::Membership.problem(
+        format!("{name} cannot be inspected: {why}"),
+        format!("bring it back; or, if it is lost, accept its uninspected disk with --dead {name}"),
+    ))
+}
+
+pub fn find<'a>(view: &View<'a>, name: &str) -> Result<Option<&'a Node>, Problem> {
+    match view.raft.nodes.iter().filter(|node| node.hostname == name).collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        [node] => Ok(Some(node)),
         ref nodes => Err(Cause::AmbiguousNode.problem(
             format!(
                 "the name {name} is ambiguous: it belongs to {}",
@@ -247,6 +278,18 @@ pub fn resolve(view: &View, name: &str) -> Result<Node, Problem> {
             ),
             "find the stale record with `docker node ls`, and remove it: docker node rm ID",
         )),
+    }
+}
+
+/// A node that is yet to come, or that someone has already removed, gets a record without an ID.
+pub fn resolve(view: &View, proposal: &Proposal) -> Result<Node, Problem> {
+    let name = &proposal.node;
+    match find(view, name)? {
+        Some(node) => Ok(node.clone()),
+        None if view.overrides().dead.contains(name) || matches!(proposal.job, Job::Add | Job::Retire) => {
+            Ok(Node { hostname: name.into(), state: NodeState::Down, ..Node::default() })
+        }
+        None => Err(Cause::Membership.problem(format!("the swarm has no node named {name}"), format!("compare swarmctl.toml with `swarmctl nodes`; if it is yet to join: swarmctl add {name}"))),
     }
 }
 
@@ -258,9 +301,7 @@ fn named_dead<'v>(view: &'v View) -> impl Iterator<Item = &'v String> {
 
 fn not_dead(view: &View) -> Vec<Problem> {
     named_dead(view)
-        .filter(|name| {
-            resolve(view, name).is_ok_and(|node| !leave::is_dead(view, name, Some(&node)))
-        })
+        .filter(|name| find(view, name).is_ok_and(|node| !leave::is_dead(view, name, node)))
         .map(|name| {
             let (why, hint) = match view.snapshot.hosts.get(name) {
                 Some(Sight::Unreachable(_)) => (
@@ -304,27 +345,6 @@ fn scattered(view: &View) -> Vec<Problem> {
         format!("the managers do not share one location: {places}"),
         format!("Raft needs them close together; if a label is wrong: docker node update --label-add {label}=LOCATION NODE"),
     )]
-}
-
-pub fn sole_manager(name: &str) -> Problem {
-    Cause::Membership.problem(
-        format!("{name} is the only manager, and no worker can stand in"),
-        "list a healthy worker in `cluster.stand_ins`",
-    )
-}
-
-/// Works out the tolerance while `node` is away, and refuses what would pass through one manager.
-fn size_up(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem> {
-    let stand_ins = usize::from(proposal.stand_in.is_some());
-    let others = view.raft.members.iter().filter(|member| member.node.id != node.id).count();
-    let live = view.raft.live().filter(|other| other.id != node.id).count();
-    proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub((others + stand_ins) / 2 + 1);
-    if others + stand_ins == 0 {
-        return Some(sole_manager(&node.hostname));
-    }
-    (others + stand_ins == 1 && !view.overrides().grow_from_one).then(|| {
-        Cause::Membership.problem("the cluster would grow from one manager to two, where a failed newcomer costs the quorum", GROW_FROM_ONE_HINT)
-    })
 }
 
 pub fn unfinished_deploys(context: &Context) -> Phase<Vec<Problem>> {
@@ -371,26 +391,34 @@ fn stale_backup(context: &Context) -> Phase<Vec<Problem>> {
     )])
 }
 
-fn assess_github(context: &Context, assessment: &mut Assessment) -> Phase {
+fn assess_github(context: &Context, targets: &[Proposal], assessment: &mut Assessment) -> Phase {
+    let pushing =
+        || targets.iter().filter(|target| publish::touches_secret(context.config, target));
     let (github, lifted) = (&context.config.github, context.overrides());
-    assessment.judge_unless(
-        "backup",
-        github.backup_workflow.is_some(),
-        ("--ignore-backup", lifted.ignore_backup),
-        || stale_backup(context),
-    )?;
-    assessment.judge_unless(
-        "secret",
-        true,
-        ("--ignore-secret-check", lifted.ignore_secret_check),
-        || context.check(Inquiry::Secret),
-    )?;
-    assessment.judge_unless(
-        "verify-workflow",
-        github.verify_workflow.is_some(),
-        ("--skip-verify-run", lifted.skip_verify_run),
-        || context.check(Inquiry::VerifyWorkflow),
-    )?;
+    if targets.iter().any(|target| target.job.ends_server()) {
+        assessment.judge_unless(
+            "backup",
+            github.backup_workflow.is_some(),
+            ("--ignore-backup", lifted.ignore_backup),
+            || stale_backup(context),
+        )?;
+    }
+    if pushing().next().is_some() {
+        assessment.judge_unless(
+            "secret",
+            true,
+            ("--ignore-secret-check", lifted.ignore_secret_check),
+            || context.check(Inquiry::Secret),
+        )?;
+    }
+    if pushing().any(|target| matches!(target.job, Job::Replace | Job::Add)) {
+        assessment.judge_unless(
+            "verify-workflow",
+            github.verify_workflow.is_some(),
+            ("--skip-verify-run", lifted.skip_verify_run),
+            || context.check(Inquiry::VerifyWorkflow),
+        )?;
+    }
     assessment.judge_unless(
         "deploys",
         !github.deploy_workflows.is_empty(),

@@ -4,7 +4,7 @@ use super::context::{View, refuse_if_any};
 use super::guard::{self, Owed, TerraformPlan};
 use super::operation::Identity;
 use super::step::Phase;
-use super::{Action, Context, Fact, Proposal, Replacement, Step, WaitKind, data, leave};
+use super::{Action, Context, Fact, Job, Proposal, Replacement, Step, WaitKind, data, leave};
 use crate::cluster::{Availability, NodeId, Sight};
 use crate::problem::Cause;
 
@@ -18,13 +18,18 @@ pub fn identity(context: &Context, name: &str, node_id: NodeId) -> Phase<Identit
     })
 }
 
+/// A node that is added gets no token, so that it joins only after its readiness checks.
+pub fn joins_through(view: &View, proposal: &Proposal) -> Option<String> {
+    view.join_via(&proposal.node).filter(|_| matches!(proposal.job, Job::Replace | Job::Rebuild))
+}
+
 /// The plan for what is still owed, once it has passed the guard and the operator.
 pub fn approved_plan<'a>(view: &View<'a>, work: &Replacement) -> Phase<&'a TerraformPlan> {
     let name = work.node();
     let machine = view.machines()??.get(name).cloned().unwrap_or_default();
     let owed = Owed::since(work.outgoing(), &machine);
-    let join_via = view.join_via(name);
-    if join_via.is_none() && !view.raft.members.is_empty() {
+    let join_via = joins_through(view, &work.approved);
+    if view.join_via(name).is_none() && !view.raft.members.is_empty() {
         return Err(WaitKind::Raft.wait("a live manager to join through", "swarmctl quorum"));
     }
     let plan = view.plan(name, owed, join_via)??;
@@ -43,28 +48,35 @@ pub fn approved_plan<'a>(view: &View<'a>, work: &Replacement) -> Phase<&'a Terra
     Ok(plan)
 }
 
+/// A member that is destroyed goes on counting against the majority.
+pub fn refuse_if_in_raft(view: &View, name: &str) -> Phase {
+    if let Some(member) = view.raft.members.iter().find(|member| member.node.hostname == name) {
+        let id = &member.node.id;
+        return Err(Cause::Membership
+            .problem(
+                format!("{name} is in Raft as {id}, so its server may not be destroyed"),
+                format!("if it should not be: docker node demote {id}"),
+            )
+            .into());
+    }
+    Ok(())
+}
+
 pub fn run(view: &View, work: &Replacement) -> Phase {
     if work.is_applied {
         return Ok(());
     }
     let name = work.node();
-    // A member that is destroyed goes on counting against the majority.
-    if let Some(member) = view.raft.members.iter().find(|member| member.node.hostname == *name) {
-        let id = &member.node.id;
-        return Err(Cause::Membership
-            .problem(
-                format!("{name} is in Raft as {id}, so its server may not be replaced"),
-                format!("if it should not be: docker node demote {id}"),
-            )
-            .into());
-    }
+    refuse_if_in_raft(view, name)?;
     let plan = approved_plan(view, work)?;
     if plan.changes.is_empty() {
         return Err(Fact::AlreadyApplied.into());
     }
     // After a failed apply the old server may be gone. Whatever answers is still inspected.
     if view.snapshot.engine(name).is_ok()
-        || (work.fence.is_none() && work.apply_started_at.is_none())
+        || (work.fence.is_none()
+            && work.apply_started_at.is_none()
+            && work.approved.job != Job::Add)
     {
         if view.local_data(name)?.is_err() {
             leave::await_old_host(view, work)?;

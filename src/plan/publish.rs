@@ -1,8 +1,10 @@
 //! Getting the new pins to CI and to other operators.
 
+use std::collections::BTreeSet;
+
 use super::context::{View, refuse_if_any};
 use super::step::Phase;
-use super::{Action, Context, Operation, Replacement};
+use super::{Action, Context, Job, Operation, Proposal, Replacement};
 use crate::cluster::{Machine, Machines, Role, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Problem};
@@ -31,11 +33,16 @@ pub fn keyless(name: &str) -> Problem {
 }
 
 /// What would spoil the push, other than managers' keys, which their health check covers.
-pub fn obstacles(context: &Context, machines: &Machines, targets: &[String]) -> Vec<Problem> {
+pub fn obstacles(context: &Context, machines: &Machines, targets: &[Proposal]) -> Vec<Problem> {
     let parked =
         || context.parked.iter().flat_map(Operation::remaining).map(|proposal| &proposal.node);
     let others = context.config.nodes.iter().filter(|(name, node)| {
-        node.is_published() && !targets.iter().chain(parked()).any(|target| target == *name)
+        node.is_published()
+            && !targets
+                .iter()
+                .map(|target| &target.node)
+                .chain(parked())
+                .any(|target| target == *name)
     });
     let problems = others.filter_map(|(name, node)| match machines.get(name) {
         Some(Machine { key: Some(_), host: Some(_), .. }) if node.role == Role::Manager => None,
@@ -45,10 +52,44 @@ pub fn obstacles(context: &Context, machines: &Machines, targets: &[String]) -> 
     problems.collect()
 }
 
+/// The nodes whose keys belong in the secret once these jobs are done.
+pub fn published<'a>(
+    config: &Config,
+    jobs: impl Iterator<Item = &'a Proposal>,
+) -> BTreeSet<String> {
+    let nodes = config.nodes.iter().filter(|(_, node)| node.is_published());
+    let mut names: BTreeSet<_> = nodes.map(|(name, _)| name.clone()).collect();
+    for Proposal { node, job, is_worker, .. } in
+        jobs.filter(|each| matches!(each.job, Job::Add | Job::Retire | Job::Promote | Job::Demote))
+    {
+        names.remove(node);
+        let is_wanted =
+            config.nodes.get(node).is_some_and(|node| node.publish.unwrap_or(!is_worker));
+        names.extend((is_wanted && *job != Job::Retire).then(|| node.clone()));
+    }
+    names
+}
+
+pub fn touches_secret(config: &Config, proposal: &Proposal) -> bool {
+    let publish = config.nodes.get(&proposal.node).and_then(|node| node.publish);
+    match proposal.job {
+        Job::Drain | Job::Activate => false,
+        Job::Promote | Job::Demote => publish.is_none(),
+        _ => !proposal.is_worker || publish == Some(true),
+    }
+}
+
+fn push(view: &View, is_first_try: bool) -> Action {
+    let begun =
+        view.operation.done.iter().chain(&view.operation.current).map(|work| &work.approved);
+    Action::Publish { is_first_try, nodes: published(view.config, begun) }
+}
+
 /// Straight after the apply, since CI cannot deploy until then. A failure does not hold up the promotion.
 pub fn try_once(view: &View, work: &Replacement) -> Phase {
-    let first_try = Action::Publish { is_first_try: true };
+    let first_try = push(view, true);
     if work.published_at.is_some()
+        || !touches_secret(view.config, &work.approved)
         || view.evidence.has_tried(&first_try)
         || !contradicted_keys(view.config, view.snapshot).is_empty()
     {
@@ -61,12 +102,16 @@ pub fn try_once(view: &View, work: &Replacement) -> Phase {
 }
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
-    let must_distribute = view.config.keys.distribute.is_some() && !work.is_distributed;
-    if !must_distribute && work.published_at.is_some() {
+    let job = work.approved.job;
+    let must_distribute =
+        view.config.keys.distribute.is_some() && job.runs_terraform() && !work.is_distributed;
+    if !must_distribute
+        && (work.published_at.is_some() || !touches_secret(view.config, &work.approved))
+    {
         return Ok(());
     }
     view.machines()??;
     refuse_if_any(contradicted_keys(view.config, view.snapshot))?;
-    Err(if must_distribute { Action::Distribute } else { Action::Publish { is_first_try: false } }
-        .into())
+    let without = (job == Job::Retire).then(|| work.node().clone());
+    Err(if must_distribute { Action::Distribute { without } } else { push(view, false) }.into())
 }

@@ -20,16 +20,20 @@ pub fn choose(view: &View) -> Phase<(Option<String>, BTreeMap<String, String>)> 
     Ok((None, unfit))
 }
 
-fn examine<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a Node, String>> {
-    let node = match healthy_worker(view, name) {
-        Ok(node) => node,
-        unfit => return Ok(unfit),
-    };
-    if let Some(problem) = view.plugin_problems(name)?.into_iter().next() {
-        return Ok(Err(problem.message));
+pub fn unfit_for_raft(view: &View, name: &str) -> Phase<Option<String>> {
+    match healthy_worker(view, name) {
+        Ok(_) => Ok(view.plugin_problems(name)?.into_iter().next().map(|problem| problem.message)),
+        Err(why) => Ok(Some(why)),
     }
+}
+
+fn examine<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a Node, String>> {
+    let node = match (healthy_worker(view, name), unfit_for_raft(view, name)?) {
+        (Ok(node), None) => node,
+        (Err(why), _) | (_, Some(why)) => return Ok(Err(why)),
+    };
     let evicted = match view.workloads()? {
-        Ok(workloads) => placement::predict_promotion(node, workloads),
+        Ok(workloads) => placement::predict_role_change(node, workloads, true),
         Err(problem) => return Ok(Err(problem.message.clone())),
     };
     let stopped: Vec<_> = evicted

@@ -15,7 +15,11 @@ pub fn cluster(view: &View, work: &Replacement) -> Phase {
 /// A server that joined by itself and was then made again leaves a record, and its name ambiguous.
 fn remove_leftover(view: &View, work: &Replacement) -> Phase {
     let name = work.node();
-    match view.raft.nodes.iter().find(|node| node.hostname == *name && node.is_plain_worker()) {
+    match view.raft.nodes.iter().find(|node| {
+        node.hostname == *name
+            && node.is_plain_worker()
+            && Some(&node.id) != work.new_node_id.as_ref()
+    }) {
         Some(node) if node.is_lost_to_peers() => Err(Action::Remove(node.into()).into()),
         Some(node) => Err(WaitKind::Raft.wait(
             format!("a second node named {name} ({}) to go Down", node.id),
@@ -29,11 +33,11 @@ fn remove_leftover(view: &View, work: &Replacement) -> Phase {
 /// lets a lost reply or a run started by hand count, and a dispatch is never sent twice.
 pub fn workflow(view: &View, work: &Replacement) -> Phase {
     let github = &view.config.github;
-    let Some(workflow) = github
-        .verify_workflow
-        .as_ref()
-        .filter(|_| work.verified_by.is_none() && !view.overrides().skip_verify_run)
-    else {
+    let Some(workflow) = github.verify_workflow.as_ref().filter(|_| {
+        work.verified_by.is_none()
+            && work.published_at.is_some()
+            && !view.overrides().skip_verify_run
+    }) else {
         return Ok(());
     };
     let runs = view.runs(Inquiry::VerificationRuns)??;

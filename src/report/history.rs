@@ -88,6 +88,14 @@ fn replacement(work: &Replacement) -> String {
         ("New fingerprint", work.new_fingerprint.clone()),
         ("Plans applied", Some(plans.collect::<Vec<_>>().join("; "))),
         ("Fence", fence),
+        (
+            "Data moved",
+            work.approved
+                .relocation
+                .as_ref()
+                .map(|relocation| format!("{} to {}", listed(&work.moved_data), relocation.to)),
+        ),
+        ("Disk erased", work.is_erased.then(|| "yes".into())),
         ("Stand-in", work.stand_in.as_ref().and(work.approved.stand_in.clone())),
         ("Outages in the plan", Some(listed(work.approved.outages.keys()))),
         ("Seconds without tolerance", Some(format!("{:.1}", work.seconds_without_tolerance))),
@@ -96,7 +104,7 @@ fn replacement(work: &Replacement) -> String {
         ("Verifying run", work.verified_by.as_ref().map(|run| run.url.clone())),
         ("Overlapping deploys", Some(deploys)),
     ]);
-    format!("## {}\n\n{table}", escaped(work.node()))
+    format!("## {} ({})\n\n{table}", escaped(work.node()), work.approved.job)
 }
 
 fn recovery(recovery: &Recovery) -> String {

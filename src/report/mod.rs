@@ -11,6 +11,7 @@ mod progress;
 pub mod proposal;
 pub mod quorum;
 
+mod steps;
 pub mod survey;
 
 pub use progress::Progress;

@@ -4,23 +4,47 @@ use serde_json::{Value, json};
 
 use super::{Format, checklist, console};
 use crate::config::Config;
-use crate::plan::{Goal, Job, Operation, Replacement};
-use crate::problem::Cause;
-use crate::run::{Outcome, Request};
+use crate::plan::{Goal, Job, Operation, Proposal, Replacement, touches_secret};
+use crate::problem::{Cause, listed};
+use crate::run::{Aim, Outcome, Request};
+
+fn past(job: Job) -> &'static str {
+    match job {
+        Job::Replace => "replaced",
+        Job::Rebuild => "rebuilt",
+        Job::Drain => "drained",
+        Job::Activate => "active",
+        Job::Add => "added",
+        Job::Retire => "retired",
+        Job::Promote => "a manager",
+        Job::Demote => "a worker",
+    }
+}
 
 /// What an unfinished operation has done and still owes.
 pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
-    let mut lines: Vec<_> =
-        operation.done.iter().map(|work| format!("{} is replaced", work.node())).collect();
+    let mut lines: Vec<_> = operation
+        .done
+        .iter()
+        .map(|work| format!("{} is {}", work.node(), past(work.approved.job)))
+        .collect();
     if let Some(work) = &operation.current {
         let node = work.node();
         lines.push(match work {
             _ if operation.is_aborted => {
                 format!("{node} keeps its old server, and is being restored")
             }
-            Replacement { is_admitted: true, .. } => format!("the new {node} is a manager"),
+            Replacement { has_left: true, .. } if work.approved.job == Job::Retire => {
+                format!("{node} has left the swarm")
+            }
+            _ if !matches!(work.approved.job, Job::Replace | Job::Rebuild) => {
+                format!("{node} is not yet {}", past(work.approved.job))
+            }
+            Replacement { is_admitted: true, .. } => {
+                format!("the new {node} has its place in the swarm")
+            }
             Replacement { is_applied: true, .. } => {
-                format!("the new server of {node} exists, and is not yet confirmed as a manager")
+                format!("the new server of {node} exists, and is not yet confirmed in its place")
             }
             Replacement { apply_started_at: Some(_), .. } => {
                 format!("Terraform has started on {node}, whose old server may be gone")
@@ -37,7 +61,25 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
                 "the cluster has tolerated no further manager failure since {since:.0}"
             ));
         }
-        if work.apply_started_at.is_some() && work.published_at.is_none() && !operation.is_aborted {
+        if let Some(relocation) = work
+            .approved
+            .relocation
+            .as_ref()
+            .filter(|it| !work.is_relocated && !it.services.is_empty())
+        {
+            lines.push(format!(
+                "{} may be stopped, for the move to {}",
+                listed(relocation.services.keys()),
+                relocation.to
+            ));
+        }
+        let is_key_changed = work.apply_started_at.is_some()
+            && matches!(work.approved.job, Job::Replace | Job::Rebuild);
+        if is_key_changed
+            && touches_secret(config, &work.approved)
+            && work.published_at.is_none()
+            && !operation.is_aborted
+        {
             lines.push(format!(
                 "{} still pins the old key of {node}: the push is owed",
                 config.github.secret
@@ -46,7 +88,10 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
     }
     lines.extend(operation.copy.iter().filter(|copy| copy.started_at.is_some()).map(|copy| format!("the copy on {} is not finished; Docker there starts again by itself, but may be locked", copy.node)));
     lines.extend(operation.recovery.iter().map(checklist::owed));
-    lines.extend(operation.queue.iter().map(|proposal| format!("{} is not begun", proposal.node)));
+    lines.extend(operation.queue.iter().map(|Proposal { node, pauses_for_dns, .. }| match pauses_for_dns {
+        true => format!("{node} waits for DNS to point at its successor; then: swarmctl resume --dns-moved {node}"),
+        false => format!("{node} is not begun"),
+    }));
     lines
 }
 
@@ -61,7 +106,44 @@ pub fn suspect_runs(work: &Replacement) -> impl Iterator<Item = String> {
     })
 }
 
-fn summary(work: &Replacement) -> String {
+fn retirement(config: &Config, work: &Replacement) -> String {
+    let name = work.node();
+    let mut lines = vec![format!("Retired {name}; the join tokens are rotated")];
+    lines.extend(work.approved.relocation.iter().map(|relocation| {
+        format!(
+            "  data      {} on {}; archives in {}",
+            listed(relocation.items.keys()),
+            relocation.to,
+            config.state_dir.join("archives").display()
+        )
+    }));
+    lines.push(format!("  disk      {}", if work.is_erased { "erased" } else { "NOT erased" }));
+    lines.push(match config.nodes.get(name).filter(|_| !work.is_applied) {
+        Some(node) => format!(
+            "  server    still declared; delete {} from Terraform, then: swarmctl retire {name}",
+            listed(node.addresses())
+        ),
+        None => "  server    destroyed".into(),
+    });
+    if !work.approved.is_worker {
+        lines.push(format!("  take {name} out of any workflow that names it"));
+    }
+    lines.join("\n")
+}
+
+fn summary(config: &Config, work: &Replacement) -> String {
+    let (name, job) = (work.node(), work.approved.job);
+    match job {
+        Job::Add if work.is_undone => {
+            return format!(
+                "Aborted: {name} is not in the swarm; a server that was made for it stays"
+            );
+        }
+        Job::Retire if !work.is_undone => return retirement(config, work),
+        Job::Replace | Job::Rebuild | Job::Retire => {}
+        _ if work.is_undone => return format!("Aborted: {name} is as it was"),
+        _ => return format!("{name} is {}", past(job)),
+    }
     if work.is_undone {
         let id = work.new_node_id.as_ref().unwrap_or(&work.old.node_id);
         return format!("Aborted: {} keeps its server and key, as node {id}", work.node());
@@ -151,7 +233,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             let ended =
                 outcome.operation.iter().filter(|_| !is_dry_run && outcome.problems.is_empty());
             done()
-                .map(summary)
+                .map(|work| summary(config, work))
                 .chain(ended.flat_map(|operation| ending(config, operation)))
                 .for_each(|text| console::data(&text));
         }
@@ -165,7 +247,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
         Some(operation) if !operation.has_begun() => {
             console::note("Aborted before anything was changed.")
         }
-        None if outcome.problems.is_empty() && outcome.survey.is_none() => {
+        None if outcome.problems.is_empty() && matches!(request.aim, Aim::Resume | Aim::Abort) => {
             console::note("No operation is unfinished.")
         }
         None => console::note("Nothing was changed."),
@@ -179,7 +261,10 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             ));
             let can_abort = !operation.is_aborted
                 && operation.recovery.is_none()
-                && operation.current.as_ref().is_none_or(|work| work.apply_started_at.is_none());
+                && operation.current.as_ref().is_none_or(|work| {
+                    work.apply_started_at.is_none()
+                        && !(work.has_left && work.approved.job == Job::Retire)
+                });
             let or_abort = if can_abort { "; or undo it: swarmctl abort" } else { "" };
             console::hint(&format!(
                 "go on, from any machine: {}{or_abort}",

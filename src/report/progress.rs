@@ -57,7 +57,7 @@ impl Progress {
                 }
             }
             Event::Recorded(fact) => self.step(&fact.to_string()),
-            Event::Failed(Action::Publish { is_first_try: true }, problem) => console::warn(
+            Event::Failed(Action::Publish { is_first_try: true, .. }, problem) => console::warn(
                 &format!("{}; the push is tried again after the promotion", problem.message),
             ),
             Event::Failed(action, problem) if action.may_fail() => console::warn(&problem.message),

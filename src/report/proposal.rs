@@ -1,5 +1,8 @@
 //! The plan, as the operator reads it before answering.
 
+use std::collections::BTreeSet;
+
+use super::steps::{self, changes};
 use super::{checklist, outcome};
 use crate::config::Config;
 use crate::plan::preflight::{Assessment, Verdict};
@@ -26,7 +29,7 @@ pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessmen
     }
     lines.extend(overrides(operation));
     if assessment.problems().is_empty() {
-        lines.extend(assessment.proposals.iter().map(|each| proposal(config, each)));
+        lines.extend(assessment.proposals.iter().map(|each| proposal(config, operation, each)));
     }
     lines.join("\n")
 }
@@ -62,7 +65,7 @@ Some(work) if work.failed.is_some() && !work.is_applied => {
             lines.push(format!("  the new server of {} is made again; if it does not let us in, its disk is not inspected", work.node()));
         }
         Some(work) if work.apply_started_at.is_none() && work.approved.job != Job::Rebuild => {
-            lines.push(proposal(config, &work.approved))
+            lines.push(proposal(config, operation, &work.approved))
         }
         _ => {}
     }
@@ -71,7 +74,7 @@ Some(work) if work.failed.is_some() && !work.is_applied => {
             .queue
             .iter()
             .filter(|_| operation.recovery.is_none())
-            .map(|queued| proposal(config, queued)),
+            .map(|queued| proposal(config, operation, queued)),
     );
     lines.join("\n")
 }
@@ -84,20 +87,15 @@ pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> St
         _ if changed.job == Job::Rebuild => {
             format!("To rebuild {}, Terraform will:{}", changed.node, changes(changed))
         }
-        _ if operation.recovery.is_some() => proposal(config, changed),
-        _ => format!("The plan has changed.\n{}", proposal(config, changed)),
+        _ if operation.recovery.is_some() => proposal(config, operation, changed),
+        _ => format!("The plan has changed.\n{}", proposal(config, operation, changed)),
     }
 }
 
-fn changes(proposal: &Proposal) -> String {
-    proposal.changes.iter().map(|change| format!("\n       {change}")).collect()
-}
-
 /// What a push writes. A secret cannot be read back, so there is no difference to show.
-pub fn push(config: &Config) -> String {
+pub fn push(config: &Config, nodes: &BTreeSet<String>) -> String {
     let github = &config.github;
-    let hosts =
-        config.nodes.iter().filter(|(_, node)| node.is_published()).map(|(name, _)| name.as_str());
+    let hosts = nodes.iter().map(String::as_str);
     let extra = config
         .keys
         .extra_lines
@@ -113,42 +111,12 @@ pub fn push(config: &Config) -> String {
     )
 }
 
-pub fn proposal(config: &Config, proposal: &Proposal) -> String {
+pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> String {
     let node = &proposal.node;
-    let seat = proposal.stand_in.as_ref().map(|name| {
-        format!("promote {name} as a stand-in; as a manager it sees all of the cluster's secrets")
-    });
-    let mut steps = Vec::new();
-    if proposal.is_dead {
-        steps.push(format!("power off {node}, whose disk is not inspected; demote and remove it"));
-        steps.extend(seat);
-    } else {
-        if !proposal.moves.is_empty() {
-            steps.push(format!(
-                "move {} first, by a service update; `docker service rollback` loses its target",
-                listed(&proposal.moves)
-            ));
-        }
-        steps.push(format!("drain {node}"));
-        steps.extend(seat);
-        steps.push(format!("demote {node}; it leaves and is removed"));
-    }
-    steps.push(format!("apply with Terraform:{}", changes(proposal)));
-    steps.push(push(config));
-    let release =
-        proposal.stand_in.as_ref().map(|name| format!("; demote {name}")).unwrap_or_default();
-    steps.push(format!("check the new {node}, restore its labels, promote it{release}"));
-    let workflow = config
-        .github
-        .verify_workflow
-        .as_ref()
-        .map(|name| format!(", a run of {name}"))
-        .unwrap_or_default();
-    steps.push(format!("verify the managers, the services{workflow}; audit the deploys"));
-
+    let steps = steps::of(config, operation, proposal);
     let mut lines = vec![format!("Plan for {node}")];
     lines.extend(steps.iter().zip(1..).map(|(step, number)| format!("  {number}. {step}")));
-    if proposal.tolerance_meanwhile == 0 {
+    if proposal.tolerance_meanwhile == 0 && proposal.job == Job::Replace && !proposal.is_worker {
         lines.push(format!(
             "  EXPOSED: until the new {node} is promoted, one more failed manager costs the quorum"
         ));

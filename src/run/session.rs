@@ -10,8 +10,9 @@ use crate::cluster::{Raft, Sight};
 use crate::config::Config;
 use crate::plan::emergency::Survey;
 use crate::plan::emergency::choose::Choices;
+use crate::plan::jobs::resize;
 use crate::plan::preflight::{self, Assessment};
-use crate::plan::{Context, Evidence, Goal, Inquiry, Operation, Overrides, Step, abort};
+use crate::plan::{Context, Evidence, Goal, Inquiry, Operation, Overrides, Proposal, Step, abort};
 use crate::problem::{Cause, Problem};
 
 /// Before anything has started, a prompt answer is worth more than a long retry.
@@ -20,7 +21,9 @@ pub const LONGEST_ELECTION: SignedDuration = SignedDuration::from_secs(25);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Aim {
-    Replace(Vec<String>),
+    Nodes(Goal, Vec<Proposal>),
+    /// The count, and the nodes that the operator has named for it.
+    Managers(usize, Vec<String>),
     Resume,
     Abort,
     Failover,
@@ -35,7 +38,9 @@ impl Aim {
             Self::Failover => Goal::Failover,
             Self::Backup(_) => Goal::Backup,
             Self::Recover(_) => Goal::Recover,
-            _ => Goal::Replace,
+            Self::Nodes(goal, _) => *goal,
+            Self::Managers(..) => Goal::Managers,
+            Self::Resume | Self::Abort => Goal::Replace,
         }
     }
 }
@@ -117,7 +122,7 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
     let same_goal =
         ledger.operations.iter().rposition(|operation| operation.goal == request.aim.goal());
     let targets = match &request.aim {
-        Aim::Replace(targets) => targets,
+        Aim::Nodes(_, jobs) => &jobs.iter().map(|job| job.node.clone()).collect::<Vec<_>>(),
         Aim::Resume | Aim::Abort => return Ok(ledger.operations.len().checked_sub(1)),
         _ if same_goal.is_some() || ledger.operations.is_empty() => return Ok(same_goal),
         _ => return Err(busy()),
@@ -128,7 +133,11 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
             && operation.remaining().map(|proposal| &proposal.node).eq(targets);
         let is_same =
             names.len() == targets.len() && targets.iter().all(|target| names.contains(&target));
-        operation.goal == Goal::Replace && (is_taken_back || is_same)
+        let goal = request.aim.goal();
+        let is_kept_after_all = goal == Goal::Activate
+            && matches!(operation.goal, Goal::Drain | Goal::Retire)
+            && is_same;
+        is_kept_after_all || (operation.goal == goal && (is_taken_back || is_same))
     };
     if let Some(index) = ledger.operations.iter().position(covers) {
         return Ok(Some(index));
@@ -140,8 +149,10 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
             .filter_map(|operation| operation.current.as_ref())
             .any(|work| work.node() == target)
     };
-    let is_repair =
-        targets.iter().all(|target| request.overrides.dead.contains(target) && !is_in_hand(target));
+    let is_repair = request.aim.goal() == Goal::Replace
+        && targets
+            .iter()
+            .all(|target| request.overrides.dead.contains(target) && !is_in_hand(target));
     if ledger.operations.is_empty() || is_repair { Ok(None) } else { Err(busy()) }
 }
 
@@ -166,7 +177,7 @@ impl<W: World> Driver<'_, W> {
             (Ok(()), _) => lock::await_vacancy(self.world, self.config.timeouts.retry)
                 .map_err(|problem| vec![problem])?,
             // The preflight reports it, along with everything else.
-            (Err(_), Aim::Replace(_)) => Stored::default(),
+            (Err(_), Aim::Nodes(..)) => Stored::default(),
             (Err(problems), _) => return Err(problems),
         };
         self.parked = seen.ledger.operations.clone();
@@ -174,28 +185,49 @@ impl<W: World> Driver<'_, W> {
             (Some(index), _) => {
                 self.operation = self.parked.remove(index);
                 self.reopen(request).map_err(|problem| vec![problem])?;
-                if request.aim == Aim::Abort {
+                if request.aim == Aim::Abort
+                    || (request.aim.goal() == Goal::Activate
+                        && self.operation.goal != Goal::Activate)
+                {
                     self.find_out(self.config.timeouts.retry, abort::check)?;
                     self.operation.abort();
                 }
                 self.report(Event::Found);
             }
-            (None, Aim::Replace(targets)) => {
-                let assessment =
-                    assessed.insert(self.find_out(PREFLIGHT_PATIENCE, |context| {
-                        preflight::assess(context, targets)
-                    })?);
-                self.report(Event::Assessed(assessment));
-                let problems = assessment.problems();
-                if !problems.is_empty() {
-                    return Err(self.rival_since(&seen).map_or(problems, |rival| vec![rival]));
+            (None, Aim::Nodes(_, jobs)) => self.plan_jobs(jobs, &seen, assessed)?,
+            (None, Aim::Managers(count, named)) => {
+                let jobs = self.find_out(PREFLIGHT_PATIENCE, |context| {
+                    resize::wanted(context, *count, named)
+                })?;
+                if jobs.is_empty() {
+                    return Ok(Start::Nothing);
                 }
-                self.operation.queue = assessment.proposals.clone();
+                self.plan_jobs(&jobs, &seen, assessed)?;
             }
             (None, Aim::Backup(node)) => self.plan_backup(node.as_ref())?,
             (None, _) => return Ok(Start::Nothing),
         }
         Ok(Start::UnderLock(seen))
+    }
+
+    fn plan_jobs(
+        &mut self,
+        jobs: &[Proposal],
+        seen: &Stored,
+        assessed: &mut Option<Assessment>,
+    ) -> Result<(), Vec<Problem>> {
+        // So that their hosts are asked too.
+        self.operation.queue = jobs.to_vec();
+        let assessment = assessed
+            .insert(self.find_out(PREFLIGHT_PATIENCE, |context| preflight::assess(context, jobs))?);
+        self.operation.queue = assessment.proposals.clone();
+        self.report(Event::Assessed(assessment));
+        let problems = assessment.problems();
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(self.rival_since(seen).map_or(problems, |rival| vec![rival]))
+        }
     }
 
     /// An operation that began during our preflight explains its findings, and makes their hints harmful.
@@ -256,7 +288,8 @@ impl<W: World> Driver<'_, W> {
         let snapshot = self.observe();
         let operation = &mut self.operation;
         operation.overrides.add(request.overrides.clone());
-        if matches!(request.aim, Aim::Replace(_)) || !request.overrides.dead.is_empty() {
+        if matches!(request.aim, Aim::Nodes(Goal::Replace, _)) || !request.overrides.dead.is_empty()
+        {
             operation.take_back_abort();
         }
         operation.reason = operation.reason.take().or(request.reason.clone());

@@ -40,7 +40,7 @@ fn kind(action: &Action) -> &'static str {
         Action::Apply { .. } => 9,
         Action::Join { .. } => 10,
         Action::Restore { .. } => 11,
-        Action::Publish { .. } | Action::Distribute => 12,
+        Action::Publish { .. } | Action::Distribute { .. } => 12,
         Action::Dispatch { .. } => 13,
         other => unreachable!("{other:?} is not simulated"),
     }]
@@ -91,7 +91,7 @@ impl Process<'_> {
                 self.submit(model, Deed::Trust(node));
                 model.swarm.join(node);
             }
-            Action::Distribute => self.submit(model, Deed::Publish(&self.pins)),
+            Action::Distribute { .. } => self.submit(model, Deed::Publish(&self.pins)),
             Action::Publish { .. } => {
                 reach_github(model)?;
                 let mut pins = self.pins.clone();

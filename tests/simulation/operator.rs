@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use super::model::{Crash, Model, Violation, uphold};
 use super::process::Process;
 use super::setup::Setup;
-use crate::plan::Overrides;
+use crate::plan::{Goal, Job, Overrides, Proposal};
 use crate::problem::{Cause, Problem};
 use crate::run::lock::Holder;
 use crate::run::{Aim, Request, execute};
@@ -37,7 +37,10 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     let operands = words[1..].iter().take_while(|word| !word.starts_with("--"));
     let request = Request {
         aim: match words[0].as_str() {
-            "replace" => Aim::Replace(operands.cloned().collect()),
+            "replace" => Aim::Nodes(
+                Goal::Replace,
+                operands.map(|name| Proposal::new(Job::Replace, name, false)).collect(),
+            ),
             "abort" => Aim::Abort,
             _ => Aim::Resume,
         },

@@ -22,7 +22,7 @@ use transport::{Carrier, Transport};
 
 use super::shell::Shell;
 use crate::cluster::{Engine, NodeId, Workloads};
-use crate::plan::LocalItem;
+use crate::plan::{LocalItem, Shape};
 use crate::problem::{Cause, Fault, Problem};
 use crate::secrecy;
 
@@ -220,21 +220,42 @@ impl Docker {
     }
 
     /// Goes through plain JSON, so that fields that bollard does not know are kept.
+    async fn update_service(&self, id: &str, change: impl FnOnce(&mut Value)) -> Result<(), Fault> {
+        let mut service = self.get(self.quick, &format!("/services/{id}")).await?;
+        change(&mut service["Spec"]);
+        let path = format!("/services/{id}/update?version={}", service["Version"]["Index"]);
+        self.call(SLOW, self.request(Method::POST, &path, service["Spec"].to_string().into()))
+            .await
+            .map(drop)
+    }
+
     pub async fn set_constraint(
         &self,
         service_id: &str,
         constraint: &str,
         is_wanted: bool,
     ) -> Result<(), Fault> {
-        let mut service = self.get(self.quick, &format!("/services/{service_id}")).await?;
-        let constraints = &mut service["Spec"]["TaskTemplate"]["Placement"]["Constraints"];
-        let others =
-            wire::items(constraints).filter_map(Value::as_str).filter(|other| *other != constraint);
-        *constraints = json!(others.chain(is_wanted.then_some(constraint)).collect::<Vec<_>>());
-        let path = format!("/services/{service_id}/update?version={}", service["Version"]["Index"]);
-        self.call(SLOW, self.request(Method::POST, &path, service["Spec"].to_string().into()))
+        self.update_service(service_id, |spec| {
+            let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
+            let others = wire::items(constraints)
+                .filter_map(Value::as_str)
+                .filter(|other| *other != constraint);
+            *constraints = json!(others.chain(is_wanted.then_some(constraint)).collect::<Vec<_>>());
+        })
+        .await
+    }
+
+    pub async fn reshape(&self, service_id: &str, shape: &Shape) -> Result<(), Fault> {
+        self.update_service(service_id, |spec| {
+            spec["Mode"]["Replicated"]["Replicas"] = json!(shape.replicas);
+            spec["TaskTemplate"]["Placement"]["Constraints"] = json!(shape.constraints);
+        })
+        .await
+    }
+
+    pub async fn respread(&self, service_id: &str, count: u64) -> Result<(), Fault> {
+        self.update_service(service_id, |spec| spec["TaskTemplate"]["ForceUpdate"] = json!(count))
             .await
-            .map(drop)
     }
 
     /// Forced, which skips only the 15 s that a node takes to show as Down.

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::cluster::{Engine, Mode, Node, NodeId, Resources, Seat, Service, Task, TaskState};
+use crate::cluster::{
+    Engine, Labels, Mode, Node, NodeId, Resources, Seat, Service, Task, TaskState,
+};
 use crate::plan::{LocalItem, LocalKind};
 
 const TASK_LABEL: &str = "com.docker.swarm.task.id";
@@ -117,6 +119,24 @@ pub fn service(service: &Value) -> Service {
         },
         unfinished_update: text(&service["UpdateStatus"]["State"])
             .filter(|state| !state.ends_with("completed")),
+        has_update_status: service["UpdateStatus"].is_object(),
+        force_updates: read(&template["ForceUpdate"]),
+        update_parallelism: Some(if spec["UpdateConfig"].is_null() {
+            1
+        } else {
+            read(&spec["UpdateConfig"]["Parallelism"])
+        })
+        .filter(|batch| *batch > 0),
+        labels: [&template["ContainerSpec"], spec]
+            .into_iter()
+            .flat_map(|part| read::<Labels>(&part["Labels"]))
+            .collect(),
+        mounts: mounts()
+            .filter(|mount| {
+                mount["Type"] == "volume" || (mount["Type"] == "bind" && mount["ReadOnly"] != true)
+            })
+            .filter_map(|mount| text(&mount["Source"]))
+            .collect(),
         starts_first: spec["UpdateConfig"]["Order"] == "start-first",
         never_restarts: template["RestartPolicy"]["Condition"] == "none",
         constraints: read(&template["Placement"]["Constraints"]),

@@ -4,10 +4,10 @@ use super::recover::checked;
 use super::{Item, NodeRecord, Recovery};
 use crate::cluster::{Node, NodeState, Role, SwarmState};
 use crate::plan::context::View;
+use crate::plan::jobs::replace;
 use crate::plan::step::Phase;
 use crate::plan::{
     Action, Context, Fact, Job, Proposal, Replacement, Step, WaitKind, admit, leave, provision,
-    replace,
 };
 use crate::problem::listed;
 
@@ -105,7 +105,7 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
 
 /// The replacement of the survivor publishes and verifies all keys, so GitHub holds nothing up here.
 fn rebuild(view: &View, work: &Replacement) -> Phase {
-    if work.failed.is_some() {
+    if work.failed.is_some() && !work.is_applied {
         leave::run(view, work)?;
     }
     replace::make_and_admit(view, work)?;

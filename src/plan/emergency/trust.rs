@@ -5,7 +5,7 @@ use super::{Item, Recovery};
 use crate::cluster::NodeState;
 use crate::plan::context::View;
 use crate::plan::step::Phase;
-use crate::plan::{Action, Context, Fact, Job, Proof, Proposal, WaitKind, replace};
+use crate::plan::{Action, Context, Fact, Job, Proof, Proposal, WaitKind, jobs};
 use crate::problem::Cause;
 
 pub fn rotate_secrets(context: &Context, recovery: &Recovery) -> Phase {
@@ -71,7 +71,7 @@ pub fn rotate_host_keys(context: &Context, recovery: &Recovery) -> Phase {
     if recovery.has(Item::HostKeys) {
         return Ok(());
     }
-    replace::each_node(*context)?;
+    jobs::each_node(*context)?;
     if context.operation.done.iter().any(|work| work.approved.job == Job::Replace) {
         return Err(checked(Item::HostKeys, ""));
     }

@@ -1,0 +1,177 @@
+//! `drain`, `activate`, `add`, `managers` and `retire`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::SignedDuration;
+
+use super::Change;
+use super::lifted::{Blockers, Lifted};
+use super::operate::{change_nodes, request, run};
+use crate::cluster::{Labels, Role};
+use crate::config::Config;
+use crate::plan::{Goal, Job, Overrides, Proposal};
+use crate::problem::{Cause, Problem};
+use crate::report::Format;
+use crate::run::{Aim, Request};
+
+/// The node keeps the role that swarmctl.toml gives it.
+pub fn job_for(config: &Config, job: Job, name: &str) -> Result<Proposal, Problem> {
+    Ok(Proposal::new(job, name, config.node(name)?.role == Role::Worker))
+}
+
+#[derive(Args)]
+pub struct Drain {
+    /// The node's name in swarmctl.toml
+    node: String,
+    /// How long to wait for tasks to stop and start, such as 90s or 2h [default: `timeouts.tasks`]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<SignedDuration>,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    blockers: Blockers,
+}
+
+fn duration(text: &str) -> Result<SignedDuration, String> {
+    let duration: SignedDuration = text.parse().map_err(|_| "write it like 90s, 5m or 2h")?;
+    Some(duration)
+        .filter(|it| it.is_positive() && it.as_hours() < 24 * 366)
+        .ok_or("it must be above zero and under a year".into())
+}
+
+impl Drain {
+    pub fn run(self, mut config: Config, format: Format) -> Result<ExitCode, Problem> {
+        config.timeouts.tasks = self.timeout.unwrap_or(config.timeouts.tasks);
+        let jobs = vec![job_for(&config, Job::Drain, &self.node)?];
+        change_nodes(config, format, &self.change, Goal::Drain, jobs, self.blockers.overrides())
+    }
+}
+
+#[derive(Args)]
+pub struct Activate {
+    /// The node's name in swarmctl.toml
+    node: String,
+    /// Roll the stateless services that double up elsewhere, so that they spread onto it
+    #[arg(long)]
+    rebalance: bool,
+    /// Do not require deploys to be finished
+    #[arg(long)]
+    ignore_deploys: bool,
+    #[command(flatten)]
+    change: Change,
+}
+
+impl Activate {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let job = Proposal {
+            rebalance: self.rebalance.then(Vec::new),
+            ..job_for(&config, Job::Activate, &self.node)?
+        };
+        let overrides = Overrides { ignore_deploys: self.ignore_deploys, ..Overrides::default() };
+        change_nodes(config, format, &self.change, Goal::Activate, vec![job], overrides)
+    }
+}
+
+#[derive(Args)]
+pub struct Labelling {
+    /// The new node's value for `cluster.location_label`
+    #[arg(long, value_name = "ZONE")]
+    zone: Option<String>,
+    /// A further label for the new node
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<(String, String)>,
+}
+
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}
+
+impl Labelling {
+    pub fn labels(self, config: &Config) -> Labels {
+        let key = config.cluster.location_label.clone().unwrap_or("zone".into());
+        self.labels.into_iter().chain(self.zone.map(|zone| (key, zone))).collect()
+    }
+}
+
+#[derive(Args)]
+pub struct Add {
+    /// The node's name in swarmctl.toml, which gives its role
+    name: String,
+    #[command(flatten)]
+    labelling: Labelling,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    lifted: Lifted,
+}
+
+impl Add {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let job = Proposal {
+            labels: self.labelling.labels(&config),
+            ..job_for(&config, Job::Add, &self.name)?
+        };
+        let overrides = self.lifted.overrides(&config)?;
+        change_nodes(config, format, &self.change, Goal::Add, vec![job], overrides)
+    }
+}
+
+#[derive(Args)]
+pub struct Managers {
+    /// How many managers there are to be
+    #[arg(value_parser = PossibleValuesParser::new(["1", "3", "5"]).try_map(|count| count.parse::<usize>()))]
+    count: usize,
+    /// The nodes to promote or demote [default: those that swarmctl.toml allows]
+    nodes: Vec<String>,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    lifted: Lifted,
+}
+
+impl Managers {
+    pub fn run(mut self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        self.nodes.iter().try_for_each(|name| config.node(name).map(drop))?;
+        self.nodes.sort();
+        let request = Request {
+            overrides: self.lifted.overrides(&config)?,
+            ..request(&config, Aim::Managers(self.count, self.nodes), &self.change)
+        };
+        run(config, format, &self.change, &request)
+    }
+}
+
+#[derive(Args)]
+pub struct Retire {
+    /// The node's name in swarmctl.toml
+    node: String,
+    /// Where its local data goes [default: the first node that suits its services]
+    #[arg(long, value_name = "NODE")]
+    move_to: Option<String>,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    lifted: Lifted,
+}
+
+pub fn other_node(config: &Config, name: &str, other: &str) -> Result<(), Problem> {
+    config.node(other)?;
+    if name == other {
+        return Err(Cause::Usage
+            .problem(format!("{name} cannot take over from itself"), "name another node"));
+    }
+    Ok(())
+}
+
+impl Retire {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        self.move_to.iter().try_for_each(|other| other_node(&config, &self.node, other))?;
+        let job = Proposal { move_to: self.move_to, ..job_for(&config, Job::Retire, &self.node)? };
+        let overrides = self.lifted.overrides(&config)?;
+        change_nodes(config, format, &self.change, Goal::Retire, vec![job], overrides)
+    }
+}

@@ -1,0 +1,97 @@
+//! The flags that lift a guard.
+
+use clap::Args;
+
+use crate::config::Config;
+use crate::plan::{Overrides, READINESS_CHECKS};
+use crate::problem::Problem;
+
+const HEADING: &str = "Lifting a guard (recorded in the journal)";
+
+/// Those that a drain can meet.
+#[derive(Args)]
+#[command(next_help_heading = HEADING)]
+pub struct Blockers {
+    /// Let this volume, bind mount or plain container be left behind, or destroyed with the server
+    #[arg(long, value_name = "NAME")]
+    discard_data: Vec<String>,
+    /// Accept that this service's task has nowhere else to run
+    #[arg(long, value_name = "SERVICE")]
+    accept_outage: Vec<String>,
+    /// Go ahead despite the do-not-disrupt label on this service or node
+    #[arg(long, value_name = "NAME")]
+    disrupt: Vec<String>,
+    /// DNS no longer points at this edge node, or may go on doing so
+    #[arg(long, value_name = "NODE")]
+    dns_moved: Vec<String>,
+    /// Do not require deploys to be finished
+    #[arg(long)]
+    ignore_deploys: bool,
+}
+
+impl Blockers {
+    pub fn overrides(self) -> Overrides {
+        Overrides {
+            discard_data: self.discard_data.into_iter().collect(),
+            accept_outage: self.accept_outage.into_iter().collect(),
+            disrupt: self.disrupt.into_iter().collect(),
+            dns_moved: self.dns_moved.into_iter().collect(),
+            ignore_deploys: self.ignore_deploys,
+            ..Overrides::default()
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = HEADING)]
+pub struct Lifted {
+    /// Nothing can reach this node: power it off and accept its uninspected disk
+    #[arg(long, value_name = "NODE")]
+    dead: Vec<String>,
+    /// You have seen that this server is off, where no power command can tell
+    #[arg(long, value_name = "NODE")]
+    fenced: Vec<String>,
+    #[command(flatten)]
+    blockers: Blockers,
+    /// Admit a new node although it fails this readiness check
+    #[arg(long, value_name = "CHECK", value_parser = READINESS_CHECKS)]
+    accept_unready: Vec<String>,
+    /// Retire a node whose disk is not erased
+    #[arg(long)]
+    skip_erase: bool,
+    /// Do not require a recent verified backup
+    #[arg(long)]
+    ignore_backup: bool,
+    /// Do not check the secret beforehand; the push is still owed
+    #[arg(long)]
+    ignore_secret_check: bool,
+    /// Do not run the verification workflow
+    #[arg(long)]
+    skip_verify_run: bool,
+    /// Promote no worker, and accept the time without tolerance
+    #[arg(long)]
+    no_stand_in: bool,
+    /// You hold a backup of the Swarm's state, so a sole manager may be joined by a second
+    #[arg(long)]
+    grow_from_one: bool,
+}
+
+impl Lifted {
+    pub fn overrides(self, config: &Config) -> Result<Overrides, Problem> {
+        for name in self.dead.iter().chain(&self.fenced) {
+            config.node(name)?;
+        }
+        Ok(Overrides {
+            dead: self.dead.into_iter().collect(),
+            fenced: self.fenced.into_iter().collect(),
+            accept_unready: self.accept_unready.into_iter().collect(),
+            skip_erase: self.skip_erase,
+            ignore_backup: self.ignore_backup,
+            ignore_secret_check: self.ignore_secret_check,
+            skip_verify_run: self.skip_verify_run,
+            no_stand_in: self.no_stand_in,
+            grow_from_one: self.grow_from_one,
+            ..self.blockers.overrides()
+        })
+    }
+}

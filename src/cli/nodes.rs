@@ -1,0 +1,18 @@
+//! `nodes`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+
+use crate::config::Config;
+use crate::problem::Problem;
+use crate::report::Format;
+
+#[derive(Args)]
+pub struct Nodes {}
+
+impl Nodes {
+    pub fn run(self, _config: Config, _format: Format) -> Result<ExitCode, Problem> {
+        unimplemented!()
+    }
+}

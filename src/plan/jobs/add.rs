@@ -1,0 +1,65 @@
+//! Admitting a node that Terraform declares.
+
+use super::{is_signature, replace};
+use crate::cluster::Node;
+use crate::plan::context::View;
+use crate::plan::membership::GROW_FROM_ONE_HINT;
+use crate::plan::preflight::{self, Assessment};
+use crate::plan::step::Phase;
+use crate::plan::{Proposal, Replacement, leave, publish, verify};
+use crate::problem::Cause;
+
+pub fn run(view: &View, work: &Replacement) -> Phase {
+    if work.failed.is_some() && !work.is_applied {
+        leave::run(view, work)?;
+    }
+    replace::make_and_admit(view, work)?;
+    publish::run(view, work)?;
+    verify::workflow(view, work)?;
+    verify::extra_checks(view, work)
+}
+
+pub fn assess(
+    view: &View,
+    node: &Node,
+    proposal: &mut Proposal,
+    assessment: &mut Assessment,
+) -> Phase {
+    let name = proposal.node.clone();
+    if view.raft.node(&node.id).is_some() {
+        let problem = Cause::Membership.problem(
+            format!("{name} is already in the swarm"),
+            format!("see it with: swarmctl explain {name}"),
+        );
+        assessment.judge("managers", [problem]);
+    }
+    if let Some(Ok(old)) = proposal.succeeds.as_ref().map(|old| preflight::find(view, old)) {
+        let inherited =
+            old.into_iter().flat_map(|old| &old.labels).filter(|(key, _)| !is_signature(key));
+        for (key, value) in inherited {
+            proposal.labels.entry(key.clone()).or_insert(value.clone());
+        }
+    }
+    if let Some(label) = &view.config.cluster.location_label {
+        let theirs = view.raft.members.first().and_then(|member| member.node.labels.get(label));
+        let problem = match proposal.labels.get(label) {
+            None => Some(
+                Cause::Location
+                    .problem(format!("the zone of {name} is not known"), "pass --zone ZONE"),
+            ),
+            zone if !proposal.is_worker && zone != theirs => Some(Cause::Location.problem(
+                format!("{name} would be a manager outside the managers' location"),
+                "Raft needs them close together; make the server there, or add it as a worker",
+            )),
+            _ => None,
+        };
+        assessment.judge("location", problem);
+    }
+    if !proposal.is_worker && view.raft.members.len() == 1 && !view.overrides().grow_from_one {
+        assessment.judge(
+            "managers",
+            [Cause::Membership.problem(replace::GROWS_FROM_ONE, GROW_FROM_ONE_HINT)],
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! Giving a node a new server and a new key, under its old name.
+
+use crate::cluster::Node;
+use crate::plan::context::View;
+use crate::plan::membership::GROW_FROM_ONE_HINT;
+use crate::plan::preflight::Assessment;
+use crate::plan::step::Phase;
+use crate::plan::{
+    Job, Proposal, Replacement, admit, audit, data, evacuate, leave, provision, publish, stand_in,
+    verify,
+};
+use crate::problem::{Cause, Problem};
+
+pub const GROWS_FROM_ONE: &str =
+    "the cluster would grow from one manager to two, where a failed newcomer costs the quorum";
+
+pub fn run(view: &View, work: &Replacement) -> Phase {
+    if !work.is_applied {
+        leave::run(view, work)?;
+    }
+    if work.fence.is_some() {
+        stand_in::seat_afterwards(view, work)?;
+    }
+    make_and_admit(view, work)?;
+    stand_in::release(view, work)?;
+    publish::run(view, work)?;
+    verify::cluster(view, work)?;
+    verify::workflow(view, work)?;
+    verify::extra_checks(view, work)?;
+    audit::run(view, work)
+}
+
+pub fn make_and_admit(view: &View, work: &Replacement) -> Phase {
+    provision::run(view, work)?;
+    provision::confirm_key(view, work)?;
+    publish::try_once(view, work)?;
+    admit::run(
+        view,
+        work,
+        view.config.terraform.join_token_var.is_none() || work.approved.job == Job::Add,
+    )
+}
+
+pub fn assess(
+    view: &View,
+    node: &Node,
+    proposal: &mut Proposal,
+    assessment: &mut Assessment,
+) -> Phase {
+    if !proposal.is_worker {
+        (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
+        assessment.judge("managers", size_up(view, node, proposal));
+    }
+    if let Ok(workloads) = view.workloads()? {
+        assessment.judge("placement", evacuate::pinned_services(workloads, node));
+        if !proposal.is_dead {
+            assessment.judge(
+                "placement",
+                evacuate::forecast(view, view.raft.nodes, workloads, node, proposal),
+            );
+        }
+    }
+    if !proposal.is_dead && view.snapshot.engine(&proposal.node).is_ok() {
+        let verdict = data::inspect(view, &proposal.node)?;
+        proposal.discards = verdict.discards;
+        assessment.judge("local-data", verdict.problems);
+    }
+    Ok(())
+}
+
+pub fn sole_manager(name: &str) -> Problem {
+    Cause::Membership.problem(
+        format!("{name} is the only manager, and no worker can stand in"),
+        "list a healthy worker in `cluster.stand_ins`",
+    )
+}
+
+/// Works out the tolerance while `node` is away, and refuses what would pass through one manager.
+fn size_up(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem> {
+    let stand_ins = usize::from(proposal.stand_in.is_some());
+    let others = view.raft.members.iter().filter(|member| member.node.id != node.id).count();
+    let live = view.raft.live().filter(|other| other.id != node.id).count();
+    proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub((others + stand_ins) / 2 + 1);
+    if others + stand_ins == 0 {
+        return Some(sole_manager(&node.hostname));
+    }
+    (others + stand_ins == 1 && !view.overrides().grow_from_one)
+        .then(|| Cause::Membership.problem(GROWS_FROM_ONE, GROW_FROM_ONE_HINT))
+}

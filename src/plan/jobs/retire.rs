@@ -1,0 +1,128 @@
+//! Taking a node out for good.
+
+use super::drain;
+use crate::cluster::{Node, NodeId, NodeState};
+use crate::plan::context::{View, refuse_if_any};
+use crate::plan::guard::{self, Owed};
+use crate::plan::preflight::Assessment;
+use crate::plan::step::Phase;
+use crate::plan::{
+    Action, Fact, Job, Proposal, Replacement, Step, data, evacuate, leave, provision, publish,
+    relocate,
+};
+use crate::problem::{Cause, Problem};
+
+pub fn run(view: &View, work: &Replacement) -> Phase {
+    let name = work.node();
+    if let Some(node) = view
+        .raft
+        .node(&work.old.node_id)
+        .filter(|node| !work.is_drained && !node.is_lost_to_peers())
+    {
+        drain::sign(view, work, node)?;
+        relocate::run(view, work, node)?;
+    }
+    if let Some(node) = view.raft.node(&work.old.node_id).filter(|node| !node.is_changing_role()) {
+        refuse_if_any(too_few_left(view, node).into_iter().collect())?;
+    }
+    if !work.is_erased && work.apply_started_at.is_none() {
+        leave::run(view, work)?;
+    }
+    if !work.has_rotated_tokens {
+        return Err(Action::RotateJoinTokens.into());
+    }
+    publish::run(view, work)?;
+    let is_alive = work.fence.is_none() && !work.is_erased && work.apply_started_at.is_none();
+    if is_alive && view.snapshot.engine(name).is_ok() {
+        refuse_if_any(data::inspect(view, name)?.problems)?;
+    }
+    if is_alive && view.config.retire.erase.is_some() && !view.overrides().skip_erase {
+        return Err(Action::Erase { node: name.clone() }.into());
+    }
+    destroy(view, work)
+}
+
+/// Only what the operator has deleted from Terraform is destroyed, or the next apply would make it again.
+fn destroy(view: &View, work: &Replacement) -> Phase {
+    if work.is_applied {
+        return Ok(());
+    }
+    let name = work.node();
+    provision::refuse_if_in_raft(view, name)?;
+    let plan = view.plan(name, Owed::NOTHING, None)??;
+    refuse_if_any(guard::inspect_removal(name, view.config.node(name)?, &plan.changes))?;
+    match guard::deletions(&plan.changes) {
+        [] if plan.before.server_id.is_none() && plan.before.key_id.is_none() => {
+            Err(Fact::AlreadyApplied.into())
+        }
+        [] => Ok(()),
+        changes if changes != work.approved.changes => Err(Step::Confirm(Box::new(Proposal {
+            changes: changes.to_vec(),
+            ..work.approved.clone()
+        }))),
+        _ => Err(Action::Apply {
+            node: name.clone(),
+            plan_hash: plan.hash.clone(),
+            other_fingerprints: Default::default(),
+        }
+        .into()),
+    }
+}
+
+/// Safe is a cluster that survives a failure without it, or that loses nothing by its going.
+fn too_few_left(view: &View, node: &Node) -> Option<Problem> {
+    node.seat.as_ref()?;
+    let left = view.raft.tolerance_without(&node.id);
+    let others = view.raft.members.len() - 1;
+    let name = &node.hostname;
+    (others == 0 || (others == 2 && left < view.raft.tolerance())).then(|| {
+        Cause::Membership.problem(
+            format!("without {name}, {others} managers would be left, and they survive no failure"),
+            format!("admit its successor first: swarmctl replace {name} --with NEW; or shrink on purpose: swarmctl managers 1"),
+        )
+    })
+}
+
+pub fn assess(
+    view: &View,
+    node: &Node,
+    proposal: &mut Proposal,
+    assessment: &mut Assessment,
+) -> Phase {
+    // Before the successor exists, it is taken to be a twin of the old node.
+    let successor =
+        assessment.proposals.iter().find(|earlier| earlier.job == Job::Add).map(|add| Node {
+            id: NodeId(format!("the future {}", add.node)),
+            hostname: add.node.clone(),
+            labels: add.labels.clone(),
+            availability: Default::default(),
+            ..node.clone()
+        });
+    let is_succeeded = successor.is_some();
+    if !is_succeeded {
+        assessment.judge("managers", too_few_left(view, node));
+    }
+    let (Ok(workloads), false) = (view.workloads()?, proposal.is_dead) else {
+        return Ok(());
+    };
+    if view.snapshot.engine(&proposal.node).is_err() {
+        return Ok(());
+    }
+    let nodes: Vec<_> = view.raft.nodes.iter().cloned().chain(successor).collect();
+    let (relocation, problems) = relocate::plan(view, &nodes, node, proposal.move_to.as_ref())?;
+    assessment.judge("local-data", problems);
+    proposal.discards = data::inspect(view, &proposal.node)?.discards;
+    let planned = relocation.as_ref().map(|relocation| relocation.applied_to(workloads, node));
+    let planned = planned.as_ref().unwrap_or(workloads);
+    proposal.relocation = relocation;
+    if node.state != NodeState::Down {
+        let mut problems = evacuate::forecast(view, &nodes, planned, node, proposal);
+        problems.extend(evacuate::pinned_services(planned, node));
+        // The operation pauses for DNS once the successor serves.
+        proposal.pauses_for_dns =
+            is_succeeded && problems.iter().any(|problem| problem.cause == Cause::Edge);
+        problems.retain(|problem| !(is_succeeded && problem.cause == Cause::Edge));
+        assessment.judge("placement", problems);
+    }
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! `nodes`, `explain` and the age of drains.

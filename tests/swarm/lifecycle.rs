@@ -1,0 +1,1 @@
+//! `drain`, `activate`, `add`, `managers`, and replacing a worker.

@@ -1,0 +1,1 @@
+//! `retire` and `replace --with`.
