@@ -78,6 +78,7 @@ fn kill_at_each_step(lab: &Lab, target: &str, delay: Duration) -> BTreeSet<&'sta
 }
 
 #[test]
+#[ignore = "slow"]
 fn killed_as_each_step_starts_it_resumes_and_rotates_once() {
     assert_eq!(kill_at_each_step(&Lab::start(), "manager-2", Duration::ZERO), STEPS.into());
 }

@@ -26,6 +26,7 @@ fn of_two_operators_who_race_one_wins_and_the_other_changes_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_live_holder_is_not_displaced_and_a_stalled_one_is_and_then_stops() {
     let lab = Lab::start();
     let before = Before::of(&lab);

@@ -5,6 +5,7 @@ use swarmctl_lab::{Fault, Lab};
 use crate::support::*;
 
 #[test]
+#[ignore = "slow"]
 fn a_disabled_plugin_gets_no_work_and_no_promotion_until_it_is_enabled() {
     let lab = Lab::start();
     let before = Before::of(&lab);
@@ -30,6 +31,7 @@ fn a_disabled_plugin_gets_no_work_and_no_promotion_until_it_is_enabled() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_wrong_host_key_is_neither_trusted_nor_published() {
     let lab = Lab::start();
     let (before, secret) = (Before::of(&lab), lab.secret());

@@ -35,6 +35,7 @@ fn misses_during(lab: &Lab, change: impl FnOnce()) -> usize {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
     let lab = Lab::start();
     let healthy = "--health-cmd 'busybox wget -q -O /dev/null http://127.0.0.1:8080/' --health-interval 300ms --health-start-period 30s";

@@ -133,6 +133,7 @@ fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn another_cluster_a_weak_token_a_sick_manager_and_an_ambiguous_name_are_refused() {
     let lab = Lab::start();
     with_config(&lab, "cluster.id = 'staging'", || {

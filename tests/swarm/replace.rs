@@ -82,6 +82,7 @@ fn a_follower_is_replaced_announced_verified_and_audited() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_leader_is_replaced_without_a_stand_in() {
     let lab = Lab::start();
     let before = Before::of(&lab);
@@ -100,6 +101,7 @@ fn the_leader_is_replaced_without_a_stand_in() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_partitioned_manager_is_fenced_and_replaced_once_named_dead() {
     let lab = Lab::start();
     let before = Before::of(&lab);

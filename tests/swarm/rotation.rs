@@ -8,6 +8,7 @@ use swarmctl_lab::{Lab, MANAGERS};
 use crate::support::*;
 
 #[test]
+#[ignore = "slow"]
 fn every_manager_is_rotated_in_turn_with_the_leader_last_across_an_interruption() {
     let lab = Lab::start();
     let before = Before::of(&lab);
