@@ -21,6 +21,16 @@ variable "rotation" {
   default     = "1"
 }
 
+variable "manager_count" {
+  type    = number
+  default = 3
+}
+
+variable "worker_count" {
+  type    = number
+  default = 2
+}
+
 variable "join_token" {
   description = "When set, a new server joins as a worker on its first boot."
   type        = string
@@ -51,6 +61,9 @@ module "swarm" {
   join_token   = var.join_token
   join_address = var.join_address
   fault        = var.fault
+
+  manager_count = var.manager_count
+  worker_count  = var.worker_count
 }
 
 output "manager_host_keys" {

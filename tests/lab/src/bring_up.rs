@@ -7,10 +7,10 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 use github_stand_in::{GitHub, Runner, Scope};
 use serde_json::json;
-use toml_edit::{Array, table, value};
+use toml_edit::value;
 
 use crate::engine::{Engine, HOME, source_path, terraform_config};
-use crate::hosts::{address_in, all_hosts, role_and_index};
+use crate::hosts::{address_in, all_hosts};
 use crate::process::{must, stdout_of};
 use crate::slot::{self, Slot};
 use crate::{Lab, MANAGERS, SECRET, WORKERS, wait_until};
@@ -156,16 +156,7 @@ impl Lab {
             config["github"]["api_url"] = value(self.github.api_url());
             config["github"]["secret"] = value(SECRET);
             for host in all_hosts() {
-                let (role, index) = role_and_index(host);
-                let resource = |name: String| value(format!("module.swarm.{name}[{index}]"));
-                let mut node = table();
-                node["role"] = value(role);
-                node["host"] = value(self.address(host));
-                node["server"] = resource(format!("docker_container.{role}"));
-                node["key"] = resource(format!("tls_private_key.host_key_{role}"));
-                node["nonce"] = resource(format!("random_id.{role}_host_key_nonce"));
-                node["companions"] = value(Array::new());
-                config["nodes"][host] = node;
+                config["nodes"][host] = self.node_table(host);
             }
         });
         Ok(())

@@ -48,10 +48,10 @@ pub(crate) fn all_hosts() -> impl Iterator<Item = &'static str> {
 }
 
 /// A host's role and Terraform index.
-pub(crate) fn role_and_index(host: &str) -> (&'static str, u8) {
-    [("manager", &MANAGERS[..]), ("worker", &WORKERS[..])]
-        .into_iter()
-        .find_map(|(role, hosts)| Some((role, hosts.iter().position(|name| *name == host)? as u8)))
+pub(crate) fn role_and_index(host: &str) -> (&str, u8) {
+    host.split_once('-')
+        .and_then(|(role, number)| Some((role, number.parse::<u8>().ok()?.checked_sub(1)?)))
+        .filter(|(role, index)| matches!(*role, "manager" | "worker") && *index < 9)
         .unwrap_or_else(|| panic!("the lab has no host named {host}"))
 }
 
@@ -95,7 +95,8 @@ impl Lab {
              ids=$(timeout 5 docker node ls -q)
              timeout 5 docker node inspect $ids"
         );
-        let Some(json) = all_hosts().find_map(|host| self.try_exec(host, &script).ok()) else {
+        let mut hosts = all_hosts().chain(["manager-4", "manager-5", "worker-3"]);
+        let Some(json) = hosts.find_map(|host| self.try_exec(host, &script).ok()) else {
             anyhow::bail!("no manager of the lab lists the nodes");
         };
         let nodes: Vec<Value> = serde_json::from_str(&json)?;

@@ -2,6 +2,7 @@
 //! See docs/lab.md. Methods panic on failure unless their name starts with `try_`.
 
 mod bring_up;
+mod declare;
 mod engine;
 mod faults;
 mod hosts;
