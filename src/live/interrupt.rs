@@ -41,6 +41,12 @@ impl Interrupt {
         self.0.load(Ordering::Relaxed)
     }
 
+    pub async fn raised(&self) {
+        while !self.is_raised() {
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
     /// Ends early when raised meanwhile.
     pub fn sleep(&self, duration: Duration) {
         let (end, was_raised) = (Instant::now() + duration, self.is_raised());

@@ -156,7 +156,7 @@ impl Services {
             ),
             Inquiry::Taken { node, items } => Finding::Names(self.taken(node, items)?),
             Inquiry::Readiness { node, via, has_joined } => {
-                Finding::Readiness(self.readiness(node, via, *has_joined)?)
+                Finding::Readiness(self.readiness(node, via, *has_joined))
             }
             Inquiry::Swarm => Finding::Swarm(self.fleet.on_manager(Docker::swarm_settings)?),
             Inquiry::Backup => Finding::Runs(self.on_github(GitHub::successful_backups)?),

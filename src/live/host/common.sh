@@ -34,6 +34,10 @@ need_space() {
   [ "$free" -gt "$2" ] || fail "$1 has $free KiB free, and needs $2"
 }
 
+engine() {
+  docker -H unix:///var/run/docker.sock "$@"
+}
+
 # Asks dockerd, or else reads what it would be started with.
 data_root() {
   root=$(timeout 3 docker -H unix:///var/run/docker.sock info -f '{{.DockerRootDir}}' 2>/dev/null) || root=

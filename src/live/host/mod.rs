@@ -1,11 +1,20 @@
-//! What a recovery does on a host outside Docker's API.
+//! What is done on a host outside Docker's API.
 
+macro_rules! script {
+    ($($file:literal),+) => {
+        concat!(include_str!("common.sh"), $(include_str!($file)),+)
+    };
+}
+
+pub mod data;
+pub mod erase;
 pub mod node_key;
+pub mod probe;
 
 use std::io;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::backup_file::{MAX_BYTES, Manifest, TOO_LARGE, checksum};
 use super::shell::Shell;
@@ -13,12 +22,6 @@ use super::unlock::{self, UnlockKey};
 use crate::plan::{CopyState, KeyFit};
 use crate::problem::{Cause, Fault, Problem};
 use crate::secrecy;
-
-macro_rules! script {
-    ($file:literal) => {
-        concat!(include_str!("common.sh"), include_str!($file))
-    };
-}
 
 const RECEIVE: &str = script!("receive.sh");
 const HOME: &str = "/var/lib/swarmctl";
@@ -85,7 +88,8 @@ impl Shell<'_> {
         if size.trim().parse().is_ok_and(|size: u64| size > MAX_BYTES) {
             return Err(by_hand(TOO_LARGE).permanent());
         }
-        let archive = self.exchange(what, SLOW, r#"cat "$1""#, &[&path], &[]).await?;
+        let archive =
+            self.exchange(what, SLOW, r#"cat "$1""#, &[&path], tokio::io::empty()).await?;
         if checksum(&archive) != expected {
             return Err(by_hand("arrived cut short or changed").transient());
         }
@@ -191,7 +195,7 @@ impl Shell<'_> {
         deadline: Duration,
         script: &str,
         arguments: &[&str],
-        input: &[u8],
+        mut input: impl AsyncRead + Unpin,
     ) -> Result<Vec<u8>, Fault> {
         let talk = async {
             let stream = self.stream_as_root(script, arguments).await?;
@@ -199,7 +203,7 @@ impl Shell<'_> {
             let (mut reader, mut output) = (reader.take(MAX_BYTES), Vec::new());
             // A script that gives up stops reading, and its output says why.
             let send = async {
-                let _ = writer.write_all(input).await;
+                let _ = tokio::io::copy(&mut input, &mut writer).await;
                 let _ = writer.shutdown().await;
                 std::future::pending().await
             };

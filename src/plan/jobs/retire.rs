@@ -108,6 +108,13 @@ pub fn assess(
     if view.snapshot.engine(&proposal.node).is_err() {
         return Ok(());
     }
+    // Outside the swarm it has no services to move its data with.
+    if view.raft.node(&node.id).is_none() {
+        let verdict = data::inspect(view, &proposal.node)?;
+        proposal.discards = verdict.discards;
+        assessment.judge("local-data", verdict.problems);
+        return Ok(());
+    }
     let nodes: Vec<_> = view.raft.nodes.iter().cloned().chain(successor).collect();
     let (relocation, problems) = relocate::plan(view, &nodes, node, proposal.move_to.as_ref())?;
     assessment.judge("local-data", problems);

@@ -93,6 +93,11 @@ impl GitHub {
         self.state.lock().requests.clone()
     }
 
+    /// Where dispatched runs log in from now on.
+    pub fn set_runner_hosts(&self, hosts: Vec<String>) {
+        self.state.lock().runner.hosts = hosts;
+    }
+
     pub fn add_environment(&self, name: &str) {
         self.state.lock().vaults.get_or_create(Scope::Environment(name.to_owned()));
     }

@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+# KIB
+need_space "$(data_root)" "$1"
