@@ -9,7 +9,7 @@ THEN_CLEAN := trap '$(LAB) clean' EXIT;
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.txt' --exclude='*.rs' --exclude='*.yml' -I)
 WORKFLOWS := $(wildcard workflows/*.yml)
 
-.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench bench-quorum bench-verify bench-lint
+.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench bench-quorum bench-explain bench-verify bench-lint
 .NOTPARALLEL:
 
 demo: build
@@ -38,6 +38,10 @@ bench: lab
 bench-quorum: lab
 	cargo build --release -p swarmctl
 	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/quorum.sh $(dir $(LAB))../release/swarmctl
+
+bench-explain:
+	benches/explain.sh "$$(cargo test --workspace --no-run --message-format json \
+	  | jq -r 'select(.target.name == "swarmctl" and .profile.test) | .executable')"
 
 bench-verify: lab
 	cargo build --release -p ci-check

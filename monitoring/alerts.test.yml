@@ -133,3 +133,35 @@ tests:
         exp_samples:
           - labels: '{alertname="SwarmQuorumCheckMissing", severity="critical"}'
             value: 1
+
+  - name: a stuck drain pages as itself, not as a lost quorum, and hides no dead manager
+    interval: 1m
+    input_series:
+      - series: swarmctl_quorum_status{swarm="prod"}
+        values: 0x4 2x15
+      - series: swarmctl_quorum_confirmed{swarm="prod"}
+        values: 1x20
+      - series: swarmctl_quorum_state{swarm="prod", state="healthy"}
+        values: 1x10 0x9
+      - series: swarmctl_quorum_notice{swarm="prod", kind="slow-drain", level="notice", node="worker-1"}
+        values: 1x4 stale
+      - series: swarmctl_quorum_notice{swarm="prod", kind="slow-drain", level="critical", node="worker-1"}
+        values: _x5 1x15
+      - series: swarmctl_quorum_last_check_timestamp_seconds{swarm="prod"}
+        values: 0+60x20
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples:
+          - labels: '{alertname="SwarmDrainStuck", node="worker-1"}'
+            value: 1
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - labels: '{alertname="SwarmDrainStuck"}'
+            value: 1
+          - labels: '{alertname="SwarmDegraded"}'
+            value: 1

@@ -2,7 +2,7 @@ groups:
   - name: swarmctl-quorum
     rules:
       - alert: SwarmQuorumLost
-        expr: swarmctl_quorum_status == 2 unless ignoring(state) swarmctl_quorum_state{state="split"} == 1
+        expr: swarmctl_quorum_status == 2 unless ignoring(state) swarmctl_quorum_state{state="split"} == 1 unless swarmctl_quorum_confirmed == 1
         labels:
           severity: critical
         annotations:
@@ -16,7 +16,7 @@ groups:
           summary: "The managers of {{ $labels.swarm }} form two clusters"
           description: "Deploy nothing. Run `swarmctl quorum`, then `swarmctl dr --survivor NAME`."
       - alert: SwarmDegraded
-        expr: swarmctl_quorum_status == 1 unless ignoring(state) swarmctl_quorum_state{state="healthy"} == 1
+        expr: (swarmctl_quorum_status == 1 or swarmctl_quorum_status == 2 and swarmctl_quorum_confirmed == 1) unless ignoring(state) swarmctl_quorum_state{state=~"healthy|split"} == 1
         for: 2m
         labels:
           severity: warning
@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: "{{ $labels.swarm }} has the warning {{ $labels.kind }}"
           description: "Run `swarmctl quorum` for the cause and the next command."
+      - alert: SwarmDrainStuck
+        expr: swarmctl_quorum_notice{kind="slow-drain", level="critical"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "The drain of {{ $labels.node }} in {{ $labels.swarm }} has not finished"
+          description: "Run `swarmctl explain {{ $labels.node }}`."
       - alert: SwarmQuorumUnknown
         expr: swarmctl_quorum_status == 3
         for: 5m

@@ -1,18 +1,39 @@
-//! `explain`.
+//! `explain`: one node in full.
 
 use std::process::ExitCode;
 
 use clap::Args;
 
 use crate::config::Config;
+use crate::live::inspect::Inspector;
 use crate::problem::Problem;
-use crate::report::Format;
+use crate::report::explain::Explanation;
+use crate::report::{Format, console};
 
 #[derive(Args)]
-pub struct Explain {}
+#[command(
+    after_help = "Examples:\n  swarmctl explain worker-1\n  swarmctl explain worker-1 --format markdown > hand-off.md"
+)]
+pub struct Explain {
+    /// A host name or a node ID
+    node: String,
+}
 
 impl Explain {
-    pub fn run(self, _config: Config, _format: Format) -> Result<ExitCode, Problem> {
-        unimplemented!()
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let mut inspector =
+            Inspector::open(&config, config.nodes.keys().filter(|name| **name == self.node))?;
+        let name = inspector.inventory.find(&config, &self.node)?.0.to_owned();
+        inspector.check_key(&name);
+        let inventory = &inspector.inventory;
+        let found = inventory.find(&config, &self.node)?;
+        let items = inspector.local_items(&name, found.1);
+        let explanation = Explanation::of(&config, inventory, found, items, inspector.ledger());
+        match format {
+            Format::Json => console::json(&serde_json::json!(explanation)),
+            Format::Markdown => console::data(&explanation.markdown()),
+            _ => console::data(&explanation.text()),
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,18 +1,36 @@
-//! `nodes`.
+//! `nodes`: one line for each node.
 
 use std::process::ExitCode;
 
 use clap::Args;
 
 use crate::config::Config;
+use crate::live::inspect::Inspector;
 use crate::problem::Problem;
-use crate::report::Format;
+use crate::report::{Format, console, nodes};
 
 #[derive(Args)]
-pub struct Nodes {}
+#[command(after_help = "Examples:\n  swarmctl nodes\n  swarmctl nodes --by-zone")]
+pub struct Nodes {
+    /// Group the nodes by zone, with each zone's totals
+    #[arg(long)]
+    by_zone: bool,
+}
 
 impl Nodes {
-    pub fn run(self, _config: Config, _format: Format) -> Result<ExitCode, Problem> {
-        unimplemented!()
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let inspector = Inspector::open(&config, config.nodes.keys())?;
+        let rows = nodes::rows(&config, &inspector.inventory);
+        match format {
+            Format::Json => console::json(&nodes::json(&rows, self.by_zone)),
+            _ => {
+                console::data(&nodes::text(&rows, self.by_zone, format));
+                for problem in rows.iter().filter_map(nodes::Row::concern) {
+                    console::warn(&problem.message);
+                    console::hint(&problem.hint);
+                }
+            }
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -20,7 +20,7 @@ pub const UNKNOWN: u8 = Status::Unknown as u8;
     after_help = "Exit codes: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.\n\nExamples:\n  swarmctl quorum\n  swarmctl quorum --local --quiet\n  swarmctl quorum --format prometheus --output /var/lib/prometheus/node-exporter/swarmctl.prom"
 )]
 pub struct Quorum {
-    /// Print nothing while all is well and no operation is under way
+    /// Print nothing while all is well and there is no notice
     #[arg(short, long)]
     quiet: bool,
     /// On a manager: use its Docker socket, and no SSH; needs no config
@@ -52,7 +52,7 @@ impl Quorum {
             .check(config, started_at)
             .unwrap_or_else(|problem| finish("unknown", started_at, Err(problem)));
         let text = match format {
-            Format::Text => check.text(),
+            Format::Text | Format::Markdown => check.text(),
             Format::Json => format!("{:#}", check.json()),
             Format::Prometheus => metrics::render(&check),
         };

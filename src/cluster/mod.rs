@@ -1,7 +1,9 @@
 //! What the cluster looks like and what follows from that. Pure: no I/O and no clock.
 
 mod constraint;
+mod drain;
 mod hearsay;
+mod inventory;
 mod machine;
 mod node;
 pub mod placement;
@@ -11,7 +13,9 @@ mod snapshot;
 mod workload;
 
 pub use constraint::Constraint;
+pub use drain::Drain;
 pub use hearsay::{Hearsay, KnownManager, Probes};
+pub use inventory::{Inventory, KeyCheck, KeyState};
 pub use machine::{HostKey, Machine, Machines, is_host};
 pub use node::{Availability, Labels, Node, NodeId, NodeState, Platform, Resources, Role, Seat};
 pub use raft::{Member, NoLeader, Raft};

@@ -38,7 +38,7 @@ pub enum Availability {
     Pause,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NodeState {
     Ready,
@@ -79,6 +79,9 @@ pub struct Node {
     pub hostname: String,
     pub address: String,
     pub created_at: Timestamp,
+    /// The last change of any kind: Docker keeps no time for a drain, or for going Down.
+    pub updated_at: Timestamp,
+    pub engine_version: String,
     /// The role that was asked for. `seat` follows it later, or never.
     pub role: Role,
     pub seat: Option<Seat>,
@@ -93,6 +96,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Its own label, or else its engine's.
+    pub fn label(&self, key: &str) -> Option<&String> {
+        self.labels.get(key).or(self.engine_labels.get(key))
+    }
+
     pub fn is_changing_role(&self) -> bool {
         (self.role == Role::Manager) != self.seat.is_some()
     }

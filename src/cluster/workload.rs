@@ -1,6 +1,7 @@
 //! Services and their tasks.
 
-use serde::Deserialize;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Labels, NodeId, Platform, Resources};
 
@@ -49,7 +50,7 @@ pub struct Service {
     pub has_attached_volume: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TaskState {
     Running,
@@ -71,6 +72,7 @@ pub enum TaskState {
 #[derive(Clone, Debug, Default)]
 pub struct Task {
     pub service_id: String,
+    pub created_at: Timestamp,
     pub node_id: Option<NodeId>,
     pub state: TaskState,
     /// False from the moment it is told to stop, which is before it has.
@@ -90,6 +92,12 @@ impl Service {
 impl Task {
     pub fn is_serving(&self) -> bool {
         self.is_wanted && self.state == TaskState::Running
+    }
+
+    /// The node that it loads. A plain container's place on a network is a task too, of no service.
+    pub fn host(&self) -> Option<&NodeId> {
+        let is_work = self.state != TaskState::Ended && !self.service_id.is_empty();
+        self.node_id.as_ref().filter(|_| is_work)
     }
 
     pub fn occupies(&self, node: &NodeId) -> bool {

@@ -42,6 +42,8 @@ pub struct Config {
     #[serde(default)]
     pub unlock: Unlock,
     #[serde(default)]
+    pub drain: DrainLimits,
+    #[serde(default)]
     pub retire: Retire,
     #[serde(default)]
     pub window: Window,
@@ -62,6 +64,32 @@ pub struct Cluster {
     pub stand_ins: Vec<String>,
     #[serde(default)]
     pub ignore_data: Vec<String>,
+    /// How long a node must be Down to be marked as lost.
+    #[serde(default = "five_minutes")]
+    pub lost_after: SignedDuration,
+}
+
+fn five_minutes() -> SignedDuration {
+    SignedDuration::from_mins(5)
+}
+
+/// The ages at which a drain that still has tasks raises `quorum`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct DrainLimits {
+    pub notice_after: SignedDuration,
+    pub warning_after: SignedDuration,
+    pub critical_after: SignedDuration,
+}
+
+impl Default for DrainLimits {
+    fn default() -> Self {
+        Self {
+            notice_after: SignedDuration::from_mins(10),
+            warning_after: SignedDuration::from_hours(2),
+            critical_after: SignedDuration::from_hours(24),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

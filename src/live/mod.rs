@@ -10,6 +10,7 @@ mod fleet;
 mod github;
 mod hearsay;
 mod host;
+pub mod inspect;
 mod interrupt;
 mod journal;
 mod lease;

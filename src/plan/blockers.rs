@@ -30,6 +30,7 @@ pub enum Kind {
     LocalData,
     DoNotDisrupt,
     Edge,
+    NotInspected,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -40,6 +41,7 @@ pub struct Blocker {
     pub subject: String,
     pub message: String,
     pub remedy: String,
+    /// Empty if none lifts it.
     pub flag: &'static str,
 }
 
@@ -55,7 +57,7 @@ impl Kind {
             Misfit::Constraint(_) => Self::Constraint,
             Misfit::Platform => Self::Platform,
             Misfit::Plugin(_) => Self::Plugin,
-            Misfit::Resource(_) => Self::Capacity,
+            Misfit::Resource(_) | Misfit::Outrun => Self::Capacity,
             Misfit::Port(_) => Self::Port,
             Misfit::MaxReplicas => Self::MaxReplicas,
         }
@@ -78,6 +80,7 @@ impl Kind {
             }
             Self::DoNotDisrupt => "ask its owner to remove the label",
             Self::Edge => "point DNS at another edge node first",
+            Self::NotInspected => "list the node in swarmctl.toml, and check: swarmctl keys show",
         }
     }
 
@@ -92,6 +95,7 @@ impl Blocker {
             Some(Kind::LocalData) => "--discard-data",
             Some(Kind::DoNotDisrupt) => "--disrupt",
             Some(Kind::Edge) => "--dns-moved",
+            Some(Kind::NotInspected) => "",
             _ => "--accept-outage",
         };
         let remedy = kinds.iter().map(|kind| kind.remedy()).collect::<Vec<_>>().join("; or ");
@@ -127,9 +131,15 @@ pub fn is_set(labels: &Labels, key: &str) -> bool {
     labels.get(key).is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))
 }
 
-fn stranded(service: &Service, node: &Node, reasons: &[(String, Vec<Misfit>)]) -> Blocker {
+fn stranded(
+    service: &Service,
+    node: &Node,
+    reasons: &[(String, Vec<Misfit>)],
+    is_contested: bool,
+) -> Blocker {
+    let fits = if is_contested { "may fit" } else { "fits" };
     let mut message =
-        format!("service {}: its task on {} fits no other node", service.name, node.hostname);
+        format!("service {}: its task on {} {fits} no other node", service.name, node.hostname);
     for (host, misfits) in reasons.iter().take(MOST_NODES_NAMED) {
         message += &format!("\n{host} {}", listed(misfits));
     }
@@ -157,7 +167,9 @@ pub fn outlook<'a>(
     for (service, effect) in &effects {
         let name = &service.name;
         match effect {
-            Effect::Stranded(reasons) => blockers.push(stranded(service, node, reasons)),
+            Effect::Stranded(reasons) => {
+                blockers.push(stranded(service, node, reasons, effect.is_contested()))
+            }
             Effect::NotReplaced(why) => {
                 let kind = match service.mode {
                     Mode::Job => Kind::Job,
@@ -217,4 +229,17 @@ pub fn left_behind(
         )
     })
     .collect()
+}
+
+/// Data and containers that would die with the node's server.
+pub fn destroyed_with(config: &Config, items: &[LocalItem], host: &str) -> Vec<Blocker> {
+    data::valued(config, items)
+        .map(|item| {
+            Kind::LocalData.blocks(&item.name, format!("{item} would be destroyed with {host}"))
+        })
+        .collect()
+}
+
+pub fn not_inspected(host: &str, why: &str) -> Blocker {
+    Kind::NotInspected.blocks(host, format!("the local data of {host} was not inspected: {why}"))
 }

@@ -81,7 +81,8 @@ pub fn render(check: &Check) -> String {
     page.gauges(
         "notices",
         "Notices at each level.",
-        [Level::Notice, Level::Warning].map(|level| (vec![("level", word(level))], at(level))),
+        [Level::Notice, Level::Warning, Level::Critical]
+            .map(|level| (vec![("level", word(level))], at(level))),
     );
     page.gauges(
         "notice",
@@ -90,6 +91,17 @@ pub fn render(check: &Check) -> String {
             let node = it.node.clone().unwrap_or_default();
             (vec![("kind", word(it.kind)), ("level", word(it.level)), ("node", node)], 1)
         }),
+    );
+    let drains = || verdict.drains.iter().flatten().map(|it| (vec![("node", it.node.clone())], it));
+    page.gauges(
+        "drain_seconds",
+        "Age of each drain that still has tasks.",
+        drains().map(|(labels, drain)| (labels, drain.age(check.finished_at).as_secs())),
+    );
+    page.gauges(
+        "drain_tasks",
+        "Tasks that are still on a drained node.",
+        drains().map(|(labels, drain)| (labels, drain.tasks)),
     );
     page.gauge(
         "check_duration_seconds",

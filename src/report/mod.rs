@@ -3,9 +3,11 @@
 pub mod chat;
 pub mod checklist;
 pub mod console;
+pub mod explain;
 pub mod history;
 mod markdown;
 pub mod metrics;
+pub mod nodes;
 pub mod outcome;
 mod progress;
 pub mod proposal;
@@ -19,10 +21,10 @@ pub use progress::Progress;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]
-    // What `history ID` prints is Markdown.
-    #[value(alias = "markdown")]
     Text,
     Json,
+    /// For `explain`, `nodes` and `history ID`; elsewhere the same as text
+    Markdown,
     /// For `quorum` only
     Prometheus,
 }

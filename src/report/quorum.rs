@@ -101,13 +101,14 @@ impl Check {
 
     pub fn status(&self) -> Status {
         let verdict = &self.verdict;
-        let is_warned = verdict.notices.iter().any(|notice| notice.level == Level::Warning);
+        let gravest = verdict.notices.iter().map(|notice| notice.level).max();
         match verdict.state {
             _ if verdict.is_lost || self.leaderless_for() >= LONGEST_ELECTION => Status::Critical,
+            _ if gravest == Some(Level::Critical) => Status::Critical,
             State::QuorumLost | State::Split => Status::Critical,
             State::CannotSee => Status::Unknown,
             State::Autolocked | State::WrongKey if !verdict.has_quorum => Status::Unknown,
-            State::Healthy if !is_warned => Status::Ok,
+            State::Healthy if gravest < Some(Level::Warning) => Status::Ok,
             _ => Status::Warning,
         }
     }
@@ -121,10 +122,10 @@ impl Check {
         if self.leaderless_for().is_positive() {
             parts.push(format!("no leader for {:#}", self.leaderless_for()));
         }
-        if self.verdict.state == State::Healthy {
-            let warnings = self.verdict.notices.iter().filter(|it| it.level == Level::Warning);
-            parts.extend(warnings.filter_map(|it| Some(it.message.lines().next()?.to_owned())));
-        }
+        let least =
+            if self.verdict.state == State::Healthy { Level::Warning } else { Level::Critical };
+        let grave = self.verdict.notices.iter().filter(|it| it.level >= least);
+        parts.extend(grave.filter_map(|it| Some(it.message.lines().next()?.to_owned())));
         parts.join("; ")
     }
 
@@ -174,6 +175,7 @@ impl Check {
             "leaderless_since": self.leaderless_since,
             "managers": verdict.managers,
             "notices": verdict.notices,
+            "drains": verdict.drains,
             "checked_at": self.finished_at,
         })
     }

@@ -1,1 +1,300 @@
 //! `nodes`, `explain` and the age of drains.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use swarmctl_lab::{Lab, wait_until};
+
+use crate::support::*;
+
+const TARGET: &str = "worker-1";
+const OTHERS: [&str; 4] = ["manager-1", "manager-2", "manager-3", "worker-2"];
+
+fn docker(lab: &Lab, script: &str) -> String {
+    lab.exec("manager-1", script)
+}
+
+fn explain(lab: &Lab, node: &str) -> Value {
+    swarmctl(lab, &format!("explain {node} --format json")).exits(0).json()
+}
+
+#[track_caller]
+fn entry<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
+    let found = list.as_array().unwrap().iter().find(|it| it[key] == value);
+    found.unwrap_or_else(|| panic!("no {key} {value} in {list:#}"))
+}
+
+/// The rows, and the number of Docker API calls that they took.
+fn nodes(lab: &Lab) -> (Value, usize) {
+    let ran = swarmctl(lab, "nodes -vv --format json").exits(0);
+    let calls = ran.stderr.lines().filter(|line| line.contains("method=")).count();
+    (ran.json()["nodes"].take(), calls)
+}
+
+fn forget(lab: &Lab, node: &str) {
+    lab.edit_config(|config| drop(config["nodes"].as_table_like_mut().unwrap().remove(node)));
+}
+
+#[test]
+fn nodes_explain_and_a_drain_that_does_not_end() {
+    let lab = Lab::start();
+    docker(
+        &lab,
+        &format!(
+            "{CREATE} --name stubborn --constraint node.hostname=={TARGET} --stop-grace-period 1h \
+             --reserve-cpu 0.5 --reserve-memory 64M --mount source=ledger,target=/data \
+             --publish mode=host,published=8099,target=80 --label swarmctl.do-not-disrupt=true \
+             app:1 /bin/busybox sh -c 'trap \"\" TERM; while :; do /bin/busybox sleep 9; done'"
+        ),
+    );
+    lab.exec(TARGET, &format!("docker volume create unused; docker create --name by-hand {SLEEP}"));
+    await_running(&lab, "stubborn");
+    let healthy = swarmctl(&lab, "quorum -vv").exits(0);
+    assert!(healthy.stderr.contains("/nodes") && !healthy.stderr.contains("/tasks"));
+
+    let (rows, calls) = nodes(&lab);
+    assert_eq!((rows.as_array().unwrap().len(), calls), (5, 4));
+    let row = entry(&rows, "name", TARGET);
+    assert_eq!(row["reserved_nano_cpus"], 500_000_000);
+    assert_eq!(row["reserved_memory_bytes"], 64 << 20);
+    assert_eq!(row["host_key"]["state"], "matches");
+    swarmctl(&lab, "nodes --by-zone").exits(0).says("Zone fsn1: tasks ").says("leader");
+
+    let report = explain(&lab, row["id"].as_str().unwrap());
+    let service = entry(&report["services"], "name", "stubborn");
+    assert_eq!(service["effect"], "stranded");
+    assert_eq!(service["host_ports"], json!(["8099/tcp"]));
+    for (flag, kind) in [
+        ("--accept-outage", "constraint"),
+        ("--disrupt", "do-not-disrupt"),
+        ("--discard-data", "local-data"),
+    ] {
+        assert_eq!(entry(&report["blockers"], "flag", flag)["kinds"], json!([kind]));
+    }
+    assert_eq!(entry(&report["local_data"], "name", "ledger")["users"], json!(["stubborn"]));
+    let removal = report["removal_blockers"].as_array().unwrap().iter();
+    assert_eq!(removal.map(|it| &it["subject"]).collect::<Vec<_>>(), ["by-hand", "unused"]);
+    swarmctl(&lab, "explain worker-1").exits(0).says("or pass: --discard-data ledger");
+    swarmctl(&lab, "explain wroker-1").exits(2).says("did you mean `worker-1`?");
+
+    drain_raises_the_check(&lab);
+
+    forget(&lab, "worker-2");
+    let (rows, calls_for_fewer) = nodes(&lab);
+    assert_eq!(calls_for_fewer, calls);
+    assert_eq!(entry(&rows, "name", "worker-2")["host_key"]["state"], "not-pinned");
+    let report = explain(&lab, "worker-2");
+    assert_eq!(report["local_data"], Value::Null);
+    assert_eq!(entry(&report["blockers"], "subject", "worker-2")["kinds"][0], "not-inspected");
+}
+
+fn drain_raises_the_check(lab: &Lab) {
+    let update = |options: &str| docker(lab, &format!("docker node update {options} {TARGET}"));
+    let check = |code| swarmctl(lab, "quorum --format json").exits(code).json();
+    update("--availability drain");
+    let first = check(0);
+    assert_eq!((&first["notices"], &first["drains"][0]["node"]), (&json!([]), &json!(TARGET)));
+    for (level, code) in [("notice", 0), ("warning", 1), ("critical", 2)] {
+        update(&format!("--label-add swarmctl.drain.{level}-after=0s"));
+        let said = format!("{level}: worker-1 has been draining for");
+        swarmctl(lab, "quorum --quiet").exits(code).says(&said).says("swarmctl explain worker-1");
+    }
+    assert_eq!(check(2)["drains"][0]["since"], first["drains"][0]["since"]);
+    swarmctl(lab, "quorum --format prometheus")
+        .exits(2)
+        .says(r#"kind="slow-drain",level="critical",node="worker-1"} 1"#)
+        .says(r#"swarmctl_quorum_drain_seconds{swarm="lab",node="worker-1"}"#);
+
+    update(
+        "--label-add swarmctl.drain.since=$(date -u +%FT%TZ) --label-add swarmctl.drain.by=ops \
+         --label-add 'swarmctl.drain.reason=<b>disk</b> | swap'",
+    );
+    swarmctl(lab, "explain worker-1 --format markdown")
+        .exits(0)
+        .says("at the request of ops")
+        .says(r"reason: \<b\>disk\</b\> \| swap")
+        .says("| stubborn | 1 (1 stopping) |");
+
+    lab.exec(TARGET, "docker kill $(docker ps --quiet --filter name=stubborn)");
+    wait_until("the drain has ended", PATIENCE, || swarmctl(lab, "quorum").code == Some(0));
+}
+
+#[test]
+#[ignore = "slow"]
+fn lost_doubled_and_absent_nodes() {
+    let lab = Lab::start();
+    swarmctl(&lab, "quorum").exits(0);
+    let old = lab.node("worker-2").id;
+    let join = docker(&lab, "docker swarm join-token worker | grep -- --token");
+    lab.exec("worker-2", &format!("docker swarm leave && {join}"));
+    wait_until("the old node is Down", PATIENCE, || {
+        entry(&nodes(&lab).0, "id", &old)["state"] == "down"
+    });
+    assert_eq!(entry(&nodes(&lab).0, "id", &old)["is_lost"], false);
+    configure(&lab, "cluster.lost_after = '1ms'");
+    let (rows, calls) = nodes(&lab);
+    assert_eq!((rows.as_array().unwrap().len(), calls), (6, 4));
+    assert_eq!(entry(&rows, "id", &old)["is_lost"], true);
+    swarmctl(&lab, "explain worker-2").exits(1).says("2 nodes are named").says(&old);
+    swarmctl(&lab, &format!("explain {old}")).exits(0).says("was not inspected");
+
+    lab.exec(TARGET, "docker swarm leave");
+    docker(&lab, &format!("docker node rm --force {TARGET}"));
+    swarmctl(&lab, "nodes").exits(0).says("not in the swarm");
+    assert_eq!(explain(&lab, TARGET)["node"]["id"], Value::Null);
+
+    let pins = lab.dir().join("state/known_hosts");
+    let swapped = fs::read_to_string(&pins).unwrap();
+    let key = |host| lab.host_key(host).split(' ').nth(1).unwrap().to_owned();
+    fs::write(pins, swapped.replace(&key(TARGET), &key("manager-1"))).unwrap();
+    configure(&lab, "terraform.command = 'false'");
+    assert_eq!(entry(&nodes(&lab).0, "name", TARGET)["host_key"]["state"], "wrong");
+    assert_eq!(explain(&lab, TARGET)["local_data"], Value::Null);
+}
+
+const BATCHES: u64 = 5;
+const MIXES_IN_A_BATCH: usize = 14;
+const UNITS: [(&str, &str, u64); 2] =
+    [("cpu", "total_nano_cpus", 50_000_000), ("memory", "total_memory_bytes", 100 << 20)];
+
+fn reserve(resource: &str, amount: u64) -> String {
+    match resource {
+        "cpu" => format!(" --reserve-cpu {}", amount as f64 / 1e9),
+        _ => format!(" --reserve-memory {amount}"),
+    }
+}
+
+fn publish(mix: usize) -> String {
+    format!(" --publish mode=host,published={},target=80", 9000 + mix)
+}
+
+/// The options of one service. All let it start on the target.
+fn mix(rng: &mut Rng, number: usize, has_port: bool) -> String {
+    let mut options = String::new();
+    for other in OTHERS {
+        match rng.u8(..10) {
+            0..3 => options += &format!(" --constraint node.hostname!={other}"),
+            3..5 => options += &format!(" --constraint node.labels.rack!=rack-{other}"),
+            _ => {}
+        }
+    }
+    if rng.u8(..6) == 0 {
+        options += " --constraint node.role==worker";
+    }
+    for (resource, _, unit) in UNITS {
+        if rng.u8(..4) == 0 {
+            options += &reserve(resource, unit * rng.u64(1..=3));
+        }
+    }
+    if has_port {
+        options += &publish(number);
+    }
+    if rng.u8(..4) == 0 {
+        let (most, more) = (rng.u8(1..=2), rng.u8(0..=2));
+        options += &format!(" --replicas-max-per-node {most} --replicas {}", most + more);
+    }
+    options
+}
+
+/// Each service's tasks that the scheduler has found no node for, once all others have one.
+fn settle(lab: &Lab, is_done: impl Fn(&[Value]) -> bool) -> BTreeMap<String, usize> {
+    let list = "docker service ps --no-trunc --filter desired-state=running --filter desired-state=ready \
+                --format '{{json .}}' $(docker service ls --quiet)";
+    let (mut tasks, mut last) = (Vec::<Value>::new(), Vec::new());
+    let is = |task: &Value, state| task["CurrentState"].as_str().unwrap().starts_with(state);
+    let is_refused = |task: &Value| is(task, "Pending") && task["Error"] != "";
+    wait_until("the scheduler is done", PATIENCE, || {
+        let listed = docker(lab, &format!("sleep 1; {list}"));
+        tasks = listed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let mut places: Vec<_> =
+            tasks.iter().map(|it| format!("{}{}", it["ID"], it["Node"])).collect();
+        places.sort();
+        std::mem::replace(&mut last, places) == last
+            && tasks.iter().all(|task| is(task, "Running") || is_refused(task))
+            && is_done(&tasks)
+    });
+    let mut pending = BTreeMap::new();
+    for task in tasks.iter().filter(|task| is_refused(task)) {
+        let service = task["Name"].as_str().unwrap().split('.').next().unwrap();
+        *pending.entry(service.to_owned()).or_default() += 1;
+    }
+    pending
+}
+
+fn set_availability(lab: &Lab, hosts: &[&str], availability: &str) {
+    let update = |host| format!("docker node update --availability {availability} {host}");
+    docker(lab, &hosts.iter().map(update).collect::<Vec<_>>().join(" && "));
+}
+
+/// Leaves the other nodes little room and few ports, and starts every mix on the target.
+fn populate(lab: &Lab, seed: u64) {
+    let mut rng = Rng::with_seed(seed);
+    let with_port: Vec<_> = (0..MIXES_IN_A_BATCH).filter(|_| rng.u8(..3) == 0).collect();
+    let rows = nodes(lab).0;
+    let mut script = "set -e; docker service rm $(docker service ls --quiet)\n".to_owned();
+    for other in OTHERS {
+        let mut options =
+            format!("--name ballast-{seed}-{other} --constraint node.hostname=={other}");
+        for (resource, field, unit) in UNITS {
+            let total = entry(&rows, "name", other)[field].as_u64().unwrap();
+            options += &reserve(resource, total - unit * rng.u64(0..=5));
+        }
+        options.extend(with_port.iter().filter(|_| rng.bool()).map(|mix| publish(*mix)));
+        script += &format!("{CREATE} {options} {SLEEP}\n");
+    }
+    docker(lab, &script);
+    settle(lab, |tasks| tasks.iter().all(|task| task["Node"] != ""));
+
+    set_availability(lab, &OTHERS, "pause");
+    set_availability(lab, &[TARGET], "active");
+    let create = |number| {
+        let options = mix(&mut rng, number, with_port.contains(&number));
+        format!("{CREATE} --name mix-{seed}-{number} {options} {SLEEP}")
+    };
+    docker(lab, &(0..MIXES_IN_A_BATCH).map(create).collect::<Vec<_>>().join(" && "));
+    settle(lab, |_| true);
+    set_availability(lab, &OTHERS, "active");
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_prediction_agrees_with_the_scheduler_on_seeded_mixes() {
+    let lab = Lab::start();
+    swarmctl(&lab, "quorum").exits(0);
+    let mut tally = BTreeMap::<(&str, bool), usize>::new();
+    let mut kinds = String::new();
+    for seed in 0..BATCHES {
+        populate(&lab, seed);
+        let before = settle(&lab, |_| true);
+        let report = explain(&lab, TARGET);
+        set_availability(&lab, &[TARGET], "drain");
+        let after = settle(&lab, |tasks| tasks.iter().all(|task| task["Node"] != TARGET));
+        for number in 0..MIXES_IN_A_BATCH {
+            let name = format!("mix-{seed}-{number}");
+            let is_pending = after.get(&name) > before.get(&name);
+            let predicted = match entry(&report["services"], "name", &name)["effect"].as_str() {
+                Some("stranded") => "stranded",
+                Some("contested") => "contested",
+                _ => "placed",
+            };
+            assert!(
+                predicted == "contested" || is_pending == (predicted == "stranded"),
+                "{name} was to be {predicted}; pending: {before:?}, then {after:?}\n{report:#}"
+            );
+            *tally.entry((predicted, is_pending)).or_default() += 1;
+        }
+        kinds.extend(
+            report["blockers"].as_array().unwrap().iter().map(|it| it["kinds"].to_string()),
+        );
+        println!("(prediction, was left Pending): {tally:?}");
+    }
+    let count = |outcome| tally.get(&outcome).copied().unwrap_or(0);
+    let (placed, stranded) = (count(("placed", false)), count(("stranded", true)));
+    assert!(placed >= 15 && stranded >= 15 && placed + stranded >= 50, "{tally:?}");
+    assert!(count(("contested", true)) > 0, "{tally:?}");
+    for kind in ["constraint", "capacity", "port", "max-replicas"] {
+        assert!(kinds.contains(kind), "no mix was blocked by {kind}");
+    }
+}

@@ -12,7 +12,7 @@ pub use census::{Condition, Manager};
 pub use notice::{Kind, Level, Notice};
 
 use super::raft::majority;
-use super::{Hearsay, Snapshot};
+use super::{Availability, Drain, Hearsay, Node, Snapshot};
 use crate::config::Config;
 use crate::problem::{listed, quoted};
 
@@ -60,6 +60,9 @@ pub struct Verdict {
     pub tolerance: Option<usize>,
     pub managers: Vec<Manager>,
     pub notices: Vec<Notice>,
+    pub drained_nodes: Vec<Node>,
+    /// Those that still have tasks. `None` unless that could be read.
+    pub drains: Option<Vec<Drain>>,
 }
 
 /// What the cluster should look like, as far as that is configured.
@@ -100,6 +103,12 @@ impl Verdict {
             notices: side
                 .map(|side| notice::about(snapshot, side.nodes, expected))
                 .unwrap_or_default(),
+            drained_nodes: side
+                .iter()
+                .flat_map(|side| side.nodes)
+                .filter(|node| node.availability == Availability::Drain)
+                .cloned()
+                .collect(),
             has_quorum: sides.iter().any(Side::has_quorum),
             tolerance: side.and_then(Side::tolerance),
             ..Self::blind(String::new(), String::new())
@@ -129,6 +138,8 @@ impl Verdict {
             tolerance: None,
             managers: Vec::new(),
             notices: Vec::new(),
+            drained_nodes: Vec::new(),
+            drains: None,
         }
     }
 

@@ -14,6 +14,7 @@ pub enum Level {
     /// Shown, but the check is still OK.
     Notice,
     Warning,
+    Critical,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -26,6 +27,8 @@ pub enum Kind {
     OperationParked,
     LockUnreadable,
     StateNotKept,
+    SlowDrain,
+    DrainUnreadable,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -55,8 +58,7 @@ pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<No
         ));
     }
     if let Some(label) = expected.location_label {
-        let of = |node: &'_ Node| node.labels.get(label).or(node.engine_labels.get(label)).cloned();
-        let locations: BTreeSet<_> = members.iter().filter_map(|node| of(node)).collect();
+        let locations: BTreeSet<_> = members.iter().filter_map(|node| node.label(label)).collect();
         if locations.len() > 1 {
             notices.push(Kind::SeveralLocations.warning(
                 format!("the managers are in several locations: {}", listed(locations)),

@@ -16,12 +16,13 @@ use bytes::Bytes;
 use ci_check::ssh::Session;
 use http::{Method, Request, header};
 use http_body_util::{BodyExt, Full};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 pub use transport::SOCKET;
 use transport::{Carrier, Transport};
 
 use super::shell::Shell;
-use crate::cluster::{Engine, NodeId, Workloads};
+use crate::cluster::{Engine, NodeId, Task, Workloads};
 use crate::plan::{LocalItem, Shape};
 use crate::problem::{Cause, Fault, Problem};
 use crate::secrecy;
@@ -108,7 +109,7 @@ impl Docker {
             .uncertain())
     }
 
-    async fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Value, AnyError> {
+    async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes, AnyError> {
         tracing::trace!(host = self.host, %method, path, "docker");
         let request = Request::builder()
             .method(method)
@@ -118,12 +119,29 @@ impl Docker {
         let response = self.transport.send(request).await?;
         let status = response.status();
         let body = response.into_body().collect().await?.to_bytes();
-        let mut answer = if body.is_empty() { Value::Null } else { serde_json::from_slice(&body)? };
         if status.is_success() {
-            Ok(answer)
-        } else {
-            Err(answer["message"].take().as_str().unwrap_or(status.as_str()).into())
+            return Ok(body);
         }
+        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        Err(answer["message"].as_str().unwrap_or(status.as_str()).into())
+    }
+
+    async fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Value, AnyError> {
+        let body = self.exchange(method, path, body).await?;
+        Ok(if body.is_empty() { Value::Null } else { serde_json::from_slice(&body)? })
+    }
+
+    async fn list<T: wire::FromWire>(
+        &self,
+        deadline: Duration,
+        path: &str,
+    ) -> Result<Vec<T>, Fault> {
+        self.call(deadline, async {
+            let body = self.exchange(Method::GET, path, Bytes::new()).await?;
+            let items: Option<Vec<wire::Item<T>>> = serde_json::from_slice(&body)?;
+            Ok::<_, AnyError>(items.into_iter().flatten().map(|item| item.0).collect())
+        })
+        .await
     }
 
     async fn get(&self, deadline: Duration, path: &str) -> Result<Value, Fault> {
@@ -137,20 +155,26 @@ impl Docker {
 
     pub async fn engine(&self) -> Result<Engine, Fault> {
         let (info, nodes) =
-            tokio::join!(self.get(self.quick, "/info"), self.get(self.quick, "/nodes"));
-        let nodes = nodes.map(|nodes| wire::items(&nodes).map(wire::node).collect());
+            tokio::join!(self.get(self.quick, "/info"), self.list(self.quick, "/nodes"));
         Ok(wire::engine(&info?, nodes.map_err(|fault| fault.problem.message)))
+    }
+
+    async fn tasks(&self, deadline: Duration, path: &str) -> Result<Vec<Task>, Fault> {
+        let mut tasks: Vec<(u64, Task)> = self.list(deadline, path).await?;
+        tasks.sort_by_key(|(index, _)| *index);
+        Ok(tasks.into_iter().map(|(_, task)| task).collect())
     }
 
     pub async fn workloads(&self) -> Result<Workloads, Fault> {
         let (services, tasks) =
-            tokio::try_join!(self.get(SLOW, "/services"), self.get(SLOW, "/tasks"))?;
-        let mut tasks: Vec<_> = wire::items(&tasks).collect();
-        tasks.sort_by_key(|task| task["Version"]["Index"].as_u64());
-        Ok(Workloads {
-            services: wire::items(&services).map(wire::service).collect(),
-            tasks: tasks.into_iter().map(wire::task).collect(),
-        })
+            tokio::try_join!(self.list(SLOW, "/services"), self.tasks(SLOW, "/tasks"))?;
+        Ok(Workloads { services, tasks })
+    }
+
+    pub async fn tasks_on(&self, nodes: &[&NodeId]) -> Result<Vec<Task>, Fault> {
+        let filters = json!({ "node": nodes }).to_string();
+        let path = format!("/tasks?filters={}", utf8_percent_encode(&filters, NON_ALPHANUMERIC));
+        self.tasks(self.quick, &path).await
     }
 
     pub async fn local_items(&self) -> Result<Vec<LocalItem>, Fault> {

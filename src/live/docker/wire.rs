@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::cluster::{
@@ -24,6 +25,38 @@ fn text(value: &Value) -> Option<String> {
 
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
+}
+
+/// Converted as soon as it is parsed: a whole list of `Value`s takes ten times its text in memory.
+pub struct Item<T>(pub T);
+
+pub trait FromWire {
+    fn from_wire(value: &Value) -> Self;
+}
+
+impl<'de, T: FromWire> Deserialize<'de> for Item<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(|value| Self(T::from_wire(&value)))
+    }
+}
+
+impl FromWire for Node {
+    fn from_wire(value: &Value) -> Self {
+        node(value)
+    }
+}
+
+impl FromWire for Service {
+    fn from_wire(value: &Value) -> Self {
+        service(value)
+    }
+}
+
+/// With its place in the order of changes.
+impl FromWire for (u64, Task) {
+    fn from_wire(value: &Value) -> Self {
+        (read(&value["Version"]["Index"]), task(value))
+    }
 }
 
 pub fn engine(info: &Value, nodes: Result<Vec<Node>, String>) -> Engine {
@@ -50,6 +83,8 @@ pub fn node(node: &Value) -> Node {
         hostname: read(&description["Hostname"]),
         address: read(&node["Status"]["Addr"]),
         created_at: read(&node["CreatedAt"]),
+        updated_at: read(&node["UpdatedAt"]),
+        engine_version: read(&description["Engine"]["EngineVersion"]),
         role: read(&spec["Role"]),
         seat: manager.is_object().then(|| Seat {
             is_leader: read(&manager["Leader"]),
@@ -162,6 +197,7 @@ pub fn task(task: &Value) -> Task {
         !is_wanted && matches!(state.as_str(), Some("new" | "allocated" | "pending"));
     Task {
         service_id: read(&task["ServiceID"]),
+        created_at: read(&task["CreatedAt"]),
         node_id: text(&task["NodeID"]).map(NodeId),
         state: if will_never_run { TaskState::Ended } else { read(state) },
         is_wanted,

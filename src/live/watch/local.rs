@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{add_ledger, runtime};
+use super::{add_drains, add_ledger, runtime};
 use crate::cluster::quorum::{Expected, Verdict};
 use crate::cluster::{Engine, KnownManager, NodeId, Probes, Sight, Snapshot, SwarmState};
 use crate::config::{Config, Timeouts};
@@ -54,10 +54,16 @@ fn heard_of(engine: &Engine, hosts: &BTreeMap<String, String>) -> Vec<KnownManag
 }
 
 pub fn look(config: Option<&Config>, state_dir: &Path) -> Result<Verdict, Problem> {
-    runtime()?.block_on(ask(config, state_dir))
+    let runtime = runtime()?;
+    let (mut verdict, docker) = runtime.block_on(ask(config, state_dir))?;
+    if verdict.tolerance.is_some() {
+        add_ledger(&mut verdict, runtime.block_on(docker.read_ledger()), config);
+        add_drains(&mut verdict, |nodes| runtime.block_on(docker.tasks_on(nodes)));
+    }
+    Ok(verdict)
 }
 
-async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<Verdict, Problem> {
+async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<(Verdict, Docker), Problem> {
     let patience = config.map_or(Timeouts::default().connect, |it| it.timeouts.connect);
     let patience = patience.unsigned_abs();
     let docker = Docker::local(socket()?, patience)
@@ -102,9 +108,5 @@ async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<Verdict, Probl
     hearsay.awake.extend((is_awake == Ok(true)).then_some(name));
 
     let expected = Expected { is_local: true, ..config.map(Expected::of).unwrap_or_default() };
-    let mut verdict = Verdict::against(&snapshot, &hearsay, &expected);
-    if verdict.tolerance.is_some() {
-        add_ledger(&mut verdict, docker.read_ledger().await, config);
-    }
-    Ok(verdict)
+    Ok((Verdict::against(&snapshot, &hearsay, &expected), docker))
 }

@@ -1,5 +1,7 @@
-//! What one run tells the next: since when a leader is missing, and what the chat was last told.
+//! What one run tells the next: since when a leader is missing or a node drains, and what the chat
+//! was last told.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
@@ -7,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::runtime;
+use crate::cluster::NodeId;
 use crate::cluster::quorum::{Kind, State};
 use crate::config::Config;
 use crate::live::files;
@@ -28,6 +31,8 @@ struct Memory {
     checked_at: Timestamp,
     leaderless_since: Option<Timestamp>,
     announced: News,
+    #[serde(default)]
+    draining_since: BTreeMap<NodeId, Timestamp>,
 }
 
 impl Memory {
@@ -37,12 +42,25 @@ impl Memory {
         checked_at: Timestamp::UNIX_EPOCH,
         leaderless_since: None,
         announced: News { state: State::Healthy, status: Status::Ok },
+        draining_since: BTreeMap::new(),
     };
 
     fn read(path: &Path) -> Self {
         let text = files::read_if_present(path).unwrap_or_default();
         let stored = serde_json::from_str::<Self>(&text).ok();
         stored.filter(|stored| stored.format == FORMAT).unwrap_or(Self::FIRST)
+    }
+
+    /// Any later change of a node moves the only time that Docker has for its drain.
+    fn age_drains(&mut self, check: &mut Check, config: Option<&Config>) {
+        let Some(drains) = &mut check.verdict.drains else { return };
+        let limits = config.map(|config| config.drain).unwrap_or_default();
+        for drain in drains.iter_mut() {
+            let remembered = self.draining_since.get(&drain.node_id);
+            drain.since = remembered.map_or(drain.since, |since| drain.since.min(*since));
+            check.verdict.notices.extend(drain.notices(limits, check.finished_at));
+        }
+        self.draining_since = drains.iter().map(|it| (it.node_id.clone(), it.since)).collect();
     }
 
     fn write(&self, path: &Path) -> Result<(), Problem> {
@@ -67,6 +85,7 @@ pub fn recall_and_announce(check: &mut Check, path: &Path, config: Option<&Confi
     let webhook = config.map(Webhook::if_usable);
     let turn = take_turn(path);
     let mut memory = Memory::read(path);
+    memory.age_drains(check, config);
     check.leaderless_since = match check.verdict.is_leaderless() {
         true => Some(memory.leaderless_since.unwrap_or(check.finished_at)),
         false => None,

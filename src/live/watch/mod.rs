@@ -8,8 +8,8 @@ use std::path::Path;
 use tokio::runtime::Runtime;
 
 use super::{Services, files, this_machine};
-use crate::cluster::Sight;
-use crate::cluster::quorum::Verdict;
+use crate::cluster::quorum::{Kind, Verdict};
+use crate::cluster::{Drain, NodeId, Sight, Task};
 use crate::config::Config;
 use crate::problem::{Cause, Fault, Problem};
 use crate::report::quorum::add_operations;
@@ -29,6 +29,9 @@ pub fn over_ssh(config: &Config, known_hosts: Option<&Path>) -> Result<Verdict, 
     let mut verdict = Verdict::of(&snapshot, &hearsay, config);
     if verdict.tolerance.is_some() {
         add_ledger(&mut verdict, services.fleet.read(), Some(config));
+        add_drains(&mut verdict, |nodes| {
+            services.fleet.on_manager(async |docker| docker.tasks_on(nodes).await)
+        });
     }
     // A name lookup that hangs must not hold back the verdict.
     services.runtime.shutdown_background();
@@ -43,6 +46,24 @@ fn add_ledger(verdict: &mut Verdict, stored: Result<Stored, Fault>, config: Opti
         ledger
     });
     add_operations(verdict, ledger, config);
+}
+
+/// Asks for tasks only if some node is drained.
+fn add_drains(
+    verdict: &mut Verdict,
+    tasks_on: impl FnOnce(&[&NodeId]) -> Result<Vec<Task>, Fault>,
+) {
+    let ids: Vec<_> = verdict.drained_nodes.iter().map(|node| &node.id).collect();
+    match if ids.is_empty() { Ok(Vec::new()) } else { tasks_on(&ids) } {
+        Ok(tasks) => {
+            let drains = verdict.drained_nodes.iter().filter_map(|node| Drain::of(node, &tasks));
+            verdict.drains = Some(drains.filter(|drain| drain.tasks > 0).collect());
+        }
+        Err(Fault { problem, .. }) => {
+            let message = format!("a drain may be stuck: {}", problem.message);
+            verdict.notices.push(Kind::DrainUnreadable.warning(message, problem.hint));
+        }
+    }
 }
 
 fn runtime() -> Result<Runtime, Problem> {

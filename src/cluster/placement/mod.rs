@@ -1,5 +1,7 @@
 //! Predicts what a drain does to each service, by the scheduler's own filters.
 
+mod contest;
+
 use std::collections::HashMap;
 use std::fmt;
 
@@ -19,6 +21,8 @@ pub enum Misfit {
     Resource(String),
     Port(String),
     MaxReplicas,
+    /// Its other misfits arise only in some of the orders that the scheduler may take.
+    Outrun,
 }
 
 impl fmt::Display for Misfit {
@@ -32,6 +36,7 @@ impl fmt::Display for Misfit {
             Self::Resource(kind) => write!(f, "has too little unreserved {kind}"),
             Self::Port(port) => write!(f, "already uses host port {port}"),
             Self::MaxReplicas => write!(f, "has its maximum of replicas"),
+            Self::Outrun => write!(f, "if other tasks of this drain get there first"),
         }
     }
 }
@@ -50,7 +55,15 @@ pub enum Effect {
     NotReplaced(&'static str),
 }
 
+impl Effect {
+    /// Whether it is stranded or not depends on the order in which the scheduler takes the tasks.
+    pub fn is_contested(&self) -> bool {
+        matches!(self, Self::Stranded(reasons) if reasons.iter().any(|it| it.1.contains(&Misfit::Outrun)))
+    }
+}
+
 /// A node and what its tasks leave free.
+#[derive(Clone)]
 struct Room<'a> {
     node: &'a Node,
     free: Resources,
@@ -177,22 +190,6 @@ fn rooms<'a>(nodes: &'a [Node], workloads: &'a Workloads, except: &NodeId) -> Ve
     rooms
 }
 
-/// Spreads `count` tasks as the scheduler does: fewest of this service first, then fewest in all.
-fn place<'a>(rooms: &mut [Room<'a>], service: &'a Service, count: usize) -> Result<(), Effect> {
-    for _ in 0..count {
-        let fitting = rooms.iter_mut().filter(|room| room.misfits(service).is_empty());
-        match fitting.min_by_key(|room| (room.replicas_of(service), room.tasks)) {
-            Some(room) => room.take(&service.id, &service.reservations, &service.host_ports, true),
-            None => {
-                let reasons =
-                    rooms.iter().map(|room| (room.node.hostname.clone(), room.misfits(service)));
-                return Err(Effect::Stranded(reasons.collect()));
-            }
-        }
-    }
-    Ok(())
-}
-
 fn serves_elsewhere(tasks: &[&Task], node: &NodeId) -> bool {
     tasks.iter().any(|task| task.is_serving() && !task.occupies(node))
 }
@@ -203,14 +200,17 @@ pub fn predict_drain<'a>(
     workloads: &'a Workloads,
     target: &NodeId,
 ) -> Vec<(&'a Service, Effect)> {
-    let mut rooms = rooms(nodes, workloads, target);
-    let mut effects = Vec::new();
+    let mut present = Vec::new();
     for (service, tasks) in workloads.by_service() {
         let here = tasks.iter().filter(|task| task.is_wanted && task.occupies(target)).count();
-        if here == 0 {
-            continue;
+        if here > 0 {
+            present.push((service, here, serves_elsewhere(&tasks, target)));
         }
-        let is_covered = serves_elsewhere(&tasks, target);
+    }
+    let moving = present.iter().filter(|it| it.0.is_rescheduled()).map(|it| (it.0, it.1));
+    let mut stranded = contest::stranded(&rooms(nodes, workloads, target), moving.collect());
+    let mut effects = Vec::new();
+    for (service, _, is_covered) in present {
         let effect = match service.mode {
             Mode::Job => Effect::NotReplaced("it is a running job"),
             Mode::Global if is_covered => Effect::KeepsServing,
@@ -218,14 +218,12 @@ pub fn predict_drain<'a>(
             Mode::Replicated(_) if service.never_restarts => {
                 Effect::NotReplaced("its restart condition is none")
             }
-            Mode::Replicated(_) => match place(&mut rooms, service, here) {
-                Err(stranded) => stranded,
-                Ok(()) if is_covered => Effect::KeepsServing,
-                Ok(()) if service.has_attached_volume => {
-                    Effect::Gap("its volume must detach first")
-                }
-                Ok(()) if service.starts_first => Effect::MovesFirst,
-                Ok(()) => Effect::Gap("its update order is stop-first"),
+            Mode::Replicated(_) => match stranded.remove(service.id.as_str()) {
+                Some(reasons) => Effect::Stranded(reasons),
+                None if is_covered => Effect::KeepsServing,
+                None if service.has_attached_volume => Effect::Gap("its volume must detach first"),
+                None if service.starts_first => Effect::MovesFirst,
+                None => Effect::Gap("its update order is stop-first"),
             },
         };
         effects.push((service, effect));
@@ -357,7 +355,7 @@ mod tests {
     }
 
     #[test]
-    fn earlier_tasks_use_up_the_room() {
+    fn either_of_two_rivals_may_lose_the_room() {
         let services = ["first", "second"].map(|id| Service {
             reservations: memory(6),
             starts_first: true,
@@ -366,7 +364,7 @@ mod tests {
         let tasks = services.iter().map(|service| task(service, "target")).collect();
         assert_eq!(
             effects(node("other"), &Workloads { services: services.into(), tasks }),
-            [Effect::MovesFirst, stranded(vec![Misfit::Resource("memory".into())])]
+            [(); 2].map(|()| stranded(vec![Misfit::Resource("memory".into()), Misfit::Outrun]))
         );
     }
 }

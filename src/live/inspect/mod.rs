@@ -1,0 +1,109 @@
+//! The read-only look behind `nodes` and `explain`.
+
+#[cfg(test)]
+mod benchmark;
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use super::Services;
+use super::docker::Docker;
+use crate::cluster::{Inventory, KeyCheck, KeyState, Node};
+use crate::config::Config;
+use crate::plan::LocalItem;
+use crate::problem::{Cause, Fault, Problem};
+use crate::run::lock::Ledger;
+
+pub struct Inspector {
+    services: Services,
+    /// The manager that answered.
+    via: String,
+    pub inventory: Inventory,
+}
+
+/// Four calls, whatever the size of the swarm.
+async fn take_inventory(docker: &Docker, cluster_id: &str) -> Result<Inventory, Fault> {
+    let engine = docker.engine().await?;
+    let nodes = engine.nodes.map_err(|why| Cause::Membership.problem(why, "swarmctl quorum"))?;
+    if engine.cluster_id.as_deref() != Some(cluster_id) {
+        let message = format!("it does not report the cluster ID {cluster_id}");
+        return Err(Cause::WrongCluster
+            .problem(message, "check `cluster.id` and the nodes' hosts")
+            .into());
+    }
+    let workloads = docker.workloads().await?;
+    Ok(Inventory { now: Timestamp::now(), nodes, workloads, keys: BTreeMap::new() })
+}
+
+/// Logs in to all at once, and calls Docker on none.
+fn check_keys(services: &Services, names: &[&String]) -> BTreeMap<String, KeyCheck> {
+    let checks = names.iter().map(async |name| {
+        let link = services.fleet.link(name).ok()?;
+        Some(((*name).clone(), KeyCheck::of(link.docker().await.err())))
+    });
+    services.runtime.block_on(join_all(checks)).into_iter().flatten().collect()
+}
+
+impl Inspector {
+    /// Checks the keys of the managers and of `others`. Terraform is asked only if a pin does not fit.
+    pub fn open<'a>(
+        config: &'a Config,
+        others: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Self, Problem> {
+        let mut services = Services::with_known_hosts(config.clone(), None, true)?;
+        let mut names: Vec<_> = config.managers().chain(others).collect();
+        names.sort();
+        names.dedup();
+        let mut keys = check_keys(&services, &names);
+        let is_refused = keys.values().any(|key| key.state == KeyState::Wrong);
+        if (is_refused || services.lacks_a_pin()) && services.refresh_pins(true) {
+            keys = check_keys(&services, &names);
+        }
+        let mut message = "no manager lists the nodes".to_owned();
+        let mut last = Cause::Membership.problem("", "find out why: swarmctl quorum");
+        for name in config.managers() {
+            let take = async |docker: &Docker| take_inventory(docker, &config.cluster.id).await;
+            match services.fleet.on_host(name, take) {
+                Ok(inventory) => {
+                    let inventory = Inventory { keys, ..inventory };
+                    return Ok(Self { services, via: name.clone(), inventory });
+                }
+                Err(Fault { problem, .. }) => {
+                    message += &format!("\n{name}: {}", problem.message);
+                    if problem.cause == Cause::WrongCluster {
+                        last = problem;
+                    }
+                }
+            }
+        }
+        Err(Problem { message, ..last })
+    }
+
+    pub fn check_key(&mut self, name: &String) {
+        if !self.inventory.keys.contains_key(name) {
+            self.inventory.keys.extend(check_keys(&self.services, &[name]));
+        }
+    }
+
+    pub fn ledger(&self) -> Result<Ledger, Problem> {
+        Ok(self.services.fleet.on_host(&self.via, Docker::read_ledger)?.ledger)
+    }
+
+    /// Or why they are unknown.
+    pub fn local_items(&self, name: &str, node: Option<&Node>) -> Result<Vec<LocalItem>, String> {
+        if !self.services.config.nodes.contains_key(name) {
+            return Err("it is not in swarmctl.toml".into());
+        }
+        let (engine, items) = self
+            .services
+            .fleet
+            .on_host(name, async |docker| tokio::try_join!(docker.engine(), docker.local_items()))
+            .map_err(|fault| fault.problem.message)?;
+        match node.filter(|node| engine.node_id.as_ref() != Some(&node.id)) {
+            Some(node) => Err(format!("the host configured as {name} is not node {}", node.id)),
+            None => Ok(items),
+        }
+    }
+}

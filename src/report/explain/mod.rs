@@ -1,0 +1,182 @@
+//! The result of `explain`. Its fields are the JSON.
+
+mod render;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::nodes::{self, Row};
+use super::outcome;
+use crate::cluster::placement::Effect;
+use crate::cluster::{Drain, Inventory, Node, TaskState, Workloads};
+use crate::config::Config;
+use crate::plan::LocalItem;
+use crate::plan::blockers::{self, Blocker, Kind};
+use crate::problem::Problem;
+use crate::run::lock::Ledger;
+
+#[derive(Serialize)]
+pub struct Explanation {
+    cluster: String,
+    checked_at: Timestamp,
+    node: Row,
+    drain: Option<Drain>,
+    /// Absent if the lock could not be read.
+    operations: Option<Vec<Unfinished>>,
+    services: Vec<Resident>,
+    /// Absent if the host was not inspected.
+    local_data: Option<Vec<LocalItem>>,
+    /// Against a drain, and so against all that includes one.
+    blockers: Vec<Obstacle>,
+    /// Against `replace` and `retire` only.
+    removal_blockers: Vec<Obstacle>,
+}
+
+#[derive(Serialize)]
+struct Unfinished {
+    id: String,
+    title: String,
+    operator: String,
+    reason: Option<String>,
+    started_at: Timestamp,
+    is_running: bool,
+    standing: Vec<String>,
+    hint: &'static str,
+}
+
+/// A service with tasks on the node.
+#[derive(Serialize)]
+struct Resident {
+    name: String,
+    tasks: Vec<ResidentTask>,
+    host_ports: BTreeSet<String>,
+    effect: &'static str,
+    detail: &'static str,
+}
+
+#[derive(Serialize)]
+struct ResidentTask {
+    state: TaskState,
+    is_stopping: bool,
+    error: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Obstacle {
+    kinds: BTreeSet<Kind>,
+    subject: String,
+    message: String,
+    remedy: String,
+    flag: Option<&'static str>,
+}
+
+impl From<Blocker> for Obstacle {
+    fn from(Blocker { kinds, subject, message, remedy, flag }: Blocker) -> Self {
+        Self { kinds, subject, message, remedy, flag: Some(flag).filter(|flag| !flag.is_empty()) }
+    }
+}
+
+fn describe(effect: Option<&Effect>) -> (&'static str, &'static str) {
+    match effect {
+        None => ("stopping", "it was told to stop, and has not yet"),
+        Some(Effect::KeepsServing) => ("keeps-serving", "it has replicas elsewhere"),
+        Some(Effect::MovesFirst) => ("moves-first", "`swarmctl drain` starts its successor first"),
+        Some(Effect::Gap(why)) => ("gap", why),
+        Some(effect) if effect.is_contested() => ("contested", "other tasks may take its room"),
+        Some(Effect::Stranded(_)) => ("stranded", "it fits no other node"),
+        Some(Effect::NotReplaced(why)) => ("not-replaced", why),
+    }
+}
+
+fn residents<'a>(
+    workloads: &Workloads,
+    node: &Node,
+    effect_on: impl Fn(&str) -> Option<&'a Effect>,
+) -> Vec<Resident> {
+    let mut residents = Vec::new();
+    for (service, mut tasks) in workloads.by_service() {
+        tasks.retain(|task| task.occupies(&node.id));
+        if tasks.is_empty() {
+            continue;
+        }
+        let (effect, detail) = describe(effect_on(&service.id));
+        residents.push(Resident {
+            name: service.name.clone(),
+            host_ports: tasks.iter().flat_map(|task| task.host_ports.clone()).collect(),
+            tasks: tasks
+                .iter()
+                .map(|task| ResidentTask {
+                    state: task.state,
+                    is_stopping: !task.is_wanted,
+                    error: task.error.clone(),
+                })
+                .collect(),
+            effect,
+            detail,
+        });
+    }
+    residents.sort_by(|one, other| one.name.cmp(&other.name));
+    residents
+}
+
+fn unfinished(config: &Config, ledger: &Ledger, name: &str) -> Vec<Unfinished> {
+    let held = ledger.operations.last().filter(|_| ledger.holder.is_some());
+    let concerned = ledger.operations.iter().filter(|it| it.nodes().any(|node| node == name));
+    concerned
+        .map(|operation| {
+            let is_running = held.is_some_and(|held| held.id == operation.id);
+            Unfinished {
+                id: operation.id.clone(),
+                title: operation.title(),
+                operator: operation.operator.clone(),
+                reason: operation.reason.clone(),
+                started_at: operation.started_at,
+                is_running,
+                standing: outcome::standing(config, operation),
+                hint: match is_running {
+                    true => "let it finish; if its process has died: swarmctl resume",
+                    false => operation.command_to_go_on(),
+                },
+            }
+        })
+        .collect()
+}
+
+impl Explanation {
+    pub fn of(
+        config: &Config,
+        inventory: &Inventory,
+        (name, node): (&str, Option<&Node>),
+        items: Result<Vec<LocalItem>, String>,
+        ledger: Result<Ledger, Problem>,
+    ) -> Self {
+        let workloads = &inventory.workloads;
+        let known = items.as_deref().unwrap_or_default();
+        let mut removal = blockers::destroyed_with(config, known, name);
+        let (mut services, mut against) = (Vec::new(), Vec::new());
+        if let Some(node) = node {
+            let outlook = blockers::outlook(config, &inventory.nodes, workloads, node);
+            let effect_on =
+                |id: &str| outlook.effects.iter().find(|it| it.0.id == id).map(|it| &it.1);
+            services = residents(workloads, node, effect_on);
+            let needed = blockers::left_behind(config, workloads, known, node);
+            removal.retain(|blocker| needed.iter().all(|it| it.subject != blocker.subject));
+            against = [outlook.blockers, needed].concat();
+        }
+        against.extend(items.as_ref().err().map(|why| blockers::not_inspected(name, why)));
+        let is_it = |row: &Row| row.name == name && row.id.as_ref() == node.map(|node| &node.id);
+        Self {
+            cluster: config.cluster_name().to_owned(),
+            checked_at: inventory.now,
+            node: nodes::rows(config, inventory).into_iter().find(is_it).unwrap_or_default(),
+            drain: node.and_then(|node| Drain::of(node, &workloads.tasks)),
+            operations: ledger.ok().map(|ledger| unfinished(config, &ledger, name)),
+            services,
+            local_data: items.ok(),
+            blockers: against.into_iter().map(Obstacle::from).collect(),
+            removal_blockers: removal.into_iter().map(Obstacle::from).collect(),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! An explanation as text, or as Markdown for someone without access to the cluster.
+
+use super::{Explanation, Obstacle, Resident, Unfinished};
+use crate::problem::{listed, quoted};
+use crate::report::markdown::{self, escaped};
+use crate::report::quorum::word;
+use crate::report::{nodes, table};
+
+const SERVICES: [&str; 5] = ["SERVICE", "TASKS", "HOST PORTS", "ON A DRAIN", "WHY"];
+
+/// A first line, and lines under it.
+type Entry = Vec<String>;
+
+fn service(resident: &Resident) -> [String; 5] {
+    let stopping = resident.tasks.iter().filter(|task| task.is_stopping).count();
+    let tasks = match (resident.tasks.len(), stopping) {
+        (all, 0) => all.to_string(),
+        (all, _) => format!("{all} ({stopping} stopping)"),
+    };
+    let error = resident.tasks.iter().find_map(|task| task.error.as_ref());
+    [
+        resident.name.clone(),
+        tasks,
+        listed(&resident.host_ports),
+        resident.effect.replace('-', " "),
+        error.map_or(resident.detail.into(), |error| format!("{}; {error}", resident.detail)),
+    ]
+}
+
+fn obstacle(obstacle: &Obstacle) -> Entry {
+    let mut lines: Entry = obstacle.message.lines().map(str::to_owned).collect();
+    lines.push(format!("remedy: {}", obstacle.remedy));
+    lines
+        .extend(obstacle.flag.map(|flag| format!("or pass: {flag} {}", quoted(&obstacle.subject))));
+    lines
+}
+
+fn operation(operation: &Unfinished) -> Entry {
+    let Unfinished { title, operator, started_at, hint, .. } = operation;
+    let state = if operation.is_running { "running" } else { "unfinished" };
+    let mut lines = vec![format!("{title} is {state}; {operator} began it at {started_at:.0}")];
+    lines.extend(operation.reason.iter().map(|reason| format!("reason: {reason}")));
+    lines.extend(operation.standing.iter().cloned().chain([format!("hint: {hint}")]));
+    lines
+}
+
+fn or_else(entries: Vec<Entry>, otherwise: &str) -> Vec<Entry> {
+    if entries.is_empty() { vec![vec![otherwise.to_owned()]] } else { entries }
+}
+
+impl Explanation {
+    fn title(&self) -> String {
+        let id = self.node.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
+        format!("{}{id} of {}, at {:.0}", self.node.name, self.cluster, self.checked_at)
+    }
+
+    fn status(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        if let Some(drain) = &self.drain {
+            let state = if drain.tasks == 0 { "drained" } else { "draining" };
+            let since = format!("{:.0} ({:#})", drain.since, drain.age(self.checked_at));
+            let mut lines = vec![match &drain.by {
+                Some(by) => format!("{state} since {since}, at the request of {by}"),
+                None => format!("{state} since {since} or earlier; by whom is not recorded"),
+            }];
+            lines.extend(drain.reason.iter().map(|reason| format!("reason: {reason}")));
+            entries.push(lines);
+        }
+        let concern = self.node.concern();
+        entries.extend(concern.map(|it| vec![it.message, format!("hint: {}", it.hint)]));
+        match &self.operations {
+            Some(operations) => entries.extend(operations.iter().map(operation)),
+            None => entries.push(vec![
+                "the lock could not be read, so an operation may be unfinished".into(),
+                "hint: swarmctl quorum".into(),
+            ]),
+        }
+        or_else(entries, "no drain and no unfinished operation")
+    }
+
+    fn sections(&self) -> [(&'static str, Vec<Entry>); 4] {
+        let local = match &self.local_data {
+            Some(items) => or_else(items.iter().map(|it| vec![it.to_string()]).collect(), "none"),
+            None => vec![vec!["not inspected".into()]],
+        };
+        let obstacles = |all: &[Obstacle], otherwise| {
+            let labelled = |it: &Obstacle| {
+                let mut lines = obstacle(it);
+                lines[0] = format!("{}: {}", listed(it.kinds.iter().map(word)), lines[0]);
+                lines
+            };
+            or_else(all.iter().map(labelled).collect(), otherwise)
+        };
+        let nothing_more = if self.local_data.is_some() { "none" } else { "unknown" };
+        [
+            ("Status", self.status()),
+            ("Local data and plain containers", local),
+            ("Blockers of a drain", obstacles(&self.blockers, "none")),
+            (
+                "Further blockers of replace and retire",
+                obstacles(&self.removal_blockers, nothing_more),
+            ),
+        ]
+    }
+
+    pub fn text(&self) -> String {
+        let services: Vec<_> = self.services.iter().map(service).collect();
+        let mut parts = vec![self.title(), table(nodes::HEADER, &[self.node.cells()])];
+        parts.push(if services.is_empty() {
+            "No tasks.".into()
+        } else {
+            table(SERVICES, &services)
+        });
+        for (title, entries) in self.sections() {
+            let entry = |lines: &Entry| {
+                let lines: Vec<_> = lines.iter().map(|line| line.replace('\n', " ")).collect();
+                format!("\n  {}", lines.join("\n    "))
+            };
+            parts.push(format!("{title}:{}", entries.iter().map(entry).collect::<String>()));
+        }
+        parts.join("\n\n")
+    }
+
+    pub fn markdown(&self) -> String {
+        let mut parts = vec![
+            format!("# {}\n", escaped(&self.title())),
+            markdown::table(nodes::HEADER, [self.node.cells()]),
+            "CPU and memory are given as reserved/total.\n\n## Tasks\n".into(),
+            match self.services.is_empty() {
+                true => "None.\n".into(),
+                false => markdown::table(SERVICES, self.services.iter().map(service)),
+            },
+        ];
+        for (title, entries) in self.sections() {
+            let entry = |lines: &Entry| {
+                let lines: Vec<_> = lines.iter().map(|line| escaped(line)).collect();
+                format!("- {}\n", lines.join("\n  - "))
+            };
+            parts.push(format!("## {title}\n\n{}", entries.iter().map(entry).collect::<String>()));
+        }
+        parts.push(format!(
+            "Written by swarmctl {}, which changed nothing.",
+            env!("CARGO_PKG_VERSION")
+        ));
+        parts.join("\n")
+    }
+}

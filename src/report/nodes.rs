@@ -1,0 +1,256 @@
+//! The result of `nodes`.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::quorum::word;
+use super::{Format, markdown, table};
+use crate::cluster::{Availability, Inventory, KeyCheck, KeyState, Node, NodeId, NodeState, Role};
+use crate::config::Config;
+use crate::problem::{Cause, Problem, listed, quoted};
+
+pub const HEADER: [&str; 12] = [
+    "NODE",
+    "ROLE",
+    "STATE",
+    "RAFT",
+    "AVAILABILITY",
+    "ZONE",
+    "ENGINE",
+    "CPU",
+    "MEMORY",
+    "TASKS",
+    "KEY",
+    "NOTES",
+];
+
+#[derive(Clone, Copy, Default, Serialize)]
+struct Load {
+    tasks: usize,
+    reserved_nano_cpus: i64,
+    total_nano_cpus: i64,
+    reserved_memory_bytes: i64,
+    total_memory_bytes: i64,
+}
+
+#[derive(Default, Serialize)]
+pub struct Row {
+    pub name: String,
+    /// Absent for a configured node that is not in the swarm.
+    pub id: Option<NodeId>,
+    is_configured: bool,
+    role: Role,
+    state: Option<NodeState>,
+    reachability: Option<&'static str>,
+    is_leader: bool,
+    availability: Option<Availability>,
+    zone: Option<String>,
+    engine_version: Option<String>,
+    has_version_skew: bool,
+    down_since: Option<Timestamp>,
+    is_lost: bool,
+    #[serde(flatten)]
+    load: Load,
+    host_key: KeyCheck,
+}
+
+impl Load {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            tasks: self.tasks + other.tasks,
+            reserved_nano_cpus: self.reserved_nano_cpus + other.reserved_nano_cpus,
+            total_nano_cpus: self.total_nano_cpus + other.total_nano_cpus,
+            reserved_memory_bytes: self.reserved_memory_bytes + other.reserved_memory_bytes,
+            total_memory_bytes: self.total_memory_bytes + other.total_memory_bytes,
+        }
+    }
+
+    fn cpu(&self) -> String {
+        let cores = |nanos: i64| (nanos as f64 / 1e7).round() / 100.0;
+        format!("{}/{}", cores(self.reserved_nano_cpus), cores(self.total_nano_cpus))
+    }
+
+    fn memory(&self) -> String {
+        let gib = |bytes: i64| bytes as f64 / f64::from(1 << 30);
+        format!("{:.1}/{:.1} GiB", gib(self.reserved_memory_bytes), gib(self.total_memory_bytes))
+    }
+}
+
+/// The commonest. The leader's wins a tie.
+fn usual_version(nodes: &[Node]) -> Option<&String> {
+    let mut votes = BTreeMap::<_, (usize, bool)>::new();
+    for node in nodes.iter().filter(|node| !node.engine_version.is_empty()) {
+        let (count, leads) = votes.entry(&node.engine_version).or_default();
+        *count += 1;
+        *leads |= node.is_leader();
+    }
+    votes.into_iter().max_by_key(|(_, votes)| *votes).map(|(version, _)| version)
+}
+
+/// Every node that is in the swarm or in the config, by name.
+pub fn rows(config: &Config, inventory: &Inventory) -> Vec<Row> {
+    let mut loads = HashMap::<&str, Load>::new();
+    for task in &inventory.workloads.tasks {
+        if let Some(id) = task.host() {
+            let load = loads.entry(&id.0).or_default();
+            load.tasks += 1;
+            load.reserved_nano_cpus += task.reservations.nano_cpus;
+            load.reserved_memory_bytes += task.reservations.memory_bytes;
+        }
+    }
+    let usual = usual_version(&inventory.nodes);
+    let zone_label = config.cluster.location_label.as_deref().unwrap_or("zone");
+    let named = |name: &String, role| Row {
+        name: name.clone(),
+        role,
+        is_configured: config.nodes.contains_key(name),
+        host_key: inventory.keys.get(name).cloned().unwrap_or_default(),
+        ..Row::default()
+    };
+    let member = |node: &Node| {
+        let down_since = (node.state == NodeState::Down).then_some(node.updated_at);
+        let version = Some(&node.engine_version).filter(|version| !version.is_empty());
+        let is_long_ago = |since| inventory.now.duration_since(since) > config.cluster.lost_after;
+        Row {
+            id: Some(node.id.clone()),
+            state: Some(node.state),
+            reachability: (node.seat.as_ref())
+                .map(|seat| if seat.is_reachable { "reachable" } else { "unreachable" }),
+            is_leader: node.is_leader(),
+            availability: Some(node.availability),
+            zone: node.label(zone_label).cloned(),
+            engine_version: version.cloned(),
+            has_version_skew: version.is_some() && version != usual,
+            down_since,
+            is_lost: down_since.is_some_and(is_long_ago),
+            load: Load {
+                total_nano_cpus: node.resources.nano_cpus,
+                total_memory_bytes: node.resources.memory_bytes,
+                ..loads.get(node.id.0.as_str()).copied().unwrap_or_default()
+            },
+            ..named(&node.hostname, node.role)
+        }
+    };
+    let present: BTreeSet<_> = inventory.nodes.iter().map(|node| &node.hostname).collect();
+    let absent = config.nodes.iter().filter(|(name, _)| !present.contains(name));
+    let mut rows: Vec<_> = (inventory.nodes.iter().map(member))
+        .chain(absent.map(|(name, node)| named(name, node.role)))
+        .collect();
+    rows.sort_by(|one, other| (&one.name, &one.id).cmp(&(&other.name, &other.id)));
+    rows
+}
+
+impl Row {
+    pub fn cells(&self) -> [String; 12] {
+        let notes = [
+            (self.is_lost, "lost"),
+            (self.has_version_skew, "version skew"),
+            (self.id.is_none(), "not in the swarm"),
+            (!self.is_configured, "not in swarmctl.toml"),
+        ];
+        let if_member = |text: String| self.id.as_ref().map(|_| text);
+        [
+            Some(self.name.clone()),
+            Some(word(self.role)),
+            self.state.map(word),
+            self.reachability.map(|it| if self.is_leader { "leader" } else { it }.to_owned()),
+            self.availability.map(word),
+            self.zone.clone(),
+            self.engine_version.clone(),
+            if_member(self.load.cpu()),
+            if_member(self.load.memory()),
+            if_member(self.load.tasks.to_string()),
+            Some(word(self.host_key.state).replace('-', " ")),
+            Some(listed(notes.iter().filter(|it| it.0).map(|it| it.1))),
+        ]
+        .map(|cell| cell.map_or("-".into(), |text| text.replace(['\n', '\t'], " ")))
+    }
+
+    /// What the operator should act on.
+    pub fn concern(&self) -> Option<Problem> {
+        let (name, word) = (&self.name, quoted(&self.name));
+        let detail = self.host_key.detail.as_deref().unwrap_or("it has no pin");
+        match (self.host_key.state, self.down_since) {
+            (KeyState::Wrong, _) => Some(Cause::HostKey.problem(
+                format!("{name}: {detail}"),
+                "do not log in to it; compare: swarmctl keys show",
+            )),
+            (_, Some(since)) if self.is_lost => Some(Cause::Membership.problem(
+                format!("{name} has been Down since {since:.0}"),
+                match (&self.id, self.is_configured) {
+                    (Some(id), false) => format!("if it will not come back: docker node rm {id}"),
+                    _ => format!("if it will not come back: swarmctl retire {word} --dead {word}"),
+                },
+            )),
+            (KeyState::Matches, _) => None,
+            _ => (self.is_configured && self.id.is_some()).then(|| {
+                let message = format!("the host key of {name} is not confirmed: {detail}");
+                Cause::HostKey.problem(message, "check the host, and: swarmctl keys show")
+            }),
+        }
+    }
+}
+
+fn zones(rows: &[Row]) -> impl Iterator<Item = (Option<&String>, Vec<&Row>, Load)> {
+    let mut zones = BTreeMap::<_, Vec<_>>::new();
+    for row in rows {
+        zones.entry((row.zone.is_none(), row.zone.as_ref())).or_default().push(row);
+    }
+    zones.into_iter().map(|((_, zone), rows)| {
+        let load = rows.iter().map(|row| row.load).fold(Load::default(), Load::plus);
+        (zone, rows, load)
+    })
+}
+
+pub fn json(rows: &[Row], by_zone: bool) -> Value {
+    let mut document = json!({ "nodes": rows });
+    if by_zone {
+        let zone = |(zone, rows, load): (_, Vec<&Row>, Load)| {
+            let mut totals = json!(load);
+            totals["zone"] = json!(zone);
+            totals["nodes"] = rows.iter().map(|row| row.name.as_str()).collect();
+            totals
+        };
+        document["zones"] = zones(rows).map(zone).collect();
+    }
+    document
+}
+
+pub fn text(rows: &[Row], by_zone: bool, format: Format) -> String {
+    let grid = |cells: Vec<_>| match format {
+        Format::Markdown => markdown::table(HEADER, cells).trim_end().to_owned(),
+        _ => table(HEADER, &cells),
+    };
+    if !by_zone {
+        return grid(rows.iter().map(Row::cells).collect());
+    }
+    let groups = zones(rows).map(|(zone, rows, load)| {
+        let zone = zone.map_or("No zone".into(), |zone| format!("Zone {zone}"));
+        let title =
+            format!("{zone}: tasks {}, CPU {}, memory {}", load.tasks, load.cpu(), load.memory());
+        let grid = grid(rows.into_iter().map(Row::cells).collect());
+        match format {
+            Format::Markdown => format!("## {}\n\n{grid}", markdown::escaped(&title)),
+            _ => format!("{title}\n{grid}"),
+        }
+    });
+    groups.collect::<Vec<_>>().join("\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Seat;
+
+    #[test]
+    fn the_usual_version_is_the_commonest_or_else_the_leaders() {
+        let node = |version: &str| Node { engine_version: version.into(), ..Node::default() };
+        let seat = Some(Seat { is_leader: true, is_reachable: true, address: String::new() });
+        let nodes = [Node { seat, ..node("27") }, node("28"), node("28")];
+        assert_eq!(usual_version(&nodes).unwrap(), "28");
+        assert_eq!(usual_version(&nodes[..2]).unwrap(), "27");
+    }
+}
