@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rustix::fs::{XattrFlags, getxattr, setxattr};
 use rustix::process::Signal;
 use swarmctl_lab::{Lab, wait_until};
 
@@ -41,6 +42,13 @@ fn content(lab: &Lab, host: &str) -> String {
     )
 }
 
+/// The file `rows` as this machine sees it, since the hosts have no tool for attributes.
+fn rows_path(lab: &Lab, host: &str) -> String {
+    let inspect = ["inspect", "-f", "{{.State.Pid}}", &lab.container(host)];
+    let pid = lab.command("docker").args(inspect).output().unwrap().stdout;
+    format!("/proc/{}/root{VOLUME}/rows", String::from_utf8_lossy(&pid).trim())
+}
+
 fn database_hosts(lab: &Lab) -> String {
     await_running(lab, "db");
     lab.exec("manager-1", "docker service ps db -f desired-state=running --format '{{.Node}}'")
@@ -68,6 +76,7 @@ fn a_retired_worker_leaves_its_volume_on_another_node_and_nothing_that_lets_it_b
     configure(&lab, &format!("nodes.worker-2.publish = true\n{ERASE}"));
     let (key, data) = (lab.host_key("worker-2"), content(&lab, "worker-2"));
     let token = lab.exec("manager-1", "docker swarm join-token -q worker");
+    setxattr(rows_path(&lab, "worker-2"), "user.note", b"kept", XattrFlags::CREATE).unwrap();
     swarmctl(&lab, "keys push --yes").exits(0);
     assert!(lab.secret().contains(&key));
 
@@ -86,6 +95,9 @@ fn a_retired_worker_leaves_its_volume_on_another_node_and_nothing_that_lets_it_b
         .says("server    destroyed");
     assert_eq!(database_hosts(&lab), "worker-1");
     assert_eq!(content(&lab, "worker-1"), data);
+    let mut note = [0; 4];
+    getxattr(rows_path(&lab, "worker-1"), "user.note", &mut note).unwrap();
+    assert_eq!(&note, b"kept");
     assert_gone(&lab, "worker-2");
     assert!(!lab.secret().contains(&key) && lab.ssh_login("manager-1", &lab.secret()));
     swarmctl(&lab, "history").exits(0).says("retire worker-2");
@@ -247,4 +259,38 @@ fn a_successor_takes_over_a_manager_and_its_edge_label_after_a_pause_for_dns() {
     assert!(!lab.secret().contains(&old_key));
     assert!(stayers.iter().all(|host| lab.ssh_login(host, &lab.secret())));
     swarmctl(&lab, "replace manager-2 --dry-run").exits(0);
+}
+
+/// Makes a host's tools describe another machine, and keeps it from the gossip port.
+const UNREADY: &str = r#"until [ -e /run/booted ]; do sleep 0.1; done
+    cd /usr/local/bin
+    printf '%s\n' '#!/bin/sh' 'echo 1000000000' >date
+    printf '%s\n' '#!/bin/sh' 'echo; echo disk 9 8 1' >df
+    printf '%s\n' '#!/bin/sh' 'case $* in *.Architecture*) echo riscv64 ;;' \
+      '*.ServerVersion*) echo 19.03.15 ;; *) exec /usr/bin/docker "$@" ;; esac' >docker
+    chmod +x date df docker
+    echo 'table inet wall { chain out { type filter hook output priority 0; tcp dport 7946 drop; }; }' | nft -f -"#;
+
+#[test]
+#[ignore = "slow"]
+fn an_unready_successor_is_told_every_failure_and_the_old_node_keeps_its_work() {
+    let lab = Lab::start();
+    lab.declare("worker-3");
+    lab.terraform(&["apply", "-auto-approve"]);
+    lab.exec("worker-3", UNREADY);
+    start_database(&lab, 1, "");
+    let data = content(&lab, "worker-2");
+    let refused = swarmctl(&lab, "replace worker-2 --with worker-3 --yes").exits(1);
+    ["architecture", "engine", "clock", "disk", "ports"]
+        .iter()
+        .fold(refused, |ran, check| ran.says(&format!("--accept-unready {check}")))
+        .says("it is riscv64")
+        .says("port 7946/tcp");
+    assert!(!hostnames(&lab).contains(&"worker-3".into()));
+    assert_eq!(database_hosts(&lab), "worker-2");
+
+    lab.exec("worker-3", "cd /usr/local/bin; rm df docker; nft delete table inet wall");
+    swarmctl(&lab, "resume --accept-unready clock --yes").exits(0).says("Retired worker-2");
+    assert_eq!(database_hosts(&lab), "worker-3");
+    assert_eq!(content(&lab, "worker-3"), data);
 }
