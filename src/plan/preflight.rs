@@ -124,7 +124,14 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
         let is_dead = target.job.ends_server() && context.overrides().dead.contains(&target.node);
         let mut proposal = Proposal { is_dead, ..target.as_asked() };
         if target.job.runs_terraform() {
-            assessment.judge("plan-guard", judge_plan(context, &mut proposal)?);
+            let mut problems = judge_plan(context, &mut proposal)?;
+            // Outputs can fail a targeted plan while a successor is declared and not yet made.
+            // The plan is judged again before its job begins.
+            let is_unmade = |add: &Proposal| add.job == Job::Add && !add.changes.is_empty();
+            if assessment.proposals.iter().any(is_unmade) {
+                problems.retain(|problem| problem.cause != Cause::Terraform);
+            }
+            assessment.judge("plan-guard", problems);
         }
         assessment.proposals.push(proposal);
     }
