@@ -33,7 +33,7 @@ pub fn check(context: Context) -> Phase {
         Job::Add if work.is_admitted => {
             too_late(format!("{name} has been admitted"), "swarmctl resume")
         }
-        Job::Promote | Job::Demote if work.published_at.is_some() => {
+        Job::Promote | Job::Demote if work.may_have_published => {
             too_late(format!("{name} has its new role"), "swarmctl resume")
         }
         job if job.ends_server() => check_old_server(context, work),

@@ -168,6 +168,7 @@ impl Action {
             (Self::PowerOn { node } | Self::RestartDocker { node }, ..) => {
                 restarts.push(Restart { node: node.clone(), at: now, has_failed: false })
             }
+            (Self::Publish { .. }, Some(work), ..) => work.may_have_published = true,
             (Self::Leave(_) | Self::Remove(_), Some(work), ..) => work.has_left = true,
             (Self::Respread { service, count, .. }, Some(work), ..) => {
                 work.restarted.extend([(service.clone(), *count)])

@@ -146,6 +146,8 @@ pub struct Replacement {
     pub new_fingerprint: Option<String>,
     pub new_node_id: Option<NodeId>,
     pub is_admitted: bool,
+    /// From here on the secret may have changed.
+    pub may_have_published: bool,
     pub published_at: Option<Timestamp>,
     pub is_distributed: bool,
     /// The newest verification run before our dispatch. Once set, the dispatch may have been sent.
