@@ -48,7 +48,10 @@ pub fn assess(
     assessment: &mut Assessment,
 ) -> Phase {
     if !proposal.is_worker {
-        (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
+        // Among an even number it adds nothing, and its demotion would lower the tolerance.
+        if others(view, node).is_multiple_of(2) || proposal.job == Job::Rebuild {
+            (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
+        }
         assessment.judge("managers", size_up(view, node, proposal));
     }
     if let Ok(workloads) = view.workloads()? {
@@ -75,10 +78,14 @@ pub fn sole_manager(name: &str) -> Problem {
     )
 }
 
+fn others(view: &View, node: &Node) -> usize {
+    view.raft.members.iter().filter(|member| member.node.id != node.id).count()
+}
+
 /// Works out the tolerance while `node` is away, and refuses what would pass through one manager.
 fn size_up(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem> {
     let stand_ins = usize::from(proposal.stand_in.is_some());
-    let others = view.raft.members.iter().filter(|member| member.node.id != node.id).count();
+    let others = others(view, node);
     let live = view.raft.live().filter(|other| other.id != node.id).count();
     proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub((others + stand_ins) / 2 + 1);
     if others + stand_ins == 0 {
