@@ -44,10 +44,11 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
 
 /// Only what the operator has deleted from Terraform is destroyed, or the next apply would make it again.
 fn destroy(view: &View, work: &Replacement) -> Phase {
-    if work.is_applied {
+    let name = work.node();
+    // The config has followed a run whose last ledger write was lost.
+    if work.is_applied || !view.config.nodes.contains_key(name) {
         return Ok(());
     }
-    let name = work.node();
     provision::refuse_if_in_raft(view, name)?;
     let plan = view.plan(name, Owed::NOTHING, None)??;
     refuse_if_any(guard::inspect_removal(name, view.config.node(name)?, &plan.changes))?;
