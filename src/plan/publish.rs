@@ -80,8 +80,11 @@ pub fn touches_secret(config: &Config, proposal: &Proposal) -> bool {
 }
 
 fn push(view: &View, is_first_try: bool) -> Action {
-    let begun =
-        view.operation.done.iter().chain(&view.operation.current).map(|work| &work.approved);
+    // The config has yet to follow a parked operation, which does not push a second time.
+    let parked = view.parked.iter().flat_map(|other| other.done.iter().chain(&other.current));
+    let pushed = parked.filter(|work| work.may_have_published && !work.is_undone);
+    let begun = pushed.chain(&view.operation.done).chain(&view.operation.current);
+    let begun = begun.map(|work| &work.approved);
     Action::Publish { is_first_try, nodes: published(view.config, begun) }
 }
 
