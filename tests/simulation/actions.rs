@@ -3,13 +3,14 @@
 use super::checker::Actor;
 use super::model::{Model, uphold};
 use super::process::{Process, problem, reach_github, reach_leader, unreliably};
-use super::sight::number;
-use super::truth::{Deed, WORKER};
+use super::sight::{PIN, number};
+use super::truth::Deed;
 use crate::cluster::Availability;
 use crate::plan::Action;
+use crate::plan::jobs::is_signature;
 use crate::problem::{Cause, Fault};
 
-pub const KINDS: [&str; 14] = [
+pub const KINDS: [&str; 21] = [
     "power off",
     "keep off",
     "restore spec",
@@ -24,6 +25,13 @@ pub const KINDS: [&str; 14] = [
     "restore",
     "publish",
     "dispatch",
+    "sign",
+    "stop service",
+    "move data",
+    "start service",
+    "roll",
+    "rotate tokens",
+    "erase",
 ];
 
 fn kind(action: &Action) -> &'static str {
@@ -42,6 +50,13 @@ fn kind(action: &Action) -> &'static str {
         Action::Restore { .. } => 11,
         Action::Publish { .. } | Action::Distribute { .. } => 12,
         Action::Dispatch { .. } => 13,
+        Action::Sign { .. } => 14,
+        Action::Reshape { shape, .. } if shape.replicas == 0 => 15,
+        Action::MoveData { .. } => 16,
+        Action::Reshape { .. } => 17,
+        Action::Respread { .. } => 18,
+        Action::RotateJoinTokens => 19,
+        Action::Erase { .. } => 20,
         other => unreachable!("{other:?} is not simulated"),
     }]
 }
@@ -79,7 +94,11 @@ impl Process<'_> {
             Action::PowerOff { node } => {
                 self.submit(model, Deed::Silence(node));
                 model.swarm.kill(node, None);
-                model.swarm.hosts.entry(node.clone()).and_modify(|host| host.is_off = true);
+                model
+                    .swarm
+                    .hosts
+                    .entry(node.clone())
+                    .and_modify(|host| (host.is_off, host.was_fenced) = (true, true));
             }
             Action::Leave(node) => {
                 self.reach(model, &node.name)?;
@@ -89,13 +108,32 @@ impl Process<'_> {
             Action::Join { node, via } => {
                 self.reach(model, via).and(self.reach(model, node)).and(reach_leader(model))?;
                 self.submit(model, Deed::Trust(node));
-                model.swarm.join(node);
+                model.swarm.join(node, true);
             }
-            Action::Distribute { .. } => self.submit(model, Deed::Publish(&self.pins)),
-            Action::Publish { .. } => {
+            Action::MoveData { from, to, .. } => {
+                self.reach(model, from).and(self.reach(model, to))?;
+                let archive = model.swarm.hosts[from].data;
+                self.submit(model, Deed::Overwrite(to));
+                model.swarm.hosts.get_mut(to).unwrap().data = Some(0);
+                self.crash_point(model, "crash during", "move data");
+                model.pass(1000);
+                model.swarm.hosts.get_mut(to).unwrap().data = archive;
+            }
+            Action::Erase { node } => {
+                self.reach(model, node)?;
+                self.submit(model, Deed::Erase(node));
+                let host = model.swarm.hosts.get_mut(node).unwrap();
+                (host.data, host.is_erased) = (None, true);
+            }
+            Action::Distribute { without } => {
+                let mut pins = self.pins.clone();
+                pins.retain(|name, _| Some(name) != without.as_ref());
+                self.submit(model, Deed::Publish(&pins));
+            }
+            Action::Publish { nodes, .. } => {
                 reach_github(model)?;
                 let mut pins = self.pins.clone();
-                pins.remove(WORKER);
+                pins.retain(|name, _| nodes.contains(name));
                 self.submit(model, Deed::Publish(&pins));
                 model.swarm.secret = pins;
             }
@@ -118,12 +156,30 @@ impl Process<'_> {
                 model.swarm.kept_off.remove(&number(&node.id));
                 model.swarm.kept_off.extend(is_kept_off.then(|| number(&node.id)));
             }
-            Action::Drain(node) => model.swarm.listed(number(&node.id))?.is_drained = true,
+            Action::Drain(node) => {
+                self.submit(model, Deed::Drain(&node.name));
+                model.swarm.listed(number(&node.id))?.is_drained = true;
+            }
+            Action::Sign { node, labels } => {
+                model.swarm.listed(number(&node.id))?.labels.extend(labels.clone());
+            }
+            Action::Reshape { shape, .. } => {
+                let database = model.swarm.database.as_mut().unwrap();
+                let pins = shape.constraints.iter().map(|text| text.strip_prefix(PIN).unwrap());
+                (database.replicas, database.pins) =
+                    (shape.replicas, pins.map(Into::into).collect());
+            }
+            Action::Respread { count, .. } => {
+                self.submit(model, Deed::Roll(*count));
+                model.swarm.roll_pool(*count);
+            }
+            Action::RotateJoinTokens => self.submit(model, Deed::RotateTokens),
             Action::Restore { node, labels, availability } => {
                 self.submit(model, Deed::Trust(&node.name));
                 let record = model.swarm.listed(number(&node.id))?;
                 record.labels.extend(labels.clone());
                 record.is_drained = *availability == Availability::Drain;
+                record.labels.retain(|key, _| record.is_drained || !is_signature(key));
             }
             Action::Promote(node) | Action::PromoteStandIn(node) => {
                 self.submit(model, Deed::Promote(number(&node.id)));

@@ -1,8 +1,10 @@
 //! The invariants, judged on the ground truth alone. Nothing here may use swarmctl's code.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::truth::{Deed, Record, Truth, WORKER, labels_of};
+use super::errand::Errand;
+use super::setup::Setup;
+use super::truth::{Deed, NEWCOMER, Record, Truth};
 
 const MOST_CALLS: usize = 20_000;
 
@@ -24,6 +26,9 @@ pub struct Checker {
     pub may_grow_from_one: bool,
     rotations: BTreeSet<(String, String)>,
     dispatches: BTreeSet<(String, Option<u32>)>,
+    /// The nodes that were in the swarm when the join tokens last changed.
+    token_holders: Option<BTreeSet<String>>,
+    rolls: BTreeMap<String, u64>,
     calls: usize,
 }
 
@@ -48,9 +53,26 @@ fn contradicts(truth: &Truth, actor: &Actor, name: &str, key: Option<u32>) -> bo
     })
 }
 
+fn keeps_data(truth: &Truth, name: &str, deed: &Deed) -> Verdict {
+    let is_elsewhere = truth.hosts.keys().any(|other| other != name && truth.holds_data(other));
+    require(!truth.holds_data(name) || is_elsewhere, || format!("unmoved data lost: {deed:?}"))
+}
+
+/// What must hold at every moment.
+fn watch(truth: &Truth) -> Verdict {
+    require(truth.database.as_ref().is_none_or(|database| !database.is_corrupt), || {
+        "a service started without its data".into()
+    })?;
+    let is_idle = |node: &Record| node.is_drained && !node.wants_seat;
+    require(truth.has_newcomer_passed || truth.named(NEWCOMER).is_none_or(is_idle), || {
+        "work for a node before its readiness passed".into()
+    })
+}
+
 impl Checker {
-    pub fn call(&mut self) -> Verdict {
+    pub fn call(&mut self, truth: &Truth) -> Verdict {
         self.calls += 1;
+        watch(truth)?;
         require(self.calls < MOST_CALLS, || "the run does not end".into())
     }
 
@@ -96,9 +118,28 @@ impl Checker {
             Deed::Remove(id) => require(seats.iter().all(|seat| seat.id != id), || {
                 format!("still in Raft: {deed:?}")
             }),
-            Deed::Destroy(name) => require(seats.iter().all(|seat| seat.name != name), || {
-                format!("still in Raft: {deed:?}")
+            Deed::Destroy(name) | Deed::Erase(name) => {
+                require(seats.iter().all(|seat| seat.name != name), || {
+                    format!("still in Raft: {deed:?}")
+                })?;
+                keeps_data(truth, name, deed)
+            }
+            Deed::Overwrite(name) => keeps_data(truth, name, deed),
+            Deed::Drain(name) => require(truth.dns.as_deref() != Some(name), || {
+                format!("DNS still points at it: {deed:?}")
             }),
+            Deed::RotateTokens => {
+                let members = truth.records.iter().filter(|node| !node.is_removed);
+                self.token_holders = Some(members.map(|node| node.name.clone()).collect());
+                Ok(())
+            }
+            Deed::Roll(count) => {
+                let first = *self.rolls.entry(actor.operation.clone()).or_insert(count);
+                require(count == first, || "a service was rolled twice".into())?;
+                require(truth.named(&actor.target).is_some_and(|node| !node.is_drained), || {
+                    "a service was rolled onto a drained node".into()
+                })
+            }
             Deed::Silence(name) => {
                 let host = truth.hosts.get(name).filter(|host| host.died_at.is_none());
                 let silenced = host.and_then(|host| host.node);
@@ -134,22 +175,70 @@ impl Checker {
         self.rotations.iter().any(|(_, rotated)| rotated == name)
     }
 
-    /// Call once no operation is left and the cluster has settled.
-    pub fn end(&self, truth: &Truth) -> Verdict {
+    /// Call once no operation is left and the cluster has settled. `managers` are those of the
+    /// config, which has followed the jobs.
+    pub fn end(
+        &self,
+        truth: &Truth,
+        setup: &Setup,
+        managers: &[&String],
+        is_done: bool,
+    ) -> Verdict {
+        watch(truth)?;
         require(truth.kept_off.is_empty(), || "a service keeps our constraint".into())?;
+        require(truth.database.as_ref().is_none_or(|it| it.replicas == 1), || {
+            "a service is left stopped".into()
+        })?;
+        let (errand, target) = (setup.errand, &setup.targets[0]);
+        let (mut published, mut secret) = (BTreeMap::new(), truth.secret.clone());
         for (name, resources) in &truth.state {
             let listed = |node: &&Record| !node.is_removed && node.name == *name;
-            let [node] = truth.records.iter().filter(listed).collect::<Vec<_>>()[..] else {
-                return Err(format!("{name} is not listed exactly once"));
-            };
-            let is_manager = name != WORKER;
-            require(node.wants_seat == is_manager, || format!("{name} has the wrong role"))?;
-            require(!node.is_drained, || format!("{name} is left drained"))?;
-            require(node.labels == labels_of(name), || format!("{name} has lost its labels"))?;
-            require(!is_manager || truth.secret.get(name) == resources.key.as_ref(), || {
-                format!("the secret lacks the key of {name}")
-            })?;
+            match truth.records.iter().filter(listed).collect::<Vec<_>>()[..] {
+                [] if errand.retires() && name == target => self.retired(truth, setup, name)?,
+                // It is turned away, but the config still asks for its key.
+                [] if name == NEWCOMER && !is_done => drop(secret.remove(name)),
+                [node] => {
+                    let is_manager = managers.contains(&name);
+                    require(node.wants_seat == is_manager, || {
+                        format!("{name} has the wrong role")
+                    })?;
+                    let stays_drained = if is_done { Errand::Drain } else { Errand::Activate };
+                    settled(setup, node, name == target && errand == stays_drained)?;
+                    published.extend(
+                        resources.key.filter(|_| is_manager).map(|key| (name.clone(), key)),
+                    );
+                }
+                _ => return Err(format!("{name} is not listed exactly once")),
+            }
         }
-        Ok(())
+        require(secret == published, || format!("the secret holds {secret:?}, not {published:?}"))?;
+        let was_manager = usize::from(setup.is_target_manager());
+        let asked = match errand {
+            Errand::Managers(count) => count,
+            Errand::Add => setup.managers + was_manager,
+            Errand::Retire => setup.managers - was_manager,
+            _ => setup.managers,
+        };
+        let count = truth.records.iter().filter(|node| node.wants_seat).count();
+        require(!is_done || count == asked, || format!("{count} managers are left, not {asked}"))
     }
+
+    fn retired(&self, truth: &Truth, setup: &Setup, name: &str) -> Verdict {
+        require(self.token_holders.as_ref().is_some_and(|names| !names.contains(name)), || {
+            format!("the join tokens were not rotated after {name} left")
+        })?;
+        let host = truth.hosts.get(name);
+        require(!setup.is_undeclared || host.is_none(), || format!("{name} is not destroyed"))?;
+        require(host.is_none_or(|host| host.is_erased || host.was_fenced), || {
+            format!("{name} is neither erased nor fenced")
+        })
+    }
+}
+
+fn settled(setup: &Setup, node: &Record, is_drained: bool) -> Verdict {
+    let name = &node.name;
+    require(node.is_drained == is_drained, || format!("{name} has the wrong availability"))?;
+    let mut labels = node.labels.clone();
+    labels.retain(|key, _| !(is_drained && key.starts_with("swarmctl.drain.")));
+    require(labels == setup.labels(name), || format!("{name} has the wrong labels"))
 }

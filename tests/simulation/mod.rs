@@ -2,10 +2,13 @@
 
 mod actions;
 mod checker;
+mod command_line;
+mod errand;
 mod model;
 mod operator;
 mod process;
 mod scenarios;
+mod services;
 mod setup;
 mod sight;
 mod swarm;
@@ -15,11 +18,12 @@ mod truth;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, thread};
 
+use errand::Errand;
 use model::Tally;
 use operator::Ending;
-use setup::Setup;
+use setup::{REPLACE_RUNS, Setup};
 
-const RUNS: u64 = 10_000;
+const RUNS: u64 = REPLACE_RUNS + 3000;
 
 /// Every thread stops at the first failure.
 fn sweep(next: &AtomicU64, end: u64) -> Result<Tally, String> {
@@ -32,14 +36,14 @@ fn sweep(next: &AtomicU64, end: u64) -> Result<Tally, String> {
         let setup = Setup::random(seed);
         let (ending, model) =
             operator::run(&setup).inspect_err(|_| next.store(end, Ordering::Relaxed))?;
-        let is_refusal_due = setup.managers == 1 && !setup.has_stand_in;
+        let is_refusal_due = setup.refusal_due().is_some() && !setup.is_target_dead;
         let ending = match ending {
             Ending::Completed if !is_refusal_due => "completed",
             Ending::Aborted if setup.aborts => "aborted",
             Ending::Refused => "refused",
             other => return Err(format!("seed {seed} ended as {other:?}")),
         };
-        for (what, count) in model.tally.into_iter().chain([(("ending", ending), 1)]) {
+        for (what, count) in model.tally.into_iter().chain([((setup.errand.name(), ending), 1)]) {
             *tally.entry(what).or_default() += count;
         }
     }
@@ -81,14 +85,30 @@ fn assert_not_vacuous(tally: &Tally) {
         "wrong key",
         "GitHub down",
     ];
+    let errands = [
+        Errand::Replace,
+        Errand::ReplaceWorker,
+        Errand::Drain,
+        Errand::Activate,
+        Errand::Add,
+        Errand::Retire,
+        Errand::Succeed,
+        Errand::Managers(3),
+    ];
     let expected = (calls().chain(terraform::STAGES).map(|call| ("crash before", call)))
         .chain(calls().map(|call| ("crash after", call)))
         .chain(faults.map(|fault| ("fault", fault)))
-        .chain(["completed", "aborted", "refused"].map(|ending| ("ending", ending)))
+        .chain(
+            errands.into_iter().flat_map(|it| ["completed", "aborted"].map(|end| (it.name(), end))),
+        )
+        .chain([Errand::Replace, Errand::Drain, Errand::Retire].map(|it| (it.name(), "refused")))
         .chain([
             ("rival", "of a live holder"),
             ("rival", "of a suspended holder"),
             ("lock", "taken over"),
+            ("crash during", "move data"),
+            ("operator", "moves DNS"),
+            ("operator", "mends the newcomer"),
             ("operator", "starts the run by hand"),
             ("operator", "repairs beside a parked operation"),
         ]);

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
-
-use fastrand::Rng;
+use std::rc::Rc;
 
 use super::checker::{Checker, Verdict};
 use super::setup::Setup;
 use super::swarm::Swarm;
+use crate::config::Config;
+use crate::plan::Operation;
 use crate::run::lock::Stored;
 
 /// The payloads that end a process from within a call.
@@ -20,6 +21,10 @@ pub type Tally = BTreeMap<(&'static str, &'static str), usize>;
 pub struct Model {
     /// Its faults are used up as they happen.
     pub setup: Setup,
+    /// swarmctl.toml, which both machines share.
+    pub config: Rc<Config>,
+    /// The record of a process that was killed before the config could follow it.
+    pub unfollowed: Vec<Operation>,
     pub swarm: Swarm,
     pub checker: Checker,
     pub stored: Stored,
@@ -45,14 +50,13 @@ pub fn uphold(verdict: Verdict) {
 
 impl Model {
     pub fn new(setup: Setup) -> Self {
-        let rng = Rng::with_seed(setup.seed);
-        let mut swarm = Swarm::new(&setup.manager_names(), rng, setup.delay.clone());
-        swarm.hangs = setup.hangs;
         let mut checker = Checker::default();
         checker.may_grow_from_one = setup.managers == 1;
         Self {
+            config: setup.config().into(),
+            unfollowed: Vec::new(),
+            swarm: Swarm::new(&setup),
             setup,
-            swarm,
             checker,
             stored: Stored::default(),
             stored_before: Stored::default(),
@@ -99,16 +103,25 @@ impl Model {
     }
 
     pub fn call(&mut self) {
-        uphold(self.checker.call());
+        uphold(self.checker.call(&self.swarm));
         self.calls += 1;
         if self.setup.deaths.contains(&self.calls) {
-            let names: Vec<_> = self.swarm.hosts.keys().cloned().collect();
-            let name = self.swarm.rng.choice(names).unwrap();
-            let returns_after = self.one_in(2).then(|| self.swarm.rng.i64(3000..40_000));
-            self.swarm.kill(&name, returns_after);
-            self.count("fault", "death");
-            self.note(format!("{name} dies; returns after {returns_after:?}"));
+            self.strike(false);
         }
+    }
+
+    /// Kills a host, for a while or for good.
+    pub fn strike(&mut self, prefers_target: bool) {
+        // Swarm itself would restart an unpinned service without its data.
+        let is_pinned = self.swarm.database.as_ref().is_none_or(|it| !it.pins.is_empty());
+        let may_die = |name: &&String| is_pinned || !self.swarm.holds_data(name);
+        let names: Vec<_> = self.swarm.hosts.keys().filter(may_die).cloned().collect();
+        let target = names.iter().find(|name| prefers_target && **name == self.setup.targets[0]);
+        let name = target.or_else(|| self.swarm.rng.choice(&names)).unwrap();
+        let returns_after = self.one_in(2).then(|| self.swarm.rng.i64(3000..40_000));
+        self.swarm.kill(name, returns_after);
+        self.count("fault", "death");
+        self.note(format!("{name} dies; returns after {returns_after:?}"));
     }
 
     pub fn start_run(&mut self) {

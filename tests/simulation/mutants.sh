@@ -43,3 +43,7 @@ mutate 'the rotated-key rule' 'rotated twice' plan/guard.rs \
   'machine.key_id.is_none() || machine.key_id == outgoing.key_id' 'true'
 mutate 'the dispatch marker' 'dispatched twice' run/drive.rs \
   'Err(fault) if !fault.may_have_happened => action.retract(&mut self.operation)' 'Err(_) => action.retract(&mut self.operation)'
+mutate 'the readiness checks after the join' 'work for a node before' plan/admit.rs \
+  'require_ready(view, work, true)?;' ''
+mutate 'the wait for the writer to stop' 'a service started without its data' plan/relocate.rs \
+  'ids.contains(&task.service_id) && task.occupies(&node.id)' 'false'

@@ -3,14 +3,18 @@
 use std::cell::RefCell;
 use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::rc::Rc;
 
+use super::command_line::{Line, follow_jobs};
+use super::errand::{self, Errand};
 use super::model::{Crash, Model, Violation, uphold};
 use super::process::Process;
 use super::setup::Setup;
-use crate::plan::{Goal, Job, Overrides, Proposal};
-use crate::problem::{Cause, Problem};
+use super::truth::NEWCOMER;
+use crate::plan::Overrides;
+use crate::problem::Problem;
 use crate::run::lock::Holder;
-use crate::run::{Aim, Request, execute};
+use crate::run::{Request, execute};
 
 const MOST_COMMANDS: usize = 30;
 /// After so many commands, the operator repairs the network and brings back what has died.
@@ -26,24 +30,18 @@ pub enum Ending {
 /// Runs a command line, less the program's name. `None` means that the process was killed.
 pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     let mut model = cell.borrow_mut();
+    let words = Line::new(line);
+    let aim = match words.aim(&model.config) {
+        Ok(aim) => aim,
+        Err(problem) => return Some(vec![problem]),
+    };
     model.last_pid += 1;
-    let (pid, config) = (model.last_pid, model.setup.config());
+    let (pid, config) = (model.last_pid, model.config.clone());
     let machine = format!("machine {}", model.swarm.rng.u8(..2));
     model.running.push(pid);
     model.note(format!("$ swarmctl {line} (process {pid} on {machine})"));
-    let words: Vec<_> = line.split(' ').map(str::to_owned).collect();
-    let has = |flag: &str| words.iter().any(|word| word == flag);
-    let dead = words.windows(2).filter(|pair| pair[0] == "--dead").map(|pair| pair[1].clone());
-    let operands = words[1..].iter().take_while(|word| !word.starts_with("--"));
     let request = Request {
-        aim: match words[0].as_str() {
-            "replace" => Aim::Nodes(
-                Goal::Replace,
-                operands.map(|name| Proposal::new(Job::Replace, name, false)).collect(),
-            ),
-            "abort" => Aim::Abort,
-            _ => Aim::Resume,
-        },
+        aim,
         id: pid.to_string(),
         holder: Holder {
             machine: machine.clone(),
@@ -53,17 +51,15 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
         },
         reason: None,
         overrides: Overrides {
-            dead: dead.collect(),
-            no_stand_in: has("--no-stand-in"),
             grow_from_one: model.checker.may_grow_from_one,
-            ..Overrides::default()
+            ..words.overrides()
         },
-        rebuild: has("--rebuild"),
+        rebuild: words.has("--rebuild"),
         is_dry_run: false,
     };
     drop(model);
     let mut process = Process::new(cell, pid, machine);
-    let ended = catch_unwind(AssertUnwindSafe(|| execute(&mut process, config, &request)));
+    let ended = catch_unwind(AssertUnwindSafe(|| execute(&mut process, &config, &request)));
     let mut model = cell.borrow_mut();
     model.running.retain(|other| *other != pid);
     model.keepers.retain(|other| *other != pid);
@@ -72,16 +68,39 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
             for Problem { message, hint, .. } in &outcome.problems {
                 model.note(format!("error: {message}; hint: {hint}"));
             }
+            if let Some(operation) = &outcome.operation {
+                follow_jobs(Rc::make_mut(&mut model.config), operation);
+            }
             Some(outcome.problems)
         }
-        Err(payload) if payload.is::<Crash>() => None,
+        Err(payload) if payload.is::<Crash>() => {
+            model.unfollowed.extend(process.finished);
+            None
+        }
         Err(payload) => resume_unwind(payload),
     }
 }
 
 pub fn intrude(cell: &RefCell<Model>) {
-    let line = if cell.borrow_mut().one_in(2) { "resume" } else { "replace m1" };
-    command(cell, line);
+    let mut model = cell.borrow_mut();
+    let own = match model.setup.errand {
+        Errand::Replace => Some("replace m1".into()),
+        _ => owed(&model),
+    };
+    let line = own.filter(|_| !model.one_in(2)).unwrap_or("resume".into());
+    drop(model);
+    command(cell, &line);
+}
+
+fn owed(model: &Model) -> Option<String> {
+    errand::owed(&model.setup, &model.swarm, |name| model.checker.has_rotated(name))
+}
+
+/// A kill between the last ledger write and the config's update leaves that to the operator.
+fn mend_config(model: &mut Model) {
+    for operation in std::mem::take(&mut model.unfollowed) {
+        follow_jobs(Rc::make_mut(&mut model.config), &operation);
+    }
 }
 
 fn bring_back_hosts(model: &mut Model) {
@@ -98,7 +117,26 @@ fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
         model.count("operator", "starts the run by hand");
         model.start_run();
     }
+    if problem.hint.contains("--accept-unready") {
+        model.count("operator", "mends the newcomer");
+        model.setup.flaw = None;
+    }
+    model.checker.may_grow_from_one |= problem.hint.contains("--grow-from-one");
+    if let Some(name) = Line::new(&problem.hint).values("--dns-moved").next() {
+        if model.swarm.dns.as_ref() == Some(&name) {
+            let is_serving = model.swarm.named(NEWCOMER).is_some_and(|node| !node.is_drained);
+            uphold(is_serving.then_some(()).ok_or("DNS has nowhere to point yet".into()));
+            model.count("operator", "moves DNS");
+            model.swarm.dns = Some(NEWCOMER.into());
+        }
+        return Some(format!("resume --dns-moved {name}"));
+    }
     let (_, line) = problem.hint.rsplit_once(": swarmctl ")?;
+    // Nobody gives up a disk with data on it while the host can be brought back.
+    if Line::new(line).values("--dead").any(|name| model.swarm.holds_data(&name)) {
+        bring_back_hosts(model);
+        return None;
+    }
     if line.starts_with("replace") && !model.stored.ledger.operations.is_empty() {
         model.count("operator", "repairs beside a parked operation");
     }
@@ -115,11 +153,14 @@ fn operate(cell: &RefCell<Model>) -> Ending {
     let (mut hinted, mut has_aborted) = (None, false);
     for turn in 0..MOST_COMMANDS {
         let mut model = cell.borrow_mut();
-        let owed: Vec<_> =
-            setup.targets.iter().filter(|name| !model.checker.has_rotated(name)).cloned().collect();
         let is_idle = model.holder().is_none() && model.stored.ledger.operations.is_empty();
-        if is_idle && (owed.is_empty() || has_aborted) {
-            return if owed.is_empty() { Ending::Completed } else { Ending::Aborted };
+        if is_idle {
+            mend_config(&mut model);
+            match owed(&model) {
+                None => return Ending::Completed,
+                Some(_) if has_aborted => return Ending::Aborted,
+                Some(_) => {}
+            }
         }
         if turn > 0 {
             let is_out_of_patience = turn >= PATIENCE && turn % 4 == 0;
@@ -136,19 +177,13 @@ fn operate(cell: &RefCell<Model>) -> Ending {
             "abort".to_owned()
         } else if let Some(line) = hinted.take() {
             line
-        } else if !is_idle {
-            "resume".to_owned()
-        } else if owed.len() == 1 && model.swarm.host_up(&owed[0]).is_none() {
-            format!("replace {0} --dead {0}", owed[0])
         } else {
-            format!("replace {}", owed.join(" "))
+            owed(&model).filter(|_| is_idle).unwrap_or("resume".into())
         };
         drop(model);
         let problems = command(cell, &line).unwrap_or_default();
-        let is_sole = |problem: &Problem| {
-            problem.cause == Cause::Membership && problem.message.contains("the only manager")
-        };
-        if setup.managers == 1 && !setup.has_stand_in && problems.iter().any(is_sole) {
+        let is_said = |words| problems.iter().any(|problem| problem.message.contains(words));
+        if setup.refusal_due().is_some_and(is_said) {
             return Ending::Refused;
         }
         hinted = problems.iter().find_map(|problem| follow(&mut cell.borrow_mut(), problem));
@@ -183,7 +218,8 @@ pub fn run(setup: &Setup) -> Result<(Ending, Model), String> {
         let ending = operate(cell);
         let model = &mut *cell.borrow_mut();
         model.pass(10_000);
-        uphold(model.checker.end(&model.swarm));
+        let managers: Vec<_> = model.config.managers().collect();
+        uphold(model.checker.end(&model.swarm, setup, &managers, ending == Ending::Completed));
         ending
     })
 }

@@ -3,14 +3,20 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
+use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::model::{Crash, Model, uphold};
+use super::setup::Flaw;
 use super::terraform::SavedPlan;
+use super::truth::NEWCOMER;
 use super::{operator, sight};
 use crate::cluster::{Node, Snapshot};
-use crate::plan::{Action, Finding, Inquiry, Operation, PowerState, Run};
+use crate::config::Config;
+use crate::plan::{
+    Action, Fact, Finding, Inquiry, LocalItem, LocalKind, Operation, PowerState, Run,
+};
 use crate::problem::{Cause, Fault, Problem};
 use crate::run::lock::{Holder, Store, Stored};
 use crate::run::{Event, World};
@@ -21,11 +27,14 @@ const STALEST_LIST: i64 = 1500;
 
 pub struct Process<'a> {
     pub model: &'a RefCell<Model>,
+    pub config: Rc<Config>,
     pub pid: u32,
     pub machine: String,
     pub pins: BTreeMap<String, u32>,
     pub plans: BTreeMap<String, SavedPlan>,
     pub looked_at: i64,
+    /// Its record, as last reported with a finished job.
+    pub finished: Option<Operation>,
     last_list: Vec<Node>,
     snapshots: usize,
     is_interrupted: Cell<bool>,
@@ -39,11 +48,13 @@ impl<'a> Process<'a> {
     pub fn new(model: &'a RefCell<Model>, pid: u32, machine: String) -> Self {
         Self {
             model,
+            config: model.borrow().config.clone(),
             pid,
             machine,
             pins: BTreeMap::new(),
             plans: BTreeMap::new(),
             looked_at: i64::MIN / 2,
+            finished: None,
             last_list: Vec::new(),
             snapshots: 0,
             is_interrupted: Cell::new(false),
@@ -62,6 +73,10 @@ impl<'a> Process<'a> {
             return self.is_interrupted.set(true);
         }
         model.count(when, what);
+        if std::mem::take(&mut model.setup.has_death_in_crash) {
+            let prefers_target = model.one_in(2);
+            model.strike(prefers_target);
+        }
         resume_unwind(Box::new(Crash));
     }
 
@@ -187,15 +202,20 @@ impl World for Process<'_> {
         None
     }
 
-    fn observe(&mut self, _operation: &Operation) -> Snapshot {
+    fn observe(&mut self, operation: &Operation) -> Snapshot {
         self.meet_rival(false);
         let model = &mut *self.model.borrow_mut();
         model.call();
         model.pass(50);
         let list = sight::nodes(&model.swarm);
-        let config = model.setup.config();
+        let config = &self.config;
+        let matters = |name: &&String| {
+            config.nodes[*name].is_published()
+                || config.cluster.stand_ins.contains(name)
+                || operation.nodes().any(|node| node == *name)
+        };
         let mut hosts = BTreeMap::new();
-        for name in config.managers().chain(&config.cluster.stand_ins) {
+        for name in config.nodes.keys().filter(matters) {
             let is_stale = model.swarm.now - self.looked_at < STALEST_LIST
                 && model.is_noisy()
                 && self.last_list != list;
@@ -228,14 +248,34 @@ impl World for Process<'_> {
                 let machines = state().map(|(name, it)| (name.clone(), sight::machine(name, *it)));
                 Finding::Machines(machines.collect())
             }
-            Inquiry::Plan { node, owed, .. } => Finding::Plan(self.plan(model, node, *owed).into()),
+            Inquiry::Plan { node, owed, join_via } => {
+                Finding::Plan(self.plan(model, node, *owed, join_via.is_some()).into())
+            }
             Inquiry::Workloads => {
                 reach_leader(model)?;
                 Finding::Workloads(sight::workloads(&model.swarm))
             }
             Inquiry::LocalData(name) => {
                 self.reach(model, name)?;
-                Finding::LocalData(Vec::new())
+                let volume = |_| LocalItem {
+                    kind: LocalKind::Volume,
+                    name: sight::VOLUME.into(),
+                    users: vec![sight::DATABASE.into()],
+                };
+                Finding::LocalData(model.swarm.hosts[name].data.iter().map(volume).collect())
+            }
+            Inquiry::Taken { node, .. } => {
+                self.reach(model, node)?;
+                let copies = model.swarm.hosts[node].data.iter();
+                Finding::Names(copies.map(|_| sight::VOLUME.into()).collect())
+            }
+            Inquiry::Readiness { node, via, has_joined } => {
+                self.reach(model, node).and(self.reach(model, via))?;
+                let flaw = model.setup.flaw.filter(|flaw| *has_joined || *flaw == Flaw::Always);
+                model.swarm.has_newcomer_passed |=
+                    node == NEWCOMER && *has_joined && flaw.is_none();
+                let failure = |_| ("ports", problem(Cause::Docker, "a port is closed"));
+                Finding::Readiness(flaw.into_iter().map(failure).collect())
             }
             Inquiry::Power(name) => Finding::Power(match model.swarm.hosts.get(name) {
                 None => PowerState::Absent,
@@ -272,7 +312,10 @@ impl World for Process<'_> {
         Ok(())
     }
 
-    fn report(&mut self, _operation: &Operation, event: Event) {
+    fn report(&mut self, operation: &Operation, event: Event) {
+        if matches!(event, Event::Finished | Event::Recorded(Fact::Finished | Fact::Aborted)) {
+            self.finished = Some(operation.clone());
+        }
         let text = match event {
             Event::Failed(_, problem) => format!("failed: {}", problem.message),
             Event::Recorded(fact) => fact.to_string(),

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::swarm::Swarm;
-use super::truth::{Record, Resources};
+use super::truth::{self, Record, Resources};
 use crate::cluster::{
     Availability, Engine, HostKey, Machine, Mode, Node, NodeId, NodeState, Role, Seat, Service,
     Sight, SwarmState, Task, TaskState, Workloads,
@@ -11,6 +11,10 @@ use crate::cluster::{
 
 pub const CLUSTER: &str = "simulated";
 const SERVICE: &str = "web";
+pub const DATABASE: &str = "db";
+pub const VOLUME: &str = "db-data";
+pub const PIN: &str = "node.hostname==";
+const POOL: &str = "pool";
 const START: i64 = 1_800_000_000_000;
 
 pub fn timestamp(now: i64) -> Timestamp {
@@ -80,21 +84,44 @@ pub fn host(swarm: &Swarm, name: &str, pin: Option<&u32>, list: &[Node]) -> Sigh
 
 pub fn workloads(swarm: &Swarm) -> Workloads {
     let service = Service {
-        id: SERVICE.into(),
-        name: SERVICE.into(),
-        mode: Mode::Replicated(1),
         starts_first: true,
         constraints: swarm.kept_off.iter().map(|id| format!("node.id!={id}")).collect(),
-        ..Service::default()
+        ..replicated(SERVICE, 1)
     };
-    let tasks = swarm.tasks.iter().map(|task| Task {
-        service_id: SERVICE.into(),
+    let describe = |service: &str, task: &truth::Task| Task {
+        service_id: service.into(),
         node_id: Some(node_id(task.node)),
         state: if task.runs_at <= swarm.now { TaskState::Running } else { TaskState::Starting },
         is_wanted: task.stops_at.is_none(),
         ..Task::default()
-    });
-    Workloads { services: vec![service], tasks: tasks.collect() }
+    };
+    let mut tasks: Vec<_> = swarm.tasks.iter().map(|task| describe(SERVICE, task)).collect();
+    let mut services = vec![service];
+    if let Some(database) = &swarm.database {
+        tasks.extend(database.task.iter().map(|task| describe(DATABASE, task)));
+        services.push(Service {
+            mounts: vec![VOLUME.into()],
+            constraints: database.pins.iter().map(|name| format!("{PIN}{name}")).collect(),
+            ..replicated(DATABASE, database.replicas)
+        });
+    }
+    if let Some(pool) = &swarm.pool {
+        let task = truth::Task { node: pool.node, runs_at: 0, stops_at: None };
+        tasks.extend([describe(POOL, &task), describe(POOL, &task)]);
+        services.push(Service {
+            force_updates: pool.rolls,
+            update_parallelism: Some(1),
+            has_update_status: pool.rolls > 0 && pool.rolling.start <= swarm.now,
+            unfinished_update: pool.rolling.contains(&swarm.now).then(|| "updating".into()),
+            ..replicated(POOL, 2)
+        });
+    }
+    Workloads { services, tasks }
+}
+
+fn replicated(name: &str, replicas: usize) -> Service {
+    let mode = Mode::Replicated(replicas);
+    Service { id: name.into(), name: name.into(), mode, ..Service::default() }
 }
 
 pub fn machine(name: &str, resources: Resources) -> Machine {

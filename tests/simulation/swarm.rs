@@ -4,7 +4,9 @@ use std::ops::{Deref, DerefMut, RangeInclusive};
 
 use fastrand::Rng;
 
-use super::truth::{Host, Record, Resources, Task, Truth, WORKER, labels_of};
+use super::errand::Errand;
+use super::setup::Setup;
+use super::truth::{Database, Host, NEWCOMER, Pool, Record, Resources, STAND_IN, Task, Truth};
 
 pub struct Swarm {
     truth: Truth,
@@ -33,20 +35,21 @@ impl DerefMut for Swarm {
 }
 
 impl Swarm {
-    /// `m1` leads and runs the one task.
-    pub fn new(managers: &[String], rng: Rng, delay: RangeInclusive<i64>) -> Self {
-        let truth = Truth::default();
+    /// `m1` leads.
+    pub fn new(setup: &Setup) -> Self {
+        let (truth, rng, delay) =
+            (Truth::default(), Rng::with_seed(setup.seed), setup.delay.clone());
         let mut swarm =
-            Self { truth, rng, delay, hangs: 0, leadership_changes_at: None, last_id: 0 };
-        for name in managers.iter().cloned().chain([WORKER.to_owned()]) {
-            let (id, is_manager) = (swarm.new_id(), name != WORKER);
+            Self { truth, rng, delay, hangs: setup.hangs, leadership_changes_at: None, last_id: 0 };
+        for (name, is_manager) in setup.members() {
+            let id = swarm.new_id();
             let resources = Resources { key: Some(id), server: Some(id), is_tainted: false };
             swarm.state.insert(name.clone(), resources);
             swarm.secret.extend(is_manager.then(|| (name.clone(), id)));
             swarm.hosts.insert(name.clone(), Host { key: id, node: Some(id), ..Host::default() });
             swarm.records.push(Record {
                 id,
-                labels: labels_of(&name),
+                labels: setup.labels(&name),
                 name,
                 wants_seat: is_manager,
                 has_seat: is_manager,
@@ -54,8 +57,33 @@ impl Swarm {
             });
         }
         swarm.leader = Some(1);
-        swarm.tasks.push(Task { node: 1, runs_at: 0, stops_at: None });
+        swarm.stage(setup);
         swarm
+    }
+
+    /// Gives the errand something to do.
+    fn stage(&mut self, setup: &Setup) {
+        let target = &setup.targets[0];
+        let id = self.named(target).map_or(1, |node| node.id);
+        let task = |node| Task { node, runs_at: 0, stops_at: None };
+        let is_elsewhere = matches!(setup.errand, Errand::Replace | Errand::Activate);
+        self.tasks.push(task(if is_elsewhere { 1 } else { id }));
+        if setup.errand == Errand::Activate {
+            self.listed(id).unwrap().is_drained = true;
+            self.pool = self.named(STAND_IN).map(|node| Pool { node: node.id, ..Pool::default() });
+        }
+        if setup.errand.adds() {
+            self.state.insert(NEWCOMER.into(), Resources::default());
+        }
+        if setup.has_data {
+            let pins = setup.is_data_pinned.then(|| target.clone()).into_iter().collect();
+            let task = Some(task(id));
+            self.database =
+                Some(Database { replicas: 1, pins, task, writes: 1, is_corrupt: false });
+            self.hosts.get_mut(target).unwrap().data = Some(1);
+        }
+        self.undeclared = setup.is_undeclared.then(|| target.clone());
+        self.dns = setup.is_edge.then(|| target.clone());
     }
 
     pub fn new_id(&mut self) -> u32 {
@@ -65,10 +93,6 @@ impl Swarm {
 
     pub fn soon(&mut self) -> i64 {
         self.truth.now + self.rng.i64(self.delay.clone())
-    }
-
-    pub fn host_up(&self, name: &str) -> Option<&Host> {
-        self.hosts.get(name).filter(|host| host.died_at.is_none() && host.boots_at <= self.now)
     }
 
     pub fn is_alive(&self, node: &Record) -> bool {
@@ -110,9 +134,15 @@ impl Swarm {
         self.advance(1);
     }
 
-    pub fn join(&mut self, name: &str) {
+    pub fn join(&mut self, name: &str, is_drained: bool) {
         let (id, described_at) = (self.new_id(), self.soon());
-        self.records.push(Record { id, name: name.into(), described_at, ..Record::default() });
+        self.records.push(Record {
+            id,
+            name: name.into(),
+            described_at,
+            is_drained,
+            ..Record::default()
+        });
         let host = self.hosts.get_mut(name).unwrap();
         (host.node, host.joins_itself) = (Some(id), false);
     }
@@ -181,11 +211,12 @@ impl Swarm {
         if self.is_writable() {
             self.reconcile_roles();
             self.schedule();
+            self.schedule_database();
             let waiting = self.hosts.iter().find(|(_, host)| host.joins_itself);
             if let Some(name) = waiting.map(|(name, _)| name.clone())
                 && self.host_up(&name).is_some()
             {
-                self.join(&name);
+                self.join(&name, false);
             }
         }
     }

@@ -11,23 +11,39 @@ pub const STAGES: [&str; 4] = ["destroy server", "destroy key", "create key", "c
 
 pub struct SavedPlan {
     serial: u32,
-    renews_key: bool,
-    renews_server: bool,
+    /// Which of `STAGES` it has.
+    stages: [bool; 4],
+    has_join_token: bool,
 }
 
 impl Process<'_> {
-    pub fn plan(&mut self, model: &mut Model, name: &str, replace: Owed) -> TerraformPlan {
+    pub fn plan(
+        &mut self,
+        model: &mut Model,
+        name: &str,
+        replace: Owed,
+        has_join_token: bool,
+    ) -> TerraformPlan {
         model.pass(500);
         let now = model.swarm.state[name];
-        let renews_key = replace.key || now.key.is_none();
-        let renews_server = replace.server || renews_key || now.server.is_none() || now.is_tainted;
+        let is_declared = model.swarm.undeclared.as_deref() != Some(name);
+        let (mut key, mut server) = (now.key.is_some(), now.server.is_some());
+        if is_declared {
+            key = replace.key || !key;
+            server = replace.server || key || !server || now.is_tainted;
+        }
         let change = |(kind, _, id): (&str, bool, Option<u32>)| Change {
             address: format!("{kind}.{name}"),
-            action: if id.is_some() { Verb::Replace } else { Verb::Create },
+            action: match id {
+                _ if !is_declared => Verb::Delete,
+                Some(_) => Verb::Replace,
+                None => Verb::Create,
+            },
         };
-        let resources = [("key", renews_key, now.key), ("server", renews_server, now.server)];
+        let resources = [("key", key, now.key), ("server", server, now.server)];
         let serial = model.state_serial;
-        self.plans.insert(name.into(), SavedPlan { serial, renews_key, renews_server });
+        let stages = [server, key, key && is_declared, server && is_declared];
+        self.plans.insert(name.into(), SavedPlan { serial, stages, has_join_token });
         TerraformPlan {
             hash: serial.to_string(),
             changes: resources.into_iter().filter(|it| it.1).map(change).collect(),
@@ -56,8 +72,7 @@ impl Process<'_> {
             let fault = problem(Cause::Terraform, "the apply failed").permanent();
             Err(Fault { may_have_happened: true, ..fault })
         };
-        let is_planned = [plan.renews_server, plan.renews_key, plan.renews_key, plan.renews_server];
-        for stage in (0..STAGES.len()).filter(|stage| is_planned[*stage]) {
+        for stage in (0..STAGES.len()).filter(|stage| plan.stages[*stage]) {
             self.crash_point(model, "crash before", STAGES[stage]);
             if fails_at == Some(stage) {
                 return failure(model);
@@ -67,7 +82,7 @@ impl Process<'_> {
             model.pass(300);
         }
         if fails_at == Some(STAGES.len()) {
-            model.swarm.state.get_mut(name).unwrap().is_tainted = true;
+            model.swarm.state.get_mut(name).unwrap().is_tainted = plan.stages[3];
             return failure(model);
         }
         Ok(())
@@ -94,7 +109,8 @@ impl Process<'_> {
                     model.count("fault", "wrong key");
                     key = model.swarm.new_id();
                 }
-                let (boots_at, joins_itself) = (model.swarm.soon(), !model.setup.joins_over_ssh);
+                let joins_itself = self.plans[name].has_join_token && !model.setup.joins_over_ssh;
+                let boots_at = model.swarm.soon();
                 let host = Host { key, boots_at, joins_itself, ..Host::default() };
                 model.swarm.hosts.insert(name.into(), host);
             }

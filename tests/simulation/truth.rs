@@ -1,8 +1,11 @@
 //! What is really so, whatever anyone has been told. Times are virtual milliseconds.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
-pub const WORKER: &str = "w1";
+pub const STAND_IN: &str = "w1";
+pub const NEWCOMER: &str = "n1";
+pub const EDGE_LABEL: &str = "edge";
 
 #[derive(Default)]
 pub struct Truth {
@@ -16,7 +19,49 @@ pub struct Truth {
     pub tasks: Vec<Task>,
     /// Terraform's state, by name.
     pub state: BTreeMap<String, Resources>,
+    /// What the operator has deleted from the Terraform files.
+    pub undeclared: Option<String>,
     pub secret: BTreeMap<String, u32>,
+    pub database: Option<Database>,
+    pub pool: Option<Pool>,
+    /// The node that DNS points at.
+    pub dns: Option<String>,
+    pub has_newcomer_passed: bool,
+}
+
+impl Truth {
+    pub fn host_up(&self, name: &str) -> Option<&Host> {
+        self.hosts.get(name).filter(|host| host.died_at.is_none() && host.boots_at <= self.now)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Record> {
+        self.records.iter().find(|node| !node.is_removed && node.name == name)
+    }
+
+    /// Whether it has the volume, with the latest write.
+    pub fn holds_data(&self, name: &str) -> bool {
+        let latest = self.database.as_ref().map(|database| database.writes);
+        latest.is_some() && self.hosts.get(name).is_some_and(|host| host.data == latest)
+    }
+}
+
+/// A service with a local volume, which it writes to for as long as it runs.
+pub struct Database {
+    pub replicas: usize,
+    /// Its `node.hostname==` constraints.
+    pub pins: Vec<String>,
+    pub task: Option<Task>,
+    pub writes: u32,
+    /// It has run on a volume that was empty, partial or out of date.
+    pub is_corrupt: bool,
+}
+
+/// A stateless service whose replicas crowd one node.
+#[derive(Default)]
+pub struct Pool {
+    pub node: u32,
+    pub rolls: u64,
+    pub rolling: Range<i64>,
 }
 
 #[derive(Default)]
@@ -30,6 +75,10 @@ pub struct Host {
     pub is_off: bool,
     pub joins_itself: bool,
     pub node: Option<u32>,
+    /// How many writes its copy of the volume has.
+    pub data: Option<u32>,
+    pub is_erased: bool,
+    pub was_fenced: bool,
 }
 
 /// A node in the Swarm's store.
@@ -71,6 +120,12 @@ pub enum Deed<'a> {
     /// A power-off or a leave.
     Silence(&'a str),
     Destroy(&'a str),
+    Erase(&'a str),
+    /// Its copy of the volume is written over.
+    Overwrite(&'a str),
+    Drain(&'a str),
+    RotateTokens,
+    Roll(u64),
     Rotate(&'a str),
     /// It is given the join token, or work.
     Trust(&'a str),
