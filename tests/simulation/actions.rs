@@ -10,6 +10,8 @@ use crate::plan::Action;
 use crate::plan::jobs::is_signature;
 use crate::problem::{Cause, Fault};
 
+/// So many of `KINDS`, from the first on, come up in a replacement.
+pub const KINDS_OF_REPLACE: usize = 14;
 pub const KINDS: [&str; 21] = [
     "power off",
     "keep off",

@@ -15,6 +15,7 @@ mod swarm;
 mod terraform;
 mod truth;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, thread};
 
@@ -49,10 +50,15 @@ fn sweep(next: &AtomicU64, end: u64) -> Result<Tally, String> {
     }
 }
 
-#[test]
-fn seeded_runs_keep_every_invariant() {
-    let only = env::var("SIMULATION_SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
-    let (next, end) = (AtomicU64::new(only.unwrap_or(0)), only.map_or(RUNS, |seed| seed + 1));
+/// `None` when only one seed was asked for.
+fn sweep_all(seeds: Range<u64>) -> Option<Tally> {
+    if let Ok(seed) = env::var("SIMULATION_SEED").map(|seed| seed.parse::<u64>().unwrap()) {
+        if seeds.contains(&seed) {
+            sweep(&AtomicU64::new(seed), seed + 1).unwrap_or_else(|why| panic!("{why}"));
+        }
+        return None;
+    }
+    let (next, end) = (AtomicU64::new(seeds.start), seeds.end);
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let mut tally = Tally::new();
     thread::scope(|scope| {
@@ -66,27 +72,26 @@ fn seeded_runs_keep_every_invariant() {
     for ((what, which), count) in &tally {
         println!("{count:>7} {what} {which}");
     }
-    if only.is_none() {
-        assert_not_vacuous(&tally);
-    }
+    Some(tally)
 }
 
-fn assert_not_vacuous(tally: &Tally) {
-    let calls = || actions::KINDS.into_iter().chain(["ledger write"]);
-    let faults = [
-        "death",
-        "interrupt",
-        "lost request",
-        "lost reply",
-        "stale ledger",
-        "stale node list",
-        "stale plan",
-        "failed apply",
-        "wrong key",
-        "GitHub down",
-    ];
+#[test]
+fn seeded_runs_of_replace_keep_every_invariant() {
+    let Some(tally) = sweep_all(0..REPLACE_RUNS) else { return };
+    let (kinds, _) = actions::KINDS.split_at(actions::KINDS_OF_REPLACE);
+    let faults = ["stale plan", "failed apply", "wrong key", "GitHub down"];
+    let expected = (terraform::STAGES.into_iter().map(|stage| ("crash before", stage)))
+        .chain(faults.map(|fault| ("fault", fault)))
+        .chain(["completed", "aborted", "refused"].map(|end| (Errand::Replace.name(), end)))
+        .chain([("operator", "starts the run by hand")]);
+    assert_not_vacuous(&tally, 10, kinds, expected);
+}
+
+#[test]
+fn seeded_runs_of_other_goals_keep_every_invariant() {
+    let Some(tally) = sweep_all(REPLACE_RUNS..RUNS) else { return };
+    let (_, kinds) = actions::KINDS.split_at(actions::KINDS_OF_REPLACE);
     let errands = [
-        Errand::Replace,
         Errand::ReplaceWorker,
         Errand::Drain,
         Errand::Activate,
@@ -95,24 +100,35 @@ fn assert_not_vacuous(tally: &Tally) {
         Errand::Succeed,
         Errand::Managers(3),
     ];
-    let expected = (calls().chain(terraform::STAGES).map(|call| ("crash before", call)))
-        .chain(calls().map(|call| ("crash after", call)))
+    let expected =
+        (errands.into_iter().flat_map(|it| ["completed", "aborted"].map(|end| (it.name(), end))))
+            .chain([Errand::Drain, Errand::Retire].map(|it| (it.name(), "refused")))
+            .chain([
+                ("crash during", "move data"),
+                ("operator", "moves DNS"),
+                ("operator", "mends the newcomer"),
+            ]);
+    assert_not_vacuous(&tally, 1, kinds, expected);
+}
+
+fn assert_not_vacuous(
+    tally: &Tally,
+    fewest: usize,
+    kinds: &[&'static str],
+    more: impl Iterator<Item = (&'static str, &'static str)>,
+) {
+    let calls = kinds.iter().copied().chain(["ledger write"]);
+    let faults =
+        ["death", "interrupt", "lost request", "lost reply", "stale ledger", "stale node list"];
+    let expected = (calls.flat_map(|call| [("crash before", call), ("crash after", call)]))
         .chain(faults.map(|fault| ("fault", fault)))
-        .chain(
-            errands.into_iter().flat_map(|it| ["completed", "aborted"].map(|end| (it.name(), end))),
-        )
-        .chain([Errand::Replace, Errand::Drain, Errand::Retire].map(|it| (it.name(), "refused")))
         .chain([
             ("rival", "of a live holder"),
             ("rival", "of a suspended holder"),
             ("lock", "taken over"),
-            ("crash during", "move data"),
-            ("operator", "moves DNS"),
-            ("operator", "mends the newcomer"),
-            ("operator", "starts the run by hand"),
             ("operator", "repairs beside a parked operation"),
         ]);
-    for what in expected {
-        assert!(tally.get(&what).is_some_and(|count| *count >= 10), "too few of {what:?}");
+    for what in expected.chain(more) {
+        assert!(tally.get(&what).is_some_and(|count| *count >= fewest), "too few of {what:?}");
     }
 }

@@ -23,7 +23,7 @@ mutate() {
     exit 1
   fi
   printf '%s\n' "${original/"$guard"/"$instead"}" >"$file"
-  cargo test --offline --workspace --bin mutant simulation::seeded >log 2>&1 || true
+  cargo test --offline --workspace --bin mutant "seeded_runs_of_$goals" >log 2>&1 || true
   printf '%s\n' "$original" >"$file"
   if ! grep -E "^seed [0-9]+: violation: $violation" log | sed "s/^/without $name: /"; then
     tail -n 30 log >&2
@@ -33,6 +33,7 @@ mutate() {
   fi
 }
 
+goals=replace
 mutate 'the promotion arithmetic' 'quorum lost if the newcomer fails' cluster/raft.rs \
   'self.live().count() >= majority(self.members.len() + 1)' 'true'
 mutate 'asking each host itself' 'quorum lost' cluster/raft.rs \
@@ -43,6 +44,8 @@ mutate 'the rotated-key rule' 'rotated twice' plan/guard.rs \
   'machine.key_id.is_none() || machine.key_id == outgoing.key_id' 'true'
 mutate 'the dispatch marker' 'dispatched twice' run/drive.rs \
   'Err(fault) if !fault.may_have_happened => action.retract(&mut self.operation)' 'Err(_) => action.retract(&mut self.operation)'
+
+goals=other_goals
 mutate 'the readiness checks after the join' 'work for a node before' plan/admit.rs \
   'require_ready(view, work, true)?;' ''
 mutate 'the wait for the writer to stop' 'a service started without its data' plan/relocate.rs \
