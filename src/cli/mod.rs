@@ -1,8 +1,10 @@
 //! Arguments, wiring and exit codes.
 
+mod doctor;
 mod emergency;
 mod explain;
 mod history;
+mod init;
 mod keys;
 mod lifecycle;
 mod lifted;
@@ -49,6 +51,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a swarmctl.toml from Terraform's state, the repository and the swarm
+    #[command(
+        after_help = "Examples:\n  swarmctl init\n  swarmctl init --ssh-user deploy --ssh-port 2222 --jump bastion"
+    )]
+    Init(init::Init),
+    /// Check the config, the nodes, Terraform and GitHub, and change nothing
+    #[command(after_help = "Examples:\n  swarmctl doctor\n  swarmctl doctor --format json")]
+    Doctor,
     /// Replace a node's server and host key, and update the secret for CI
     #[command(
         after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2\n  swarmctl replace --all\n  swarmctl replace manager-1 --with manager-4"
@@ -178,7 +188,7 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     start_logging(verbose);
-    let config = Config::load(config.as_deref());
+    let (path, config) = (config.clone(), Config::load(config.as_deref()));
     let ran = match command {
         Command::Quorum(quorum) => return quorum.run(config, format),
         _ if format == Format::Prometheus => Err(Cause::Usage
@@ -196,6 +206,8 @@ pub fn main() -> ExitCode {
         Command::Retire(retire) => config.and_then(|config| retire.run(config, format)),
         Command::Nodes(nodes) => config.and_then(|config| nodes.run(config, format)),
         Command::Explain(explain) => config.and_then(|config| explain.run(config, format)),
+        Command::Init(init) => init.run(path, format),
+        Command::Doctor => config.and_then(|config| doctor::run(config, format)),
         Command::History(history) => config.and_then(|config| history.run(&config, format)),
         Command::Keys(keys) => config.and_then(|config| keys.run(config, format)),
     };

@@ -17,15 +17,23 @@ impl Config {
             Some(path) => path.to_owned(),
             None => find_upwards()?,
         };
-        let in_file = |problem: Problem| Problem {
-            message: format!("{}: {}", path.display(), problem.message),
-            ..problem
-        };
-        let mut config = read(&path).and_then(|text| Self::parse(&text)).map_err(in_file)?;
-        let absolute = std::path::absolute(&path).unwrap_or(path);
-        config.resolve_paths(absolute.parent().unwrap_or(Path::new("/")))?;
-        config.path = absolute;
-        Ok(config)
+        Self::at(&path, &read(&path).map_err(in_file(&path))?)
+    }
+
+    /// As if `text` had been read from `path`.
+    pub fn at(path: &Path, text: &str) -> Result<Self, Problem> {
+        Self::parse(text).map_err(in_file(path))?.placed_at(path)
+    }
+
+    /// For `init`, which reads Terraform's state before it knows any node.
+    pub fn unchecked(path: &Path, text: &str) -> Result<Self, Problem> {
+        toml::from_str::<Self>(text).map_err(|error| explain(text, &error))?.placed_at(path)
+    }
+
+    fn placed_at(mut self, path: &Path) -> Result<Self, Problem> {
+        let absolute = std::path::absolute(path).unwrap_or(path.into());
+        self.resolve_paths(absolute.parent().unwrap_or(Path::new("/")))?;
+        Ok(Self { path: absolute, ..self })
     }
 
     pub fn parse(text: &str) -> Result<Self, Problem> {
@@ -60,6 +68,13 @@ impl Config {
     }
 }
 
+fn in_file(path: &Path) -> impl FnOnce(Problem) -> Problem + '_ {
+    move |problem| Problem {
+        message: format!("{}: {}", path.display(), problem.message),
+        ..problem
+    }
+}
+
 pub fn default_state_home() -> Result<PathBuf, Problem> {
     env::var_os("XDG_STATE_HOME")
         .filter(|home| !home.is_empty())
@@ -75,7 +90,7 @@ pub fn find_upwards() -> Result<PathBuf, Problem> {
     start.ancestors().map(|dir| dir.join(FILE_NAME)).find(|path| path.exists()).ok_or_else(|| {
         Cause::Config.problem(
             format!("no {FILE_NAME} in {} or above it", start.display()),
-            "pass --config FILE or set SWARMCTL_CONFIG; docs/config.md has an example",
+            "write one with `swarmctl init`, or pass --config FILE",
         )
     })
 }

@@ -4,8 +4,9 @@ pub mod backup_file;
 mod commands;
 pub mod config_file;
 mod docker;
+mod doctor;
 mod erase;
-mod files;
+pub mod files;
 mod fleet;
 mod github;
 mod hearsay;
@@ -22,6 +23,7 @@ pub mod pins;
 mod process;
 mod readiness;
 mod relocate;
+pub mod repository;
 mod rescue;
 mod scratch;
 mod services;
@@ -35,8 +37,9 @@ mod world;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use journal::{Entry, Journal};
-pub use narrator::{Consent, Narrator};
+pub use narrator::{Consent, Narrator, read_answer};
 pub use services::Services;
+pub use terraform::{Discovery, Server};
 pub use world::Live;
 
 /// What our mutexes guard stays valid through a panic.

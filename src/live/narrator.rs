@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use jiff::Timestamp;
-use tokio::runtime::Handle;
+use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
 use super::Services;
@@ -55,6 +55,13 @@ impl Consent {
         }
         None
     }
+}
+
+/// For a question outside an operation. Ctrl-C ends it.
+pub fn read_answer(question: &str) -> Option<String> {
+    let runtime = Runtime::new().ok()?;
+    Consent { is_given: false, interrupt: Interrupt::on_signals(&runtime).ok()? }
+        .read_answer(question)
 }
 
 pub struct Narrator {

@@ -17,7 +17,7 @@ use super::interrupt::Interrupt;
 use super::pins::{self, Pins};
 use super::process::Runner;
 use super::scratch::Scratch;
-use super::terraform::{self, Terraform};
+use super::terraform::{self, Discovery, Terraform};
 use super::unlock::UnlockKey;
 use crate::cluster::{Availability, Constraint, Machines, NodeId, Snapshot};
 use crate::config::Config;
@@ -42,8 +42,8 @@ pub struct Services {
     pub(super) known_notes: Option<BTreeSet<String>>,
     pub(super) last_snapshot: Snapshot,
     is_read_only: bool,
-    runner: Arc<Runner>,
-    terraform: Terraform,
+    pub(super) runner: Arc<Runner>,
+    pub(super) terraform: Terraform,
     github: Option<GitHub>,
     pub runtime: Runtime,
 }
@@ -93,7 +93,7 @@ impl Services {
         Commands { config: &self.config, runner: &self.runner }
     }
 
-    fn on_github<T>(
+    pub(super) fn on_github<T>(
         &mut self,
         call: impl AsyncFnOnce(&GitHub) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
@@ -104,6 +104,10 @@ impl Services {
             ),
         };
         self.runtime.block_on(call(github))
+    }
+
+    pub fn discover(&self) -> Result<Discovery, Fault> {
+        self.terraform.discover()
     }
 
     /// Reads Terraform's keys, and from now on trusts those alone.

@@ -10,6 +10,7 @@ mod audit;
 pub mod blockers;
 mod context;
 pub mod data;
+pub mod doctor;
 pub mod emergency;
 mod evacuate;
 mod evidence;

@@ -51,7 +51,7 @@ impl Assessment {
         all
     }
 
-    fn note(&mut self, name: &'static str, verdict: Verdict) {
+    pub fn note(&mut self, name: &'static str, verdict: Verdict) {
         match (self.checks.iter_mut().find(|check| check.name == name), verdict) {
             (None, verdict) => self.checks.push(Check { name, verdict }),
             (

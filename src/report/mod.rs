@@ -3,6 +3,7 @@
 pub mod chat;
 pub mod checklist;
 pub mod console;
+pub mod draft;
 pub mod explain;
 pub mod history;
 mod markdown;

@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod abort;
+mod adoption;
+mod compatibility;
 mod crash;
 mod emergency;
 mod faults;
@@ -17,5 +19,6 @@ mod quorum;
 mod replace;
 mod retire;
 mod rotation;
+mod secrecy;
 mod support;
 mod window;

@@ -215,6 +215,20 @@ impl GitHub {
         Ok(problems)
     }
 
+    pub async fn secret_updated_at(&self) -> Result<Option<Timestamp>, Fault> {
+        let path = format!(
+            "{}/{}",
+            secrets_of(self.settings.environment.as_deref()),
+            self.settings.secret
+        );
+        let secret = self.client.request(Method::GET, &path, None).await?;
+        secret
+            .map(|secret| {
+                Timestamp::deserialize(&secret["updated_at"]).map_err(|_| unreadable("secret"))
+            })
+            .transpose()
+    }
+
     pub async fn put_secret(&self, value: &str) -> Result<(), Fault> {
         let (key_id, key) = self.public_key().await?;
         let sealed =

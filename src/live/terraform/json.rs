@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::outputs;
 use crate::cluster::{HostKey, Machine, Machines};
 use crate::config::Config;
 use crate::plan::guard::{Change, Verb};
 
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
@@ -19,35 +20,56 @@ fn gather<'a>(module: &'a Value, resources: &mut HashMap<&'a str, &'a Value>) {
     items(&module["child_modules"]).for_each(|child| gather(child, resources));
 }
 
-/// The key resource wins over an output, which a targeted apply can leave stale.
-pub fn machines(config: &Config, state: &Value) -> Machines {
+/// By address.
+pub fn resources(state: &Value) -> HashMap<&str, &Value> {
     let mut resources = HashMap::new();
     gather(&state["values"]["root_module"], &mut resources);
+    resources
+}
+
+/// The key resource wins over an output, which a targeted apply can leave stale.
+pub fn machines(config: &Config, state: &Value) -> Machines {
+    let resources = resources(state);
     let attribute = |address: &str, name: &str| match &resources.get(address)?["values"][name] {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     };
-    let from_outputs = |entry: &str| {
-        config.terraform.key_outputs.iter().find_map(|output| {
-            state["values"]["outputs"][output]["value"][entry].as_str().map(str::to_owned)
-        })
-    };
+    let key_outputs: Vec<_> = config
+        .terraform
+        .key_outputs
+        .iter()
+        .map(|output| &state["values"]["outputs"][output]["value"])
+        .collect();
     let machines = config.nodes.iter().map(|(name, node)| {
         let host = node
             .host
             .clone()
             .or_else(|| attribute(&node.server, &config.terraform.address_attribute));
         let key = attribute(&node.key, "public_key_openssh")
-            .or_else(|| from_outputs(name))
-            .or_else(|| from_outputs(host.as_ref()?));
+            .and_then(|text| HostKey::parse(&text))
+            .or_else(|| {
+                let index = resources
+                    .get(node.server.as_str())
+                    .map_or(&Value::Null, |server| &server["index"]);
+                let names: Vec<_> = [name.as_str()]
+                    .into_iter()
+                    .chain(host.as_deref())
+                    .chain(index.as_str())
+                    .collect();
+                outputs::key_of(
+                    &key_outputs,
+                    &names,
+                    index.as_u64().and_then(|index| index.try_into().ok()),
+                )
+            });
         let machine = Machine {
             server_id: attribute(&node.server, "id"),
             is_tainted: resources
                 .get(node.server.as_str())
                 .is_some_and(|server| server["tainted"] == true),
             key_id: attribute(&node.key, "id"),
-            key: key.as_deref().and_then(HostKey::parse),
+            key,
             host,
         };
         (name.clone(), machine)
@@ -86,12 +108,8 @@ pub fn changes(plan: &Value) -> Vec<Change> {
 mod tests {
     use serde_json::json;
 
+    use super::outputs::tests::key;
     use super::*;
-
-    fn key(seed: u8) -> String {
-        let public = ssh_key::public::Ed25519PublicKey([seed; 32]);
-        ssh_key::PublicKey::from(public).to_openssh().unwrap()
-    }
 
     #[test]
     fn a_stale_output_loses_to_the_key_resource() {

@@ -1,6 +1,8 @@
 //! Terraform or OpenTofu. Only a saved plan that the guard has seen can be applied.
 
+mod discover;
 mod json;
+mod outputs;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,12 +14,14 @@ use std::{env, fs};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+pub use discover::{Discovery, Server};
+
 use super::docker::JoinTicket;
 use super::files;
 use super::process::{Limit, Runner};
 use crate::cluster::Machines;
 use crate::config::Config;
-use crate::plan::guard::{Owed, TerraformPlan};
+use crate::plan::guard::{Change, Owed, TerraformPlan};
 use crate::problem::{Cause, Fault};
 
 /// Killing Terraform can strand a state lock or lose a new server, so it gets long to stop.
@@ -148,14 +152,48 @@ impl Terraform {
         })
     }
 
-    pub fn machines(&self) -> Result<Machines, Fault> {
+    fn state(&self) -> Result<Value, Fault> {
         let state = self.show(None)?;
         if state["values"].is_null() {
             let message =
                 format!("Terraform's state in {} is empty", self.config.terraform.dir.display());
             return Err(Cause::Terraform.problem(message, "check `terraform.dir` and `terraform.workspace`, and run `terraform init` there").into());
         }
-        Ok(json::machines(&self.config, &state))
+        Ok(state)
+    }
+
+    pub fn machines(&self) -> Result<Machines, Fault> {
+        Ok(json::machines(&self.config, &self.state()?))
+    }
+
+    pub fn discover(&self) -> Result<Discovery, Fault> {
+        Ok(discover::discover(&self.state()?))
+    }
+
+    fn save_plan(
+        &self,
+        file: &Path,
+        aim: impl Iterator<Item = String>,
+        join: Option<&Join>,
+    ) -> Result<Value, Fault> {
+        let arguments =
+            LOCKING.map(String::from).into_iter().chain([format!("-out={}", file.display())]);
+        self.run(
+            "plan",
+            arguments.chain(self.var_files()).chain(aim).map(Into::into).collect(),
+            join,
+        )?;
+        self.show(Some(file))
+    }
+
+    /// What an ordinary apply would do. This plan cannot be applied.
+    pub fn plan_everything(&self, ticket: JoinTicket) -> Result<Vec<Change>, Fault> {
+        let plan = self.save_plan(
+            &self.plan_file("+"),
+            std::iter::empty(),
+            Some(&(String::new(), ticket)),
+        )?;
+        Ok(json::changes(&plan))
     }
 
     pub fn plan(
@@ -165,16 +203,11 @@ impl Terraform {
         join: Option<Join>,
     ) -> Result<TerraformPlan, Fault> {
         let (node, file) = (self.config.node(name)?, self.plan_file(name));
-        let mut arguments: Vec<String> = LOCKING.map(String::from).into();
-        arguments.push(format!("-out={}", file.display()));
-        arguments.extend(self.var_files());
-        arguments
-            .extend(owed.addresses(node).into_iter().map(|address| format!("-replace={address}")));
-        arguments.extend(node.addresses().map(|address| format!("-target={address}")));
+        let replaced =
+            owed.addresses(node).into_iter().map(|address| format!("-replace={address}"));
+        let aim = replaced.chain(node.addresses().map(|address| format!("-target={address}")));
         self.saved.remove(name);
-        self.run("plan", arguments.into_iter().map(Into::into).collect(), join.as_ref())?;
-
-        let plan = self.show(Some(&file))?;
+        let plan = self.save_plan(&file, aim, join.as_ref())?;
         // A variable file outranks the environment, and could bring back an old token.
         if let Some((variable, _)) = self
             .variables(join.as_ref())

@@ -1,0 +1,43 @@
+//! `doctor`: checks everything, and changes nothing.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::refuse;
+use crate::config::Config;
+use crate::live::Services;
+use crate::plan::preflight::Verdict;
+use crate::problem::Problem;
+use crate::report::{self, Format, console};
+
+pub fn run(config: Config, format: Format) -> Result<ExitCode, Problem> {
+    let first = config.managers().next().cloned().unwrap_or_default();
+    let assessment = match Services::new(config, true)?.examine() {
+        Ok(assessment) => assessment,
+        Err(problems) => return Ok(refuse(format, &problems)),
+    };
+    let problems = assessment.problems();
+    if format == Format::Json {
+        let status = if problems.is_empty() { "passed" } else { "failed" };
+        console::json(
+            &json!({ "status": status, "checks": assessment.checks, "problems": problems }),
+        );
+    } else {
+        let rows = assessment.checks.iter().map(|check| {
+            let result = match check.verdict {
+                Verdict::Passed => "passed",
+                Verdict::Failed { .. } => "FAILED",
+                Verdict::Lifted { .. } | Verdict::NotConfigured => "not configured",
+            };
+            [check.name.to_owned(), result.to_owned()]
+        });
+        console::data(&report::table(["CHECK", "RESULT"], &rows.collect::<Vec<_>>()));
+    }
+    problems.iter().for_each(console::problem);
+    if !problems.is_empty() {
+        return Ok(ExitCode::FAILURE);
+    }
+    console::hint(&format!("see what a replacement would do: swarmctl replace {first} --dry-run"));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,209 @@
+//! The examinations of `doctor`. None of them changes anything.
+
+use std::env;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::docker::JoinTicket;
+use super::github::GitHub;
+use super::notify::Webhook;
+use super::process::Limit;
+use super::repository::Repository;
+use super::{Services, backup_file, pins};
+use crate::cluster::Snapshot;
+use crate::plan::preflight::{self, Assessment, Verdict};
+use crate::plan::{
+    Context, Evidence, Inquiry, Job, KeyFit, Operation, PowerState, Proposal, Step, doctor,
+};
+use crate::problem::{Cause, Problem, listed, quoted};
+use crate::report::console;
+use crate::run::lock::{self, Store};
+
+const QUICK: Duration = Duration::from_secs(30);
+/// Its birth where the file system knows that, else its last change.
+const KEY_FILE_TIME: &str = r#"stat -c '%W %Y' /etc/ssh/ssh_host_*_key | awk '{ t = $1 > 0 ? $1 : $2; if (t > m) m = t } END { print m }'"#;
+
+impl Services {
+    pub fn examine(&mut self) -> Result<Assessment, Vec<Problem>> {
+        let config = self.config.clone();
+        let local_pins = self.pins.clone();
+        let mut evidence = Evidence::default();
+        evidence.learn(Inquiry::Machines, self.look(&Inquiry::Machines).map_err(Problem::from));
+        let snapshot = self.fleet.observe(config.nodes.keys(), None);
+        let jobs: Vec<_> =
+            config.managers().map(|name| Proposal::new(Job::Replace, name, false)).collect();
+        let operation = Operation::default();
+        let mut assessment = loop {
+            let context = Context {
+                config: &config,
+                operation: &operation,
+                parked: &[],
+                snapshot: &snapshot,
+                evidence: &evidence,
+            };
+            match preflight::assess(context, &jobs)
+                .and_then(|assessment| doctor::complete(context, assessment))
+            {
+                Ok(assessment) => break assessment,
+                Err(Step::Look(inquiry)) => {
+                    console::status(&inquiry.to_string());
+                    let finding = self.look(&inquiry).map_err(Problem::from);
+                    evidence.learn(inquiry, finding);
+                }
+                Err(Step::Refuse(problems)) => return Err(problems),
+                Err(other) => unreachable!("an examination only looks, but it asked for {other:?}"),
+            }
+        };
+        let hosts: Vec<_> = snapshot.engines().map(|(name, _)| name).collect();
+        assessment.judge("ordinary-apply", self.ordinary_apply());
+        assessment.judge("secret-age", self.outdated_secret(&hosts).err());
+        assessment.judge(
+            "lock",
+            self.fleet
+                .read()
+                .ok()
+                .filter(|stored| !stored.ledger.operations.is_empty())
+                .map(|stored| lock::busy(&stored.ledger)),
+        );
+        assessment.judge(
+            "root-access",
+            hosts.iter().filter_map(|name| self.root_access(name).err()).collect::<Vec<_>>(),
+        );
+        assessment.judge("gate", self.gate());
+        // A first run has no copy yet, and the first emergency command would fetch one.
+        let is_stale = local_pins.iter().any(|(name, pin)| self.pins.get(name) != Some(pin));
+        let stale = || {
+            Cause::HostKey.problem(
+                format!("{} is out of date", pins::local_path(&config).display()),
+                "swarmctl keys pull",
+            )
+        };
+        assessment.judge("local-pins", is_stale.then(stale));
+        for (name, is_configured, problems) in [
+            ("power", config.power.is_some(), self.power(&snapshot)),
+            (
+                "webhook",
+                config.notify.is_some(),
+                Webhook::from_env(&config).err().into_iter().collect(),
+            ),
+            (
+                "backups",
+                !config.backup.recipients.is_empty(),
+                backup_file::check_destination(&config).err().into_iter().collect(),
+            ),
+        ] {
+            if is_configured {
+                assessment.judge(name, problems)
+            } else {
+                assessment.note(name, Verdict::NotConfigured)
+            }
+        }
+        Ok(assessment)
+    }
+
+    /// A join token in user data makes the apply after the next rotation replace every server.
+    fn ordinary_apply(&self) -> Option<Problem> {
+        let ticket =
+            JoinTicket { token: "SWMTKN-1-another-token".into(), address: "192.0.2.1:2377".into() };
+        match self.terraform.plan_everything(ticket) {
+            Ok(changes) => doctor::replaced_servers(&self.config, &changes),
+            Err(fault) => Some(fault.problem),
+        }
+    }
+
+    /// A secret cannot be read back, but one older than a host's key cannot hold it.
+    fn outdated_secret(&mut self, hosts: &[&String]) -> Result<(), Problem> {
+        let config = self.config.clone();
+        let (secret, push) = (&config.github.secret, "swarmctl keys push");
+        let written = self.on_github(GitHub::secret_updated_at)?.ok_or_else(|| {
+            Cause::Secret.problem(format!("the secret {secret} does not exist"), push)
+        })?;
+        let mut newer = Vec::new();
+        for name in hosts.iter().filter(|name| config.nodes[**name].is_published()) {
+            let said = self.fleet.on_host(name, async |docker| {
+                docker.shell().run("read the host key's age", QUICK, KEY_FILE_TIME, &[]).await
+            })?;
+            let made =
+                said.trim().parse().ok().and_then(|second| Timestamp::from_second(second).ok());
+            if made.is_some_and(|made| made > written) {
+                newer.push(name);
+            }
+        }
+        if newer.is_empty() {
+            return Ok(());
+        }
+        Err(Cause::Secret.problem(
+            format!(
+                "{secret} was last written at {written:.0}, before the host key of {}",
+                listed(newer)
+            ),
+            push,
+        ))
+    }
+
+    /// Emergencies need root on the host, and the unlock key if the swarm is autolocked.
+    fn root_access(&mut self, name: &str) -> Result<(), Problem> {
+        self.fleet.on_host(name, async |docker| {
+            docker
+                .shell()
+                .run_as_root("find systemctl as root", QUICK, "command -v systemctl", &[])
+                .await
+        })?;
+        match self.key_fit(name)? {
+            KeyFit::DoesNotFit => Err(Cause::Unlock.problem(
+                format!("the unlock key does not fit {name}"),
+                "store the current one: docker swarm unlock-key",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn power(&self, snapshot: &Snapshot) -> Vec<Problem> {
+        let running = snapshot.engines().map(|(name, _)| (name, self.commands().power_state(name)));
+        let wrong = running.filter(|(_, state)| *state != PowerState::On).map(|(name, state)| {
+            let state = format!("{state:?}").to_lowercase();
+            Cause::Fence.problem(
+                format!("{name} answers, but `power.status` makes it {state}"),
+                "run that command by hand: it must print on, off or absent",
+            )
+        });
+        wrong.collect()
+    }
+
+    fn gate(&self) -> Vec<Problem> {
+        let repository = Repository::around(&self.config.dir);
+        let beside_us = env::current_exe()
+            .ok()
+            .map(|us| us.with_file_name("ci-check"))
+            .filter(|path| path.exists());
+        let lint = duct::cmd(
+            beside_us.map_or("ci-check".into(), |path| path.into_os_string()),
+            ["lint", "--format", "text"],
+        )
+        .dir(&repository.root);
+        let output = self.runner.run(
+            &lint,
+            &Limit {
+                deadline: self.config.timeouts.command.unsigned_abs(),
+                grace: Duration::from_secs(2),
+            },
+        );
+        let failed = output.failure.map(|why| {
+            Cause::Command.problem(
+                format!("`ci-check lint` {why}"),
+                format!(
+                    "see what it finds: cd {} && ci-check lint",
+                    quoted(&repository.root.display().to_string())
+                ),
+            )
+        });
+        let absent = || {
+            Cause::Command.problem(
+                "no workflow runs ci-check",
+                "copy workflows/ci-check.yml to .github/workflows; docs/ci.md has the steps",
+            )
+        };
+        failed.into_iter().chain((!repository.workflows().runs_gate).then(absent)).collect()
+    }
+}

@@ -1,0 +1,156 @@
+//! The swarmctl.toml that `init` writes.
+
+use std::collections::BTreeMap;
+
+use crate::cluster::Role;
+use crate::live::repository::Workflows;
+use crate::live::{Discovery, Server};
+
+#[derive(Default)]
+pub struct Draft {
+    pub cluster_id: String,
+    pub location_label: Option<String>,
+    pub plugins: Vec<String>,
+    pub user: String,
+    pub port: u16,
+    pub identity_file: Option<String>,
+    pub sudo: bool,
+    pub jump: Option<crate::config::Jump>,
+    pub terraform: String,
+    pub terraform_dir: String,
+    pub var_files: Vec<String>,
+    pub join_variables: Option<(String, String)>,
+    pub found: Discovery,
+    /// By server address. Empty until the swarm has been asked.
+    pub roles: BTreeMap<String, Role>,
+    pub repository: String,
+    pub api_url: Option<String>,
+    pub workflows: Workflows,
+}
+
+fn line(key: &str, value: impl Into<toml::Value>) -> String {
+    format!("{key} = {}\n", value.into())
+}
+
+fn optional(key: &str, value: Option<impl Into<toml::Value>>) -> String {
+    value.map(|value| line(key, value)).unwrap_or_default()
+}
+
+fn list(key: &str, values: &[String]) -> String {
+    optional(key, (!values.is_empty()).then(|| values.to_vec()))
+}
+
+impl Draft {
+    fn address_attribute(&self) -> Option<&'static str> {
+        self.found.servers.iter().find_map(|server| server.address_attribute)
+    }
+
+    fn node(&self, server: &Server) -> String {
+        let is_worker = self.roles.get(&server.address) == Some(&Role::Worker);
+        let is_read_each_time = server.address_attribute.is_some()
+            && server.address_attribute == self.address_attribute();
+        [
+            format!("\n[nodes.{}]\n", toml_edit::Key::new(&server.name)),
+            line("role", if is_worker { "worker" } else { "manager" }),
+            optional("host", server.host.as_deref().filter(|_| !is_read_each_time)),
+            line("server", server.address.as_str()),
+            line("key", server.key.as_str()),
+            optional("nonce", server.nonce.as_deref()),
+            list("companions", &server.companions),
+        ]
+        .concat()
+    }
+
+    fn ssh(&self) -> String {
+        let jump = self.jump.as_ref().map(|jump| {
+            [
+                "\n[ssh.jump]\n".into(),
+                line("host", jump.host.as_str()),
+                optional("port", jump.port.map(i64::from)),
+                optional("user", jump.user.as_deref()),
+                line("host_key", jump.host_key.as_str()),
+            ]
+            .concat()
+        });
+        let identity = self
+            .identity_file
+            .as_deref()
+            .map_or("# The SSH agent is used, unless identity_file is set.\n".into(), |file| {
+                line("identity_file", file)
+            });
+        [
+            "\n[ssh]\n".into(),
+            line("user", self.user.as_str()),
+            line("port", i64::from(self.port)),
+            identity,
+            optional("sudo", self.sudo.then_some(true)),
+            jump.unwrap_or_default(),
+        ]
+        .concat()
+    }
+
+    fn power(&self) -> &'static str {
+        match self.found.servers.iter().all(|server| server.kind == "hcloud_server") {
+            true => {
+                "\n[power]\non = [\"hcloud\", \"server\", \"poweron\", \"{name}\"]\noff = [\"hcloud\", \"server\", \"poweroff\", \"{name}\"]\nstatus = [\"hcloud\", \"server\", \"describe\", \"{name}\", \"-o\", \"format={{.Status}}\"]\n"
+            }
+            false => {
+                "\n# For fencing a dead manager. `status` prints on, off or absent.\n# [power]\n# on = [\"./power\", \"on\", \"{name}\"]\n# off = [\"./power\", \"off\", \"{name}\"]\n# status = [\"./power\", \"status\", \"{name}\"]\n"
+            }
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let (workflows, join) = (&self.workflows, self.join_variables.as_ref());
+        let worker = self
+            .found
+            .servers
+            .iter()
+            .find(|server| self.roles.get(&server.address) == Some(&Role::Worker));
+        let stand_in = worker.map(|server| {
+            format!("# A worker that holds a manager's seat during a replacement. It then sees every secret.\n# {}", line("stand_ins", vec![server.name.as_str()]))
+        });
+        let mut parts = vec![
+            "# Check this file with `swarmctl doctor`. Relative paths start at its folder.\nversion = 1\n\n[cluster]\n".into(),
+            line("id", self.cluster_id.as_str()),
+            optional("location_label", self.location_label.as_deref()),
+            list("required_plugins", &self.plugins),
+            stand_in.unwrap_or_default(),
+            self.ssh(),
+            "\n[terraform]\n".into(),
+            optional("command", Some(self.terraform.as_str()).filter(|command| *command != "terraform")),
+            line("dir", self.terraform_dir.as_str()),
+            list("var_files", &self.var_files),
+            list("key_outputs", &self.found.key_outputs),
+            optional("address_attribute", self.address_attribute().filter(|name| *name != "ipv4_address")),
+            join.map_or("# New servers are joined over SSH.\n".into(), |(token, address)| line("join_token_var", token.as_str()) + &line("join_address_var", address.as_str())),
+        ];
+        parts.extend(self.found.servers.iter().map(|server| self.node(server)));
+        parts.extend([
+            self.power().into(),
+            "\n[github]\n".into(),
+            line("repository", self.repository.as_str()),
+            optional("api_url", self.api_url.as_deref()),
+            "# Each rotation overwrites this secret with the managers' keys, and `keys.extra_lines`.\n".into(),
+            line("secret", workflows.secret.as_deref().unwrap_or("PRODUCTION_MANAGER_HOST_KEYS")),
+            line("deploy_workflows", workflows.deploy.clone()),
+            optional("backup_workflow", workflows.backup.as_deref()),
+            optional("verify_workflow", workflows.verify.as_deref()),
+        ]);
+        if let Some(jump) = &self.jump {
+            let endpoint = ci_check::known_hosts::Endpoint {
+                host: jump.host.clone(),
+                port: jump.port.unwrap_or(22),
+            };
+            parts.extend([
+                "\n[keys]\n".into(),
+                line(
+                    "extra_lines",
+                    vec![format!("{} {}", endpoint.known_hosts_name(), jump.host_key)],
+                ),
+            ]);
+        }
+        parts.push("\n# [backup]\n# recipients = [\"an age or SSH public key\"]\n".into());
+        parts.concat()
+    }
+}

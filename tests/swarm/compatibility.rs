@@ -1,0 +1,1 @@
+//! Older hosts, and the upgrade from them.
