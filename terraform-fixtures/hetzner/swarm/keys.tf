@@ -1,0 +1,1 @@
+../../keys/keys.tf
