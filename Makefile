@@ -7,9 +7,9 @@ LAB := $(or $(CARGO_TARGET_DIR),target)/debug/lab
 THREADS ?= $(shell n=$$(nproc); echo $$((n < 8 ? n + 1 : 8)))
 THEN_CLEAN := trap '$(LAB) clean' EXIT;
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.txt' --exclude='*.rs' --exclude='*.yml' -I)
-WORKFLOWS := $(wildcard workflows/*.yml)
+WORKFLOWS := $(wildcard workflows/*.yml .github/workflows/*.yml)
 
-.PHONY: demo test test-slow lint lab lab-down clean-labs build install bench bench-quorum bench-explain bench-verify bench-lint
+.PHONY: demo test test-slow test-packages dist lint lab lab-down clean-labs build install bench bench-quorum bench-explain bench-verify bench-lint
 .NOTPARALLEL:
 
 demo: build
@@ -22,9 +22,16 @@ test-slow: lint build
 	tests/simulation/mutants.sh
 	$(THEN_CLEAN) cargo test --workspace --test swarm -- --ignored --test-threads=$(THREADS)
 
+test-packages: build
+	$(THEN_CLEAN) packaging/test.sh $(LAB)
+
+dist:
+	packaging/dist.sh
+
 lint: build
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo-deny --locked check licenses bans sources
 	shellcheck -x $(SHELL_FILES)
 	actionlint $(WORKFLOWS)
 	zizmor --offline --quiet $(WORKFLOWS) workflows/action/action.yml

@@ -18,10 +18,13 @@ use crate::run::lock::{self, Store};
 #[derive(Subcommand)]
 pub enum Keys {
     /// Compare Terraform's keys with the local copy and the live hosts
+    #[command(after_help = "Examples:\n  swarmctl keys show --format json")]
     Show,
     /// Refresh the local copy from Terraform
+    #[command(after_help = "Examples:\n  swarmctl keys pull")]
     Pull,
     /// Overwrite the GitHub secret with Terraform's keys
+    #[command(after_help = "Examples:\n  swarmctl keys push --dry-run")]
     Push(Push),
 }
 

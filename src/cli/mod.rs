@@ -8,9 +8,16 @@ mod init;
 mod keys;
 mod lifecycle;
 mod lifted;
+mod manual;
 mod nodes;
 mod operate;
 mod quorum;
+#[cfg(test)]
+#[path = "../../tests/cli/reference/commands.rs"]
+mod reference_commands;
+#[cfg(test)]
+#[path = "../../tests/cli/reference/tables.rs"]
+mod reference_tables;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,7 +34,7 @@ use crate::report::{Format, console};
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage or could not check."
+    after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage or could not check.\n\nExamples:\n  swarmctl init\n  swarmctl doctor\n  swarmctl replace manager-2 --dry-run"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -65,8 +72,10 @@ enum Command {
     )]
     Replace(operate::Replace),
     /// Go on with an unfinished operation, from any machine
+    #[command(after_help = "Examples:\n  swarmctl resume\n  swarmctl resume --dead manager-2")]
     Resume(operate::Resume),
     /// Undo an unfinished operation, while that is possible
+    #[command(after_help = "Examples:\n  swarmctl abort --dry-run\n  swarmctl abort")]
     Abort(operate::Abort),
     /// Take the work off a node, without an outage that you have not accepted
     #[command(
@@ -97,7 +106,7 @@ enum Command {
     #[command(after_help = "Examples:\n  swarmctl history\n  swarmctl history last > audit.md")]
     History(history::History),
     /// Compare, fetch or publish the host keys that Terraform holds
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Examples:\n  swarmctl keys show")]
     Keys(keys::Keys),
     /// Check the managers' quorum, for cron and monitoring
     Quorum(quorum::Quorum),
@@ -116,6 +125,18 @@ enum Command {
         after_help = "Examples:\n  swarmctl backup --dry-run\n  swarmctl backup manager-3 --yes"
     )]
     Backup(emergency::Backup),
+    /// Print the script that completes commands in a shell
+    #[command(
+        after_help = "Examples:\n  swarmctl completions fish > ~/.config/fish/completions/swarmctl.fish"
+    )]
+    Completions {
+        /// The shell that will read it
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(hide = true, after_help = "Examples:\n  swarmctl man ~/.local/share/man/man1")]
+    Man { dir: PathBuf },
 }
 
 /// The options of every command that changes something.
@@ -210,6 +231,8 @@ pub fn main() -> ExitCode {
         Command::Doctor => config.and_then(|config| doctor::run(config, format)),
         Command::History(history) => config.and_then(|config| history.run(&config, format)),
         Command::Keys(keys) => config.and_then(|config| keys.run(config, format)),
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::Man { dir } => manual::pages(&dir),
     };
     ran.unwrap_or_else(|problem| refuse(format, &[problem]))
 }

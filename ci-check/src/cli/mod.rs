@@ -1,17 +1,26 @@
 //! Commands and exit codes.
 
 pub mod lint;
+mod manual;
+#[cfg(test)]
+#[path = "../../../tests/cli/reference/commands.rs"]
+mod reference_commands;
 pub mod verify;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 /// A CI gate for SSH host keys. With no command, it lints the current repository.
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true)]
+#[command(
+    version,
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:\n  ci-check\n  ci-check verify --known-hosts pins.txt"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -26,6 +35,18 @@ enum Command {
     Lint(lint::Args),
     /// Check that each host presents its pinned key
     Verify(verify::Args),
+    /// Print the script that completes commands in a shell
+    #[command(
+        after_help = "Examples:\n  ci-check completions fish > ~/.config/fish/completions/ci-check.fish"
+    )]
+    Completions {
+        /// The shell that will read it
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(hide = true, after_help = "Examples:\n  ci-check man ~/.local/share/man/man1")]
+    Man { dir: PathBuf },
 }
 
 pub enum Outcome {
@@ -53,6 +74,8 @@ pub fn run() -> ExitCode {
         None => crate::lint::run(&[], &cli.lint),
         Some(Command::Lint(args)) => crate::lint::run(&args.paths, &args.options),
         Some(Command::Verify(args)) => crate::verify::run(&args),
+        Some(Command::Completions { shell }) => manual::completions(shell),
+        Some(Command::Man { dir }) => manual::pages(&dir),
     };
     match result {
         Ok(Outcome::Passed) => ExitCode::SUCCESS,

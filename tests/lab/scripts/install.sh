@@ -35,7 +35,8 @@ if ! command -v cargo >/dev/null; then
   rustup default stable
 fi
 
-mapfile -t tools < <(lacking terraform:terraform tofu:opentofu actionlint:actionlint act:act zizmor:zizmor)
+mapfile -t tools < <(lacking terraform:terraform tofu:opentofu actionlint:actionlint act:act zizmor:zizmor \
+  cargo-deny:cargo-deny)
 if [ ${#tools[@]} != 0 ]; then
   if ! command -v micromamba >/dev/null && in_debian micromamba; then apt_install micromamba; fi
   conda_install "$home/tools" "${tools[@]}"

@@ -1,0 +1,29 @@
+//! Shell completions and man pages, made from the arguments' definitions.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use clap::CommandFactory;
+use clap_complete::{Generator, Shell};
+
+use super::{Cli, Outcome, Unusable};
+
+pub fn completions(shell: Shell) -> Result<Outcome, Unusable> {
+    let mut command = Cli::command().bin_name("ci-check");
+    command.build();
+    shell.try_generate(&command, &mut io::stdout()).map(|()| Outcome::Passed).map_err(|error| {
+        Unusable::new(format!("cannot print the script: {error}"), "redirect it to a file")
+    })
+}
+
+pub fn pages(dir: &Path) -> Result<Outcome, Unusable> {
+    let written =
+        fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir));
+    written.map(|()| Outcome::Passed).map_err(|error| {
+        Unusable::new(
+            format!("cannot write the man pages into {}: {error}", dir.display()),
+            "name a folder that you may write to",
+        )
+    })
+}
