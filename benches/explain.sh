@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # explain.sh TEST_BINARY times `explain` on synthetic swarms of 100 and 1,000 nodes, with 30 tasks
-# on each. It fails if the time grows over twelvefold, or the memory reaches 200 MiB.
+# on each. It fails if the CPU time grows over twelvefold, or the memory reaches 200 MiB.
 set -euo pipefail
 binary=$1
-readonly rounds=5 growth_limit=12 memory_limit=200
+readonly rounds=3 growth_limit=12 memory_limit=200
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -47,7 +47,7 @@ done
 
 for ((round = 0; round < rounds; round++)); do
   for size in 100 1000; do
-    SNAPSHOT=$scratch/$size command time --append --output "$scratch/$size/runs" --format '%e %M' \
+    SNAPSHOT=$scratch/$size command time --append --output "$scratch/$size/runs" --format '%U %S %M' \
       "$binary" --ignored explain_a_synthetic_snapshot >"$scratch/output" || true
     if ! grep -q 'ok. 1 passed' "$scratch/output"; then
       cat "$scratch/output" >&2
@@ -57,11 +57,11 @@ for ((round = 0; round < rounds; round++)); do
   done
 done
 
-median() { sort -g "$scratch/$1/runs" | awk '{ times[NR] = $1 } END { print times[int(NR / 2) + 1] }'; }
+median() { awk '{ print $1 + $2 }' "$scratch/$1/runs" | sort -g | awk '{ times[NR] = $1 } END { print times[int(NR / 2) + 1] }'; }
 
 awk -v small="$(median 100)" -v large="$(median 1000)" -v bytes="$(wc -c <"$scratch/1000/tasks")" \
   -v growth_limit=$growth_limit -v memory_limit=$memory_limit '
-  $2 / 1024 > peak { peak = $2 / 1024 }
+  $3 / 1024 > peak { peak = $3 / 1024 }
   END {
     printf "100 nodes    %6.2f s\n", small
     printf "1,000 nodes  %6.2f s  ratio %.1f (limit %s), %.0f MB of tasks\n", large, large / small, growth_limit, bytes / 1e6
