@@ -37,11 +37,10 @@ fn forget(lab: &Lab, node: &str) {
     lab.edit_config(|config| drop(config["nodes"].as_table_like_mut().unwrap().remove(node)));
 }
 
-#[test]
-fn nodes_explain_and_a_drain_that_does_not_end() {
-    let lab = Lab::start();
+/// A service on the target that has many blockers, and ignores the signal to stop.
+fn start_stubborn(lab: &Lab) {
     docker(
-        &lab,
+        lab,
         &format!(
             "{CREATE} --name stubborn --constraint node.hostname=={TARGET} --stop-grace-period 1h \
              --reserve-cpu 0.5 --reserve-memory 64M --mount source=ledger,target=/data \
@@ -49,8 +48,14 @@ fn nodes_explain_and_a_drain_that_does_not_end() {
              app:1 /bin/busybox sh -c 'trap \"\" TERM; while :; do /bin/busybox sleep 9; done'"
         ),
     );
+    await_running(lab, "stubborn");
+}
+
+#[test]
+fn nodes_explain_and_a_drain_that_does_not_end() {
+    let lab = Lab::start();
+    start_stubborn(&lab);
     lab.exec(TARGET, &format!("docker volume create unused; docker create --name by-hand {SLEEP}"));
-    await_running(&lab, "stubborn");
     let healthy = swarmctl(&lab, "quorum -vv").exits(0);
     assert!(healthy.stderr.contains("/nodes") && !healthy.stderr.contains("/tasks"));
 
@@ -123,9 +128,19 @@ fn drain_raises_the_check(lab: &Lab) {
 
 #[test]
 #[ignore = "slow"]
-fn lost_doubled_and_absent_nodes() {
+fn a_drain_seen_locally_and_lost_doubled_and_absent_nodes() {
     let lab = Lab::start();
     swarmctl(&lab, "quorum").exits(0);
+    start_stubborn(&lab);
+    let limit = "--label-add swarmctl.drain.critical-after=0s";
+    docker(&lab, &format!("docker node update --availability drain {limit} {TARGET}"));
+    let copy = format!("{}:/usr/local/bin", lab.container("manager-1"));
+    let copied = lab.command("docker").args(["cp", env!("CARGO_BIN_EXE_swarmctl"), &copy]).status();
+    assert!(copied.unwrap().success());
+    let said = docker(&lab, "swarmctl quorum --local; echo $?");
+    assert!(said.contains("critical: worker-1 has been draining") && said.ends_with('2'), "{said}");
+    lab.exec(TARGET, "docker kill $(docker ps --quiet --filter name=stubborn)");
+
     let old = lab.node("worker-2").id;
     let join = docker(&lab, "docker swarm join-token worker | grep -- --token");
     lab.exec("worker-2", &format!("docker swarm leave && {join}"));

@@ -168,7 +168,7 @@ impl Docker {
     pub async fn workloads(&self) -> Result<Workloads, Fault> {
         let (services, tasks) =
             tokio::try_join!(self.list(SLOW, "/services"), self.tasks(SLOW, "/tasks"))?;
-        Ok(Workloads { services, tasks })
+        Ok(wire::workloads(services, tasks))
     }
 
     pub async fn tasks_on(&self, nodes: &[&NodeId]) -> Result<Vec<Task>, Fault> {

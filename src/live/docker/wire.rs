@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::cluster::{
-    Engine, Labels, Mode, Node, NodeId, Resources, Seat, Service, Task, TaskState,
+    Engine, Labels, Mode, Node, NodeId, Resources, Seat, Service, Task, TaskState, Workloads,
 };
 use crate::plan::{LocalItem, LocalKind};
 
@@ -205,6 +205,19 @@ pub fn task(task: &Value) -> Task {
         reservations: resources(&task["Spec"]["Resources"]["Reservations"]),
         host_ports: host_ports(&task["Status"]["PortStatus"]["Ports"]),
     }
+}
+
+/// A task's status lacks its host ports until it runs, and names only one for each container port.
+/// The scheduler counts all that its service publishes.
+pub fn workloads(services: Vec<Service>, mut tasks: Vec<Task>) -> Workloads {
+    let published: BTreeMap<_, _> = services.iter().map(|it| (&it.id, &it.host_ports)).collect();
+    for task in &mut tasks {
+        task.host_ports
+            .extend(published.get(&task.service_id).copied().into_iter().flatten().cloned());
+        task.host_ports.sort();
+        task.host_ports.dedup();
+    }
+    Workloads { services, tasks }
 }
 
 fn container_name(container: &Value) -> String {
