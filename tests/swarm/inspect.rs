@@ -137,7 +137,7 @@ fn a_drain_seen_locally_and_lost_doubled_and_absent_nodes() {
     let copy = format!("{}:/usr/local/bin", lab.container("manager-1"));
     let copied = lab.command("docker").args(["cp", env!("CARGO_BIN_EXE_swarmctl"), &copy]).status();
     assert!(copied.unwrap().success());
-    let said = docker(&lab, "swarmctl quorum --local; echo $?");
+    let said = docker(&lab, "swarmctl quorum --local || echo $?");
     assert!(said.contains("critical: worker-1 has been draining") && said.ends_with('2'), "{said}");
     lab.exec(TARGET, "docker kill $(docker ps --quiet --filter name=stubborn)");
 
