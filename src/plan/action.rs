@@ -173,6 +173,7 @@ impl Action {
             (Self::Respread { service, count, .. }, Some(work), ..) => {
                 work.restarted.extend([(service.clone(), *count)])
             }
+            (Self::Erase { .. }, Some(work), ..) => work.has_begun_erase = true,
             (Self::StartCopy { .. }, .., Some(copy)) => copy.started_at = Some(now),
             (Self::ForceNewCluster { .. }, _, Some(recovery), _) => recovery.forced_at = Some(now),
             (Self::RotateCa { to }, _, Some(recovery), _) => recovery.ca_rotation = Some(*to),

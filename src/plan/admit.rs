@@ -32,7 +32,7 @@ fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase<&'a
         && is_over_ssh
         && let Some(via) = view.join_via(name)
     {
-        require_ready(view, work, false)?;
+        refuse_if_any(unready(view, work, false)?)?;
         return Err(Action::Join { node: name.clone(), via }.into());
     }
     let Some(id) = engine.node_id.as_ref().filter(|_| engine.state == SwarmState::Active) else {
@@ -60,20 +60,18 @@ fn join<'a>(view: &View<'a>, work: &Replacement, is_over_ssh: bool) -> Phase<&'a
 }
 
 /// Only for a node that is added: a replacement is made as the server that it replaces was.
-fn require_ready(view: &View, work: &Replacement, has_joined: bool) -> Phase {
+fn unready(view: &View, work: &Replacement, has_joined: bool) -> Phase<Vec<Problem>> {
     let Some(via) = view.join_via(work.node()).filter(|_| work.approved.job == Job::Add) else {
-        return Ok(());
+        return Ok(Vec::new());
     };
     let failed = view.readiness(work.node(), via, has_joined)??.iter();
     let failed = failed.filter(|(check, _)| !view.overrides().accept_unready.contains(*check));
-    refuse_if_any(
-        failed
-            .map(|(check, problem)| Problem {
-                hint: format!("{}; or pass --accept-unready {check}", problem.hint),
-                ..problem.clone()
-            })
-            .collect(),
-    )
+    Ok(failed
+        .map(|(check, problem)| Problem {
+            hint: format!("{}; or pass --accept-unready {check}", problem.hint),
+            ..problem.clone()
+        })
+        .collect())
 }
 
 /// Plugins, labels, availability and the seat, in that order.
@@ -82,13 +80,13 @@ fn reinstate(view: &View, work: &Replacement, node: &Node) -> Phase {
         if node.state != NodeState::Ready {
             return Err(provision::await_boot(view, &node.hostname, "to be Ready"));
         }
-        if node.availability != Availability::Active {
-            require_ready(view, work, true)?;
-        }
+        let unready = unready(view, work, true)?;
         let problems = view.plugin_problems(&node.hostname)?;
-        if !problems.is_empty() && node.availability == Availability::Active {
+        if !(problems.is_empty() && unready.is_empty()) && node.availability == Availability::Active
+        {
             return Err(Action::Drain(node.into()).into());
         }
+        refuse_if_any(unready)?;
         wait_out(WaitKind::Plugins, &problems)?;
     }
     restore(&work.labels, work.availability, node)?;

@@ -105,7 +105,11 @@ impl View<'_> {
             })
         };
         let is_under_repair = |name: &String| {
+            // One that is yet to be added must not block the repair that `add` waits for.
+            let is_awaited = !self.overrides().dead.is_empty()
+                && !self.raft.nodes.iter().any(|node| node.hostname == *name);
             changes_role(name)
+                || is_awaited
                 || parked().any(|work| work.node() == name)
                 || (self.operation.current.is_none() && self.overrides().dead.contains(name))
         };

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::emergency::{ColdCopy, Item, Recovery, Restart};
 use super::guard::Change;
-use super::{Job, Overrides, Proposal, Run};
+use super::{Overrides, Proposal, Run};
 use crate::cluster::{Availability, Labels, NodeId};
 use crate::problem::{Problem, listed};
 
@@ -162,6 +162,7 @@ pub struct Replacement {
     /// From here on it may be outside the swarm.
     pub has_left: bool,
     pub has_rotated_tokens: bool,
+    pub has_begun_erase: bool,
     pub is_erased: bool,
     /// The `ForceUpdate` count that was asked of each rebalanced service.
     pub restarted: BTreeMap<String, u64>,
@@ -233,14 +234,19 @@ impl Operation {
 
     /// Goes forward again from an abort, under whichever ID the old server now has.
     pub fn take_back_abort(&mut self) {
-        if let Some(work) = self
-            .current
-            .as_mut()
-            .filter(|work| self.is_aborted && work.approved.job == Job::Replace)
+        if let Some(work) =
+            self.current.as_mut().filter(|work| self.is_aborted && work.approved.job.ends_server())
         {
             work.old.node_id = work.new_node_id.take().unwrap_or(work.old.node_id.clone());
             (work.is_drained, work.is_admitted, work.has_left, work.fence) =
                 (false, false, false, None);
+            // The abort may have started a service on the old copy, so a part that was moved is stale.
+            work.approved
+                .relocation
+                .take_if(|relocation| relocation.items.len() != work.moved_data.len());
+            if work.approved.relocation.is_none() {
+                work.moved_data.clear();
+            }
             self.is_aborted = false;
         }
     }

@@ -47,6 +47,11 @@ pub fn obstacles(context: &Context, machines: &Machines, targets: &[Proposal]) -
     let problems = others.filter_map(|(name, node)| match machines.get(name) {
         Some(Machine { key: Some(_), host: Some(_), .. }) if node.role == Role::Manager => None,
         Some(Machine { key: Some(_), host: Some(_), .. }) => contradiction(context.snapshot, name),
+        Some(Machine { server_id: None, key_id: None, .. })
+            if !context.overrides().dead.is_empty() =>
+        {
+            None
+        }
         _ => Some(keyless(name)),
     });
     problems.collect()

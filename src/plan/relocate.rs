@@ -254,21 +254,44 @@ fn start_at_destination(work: &Replacement, workloads: &Workloads, node: &Node) 
     )
 }
 
+fn has_arrived(work: &Replacement) -> Option<bool> {
+    let relocation = work.approved.relocation.as_ref().filter(|_| !work.is_relocated)?;
+    Some(relocation.items.keys().all(|name| work.moved_data.contains(name)))
+}
+
+/// For a node that died during the move. A service whose data is lost stays stopped.
+pub fn start_if_arrived(view: &View, work: &Replacement, node: &Node) -> Phase {
+    if has_arrived(work) != Some(true) {
+        return Ok(());
+    }
+    start_at_destination(work, view.workloads()??, node)?;
+    Err(Fact::Relocated(
+        work.approved.relocation.iter().map(|relocation| relocation.to.as_str()).collect(),
+    )
+    .into())
+}
+
 /// For an abort. Once everything has arrived a service may have written there, so it stays there.
 pub fn settle(view: &View, work: &Replacement, node: &Node) -> Phase {
-    let Some(relocation) = work.approved.relocation.as_ref().filter(|_| !work.is_relocated) else {
-        return Ok(());
-    };
-    let workloads = view.workloads()??;
-    if relocation.items.keys().all(|name| work.moved_data.contains(name)) {
-        return start_at_destination(work, workloads, node);
+    if has_arrived(work) != Some(false) {
+        return start_if_arrived(view, work, node);
     }
+    let workloads = view.workloads()??;
+    let is_untouched = |name: &String, shape: &Shape| {
+        workloads
+            .services
+            .iter()
+            .any(|service| service.name == *name && Shape::of(service).as_ref() == Some(shape))
+    };
+    let stopped = work
+        .approved
+        .relocation
+        .iter()
+        .flat_map(|relocation| &relocation.services)
+        .filter(|(name, shape)| !is_untouched(name, shape));
     // With several nodes to choose from, the scheduler might pick one without the data.
     reshape(
         workloads,
-        relocation
-            .services
-            .iter()
-            .map(|(name, shape)| (name.clone(), shape.moved(node, &node.hostname))),
+        stopped.map(|(name, shape)| (name.clone(), shape.moved(node, &node.hostname))),
     )
 }

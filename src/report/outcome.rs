@@ -110,6 +110,13 @@ fn retirement(config: &Config, work: &Replacement) -> String {
     let name = work.node();
     let mut lines = vec![format!("Retired {name}; the join tokens are rotated")];
     lines.extend(work.approved.relocation.iter().map(|relocation| {
+        if !work.is_relocated {
+            return format!(
+                "  data      NOT all moved to {}; check these services, which may be stopped: {}",
+                relocation.to,
+                listed(relocation.services.keys())
+            );
+        }
         format!(
             "  data      {} on {}; archives in {}",
             listed(relocation.items.keys()),
@@ -120,8 +127,7 @@ fn retirement(config: &Config, work: &Replacement) -> String {
     lines.push(format!("  disk      {}", if work.is_erased { "erased" } else { "NOT erased" }));
     lines.push(match config.nodes.get(name).filter(|_| !work.is_applied) {
         Some(node) => format!(
-            "  server    still declared; delete {} from Terraform, then: swarmctl retire {name}",
-            listed(node.addresses())
+            "  server    still declared; delete {} from Terraform, then: swarmctl retire {name} --discard-data {name} --skip-erase", listed(node.addresses())
         ),
         None => "  server    destroyed".into(),
     });

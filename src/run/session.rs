@@ -124,7 +124,9 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
     let targets = match &request.aim {
         Aim::Nodes(_, jobs) => &jobs.iter().map(|job| job.node.clone()).collect::<Vec<_>>(),
         Aim::Resume | Aim::Abort => return Ok(ledger.operations.len().checked_sub(1)),
-        _ if same_goal.is_some() || ledger.operations.is_empty() => return Ok(same_goal),
+        _ if ledger.operations.is_empty() => return Ok(None),
+        // Another count would silently go on to the first one.
+        Aim::Backup(_) | Aim::Recover(_) if same_goal.is_some() => return Ok(same_goal),
         _ => return Err(busy()),
     };
     let covers = |operation: &Operation| {
@@ -134,6 +136,8 @@ fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Proble
         let is_same =
             names.len() == targets.len() && targets.iter().all(|target| names.contains(&target));
         let goal = request.aim.goal();
+        let is_same =
+            is_same && (goal != Goal::Succeed || names.first().copied() == targets.first());
         let is_kept_after_all = goal == Goal::Activate
             && matches!(operation.goal, Goal::Drain | Goal::Retire)
             && is_same;

@@ -214,7 +214,10 @@ fn an_erase_must_kill_the_canary_and_a_declared_server_waits_for_a_second_run() 
         &lab,
         "retire.erase = ['sh', '-c', 'cd /var/lib/docker && rm swarmctl-canary && shred disk']",
     );
-    swarmctl(&lab, "retire worker-2 --yes").exits(0).says("and so are its bytes");
+    swarmctl(&lab, "retire worker-2 --yes").exits(1).says("cannot be inspected");
+    swarmctl(&lab, "retire worker-2 --discard-data worker-2 --yes")
+        .exits(0)
+        .says("and so are its bytes");
     assert_gone(&lab, "worker-2");
 }
 

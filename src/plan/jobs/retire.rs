@@ -14,13 +14,15 @@ use crate::problem::{Cause, Problem};
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
     let name = work.node();
-    if let Some(node) = view
-        .raft
-        .node(&work.old.node_id)
-        .filter(|node| !work.is_drained && !node.is_lost_to_peers())
-    {
-        drain::sign(view, work, node)?;
-        relocate::run(view, work, node)?;
+    if let Some(node) = view.raft.node(&work.old.node_id).filter(|_| !work.is_drained) {
+        if work.fence.is_some() {
+            relocate::start_if_arrived(view, work, node)?;
+        } else if !(view.overrides().dead.contains(name) && leave::is_dead(view, name, Some(node)))
+        {
+            leave::await_old_host(view, work)?;
+            drain::sign(view, work, node)?;
+            relocate::run(view, work, node)?;
+        }
     }
     if let Some(node) = view.raft.node(&work.old.node_id).filter(|node| !node.is_changing_role()) {
         refuse_if_any(too_few_left(view, node).into_iter().collect())?;
@@ -33,7 +35,9 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     }
     publish::run(view, work)?;
     let is_alive = work.fence.is_none() && !work.is_erased && work.apply_started_at.is_none();
-    if is_alive && view.snapshot.engine(name).is_ok() {
+    // An erase stops Docker, so there is no second look after it has begun.
+    if is_alive && !work.has_begun_erase && !view.overrides().discard_data.contains(name) {
+        leave::await_old_host(view, work)?;
         refuse_if_any(data::inspect(view, name)?.problems)?;
     }
     if is_alive && view.config.retire.erase.is_some() && !view.overrides().skip_erase {
@@ -106,7 +110,13 @@ pub fn assess(
     let (Ok(workloads), false) = (view.workloads()?, proposal.is_dead) else {
         return Ok(());
     };
-    if view.snapshot.engine(&proposal.node).is_err() {
+    if let Err(why) = view.snapshot.engine(&proposal.node) {
+        let name = &proposal.node;
+        let is_unchecked =
+            view.raft.node(&node.id).is_none() && !view.overrides().discard_data.contains(name);
+        assessment.judge("local-data", is_unchecked.then(|| {
+            Cause::LocalData.problem(format!("the data on {name} cannot be inspected: {why}"), format!("start Docker there; or, if nothing on it matters, pass --discard-data {name}"))
+        }));
         return Ok(());
     }
     // Outside the swarm it has no services to move its data with.
