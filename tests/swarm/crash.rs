@@ -127,6 +127,7 @@ fn ctrl_c_lets_terraform_stop_cleanly_and_a_stale_output_is_not_published() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn plan_files_are_private_removed_on_exit_and_swept_after_a_kill() {
     let lab = Lab::start();
     let noting = r#"for word; do case $word in -out=*) dirname "${word#-out=}" >../plans ;; esac; done

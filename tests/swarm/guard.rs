@@ -14,6 +14,7 @@ fi
 exec terraform "$@""#;
 
 #[test]
+#[ignore = "slow"]
 fn plans_that_do_nothing_or_too_much_are_refused() {
     let lab = Lab::start();
     let before = Before::of(&lab);

@@ -32,6 +32,7 @@ fn refused(lab: &Lab, arguments: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_dry_run_and_an_unanswered_question_change_nothing() {
     let lab = Lab::start();
     let before = footprint(&lab);

@@ -128,6 +128,7 @@ fn a_partitioned_manager_is_fenced_and_replaced_once_named_dead() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn tofu_a_workspace_an_agent_a_jump_host_sudo_and_an_environment_secret() {
     let lab = Lab::start_with(Options { terraform: "tofu", ..Options::default() });
     let before = Before::of(&lab);

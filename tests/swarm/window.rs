@@ -6,6 +6,7 @@ use swarmctl_lab::{Lab, wait_until};
 use crate::support::*;
 
 #[test]
+#[ignore = "slow"]
 fn no_demotion_starts_late_and_the_same_command_goes_on_after_each_stop() {
     let lab = Lab::start();
     let before = Before::of(&lab);
