@@ -37,6 +37,7 @@ lint: build
 	zizmor --offline --quiet $(WORKFLOWS) workflows/action/action.yml
 	$(dir $(LAB))ci-check lint
 	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform-fixtures
+	terraform-fixtures/hetzner/check.sh
 
 # The debug build will do: the time goes to Docker and Terraform.
 bench: lab

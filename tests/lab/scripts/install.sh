@@ -24,7 +24,7 @@ flock 9
 
 mapfile -t packages < <(lacking cc:build-essential git:git update-ca-certificates:ca-certificates \
   dockerd:docker.io debootstrap:debootstrap ssh:openssh-client sshd:openssh-server \
-  ip:iproute2 curl:curl jq:jq shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit)
+  ip:iproute2 nft:nftables curl:curl jq:jq shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit)
 [ ${#packages[@]} = 0 ] || apt_install "${packages[@]}" 9>&-
 # Debian 13 ships the client apart from the engine.
 command -v docker >/dev/null || apt_install docker-cli
@@ -55,4 +55,16 @@ if ! command -v promtool >/dev/null; then
     dpkg-deb --extract "$scratch"/prometheus_*.deb "$scratch"
     install "$scratch/usr/bin/promtool" /usr/local/bin/
   fi
+fi
+
+if ! command -v cloud-init >/dev/null; then
+  # Unpacked, because installing it would enable its services.
+  apt_install python3-{configobj,jinja2,jsonpatch,jsonschema,netifaces,oauthlib,requests,serial,yaml}
+  mkdir -p "$home/cloud-init" "$home/tools/bin"
+  package=cloud-init
+  if in_debian cloud-init-base; then package=cloud-init-base; fi
+  (cd "$home/cloud-init" && apt-get download -qq -o APT::Sandbox::User=root $package && dpkg-deb --extract cloud-init*.deb .)
+  printf '#!/bin/sh\nPYTHONPATH=%s/usr/lib/python3/dist-packages exec /usr/bin/python3 %s/usr/bin/cloud-init "$@"\n' \
+    "$home/cloud-init" "$home/cloud-init" >"$home/tools/bin/cloud-init"
+  chmod +x "$home/tools/bin/cloud-init"
 fi
