@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
+use jiff::SignedDuration;
 
 use crate::cluster::{HostKey, Node, Sight, Snapshot};
 use crate::config::{Config, Jump};
@@ -16,6 +17,8 @@ use crate::report::draft::Draft;
 use crate::report::{Format, console};
 
 const LOCATION_LABELS: [&str; 5] = ["zone", "location", "datacenter", "region", "dc"];
+/// Generous, since there is no config yet in which to allow for a slow route.
+const LOGIN_DEADLINE: SignedDuration = SignedDuration::from_secs(20);
 
 #[derive(Args)]
 pub struct Init {
@@ -165,6 +168,11 @@ impl Init {
             workflows: repository.workflows(),
             ..Draft::default()
         };
+        if draft.workflows.deploy.is_empty() {
+            console::warn(
+                "no deploy workflow was found, so a running deploy will not stop a replacement; set `github.deploy_workflows`",
+            );
+        }
         draft.found =
             Services::new(Config::unchecked(path, &format!("{}[nodes]\n", draft.text()))?, true)?
                 .discover()?;
@@ -235,7 +243,9 @@ impl Init {
             let mut failures = String::new();
             for sudo in [false, true] {
                 draft.sudo = sudo;
-                let mut services = Services::new(Config::at(path, &draft.text())?, true)?;
+                let mut config = Config::at(path, &draft.text())?;
+                config.timeouts.connect = LOGIN_DEADLINE;
+                let mut services = Services::new(config, true)?;
                 services.pull()?;
                 let snapshot = services.fleet.observe(services.config.nodes.keys(), None);
                 if snapshot.engines().any(|(_, engine)| engine.nodes.is_ok()) {
@@ -302,7 +312,7 @@ fn learn_from_swarm(draft: &mut Draft, snapshot: &Snapshot) -> Result<(), Proble
         ));
     };
     draft.cluster_id = id.clone();
-    let roles = &mut draft.roles;
+    let (roles, jump) = (&mut draft.roles, draft.jump.as_ref().map(|jump| &jump.host));
     draft.found.servers.retain_mut(|server| {
         let engine = snapshot.engine(&server.name).ok();
         let is_it = |node: &&Node| {
@@ -311,7 +321,9 @@ fn learn_from_swarm(draft: &mut Draft, snapshot: &Snapshot) -> Result<(), Proble
             })
         };
         let Some(node) = nodes.iter().find(is_it) else {
-            console::note(&format!("{} is left out: it is not in the swarm.", server.name));
+            if server.host.as_ref() != jump {
+                console::note(&format!("{} is left out: it is not in the swarm.", server.name));
+            }
             return false;
         };
         server.name = node.hostname.clone();

@@ -19,6 +19,7 @@ use crate::plan::{
 use crate::problem::{Cause, Problem, listed, quoted};
 use crate::report::console;
 use crate::run::lock::{self, Store};
+use crate::secrecy::redact;
 
 const QUICK: Duration = Duration::from_secs(30);
 /// Its birth where the file system knows that, else its last change.
@@ -164,7 +165,7 @@ impl Services {
         let wrong = running.filter(|(_, state)| *state != PowerState::On).map(|(name, state)| {
             let state = format!("{state:?}").to_lowercase();
             Cause::Fence.problem(
-                format!("{name} answers, but `power.status` makes it {state}"),
+                format!("{name} is running, but by `power.status` its state is {state}"),
                 "run that command by hand: it must print on, off or absent",
             )
         });
@@ -189,11 +190,12 @@ impl Services {
                 grace: Duration::from_secs(2),
             },
         );
+        let first = redact(&output.stdout.lines().take(2).collect::<Vec<_>>().join("\n"));
         let failed = output.failure.map(|why| {
             Cause::Command.problem(
-                format!("`ci-check lint` {why}"),
+                format!("`ci-check lint` {why}\n{first}").trim_end(),
                 format!(
-                    "see what it finds: cd {} && ci-check lint",
+                    "see all that it finds: cd {} && ci-check lint",
                     quoted(&repository.root.display().to_string())
                 ),
             )

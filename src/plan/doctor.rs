@@ -4,7 +4,7 @@ use super::guard::{Change, Verb};
 use super::preflight::{Assessment, Verdict};
 use super::step::Phase;
 use super::{Context, keyless};
-use crate::cluster::{Machine, Sight};
+use crate::cluster::{Machine, Machines, Sight};
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
 
@@ -30,20 +30,20 @@ pub fn complete(context: Context, mut assessment: Assessment) -> Phase<Assessmen
     }
     if let Ok(machines) = context.machines()? {
         let names = context.config.nodes.keys();
-        assessment.judge(
-            "identities",
-            names.filter_map(|name| disagreement(context, name, machines.get(name))),
-        );
+        assessment
+            .judge("identities", names.filter_map(|name| disagreement(context, name, machines)));
+        // A wrong index also fails the plans, with an error of Terraform's that hides the cause.
+        assessment.checks.rotate_right(1);
     }
     Ok(assessment)
 }
 
 /// Terraform's address, the host, its key and its node ID must all be the same node's.
-fn disagreement(context: Context, name: &String, machine: Option<&Machine>) -> Option<Problem> {
+fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<Problem> {
     let node = &context.config.nodes[name];
     let differs =
         |why: String, hint: &str| Some(Cause::Membership.problem(format!("{name}: {why}"), hint));
-    match machine {
+    match machines.get(name) {
         Some(Machine { server_id: Some(_), key: Some(_), host: Some(_), .. }) => {}
         Some(Machine { server_id: None, .. }) | None => {
             return differs(
@@ -58,6 +58,19 @@ fn disagreement(context: Context, name: &String, machine: Option<&Machine>) -> O
     let engine = match context.snapshot.hosts.get(name)? {
         Sight::Seen(engine) => engine,
         Sight::WrongKey(why) => {
+            let is_presented = |machine: &Machine| {
+                machine.key.as_ref().is_some_and(|key| why.contains(&key.fingerprint))
+            };
+            if let Some((other, _)) =
+                machines.iter().find(|(other, machine)| *other != name && is_presented(machine))
+            {
+                return differs(
+                    format!("its host presents the key that swarmctl.toml gives to {other}"),
+                    &format!(
+                        "correct the indexes under `nodes.{name}` and `nodes.{other}`; compare with: swarmctl init --dry-run"
+                    ),
+                );
+            }
             return differs(
                 why.clone(),
                 &format!(
