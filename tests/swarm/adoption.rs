@@ -1,1 +1,174 @@
 //! `init` and `doctor`.
+
+use std::fs;
+
+use swarmctl_lab::toml_edit::DocumentMut;
+use swarmctl_lab::{Lab, MANAGERS, SECRET, Scope, TREES, WORKERS};
+
+use crate::secrecy::Search;
+use crate::support::*;
+
+const ADDED: &str =
+    "[notify]\nwebhook_env = 'SWARMCTL_WEBHOOK'\n[timeouts]\nsteady = '1s'\nconnect = '20s'\n";
+const FAULTY_POWER: &str = "[power]\non = ['true']\noff = ['true']\nstatus = ['echo', 'up']\n";
+
+/// All that `doctor` or a dry run could have changed.
+fn world(lab: &Lab) -> (String, String, Vec<u8>, usize) {
+    (
+        lab.exec("ash", "docker node ls; docker config ls; docker service ls"),
+        lab.secret(),
+        fs::read(lab.terraform_dir().join("terraform.tfstate")).unwrap(),
+        lab.github().requests().iter().filter(|(method, _)| method != "GET").count(),
+    )
+}
+
+#[test]
+fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
+    let lab = Lab::start_grove();
+    let (checkout, state, temp) = (lab.checkout(), lab.dir().join("state"), lab.dir().join("tmp"));
+    fs::create_dir(&temp).unwrap();
+    let mut search = Search::default();
+    search.learn(&lab, "ash");
+    let run = |search: &mut Search, arguments: &str| {
+        let mut command = command(&lab, &format!("{arguments} -vv"));
+        command.env("RUST_LOG", "trace").env("XDG_STATE_HOME", &state).env("TMPDIR", &temp);
+        search.watch(command.current_dir(&checkout))
+    };
+
+    let init = format!("init --identity-file ../operator_key --api-url {}", lab.github().api_url());
+    run(&mut search, &format!("{init} --ssh-user deploy --ssh-port 2222 --jump hop@gate"))
+        .exits(0)
+        .says("with ash, birch, cedar.");
+    let path = checkout.join("swarmctl.toml");
+    let config = fs::read_to_string(&path).unwrap() + ADDED;
+    for line in [&lab.github().api_url(), "sudo = true", "ssh_pins", "swarm_worker_token", "season"]
+    {
+        assert!(config.contains(line), "no {line} in:\n{config}");
+    }
+
+    let swapped = config
+        .replace(r#"bark["birch"]"#, "bark[_]")
+        .replace(r#"bark["cedar"]"#, r#"bark["birch"]"#)
+        .replace("bark[_]", r#"bark["cedar"]"#);
+    fs::write(&path, swapped + FAULTY_POWER).unwrap();
+    fs::write(checkout.join("ship.sh"), "ssh -o StrictHostKeyChecking=no ash true\n").unwrap();
+    let production = Scope::Environment("production".into());
+    lab.github().set_secret(production.clone(), SECRET, "hides the repository's");
+    let before = world(&lab);
+    run(&mut search, "doctor")
+        .exits(1)
+        .says("birch: its host presents the key that swarmctl.toml gives to cedar")
+        .says("hint: correct the indexes under `nodes.birch` and `nodes.cedar`")
+        .says("before the host key of ash\nhint: swarmctl keys push")
+        .says(&format!("gh secret delete {SECRET} --env production"))
+        .says("it must print on, off or absent")
+        .says("ship.sh:1:")
+        .says("&& ci-check lint");
+    assert!(world(&lab) == before && !state.exists(), "doctor changed something");
+
+    fs::write(&path, config.replace("[github]\n", "[github]\nenvironment = 'production'\n"))
+        .unwrap();
+    fs::remove_file(checkout.join("ship.sh")).unwrap();
+    run(&mut search, "keys push --yes").exits(0);
+    let before = world(&lab);
+    run(&mut search, "doctor").exits(0).says("swarmctl replace ash --dry-run");
+    run(&mut search, "replace birch --dry-run").exits(0).says(r#"docker_container.tree["birch"]"#);
+    assert!(world(&lab) == before, "doctor or the dry run changed something");
+
+    lab.exec("ash", "docker swarm join-token --rotate worker");
+    let keys = || TREES.map(|host| lab.fingerprint(host));
+    let old = keys();
+    run(&mut search, "replace birch --yes").exits(0).says("Replaced birch");
+    assert_eq!(
+        keys().iter().zip(&old).map(|(a, b)| a == b).collect::<Vec<_>>(),
+        [true, false, true]
+    );
+    assert_eq!(
+        lab.exec(
+            "birch",
+            "docker node ls --format '{{.Hostname}} {{.Availability}} {{.ManagerStatus}}'"
+        ),
+        "ash Active Leader\nbirch Active Reachable\ncedar Active Reachable"
+    );
+    assert_eq!(lab.github().runs("verify-host-keys.yml")[0].conclusion.as_deref(), Some("success"));
+    assert_eq!(lab.github().messages().len(), 2);
+    assert_eq!(lab.planned_replacements(), [""; 0]);
+    let jumped = "grep -q 'Accepted publickey for deploy from .*\\.40 ' /var/log/sshd.log";
+    lab.exec("birch", jumped);
+
+    search.learn(&lab, "ash");
+    let folders = [checkout, state, temp];
+    assert!(search.argument_lists.iter().any(|list| list.contains("terraform apply")));
+    assert_eq!(Vec::from_iter(search.findings(&folders)), [""; 0]);
+
+    let plant = r#"cp operator_key state/key; echo "$SWARMCTL_WEBHOOK" >tmp/url
+        grep private_key_openssh checkout/infra/live/terraform.tfstate >checkout/keys
+        terraform -chdir=checkout/infra/live plan -out=left >/dev/null
+        sh -c 'sleep 1; true' "$GH_TOKEN"; docker exec "$LAB_NAME-ash" docker swarm join-token worker"#;
+    fs::write(lab.dir().join("plant"), plant).unwrap();
+    search.watch(lab.command("sh").arg("plant")).exits(0);
+    assert_eq!(
+        Vec::from_iter(search.findings(&folders)),
+        [
+            "a host's key in keys",
+            r#"a join token in the output of ["plant"]"#,
+            "a plan in left",
+            "the GitHub token in an argument list",
+            "the operator's key in key",
+            "the webhook's URL in url"
+        ]
+    );
+}
+
+#[test]
+#[ignore = "slow"]
+fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
+    let lab = Lab::start();
+    let before = Before::of(&lab);
+    let init = format!(
+        "init --identity-file operator_key --repository lab/app --api-url {}",
+        lab.github().api_url()
+    );
+    swarmctl(&lab, &init).exits(2).says("--force");
+    swarmctl(&lab, &format!("{init} --dry-run --ssh-user nobody")).exits(2).says("--ssh-user");
+    let found = swarmctl(&lab, &format!("{init} --dry-run")).exits(0).stdout;
+    let found: DocumentMut = found.parse().unwrap();
+    let own: DocumentMut = fs::read_to_string(lab.config_path()).unwrap().parse().unwrap();
+    for host in MANAGERS.into_iter().chain(WORKERS) {
+        for key in ["role", "host", "server", "key", "nonce"] {
+            assert_eq!(found["nodes"][host][key].as_str(), own["nodes"][host][key].as_str());
+        }
+    }
+    for (table, key) in
+        [("cluster", "id"), ("cluster", "location_label"), ("terraform", "join_token_var")]
+    {
+        assert_eq!(found[table][key].as_str(), own[table][key].as_str());
+    }
+
+    let edit = |file: &str, from: &str, to: &str| {
+        let path = lab.terraform_dir().join("swarm").join(file);
+        fs::write(&path, fs::read_to_string(&path).unwrap().replace(from, to)).unwrap();
+    };
+    let failed = |ran: &Ran| -> Vec<String> {
+        let rows = ran.stdout.lines().filter_map(|line| line.strip_suffix("FAILED"));
+        rows.map(|name| name.trim().to_owned()).collect()
+    };
+    // The lab has no workflows, so its gate always fails.
+    edit("main.tf", "[env, image", "[image");
+    let ran = swarmctl(&lab, "doctor").exits(1);
+    assert_eq!(failed(&ran), ["ordinary-apply", "gate"]);
+    ran.says("would destroy manager-1, manager-2, manager-3").says("ignore_changes = [user_data]");
+    edit("main.tf", "[image", "[env, image");
+
+    let shared = "resource \"random_pet\" \"shared\" {\n  keepers = { rotation = 1 }\n}\n";
+    fs::write(lab.terraform_dir().join("swarm/shared.tf"), shared).unwrap();
+    lab.terraform(&["apply", "-auto-approve"]);
+    edit("keys.tf", "random_id.manager_host_key_nonce[count.index]", "random_pet.shared");
+    edit("shared.tf", "= 1", "= 2");
+    let ran = swarmctl(&lab, "doctor").exits(1);
+    assert_eq!(failed(&ran), ["plan-guard", "ordinary-apply", "gate"]);
+    ran.says("replace module.swarm.random_pet.shared").says("[random_id.nonce[count.index]]");
+    edit("shared.tf", "= 2", "= 1");
+
+    before.assert_cluster(&lab, &[]);
+}

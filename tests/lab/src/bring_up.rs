@@ -15,7 +15,7 @@ use crate::process::{must, stdout_of};
 use crate::slot::{self, Slot};
 use crate::{Lab, MANAGERS, SECRET, WORKERS, wait_until};
 
-const REPOSITORY: &str = "lab/app";
+pub(crate) const REPOSITORY: &str = "lab/app";
 const TOKEN: &str = "lab-github-token";
 const PATIENCE: Duration = Duration::from_secs(180);
 
@@ -48,18 +48,42 @@ impl Lab {
         Self::bring_up(slot::STANDING, Options::default())
     }
 
+    /// Servers made from now on run this Debian suite; existing ones stay as they are.
+    pub fn set_suite(&self, suite: &str) {
+        must(self.write_variables(suite));
+    }
+
     fn bring_up(slots: Range<u8>, options: Options) -> Result<Self> {
+        let lab = Self::without_hosts(slots, options, |slot| Runner {
+            identity_file: slot.dir.join("operator_key"),
+            user: "root".to_owned(),
+            hosts: MANAGERS.map(|host| address_in(slot, host)).into(),
+        })?;
+        let fixture = source_path("../../terraform-fixtures/lab");
+        stdout_of(lab.command("cp").arg("-rL").arg(fixture).arg(lab.terraform_dir()))?;
+        lab.write_variables(options.suite)?;
+        lab.create_hosts()?;
+        lab.form_swarm()?;
+        lab.write_operator_files()?;
+        lab.github.set_secret(Scope::Repository, SECRET, &lab.known_hosts());
+        wait_until("the lab's services run", PATIENCE, || {
+            let list = "docker service ls --format '{{.Name}} {{.Replicas}}'";
+            lab.exec(MANAGERS[0], list) == "agent 5/5\napi 3/3\nweb 1/1"
+        });
+        Ok(lab)
+    }
+
+    pub(crate) fn without_hosts(
+        slots: Range<u8>,
+        options: Options,
+        runner: impl FnOnce(&Slot) -> Runner,
+    ) -> Result<Self> {
         let engine = Engine::start()?;
-        let image = engine.host_image(options.suite)?;
         let slot = Slot::take(slots, &engine)?;
         let github = GitHub::start(github_stand_in::Options {
             repository: REPOSITORY.to_owned(),
             token: TOKEN.to_owned(),
-            runner: Runner {
-                identity_file: slot.dir.join("operator_key"),
-                user: "root".to_owned(),
-                hosts: MANAGERS.map(|host| address_in(&slot, host)).into(),
-            },
+            runner: runner(&slot),
         });
         let env = vec![
             ("SWARMCTL_CONFIG", slot.dir.join("swarmctl.toml").display().to_string()),
@@ -72,33 +96,31 @@ impl Lab {
             ("LAB_DIR", slot.dir.display().to_string()),
             ("PATH", format!("{}:{HOME}/tools/bin", env::var("PATH")?)),
         ];
-        let lab = Self { github, env, terraform: options.terraform, slot, engine };
-        lab.create_hosts(&image)?;
-        lab.form_swarm()?;
-        lab.write_operator_files()?;
-        lab.github.set_secret(Scope::Repository, SECRET, &lab.known_hosts());
-        wait_until("the lab's services run", PATIENCE, || {
-            let list = "docker service ls --format '{{.Name}} {{.Replicas}}'";
-            lab.exec(MANAGERS[0], list) == "agent 5/5\napi 3/3\nweb 1/1"
-        });
+        let terraform = options.terraform;
+        let lab = Self { github, env, terraform, terraform_dir: "terraform", slot, engine };
+        let keygen = ["-q", "-t", "ed25519", "-N", "", "-C", "operator", "-f", "operator_key"];
+        stdout_of(lab.command("ssh-keygen").args(keygen))?;
         Ok(lab)
     }
 
-    fn create_hosts(&self, image: &str) -> Result<()> {
-        let keygen = ["-q", "-t", "ed25519", "-N", "", "-C", "operator", "-f", "operator_key"];
-        stdout_of(self.command("ssh-keygen").args(keygen))?;
-        let fixture = source_path("../../terraform-fixtures/lab");
-        stdout_of(self.command("cp").arg("-rL").arg(fixture).arg(self.terraform_dir()))?;
+    pub(crate) fn operator_key(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.dir().join("operator_key.pub"))?.trim().to_owned())
+    }
+
+    fn write_variables(&self, suite: &str) -> Result<()> {
         let variables = json!({
             "docker_host": self.engine.address,
             "lab": {
                 "name": self.slot.name,
-                "subnet": format!("{}/24", self.slot.address(0)),
-                "image": image,
-                "operator_key": fs::read_to_string(self.dir().join("operator_key.pub"))?.trim(),
+                "subnet": self.slot.subnet(),
+                "image": self.engine.host_image(suite)?,
+                "operator_key": self.operator_key()?,
             },
         });
-        fs::write(self.terraform_dir().join("lab.auto.tfvars.json"), variables.to_string())?;
+        Ok(fs::write(self.terraform_dir().join("lab.auto.tfvars.json"), variables.to_string())?)
+    }
+
+    pub(crate) fn create_hosts(&self) -> Result<()> {
         self.try_terraform(&["init", "-no-color"])?;
         self.try_terraform(&["apply", "-no-color", "-auto-approve"])?;
         Ok(())
@@ -115,9 +137,14 @@ impl Lab {
         Ok(())
     }
 
-    fn form_swarm(&self) -> Result<()> {
-        let [first, followers @ ..] = MANAGERS;
-        let address = self.address(first);
+    /// `address` is the first manager's.
+    pub(crate) fn join_hosts(
+        &self,
+        address: &str,
+        managers: [&str; 3],
+        workers: &[&str],
+    ) -> Result<()> {
+        let [first, followers @ ..] = managers;
         self.wait_for_boot(first)?;
         self.try_exec(first, &format!("docker swarm init --advertise-addr {address}"))?;
         let join = |role: &str, hosts: &[&str]| -> Result<()> {
@@ -129,13 +156,17 @@ impl Lab {
             Ok(())
         };
         thread::scope(|scope| {
-            let workers = scope.spawn(|| join("worker", &WORKERS));
+            let workers = scope.spawn(|| join("worker", workers));
             join("manager", &followers).and(workers.join().expect("joining does not panic"))
-        })?;
+        })
+    }
+
+    fn form_swarm(&self) -> Result<()> {
+        self.join_hosts(&self.address(MANAGERS[0]), MANAGERS, &WORKERS)?;
         wait_until("the lab's nodes are ready", PATIENCE, || {
             self.nodes().iter().all(|node| node.state == "ready")
         });
-        self.try_exec(first, include_str!("../scripts/workloads.sh"))?;
+        self.try_exec(MANAGERS[0], include_str!("../scripts/workloads.sh"))?;
         Ok(())
     }
 

@@ -5,6 +5,7 @@ mod bring_up;
 mod declare;
 mod engine;
 mod faults;
+mod grove;
 mod hosts;
 mod process;
 mod slot;
@@ -20,6 +21,7 @@ pub use toml_edit;
 
 pub use bring_up::Options;
 pub use faults::Fault;
+pub use grove::TREES;
 pub use hosts::Node;
 pub use process::wait_until;
 pub use slot::{clean, standing_dir};
@@ -36,6 +38,7 @@ pub struct Lab {
     github: GitHub,
     env: Vec<(&'static str, String)>,
     terraform: &'static str,
+    terraform_dir: &'static str,
     slot: Slot,
     engine: Engine,
 }
@@ -78,7 +81,7 @@ impl Lab {
     }
 
     pub fn terraform_dir(&self) -> PathBuf {
-        self.dir().join("terraform")
+        self.dir().join(self.terraform_dir)
     }
 
     /// The addresses that a plain `terraform plan` would create, replace or destroy.

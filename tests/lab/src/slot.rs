@@ -47,10 +47,14 @@ impl Slot {
         format!("10.77.{}.{last_octet}", self.number)
     }
 
+    pub fn subnet(&self) -> String {
+        format!("{}/24", self.address(0))
+    }
+
     /// Removes the slot's containers and network, then its folder with the private keys.
     /// The folder goes last: it is how [`clean`] knows that something is left.
     pub fn sweep(&self, engine: &Engine) -> Result<()> {
-        let hosts = format!("name=^{}-(manager|worker)-[0-9]+$", self.name);
+        let hosts = format!("name=^{}-[a-z]+(-[0-9]+)?$", self.name);
         let containers = engine.docker(&["ps", "-aq", "--filter", &hosts])?;
         if !containers.is_empty() {
             let args: Vec<_> = ["rm", "-fv"].into_iter().chain(containers.lines()).collect();
