@@ -112,3 +112,17 @@ impl Services {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_opens_and_a_newer_one_is_refused() {
+        let stored = include_str!("../../tests/stored/recovery-1.json");
+        let recovery =
+            parse("a host", stored).ok().and_then(|note| note.operation.recovery).unwrap();
+        assert!(recovery.lost.contains_key("manager-3"));
+        assert!(parse("a host", &stored.replace(r#""format":1"#, r#""format":2"#)).is_err());
+    }
+}

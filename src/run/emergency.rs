@@ -3,8 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::drive::Driver;
-use super::session::{LONGEST_ELECTION, PREFLIGHT_PATIENCE, Request};
-use super::{Event, World};
+use super::session::{LONGEST_ELECTION, PREFLIGHT_PATIENCE};
+use super::{Event, Request, World};
 use crate::cluster::Raft;
 use crate::cluster::quorum::State;
 use crate::plan::emergency::choose::{self, Choices};

@@ -4,12 +4,14 @@
 mod drive;
 mod emergency;
 pub mod lock;
+mod request;
 mod retry;
 mod session;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use session::{Aim, Outcome, Request, execute};
+pub use request::{Aim, Request};
+pub use session::{Outcome, execute};
 
 use crate::cluster::Snapshot;
 use crate::plan::emergency::Survey;

@@ -3,60 +3,21 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::drive::Driver;
-use super::lock::{self, Holder, Ledger, Stored};
+use super::lock::{self, Holder, Stored};
+use super::request::{Aim, Request, continued};
 use super::retry::Backoff;
 use super::{Event, World};
 use crate::cluster::{Raft, Sight};
 use crate::config::Config;
 use crate::plan::emergency::Survey;
-use crate::plan::emergency::choose::Choices;
 use crate::plan::jobs::resize;
 use crate::plan::preflight::{self, Assessment};
-use crate::plan::{Context, Evidence, Goal, Inquiry, Operation, Overrides, Proposal, Step, abort};
+use crate::plan::{Context, Evidence, Goal, Inquiry, Operation, Proposal, Step, abort};
 use crate::problem::{Cause, Problem};
 
 /// Before anything has started, a prompt answer is worth more than a long retry.
 pub const PREFLIGHT_PATIENCE: SignedDuration = SignedDuration::from_secs(3);
 pub const LONGEST_ELECTION: SignedDuration = SignedDuration::from_secs(25);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Aim {
-    Nodes(Goal, Vec<Proposal>),
-    /// The count, and the nodes that the operator has named for it.
-    Managers(usize, Vec<String>),
-    Resume,
-    Abort,
-    Failover,
-    /// Of this follower, or of any.
-    Backup(Option<String>),
-    Recover(Choices),
-}
-
-impl Aim {
-    pub fn goal(&self) -> Goal {
-        match self {
-            Self::Failover => Goal::Failover,
-            Self::Backup(_) => Goal::Backup,
-            Self::Recover(_) => Goal::Recover,
-            Self::Nodes(goal, _) => *goal,
-            Self::Managers(..) => Goal::Managers,
-            Self::Resume | Self::Abort => Goal::Replace,
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub aim: Aim,
-    /// The ID for the operation, should it be a new one.
-    pub id: String,
-    pub holder: Holder,
-    pub reason: Option<String>,
-    pub overrides: Overrides,
-    /// Make the new server once more.
-    pub rebuild: bool,
-    pub is_dry_run: bool,
-}
 
 #[derive(Debug)]
 pub struct Outcome {
@@ -114,50 +75,6 @@ enum Start {
     /// Holds the ledger that the plan was made against.
     UnderLock(Stored),
     WithoutLock,
-}
-
-/// The index of the unfinished operation that the request continues.
-fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Problem> {
-    let busy = || lock::busy(&Ledger { holder: None, ..ledger.clone() });
-    let same_goal =
-        ledger.operations.iter().rposition(|operation| operation.goal == request.aim.goal());
-    let targets = match &request.aim {
-        Aim::Nodes(_, jobs) => &jobs.iter().map(|job| job.node.clone()).collect::<Vec<_>>(),
-        Aim::Resume | Aim::Abort => return Ok(ledger.operations.len().checked_sub(1)),
-        _ if ledger.operations.is_empty() => return Ok(None),
-        // Another count would silently go on to the first one.
-        Aim::Backup(_) | Aim::Recover(_) if same_goal.is_some() => return Ok(same_goal),
-        _ => return Err(busy()),
-    };
-    let covers = |operation: &Operation| {
-        let names: Vec<_> = operation.nodes().collect();
-        let is_taken_back = operation.is_aborted
-            && operation.remaining().map(|proposal| &proposal.node).eq(targets);
-        let is_same =
-            names.len() == targets.len() && targets.iter().all(|target| names.contains(&target));
-        let goal = request.aim.goal();
-        let is_same =
-            is_same && (goal != Goal::Succeed || names.first().copied() == targets.first());
-        let is_kept_after_all = goal == Goal::Activate
-            && matches!(operation.goal, Goal::Drain | Goal::Retire)
-            && is_same;
-        is_kept_after_all || (operation.goal == goal && (is_taken_back || is_same))
-    };
-    if let Some(index) = ledger.operations.iter().position(covers) {
-        return Ok(Some(index));
-    }
-    let is_in_hand = |target: &String| {
-        ledger
-            .operations
-            .iter()
-            .filter_map(|operation| operation.current.as_ref())
-            .any(|work| work.node() == target)
-    };
-    let is_repair = request.aim.goal() == Goal::Replace
-        && targets
-            .iter()
-            .all(|target| request.overrides.dead.contains(target) && !is_in_hand(target));
-    if ledger.operations.is_empty() || is_repair { Ok(None) } else { Err(busy()) }
 }
 
 impl<W: World> Driver<'_, W> {

@@ -117,6 +117,15 @@ mod tests {
     }
 
     #[test]
+    fn a_stored_recovery_opens_whole() {
+        let stored: Value =
+            serde_json::from_str(include_str!("../../../tests/stored/operation-dr-1.json"))
+                .unwrap();
+        let operation: crate::plan::Operation = serde_json::from_value(stored.clone()).unwrap();
+        assert!(keeps(&stored, &serde_json::json!(operation)));
+    }
+
+    #[test]
     fn format_1_opens_whole_and_a_newer_one_is_refused() {
         let mut stored: HashMap<String, String> =
             serde_json::from_str(include_str!("../../../tests/stored/lock-1.json")).unwrap();

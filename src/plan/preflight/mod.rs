@@ -1,8 +1,12 @@
 //! Every reason not to start, gathered at once and before anything changes.
 
+mod assessment;
+mod github;
+
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+pub use assessment::{Assessment, Verdict};
+pub use github::unfinished_deploys;
 
 use super::context::View;
 use super::guard::{self, Owed};
@@ -14,78 +18,6 @@ use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
 
 pub const NO_LEADER_HINT: &str = "an election takes up to 20 s; if it lasts: swarmctl failover";
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "verdict", rename_all = "kebab-case")]
-pub enum Verdict {
-    Passed,
-    Failed { problems: Vec<Problem> },
-    Lifted { flag: &'static str },
-    NotConfigured,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Check {
-    pub name: &'static str,
-    #[serde(flatten)]
-    pub verdict: Verdict,
-}
-
-#[derive(Debug, Default)]
-pub struct Assessment {
-    pub checks: Vec<Check>,
-    pub proposals: Vec<Proposal>,
-}
-
-impl Assessment {
-    pub fn problems(&self) -> Vec<Problem> {
-        let mut all: Vec<Problem> = Vec::new();
-        for check in &self.checks {
-            if let Verdict::Failed { problems } = &check.verdict {
-                all.extend(problems.iter().cloned());
-            }
-        }
-        // One cause, such as a refused token, fails several checks.
-        let mut seen = BTreeSet::new();
-        all.retain(|problem| seen.insert(problem.message.clone()));
-        all
-    }
-
-    pub fn note(&mut self, name: &'static str, verdict: Verdict) {
-        match (self.checks.iter_mut().find(|check| check.name == name), verdict) {
-            (None, verdict) => self.checks.push(Check { name, verdict }),
-            (
-                Some(Check { verdict: Verdict::Failed { problems }, .. }),
-                Verdict::Failed { problems: more },
-            ) => problems.extend(more),
-            (Some(check), failed @ Verdict::Failed { .. }) => check.verdict = failed,
-            (Some(_), _) => {}
-        }
-    }
-
-    pub fn judge(&mut self, name: &'static str, problems: impl IntoIterator<Item = Problem>) {
-        let problems: Vec<_> = problems.into_iter().collect();
-        self.note(
-            name,
-            if problems.is_empty() { Verdict::Passed } else { Verdict::Failed { problems } },
-        );
-    }
-
-    fn judge_unless(
-        &mut self,
-        name: &'static str,
-        is_configured: bool,
-        (flag, is_lifted): (&'static str, bool),
-        check: impl FnOnce() -> Phase<Vec<Problem>>,
-    ) -> Phase {
-        match (is_configured, is_lifted) {
-            (false, _) => self.note(name, Verdict::NotConfigured),
-            (true, true) => self.note(name, Verdict::Lifted { flag }),
-            (true, false) => self.judge(name, check()?),
-        }
-        Ok(())
-    }
-}
 
 fn judge_plan(context: Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> {
     let name = &proposal.node.clone();
@@ -148,7 +80,7 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
         Err(_) if !strangers.is_empty() => assessment.judge("cluster-id", strangers),
         Err(why) => assessment.judge("managers", leaderless(&context, why)),
     }
-    assess_github(&context, targets, &mut assessment)?;
+    github::assess(&context, targets, &mut assessment)?;
     for Proposal { node: name, .. } in targets {
         let has_checks = !context.config.checks.before.is_empty();
         assessment.judge_unless("commands", has_checks, ("", false), || {
@@ -352,84 +284,4 @@ fn scattered(view: &View) -> Vec<Problem> {
         format!("the managers do not share one location: {places}"),
         format!("Raft needs them close together; if a label is wrong: docker node update --label-add {label}=LOCATION NODE"),
     )]
-}
-
-pub fn unfinished_deploys(context: &Context) -> Phase<Vec<Problem>> {
-    if context.overrides().ignore_deploys {
-        return Ok(Vec::new());
-    }
-    Ok(match context.runs(Inquiry::UnfinishedDeploys)? {
-        Err(problem) => vec![problem.clone()],
-        Ok(runs) => runs
-            .iter()
-            .map(|run| {
-                Cause::Deploy.problem(
-                    format!("deploy run {} is {}: {}", run.id, run.status, run.url),
-                    "let it finish or cancel it; for a repair, pass --ignore-deploys",
-                )
-            })
-            .collect(),
-    })
-}
-
-fn stale_backup(context: &Context) -> Phase<Vec<Problem>> {
-    let github = &context.config.github;
-    let workflow = github.backup_workflow.as_deref().unwrap_or_default();
-    let newest = match context.runs(Inquiry::Backup)? {
-        Ok(runs) => runs.iter().filter(|run| run.has_succeeded()).map(|run| run.updated_at).max(),
-        Err(problem) => return Ok(vec![problem.clone()]),
-    };
-    let message = match newest {
-        Some(at) if context.snapshot.now.duration_since(at) <= github.backup_max_age => {
-            return Ok(Vec::new());
-        }
-        Some(at) => format!(
-            "{workflow} last succeeded at {at:.0}, more than {:#} ago",
-            github.backup_max_age
-        ),
-        None => format!("{workflow} has never succeeded"),
-    };
-    Ok(vec![Cause::Backup.problem(
-        message,
-        format!(
-            "run it: gh workflow run {workflow} --repo {}; for a repair, pass --ignore-backup",
-            github.repository
-        ),
-    )])
-}
-
-fn assess_github(context: &Context, targets: &[Proposal], assessment: &mut Assessment) -> Phase {
-    let pushing =
-        || targets.iter().filter(|target| publish::touches_secret(context.config, target));
-    let (github, lifted) = (&context.config.github, context.overrides());
-    if targets.iter().any(|target| target.job.ends_server()) {
-        assessment.judge_unless(
-            "backup",
-            github.backup_workflow.is_some(),
-            ("--ignore-backup", lifted.ignore_backup),
-            || stale_backup(context),
-        )?;
-    }
-    if pushing().next().is_some() {
-        assessment.judge_unless(
-            "secret",
-            true,
-            ("--ignore-secret-check", lifted.ignore_secret_check),
-            || context.check(Inquiry::Secret),
-        )?;
-    }
-    if pushing().any(|target| matches!(target.job, Job::Replace | Job::Add)) {
-        assessment.judge_unless(
-            "verify-workflow",
-            github.verify_workflow.is_some(),
-            ("--skip-verify-run", lifted.skip_verify_run),
-            || context.check(Inquiry::VerifyWorkflow),
-        )?;
-    }
-    assessment.judge_unless(
-        "deploys",
-        !github.deploy_workflows.is_empty(),
-        ("--ignore-deploys", lifted.ignore_deploys),
-        || unfinished_deploys(context),
-    )
 }
