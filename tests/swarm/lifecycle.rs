@@ -137,6 +137,8 @@ fn an_unready_node_gets_no_work_and_a_slow_drain_can_be_taken_back() {
     swarmctl(&lab, "abort --yes").exits(0).says("worker-3 is not in the swarm");
 
     let before = lab.nodes();
+    // If it ran there, its move would use up the timeout.
+    lab.exec("manager-1", "docker service rm web");
     let stubborn = "app:1 /bin/busybox sh -c 'trap \"\" TERM; /bin/busybox sleep 1d'";
     place_on(&lab, "worker-2", "stubborn", "--stop-grace-period 40s", stubborn);
     swarmctl(&lab, "drain worker-2 --timeout 3s --yes")
