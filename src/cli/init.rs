@@ -161,9 +161,9 @@ impl Init {
                     "--repository OWNER/NAME",
                 )?,
             },
-            // A host without a dot is an alias from ~/.ssh/config.
+            // A host without a dot, or one like github.com-work, is an alias from ~/.ssh/config.
             api_url: self.api_url.clone().or(host
-                .filter(|host| host.contains('.') && !host.contains("github.com"))
+                .filter(|host| host.contains('.') && !format!(".{host}-").contains(".github.com-"))
                 .map(|host| format!("https://{host}/api/v3"))),
             workflows: repository.workflows(),
             ..Draft::default()

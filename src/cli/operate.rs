@@ -12,7 +12,7 @@ use super::{Change, exit_code};
 use crate::config::Config;
 use crate::live::{Consent, Live, Narrator, Services, config_file, this_machine};
 use crate::plan::{Goal, Job, Overrides, Proposal};
-use crate::problem::Problem;
+use crate::problem::{Cause, Problem};
 use crate::report::{Format, console, outcome};
 use crate::run::lock::Holder;
 use crate::run::{self, Aim, Request};
@@ -55,6 +55,13 @@ pub struct Abort {
 
 impl Replace {
     pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let labels = self.labelling.labels(&config);
+        if self.with.is_none() && !labels.is_empty() {
+            return Err(Cause::Usage.problem(
+                "a node that is replaced in place keeps its labels",
+                "leave out --zone and --label, or add --with NEW",
+            ));
+        }
         let (goal, jobs) = match (self.node, self.with) {
             (None, _) => (
                 Goal::Replace,
@@ -67,7 +74,7 @@ impl Replace {
                     Proposal { move_to: Some(new.clone()), ..job_for(&config, Job::Retire, &old)? };
                 let add = Proposal {
                     succeeds: Some(old),
-                    labels: self.labelling.labels(&config),
+                    labels,
                     ..Proposal::new(Job::Add, &new, retire.is_worker)
                 };
                 (Goal::Succeed, vec![add, retire])

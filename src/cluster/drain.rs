@@ -6,8 +6,15 @@ use serde::Serialize;
 use super::quorum::{Kind, Level, Notice};
 use super::{Availability, Labels, Node, NodeId, Task};
 use crate::config::DrainLimits;
-use crate::plan::jobs::{BY_LABEL, REASON_LABEL, SINCE_LABEL};
 use crate::problem::quoted;
+
+pub const SINCE_LABEL: &str = "swarmctl.drain.since";
+pub const BY_LABEL: &str = "swarmctl.drain.by";
+pub const REASON_LABEL: &str = "swarmctl.drain.reason";
+
+pub fn is_signature(key: &str) -> bool {
+    [SINCE_LABEL, BY_LABEL, REASON_LABEL].contains(&key)
+}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Drain {

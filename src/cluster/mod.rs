@@ -13,11 +13,11 @@ mod snapshot;
 mod workload;
 
 pub use constraint::Constraint;
-pub use drain::Drain;
+pub use drain::{BY_LABEL, Drain, REASON_LABEL, SINCE_LABEL, is_signature};
 pub use hearsay::{Hearsay, KnownManager, Probes};
 pub use inventory::{Inventory, KeyCheck, KeyState};
 pub use machine::{HostKey, Machine, Machines, is_host};
 pub use node::{Availability, Labels, Node, NodeId, NodeState, Platform, Resources, Role, Seat};
-pub use raft::{Member, NoLeader, Raft};
+pub use raft::{Member, NoLeader, Raft, majority};
 pub use snapshot::{Engine, Sight, Snapshot, SwarmState};
 pub use workload::{Mode, Service, Task, TaskState, Workloads};

@@ -109,6 +109,11 @@ impl Node {
         self.role == Role::Worker && self.seat.is_none()
     }
 
+    pub fn shares_raft_address(&self, nodes: &[Self]) -> bool {
+        let address = |node: &Self| node.seat.as_ref().map(|seat| seat.address.clone());
+        nodes.iter().any(|other| other.id != self.id && address(other) == address(self))
+    }
+
     pub fn is_leader(&self) -> bool {
         self.seat.as_ref().is_some_and(|seat| seat.is_leader)
     }

@@ -46,7 +46,7 @@ impl fmt::Display for NoLeader {
     }
 }
 
-pub(super) fn majority(members: usize) -> usize {
+pub fn majority(members: usize) -> usize {
     members / 2 + 1
 }
 
@@ -165,8 +165,7 @@ fn confirm(
     if snapshot.engines().filter(|(_, other)| other.node_id == engine.node_id).count() > 1 {
         return Err(format!("two hosts claim node ID {}", node.id));
     }
-    let address = |node: &Node| node.seat.as_ref().map(|seat| seat.address.clone());
-    if nodes.iter().any(|other| other.id != node.id && address(other) == address(node)) {
+    if node.shares_raft_address(nodes) {
         return Err("another manager is listed at its address".into());
     }
     if node.is_lost_to_peers() {

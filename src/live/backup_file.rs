@@ -6,7 +6,7 @@ mod encryption;
 mod tests;
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
@@ -68,20 +68,11 @@ pub fn store(config: &Config, id: &str, archive: &[u8]) -> Result<PathBuf, Probl
             io::ErrorKind::NotFound => Ok(()),
             _ => Err(error),
         })?;
-        write_durably(dir, &path, bytes)?;
-        write_durably(dir, &sidecar(&path), format!("{}  {name}\n", checksum(bytes)).as_bytes())
+        files::replace(&path, bytes, 0o600)?;
+        files::replace(&sidecar(&path), format!("{}  {name}\n", checksum(bytes)), 0o600)
     };
     write().map_err(files::problem("write", &path))?;
     Ok(path)
-}
-
-/// A temporary file is owner-only from the start.
-fn write_durably(dir: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    File::open(dir)?.sync_all()
 }
 
 /// Returns the manifest and the whole, checked tar.gz.

@@ -43,10 +43,7 @@ fn follow_job(document: &mut DocumentMut, work: &Replacement) {
 
 /// Says whether the file has changed.
 pub fn follow(config: &Config, operation: &Operation) -> Result<bool, Problem> {
-    let matters = |work: &&Replacement| {
-        !work.is_undone
-            && matches!(work.approved.job, Job::Add | Job::Retire | Job::Promote | Job::Demote)
-    };
+    let matters = |work: &&Replacement| !work.is_undone && work.approved.job.changes_roster();
     if !operation.done.iter().any(|work| matters(&work)) {
         return Ok(false);
     }

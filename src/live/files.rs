@@ -29,14 +29,16 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// A reader sees the old text or the new, never a part.
-pub fn replace(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+/// A reader sees the old text or the new, never a part, after a power cut too.
+pub fn replace(path: &Path, content: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
     let path = std::path::absolute(path)?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    file.write_all(text.as_bytes())?;
+    let dir = path.parent().unwrap_or(&path);
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(content.as_ref())?;
     file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file().sync_all()?;
     file.persist(&path)?;
-    Ok(())
+    fs::File::open(dir)?.sync_all()
 }
 
 /// An owner-only file in the state folder, which is made if need be.

@@ -1,8 +1,9 @@
-//! The real world: all of swarmctl's I/O.
+//! The real world: hosts, Terraform, GitHub, commands and local files.
 
 pub mod backup_file;
 mod commands;
 pub mod config_file;
+mod consent;
 mod docker;
 mod doctor;
 mod erase;
@@ -30,14 +31,16 @@ mod services;
 mod shell;
 mod terraform;
 pub mod this_machine;
+mod trust;
 mod unlock;
 pub mod watch;
 mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use consent::{Consent, read_answer};
 pub use journal::{Entry, Journal};
-pub use narrator::{Consent, Narrator, read_answer};
+pub use narrator::Narrator;
 pub use services::Services;
 pub use terraform::{Discovery, Server};
 pub use world::Live;

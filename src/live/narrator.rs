@@ -1,68 +1,19 @@
-//! Tells the operator, the journal and the chat what happens, and asks the operator.
+//! Tells the operator, the journal and the chat what happens.
 
-use std::io::{self, IsTerminal};
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use tokio::runtime::{Handle, Runtime};
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::Services;
-use super::interrupt::{Interrupt, POLL};
 use super::journal::Journal;
 use super::notify::Webhook;
 use crate::config::Config;
 use crate::plan::Operation;
-use crate::problem::{Cause, Problem};
+use crate::problem::Problem;
 use crate::report::{Format, Progress, chat, console, proposal, survey};
 use crate::run::{Aim, Event, Request};
-
-/// How the question before a change is answered.
-pub struct Consent {
-    pub is_given: bool,
-    pub interrupt: Interrupt,
-}
-
-impl Consent {
-    pub fn ask(&self) -> Result<(), Problem> {
-        let declined =
-            |why| Cause::Declined.problem(why, "run it again and answer yes, or pass --yes");
-        if self.is_given {
-            return Ok(());
-        }
-        if !io::stdin().is_terminal() {
-            return Err(declined("there is no terminal to ask on"));
-        }
-        match self.read_answer("Go ahead? [y/N] ").unwrap_or_default().to_lowercase().as_str() {
-            "y" | "yes" => Ok(()),
-            _ => Err(declined("not approved")),
-        }
-    }
-
-    pub fn read_answer(&self, question: &str) -> Option<String> {
-        if !io::stdin().is_terminal() {
-            return None;
-        }
-        console::prompt(question);
-        // On a thread of its own, so that Ctrl-C still ends the question.
-        let (sender, answer) = mpsc::channel();
-        thread::spawn(move || sender.send(io::stdin().lines().next()));
-        while !self.interrupt.is_raised() {
-            if let Ok(line) = answer.recv_timeout(POLL) {
-                return Some(line?.ok()?.trim().to_owned());
-            }
-        }
-        None
-    }
-}
-
-/// For a question outside an operation. Ctrl-C ends it.
-pub fn read_answer(question: &str) -> Option<String> {
-    let runtime = Runtime::new().ok()?;
-    Consent { is_given: false, interrupt: Interrupt::on_signals(&runtime).ok()? }
-        .read_answer(question)
-}
 
 pub struct Narrator {
     config: Arc<Config>,

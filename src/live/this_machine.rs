@@ -6,7 +6,9 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use sha2::{Digest, Sha256};
 
-fn hostname() -> String {
+use crate::run::lock::Holder;
+
+pub fn hostname() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
@@ -34,7 +36,12 @@ pub fn id() -> String {
     digest
 }
 
-pub fn has_ended(pid: u32) -> bool {
+/// Whether the holder ran on this machine and its process has ended.
+pub fn has_lost(holder: &Holder) -> bool {
+    holder.machine == id() && has_ended(holder.pid)
+}
+
+fn has_ended(pid: u32) -> bool {
     i32::try_from(pid)
         .ok()
         .and_then(Pid::from_raw)

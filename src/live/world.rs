@@ -51,7 +51,7 @@ impl World for Live {
     }
 
     fn is_gone(&self, holder: &Holder) -> bool {
-        holder.machine == this_machine::id() && this_machine::has_ended(holder.pid)
+        this_machine::has_lost(holder)
     }
 
     fn keep_lease(&mut self, holder: Option<&Holder>) {

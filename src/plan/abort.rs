@@ -25,19 +25,20 @@ pub fn check(context: Context) -> Phase {
     let Some(work) = &context.operation.current else {
         return Ok(());
     };
-    let name = work.node();
+    match past_undoing(work) {
+        Some(why) => too_late(format!("{} {why}", work.node()), "swarmctl resume"),
+        None if work.approved.job.ends_server() => check_old_server(context, work),
+        None => Ok(()),
+    }
+}
+
+/// As far as the record alone can tell.
+pub fn past_undoing(work: &Replacement) -> Option<&'static str> {
     match work.approved.job {
-        Job::Retire if work.has_left => {
-            too_late(format!("{name} has left the swarm"), "swarmctl resume")
-        }
-        Job::Add if work.is_admitted => {
-            too_late(format!("{name} has been admitted"), "swarmctl resume")
-        }
-        Job::Promote | Job::Demote if work.may_have_published => {
-            too_late(format!("{name} has its new role"), "swarmctl resume")
-        }
-        job if job.ends_server() => check_old_server(context, work),
-        _ => Ok(()),
+        Job::Retire if work.has_left => Some("has left the swarm"),
+        Job::Add if work.is_admitted => Some("has been admitted"),
+        Job::Promote | Job::Demote if work.may_have_published => Some("has its new role"),
+        _ => None,
     }
 }
 

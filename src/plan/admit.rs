@@ -1,10 +1,9 @@
 //! Bringing a host into the swarm, and then into Raft.
 
 use super::context::{View, refuse_if_any, wait_out};
-use super::jobs::is_signature;
 use super::step::Phase;
 use super::{Action, Fact, Job, Replacement, WaitKind, provision, stand_in};
-use crate::cluster::{Availability, Labels, Node, NodeState, SwarmState};
+use crate::cluster::{Availability, Labels, Node, NodeState, SwarmState, is_signature};
 use crate::problem::{Cause, Problem};
 
 pub const READINESS_CHECKS: [&str; 5] = ["architecture", "engine", "clock", "disk", "ports"];

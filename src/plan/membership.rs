@@ -2,7 +2,7 @@
 
 use super::context::{View, wait_out};
 use super::step::Phase;
-use super::{Action, Job, Step, WaitKind};
+use super::{Action, Step, WaitKind};
 use crate::cluster::{Member, Node, NodeId, NodeState, Sight};
 use crate::problem::{Cause, Problem};
 
@@ -99,10 +99,7 @@ impl View<'_> {
         let mut problems = Vec::new();
         // The config follows these jobs only once they are done.
         let changes_role = |name: &String| {
-            self.operation.proposals().any(|each| {
-                each.node == *name
-                    && matches!(each.job, Job::Add | Job::Retire | Job::Promote | Job::Demote)
-            })
+            self.operation.proposals().any(|each| each.node == *name && each.job.changes_roster())
         };
         let is_under_repair = |name: &String| {
             // One that is yet to be added must not block the repair that `add` waits for.

@@ -30,6 +30,11 @@ impl Job {
         matches!(self, Self::Replace | Self::Rebuild | Self::Retire)
     }
 
+    /// Whether swarmctl.toml and the secret follow it.
+    pub fn changes_roster(self) -> bool {
+        matches!(self, Self::Add | Self::Retire | Self::Promote | Self::Demote)
+    }
+
     pub fn runs_terraform(self) -> bool {
         self.ends_server() || self == Self::Add
     }

@@ -64,9 +64,7 @@ pub fn published<'a>(
 ) -> BTreeSet<String> {
     let nodes = config.nodes.iter().filter(|(_, node)| node.is_published());
     let mut names: BTreeSet<_> = nodes.map(|(name, _)| name.clone()).collect();
-    for Proposal { node, job, is_worker, .. } in
-        jobs.filter(|each| matches!(each.job, Job::Add | Job::Retire | Job::Promote | Job::Demote))
-    {
+    for Proposal { node, job, is_worker, .. } in jobs.filter(|each| each.job.changes_roster()) {
         names.remove(node);
         let is_wanted =
             config.nodes.get(node).is_some_and(|node| node.publish.unwrap_or(!is_worker));

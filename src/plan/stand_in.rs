@@ -67,11 +67,7 @@ fn healthy_worker<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, String> {
         return Err("it is not Ready".into());
     }
     if let Some(label) = &view.config.cluster.location_label
-        && view
-            .raft
-            .members
-            .iter()
-            .any(|member| member.node.labels.get(label) != node.labels.get(label))
+        && view.raft.members.iter().any(|member| member.node.label(label) != node.label(label))
     {
         return Err(format!("its `{label}` label differs from the managers'"));
     }

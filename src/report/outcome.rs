@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Format, checklist, console};
 use crate::config::Config;
-use crate::plan::{Goal, Job, Operation, Proposal, Replacement, touches_secret};
+use crate::plan::{Goal, Job, Operation, Proposal, Replacement, abort, touches_secret};
 use crate::problem::{Cause, listed};
 use crate::run::{Aim, Outcome, Request};
 
@@ -268,8 +268,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             let can_abort = !operation.is_aborted
                 && operation.recovery.is_none()
                 && operation.current.as_ref().is_none_or(|work| {
-                    work.apply_started_at.is_none()
-                        && !(work.has_left && work.approved.job == Job::Retire)
+                    work.apply_started_at.is_none() && abort::past_undoing(work).is_none()
                 });
             let or_abort = if can_abort { "; or undo it: swarmctl abort" } else { "" };
             console::hint(&format!(

@@ -5,9 +5,8 @@ use super::model::{Model, uphold};
 use super::process::{Process, problem, reach_github, reach_leader, unreliably};
 use super::sight::{PIN, number};
 use super::truth::Deed;
-use crate::cluster::Availability;
+use crate::cluster::{Availability, is_signature};
 use crate::plan::Action;
-use crate::plan::jobs::is_signature;
 use crate::problem::{Cause, Fault};
 
 /// So many of `KINDS`, from the first on, come up in a replacement.

@@ -116,13 +116,11 @@ impl<'a> Side<'a> {
 }
 
 fn doubt_from_afar(node: &Node, nodes: &[Node], hearsay: &Hearsay) -> Option<&'static str> {
-    let address = |node: &Node| node.seat.as_ref().map(|seat| seat.address.clone());
-    let is_twin = |other: &Node| other.id != node.id && address(other) == address(node);
     [
         (!hearsay.running.contains(&node.hostname), "its Raft port does not answer"),
         (node.is_lost_to_peers(), "the leader lists it as Unreachable"),
         (node.state == NodeState::Down, "it is listed as Down"),
-        (nodes.iter().any(is_twin), "another manager is listed at its address"),
+        (node.shares_raft_address(nodes), "another manager is listed at its address"),
     ]
     .into_iter()
     .find_map(|(applies, doubt)| applies.then_some(doubt))

@@ -67,12 +67,11 @@ pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<No
         }
     }
     for member in members {
-        let address = |node: &Node| node.seat.as_ref().map(|seat| seat.address.clone());
         let others = || nodes.iter().filter(|other| other.id != member.id);
         let claims = snapshot.engines().filter(|(_, it)| it.node_id.as_ref() == Some(&member.id));
         let shared = [
             (claims.count() > 1, "node ID"),
-            (others().any(|other| address(other) == address(member)), "Raft address"),
+            (member.shares_raft_address(nodes), "Raft address"),
             (others().any(|other| other.hostname == member.hostname), "host name"),
         ];
         if let Some((_, what)) = shared.into_iter().find(|(is_shared, _)| *is_shared) {

@@ -53,7 +53,7 @@ fn an_encrypted_backup_opens_only_whole_and_with_its_key() {
     let plain = pack(&[("manifest.json", FORMAT_1), WAL]);
     let sealed = encryption::encrypt(&encryption::recipients(&[public]).unwrap(), &plain).unwrap();
     let path = dir.path().join("swarm-1.tar.gz.age");
-    write_durably(dir.path(), &path, &sealed).unwrap();
+    files::replace(&path, &sealed, 0o600).unwrap();
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
     fs::write(&key, fs::read_to_string(&key).unwrap().replace('\n', " \r\n")).unwrap();

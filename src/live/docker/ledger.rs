@@ -41,6 +41,9 @@ fn parse(labels: &HashMap<String, String>) -> Result<Ledger, String> {
         (Some(format), Some(ledger)) if format == FORMAT => {
             serde_json::from_str(ledger).map_err(|error| error.to_string())
         }
+        (Some(format), None) if format == FORMAT => {
+            Err(format!("it lacks the label {LEDGER_LABEL}"))
+        }
         (Some(format), _) => {
             Err(format!("it has format {format}, and this swarmctl reads format {FORMAT}"))
         }

@@ -91,7 +91,7 @@ async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<(Verdict, Dock
         }
         Err(fault) if members.is_empty() => return Err(fault.problem),
         Err(fault) => {
-            let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            let name = crate::live::this_machine::hostname();
             (name, Sight::EngineDown(fault.problem.message))
         }
     };

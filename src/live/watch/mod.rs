@@ -40,9 +40,7 @@ pub fn over_ssh(config: &Config, known_hosts: Option<&Path>) -> Result<Verdict, 
 
 fn add_ledger(verdict: &mut Verdict, stored: Result<Stored, Fault>, config: Option<&Config>) {
     let ledger = stored.map_err(Problem::from).map(|Stored { mut ledger, .. }| {
-        ledger.holder.take_if(|holder| {
-            holder.machine == this_machine::id() && this_machine::has_ended(holder.pid)
-        });
+        ledger.holder.take_if(|holder| this_machine::has_lost(holder));
         ledger
     });
     add_operations(verdict, ledger, config);

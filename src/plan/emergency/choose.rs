@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::survey::{self, Survey};
 use super::{Lost, Recovery, Source, cold_copy};
 use crate::cluster::quorum::State;
-use crate::cluster::{Engine, Sight, SwarmState};
+use crate::cluster::{Engine, Sight, SwarmState, majority};
 use crate::config::Config;
 use crate::plan::step::Phase;
 use crate::plan::{Context, PowerState, data, fence};
@@ -68,7 +68,7 @@ fn unseen_majority(context: &Context) -> Phase<Option<Problem>> {
             unseen.push(name.clone());
         }
     }
-    Ok((unseen.len() > members.len() / 2).then(|| {
+    Ok((unseen.len() >= majority(members.len())).then(|| {
         Cause::Recovery.problem(
             format!("cannot see is not lost: {} may be running, with quorum", listed(&unseen)),
             "mend this machine's access, or pass --known-hosts FILE; if they are beyond saving, power them off first",

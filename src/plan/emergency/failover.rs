@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::survey::{self, Survey};
 use crate::cluster::quorum::{Condition, Manager, State, Verdict};
-use crate::cluster::{Sight, SwarmState};
+use crate::cluster::{Sight, SwarmState, majority};
 use crate::plan::step::Phase;
 use crate::plan::{Action, Context, PowerState, Step, WaitKind};
 use crate::problem::{Cause, Problem};
@@ -182,7 +182,7 @@ fn is_up(manager: &Manager) -> bool {
 }
 
 fn majority_is_up(verdict: &Verdict) -> bool {
-    verdict.count(is_up) > verdict.members() / 2
+    verdict.count(is_up) >= majority(verdict.members())
 }
 
 /// It is back when it is live, or when it runs and only lacks a majority to be so.

@@ -1,7 +1,7 @@
 //! Admitting a node that Terraform declares.
 
-use super::{is_signature, replace};
-use crate::cluster::Node;
+use super::replace;
+use crate::cluster::{Node, is_signature};
 use crate::plan::context::View;
 use crate::plan::membership::GROW_FROM_ONE_HINT;
 use crate::plan::preflight::{self, Assessment};
@@ -41,7 +41,7 @@ pub fn assess(
         }
     }
     if let Some(label) = &view.config.cluster.location_label {
-        let theirs = view.raft.members.first().and_then(|member| member.node.labels.get(label));
+        let theirs = view.raft.members.first().and_then(|member| member.node.label(label));
         let problem = match proposal.labels.get(label) {
             None => Some(
                 Cause::Location

@@ -1,18 +1,10 @@
 //! Taking the work off a node that stays in the swarm.
 
-use crate::cluster::{Availability, Labels, Node};
+use crate::cluster::{Availability, BY_LABEL, Labels, Node, REASON_LABEL, SINCE_LABEL};
 use crate::plan::context::View;
 use crate::plan::preflight::Assessment;
 use crate::plan::step::Phase;
 use crate::plan::{Action, Proposal, Replacement, evacuate};
-
-pub const SINCE_LABEL: &str = "swarmctl.drain.since";
-pub const BY_LABEL: &str = "swarmctl.drain.by";
-pub const REASON_LABEL: &str = "swarmctl.drain.reason";
-
-pub fn is_signature(key: &str) -> bool {
-    [SINCE_LABEL, BY_LABEL, REASON_LABEL].contains(&key)
-}
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
     let node = super::listed_node(view, work)?;

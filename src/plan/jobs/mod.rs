@@ -16,8 +16,6 @@ use super::{
 use crate::cluster::Node;
 use crate::problem::Cause;
 
-pub use drain::{BY_LABEL, REASON_LABEL, SINCE_LABEL, is_signature};
-
 /// Works through the nodes of the operation, one at a time.
 pub fn each_node(context: Context) -> Phase {
     if context.operation.remaining().next().is_none() {

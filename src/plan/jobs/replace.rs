@@ -1,6 +1,6 @@
 //! Giving a node a new server and a new key, under its old name.
 
-use crate::cluster::Node;
+use crate::cluster::{Node, majority};
 use crate::plan::context::View;
 use crate::plan::membership::GROW_FROM_ONE_HINT;
 use crate::plan::preflight::Assessment;
@@ -49,7 +49,7 @@ pub fn assess(
 ) -> Phase {
     if !proposal.is_worker {
         // Among an even number it adds nothing, and its demotion would lower the tolerance.
-        if others(view, node).is_multiple_of(2) || proposal.job == Job::Rebuild {
+        if others(view, node).is_multiple_of(2) {
             (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
         }
         assessment.judge("managers", size_up(view, node, proposal));
@@ -87,7 +87,7 @@ fn size_up(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem>
     let stand_ins = usize::from(proposal.stand_in.is_some());
     let others = others(view, node);
     let live = view.raft.live().filter(|other| other.id != node.id).count();
-    proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub((others + stand_ins) / 2 + 1);
+    proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub(majority(others + stand_ins));
     if others + stand_ins == 0 {
         return Some(sole_manager(&node.hostname));
     }

@@ -265,12 +265,8 @@ fn scattered(view: &View) -> Vec<Problem> {
     let Some(label) = &view.config.cluster.location_label else {
         return Vec::new();
     };
-    let places = || {
-        view.raft
-            .members
-            .iter()
-            .map(|member| (&member.node.hostname, member.node.labels.get(label)))
-    };
+    let places =
+        || view.raft.members.iter().map(|member| (&member.node.hostname, member.node.label(label)));
     if places().all(|(_, place)| place.is_some())
         && places().map(|(_, place)| place).collect::<BTreeSet<_>>().len() == 1
     {
