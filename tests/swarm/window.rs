@@ -15,7 +15,7 @@ fn no_demotion_starts_late_and_the_same_command_goes_on_after_each_stop() {
         swarmctl(&lab, "replace manager-2 --yes")
             .exits(1)
             .says("warning: The maintenance window has run out")
-            .says("too little to start a demotion");
+            .says("too little to take a node out");
     });
     assert_eq!(lab.node("manager-2").role, "manager");
     wait_until("the overrun is posted", PATIENCE, || {
