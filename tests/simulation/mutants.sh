@@ -47,6 +47,6 @@ mutate 'the dispatch marker' 'dispatched twice' run/drive.rs \
 
 goals=other_goals
 mutate 'the readiness checks after the join' 'work for a node before' plan/admit.rs \
-  'refuse_if_any(unready)?;' ''
+  'unready(view, work, true)?' 'Vec::<Problem>::new()'
 mutate 'the wait for the writer to stop' 'a service started without its data' plan/relocate.rs \
   'ids.contains(&task.service_id) && task.occupies(&node.id)' 'false'
