@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod config;
+mod files;
 mod live;
 mod plan;
 mod problem;

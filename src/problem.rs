@@ -44,8 +44,7 @@ pub enum Cause {
     Edge,
     Readiness,
     Erase,
-
-    /// A cause that a later release stored.
+    /// This process could not start, or a later release stored the cause.
     #[serde(other)]
     Other,
 }

@@ -121,7 +121,8 @@ pub struct Dr {
 impl Dr {
     pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
         if self.print {
-            console::data(&checklist::markdown(&config, &pins::load(&config)?));
+            let pins = pins::load_with(&config, self.pinned.known_hosts.as_deref())?;
+            console::data(&checklist::markdown(&config, &pins));
             return Ok(ExitCode::SUCCESS);
         }
         for name in self.survivor.iter().chain(&self.lost).chain(&self.force_new_cluster) {
@@ -140,9 +141,7 @@ impl Dr {
             .map(|file| backup_file::open(&file, self.identity.as_deref()))
             .transpose()?;
         if let Some((manifest, _)) = &backup {
-            if manifest.cluster_id != config.cluster.id
-                || !config.managers().any(|name| *name == manifest.node)
-            {
+            if manifest.cluster_id != config.cluster.id || !config.is_manager(&manifest.node) {
                 return Err(Cause::WrongCluster.problem(
                     format!("the backup is of {} in cluster {}, which is no manager of this swarmctl.toml", manifest.node, manifest.cluster_id),
                     "check the file, and `cluster.id`",

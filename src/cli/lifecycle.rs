@@ -92,7 +92,7 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 
 impl Labelling {
     pub fn labels(self, config: &Config) -> Labels {
-        let key = config.cluster.location_label.clone().unwrap_or("zone".into());
+        let key = config.zone_label().to_owned();
         self.labels.into_iter().chain(self.zone.map(|zone| (key, zone))).collect()
     }
 }

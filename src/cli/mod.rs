@@ -18,6 +18,8 @@ mod reference_commands;
 #[cfg(test)]
 #[path = "../../tests/cli/reference/tables.rs"]
 mod reference_tables;
+mod replace;
+mod unfinished;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -34,7 +36,7 @@ use crate::report::{Format, console};
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage or could not check.\n\nExamples:\n  swarmctl init\n  swarmctl doctor\n  swarmctl replace manager-2 --dry-run"
+    after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage or config.\n\nExamples:\n  swarmctl init\n  swarmctl doctor\n  swarmctl replace manager-2 --dry-run"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -70,13 +72,13 @@ enum Command {
     #[command(
         after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2\n  swarmctl replace --all\n  swarmctl replace manager-1 --with manager-4"
     )]
-    Replace(operate::Replace),
+    Replace(replace::Replace),
     /// Go on with an unfinished operation, from any machine
     #[command(after_help = "Examples:\n  swarmctl resume\n  swarmctl resume --dead manager-2")]
-    Resume(operate::Resume),
+    Resume(unfinished::Resume),
     /// Undo an unfinished operation, while that is possible
     #[command(after_help = "Examples:\n  swarmctl abort --dry-run\n  swarmctl abort")]
-    Abort(operate::Abort),
+    Abort(unfinished::Abort),
     /// Take the work off a node, without an outage that you have not accepted
     #[command(
         after_help = "Examples:\n  swarmctl drain worker-1 --reason 'disk swap'\n  swarmctl drain worker-1 --timeout 30m"

@@ -1,89 +1,17 @@
-//! The commands that run an operation.
+//! What the commands that run an operation share.
 
 use std::process::{self, ExitCode};
 
-use clap::Args;
 use jiff::Timestamp;
 
-use super::lifecycle::{Labelling, job_for, other_node};
-use super::lifted::Lifted;
 use super::{Change, exit_code};
-
 use crate::config::Config;
 use crate::live::{Consent, Live, Narrator, Services, config_file, this_machine};
-use crate::plan::{Goal, Job, Overrides, Proposal};
-use crate::problem::{Cause, Problem};
+use crate::plan::{Goal, Overrides, Proposal};
+use crate::problem::Problem;
 use crate::report::{Format, console, outcome};
 use crate::run::lock::Holder;
 use crate::run::{self, Aim, Request};
-
-#[derive(Args)]
-pub struct Replace {
-    /// The node's name in swarmctl.toml
-    #[arg(required_unless_present = "all")]
-    node: Option<String>,
-    /// Replace every manager, one at a time, the leader last
-    #[arg(long, conflicts_with = "node")]
-    all: bool,
-    /// Admit this declared node first, hand over to it, and retire the old one
-    #[arg(long, value_name = "NEW", conflicts_with_all = ["all", "dead"])]
-    with: Option<String>,
-    #[command(flatten)]
-    labelling: Labelling,
-    #[command(flatten)]
-    change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
-}
-
-#[derive(Args)]
-pub struct Resume {
-    /// Destroy the new server and make it again, with the same new key
-    #[arg(long)]
-    rebuild: bool,
-    #[command(flatten)]
-    change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
-}
-
-#[derive(Args)]
-pub struct Abort {
-    #[command(flatten)]
-    change: Change,
-}
-
-impl Replace {
-    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
-        let labels = self.labelling.labels(&config);
-        if self.with.is_none() && !labels.is_empty() {
-            return Err(Cause::Usage.problem(
-                "a node that is replaced in place keeps its labels",
-                "leave out --zone and --label, or add --with NEW",
-            ));
-        }
-        let (goal, jobs) = match (self.node, self.with) {
-            (None, _) => (
-                Goal::Replace,
-                config.managers().map(|name| Proposal::new(Job::Replace, name, false)).collect(),
-            ),
-            (Some(name), None) => (Goal::Replace, vec![job_for(&config, Job::Replace, &name)?]),
-            (Some(old), Some(new)) => {
-                other_node(&config, &old, &new)?;
-                let retire =
-                    Proposal { move_to: Some(new.clone()), ..job_for(&config, Job::Retire, &old)? };
-                let add = Proposal {
-                    succeeds: Some(old),
-                    labels,
-                    ..Proposal::new(Job::Add, &new, retire.is_worker)
-                };
-                (Goal::Succeed, vec![add, retire])
-            }
-        };
-        let overrides = self.lifted.overrides(&config)?;
-        change_nodes(config, format, &self.change, goal, jobs, overrides)
-    }
-}
 
 pub fn change_nodes(
     config: Config,
@@ -104,24 +32,6 @@ pub fn run(
     request: &Request,
 ) -> Result<ExitCode, Problem> {
     operate(Services::new(config, change.dry_run)?, format, change, request)
-}
-
-impl Resume {
-    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
-        let request = Request {
-            overrides: self.lifted.overrides(&config)?,
-            rebuild: self.rebuild,
-            ..request(&config, Aim::Resume, &self.change)
-        };
-        run(config, format, &self.change, &request)
-    }
-}
-
-impl Abort {
-    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
-        let request = request(&config, Aim::Abort, &self.change);
-        run(config, format, &self.change, &request)
-    }
 }
 
 pub fn request(config: &Config, aim: Aim, change: &Change) -> Request {

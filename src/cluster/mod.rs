@@ -18,6 +18,6 @@ pub use hearsay::{Hearsay, KnownManager, Probes};
 pub use inventory::{Inventory, KeyCheck, KeyState};
 pub use machine::{HostKey, Machine, Machines, is_host};
 pub use node::{Availability, Labels, Node, NodeId, NodeState, Platform, Resources, Role, Seat};
-pub use raft::{Member, NoLeader, Raft, majority};
+pub use raft::{Member, NoLeader, Raft, majority, survivable};
 pub use snapshot::{Engine, Sight, Snapshot, SwarmState};
 pub use workload::{Mode, Service, Task, TaskState, Workloads};

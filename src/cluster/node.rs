@@ -118,6 +118,10 @@ impl Node {
         self.seat.as_ref().is_some_and(|seat| seat.is_leader)
     }
 
+    pub fn is_reachable_member(&self) -> bool {
+        self.seat.as_ref().is_some_and(|seat| seat.is_reachable)
+    }
+
     /// Whether the other managers have lost it.
     pub fn is_lost_to_peers(&self) -> bool {
         match &self.seat {

@@ -50,6 +50,26 @@ pub fn majority(members: usize) -> usize {
     members / 2 + 1
 }
 
+/// A tolerance in words.
+pub fn survivable(tolerance: Option<usize>) -> String {
+    match tolerance {
+        None | Some(0) => "no further failure".into(),
+        Some(1) => "1 more failure".into(),
+        Some(count) => format!("{count} more failures"),
+    }
+}
+
+/// What the node list alone holds against a member.
+pub(super) fn listed_doubt(node: &Node, nodes: &[Node]) -> Option<&'static str> {
+    if node.shares_raft_address(nodes) {
+        Some("another manager is listed at its address")
+    } else if node.is_lost_to_peers() {
+        Some("the leader lists it as Unreachable")
+    } else {
+        (node.state == NodeState::Down).then_some("it is listed as Down")
+    }
+}
+
 pub(super) fn seats(nodes: &[Node]) -> BTreeSet<(&NodeId, bool)> {
     nodes
         .iter()
@@ -102,6 +122,10 @@ impl<'a> Raft<'a> {
 
     pub fn member(&self, id: &NodeId) -> Option<&Member<'a>> {
         self.members.iter().find(|member| member.node.id == *id)
+    }
+
+    pub fn member_named(&self, name: &str) -> Option<&Member<'a>> {
+        self.members.iter().find(|member| member.node.hostname == name)
     }
 
     pub fn is_led_by(&self, name: &str) -> bool {
@@ -165,14 +189,5 @@ fn confirm(
     if snapshot.engines().filter(|(_, other)| other.node_id == engine.node_id).count() > 1 {
         return Err(format!("two hosts claim node ID {}", node.id));
     }
-    if node.shares_raft_address(nodes) {
-        return Err("another manager is listed at its address".into());
-    }
-    if node.is_lost_to_peers() {
-        return Err("the leader lists it as Unreachable".into());
-    }
-    if node.state == NodeState::Down {
-        return Err("it is listed as Down".into());
-    }
-    Ok(())
+    listed_doubt(node, nodes).map_or(Ok(()), |doubt| Err(doubt.into()))
 }

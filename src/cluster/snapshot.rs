@@ -78,6 +78,11 @@ impl Snapshot {
         self.hosts.get(name).ok_or("it was not asked")?.engine()
     }
 
+    /// Over SSH, with its pinned key.
+    pub fn answers(&self, name: &str) -> bool {
+        self.hosts.get(name).is_some_and(Sight::presents_pinned_key)
+    }
+
     pub fn engines(&self) -> impl Iterator<Item = (&String, &Engine)> {
         self.hosts.iter().filter_map(|(name, sight)| Some((name, sight.engine().ok()?)))
     }

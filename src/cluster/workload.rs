@@ -101,7 +101,7 @@ impl Task {
     }
 
     pub fn occupies(&self, node: &NodeId) -> bool {
-        self.state != TaskState::Ended && self.node_id.as_ref() == Some(node)
+        self.host() == Some(node)
     }
 }
 

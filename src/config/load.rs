@@ -1,10 +1,10 @@
 //! Finding, reading and parsing swarmctl.toml.
 
-use std::io::Read;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use super::Config;
+use crate::files;
 use crate::problem::{Cause, Problem, nearest};
 
 const FILE_NAME: &str = "swarmctl.toml";
@@ -96,17 +96,14 @@ pub fn find_upwards() -> Result<PathBuf, Problem> {
 }
 
 fn read(path: &Path) -> Result<String, Problem> {
-    let mut text = String::new();
-    fs::File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
-        .map_err(|error| {
-            Cause::Config.problem(error, "pass --config with a readable UTF-8 file")
-        })?;
-    if text.len() as u64 > MAX_BYTES {
-        return Err(Cause::Config
-            .problem("larger than the limit of 1 MiB", "pass --config with the right file"));
-    }
-    Ok(text)
+    files::read_text_up_to(path, MAX_BYTES).map_err(|error| {
+        Cause::Config.problem(error, "pass --config with the right file, readable and in UTF-8")
+    })
+}
+
+/// What web pages and word processors put in place of a space or a quote.
+fn is_lookalike(c: &char) -> bool {
+    !c.is_ascii() && (c.is_whitespace() || "\u{200b}\u{feff}‘’“”".contains(*c))
 }
 
 /// Gives the line's number and key but not its value, which could be a pasted token.
@@ -124,5 +121,12 @@ fn explain(text: &str, error: &toml::de::Error) -> Problem {
     let line = before.matches('\n').count() + 1;
     let key = before.rsplit('\n').next().and_then(|start| start.split_once('='));
     let key = key.map(|(key, _)| format!(", key `{}`", key.trim())).unwrap_or_default();
+    let whole_line = text.lines().nth(line - 1).unwrap_or_default();
+    let hint = whole_line.chars().find(is_lookalike).map_or(hint, |c| {
+        format!(
+            "that line holds U+{:04X}; retype it with plain spaces and straight quotes",
+            u32::from(c)
+        )
+    });
     Cause::Config.problem(format!("line {line}{key}: {message}"), hint)
 }

@@ -130,6 +130,12 @@ pub struct Terraform {
     pub join_address_var: Option<String>,
 }
 
+impl Terraform {
+    pub fn var_file_flags(&self) -> impl Iterator<Item = String> {
+        self.var_files.iter().map(|file| format!("-var-file={}", file.display()))
+    }
+}
+
 impl Default for Terraform {
     fn default() -> Self {
         Self {
@@ -313,6 +319,14 @@ impl Config {
 
     pub fn managers(&self) -> impl Iterator<Item = &String> {
         self.nodes.iter().filter(|(_, node)| node.role == Role::Manager).map(|(name, _)| name)
+    }
+
+    pub fn is_manager(&self, name: &str) -> bool {
+        self.nodes.get(name).is_some_and(|node| node.role == Role::Manager)
+    }
+
+    pub fn zone_label(&self) -> &str {
+        self.cluster.location_label.as_deref().unwrap_or("zone")
     }
 
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {

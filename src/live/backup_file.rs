@@ -5,15 +5,13 @@ mod encryption;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use rustix::fs::Access;
-use sha2::{Digest, Sha256};
 
-use super::files;
 use crate::config::Config;
+use crate::files::{self, checksum, read_up_to};
 use crate::problem::{Cause, Problem};
 pub use archive::Manifest;
 
@@ -22,10 +20,6 @@ pub(super) const TOO_LARGE: &str = "is larger than the limit of 2 GiB";
 /// Room for age's header, and its 16 bytes in every 64 KiB.
 const MAX_FILE_BYTES: u64 = MAX_BYTES + (2 << 20);
 const ANOTHER: &str = "use another copy of this backup, or an older one";
-
-pub(super) fn checksum(bytes: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(bytes))
-}
 
 fn sidecar(path: &Path) -> PathBuf {
     path.with_added_extension("sha256")
@@ -106,17 +100,6 @@ pub(super) fn node_key(archive: &[u8]) -> Option<String> {
     let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(archive));
     let mut entries = archive.entries().ok()?.flatten();
     io::read_to_string(entries.find(|entry| entry.path_bytes().ends_with(b"/swarm-node.key"))?).ok()
-}
-
-fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let mut bytes = Vec::new();
-    if file.metadata()?.len() > limit
-        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
-    {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    Ok(bytes)
 }
 
 fn damaged(error: impl std::fmt::Display) -> Problem {

@@ -28,7 +28,7 @@ impl Commands<'_> {
         duct::cmd(program.into_os_string(), words).dir(&self.config.dir)
     }
 
-    fn run(&self, command: &Expression) -> Output {
+    pub fn run(&self, command: &Expression) -> Output {
         self.runner.run(
             command,
             &Limit {

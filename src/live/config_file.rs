@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use toml_edit::{DocumentMut, Item};
 
-use super::files;
 use crate::config::Config;
+use crate::files;
 use crate::plan::{Job, Operation, Replacement};
 use crate::problem::{Cause, Problem};
 

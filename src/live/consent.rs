@@ -1,12 +1,10 @@
 //! Asking the operator.
 
 use std::io::{self, IsTerminal};
-use std::sync::mpsc;
-use std::thread;
 
 use tokio::runtime::Runtime;
 
-use super::interrupt::{Interrupt, POLL};
+use super::interrupt::Interrupt;
 use crate::problem::{Cause, Problem};
 use crate::report::console;
 
@@ -37,15 +35,8 @@ impl Consent {
             return None;
         }
         console::prompt(question);
-        // On a thread of its own, so that Ctrl-C still ends the question.
-        let (sender, answer) = mpsc::channel();
-        thread::spawn(move || sender.send(io::stdin().lines().next()));
-        while !self.interrupt.is_raised() {
-            if let Ok(line) = answer.recv_timeout(POLL) {
-                return Some(line?.ok()?.trim().to_owned());
-            }
-        }
-        None
+        let line = self.interrupt.unless_raised(|| io::stdin().lines().next())??;
+        Some(line.ok()?.trim().to_owned())
     }
 }
 

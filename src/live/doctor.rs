@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use super::docker::JoinTicket;
 use super::github::GitHub;
 use super::notify::Webhook;
-use super::process::Limit;
+
 use super::repository::Repository;
 use super::{Services, backup_file, pins};
 use crate::cluster::Snapshot;
 use crate::plan::preflight::{self, Assessment, Verdict};
 use crate::plan::{
-    Context, Evidence, Inquiry, Job, KeyFit, Operation, PowerState, Proposal, Step, doctor,
+    Context, Evidence, Inquiry, Job, KeyFit, Operation, PowerState, Proposal, doctor,
 };
 use crate::problem::{Cause, Problem, listed, quoted};
 use crate::report::console;
@@ -43,18 +43,15 @@ impl Services {
                 snapshot: &snapshot,
                 evidence: &evidence,
             };
-            match preflight::assess(context, &jobs)
-                .and_then(|assessment| doctor::complete(context, assessment))
-            {
+            let answer = preflight::assess(context, &jobs)
+                .and_then(|assessment| doctor::complete(context, assessment));
+            let inquiry = match answer {
                 Ok(assessment) => break assessment,
-                Err(Step::Look(inquiry)) => {
-                    console::status(&inquiry.to_string());
-                    let finding = self.look(&inquiry).map_err(Problem::from);
-                    evidence.learn(inquiry, finding);
-                }
-                Err(Step::Refuse(problems)) => return Err(problems),
-                Err(other) => unreachable!("an examination only looks, but it asked for {other:?}"),
-            }
+                Err(step) => step.inquiry()?,
+            };
+            console::status(&inquiry.to_string());
+            let finding = self.look(&inquiry).map_err(Problem::from);
+            evidence.learn(inquiry, finding);
         };
         let hosts: Vec<_> = snapshot.engines().map(|(name, _)| name).collect();
         assessment.judge("ordinary-apply", self.ordinary_apply());
@@ -183,13 +180,7 @@ impl Services {
             ["lint", "--format", "text"],
         )
         .dir(&repository.root);
-        let output = self.runner.run(
-            &lint,
-            &Limit {
-                deadline: self.config.timeouts.command.unsigned_abs(),
-                grace: Duration::from_secs(2),
-            },
-        );
+        let output = self.commands().run(&lint);
         let first = redact(&output.stdout.lines().take(2).collect::<Vec<_>>().join("\n"));
         let failed = output.failure.map(|why| {
             Cause::Command.problem(

@@ -13,10 +13,10 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 use super::docker::Docker;
-use super::hearsay::Roster;
 use super::link::Link;
 use super::locked;
 use super::pins::{self, Pin, Pins};
+use super::roster::Roster;
 use crate::cluster::{KnownManager, Node, Raft, Role, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Fault};

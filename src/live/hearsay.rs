@@ -1,25 +1,19 @@
-//! Looking past the managers' own word: the last-known members, and probes of their Raft ports.
+//! Looking past the managers' own word: what the workers say, and probes of the Raft ports.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::docker::Docker;
 use super::fleet::Fleet;
-
-use super::{files, locked};
-use crate::cluster::{Hearsay, KnownManager, Probes, Raft, Sight, Snapshot};
-
-const FORMAT: u32 = 1;
+use crate::cluster::{Hearsay, Probes, Raft, Sight, Snapshot};
 
 /// A frozen host's kernel still accepts connections, so this sends what is not TLS and waits for
 /// the process to hang up. Arguments: the seconds to wait, then a host and a port for each try.
@@ -36,59 +30,7 @@ while [ $# -gt 0 ]; do
 done
 wait"#;
 
-/// The members of Raft when a leader was last seen.
-pub struct Roster {
-    path: PathBuf,
-    may_write: AtomicBool,
-    seen: Mutex<Option<Vec<KnownManager>>>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    format: u32,
-    managers: Vec<KnownManager>,
-}
-
-impl Roster {
-    pub fn in_dir(state_dir: &Path) -> Self {
-        let path = state_dir.join("managers.json");
-        Self { path, may_write: AtomicBool::new(false), seen: Mutex::default() }
-    }
-
-    pub fn keep(&self) {
-        self.may_write.store(true, Ordering::Relaxed);
-    }
-
-    fn stored(&self) -> Option<Vec<KnownManager>> {
-        let stored: Stored =
-            serde_json::from_str(&files::read_if_present(&self.path).ok()?).ok()?;
-        (stored.format == FORMAT).then_some(stored.managers)
-    }
-
-    pub fn members(&self) -> Vec<KnownManager> {
-        locked(&self.seen).clone().or_else(|| self.stored()).unwrap_or_default()
-    }
-
-    /// Without the file, the configured managers are taken for the members.
-    pub fn update(&self, managers: Vec<KnownManager>) {
-        let is_news = locked(&self.seen).replace(managers.clone()).as_ref() != Some(&managers);
-        if is_news
-            && self.may_write.load(Ordering::Relaxed)
-            && self.stored().as_ref() != Some(&managers)
-        {
-            let text = serde_json::json!(Stored { format: FORMAT, managers }).to_string();
-            let written = files::store(&self.path, &text);
-            tracing::debug!(path = ?self.path, ?written);
-        }
-    }
-}
-
 impl Fleet {
-    /// From now on, each sight of a leader refreshes the stored list of members.
-    pub fn keep_roster(&self) {
-        self.roster.keep();
-    }
-
     fn is_whole(&self, snapshot: &Snapshot) -> bool {
         Raft::of(snapshot, &self.config.cluster.id).is_ok_and(|raft| {
             raft.members.iter().all(|member| member.is_live())

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -45,6 +46,21 @@ impl Interrupt {
         while !self.is_raised() {
             tokio::time::sleep(POLL).await;
         }
+    }
+
+    /// For a call that blocks on the operator, so that Ctrl-C still ends the question.
+    pub fn unless_raised<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        let (sender, answer) = mpsc::channel();
+        thread::spawn(move || sender.send(call()).is_ok());
+        while !self.is_raised() {
+            if let Ok(answer) = answer.recv_timeout(POLL) {
+                return Some(answer);
+            }
+        }
+        None
     }
 
     /// Ends early when raised meanwhile.

@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{files, this_machine};
+use super::this_machine;
 use crate::config::Config;
+use crate::files;
 use crate::plan::Operation;
 use crate::problem::Problem;
 use crate::report::console;

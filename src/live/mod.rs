@@ -7,7 +7,7 @@ mod consent;
 mod docker;
 mod doctor;
 mod erase;
-pub mod files;
+
 mod fleet;
 mod github;
 mod hearsay;
@@ -26,6 +26,7 @@ mod readiness;
 mod relocate;
 pub mod repository;
 mod rescue;
+mod roster;
 mod scratch;
 mod services;
 mod shell;
@@ -38,12 +39,27 @@ mod world;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use serde_json::Value;
+
+use crate::problem::{Cause, Problem};
 pub use consent::{Consent, read_answer};
 pub use journal::{Entry, Journal};
 pub use narrator::Narrator;
 pub use services::Services;
 pub use terraform::{Discovery, Server};
 pub use world::Live;
+
+fn cannot_start(error: std::io::Error) -> Problem {
+    Cause::Other.problem(
+        format!("cannot start: {error}"),
+        "check this machine's limits on threads and open files",
+    )
+}
+
+/// Docker and Terraform leave out an empty list, or give null for it.
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
 
 /// What our mutexes guard stays valid through a panic.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

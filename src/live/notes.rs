@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Services, files};
+use super::Services;
 use crate::cluster::Snapshot;
+use crate::files;
 use crate::plan::Operation;
 use crate::plan::emergency::Notes;
 use crate::problem::{Cause, Fault};

@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ci_check::known_hosts::{Endpoint, KnownHosts};
 
-use super::files;
 use crate::cluster::{HostKey, Machines, is_host};
 use crate::config::Config;
-use crate::problem::Problem;
+use crate::files;
+use crate::problem::{Cause, Problem};
+
+const MOST_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pin {
@@ -75,19 +77,33 @@ pub fn local_path(config: &Config) -> PathBuf {
     config.state_dir.join("known_hosts")
 }
 
+/// The host of a name in known_hosts, which may be `[host]:port`.
+pub(super) fn bare_host(name: &str) -> &str {
+    name.strip_prefix('[').and_then(|rest| rest.split_once(']')).map_or(name, |(host, _port)| host)
+}
+
 pub fn load(config: &Config) -> Result<Pins, Problem> {
     let text = files::read_if_present(&local_path(config))?;
     let pins = text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let [host, kind, key, name] = line.split_whitespace().collect::<Vec<_>>()[..] else {
             return None;
         };
-        let host = host
-            .strip_prefix('[')
-            .and_then(|rest| rest.split_once(']'))
-            .map_or(host, |(host, _port)| host);
-        pin(config, name, Some(host), HostKey::parse(&format!("{kind} {key}"))?)
+        pin(config, name, Some(bare_host(host)), HostKey::parse(&format!("{kind} {key}"))?)
     });
     Ok(pins.collect())
+}
+
+/// The local pins, under those of `--known-hosts`.
+pub fn load_with(config: &Config, known_hosts: Option<&Path>) -> Result<Pins, Problem> {
+    let pins = load(config)?;
+    let Some(path) = known_hosts else { return Ok(pins) };
+    let text = files::read_text_up_to(path, MOST_BYTES).map_err(|error| error.to_string());
+    text.and_then(|text| overlay(config, pins, &text)).map_err(|why| {
+        Cause::Usage.problem(
+            format!("cannot use {}: {why}", path.display()),
+            "give lines of the form `HOST ssh-ed25519 KEY NODE-NAME`",
+        )
+    })
 }
 
 pub fn save(config: &Config, pins: &Pins) -> Result<(), Problem> {
@@ -96,7 +112,7 @@ pub fn save(config: &Config, pins: &Pins) -> Result<(), Problem> {
 
 /// Lays an ordinary known_hosts file over `pins`. A line is for the node that its comment names,
 /// or else for the node whose configured or last-known host it matches.
-pub fn overlay(config: &Config, mut pins: Pins, text: &str) -> Result<Pins, String> {
+fn overlay(config: &Config, mut pins: Pins, text: &str) -> Result<Pins, String> {
     let file = KnownHosts::parse(text).map_err(|error| error.to_string())?;
     let keys_for = |endpoint: &Endpoint| -> Vec<_> {
         let keys = file.keys_for(endpoint);

@@ -4,6 +4,7 @@ use super::Services;
 use super::docker::Docker;
 use super::fleet::Fleet;
 use super::shell::Shell;
+use crate::cluster::Probes;
 use crate::plan::READINESS_CHECKS;
 use crate::problem::{Cause, Fault, Problem};
 
@@ -100,8 +101,7 @@ impl Pair<'_> {
     fn ports(&self, has_joined: bool) -> Check {
         let ticket = self.fleet.on_host(self.via, Docker::join_ticket);
         let raft = ticket.map_err(|fault| fault.problem.message)?.address;
-        let (address, raft_port) = raft.rsplit_once(':').unwrap_or((&raft, "2377"));
-        let address = address.trim_matches(['[', ']']);
+        let (address, raft_port) = Probes::split(&raft).unwrap_or((&raft, "2377"));
         let probe = |from, address: &str, port: &str| {
             self.on(from, async |shell| shell.require_port(address, port).await)
         };

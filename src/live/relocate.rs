@@ -4,18 +4,16 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 
-use super::backup_file::checksum;
+use super::Services;
 use super::host::data::Item;
-use super::{Services, files};
+use crate::files::{self, checksum, plain_name};
 use crate::plan::LocalKind;
 use crate::problem::{Cause, Fault};
 
 /// Fit for a file name whatever the text, and different for different texts.
 fn file_stem(item: &Item) -> String {
-    let readable: String = (item.name.trim_start_matches('/').chars().take(64))
-        .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
-        .collect();
-    format!("{}-{readable}-{:.12}", item.kind(), checksum(item.name.as_bytes()))
+    let readable = plain_name(item.name.trim_start_matches('/'));
+    format!("{}-{readable:.64}-{:.12}", item.kind(), checksum(item.name))
 }
 
 impl Services {
@@ -46,10 +44,9 @@ impl Services {
     ) -> Result<(), Fault> {
         let item = Item { kind, name };
         let stem = file_stem(&item);
-        let id = format!("{:.24}", checksum(format!("{operation}/{stem}").as_bytes()));
+        let id = format!("{:.24}", checksum(format!("{operation}/{stem}")));
         // The operation's ID comes from the cluster.
-        let folder = operation.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let folder = self.config.state_dir.join("archives").join(folder);
+        let folder = self.config.state_dir.join("archives").join(plain_name(operation));
         let [part, path, sum] =
             ["tar.part", "tar", "tar.sha256"].map(|end| folder.join(format!("{stem}.{end}")));
 

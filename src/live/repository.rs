@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use super::files;
+use crate::files;
 
 const DEEPEST: usize = 6;
 

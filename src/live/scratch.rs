@@ -8,7 +8,7 @@ use std::{env, io};
 
 use tempfile::TempDir;
 
-use super::files;
+use crate::files;
 use crate::problem::Problem;
 
 const PREFIX: &str = "swarmctl-plans-";

@@ -7,10 +7,8 @@ use std::time::Duration;
 use bollard::models::{NodeSpec, NodeSpecAvailabilityEnum, NodeSpecRoleEnum};
 use tokio::runtime::Runtime;
 
-use super::backup_file;
 use super::commands::Commands;
 use super::docker::Docker;
-
 use super::fleet::Fleet;
 use super::github::GitHub;
 use super::interrupt::Interrupt;
@@ -19,6 +17,7 @@ use super::process::Runner;
 use super::scratch::Scratch;
 use super::terraform::{self, Discovery, Terraform};
 use super::unlock::UnlockKey;
+use super::{backup_file, cannot_start};
 use crate::cluster::{Availability, Constraint, Machines, NodeId, Snapshot, is_signature};
 use crate::config::Config;
 use crate::plan::{Action, Finding, Inquiry};
@@ -50,12 +49,6 @@ pub struct Services {
 impl Services {
     /// Starts from the local pins, which serve until Terraform has been read, or if it cannot be.
     pub fn new(config: Config, is_read_only: bool) -> Result<Self, Problem> {
-        let cannot_start = |error| {
-            Cause::Other.problem(
-                format!("cannot start: {error}"),
-                "check this machine's limits on threads and open files",
-            )
-        };
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
             .enable_all()
@@ -66,7 +59,7 @@ impl Services {
         let runner = Arc::new(Runner { scratch: Scratch::new()?, interrupt: interrupt.clone() });
         let fleet = Arc::new(Fleet::new(config.clone(), runtime.handle().clone()));
         if !is_read_only {
-            fleet.keep_roster();
+            fleet.roster.keep();
         }
         let pins = pins::load(&config)?;
         fleet.trust(&pins);
@@ -112,7 +105,12 @@ impl Services {
     /// Reads Terraform's keys, and from now on trusts those alone.
     pub fn pull(&mut self) -> Result<Machines, Fault> {
         let machines = self.terraform.machines()?;
-        self.pins = pins::of(&self.config, &machines);
+        self.adopt(&machines);
+        Ok(machines)
+    }
+
+    pub(super) fn adopt(&mut self, machines: &Machines) {
+        self.pins = pins::of(&self.config, machines);
         self.fleet.trust(&self.pins);
         // A full disk is no reason to leave the cluster short of a manager.
         if let Some(Err(problem)) =
@@ -120,7 +118,6 @@ impl Services {
         {
             console::warn(&problem.message);
         }
-        Ok(machines)
     }
 
     pub fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {

@@ -4,8 +4,8 @@ use std::{env, fs};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
-use sha2::{Digest, Sha256};
 
+use crate::files::checksum;
 use crate::run::lock::Holder;
 
 pub fn hostname() -> String {
@@ -28,12 +28,7 @@ pub fn id() -> String {
     let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let namespace = fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-    let mut digest = format!(
-        "{:x}",
-        Sha256::digest(format!("{} {machine} {boot} {}", hostname(), namespace.display()))
-    );
-    digest.truncate(16);
-    digest
+    format!("{:.16}", checksum(format!("{} {machine} {boot} {}", hostname(), namespace.display())))
 }
 
 /// Whether the holder ran on this machine and its process has ended.

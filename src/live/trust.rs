@@ -1,7 +1,5 @@
 //! Which pins a command starts from when Terraform may be out of reach.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -11,28 +9,16 @@ use futures_util::future::join_all;
 use jiff::SignedDuration;
 
 use super::Services;
-use super::pins::{of, overlay, save};
+use super::pins;
 use super::process::Runner;
 use super::scratch::Scratch;
 use super::terraform::Terraform;
 use crate::cluster::{Machines, Sight};
 use crate::config::Config;
-use crate::problem::{Cause, Problem};
+use crate::problem::Problem;
 use crate::report::console;
 
-const MOST_BYTES: u64 = 4 << 20;
 const REFRESH_DEADLINE: SignedDuration = SignedDuration::from_secs(15);
-
-fn read_given(path: &Path) -> Result<String, String> {
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
-        .map_err(|error| error.to_string())?;
-    if text.len() as u64 > MOST_BYTES {
-        return Err("it is larger than the limit of 4 MiB".into());
-    }
-    Ok(text)
-}
 
 impl Services {
     /// Needs neither GitHub nor Terraform, but asks Terraform once if a manager's pin does not fit.
@@ -49,7 +35,7 @@ impl Services {
         let refusals =
             services.runtime.block_on(join_all(services.config.managers().map(is_refused)));
         if services.lacks_a_pin() || refusals.contains(&true) {
-            services.refresh_pins(is_read_only);
+            services.refresh_pins();
         }
         Ok(services)
     }
@@ -61,15 +47,8 @@ impl Services {
     ) -> Result<Self, Problem> {
         let mut services = Self::new(config, is_read_only)?;
 
-        if let Some(path) = known_hosts {
-            services.pins = read_given(path)
-                .and_then(|text| overlay(&services.config, services.pins.clone(), &text))
-                .map_err(|why| {
-                    Cause::Usage.problem(
-                        format!("cannot use {}: {why}", path.display()),
-                        "give lines of the form `HOST ssh-ed25519 KEY NODE-NAME`",
-                    )
-                })?;
+        if known_hosts.is_some() {
+            services.pins = pins::load_with(&services.config, known_hosts)?;
             services.fleet.trust(&services.pins);
         }
         Ok(services)
@@ -80,20 +59,16 @@ impl Services {
     }
 
     /// Says whether Terraform gave other pins. Its backend may be down too, which only warns.
-    pub(super) fn refresh_pins(&mut self, is_read_only: bool) -> bool {
-        let fresh = match self.machines_in_haste() {
-            Ok(machines) => of(&self.config, &machines),
+    pub(super) fn refresh_pins(&mut self) -> bool {
+        let before = self.pins.clone();
+        match self.machines_in_haste() {
+            Ok(machines) => self.adopt(&machines),
             Err(why) => {
                 let why = why.lines().take(2).collect::<Vec<_>>().join(": ");
                 console::warn(&format!("the pins were not refreshed from Terraform: {why}"));
-                return false;
             }
-        };
-        if let Some(Err(problem)) = (!is_read_only).then(|| save(&self.config, &fresh)) {
-            console::warn(&problem.message);
         }
-        self.fleet.trust(&fresh);
-        std::mem::replace(&mut self.pins, fresh) != self.pins
+        self.pins != before
     }
 
     fn machines_in_haste(&self) -> Result<Machines, String> {

@@ -1,14 +1,13 @@
 //! Where the Swarm's unlock key comes from, and where a new one goes.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
-use std::sync::mpsc;
-use std::{env, thread};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use super::commands::Commands;
-use super::interrupt::{Interrupt, POLL};
+use super::interrupt::Interrupt;
 use crate::config::Config;
 use crate::problem::{Cause, Problem};
 use crate::secrecy;
@@ -89,15 +88,9 @@ fn show(key: &UnlockKey, interrupt: &Interrupt) -> io::Result<()> {
     let mut terminal = terminal()?;
     let key = key.reveal();
     writeln!(terminal, "\nA restarted manager now needs this unlock key:\n\n    {key}\n")?;
-    // On a thread of its own, so that Ctrl-C still ends the question.
-    let (sender, answer) = mpsc::channel();
-    thread::spawn(move || sender.send(await_stored(&terminal)));
-    while !interrupt.is_raised() {
-        if let Ok(answer) = answer.recv_timeout(POLL) {
-            return answer;
-        }
-    }
-    Err(io::Error::other("interrupted"))
+    interrupt
+        .unless_raised(move || await_stored(&terminal))
+        .unwrap_or(Err(io::Error::other("interrupted")))
 }
 
 fn await_stored(mut terminal: &File) -> io::Result<()> {

@@ -75,7 +75,7 @@ impl World for Live {
                 || operation.nodes().any(|node| node == *name)
                 || config.nodes[*name].is_published()
                 || config.cluster.stand_ins.contains(name)
-                || config.managers().any(|manager| manager == *name)
+                || config.is_manager(name)
         };
         let snapshot = self.services.fleet.observe(config.nodes.keys().filter(matters), leaving);
         self.services.last_snapshot = snapshot.clone();

@@ -42,6 +42,13 @@ pub fn past_undoing(work: &Replacement) -> Option<&'static str> {
     }
 }
 
+fn has_its_place(work: &Replacement, node: &Node) -> bool {
+    match work.approved.is_worker {
+        true => !work.has_left,
+        false => node.role == Role::Manager && node.seat.is_some(),
+    }
+}
+
 fn check_old_server(context: Context, work: &Replacement) -> Phase {
     let name = work.node();
     if work.apply_started_at.is_some() {
@@ -54,14 +61,11 @@ fn check_old_server(context: Context, work: &Replacement) -> Phase {
             );
         }
     }
-    let view = context.view().ok();
-    let has_its_place = view.is_some_and(|view| {
-        view.raft.node(&work.old.node_id).is_some_and(|node| {
-            if work.approved.is_worker { !work.has_left } else { node.role == Role::Manager }
-        })
+    let is_in_place = context.view().is_ok_and(|view| {
+        view.raft.node(&work.old.node_id).is_some_and(|node| has_its_place(work, node))
     });
     match context.snapshot.engine(name) {
-        Err(why) if !has_its_place => Err(Cause::TooLate
+        Err(why) if !is_in_place => Err(Cause::TooLate
             .problem(
                 format!("{name} has been demoted or removed, and cannot be restored while it does not answer ({why})"),
                 format!("bring it back and abort again, or go forward: swarmctl resume --dead {name}"),
@@ -84,12 +88,9 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     let named =
         Node { id: work.old.node_id.clone(), hostname: work.node().clone(), ..Node::default() };
     evacuate::restore_specs(view, work, &named)?;
-    let has_its_place = |node: &Node| match work.approved.is_worker {
-        true => !work.has_left,
-        false => node.role == Role::Manager && node.seat.is_some(),
-    };
+
     match old {
-        Some(node) if has_its_place(node) || !work.approved.job.ends_server() => {
+        Some(node) if has_its_place(work, node) || !work.approved.job.ends_server() => {
             admit::restore(&work.labels, work.availability, node)?
         }
         _ if work.is_admitted || !work.approved.job.ends_server() => {}

@@ -76,7 +76,7 @@ impl Kind {
             Self::Job => "let the job finish",
             Self::LastGlobalTask => "let another node meet its constraints",
             Self::LocalData => {
-                "move it with `swarmctl retire`, or list it in `cluster.ignore_data`"
+                "move it with `swarmctl retire` or `swarmctl replace --with`, or list it in `cluster.ignore_data`"
             }
             Self::DoNotDisrupt => "ask its owner to remove the label",
             Self::Edge => "point DNS at another edge node first",
@@ -233,11 +233,11 @@ pub fn left_behind(
 
 /// Data and containers that would die with the node's server.
 pub fn destroyed_with(config: &Config, items: &[LocalItem], host: &str) -> Vec<Blocker> {
-    data::valued(config, items)
-        .map(|item| {
-            Kind::LocalData.blocks(&item.name, format!("{item} would be destroyed with {host}"))
-        })
-        .collect()
+    data::valued(config, items).map(|item| destroyed(item, host)).collect()
+}
+
+pub(super) fn destroyed(item: &LocalItem, host: &str) -> Blocker {
+    Kind::LocalData.blocks(&item.name, format!("{item} would be destroyed with {host}"))
 }
 
 pub fn not_inspected(host: &str, why: &str) -> Blocker {

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Context;
 use super::step::Phase;
+use super::{Context, blockers};
 use crate::config::Config;
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Problem, listed};
 
 /// Writable by convention, and never data.
 const SOCKETS: [&str; 2] = ["/var/run/docker.sock", "/run/docker.sock"];
@@ -74,16 +74,11 @@ pub(super) fn inspect(context: &Context, node: &str) -> Phase<Verdict> {
             .is_some_and(|work| work.node() == node && work.moved_data.contains(&item.name))
     };
     for item in valued(context.config, items).filter(|item| !is_moved(item)) {
-        if context.overrides().discard_data.contains(&item.name) {
+        let blocker = blockers::destroyed(item, node);
+        if blocker.is_lifted(context.overrides()) {
             verdict.discards.push(item.to_string());
         } else {
-            verdict.problems.push(Cause::LocalData.problem(
-                format!("{item} would be destroyed with {node}"),
-                format!(
-                    "move it, list it in `cluster.ignore_data`, or pass --discard-data {}",
-                    quoted(&item.name)
-                ),
-            ));
+            verdict.problems.push(blocker.problem());
         }
     }
     Ok(verdict)

@@ -92,14 +92,8 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
             "name each table under `nodes` after its host, and check the indexes of its addresses",
         );
     }
-    match context
-        .view()
-        .ok()?
-        .raft
-        .nodes
-        .iter()
-        .find(|listed| Some(&listed.id) == engine.node_id.as_ref())
-    {
+    let raft = context.view().ok()?.raft;
+    match engine.node_id.as_ref().and_then(|id| raft.node(id)) {
         None => differs("it is not in this swarm".into(), &format!("swarmctl add {name}")),
         Some(listed) if listed.role != node.role => differs(
             "its role differs from swarmctl.toml".into(),

@@ -2,7 +2,7 @@
 
 use super::step::Phase;
 use super::{Action, Context, PowerState, Proof, WaitKind};
-use crate::cluster::Sight;
+
 use crate::problem::{Cause, Problem};
 
 pub fn unconfirmed(name: &str, why: &str) -> Problem {
@@ -15,7 +15,7 @@ pub fn unconfirmed(name: &str, why: &str) -> Problem {
 /// Neither the power command nor the operator is believed while the host answers.
 pub fn power_off(context: &Context, name: &str) -> Phase<Proof> {
     let power_off = Action::PowerOff { node: name.to_owned() };
-    let answers = context.snapshot.hosts.get(name).is_some_and(Sight::presents_pinned_key);
+    let answers = context.snapshot.answers(name);
     let is_attested = context.overrides().fenced.contains(name);
     let has_tried = context.config.power.is_none() || context.evidence.has_tried(&power_off);
     Err(match context.power(name)?? {

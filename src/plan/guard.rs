@@ -77,6 +77,13 @@ impl Owed {
         let key = [&node.key].into_iter().chain(&node.nonce).filter(|_| self.key);
         key.chain(self.server.then_some(&node.server)).collect()
     }
+
+    /// What aims a plan at this, and at nothing outside the node.
+    pub fn flags(self, node: &config::Node) -> impl Iterator<Item = String> {
+        let replaced =
+            self.addresses(node).into_iter().map(|address| format!("-replace={address}"));
+        replaced.chain(node.addresses().map(|address| format!("-target={address}")))
+    }
 }
 
 pub fn inspect(name: &str, node: &config::Node, owed: Owed, changes: &[Change]) -> Vec<Problem> {
@@ -121,23 +128,35 @@ pub fn inspect(name: &str, node: &config::Node, owed: Owed, changes: &[Change]) 
 }
 
 /// A retired node's plan deletes its server, or changes nothing because it is still declared.
-pub fn inspect_removal(name: &str, node: &config::Node, changes: &[Change]) -> Vec<Problem> {
+pub fn inspect_removal(name: &str, node: &config::Node, plan: &TerraformPlan) -> Vec<Problem> {
+    let changes = deletions(&plan.changes);
     let is_ours = |change: &Change| node.addresses().any(|address| *address == change.address);
     let is_allowed = |change: &&Change| {
         is_ours(change) && matches!(change.action, Verb::Delete | Verb::DeleteDeposed)
     };
-    let lines: String = deletions(changes)
+    let lines: String = changes
         .iter()
         .filter(|change| !is_allowed(change))
         .map(|change| format!("\n{change}"))
         .collect();
-    if lines.is_empty() {
-        return Vec::new();
+    let deletes_server =
+        |change: &Change| change.address == node.server && change.action == Verb::Delete;
+    if !lines.is_empty() {
+        vec![Cause::PlanGuard.problem(
+            format!("the Terraform plan does more than delete {name}:{lines}"),
+            "with `count`, only the last index can be deleted without renumbering the others; undo that edit, or use `moved` blocks or `for_each`",
+        )]
+    } else if !changes.is_empty()
+        && plan.before.server_id.is_some()
+        && !changes.iter().any(deletes_server)
+    {
+        vec![Cause::PlanGuard.problem(
+            format!("the Terraform plan deletes part of {name}, but not {}", node.server),
+            format!("delete all of these from Terraform, or none: {}", listed(node.addresses())),
+        )]
+    } else {
+        Vec::new()
     }
-    vec![Cause::PlanGuard.problem(
-        format!("the Terraform plan does more than delete {name}:{lines}"),
-        "with `count`, only the last index can be deleted without renumbering the others; undo that edit, or use `moved` blocks or `for_each`",
-    )]
 }
 
 /// The plan, if it deletes anything. Any other is never applied for a retired node.
@@ -149,16 +168,36 @@ pub fn deletions(changes: &[Change]) -> &[Change] {
 mod tests {
     use super::*;
 
-    fn verdict(owed: Owed, changes: &[(&str, Verb)]) -> String {
-        let node = toml::from_str(
-            "role = 'manager'\nserver = 'server'\nkey = 'key'\ncompanions = ['link']",
-        )
-        .unwrap();
-        let changes: Vec<_> = changes
-            .iter()
-            .map(|(address, action)| Change { address: (*address).into(), action: action.clone() })
-            .collect();
-        listed(inspect("m2", &node, owed, &changes).iter().map(|problem| &problem.message))
+    fn node() -> config::Node {
+        toml::from_str("role = 'manager'\nserver = 'server'\nkey = 'key'\ncompanions = ['link']")
+            .unwrap()
+    }
+
+    fn changes(pairs: &[(&str, Verb)]) -> Vec<Change> {
+        let change = |(address, action): &(&str, Verb)| Change {
+            address: (*address).into(),
+            action: action.clone(),
+        };
+        pairs.iter().map(change).collect()
+    }
+
+    fn verdict(owed: Owed, pairs: &[(&str, Verb)]) -> String {
+        listed(inspect("m2", &node(), owed, &changes(pairs)).iter().map(|problem| &problem.message))
+    }
+
+    #[test]
+    fn a_removal_takes_the_server_or_nothing() {
+        let verdict = |server_id: Option<&str>, deleted: &[&str]| {
+            let pairs: Vec<_> = deleted.iter().map(|address| (*address, Verb::Delete)).collect();
+            let before = Machine { server_id: server_id.map(Into::into), ..Machine::default() };
+            let plan = TerraformPlan { hash: String::new(), changes: changes(&pairs), before };
+            listed(inspect_removal("m2", &node(), &plan).iter().map(|problem| &problem.message))
+        };
+        assert_eq!(verdict(Some("s1"), &[]), "");
+        assert_eq!(verdict(Some("s1"), &["link", "server", "key"]), "");
+        assert_eq!(verdict(None, &["key"]), "");
+        assert!(verdict(Some("s1"), &["link"]).ends_with("but not server"));
+        assert!(verdict(Some("s1"), &["server", "other"]).ends_with("\ndelete other"));
     }
 
     #[test]

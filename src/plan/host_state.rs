@@ -1,4 +1,4 @@
-//! What a recovery learns from a host besides its engine's state.
+//! What emergencies and backups learn beyond the snapshot.
 
 /// How far a host is with copying its Swarm state.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -66,7 +66,7 @@ pub fn is_dead(view: &View, name: &str, node: Option<&Node>) -> bool {
 /// A partitioned server still runs its tasks, and could come back as a member.
 fn fence_if_dead(view: &View, work: &Replacement, node: Option<&Node>) -> Phase {
     let name = work.node();
-    let answers = view.snapshot.hosts.get(name).is_some_and(Sight::presents_pinned_key);
+    let answers = view.snapshot.answers(name);
     if work.fence.is_some() && answers && node.is_some() {
         return Err(Fact::BackOn.into());
     }

@@ -3,7 +3,7 @@
 use super::context::{View, wait_out};
 use super::step::Phase;
 use super::{Action, Step, WaitKind};
-use crate::cluster::{Member, Node, NodeId, NodeState, Sight};
+use crate::cluster::{Member, Node, NodeId, NodeState, Sight, survivable};
 use crate::problem::{Cause, Problem};
 
 impl View<'_> {
@@ -25,9 +25,7 @@ impl View<'_> {
             Some(Sight::Unreachable(_)) if is_ours => format!(
                 "bring {name} back, or make its server again: swarmctl resume --rebuild --dead {name}"
             ),
-            Some(Sight::Unreachable(_))
-                if self.config.managers().any(|manager| manager == name) =>
-            {
+            Some(Sight::Unreachable(_)) if self.config.is_manager(name) => {
                 format!(
                     "bring {name} back (`swarmctl failover` tries), or replace it: swarmctl replace {name} --dead {name}"
                 )
@@ -86,11 +84,7 @@ impl View<'_> {
     }
 
     pub fn survivable(&self) -> String {
-        match self.raft.tolerance() {
-            None | Some(0) => "no further failure".into(),
-            Some(1) => "1 further failure".into(),
-            Some(count) => format!("{count} further failures"),
-        }
+        survivable(self.raft.tolerance())
     }
 
     /// How the managers differ from the configured ones, leaving aside unfinished operations.
@@ -111,7 +105,7 @@ impl View<'_> {
                 || (self.operation.current.is_none() && self.overrides().dead.contains(name))
         };
         for name in self.config.managers().filter(|name| !is_under_repair(name)) {
-            if !self.raft.members.iter().any(|member| member.node.hostname == *name) {
+            if self.raft.member_named(name).is_none() {
                 problems.push(Cause::Membership.problem(
                     format!("{name} is configured as a manager, but no manager has that host name"),
                     format!("compare `nodes.{name}` with `docker node ls`; if it is yet to join: swarmctl add {name}; if it is a worker by mistake: docker node promote {name}"),
@@ -124,7 +118,7 @@ impl View<'_> {
                 .any(|stand_in| stand_in.node_id == node.id);
             if !stands_in
                 && !changes_role(&node.hostname)
-                && !self.config.managers().any(|name| *name == node.hostname)
+                && !self.config.is_manager(&node.hostname)
             {
                 problems.push(Cause::Membership.problem(
                     format!("{} is a manager, but is not configured as one", node.hostname),
@@ -169,21 +163,25 @@ impl View<'_> {
     fn await_majority(&self, what: String) -> Step {
         match self.raft.members.iter().find(|member| !member.is_live()) {
             Some(member) => {
-                let (name, doubt) = (&member.node.hostname, member.doubt.as_deref().unwrap_or_default());
+                let (name, doubt) =
+                    (&member.node.hostname, member.doubt.as_deref().unwrap_or_default());
                 WaitKind::Raft.wait(format!("{what} ({name}: {doubt})"), self.repair_hint(name))
             }
-            None => Cause::Membership
-                .problem("a second manager that fails while joining would cost a sole manager its quorum", GROW_FROM_ONE_HINT)
-                .into(),
+            None => grows_from_one().into(),
         }
+    }
+
+    /// What stands against one more manager, when there are so many.
+    pub fn growth_from(&self, members: usize) -> Option<Problem> {
+        (members == 1 && !self.overrides().grow_from_one).then(grows_from_one)
     }
 
     pub fn may_promote(&self, node: &Node) -> Phase {
         self.await_one_change_at_a_time()?;
-        let grows_from_one = self.raft.members.len() == 1
+        let may_grow_from_one = self.raft.members.len() == 1
             && self.raft.tolerance().is_some()
             && (self.overrides().grow_from_one || self.operation.recovery.is_some());
-        if !self.raft.survives_failed_promotion() && !grows_from_one {
+        if !self.raft.survives_failed_promotion() && !may_grow_from_one {
             return Err(self.await_majority(format!(
                 "enough live managers to promote {} safely",
                 node.hostname
@@ -206,16 +204,15 @@ impl View<'_> {
 
     /// A live manager for `newcomer` to join through: one that will stay a manager, if there is one.
     pub fn join_via(&self, newcomer: &str) -> Option<String> {
-        let rank = |name: &&String| {
-            (
-                *name == newcomer,
-                !self.config.managers().any(|manager| manager == *name),
-                (*name).clone(),
-            )
-        };
+        let rank =
+            |name: &&String| (*name == newcomer, !self.config.is_manager(name), (*name).clone());
         self.raft.live().map(|node| &node.hostname).min_by_key(rank).cloned()
     }
 }
 
-pub const GROW_FROM_ONE_HINT: &str =
-    "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass --grow-from-one";
+fn grows_from_one() -> Problem {
+    Cause::Membership.problem(
+        "the cluster would grow from one manager to two, where a failed newcomer costs the quorum",
+        "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass --grow-from-one",
+    )
+}

@@ -13,7 +13,7 @@ use super::emergency::{ColdCopy, Item, Recovery, Restart};
 use super::guard::Change;
 use super::{Overrides, Proposal, Run};
 use crate::cluster::{Availability, Labels, NodeId};
-use crate::problem::{Problem, listed};
+use crate::problem::{Cause, Problem, listed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -192,6 +192,10 @@ impl Operation {
                 .recovery
                 .as_ref()
                 .is_some_and(|recovery| !recovery.has(Item::Backup) && !recovery.is_abandoned)
+    }
+
+    pub fn has_lost_lock(&self) -> bool {
+        self.stopped_by.iter().any(|problem| problem.cause == Cause::Lock)
     }
 
     pub fn proposals(&self) -> impl Iterator<Item = &Proposal> {

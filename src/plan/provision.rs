@@ -50,7 +50,7 @@ pub fn approved_plan<'a>(view: &View<'a>, work: &Replacement) -> Phase<&'a Terra
 
 /// A member that is destroyed goes on counting against the majority.
 pub fn refuse_if_in_raft(view: &View, name: &str) -> Phase {
-    if let Some(member) = view.raft.members.iter().find(|member| member.node.hostname == name) {
+    if let Some(member) = view.raft.member_named(name) {
         let id = &member.node.id;
         return Err(Cause::Membership
             .problem(

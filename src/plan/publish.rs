@@ -111,9 +111,12 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     let job = work.approved.job;
     let must_distribute =
         view.config.keys.distribute.is_some() && job.runs_terraform() && !work.is_distributed;
-    if !must_distribute
-        && (work.published_at.is_some() || !touches_secret(view.config, &work.approved))
-    {
+    let is_unpushed = |work: &Replacement| {
+        work.published_at.is_none() && touches_secret(view.config, &work.approved)
+    };
+    let must_push =
+        work.published_at.is_none() && view.operation.done.iter().chain([work]).any(is_unpushed);
+    if !must_distribute && !must_push {
         return Ok(());
     }
     view.machines()??;

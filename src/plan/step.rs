@@ -26,6 +26,17 @@ pub enum Step {
 /// `Ok` when a phase has nothing left to do, so that a goal reads as its phases in order.
 pub type Phase<T = ()> = Result<T, Step>;
 
+impl Step {
+    /// For a question, which may only look or refuse.
+    pub fn inquiry(self) -> Result<Inquiry, Vec<Problem>> {
+        match self {
+            Self::Look(inquiry) => Ok(inquiry),
+            Self::Refuse(problems) => Err(problems),
+            other => unreachable!("a question only looks, but it asked for {other:?}"),
+        }
+    }
+}
+
 impl From<Fact> for Step {
     fn from(fact: Fact) -> Self {
         Self::Record(Box::new(fact))

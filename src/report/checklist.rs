@@ -1,9 +1,10 @@
 //! The disaster recovery checklist: to keep offline, and as it stands during a recovery.
 
 use super::markdown;
-use crate::config::{Command, Config};
+use crate::config::{Command, Config, Node};
 use crate::live::pins::Pins;
 use crate::plan::emergency::{Item, Recovery};
+use crate::plan::guard::Owed;
 use crate::problem::{listed, quoted};
 
 const TEMPLATE: &str = include_str!("checklist.md");
@@ -29,6 +30,15 @@ fn typed(command: &Command, name: &str) -> String {
     command.iter().map(|word| quoted(&word.replace("{name}", name))).collect::<Vec<_>>().join(" ")
 }
 
+/// In the configured workspace, whichever is selected where it is pasted.
+fn apply(config: &Config, node: &Node) -> String {
+    let terraform = &config.terraform;
+    let workspace = terraform.workspace.iter().map(|name| format!("TF_WORKSPACE={}", quoted(name)));
+    let flags = terraform.var_file_flags().chain(Owed::ALL.flags(node)).map(|flag| quoted(&flag));
+    let words = workspace.chain([quoted(&terraform.command), "apply".into()]).chain(flags);
+    words.collect::<Vec<_>>().join(" ")
+}
+
 pub fn markdown(config: &Config, pins: &Pins) -> String {
     let members = || config.managers().chain(&config.cluster.stand_ins);
     let hosts = members().map(|name| {
@@ -42,22 +52,18 @@ pub fn markdown(config: &Config, pins: &Pins) -> String {
             node.server.clone(),
         ]
     });
+    let unless_survivor = |name| format!("# {name}, unless it is the survivor:");
     let fences = members().map(|name| match &config.power {
-        Some(power) => format!("{} && {}", typed(&power.off, name), typed(&power.status, name)),
-        None => format!("# {name}: power it off at the provider"),
+        Some(power) => format!(
+            "{}\n{} && {}",
+            unless_survivor(name),
+            typed(&power.off, name),
+            typed(&power.status, name)
+        ),
+        None => format!("{} power it off at the provider", unless_survivor(name)),
     });
     let plans = config.managers().map(|name| {
-        let node = &config.nodes[name];
-        let replaced = [&node.key, &node.server]
-            .into_iter()
-            .chain(&node.nonce)
-            .map(|address| format!("-replace={address}"));
-        let flags = replaced.chain(node.addresses().map(|address| format!("-target={address}")));
-        format!(
-            "{} apply {}",
-            quoted(&config.terraform.command),
-            flags.map(|flag| quoted(&flag)).collect::<Vec<_>>().join(" ")
-        )
+        format!("# {name}, only if it is lost:\n{}", apply(config, &config.nodes[name]))
     });
     let indented = |lines: Vec<String>| lines.join("\n").replace('\n', "\n      ");
     let values = [

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::quorum::{Check, word};
+use super::quorum::Check;
+use super::word;
 use crate::cluster::quorum::{Condition, Level, Manager, State};
 
 type Labels = Vec<(&'static str, String)>;

@@ -3,7 +3,7 @@
 pub mod chat;
 pub mod checklist;
 pub mod console;
-pub mod draft;
+
 pub mod explain;
 pub mod history;
 mod markdown;
@@ -13,7 +13,6 @@ pub mod outcome;
 mod progress;
 pub mod proposal;
 pub mod quorum;
-
 mod steps;
 pub mod survey;
 
@@ -55,4 +54,9 @@ pub fn table<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String 
             .to_owned()
     };
     rows().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// An enum's name, as JSON has it.
+pub fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::quorum::word;
+use super::word;
 use super::{Format, markdown, table};
 use crate::cluster::{Availability, Inventory, KeyCheck, KeyState, Node, NodeId, NodeState, Role};
 use crate::config::Config;
@@ -102,7 +102,7 @@ pub fn rows(config: &Config, inventory: &Inventory) -> Vec<Row> {
         }
     }
     let usual = usual_version(&inventory.nodes);
-    let zone_label = config.cluster.location_label.as_deref().unwrap_or("zone");
+    let zone_label = config.zone_label();
     let named = |name: &String, role| Row {
         name: name.clone(),
         role,
@@ -169,9 +169,20 @@ impl Row {
         .map(|cell| cell.map_or("-".into(), |text| text.replace(['\n', '\t'], " ")))
     }
 
+    /// A lost manager is replaced: retiring it would leave one too few.
+    fn way_out(&self) -> String {
+        let name = quoted(&self.name);
+        match (self.id.as_ref().filter(|_| !self.is_configured), self.role) {
+            (Some(id), Role::Manager) => format!("docker node demote {id} && docker node rm {id}"),
+            (Some(id), Role::Worker) => format!("docker node rm {id}"),
+            (None, Role::Manager) => format!("swarmctl replace {name} --dead {name}"),
+            (None, Role::Worker) => format!("swarmctl retire {name} --dead {name}"),
+        }
+    }
+
     /// What the operator should act on.
     pub fn concern(&self) -> Option<Problem> {
-        let (name, word) = (&self.name, quoted(&self.name));
+        let name = &self.name;
         let detail = self.host_key.detail.as_deref().unwrap_or("it has no pin");
         match (self.host_key.state, self.down_since) {
             (KeyState::Wrong, _) => Some(Cause::HostKey.problem(
@@ -180,10 +191,7 @@ impl Row {
             )),
             (_, Some(since)) if self.is_lost => Some(Cause::Membership.problem(
                 format!("{name} has been Down since {since:.0}"),
-                match (&self.id, self.is_configured) {
-                    (Some(id), false) => format!("if it will not come back: docker node rm {id}"),
-                    _ => format!("if it will not come back: swarmctl retire {word} --dead {word}"),
-                },
+                format!("if it will not come back: {}", self.way_out()),
             )),
             (KeyState::Matches, _) => None,
             _ => (self.is_configured && self.id.is_some()).then(|| {

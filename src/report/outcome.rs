@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Format, checklist, console};
 use crate::config::Config;
 use crate::plan::{Goal, Job, Operation, Proposal, Replacement, abort, touches_secret};
-use crate::problem::{Cause, listed};
+use crate::problem::listed;
 use crate::run::{Aim, Outcome, Request};
 
 fn past(job: Job) -> &'static str {
@@ -125,9 +125,13 @@ fn retirement(config: &Config, work: &Replacement) -> String {
         )
     }));
     lines.push(format!("  disk      {}", if work.is_erased { "erased" } else { "NOT erased" }));
+    let unchecked = match work.fence {
+        Some(_) => format!("--dead {name}"),
+        None => format!("--discard-data {name} --skip-erase"),
+    };
     lines.push(match config.nodes.get(name).filter(|_| !work.is_applied) {
         Some(node) => format!(
-            "  server    still declared; delete {} from Terraform, then: swarmctl retire {name} --discard-data {name} --skip-erase", listed(node.addresses())
+            "  server    still declared; delete {} from Terraform, then: swarmctl retire {name} {unchecked}", listed(node.addresses())
         ),
         None => "  server    destroyed".into(),
     });
@@ -192,8 +196,8 @@ fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
         (true, _) if is_dry_run => "planned",
         (true, Some(operation)) if operation.is_aborted => "aborted",
         (true, _) => "done",
-        (false, Some(_)) => "stopped",
-        (false, None) => "refused",
+        (false, Some(_)) if !is_dry_run => "stopped",
+        (false, _) => "refused",
     };
     let assessment = outcome.assessment.as_ref();
     json!({
@@ -202,7 +206,7 @@ fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
         "checks": assessment.map_or(&[][..], |assessment| &assessment.checks),
         "plans": assessment.map_or(&[][..], |assessment| &assessment.proposals),
         "survey": outcome.survey,
-    "operation": outcome.operation,
+        "operation": outcome.operation,
     })
 }
 
@@ -221,6 +225,13 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
             )
         }));
         lines.push("Older backups need the older unlock key, and bring back the older CA.".into());
+    }
+    let last_to_push = operation
+        .done
+        .iter()
+        .rfind(|work| !work.is_undone && touches_secret(config, &work.approved));
+    if operation.is_aborted && last_to_push.is_some_and(|work| work.published_at.is_none()) {
+        lines.push(format!("{} is out of date; next: swarmctl keys push", config.github.secret));
     }
     let stored = operation.copies.iter().filter(|copy| copy.is_fetched);
     lines.extend(stored.map(|copy| {
@@ -246,8 +257,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
     }
     done().flat_map(suspect_runs).for_each(|warning| console::warn(&warning));
     outcome.problems.iter().for_each(console::problem);
-    let mut stopped_by = outcome.operation.iter().flat_map(|operation| &operation.stopped_by);
-    let has_lost_lock = stopped_by.any(|problem| problem.cause == Cause::Lock);
+
     match &outcome.operation {
         _ if is_dry_run => console::note("Dry run: nothing was changed."),
         Some(operation) if !operation.has_begun() => {
@@ -258,7 +268,9 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
         }
         None => console::note("Nothing was changed."),
         Some(operation)
-            if !outcome.problems.is_empty() && !has_lost_lock && operation.is_owed() =>
+            if !outcome.problems.is_empty()
+                && !operation.has_lost_lock()
+                && operation.is_owed() =>
         {
             console::note(&format!(
                 "`{}` is unfinished:\n  {}",

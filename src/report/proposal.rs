@@ -61,7 +61,7 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
     lines.extend(outcome::standing(config, operation).into_iter().map(|line| format!("  {line}")));
     match &operation.current {
         Some(_) if operation.is_aborted => lines.push("  its role, labels and availability, moved services and the stand-in go back to what they were; tasks stay where they run".into()),
-Some(work) if work.failed.is_some() && !work.is_applied => {
+        Some(work) if work.failed.is_some() && !work.is_applied => {
             lines.push(format!("  the new server of {} is made again; if it does not let us in, its disk is not inspected", work.node()));
         }
         Some(work) if work.apply_started_at.is_none() && work.approved.job != Job::Rebuild => {

@@ -4,14 +4,14 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{outcome, table};
+use super::{outcome, table, word};
 use crate::cluster::quorum::{Condition, Kind, Level, Manager, Notice, State, Verdict};
 use crate::config::Config;
 use crate::plan::Operation;
 use crate::problem::Problem;
-use crate::run::lock::Ledger;
+use crate::run::lock::{LET_IT_FINISH, Ledger};
 
-const LONGEST_ELECTION: SignedDuration = SignedDuration::from_mins(2);
+const CRITICAL_WITHOUT_LEADER: SignedDuration = SignedDuration::from_mins(2);
 const DETAIL_WIDTH: usize = 160;
 
 /// The exit codes of a Nagios plugin.
@@ -30,11 +30,6 @@ pub struct Check {
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
     pub leaderless_since: Option<Timestamp>,
-}
-
-/// An enum's name, as JSON has it.
-pub fn word(value: impl Serialize) -> String {
-    json!(value).as_str().unwrap_or_default().to_owned()
 }
 
 /// Shows what is running or parked, and explains by it what would otherwise alarm.
@@ -61,10 +56,8 @@ pub fn add_operations(
             notice.message = "an even number of managers is expected during an operation".into();
             notice.hint.clear();
         }
-        let running = Kind::OperationRunning.warning(
-            owed(ledger.to_string(), parked.next_back()),
-            "let it finish; if its process has died: swarmctl resume",
-        );
+        let running = Kind::OperationRunning
+            .warning(owed(ledger.to_string(), parked.next_back()), LET_IT_FINISH);
         verdict.notices.push(Notice { level: Level::Notice, ..running });
     }
     verdict.notices.extend(parked.map(|operation| {
@@ -81,7 +74,7 @@ pub fn add_operations(
         let (node, title) = (work.node(), operation.title());
         verdict.hint = match ledger.holder {
             Some(_) => format!("{node} is expected to be away while `{title}` runs; let it finish"),
-            None => format!("finish `{title}`: swarmctl resume"),
+            None => format!("finish `{title}`: {}", operation.command_to_go_on()),
         };
     }
 }
@@ -103,7 +96,9 @@ impl Check {
         let verdict = &self.verdict;
         let gravest = verdict.notices.iter().map(|notice| notice.level).max();
         match verdict.state {
-            _ if verdict.is_lost || self.leaderless_for() >= LONGEST_ELECTION => Status::Critical,
+            _ if verdict.is_lost || self.leaderless_for() >= CRITICAL_WITHOUT_LEADER => {
+                Status::Critical
+            }
             _ if gravest == Some(Level::Critical) => Status::Critical,
             State::QuorumLost | State::Split => Status::Critical,
             State::CannotSee => Status::Unknown,

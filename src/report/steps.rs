@@ -2,7 +2,7 @@
 
 use super::proposal::push;
 use crate::config::Config;
-use crate::plan::{Job, Operation, Proposal, published, touches_secret};
+use crate::plan::{Job, Operation, Overrides, Proposal, published, touches_secret};
 use crate::problem::listed;
 
 pub fn changes(proposal: &Proposal) -> String {
@@ -38,7 +38,12 @@ fn take_out(proposal: &Proposal) -> Vec<String> {
     drain(proposal).into_iter().chain(seat).chain([leave]).collect()
 }
 
-fn retire(config: &Config, proposal: &Proposal, push: Option<String>) -> Vec<String> {
+fn retire(
+    config: &Config,
+    lifted: &Overrides,
+    proposal: &Proposal,
+    push: Option<String>,
+) -> Vec<String> {
     let node = &proposal.node;
     let mut steps = Vec::new();
     steps.extend(
@@ -59,7 +64,7 @@ fn retire(config: &Config, proposal: &Proposal, push: Option<String>) -> Vec<Str
     steps.push("rotate the join tokens".into());
     steps.extend(push);
     steps.push(match &config.retire.erase {
-        Some(_) if !proposal.is_dead => {
+        Some(_) if !proposal.is_dead && !lifted.skip_erase => {
             format!("ERASE the disk of {node} with `retire.erase`, and check a canary")
         }
         _ => format!("leave the disk of {node} unerased"),
@@ -77,14 +82,18 @@ pub fn of(config: &Config, operation: &Operation, proposal: &Proposal) -> Vec<St
         operation.proposals().take_while(|earlier| earlier.node != *node).chain([proposal]);
     let push =
         touches_secret(config, proposal).then(|| push(config, &published(config, until_here)));
-    let workflow = config.github.verify_workflow.as_ref().filter(|_| push.is_some());
+    let workflow = config
+        .github
+        .verify_workflow
+        .as_ref()
+        .filter(|_| push.is_some() && !operation.overrides.skip_verify_run);
     let apply = (!proposal.changes.is_empty())
         .then(|| format!("apply with Terraform:{}", changes(proposal)));
     let promote = if proposal.is_worker { "" } else { ", promote it" };
     let mut steps = Vec::new();
     match proposal.job {
         Job::Drain => return drain(proposal),
-        Job::Retire => return retire(config, proposal, push),
+        Job::Retire => return retire(config, &operation.overrides, proposal, push),
         Job::Activate => {
             steps.push(format!("make {node} Active"));
             steps.extend(proposal.rebalance.as_ref().map(|services| match services.is_empty() {

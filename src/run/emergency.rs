@@ -223,11 +223,25 @@ fn is_continued(noted: &Operation, choices: &Choices, now: Timestamp) -> bool {
 
 /// What a later `dr` may add to the recovery that it continues.
 pub fn amend(recovery: &mut Recovery, choices: &Choices) -> Result<(), Problem> {
+    if let Some(name) = choices.survivor.as_ref().filter(|name| **name != recovery.survivor) {
+        return Err(Cause::Usage.problem(
+            format!(
+                "the unfinished recovery has kept {}, not {name}, and has a leader",
+                recovery.survivor
+            ),
+            "go on without --survivor and --from-backup: swarmctl dr",
+        ));
+    }
     for name in &choices.lost {
         if recovery.kept.contains(name) {
             return Err(Cause::Usage.problem(
                 format!("{name} is kept by the unfinished recovery"),
-                "to start over from another manager, name it with --survivor",
+                match recovery.superseded {
+                    Some(_) => format!(
+                        "while the cluster has a leader: swarmctl replace {name} --dead {name}"
+                    ),
+                    None => "to start over from another manager, name it with --survivor".into(),
+                },
             ));
         }
         if !recovery.lost.contains_key(name) {

@@ -13,6 +13,8 @@ use super::{Event, World};
 use crate::plan::Operation;
 use crate::problem::{Cause, Fault, Problem};
 
+pub const LET_IT_FINISH: &str =
+    "let it finish; if its process has died, take over: swarmctl resume";
 const POLL: SignedDuration = SignedDuration::from_millis(500);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,11 +70,12 @@ impl fmt::Display for Ledger {
 
 pub fn busy(ledger: &Ledger) -> Problem {
     match ledger.holder {
-        Some(_) => Cause::Lock.problem(
-            format!("the cluster is locked: {ledger}"),
-            "let it finish; if its process has died, take over: swarmctl resume",
-        ),
-        None => Cause::Lock.problem(ledger, "finish it first: swarmctl resume"),
+        Some(_) => Cause::Lock.problem(format!("the cluster is locked: {ledger}"), LET_IT_FINISH),
+        None => {
+            let go_on =
+                ledger.operations.last().map_or("swarmctl resume", Operation::command_to_go_on);
+            Cause::Lock.problem(ledger, format!("finish it first: {go_on}"))
+        }
     }
 }
 

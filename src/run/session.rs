@@ -12,7 +12,9 @@ use crate::config::Config;
 use crate::plan::emergency::Survey;
 use crate::plan::jobs::resize;
 use crate::plan::preflight::{self, Assessment};
-use crate::plan::{Context, Evidence, Goal, Inquiry, Operation, Proposal, Step, abort};
+use crate::plan::{
+    Context, Evidence, Goal, Inquiry, Operation, Proposal, Replacement, Step, abort,
+};
 use crate::problem::{Cause, Problem};
 
 /// Before anything has started, a prompt answer is worth more than a long retry.
@@ -112,6 +114,12 @@ impl<W: World> Driver<'_, W> {
                 {
                     self.find_out(self.config.timeouts.retry, abort::check)?;
                     self.operation.abort();
+                } else if self.operation.is_aborted && matches!(request.aim, Aim::Nodes(..)) {
+                    // Going on would do the opposite of what was asked, and exit 0.
+                    return Err(vec![Cause::Lock.problem(
+                        format!("the abort of `{}` is unfinished", self.operation.title()),
+                        "finish it first: swarmctl resume",
+                    )]);
                 }
                 self.report(Event::Found);
             }
@@ -186,17 +194,14 @@ impl<W: World> Driver<'_, W> {
     ) -> Result<T, Vec<Problem>> {
         let mut snapshot = self.observe();
         while !self.world.is_interrupted() {
-            match question(self.context(&snapshot)) {
+            let inquiry = match question(self.context(&snapshot)) {
                 Ok(answer) => return Ok(answer),
-                Err(Step::Refuse(problems)) => return Err(problems),
-                Err(Step::Look(inquiry)) => {
-                    let is_slow = matches!(inquiry, Inquiry::Plan { .. });
-                    self.look(inquiry, patience);
-                    if is_slow {
-                        snapshot = self.observe();
-                    }
-                }
-                Err(other) => unreachable!("a question only looks, but it asked for {other:?}"),
+                Err(step) => step.inquiry()?,
+            };
+            let is_slow = matches!(inquiry, Inquiry::Plan { .. });
+            self.look(inquiry, patience);
+            if is_slow {
+                snapshot = self.observe();
             }
         }
         Err(vec![Cause::Interrupted.problem("interrupted", "run the same command again")])
@@ -209,7 +214,9 @@ impl<W: World> Driver<'_, W> {
         let snapshot = self.observe();
         let operation = &mut self.operation;
         operation.overrides.add(request.overrides.clone());
-        if matches!(request.aim, Aim::Nodes(Goal::Replace, _)) || !request.overrides.dead.is_empty()
+        let is_named_dead = |work: &Replacement| request.overrides.dead.contains(work.node());
+        if matches!(request.aim, Aim::Nodes(Goal::Replace, _))
+            || operation.current.as_ref().is_some_and(is_named_dead)
         {
             operation.take_back_abort();
         }
@@ -278,9 +285,7 @@ impl<W: World> Driver<'_, W> {
         let ended = self.drive(me);
         self.world.keep_lease(None);
         self.operation.stopped_by = ended.clone().err().unwrap_or_default();
-        let has_lost_lock =
-            self.operation.stopped_by.iter().any(|problem| problem.cause == Cause::Lock);
-        let released = if has_lost_lock { Ok(()) } else { self.release(me) };
+        let released = if self.operation.has_lost_lock() { Ok(()) } else { self.release(me) };
         self.report(if ended.is_ok() { Event::Finished } else { Event::Stopped });
         let problems: Vec<_> = ended.err().into_iter().flatten().chain(released.err()).collect();
         if problems.is_empty() { Ok(()) } else { Err(problems) }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Expected;
-use crate::cluster::raft::{majority, seats};
+use crate::cluster::raft::{listed_doubt, majority, seats};
 use crate::cluster::{Hearsay, Node, NodeId, NodeState, Raft, Sight, Snapshot, SwarmState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -116,14 +116,11 @@ impl<'a> Side<'a> {
 }
 
 fn doubt_from_afar(node: &Node, nodes: &[Node], hearsay: &Hearsay) -> Option<&'static str> {
-    [
-        (!hearsay.running.contains(&node.hostname), "its Raft port does not answer"),
-        (node.is_lost_to_peers(), "the leader lists it as Unreachable"),
-        (node.state == NodeState::Down, "it is listed as Down"),
-        (node.shares_raft_address(nodes), "another manager is listed at its address"),
-    ]
-    .into_iter()
-    .find_map(|(applies, doubt)| applies.then_some(doubt))
+    if hearsay.running.contains(&node.hostname) {
+        listed_doubt(node, nodes)
+    } else {
+        Some("its Raft port does not answer")
+    }
 }
 
 /// Without a leader, the members are the last-known ones, corrected by what each host says.

@@ -11,7 +11,7 @@ use census::Side;
 pub use census::{Condition, Manager};
 pub use notice::{Kind, Level, Notice};
 
-use super::raft::majority;
+use super::raft::{majority, survivable};
 use super::{Availability, Drain, Hearsay, Node, Snapshot};
 use crate::config::Config;
 use crate::problem::{listed, quoted};
@@ -179,13 +179,12 @@ impl Verdict {
     }
 
     fn with_quorum(&self) -> Finding {
-        let tolerance = match self.tolerance.unwrap_or(0) {
-            0 => "survives no further failure".into(),
-            1 => "survives 1 more failure".into(),
-            more => format!("survives {more} more failures"),
-        };
         let live = self.count(|it| it.condition == Condition::Live);
-        let standing = format!("{live} of {} managers live, {tolerance}", self.members());
+        let standing = format!(
+            "{live} of {} managers live, survives {}",
+            self.members(),
+            survivable(self.tolerance)
+        );
         let is_unseen = |it: &Manager| it.is_member && it.is_unseen() && !it.is_lost_to_peers;
         let ailing =
             self.managers.iter().find(|it| it.condition != Condition::Live && !is_unseen(it));
@@ -198,7 +197,9 @@ impl Verdict {
                         "swarmctl failover; if it will not come back: swarmctl replace {name} --dead {name}"
                     )
                 } else {
-                    format!("{name} is not in Raft; to make it anew: swarmctl replace {name}")
+                    format!(
+                        "{name} is not in Raft; if it is a worker: docker node promote {name}; if it is outside the swarm: swarmctl add {name}; if it is gone: swarmctl replace {name} --dead {name}"
+                    )
                 };
                 let names = self.named(|it| it.condition != Condition::Live).unwrap_or_default();
                 (State::Degraded, format!("degraded: {names} not live; {standing}"), hint)

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient, ssh, x25519};
 
-use super::{damaged, read_up_to};
+use super::damaged;
+use crate::files::read_up_to;
 use crate::problem::{Cause, Problem, quoted};
 
 const MAX_IDENTITY_BYTES: u64 = 1 << 20;

@@ -23,6 +23,7 @@ use transport::{Carrier, Transport};
 
 use super::shell::Shell;
 use crate::cluster::{Engine, NodeId, Task, Workloads};
+use crate::live::items;
 use crate::plan::{LocalItem, Shape};
 use crate::problem::{Cause, Fault, Problem};
 use crate::secrecy;
@@ -138,14 +139,20 @@ impl Docker {
     ) -> Result<Vec<T>, Fault> {
         self.call(deadline, async {
             let body = self.exchange(Method::GET, path, Bytes::new()).await?;
-            let items: Option<Vec<wire::Item<T>>> = serde_json::from_slice(&body)?;
-            Ok::<_, AnyError>(items.into_iter().flatten().map(|item| item.0).collect())
+            let list: Option<Vec<wire::Item<T>>> = serde_json::from_slice(&body)?;
+            Ok::<_, AnyError>(list.into_iter().flatten().map(|item| item.0).collect())
         })
         .await
     }
 
     async fn get(&self, deadline: Duration, path: &str) -> Result<Value, Fault> {
         self.call(deadline, self.request(Method::GET, path, Bytes::new())).await
+    }
+
+    async fn post(&self, deadline: Duration, path: &str, body: &Value) -> Result<(), Fault> {
+        self.call(deadline, self.request(Method::POST, path, body.to_string().into()))
+            .await
+            .map(drop)
     }
 
     /// Needs no leader, unlike most calls.
@@ -189,7 +196,7 @@ impl Docker {
     pub async fn running(&self) -> Result<Vec<String>, Fault> {
         let containers = self.get(self.quick, "/containers/json").await?;
         let names: std::collections::BTreeSet<_> =
-            wire::items(&containers).map(wire::container_user).collect();
+            items(&containers).map(wire::container_user).collect();
         Ok(names.into_iter().collect())
     }
 
@@ -202,9 +209,8 @@ impl Docker {
             let is_it = |full: &str| {
                 full == name || full.rsplit_once(':').is_some_and(|(untagged, _)| untagged == name)
             };
-            let plugin =
-                wire::items(&plugins).find(|plugin| plugin["Name"].as_str().is_some_and(is_it));
-            let warning = wire::items(&volumes["Warnings"])
+            let plugin = items(&plugins).find(|plugin| plugin["Name"].as_str().is_some_and(is_it));
+            let warning = items(&volumes["Warnings"])
                 .filter_map(Value::as_str)
                 .find(|warning| warning.contains(name));
             let (state, verb) = match (plugin, warning) {
@@ -248,9 +254,7 @@ impl Docker {
         let mut service = self.get(self.quick, &format!("/services/{id}")).await?;
         change(&mut service["Spec"]);
         let path = format!("/services/{id}/update?version={}", service["Version"]["Index"]);
-        self.call(SLOW, self.request(Method::POST, &path, service["Spec"].to_string().into()))
-            .await
-            .map(drop)
+        self.post(SLOW, &path, &service["Spec"]).await
     }
 
     pub async fn set_constraint(
@@ -261,9 +265,8 @@ impl Docker {
     ) -> Result<(), Fault> {
         self.update_service(service_id, |spec| {
             let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
-            let others = wire::items(constraints)
-                .filter_map(Value::as_str)
-                .filter(|other| *other != constraint);
+            let others =
+                items(constraints).filter_map(Value::as_str).filter(|other| *other != constraint);
             *constraints = json!(others.chain(is_wanted.then_some(constraint)).collect::<Vec<_>>());
         })
         .await
@@ -315,8 +318,6 @@ impl Docker {
     /// Joins drained, so that it gets no work before its plugins are checked.
     pub async fn join(&self, ticket: JoinTicket) -> Result<(), Fault> {
         let request = json!({ "ListenAddr": "0.0.0.0:2377", "RemoteAddrs": [ticket.address], "JoinToken": ticket.token, "Availability": "drain" });
-        self.call(SLOW, self.request(Method::POST, "/swarm/join", request.to_string().into()))
-            .await
-            .map(drop)
+        self.post(SLOW, "/swarm/join", &request).await
     }
 }

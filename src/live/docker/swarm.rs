@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use http::Method;
 use serde_json::{Value, json};
 
-use super::{Docker, SLOW, wire};
+use super::{Docker, SLOW};
+use crate::live::items;
 use crate::live::unlock::{self, UnlockKey};
 use crate::plan::SwarmSettings;
 use crate::problem::{Cause, Fault};
@@ -14,12 +14,6 @@ use crate::problem::{Cause, Fault};
 const UNLOCK: Duration = Duration::from_secs(10);
 
 impl Docker {
-    async fn post(&self, deadline: Duration, path: &str, body: &Value) -> Result<(), Fault> {
-        self.call(deadline, self.request(Method::POST, path, body.to_string().into()))
-            .await
-            .map(drop)
-    }
-
     /// Succeeds once the engine is no longer locked, with a quorum or without.
     pub async fn unlock(&self, key: &UnlockKey) -> Result<(), Fault> {
         let request = json!({ "UnlockKey": key.reveal() });
@@ -79,7 +73,7 @@ impl Docker {
             is_autolocked: swarm["Spec"]["EncryptionConfig"]["AutoLockManagers"] == true,
             ca_rotations: ca["ForceRotate"].as_u64().unwrap_or_default(),
             is_rotating_ca: swarm["RootRotationInProgress"] == true,
-            has_external_ca: wire::items(&ca["ExternalCAs"]).next().is_some(),
+            has_external_ca: items(&ca["ExternalCAs"]).next().is_some(),
         })
     }
 

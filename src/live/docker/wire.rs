@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::cluster::{
     Engine, Labels, Mode, Node, NodeId, Resources, Seat, Service, Task, TaskState, Workloads,
 };
+use crate::live::items;
 use crate::plan::{LocalItem, LocalKind};
 
 const TASK_LABEL: &str = "com.docker.swarm.task.id";
@@ -21,10 +22,6 @@ fn read<T: DeserializeOwned + Default>(value: &Value) -> T {
 
 fn text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-}
-
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 /// Converted as soon as it is parsed: a whole list of `Value`s takes ten times its text in memory.
@@ -276,7 +273,7 @@ mod tests {
             ("shutdown", "shutdown", false),
         ] {
             let task = task(
-                &json!({ "NodeID": "n", "DesiredState": desired, "Status": { "State": state } }),
+                &json!({ "ServiceID": "s", "NodeID": "n", "DesiredState": desired, "Status": { "State": state } }),
             );
             assert_eq!(task.occupies(&NodeId("n".into())), holds, "{desired} {state}");
         }

@@ -215,12 +215,12 @@ impl GitHub {
         Ok(problems)
     }
 
+    fn secret_path(&self) -> String {
+        format!("{}/{}", secrets_of(self.settings.environment.as_deref()), self.settings.secret)
+    }
+
     pub async fn secret_updated_at(&self) -> Result<Option<Timestamp>, Fault> {
-        let path = format!(
-            "{}/{}",
-            secrets_of(self.settings.environment.as_deref()),
-            self.settings.secret
-        );
+        let path = self.secret_path();
         let secret = self.client.request(Method::GET, &path, None).await?;
         secret
             .map(|secret| {
@@ -234,11 +234,7 @@ impl GitHub {
         let sealed =
             key.seal(&mut OsRng, value.as_bytes()).map_err(|_| unreadable("public key"))?;
         let body = json!({ "key_id": key_id, "encrypted_value": BASE64_STANDARD.encode(sealed) });
-        let path = format!(
-            "{}/{}",
-            secrets_of(self.settings.environment.as_deref()),
-            self.settings.secret
-        );
+        let path = self.secret_path();
         self.client.send(Method::PUT, &path, Some(&body)).await.map(drop)
     }
 }

@@ -58,7 +58,7 @@ impl Inspector {
         names.dedup();
         let mut keys = check_keys(&services, &names);
         let is_refused = keys.values().any(|key| key.state == KeyState::Wrong);
-        if (is_refused || services.lacks_a_pin()) && services.refresh_pins(true) {
+        if (is_refused || services.lacks_a_pin()) && services.refresh_pins() {
             keys = check_keys(&services, &names);
         }
         let mut message = "no manager lists the nodes".to_owned();

@@ -1,8 +1,9 @@
 //! Finding servers, their host keys and their companions in a state that we know nothing about.
 //!
-//! A wrong guess is harmless: the host must then present that key, and the plan must pass the guard.
+//! A wrong pairing is caught: the host must then present that key, and the plan must pass the guard.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 use super::{json, outputs};
 use crate::cluster::{HostKey, is_host};
+use crate::live::items;
 
 const ADDRESS_ATTRIBUTES: [&str; 7] = [
     "ipv4_address",
@@ -22,6 +24,8 @@ const ADDRESS_ATTRIBUTES: [&str; 7] = [
 ];
 const SERVER_WORDS: [&str; 7] =
     ["_server", "_instance", "_droplet", "_machine", "_vm", "_container", "_vm_qemu"];
+
+const STORAGE_WORDS: [&str; 3] = ["_volume", "_disk", "_volume_v3"];
 
 static INDEX: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\[(\d+|"(\\.|[^"\\])*")\]"#).expect("the pattern is constant"));
@@ -38,6 +42,8 @@ pub struct Server {
     pub public_key: Option<HostKey>,
     pub nonce: Option<String>,
     pub companions: Vec<String>,
+    /// Volumes that depend on it, and are left out of `companions`.
+    pub storage: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -51,6 +57,7 @@ struct Resource<'a> {
     /// The address without its indexes, and those indexes.
     block: String,
     instance: Vec<&'a str>,
+    public_key: Option<HostKey>,
     value: &'a Value,
 }
 
@@ -64,7 +71,7 @@ impl Resource<'_> {
     }
 
     fn needs(&self, other: &Self) -> bool {
-        json::items(&self.value["depends_on"])
+        items(&self.value["depends_on"])
             .filter_map(Value::as_str)
             .any(|block| INDEX.replace_all(block, "") == other.block)
     }
@@ -73,8 +80,9 @@ impl Resource<'_> {
         SERVER_WORDS.iter().any(|word| self.kind().ends_with(word))
     }
 
-    fn public_key(&self) -> Option<HostKey> {
-        HostKey::parse(self.text("/public_key_openssh")?)
+    /// A companion may be replaced with its server, which data must not be.
+    fn may_hold_data(&self) -> bool {
+        STORAGE_WORDS.iter().any(|word| self.kind().ends_with(word))
     }
 }
 
@@ -109,6 +117,7 @@ pub fn discover(state: &Value) -> Discovery {
             address,
             block: INDEX.replace_all(address, "").into_owned(),
             instance: INDEX.find_iter(address).map(|found| found.as_str()).collect(),
+            public_key: value["values"]["public_key_openssh"].as_str().and_then(HostKey::parse),
             value,
         })
         .collect();
@@ -120,65 +129,73 @@ pub fn discover(state: &Value) -> Discovery {
         .map(|(name, output)| (name, outputs::entries(&output["value"])))
         .collect();
 
-    // A worker may depend on the managers, and so on their keys, so the least dependent choose first.
-    let mut servers: Vec<_> = all.iter().filter(|resource| resource.is_server()).collect();
-    servers.sort_by_key(|server| json::items(&server.value["depends_on"]).count());
-    let (mut claimed, mut found) = (BTreeSet::new(), Vec::new());
-    for resource in &servers {
-        let mut server = name_and_host(resource);
-        let is_unclaimed_kin = |other: &&Resource| {
-            other.instance == resource.instance && !claimed.contains(other.address)
-        };
-        let filed_under = |key: &Resource| {
-            let entries = listed
-                .iter()
-                .flat_map(|(_, entries)| entries)
-                .filter(|entry| Some(&entry.key) == key.public_key().as_ref());
-            entries.flat_map(|entry| entry.names.clone()).collect::<Vec<_>>()
-        };
-        let is_confirmed = |key: &Resource| {
-            filed_under(key)
-                .iter()
-                .any(|name| *name == server.name || Some(name) == server.host.as_ref())
-        };
-        let keys = all
-            .iter()
-            .filter(is_unclaimed_kin)
-            .filter(|key| key.public_key().is_some() && resource.needs(key));
-        let Some(key) = keys.max_by_key(|key| (is_confirmed(key), key.block.contains("host")))
-        else {
-            continue;
-        };
-        let nonce = all.iter().filter(is_unclaimed_kin).find(|nonce| {
-            nonce.kind().starts_with("random_") && key.needs(nonce) && !nonce.instance.is_empty()
-        });
-        server.host = server
-            .host
-            .or(filed_under(key).into_iter().find(|name| name.parse::<std::net::IpAddr>().is_ok()));
-        (server.key, server.public_key, server.nonce) =
-            (key.address.into(), key.public_key(), nonce.map(|nonce| nonce.address.into()));
-        let owner = |other: &Resource| {
-            servers
-                .iter()
-                .rfind(|server| server.instance == other.instance && other.needs(server))
-                .map(|server| server.address)
-        };
-        let companions = all.iter().filter(|other| {
-            !other.is_server()
-                && !other.instance.is_empty()
-                && other.public_key().is_none()
-                && owner(other) == Some(resource.address)
-        });
-        server.companions = companions.map(|other| other.address.into()).collect();
-        claimed.extend([key.address].into_iter().chain(nonce.map(|nonce| nonce.address)));
-        found.push(server);
+    let mut filed_under = BTreeMap::<_, Vec<_>>::new();
+    for entry in listed.iter().flat_map(|(_, entries)| entries) {
+        filed_under.entry(&entry.key.openssh).or_default().extend(&entry.names);
+    }
+    let names_of = |key: &Resource| {
+        let names = key.public_key.as_ref().and_then(|key| filed_under.get(&key.openssh));
+        names.into_iter().flatten()
+    };
+    let mut instances = BTreeMap::<_, Vec<_>>::new();
+    for resource in &all {
+        instances.entry(&resource.instance).or_default().push(resource);
+    }
+
+    let mut found = Vec::new();
+    for (instance, kin) in instances {
+        // A worker may depend on the managers, and so on their keys, so the least dependent choose first.
+        let mut servers: Vec<_> = kin.iter().filter(|resource| resource.is_server()).collect();
+        servers.sort_by_key(|server| items(&server.value["depends_on"]).count());
+        // What has no index may be shared by all.
+        let own = || kin.iter().filter(|other| !instance.is_empty() && !other.is_server());
+        let mut claimed = BTreeSet::new();
+        for resource in &servers {
+            let mut server = name_and_host(resource);
+            let is_confirmed = |key: &Resource| {
+                names_of(key)
+                    .any(|name| **name == server.name || Some(*name) == server.host.as_ref())
+            };
+            let keys = kin.iter().filter(|key| {
+                key.public_key.is_some() && !claimed.contains(key.address) && resource.needs(key)
+            });
+            let Some(key) = keys.max_by_key(|key| (is_confirmed(key), key.block.contains("host")))
+            else {
+                continue;
+            };
+            let nonce = own().find(|nonce| {
+                nonce.kind().starts_with("random_")
+                    && !claimed.contains(nonce.address)
+                    && key.needs(nonce)
+            });
+            let address = names_of(key).find(|name| name.parse::<IpAddr>().is_ok());
+            server.host = server.host.or(address.map(|name| (*name).clone()));
+            (server.key, server.public_key, server.nonce) = (
+                key.address.into(),
+                key.public_key.clone(),
+                nonce.map(|nonce| nonce.address.into()),
+            );
+            for other in own().filter(|other| other.public_key.is_none()) {
+                let owner = servers.iter().rfind(|server| other.needs(server));
+                if owner.is_some_and(|owner| owner.address == resource.address) {
+                    let list = if other.may_hold_data() {
+                        &mut server.storage
+                    } else {
+                        &mut server.companions
+                    };
+                    list.push(other.address.into());
+                }
+            }
+            claimed.extend([key.address].into_iter().chain(nonce.map(|nonce| nonce.address)));
+            found.push(server);
+        }
     }
     found.sort_by(|a, b| a.name.cmp(&b.name));
-    let key_outputs = listed.iter().filter(|(_, entries)| {
-        entries
-            .iter()
-            .any(|entry| found.iter().any(|server| server.public_key.as_ref() == Some(&entry.key)))
-    });
+    let keys: BTreeSet<_> =
+        found.iter().flat_map(|server| &server.public_key).map(|key| &key.openssh).collect();
+    let key_outputs = listed
+        .iter()
+        .filter(|(_, entries)| entries.iter().any(|entry| keys.contains(&entry.key.openssh)));
     Discovery {
         key_outputs: key_outputs.map(|(name, _)| (*name).clone()).collect(),
         servers: found,
@@ -208,7 +225,7 @@ mod tests {
     }
 
     #[test]
-    fn a_worker_that_depends_on_the_managers_keeps_its_own_key_and_companions() {
+    fn a_worker_that_depends_on_the_managers_keeps_its_own_key_and_no_volume_is_a_companion() {
         let shared = ["tls_private_key.deploy", "random_id.nonce", "tls_private_key.m"];
         let of_workers = [&shared[..], &["tls_private_key.w", "hcloud_server.m"]].concat();
         let found = pairs(vec![
@@ -225,6 +242,7 @@ mod tests {
                 &shared,
                 json!({ "name": "m1", "ipv4_address": "192.0.2.1" }),
             ),
+            resource("hcloud_volume.data[0]", &["hcloud_server.m"], json!({})),
             resource("hcloud_server.a_worker[0]", &of_workers, json!({ "name": "w1" })),
             resource(
                 "hcloud_server_network.w[0]",

@@ -7,11 +7,8 @@ use serde_json::Value;
 use super::outputs;
 use crate::cluster::{HostKey, Machine, Machines};
 use crate::config::Config;
+use crate::live::items;
 use crate::plan::guard::{Change, Verb};
-
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
 
 fn gather<'a>(module: &'a Value, resources: &mut HashMap<&'a str, &'a Value>) {
     let current = items(&module["resources"]).filter(|resource| resource["deposed_key"].is_null());

@@ -12,15 +12,14 @@ use std::time::Duration;
 use std::{env, fs};
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 pub use discover::{Discovery, Server};
 
 use super::docker::JoinTicket;
-use super::files;
 use super::process::{Limit, Runner};
 use crate::cluster::Machines;
 use crate::config::Config;
+use crate::files;
 use crate::plan::guard::{Change, Owed, TerraformPlan};
 use crate::problem::{Cause, Fault};
 
@@ -46,10 +45,7 @@ struct Saved {
 }
 
 fn hash(path: &Path) -> Result<String, Fault> {
-    Ok(format!(
-        "sha256:{:x}",
-        Sha256::digest(fs::read(path).map_err(files::problem("read", path))?)
-    ))
+    Ok(format!("sha256:{}", files::checksum(fs::read(path).map_err(files::problem("read", path))?)))
 }
 
 pub fn stale(why: &str) -> Fault {
@@ -83,10 +79,6 @@ impl Terraform {
             .iter()
             .zip([token])
             .chain(settings.join_address_var.iter().zip([address]))
-    }
-
-    fn var_files(&self) -> impl Iterator<Item = String> {
-        self.config.terraform.var_files.iter().map(|file| format!("-var-file={}", file.display()))
     }
 
     fn run(
@@ -180,7 +172,11 @@ impl Terraform {
             LOCKING.map(String::from).into_iter().chain([format!("-out={}", file.display())]);
         self.run(
             "plan",
-            arguments.chain(self.var_files()).chain(aim).map(Into::into).collect(),
+            arguments
+                .chain(self.config.terraform.var_file_flags())
+                .chain(aim)
+                .map(Into::into)
+                .collect(),
             join,
         )?;
         self.show(Some(file))
@@ -203,11 +199,9 @@ impl Terraform {
         join: Option<Join>,
     ) -> Result<TerraformPlan, Fault> {
         let (node, file) = (self.config.node(name)?, self.plan_file(name));
-        let replaced =
-            owed.addresses(node).into_iter().map(|address| format!("-replace={address}"));
-        let aim = replaced.chain(node.addresses().map(|address| format!("-target={address}")));
+
         self.saved.remove(name);
-        let plan = self.save_plan(&file, aim, join.as_ref())?;
+        let plan = self.save_plan(&file, owed.flags(node), join.as_ref())?;
         // A variable file outranks the environment, and could bring back an old token.
         if let Some((variable, _)) = self
             .variables(join.as_ref())
@@ -239,7 +233,12 @@ impl Terraform {
         let Some(saved) = self.saved.remove(name).filter(|_| is_inspected) else {
             return Err(stale("it is not the one that was inspected"));
         };
-        let var_files = self.var_files().filter(|_| saved.rereads_variables).map(Into::into);
+        let var_files = self
+            .config
+            .terraform
+            .var_file_flags()
+            .filter(|_| saved.rereads_variables)
+            .map(Into::into);
         let arguments =
             LOCKING.into_iter().map(Into::into).chain(var_files).chain([file.clone().into()]);
         let applied = self.run("apply", arguments.collect(), saved.join.as_ref());

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::cluster::HostKey;
+use crate::live::pins::bare_host;
 
 /// One key of an output, and what it is filed under.
 pub struct Entry {
@@ -19,14 +20,9 @@ fn lines(text: &str) -> impl Iterator<Item = Entry> {
             return Some(Entry { names: Vec::new(), position: None, key });
         }
         let (hosts, key) = line.trim().split_once(char::is_whitespace)?;
-        let bare = |host: &str| {
-            host.strip_prefix('[')
-                .and_then(|rest| rest.split_once(']'))
-                .map_or(host, |(host, _)| host)
-                .to_owned()
-        };
+
         Some(Entry {
-            names: hosts.split(',').map(bare).collect(),
+            names: hosts.split(',').map(|name| bare_host(name).to_owned()).collect(),
             position: None,
             key: HostKey::parse(key)?,
         })

@@ -16,7 +16,7 @@ use crate::cluster::quorum::{Expected, Verdict};
 use crate::cluster::{Engine, KnownManager, NodeId, Probes, Sight, Snapshot, SwarmState};
 use crate::config::{Config, Timeouts};
 use crate::live::docker::{Docker, SOCKET};
-use crate::live::hearsay::Roster;
+use crate::live::roster::Roster;
 use crate::problem::{Cause, Problem};
 
 fn socket() -> Result<PathBuf, Problem> {

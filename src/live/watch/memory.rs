@@ -12,7 +12,7 @@ use super::runtime;
 use crate::cluster::NodeId;
 use crate::cluster::quorum::{Kind, State};
 use crate::config::Config;
-use crate::live::files;
+use crate::files;
 use crate::live::notify::Webhook;
 use crate::problem::Problem;
 use crate::report::quorum::{Check, Status};

@@ -7,10 +7,11 @@ use std::path::Path;
 
 use tokio::runtime::Runtime;
 
-use super::{Services, files, this_machine};
+use super::{Services, cannot_start, this_machine};
 use crate::cluster::quorum::{Kind, Verdict};
 use crate::cluster::{Drain, NodeId, Sight, Task};
 use crate::config::Config;
+use crate::files;
 use crate::problem::{Cause, Fault, Problem};
 use crate::report::quorum::add_operations;
 use crate::run::lock::{Store, Stored};
@@ -19,11 +20,11 @@ pub fn over_ssh(config: &Config, known_hosts: Option<&Path>) -> Result<Verdict, 
     let mut services = Services::with_known_hosts(config.clone(), known_hosts, false)?;
     let lacks_a_pin = services.lacks_a_pin();
     if lacks_a_pin {
-        services.refresh_pins(false);
+        services.refresh_pins();
     }
     let (mut snapshot, mut hearsay) = services.fleet.survey();
     let is_refused = |name| matches!(snapshot.hosts.get(name), Some(Sight::WrongKey(_)));
-    if !lacks_a_pin && config.managers().any(is_refused) && services.refresh_pins(false) {
+    if !lacks_a_pin && config.managers().any(is_refused) && services.refresh_pins() {
         (snapshot, hearsay) = services.fleet.survey();
     }
     let mut verdict = Verdict::of(&snapshot, &hearsay, config);
@@ -65,9 +66,7 @@ fn add_drains(
 }
 
 fn runtime() -> Result<Runtime, Problem> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| {
-        Cause::Other.problem(format!("cannot start: {error}"), "check the limit on open files")
-    })
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)
 }
 
 /// Readable by all, since node_exporter runs as a user of its own.

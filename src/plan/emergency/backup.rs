@@ -40,9 +40,7 @@ fn obstacles(view: &View, node: &str) -> Phase<Vec<Problem>> {
     let mut problems = view.ailments(None);
     problems.extend(view.unfinished_role_change());
     problems.extend((view.raft.tolerance().unwrap_or(0) == 0).then(cannot_spare));
-    if view.raft.is_led_by(node)
-        || !view.raft.members.iter().any(|member| member.node.hostname == node)
-    {
+    if view.raft.is_led_by(node) || view.raft.member_named(node).is_none() {
         problems.push(Cause::Membership.problem(
             format!("{node} is not a follower"),
             "let swarmctl choose one: swarmctl backup",
@@ -82,9 +80,7 @@ pub fn run(context: Context) -> Phase {
         );
     };
     // A follower that has died for good must not keep the operation parked.
-    if context.operation.is_aborted
-        && !context.snapshot.hosts.get(&copy.node).is_some_and(|sight| sight.presents_pinned_key())
-    {
+    if context.operation.is_aborted && !context.snapshot.answers(&copy.node) {
         return Err(Fact::CopyEnded.into());
     }
     cold_copy::take(&context, copy, || {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Availability, Labels, Node, NodeId};
-use crate::plan::{Operation, Proof};
+use crate::plan::{Job, Operation, Proof, Replacement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -164,7 +164,13 @@ impl Recovery {
         for operation in operations {
             self.records
                 .extend(operation.recovery.iter().flat_map(|earlier| earlier.records.clone()));
-            if let Some(work) = &operation.current {
+            // A record brings its node back into the swarm.
+            let belongs = |work: &&Replacement| match work.approved.job {
+                Job::Retire => !work.has_left,
+                Job::Add => work.is_admitted,
+                _ => true,
+            };
+            if let Some(work) = operation.current.as_ref().filter(belongs) {
                 let record = NodeRecord {
                     node_id: work.old.node_id.clone(),
                     labels: work.labels.clone(),
@@ -209,5 +215,25 @@ impl Notes {
             && (recovery.is_from_backup()
                 || is_unchanged(&recovery.survivor, recovery.survivor_fingerprint.as_ref()));
         is_current.then_some(operation)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Proposal;
+
+    #[test]
+    fn a_node_that_was_meant_to_be_outside_is_not_brought_back() {
+        let is_recorded = |job, has_left, is_admitted| {
+            let approved = Proposal::new(job, "w1", true);
+            let work = Replacement { approved, has_left, is_admitted, ..Replacement::default() };
+            let mut recovery = Recovery::default();
+            recovery.supersede(&[Operation { current: Some(work), ..Operation::default() }]);
+            recovery.records.contains_key("w1")
+        };
+        assert!(is_recorded(Job::Replace, true, false));
+        assert!(is_recorded(Job::Retire, false, false) && !is_recorded(Job::Retire, true, false));
+        assert!(is_recorded(Job::Add, false, true) && !is_recorded(Job::Add, false, false));
     }
 }

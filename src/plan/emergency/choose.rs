@@ -156,9 +156,7 @@ pub fn propose(
                 .into_iter()
                 .flat_map(|engine| engine.nodes.iter().flatten());
             let unseen = listed.filter(|node| {
-                node.seat.is_some()
-                    && !node.is_lost_to_peers()
-                    && !recovery.kept.contains(&node.hostname)
+                node.is_reachable_member() && !recovery.kept.contains(&node.hostname)
             });
             problems.extend(unseen.map(|node| {
                 Cause::Recovery.problem(
@@ -208,9 +206,7 @@ fn loss_problems(context: &Context, name: &String) -> Phase<Vec<Problem>> {
     if context.config.power.is_none() && !context.overrides().fenced.contains(name) {
         problems.push(fence::unconfirmed(name, "no `[power]` commands are configured"));
     }
-    if context.snapshot.engine(name).is_ok()
-        && context.config.managers().any(|manager| manager == name)
-    {
+    if context.snapshot.engine(name).is_ok() && context.config.is_manager(name) {
         problems.extend(data::inspect(context, name)?.problems);
     }
     Ok(problems)
@@ -219,7 +215,7 @@ fn loss_problems(context: &Context, name: &String) -> Phase<Vec<Problem>> {
 pub fn steps(config: &Config, recovery: &Recovery, survey: &Survey) -> Vec<String> {
     let survivor = &recovery.survivor;
     let (managers, others): (Vec<_>, Vec<_>) =
-        recovery.lost.keys().partition(|name| config.managers().any(|manager| manager == *name));
+        recovery.lost.keys().partition(|name| config.is_manager(name));
     let mut steps: Vec<_> = recovery
         .lost
         .keys()

@@ -221,6 +221,10 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
         (Some(name), _) if verdict.has_quorum => Cause::Membership
             .problem(message, format!("the cluster has quorum; if {name} is gone for good: swarmctl replace {name} --dead {name}"))
             .into(),
+        // No restart brings a node into Raft.
+        _ if verdict.has_quorum && verdict.managers.iter().any(|manager| !manager.is_member) => {
+            Cause::Membership.problem(message, &verdict.hint).into()
+        }
         _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait(
             format!("the managers to settle ({})", verdict.summary),
             "the managers run, so check port 2377 between them, and `journalctl -u docker`; as a last resort: swarmctl dr",

@@ -1,8 +1,8 @@
-//! The goal of recovering from a disaster: its checklist, in order, up to the new leader.
+//! The goal of recovering from a disaster: its checklist, in order.
 
 use super::cold_copy::{self, ColdCopy};
 use super::{Item, Recovery, Source, backup, choose, regrow, trust};
-use crate::cluster::{Node, Sight};
+use crate::cluster::Node;
 use crate::plan::context::refuse_if_any;
 use crate::plan::step::Phase;
 use crate::plan::{Action, Context, Fact, KeyFit, Proof, Step, WaitKind, fence, provision};
@@ -43,12 +43,8 @@ fn refuse_if_healed(context: &Context, recovery: &Recovery) -> Phase {
 pub fn has_healed(context: &Context, recovery: &Recovery) -> bool {
     let led = choose::led_managers(context);
     let is_reunited = |nodes: &Vec<Node>| {
-        let reachable = || {
-            nodes
-                .iter()
-                .filter(|node| node.seat.is_some() && !node.is_lost_to_peers())
-                .map(|node| &node.hostname)
-        };
+        let reachable =
+            || nodes.iter().filter(|node| node.is_reachable_member()).map(|node| &node.hostname);
         reachable().any(|name| *name == recovery.survivor)
             && reachable()
                 .any(|name| recovery.lost.contains_key(name) && *name != recovery.survivor)
@@ -72,7 +68,7 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
             .iter()
             .chain(&context.operation.done)
             .any(|work| work.node() == name && work.apply_started_at.is_some());
-        let is_back = context.snapshot.hosts.get(name).is_some_and(Sight::presents_pinned_key);
+        let is_back = context.snapshot.answers(name);
         if is_back
             && !is_rebuilt
             && lost.fence.is_some()

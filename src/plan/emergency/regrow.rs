@@ -7,7 +7,7 @@ use crate::plan::context::View;
 use crate::plan::jobs::replace;
 use crate::plan::step::Phase;
 use crate::plan::{
-    Action, Context, Fact, Job, Proposal, Replacement, Step, WaitKind, admit, leave, provision,
+    Action, Context, Fact, Job, Proposal, Replacement, Step, WaitKind, admit, provision,
 };
 use crate::problem::listed;
 
@@ -90,8 +90,7 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
     if let Some(work) = &context.operation.current {
         return rebuild(&view, work);
     }
-    let is_missing =
-        |name: &&String| !view.raft.members.iter().any(|member| member.node.hostname == **name);
+    let is_missing = |name: &&String| view.raft.member_named(name).is_none();
     if let Some(name) =
         context.config.managers().filter(is_missing).find(|name| recovery.lost.contains_key(*name))
     {
@@ -105,18 +104,13 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
 
 /// The replacement of the survivor publishes and verifies all keys, so GitHub holds nothing up here.
 fn rebuild(view: &View, work: &Replacement) -> Phase {
-    if work.failed.is_some() && !work.is_applied {
-        leave::run(view, work)?;
-    }
-    replace::make_and_admit(view, work)?;
+    replace::make_from_nothing(view, work)?;
     Err(Fact::Finished.into())
 }
 
 /// The survivor may be a worker that was standing in.
 fn release_stand_ins(view: &View, recovery: &Recovery) -> Phase {
-    let is_worker = |name: &String| {
-        recovery.kept.contains(name) && !view.config.managers().any(|manager| manager == name)
-    };
+    let is_worker = |name: &String| recovery.kept.contains(name) && !view.config.is_manager(name);
     view.await_steady(None)?;
     match view.raft.live().find(|node| is_worker(&node.hostname)) {
         Some(node) => view.demote(node),

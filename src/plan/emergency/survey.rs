@@ -65,8 +65,7 @@ pub fn settled(context: Context) -> Phase<(State, bool)> {
     let (verdict, hearsay) = (verdict(&context)?, context.hearsay()??);
     let lists_the_dead = |nodes: &Vec<Node>| {
         nodes.iter().any(|node| {
-            node.seat.is_some()
-                && !node.is_lost_to_peers()
+            node.is_reachable_member()
                 && context.snapshot.engine(&node.hostname).is_err()
                 && !hearsay.running.contains(&node.hostname)
         })

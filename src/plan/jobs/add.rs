@@ -3,17 +3,14 @@
 use super::replace;
 use crate::cluster::{Node, is_signature};
 use crate::plan::context::View;
-use crate::plan::membership::GROW_FROM_ONE_HINT;
+
 use crate::plan::preflight::{self, Assessment};
 use crate::plan::step::Phase;
-use crate::plan::{Proposal, Replacement, leave, publish, verify};
+use crate::plan::{Proposal, Replacement, publish, verify};
 use crate::problem::Cause;
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
-    if work.failed.is_some() && !work.is_applied {
-        leave::run(view, work)?;
-    }
-    replace::make_and_admit(view, work)?;
+    replace::make_from_nothing(view, work)?;
     publish::run(view, work)?;
     verify::workflow(view, work)?;
     verify::extra_checks(view, work)
@@ -55,11 +52,8 @@ pub fn assess(
         };
         assessment.judge("location", problem);
     }
-    if !proposal.is_worker && view.raft.members.len() == 1 && !view.overrides().grow_from_one {
-        assessment.judge(
-            "managers",
-            [Cause::Membership.problem(replace::GROWS_FROM_ONE, GROW_FROM_ONE_HINT)],
-        );
+    if !proposal.is_worker {
+        assessment.judge("managers", view.growth_from(view.raft.members.len()));
     }
     Ok(())
 }

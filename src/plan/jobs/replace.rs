@@ -2,7 +2,7 @@
 
 use crate::cluster::{Node, majority};
 use crate::plan::context::View;
-use crate::plan::membership::GROW_FROM_ONE_HINT;
+
 use crate::plan::preflight::Assessment;
 use crate::plan::step::Phase;
 use crate::plan::{
@@ -10,9 +10,6 @@ use crate::plan::{
     verify,
 };
 use crate::problem::{Cause, Problem};
-
-pub const GROWS_FROM_ONE: &str =
-    "the cluster would grow from one manager to two, where a failed newcomer costs the quorum";
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
     if !work.is_applied {
@@ -30,7 +27,15 @@ pub fn run(view: &View, work: &Replacement) -> Phase {
     audit::run(view, work)
 }
 
-pub fn make_and_admit(view: &View, work: &Replacement) -> Phase {
+/// With no old node to take out, except a new one that failed.
+pub fn make_from_nothing(view: &View, work: &Replacement) -> Phase {
+    if work.failed.is_some() && !work.is_applied {
+        leave::run(view, work)?;
+    }
+    make_and_admit(view, work)
+}
+
+fn make_and_admit(view: &View, work: &Replacement) -> Phase {
     provision::run(view, work)?;
     provision::confirm_key(view, work)?;
     publish::try_once(view, work)?;
@@ -91,6 +96,5 @@ fn size_up(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem>
     if others + stand_ins == 0 {
         return Some(sole_manager(&node.hostname));
     }
-    (others + stand_ins == 1 && !view.overrides().grow_from_one)
-        .then(|| Cause::Membership.problem(GROWS_FROM_ONE, GROW_FROM_ONE_HINT))
+    view.growth_from(others + stand_ins)
 }

@@ -1,9 +1,8 @@
 //! Growing or shrinking the number of managers, one membership change at a time.
 
-use super::replace::GROWS_FROM_ONE;
 use crate::cluster::{Node, placement};
 use crate::plan::context::View;
-use crate::plan::membership::GROW_FROM_ONE_HINT;
+
 use crate::plan::preflight::{self, Assessment};
 use crate::plan::step::Phase;
 use crate::plan::{Action, Context, Job, Proposal, Replacement, Step, publish, stand_in};
@@ -13,8 +12,7 @@ use crate::problem::Cause;
 pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Proposal>> {
     let view = context.view().map_err(|why| Step::Refuse(preflight::leaderless(&context, &why)))?;
     let config = view.config;
-    let is_member =
-        |name: &&String| view.raft.members.iter().any(|member| member.node.hostname == **name);
+    let is_member = |name: &&String| view.raft.member_named(name).is_some();
     let now = view.raft.members.len();
     let (job, mut candidates): (_, Vec<_>) = if count >= now {
         (
@@ -27,9 +25,7 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Pro
         )
     } else {
         let mut members: Vec<_> = config.nodes.keys().filter(is_member).rev().collect();
-        members.sort_by_key(|name| {
-            (config.managers().any(|manager| manager == *name), view.raft.is_led_by(name))
-        });
+        members.sort_by_key(|name| (config.is_manager(name), view.raft.is_led_by(name)));
         (Job::Demote, members)
     };
     let changes = count.abs_diff(now);
@@ -49,7 +45,12 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Pro
 
 pub fn run(view: &View, work: &Replacement) -> Phase {
     set_role(view, super::listed_node(view, work)?, work.approved.job == Job::Promote)?;
-    publish::run(view, work)
+    // Between two changes the count is even, so GitHub gets one try and holds nothing up.
+    if view.operation.queue.is_empty() {
+        publish::run(view, work)
+    } else {
+        publish::try_once(view, work)
+    }
 }
 
 pub fn set_role(view: &View, node: &Node, is_manager: bool) -> Phase {
@@ -80,11 +81,7 @@ pub fn assess(
                 )
             }),
         );
-        let is_alone = view.raft.members.len() == 1 && !view.overrides().grow_from_one;
-        assessment.judge(
-            "managers",
-            is_alone.then(|| Cause::Membership.problem(GROWS_FROM_ONE, GROW_FROM_ONE_HINT)),
-        );
+        assessment.judge("managers", view.growth_from(view.raft.members.len()));
     }
     let evicted = view
         .workloads()?

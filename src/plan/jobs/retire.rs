@@ -55,7 +55,7 @@ fn destroy(view: &View, work: &Replacement) -> Phase {
     }
     provision::refuse_if_in_raft(view, name)?;
     let plan = view.plan(name, Owed::NOTHING, None)??;
-    refuse_if_any(guard::inspect_removal(name, view.config.node(name)?, &plan.changes))?;
+    refuse_if_any(guard::inspect_removal(name, view.config.node(name)?, plan))?;
     match guard::deletions(&plan.changes) {
         [] if plan.before.server_id.is_none() && plan.before.key_id.is_none() => {
             Err(Fact::AlreadyApplied.into())

@@ -12,7 +12,9 @@ use super::context::View;
 use super::guard::{self, Owed};
 use super::operation::Identity;
 use super::step::Phase;
-use super::{Context, Inquiry, Job, Proposal, evacuate, fence, jobs, leave, provision, publish};
+use super::{
+    Context, Goal, Inquiry, Job, Proposal, evacuate, fence, jobs, leave, provision, publish,
+};
 use crate::cluster::{NoLeader, Node, NodeState, Sight, Snapshot};
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
@@ -31,7 +33,7 @@ fn judge_plan(context: Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> 
     Ok(match (context.plan(name, owed, join_via)?, context.config.node(name)) {
         (Ok(plan), Ok(node)) if proposal.job == Job::Retire => {
             proposal.changes = guard::deletions(&plan.changes).to_vec();
-            guard::inspect_removal(name, node, &plan.changes)
+            guard::inspect_removal(name, node, plan)
         }
         (Ok(plan), Ok(node)) => {
             proposal.changes = plan.changes.clone();
@@ -44,8 +46,10 @@ fn judge_plan(context: Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> 
 
 pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
     let mut assessment = Assessment::default();
+    // An even number of managers is no place to wait for GitHub or for Terraform's backend.
+    let is_midway = context.operation.goal == Goal::Managers && context.operation.has_begun();
     let touches_secret =
-        targets.iter().any(|target| publish::touches_secret(context.config, target));
+        !is_midway && targets.iter().any(|target| publish::touches_secret(context.config, target));
     // For the other jobs, the local copy of the pins will do.
     if touches_secret || targets.iter().any(|target| target.job.runs_terraform()) {
         assessment.judge("terraform-state", context.machines()?.err().cloned());
@@ -53,7 +57,8 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
     let view = context.view();
     // Plans come first: they are slow, and whatever was looked at before them is looked at again.
     for target in targets {
-        let is_dead = target.job.ends_server() && context.overrides().dead.contains(&target.node);
+        let is_dead =
+            target.job.ends_server() && named_dead(&context).any(|name| *name == target.node);
         let mut proposal = Proposal { is_dead, ..target.as_asked() };
         if target.job.runs_terraform() {
             let mut problems = judge_plan(context, &mut proposal)?;
@@ -80,7 +85,9 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
         Err(_) if !strangers.is_empty() => assessment.judge("cluster-id", strangers),
         Err(why) => assessment.judge("managers", leaderless(&context, why)),
     }
-    github::assess(&context, targets, &mut assessment)?;
+    if !is_midway {
+        github::assess(&context, targets, &mut assessment)?;
+    }
     for Proposal { node: name, .. } in targets {
         let has_checks = !context.config.checks.before.is_empty();
         assessment.judge_unless("commands", has_checks, ("", false), || {
@@ -232,10 +239,15 @@ pub fn resolve(view: &View, proposal: &Proposal) -> Result<Node, Problem> {
     }
 }
 
-/// The flag stays with the operation, but says nothing of a node's new server.
-fn named_dead<'v>(view: &'v View) -> impl Iterator<Item = &'v String> {
-    let replaced = |name: &String| view.operation.done.iter().any(|work| work.node() == name);
-    view.overrides().dead.iter().filter(move |name| !replaced(name))
+/// The flag stays with the operation, but says nothing of a node that has since been replaced or
+/// has come back.
+fn named_dead<'c>(context: &'c Context) -> impl Iterator<Item = &'c String> {
+    let operation = context.operation;
+    let is_outdated = |name: &String| {
+        operation.done.iter().any(|work| work.node() == name)
+            || (operation.has_begun() && context.snapshot.answers(name))
+    };
+    context.overrides().dead.iter().filter(move |name| !is_outdated(name))
 }
 
 fn not_dead(view: &View) -> Vec<Problem> {

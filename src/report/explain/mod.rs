@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::plan::LocalItem;
 use crate::plan::blockers::{self, Blocker, Kind};
 use crate::problem::Problem;
-use crate::run::lock::Ledger;
+use crate::run::lock::{LET_IT_FINISH, Ledger};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -136,7 +136,7 @@ fn unfinished(config: &Config, ledger: &Ledger, name: &str) -> Vec<Unfinished> {
                 is_running,
                 standing: outcome::standing(config, operation),
                 hint: match is_running {
-                    true => "let it finish; if its process has died: swarmctl resume",
+                    true => LET_IT_FINISH,
                     false => operation.command_to_go_on(),
                 },
             }

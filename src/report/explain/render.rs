@@ -3,7 +3,7 @@
 use super::{Explanation, Obstacle, Resident, Unfinished};
 use crate::problem::{listed, quoted};
 use crate::report::markdown::{self, escaped};
-use crate::report::quorum::word;
+use crate::report::word;
 use crate::report::{nodes, table};
 
 const SERVICES: [&str; 5] = ["SERVICE", "TASKS", "HOST PORTS", "ON A DRAIN", "WHY"];

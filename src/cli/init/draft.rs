@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::cluster::Role;
+use crate::config::{GitHub, Terraform};
 use crate::live::repository::Workflows;
 use crate::live::{Discovery, Server};
 
@@ -101,6 +102,7 @@ impl Draft {
     }
 
     pub fn text(&self) -> String {
+        let defaults = Terraform::default();
         let (workflows, join) = (&self.workflows, self.join_variables.as_ref());
         let worker = self
             .found
@@ -118,11 +120,11 @@ impl Draft {
             stand_in.unwrap_or_default(),
             self.ssh(),
             "\n[terraform]\n".into(),
-            optional("command", Some(self.terraform.as_str()).filter(|command| *command != "terraform")),
+            optional("command", Some(self.terraform.as_str()).filter(|command| *command != defaults.command)),
             line("dir", self.terraform_dir.as_str()),
             list("var_files", &self.var_files),
             list("key_outputs", &self.found.key_outputs),
-            optional("address_attribute", self.address_attribute().filter(|name| *name != "ipv4_address")),
+            optional("address_attribute", self.address_attribute().filter(|name| *name != defaults.address_attribute)),
             join.map_or("# New servers are joined over SSH.\n".into(), |(token, address)| line("join_token_var", token.as_str()) + &line("join_address_var", address.as_str())),
         ];
         parts.extend(self.found.servers.iter().map(|server| self.node(server)));
@@ -132,7 +134,7 @@ impl Draft {
             line("repository", self.repository.as_str()),
             optional("api_url", self.api_url.as_deref()),
             "# Each rotation overwrites this secret with the managers' keys, and `keys.extra_lines`.\n".into(),
-            line("secret", workflows.secret.as_deref().unwrap_or("PRODUCTION_MANAGER_HOST_KEYS")),
+            line("secret", workflows.secret.clone().unwrap_or(GitHub::default().secret)),
             line("deploy_workflows", workflows.deploy.clone()),
             optional("backup_workflow", workflows.backup.as_deref()),
             optional("verify_workflow", workflows.verify.as_deref()),

@@ -1,10 +1,12 @@
 //! Reading and making files, with errors that name them.
 
 use std::fs::Permissions;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 use std::{fs, io};
+
+use sha2::{Digest, Sha256};
 
 use crate::problem::{Cause, Problem};
 
@@ -23,6 +25,32 @@ pub fn read_if_present(path: &Path) -> Result<String, Problem> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
         Err(error) => Err(problem("read", path)(error)),
     }
+}
+
+/// A larger file fails with `FileTooLarge`, and is not read to its end.
+pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = fs::File::open(path)?;
+    let mut bytes = Vec::new();
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    {
+        let message = format!("larger than the limit of {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+pub fn read_text_up_to(path: &Path, limit: u64) -> io::Result<String> {
+    io::read_to_string(&*read_up_to(path, limit)?)
+}
+
+pub fn checksum(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+/// One harmless part of a path, whatever the text holds.
+pub fn plain_name(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {

@@ -1,0 +1,121 @@
+//! Finding a login that reaches a manager.
+
+use std::path::Path;
+
+use ci_check::known_hosts::Endpoint;
+use jiff::SignedDuration;
+
+use super::draft::Draft;
+use super::{Init, ask, portable};
+use crate::cluster::{HostKey, Sight, Snapshot};
+use crate::config::{Config, Jump};
+use crate::live::{Services, read_answer};
+use crate::problem::{Cause, Problem};
+
+/// Generous, since there is no config yet in which to allow for a slow route.
+const LOGIN_DEADLINE: SignedDuration = SignedDuration::from_secs(20);
+
+impl Init {
+    fn set_jump(&self, draft: &mut Draft) -> Result<(), Problem> {
+        let Some(text) = &self.jump else { return Ok(()) };
+        let (user, rest) = text
+            .split_once('@')
+            .map_or((None, text.as_str()), |(user, rest)| (Some(user.to_owned()), rest));
+        let Endpoint { host, port } = rest.parse().map_err(|error| {
+            Cause::Usage.problem(
+                format!("`{text}` is no jump host: {error}"),
+                "write it as [USER@]HOST[:PORT]",
+            )
+        })?;
+        let known = draft.found.servers.iter().find(|server| {
+            server.name.eq_ignore_ascii_case(&host) || server.host.as_ref() == Some(&host)
+        });
+        let key = match (&self.jump_key, known.and_then(|server| server.public_key.clone())) {
+            (None, Some(key)) => key.openssh,
+            (Some(key), _) => key.clone(),
+            (None, None) => ask(
+                "The jump host's public key, from its /etc/ssh/ssh_host_ed25519_key.pub",
+                "Terraform holds no key for the jump host, and none is taken from the network",
+                "--jump-key 'ssh-ed25519 AAAA...'",
+            )?,
+        };
+        let host_key = HostKey::parse(&key)
+            .ok_or_else(|| {
+                Cause::Usage.problem(
+                    "the jump host's key is not a public key",
+                    "give the line from its /etc/ssh/ssh_host_ed25519_key.pub",
+                )
+            })?
+            .openssh;
+        let host = known.and_then(|server| server.host.clone()).unwrap_or(host);
+        draft.jump =
+            Some(Jump { host, port: Some(port).filter(|port| *port != 22), user, host_key });
+        Ok(())
+    }
+
+    /// Tries what it has, and asks only if that reaches no manager.
+    pub(super) fn log_in(&mut self, draft: &mut Draft, path: &Path) -> Result<Snapshot, Problem> {
+        loop {
+            if draft.jump.is_none() {
+                self.set_jump(draft)?;
+            }
+            let mut failures = String::new();
+            for sudo in [false, true] {
+                draft.sudo = sudo;
+                let mut config = Config::at(path, &draft.text())?;
+                config.timeouts.connect = LOGIN_DEADLINE;
+                let mut services = Services::new(config, true)?;
+                services.pull()?;
+                let snapshot = services.fleet.observe(services.config.nodes.keys(), None);
+                if snapshot.engines().any(|(_, engine)| engine.nodes.is_ok()) {
+                    return Ok(snapshot);
+                }
+                let why = |sight: &Sight| {
+                    sight
+                        .engine()
+                        .and_then(|engine| engine.nodes.as_ref().map_err(String::as_str))
+                        .err()
+                        .unwrap_or_default()
+                        .to_owned()
+                };
+                failures = snapshot
+                    .hosts
+                    .iter()
+                    .map(|(name, sight)| format!("\n{name}: {}", why(sight)))
+                    .collect();
+                if !snapshot.hosts.values().any(|sight| matches!(sight, Sight::EngineDown(_))) {
+                    break;
+                }
+            }
+            let problem = Cause::Usage.problem(
+                format!("no manager answers as {} on port {}:{failures}", draft.user, draft.port),
+                "pass what your `ssh` needs: --ssh-user, --ssh-port, --identity-file or --jump",
+            );
+            self.ask_for_login(draft, &problem, path.parent().unwrap_or(path)).ok_or(problem)?;
+        }
+    }
+
+    /// `None` when there is no terminal, or nothing was changed.
+    fn ask_for_login(&mut self, draft: &mut Draft, problem: &Problem, base: &Path) -> Option<()> {
+        let user = read_answer(&format!("{}\nSSH user [{}]: ", problem.message, draft.user))?;
+        let port = read_answer(&format!("SSH port [{}]: ", draft.port))?;
+        let key = read_answer(&format!(
+            "Private key file [{}]: ",
+            draft.identity_file.as_deref().unwrap_or("the agent")
+        ))?;
+        let jump = read_answer(&format!(
+            "Jump host, as [USER@]HOST[:PORT] [{}]: ",
+            self.jump.as_deref().unwrap_or("none")
+        ))?;
+        let given = |answer: &String| Some(answer.clone()).filter(|answer| !answer.is_empty());
+        draft.user = given(&user).unwrap_or(draft.user.clone());
+        draft.port = port.parse().unwrap_or(draft.port);
+        draft.identity_file = given(&key)
+            .map(|key| if key.starts_with('~') { key } else { portable(key.as_ref(), base) })
+            .or(draft.identity_file.take());
+        if !jump.is_empty() {
+            (self.jump, self.jump_key, draft.jump) = (given(&jump), None, None);
+        }
+        [user, port, key, jump].iter().any(|answer| !answer.is_empty()).then_some(())
+    }
+}

@@ -1,0 +1,113 @@
+//! `init`: a swarmctl.toml from Terraform's state, the repository and the swarm itself.
+
+mod checkout;
+mod draft;
+mod login;
+mod swarm;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+
+use crate::files;
+
+use crate::config::Config;
+use crate::live::read_answer;
+use crate::live::repository::Repository;
+use crate::problem::{Cause, Problem, listed};
+
+use crate::report::{Format, console};
+
+#[derive(Args)]
+pub struct Init {
+    /// Terraform's root module [default: the one folder in which `terraform init` was run]
+    #[arg(long, value_name = "DIR")]
+    terraform_dir: Option<PathBuf>,
+    /// The login on the nodes [default: root]
+    #[arg(long, value_name = "USER")]
+    ssh_user: Option<String>,
+    /// The nodes' SSH port [default: 22]
+    #[arg(long, value_name = "PORT")]
+    ssh_port: Option<u16>,
+    /// The private key to log in with [default: the SSH agent]
+    #[arg(long, value_name = "FILE")]
+    identity_file: Option<PathBuf>,
+    /// A jump host, as an address or as the name of one of Terraform's servers
+    #[arg(long, value_name = "[USER@]HOST[:PORT]")]
+    jump: Option<String>,
+    /// The jump host's public key, if Terraform does not hold it
+    #[arg(long, value_name = "KEY", requires = "jump")]
+    jump_key: Option<String>,
+    /// The GitHub repository [default: from the git remote]
+    #[arg(long, value_name = "OWNER/NAME")]
+    repository: Option<String>,
+    /// GitHub's API [default: from the git remote]
+    #[arg(long, value_name = "URL")]
+    api_url: Option<String>,
+    /// Print the file, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Overwrite an existing file
+    #[arg(long)]
+    force: bool,
+}
+
+fn ask(question: &str, why: &str, flag: &str) -> Result<String, Problem> {
+    read_answer(&format!("{question}: "))
+        .filter(|answer| !answer.is_empty())
+        .ok_or_else(|| Cause::Usage.problem(why, format!("pass {flag}")))
+}
+
+/// As the config will hold it: from the config's folder or from home where it is below them.
+fn portable(path: &Path, base: &Path) -> String {
+    let path = std::path::absolute(path).unwrap_or(path.into());
+    let at_home =
+        env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    let short = path
+        .strip_prefix(base)
+        .ok()
+        .map(PathBuf::from)
+        .or(at_home)
+        .unwrap_or(path)
+        .display()
+        .to_string();
+    if short.is_empty() { ".".into() } else { short }
+}
+
+impl Init {
+    pub fn run(mut self, path: Option<PathBuf>, format: Format) -> Result<ExitCode, Problem> {
+        let repository = Repository::around(&env::current_dir().unwrap_or_default());
+        let path = path
+            .and_then(|path| std::path::absolute(path).ok())
+            .unwrap_or(repository.root.join("swarmctl.toml"));
+        if path.exists() && !self.force && !self.dry_run {
+            return Err(Cause::Usage.problem(
+                format!("{} exists", path.display()),
+                "check it with `swarmctl doctor`, or pass --force",
+            ));
+        }
+        let mut draft = self.read_repository(&repository, &path)?;
+        let snapshot = self.log_in(&mut draft, &path)?;
+        swarm::learn(&mut draft, &snapshot)?;
+        let text = draft.text();
+        Config::at(&path, &text)?;
+        if !self.dry_run {
+            files::replace(&path, &text, 0o644).map_err(files::problem("write", &path))?;
+        }
+        match format {
+            Format::Json => console::json(
+                &serde_json::json!({ "status": if self.dry_run { "planned" } else { "done" }, "path": path, "text": text }),
+            ),
+            _ if self.dry_run => console::data(text.trim_end()),
+            _ => console::data(&format!(
+                "Wrote {}, with {}.",
+                path.display(),
+                listed(draft.found.servers.iter().map(|server| &server.name))
+            )),
+        }
+        console::hint("read it, then check it: swarmctl doctor");
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,64 @@
+//! What the swarm tells. It has the last word on names and roles.
+
+use std::collections::BTreeMap;
+
+use super::draft::Draft;
+use crate::cluster::{Node, Snapshot};
+use crate::problem::{Cause, Problem, listed};
+use crate::report::console;
+
+const LOCATION_LABELS: [&str; 5] = ["zone", "location", "datacenter", "region", "dc"];
+
+pub fn learn(draft: &mut Draft, snapshot: &Snapshot) -> Result<(), Problem> {
+    let views = snapshot
+        .engines()
+        .filter_map(|(_, engine)| Some((engine.cluster_id.clone()?, engine.nodes.as_ref().ok()?)));
+    let views: BTreeMap<_, _> = views.collect();
+    let (Some((id, nodes)), 1) = (views.first_key_value(), views.len()) else {
+        return Err(Cause::WrongCluster.problem(
+            format!("this state holds several swarms: {}", listed(views.keys())),
+            "write a swarmctl.toml for each by hand; docs/config.md has an example",
+        ));
+    };
+    draft.cluster_id = id.clone();
+    let (roles, jump) = (&mut draft.roles, draft.jump.as_ref().map(|jump| &jump.host));
+    draft.found.servers.retain_mut(|server| {
+        let engine = snapshot.engine(&server.name).ok();
+        let is_it = |node: &&Node| {
+            engine.map_or(node.hostname == server.name, |engine| {
+                engine.node_id.as_ref() == Some(&node.id)
+            })
+        };
+        let Some(node) = nodes.iter().find(is_it) else {
+            if server.host.as_ref() != jump {
+                console::note(&format!("{} is left out: it is not in the swarm.", server.name));
+            }
+            return false;
+        };
+        server.name = node.hostname.clone();
+        roles.insert(server.address.clone(), node.role);
+        true
+    });
+    for node in nodes
+        .iter()
+        .filter(|node| !draft.found.servers.iter().any(|server| server.name == node.hostname))
+    {
+        console::warn(&format!(
+            "{} is in the swarm, but no server with a key of its own was found for it",
+            node.hostname
+        ));
+    }
+    let managers = || nodes.iter().filter(|node| node.seat.is_some());
+    draft.location_label = LOCATION_LABELS
+        .into_iter()
+        .find(|label| managers().all(|node| node.labels.contains_key(*label)))
+        .map(Into::into);
+    let volume_plugins = managers()
+        .take(1)
+        .flat_map(|node| &node.plugins)
+        .filter(|plugin| plugin.0 == "Volume" && plugin.1 != "local");
+    let shared =
+        volume_plugins.filter(|plugin| managers().all(|node| node.plugins.contains(plugin)));
+    draft.plugins = shared.map(|(_, name)| name.trim_end_matches(":latest").to_owned()).collect();
+    Ok(())
+}

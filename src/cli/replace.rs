@@ -1,0 +1,65 @@
+//! `replace`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::Change;
+use super::lifecycle::{Labelling, job_for, other_node};
+use super::lifted::Lifted;
+use super::operate::change_nodes;
+use crate::config::Config;
+use crate::plan::{Goal, Job, Proposal};
+use crate::problem::{Cause, Problem};
+use crate::report::Format;
+
+#[derive(Args)]
+pub struct Replace {
+    /// The node's name in swarmctl.toml
+    #[arg(required_unless_present = "all")]
+    node: Option<String>,
+    /// Replace every manager, one at a time, the leader last
+    #[arg(long, conflicts_with = "node")]
+    all: bool,
+    /// Admit this declared node first, hand over to it, and retire the old one
+    #[arg(long, value_name = "NEW", conflicts_with_all = ["all", "dead"])]
+    with: Option<String>,
+    #[command(flatten)]
+    labelling: Labelling,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    lifted: Lifted,
+}
+
+impl Replace {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let labels = self.labelling.labels(&config);
+        if self.with.is_none() && !labels.is_empty() {
+            return Err(Cause::Usage.problem(
+                "a node that is replaced in place keeps its labels",
+                "leave out --zone and --label, or add --with NEW",
+            ));
+        }
+        let (goal, jobs) = match (self.node, self.with) {
+            (None, _) => (
+                Goal::Replace,
+                config.managers().map(|name| Proposal::new(Job::Replace, name, false)).collect(),
+            ),
+            (Some(name), None) => (Goal::Replace, vec![job_for(&config, Job::Replace, &name)?]),
+            (Some(old), Some(new)) => {
+                other_node(&config, &old, &new)?;
+                let retire =
+                    Proposal { move_to: Some(new.clone()), ..job_for(&config, Job::Retire, &old)? };
+                let add = Proposal {
+                    succeeds: Some(old),
+                    labels,
+                    ..Proposal::new(Job::Add, &new, retire.is_worker)
+                };
+                (Goal::Succeed, vec![add, retire])
+            }
+        };
+        let overrides = self.lifted.overrides(&config)?;
+        change_nodes(config, format, &self.change, goal, jobs, overrides)
+    }
+}

@@ -1,0 +1,48 @@
+//! `resume` and `abort`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::Change;
+use super::lifted::Lifted;
+use super::operate::{request, run};
+use crate::config::Config;
+use crate::problem::Problem;
+use crate::report::Format;
+use crate::run::{Aim, Request};
+
+#[derive(Args)]
+pub struct Resume {
+    /// Destroy the new server and make it again, with the same new key
+    #[arg(long)]
+    rebuild: bool,
+    #[command(flatten)]
+    change: Change,
+    #[command(flatten)]
+    lifted: Lifted,
+}
+
+#[derive(Args)]
+pub struct Abort {
+    #[command(flatten)]
+    change: Change,
+}
+
+impl Resume {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let request = Request {
+            overrides: self.lifted.overrides(&config)?,
+            rebuild: self.rebuild,
+            ..request(&config, Aim::Resume, &self.change)
+        };
+        run(config, format, &self.change, &request)
+    }
+}
+
+impl Abort {
+    pub fn run(self, config: Config, format: Format) -> Result<ExitCode, Problem> {
+        let request = request(&config, Aim::Abort, &self.change);
+        run(config, format, &self.change, &request)
+    }
+}
