@@ -8,6 +8,7 @@ mod model;
 mod operator;
 mod process;
 mod scenarios;
+mod sequels;
 mod services;
 mod setup;
 mod sight;

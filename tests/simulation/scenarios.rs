@@ -14,7 +14,7 @@ fn completed(setup: &Setup) -> Model {
 }
 
 /// When each action that starts with `verb` was taken.
-fn times(model: &Model, verb: &str) -> Vec<i64> {
+pub fn times(model: &Model, verb: &str) -> Vec<i64> {
     let is_it = |text: &str| text.strip_prefix("> ").is_some_and(|text| text.starts_with(verb));
     model.trace.iter().filter(|(_, text)| is_it(text)).map(|(at, _)| *at).collect()
 }

@@ -22,6 +22,22 @@ fn world(lab: &Lab) -> (String, String, Vec<u8>, usize) {
     )
 }
 
+/// The file that `init` would write after these answers on a terminal.
+fn asked(lab: &Lab, init: &str, answers: &str) -> String {
+    let typing =
+        r#"printf %s "$2" | timeout 120 script -qec "'$0' $1 --dry-run >../asked" /dev/null"#;
+    let mut shell = lab.command("sh");
+    shell
+        .args(["-c", typing, env!("CARGO_BIN_EXE_swarmctl"), init, answers])
+        .current_dir(lab.checkout());
+    Running::start(shell)
+        .finish()
+        .exits(0)
+        .says("no manager answers as root on port 22")
+        .says("Jump host");
+    fs::read_to_string(lab.dir().join("asked")).unwrap()
+}
+
 #[test]
 fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
     let lab = Lab::start_grove();
@@ -40,6 +56,10 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
         .exits(0)
         .says("with ash, birch, cedar.");
     let path = checkout.join("swarmctl.toml");
+    assert_eq!(
+        asked(&lab, &init, "deploy\n2222\n\nhop@gate\n"),
+        fs::read_to_string(&path).unwrap()
+    );
     let config = fs::read_to_string(&path).unwrap() + ADDED;
     for line in [&lab.github().api_url(), "sudo = true", "ssh_pins", "swarm_worker_token", "season"]
     {

@@ -16,6 +16,7 @@ mod new_server;
 mod outage;
 mod preflight;
 mod quorum;
+mod reference;
 mod replace;
 mod retire;
 mod rotation;

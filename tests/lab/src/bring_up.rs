@@ -92,6 +92,7 @@ impl Lab {
             ("DOCKER_HOST", engine.address.clone()),
             ("TF_CLI_CONFIG_FILE", terraform_config()?),
             ("CHECKPOINT_DISABLE", "1".to_owned()),
+            ("LAB_GITHUB", github.api_url()),
             ("LAB_NAME", slot.name.clone()),
             ("LAB_DIR", slot.dir.display().to_string()),
             ("PATH", format!("{}:{HOME}/tools/bin", env::var("PATH")?)),
@@ -170,12 +171,16 @@ impl Lab {
         Ok(())
     }
 
-    fn write_operator_files(&self) -> Result<()> {
+    pub(crate) fn write_env(&self) -> Result<()> {
         let mut exports = String::new();
         for (name, value) in &self.env {
             exports += &format!("export {name}={}\n", shlex::try_quote(value)?);
         }
-        fs::write(self.dir().join("env"), exports)?;
+        Ok(fs::write(self.dir().join("env"), exports)?)
+    }
+
+    fn write_operator_files(&self) -> Result<()> {
+        self.write_env()?;
         fs::copy(source_path("scripts/power"), self.dir().join("power"))?;
 
         let id = self.try_exec(MANAGERS[0], "docker info --format '{{.Swarm.Cluster.ID}}'")?;

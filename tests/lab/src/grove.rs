@@ -1,6 +1,7 @@
 //! A lab of the second layout: a git repository to which swarmctl is new.
 
 use std::fs;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -29,7 +30,12 @@ impl Lab {
     /// Has no swarmctl.toml and no services, and its secret is older than its hosts.
     /// Methods that know the usual hosts by name do not apply.
     pub fn start_grove() -> Self {
-        must(Self::bring_up_grove())
+        must(Self::bring_up_grove(slot::TEMPORARY))
+    }
+
+    /// The same, in [`crate::standing_dir`].
+    pub fn try_start_standing_grove() -> Result<Self> {
+        Self::bring_up_grove(slot::STANDING)
     }
 
     /// The grove's repository.
@@ -37,13 +43,13 @@ impl Lab {
         self.dir().join("checkout")
     }
 
-    fn bring_up_grove() -> Result<Self> {
+    fn bring_up_grove(slots: Range<u8>) -> Result<Self> {
         let runner = |slot: &Slot| Runner {
             identity_file: slot.dir.join("operator_key"),
             user: "deploy".to_owned(),
             hosts: (31..=33).map(|host| format!("{}:2222", slot.address(host))).collect(),
         };
-        let mut lab = Self::without_hosts(slot::TEMPORARY, Options::default(), runner)?;
+        let mut lab = Self::without_hosts(slots, Options::default(), runner)?;
         lab.terraform_dir = "checkout/infra/live";
         lab.env.retain(|(name, _)| *name != "SWARMCTL_CONFIG");
         lab.github.set_secret(Scope::Repository, SECRET, "the keys of earlier servers");
@@ -57,6 +63,7 @@ impl Lab {
             "admin_key": lab.operator_key()?,
         } });
         fs::write(lab.terraform_dir().join("terraform.tfvars.json"), variables.to_string())?;
+        lab.write_env()?;
         lab.create_hosts()?;
         lab.join_hosts(&lab.slot.address(31), TREES, &[])?;
         Ok(lab)

@@ -8,9 +8,11 @@ use std::env;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
+use swarmctl_lab::Lab;
 
 const USAGE: &str = "usage: lab COMMAND
   up      start a fresh standing lab, and print the shell commands that point a shell at it
+          (`up grove`: the second layout, which has no swarmctl.toml yet)
   secret  print the standing lab's decrypted GitHub secret
   down    remove the standing lab
   demo    replace manager-2 in a lab of its own
@@ -19,8 +21,10 @@ const USAGE: &str = "usage: lab COMMAND
 fn main() -> ExitCode {
     let args: Vec<_> = env::args().skip(1).collect();
     let result = match args.join(" ").as_str() {
-        "up" => standing::up(),
-        "hold" => standing::hold(),
+        "up" => standing::up("hold"),
+        "up grove" => standing::up("hold-grove"),
+        "hold" => Lab::try_start_standing().and_then(standing::hold),
+        "hold-grove" => Lab::try_start_standing_grove().and_then(standing::hold),
         "secret" => standing::secret(),
         "down" => standing::down().and_then(|()| swarmctl_lab::clean()),
         "demo" => demo::run(),

@@ -22,14 +22,15 @@ fn ask(request: &str) -> io::Result<String> {
     io::read_to_string(holder)
 }
 
-pub fn up() -> Result<()> {
+/// `hold` is the command of ours that starts the lab and keeps it.
+pub fn up(hold: &str) -> Result<()> {
     down()?;
     let program = env::current_exe()?;
     // The holder gets no stream of ours, or a pipe reading `make lab` would never end.
     let mut holder = Command::new("setsid")
         .arg("--fork")
         .arg(&program)
-        .arg("hold")
+        .arg(hold)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
@@ -45,8 +46,7 @@ pub fn up() -> Result<()> {
     Ok(())
 }
 
-pub fn hold() -> Result<()> {
-    let lab = Lab::try_start_standing()?;
+pub fn hold(lab: Lab) -> Result<()> {
     let listener = UnixListener::bind(socket())?;
     eprintln!("{READY}");
     loop {
