@@ -3,6 +3,7 @@
 //! ssh's options are looked for in any command, since they are passed on by sshpass, rsync, gcloud
 //! and wrappers of every kind. Commands that only print or search are left out by the caller.
 
+use super::names::{program, unwrapped};
 use super::setting::SshOption;
 use super::text::Text;
 use super::{Rule, Scanner, is_relevant, pattern};
@@ -19,82 +20,9 @@ pub fn has_short_flag(word: &str, flag: char) -> bool {
         .is_some_and(|flags| flags.contains(flag) && flags.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
-pub fn program(word: &str) -> &str {
-    word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
-}
-
-/// Whether a command of this name only prints, searches or tests its arguments.
-pub fn is_inert(name: &str) -> bool {
-    let lower = name.to_ascii_lowercase();
-    let is_wording = |part| {
-        matches!(
-            part,
-            "log"
-                | "logger"
-                | "say"
-                | "echo"
-                | "print"
-                | "puts"
-                | "msg"
-                | "message"
-                | "info"
-                | "note"
-                | "notice"
-                | "warn"
-                | "warning"
-                | "err"
-                | "error"
-        ) || matches!(
-            part,
-            "die"
-                | "fail"
-                | "fatal"
-                | "abort"
-                | "debug"
-                | "usage"
-                | "hint"
-                | "ok"
-                | "pass"
-                | "success"
-                | "throw"
-        ) || matches!(
-            part,
-            "grep"
-                | "assert"
-                | "refute"
-                | "contains"
-                | "forbid"
-                | "forbidden"
-                | "banned"
-                | "pattern"
-                | "regex"
-                | "needle"
-                | "reject"
-                | "require"
-        )
-    };
-    let starts_sentence = name.strip_prefix(|c: char| c.is_ascii_uppercase()).is_some_and(|rest| {
-        rest.trim_end_matches([':', ',']).chars().all(|c| c.is_ascii_lowercase() || c == '\'')
-    });
-    matches!(
-        name,
-        ":" | "printf"
-            | "egrep"
-            | "fgrep"
-            | "rg"
-            | "ag"
-            | "ack"
-            | "awk"
-            | "jq"
-            | "test"
-            | "["
-            | "gh"
-            | "findstr"
-    ) || lower.split(['_', ':', '.', '-']).any(is_wording)
-        || ["write-host", "write-output", "select-string", "expect_", "check_"]
-            .iter()
-            .any(|start| lower.starts_with(start))
-        || starts_sentence
+/// Whether this is `-o` or `-oName=value` as a word of its own, and no part of a sentence.
+pub fn is_option_flag(word: &str) -> bool {
+    after_o(word).is_some() && !word.contains(char::is_whitespace)
 }
 
 impl Scanner<'_> {
@@ -148,6 +76,36 @@ impl Scanner<'_> {
         }
         self.ssh_options(&options);
         nested
+    }
+
+    /// Judges `-o` and its value alone, for a command whose other arguments may be prose.
+    pub(super) fn bare_options(&mut self, words: &[Text]) {
+        let follows_flag = |index: usize| index > 0 && after_o(&words[index - 1]) == Some("");
+        let options = words
+            .iter()
+            .enumerate()
+            .filter(|(index, word)| is_option_flag(word) || follows_flag(*index));
+        self.arguments(&options.map(|(_, word)| word.clone()).collect::<Vec<_>>());
+    }
+
+    /// Judges what is piped into a command, whose words are given as written.
+    pub(super) fn piped_answer(&mut self, answer: &Text, command: &[&str]) {
+        let plain = |text: &str| text.replace(['"', '\''], "").to_lowercase();
+        let is_putty = unwrapped(command)
+            .first()
+            .is_some_and(|name| matches!(program(&plain(name)), "plink" | "pscp" | "psftp"));
+        // With either flag PuTTY asks nothing, and the answer is for the remote command.
+        if is_putty
+            && !command.iter().any(|word| matches!(*word, "-batch" | "-hostkey"))
+            && pattern!(r"^((echo|printf|write-output|yes)[ .]+(-[en]+ +)?)?y(es)?(\\n)?$")
+                .is_match(&plain(answer))
+        {
+            self.report(
+                Rule::AutoAccept,
+                answer.span(),
+                "PuTTY's question about the host key is answered yes",
+            );
+        }
     }
 
     fn other_clients(&mut self, words: &[Text], whole: &Text) {

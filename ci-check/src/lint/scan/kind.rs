@@ -19,8 +19,10 @@ pub enum Kind {
     Template,
     /// A language whose scripts are in its strings: HCL, Groovy, TOML.
     Strings,
-    /// PowerShell, batch, expect or lftp, for which there is no parser.
+    /// PowerShell, expect or lftp, for which there is no parser.
     ForeignScript,
+    /// The same, but a semicolon ends no command.
+    Batch,
 }
 
 const TEMPLATES: [&str; 8] = ["tpl", "tftpl", "tmpl", "template", "j2", "jinja", "jinja2", "erb"];
@@ -30,6 +32,11 @@ fn extension(name: &str) -> &str {
     name.rsplit_once('.')
         .filter(|(stem, _)| !stem.is_empty())
         .map_or("", |(_, extension)| extension)
+}
+
+/// Source code, pages and images, which no name or first line turns into a script.
+fn is_other_format(extension: &str) -> bool {
+    pattern!(r"^(rs|go|py|rb|[cm]?[jt]sx?|java|json|php|c|h|cpp|cs|css|md|html|png|jpe?g|svg|lock|vim|snap|dockerignore)$").is_match(extension)
 }
 
 impl Kind {
@@ -48,14 +55,15 @@ impl Kind {
             }
             _ if name == "package.json" || name == "composer.json" => Self::PackageJson,
             "json" if is_named(&["devcontainer", "ecosystem"]) => Self::Strings,
-"sh" | "bash" | "zsh" | "ksh" => Self::Shell,
+            "sh" | "bash" | "zsh" | "ksh" => Self::Shell,
             "mk" | "make" | "just" => Self::Makefile,
             "tf" | "tofu" | "tfvars" | "hcl" | "toml" | "groovy" | "gradle" | "pipeline" => Self::Strings,
-            "ps1" | "bat" | "cmd" | "exp" | "expect" | "lftp" => Self::ForeignScript,
+            "bat" | "cmd" => Self::Batch,
+            "ps1" | "exp" | "expect" | "lftp" => Self::ForeignScript,
             "cfg" | "conf" | "config" | "ini" | "env" | "sshconfig" | "gitconfig" | "service" => Self::Settings,
             _ if TEMPLATES.contains(&extension) && !is_named(&PROSE) => Self::Template,
             // Source files and documents that only have such a word in their name.
-            _ if PROSE.contains(&extension) || pattern!(r"^(rs|go|py|rb|[cm]?[jt]sx?|java|json|php|c|h|cs|png|svg|vim|snap|dockerignore)$").is_match(extension) => return None,
+            _ if PROSE.contains(&extension) || is_other_format(extension) => return None,
             _ if is_named(&["makefile", "gnumakefile", "justfile"]) => Self::Makefile,
             _ if is_named(&["dockerfile", "containerfile", "earthfile"]) => Self::Dockerfile,
             _ if is_named(&["jenkinsfile", "vagrantfile"]) => Self::Strings,
@@ -71,15 +79,12 @@ impl Kind {
 
     pub fn may_have_header(path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        !pattern!(
-            r"^(rs|go|py|rb|[cm]?[jt]sx?|java|json|php|c|h|cpp|cs|css|md|html|png|jpe?g|svg|lock)$"
-        )
-        .is_match(extension(&name))
+        !is_other_format(extension(&name))
     }
 
     pub fn of_header(head: &[u8]) -> Option<Self> {
         let head = String::from_utf8_lossy(head);
-        let line = head.trim_start_matches('\u{feff}').lines().next()?;
+        let line = head.lines().next()?;
         if line.trim_end() == "#cloud-config" {
             return Some(Self::Yaml);
         }

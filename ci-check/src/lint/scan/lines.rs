@@ -1,14 +1,16 @@
-//! Text that is read a line at a time: configs, the contents that scripts write, and whatever has no parser.
+//! Text that is read a line at a time: configs and the contents that scripts write.
 
-use super::arguments::{is_inert, program};
-use super::keyscan::names_known_hosts;
 use super::setting::SshOption;
 use super::text::Text;
 use super::{Rule, Scanner, is_relevant, pattern};
 
-fn is_comment(line: &str) -> bool {
+pub fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
-    ["#", ";", "//", "::", "REM ", "rem "].iter().any(|start| line.starts_with(start))
+    ["#", ";", "//", "::"].iter().any(|start| line.starts_with(start))
+        || line
+            .trim_start_matches('@')
+            .get(..4)
+            .is_some_and(|start| start.eq_ignore_ascii_case("rem "))
 }
 
 /// The sides of `name = value` or `name: value`.
@@ -83,49 +85,6 @@ impl Scanner<'_> {
         {
             if let (Some(name), Some(value)) = (found.get(1), found.get(2)) {
                 self.named_setting(&line.slice(name.range()), value.as_str());
-            }
-        }
-    }
-
-    /// For languages without a parser, and for what a parser could not make out.
-    pub(super) fn loosely(&mut self, text: &Text) {
-        self.setting_lines(text);
-        for line in text.each_line().filter(|line| !is_comment(line) && is_relevant(line)) {
-            let line = line.part(line.split(" #").next().unwrap_or_default());
-            let words: Vec<_> = line
-                .split(|c: char| c.is_whitespace() || "\"'`,[](){};".contains(c))
-                .filter(|word| !word.is_empty())
-                .map(|word| line.part(word))
-                .collect();
-            let first = words
-                .iter()
-                .find(|word| !matches!(&***word, "-" | "if" | "!" | "run:" | "then" | "else"));
-            let writes = pattern!(r"(?i)>\s*[^&\s]|\b(tee|out-file|add-content|set-content)\b")
-                .is_match(&line);
-            let is_prose =
-                first.is_some_and(|first| &**first == "name:" || &**first == "description:");
-            if is_prose || (!writes && first.is_some_and(|first| is_inert(first))) {
-                continue;
-            }
-            self.arguments(&words);
-            for piece in line
-                .with_c_escapes()
-                .replacing("`n", "\n")
-                .replacing("\"", "\n")
-                .replacing("'", "\n")
-                .each_line()
-                .filter(|_| writes)
-            {
-                self.setting_lines(&piece);
-            }
-            self.inline_settings(&line);
-            if let Some(word) = words
-                .iter()
-                .find(|word| program(word) == "ssh-keyscan")
-                .filter(|_| names_known_hosts(&line))
-            {
-                let taint = self.keyscans.start(word);
-                self.keyscans.keep(&taint);
             }
         }
     }

@@ -8,7 +8,9 @@ mod dockerfile;
 mod keyscan;
 mod kind;
 mod lines;
+mod loose;
 mod makefile;
+mod names;
 mod setting;
 mod shell;
 mod strings;
@@ -97,6 +99,7 @@ pub fn scan(kind: Kind, source: &str) -> Scan {
         Kind::Template => scanner.template_file(&text),
         Kind::Strings => scanner.strings(&text),
         Kind::ForeignScript => scanner.loosely(&text),
+        Kind::Batch => scanner.loosely(&text.replacing(";", " ")),
     }
     scanner.report_keyscans();
     Scan { findings: scanner.findings.into_values().collect(), doubts: scanner.doubts }
@@ -104,9 +107,9 @@ pub fn scan(kind: Kind, source: &str) -> Scan {
 
 /// Whether any rule could match, however the words are quoted. Most text can be passed over.
 fn is_relevant(text: &str) -> bool {
-    let kept = text
-        .bytes()
-        .filter(|byte| !matches!(byte, b'"' | b'\'' | b'\\' | b'_' | b'-' | b' ' | b'\r' | b'\n'));
+    let kept = text.bytes().filter(|byte| {
+        !matches!(byte, b'"' | b'\'' | b'\\' | b'_' | b'-' | b' ' | b'\t' | b'\r' | b'\n')
+    });
     let mut squeezed = Vec::with_capacity(text.len());
     squeezed.extend(kept.map(|byte| byte.to_ascii_lowercase()));
     squeezed.iter().enumerate().any(|(index, first)| {
@@ -123,7 +126,7 @@ fn is_relevant(text: &str) -> bool {
                 b"hostauthentication",
             ],
             b'k' => &[b"knownhostsfile", b"knownhostscommand", b"keyscan"],
-            b'l' => &[b"lns/dev/null", b"lnsf/dev/null", b"lnfs/dev/null"],
+            b'l' => return squeezed[index..].strip_prefix(b"ln").is_some_and(links_to_null),
             b'p' => &[b"plink", b"pscp", b"psftp"],
             b's' => &[b"sftp://", b"scp://"],
             b'y' => &[b"yes/no"],
@@ -133,6 +136,12 @@ fn is_relevant(text: &str) -> bool {
             squeezed.get(index + 1) == stem.get(1) && squeezed[index..].starts_with(stem)
         })
     })
+}
+
+/// Whether /dev/null follows the flags of `ln`, of which only letters are left.
+fn links_to_null(squeezed: &[u8]) -> bool {
+    let flags = squeezed.iter().take(64).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    squeezed[flags..].starts_with(b"/dev/null")
 }
 
 impl Scanner<'_> {

@@ -36,6 +36,19 @@ impl Variables {
         self.replaced.len()
     }
 
+    /// Brings back those values from the time of `mark` that are `wanted`.
+    pub fn restore_since(&mut self, mark: usize, wanted: fn(&str) -> bool) {
+        let changes = self.replaced.iter().skip(mark).rev();
+        let earliest: HashMap<_, _> = changes.map(|(name, before)| (name, before)).collect();
+        let restored: Vec<_> = earliest
+            .into_iter()
+            .filter_map(|(name, before)| {
+                Some((name.clone(), before.as_ref().filter(|value| wanted(value))?.clone()))
+            })
+            .collect();
+        restored.into_iter().for_each(|(name, value)| self.set(&name, value));
+    }
+
     pub fn undo_to(&mut self, mark: usize) {
         for (name, before) in self.replaced.split_off(mark).into_iter().rev() {
             self.put(name, before);

@@ -2,37 +2,15 @@
 
 use tree_sitter::Node;
 
-use super::streams::is_for_reading;
 use super::{Flow, Walk, children};
 use crate::lint::rule::Rule;
-use crate::lint::scan::arguments::{has_short_flag, is_inert, program};
+use crate::lint::scan::arguments::has_short_flag;
 use crate::lint::scan::keyscan::{Taint, names_a_pin, names_known_hosts};
+use crate::lint::scan::names::{
+    is_for_reading, is_inert, may_run_ssh, program, starts_sentence, unwrapped,
+};
 use crate::lint::scan::text::Text;
 use crate::lint::scan::{Scanner, is_relevant, pattern};
-
-/// The command proper, past `sudo`, `timeout 5`, `xargs -0` and the like.
-fn unwrapped(mut words: &[Text]) -> &[Text] {
-    while let [first, rest @ ..] = words
-        && matches!(
-            program(first),
-            "sudo"
-                | "command"
-                | "exec"
-                | "env"
-                | "time"
-                | "timeout"
-                | "nohup"
-                | "xargs"
-                | "busybox"
-        )
-    {
-        let is_its_own = |word: &Text| {
-            word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.contains('=')
-        };
-        words = &rest[rest.iter().take_while(|word| is_its_own(word)).count()..];
-    }
-    words
-}
 
 /// The word that runs ssh-keyscan, in a command that does not merely look for it or install it.
 fn keyscan_in(words: &[Text]) -> Option<&Text> {
@@ -194,7 +172,14 @@ impl<'w> Walk<'w, '_> {
                     "known_hosts is linked to /dev/null",
                 );
             }
-            _ if is_inert(name) => {}
+            _ if is_inert(name) => {
+                // A function of this script is judged by its body instead.
+                let is_file = command.first().is_some_and(|first| first.contains('/'));
+                let is_doubtful = may_run_ssh(name) || (is_file && starts_sentence(name));
+                if is_doubtful && !self.functions.contains_key(name) {
+                    self.scanner.bare_options(arguments);
+                }
+            }
             _ => output.add(&self.run(&words, &output)),
         }
         output.add(&self.call(name, arguments, flow));

@@ -10,8 +10,8 @@ use std::collections::{BTreeMap, HashSet};
 use syntax::{children, first_error, flattened, parse};
 use tree_sitter::Node;
 
-use super::arguments::is_inert;
 use super::keyscan::{Taint, names_known_hosts};
+use super::names::is_inert;
 use super::text::Text;
 use super::{Scanner, is_relevant, setting};
 
@@ -135,7 +135,7 @@ impl<'w> Walk<'w, '_> {
                 self.redirected(node.child_by_field_name("body"), &children(node), flow)
             }
             "pipeline" => self.pipeline(&children(node), flow, None),
-            "list" => self.sequence(&flattened(node), flow),
+            "list" => self.list(node, flow, None),
             "if_statement" | "while_statement" => {
                 self.sequence(&children(node), &Flow { is_conditional: true, ..flow.clone() })
             }
@@ -228,6 +228,35 @@ impl<'w> Walk<'w, '_> {
             return self.scanner.variables.set(&name, earlier);
         }
         self.scanner.assign(&name, value);
+    }
+
+    /// `a && b || c`. `last_redirects` belong to the last step.
+    fn list(&mut self, list: Node<'w>, flow: &Flow, last_redirects: Option<&[Node<'w>]>) -> Taint {
+        let steps = flattened(list);
+        let (mut output, mut mark) = (Taint::default(), self.scanner.variables.mark());
+        for (index, step) in steps.iter().enumerate() {
+            let next = steps.get(index + 1);
+            output.add(&match last_redirects.filter(|_| next.is_none()) {
+                Some(redirects) => self.redirected(Some(*step), redirects, flow),
+                None => self.node(*step, flow),
+            });
+            // The first step always runs, and what follows `&&` can count on the step before it.
+            let operator =
+                next.and_then(|next| self.script.get(step.end_byte()..next.start_byte()));
+            let ends_chain = operator.is_none_or(|operator| !operator.contains("&&"));
+            if index > 0 && ends_chain {
+                self.may_be_skipped(mark);
+            }
+            if index == 0 || ends_chain {
+                mark = self.scanner.variables.mark();
+            }
+        }
+        output
+    }
+
+    /// What ran since `mark` may not run, and the unsafe values that it replaced then stand.
+    fn may_be_skipped(&mut self, mark: usize) {
+        self.scanner.variables.restore_since(mark, setting::is_unsafe_value);
     }
 
     fn sequence(&mut self, nodes: &[Node<'w>], flow: &Flow) -> Taint {

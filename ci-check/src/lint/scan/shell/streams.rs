@@ -2,33 +2,28 @@
 
 use tree_sitter::Node;
 
-use super::{Flow, Walk, children, flattened};
-use crate::lint::rule::Rule;
-use crate::lint::scan::arguments::{is_inert, program};
+use super::{Flow, Walk, children};
 use crate::lint::scan::keyscan::Taint;
+use crate::lint::scan::names::{is_for_reading, is_inert, program, unwrapped};
 use crate::lint::scan::text::Text;
 
-/// Whether a person, and no program, reads what is written to this path.
-pub fn is_for_reading(path: &str) -> bool {
-    let path = path.to_lowercase();
-    path.starts_with("/dev/")
-        || path.parse::<u8>().is_ok()
-        || path.contains("step_summary")
-        || [".md", ".log"].iter().any(|end| path.ends_with(end))
-}
-
 impl<'w> Walk<'w, '_> {
-    fn name_of(&self, mut node: Node<'w>) -> &'w str {
+    /// A simple command's words, as written.
+    fn words_of(&self, mut node: Node<'w>) -> Vec<&'w str> {
         while let Some(body) =
             node.child_by_field_name("body").filter(|_| node.kind() == "redirected_statement")
         {
             node = body;
         }
-        let mut words = children(node)
+        children(node)
             .into_iter()
             .filter(|child| node.kind() == "command" && child.kind() != "variable_assignment")
-            .map(|child| self.source(child));
-        words.find(|word| *word != "sudo" && !word.starts_with('-')).map_or("", program)
+            .map(|child| self.source(child))
+            .collect()
+    }
+
+    fn name_of(&self, node: Node<'w>) -> &'w str {
+        unwrapped(&self.words_of(node)).first().copied().map_or("", program)
     }
 
     /// Whether what is piped into `stages` ends up in a file or a program.
@@ -41,10 +36,9 @@ impl<'w> Walk<'w, '_> {
         };
         match stages.iter().take(16).find(|stage| !passes_on(self.name_of(**stage))) {
             Some(stage) if self.name_of(*stage) == "tee" => {
-                self.source(*stage).split_whitespace().any(|word| {
-                    !matches!(word, "sudo" | "tee" | ">")
-                        && !word.starts_with(['-', '>'])
-                        && !is_for_reading(word.trim_matches(['"', '\'']))
+                let words = self.source(*stage).split_whitespace();
+                words.skip_while(|word| program(word) != "tee").skip(1).any(|word| {
+                    !word.starts_with(['-', '>']) && !is_for_reading(word.trim_matches(['"', '\'']))
                 })
             }
             Some(stage) => !is_inert(self.name_of(*stage)),
@@ -66,19 +60,9 @@ impl<'w> Walk<'w, '_> {
         };
         for (index, stage) in stages.iter().enumerate() {
             let later = &stages[index + 1..];
-            if later
-                .first()
-                .is_some_and(|next| matches!(self.name_of(*next), "plink" | "pscp" | "psftp"))
-                && matches!(
-                    self.source(*stage).replace(['"', '\''], "").to_lowercase().as_str(),
-                    "yes" | "echo y" | "echo yes"
-                )
-            {
-                self.scanner.report(
-                    Rule::AutoAccept,
-                    self.script.slice(stage.byte_range()).span(),
-                    "PuTTY's question about the host key is answered yes",
-                );
+            if let Some(next) = later.first() {
+                let command = self.words_of(*next);
+                self.scanner.piped_answer(&self.script.part(self.source(*stage)), &command);
             }
             input = match last_redirects.filter(|_| later.is_empty()) {
                 Some(redirects) => {
@@ -106,13 +90,7 @@ impl<'w> Walk<'w, '_> {
             Some((body, "pipeline")) => {
                 return self.pipeline(&children(body), outer, Some(&redirects));
             }
-            Some((body, "list")) => {
-                let mut steps = flattened(body);
-                let last = steps.pop();
-                let mut output = self.sequence(&steps, outer);
-                output.add(&self.redirected(last, &redirects, outer));
-                return output;
-            }
+            Some((body, "list")) => return self.list(body, outer, Some(&redirects)),
             _ => {}
         }
         let mut streams = Streams { flow: outer.clone(), ..Streams::default() };
@@ -146,7 +124,9 @@ impl<'w> Walk<'w, '_> {
         if !piped_to.is_empty() {
             output = self.pipeline(&piped_to, &Flow { input: output, ..outer.clone() }, None);
         }
+        let mark = self.scanner.variables.mark();
         output.add(&self.sequence(&then, outer));
+        self.may_be_skipped(mark);
         output
     }
 

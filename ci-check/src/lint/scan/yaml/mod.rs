@@ -7,8 +7,8 @@ mod tree;
 
 use tree::{Item, Value};
 
-use super::arguments::is_inert;
 use super::keyscan::{names_a_pin, names_known_hosts};
+use super::names::is_inert;
 use super::text::Text;
 use super::{Rule, Scanner, is_relevant};
 
@@ -23,6 +23,7 @@ fn is_prose(key: &str) -> bool {
             | "on"
             | "unless"
             | "until"
+            | "equal"
             | "help"
             | "doc"
             | "docs"
@@ -262,6 +263,7 @@ impl<'r, 's> Reader<'r, 's> {
                 self.setting(key, text, true);
             }
             let is_environment = ENVIRONMENTS.contains(&&**key) && value.entries().next().is_some();
+            let inner = Place { is_script: is_script(key), is_foreign, is_registered };
             match &**key {
                 _ if !self.is_relevant && value.text().is_some() => {}
                 _ if is_environment => {
@@ -276,6 +278,7 @@ impl<'r, 's> Reader<'r, 's> {
                             "Travis fills known_hosts from ssh-keyscan",
                         );
                     }
+                    self.item(value, inner);
                 }
                 "that" | "failed_when" | "when" => {
                     let mut tests = value.items().iter().chain([value]).filter_map(Item::text);
@@ -287,12 +290,15 @@ impl<'r, 's> Reader<'r, 's> {
                     }) {
                         self.scanner.keyscans.compare_latest();
                     }
+                    // A test is text, but CircleCI's `when` holds steps.
+                    let parts = value.items().iter().chain([value]);
+                    parts
+                        .filter(|part| part.entries().next().is_some())
+                        .for_each(|part| self.item(part, inner));
                 }
                 "powershell" | "pwsh" => self.item(value, Place { is_foreign: true, ..outer }),
                 key if value.entries().next().is_none() && is_prose(key) => {}
-                key => {
-                    self.item(value, Place { is_script: is_script(key), is_foreign, is_registered })
-                }
+                _ => self.item(value, inner),
             }
         }
         // A comparison in one job excuses no scan in another.

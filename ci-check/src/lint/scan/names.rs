@@ -1,0 +1,98 @@
+//! What the name of a command or a path tells about it.
+
+use std::ops::Deref;
+
+use super::pattern;
+
+const PRINTS: [&str; 26] = [
+    "log", "logger", "say", "echo", "print", "puts", "msg", "message", "info", "note", "notice",
+    "warn", "warning", "err", "error", "die", "fail", "fatal", "abort", "debug", "usage", "hint",
+    "ok", "pass", "success", "throw",
+];
+const SEARCHES: [&str; 12] = [
+    "grep",
+    "assert",
+    "refute",
+    "contains",
+    "forbid",
+    "forbidden",
+    "banned",
+    "pattern",
+    "regex",
+    "needle",
+    "reject",
+    "require",
+];
+const TOOLS: [&str; 12] =
+    [":", "printf", "egrep", "fgrep", "rg", "ag", "ack", "awk", "jq", "test", "[", "findstr"];
+
+pub fn program(word: &str) -> &str {
+    word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
+}
+
+/// The command proper, past `sudo`, `timeout 5`, `xargs -0` and the like.
+pub fn unwrapped<Word: Deref<Target = str>>(mut words: &[Word]) -> &[Word] {
+    while let [first, rest @ ..] = words
+        && let wrapper @ ("sudo" | "command" | "exec" | "env" | "time" | "timeout" | "nohup"
+        | "xargs" | "busybox") = program(first)
+    {
+        words = rest;
+        while let [word, rest @ ..] = words {
+            words = match (wrapper, &**word) {
+                ("sudo", "-u" | "-g") | ("env", "-u") | ("timeout", "-s" | "-k") => {
+                    rest.get(1..).unwrap_or_default()
+                }
+                (_, word) if word.starts_with('-') || word.contains('=') => rest,
+                (_, word) if word.starts_with(|c: char| c.is_ascii_digit()) => rest,
+                ("timeout", word) if word.trim_start_matches('"').starts_with('$') => rest,
+                _ => break,
+            };
+        }
+    }
+    words
+}
+
+fn parts(name: &str) -> impl Iterator<Item = &str> {
+    name.split(['_', ':', '.', '-']).filter(|part| !part.is_empty())
+}
+
+pub fn starts_sentence(name: &str) -> bool {
+    name.strip_prefix(|c: char| c.is_ascii_uppercase()).is_some_and(|rest| {
+        rest.trim_end_matches([':', ',']).chars().all(|c| c.is_ascii_lowercase() || c == '\'')
+    })
+}
+
+/// Whether a command of this name seems only to print, search or test its arguments.
+pub fn is_inert(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    TOOLS.contains(&name)
+        || name == "gh"
+        || parts(&lower).any(|part| PRINTS.contains(&part) || SEARCHES.contains(&part))
+        || ["write-host", "write-output", "write-verbose", "select-string", "expect_", "check_"]
+            .iter()
+            .any(|start| lower.starts_with(start))
+        || starts_sentence(name)
+}
+
+/// Whether an inert name is only a guess: `gh` and `check_host.sh` may well run ssh.
+pub fn may_run_ssh(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    let denies = |part| matches!(part, "no" | "not" | "absent" | "lacks" | "without");
+    !(TOOLS.contains(&name)
+        || starts_sentence(name)
+        || lower.starts_with("write-")
+        || lower == "select-string"
+        || parts(&lower).all(|part| PRINTS.contains(&part))
+        || parts(&lower).any(|part| SEARCHES.contains(&part) || denies(part)))
+}
+
+/// Whether a person, and no program, reads what is written to this path.
+pub fn is_for_reading(path: &str) -> bool {
+    let path = path.to_lowercase();
+    // Not all of /dev: /dev/shm holds ordinary files.
+    pattern!(r"^(/dev/(null|zero|stdout|stderr|console|kmsg|tty\w*|(fd|pts)/.*)|nul:?|\$null)$")
+        .is_match(&path)
+        || path.parse::<u8>().is_ok()
+        || path.contains("step_summary")
+        || [".md", ".log"].iter().any(|end| path.ends_with(end))
+}
