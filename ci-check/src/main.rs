@@ -1,12 +1,12 @@
 //! `ci-check`: a CI gate for SSH host keys.
 
 mod cli;
+mod console;
 mod lint;
 mod output;
 mod verify;
 
 // Parsing makes many small allocations, which cost the system allocator a fifth of a lint's time.
-#[cfg(feature = "lint")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,20 +1,20 @@
 //! Shell completions and man pages, made from the arguments' definitions.
 
 use std::fs;
-use std::io;
 use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::{Generator, Shell};
 
 use super::{Cli, Outcome, Unusable};
+use crate::console;
 
 pub fn completions(shell: Shell) -> Result<Outcome, Unusable> {
     let mut command = Cli::command().bin_name("ci-check");
     command.build();
-    shell.try_generate(&command, &mut io::stdout()).map(|()| Outcome::Passed).map_err(|error| {
-        Unusable::new(format!("cannot print the script: {error}"), "redirect it to a file")
-    })
+    console::print(|out| shell.try_generate(&command, out)).map(|()| Outcome::Passed).map_err(
+        |error| Unusable::new(format!("cannot print the script: {error}"), "redirect it to a file"),
+    )
 }
 
 pub fn pages(dir: &Path) -> Result<Outcome, Unusable> {

@@ -8,11 +8,12 @@ mod reference_commands;
 pub mod verify;
 
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::console::tell;
 
 /// A CI gate for SSH host keys. With no command, it lints the current repository.
 #[derive(Parser)]
@@ -87,17 +88,4 @@ pub fn run() -> ExitCode {
             ExitCode::from(2)
         }
     }
-}
-
-/// Writes a line to stderr, whose loss must not change the verdict.
-pub fn tell(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", one_line(message));
-}
-
-/// Keeps other people's text from commanding a terminal or CI: it starts no line, reverses no
-/// text, and holds no `##[` or `##vso[`, which runners obey anywhere in a line.
-pub fn one_line(text: impl Display) -> String {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    text.to_string().replace(steers, " ").replace("##[", "## [").replace("##vso[", "## vso[")
 }

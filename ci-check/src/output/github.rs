@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::cli::one_line;
+use crate::console::one_line;
 use crate::lint::report::{Position, Report, Topic};
 
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use crate::cli::one_line;
+use crate::console::one_line;
 use crate::lint::report::{Finding, Position, Problem, Report, Topic};
 
 const SCHEMA: &str =

@@ -6,7 +6,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use crate::cli::one_line;
+use crate::console::one_line;
 use crate::lint::report::{Excerpt, Finding, Position, Report, Topic};
 
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {

@@ -1,5 +1,7 @@
 //! Why a pinned connection was not made.
 
+use std::time::Duration;
+
 use crate::known_hosts::Endpoint;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -29,6 +31,9 @@ pub enum Failure {
     Revoked { presented: String },
     #[error("login refused: {0}")]
     LoginRefused(String),
+    /// The host is alive. The wait may be on our side, as for an agent that wants a touch.
+    #[error("it proved its key, but the login did not finish within {0:?}")]
+    LoginStalled(Duration),
     /// Our key or agent is unusable.
     #[error("no usable login key: {0}")]
     Identity(String),

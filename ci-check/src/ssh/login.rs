@@ -35,7 +35,7 @@ enum Keys {
 }
 
 impl Credentials {
-    pub async fn load(identity: &Identity) -> Result<Self, Failure> {
+    pub(super) async fn load(identity: &Identity) -> Result<Self, Failure> {
         let keys = match identity {
             Identity::Agent => agent_keys().await.map(Keys::Agent),
             Identity::File(path) => {

@@ -123,12 +123,11 @@ impl<'a> Dialer<'a> {
             }
         };
         let late =
-            |step| fail(Failure::Unreachable(format!("no {step} within {:?}", self.allowed)));
-        let (mut handle, host_key) =
-            timeout_at(self.deadline, greet).await.map_err(|_| late("handshake"))??;
+            |_| fail(Failure::Unreachable(format!("no handshake within {:?}", self.allowed)));
+        let (mut handle, host_key) = timeout_at(self.deadline, greet).await.map_err(late)??;
         if let Some((user, credentials)) = login {
             let result = timeout_at(self.deadline, credentials.log_in(&mut handle, user)).await;
-            result.map_err(|_| late("login"))?.map_err(fail)?;
+            result.map_err(|_| fail(Failure::LoginStalled(self.allowed)))?.map_err(fail)?;
         }
         let carrier = jump.map(|jump| Arc::clone(&jump.session));
         Ok(Session { handle: Arc::new(handle), host_key, carrier })

@@ -7,8 +7,9 @@ use std::io::{self, Read};
 
 use ci_check::known_hosts::{Endpoint, KnownHosts};
 
+use crate::cli::Unusable;
 use crate::cli::verify::{Args, Destination};
-use crate::cli::{Unusable, tell};
+use crate::console::tell;
 
 const MAX_PINS_BYTES: u64 = 4 * 1024 * 1024;
 /// All are contacted at once, and the usual limit is 1024 open files.
@@ -20,6 +21,8 @@ const LINE_FORMAT: &str = "pins are UTF-8 lines like `host ssh-ed25519 AAAA...`,
 const EMPTY_SECRET: &str = "check the secret's name, and that the step passes it in `env:`; \
     runs from forks and Dependabot get no Actions secrets, and a job sees an environment's \
     secrets only if it names that environment";
+const EMPTY_FILE: &str = "add lines like `host ssh-ed25519 AAAA...`; if an earlier step writes the file, \
+    check what that step was given";
 
 pub struct Hosts {
     pub targets: Vec<Destination>,
@@ -49,10 +52,11 @@ pub fn pins(args: &Args) -> Result<KnownHosts, Unusable> {
     let pins = KnownHosts::parse(&text)
         .map_err(|error| Unusable::new(format!("{source}, {error}"), LINE_FORMAT))?;
     if pins.is_empty() {
-        return Err(Unusable::new(
-            format!("no host keys in {source}: it is empty or not set"),
-            EMPTY_SECRET,
-        ));
+        let (state, hint) = match args.known_hosts {
+            Some(_) => ("empty or holds only comments", EMPTY_FILE),
+            None => ("empty or not set", EMPTY_SECRET),
+        };
+        return Err(Unusable::new(format!("no host keys in {source}: it is {state}"), hint));
     }
     Ok(pins)
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use ssh_key::PublicKey;
 
 use crate::cli::verify::{Destination, Format};
-use crate::cli::{one_line, tell};
+use crate::console::{self, one_line, tell};
 
 pub struct Check {
     pub target: Destination,
@@ -60,28 +60,25 @@ impl Report {
     pub fn passed(&self) -> bool {
         self.verified().len() >= self.required
             && self.errors().all(|error| {
-                matches!(error.failure, Failure::Unreachable(_) | Failure::TurnedAway)
-                    && !error.at_jump
+                matches!(
+                    error.failure,
+                    Failure::Unreachable(_) | Failure::TurnedAway | Failure::LoginStalled(_)
+                ) && !error.at_jump
             })
     }
 
     pub fn print(&self, format: Format) -> io::Result<()> {
-        let mut out = io::stdout().lock();
-        let rows = self.checks.iter().map(Check::row);
-        match format {
+        let mut rows = self.checks.iter().map(Check::row);
+        console::print(|out| match format {
             Format::Json => {
-                serde_json::to_writer_pretty(
-                    &mut out,
-                    &Json { ok: self.passed(), hosts: rows.collect() },
-                )?;
-                writeln!(out)?;
+                let json = Json { ok: self.passed(), hosts: rows.collect() };
+                serde_json::to_writer_pretty(&mut *out, &json)?;
+                writeln!(out)
             }
             Format::Text => {
-                for row in rows {
-                    writeln!(out, "{:<13} {}", row.verdict, row.message)?;
-                }
+                rows.try_for_each(|row| writeln!(out, "{:<13} {}", row.verdict, row.message))
             }
-        }
+        })?;
         let tally = format!("{} of {} hosts verified", self.verified().len(), self.checks.len());
         if !self.passed() {
             tell(format_args!("error: verification failed: {tally}"));
@@ -155,6 +152,11 @@ fn verdict_and_hint(failure: &Failure) -> (&'static str, &'static str) {
             "unreachable",
             "sshd does this after failed logins or many checks without a login (PerSourcePenalties), or when busy \
              (MaxStartups); wait a minute, and pass --identity, since a login earns no penalty",
+        ),
+        Failure::LoginStalled(_) => (
+            "unreachable",
+            "the host is up: see whether the agent waits for a touch or a confirmation, or the host's login \
+             (PAM, a directory, DNS) is slow; --timeout waits longer",
         ),
         Failure::LoginRefused(_) => {
             ("login-refused", "check the user name and its authorized_keys on the host")

@@ -28,6 +28,8 @@ fn an_empty_secret_fails_closed() {
             .expect(2, "forks and Dependabot");
     }
     lab.verify("").expect(2, "cannot open pins");
+    lab.write("pins", "");
+    assert!(!lab.verify("").expect(2, "no host keys in pins").text.contains("secret"));
 }
 
 #[test]

@@ -87,3 +87,22 @@ fn a_jump_host_that_forbids_forwarding_is_not_a_dead_target() {
         .expect(1, "does not forward")
         .expect(1, "1 of 2");
 }
+
+#[test]
+fn a_login_that_stalls_is_told_from_a_dead_host() {
+    let mut lab = Lab::new();
+    // sshd waits for this before it turns a key down. `env` is root's wherever the tests run.
+    let slow = format!(
+        "AuthorizedKeysCommand /usr/bin/env sleep 8\nAuthorizedKeysCommandUser {}",
+        lab.user
+    );
+    let host = lab.sshd(&["host"], &slow);
+    lab.pin(&[(&host.name, "host")]);
+    lab.sh(&format!(
+        "\"$CI_CHECK\" verify --known-hosts pins --timeout 4 -l {} -i other",
+        lab.user
+    ))
+    .expect(1, "unreachable ")
+    .expect(1, "it proved its key, but the login did not finish")
+    .expect(1, "waits for a touch");
+}

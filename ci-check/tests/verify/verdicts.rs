@@ -117,3 +117,23 @@ fn files_of_others_are_not_overwritten() {
     lab.verify("--write-known-hosts 'a\"b' --write-ssh-config new").expect(2, "cannot refer to");
     assert_eq!(lab.read("config"), "Host mine\n");
 }
+
+#[test]
+fn a_reader_that_has_left_changes_no_exit_code() {
+    let mut lab = Lab::new();
+    let host = lab.sshd(&["host"], "");
+    let code = |arguments: &str| {
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_ci-check"));
+        command.args(arguments.split(' ')).current_dir(lab.path("")).stdout(closed);
+        command.output().unwrap().status.code().unwrap()
+    };
+    for (key, expected) in [("host", 0), ("other", 1)] {
+        lab.pin(&[(&host.name, key)]);
+        assert_eq!(code("verify --known-hosts pins --timeout 60"), expected);
+        assert_eq!(code("verify --known-hosts pins --timeout 60 --format json"), expected);
+    }
+    for shell in ["bash", "fish", "zsh"] {
+        assert_eq!(code(&format!("completions {shell}")), 0);
+    }
+}
