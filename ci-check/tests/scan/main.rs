@@ -2,11 +2,13 @@
 #![cfg(test)]
 
 mod oracle;
+#[expect(dead_code, reason = "the tests of the command use the rest")]
+#[path = "../lint/project.rs"]
+mod project;
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::process::{Command, Output};
 
+use project::{Project, Run};
 use serde_json::Value;
 
 /// Files start at `=== PATH`. A line that ends in ` <-- RULE,RULE` must have those findings, and no other line any.
@@ -31,22 +33,13 @@ fn cases() -> (Files, Findings) {
     (files, expected)
 }
 
-fn lint(files: &[(String, String)]) -> Output {
-    let dir = tempfile::tempdir().unwrap();
-    for (path, text) in files {
-        let path = dir.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-    Command::new(env!("CARGO_BIN_EXE_ci-check"))
-        .args(["lint", "--format", "json", "."])
-        .current_dir(&dir)
-        .output()
-        .unwrap()
+fn lint(files: &[(String, String)]) -> Run {
+    let files: Vec<_> = files.iter().map(|(path, text)| (&**path, &**text)).collect();
+    Project::with(&files).lint_json(&["."])
 }
 
-fn findings(output: &Output) -> Findings {
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+fn findings(output: &Run) -> Findings {
+    let report = output.json();
     let text = |value: &Value| value.as_str().unwrap().trim_start_matches("./").to_owned();
     let findings = report["findings"].as_array().unwrap().iter();
     findings
@@ -57,7 +50,7 @@ fn findings(output: &Output) -> Findings {
 }
 
 #[track_caller]
-fn assert_findings(output: &Output, expected: &Findings) {
+fn assert_findings(output: &Run, expected: &Findings) {
     let found = findings(output);
     let (missed, unexpected): (Vec<_>, Vec<_>) =
         (expected.difference(&found).collect(), found.difference(expected).collect());
@@ -79,8 +72,8 @@ fn each_case_has_exactly_its_findings_however_it_was_saved() {
         let output =
             lint(&files.iter().map(|(path, text)| (path.clone(), save(text))).collect::<Files>());
         assert_findings(&output, &expected);
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && !stderr.contains("does not parse"), "{stderr}");
+        let stderr = &output.stderr;
+        assert!(output.code == 1 && !stderr.contains("does not parse"), "{stderr}");
     }
 }
 
@@ -89,7 +82,7 @@ fn a_script_that_does_not_parse_is_still_read_and_is_named() {
     let output =
         lint(&[("broken.sh".into(), "echo 'oops\nssh -o StrictHostKeyChecking=no h\n".into())]);
     assert_findings(&output, &[("broken.sh".into(), 2, "strict-off".into())].into());
-    assert!(String::from_utf8_lossy(&output.stderr).contains("does not parse as a shell script"));
+    output.says("does not parse as a shell script");
 }
 
 #[test]
@@ -108,8 +101,8 @@ fn bombs_are_refused_at_their_limits() {
         ("calls.sh", format!("{calls}f39 ssh-keyscan\n")),
     ] {
         let output = lint(&[(path.into(), text)]);
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(2) && stderr.contains("limit"), "{path}: {stderr}");
+        let stderr = &output.stderr;
+        assert!(output.code == 2 && stderr.contains("limit"), "{path}: {stderr}");
     }
 }
 
@@ -157,9 +150,9 @@ fn no_mangled_file_makes_it_panic() {
         })
         .collect();
     let output = lint(&mangled);
-    let stderr = String::from_utf8_lossy(&output.stderr);
+    let stderr = &output.stderr;
     assert!(
-        !stderr.contains("panicked") && output.status.code() == Some(2),
+        !stderr.contains("panicked") && output.code == 2,
         "{}",
         &stderr[stderr.find("panicked").unwrap_or(0)..]
     );
