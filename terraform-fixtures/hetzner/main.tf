@@ -53,6 +53,8 @@ module "swarm" {
   worker_count  = 2
   # Changing this replaces every server at once, which destroys the swarm.
   rotation = "1"
+  # Open to everyone, on every node.
+  public_tcp_ports = [80, 443]
 
   operator_keys = var.operator_keys
   ssh_sources   = var.ssh_sources

@@ -66,6 +66,8 @@ resource "hcloud_server" "manager" {
   }
 }
 
+# The managers' blocks again: in a shared module `replace_triggered_by` could not name the keys,
+# and under one `count` a new manager would renumber the workers.
 resource "hcloud_primary_ip" "worker" {
   count       = var.worker_count
   name        = "worker-${count.index + 1}"
