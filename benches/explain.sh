@@ -2,6 +2,8 @@
 # explain.sh TEST_BINARY times `explain` on synthetic swarms of 100 and 1,000 nodes, with 30 tasks
 # on each. It fails if the CPU time grows over twelvefold, or the memory reaches 200 MiB.
 set -euo pipefail
+# shellcheck source=benches/common.sh
+. "$(dirname "$0")/common.sh"
 binary=$1
 readonly rounds=3 growth_limit=12 memory_limit=200
 
@@ -51,15 +53,14 @@ for ((round = 0; round < rounds; round++)); do
       "$binary" --ignored explain_a_synthetic_snapshot >"$scratch/output" || true
     if ! grep -q 'ok. 1 passed' "$scratch/output"; then
       cat "$scratch/output" >&2
-      printf 'error: explain failed on %s nodes\nhint: see its output above\n' $size >&2
-      exit 2
+      fail "explain failed on $size nodes" 'see its output above'
     fi
   done
 done
 
-median() { awk '{ print $1 + $2 }' "$scratch/$1/runs" | sort -g | awk '{ times[NR] = $1 } END { print times[int(NR / 2) + 1] }'; }
+cpu_seconds() { median <(awk '{ print $1 + $2 }' "$scratch/$1/runs"); }
 
-awk -v small="$(median 100)" -v large="$(median 1000)" -v bytes="$(wc -c <"$scratch/1000/tasks")" \
+awk -v small="$(cpu_seconds 100)" -v large="$(cpu_seconds 1000)" -v bytes="$(wc -c <"$scratch/1000/tasks")" \
   -v growth_limit=$growth_limit -v memory_limit=$memory_limit '
   $3 / 1024 > peak { peak = $3 / 1024 }
   END {

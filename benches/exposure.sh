@@ -3,14 +3,11 @@
 # compares the median seconds without tolerance, that is with fewer than three Reachable managers.
 # ROUNDS sets the number of rounds; VERBOSE=1 shows each run's own output.
 set -euo pipefail
+# shellcheck source=benches/common.sh
+. "$(dirname "$0")/common.sh"
 export LC_ALL=C
 swarmctl=$1
 readonly rounds=${ROUNDS:-3} work_limit=1.25 script_limit=0.5
-
-fail() {
-  printf 'error: %s\nhint: %s\n' "$1" "${2:-start afresh: make lab}" >&2
-  exit 2
-}
 
 [[ $rounds =~ ^[1-9][0-9]*$ ]] || fail "ROUNDS is '$rounds'" 'set it to a whole number from 1'
 hash curl jq || fail 'the sampler needs curl and jq' 'apt-get install curl jq'
@@ -93,18 +90,16 @@ for ((round = 1; round <= rounds; round++)); do
   measure stand_in
 done
 
-median() {
-  sort -g "$scratch/$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'
-}
-row() { printf '%-24s %15.2f s %19.2f s\n' "$1" "$(median "$2")" "$(median "$2.four")"; }
+row() { printf '%-24s %15.2f s %19.2f s\n' "$1" "$(median "$scratch/$2")" "$(median "$scratch/$2.four")"; }
 
 printf '%-24s %17s %21s\n' "Medians of $rounds" 'Without tolerance' '3 of 4 Reachable'
 row runbook.sh script
 row 'swarmctl --no-stand-in' no_stand_in
 row swarmctl stand_in
 
-awk -v script="$(median script)" -v work="$(median work)" -v without="$(median no_stand_in)" \
-  -v with="$(median stand_in)" -v work_limit=$work_limit -v script_limit=$script_limit '
+awk -v script="$(median "$scratch/script")" -v work="$(median "$scratch/work")" \
+  -v without="$(median "$scratch/no_stand_in")" -v with="$(median "$scratch/stand_in")" \
+  -v work_limit=$work_limit -v script_limit=$script_limit '
   function check(holds, text) { printf "%-6s  %s\n", holds ? "ok" : "FAILED", text; failed += !holds }
   BEGIN {
     print ""

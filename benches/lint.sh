@@ -2,14 +2,10 @@
 # lint.sh CI_CHECK times `ci-check lint` against actionlint and zizmor on generated workflows,
 # and against itself on ten times the input. It fails if a ratio of medians misses its limit.
 set -euo pipefail
+# shellcheck source=benches/common.sh
+. "$(dirname "$0")/common.sh"
 ci_check=$(realpath "$1")
 readonly rounds=9 files=50 jobs=50
-
-# shellcheck source=tests/lab/scripts/common.sh
-. "$(dirname "$0")/../tests/lab/scripts/common.sh"
-for tool in hyperfine actionlint zizmor; do
-  command -v $tool >/dev/null || conda_install "$home/tools" $tool
-done
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -94,10 +90,12 @@ repository large-x10 1 $((jobs * 10))
 
 # measure REPOSITORY TOOL EXIT_CODE COMMAND adds one run to the tool's times.
 measure() {
-  (cd "$1" && hyperfine --shell none --style none --runs 1 --ignore-failure="$3" \
-    --command-name "$2" --export-csv "$scratch/run.csv" "$4" 2>"$scratch/errors") ||
+  local code
+  # Debian's hyperfine can ignore every exit code, but not a chosen one.
+  (cd "$1" && time_once "$scratch/$1.$2" "$4" --ignore-failure --export-json "$scratch/run.json" 2>"$scratch/errors") ||
     fail "$2 failed in $1: $(cat "$scratch/errors")" "run it by hand: $4"
-  tail -n1 run.csv | cut -d, -f2 >>"$1.$2"
+  code=$(jq '.results[0].exit_codes[0]' run.json)
+  [ "$code" = "$3" ] || fail "$2 exited with $code in $1" "run it by hand: $4"
 }
 
 # The tools take turns, so that a busy moment slows them all.
@@ -109,8 +107,6 @@ for ((round = 0; round < rounds; round++)); do
     measure $input zizmor 0 "zizmor --offline --no-exit-codes ."
   done
 done
-
-median() { sort -g "$1" | sed -n "$((rounds / 2 + 1))p"; }
 
 # compare LABEL TIMES OTHER_TIMES LIMIT
 compare() {

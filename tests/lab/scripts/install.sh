@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whatever the build, the linters and the lab lack on a Debian machine.
+# Installs whatever the build, the linters, the benchmarks and the lab lack on a Debian machine.
 set -euo pipefail
 # shellcheck source=tests/lab/scripts/common.sh
 . "$(dirname "$0")/common.sh"
@@ -22,9 +22,11 @@ mkdir -p "$home"
 exec 9>"$home/install.lock"
 flock 9
 
+# time is named by its path, because it is also a keyword of bash.
 mapfile -t packages < <(lacking cc:build-essential git:git update-ca-certificates:ca-certificates \
   dockerd:docker.io debootstrap:debootstrap ssh:openssh-client sshd:openssh-server \
-  ip:iproute2 nft:nftables curl:curl jq:jq shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit)
+  ip:iproute2 nft:nftables curl:curl jq:jq shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit \
+  /usr/bin/time:time)
 [ ${#packages[@]} = 0 ] || apt_install "${packages[@]}" 9>&-
 # Debian 13 ships the client apart from the engine.
 command -v docker >/dev/null || apt_install docker-cli
