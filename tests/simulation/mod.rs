@@ -53,6 +53,7 @@ fn sweep(next: &AtomicU64, end: u64) -> Result<Tally, String> {
 /// `None` when only one seed was asked for.
 fn sweep_all(seeds: Range<u64>) -> Option<Tally> {
     if let Ok(seed) = env::var("SIMULATION_SEED").map(|seed| seed.parse::<u64>().unwrap()) {
+        assert!(seed < RUNS, "SIMULATION_SEED must be below {RUNS}");
         if seeds.contains(&seed) {
             sweep(&AtomicU64::new(seed), seed + 1).unwrap_or_else(|why| panic!("{why}"));
         }
