@@ -36,6 +36,7 @@ lint: build
 	actionlint $(WORKFLOWS)
 	zizmor --offline --quiet $(WORKFLOWS) workflows/action/action.yml
 	$(dir $(LAB))ci-check lint
+	promtool test rules monitoring/alerts.test.yml
 	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive terraform-fixtures
 	terraform-fixtures/hetzner/check.sh
 
@@ -47,7 +48,7 @@ bench-quorum: lab
 	cargo build --release -p swarmctl
 	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/quorum.sh $(dir $(LAB))../release/swarmctl
 
-bench-explain:
+bench-explain: install
 	benches/explain.sh "$$(cargo test --workspace --no-run --message-format json \
 	  | jq -r 'select(.target.name == "swarmctl" and .profile.test) | .executable')"
 
@@ -55,7 +56,7 @@ bench-verify: lab
 	cargo build --release -p ci-check
 	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/verify.sh $(dir $(LAB))../release/ci-check
 
-bench-lint:
+bench-lint: install
 	cargo build --release -p ci-check
 	benches/lint.sh $(dir $(LAB))../release/ci-check
 

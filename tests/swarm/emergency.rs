@@ -31,15 +31,7 @@ fn autolock(lab: &Lab) -> String {
         .exec("manager-1", "docker swarm update --autolock >/dev/null; docker swarm unlock-key -q");
     fs::write(lab.dir().join("vault"), &key).unwrap();
     configure(lab, "unlock.get = ['cat', 'vault']\nunlock.store = ['sh', '-c', 'cat >vault']");
-    for host in MANAGERS {
-        wait_until("the node's key is encrypted", PATIENCE, || {
-            lab.try_exec(
-                host,
-                "grep -q ENCRYPTED /var/lib/docker/swarm/certificates/swarm-node.key",
-            )
-            .is_ok()
-        });
-    }
+    await_encrypted_keys(lab, &MANAGERS);
     key
 }
 
@@ -277,12 +269,7 @@ fn a_recovery_is_called_off_when_the_old_cluster_comes_back() {
 fn dr_resolves_a_split_for_the_side_that_is_named() {
     let lab = prepared();
     let disaster = Disaster::ahead(&lab);
-    cut_from_managers(&lab, "manager-3");
-    let address = lab.address("manager-3");
-    lab.exec(
-        "manager-3",
-        &format!("docker swarm init --force-new-cluster --advertise-addr {address}"),
-    );
+    force_split(&lab, "manager-3");
     wait_until("the split shows", PATIENCE, || {
         swarmctl(&lab, "quorum").stdout.to_lowercase().contains("split")
     });
@@ -301,13 +288,16 @@ fn dr_resolves_a_split_for_the_side_that_is_named() {
 fn failover_unlocks_and_power_cycles_but_spares_managers_that_only_we_cannot_reach() {
     let lab = prepared();
     autolock(&lab);
+    let engines = || MANAGERS.map(|host| lab.exec(host, "cat /run/docker.pid"));
+    let before = engines();
     for host in ["manager-2", "manager-3"] {
-        lab.exec(host, "echo 'table inet ssh { chain input { type filter hook input priority 0; tcp dport 22 drop; }; }' | nft -f -");
+        lab.drop_input(host, "tcp dport 22");
     }
-    swarmctl(&lab, "failover --yes");
+    swarmctl(&lab, "failover --yes").exits(1).says("cannot see");
+    assert_eq!(engines(), before);
     swarmctl(&lab, &format!("{LOST_TWO} {FORCE}")).exits(1).says("the cluster has quorum");
     for host in ["manager-2", "manager-3"] {
-        lab.exec(host, "nft delete table inet ssh");
+        lab.heal(host);
         lab.partition(host);
     }
     swarmctl(&lab, "failover --yes")

@@ -1,17 +1,9 @@
 //! Things that fail in the middle of a replacement.
 
 use swarmctl_lab::github_stand_in::Fault as Outage;
-use swarmctl_lab::{Fault, Lab, wait_until};
+use swarmctl_lab::{Fault, Lab};
 
 use crate::support::*;
-
-fn managers(lab: &Lab) -> Vec<String> {
-    lab.nodes()
-        .into_iter()
-        .filter(|node| node.reachability.is_some())
-        .map(|node| node.hostname)
-        .collect()
-}
 
 #[test]
 #[ignore = "slow"]
@@ -43,11 +35,9 @@ fn a_stand_in_that_hangs_on_joining_does_not_cost_a_degraded_cluster_its_quorum(
     let lab = Lab::start();
     let before = Before::of(&lab);
     configure(&lab, "timeouts.raft = '24s'");
-    lab.exec("worker-1", "echo 'table inet deaf { chain input { type filter hook input priority 0; tcp dport 2377 drop; }; }' | nft -f -");
+    lab.drop_input("worker-1", "tcp dport 2377");
     lab.kill("manager-3");
-    wait_until("the leader misses manager-3", PATIENCE, || {
-        lab.node("manager-3").reachability.unwrap() == "unreachable"
-    });
+    await_unreachable(&lab, "manager-3");
 
     let mut running = Running::start(command(&lab, "replace manager-3 --dead manager-3 --yes"));
     running
@@ -63,10 +53,9 @@ fn a_stand_in_that_hangs_on_joining_does_not_cost_a_degraded_cluster_its_quorum(
 
     assert_eq!(managers(&lab), ["manager-1", "manager-2"]);
     assert!(is_writable(&lab, "manager-1"));
-    lab.exec(
-        "worker-1",
-        "systemctl stop docker; nft delete table inet deaf; systemctl start docker",
-    );
+    lab.exec("worker-1", "systemctl stop docker");
+    lab.heal("worker-1");
+    lab.exec("worker-1", "systemctl start docker");
     configure(&lab, "timeouts.raft = '2m'");
     swarmctl(&lab, "resume --yes").exits(0);
     before.assert_replaced(&lab, &["manager-3"]);
@@ -112,9 +101,15 @@ fn github_down_at_the_push_delays_no_promotion_and_no_dispatch_is_repeated() {
     assert_eq!((lab.secret(), lock_state(&lab)), (secret, "parked".into()));
     github.clear_faults();
     github.inject("PUT", "/secrets/", Outage::RetryAfter { status: 429, seconds: 2 }, 2);
+    github.inject("PUT", "/secrets/", Outage::RateLimit { status: 403, reset_in_seconds: 3 }, 1);
     github.inject("GET", "/runs", Outage::Status(502), 2);
     github.inject("POST", "/dispatches", Outage::LostReply, 1);
-    swarmctl(&lab, "resume --yes").exits(0).says("trying again");
+    // Too short for the minute that swarmctl waits when it finds no reset time.
+    configure(&lab, "timeouts.retry = '55s'");
+    swarmctl(&lab, "resume --yes")
+        .exits(0)
+        .says("trying again")
+        .says("403 API rate limit exceeded");
     before.assert_replaced(&lab, &["manager-2"]);
     assert_eq!(dispatches(&lab), 1);
 }

@@ -14,11 +14,6 @@ fn tasks_on(lab: &Lab, host: &str) -> String {
     )
 }
 
-fn managers(lab: &Lab) -> Vec<String> {
-    let seated = lab.nodes().into_iter().filter(|node| node.reachability.is_some());
-    seated.map(|node| node.hostname).collect()
-}
-
 #[test]
 fn a_node_is_drained_activated_added_and_promoted() {
     let lab = Lab::start();

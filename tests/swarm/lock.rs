@@ -31,14 +31,7 @@ fn a_live_holder_is_not_displaced_and_a_stalled_one_is_and_then_stops() {
     let lab = Lab::start();
     let before = Before::of(&lab);
     // The first operator is held up in a check of their own, so that the lock is only renewed.
-    configure(
-        &lab,
-        "checks.after.slow = ['sh', '-c', 'touch checking; until [ -e go ]; do sleep 0.2; done']",
-    );
-    let holder = Running::start(command(&lab, "replace manager-2 --yes"));
-    swarmctl_lab::wait_until("the check runs", PATIENCE * 2, || {
-        lab.dir().join("checking").exists()
-    });
+    let holder = hold_in_check(&lab, "replace manager-2 --yes");
 
     for rival in ["resume --yes", "abort --yes", "replace manager-3 --yes", "keys push --yes"] {
         swarmctl(&lab, rival)

@@ -14,6 +14,7 @@ mod lifecycle;
 mod lock;
 mod new_server;
 mod outage;
+mod prediction;
 mod preflight;
 mod quorum;
 mod replace;

@@ -44,25 +44,19 @@ fn roles(lab: &Lab) -> [&'static str; 3] {
 }
 
 #[track_caller]
-fn promtool(arguments: &[&str], input: &Path) {
-    let mut promtool = Command::new("promtool");
-    promtool.args(arguments).current_dir(MONITORING).stdin(fs::File::open(input).unwrap());
-    let output = promtool.output().expect("`make install` provides promtool");
-    assert!(output.status.success(), "{output:?}");
-}
-
-#[track_caller]
 fn metrics(lab: &Lab, code: i32) -> String {
     let ran = swarmctl(lab, "quorum --quiet --format prometheus --output q.prom").exits(code);
     assert_eq!(ran.stdout, "");
     let path = lab.dir().join("q.prom");
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o644);
-    promtool(&["check", "metrics"], &path);
+    let mut promtool = Command::new("promtool");
+    promtool.args(["check", "metrics"]).stdin(fs::File::open(&path).unwrap());
+    let output = promtool.output().expect("`make install` provides promtool");
+    assert!(output.status.success(), "{output:?}");
     fs::read_to_string(path).unwrap()
 }
 
 fn assert_monitoring_fits(metrics: &str) {
-    promtool(&["test", "rules", "alerts.test.yml"], Path::new("/dev/null"));
     let read = |file| fs::read_to_string(Path::new(MONITORING).join(file)).unwrap();
     let dashboard: Value = serde_json::from_str(&read("swarm-raft-health.json")).unwrap();
     assert_eq!(dashboard["title"], "Swarm Raft Health");
@@ -127,13 +121,6 @@ fn from_healthy_to_a_lost_quorum() {
     assert!(metrics(&lab, 2).contains(r#"swarmctl_quorum_confirmed{swarm="lab"} 0"#));
 }
 
-fn install(lab: &Lab, host: &str) {
-    let target = format!("{}:/usr/local/bin/swarmctl", lab.container(host));
-    let mut docker = lab.command("docker");
-    let copied = docker.args(["cp", "-q", env!("CARGO_BIN_EXE_swarmctl"), &target]).status();
-    assert!(copied.unwrap().success());
-}
-
 fn local(lab: &Lab, host: &str, options: &str) -> Ran {
     let mut docker = lab.command("docker");
     docker.args(["exec", &lab.container(host), "swarmctl", "quorum", "--local", "--format=json"]);
@@ -146,7 +133,7 @@ fn local(lab: &Lab, host: &str, options: &str) -> Ran {
 fn a_leader_that_still_lists_frozen_managers_as_reachable_is_not_believed() {
     let lab = Lab::start();
     let [leader, second, third] = roles(&lab);
-    [leader, "worker-1"].into_iter().for_each(|host| install(&lab, host));
+    [leader, "worker-1"].into_iter().for_each(|host| install_swarmctl(&lab, host));
     await_healthy(&lab);
     local(&lab, leader, "").exits(0).says("3 of 3 managers live");
     local(&lab, "worker-1", "").exits(3).says("is a worker");
@@ -200,7 +187,7 @@ fn an_election_turns_critical_after_two_minutes() {
 fn being_cut_off_is_not_a_loss_and_a_partitioned_manager_is_one() {
     let lab = Lab::start();
     await_healthy(&lab);
-    MANAGERS.iter().for_each(|host| drop_input(&lab, host, "tcp dport 22"));
+    MANAGERS.iter().for_each(|host| lab.drop_input(host, "tcp dport 22"));
     swarmctl(&lab, "quorum").exits(3).says("cannot see").says("the Raft port answers on 3");
     lab.partition("worker-1");
     lab.partition("worker-2");
@@ -224,10 +211,7 @@ fn autolocked_managers_are_named_with_and_without_a_quorum() {
     let [leader, second, third] = roles(&lab);
     lab.exec(leader, "docker swarm update --autolock >/dev/null");
     await_healthy(&lab);
-    wait_until("the followers lock their keys", PATIENCE, || {
-        let is_locked = "grep -q ENCRYPTED /var/lib/docker/swarm/certificates/swarm-node.key";
-        [second, third].iter().all(|host| lab.try_exec(host, is_locked).is_ok())
-    });
+    await_encrypted_keys(&lab, &[second, third]);
     lab.exec(third, "systemctl restart docker");
     await_fault("autolocked", || check(&lab)).exits(1).says("swarmctl failover");
     lab.exec(second, "systemctl restart docker");
@@ -240,11 +224,10 @@ fn a_forced_second_cluster_is_a_split() {
     let lab = Lab::start();
     let [_, _, third] = roles(&lab);
     await_healthy(&lab);
-    cut_from_managers(&lab, third);
-    let address = lab.address(third);
-    lab.exec(third, &format!("docker swarm init --force-new-cluster --advertise-addr {address}"));
+    force_split(&lab, third);
     await_fault("split", || check(&lab)).exits(2).says("swarmctl dr --survivor");
 
+    let address = lab.address(third);
     lab.exec(
         third,
         &format!("docker swarm leave -f; docker swarm init --advertise-addr {address}"),
@@ -298,12 +281,7 @@ fn a_second_machine_sees_an_operation_and_gets_past_its_stale_pins() {
     let second = |options: &str| swarmctl(&lab, &format!("quorum --state-dir second {options}"));
     second("").exits(0);
     let stale = fs::read(lab.dir().join("second/known_hosts")).unwrap();
-    configure(
-        &lab,
-        "checks.after.slow = ['sh', '-c', 'touch checking; until [ -e go ]; do sleep 0.2; done']",
-    );
-    let holder = Running::start(command(&lab, "replace manager-2 --yes"));
-    wait_until("the check runs", PATIENCE * 2, || lab.dir().join("checking").exists());
+    let holder = hold_in_check(&lab, "replace manager-2 --yes");
     second("--quiet").exits(0).says("has been running `replace manager-2` since");
     holder.signal(rustix::process::Signal::INT);
     holder.finish().exits(1);

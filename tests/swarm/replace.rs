@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Stdio;
 
-use swarmctl_lab::github_stand_in::{DispatchStyle, RunSpec};
-use swarmctl_lab::{Lab, Options, SECRET, Scope, wait_until};
+use swarmctl_lab::github_stand_in::RunSpec;
+use swarmctl_lab::{Lab, Options, SECRET, Scope};
 
 use crate::support::*;
 
@@ -72,8 +72,7 @@ fn a_follower_is_replaced_announced_verified_and_audited() {
 
     let journal = fs::read_to_string(lab.dir().join("state/journal.jsonl")).unwrap();
     let lock = lab.exec("manager-1", "docker config inspect swarmctl-lock");
-    let github_token = lab.env().into_iter().find(|(name, _)| *name == "GH_TOKEN").unwrap().1;
-    for secret in [&token, &github_token, "PRIVATE KEY", &lab.github().webhook_url()] {
+    for secret in [&token, &github_token(&lab), "PRIVATE KEY", &lab.github().webhook_url()] {
         assert!(
             [&ran.stdout, &ran.stderr, &journal, &lock].iter().all(|text| !text.contains(secret)),
             "a secret has leaked"
@@ -87,7 +86,6 @@ fn the_leader_is_replaced_without_a_stand_in() {
     let lab = Lab::start();
     let before = Before::of(&lab);
     configure(&lab, "cluster.stand_ins = []");
-    lab.github().set_dispatch_style(DispatchStyle::RejectsRunDetails);
     // A token baked into the server's first boot would be the old one.
     lab.exec("manager-1", "docker swarm join-token --rotate worker");
     assert_eq!(lab.leader(), "manager-1");
@@ -110,9 +108,7 @@ fn a_partitioned_manager_is_fenced_and_replaced_once_named_dead() {
         .says("manager-3 is not dead: it answers over SSH");
 
     lab.partition("manager-3");
-    wait_until("the leader misses manager-3", PATIENCE, || {
-        lab.node("manager-3").reachability.unwrap() == "unreachable"
-    });
+    await_unreachable(&lab, "manager-3");
     swarmctl(&lab, "replace manager-2 --yes")
         .exits(1)
         .says("manager-3 is not a healthy manager")

@@ -9,7 +9,7 @@ use std::{fs, thread};
 use serde_json::Value;
 use swarmctl_lab::Lab;
 
-use crate::support::Ran;
+use crate::support::{Ran, github_token};
 
 /// What `Scratch` calls its folders.
 const PLAN_FOLDER: &str = "swarmctl-plans-";
@@ -54,8 +54,7 @@ fn sample_family(pid: &str, lists: &mut BTreeSet<String>) {
 impl Search {
     /// Adds the lab's credentials as they are now. Earlier ones stay wanted.
     pub fn learn(&mut self, lab: &Lab, manager: &str) {
-        let token = lab.env().into_iter().find(|(name, _)| *name == "GH_TOKEN").unwrap().1;
-        self.secrets.insert(token, "the GitHub token");
+        self.secrets.insert(github_token(lab), "the GitHub token");
         self.secrets.insert(lab.github().webhook_url(), "the webhook's URL");
         let tokens = "docker swarm join-token -q worker; docker swarm join-token -q manager";
         for token in lab.exec(manager, tokens).lines() {

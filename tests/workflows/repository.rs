@@ -5,10 +5,10 @@ use std::time::Duration;
 use std::{env, fs};
 
 use assert_cmd::Command;
+use swarmctl_lab::HOME as LAB_HOME;
 use tempfile::TempDir;
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
-const TOOLS: &str = "/var/cache/swarmctl-lab/tools/bin";
 
 /// `cargo test --workspace` builds it next to swarmctl.
 pub fn ci_check() -> PathBuf {
@@ -117,7 +117,7 @@ impl Repository {
             .current_dir(self.folder.path().join("app"))
             .env_clear()
             .env("HOME", self.folder.path().join("home"))
-            .env("PATH", format!("{binaries}:{}:{TOOLS}", env::var("PATH").unwrap()))
+            .env("PATH", format!("{binaries}:{}:{LAB_HOME}/tools/bin", env::var("PATH").unwrap()))
             .env("DOCKER_HOST", format!("unix://{}/no-engine", self.folder.path().display()))
             .envs([("GIT_AUTHOR_NAME", "test"), ("GIT_COMMITTER_NAME", "test")])
             .env("EMAIL", "test@example.invalid");

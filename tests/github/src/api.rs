@@ -5,13 +5,13 @@ use http::header::{AUTHORIZATION, USER_AGENT};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use crate::models::{self, REPOSITORY_ID};
+use crate::models;
 use crate::query::Query;
 use crate::reply::{Outcome, Reply};
 use crate::runs::{DEFAULT_BRANCH, Workflow};
 use crate::secrets::Scope;
 use crate::state::{Shared, State};
-use crate::{DispatchStyle, SecretAccess, runner};
+use crate::{SecretAccess, runner};
 
 pub const API_PATH: &str = "/api/v3";
 pub const WEBHOOK_PATH: &str = "/webhook";
@@ -23,13 +23,8 @@ pub fn answer(shared: &Shared, request: &Request) -> Reply {
     let mut state = shared.lock();
     state.requests.push((method.to_owned(), path.to_owned()));
     let fault = state.faults.take(method, path);
-    let call = Call {
-        query: Query::new(&state.site.origin, request.uri()),
-        state: &mut state,
-        shared,
-        request,
-        method,
-    };
+    let call =
+        Call { query: Query::new(request.uri()), state: &mut state, shared, request, method };
     let carry_out = || call.route().unwrap_or_else(|refusal| refusal);
     match fault {
         Some(fault) => fault.apply(carry_out),
@@ -60,10 +55,6 @@ impl Call<'_> {
         let segments: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
         match segments.as_slice() {
             ["", "repos", owner, name, rest @ ..] if self.state.site.is(owner, name) => {
-                self.repository(rest)
-            }
-            // Not in the API description, but GitHub serves it and octocrab uses it.
-            ["", "repositories", id, rest @ ..] if id.parse() == Ok(REPOSITORY_ID) => {
                 self.repository(rest)
             }
             _ => Err(Reply::not_found()),
@@ -103,15 +94,12 @@ impl Call<'_> {
     }
 
     fn repository(self, path: &[&str]) -> Outcome {
-        let site = &self.state.site;
         match (self.method, path) {
-            ("GET", []) => Ok(Reply::json(200, &site.full_repository())),
+            ("GET", []) => Ok(Reply::json(200, &models::repository())),
             ("GET", ["environments"]) => {
                 let all: Vec<_> = self.state.vaults.environments().collect();
-                let render = |&(id, name): &(usize, &str)| site.environment(id, name);
-                Ok(self.query.page("environments", &all, render))
+                Ok(self.query.page("environments", &all, |name| models::environment(name)))
             }
-            ("GET", ["actions", "runs", id]) => self.run(id).ok_or_else(Reply::not_found),
             (_, ["actions", "workflows", file_or_id, rest @ ..]) => self.workflow(file_or_id, rest),
             (_, ["actions", "secrets", rest @ ..]) => self.secrets(&Scope::Repository, rest),
             (_, ["environments", name, "secrets", rest @ ..]) => {
@@ -133,10 +121,6 @@ impl Call<'_> {
         let body = self.body();
         let vault = self.state.vaults.get_mut(scope).ok_or_else(Reply::not_found)?;
         match (self.method, path) {
-            ("GET", []) => {
-                let all: Vec<_> = vault.secrets().collect();
-                Ok(self.query.page("secrets", &all, |secret| models::secret(secret)))
-            }
             ("GET", ["public-key"]) => {
                 let key = json!({ "key_id": vault.key_id(), "key": vault.public_key() });
                 Ok(Reply::json(200, &key))
@@ -162,26 +146,14 @@ impl Call<'_> {
         }
     }
 
-    fn run(self, id: &str) -> Option<Reply> {
-        let run = self.state.runs.get_mut(id.parse().ok()?)?;
-        let mut workflows = self.state.workflows.iter();
-        let workflow = workflows.find(|workflow| workflow.id == run.workflow_id)?;
-        Some(Reply::json(200, &self.state.site.run(workflow, run)))
-    }
-
     fn workflow(self, file_or_id: &str, path: &[&str]) -> Outcome {
-        let stored = self.state.workflow(file_or_id).ok_or_else(Reply::not_found)?;
-        let workflow = *stored;
+        let workflow = *self.state.workflow(file_or_id).ok_or_else(Reply::not_found)?;
         match (self.method, path) {
-            ("GET", []) => Ok(Reply::json(200, &self.state.site.workflow(&workflow))),
+            ("GET", []) => Ok(Reply::json(200, &models::workflow(&workflow))),
             ("GET", ["runs"]) => {
                 let runs = self.query.filter(self.state.runs.newest_first(workflow.id))?;
                 let site = &self.state.site;
-                Ok(self.query.page("workflow_runs", &runs, |run| site.run(&workflow, run)))
-            }
-            ("PUT", [switch @ ("enable" | "disable")]) => {
-                stored.enabled = *switch == "enable";
-                Ok(Reply::no_content())
+                Ok(self.query.page("workflow_runs", &runs, |run| site.run(run)))
             }
             ("POST", ["dispatches"]) => self.dispatch(&workflow),
             _ => Err(Reply::not_found()),
@@ -190,11 +162,6 @@ impl Call<'_> {
 
     fn dispatch(self, workflow: &Workflow) -> Outcome {
         let body = self.body()?;
-        let style = self.state.dispatch_style;
-        let details = body.get("return_run_details");
-        if style == DispatchStyle::RejectsRunDetails && details.is_some() {
-            return Err(invalid("\"return_run_details\" is not a permitted key."));
-        }
         let git_ref = string(&body, "ref")?;
         if git_ref.strip_prefix("refs/heads/").unwrap_or(git_ref) != DEFAULT_BRANCH {
             return Err(Reply::error(422, &format!("No ref found for: {git_ref}")));
@@ -203,23 +170,18 @@ impl Call<'_> {
             let message = "Cannot trigger a 'workflow_dispatch' on a disabled workflow";
             return Err(Reply::error(422, message));
         }
-        let id = runner::queue(self.shared, self.state, workflow.id);
-        if style == DispatchStyle::RunDetails && details == Some(&Value::Bool(true)) {
-            Ok(Reply::json(200, &self.state.site.dispatched(id)))
-        } else {
-            Ok(Reply::no_content())
-        }
+        runner::queue(self.shared, self.state, workflow.id);
+        Ok(Reply::no_content())
     }
 }
 
-fn invalid(reason: &str) -> Reply {
-    Reply::error(422, &format!("Invalid request.\n\n{reason}"))
-}
-
 fn string<'a>(body: &'a Value, field: &str) -> Result<&'a str, Reply> {
-    body[field]
-        .as_str()
-        .ok_or_else(|| invalid(&format!("\"{field}\" is missing or is not a string.")))
+    body[field].as_str().ok_or_else(|| {
+        Reply::error(
+            422,
+            &format!("Invalid request.\n\n\"{field}\" is missing or is not a string."),
+        )
+    })
 }
 
 fn check_secret_name(name: &str) -> Result<(), Reply> {

@@ -1,9 +1,9 @@
-//! GitHub's REST API and a Slack-style webhook on loopback, for tests.
+//! The part of GitHub's REST API that swarmctl uses, and a Slack-style webhook on loopback, for tests.
 //!
 //! [`GitHub`] starts with the workflows `deploy.yml`, `backup-verify.yml` and
 //! `verify-host-keys.yml`, the branch `main`, and one fresh successful backup-verify run.
 //! A dispatched run logs in to the [`Runner`]'s hosts with OpenSSH, trusting only
-//! [`HOST_KEYS_SECRET`]. Methods panic when given a workflow or run that does not exist.
+//! [`HOST_KEYS_SECRET`]. Methods panic when given a workflow that does not exist.
 
 mod api;
 mod faults;
@@ -44,17 +44,6 @@ pub enum SecretAccess {
     ReadOnly,
     /// The default.
     ReadWrite,
-}
-
-/// How a dispatch is answered; GitHub's versions differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DispatchStyle {
-    /// 200 with the run's ID if `return_run_details` is true, else 204. The default.
-    RunDetails,
-    /// Always 204.
-    NoContent,
-    /// 422, and no run, if `return_run_details` is present; else 204.
-    RejectsRunDetails,
 }
 
 /// A running stand-in. It serves until it is dropped.
@@ -118,18 +107,11 @@ impl GitHub {
         self.state.lock().secret_access = access;
     }
 
-    /// Records a run, which stays as given until [`Self::finish_run`]. Returns its ID.
+    /// Records a run, which stays as given. Returns its ID.
     pub fn add_run(&self, workflow_file: &str, spec: RunSpec) -> u64 {
         let mut state = self.state.lock();
         let workflow = state.workflow_named(workflow_file).id;
         state.runs.add(workflow, spec)
-    }
-
-    /// Completes a run now, with a conclusion such as `success` or `failure`.
-    pub fn finish_run(&self, id: u64, conclusion: &str) {
-        let mut state = self.state.lock();
-        let run = state.runs.get_mut(id).expect("a run with this ID");
-        run.finish(conclusion);
     }
 
     pub fn clear_runs(&self, workflow_file: &str) {
@@ -145,17 +127,9 @@ impl GitHub {
         state.runs.newest_first(workflow).cloned().collect()
     }
 
-    pub fn enable_workflow(&self, workflow_file: &str) {
-        self.state.lock().workflow_named(workflow_file).enabled = true;
-    }
-
     /// Blocks dispatches; cancels nothing.
     pub fn disable_workflow(&self, workflow_file: &str) {
         self.state.lock().workflow_named(workflow_file).enabled = false;
-    }
-
-    pub fn set_dispatch_style(&self, style: DispatchStyle) {
-        self.state.lock().dispatch_style = style;
     }
 
     /// Applies `fault` to the next `times` requests with this method whose path contains

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use crate::runs::{Run, RunSpec};
+use crate::runs::RunSpec;
 use crate::secrets::Scope;
 use crate::state::{Shared, State};
 
@@ -39,22 +39,18 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Whether every login worked, and the log.
-    fn log_in_everywhere(&self, host_keys: &[u8]) -> io::Result<(bool, String)> {
+    /// Whether every login worked.
+    fn log_in_everywhere(&self, host_keys: &[u8]) -> io::Result<bool> {
         if host_keys.trim_ascii().is_empty() {
-            return Ok((false, format!("{HOST_KEYS_SECRET} is empty or missing\n")));
+            return Ok(false);
         }
         let mut known_hosts = tempfile::NamedTempFile::new()?;
         known_hosts.write_all(host_keys)?;
         let mut passed = true;
-        let mut log = String::new();
         for host in &self.hosts {
-            let output = self.ssh(host, known_hosts.path()).output()?;
-            passed &= output.status.success();
-            log += &format!("{host}: {}\n", output.status);
-            log += &String::from_utf8_lossy(&output.stderr);
+            passed &= self.ssh(host, known_hosts.path()).output()?.status.success();
         }
-        Ok((passed, log))
+        Ok(passed)
     }
 
     fn ssh(&self, host: &str, known_hosts: &Path) -> Command {
@@ -69,9 +65,8 @@ impl Runner {
     }
 }
 
-/// Queues a run and returns its ID. As on GitHub, the repository's secret is read now, and the
-/// environment's when the job starts.
-pub fn queue(shared: &Shared, state: &mut State, workflow_id: u64) -> u64 {
+/// As on GitHub, the repository's secret is read now, and the environment's when the job starts.
+pub fn queue(shared: &Shared, state: &mut State, workflow_id: u64) {
     let spec = RunSpec { event: "workflow_dispatch".to_owned(), ..RunSpec::queued() };
     let id = state.runs.add(workflow_id, spec);
     let repository_secret = state.vaults.value(&Scope::Repository, HOST_KEYS_SECRET);
@@ -80,31 +75,19 @@ pub fn queue(shared: &Shared, state: &mut State, workflow_id: u64) -> u64 {
         thread::sleep(QUEUE_TIME);
         execute(&shared, id, repository_secret)
     });
-    id
 }
 
-/// Gives up if the test has finished or cleared the run meanwhile.
+/// Gives up if the test has cleared the run meanwhile.
 fn execute(shared: &Shared, id: u64, repository_secret: Option<Vec<u8>>) -> Option<()> {
     let mut state = shared.lock();
-    unfinished(&mut state, id)?.set_status("in_progress");
+    state.runs.get_mut(id)?.set_status("in_progress");
     let environment = Scope::Environment(JOB_ENVIRONMENT.to_owned());
     let environment_secret = state.vaults.value(&environment, HOST_KEYS_SECRET);
     let runner = state.runner.clone();
     drop(state);
 
     let host_keys = environment_secret.or(repository_secret).unwrap_or_default();
-    let (passed, log) = runner
-        .log_in_everywhere(&host_keys)
-        .unwrap_or_else(|error| (false, format!("cannot run ssh: {error}\n")));
-
-    let mut state = shared.lock();
-    let run = unfinished(&mut state, id)?;
-    run.log = log;
-    run.finish(if passed { "success" } else { "failure" });
+    let passed = runner.log_in_everywhere(&host_keys).unwrap_or(false);
+    shared.lock().runs.get_mut(id)?.finish(if passed { "success" } else { "failure" });
     Some(())
-}
-
-fn unfinished(state: &mut State, id: u64) -> Option<&mut Run> {
-    let run = state.runs.get_mut(id)?;
-    run.conclusion.is_none().then_some(run)
 }

@@ -47,10 +47,6 @@ impl RunSpec {
         Self::unfinished("queued")
     }
 
-    pub fn in_progress() -> Self {
-        Self::unfinished("in_progress")
-    }
-
     pub fn completed(conclusion: &str) -> Self {
         Self {
             status: "completed".to_owned(),
@@ -89,10 +85,7 @@ pub struct Run {
     pub updated_at: Timestamp,
     pub event: String,
     pub branch: String,
-    /// For a dispatched run, a line per host, or why it tried none.
-    pub log: String,
     pub(crate) workflow_id: u64,
-    pub(crate) number: usize,
 }
 
 impl Run {
@@ -117,7 +110,6 @@ impl Runs {
     pub fn add(&mut self, workflow_id: u64, spec: RunSpec) -> u64 {
         let id = FIRST_RUN_ID + self.ever_added;
         self.ever_added += 1;
-        let earlier = self.of(workflow_id).next_back();
         self.runs.push(Run {
             id,
             status: spec.status,
@@ -127,9 +119,7 @@ impl Runs {
             updated_at: spec.updated_at,
             event: spec.event,
             branch: spec.branch,
-            log: String::new(),
             workflow_id,
-            number: earlier.map_or(1, |run| run.number + 1),
         });
         id
     }
@@ -143,12 +133,9 @@ impl Runs {
     }
 
     pub fn newest_first(&self, workflow_id: u64) -> impl Iterator<Item = &Run> {
-        let mut runs: Vec<_> = self.of(workflow_id).collect();
+        let mut runs: Vec<_> =
+            self.runs.iter().filter(|run| run.workflow_id == workflow_id).collect();
         runs.sort_by_key(|run| Reverse((run.created_at, run.id)));
         runs.into_iter()
-    }
-
-    fn of(&self, workflow_id: u64) -> impl DoubleEndedIterator<Item = &Run> {
-        self.runs.iter().filter(move |run| run.workflow_id == workflow_id)
     }
 }

@@ -18,16 +18,14 @@ pub enum Scope {
 }
 
 pub struct Secret {
-    pub name: String,
     value: Vec<u8>,
-    pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 
 /// One scope's secrets and key pair.
 pub struct Vault {
     scope: Scope,
-    pub id: usize,
+    id: usize,
     public_key: PublicKey,
     secret_key: SecretKey,
     secrets: BTreeMap<String, Secret>,
@@ -51,23 +49,13 @@ impl Vault {
         BASE64_STANDARD.encode(self.public_key)
     }
 
-    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        self.secrets.values()
-    }
-
     pub fn get(&self, name: &str) -> Option<&Secret> {
         self.secrets.get(&name.to_ascii_uppercase())
     }
 
     pub fn set(&mut self, name: &str, value: Vec<u8>) {
-        let now = Timestamp::now();
-        let secret = Secret {
-            name: name.to_ascii_uppercase(),
-            value,
-            created_at: self.get(name).map_or(now, |old| old.created_at),
-            updated_at: now,
-        };
-        self.secrets.insert(secret.name.clone(), secret);
+        self.secrets
+            .insert(name.to_ascii_uppercase(), Secret { value, updated_at: Timestamp::now() });
     }
 
     /// The plain text of a base64 sealed box, or why it is refused.
@@ -122,10 +110,9 @@ impl Vaults {
         Some(vault.get(name)?.value.clone())
     }
 
-    /// The ID and name of each environment.
-    pub fn environments(&self) -> impl Iterator<Item = (usize, &str)> {
+    pub fn environments(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|vault| match &vault.scope {
-            Scope::Environment(name) => Some((vault.id, name.as_str())),
+            Scope::Environment(name) => Some(name.as_str()),
             Scope::Repository => None,
         })
     }

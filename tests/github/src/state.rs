@@ -2,13 +2,11 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use jiff::Timestamp;
-
 use crate::faults::Faults;
 use crate::models::Site;
 use crate::runs::{Runs, Workflow};
 use crate::secrets::Vaults;
-use crate::{DispatchStyle, Options, Runner, SecretAccess};
+use crate::{Options, Runner, SecretAccess};
 
 const WORKFLOW_FILES: [&str; 3] = ["deploy.yml", "backup-verify.yml", "verify-host-keys.yml"];
 
@@ -17,7 +15,6 @@ pub struct State {
     pub token: String,
     pub runner: Runner,
     pub secret_access: SecretAccess,
-    pub dispatch_style: DispatchStyle,
     pub vaults: Vaults,
     pub workflows: Vec<Workflow>,
     pub runs: Runs,
@@ -31,16 +28,10 @@ impl State {
         let (owner, name) =
             options.repository.split_once('/').expect("a repository of the form owner/name");
         Self {
-            site: Site {
-                origin,
-                owner: owner.to_owned(),
-                name: name.to_owned(),
-                created_at: Timestamp::now(),
-            },
+            site: Site { origin, owner: owner.to_owned(), name: name.to_owned() },
             token: options.token,
             runner: options.runner,
             secret_access: SecretAccess::ReadWrite,
-            dispatch_style: DispatchStyle::RunDetails,
             vaults: Vaults::new(),
             workflows: (101..)
                 .zip(WORKFLOW_FILES)

@@ -10,8 +10,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crypto_box::PublicKey;
 use crypto_box::aead::OsRng;
 use github_stand_in::{
-    DispatchStyle, Fault, GitHub, HOST_KEYS_SECRET, JOB_ENVIRONMENT, Options, Run, RunSpec, Runner,
-    Scope, SecretAccess,
+    Fault, GitHub, HOST_KEYS_SECRET, JOB_ENVIRONMENT, Options, Run, RunSpec, Runner, Scope,
+    SecretAccess,
 };
 use http::Uri;
 use serde_json::{Value, json};
@@ -75,12 +75,11 @@ fn sealed(github: &GitHub, secrets: &str, value: &[u8]) -> Value {
 }
 
 fn dispatch(github: &GitHub) -> Answer {
-    let body = json!({ "ref": "main", "return_run_details": true });
-    call(github, "POST", DISPATCHES, &body)
+    call(github, "POST", DISPATCHES, &json!({ "ref": "main" }))
 }
 
 fn dispatch_and_wait(github: &GitHub) -> Run {
-    assert_eq!(dispatch(github).status, 200);
+    assert_eq!(dispatch(github).status, 204);
     for _ in 0..600 {
         let run = github.runs(DEPLOY).remove(0);
         if run.status == "completed" {
@@ -99,11 +98,8 @@ fn runs_come_in_pages_newest_first() {
     assert_eq!(first.body["total_count"], 101);
     assert_eq!(first.body["workflow_runs"].as_array().unwrap().len(), 100);
     assert_eq!(first.body["workflow_runs"][0]["id"], ids[100]);
-    let next = format!("{RUNS}?per_page=500&status=success&page=2");
-    assert!(first.head.contains(&format!("{next}>; rel=\"next\"")));
-    let second = get(&github, &next);
+    let second = get(&github, &format!("{RUNS}?per_page=500&status=success&page=2"));
     assert_eq!(second.body["workflow_runs"][0]["id"], ids[0]);
-    assert!(!second.head.contains("rel=\"next\""));
 }
 
 #[test]
@@ -123,14 +119,14 @@ fn runs_are_filtered() {
         ("status=success", 0),
         ("event=schedule", 1),
         ("branch=topic&status=queued", 0),
-        ("created=2020-05-01", 1),
         ("created=%3E%3D2020-05-01T12:00:00Z", 2),
-        ("created=%3E2020-05-01T12:00:00Z", 1),
-        ("created=%3C2020-05-01", 0),
-        ("created=2020-04-01..*", 2),
+        ("created=%3E%3D2020-05-01T12:00:01Z", 1),
     ] {
         let answer = get(&github, &format!("{RUNS}?{query}"));
         assert_eq!(answer.body["total_count"], count, "{query}");
+    }
+    for created in ["2020-05-01", "%3E%3D2020-05-01", "%3E2020-05-01T12:00:00Z", "2020-04-01..*"] {
+        assert_eq!(get(&github, &format!("{RUNS}?created={created}")).status, 422, "{created}");
     }
 }
 
@@ -164,14 +160,14 @@ fn refusals_have_their_statuses() {
     let bad_token = send("GET", &github.api_url(), "wrong", &Value::Null);
     assert_eq!(bad_token.status, 401);
     assert_eq!(bad_token.body["message"], "Bad credentials");
-    assert_eq!(get(&github, "/environments/none/secrets").status, 404);
+    assert_eq!(get(&github, "/environments/none/secrets/public-key").status, 404);
     assert_eq!(get(&github, "/actions/workflows/none.yml").status, 404);
 
     github.set_secret_access(SecretAccess::ReadOnly);
     let body = sealed(&github, SECRETS, b"pins");
     assert_eq!(call(&github, "PUT", "/actions/secrets/KEYS", &body).status, 403);
     github.set_secret_access(SecretAccess::Denied);
-    assert_eq!(get(&github, SECRETS).status, 403);
+    assert_eq!(get(&github, "/actions/secrets/public-key").status, 403);
 
     let unknown_ref = json!({ "ref": "none" });
     assert_eq!(call(&github, "POST", DISPATCHES, &unknown_ref).status, 422);
@@ -181,16 +177,12 @@ fn refusals_have_their_statuses() {
 }
 
 #[test]
-fn dispatch_styles_differ() {
+fn a_dispatch_adds_a_run_without_naming_it() {
     let github = start();
-    let id = dispatch(&github).body["workflow_run_id"].clone();
-    let run = get(&github, &format!("/actions/runs/{id}"));
-    assert_eq!(run.body["event"], "workflow_dispatch");
-    github.set_dispatch_style(DispatchStyle::NoContent);
-    assert_eq!(dispatch(&github).status, 204);
-    github.set_dispatch_style(DispatchStyle::RejectsRunDetails);
-    assert_eq!(dispatch(&github).status, 422);
-    assert_eq!(github.runs(DEPLOY).len(), 2);
+    let answer = dispatch(&github);
+    assert_eq!((answer.status, answer.body), (204, Value::Null));
+    let runs = get(&github, &format!("{RUNS}?event=workflow_dispatch&branch=main"));
+    assert_eq!(runs.body["workflow_runs"][0]["id"], github.runs(DEPLOY)[0].id);
 }
 
 #[test]
@@ -204,7 +196,7 @@ fn faults_apply_in_order_and_only_a_lost_reply_takes_effect() {
     assert_eq!([(); 3].map(|()| dispatch(&github).status), [502, 503, 503]);
     assert_eq!(github.runs(DEPLOY).len(), 1);
     github.clear_faults();
-    assert_eq!(dispatch(&github).status, 200);
+    assert_eq!(dispatch(&github).status, 204);
     assert_eq!(github.requests().len(), 5);
 }
 

@@ -8,8 +8,8 @@ use anyhow::{Result, anyhow};
 
 use crate::process::stdout_of;
 
-/// Independent of the checkout. scripts/common.sh names the same folder.
-pub(crate) const HOME: &str = "/var/cache/swarmctl-lab";
+/// Independent of the checkout. scripts/common.sh and the Makefile name the same folder.
+pub const HOME: &str = "/var/cache/swarmctl-lab";
 const USERS_LOCK: &str = "engine.lock";
 
 /// A running engine, which [`Engine::stop_if_idle`] leaves alone while this exists.

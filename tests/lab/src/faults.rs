@@ -68,7 +68,14 @@ impl Lab {
         self.exec(host, &format!("echo '{rules}' | nft -f -"));
     }
 
-    /// Ends a [`Lab::partition`].
+    /// Drops the incoming packets that an nftables expression matches, such as `tcp dport 22`.
+    pub fn drop_input(&self, host: &str, matching: &str) {
+        let chain =
+            format!("chain input {{ type filter hook input priority 0; {matching} drop; }}");
+        self.exec(host, &format!("echo 'table {PARTITION_TABLE} {{ {chain}; }}' | nft -f -"));
+    }
+
+    /// Ends a [`Lab::partition`] or a [`Lab::drop_input`].
     pub fn heal(&self, host: &str) {
         self.exec(host, &format!("nft delete table {PARTITION_TABLE}"));
     }

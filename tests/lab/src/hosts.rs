@@ -88,7 +88,7 @@ impl Lab {
         must(self.try_nodes())
     }
 
-    pub fn try_nodes(&self) -> Result<Vec<Node>> {
+    fn try_nodes(&self) -> Result<Vec<Node>> {
         // A partitioned leader goes on answering for some seconds, with a stale view.
         let script = format!(
             "if nft list table {PARTITION_TABLE} >/dev/null 2>&1; then exit 1; fi

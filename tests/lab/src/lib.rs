@@ -20,6 +20,7 @@ pub use github_stand_in::{self, GitHub, HOST_KEYS_SECRET as SECRET, Scope};
 pub use toml_edit;
 
 pub use bring_up::Options;
+pub use engine::HOME;
 pub use faults::Fault;
 pub use grove::TREES;
 pub use hosts::Node;

@@ -1,0 +1,123 @@
+//! Bringing a lab into the state that a test needs.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use swarmctl_lab::toml_edit::DocumentMut;
+use swarmctl_lab::{Lab, MANAGERS, wait_until};
+
+use super::{PATIENCE, Running, command};
+
+pub const CREATE: &str = "docker service create --detach --no-resolve-image --init --endpoint-mode dnsrr --stop-grace-period 1s";
+pub const SLEEP: &str = "app:1 /bin/busybox sleep 1d";
+
+/// Sets keys of swarmctl.toml, given as `table.key = value` lines.
+pub fn configure(lab: &Lab, settings: &str) {
+    let settings: DocumentMut = settings.parse().unwrap();
+    lab.edit_config(|config| {
+        for (path, value) in settings.get_values() {
+            *path.iter().fold(config.as_item_mut(), |item, key| &mut item[key.get()]) =
+                value.clone().into();
+        }
+    });
+}
+
+/// Runs `check` with further settings, then takes them back.
+pub fn with_config(lab: &Lab, settings: &str, check: impl FnOnce()) {
+    let before = fs::read(lab.config_path()).unwrap();
+    configure(lab, settings);
+    check();
+    fs::write(lab.config_path(), before).unwrap();
+}
+
+pub fn write_script(lab: &Lab, name: &str, body: &str) {
+    let path = lab.dir().join(name);
+    fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+pub fn await_running(lab: &Lab, service: &str) {
+    wait_until("the service runs", PATIENCE, || {
+        lab.exec(
+            "manager-1",
+            &format!("docker service ps {service} --format '{{{{.CurrentState}}}}'"),
+        )
+        .starts_with("Running")
+    });
+}
+
+/// Starts a one-replica service on `host`, and leaves it free to move.
+pub fn place_on(lab: &Lab, host: &str, name: &str, options: &str, program: &str) {
+    let constraint = format!("node.hostname=={host}");
+    lab.exec(
+        "manager-1",
+        &format!("{CREATE} --name {name} --constraint {constraint} {options} {program}"),
+    );
+    await_running(lab, name);
+    lab.exec(
+        "manager-1",
+        &format!(
+            "docker service update --detach --no-resolve-image --constraint-rm {constraint} {name}"
+        ),
+    );
+}
+
+/// Has swarmctl run Terraform through a script that keeps what each apply prints.
+pub fn log_applies(lab: &Lab) {
+    write_script(
+        lab,
+        "logged",
+        "if [ \"$1\" = apply ]; then exec terraform \"$@\" >>../applies; fi\nexec terraform \"$@\"",
+    );
+    configure(lab, "terraform.command = './logged'");
+}
+
+pub fn install_swarmctl(lab: &Lab, host: &str) {
+    let target = format!("{}:/usr/local/bin/swarmctl", lab.container(host));
+    let mut docker = lab.command("docker");
+    let copied = docker.args(["cp", "-q", env!("CARGO_BIN_EXE_swarmctl"), &target]).status();
+    assert!(copied.unwrap().success());
+}
+
+/// Starts swarmctl, and returns once it is in a check that lasts until the file `go` exists.
+pub fn hold_in_check(lab: &Lab, arguments: &str) -> Running {
+    configure(
+        lab,
+        "checks.after.slow = ['sh', '-c', 'touch checking; until [ -e go ]; do sleep 0.2; done']",
+    );
+    let holder = Running::start(command(lab, arguments));
+    wait_until("the check runs", PATIENCE * 2, || lab.dir().join("checking").exists());
+    holder
+}
+
+/// Each manager encrypts its key some time after autolock is turned on.
+pub fn await_encrypted_keys(lab: &Lab, managers: &[&str]) {
+    let is_encrypted = "grep -q ENCRYPTED /var/lib/docker/swarm/certificates/swarm-node.key";
+    for host in managers {
+        wait_until(&format!("{host} encrypts its key"), PATIENCE, || {
+            lab.try_exec(host, is_encrypted).is_ok()
+        });
+    }
+}
+
+pub fn await_unreachable(lab: &Lab, manager: &str) {
+    wait_until(&format!("the leader misses {manager}"), PATIENCE, || {
+        lab.node(manager).reachability.unwrap() == "unreachable"
+    });
+}
+
+pub fn drop_input(lab: &Lab, host: &str, matching: &str) {
+    lab.drop_input(host, matching);
+}
+
+pub fn cut_from_managers(lab: &Lab, host: &str) {
+    let peers = MANAGERS.map(|peer| lab.address(peer)).join(", ");
+    lab.drop_input(host, &format!("iifname eth0 ip saddr {{ {peers} }}"));
+}
+
+/// Makes the manager lead a cluster of its own, beside the others'.
+pub fn force_split(lab: &Lab, manager: &str) {
+    cut_from_managers(lab, manager);
+    let address = lab.address(manager);
+    lab.exec(manager, &format!("docker swarm init --force-new-cluster --advertise-addr {address}"));
+}

@@ -1,0 +1,14 @@
+//! What the tests share.
+
+mod arrange;
+mod observe;
+mod run;
+
+use std::time::Duration;
+
+pub use arrange::*;
+pub use observe::*;
+pub use run::*;
+
+/// Far above what anything takes, since other labs share the machine.
+pub const PATIENCE: Duration = Duration::from_secs(120);

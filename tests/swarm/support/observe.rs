@@ -1,0 +1,91 @@
+//! Reading a lab without swarmctl, and asserting on what is there.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use swarmctl_lab::{Lab, MANAGERS, Node};
+
+/// The hostnames of Raft's members.
+pub fn managers(lab: &Lab) -> Vec<String> {
+    let seated = lab.nodes().into_iter().filter(|node| node.reachability.is_some());
+    seated.map(|node| node.hostname).collect()
+}
+
+/// Whether Raft commits a write through this manager.
+pub fn is_writable(lab: &Lab, manager: &str) -> bool {
+    lab.try_exec(manager, "echo x | timeout 10 docker config create \"probe-$(date +%s%N)\" -")
+        .is_ok()
+}
+
+pub fn github_token(lab: &Lab) -> String {
+    lab.env().into_iter().find(|(name, _)| *name == "GH_TOKEN").unwrap().1
+}
+
+/// What Terraform has printed since `log_applies`.
+pub fn applies(lab: &Lab) -> String {
+    fs::read_to_string(lab.dir().join("applies")).unwrap_or_default()
+}
+
+pub fn keys_made(lab: &Lab) -> usize {
+    applies(lab)
+        .lines()
+        .filter(|line| line.contains("tls_private_key") && line.contains("Creation complete"))
+        .count()
+}
+
+pub fn dispatches(lab: &Lab) -> usize {
+    lab.github().requests().iter().filter(|(_, path)| path.ends_with("/dispatches")).count()
+}
+
+/// `held`, `parked` or `free`, as a deploy script reads it.
+pub fn lock_state(lab: &Lab) -> String {
+    lab.exec(
+        &lab.leader(),
+        r#"docker config inspect swarmctl-lock --format '{{index .Spec.Labels "swarmctl.state"}}'"#,
+    )
+}
+
+/// The cluster before a replacement, read without swarmctl.
+pub struct Before {
+    nodes: Vec<Node>,
+    fingerprints: BTreeMap<&'static str, String>,
+}
+
+impl Before {
+    pub fn of(lab: &Lab) -> Self {
+        Self {
+            nodes: lab.nodes(),
+            fingerprints: MANAGERS.map(|host| (host, lab.fingerprint(host))).into(),
+        }
+    }
+
+    /// Exactly `replaced` are new, and everything else is as it was.
+    #[track_caller]
+    pub fn assert_cluster(&self, lab: &Lab, replaced: &[&str]) {
+        let nodes = lab.nodes();
+        assert_eq!(nodes.len(), self.nodes.len(), "{nodes:#?}");
+        assert_eq!(nodes.iter().filter(|node| node.leader).count(), 1);
+        for (old, new) in self.nodes.iter().zip(nodes) {
+            let is_replaced = replaced.contains(&old.hostname.as_str());
+            assert_eq!(new.id != old.id, is_replaced, "the node ID of {}", old.hostname);
+            assert_eq!(
+                Node { id: old.id.clone(), leader: old.leader, state: old.state.clone(), ..new },
+                *old
+            );
+        }
+        for (host, old) in &self.fingerprints {
+            assert_eq!(lab.fingerprint(host) != *old, replaced.contains(host), "the key of {host}");
+        }
+        assert_eq!(lab.planned_replacements(), [""; 0]);
+    }
+
+    /// The same, and CI can log in to every manager, and the lock is free.
+    #[track_caller]
+    pub fn assert_replaced(&self, lab: &Lab, replaced: &[&str]) {
+        self.assert_cluster(lab, replaced);
+        for host in MANAGERS {
+            assert!(lab.ssh_login(host, &lab.secret()), "the secret does not fit {host}");
+        }
+        assert_eq!(lock_state(lab), "free");
+    }
+}
