@@ -62,7 +62,7 @@ bench-lint: install
 
 lab: build
 	@mkdir -p target/lab
-	@$(LAB) up >target/lab/env
+	@$(LAB) up $(LAYOUT) >target/lab/env
 	@echo 'Next: . target/lab/env' >&2
 
 lab-down: $(LAB)

@@ -76,7 +76,7 @@ impl Kind {
             Self::Job => "let the job finish",
             Self::LastGlobalTask => "let another node meet its constraints",
             Self::LocalData => {
-                "move it with `swarmctl retire` or `swarmctl replace --with`, or list it in `cluster.ignore_data`"
+                "move it with `swarmctl retire` or `swarmctl replace OLD --with NEW`, or list it in `cluster.ignore_data`"
             }
             Self::DoNotDisrupt => "ask its owner to remove the label",
             Self::Edge => "point DNS at another edge node first",

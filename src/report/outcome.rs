@@ -125,13 +125,14 @@ fn retirement(config: &Config, work: &Replacement) -> String {
         )
     }));
     lines.push(format!("  disk      {}", if work.is_erased { "erased" } else { "NOT erased" }));
-    let unchecked = match work.fence {
-        Some(_) => format!("--dead {name}"),
-        None => format!("--discard-data {name} --skip-erase"),
+    let again = match work.fence {
+        Some(_) => format!("swarmctl retire {name} --dead {name}"),
+        None => format!("swarmctl retire {name} --discard-data {name} --skip-erase"),
     };
     lines.push(match config.nodes.get(name).filter(|_| !work.is_applied) {
         Some(node) => format!(
-            "  server    still declared; delete {} from Terraform, then: swarmctl retire {name} {unchecked}", listed(node.addresses())
+            "  server    still declared; delete {} from Terraform, then: {again}",
+            listed(node.addresses())
         ),
         None => "  server    destroyed".into(),
     });

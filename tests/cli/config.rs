@@ -28,6 +28,8 @@ fn a_bad_config_names_the_key_or_the_line() {
         ("command =", "comand =", "hint: did you mean `command`?"),
         ("id = \"abc123\"", "id = 7", "line 5, key `id`: invalid type"),
         ("id = \"abc123\"", "", "missing field `id`"),
+        ("id = ", "id\u{a0}= ", "hint: that line holds U+00A0"),
+        ("\"abc123\"", "“abc123”", "hint: that line holds U+201C"),
         ("version = 1", "version = 2", "hint: upgrade swarmctl"),
         ("server[1]", "server[0]", "`nodes.worker-1` and `nodes.manager-1` both name `server[0]`"),
         ("127.0.0.2", "*", "`nodes.worker-1.host` is not an address"),

@@ -1,6 +1,7 @@
 //! The built swarmctl without a lab. None of these tests reaches any host.
 #![cfg(test)]
 
+mod checklist;
 mod config;
 mod manual;
 mod stored;

@@ -24,12 +24,8 @@ fn world(lab: &Lab) -> (String, String, Vec<u8>, usize) {
 
 /// The file that `init` would write after these answers on a terminal.
 fn asked(lab: &Lab, init: &str, answers: &str) -> String {
-    let typing =
-        r#"printf %s "$2" | timeout 120 script -qec "'$0' $1 --dry-run >../asked" /dev/null"#;
-    let mut shell = lab.command("sh");
-    shell
-        .args(["-c", typing, env!("CARGO_BIN_EXE_swarmctl"), init, answers])
-        .current_dir(lab.checkout());
+    let mut shell = on_terminal(lab, &format!("{init} --dry-run >../asked"), answers);
+    shell.current_dir(lab.checkout());
     Running::start(shell)
         .finish()
         .exits(0)

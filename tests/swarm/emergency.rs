@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use rustix::process::Signal;
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
+use crate::secrecy::Search;
 use crate::support::*;
 
 const LOST_TWO: &str = "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3";
@@ -228,6 +229,34 @@ fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
 
 #[test]
 #[ignore = "slow"]
+fn dr_on_a_terminal_has_each_name_typed_and_shows_no_secret_but_the_new_unlock_key() {
+    let lab = prepared();
+    let old_key = autolock(&lab);
+    lab.edit_config(|config| config["unlock"]["store"] = Default::default());
+    let disaster = Disaster::ahead(&lab);
+    let mut search = Search::default();
+    search.learn(&lab, "manager-1");
+    destroy(&lab, &["manager-2", "manager-3"]);
+
+    let mistyped = on_terminal(&lab, "dr", "manager-1\nmanager-2\nyes\n");
+    Running::start(mistyped)
+        .finish()
+        .exits(1)
+        .says("`manager-3` was not typed")
+        .says("Nothing was changed");
+    let typed = "manager-1\nmanager-2\nmanager-3\nforce manager-1\ny\nstored\n";
+    let ran = search.watch(on_terminal(&lab, "dr -vv", typed).env("RUST_LOG", "trace")).exits(0);
+
+    disaster.assert_recovered(&lab);
+    let key = lab.exec("manager-1", "docker swarm unlock-key -q");
+    assert_eq!([&old_key, &key].map(|key| ran.stdout.matches(key).count()), [0, 1]);
+    search.learn(&lab, "manager-1");
+    let found = Vec::from_iter(search.findings(&[lab.dir().join("state")]));
+    assert!(found.len() == 1 && found[0].starts_with("an unlock key in the output"), "{found:?}");
+}
+
+#[test]
+#[ignore = "slow"]
 fn dr_fences_partitioned_managers_and_failover_leaves_them_off() {
     let lab = prepared();
     autolock(&lab);
@@ -305,6 +334,12 @@ fn failover_unlocks_and_power_cycles_but_spares_managers_that_only_we_cannot_rea
         .says("power manager-2 off and on")
         .says("unlock manager-3");
     assert!(is_writable(&lab, "manager-2"));
+
+    lab.exec("manager-1", "docker node demote manager-3");
+    wait_until("manager-3 has left Raft", PATIENCE, || {
+        swarmctl(&lab, "quorum").stdout.contains("docker node promote manager-3")
+    });
+    swarmctl(&lab, "failover --yes").exits(1).says("docker node promote manager-3");
 }
 
 #[test]

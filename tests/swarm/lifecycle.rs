@@ -126,7 +126,7 @@ fn an_unready_node_gets_no_work_and_a_slow_drain_can_be_taken_back() {
     let lab = Lab::start();
     lab.declare("worker-3");
     lab.terraform(&["apply", "-auto-approve"]);
-    drop_input(&lab, "worker-3", "tcp sport 2377");
+    lab.drop_input("worker-3", "tcp sport 2377");
     swarmctl(&lab, "add worker-3 --zone fsn1 --yes").exits(1).says("--accept-unready ports");
     assert_eq!(lab.nodes().len(), 5);
     swarmctl(&lab, "abort --yes").exits(0).says("worker-3 is not in the swarm");

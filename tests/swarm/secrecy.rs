@@ -60,6 +60,14 @@ impl Search {
         for token in lab.exec(manager, tokens).lines() {
             self.secrets.insert(token.rsplit('-').next().unwrap().into(), "a join token");
         }
+        if let Some(key) = lab
+            .try_exec(manager, "docker swarm unlock-key -q")
+            .ok()
+            .as_deref()
+            .and_then(|key| key.strip_prefix("SWMKEY-1-"))
+        {
+            self.secrets.insert(key.into(), "an unlock key");
+        }
         self.learn_key(&text_of(lab.dir().join("operator_key")), "the operator's key");
         let state = text_of(lab.terraform_dir().join("terraform.tfstate"));
         let state: Value = serde_json::from_str(&state).unwrap();

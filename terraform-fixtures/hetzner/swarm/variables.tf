@@ -27,6 +27,7 @@ variable "subnet" {
 variable "public_tcp_ports" {
   description = "Ports that are open to everyone, on every node."
   type        = set(number)
+  default     = [80, 443]
   validation {
     condition     = alltrue([for port in var.public_tcp_ports : !contains([2377, 7946], port)])
     error_message = "2377 and 7946 are Swarm's own ports, and must stay private."

@@ -106,10 +106,6 @@ pub fn await_unreachable(lab: &Lab, manager: &str) {
     });
 }
 
-pub fn drop_input(lab: &Lab, host: &str, matching: &str) {
-    lab.drop_input(host, matching);
-}
-
 pub fn cut_from_managers(lab: &Lab, host: &str) {
     let peers = MANAGERS.map(|peer| lab.address(peer)).join(", ");
     lab.drop_input(host, &format!("iifname eth0 ip saddr {{ {peers} }}"));

@@ -43,6 +43,14 @@ pub fn command(lab: &Lab, arguments: &str) -> Command {
     command
 }
 
+/// The same on a terminal, at which `typed` is entered. All output arrives on stdout.
+pub fn on_terminal(lab: &Lab, arguments: &str, typed: &str) -> Command {
+    let script = r#"printf %s "$2" | timeout 900 script -qec "'$0' $1" /dev/null"#;
+    let mut command = lab.command("sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_swarmctl"), arguments, typed]);
+    command
+}
+
 pub fn swarmctl(lab: &Lab, arguments: &str) -> Ran {
     Running::start(command(lab, arguments)).finish()
 }
