@@ -140,8 +140,8 @@ fn verdict_and_hint(failure: &Failure) -> (&'static str, &'static str) {
         ),
         Failure::Unpinned { .. } => (
             "unpinned",
-            "add a line `host TYPE KEY`, or `[host]:port TYPE KEY`, under the very name that is checked, \
-             with the key from /etc/ssh/ssh_host_*_key.pub on the host",
+            "if the pin has a port, name the host as HOST:PORT; otherwise add a line `host TYPE KEY`, or \
+             `[host]:port TYPE KEY`, under the very name that is checked, with the key from /etc/ssh/ssh_host_*_key.pub on the host",
         ),
         Failure::Revoked { .. } => ("revoked", "give the host a new key and pin that one"),
         Failure::Unreachable(_) => (

@@ -48,6 +48,10 @@ impl Kind {
         let is_named =
             |stems: &[&str]| name.split(['.', '-', '_']).any(|part| stems.contains(&part));
         let extension = extension(&name);
+        // Dockerfile.go builds a Go program, while dockerfile.go is one.
+        let is_built_for_language =
+            path.file_name()?.to_string_lossy().starts_with(char::is_uppercase)
+                && pattern!(r"^(rs|go|py|rb|js|ts|php|c|cpp)$").is_match(extension);
         Some(match extension {
             "yml" | "yaml" => {
                 let is_ci = is_in(&["workflows", ".circleci", ".buildkite", ".woodpecker"]) || is_named(&["action", "ci", "travis", "drone", "pipelines", "woodpecker"]);
@@ -62,6 +66,8 @@ impl Kind {
             "ps1" | "exp" | "expect" | "lftp" => Self::ForeignScript,
             "cfg" | "conf" | "config" | "ini" | "env" | "sshconfig" | "gitconfig" | "service" => Self::Settings,
             _ if TEMPLATES.contains(&extension) && !is_named(&PROSE) => Self::Template,
+            _ if is_built_for_language && name.starts_with("dockerfile.") => Self::Dockerfile,
+            _ if is_built_for_language && name.starts_with("makefile.") => Self::Makefile,
             // Source files and documents that only have such a word in their name.
             _ if PROSE.contains(&extension) || is_other_format(extension) => return None,
             _ if is_named(&["makefile", "gnumakefile", "justfile"]) => Self::Makefile,

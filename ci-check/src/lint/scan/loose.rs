@@ -83,8 +83,15 @@ fn compares_with_pin(line: &str) -> bool {
         && names_a_pin(line)
 }
 
+/// Only those that open a line: elsewhere `<#` may be inside a string.
+fn without_block_comments(text: &Text) -> Text {
+    let comments = pattern!(r"(?ms)^[ \t]*<#.*?#>").find_iter(text).map(|found| found.range());
+    text.substituted(comments, |_| Text::default())
+}
+
 impl Scanner<'_> {
     pub(super) fn loosely(&mut self, text: &Text) {
+        let text = &without_block_comments(text);
         self.setting_lines(text);
         // Values are not followed here, so any comparison with a pin excuses the scans set aside.
         let mut set_aside = Taint::default();
