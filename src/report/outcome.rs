@@ -227,13 +227,6 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
         }));
         lines.push("Older backups need the older unlock key, and bring back the older CA.".into());
     }
-    let last_to_push = operation
-        .done
-        .iter()
-        .rfind(|work| !work.is_undone && touches_secret(config, &work.approved));
-    if operation.is_aborted && last_to_push.is_some_and(|work| work.published_at.is_none()) {
-        lines.push(format!("{} is out of date; next: swarmctl keys push", config.github.secret));
-    }
     let stored = operation.copies.iter().filter(|copy| copy.is_fetched);
     lines.extend(stored.map(|copy| {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
@@ -241,22 +234,34 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
     lines
 }
 
+/// An abort keeps the jobs that were done, and pushes nothing.
+fn unpushed_secret(config: &Config, operation: &Operation) -> Option<String> {
+    let last = operation
+        .done
+        .iter()
+        .rfind(|work| !work.is_undone && touches_secret(config, &work.approved))?;
+    (operation.is_aborted && last.published_at.is_none())
+        .then(|| format!("{} is out of date; next: swarmctl keys push", config.github.secret))
+}
+
 pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Request) {
     let is_dry_run = request.is_dry_run;
     let done =
         || outcome.operation.iter().filter(|_| !is_dry_run).flat_map(|operation| &operation.done);
+    let ended = || outcome.operation.iter().filter(|_| !is_dry_run && outcome.problems.is_empty());
     match format {
         Format::Json => console::json(&document(outcome, is_dry_run)),
         _ => {
-            let ended =
-                outcome.operation.iter().filter(|_| !is_dry_run && outcome.problems.is_empty());
             done()
                 .map(|work| summary(config, work))
-                .chain(ended.flat_map(|operation| ending(config, operation)))
+                .chain(ended().flat_map(|operation| ending(config, operation)))
                 .for_each(|text| console::data(&text));
         }
     }
-    done().flat_map(suspect_runs).for_each(|warning| console::warn(&warning));
+    done()
+        .flat_map(suspect_runs)
+        .chain(ended().filter_map(|operation| unpushed_secret(config, operation)))
+        .for_each(|warning| console::warn(&warning));
     outcome.problems.iter().for_each(console::problem);
 
     match &outcome.operation {
@@ -290,5 +295,33 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             ));
         }
         Some(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_abort_warns_of_a_kept_promotion_that_was_not_pushed() {
+        let text =
+            "version = 1\n[cluster]\nid = 'a'\n[terraform]\n[github]\nsecret = 'PINS'\n[nodes]\n";
+        let config: Config = toml::from_str(text).unwrap();
+        let promoted = Replacement {
+            approved: Proposal::new(Job::Promote, "w1", true),
+            ..Replacement::default()
+        };
+        let undone = Replacement { is_undone: true, ..promoted.clone() };
+        let pushed =
+            Replacement { published_at: Some(jiff::Timestamp::UNIX_EPOCH), ..promoted.clone() };
+        let warning = |done| {
+            unpushed_secret(&config, &Operation { done, is_aborted: true, ..Operation::default() })
+        };
+        assert_eq!(
+            warning(vec![promoted.clone(), undone.clone()]).unwrap(),
+            "PINS is out of date; next: swarmctl keys push"
+        );
+        assert_eq!(warning(vec![promoted, pushed, undone.clone()]), None);
+        assert_eq!(warning(vec![undone]), None);
     }
 }

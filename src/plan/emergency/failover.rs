@@ -100,7 +100,10 @@ fn remedy(context: &Context, verdict: &Verdict, name: &String) -> Phase<Remedy> 
     match (context.power(name)??, sight) {
         (PowerState::Off, _) => Ok(Remedy::PowerOn),
         (PowerState::Absent, _) => none("its server no longer exists"),
-        (_, Sight::WrongKey(why) | Sight::CannotSee(why)) => none(why),
+        (_, Sight::WrongKey(why)) => none(why),
+        (_, Sight::CannotSee(why)) => none(&format!(
+            "{why}; if its console shows that it hangs, power it off and run this again"
+        )),
         (PowerState::Unknown, _) => none("it is unreachable, and no power command knows its state"),
         _ if view.is_none() && (!hearsay.silent.contains(name) || !hearsay.hidden.is_empty()) => {
             none("it is on, and its peers may reach it")

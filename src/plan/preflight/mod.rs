@@ -46,7 +46,7 @@ fn judge_plan(context: Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> 
 
 pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
     let mut assessment = Assessment::default();
-    // An even number of managers is no place to wait for GitHub or for Terraform's backend.
+    // An even number of managers is no place to be stopped by GitHub or by Terraform's backend.
     let is_midway = context.operation.goal == Goal::Managers && context.operation.has_begun();
     let touches_secret =
         !is_midway && targets.iter().any(|target| publish::touches_secret(context.config, target));
@@ -72,7 +72,7 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
         }
         assessment.proposals.push(proposal);
     }
-    if let (Ok(machines), true) = (context.machines()?, touches_secret) {
+    if touches_secret && let Ok(machines) = context.machines()? {
         assessment.judge("host-keys", publish::obstacles(&context, machines, targets));
     }
     let strangers = wrong_clusters(context.config, context.snapshot);
@@ -264,7 +264,7 @@ fn not_dead(view: &View) -> Vec<Problem> {
                     "find out why; to treat it as dead, power it off first",
                 ),
                 Some(Sight::CannotSee(why)) => {
-                    (why.as_str(), "mend that first: unknown is not dead")
+                    (why.as_str(), "unknown is not dead: mend that; or, if its console shows that it hangs, power it off first")
                 }
                 _ => ("it answers over SSH", "leave out --dead, or power it off first"),
             };
