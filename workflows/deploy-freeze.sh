@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Fails while swarmctl holds its lock, or if none of $MANAGERS can tell.
-# Otherwise sets the step's output docker-host to the manager that answered.
+# Otherwise sets the step's outputs manager and docker-host to the one that answered.
+# With DOCKER_SUDO=true it runs Docker there with `sudo -n`.
 set -euo pipefail
 
 # refuse MESSAGE HINT. The message may hold an operator's words, which must stay text.
@@ -14,10 +15,21 @@ refuse() {
 # `inspect` would fail alike for an absent lock and a broken manager. The filter matches prefixes.
 format='{{if eq .Name "swarmctl-lock"}}{{.Label "swarmctl.state"}}:{{.Label "swarmctl.summary"}}{{end}}'
 
+# read_lock MANAGER DOCKER_HOST
+read_lock() {
+  local query=(config ls --filter name=swarmctl-lock --format "$format")
+  if [[ ${DOCKER_SUDO:-} == true ]]; then
+    timeout 30 ssh -n -- "$1" "sudo -n docker ${query[*]@Q}"
+  else
+    timeout 30 docker --host "$2" "${query[@]}"
+  fi
+}
+
 read -ra managers <<<"${MANAGERS?}"
 for manager in "${managers[@]}"; do
-  if [[ $manager == *:* ]]; then manager="[$manager]"; fi
-  lock=$(timeout 30 docker --host "ssh://$manager" config ls --filter name=swarmctl-lock --format "$format") || {
+  url=ssh://$manager
+  if [[ $manager == *:* ]]; then url="ssh://[$manager]"; fi
+  lock=$(read_lock "$manager" "$url") || {
     echo "warning: $manager cannot read the lock" >&2
     continue
   }
@@ -25,7 +37,7 @@ for manager in "${managers[@]}"; do
   case $lock in
     '' | free:* | parked:*)
       echo "Deploys are not frozen, according to $manager."
-      echo "docker-host=ssh://$manager" >>"$GITHUB_OUTPUT"
+      printf 'manager=%s\ndocker-host=%s\n' "$manager" "$url" >>"$GITHUB_OUTPUT"
       exit 0
       ;;
     held:*)
@@ -39,4 +51,4 @@ for manager in "${managers[@]}"; do
   esac
 done
 refuse 'Cannot tell whether deploys are frozen: no manager could read the lock' \
-  'the Swarm needs a leader, and the user needs Docker without sudo; on a manager: docker node ls'
+  'the Swarm needs a leader, and the user needs Docker (with sudo: set DOCKER_SUDO=true); on a manager: docker node ls'

@@ -99,6 +99,27 @@ pub fn a_held_or_unreadable_lock_stops_it(lab: &Lab) {
     refused(lab, &repository, "no manager could read the lock");
 }
 
+/// As docs/ci.md has it, with the step that it shows.
+pub fn a_user_with_sudo_is_frozen_and_deploys(lab: &Lab) {
+    let page = include_str!("../../docs/ci.md").split_once("### Docker with sudo").unwrap().1;
+    let step = page.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
+    let step: String = step.lines().flat_map(|line| ["      ", line, "\n"]).collect();
+    let shipped = include_str!("../../workflows/deploy.yml");
+    let own_step = shipped.split("\n\n").find(|block| block.contains(DEPLOY_STEP)).unwrap();
+    let workflow = shipped
+        .replace(own_step, &step)
+        .replace("vars.PRODUCTION_SSH_USER || ", "")
+        .replace("  MANAGERS:", "  DOCKER_SUDO: true\n          MANAGERS:");
+    let repository = repository(lab, &lab.secret());
+    repository.write(".github/workflows/deploy.yml", &workflow);
+
+    set_lock(lab, "held");
+    deploy(&repository, "frozen").red().says("Deploys are frozen: 50%").never_says(DEPLOY_STEP);
+    set_lock(lab, "free");
+    deploy(&repository, "sudo").green();
+    assert_eq!(deployed(lab), "sudo\nrunning");
+}
+
 pub fn it_deploys(lab: &Lab) {
     lab.exec(MANAGER, &format!("docker tag app:1 {IMAGE}"));
     lab.exec(MANAGER, "echo other | docker config create -l swarmctl.state=held swarmctl-lock-2 -");
