@@ -33,6 +33,9 @@ pub fn run(config: Config, format: Format) -> Result<ExitCode, Problem> {
             [check.name.to_owned(), result.to_owned()]
         });
         console::data(&report::table(["CHECK", "RESULT"], &rows.collect::<Vec<_>>()));
+        console::note(
+            "A check that is not configured is optional. docs/doctor.md says what each one proves.",
+        );
     }
     problems.iter().for_each(console::problem);
     if !problems.is_empty() {

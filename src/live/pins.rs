@@ -107,7 +107,9 @@ pub fn load_with(config: &Config, known_hosts: Option<&Path>) -> Result<Pins, Pr
 }
 
 pub fn save(config: &Config, pins: &Pins) -> Result<(), Problem> {
-    files::store(&local_path(config), &local_text(pins))
+    // For `ssh -J`. Without a node's name, `load` passes over it.
+    let jump = jump(config).map(|pin| format!("{pin}\n")).unwrap_or_default();
+    files::store(&local_path(config), &(local_text(pins) + &jump))
 }
 
 /// Lays an ordinary known_hosts file over `pins`. A line is for the node that its comment names,

@@ -25,7 +25,7 @@ fn world(lab: &Lab) -> (String, String, Vec<u8>, usize) {
 /// The file that `init` would write after these answers on a terminal.
 fn asked(lab: &Lab, init: &str, answers: &str) -> String {
     let mut shell = on_terminal(lab, &format!("{init} --dry-run >../asked"), answers);
-    shell.current_dir(lab.checkout());
+    shell.current_dir(lab.checkout()).env_remove("SSH_AUTH_SOCK");
     Running::start(shell)
         .finish()
         .exits(0)
@@ -47,13 +47,16 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
         search.watch(command.current_dir(&checkout))
     };
 
-    let init = format!("init --identity-file ../operator_key --api-url {}", lab.github().api_url());
-    run(&mut search, &format!("{init} --ssh-user deploy --ssh-port 2222 --jump hop@gate"))
+    let init = format!("init --api-url {}", lab.github().api_url());
+    let login = "--ssh-user deploy --ssh-port 2222 --identity-file ../operator_key --jump hop@gate";
+    run(&mut search, &format!("{init} {login}"))
         .exits(0)
-        .says("with ash, birch, cedar.");
+        .says("with ash, birch, cedar.")
+        .says(&format!(", at {};", lab.github().api_url()))
+        .says("deploy runs Docker with sudo");
     let path = checkout.join("swarmctl.toml");
     assert_eq!(
-        asked(&lab, &init, "deploy\n2222\n\nhop@gate\n"),
+        asked(&lab, &init, "deploy\n2222\n../operator_key\nhop@gate\n"),
         fs::read_to_string(&path).unwrap()
     );
     let config = fs::read_to_string(&path).unwrap() + ADDED;
@@ -87,7 +90,11 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
     fs::remove_file(checkout.join("ship.sh")).unwrap();
     run(&mut search, "keys push --yes").exits(0);
     let before = world(&lab);
-    run(&mut search, "doctor").exits(0).says("swarmctl replace ash --dry-run");
+    let doctor = run(&mut search, "doctor").exits(0).says("swarmctl replace ash --dry-run");
+    let manual = [include_str!("../../docs/doctor.md"), include_str!("../../docs/replace.md")];
+    for check in doctor.stdout.lines().skip(1).filter_map(|row| row.split_whitespace().next()) {
+        assert!(manual.concat().contains(&format!("\n| `{check}` |")), "{check} is undocumented");
+    }
     run(&mut search, "replace birch --dry-run").exits(0).says(r#"docker_container.tree["birch"]"#);
     assert!(world(&lab) == before, "doctor or the dry run changed something");
 
@@ -111,6 +118,9 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
     assert_eq!(lab.planned_replacements(), [""; 0]);
     let jumped = "grep -q 'Accepted publickey for deploy from .*\\.40 ' /var/log/sshd.log";
     lab.exec("birch", jumped);
+    let pins = fs::read_to_string(run(&mut search, "keys pull").exits(0).stdout.trim()).unwrap();
+    let jump_key = config.parse::<DocumentMut>().unwrap()["ssh"]["jump"]["host_key"].clone();
+    assert!(pins.lines().count() == 4 && pins.contains(jump_key.as_str().unwrap()), "{pins}");
 
     search.learn(&lab, "ash");
     let folders = [checkout, state, temp];

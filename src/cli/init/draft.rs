@@ -96,7 +96,7 @@ impl Draft {
                 "\n[power]\non = [\"hcloud\", \"server\", \"poweron\", \"{name}\"]\noff = [\"hcloud\", \"server\", \"poweroff\", \"{name}\"]\nstatus = [\"hcloud\", \"server\", \"describe\", \"{name}\", \"-o\", \"format={{.Status}}\"]\n"
             }
             false => {
-                "\n# For fencing a dead manager. `status` prints on, off or absent.\n# [power]\n# on = [\"./power\", \"on\", \"{name}\"]\n# off = [\"./power\", \"off\", \"{name}\"]\n# status = [\"./power\", \"status\", \"{name}\"]\n"
+                "\n# Optional: lets swarmctl power a dead manager off or on. `status` prints on, off or absent.\n# [power]\n# on = [\"./power\", \"on\", \"{name}\"]\n# off = [\"./power\", \"off\", \"{name}\"]\n# status = [\"./power\", \"status\", \"{name}\"]\n"
             }
         }
     }
@@ -137,7 +137,7 @@ impl Draft {
             line("secret", workflows.secret.clone().unwrap_or(GitHub::default().secret)),
             line("deploy_workflows", workflows.deploy.clone()),
             optional("backup_workflow", workflows.backup.as_deref()),
-            optional("verify_workflow", workflows.verify.as_deref()),
+            workflows.verify.as_deref().map_or("# Proves after each rotation that CI can still log in. Copy it from swarmctl's workflows.\n# verify_workflow = \"verify-host-keys.yml\"\n".into(), |file| line("verify_workflow", file)),
         ]);
         if let Some(jump) = &self.jump {
             let endpoint = ci_check::known_hosts::Endpoint {

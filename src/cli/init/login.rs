@@ -78,9 +78,14 @@ impl Init {
                         .unwrap_or_default()
                         .to_owned()
                 };
+                let is_jump = |name: &String| {
+                    let host = services.pins.get(name).map(|pin| &pin.endpoint.host);
+                    draft.jump.as_ref().is_some_and(|jump| Some(&jump.host) == host)
+                };
                 failures = snapshot
                     .hosts
                     .iter()
+                    .filter(|(name, _)| !is_jump(name))
                     .map(|(name, sight)| format!("\n{name}: {}", why(sight)))
                     .collect();
                 if !snapshot.hosts.values().any(|sight| matches!(sight, Sight::EngineDown(_))) {
@@ -97,14 +102,18 @@ impl Init {
 
     /// `None` when there is no terminal, or nothing was changed.
     fn ask_for_login(&mut self, draft: &mut Draft, problem: &Problem, base: &Path) -> Option<()> {
-        let user = read_answer(&format!("{}\nSSH user [{}]: ", problem.message, draft.user))?;
+        let first_failure = problem.message.lines().take(2).collect::<Vec<_>>().join(" ");
+        let user = read_answer(&format!(
+            "How do you log in? Enter keeps a value. So far, {first_failure}\nSSH user [{}]: ",
+            draft.user
+        ))?;
         let port = read_answer(&format!("SSH port [{}]: ", draft.port))?;
         let key = read_answer(&format!(
             "Private key file [{}]: ",
             draft.identity_file.as_deref().unwrap_or("the agent")
         ))?;
         let jump = read_answer(&format!(
-            "Jump host, as [USER@]HOST[:PORT] [{}]: ",
+            "Jump host, as [USER@]HOST[:PORT], where HOST may name a server of Terraform's [{}]: ",
             self.jump.as_deref().unwrap_or("none")
         ))?;
         let given = |answer: &String| Some(answer.clone()).filter(|answer| !answer.is_empty());

@@ -11,13 +11,11 @@ use std::process::ExitCode;
 
 use clap::Args;
 
-use crate::files;
-
 use crate::config::Config;
+use crate::files;
 use crate::live::read_answer;
 use crate::live::repository::Repository;
 use crate::problem::{Cause, Problem, listed};
-
 use crate::report::{Format, console};
 
 #[derive(Args)]
@@ -92,7 +90,7 @@ impl Init {
         let snapshot = self.log_in(&mut draft, &path)?;
         swarm::learn(&mut draft, &snapshot)?;
         let text = draft.text();
-        Config::at(&path, &text)?;
+        let github = Config::at(&path, &text)?.github;
         if !self.dry_run {
             files::replace(&path, &text, 0o644).map_err(files::problem("write", &path))?;
         }
@@ -106,6 +104,16 @@ impl Init {
                 path.display(),
                 listed(draft.found.servers.iter().map(|server| &server.name))
             )),
+        }
+        console::note(&format!(
+            "Host keys will go to the secret {} of {}, at {}; --repository and --api-url choose another.",
+            github.secret, github.repository, github.api_url
+        ));
+        if draft.sudo {
+            console::note(&format!(
+                "{} runs Docker with sudo. If CI's user does too, see \"Docker with sudo\" in docs/ci.md.",
+                draft.user
+            ));
         }
         console::hint("read it, then check it: swarmctl doctor");
         Ok(ExitCode::SUCCESS)
