@@ -49,6 +49,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             Replacement { apply_started_at: Some(_), .. } => {
                 format!("Terraform has started on {node}, whose old server may be gone")
             }
+            _ if work.approved.job == Job::Rebuild => format!("{node} is not yet rebuilt"),
             _ => format!("{node} still has its old server"),
         });
         if let (Some(name), Some(_), false) =

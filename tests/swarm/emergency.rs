@@ -244,7 +244,8 @@ fn dr_on_a_terminal_has_each_name_typed_and_shows_no_secret_but_the_new_unlock_k
         .exits(1)
         .says("`manager-3` was not typed")
         .says("Nothing was changed");
-    let typed = "manager-1\nmanager-2\nmanager-3\nforce manager-1\ny\nstored\n";
+    // Each server that Terraform makes again is asked about, with its plan.
+    let typed = "manager-1\nmanager-2\nmanager-3\nforce manager-1\ny\ny\ny\nstored\ny\n";
     let ran = search.watch(on_terminal(&lab, "dr -vv", typed).env("RUST_LOG", "trace")).exits(0);
 
     disaster.assert_recovered(&lab);

@@ -178,7 +178,8 @@ fn an_election_turns_critical_after_two_minutes() {
     swarmctl(&lab, "quorum").exits(2).says("no leader for 2m");
 
     MANAGERS.iter().for_each(|host| lab.heal(host));
-    await_healthy(&lab);
+    // After so long a partition, the managers can take two minutes to find each other again.
+    wait_until("the check says OK", PATIENCE * 3, || check(&lab).code == Some(0));
     assert_eq!(check(&lab).json()["leaderless_since"], Value::Null);
 }
 
