@@ -8,11 +8,12 @@ use super::refuse;
 use crate::config::Config;
 use crate::live::Services;
 use crate::plan::preflight::Verdict;
-use crate::problem::Problem;
+use crate::problem::{Problem, quoted};
 use crate::report::{self, Format, console};
 
 pub fn run(config: Config, format: Format) -> Result<ExitCode, Problem> {
     let first = config.managers().next().cloned().unwrap_or_default();
+    let workflow = config.github.verify_workflow.clone();
     let assessment = match Services::new(config, true)?.examine() {
         Ok(assessment) => assessment,
         Err(problems) => return Ok(refuse(format, &problems)),
@@ -34,12 +35,18 @@ pub fn run(config: Config, format: Format) -> Result<ExitCode, Problem> {
         });
         console::data(&report::table(["CHECK", "RESULT"], &rows.collect::<Vec<_>>()));
         console::note(
-            "A check that is not configured is optional. docs/doctor.md says what each one proves.",
+            "A check that is not configured is optional. swarmctl's docs/doctor.md says what each one proves.",
         );
     }
     problems.iter().for_each(console::problem);
     if !problems.is_empty() {
         return Ok(ExitCode::FAILURE);
+    }
+    if let Some(workflow) = workflow {
+        console::note(&format!(
+            "Only a run proves that CI can log in; start one: gh workflow run {}",
+            quoted(&workflow)
+        ));
     }
     console::hint(&format!("see what a replacement would do: swarmctl replace {first} --dry-run"));
     Ok(ExitCode::SUCCESS)

@@ -133,7 +133,7 @@ impl Services {
         }
         Err(Cause::Secret.problem(
             format!(
-                "{secret} was last written at {written:.0}, before the host key of {}",
+                "CI's pins are stale: {secret} was last written at {written:.0}, before the host key of {}",
                 listed(newer)
             ),
             push,

@@ -23,7 +23,7 @@ fn exposure(operation: &Operation) -> String {
     since
         .map(|since| {
             format!(
-                "; no failure tolerated for {} s",
+                "; exposed to a second failure for {} s so far",
                 Timestamp::now().duration_since(since).as_secs()
             )
         })

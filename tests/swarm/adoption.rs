@@ -53,7 +53,8 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
         .exits(0)
         .says("with ash, birch, cedar.")
         .says(&format!(", at {};", lab.github().api_url()))
-        .says("deploy runs Docker with sudo");
+        .says("PRODUCTION_JUMP_HOST=hop@")
+        .says("DOCKER_SUDO=true");
     let path = checkout.join("swarmctl.toml");
     assert_eq!(
         asked(&lab, &init, "deploy\n2222\n../operator_key\nhop@gate\n"),

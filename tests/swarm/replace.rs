@@ -93,7 +93,7 @@ fn the_leader_is_replaced_without_a_stand_in() {
     swarmctl(&lab, "replace manager-1 --yes")
         .exits(0)
         .says("EXPOSED")
-        .says("no failure tolerated for");
+        .says("exposed to a second failure for");
 
     before.assert_replaced(&lab, &["manager-1"]);
 }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use ci_check::known_hosts::Endpoint;
+
 use crate::cluster::Role;
-use crate::config::{GitHub, Terraform};
+use crate::config::{GitHub, Jump, Terraform};
 use crate::live::repository::Workflows;
 use crate::live::{Discovery, Server};
 
@@ -16,7 +18,7 @@ pub struct Draft {
     pub port: u16,
     pub identity_file: Option<String>,
     pub sudo: bool,
-    pub jump: Option<crate::config::Jump>,
+    pub jump: Option<Jump>,
     pub terraform: String,
     pub terraform_dir: String,
     pub var_files: Vec<String>,
@@ -39,6 +41,10 @@ fn optional(key: &str, value: Option<impl Into<toml::Value>>) -> String {
 
 fn list(key: &str, values: &[String]) -> String {
     optional(key, (!values.is_empty()).then(|| values.to_vec()))
+}
+
+fn endpoint(jump: &Jump) -> Endpoint {
+    Endpoint { host: jump.host.clone(), port: jump.port.unwrap_or(22) }
 }
 
 impl Draft {
@@ -101,6 +107,17 @@ impl Draft {
         }
     }
 
+    /// What the shipped workflows need in order to use this login.
+    pub fn ci_settings(&self) -> Vec<String> {
+        let mut settings = vec![format!("the variable PRODUCTION_SSH_USER={}", self.user)];
+        settings.extend(self.jump.iter().map(|jump| {
+            let user = jump.user.as_deref().unwrap_or(&self.user);
+            format!("the variable PRODUCTION_JUMP_HOST={user}@{}", endpoint(jump))
+        }));
+        settings.extend(self.sudo.then(|| "DOCKER_SUDO=true in the freeze step".into()));
+        settings
+    }
+
     pub fn text(&self) -> String {
         let defaults = Terraform::default();
         let (workflows, join) = (&self.workflows, self.join_variables.as_ref());
@@ -140,15 +157,11 @@ impl Draft {
             workflows.verify.as_deref().map_or("# Proves after each rotation that CI can still log in. Copy it from swarmctl's workflows.\n# verify_workflow = \"verify-host-keys.yml\"\n".into(), |file| line("verify_workflow", file)),
         ]);
         if let Some(jump) = &self.jump {
-            let endpoint = ci_check::known_hosts::Endpoint {
-                host: jump.host.clone(),
-                port: jump.port.unwrap_or(22),
-            };
             parts.extend([
                 "\n[keys]\n".into(),
                 line(
                     "extra_lines",
-                    vec![format!("{} {}", endpoint.known_hosts_name(), jump.host_key)],
+                    vec![format!("{} {}", endpoint(jump).known_hosts_name(), jump.host_key)],
                 ),
             ]);
         }

@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 use super::draft::Draft;
 use super::{Init, ask, portable};
 use crate::cluster::{HostKey, Sight, Snapshot};
-use crate::config::{Config, Jump};
+use crate::config::{Config, Jump, Ssh};
 use crate::live::{Services, read_answer};
 use crate::problem::{Cause, Problem};
 
@@ -102,9 +102,19 @@ impl Init {
 
     /// `None` when there is no terminal, or nothing was changed.
     fn ask_for_login(&mut self, draft: &mut Draft, problem: &Problem, base: &Path) -> Option<()> {
-        let first_failure = problem.message.lines().take(2).collect::<Vec<_>>().join(" ");
+        // The defaults were only a guess, so why they fail is no news.
+        let is_guess = draft.user == Ssh::default().user
+            && draft.identity_file.is_none()
+            && draft.jump.is_none();
+        let failure = problem
+            .message
+            .lines()
+            .take(if is_guess { 1 } else { 2 })
+            .collect::<Vec<_>>()
+            .join(" ");
         let user = read_answer(&format!(
-            "How do you log in? Enter keeps a value. So far, {first_failure}\nSSH user [{}]: ",
+            "How do you log in? Enter keeps a value. So far, {}\nSSH user [{}]: ",
+            failure.trim_end_matches(':'),
             draft.user
         ))?;
         let port = read_answer(&format!("SSH port [{}]: ", draft.port))?;

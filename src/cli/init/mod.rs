@@ -109,12 +109,10 @@ impl Init {
             "Host keys will go to the secret {} of {}, at {}; --repository and --api-url choose another.",
             github.secret, github.repository, github.api_url
         ));
-        if draft.sudo {
-            console::note(&format!(
-                "{} runs Docker with sudo. If CI's user does too, see \"Docker with sudo\" in docs/ci.md.",
-                draft.user
-            ));
-        }
+        console::note(&format!(
+            "If CI logs in as you do, its workflows need, as swarmctl's docs/ci.md explains:\n  {}",
+            draft.ci_settings().join("\n  ")
+        ));
         console::hint("read it, then check it: swarmctl doctor");
         Ok(ExitCode::SUCCESS)
     }

@@ -145,7 +145,7 @@ impl Client {
             let path = path.split('?').next().unwrap_or_default();
             Cause::Github.problem(
                 format!("GitHub has no {}{path}, or the token may not see it", self.repository),
-                ACCESS_HINT,
+                if path.contains("/workflows/") { format!("push the workflow to the default branch if it is new; otherwise {ACCESS_HINT}") } else { ACCESS_HINT.into() },
             )
         };
         Ok(self.request(method, path, body).await?.ok_or_else(missing)?)
