@@ -28,7 +28,7 @@ fn start_database(lab: &Lab, mebibytes: usize, options: &str) {
         ),
     );
     let program = "app:1 /bin/busybox sh -c '[ -s /data/rows ] || echo >/data/started-empty; exec /bin/busybox sleep 1d'";
-    place_on(lab, "worker-2", "db", &format!("--mount src=shop_db,dst=/data {options}"), program);
+    place_on(lab, "worker-2", "db", &format!("{options} --mount src=shop_db,dst=/data"), program);
 }
 
 fn content(lab: &Lab, host: &str) -> String {
@@ -138,7 +138,7 @@ fn a_move_survives_an_abort_and_a_kill_and_overwrites_nothing() {
     start_database(
         &lab,
         40,
-        r#"--mount "type=bind,src=/srv/it's here,dst=/a" --mount type=bind,src=/srv/file,dst=/b"#,
+        r#"--mount type=bind,src=/srv/file,dst=/b --mount "type=bind,src=/srv/it's here,dst=/a""#,
     );
     let (data, bound) = (content(&lab, "worker-2"), lab.exec("worker-2", binds));
     let retire = "retire worker-2 --move-to worker-1 --yes";
