@@ -1,4 +1,4 @@
-//! swarmctl: maintain a Docker Swarm without losing its quorum. See docs/architecture.md.
+//! swarmctl: maintain a Docker Swarm without losing its quorum. See docs/contributing/architecture.md.
 
 mod cli;
 mod files;

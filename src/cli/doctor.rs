@@ -3,14 +3,14 @@
 use std::process::ExitCode;
 
 use serde_json::json;
-use swarmctl_core::plan::guards::assessment::Verdict;
+
 use swarmctl_core::problem::{Problem, quoted};
 
 use super::refuse;
 use crate::live::Services;
 use crate::live::Target;
 use crate::live::doctor::Doctor;
-use crate::report::{self, Format, console};
+use crate::report::{Format, checks, console};
 
 pub fn run(target: Target, format: Format) -> Result<ExitCode, Problem> {
     let workflow = target.verify_workflow().map(|(_, workflow)| workflow);
@@ -25,18 +25,8 @@ pub fn run(target: Target, format: Format) -> Result<ExitCode, Problem> {
             &json!({ "status": status, "checks": assessment.checks, "problems": problems }),
         );
     } else {
-        let rows = assessment.checks.iter().map(|check| {
-            let result = match check.verdict {
-                Verdict::Passed => "passed",
-                Verdict::Failed { .. } => "FAILED",
-                Verdict::Lifted { .. } | Verdict::NotConfigured => "not configured",
-            };
-            [check.name.to_owned(), result.to_owned()]
-        });
-        console::data(&report::table(["CHECK", "RESULT"], &rows.collect::<Vec<_>>()));
-        console::note(
-            "A check that is not configured is optional. swarmctl's docs/doctor.md says what each one proves.",
-        );
+        console::data(&checks::text(&assessment));
+        console::note("A check that is not configured is optional.");
     }
     problems.iter().for_each(console::problem);
     if !problems.is_empty() {
@@ -44,7 +34,7 @@ pub fn run(target: Target, format: Format) -> Result<ExitCode, Problem> {
     }
     if let Some(workflow) = workflow {
         console::note(&format!(
-            "Only a run proves that CI can log in; start one: gh workflow run {}",
+            "Only a workflow run proves that CI can log in; start one: gh workflow run {}",
             quoted(workflow)
         ));
     }

@@ -38,7 +38,7 @@ impl Explain {
         match format {
             Format::Json => console::json(&serde_json::json!(explanation)),
             Format::Markdown => console::data(&explanation.markdown()),
-            _ => console::data(&next_step::aimed(&explanation.text())),
+            _ => console::report(&next_step::aimed(&explanation.text())),
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -82,7 +82,7 @@ pub struct Activate {
     /// Roll the stateless services that double up elsewhere, so that they spread onto it
     #[arg(long)]
     rebalance: bool,
-    /// Do not require deploys to be finished
+    /// Go ahead although a deploy is running
     #[arg(long)]
     ignore_deploys: bool,
     #[command(flatten)]

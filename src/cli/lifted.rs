@@ -1,12 +1,32 @@
 //! The flags that lift a guard.
 
-use clap::Args;
+use clap::{Arg, Args};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::phases::admit::ADMISSION_CHECKS;
 use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::problem::Problem;
 
-const HEADING: &str = "Lifting a guard (recorded in the journal)";
+const HEADING: &str = "Overriding a safety check (`swarmctl history` records these)";
+
+pub const FOR_ADD: &str = "accept_outage accept_unready follow leave ignore_dependents ignore_deploys \
+    ignore_secret_check ignore_engine_bugs skip_verify_run grow_from_one";
+pub const FOR_MANAGERS: &str =
+    "accept_outage ignore_deploys ignore_secret_check ignore_engine_bugs grow_from_one";
+pub const FOR_RETIRE: &str = "dead fenced discard_data accept_outage disrupt dns_moved follow leave \
+    ignore_dependents skip_erase ignore_backup ignore_deploys ignore_secret_check";
+pub const FOR_REJOIN: &str =
+    "accept_outage accept_unready ignore_deploys ignore_engine_bugs grow_from_one";
+pub const FOR_DR: &str = "dead fenced discard_data accept_outage disrupt dns_moved accept_unready follow leave \
+    ignore_dependents ignore_backup ignore_deploys ignore_secret_check ignore_engine_bugs skip_verify_run no_stand_in";
+
+/// Lists only the flags that a command can meet. It still accepts the others, as it always has.
+pub fn listing(flags: &'static str) -> impl FnMut(Arg) -> Arg {
+    move |flag| {
+        let applies = flag.get_help_heading() != Some(HEADING)
+            || flags.split(' ').any(|name| flag.get_id() == name);
+        if applies { flag } else { flag.hide(true) }
+    }
+}
 
 /// Those that a drain can meet.
 #[derive(Args)]
@@ -21,10 +41,10 @@ pub struct Blockers {
     /// Go ahead despite the do-not-disrupt label on this service or node
     #[arg(long, value_name = "NAME")]
     disrupt: Vec<String>,
-    /// DNS no longer points at this edge node, or may go on doing so
+    /// Go ahead although this node has `cluster.edge_label`; point DNS at another node first
     #[arg(long, value_name = "NODE")]
     dns_moved: Vec<String>,
-    /// Do not require deploys to be finished
+    /// Go ahead although a deploy is running
     #[arg(long)]
     ignore_deploys: bool,
 }
@@ -45,10 +65,10 @@ impl Blockers {
 #[derive(Args)]
 #[command(next_help_heading = HEADING)]
 pub struct Lifted {
-    /// Nothing can reach this node: power it off and accept its uninspected disk
+    /// This node is gone for good: power it off, and give up whatever is on its disk
     #[arg(long, value_name = "NODE")]
     dead: Vec<String>,
-    /// You have seen that this server is off, where no power command can tell
+    /// You have powered this server off yourself, and swarmctl cannot check that
     #[arg(long, value_name = "NODE")]
     fenced: Vec<String>,
     #[command(flatten)]
@@ -68,10 +88,10 @@ pub struct Lifted {
     /// Retire a node whose disk is not erased
     #[arg(long)]
     skip_erase: bool,
-    /// Do not require a recent verified backup
+    /// Go ahead although `github.backup_workflow` has not succeeded recently
     #[arg(long)]
     ignore_backup: bool,
-    /// Do not check the secret beforehand; the push is still owed
+    /// Do not check beforehand that the GitHub secret can be reached; it is still written
     #[arg(long)]
     ignore_secret_check: bool,
     /// Promote a manager although a manager's Docker version has a bug that this can set off
@@ -80,10 +100,10 @@ pub struct Lifted {
     /// Do not run the verification workflow
     #[arg(long)]
     skip_verify_run: bool,
-    /// Promote no worker, and accept the time without tolerance
+    /// Promote no worker meanwhile, although another failed manager may then cost the quorum
     #[arg(long)]
     no_stand_in: bool,
-    /// You hold a backup of the Swarm's state, so a sole manager may be joined by a second
+    /// Let a second manager join the only one; back up the swarm's state first
     #[arg(long)]
     grow_from_one: bool,
 }

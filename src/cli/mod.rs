@@ -3,6 +3,7 @@
 mod doctor;
 mod emergency;
 mod explain;
+mod help;
 mod history;
 mod init;
 mod keys;
@@ -26,6 +27,7 @@ mod unfinished;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use swarmctl_core::problem::{Cause, Problem};
@@ -35,7 +37,7 @@ use tracing_subscriber::{EnvFilter, filter, fmt};
 
 use crate::report::{Format, console, next_step};
 
-/// Replace Docker Swarm managers and rotate their SSH host keys, without losing quorum.
+/// Maintain a small Docker Swarm over SSH, without costing it its quorum or its data.
 #[derive(Parser)]
 #[command(
     version,
@@ -56,7 +58,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a swarmctl.toml from the swarm, with Terraform and GitHub where they are found
+    /// Write a swarmctl.toml, with Terraform and GitHub if they are found
     #[command(
         after_help = "Examples:\n  swarmctl init --host root@manager-1\n  swarmctl init\n  swarmctl init --ssh-user deploy --ssh-port 2222 --jump bastion"
     )]
@@ -64,7 +66,7 @@ enum Command {
     /// Check the nodes and everything that is configured, and change nothing
     #[command(after_help = "Examples:\n  swarmctl doctor\n  swarmctl doctor --format json")]
     Doctor,
-    /// Replace a node's server and host key, and update the secret for CI
+    /// Give a node a new server and host key, and give CI the new key
     #[command(
         after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2\n  swarmctl replace --all\n  swarmctl replace manager-1 --with manager-4"
     )]
@@ -85,22 +87,22 @@ enum Command {
         after_help = "Examples:\n  swarmctl drain worker-1 --reason 'disk swap'\n  swarmctl drain worker-1 --timeout 30m"
     )]
     Drain(lifecycle::Drain),
-    /// Let a node take work again; this also cancels its unfinished drain or retirement
+    /// Let a node take work again, and cancel its unfinished drain or retirement
     #[command(after_help = "Examples:\n  swarmctl activate worker-1 --rebalance")]
     Activate(lifecycle::Activate),
     /// Admit a server that you have made, or have Terraform make one
     #[command(
-        after_help = "Examples:\n  swarmctl add root@192.0.2.7 --dry-run\n  swarmctl add worker-3 --zone fsn1 --dry-run"
+        after_help = "Examples:\n  swarmctl add root@192.0.2.7 --dry-run\n  swarmctl add worker-3 --zone fsn1 --dry-run", mut_args = lifted::listing(lifted::FOR_ADD)
     )]
     Add(lifecycle::Add),
     /// Grow or shrink to 1, 3 or 5 managers
     #[command(
-        after_help = "Examples:\n  swarmctl managers 5 worker-1 worker-2\n  swarmctl managers 3"
+        after_help = "Examples:\n  swarmctl managers 5 worker-1 worker-2\n  swarmctl managers 3", mut_args = lifted::listing(lifted::FOR_MANAGERS)
     )]
     Managers(lifecycle::Managers),
     /// Move a node's data and work away, and take it out for good
     #[command(
-        after_help = "Examples:\n  swarmctl retire worker-2 --move-to worker-1\n  swarmctl retire worker-2 --dead worker-2"
+        after_help = "Examples:\n  swarmctl retire worker-2 --move-to worker-1\n  swarmctl retire worker-2 --dead worker-2", mut_args = lifted::listing(lifted::FOR_RETIRE)
     )]
     Retire(lifecycle::Retire),
     /// List the nodes, with their load, versions and host keys
@@ -112,7 +114,7 @@ enum Command {
         after_help = "Examples:\n  swarmctl history --since 7d\n  swarmctl history last > audit.md"
     )]
     History(history::History),
-    /// Show, trust, fetch or publish the host keys
+    /// Show, trust, rotate or publish the SSH host keys
     #[command(subcommand, after_help = "Examples:\n  swarmctl keys show")]
     Keys(keys::Keys),
     /// Check the managers' quorum, for cron and monitoring
@@ -123,14 +125,14 @@ enum Command {
     )]
     Failover(emergency::Failover),
     /// Join a node again whose swarm state Docker cannot load, and keep its server
-    #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run")]
+    #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run", mut_args = lifted::listing(lifted::FOR_REJOIN))]
     Rejoin(emergency::Rejoin),
     /// Recover from the loss of most or all managers, or from a split
     #[command(
-        after_help = "Examples:\n  swarmctl dr\n  swarmctl dr --print > recovery.md\n  swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  swarmctl dr --rehearse --from-backup FILE --identity ~/.ssh/id_ed25519\n  swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1"
+        after_help = "Examples:\n  swarmctl dr\n  swarmctl dr --print > recovery.md\n  swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  swarmctl dr --rehearse --from-backup FILE --identity ~/.ssh/id_ed25519\n  swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1", mut_args = lifted::listing(lifted::FOR_DR)
     )]
     Dr(emergency::Dr),
-    /// Store an encrypted copy of a follower's Raft state
+    /// Store an encrypted copy of the swarm's state: services, configs and secrets
     #[command(
         after_help = "Examples:\n  swarmctl backup --dry-run\n  swarmctl backup --yes --quiet --rehearse --keep 14\n  swarmctl backup --host manager-1 --recipient ~/.ssh/id_ed25519.pub"
     )]
@@ -155,10 +157,10 @@ struct Change {
     /// Check and show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Answer the question with yes; this lifts no guard
+    /// Do not ask before going ahead; every safety check still applies
     #[arg(short, long)]
     yes: bool,
-    /// Why, for the journal and the chat
+    /// Why you are doing this, for `swarmctl history` and the chat
     #[arg(long, value_name = "TEXT", value_parser = short_text)]
     reason: Option<String>,
 }
@@ -218,7 +220,13 @@ fn parse_arguments() -> Result<Cli, clap::Error> {
     });
     parsed.map_err(|error| {
         let escaped = std::env::args_os().map(|word| one_line(&word.to_string_lossy()));
-        Cli::try_parse_from(escaped).err().unwrap_or(error)
+        let program = match error.kind() {
+            ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+                help::arranged(Cli::command())
+            }
+            _ => Cli::command(),
+        };
+        program.try_get_matches_from(escaped).err().unwrap_or(error)
     })
 }
 

@@ -65,7 +65,7 @@ impl Quorum {
         match &self.output {
             Some(path) => {
                 if let Err(problem) = watch::publish(path, &(text + "\n")) {
-                    console::data(&check.text());
+                    console::report(&check.text());
                     console::problem(&problem);
                     status = if status == Status::Critical { status } else { Status::Unknown };
                 }

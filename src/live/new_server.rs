@@ -182,7 +182,7 @@ impl Services {
         if output.failure.is_some() {
             let message = format!("`new_server.prepare` for {name} {}", output.complaint());
             return Err(Cause::Command
-                .problem(message, "mend what it reports; it is run again when you go on")
+                .problem(message, "fix what it reports; it is run again when you go on")
                 .into());
         }
         // A new login is in the groups that the hook has put it in.

@@ -108,7 +108,7 @@ impl Reporter {
             Event::Intent(action) => ("intent", action.to_string()),
             Event::Acted(action) => ("acted", action.to_string()),
             Event::Failed(action, problem) => ("failed", format!("{action}: {}", problem.message)),
-            Event::Recorded(fact) => ("observed", fact.to_string()),
+            Event::Recorded(fact, node) => ("observed", fact.describe(node)),
             Event::Stopped => ("stopped", operation.title()),
             Event::Finished => ("finished", operation.title()),
             _ => return,

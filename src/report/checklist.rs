@@ -14,8 +14,7 @@ const TEMPLATE: &str = include_str!("checklist.md");
 
 pub fn lines(recovery: &Recovery) -> Vec<String> {
     let line = |item: Item| match recovery.checklist.get(&item) {
-        Some(tick) if tick.note.is_empty() => format!("[x] {item} ({})", tick.proof),
-        Some(tick) => format!("[x] {item} ({}): {}", tick.proof, tick.note),
+        Some(tick) => item.ticked(tick.proof, &tick.note),
         None => format!("[ ] {item}"),
     };
     Item::ALL.map(line).into()

@@ -5,17 +5,20 @@
 //! A closed pipe must not end an operation half way, so write errors are ignored.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
+use terminal_size::{Width, terminal_size_of};
 
 use swarmctl_core::problem::Problem;
 use swarmctl_core::text::{self, keeping_lines, one_line};
 
 use super::next_step::{aim_hints, aimed};
+use super::wrap;
 
 static STATUS: LazyLock<ProgressBar> =
     LazyLock::new(|| if is_live() { ProgressBar::new_spinner() } else { ProgressBar::hidden() });
@@ -32,7 +35,8 @@ pub fn is_quiet() -> bool {
 }
 
 fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the templates are constant")
+    ProgressStyle::with_template(&format!("{{prefix}}{template}"))
+        .expect("the templates are constant")
 }
 
 /// Whether a line on stderr can be redrawn.
@@ -47,15 +51,22 @@ fn write(mut stream: impl Write, text: &str) {
     });
 }
 
+/// A terminal would break a long line inside a word. A file or a pipe gets each line whole.
+fn fitted(stream: impl AsFd, text: &str) -> String {
+    match terminal_size_of(stream) {
+        Some((Width(columns), _)) => wrap::prose(text, columns.into()),
+        None => text.to_owned(),
+    }
+}
+
 /// Further lines are indented, so that only our own can start with a label.
 fn labelled(label: &str, colour: AnsiColor, text: &str) {
     let style = Style::new().fg_color(Some(colour.into())).bold();
+    let text = format!("{label} {}", keeping_lines(&aimed(text)).replace('\n', "\n    "));
+    let text = fitted(io::stderr(), &text);
     write(
         anstream::stderr(),
-        &format!(
-            "{style}{label}{style:#} {}\n",
-            keeping_lines(&aimed(text)).replace('\n', "\n    ")
-        ),
+        &format!("{style}{label}{style:#}{}\n", text.strip_prefix(label).unwrap_or(&text)),
     );
 }
 
@@ -64,6 +75,11 @@ pub fn data(text: &str) {
         return;
     }
     write(io::stdout(), &(keeping_lines(text) + "\n"));
+}
+
+/// Data that is for reading, such as a plan or a report. Unlike a file's content, it may be wrapped.
+pub fn report(text: &str) {
+    data(&fitted(io::stdout(), &keeping_lines(text)));
 }
 
 pub fn json(value: &serde_json::Value) {
@@ -87,10 +103,11 @@ pub fn note(text: &str) {
     if is_quiet() {
         return;
     }
-    write(io::stderr(), &(keeping_lines(&aimed(text)) + "\n"));
+    write(io::stderr(), &(fitted(io::stderr(), &keeping_lines(&aimed(text))) + "\n"));
 }
 
 pub fn prompt(text: &str) {
+    show_board(&[]);
     status("");
     let _ = io::stderr().write_all(format!("\r{}", keeping_lines(text)).as_bytes());
 }
@@ -100,6 +117,18 @@ pub fn step(elapsed: Duration, text: &str) {
         return;
     }
     labelled(&format!("{:>6.1}s", elapsed.as_secs_f64()), AnsiColor::Green, &one_line(text));
+}
+
+/// Lines that stay above the status, until the next call replaces them.
+pub fn show_board(lines: &[String]) {
+    let lines = lines.iter().filter(|_| !is_quiet());
+    let text: String = lines.map(|line| one_line(line) + "\n").collect();
+    let text = if text.is_empty() { text } else { format!("\n{text}") };
+    if STATUS.prefix() != text {
+        // Unlike a plain change, this is drawn at once.
+        STATUS.set_prefix(text);
+        STATUS.suspend(|| ());
+    }
 }
 
 /// A status that counts its own seconds, for a step that reports nothing while it runs.

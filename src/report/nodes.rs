@@ -15,20 +15,8 @@ use swarmctl_core::text::one_line;
 
 use super::{Format, markdown, table, word};
 
-pub const HEADER: [&str; 12] = [
-    "NODE",
-    "ROLE",
-    "STATE",
-    "RAFT",
-    "AVAILABILITY",
-    "ZONE",
-    "ENGINE",
-    "CPU",
-    "MEMORY",
-    "TASKS",
-    "KEY",
-    "NOTES",
-];
+pub const HEADER: [&str; 10] =
+    ["NODE", "ROLE", "STATE", "ZONE", "ENGINE", "CPU", "MEMORY", "TASKS", "KEY", "NOTES"];
 
 #[derive(Clone, Copy, Default, Serialize)]
 struct Load {
@@ -197,22 +185,26 @@ pub fn rows(config: &Config, inventory: &Inventory) -> Vec<Row> {
 }
 
 impl Row {
-    pub fn cells(&self) -> [String; 12] {
+    pub fn cells(&self) -> [String; 10] {
         let notes = [
             (self.mislisting.is_some(), "mislisted"),
             (self.is_lost, "lost"),
-            (self.has_version_skew, "version skew"),
+            (self.has_version_skew, "other Docker version"),
             (self.needs_reboot == Some(true), "needs a reboot"),
             (self.id.is_none(), "not in the swarm"),
             (!self.is_configured && self.mislisting.is_none(), "not in swarmctl.toml"),
         ];
+        let exceptions = [
+            self.availability.filter(|it| *it != Availability::Active).map(word),
+            self.reachability.filter(|it| *it != "reachable").map(String::from),
+        ]
+        .into_iter()
+        .flatten();
         let if_member = |text: String| self.id.as_ref().map(|_| text);
         [
             Some(self.name.clone()),
-            Some(word(self.role)),
-            self.state.map(word),
-            self.reachability.map(|it| if self.is_leader { "leader" } else { it }.to_owned()),
-            self.availability.map(word),
+            Some(if self.is_leader { "leader".into() } else { word(self.role) }),
+            self.state.map(|state| listed([word(state)].into_iter().chain(exceptions))),
             self.zone.clone(),
             self.engine_version.clone(),
             if_member(self.load.cpu()),
@@ -234,7 +226,7 @@ impl Row {
         match (self.host_key.state, self.down_since) {
             (KeyState::Wrong, _) => Some(Cause::HostKey.problem(
                 format!("{name}: {detail}"),
-                "do not log in to it; compare: swarmctl keys show",
+                "do not log in to it; compare the keys: swarmctl keys show",
             )),
             (_, Some(since)) if self.is_lost => Some(
                 Cause::Membership
@@ -249,7 +241,10 @@ impl Row {
             }
             _ => (self.is_configured && self.id.is_some()).then(|| {
                 let message = format!("the host key of {name} is not confirmed: {detail}");
-                Cause::HostKey.problem(message, "check the host, and: swarmctl keys show")
+                Cause::HostKey.problem(
+                    message,
+                    "check that the host is up, then compare its key: swarmctl keys show",
+                )
             }),
         }
     }

@@ -103,6 +103,15 @@ fn stranded(work: &JobRecord) -> impl Iterator<Item = String> {
     })
 }
 
+fn exposure(work: &JobRecord) -> String {
+    match work.seconds_without_tolerance {
+        0.0 => "never; the swarm could lose a manager throughout".into(),
+        seconds => {
+            format!("for {seconds:.1} s, one more failed manager would have cost the quorum")
+        }
+    }
+}
+
 fn or_none(text: Option<&String>) -> &str {
     text.map_or("none", String::as_str)
 }
@@ -140,18 +149,15 @@ fn rolled(work: &JobRecord) -> String {
         RunResult::Skipped => "  command   FAILED, and accepted".into(),
     }));
     lines.push(format!("  rebooted  {}", if it.has_rebooted { "yes" } else { "no" }));
-    lines.extend(
-        (!work.approved.is_worker).then(|| {
-            format!("  exposed   {:.1} s without tolerance", work.seconds_without_tolerance)
-        }),
-    );
+    lines.extend((!work.approved.is_worker).then(|| format!("  exposed   {}", exposure(work))));
     lines.extend(work.admission().overlay.iter().map(|check| format!("  overlay   {check}")));
     lines.join("\n")
 }
 
 fn rekeyed(work: &JobRecord) -> String {
     let fingerprints = |keys: &[String]| {
-        listed(keys.iter().filter_map(|it| HostKey::parse(it)).map(|key| key.fingerprint))
+        let keys = keys.iter().filter_map(|it| HostKey::parse(it));
+        keys.map(|key| key.fingerprint).collect::<Vec<_>>().join("\n            ")
     };
     let hosts = work.rekeying().hosts.iter().map(|(name, host)| match host.is_switched {
         true => format!(
@@ -195,7 +201,7 @@ fn replacement(work: &JobRecord) -> String {
         ),
         format!("  old key   {}", or_none(work.old.fingerprint.as_ref())),
         format!("  new key   {}", or_none(work.provisioning().new_fingerprint.as_ref())),
-        format!("  exposed   {:.1} s without tolerance", work.seconds_without_tolerance),
+        format!("  exposed   {}", exposure(work)),
         format!(
             "  verified  {}",
             work.verification().verified_by.as_ref().map_or("no workflow was run", |run| &run.url)
@@ -286,7 +292,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
     }
     if let Some(recovery) = operation.recovery.as_ref().filter(|_| !operation.is_aborted) {
         lines.extend(checklist::lines(recovery));
-        lines.push(format!("Lost: {}.", recovery.loss()));
+        lines.push(format!("The recovery is done. It has given up {}.", recovery.loss()));
         let is_left = |name: &&String| {
             !recovery.keeps_server(name)
                 && !operation.done.iter().any(|work| work.node() == *name && !work.is_undone)
@@ -303,7 +309,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
         }));
         lines.extend(
             operation.can_be_put_off().then(|| {
-                "The rotations are owed, and block nothing. To do them: swarmctl dr".into()
+                "The secrets that the lost managers knew are not rotated yet. Other commands work meanwhile. To rotate them: swarmctl dr".into()
             }),
         );
     }
@@ -338,7 +344,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             done()
                 .flat_map(|work| [summary(config, work)].into_iter().chain(services_down(work)))
                 .chain(ended().flat_map(|operation| ending(config, operation)))
-                .for_each(|text| console::data(&next_step::aimed(&text)));
+                .for_each(|text| console::report(&next_step::aimed(&text)));
         }
     }
     done()

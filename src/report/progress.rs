@@ -1,22 +1,27 @@
-//! What is happening now: one live line on a terminal, plain lines elsewhere.
+//! What is happening now: a line for each step, and on a terminal a checklist below them.
 
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use swarmctl_core::plan::protocol::{Action, Inquiry};
 use swarmctl_core::plan::record::Operation;
+use swarmctl_core::problem::Cause;
 use swarmctl_core::run::Event;
 
-use super::console;
+use super::{board, console};
 
 /// A wait that ends sooner gets no line in a log.
 const WORTH_A_LINE: SignedDuration = SignedDuration::from_secs(1);
+/// Until then, or until a quarter of its deadline, a wait is ordinary and needs no reason.
+const WORTH_A_REASON: SignedDuration = SignedDuration::from_mins(1);
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Progress {
     started: Option<Instant>,
     last_wait: Option<(String, Instant)>,
+    tolerance: Option<usize>,
+    is_retrying: bool,
 }
 
 fn exposure(operation: &Operation) -> String {
@@ -24,7 +29,7 @@ fn exposure(operation: &Operation) -> String {
     since
         .map(|since| {
             format!(
-                "; exposed to a second failure for {} s so far",
+                "; no manager may fail now ({} s so far)",
                 Timestamp::now().duration_since(since).as_secs()
             )
         })
@@ -39,6 +44,9 @@ impl Progress {
     pub fn show(&mut self, operation: &Operation, event: Event) {
         match event {
             Event::Started => self.started = Some(Instant::now()),
+            Event::Stopped | Event::Finished => return console::show_board(&[]),
+            Event::Observed { tolerance } => self.tolerance = tolerance,
+            Event::Acted(_) => self.is_retrying = false,
             Event::Looking(inquiry) => {
                 tracing::debug!("{inquiry}");
                 if matches!(
@@ -48,11 +56,16 @@ impl Progress {
                         | Inquiry::Plan { .. }
                         | Inquiry::ChecksBefore(_)
                 ) {
-                    console::counting(&format!("{inquiry}{}", exposure(operation)));
+                    console::counting(&inquiry.to_string());
                 }
             }
-            Event::Waiting { what, elapsed, deadline } => {
-                self.wait(what, elapsed, deadline, &exposure(operation))
+            Event::Waiting { what, reason, elapsed, deadline } => {
+                tracing::debug!(reason, "waiting for {what}");
+                let what = match reason.filter(|_| elapsed >= WORTH_A_REASON.min(deadline / 4)) {
+                    Some(reason) => format!("{what} ({reason})"),
+                    None => what.to_owned(),
+                };
+                self.wait(&what, elapsed, deadline, &exposure(operation))
             }
             Event::Intent(action) => {
                 self.step(&format!("{action}{}", exposure(operation)));
@@ -60,16 +73,28 @@ impl Progress {
                     console::counting("Terraform is applying");
                 }
             }
-            Event::Recorded(fact) => self.step(&fact.to_string()),
+            Event::Recorded(fact, node) if !fact.is_bookkeeping() => {
+                self.step(&fact.describe(node))
+            }
             Event::Failed(Action::Publish { is_first_try: true, .. }, problem) => console::warn(
                 &format!("{}; the push is tried again after the promotion", problem.message),
             ),
             Event::Failed(action, problem) if action.may_fail() => console::warn(&problem.message),
+            // Docker turns a call down once in many a healthy run, as when the leader changes.
+            Event::Retrying(problem) if problem.cause == Cause::Docker && !self.is_retrying => {
+                tracing::debug!("trying again: {}", problem.message);
+                self.is_retrying = true;
+            }
             Event::Retrying(problem) => self.step(&format!(
                 "trying again: {}",
                 problem.message.lines().next().unwrap_or_default()
             )),
             _ => {}
+        }
+        if self.started.is_some() && console::is_live() {
+            let mut lines = board::checklist(operation);
+            lines.push(board::tolerance(self.tolerance));
+            console::show_board(&lines);
         }
     }
 
@@ -81,11 +106,11 @@ impl Progress {
         exposure: &str,
     ) {
         let line = format!(
-            "waiting for {what} [{} of {} s]{exposure}",
+            "waiting for {what} [{} s; the limit is {} s]",
             elapsed.as_secs(),
             deadline.as_secs()
         );
-        tracing::debug!("{line}");
+
         let is_news = self
             .last_wait
             .as_ref()
@@ -93,7 +118,7 @@ impl Progress {
         if console::is_live() {
             console::status(&line);
         } else if is_news && elapsed >= WORTH_A_LINE {
-            self.step(&line);
+            self.step(&(line + exposure));
             self.last_wait = Some((what.to_owned(), Instant::now()));
         }
     }

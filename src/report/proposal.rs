@@ -15,8 +15,8 @@ pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessmen
     for (label, select) in [
         ("passed", (|verdict| matches!(verdict, Verdict::Passed)) as fn(&Verdict) -> bool),
         ("FAILED", |verdict| matches!(verdict, Verdict::Failed { .. })),
-        ("lifted", |verdict| matches!(verdict, Verdict::Lifted { .. })),
-        ("not configured", |verdict| matches!(verdict, Verdict::NotConfigured)),
+        ("overridden", |verdict| matches!(verdict, Verdict::Lifted { .. })),
+        ("optional and not configured", |verdict| matches!(verdict, Verdict::NotConfigured)),
     ] {
         let names: Vec<_> = assessment
             .checks

@@ -1,4 +1,4 @@
-//! The layout that docs/architecture.md describes, checked against the sources.
+//! The layout that docs/contributing/architecture.md describes, checked against the sources.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

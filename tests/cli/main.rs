@@ -4,6 +4,7 @@
 mod checklist;
 mod config;
 mod imports;
+mod links;
 mod manual;
 mod stored;
 mod terminal;

@@ -92,9 +92,13 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
     run(&mut search, "keys push --yes").exits(0);
     let before = world(&lab);
     let doctor = run(&mut search, "doctor").exits(0).says("swarmctl replace ash --dry-run");
-    let manual = [include_str!("../../docs/doctor.md"), include_str!("../../docs/replace.md")];
-    for check in doctor.stdout.lines().skip(1).filter_map(|row| row.split_whitespace().next()) {
-        assert!(manual.concat().contains(&format!("\n| `{check}` |")), "{check} is undocumented");
+    for row in doctor.stdout.lines().skip(1) {
+        let check = row.split_whitespace().next().unwrap();
+        assert!(
+            include_str!("../../docs/checks.md").contains(&format!("\n| `{check}` |")),
+            "{check} is undocumented"
+        );
+        assert!(row.split("  ").filter(|cell| !cell.is_empty()).count() == 3, "unexplained: {row}");
     }
     run(&mut search, "replace birch --dry-run").exits(0).says(r#"docker_container.tree["birch"]"#);
     assert!(world(&lab) == before, "doctor or the dry run changed something");
@@ -177,7 +181,7 @@ fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
         fs::write(&path, fs::read_to_string(&path).unwrap().replace(from, to)).unwrap();
     };
     let failed = |ran: &Ran| -> Vec<String> {
-        let rows = ran.stdout.lines().filter_map(|line| line.strip_suffix("FAILED"));
+        let rows = ran.stdout.lines().filter_map(|line| Some(line.split_once("  FAILED")?.0));
         rows.map(|name| name.trim().to_owned()).collect()
     };
     // The lab has no workflows, so its gate always fails.

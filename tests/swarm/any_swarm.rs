@@ -50,7 +50,7 @@ fn every_command_works_from_one_alias_and_a_wrong_key_is_refused() {
 
     swarm.kill("manager-1");
     await_loss_of(&swarm, "manager-1");
-    swarm.on_prod("quorum").exits(1).says("degraded: manager-1 not live; 4 of 5");
+    swarm.on_prod("quorum").exits(1).says("degraded: manager-1 is not live; 4 of 5");
     swarm.on_prod("nodes").exits(0).says("going on with the other managers");
     swarm.start_host("manager-1");
     await_healthy(&swarm);

@@ -32,7 +32,7 @@ fn debian_12_managers_are_replaced_and_then_upgraded_to_debian_13() {
     before.assert_replaced(&lab, &MANAGERS);
     let new = engines(&lab);
     assert!(new.iter().all(|version| version.starts_with("26.")), "{new:?}");
-    swarmctl(&lab, "nodes").exits(0).says(&new[0]).says("version skew");
+    swarmctl(&lab, "nodes").exits(0).says(&new[0]).says("other Docker version");
     swarmctl(&lab, "quorum").exits(0);
 }
 

@@ -112,7 +112,7 @@ fn ctrl_c_lets_terraform_stop_cleanly_and_a_stale_output_is_not_published() {
         .finish()
         .exits(1)
         .says("error: interrupted")
-        .says("the push is owed")
+        .says("until the new key is pushed")
         .says("swarmctl resume");
 
     assert!(applies(&lab).contains("Interrupt received"), "{}", applies(&lab));
@@ -137,7 +137,7 @@ fn plan_files_are_private_removed_on_exit_and_swept_after_a_kill() {
     let folder = || PathBuf::from(fs::read_to_string(lab.dir().join("plans")).unwrap().trim());
 
     let mut running = Running::start(command(&lab, "replace manager-2 --yes"));
-    running.until("s replacing manager-2").signal(Signal::STOP);
+    running.until("s starting to replace manager-2").signal(Signal::STOP);
     let killed = folder();
     swarmctl(&lab, "keys show").exits(0);
     assert!(killed.join("manager-2.tfplan").exists(), "a live process keeps its plans");

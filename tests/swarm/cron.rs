@@ -7,7 +7,7 @@ use crate::support::*;
 const WATCHER: &str = "worker-2";
 
 fn blocks_of_the_recipe() -> Vec<String> {
-    let page = include_str!("../../docs/cron.md").replace("\n   ", "\n");
+    let page = include_str!("../../docs/guides/cron.md").replace("\n   ", "\n");
     page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
 }
 

@@ -134,7 +134,7 @@ fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
         .says("# worker-1, only if it is not the survivor, and `docker info`");
     destroy(&lab, &["manager-2", "manager-3"]);
 
-    swarmctl(&lab, "failover --yes").exits(1).says("this is now a disaster recovery");
+    swarmctl(&lab, "failover --yes").exits(1).says("failover could not restore the quorum");
     swarmctl(&lab, "dr --yes --survivor manager-1")
         .exits(1)
         .says("--lost manager-2 --lost manager-3");
@@ -144,7 +144,7 @@ fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
         .says("Nothing was changed");
 
     let mut first = Running::start(command(&lab, &format!("{LOST_TWO} {FORCE}")));
-    first.until("[x] secure the Raft state").signal(Signal::KILL);
+    first.until("[x] keep a copy of the swarm's state").signal(Signal::KILL);
     drop(first);
     let advice = swarmctl(&lab, "quorum").exits(2).says("go on with it: swarmctl dr").stdout;
     assert_eq!(advice.matches("swarmctl ").count(), 1, "{advice}");
@@ -159,7 +159,7 @@ fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
     disaster.assert_recovered(&lab);
     swarmctl(&lab, "history last")
         .says("| name each lost manager | attested |")
-        .says("| confirm that each is off | checked |")
+        .says("| make sure that each lost manager is off | checked |")
         .says("a copy was on manager-1, until that server was replaced");
     let [backup] = &backups(&lab)[..] else { panic!("not one backup") };
     assert_eq!(fs::metadata(backup).unwrap().permissions().mode() & 0o777, 0o600);
@@ -223,7 +223,7 @@ fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
     with_config(&lab, "unlock.get = ['true']", || {
         drop(swarmctl(&lab, &restore).exits(1).says("nlock"))
     });
-    Running::start(command(&lab, &restore)).until("the new host presents").signal(Signal::KILL);
+    Running::start(command(&lab, &restore)).until("presents its pinned key").signal(Signal::KILL);
     let ran = swarmctl(&lab, &restore).exits(0).says("every change since");
     assert!(!ran.stdout.contains("Replaced"), "a server was made twice: {}", ran.stdout);
     // The restored manager has a new server, but the node ID that the backup holds.
@@ -278,7 +278,9 @@ fn dr_fences_partitioned_managers_and_failover_leaves_them_off() {
         drop(swarmctl(&lab, &start).exits(1).says("Nothing was changed"))
     });
 
-    Running::start(command(&lab, &start)).until("[x] secure the Raft state").signal(Signal::KILL);
+    Running::start(command(&lab, &start))
+        .until("[x] keep a copy of the swarm's state")
+        .signal(Signal::KILL);
     fs::remove_file(lab.dir().join("state/recovery.json")).unwrap();
     swarmctl(&lab, "failover --yes").exits(1).says("a disaster recovery has fenced it");
     assert!(lab.try_exec("manager-2", "true").is_err());
@@ -294,7 +296,7 @@ fn a_recovery_is_called_off_when_the_old_cluster_comes_back() {
     lab.kill("manager-2");
     lab.kill("manager-3");
     Running::start(command(&lab, &format!("{LOST_TWO} {FORCE}")))
-        .until("[x] secure the Raft state")
+        .until("[x] keep a copy of the swarm's state")
         .signal(Signal::KILL);
     lab.start_host("manager-2");
     wait_until("the quorum is back", PATIENCE, || is_writable(&lab, "manager-2"));
@@ -312,7 +314,7 @@ fn dr_resolves_a_split_for_the_side_that_is_named() {
     wait_until("the split shows", PATIENCE, || {
         swarmctl(&lab, "quorum").stdout.to_lowercase().contains("split")
     });
-    swarmctl(&lab, "failover --yes").exits(1).says("does not mend a split");
+    swarmctl(&lab, "failover --yes").exits(1).says("does not end a split");
 
     swarmctl(&lab, "dr --yes --survivor manager-1 --lost manager-3")
         .exits(0)

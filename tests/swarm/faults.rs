@@ -72,7 +72,7 @@ fn a_create_that_fails_after_the_destroy_is_explained_and_resumed() {
     swarmctl(&lab, "replace manager-2 --yes --no-stand-in")
         .exits(1)
         .says("sold-out")
-        .says("has tolerated no further manager failure since");
+        .says("one more failed manager would cost the quorum");
 
     assert_eq!((lab.secret(), lock_state(&lab)), (secret, "parked".into()));
     swarmctl(&lab, "abort --yes").exits(1).says("it is too late to abort");
@@ -93,7 +93,7 @@ fn github_down_at_the_push_delays_no_promotion_and_no_dispatch_is_repeated() {
         swarmctl(&lab, "replace manager-2 --yes")
             .exits(1)
             .says("503")
-            .says("the push is owed")
+            .says("until the new key is pushed")
             .says("swarmctl resume");
     });
 

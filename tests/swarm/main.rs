@@ -17,6 +17,7 @@ mod engine_layouts;
 mod faults;
 mod github;
 mod guard;
+mod guides;
 mod hetzner;
 mod inspect;
 mod keys;

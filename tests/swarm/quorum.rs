@@ -198,7 +198,7 @@ fn being_cut_off_is_not_a_loss_and_a_partitioned_manager_is_one() {
 
     let [leader, second, third] = roles(&lab);
     lab.partition(leader);
-    await_fault("degraded", || check(&lab)).exits(1).says(&format!("{leader} not live"));
+    await_fault("degraded", || check(&lab)).exits(1).says(&format!("{leader} is not live"));
     lab.partition(second);
     lab.kill(third);
     // Only the workers are left to tell.

@@ -22,7 +22,7 @@ fn a_survivor_keeps_its_data_and_the_owed_rotations_block_nothing() {
         Running::start(command(&lab, &format!("{LOST_TWO} {FORCE} --stop-when-healthy")));
     running.until("starting to rebuild");
     assert_eq!(managers(&lab), ["manager-1", "worker-1", "worker-2"]);
-    running.finish().exits(0).says("The rotations are owed");
+    running.finish().exits(0).says("are not rotated yet");
     assert_eq!(
         (managers(&lab), lock_state(&lab)),
         (MANAGERS.map(String::from).into(), "free".into())

@@ -93,7 +93,7 @@ fn the_leader_is_replaced_without_a_stand_in() {
     swarmctl(&lab, "replace manager-1 --yes")
         .exits(0)
         .says("EXPOSED")
-        .says("exposed to a second failure for");
+        .says("no manager may fail now");
 
     before.assert_replaced(&lab, &["manager-1"]);
 }

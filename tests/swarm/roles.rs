@@ -30,7 +30,7 @@ fn a_file_and_a_command_get_the_keys_without_github_and_one_that_fails_holds_up_
     assert_eq!([read("uploaded"), read("ci/known_hosts")], [lab.known_hosts(), lab.known_hosts()]);
 
     fs::write(lab.dir().join("down"), "").unwrap();
-    without_token(&lab, "replace manager-2 --yes").exits(1).says("the push is owed");
+    without_token(&lab, "replace manager-2 --yes").exits(1).says("until the new key is pushed");
     assert_eq!(managers(&lab), MANAGERS);
     assert_eq!(read("ci/known_hosts"), lab.known_hosts());
     with_config(&lab, "publishers = []", || {

@@ -20,8 +20,12 @@ fn every_manager_is_rotated_in_turn_with_the_leader_last_across_an_interruption(
         &lab,
         "replace --all --yes --ignore-backup --reason 'yearly | <b>rotation'",
     ));
-    running.until("s replacing manager-2").until("s drain manager-3").signal(Signal::INT);
-    running.finish().exits(1).says("manager-2 is replaced").says("manager-1 is not begun");
+    running.until("s starting to replace manager-2").until("s drain manager-3").signal(Signal::INT);
+    running
+        .finish()
+        .exits(1)
+        .says("manager-2 is replaced")
+        .says("nothing has been done to manager-1 yet");
     swarmctl(&lab, "history").exits(0).says(" stopped ");
     swarmctl(&lab, "replace --all --yes").exits(0);
 

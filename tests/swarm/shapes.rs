@@ -57,7 +57,7 @@ fn a_first_manager_that_always_starts_a_swarm_is_taken_out_of_it() {
         .replace("manager-1")
         .says("take manager-1 out of the empty swarm")
         .says("replace terraform_data.floating_ip");
-    swarm.replace("manager-2").says("it has joined by itself as a manager");
+    swarm.replace("manager-2").says("has joined by itself as a manager");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn servers_that_join_at_boot_under_another_name_and_address_end_in_their_place()
         let mut running = Running::start(swarm.swarmctl(&format!("replace {name} --yes")));
         running.until("presents its pinned key").signal(Signal::KILL);
         running.finish();
-        wait_until("it has joined", PATIENCE, || swarm.nodes().len() == 3);
+        wait_until("has joined", PATIENCE, || swarm.nodes().len() == 3);
         swarm.run("resume --yes")
     });
     swarm.run("doctor").exits(0);

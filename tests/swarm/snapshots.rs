@@ -1,27 +1,10 @@
 //! Whole runs as an operator sees them: the exit code and both streams, with volatile values masked.
 //! After an intended change: `INSTA_UPDATE=always cargo test --workspace --test swarm -- --ignored snapshots`.
 
-use regex_lite::Regex;
 use swarmctl_lab::{Lab, wait_until};
 
 use crate::inspect::docker;
 use crate::support::*;
-
-/// Each pattern with what stands for it, in the order that they are applied.
-const MASKS: [(&str, &str); 11] = [
-    (r"SHA256:[\w+/]{43}", "[FINGERPRINT]"),
-    (r"AAAAC3[\w+/]+", "[KEY]"),
-    (r"\b[a-z0-9]{25}\b", "[ID]"),
-    (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[TIME]"),
-    (r"\b10\.77\.\d+\.", "10.77.N."),
-    (r"127\.0\.0\.1:\d+", "[LOOPBACK]"),
-    (r"\b\d+\.\d+\.\d+\+\w+", "[ENGINE]"),
-    (r#"("total_\w+": )\d+"#, "$1[TOTAL]"),
-    // The machine decides the CPUs and the memory, and with them the widths of the columns.
-    (r"/[\d.]+( ?[MG]iB)?( |$)", "/[TOTAL]$2"),
-    (r"(\S) {2,}", "$1  "),
-    (r"(?m) +$", ""),
-];
 
 fn transcript(lab: &Lab, commands: &[&str]) -> String {
     let run = |arguments: &&str| {
@@ -32,10 +15,7 @@ fn transcript(lab: &Lab, commands: &[&str]) -> String {
         )
     };
     let text: String = commands.iter().map(run).collect();
-    let text = text.replace(&lab.dir().display().to_string(), "[LAB]");
-    MASKS.iter().fold(text, |text, (pattern, mask)| {
-        Regex::new(pattern).unwrap().replace_all(&text, *mask).into_owned()
-    })
+    masked(&text.replace(&lab.dir().display().to_string(), "[LAB]"))
 }
 
 /// In place of the lab's own services, which the scheduler may put anywhere.

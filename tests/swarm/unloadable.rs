@@ -6,9 +6,9 @@ use crate::emergency::{FORCE, LOST_TWO, prepared, stored};
 use crate::support::*;
 
 const QUOTE: &str = "Docker cannot load its swarm state: ";
-const DAMAGE_LOG: &str = "head -c 64 /dev/urandom | dd of=$(ls raft/wal-v3-encrypted/*.wal | tail -n 1) bs=1 seek=2048 conv=notrunc";
+pub const DAMAGE_LOG: &str = "head -c 64 /dev/urandom | dd of=$(ls raft/wal-v3-encrypted/*.wal | tail -n 1) bs=1 seek=2048 conv=notrunc";
 
-fn damage(lab: &Lab, host: &str, how: &str) {
+pub fn damage(lab: &Lab, host: &str, how: &str) {
     lab.exec(host, &format!("docker volume create kept; systemctl stop docker.socket docker; cd /var/lib/docker/swarm; {how}; systemctl reset-failed; systemctl start docker || true"));
     wait_until("Docker gives up on it", PATIENCE, || {
         swarmctl(lab, "quorum")

@@ -44,7 +44,8 @@ fn labels_reasons_and_operators_stay_text_in_every_output() {
     run(&lab, "explain worker-2").exits(0).says(&format!("reason: {SHOWN}"));
     run(&lab, "explain worker-2 --format markdown").exits(0).says(r"reason: x\\nFORGED");
     assert_eq!(run(&lab, "explain worker-2 --format json").json()["drain"]["reason"], HOSTILE);
-    assert_eq!(run(&lab, "history").exits(0).says(SHOWN).stdout.lines().count(), 2);
+    let history = run(&lab, "history").exits(0).says(SHOWN).stdout;
+    assert!(history.lines().all(|line| !line.starts_with("FORGED")), "{history}");
     run(&lab, "history last").exits(0).says(r"| Reason | x\\nFORGED");
     assert_eq!(run(&lab, "history last --format json").json()["operation"]["reason"], HOSTILE);
 

@@ -109,7 +109,7 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
                 Some(key) => format!(
                     "check that {key} is this server's host key, and that the server installs it; if the key is newly declared, put it on the running server: swarmctl keys rotate --all"
                 ),
-                None => "do not log in to it; compare: swarmctl keys show".into(),
+                None => "do not log in to it; compare the keys: swarmctl keys show".into(),
             };
             return differs(why.clone(), &hint);
         }

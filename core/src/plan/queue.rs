@@ -42,7 +42,7 @@ fn begin(view: &View) -> Phase {
     let may_pass =
         |cause| matches!(cause, Cause::Deploy | Cause::ServiceUpdate | Cause::Membership);
     if view.operation.has_begun() && problems.iter().all(|problem| may_pass(problem.cause)) {
-        wait_out(WaitKind::Preflight, &problems)?;
+        wait_out(WaitKind::Preflight, "the swarm to be ready for the next node", &problems)?;
     }
     refuse_if_any(problems)?;
     let node = preflight::resolve(view, approved)?;

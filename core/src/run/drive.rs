@@ -69,11 +69,16 @@ impl<W: World> Driver<'_, W> {
         let raft = Raft::of(&snapshot, &self.config.cluster.id).ok();
         self.evidence.saw(raft.as_ref(), snapshot.now);
         self.evidence.saw_hosts(&snapshot);
-        if let (Some(raft), Some(work)) = (raft, &mut self.operation.current) {
-            // The leader lists a newcomer as Unreachable until its first message, though it can vote.
-            let is_joining = raft.members.len() > self.config.managers().count()
-                && self.evidence.steady_for(snapshot.now) < FIRST_MESSAGE;
+        // The leader lists a newcomer as Unreachable until its first message, though it can vote.
+        let is_joining = raft.as_ref().is_some_and(|raft| {
+            raft.members.len() > self.config.managers().count()
+                && self.evidence.steady_for(snapshot.now) < FIRST_MESSAGE
+        });
+        if let (Some(raft), Some(work)) = (&raft, &mut self.operation.current) {
             work.note_exposure(raft.is_exposed() && !is_joining, snapshot.now);
+        }
+        if !is_joining {
+            self.report(Event::Observed { tolerance: raft.and_then(|raft| raft.tolerance()) });
         }
         snapshot
     }
@@ -130,12 +135,13 @@ impl<W: World> Driver<'_, W> {
             // Recording takes no time, so the snapshot still holds.
             while let Step::Record(fact) = step {
                 let node = self.operation.remaining().next().map(|proposal| proposal.node.clone());
+                let node = node.unwrap_or_default();
                 limits
-                    .progressed(self.config, format!("{}: {fact}", node.unwrap_or_default()))
+                    .progressed(self.config, format!("{node}: {}", fact.describe(&node)))
                     .map_err(|problem| vec![problem])?;
                 self.evidence.recorded(&fact);
                 fact.clone().record(&mut self.operation, snapshot.now);
-                self.report(Event::Recorded(&fact));
+                self.report(Event::Recorded(&fact, &node));
                 step = next(self.context(&snapshot));
             }
             let went_on = match step {
@@ -229,7 +235,12 @@ impl<W: World> Driver<'_, W> {
         if elapsed >= deadline {
             return Err(wait.timed_out(deadline));
         }
-        self.report(Event::Waiting { what: &wait.what, elapsed, deadline });
+        self.report(Event::Waiting {
+            what: &wait.what,
+            reason: wait.reason.as_deref(),
+            elapsed,
+            deadline,
+        });
         let (shortest, longest) = if wait.kind.asks_others() { (1000, 10_000) } else { (50, 1000) };
         self.world.sleep(
             (elapsed / 20)

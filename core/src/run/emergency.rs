@@ -28,6 +28,7 @@ impl<W: World> Driver<'_, W> {
             }
             self.report(Event::Waiting {
                 what: "the managers' answers to settle",
+                reason: None,
                 elapsed,
                 deadline,
             });

@@ -221,7 +221,10 @@ pub fn await_free(world: &mut impl World, patience: SignedDuration) -> Result<St
         if latest.version != first.version || world.is_interrupted() {
             return Err(busy(&latest.ledger));
         }
-        world.report(&nothing, Event::Waiting { what: &what, elapsed, deadline: holder.lease });
+        world.report(
+            &nothing,
+            Event::Waiting { what: &what, reason: None, elapsed, deadline: holder.lease },
+        );
         world.sleep(POLL);
     }
 }

@@ -61,9 +61,14 @@ pub enum Event<'a> {
     PlanChanged(&'a Proposal),
     /// The lock is ours and the window is open.
     Started,
+    /// How many managers may fail now. `None` without a confirmed quorum.
+    Observed {
+        tolerance: Option<usize>,
+    },
     Looking(&'a Inquiry),
     Waiting {
         what: &'a str,
+        reason: Option<&'a str>,
         elapsed: SignedDuration,
         deadline: SignedDuration,
     },
@@ -71,7 +76,8 @@ pub enum Event<'a> {
     Acted(&'a Action),
     Failed(&'a Action, &'a Problem),
     Retrying(&'a Problem),
-    Recorded(&'a Fact),
+    /// With the name of the node in hand.
+    Recorded(&'a Fact, &'a str),
     Stopped,
     Finished,
 }

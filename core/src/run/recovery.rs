@@ -96,7 +96,7 @@ impl<W: World> Driver<'_, W> {
             .find_out(PREFLIGHT_PATIENCE, |context| choose::propose(context, &survivor, choices))?;
         let steps = outline::steps(self.config, &self.operation, &recovery, &survey);
         self.report(Event::Outlined(&steps));
-        self.report(Event::Warned(&format!("this loses {}", recovery.loss())));
+        self.report(Event::Warned(&format!("a recovery gives up {}", recovery.loss())));
         self.survey = Some(Survey { steps, ..survey });
         if !problems.is_empty() {
             return Err(problems);
@@ -108,7 +108,7 @@ impl<W: World> Driver<'_, W> {
             let what = if recovery.keeps_server(name) {
                 "give up its swarm state"
             } else {
-                "give it up for good"
+                "confirm that it is lost for good"
             };
             self.have_typed(&format!("Type `{name}` to {what}: "), name, flags.trim())
                 .map_err(|problem| vec![problem])?;
@@ -164,7 +164,7 @@ impl<W: World> Driver<'_, W> {
             None => {
                 let phrase = format!("force {survivor}");
                 self.have_typed(
-                    &format!("Type `{phrase}` to make it a cluster of its own: "),
+                    &format!("Type `{phrase}` to force a new cluster from its state: "),
                     &phrase,
                     &format!("--force-new-cluster {survivor}"),
                 )

@@ -299,7 +299,7 @@ impl<W: World> Driver<'_, W> {
             if is_hopeless || elapsed >= deadline || self.world.is_interrupted() {
                 return Err(problems);
             }
-            self.report(Event::Waiting { what: "a leader", elapsed, deadline });
+            self.report(Event::Waiting { what: "a leader", reason: None, elapsed, deadline });
             self.world.sleep(SignedDuration::from_millis(500));
         }
     }

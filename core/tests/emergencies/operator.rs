@@ -129,7 +129,8 @@ fn quorum(cell: &RefCell<Model>) -> Option<String> {
             process.read().map(|stored| stored.ledger).map_err(Problem::from),
             Some(&model.config),
         );
-    } else if verdict.is_lost && process.recovery_records().is_under_way() {
+    }
+    if process.recovery_records().is_next_step(&verdict) {
         point_to_recovery(&mut verdict, GO_ON);
     }
     drop(model);

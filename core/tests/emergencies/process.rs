@@ -220,7 +220,7 @@ impl World for Process<'_> {
         let model = &mut *self.model.borrow_mut();
         match event {
             Event::Failed(_, problem) => model.note(format!("failed: {}", problem.message)),
-            Event::Recorded(fact) => model.note(fact.to_string()),
+            Event::Recorded(fact, node) => model.note(fact.describe(node)),
             Event::Started | Event::Stopped | Event::Finished => {
                 drop(model.journals.insert(self.machine.clone(), operation.clone()))
             }

@@ -391,13 +391,13 @@ impl World for Process<'_> {
     }
 
     fn report(&mut self, operation: &Operation, event: Event) {
-        if matches!(event, Event::Finished | Event::Recorded(Fact::Finished | Fact::Aborted)) {
+        if matches!(event, Event::Finished | Event::Recorded(Fact::Finished | Fact::Aborted, _)) {
             self.finished = Some(operation.clone());
         }
         let habit = match event {
-            Event::Recorded(Fact::Joined { as_manager: true, .. }) => Some("joins as a manager"),
-            Event::Recorded(Fact::Joined { .. }) => Some("joins as a worker"),
-            Event::Recorded(Fact::NewServerFailed { .. }) => {
+            Event::Recorded(Fact::Joined { as_manager: true, .. }, _) => Some("joins as a manager"),
+            Event::Recorded(Fact::Joined { .. }, _) => Some("joins as a worker"),
+            Event::Recorded(Fact::NewServerFailed { .. }, _) => {
                 Some("is made again after it has joined")
             }
             _ => None,
@@ -405,7 +405,7 @@ impl World for Process<'_> {
         habit.into_iter().for_each(|habit| self.model.borrow_mut().count("new server", habit));
         let text = match event {
             Event::Failed(_, problem) => format!("failed: {}", problem.message),
-            Event::Recorded(fact) => fact.to_string(),
+            Event::Recorded(fact, node) => fact.describe(node),
             _ => return,
         };
         self.model.borrow_mut().note(text);

@@ -109,7 +109,7 @@ fn a_source_is_kept_when_the_moved_copy_has_been_made_anew() {
 
 #[test]
 fn when_the_source_dies_a_service_starts_only_if_its_data_has_arrived() {
-    for (verb, has_arrived) in [("archive", false), ("the same on both", true)] {
+    for (verb, has_arrived) in [("archive", false), ("the same as the original", true)] {
         let model = after_kill(retiring_a_database(), "retire w2", verb, |cell| {
             cell.borrow_mut().swarm.kill("w2", None);
             run_for_a_while(cell);
@@ -118,8 +118,8 @@ fn when_the_source_dies_a_service_starts_only_if_its_data_has_arrived() {
         let database = model.swarm.database.as_ref().unwrap();
         assert_eq!((database.replicas == 1, database.pins == ["w1"]), (has_arrived, has_arrived));
         let has_noted = |words| model.trace.iter().any(|(_, text)| text.contains(words));
-        assert_eq!(has_noted("not copied before the node died: db-data"), !has_arrived);
-        assert_eq!(has_noted("services left unable to run: 1"), !has_arrived);
+        assert_eq!(has_noted("died: db-data"), !has_arrived);
+        assert_eq!(has_noted("these services cannot run without"), !has_arrived);
     }
 }
 

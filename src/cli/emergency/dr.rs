@@ -141,7 +141,7 @@ impl Dr {
                 let rehearsal = services.rescue.rehearse(&archive)?;
                 match format {
                     Format::Json => console::json(&rehearsal.json()),
-                    _ => console::data(&rehearsal.text()),
+                    _ => console::report(&rehearsal.text()),
                 }
                 return Ok(ExitCode::SUCCESS);
             }

@@ -112,16 +112,15 @@ pub fn show(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
                 });
                 [
                     row.node,
-                    row.host.as_deref().unwrap_or("-"),
                     row.fingerprint.as_deref().unwrap_or("-"),
-                    row.local,
                     row.live,
+                    row.local,
                     age.as_deref().unwrap_or("-"),
                 ]
                 .map(String::from)
             };
             console::data(&report::table(
-                ["NODE", "HOST", "PINNED KEY", "LOCAL COPY", "LIVE HOST", "AGE"],
+                ["NODE", "PINNED KEY", "LIVE HOST", "LOCAL COPY", "AGE"],
                 &rows.iter().map(cells).collect::<Vec<_>>(),
             ));
         }

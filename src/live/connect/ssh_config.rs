@@ -121,7 +121,7 @@ async fn ask_ssh(alias: &str, arguments: &[String]) -> Result<Options, Problem> 
 
     Err(Cause::Config.problem(
         format!("ssh cannot read its config for {alias}: {why}"),
-        format!("mend the ssh config until this works: ssh -G {arguments}"),
+        format!("correct the ssh config until this works: ssh -G {arguments}"),
     ))
 }
 

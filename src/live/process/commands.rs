@@ -74,7 +74,7 @@ impl Commands<'_> {
         let publisher = Publisher::Command(command);
         let problem = Cause::Command.problem(
             format!("the publisher {publisher} {}", output.complaint()),
-            format!("mend what {publisher} reports; it gets the known_hosts lines on its stdin"),
+            format!("fix what {publisher} reports; it gets the known_hosts lines on its stdin"),
         );
         Err(Fault { may_have_happened: true, ..problem.permanent() })
     }
@@ -167,7 +167,7 @@ fn judge(key: &str, output: &Output) -> Result<(), Problem> {
         None => Ok(()),
         Some(_) => Err(Cause::Command.problem(
             format!("`{key}` {}", output.complaint()),
-            format!("run the command of `{key}` by hand, and mend what it reports"),
+            format!("run the command of `{key}` by hand, and fix what it reports"),
         )),
     }
 }

@@ -16,13 +16,16 @@ pub struct Consent {
 
 impl Consent {
     pub fn ask(&self) -> Result<(), Problem> {
-        let declined =
-            |why| Cause::Declined.problem(why, "run it again and answer yes, or pass --yes");
+        let declined = |why| {
+            Cause::Declined.problem(why, "run it again on a terminal and answer yes, or pass --yes")
+        };
         if self.is_given {
             return Ok(());
         }
         if !io::stdin().is_terminal() {
-            return Err(declined("there is no terminal to ask on"));
+            return Err(declined(
+                "swarmctl needs your confirmation, and there is no terminal to ask on",
+            ));
         }
         match self.read_answer("Go ahead? [y/N] ").unwrap_or_default().to_lowercase().as_str() {
             "y" | "yes" => Ok(()),

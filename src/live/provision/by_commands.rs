@@ -161,7 +161,7 @@ impl ByCommands<'_> {
         }
         let problem = Cause::Provisioner.problem(
             format!("`provisioner.{key}` for {name} {}", output.complaint()),
-            "mend what it reports; it is run again only if `provisioner.describe` shows the need",
+            "fix what it reports; it is run again only if `provisioner.describe` shows the need",
         );
         let was_cut_short = runner.interrupt.is_raised() || since.elapsed() >= limit.deadline;
         // A `create` can fail after the provider has taken the order.

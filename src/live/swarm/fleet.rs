@@ -219,7 +219,10 @@ impl Fleet {
                     Cause::HostKey.problem(message, trust_hint(name)).permanent()
                 }
                 _ => Cause::Docker
-                    .problem(message, "check the host, and: swarmctl keys show")
+                    .problem(
+                        message,
+                        "check that the host is up, then compare its key: swarmctl keys show",
+                    )
                     .transient(),
             }
         })

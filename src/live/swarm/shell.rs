@@ -105,7 +105,9 @@ impl Shell<'_> {
         let failed = |why: &str| {
             Cause::Command.problem(
                 format!("cannot {what} on {host}: {}", secrecy::redact(why.trim())),
-                format!("log in to {host} and mend that; a login other than root needs `sudo -n`"),
+                format!(
+                    "log in to {host} and correct that; a login other than root needs `sudo -n`"
+                ),
             )
         };
         match tokio::time::timeout(deadline, self.session.run(line)).await {

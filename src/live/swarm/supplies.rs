@@ -118,7 +118,7 @@ impl Fleet {
                         "{to} could not get the image {image}, which service {name} needs: {}",
                         fault.problem.message
                     ),
-                    format!("mend that on {to} and resume; {otherwise}"),
+                    format!("correct that on {to} and resume; {otherwise}"),
                 )
                 .permanent()
         })

@@ -156,7 +156,7 @@ impl Target {
             .filter(|name| (is_other_swarm || own.engine.hostname != *name) && is_in_hand(name))
         {
             Some(name) => Err(Cause::Membership.problem(
-                format!("{typed} is the new server of {name}, which is not in its place yet"),
+                format!("{typed} is the new server of {name}, which is not in service yet"),
                 "go on: swarmctl resume",
             )),
             None => Ok(own),

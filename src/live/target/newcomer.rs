@@ -28,8 +28,15 @@ impl Target {
         typed: &str,
         role: Role,
     ) -> Result<(String, Option<Destination>), Problem> {
-        if self.nodes.contains_key(typed) || !self.discovers_nodes() {
-            return self.node(typed).map(|_| (typed.to_owned(), None));
+        if self.nodes.contains_key(typed) {
+            return Ok((typed.to_owned(), None));
+        }
+        if !self.discovers_nodes() {
+            let name = one_line(typed);
+            return Err(Cause::Usage.problem(
+                format!("no node named `{name}` is configured"),
+                format!("declare the new node first: add `[nodes.{name}]` to swarmctl.toml, with its `role` and its `server` or `host`"),
+            ));
         }
         let destination: Destination = typed.parse().map_err(|how| {
             Cause::Usage.problem(format!("`{}` is not a host", one_line(typed)), how)

@@ -61,8 +61,9 @@ pub fn over_ssh(target: &mut Target, known_hosts: Option<&Path>) -> Result<Verdi
             services.fleet.on_manager(async |docker| docker.tasks_on(nodes).await)
         });
         vitals::add_notices(&mut verdict, &services.fleet);
-    } else if verdict.is_lost
-        && services.recovery_notes.read(&services.pins).is_ok_and(|it| it.is_under_way())
+    }
+    if (verdict.is_lost || verdict.members() == 1)
+        && services.recovery_notes.read(&services.pins).is_ok_and(|it| it.is_next_step(&verdict))
     {
         point_to_recovery(&mut verdict, GO_ON);
     }

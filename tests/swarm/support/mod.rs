@@ -2,6 +2,7 @@
 
 mod arrange;
 mod by_hand;
+mod masks;
 mod observe;
 mod run;
 mod theirs;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub use arrange::*;
 pub use by_hand::*;
+pub use masks::*;
 pub use observe::*;
 pub use run::*;
 pub use theirs::*;

@@ -23,8 +23,13 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
+        // A table or a terminal may have wrapped it.
+        let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let has_it = |said: &str| {
+            said.contains(text) || (text.trim() == text && words(said).contains(&words(text)))
+        };
         assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
+            has_it(&self.stdout) || has_it(&self.stderr),
             "no {text:?} in:\n{}{}",
             self.stdout,
             self.stderr

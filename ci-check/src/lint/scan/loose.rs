@@ -1,7 +1,7 @@
 //! Languages without a parser, such as PowerShell and batch, and what a parser could not make out.
 
 use super::arguments::is_option_flag;
-use super::keyscan::{Taint, names_a_pin, names_known_hosts};
+use super::keyscan::{self, Taint, names_a_pin, names_known_hosts};
 use super::lines::is_comment;
 use super::names::{is_for_reading, is_inert, may_run_ssh, program, starts_sentence};
 use super::text::Text;
@@ -134,7 +134,7 @@ impl Scanner<'_> {
                 self.inline_settings(&command);
                 let looks_for_it =
                     pattern!(r"(?i)^(where|which|get-command)$").is_match(&name(&words));
-                if let Some(word) = words.iter().find(|word| program(word) == "ssh-keyscan")
+                if let Some(word) = words.iter().find(|word| program(word) == keyscan::PROGRAM)
                     && (is_for_known_hosts || writes)
                     && !looks_for_it
                 {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::keyscan::names_known_hosts;
+use super::keyscan::{self, names_known_hosts};
 use super::language::{Language, Token};
 use super::names::program;
 use super::text::Text;
@@ -187,7 +187,7 @@ impl Scanner<'_> {
                 self.inline_settings(&body);
             }
             let first = body.part(body.split(' ').next().unwrap_or_default());
-            if trusts_scans && program(&first) == "ssh-keyscan" && !body.contains(['>', '|']) {
+            if trusts_scans && program(&first) == keyscan::PROGRAM && !body.contains(['>', '|']) {
                 let output = self.keyscans.start(&first);
                 self.keyscans.keep(&output);
             }

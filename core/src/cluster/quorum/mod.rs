@@ -194,13 +194,13 @@ impl Verdict {
     /// A cause that has its own remedy.
     fn obstacle(&self, standing: &str, expected: &Expected) -> Option<Finding> {
         let locked = self.named(|it| it.condition == Condition::Locked).map(|names| {
-            let hint = "unlock: swarmctl failover".into();
+            let hint = "give the unlock key in $SWARMCTL_UNLOCK_KEY or `unlock.get`, then unlock: swarmctl failover".into();
             (State::Autolocked, format!("autolocked: {names}; {standing}"), hint)
         });
         locked.or(self.named(|it| it.has_wrong_key).map(|names| {
             let hint = match expected.has_terraform_keys {
  true => "if the server was replaced, the pins here are stale: swarmctl keys pull, or pass --known-hosts FILE; if it was not, do not log in to it",
- false => "if its server or its key was replaced, the pin here is stale; if not, do not log in to it; compare: swarmctl keys show",
+ false => "if its server or its key was replaced, the pin here is stale; if not, do not log in to it; compare the keys: swarmctl keys show",
  };
             (State::WrongKey, format!("wrong host key: {names}; {standing}"), hint.into())
         }))
@@ -213,11 +213,10 @@ impl Verdict {
         expected: &Expected,
     ) -> Finding {
         let live = self.count(|it| it.condition == Condition::Live);
-        let standing = format!(
-            "{live} of {} managers live, survives {}",
-            self.members(),
-            survivable(self.tolerance)
-        );
+        // A manager that has lost its seat in Raft counts too, since it is named as not live.
+        let all = self.managers.len();
+        let standing =
+            format!("{live} of {all} managers live, survives {}", survivable(self.tolerance));
         let is_unseen = |it: &Manager| it.is_member && it.is_unseen() && !it.is_lost_to_peers;
         let unhealthy =
             self.managers.iter().find(|it| it.condition != Condition::Live && !is_unseen(it));
@@ -226,7 +225,12 @@ impl Verdict {
             (_, Some(manager), _) => {
                 let hint = remedy(manager, snapshot, side.map_or(&[], |side| side.nodes), expected);
                 let names = self.named(|it| it.condition != Condition::Live).unwrap_or_default();
-                (State::Degraded, format!("degraded: {names} not live; {standing}"), hint)
+                let verb = if self.count(|it| it.condition != Condition::Live) == 1 {
+                    "is"
+                } else {
+                    "are"
+                };
+                (State::Degraded, format!("degraded: {names} {verb} not live; {standing}"), hint)
             }
             (_, _, Some(names)) => cannot_see(format!("{names}; {standing}")),
             _ => (State::Healthy, format!("healthy: {standing}"), String::new()),
@@ -241,10 +245,11 @@ impl Verdict {
     ) -> Finding {
         let (members, running) = (self.members(), self.count(Manager::runs));
         let needed = majority(members);
-        let standing = format!("{running} of {members} managers run, and {needed} are needed");
+        let standing =
+            format!("{running} of {members} managers running, and a quorum takes {needed}");
         if self.is_lost {
             let summary = format!("quorum lost: {standing}");
-            let lost = (State::QuorumLost, summary.clone(), "swarmctl failover".into());
+            let lost = (State::QuorumLost, summary.clone(), "try to bring the managers back: swarmctl failover; if they are gone for good: swarmctl dr".into());
             let (state, summary, hint) = self.obstacle(&summary, expected).unwrap_or(lost);
             let then = if state == State::WrongKey {
                 "; the quorum is lost either way: swarmctl failover"
@@ -299,7 +304,9 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
         (true, _, Some(_)) => {
             format!("{name} runs, so check port 2377 between the managers, then: swarmctl failover")
         }
-        (true, ..) => format!("swarmctl failover; if it will not come back: {replace}"),
+        (true, ..) => format!(
+            "try to bring {name} back: swarmctl failover; if it will not come back: {replace}"
+        ),
         (false, _, Some(node)) if node.is_plain_worker() => format!(
             "{name} says that it is a worker; to make it a manager: docker node promote {name}"
         ),

@@ -102,7 +102,11 @@ fn take(context: Context) -> Phase {
         {
             return Err(Fact::CopyChosen(ColdCopy::new(context.snapshot.now, &other, false)).into());
         }
-        wait_out(WaitKind::Raft, &obstacles(&view, &copy.node)?)
+        wait_out(
+            WaitKind::Raft,
+            "every manager to confirm that it is healthy",
+            &obstacles(&view, &copy.node)?,
+        )
     })?;
     context.await_leader()?.await_steady(None)?;
     Err(Fact::CopyEnded.into())

@@ -40,7 +40,7 @@ pub fn led_managers(context: &Context) -> Vec<String> {
 
 pub fn has_quorum(led: &[String]) -> Problem {
     Cause::Recovery.problem(
-        format!("the cluster has quorum (a leader answers through {}), so this is no disaster", listed(led)),
+        format!("the cluster has quorum (a leader answers through {}), so it needs no disaster recovery", listed(led)),
         "bring stopped managers back with `swarmctl failover`, or replace a dead one: swarmctl replace NODE --dead NODE",
     )
 }
@@ -72,8 +72,8 @@ fn unseen_majority(context: &Context) -> Phase<Option<Problem>> {
     }
     Ok((unseen.len() >= majority(members.len())).then(|| {
         Cause::Recovery.problem(
-            format!("cannot see is not lost: {} may be running, with quorum", listed(&unseen)),
-            "mend this machine's access, or pass --known-hosts FILE; if they are beyond saving, power them off first",
+            format!("this machine cannot reach {}, but they may still be running with a quorum, and a recovery would then split the swarm", listed(&unseen)),
+            "restore this machine's access to them, or pass --known-hosts FILE; if they are beyond saving, power them off first",
         )
     }))
 }
@@ -168,7 +168,7 @@ pub fn propose(
             problems.extend(unseen.map(|node| {
                 Cause::Recovery.problem(
                     format!("{} is on the side to keep, and cannot be asked", node.hostname),
-                    "mend this machine's access to it first: swarmctl quorum",
+                    "restore this machine's access to it first: swarmctl quorum",
                 )
             }));
         }

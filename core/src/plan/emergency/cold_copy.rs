@@ -42,7 +42,7 @@ pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase
     );
     let is_wanted = !context.operation.is_aborted && copy.failure.is_none() && !copy.is_fetched;
     let state = context.copy_state(&node, &id)?.map_err(|problem| {
-        WaitKind::Copy.wait(format!("{node} to answer ({})", problem.message), &hint)
+        WaitKind::Copy.wait_because(format!("{node} to answer"), Some(&problem.message), &hint)
     })?;
     match state {
         CopyState::Absent if is_wanted => {

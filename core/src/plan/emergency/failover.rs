@@ -170,7 +170,7 @@ pub fn survey(context: Context) -> Phase<Survey> {
 
 fn split(verdict: &Verdict) -> Problem {
     Cause::QuorumLost.problem(
-        format!("restarting managers does not mend a split: {}", verdict.summary),
+        format!("restarting managers does not end a split: {}", verdict.summary),
         &verdict.hint,
     )
 }
@@ -293,12 +293,11 @@ WaitKind::Raft.wait(format!("{name} to be fit to take its seat back"), format!("
         _ if verdict.has_quorum && verdict.managers.iter().any(|manager| !manager.is_member) => {
             Cause::Membership.problem(message, &verdict.hint).into()
         }
-        _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait(
-            format!("the managers to settle ({})", verdict.summary),
+        _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait_because("the managers to settle", Some(&verdict.summary),
             "the managers run, so check port 2377 between them, and `journalctl -u docker`; as a last resort: swarmctl dr",
         ),
         _ => Cause::QuorumLost
-            .problem(format!("this is now a disaster recovery: {message}"), "running tasks carry on; if you cannot bring those managers back: swarmctl dr")
+            .problem(format!("failover could not restore the quorum: {message}"), "running tasks carry on; if you cannot bring those managers back: swarmctl dr")
             .into(),
     })
 }

@@ -27,7 +27,7 @@ pub fn steps(
     );
     match recovery.stops_when_healthy {
         true => steps
-            .push("stop there; the rotations stay owed, and `swarmctl dr` does them later".into()),
+            .push("stop there; run `swarmctl dr` again later to rotate the secrets that the lost managers knew".into()),
         false => steps.extend(trust(config, operation, recovery)),
     }
     steps
@@ -69,7 +69,7 @@ fn tolerance(config: &Config, recovery: &Recovery) -> impl Iterator<Item = Strin
         has_no_spare.then(|| "promote no worker meanwhile, since none is named with --stand-in or in `cluster.stand_ins`".into()),
         about(lost().filter(|name| recovery.remakes(config, name)), |names| format!("DESTROY these servers and make new ones, one at a time: {names}")),
         about(lost().filter(is_left), |names| format!("leave these off, and out of the swarm: {names}")),
-        Some("join again any worker that does not find its way back, which stops its tasks".into()),
+        Some("if a worker does not reconnect by itself, join it again, which stops its tasks".into()),
     ]
     .into_iter()
     .flatten()

@@ -61,8 +61,7 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
     match context.power(name)?? {
    PowerState::Off => refusal("is powered off".into(), "power it on, then go on: swarmctl dr".into()),
    PowerState::Absent => refusal("no longer exists".into(), start_over.into()),
-   PowerState::On | PowerState::Unknown => Err(WaitKind::Raft.wait(
-      format!("the survivor {name} to answer ({why})"),
+   PowerState::On | PowerState::Unknown => Err(WaitKind::Raft.wait_because(format!("the survivor {name} to answer"), Some(why),
       format!("see at the provider whether {name} is on, and go on with `swarmctl dr`; if it is gone, {start_over}"))),
  }
 }
@@ -155,7 +154,7 @@ fn disarm(context: &Context, name: &String) -> Step {
         }
         Ok(_) => Action::SetStateAside { node: name.clone(), even_if_loaded: true }.into(),
 Err(why) => WaitKind::Raft
-            .wait(format!("{name} to answer ({why})"), format!("bring it back; or give its server up, with whatever is on it: swarmctl dr --dead {name}")),
+            .wait_because(format!("{name} to answer"), Some(why), format!("bring it back; or give its server up, with whatever is on it: swarmctl dr --dead {name}")),
     }
 }
 

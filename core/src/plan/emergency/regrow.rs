@@ -96,8 +96,9 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
     }
     way_in::prepare(context)?;
     let view = context.view().map_err(|why| {
-        WaitKind::Raft.wait(
-            format!("a leader ({why})"),
+        WaitKind::Raft.wait_because(
+            "a leader",
+            Some(why),
             "keep every backup, and try to bring the managers back: swarmctl failover",
         )
     })?;

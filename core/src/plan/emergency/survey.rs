@@ -120,7 +120,7 @@ fn condition(name: &String, status: &HostStatus, peer_report: &PeerReport) -> St
         }
         (_, SwarmState::Active) if !engine.is_manager => "worker".into(),
         _ if engine.is_manager || peer_report.running.contains(name) => {
-            "manager, has its state, no leader".into()
+            "manager without a leader; its state is intact".into()
         }
         _ => "its swarm node has not started".into(),
     }

@@ -40,7 +40,9 @@ pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
     let sees_any = context.snapshot.hosts.values().any(HostStatus::presents_pinned_key);
     let hint = match sees_any {
         true => NO_LEADER_HINT,
-        false => "no host let us in; check the network and the login, and: swarmctl keys show",
+        false => {
+            "no host let us in; check the network and the login, then see what each host answers: swarmctl keys show"
+        }
     };
     problems.push(Cause::Membership.problem(format!("{why}{}", answers.collect::<String>()), hint));
     problems

@@ -284,7 +284,11 @@ Some(HostStatus::Unpinned(_)) => trust_hint(name),
     /// Every member but `except` is live, and has been for a while.
     pub fn await_steady(&self, except: Option<&NodeId>) -> Phase {
         self.await_one_change_at_a_time()?;
-        wait_out(WaitKind::Raft, &self.unhealthy_managers(except))?;
+        wait_out(
+            WaitKind::Raft,
+            "every manager to confirm that it is healthy",
+            &self.unhealthy_managers(except),
+        )?;
         self.await_calm()
     }
 
@@ -306,7 +310,11 @@ Some(HostStatus::Unpinned(_)) => trust_hint(name),
             Some(member) => {
                 let (name, doubt) =
                     (&member.node.hostname, member.why_not_live.as_deref().unwrap_or_default());
-                WaitKind::Raft.wait(format!("{what} ({name}: {doubt})"), self.repair_hint(name))
+                WaitKind::Raft.wait_because(
+                    what,
+                    Some(format!("{name}: {doubt}")),
+                    self.repair_hint(name),
+                )
             }
             None => grows_from_one().into(),
         }

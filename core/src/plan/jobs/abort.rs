@@ -167,8 +167,9 @@ fn readmit(view: &View, work: &JobRecord, old: Option<&Node>, named: &Node) -> P
         view.await_one_change_at_a_time()?;
     }
     let engine = view.snapshot.engine(name).map_err(|why| {
-        WaitKind::Raft.wait(
-            format!("{name} to answer ({why})"),
+        WaitKind::Raft.wait_because(
+            format!("{name} to answer"),
+            Some(why),
             format!("bring it back, or replace it after all: swarmctl resume --dead {name}"),
         )
     })?;

@@ -32,9 +32,9 @@ pub fn assess(
 
 pub fn steps(Plan { proposal, .. }: &Plan) -> Vec<String> {
     let rebalance = proposal.rebalance.as_ref().map(|services| match services.is_empty() {
-        true => "roll nothing: no stateless service would spread onto it".into(),
+        true => "restart no service, since none would spread onto it".into(),
         false => format!(
-            "roll {}, one at a time; `docker service rollback` loses its target",
+            "roll {}, one at a time; `docker service rollback` then no longer returns to the previous version",
             listed(services)
         ),
     });

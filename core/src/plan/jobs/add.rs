@@ -105,7 +105,7 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     let labels = if labels.is_empty() { "none".into() } else { one_line(&labels) };
     let mut steps = plan.new_server();
     steps.push(format!("check that {node} is ready, join it drained, and check again"));
-    steps.push(format!("give it work{}; its labels: {labels}", plan.promotion()));
+    steps.push(format!("let it take tasks{}; its labels: {labels}", plan.promotion()));
     steps.extend(plan.afterwards());
     steps.extend(plan.verify_workflow().map(|name| format!("verify with a run of {name}")));
     steps

@@ -4,6 +4,7 @@ pub mod abort;
 mod activate;
 mod add;
 mod drain;
+mod milestones;
 pub mod rejoin;
 pub mod rekey;
 pub mod remove;
@@ -14,6 +15,7 @@ pub mod roll;
 mod standing;
 mod wording;
 
+pub use milestones::{Milestone, milestones};
 pub use standing::standing;
 pub use wording::changes;
 
@@ -68,7 +70,7 @@ fn listed_node<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Node> {
         Cause::Membership
             .problem(
                 format!("{} has been removed from the swarm", work.node()),
-                "give up: swarmctl abort",
+                "undo the operation: swarmctl abort",
             )
             .into()
     })

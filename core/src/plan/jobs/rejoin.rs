@@ -114,6 +114,6 @@ pub fn steps(plan: &Plan) -> Vec<String> {
             "on {node}, rename Docker's folder swarm to swarm.set-aside and restart Docker, which stops its containers; its volumes stay"
         ),
         format!("join {node} again under a new node ID, restore its labels{}", plan.promotion()),
-        "verify the managers, the services and the overlay".into(),
+        "verify the managers, the services and the overlay networks".into(),
     ]
 }

@@ -182,7 +182,7 @@ pub fn assess(view: &View, proposal: &mut Proposal, assessment: &mut Assessment)
         assessment.judge("hosts", obstacles(view, name)?);
     }
     let warnings = &mut proposal.warnings;
-    warnings.insert("if an old key has leaked, its holder may be in the middle of this very connection, and then learns or chooses the new one; compare the new fingerprint on the console, or use `swarmctl replace`".into());
+    warnings.insert("if you are rotating because an old key has leaked, compare the new fingerprints on each console afterwards, since whoever holds that key could pose as the host during this run".into());
     if view.config.keys.distribute.is_none()
         && proposal.rekeyed.values().any(|it| *it == NewKeys::MadeOnHost)
     {
@@ -208,7 +208,7 @@ fn obstacles(view: &View, name: &str) -> Phase<Vec<Problem>> {
             format!(
                 "the host that is reached as {name} does not say that it is that node of this swarm"
             ),
-            "compare: swarmctl nodes",
+            "compare it with the node list: swarmctl nodes",
         )
     }));
     problems.extend(view.check(Inquiry::Sshd(name.into()))?);
@@ -227,7 +227,10 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     };
     let mut steps = Vec::from_iter(plan.apply());
     for (source, what) in [
-        (NewKeys::MadeOnHost, "make new keys of every type, which never leave the host, on"),
+        (
+            NewKeys::MadeOnHost,
+            "make new host keys of every type (the private keys never leave the host) on",
+        ),
         (
             NewKeys::MadeByTerraform,
             "put Terraform's new keys, and new ones of every other type, on",
@@ -251,8 +254,8 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         (plan.config.watches_deploys() && !push.is_empty())
             .then(|| "wait for the deploys that have only the old keys".into()),
     );
-    steps.push("reload sshd with the new keys, and log in under them; a host goes back by itself unless that works".into());
-    steps.push("drop the old keys everywhere".into());
+    steps.push("reload sshd with the new keys, and log in with them pinned; if that fails, the host goes back to its old keys by itself".into());
+    steps.push("stop trusting the old keys".into());
     steps.extend(plan.verify_workflow().map(|name| format!("verify with a run of {name}")));
     let followers = &plan.proposal.dependents.followers;
     steps.extend(

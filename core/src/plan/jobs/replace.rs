@@ -116,7 +116,11 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     steps.extend(plan.afterwards());
     let workflow =
         plan.verify_workflow().map(|name| format!(", a run of {name}")).unwrap_or_default();
-    let audit = if plan.config.watches_deploys() { "; audit the deploys" } else { "" };
-    steps.push(format!("verify the managers, the services, the overlay{workflow}{audit}"));
+    let audit = if plan.config.watches_deploys() {
+        "; then look for deploys that ran meanwhile"
+    } else {
+        ""
+    };
+    steps.push(format!("verify the managers, the services, the overlay networks{workflow}{audit}"));
     steps
 }

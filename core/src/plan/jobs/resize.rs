@@ -79,7 +79,7 @@ pub fn assess(
             unfit.map(|why| {
                 Cause::Membership.problem(
                     format!("{name} cannot be a manager: {why}"),
-                    "mend that, or name another worker",
+                    "correct that, or name another worker",
                 )
             }),
         );

@@ -247,7 +247,9 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     steps.extend(plan.push());
     steps.push(match &config.retire.erase {
         Some(_) if !proposal.is_dead && !plan.operation.overrides.skip_erase => {
-            format!("ERASE the disk of {node} with `retire.erase`, and check a canary")
+            format!(
+                "ERASE the disk of {node} with `retire.erase`, and check that a test file is gone"
+            )
         }
         _ => format!("leave the disk of {node} unerased"),
     });

@@ -134,7 +134,11 @@ fn await_worker_certificate(view: &View, name: &str) -> Phase {
 
 fn await_spare(view: &View, node: &Node) -> Phase {
     view.await_one_change_at_a_time()?;
-    wait_out(WaitKind::Raft, &view.unhealthy_managers(Some(&node.id)))?;
+    wait_out(
+        WaitKind::Raft,
+        "every manager to confirm that it is healthy",
+        &view.unhealthy_managers(Some(&node.id)),
+    )?;
     let others = view.raft.live().filter(|other| other.id != node.id).count();
     match others < majority(view.raft.members.len()) {
         true => Err(costs_quorum(&node.hostname).into()),
@@ -170,7 +174,11 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
             {
                 return Err(await_return(view, name, "to be Ready in the swarm"));
             }
-            wait_out(WaitKind::Plugins, &view.plugin_problems(name)?)?;
+            wait_out(
+                WaitKind::Plugins,
+                format!("the plugins on {name} to answer"),
+                &view.plugin_problems(name)?,
+            )?;
             if !view.operation.is_aborted {
                 overlay::verify_if_attached(view, work)?;
             }
@@ -215,7 +223,7 @@ fn await_tied(view: &View, work: &JobRecord) -> Phase {
     let name = quoted(&it.service.name);
     Err(WaitKind::Tasks.wait(
         format!("service {} to run on {} again{}", it.service.name, work.node(), replicas::last_error(&it.tasks)),
-        format!("see why with `docker service ps --no-trunc {name}`, mend that and resume; or end the roll here: swarmctl abort"),
+        format!("see why with `docker service ps --no-trunc {name}`, correct that and resume; or end the roll here: swarmctl abort"),
     ))
 }
 
@@ -359,11 +367,10 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     steps.push(format!(
         "wait for Docker and the plugins on {node}, restore its availability{promotion}{release}"
     ));
-    steps.push("verify the services and the overlay".into());
+    steps.push("verify the services and the overlay networks".into());
     let is_last = plan.operation.proposals().last().is_some_and(|last| last.node == *node);
-    steps.extend(
-        (ends_with_rebalance && is_last)
-            .then(|| "roll the stateless services that double up, one at a time".into()),
-    );
+    steps.extend((ends_with_rebalance && is_last).then(|| {
+        "spread the stateless services that have gathered on few nodes, one at a time".into()
+    }));
     steps
 }

@@ -30,9 +30,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             lines.push(format!("do not deploy {} meanwhile, which would take away the constraint that keeps it with its data", listed(&work.approved.tied.held)));
         }
         if let Some(since) = work.exposed_since {
-            lines.push(format!(
-                "the cluster has tolerated no further manager failure since {since:.0}"
-            ));
+            lines.push(format!("since {since:.0}, one more failed manager would cost the quorum"));
         }
         if let Some(relocation) = work
             .approved
@@ -57,7 +55,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             && !operation.is_aborted
         {
             lines.push(format!(
-                "{} still pins the old key of {node}: the push is owed",
+                "{} still pins the old key of {node}, so deploys to it fail until the new key is pushed",
                 config.published_in()
             ));
         }
@@ -72,7 +70,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
     lines.extend(operation.recovery.iter().map(Recovery::owed));
     lines.extend(operation.queue.iter().map(|Proposal { node, pauses_for_dns, .. }| match pauses_for_dns {
         true => format!("{node} waits for DNS to point at its successor; then: swarmctl resume --dns-moved {node}"),
-        false => format!("{node} is not begun"),
+        false => format!("nothing has been done to {node} yet"),
     }));
     lines
 }
@@ -80,14 +78,19 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
 fn position(operation: &Operation, work: &JobRecord) -> String {
     let (node, job) = (work.node(), work.approved.job);
     if operation.is_aborted && !work.approved.is_in_place() {
-        return format!("{node} keeps its old server, and is being restored");
+        return match job.needs().server {
+            Server::New => format!("{node} is being taken out of the swarm again"),
+            Server::Kept | Server::Replaced | Server::GivenUp => {
+                format!("{node} keeps its server, and is being put back as it was")
+            }
+        };
     }
     match job {
         Job::Replace | Job::Rebuild if work.admission().is_admitted => {
-            format!("the new {node} has its place in the swarm")
+            format!("the new {node} is in service, and only the last checks are left")
         }
         Job::Replace | Job::Rebuild if work.provisioning().is_applied => {
-            format!("the new server of {node} exists, and is not yet confirmed in its place")
+            format!("the new server of {node} exists, and is not in service yet")
         }
         Job::Replace | Job::Rebuild if work.provisioning().apply_started_at.is_some() => {
             format!("the provisioner has started on {node}, whose old server may be gone")
@@ -115,7 +118,7 @@ fn position(operation: &Operation, work: &JobRecord) -> String {
                 .collect();
             match switched.is_empty() {
                 true => format!(
-                    "no host has changed its keys yet, of {}",
+                    "these hosts still have their old keys: {}",
                     listed(work.approved.nodes())
                 ),
                 false => format!(

@@ -12,7 +12,7 @@ pub fn changes(proposal: &Proposal) -> String {
 pub fn drain(proposal: &Proposal) -> Vec<String> {
     let first = (!proposal.moves.is_empty()).then(|| {
         format!(
-            "move {} first, by a service update; `docker service rollback` loses its target",
+            "start {} on another node first, by a service update; `docker service rollback` then no longer returns to the previous version",
             listed(&proposal.moves)
         )
     });
@@ -31,14 +31,14 @@ pub fn take_out(proposal: &Proposal) -> Vec<String> {
     let seat = seat_stand_in(proposal);
     if proposal.is_dead {
         let demote = if proposal.is_worker { "" } else { "demote and " };
-        return [format!("power off {node}, whose disk is not inspected; {demote}remove it")]
+        return [format!("power off {node}, and {demote}remove it from the swarm; whatever is on its disk is given up")]
             .into_iter()
             .chain(seat)
             .collect();
     }
     let leave = match proposal.is_worker {
-        true => format!("{node} leaves and is removed"),
-        false => format!("demote {node}; it leaves and is removed"),
+        true => format!("take {node} out of the swarm"),
+        false => format!("demote {node}, and take it out of the swarm"),
     };
     drain(proposal).into_iter().chain(seat).chain([leave]).collect()
 }

@@ -137,7 +137,7 @@ fn reinstate(view: &View, work: &JobRecord, node: &Node, entry: Entry) -> Phase 
             return Err(Action::Drain(node.into()).into());
         }
         refuse_if_any(unready)?;
-        wait_out(WaitKind::Plugins, &problems)?;
+        wait_out(WaitKind::Plugins, format!("{} to pass its checks", work.node()), &problems)?;
         // A missing manager is promoted first, and what it skips here follows in the verification.
         let is_missing_manager = !work.approved.is_worker && entry != Entry::Newcomer;
         if !view.operation.is_aborted && !is_missing_manager {

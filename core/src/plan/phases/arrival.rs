@@ -26,7 +26,11 @@ pub fn run(view: &View, work: &JobRecord, joins_by_itself: bool) -> Phase {
         if !view.snapshot.answers(name) {
             return Err(await_boot(view, name, "to boot"));
         }
-        wait_out(WaitKind::Boot, &view.check(Inquiry::Boot(name.clone()))?)?;
+        wait_out(
+            WaitKind::Boot,
+            format!("{name} to finish booting"),
+            &view.check(Inquiry::Boot(name.clone()))?,
+        )?;
         return Err(Fact::Booted(name.clone()).into());
     }
     if has_hook && !new.is_prepared {
@@ -51,8 +55,7 @@ fn await_docker(view: &View, name: &str, why: &str) -> Step {
         return await_boot(view, name, "to start Docker");
     }
     let go_on = view.operation.command_to_go_on();
-    WaitKind::Boot.wait(
-        format!("{name} to start Docker ({why})"),
+    WaitKind::Boot.wait_because(format!("{name} to start Docker"), Some(why),
         format!("read /var/log/cloud-init-output.log on {name}; if its own set-up does not install and start Docker, do that by hand or configure `new_server.prepare`, then: {go_on}"),
     )
 }

@@ -102,7 +102,7 @@ fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node)
             (_, false) => {}
         }
     }
-    wait_out(WaitKind::Tasks, &unfinished_updates(&others))?;
+    wait_out(WaitKind::Tasks, "the service updates to finish", &unfinished_updates(&others))?;
 
     let moves = check_again(view, work, workloads, node)?;
     let is_due = |it: &&Service| moves.contains(&it.name) && !is_kept_off(work, it, node);
@@ -117,7 +117,7 @@ fn failed_move(service: &Service, tasks: &[&Task]) -> Problem {
     Cause::Outage.problem(
         format!("service {} did not start elsewhere{}", service.name, replicas::last_error(tasks)),
         format!(
-            "undo the move with `swarmctl abort`, and mend the cause; or go on without the service: swarmctl resume --accept-outage {}",
+            "undo the move with `swarmctl abort`, and fix the cause; or go on without the service: swarmctl resume --accept-outage {}",
             quoted(&service.name)
         ),
     )

@@ -12,8 +12,9 @@ pub fn await_host(view: &View, name: &str) -> Phase {
         return Ok(());
     }
     let why = view.snapshot.engine(name).err().unwrap_or_default();
-    Err(WaitKind::KeySwitch.wait(
-        format!("{name} to answer ({why})"),
+    Err(WaitKind::KeySwitch.wait_because(
+        format!("{name} to answer"),
+        Some(why),
         format!(
             "resume once it is back; if it is lost for good: {}",
             view.config.dead_node_command(name)
@@ -26,8 +27,8 @@ fn state<'a>(view: &View<'a>, name: &str) -> Phase<&'a KeySwitch> {
     Ok(view.key_switch(name)??)
 }
 
-fn await_sshd(name: &str, what: &str) -> Step {
-    WaitKind::KeySwitch.wait(what, format!("{name} goes back to its old keys by itself; read `journalctl -u ssh -u sshd` there, then: swarmctl resume"))
+fn await_sshd(name: &str, what: &str, reason: Option<&String>) -> Step {
+    WaitKind::KeySwitch.wait_because(what, reason, format!("{name} goes back to its old keys by itself; read `journalctl -u ssh -u sshd` there, then: swarmctl resume"))
 }
 
 pub fn note_old(view: &View, node: &Node) -> Phase {
@@ -56,7 +57,7 @@ pub fn run(view: &View, name: &String, host: &HostRekeying, to_pin: Vec<String>)
     let switch = Action::SwitchKeys { node: node.clone(), id: id.clone() };
     Err(match state(view, name)? {
         KeySwitch::Done => Fact::KeysSwitched(node).into(),
-        KeySwitch::Switching => await_sshd(name, &format!("sshd on {name} to load its keys")),
+        KeySwitch::Switching => await_sshd(name, &format!("sshd on {name} to load its keys"), None),
         KeySwitch::Unconfirmed => {
             let problems = view.check(Inquiry::NewKeysWork {
                 node: node.clone(),
@@ -66,7 +67,8 @@ pub fn run(view: &View, name: &String, host: &HostRekeying, to_pin: Vec<String>)
             match problems.first() {
                 Some(problem) => await_sshd(
                     name,
-                    &format!("a login to {name} under its new keys ({})", problem.message),
+                    &format!("a login to {name} under its new keys"),
+                    Some(&problem.message),
                 ),
                 None => Action::ConfirmKeys { node, id }.into(),
             }
@@ -77,7 +79,7 @@ pub fn run(view: &View, name: &String, host: &HostRekeying, to_pin: Vec<String>)
                     "{name} has gone back to its old host keys, which are still trusted\n{log}"
                 )
                 .trim_end(),
-                format!("mend sshd on {name}, and try again: swarmctl resume"),
+                format!("correct sshd's config on {name}, and try again: swarmctl resume"),
             )
             .into(),
         KeySwitch::Staged(keys) if keys.iter().any(|key| !host.new.contains(&key.openssh)) => {

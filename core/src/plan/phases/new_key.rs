@@ -123,9 +123,8 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
     pin(view, work, keys.iter().map(|key| key.openssh.clone()).collect())?;
     match view.snapshot.hosts.get(name) {
         Some(status) if status.presents_pinned_key() => Err(Fact::NewKey { fingerprint: fingerprint.clone(), keys, address: machine.host.clone() }.into()),
-        Some(HostStatus::WrongKey { why, .. }) => Err(WaitKind::Boot.wait(
-            format!("{name} to present Terraform's key ({why})"),
-            format!("nothing was published; mend how the server gets its key, then make it again: {} --rebuild", view.operation.command_to_go_on()),
+        Some(HostStatus::WrongKey { why, .. }) => Err(WaitKind::Boot.wait_because(format!("{name} to present Terraform's key"), Some(why),
+            format!("nothing was published; correct how the server gets its key, then make it again: {} --rebuild", view.operation.command_to_go_on()),
         )),
         _ => Err(await_boot(view, name, "to boot")),
     }
@@ -170,8 +169,9 @@ fn learn_own(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
     }
     match view.snapshot.hosts.get(name) {
         Some(HostStatus::WrongKey { why, .. } | HostStatus::Unpinned(why)) if is_certified => {
-            return Err(WaitKind::HostKey.wait(
-                format!("{name} to present a certificate of your host CA ({why})"),
+            return Err(WaitKind::HostKey.wait_because(
+                format!("{name} to present a certificate of your host CA"),
+                Some(why),
                 console_hint(view, name),
             ));
         }
@@ -216,11 +216,11 @@ fn prove(view: &View, work: &JobRecord, machine: &Machine) -> Phase<HostKey> {
             Err(Problem { hint, ..problem.clone() }.into())
         }
         other => {
-            let why =
-                other.err().map(|problem| format!(" ({})", problem.message)).unwrap_or_default();
+            let why = other.err().map(|problem| &problem.message);
             let rebuild = format!("{} --rebuild", view.operation.command_to_go_on());
-            Err(WaitKind::HostKey.wait(
-                format!("{name} to prove its host key{why}"),
+            Err(WaitKind::HostKey.wait_because(
+                format!("{name} to prove its host key"),
+                why,
                 format!("if it has not booted, make it again with `{rebuild}`; otherwise, {hint}"),
             ))
         }
@@ -236,8 +236,9 @@ fn from_command(view: &View, work: &JobRecord, machine: &Machine) -> Phase<Vec<S
         Err(problem) => problem.message.clone(),
     };
     let name = work.node();
-    Err(WaitKind::HostKey.wait(
-        format!("`new_server.host_keys` to print the keys of the new {name} ({why})"),
+    Err(WaitKind::HostKey.wait_because(
+        format!("`new_server.host_keys` to print the keys of the new {name}"),
+        Some(why),
         console_hint(view, name),
     ))
 }

@@ -23,13 +23,17 @@ pub fn run(view: &View, work: &JobRecord, is_chosen: impl Fn(&String) -> bool) -
                 ));
             }
             earlier => {
-                wait_out(WaitKind::Tasks, &unfinished_updates(workloads))?;
+                wait_out(
+                    WaitKind::Tasks,
+                    "the service updates to finish",
+                    &unfinished_updates(workloads),
+                )?;
                 let count = earlier.copied().unwrap_or(service.force_updates + 1);
                 return Err(Action::ForceUpdate { service: service.into(), count }.into());
             }
         }
     }
-    wait_out(WaitKind::Tasks, &unfinished_updates(workloads))?;
+    wait_out(WaitKind::Tasks, "the service updates to finish", &unfinished_updates(workloads))?;
     replicas::await_counts(view, work, |service| {
         work.rebalance().restarted.contains_key(&service.name)
     })

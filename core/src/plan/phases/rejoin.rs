@@ -41,8 +41,9 @@ pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresse
     let own = match (view.networks(name)?, &work.networks) {
         (Ok(own), _) => own,
         (Err(problem), Some(old)) if old.joined_with != JoinAddresses::default() => {
-            return Err(WaitKind::Boot.wait(
-                format!("{name} to list its networks ({})", problem.message),
+            return Err(WaitKind::Boot.wait_because(
+                format!("{name} to list its networks"),
+                Some(&problem.message),
                 format!(
                     "{}; or leave the choice to Docker: swarmctl resume --accept-unready networks",
                     problem.hint

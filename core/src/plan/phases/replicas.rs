@@ -145,7 +145,11 @@ impl Shortfall<'_> {
     }
 
     fn wait(&self) -> Step {
-        let what = format!("to run {} replicas, not {}", self.expected, serving(&self.tasks));
+        let what = format!(
+            "to run all its replicas ({} of {} so far)",
+            serving(&self.tasks),
+            self.expected
+        );
         await_service(self.service, &self.tasks, &what)
     }
 
@@ -186,7 +190,7 @@ impl Shortfall<'_> {
                     service.name,
                     last_error(tasks)
                 ),
-                format!("mend the cause, then start it again: docker service update --force --detach {name}; or go on without it: swarmctl resume --accept-outage {name}"),
+                format!("fix the cause, then start it again: docker service update --force --detach {name}; or go on without it: swarmctl resume --accept-outage {name}"),
             )
             .into()
     }

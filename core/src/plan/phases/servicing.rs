@@ -10,7 +10,7 @@ pub fn await_return(view: &View, name: &str, what: &str) -> Step {
     let why = view.snapshot.engine(name).err().map(|why| format!(" ({why})")).unwrap_or_default();
     let hint = match view.snapshot.answers(name) {
         true => format!(
-            "read `journalctl -b -u docker` on {name}, and mend that; then: swarmctl resume"
+            "read `journalctl -b -u docker` on {name}, and correct what it reports; then: swarmctl resume"
         ),
         false => format!(
             "look at its console, and resume once it is up; if it is lost for good: {}",
@@ -88,7 +88,7 @@ pub fn run(
                 });
                 Cause::Command.problem(
                     format!("the command on {name} {how}\n{output}").trim_end(),
-                    format!("mend the cause on {name}, which stays drained; then go on without the command with `swarmctl resume --skip-run`, or: swarmctl resume --run-again"),
+                    format!("fix the cause on {name}, which stays drained; then go on without the command with `swarmctl resume --skip-run`, or: swarmctl resume --run-again"),
                 ).into()
             }
         });

@@ -110,7 +110,7 @@ fn way_out(view: &View) -> &'static str {
     if can_do_without(view) {
         "go on without it: swarmctl resume --no-stand-in"
     } else {
-        "give up: swarmctl abort"
+        "undo the operation: swarmctl abort"
     }
 }
 
@@ -137,11 +137,16 @@ pub fn seat_beforehand(view: &View, work: &JobRecord) -> Phase {
         Some(node) if is_seated(view, node) => Ok(()),
         Some(node) => Err(await_seat(view, node)),
         None => {
-            wait_out(WaitKind::Raft, &view.unhealthy_managers(None))?;
+            wait_out(
+                WaitKind::Raft,
+                "every manager to confirm that it is healthy",
+                &view.unhealthy_managers(None),
+            )?;
             let node = examine(view, name)?.map_err(|why| {
-                WaitKind::Raft.wait(
-                    format!("{name} to be fit to stand in ({why})"),
-                    format!("mend {name}, or {}", way_out(view)),
+                WaitKind::Raft.wait_because(
+                    format!("{name} to be fit to stand in"),
+                    Some(why),
+                    format!("correct that on {name} and resume, or {}", way_out(view)),
                 )
             })?;
             promote(view, node)

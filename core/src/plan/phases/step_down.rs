@@ -32,8 +32,12 @@ pub fn run(
 pub fn may_go(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let is_dead = work.departure().fence.is_some();
     if !is_dead {
-        wait_out(WaitKind::Deploys, &deploys::unfinished(view)??)?;
-        wait_out(WaitKind::Tasks, &unfinished_updates(view.workloads()??))?;
+        wait_out(WaitKind::Deploys, "the running deploys to finish", &deploys::unfinished(view)??)?;
+        wait_out(
+            WaitKind::Tasks,
+            "the service updates to finish",
+            &unfinished_updates(view.workloads()??),
+        )?;
         if work.approved.ends_server() {
             refuse_if_any(data::inspect(view, work.node())?.problems)?;
         }
@@ -54,8 +58,8 @@ fn require_window(view: &View) -> Phase {
     let reserve = view.config.window.reserve;
     if view.operation.window_ends_at.duration_since(view.snapshot.now) < reserve {
         return Err(Step::from(Cause::Window.problem(
-            format!("less than {reserve:#} of the window is left, which is too little to take a node out"),
-            "open a new window: swarmctl resume",
+            format!("less than {reserve:#} of the maintenance window is left, which is too little to take a node out"),
+            "go on, with the full time again: swarmctl resume",
         )));
     }
     Ok(())

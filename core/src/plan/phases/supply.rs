@@ -59,7 +59,7 @@ pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
             || shortfall.wait_or_refuse_on(&node.id),
             |lacks| WaitKind::Tasks.wait(
                 format!("service {name} to start on {host}, which {}", listed(lacks)),
-                format!("mend that on {host}, and in whatever sets its server up; or go on without the service there: swarmctl resume --accept-outage {}", quoted(name)),
+                format!("correct that on {host}, and in whatever sets its server up; or go on without the service there: swarmctl resume --accept-outage {}", quoted(name)),
             ),
         ));
     }

@@ -34,7 +34,7 @@ pub fn engine_version(view: &View, work: &JobRecord) -> Phase {
 
 pub fn cluster(view: &View, work: &JobRecord) -> Phase {
     view.await_steady(None)?;
-    wait_out(WaitKind::Raft, &view.roster_problems())?;
+    wait_out(WaitKind::Raft, "the swarm to list each configured manager", &view.roster_problems())?;
     remove_leftover(view, work)?;
     let Some(node) = work.admission().new_node_id.as_ref().and_then(|id| view.raft.node(id)) else {
         let name = work.node();
@@ -102,7 +102,7 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
                     run.conclusion.as_deref().unwrap_or("unknown"),
                     run.url
                 ),
-                format!("read its log and mend the cause, then start a new run: {by_hand}"),
+                format!("read its log and fix the cause, then start a new run: {by_hand}"),
             )
             .into(),
         (None, None) => WaitKind::Dispatch.wait(
@@ -117,6 +117,10 @@ pub fn extra_checks(view: &View, work: &JobRecord) -> Phase {
     if work.verification().has_passed_checks || view.config.checks.after.is_empty() {
         return Ok(());
     }
-    wait_out(WaitKind::Checks, &view.check(Inquiry::ChecksAfter(work.node().clone()))?)?;
+    wait_out(
+        WaitKind::Checks,
+        "the commands in `checks.after` to pass",
+        &view.check(Inquiry::ChecksAfter(work.node().clone()))?,
+    )?;
     Err(Fact::ChecksPassed.into())
 }

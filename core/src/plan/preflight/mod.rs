@@ -166,7 +166,8 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
                     .then(|| fence::unconfirmed(&name, "no `[power]` commands are configured")),
             );
         } else if let Some(dead) = named_dead(view).next() {
-            let hint = format!("see to it first: {}", view.config.dead_node_command(dead));
+            let hint =
+                format!("deal with the dead node first: {}", view.config.dead_node_command(dead));
             assessment.judge(
                 "managers",
                 [Cause::Membership
@@ -305,7 +306,7 @@ let (why, hint) = match view.snapshot.hosts.get(name) {
                     "find out why; to treat it as dead, power it off first",
                 ),
                 Some(HostStatus::Unknown(why) | HostStatus::Unpinned(why)) => {
-                    (why.as_str(), "unknown is not dead: mend that; or, if its console shows that it hangs, power it off first")
+                    (why.as_str(), "swarmctl treats a node as dead only when nothing answers there; correct the login, or, if its console shows that it hangs, power it off first")
                 }
                 _ => ("it answers over SSH", "leave out --dead, or power it off first"),
             };

@@ -1,5 +1,7 @@
 //! Everything a decision may depend on.
 
+use std::fmt::Display;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
@@ -53,7 +55,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn await_leader(self) -> Phase<View<'a>> {
-        self.view().map_err(|why| WaitKind::Raft.wait(format!("a leader ({why})"), NO_LEADER_HINT))
+        self.view()
+            .map_err(|why| WaitKind::Raft.wait_because("a leader", Some(why), NO_LEADER_HINT))
     }
 
     pub fn peer_report(&self) -> Lookup<'a, PeerReport> {
@@ -262,10 +265,10 @@ pub fn refuse_if_any(problems: Vec<Problem>) -> Phase {
     if problems.is_empty() { Ok(()) } else { Err(Step::Refuse(problems)) }
 }
 
-/// Waits for the first of `problems` to clear.
-pub fn wait_out(kind: WaitKind, problems: &[Problem]) -> Phase {
+/// Waits until there are no `problems`. `what` completes "waiting for".
+pub fn wait_out(kind: WaitKind, what: impl Display, problems: &[Problem]) -> Phase {
     problems.first().map_or(Ok(()), |problem| {
-        Err(kind.wait(format!("this to clear: {}", problem.message), &problem.hint))
+        Err(kind.wait_because(what, Some(&problem.message), &problem.hint))
     })
 }
 

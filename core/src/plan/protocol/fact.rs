@@ -1,7 +1,6 @@
 //! Something observed that must not be forgotten.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
@@ -10,11 +9,10 @@ use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
     Admission, ColdCopy, Comparison, Deferral, Departure, Disposal, Evacuation, Handover, Item,
-    Job, JobRecord, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal,
+    JobRecord, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal,
     Provisioning, Publication, Recovery, Rekeying, Run, RunResult, Scheduling, Servicing,
     Substitution, Verification,
 };
-use crate::problem::listed;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fact {
@@ -289,144 +287,5 @@ fn end_job(operation: &mut Operation, is_undone: bool, now: Timestamp) {
         work.note_exposure(false, now);
         (work.is_undone, work.finished_at) = (is_undone, Some(now));
         operation.done.push(work);
-    }
-}
-
-impl Display for Fact {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Begun(work) if !work.approved.rekeyed.is_empty() => {
-                write!(f, "starting to rotate the host keys of {}", listed(work.approved.nodes()))
-            }
-            Self::Begun(work) if work.approved.job != Job::Replace => {
-                write!(f, "starting to {} {}", work.approved.job, work.node())
-            }
-            Self::Begun(work) => write!(f, "replacing {} ({})", work.node(), work.old.node_id),
-            Self::Queued(proposals) => write!(
-                f,
-                "next: {}",
-                listed(proposals.iter().map(|each| format!("{} {}", each.job, each.node)))
-            ),
-            Self::LostIsOff(name, proof) => {
-                write!(f, "{name} can no longer act as a manager ({proof})")
-            }
-            Self::Remembered(name, _) => write!(f, "noted the labels of {name}"),
-            Self::Ticked(item, proof, note) if note.is_empty() => write!(f, "[x] {item} ({proof})"),
-            Self::Ticked(item, proof, note) => write!(f, "[x] {item} ({proof}): {note}"),
-            Self::CopyChosen(copy) => write!(f, "the copy is taken from {}", copy.node),
-            Self::CopyFailed(why) => write!(f, "the copy failed: {why}"),
-            Self::Abandoned => write!(f, "the old cluster is back, so this recovery is called off"),
-            Self::CopyEnded => write!(f, "the copy is over"),
-            Self::Fenced(Proof::Checked) => write!(f, "the server is off"),
-            Self::Fenced(Proof::Attested) => write!(f, "the server is off, by the operator's word"),
-            Self::BackOn => write!(f, "the server is on again, so it is treated as alive"),
-            Self::Reactivated => write!(f, "the node has been activated since its drain"),
-            Self::Redeployed(service, _) => {
-                write!(f, "service {service} has other replicas or constraints now, which it keeps")
-            }
-            Self::HandedOver(digests) => {
-                write!(f, "the same on both nodes: {}", listed(digests.keys()))
-            }
-            Self::InUseAtDestination(items) => {
-                write!(f, "already in use at the destination: {}", listed(items.keys()))
-            }
-            Self::CopyOutdated(name) => {
-                write!(f, "the copy of {name} is out of date or gone, so it is made again")
-            }
-            Self::Salvaged { lost } if lost.is_empty() => {
-                write!(f, "all data had been copied before the node died")
-            }
-            Self::Salvaged { lost } => {
-                write!(f, "not copied before the node died: {}", listed(lost))
-            }
-            Self::Stranded(services) => {
-                write!(f, "services left unable to run: {}", services.len())
-            }
-            Self::Relocated(to) => {
-                write!(f, "its data is on {to}, and its services are pinned there")
-            }
-            Self::Drained { not_awaited } if not_awaited.is_empty() => {
-                write!(f, "its tasks have stopped and run elsewhere")
-            }
-            Self::Drained { not_awaited } => write!(
-                f,
-                "its tasks have stopped; because of --accept-outage, swarmctl does not wait for {}",
-                listed(not_awaited)
-            ),
-            Self::AwaitingServices => write!(f, "some services are still short of replicas"),
-            Self::ServicesDown(services) if services.is_empty() => {
-                write!(f, "no service is down any more")
-            }
-            Self::ServicesDown(services) => {
-                write!(f, "these services are down: {}", listed(services))
-            }
-            Self::JoinedOtherNetworks { node, wanted } => write!(
-                f,
-                "{} has joined by itself on other networks, so it is joined again with {wanted}",
-                node.name
-            ),
-            Self::OtherEngine(text) => f.write_str(text),
-            Self::HasImages(node) => write!(f, "no image is left to copy to {node}"),
-            Self::OverlayChecked(check) => write!(f, "overlay: {check}"),
-            Self::StandInGivenUp(why) => write!(f, "going on without a stand-in: {why}"),
-            Self::AlreadyApplied => write!(f, "Terraform has nothing left to do"),
-            Self::OldServerGone => write!(f, "the old server is gone"),
-            Self::ServerMade(id) => write!(f, "the new server is {id}"),
-            Self::NewServerFailed { node, .. } => write!(
-                f,
-                "the creation of {node} failed after it had joined, so it is taken out and made again"
-            ),
-            Self::KeyProven { key, .. } => {
-                write!(f, "the new host has proved that it holds {}", key.fingerprint)
-            }
-            Self::NewKey { fingerprint, .. } => {
-                write!(f, "the new host presents its pinned key {fingerprint}")
-            }
-            Self::BootId(id) => write!(f, "its boot ID is {id}"),
-            Self::RunFailed(node) => write!(f, "the command has not succeeded on {node}"),
-            Self::RunSucceeded(node) => write!(f, "the command has succeeded on {node}"),
-            Self::RebootDue { node, is_due: true } => write!(f, "{node} needs a reboot"),
-            Self::RebootDue { node, is_due: false } => write!(f, "{node} needs no reboot"),
-            Self::Rebooted(node) => write!(f, "{node} is up again, with a new boot ID"),
-            Self::Deferred(Deferral { nodes, why }) => {
-                write!(f, "leaving {} for later: {why}", listed(nodes))
-            }
-            Self::OldKeys { node, keys } => write!(
-                f,
-                "the old keys of {}: {}",
-                node.name,
-                listed(keys.iter().map(|key| &key.fingerprint))
-            ),
-            Self::KeysStaged { node, keys } => write!(
-                f,
-                "the new keys of {node}: {}",
-                listed(keys.iter().map(|key| &key.fingerprint))
-            ),
-            Self::KeysLost(node) => {
-                write!(f, "the new keys on {node} are gone, so others are made")
-            }
-            Self::OverlapBegan => write!(f, "the old keys and the new are both trusted"),
-            Self::KeysSwitched(node) => write!(f, "{node} has only its new keys"),
-            Self::OverlapEnded => {
-                write!(f, "each host is now to be trusted only with the keys that it uses")
-            }
-            Self::Booted(node) => write!(f, "{node} has finished booting"),
-            Self::Followed(address) => write!(f, "{address} is up to date"),
-            Self::PlanChecked(check) => write!(f, "plain plan: {check}"),
-            Self::Joined { id, as_manager: false } => write!(f, "it has joined as {id}"),
-            Self::Joined { id, as_manager: true } => {
-                write!(f, "it has joined by itself as a manager, with the ID {id}")
-            }
-            Self::Admitted => write!(f, "it has its place in the swarm"),
-            Self::VerifiedBy(run) => write!(f, "verification run {} succeeded", run.id),
-            Self::Aborted => write!(f, "the node, the services and the stand-in are as they were"),
-            Self::ChecksPassed => write!(f, "the extra checks pass"),
-            Self::Audited(runs) => {
-                write!(f, "deploy runs that overlapped the window: {}", runs.len())
-            }
-            Self::Finished => {
-                write!(f, "that node is done")
-            }
-        }
     }
 }

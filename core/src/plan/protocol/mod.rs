@@ -5,6 +5,7 @@ mod action_effects;
 mod context;
 mod evidence;
 mod fact;
+mod fact_wording;
 mod host_state;
 mod inquiry;
 mod recovery_records;

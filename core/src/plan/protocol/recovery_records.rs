@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::cluster::quorum::Verdict;
 use crate::plan::record::{Item, Operation};
 
 /// The recoveries recorded on the hosts and on this machine, and the keys that are pinned now.
@@ -30,6 +31,15 @@ impl RecoveryRecords {
         self.unfinished()
             .and_then(|it| it.recovery.as_ref())
             .is_some_and(|it| !it.has(Item::Leader))
+    }
+
+    /// Whether `dr` is the next step although `verdict` may show a leader: the survivor leads alone
+    /// from the force on, and the ledger knows of the recovery only once it has taken the lock.
+    pub fn is_next_step(&self, verdict: &Verdict) -> bool {
+        match verdict.tolerance {
+            None => verdict.is_lost && self.is_under_way(),
+            Some(_) => verdict.members() == 1 && self.unfinished().is_some(),
+        }
     }
 
     /// The newest recovery, unless it has taken the lock since, or its servers have been replaced.

@@ -104,13 +104,25 @@ pub struct Wait {
     pub kind: WaitKind,
     /// Completes "waiting for".
     pub what: String,
+    /// Why it is not over yet. This often reads like a fault, although a healthy run meets it too.
+    pub reason: Option<String>,
     /// The next step if the deadline passes.
     pub hint: String,
 }
 
 impl WaitKind {
     pub fn wait(self, what: impl Display, hint: impl Display) -> Step {
-        Step::Wait(Wait { kind: self, what: what.to_string(), hint: hint.to_string() })
+        self.wait_because(what, None::<&str>, hint)
+    }
+
+    pub fn wait_because(
+        self,
+        what: impl Display,
+        reason: Option<impl Display>,
+        hint: impl Display,
+    ) -> Step {
+        let reason = reason.map(|reason| reason.to_string());
+        Step::Wait(Wait { kind: self, what: what.to_string(), reason, hint: hint.to_string() })
     }
 
     pub fn deadline(self, timeouts: &Timeouts) -> SignedDuration {
@@ -145,7 +157,10 @@ impl WaitKind {
 
 impl Wait {
     pub fn timed_out(&self, after: SignedDuration) -> Problem {
-        Cause::Timeout
-            .problem(format!("gave up after {after:#} of waiting for {}", self.what), &self.hint)
+        let reason = self.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        Cause::Timeout.problem(
+            format!("gave up after {after:#} of waiting for {}{reason}", self.what),
+            &self.hint,
+        )
     }
 }

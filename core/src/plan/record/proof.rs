@@ -13,6 +13,16 @@ pub enum Proof {
     Attested,
 }
 
+impl Proof {
+    /// Ends a sentence that swarmctl has not checked itself.
+    pub fn caveat(self) -> &'static str {
+        match self {
+            Self::Checked => "",
+            Self::Attested => " (by the operator's word)",
+        }
+    }
+}
+
 impl fmt::Display for Proof {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::cluster::{Labels, NodeId};
 use crate::config::{Config, Destination};
+use crate::problem::listed;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -88,6 +89,15 @@ impl Proposal {
 
     pub fn needs(&self) -> Needs {
         self.job.needs()
+    }
+
+    /// Completes "starting to".
+    pub fn title(&self) -> String {
+        let nodes = listed(self.nodes());
+        match self.rekeyed.is_empty() {
+            true => format!("{} {nodes}", self.job),
+            false => format!("rotate the host keys of {nodes}"),
+        }
     }
 
     /// Whether the node's server is given up, with whatever is on its disk.

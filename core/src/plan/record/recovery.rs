@@ -46,6 +46,11 @@ impl Item {
         Self::HostKeys,
         Self::Backup,
     ];
+
+    pub fn ticked(self, proof: Proof, note: &str) -> String {
+        let colon = if note.is_empty() { "" } else { ": " };
+        format!("[x] {self}{}{colon}{note}", proof.caveat())
+    }
 }
 
 impl fmt::Display for Item {
@@ -53,11 +58,11 @@ impl fmt::Display for Item {
         f.write_str(match self {
             Self::Survivor => "choose the survivor",
             Self::Named => "name each lost manager",
-            Self::Fenced => "confirm that each is off",
-            Self::State => "secure the Raft state",
+            Self::Fenced => "make sure that each lost manager is off",
+            Self::State => "keep a copy of the swarm's state",
             Self::Leader => "force a new cluster",
-            Self::Cleaned => "remove dead records and any stale lock",
-            Self::Regrown => "regrow the managers, one at a time",
+            Self::Cleaned => "remove the lost managers from the node list",
+            Self::Regrown => "add managers again, one at a time",
             Self::Pins => "publish the host keys for CI",
             Self::JoinTokens => "rotate the join tokens",
             Self::UnlockKey => "rotate the unlock key",

@@ -28,7 +28,7 @@ impl ColdCopy {
     pub fn failed(&self) -> Option<Problem> {
         Some(Cause::Backup.problem(
             format!("the copy on {} failed: {}", self.node, self.failure.as_ref()?),
-            "mend that, and run the same command again",
+            "correct that, and run the same command again",
         ))
     }
 }

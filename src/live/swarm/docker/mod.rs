@@ -393,7 +393,9 @@ impl Docker {
         let info = self.get(self.quick, "/info").await?;
         if info["Swarm"]["NodeID"].as_str().unwrap_or_default() != id.0 {
             let message = format!("{} is no longer node {id}, so it stays as it is", self.host);
-            return Err(Cause::Membership.problem(message, "compare: swarmctl nodes").transient());
+            return Err(Cause::Membership
+                .problem(message, "compare it with the node list: swarmctl nodes")
+                .transient());
         }
         self.post(SLOW, &format!("/swarm/leave?force={force}"), &Value::Null).await
     }

@@ -195,7 +195,7 @@ impl Shell<'_> {
                 .problem(
                     format!("cannot {what} on {host}: {}", shortened(&said)),
                     format!(
-                        "the original is untouched; mend that on {host}, then: swarmctl resume"
+                        "the original is untouched; correct that on {host}, then: swarmctl resume"
                     ),
                 )
                 .into());

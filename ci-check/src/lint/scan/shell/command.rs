@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::{Flow, Walk, children};
 use crate::lint::rule::Rule;
 use crate::lint::scan::arguments::has_short_flag;
-use crate::lint::scan::keyscan::{Taint, names_a_pin, names_known_hosts};
+use crate::lint::scan::keyscan::{self, Taint, names_a_pin, names_known_hosts};
 use crate::lint::scan::names::{
     is_for_reading, is_inert, may_run_ssh, program, starts_sentence, unwrapped,
 };
@@ -15,7 +15,7 @@ use crate::lint::scan::{Scanner, is_relevant, pattern};
 /// The word that runs ssh-keyscan, in a command that does not merely look for it or install it.
 fn keyscan_in(words: &[Text]) -> Option<&Text> {
     let position =
-        words.iter().position(|word| program(word) == "ssh-keyscan" && !word.contains(' '))?;
+        words.iter().position(|word| program(word) == keyscan::PROGRAM && !word.contains(' '))?;
     let only_names_it = |word: &Text| {
         matches!(
             program(word),
@@ -196,7 +196,7 @@ impl<'w> Walk<'w, '_> {
             self.scanner.keyscans.keep(input);
         }
         for word in self.scanner.arguments(words) {
-            if word.contains("ssh-keyscan") && !word.contains('\n') {
+            if word.contains(keyscan::PROGRAM) && !word.contains('\n') {
                 // What `sh -c` or a remote shell prints is this command's output.
                 self.scanner.scoped(|scanner| output.add(&scanner.walk(&word).0));
             } else {

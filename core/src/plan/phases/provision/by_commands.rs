@@ -41,7 +41,7 @@ pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machi
     {
         return Err(Cause::Provisioner.problem(
             format!("the server of {name} was {then} when this began, and `provisioner.describe` now gives {now}"),
-            "make that command print an ID that never changes; or, if someone has replaced the server, give up: swarmctl abort",
+            "make that command print an ID that never changes; or, if someone has replaced the server, undo the operation: swarmctl abort",
         ).into());
     }
     let changes = changes(&work.approved, server.server_id.as_ref());

@@ -1,0 +1,149 @@
+//! Each fact in words, for the progress lines and the journal.
+
+use super::Fact;
+use crate::cluster::HostKey;
+use crate::plan::record::{Deferral, Proof};
+use crate::problem::listed;
+
+fn fingerprints(keys: &[HostKey]) -> String {
+    listed(keys.iter().map(|key| &key.fingerprint))
+}
+
+impl Fact {
+    /// Whether it matters only to swarmctl itself, so that the journal is enough.
+    pub fn is_bookkeeping(&self) -> bool {
+        matches!(
+            self,
+            Self::Remembered(..)
+                | Self::CopyEnded
+                | Self::AwaitingServices
+                | Self::HasImages(_)
+                | Self::BootId(_)
+                | Self::OldKeys { .. }
+        )
+    }
+
+    /// `node` is the node in hand.
+    pub fn describe(&self, node: &str) -> String {
+        match self {
+            Self::Begun(work) => format!("starting to {}", work.approved.title()),
+            Self::Queued(proposals) => {
+                format!("next: {}", listed(proposals.iter().map(|it| it.title())))
+            }
+            Self::LostIsOff(name, proof) => {
+                format!("{name} can no longer act as a manager{}", proof.caveat())
+            }
+            Self::Remembered(name, _) => format!("noted the labels of {name}"),
+            Self::Ticked(item, proof, note) => item.ticked(*proof, note),
+            Self::CopyChosen(copy) => format!("the swarm state will be copied from {}", copy.node),
+            Self::CopyFailed(why) => format!("the copy of the swarm state failed: {why}"),
+            Self::Abandoned => "the old cluster is back, so this recovery is called off".into(),
+            Self::CopyEnded => "the copying of the swarm state has ended".into(),
+            Self::Fenced(Proof::Checked) => format!("the server of {node} is off"),
+            Self::Fenced(Proof::Attested) => {
+                format!("the server of {node} is off, by the operator's word")
+            }
+            Self::BackOn => format!("the server of {node} is on again, so it is treated as alive"),
+            Self::Reactivated => format!("{node} has been activated since its drain"),
+            Self::Redeployed(service, _) => {
+                format!("service {service} has other replicas or constraints now, which it keeps")
+            }
+            Self::HandedOver(digests) => format!(
+                "the copy is the same as the original on {node}: {}",
+                listed(digests.keys())
+            ),
+            Self::InUseAtDestination(items) => {
+                format!("already in use at the destination: {}", listed(items.keys()))
+            }
+            Self::CopyOutdated(name) => {
+                format!("the copy of {name} is out of date or gone, so it is made again")
+            }
+            Self::Salvaged { lost } if lost.is_empty() => {
+                format!("all data had been copied before {node} died")
+            }
+            Self::Salvaged { lost } => format!("not copied before {node} died: {}", listed(lost)),
+            Self::Stranded(services) if services.is_empty() => {
+                format!("no service still needs {node}")
+            }
+            Self::Stranded(services) => {
+                format!("these services cannot run without {node}: {}", listed(services.keys()))
+            }
+            Self::Relocated(to) => {
+                format!("the data of {node} is on {to}, and its services are pinned there")
+            }
+            Self::Drained { not_awaited } if not_awaited.is_empty() => {
+                format!("{node} is drained: its tasks have stopped and run elsewhere")
+            }
+            Self::Drained { not_awaited } => format!(
+                "{node} is drained: its tasks have stopped; because of --accept-outage, swarmctl does not wait for {}",
+                listed(not_awaited)
+            ),
+            Self::AwaitingServices => "some services are still short of replicas".into(),
+            Self::ServicesDown(services) if services.is_empty() => {
+                "no service is down any more".into()
+            }
+            Self::ServicesDown(services) => {
+                format!("these services are down: {}", listed(services))
+            }
+            Self::JoinedOtherNetworks { node, wanted } => format!(
+                "{} has joined by itself on other networks, so it is joined again with {wanted}",
+                node.name
+            ),
+            Self::OtherEngine(text) => text.clone(),
+            Self::HasImages(node) => format!("no image is left to copy to {node}"),
+            Self::OverlayChecked(check) => format!("overlay networks of {node}: {check}"),
+            Self::StandInGivenUp(why) => format!("going on without a stand-in: {why}"),
+            Self::AlreadyApplied => format!("Terraform has nothing left to do for {node}"),
+            Self::OldServerGone => format!("the old server of {node} is gone"),
+            Self::ServerMade(id) => format!("the new server of {node} has the ID {id}"),
+            Self::NewServerFailed { node, .. } => {
+                format!(
+                    "the creation of {node} failed after it had joined, so it is taken out and made again"
+                )
+            }
+            Self::KeyProven { key, .. } => {
+                format!("the new {node} has proved that it holds {}", key.fingerprint)
+            }
+            Self::NewKey { fingerprint, .. } => {
+                format!("the new {node} presents its pinned key {fingerprint}")
+            }
+            Self::BootId(id) => format!("the boot ID of {node} is {id}"),
+            Self::RunFailed(node) => format!("the command has not succeeded on {node}"),
+            Self::RunSucceeded(node) => format!("the command has succeeded on {node}"),
+            Self::RebootDue { node, is_due: true } => format!("{node} needs a reboot"),
+            Self::RebootDue { node, is_due: false } => format!("{node} needs no reboot"),
+            Self::Rebooted(node) => format!("{node} is up again, with a new boot ID"),
+            Self::Deferred(Deferral { nodes, why }) => {
+                format!("leaving {} for later: {why}", listed(nodes))
+            }
+            Self::OldKeys { node, keys } => {
+                format!("the old keys of {}: {}", node.name, fingerprints(keys))
+            }
+            Self::KeysStaged { node, keys } => {
+                format!("the new keys of {node}: {}", fingerprints(keys))
+            }
+            Self::KeysLost(node) => format!("the new keys on {node} are gone, so others are made"),
+            Self::OverlapBegan => "the old keys and the new are both trusted".into(),
+            Self::KeysSwitched(node) => format!("{node} has only its new keys"),
+            Self::OverlapEnded => {
+                "each host is now to be trusted only with the keys that it uses".into()
+            }
+            Self::Booted(node) => format!("{node} has finished booting"),
+            Self::Followed(address) => format!("{address} is up to date"),
+            Self::PlanChecked(check) => format!("a plain `terraform plan`: {check}"),
+            Self::Joined { id, as_manager: false } => format!("{node} has joined as {id}"),
+            Self::Joined { id, as_manager: true } => {
+                format!("{node} has joined by itself as a manager, with the ID {id}")
+            }
+            Self::Admitted => format!("{node} has its role and labels, and is in service"),
+            Self::VerifiedBy(run) => format!("verification run {} succeeded", run.id),
+            Self::Aborted => format!("the work on {node} is undone, as far as it can be"),
+            Self::ChecksPassed => "the commands in `checks.after` have passed".into(),
+            Self::Audited(runs) if runs.is_empty() => "no deploy ran meanwhile".into(),
+            Self::Audited(runs) => {
+                format!("deploy runs that overlapped the window: {}", runs.len())
+            }
+            Self::Finished => format!("the work on {node} is done"),
+        }
+    }
+}
