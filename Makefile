@@ -1,6 +1,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-export PATH := $(PATH):/usr/sbin:/var/cache/swarmctl-lab/tools/bin
+LAB_HOME := $(if $(filter 0,$(shell id -u)),/var/cache,$(HOME)/.cache)/swarmctl-lab
+export PATH := $(PATH):/usr/sbin:$(LAB_HOME)/tools/bin
 
 LAB := $(or $(CARGO_TARGET_DIR),target)/debug/lab
 # Each test thread runs a lab of five hosts.
@@ -12,7 +13,9 @@ WORKFLOWS := $(wildcard workflows/*.yml .github/workflows/*.yml)
 .PHONY: demo test test-slow test-packages dist lint lab lab-down clean-labs build install bench bench-quorum bench-roll bench-emergency bench-history bench-preflight bench-explain bench-verify bench-lint
 .NOTPARALLEL:
 
-demo: build
+demo:
+	@tests/lab/scripts/install-lab.sh --explain
+	cargo build --workspace --bin swarmctl --bin lab
 	@$(THEN_CLEAN) $(LAB) demo
 
 test: lint build
@@ -86,8 +89,9 @@ lab-down: $(LAB)
 clean-labs: $(LAB)
 	@$(LAB) clean
 
+# With the tests, since they turn on further features, and all would otherwise be built twice.
 build: install
-	cargo build --workspace
+	cargo build --workspace --all-targets
 
 $(LAB):
 	cargo build -p swarmctl-lab

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# Shared by every checkout on the machine. src/engine.rs names the same folder.
+# Shared by each of this user's checkouts. src/engine.rs and the Makefile choose the same folder.
 home=/var/cache/swarmctl-lab
+[ "$EUID" = 0 ] || home=$HOME/.cache/swarmctl-lab
 PATH=$PATH:/usr/sbin:/sbin:$home/tools/bin
 
 say() { echo "lab: $*" >&2; }
@@ -10,14 +11,41 @@ fail() {
   exit 1
 }
 
+has() { command -v "$1" >/dev/null; }
+
+# lacking COMMAND:PACKAGE... prints the packages whose command is absent.
+lacking() {
+  for pair; do has "${pair%:*}" || echo "${pair#*:}"; done
+}
+
+in_debian() { apt-cache show "$1" 2>/dev/null | grep '^Version' >/dev/null; }
+
+apt_install() {
+  if [ "$EUID" != 0 ] || ! has apt-get; then
+    fail "these packages are missing: $*" \
+      "install them, then run this again; on Debian: sudo apt-get install $*"
+  fi
+  say "installing from Debian: $*"
+  apt-get update -qq
+  # A service that this starts must not inherit the lock.
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >&2 9>&-
+}
+
 # conda_install FOLDER PACKAGE...
 conda_install() {
   local folder=$1 verb=create
   shift
-  command -v micromamba >/dev/null ||
+  if ! has micromamba && [ "$EUID" = 0 ] && in_debian micromamba; then apt_install micromamba; fi
+  has micromamba ||
     fail "cannot install $*: micromamba is missing" \
-      "put micromamba (from the Mamba project) on PATH, then run this again"
+      "install those yourself, or put micromamba (from the Mamba project) on PATH; then run this again"
   say "installing from conda-forge into $folder: $*"
   if [ -d "$folder/conda-meta" ]; then verb=install; fi
   micromamba "$verb" -q -y -p "$folder" -c conda-forge "$@" >&2
+}
+
+one_install_at_a_time() {
+  mkdir -p "$home"
+  exec 9>"$home/install.lock"
+  flock 9
 }

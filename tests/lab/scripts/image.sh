@@ -17,15 +17,32 @@ pack_files() {
 base=swarmctl-lab-base:$suite-$(digest <"$recipe")
 image=swarmctl-lab-host:$suite-$({ echo "$base" && pack_files; } | digest)
 
-if ! exists "$base"; then
-  say "building $base with debootstrap; this takes a few minutes, once"
+# Only the unpacking happens on this machine, and as root only in name. The rest runs in a container.
+build_base() {
   root=$home/rootfs-$suite
-  rm -rf --one-file-system "$root"
-  # In a mount namespace of its own, an interrupted debootstrap leaves no /proc mounted.
-  unshare --mount "$recipe" "$suite" "$root" >"$home/debootstrap.log" 2>&1 ||
-    fail "debootstrap failed" "read $home/debootstrap.log"
-  tar -C "$root" -c . | docker import - "$base" >/dev/null
-  rm -rf --one-file-system "$root"
+  rm -rf "$root"
+  local as_root=(unshare --map-root-user)
+  if [ "$EUID" = 0 ]; then as_root=(); elif has fakeroot; then as_root=(fakeroot); fi
+  # An older debootstrap does not know a newer suite, and sid's script serves them all.
+  # With container=lxc, it makes no device files.
+  container=lxc TAR_OPTIONS=--no-same-owner "${as_root[@]}" \
+    debootstrap --foreign --variant=minbase "$suite" "$root" http://deb.debian.org/debian sid
+  install "$recipe" "$root/debootstrap/rootfs.sh"
+  unpacked=$(tar -C "$root" --owner=0 --group=0 -c . | docker import -)
+  rm -rf "$root"
+  builder=$(docker create --interactive --network host "$unpacked" /debootstrap/rootfs.sh "$suite")
+  trap 'docker rm --force "$builder"; docker rmi "$unpacked"' EXIT
+  # It reaches the mirror as this machine's apt does.
+  { ! has apt-config || apt-config dump Acquire::http Acquire::Check-Date Acquire::Check-Valid-Until; } |
+    docker start --attach --interactive "$builder"
+  docker export "$builder" | docker import - "$base"
+}
+
+if ! exists "$base"; then
+  say "building the hosts' image $base; this takes a few minutes, once"
+  # In the background, since a failure inside a condition would not end the function.
+  build_base >"$home/debootstrap.log" 2>&1 &
+  wait $! || fail "the image could not be built" "read $home/debootstrap.log"
 fi
 
 if ! exists "$image"; then

@@ -10,11 +10,13 @@ config=$home/terraformrc
 conda=$home/providers
 
 from_registry() {
-  say "fetching providers from Terraform's registry"
+  local program=terraform
+  has terraform || program=tofu
+  say "fetching providers from the registry of $program"
   rm -rf "$home/download"
   cp -rL "$fixture" "$home/download"
   CHECKPOINT_DISABLE=1 TF_CLI_CONFIG_FILE=/dev/null timeout 180 \
-    terraform -chdir="$home/download" init -input=false >"$home/providers.log" 2>&1 || return
+    "$program" -chdir="$home/download" init -input=false >"$home/providers.log" 2>&1 || return
   found=$home/download/.terraform/providers
 }
 
@@ -30,7 +32,7 @@ if [ ! -e "$config" ]; then
   for provider in kreuzwerker/docker hashicorp/random hashicorp/tls; do
     for registry in registry.terraform.io registry.opentofu.org; do
       mkdir -p "$mirror/$registry/$provider"
-      cp -rlL "$found"/registry.terraform.io/*/"${provider#*/}"/* "$mirror/$registry/$provider"
+      cp -rlL "$found"/registry.*/*/"${provider#*/}"/* "$mirror/$registry/$provider"
     done
   done
   printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$mirror" >"$config"

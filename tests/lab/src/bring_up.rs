@@ -9,7 +9,7 @@ use github_stand_in::{GitHub, Runner, Scope};
 use serde_json::json;
 use toml_edit::value;
 
-use crate::engine::{Engine, HOME, source_path, terraform_config};
+use crate::engine::{Engine, home, source_path, terraform_config};
 use crate::hosts::{address_in, all_hosts};
 use crate::process::{must, stdout_of};
 use crate::slot::{self, Slot};
@@ -112,7 +112,7 @@ impl Lab {
             ("LAB_GITHUB", github.api_url()),
             ("LAB_NAME", slot.name.clone()),
             ("LAB_DIR", slot.dir.display().to_string()),
-            ("PATH", format!("{}:{HOME}/tools/bin", env::var("PATH")?)),
+            ("PATH", format!("{}:{}/tools/bin", env::var("PATH")?, home().display())),
         ];
         let terraform = options.terraform;
         let lab = Self {

@@ -1,5 +1,6 @@
 //! What all labs on a machine share: the Docker engine, the hosts' image and the providers.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,9 +9,15 @@ use anyhow::{Result, anyhow};
 
 use crate::process::stdout_of;
 
-/// Independent of the checkout. scripts/common.sh and the Makefile name the same folder.
-pub const HOME: &str = "/var/cache/swarmctl-lab";
 const USERS_LOCK: &str = "engine.lock";
+
+/// Independent of the checkout. scripts/common.sh and the Makefile choose the same folder.
+pub fn home() -> PathBuf {
+    match env::home_dir().filter(|_| !rustix::process::geteuid().is_root()) {
+        Some(home) => home.join(".cache/swarmctl-lab"),
+        None => "/var/cache/swarmctl-lab".into(),
+    }
+}
 
 /// A running engine, which [`Engine::stop_if_idle`] leaves alone while this exists.
 pub(crate) struct Engine {
@@ -54,9 +61,10 @@ pub(crate) fn source_path(relative: &str) -> PathBuf {
 }
 
 pub(crate) fn lock_file(name: &str) -> Result<File> {
-    fs::create_dir_all(HOME)
-        .and_then(|()| File::create(Path::new(HOME).join(name)))
-        .map_err(|error| anyhow!("cannot write to {HOME}: {error}\nhint: run the lab as root"))
+    let home = home();
+    fs::create_dir_all(&home).and_then(|()| File::create(home.join(name))).map_err(|error| {
+        anyhow!("cannot write to {}: {error}\nhint: check its permissions", home.display())
+    })
 }
 
 fn script(name: &str) -> Command {

@@ -1,5 +1,5 @@
 //! A real five-node Swarm in containers, made by Terraform, for tests and the demo.
-//! See docs/lab.md. Methods panic on failure unless their name starts with `try_`.
+//! See docs/contributing/lab.md. Methods panic on failure unless their name starts with `try_`.
 
 mod access;
 mod bring_up;
@@ -29,7 +29,7 @@ pub use github_stand_in::{self, GitHub, HOST_KEYS_SECRET as SECRET, Scope};
 pub use toml_edit;
 
 pub use bring_up::Options;
-pub use engine::HOME;
+pub use engine::home;
 pub use faults::Fault;
 pub use grove::TREES;
 pub use hosts::Node;

@@ -3,11 +3,11 @@
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::ops::Range;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::engine::{Engine, HOME, lock_file};
+use crate::engine::{Engine, home, lock_file};
 
 /// The slot of `make lab`.
 pub(crate) const STANDING: Range<u8> = 0..1;
@@ -25,6 +25,10 @@ impl Slot {
     pub fn take(numbers: Range<u8>, engine: &Engine) -> Result<Self> {
         for number in numbers {
             if let Some(slot) = Self::try_lock(number)? {
+                // Each user has locks of their own, and all share the engine.
+                if !slot.dir.exists() && !slot.networks(engine)?.is_empty() {
+                    continue;
+                }
                 slot.sweep(engine)?;
                 DirBuilder::new().mode(0o700).create(&slot.dir)?;
                 return Ok(slot);
@@ -55,6 +59,11 @@ impl Slot {
         format!("{}/24", self.address(0))
     }
 
+    fn networks(&self, engine: &Engine) -> Result<String> {
+        let filter = format!("name=^{}(-second)?$", self.name);
+        engine.docker(&["network", "ls", "-q", "--filter", &filter])
+    }
+
     /// Removes the slot's containers and networks, then its folder with the private keys.
     /// The folder goes last: it is how [`clean`] knows that something is left.
     pub fn sweep(&self, engine: &Engine) -> Result<()> {
@@ -64,8 +73,7 @@ impl Slot {
             let args: Vec<_> = ["rm", "-fv"].into_iter().chain(containers.lines()).collect();
             engine.docker(&args)?;
         }
-        let network = format!("name=^{}(-second)?$", self.name);
-        for id in engine.docker(&["network", "ls", "-q", "--filter", &network])?.lines() {
+        for id in self.networks(engine)?.lines() {
             engine.docker(&["network", "rm", id])?;
         }
         if self.dir.exists() {
@@ -83,7 +91,7 @@ fn name(number: u8) -> String {
 }
 
 fn dir(number: u8) -> PathBuf {
-    Path::new(HOME).join(name(number))
+    home().join(name(number))
 }
 
 /// The folder of the lab that `make lab` leaves running.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use swarmctl_lab::{Lab, MANAGERS, Node};
+use swarmctl_lab::{Lab, MANAGERS, Node, Options};
 
 const TARGET: &str = "manager-2";
 
@@ -17,7 +18,10 @@ struct Identity {
 
 pub fn run() -> Result<()> {
     eprintln!("lab: starting three managers and two workers");
-    let lab = Lab::start();
+    let has_terraform =
+        Command::new("terraform").arg("version").env("CHECKPOINT_DISABLE", "1").output().is_ok();
+    let terraform = if has_terraform { "terraform" } else { "tofu" };
+    let lab = Lab::start_with(Options { terraform, ..Options::default() });
     let before = show(&lab, "Before");
 
     println!("\n$ swarmctl replace {TARGET} --yes");
