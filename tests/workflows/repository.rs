@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use assert_cmd::Command;
-use swarmctl_lab::HOME as LAB_HOME;
+
 use tempfile::TempDir;
 
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
@@ -127,7 +127,14 @@ impl Repository {
             .current_dir(self.folder.path().join("app"))
             .env_clear()
             .env("HOME", self.folder.path().join("home"))
-            .env("PATH", format!("{binaries}:{}:{LAB_HOME}/tools/bin", env::var("PATH").unwrap()))
+            .env(
+                "PATH",
+                format!(
+                    "{binaries}:{}:{}/tools/bin",
+                    env::var("PATH").unwrap(),
+                    swarmctl_lab::home().display()
+                ),
+            )
             .env("DOCKER_HOST", format!("unix://{}/no-engine", self.folder.path().display()))
             .envs([("GIT_AUTHOR_NAME", "test"), ("GIT_COMMITTER_NAME", "test")])
             .env("EMAIL", "test@example.invalid");

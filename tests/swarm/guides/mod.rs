@@ -1,0 +1,157 @@
+//! The README and docs/guides, followed as a reader would.
+
+mod page;
+mod terminal;
+
+use std::fs;
+
+use swarmctl_lab::{Lab, MANAGERS, wait_until};
+
+use crate::emergency::destroy;
+use crate::support::*;
+use crate::unloadable::{DAMAGE_LOG, damage};
+use page::Page;
+use terminal::Terminal;
+
+const FINGERPRINT: &str = r"SHA256:\S+";
+
+/// Wherever the scheduler has put the lab's services, each node then runs the same.
+fn spread_services(lab: &Lab) {
+    lab.exec("manager-1", "docker service rm web && docker service scale --detach api=5");
+    wait_until("each node runs both services", PATIENCE, || {
+        let tasks =
+            "docker node ps $(docker node ls -q) --format '{{.ID}} {{.CurrentState}}' | sort -u";
+        let tasks = lab.exec("manager-1", tasks);
+        tasks.lines().count() == 10 && tasks.matches(" Running ").count() == 10
+    });
+}
+
+fn fingerprint_on_console(lab: &Lab, host: &str) -> String {
+    lab.exec(host, "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub | cut -d' ' -f2")
+}
+
+fn with_terraforms_keys(lab: &Lab) -> Terminal<'_> {
+    spread_services(lab);
+    Terminal::new(lab, lab.dir(), |host| format!("{} {}\n", lab.address(host), lab.host_key(host)))
+}
+
+fn with_own_keys(swarm: &ByHand) -> Terminal<'_> {
+    spread_services(swarm);
+    Terminal::new(swarm, swarm.home.path(), |host| swarm.pin(host))
+}
+
+#[test]
+fn first_steps_the_gate_patching_and_rotating_keys() {
+    let swarm = ByHand::start();
+    let mut terminal = with_own_keys(&swarm);
+    let mut readme = Page::open("README.md");
+    readme.skip_next();
+    readme.follow(&terminal);
+
+    terminal.prepare(&format!("ssh-keygen -R {} -f ~/.ssh/known_hosts", swarm.address("worker-2")));
+    terminal.substitutes = vec![(FINGERPRINT, fingerprint_on_console(&swarm, "worker-2"))];
+    Page::open("docs/guides/first-steps.md").follow(&terminal);
+    Page::open("docs/guides/rotate-keys.md").follow(&terminal);
+
+    swarm.exec("manager-2", "touch /run/reboot-required");
+    Page::open("docs/guides/patch.md").follow(&terminal);
+
+    let gate = Page::open("docs/guides/gate.md");
+    terminal.prepare("git init -q app");
+    terminal.folder.push("app");
+    swarm.write("app/deploy.sh", &gate.block("bash"));
+    swarm.write("app/pins", &MANAGERS.map(|host| swarm.pin(host)).concat());
+    gate.follow(&terminal);
+}
+
+#[test]
+fn replacing_a_manager_with_terraform_and_github() {
+    let lab = Lab::start();
+    let mut terminal = with_terraforms_keys(&lab);
+    let workflows = concat!(env!("CARGO_MANIFEST_DIR"), "/workflows");
+    terminal.prepare(&format!(
+        "git init -q app && cd app && git remote add origin git@github.com:lab/app.git &&
+         mkdir -p .github/workflows && cp {workflows}/*.yml .github/workflows &&
+         cp -a ../terraform . && rm ../swarmctl.toml"
+    ));
+    terminal.folder.push("app");
+    let api = format!("$0 --api-url {}", lab.github().api_url());
+    terminal.substitutes = vec![("swarmctl init", api)];
+
+    let mut page = Page::open("docs/guides/replace.md");
+    page.follow_to("2.", &terminal);
+    let (path, stand_in) = (terminal.folder.join("swarmctl.toml"), page.block("toml"));
+    let config = fs::read_to_string(&path)
+        .unwrap()
+        .replace("[cluster]\n", &format!("[cluster]\n{stand_in}"));
+    fs::write(&path, config + "\n[timeouts]\nsteady = '2s'\n").unwrap();
+    let printed = page.follow_to("If it stops", &terminal);
+    Page::open("README.md").check_next(&printed);
+    page.follow(&terminal);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_terminal_shows_the_checklist() {
+    let lab = Lab::start();
+    let mut terminal = with_terraforms_keys(&lab);
+    terminal.term = "xterm";
+    let screen = terminal.prepare("swarmctl replace manager-2");
+    let screen: String = screen.lines().map(|line| format!("{}\n", line.trim_end())).collect();
+    assert!(screen.contains(&Page::open("docs/guides/replace.md").block("text")), "{screen}");
+}
+
+#[test]
+#[ignore = "slow"]
+fn emergencies() {
+    let mut page = Page::open("docs/guides/emergencies.md");
+    let lab = Lab::start();
+    let terminal = with_terraforms_keys(&lab);
+    terminal.prepare("swarmctl keys pull");
+    page.follow_to("A manager is down", &terminal);
+
+    lab.exec("manager-3", "systemctl stop docker.socket docker");
+    await_unreachable(&lab, "manager-3");
+    page.follow_to("Docker cannot load", &terminal);
+
+    damage(&lab, "manager-3", DAMAGE_LOG);
+    await_down(&lab, "manager-3");
+    page.follow_to("One manager is gone", &terminal);
+
+    destroy(&lab, &["manager-2"]);
+    await_down(&lab, "manager-2");
+    page.follow_to("Every manager is gone", &terminal);
+
+    destroy(&lab, &MANAGERS);
+    page.follow_to("Most managers are gone", &terminal);
+    drop(lab);
+
+    let swarm = ByHand::start();
+    let mut terminal = with_own_keys(&swarm);
+    destroy(&swarm, &["manager-2", "manager-3"]);
+    wait_until("the leader steps down", PATIENCE, || {
+        swarm.try_exec("manager-1", "timeout 3 docker node ls").is_err()
+    });
+    page.follow_to("4. Add new managers", &terminal);
+
+    swarm.terraform(&[
+        "apply",
+        "-auto-approve",
+        "-target=module.swarm.docker_container.manager[1]",
+    ]);
+    wait_until("it has booted", PATIENCE, || {
+        swarm.try_exec("manager-2", "test -e /run/booted").is_ok()
+    });
+    swarm.make_new_keys("manager-2");
+    terminal.substitutes = vec![
+        (FINGERPRINT, fingerprint_on_console(&swarm, "manager-2")),
+        (r"192\.0\.2\.12", swarm.address("manager-2")),
+    ];
+    page.follow(&terminal);
+    assert_eq!(managers(&swarm), ["manager-1", "manager-2", "worker-2"]);
+}
+
+fn await_down(lab: &Lab, manager: &str) {
+    await_unreachable(lab, manager);
+    wait_until("it is listed as Down", PATIENCE, || lab.node(manager).state == "down");
+}
