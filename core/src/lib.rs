@@ -1,5 +1,5 @@
 //! Everything that swarmctl decides. It has no I/O and no clock: the loop knows the outside only as
-//! a [`run::World`]. See docs/architecture.md.
+//! a [`run::World`]. See docs/contributing/architecture.md.
 //!
 //! This library is internal to the `swarmctl` command, and has no stable API.
 #![doc(hidden)]

@@ -11,7 +11,8 @@ use swarmctl_core::text::{join_lines, one_line};
 use super::checklist;
 
 pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessment) -> String {
-    let mut lines = vec![format!("Preflight of cluster {}", config.cluster_name())];
+    let mut lines =
+        vec![format!("Preflight checks of the cluster named \"{}\"", config.cluster_name())];
     for (label, select) in [
         ("passed", (|verdict| matches!(verdict, Verdict::Passed)) as fn(&Verdict) -> bool),
         ("FAILED", |verdict| matches!(verdict, Verdict::Failed { .. })),

@@ -20,11 +20,21 @@ fn anchor(heading: &str) -> String {
 
 #[test]
 fn no_link_is_broken() {
-    let (root, link) = (Path::new(env!("CARGO_MANIFEST_DIR")), Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap());
+    let (root, link) = (
+        Path::new(env!("CARGO_MANIFEST_DIR")),
+        Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap(),
+    );
     let (mut count, mut broken) = (0, Vec::new());
-    for page in ["README.md", "docs", "terraform-fixtures/hetzner/README.md"].into_iter().flat_map(|it| pages(root.join(it))) {
+    for page in ["README.md", "docs", "terraform-fixtures/hetzner/README.md"]
+        .into_iter()
+        .flat_map(|it| pages(root.join(it)))
+    {
         for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
-            let target = if found[1].is_empty() { page.clone() } else { page.parent().unwrap().join(&found[1]) };
+            let target = if found[1].is_empty() {
+                page.clone()
+            } else {
+                page.parent().unwrap().join(&found[1])
+            };
             let has_heading = |wanted: regex_lite::Match| {
                 let text = fs::read_to_string(&target).unwrap();
                 text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())

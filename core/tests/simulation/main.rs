@@ -1,4 +1,4 @@
-//! Drives the real loop and planner through a seeded model. See docs/simulation.md.
+//! Drives the real loop and planner through a seeded model. See docs/contributing/simulation.md.
 #![cfg(test)]
 
 mod actions;

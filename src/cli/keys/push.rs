@@ -44,7 +44,7 @@ impl Push {
                 console::data(known_hosts.trim_end());
                 console::note("Dry run: nothing was changed.");
             }
-            _ => console::note("Pushed."),
+            _ => console::note("The host keys are published."),
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -73,7 +73,7 @@ impl<'a> Terminal<'a> {
         let mut command = self.lab.command("timeout");
         command.args(["1200", "script", "-qec", &script, "/dev/null"]).current_dir(&self.folder);
         command
-            .envs([("TERM", self.term), ("NO_COLOR", "1"), ("SHELL", "/bin/sh")])
+            .envs([("TERM", self.term), ("NO_COLOR", "1"), ("SHELL", "/bin/sh"), ("USER", "ops")])
             .env("HOME", &self.home);
         for name in ["SWARMCTL_CONFIG", "XDG_STATE_HOME", "SSH_AUTH_SOCK", "GITHUB_ACTIONS"] {
             command.env_remove(name);

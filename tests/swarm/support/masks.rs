@@ -3,7 +3,7 @@
 use regex_lite::Regex;
 
 /// Each pattern with what stands for it, in the order that they are applied.
-const MASKS: [(&str, &str); 14] = [
+const MASKS: [(&str, &str); 15] = [
     (r"SHA256:[\w+/]{43}", "[FINGERPRINT]"),
     (r"AAAAC3[\w+/]+", "[KEY]"),
     (r"\b[a-z0-9]{25}\b", "[ID]"),
@@ -14,7 +14,8 @@ const MASKS: [(&str, &str); 14] = [
     (r"127\.0\.0\.1:\d+", "[LOOPBACK]"),
     (r"\b\d+\.\d+\.\d+\+\w+", "[ENGINE]"),
     (r#"("total_\w+": )\d+"#, "$1[TOTAL]"),
-    (r"\broot@[\w.-]+  ", "[OPERATOR]  "),
+    (r"\b(root|uid0)@[\w.-]+  ", "[OPERATOR]  "),
+    (r"\bops@[\w.-]+", "ops@[MACHINE]"),
     // The machine decides the CPUs and the memory, and with them the widths of the columns.
     (r"/[\d.]+( ?[MG]iB)?( |$)", "/[TOTAL]$2"),
     (r"(\S) {2,}", "$1  "),
