@@ -51,7 +51,8 @@ mod tests {
     #[test]
     fn hides_tokens_and_keys_even_when_cut_short() {
         remember("https://chat.example/hook/abc");
-        let text = "join SWMTKN-1-ab-cd as ghp_xyz to https://chat.example/hook/abc\n-----BEGIN OPENSSH PRIVATE KEY-----\nb3Bl";
+        let text = "join SWMTKN-1-ab-cd as ghp_xyz to https://chat.example/hook/abc\n-----BEGIN \
+                    OPENSSH PRIVATE KEY-----\nb3Bl";
         assert_eq!(redact(text), "join [redacted] as [redacted] to [redacted]\n[redacted]");
     }
 }

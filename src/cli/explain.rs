@@ -11,9 +11,8 @@ use crate::report::{Format, console, next_step};
 use swarmctl_core::problem::Problem;
 
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  swarmctl explain worker-1\n  swarmctl explain worker-1 --format markdown > hand-off.md"
-)]
+#[command(after_help = "Examples:\n  swarmctl explain worker-1\n  swarmctl explain worker-1 \
+                        --format markdown > hand-off.md")]
 pub struct Explain {
     /// A host name or a node ID
     node: String,

@@ -8,16 +8,19 @@ use swarmctl_core::problem::Problem;
 
 const HEADING: &str = "Overriding a safety check (`swarmctl history` records these)";
 
-pub const FOR_ADD: &str = "accept_outage accept_unready follow leave ignore_dependents ignore_deploys \
-    ignore_secret_check ignore_engine_bugs skip_verify_run grow_from_one";
+pub const FOR_ADD: &str = "accept_outage accept_unready follow leave ignore_dependents \
+                           ignore_deploys ignore_secret_check ignore_engine_bugs skip_verify_run \
+                           grow_from_one";
 pub const FOR_MANAGERS: &str =
     "accept_outage ignore_deploys ignore_secret_check ignore_engine_bugs grow_from_one";
-pub const FOR_RETIRE: &str = "dead fenced discard_data accept_outage disrupt dns_moved follow leave \
-    ignore_dependents skip_erase ignore_backup ignore_deploys ignore_secret_check";
+pub const FOR_RETIRE: &str = "dead fenced discard_data accept_outage disrupt dns_moved follow \
+                              leave ignore_dependents skip_erase ignore_backup ignore_deploys \
+                              ignore_secret_check";
 pub const FOR_REJOIN: &str =
     "accept_outage accept_unready ignore_deploys ignore_engine_bugs grow_from_one";
-pub const FOR_DR: &str = "dead fenced discard_data accept_outage disrupt dns_moved accept_unready follow leave \
-    ignore_dependents ignore_backup ignore_deploys ignore_secret_check ignore_engine_bugs skip_verify_run no_stand_in";
+pub const FOR_DR: &str = "dead fenced discard_data accept_outage disrupt dns_moved accept_unready \
+                          follow leave ignore_dependents ignore_backup ignore_deploys \
+                          ignore_secret_check ignore_engine_bugs skip_verify_run no_stand_in";
 
 /// Lists only the flags that a command can meet. It still accepts the others, as it always has.
 pub fn listing(flags: &'static str) -> impl FnMut(Arg) -> Arg {

@@ -41,7 +41,9 @@ use crate::report::{Format, console, next_step};
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage or config.\n\nExamples:\n  swarmctl --host root@manager-1 nodes\n  swarmctl init --host root@manager-1\n  swarmctl doctor\n  swarmctl replace manager-2 --dry-run"
+    after_help = "Exit codes: 0 done, 1 refused or failed, 2 bad usage or config.\n\nExamples:\n  \
+                  swarmctl --host root@manager-1 nodes\n  swarmctl init --host root@manager-1\n  \
+                  swarmctl doctor\n  swarmctl replace manager-2 --dry-run"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -59,22 +61,23 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Write a swarmctl.toml, with Terraform and GitHub if they are found
-    #[command(
-        after_help = "Examples:\n  swarmctl init --host root@manager-1\n  swarmctl init\n  swarmctl init --ssh-user deploy --ssh-port 2222 --jump bastion"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl init --host root@manager-1\n  swarmctl init\n  \
+                            swarmctl init --ssh-user deploy --ssh-port 2222 --jump bastion")]
     Init(init::Init),
     /// Check the nodes and everything that is configured, and change nothing
     #[command(after_help = "Examples:\n  swarmctl doctor\n  swarmctl doctor --format json")]
     Doctor,
     /// Give a node a new server and host key, and give CI the new key
-    #[command(
-        after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace manager-2 --dead manager-2\n  swarmctl replace --all\n  swarmctl replace manager-1 --with manager-4"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl replace manager-2 --dry-run\n  swarmctl \
+                            replace manager-2 --reason 'kernel upgrade'\n  swarmctl replace \
+                            manager-2 --dead manager-2\n  swarmctl replace --all\n  swarmctl \
+                            replace manager-1 --with manager-4")]
     Replace(replace::Replace),
     /// Patch and reboot nodes one at a time, without an outage
-    #[command(
-        after_help = "Examples:\n  swarmctl roll --all --dry-run\n  swarmctl roll worker-1 --reboot always\n  swarmctl roll --all --stand-in worker-1 --run 'apt-get update && apt-get -y upgrade'\n  swarmctl roll --all --yes --quiet --hours 02:00-05:00"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl roll --all --dry-run\n  swarmctl roll worker-1 \
+                            --reboot always\n  swarmctl roll --all --stand-in worker-1 --run \
+                            'apt-get update && apt-get -y upgrade'\n  swarmctl roll --all --yes \
+                            --quiet --hours 02:00-05:00")]
     Roll(roll::Roll),
     /// Go on with an unfinished operation, from any machine
     #[command(after_help = "Examples:\n  swarmctl resume\n  swarmctl resume --dead manager-2")]
@@ -83,9 +86,8 @@ enum Command {
     #[command(after_help = "Examples:\n  swarmctl abort --dry-run\n  swarmctl abort")]
     Abort(unfinished::Abort),
     /// Take the work off a node, without an outage that you have not accepted
-    #[command(
-        after_help = "Examples:\n  swarmctl drain worker-1 --reason 'disk swap'\n  swarmctl drain worker-1 --timeout 30m"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl drain worker-1 --reason 'disk swap'\n  \
+                            swarmctl drain worker-1 --timeout 30m")]
     Drain(lifecycle::Drain),
     /// Let a node take work again, and cancel its unfinished drain or retirement
     #[command(after_help = "Examples:\n  swarmctl activate worker-1 --rebalance")]
@@ -120,9 +122,9 @@ enum Command {
     /// Check the managers' quorum, for cron and monitoring
     Quorum(quorum::Quorum),
     /// Bring unreachable managers back, one at a time, until the cluster is healthy
-    #[command(
-        after_help = "Examples:\n  swarmctl failover --dry-run\n  swarmctl failover --known-hosts pins.txt\n  swarmctl failover --unattended --stand-in worker-1"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl failover --dry-run\n  swarmctl failover \
+                            --known-hosts pins.txt\n  swarmctl failover --unattended --stand-in \
+                            worker-1")]
     Failover(emergency::Failover),
     /// Join a node again whose swarm state Docker cannot load, and keep its server
     #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run", mut_args = lifted::listing(lifted::FOR_REJOIN))]
@@ -133,14 +135,13 @@ enum Command {
     )]
     Dr(emergency::Dr),
     /// Store an encrypted copy of the swarm's state: services, configs and secrets
-    #[command(
-        after_help = "Examples:\n  swarmctl backup --dry-run\n  swarmctl backup --yes --quiet --rehearse --keep 14\n  swarmctl backup --host manager-1 --recipient ~/.ssh/id_ed25519.pub"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl backup --dry-run\n  swarmctl backup --yes \
+                            --quiet --rehearse --keep 14\n  swarmctl backup --host manager-1 \
+                            --recipient ~/.ssh/id_ed25519.pub")]
     Backup(emergency::Backup),
     /// Print the script that completes commands in a shell
-    #[command(
-        after_help = "Examples:\n  swarmctl completions fish > ~/.config/fish/completions/swarmctl.fish"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl completions fish > \
+                            ~/.config/fish/completions/swarmctl.fish")]
     Completions {
         /// The shell that will read it
         #[arg(ignore_case = true)]

@@ -21,9 +21,10 @@ use crate::report::{Format, console, metrics};
 pub const UNKNOWN: u8 = Status::Unknown as u8;
 
 #[derive(Args)]
-#[command(
-    after_help = "Exit codes: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.\n\nExamples:\n  swarmctl quorum\n  swarmctl quorum --local --quiet\n  swarmctl quorum --format prometheus --output /var/lib/prometheus/node-exporter/swarmctl.prom"
-)]
+#[command(after_help = "Exit codes: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.\n\nExamples:\n  \
+                        swarmctl quorum\n  swarmctl quorum --local --quiet\n  swarmctl quorum \
+                        --format prometheus --output \
+                        /var/lib/prometheus/node-exporter/swarmctl.prom")]
 pub struct Quorum {
     /// Print nothing while all is well and there is no notice
     #[arg(short, long)]

@@ -86,7 +86,11 @@ impl Roll {
             .chain(&self.only_if)
             .any(|command| redact(command).trim() != command.trim())
         {
-            return Err(Cause::Usage.problem("the command holds a token or a key, and would be stored in the lock and the journal", "have it read the secret from a file"));
+            return Err(Cause::Usage.problem(
+                "the command holds a token or a key, and would be stored in the lock and the \
+                 journal",
+                "have it read the secret from a file",
+            ));
         }
         let reboot = match (self.reboot, &self.run) {
             (When::Never, None) => {

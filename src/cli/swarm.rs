@@ -62,7 +62,8 @@ impl Swarm {
             && cluster.id == target.cluster.id
         {
             console::warn(&format!(
-                "{} is for this swarm, but with --host its checks and publishers do not apply; to keep them, add --config {}",
+                "{} is for this swarm, but with --host its checks and publishers do not apply; to \
+                 keep them, add --config {}",
                 path.display(),
                 quoted(&path.to_string_lossy())
             ));

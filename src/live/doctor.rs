@@ -120,7 +120,8 @@ impl Doctor {
         }
         Err(Cause::Secret.problem(
             format!(
-                "CI's pins are stale: {secret} was last written at {written:.0}, before the host key of {}",
+                "CI's pins are stale: {secret} was last written at {written:.0}, before the host \
+                 key of {}",
                 listed(newer)
             ),
             push,

@@ -28,7 +28,8 @@ impl Services {
             Err(fault) if fault.retry_after.is_some() => Err(fault),
             checked => {
                 let hint = format!(
-                    "as root on {name}, and with that session kept open, correct sshd's config, reload sshd and try another login"
+                    "as root on {name}, and with that session kept open, correct sshd's config, \
+                     reload sshd and try another login"
                 );
                 Ok(checked
                     .err()

@@ -81,8 +81,14 @@ impl Services {
         let can_follow = self.config.has_terraform_key(name) && keeps_address;
         (self.config.ssh.jump.is_some() && !access.carries.is_empty() && !can_follow).then(|| {
             Cause::Config.problem(
-                format!("{name} is the jump host of `[ssh.jump]`, whose address or key would no longer fit it"),
-                format!("use another node as the jump host; or name {name} as `ProxyJump` in your ssh config, set `ssh.host`, and remove `[ssh.jump]`"),
+                format!(
+                    "{name} is the jump host of `[ssh.jump]`, whose address or key would no \
+                     longer fit it"
+                ),
+                format!(
+                    "use another node as the jump host; or name {name} as `ProxyJump` in your ssh \
+                     config, set `ssh.host`, and remove `[ssh.jump]`"
+                ),
             )
         })
     }
@@ -128,9 +134,12 @@ impl Services {
             self.fleet.on_host(name, async |docker| docker.shell().unfinished_boot().await)?;
         let problem = |unit| {
             Cause::Readiness.problem(
-            format!("{name} is still running its boot scripts"),
-            format!("read `journalctl -u {unit}` on {name}; if they will never end, run `systemctl stop {unit}` there, and go on"),
-        )
+                format!("{name} is still running its boot scripts"),
+                format!(
+                    "read `journalctl -u {unit}` on {name}; if they will never end, run \
+                     `systemctl stop {unit}` there, and go on"
+                ),
+            )
         };
         Ok(unit.map(problem).into_iter().collect())
     }
@@ -138,7 +147,8 @@ impl Services {
     pub(super) fn redirect(&self, name: &str, from: &BTreeSet<String>, to: &str) {
         if self.fleet.runtime.block_on(self.fleet.connector.redirect(name, from, to)) {
             console::warn(&format!(
-                "{name} is at {to} now, and your ssh config or `ssh.host` has its old address; swarmctl allows for that on this machine, but your own ssh needs the new one"
+                "{name} is at {to} now, and your ssh config or `ssh.host` has its old address; \
+                 swarmctl allows for that on this machine, but your own ssh needs the new one"
             ));
         }
         self.fleet.forget(name);

@@ -165,7 +165,12 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let dir = root.path().join(".github/workflows");
         fs::create_dir_all(&dir).unwrap();
-        fs::write(dir.join("Ship.yaml"), "\u{feff}# ${{ secrets.OLD_HOST_KEYS }}\r\nenv:\r\n  A: ${{secrets.ssh_known_hosts}} \r\n").unwrap();
+        fs::write(
+            dir.join("Ship.yaml"),
+            "\u{feff}# ${{ secrets.OLD_HOST_KEYS }}\r\nenv:\r\n  A: ${{secrets.ssh_known_hosts}} \
+             \r\n",
+        )
+        .unwrap();
         fs::write(
             dir.join("verify-keys.yml"),
             "on: workflow_dispatch\nenv: { A: '${{ secrets.SSH_KNOWN_HOSTS }}' }\n",

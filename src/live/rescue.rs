@@ -156,10 +156,23 @@ impl Rescue {
         let host = self.fleet.on_host(node, async |docker| docker.shell().networks().await)?;
         let old = backup.address().map(|it| it.ip());
         let reached_at = self.fleet.connector.address(node).and_then(|it| it.parse().ok());
-        let new = advertise.and_then(|it| it.parse().ok()).or(old.and_then(|old| host.address_near(old))).or(reached_at).ok_or_else(|| {
-   let own = listed(host.interfaces.iter().map(|it| it.address).filter(|it| !it.is_loopback()));
-   Cause::Usage.problem(format!("{node} is not on the network that its Raft address was on, and has these addresses: {own}"), "run the same command again, with the one that the other nodes reach: --advertise-addr IP")
- })?;
+        let new = advertise
+            .and_then(|it| it.parse().ok())
+            .or(old.and_then(|old| host.address_near(old)))
+            .or(reached_at)
+            .ok_or_else(|| {
+                let own = listed(
+                    host.interfaces.iter().map(|it| it.address).filter(|it| !it.is_loopback()),
+                );
+                Cause::Usage.problem(
+                    format!(
+                        "{node} is not on the network that its Raft address was on, and has these \
+                         addresses: {own}"
+                    ),
+                    "run the same command again, with the one that the other nodes reach: \
+                     --advertise-addr IP",
+                )
+            })?;
         if Some(new) != old {
             console::note(&format!("{node} gets the Raft address {new}."));
             let key = self.unlocked_key(&backup)?;
@@ -186,7 +199,8 @@ impl Rescue {
                 },
             )?;
         console::note(&format!(
-            "Starting the backup in a throwaway dockerd on {host}, which takes about half a minute."
+            "Starting the backup in a throwaway dockerd on {host}, which takes about half a \
+             minute."
         ));
         let holds =
             self.fleet.on_host(host, async |docker| docker.shell().rehearse(&archive).await)?;

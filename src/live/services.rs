@@ -457,10 +457,15 @@ impl Services {
         let applied = self.terraform()?.apply(node, plan_hash);
         self.fleet.connector.reload();
         applied.map_err(|mut fault| {
-if fault.retry_after.is_none() {
-    fault.problem.hint = "correct what it reports, and go on. A provisioner with `when = destroy` may need `on_failure = continue`. To do without a dependent that keeps failing: swarmctl resume --leave ADDRESS".into();
-}
-fault })
+            if fault.retry_after.is_none() {
+                fault.problem.hint = "correct what it reports, and go on. A provisioner with \
+                                      `when = destroy` may need `on_failure = continue`. To do \
+                                      without a dependent that keeps failing: swarmctl resume \
+                                      --leave ADDRESS"
+                    .into();
+            }
+            fault
+        })
     }
 
     fn distribute(&self, without: Option<&String>) -> Result<(), Fault> {

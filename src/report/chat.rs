@@ -57,7 +57,8 @@ pub fn started(config: &Config, operation: &Operation) -> String {
         .map(|reason| format!(" Reason: {}", inert(reason)))
         .unwrap_or_default();
     format!(
-        "Maintenance {verb}: {}, by {}. Expected to take up to {:#} for each node, until {:.0}. Please hold deploys.{reason}",
+        "Maintenance {verb}: {}, by {}. Expected to take up to {:#} for each node, until {:.0}. \
+         Please hold deploys.{reason}",
         subject(config, operation),
         inert(&operation.operator),
         config.window.length,

@@ -56,7 +56,8 @@ pub fn markdown(config: &Config, pins: &BTreeMap<String, (String, String)>) -> S
     let unless_survivor = |name: &String| match config.is_manager(name) {
         true => format!("# {name}, unless it is the survivor:"),
         false => format!(
-            "# {name}, only if it is not the survivor, and `docker info` there does not answer or says `Is Manager: true`:"
+            "# {name}, only if it is not the survivor, and `docker info` there does not answer or \
+             says `Is Manager: true`:"
         ),
     };
     let fences = members().map(|name| match &config.power {

@@ -142,8 +142,13 @@ pub fn markdown(config: &Config, past: &Past) -> String {
     sections.extend(operation.recovery.iter().map(recovery));
     sections.extend(operation.done.iter().chain(&operation.current).map(replacement));
     sections.push(match past.events.is_empty() {
- true => "The swarm keeps only this summary. The steps are in the journal of the machine that ran it.".into(),
- false => format!("## Steps taken from this machine\n\n{}", markdown::table(["Time", "By", "Event", "What"], moments)),
-});
+        true => "The swarm keeps only this summary. The steps are in the journal of the machine \
+                 that ran it."
+            .into(),
+        false => format!(
+            "## Steps taken from this machine\n\n{}",
+            markdown::table(["Time", "By", "Event", "What"], moments)
+        ),
+    });
     sections.join("\n").trim_end().to_owned()
 }

@@ -99,20 +99,24 @@ fn way_out(config: &Config, inventory: &Inventory, node: &Node) -> String {
         return mislisting.hint();
     }
     if !node.is_lost_to_peers() {
-        return "the other managers still reach it, so leave its role as it is; see: swarmctl quorum".into();
+        return "the other managers still reach it, so leave its role as it is; see: swarmctl \
+                quorum"
+            .into();
     }
     if nodes.iter().any(|other| other.hostname == node.hostname && other.id != *id) {
         return match snapshot.hosts.contains_key(&node.hostname) {
             true => snapshot.shared_name_hint(&node.hostname, nodes),
             false => format!(
-                "another node has the same name; if this record is of an earlier server, remove it: swarmctl retire {id}"
+                "another node has the same name; if this record is of an earlier server, remove \
+                 it: swarmctl retire {id}"
             ),
         };
     }
     let removal = match (keys.get(&node.hostname).map(|key| key.state), node.role) {
         (Some(KeyState::Matches), _) => {
             return format!(
-                "{name} answers over SSH, so look at Docker on it: systemctl status docker; journalctl -u docker"
+                "{name} answers over SSH, so look at Docker on it: systemctl status docker; \
+                 journalctl -u docker"
             );
         }
         _ if !config.lists(&node.hostname) => format!("swarmctl retire {id}"),

@@ -16,14 +16,20 @@ use swarmctl_core::text::one_line;
 use super::{Format, checklist, console, next_step};
 
 pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
-    work.verification().overlapping_deploys.iter().flatten().filter(|overlap| overlap.is_suspect).map(|overlap| {
-        format!(
-            "deploy run {} succeeded when its pins could not have matched {}: unless it left that host alone, it skips the host key check ({})",
-            overlap.run.id,
-            work.node(),
-            overlap.run.url
-        )
-    })
+    work.verification()
+        .overlapping_deploys
+        .iter()
+        .flatten()
+        .filter(|overlap| overlap.is_suspect)
+        .map(|overlap| {
+            format!(
+                "deploy run {} succeeded when its pins could not have matched {}: unless it left \
+                 that host alone, it skips the host key check ({})",
+                overlap.run.id,
+                work.node(),
+                overlap.run.url
+            )
+        })
 }
 
 fn moved_data(config: &Config, work: &JobRecord) -> Vec<String> {
@@ -39,7 +45,10 @@ fn moved_data(config: &Config, work: &JobRecord) -> Vec<String> {
     if !arrived.is_empty() {
         lines.push(format!("  data      {arrived} on {to}; archives in {}", archives.display()));
         if work.handover().lost_data.is_some() {
-            lines.push(format!("            {name} died before a last comparison: anything written there after the copy is lost"));
+            lines.push(format!(
+                "            {name} died before a last comparison: anything written there after \
+                 the copy is lost"
+            ));
         }
     }
     if !lost.is_empty() {
@@ -226,8 +235,20 @@ fn loose_ends(work: &JobRecord) -> impl Iterator<Item = String> {
         .iter()
         .filter(|check| **check != PlanCheck::Clean)
         .map(move |check| format!("Terraform, after the job on {name}: {check}"));
-    let stray = it.new_server.has_left_stray_swarm.then(|| format!("the new {name} had started a swarm of its own, which is gone; if its set-up has stored that swarm's join token anywhere, store this swarm's: docker swarm join-token manager"));
-    let renamed = it.new_server.renamed_from.iter().map(move |from| format!("the new {name} came up as {}, and was renamed; a script that sets the host name at every boot would undo that", one_line(from)));
+    let stray = it.new_server.has_left_stray_swarm.then(|| {
+        format!(
+            "the new {name} had started a swarm of its own, which is gone; if its set-up has \
+             stored that swarm's join token anywhere, store this swarm's: docker swarm join-token \
+             manager"
+        )
+    });
+    let renamed = it.new_server.renamed_from.iter().map(move |from| {
+        format!(
+            "the new {name} came up as {}, and was renamed; a script that sets the host name at \
+             every boot would undo that",
+            one_line(from)
+        )
+    });
     // A recovery makes no plain plan for a server that it has rebuilt.
     let Dependents { left, afterwards, .. } = &work.approved.dependents;
     let left =
@@ -297,21 +318,34 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
             !recovery.keeps_server(name)
                 && !operation.done.iter().any(|work| work.node() == *name && !work.is_undone)
         };
-        lines.extend(recovery.lost.keys().filter(|name| config.nodes.contains_key(*name)).filter(is_left).map(|name| {
-   let next = match config.provisions(name) {
-     true => config.dead_node_command(name),
-     false => format!("make a new server under that name, pin it with `swarmctl keys trust`, then: swarmctl add {name}"),
-   };
-   format!("{name} is off and out of the swarm. Never start its old server again. Next: {next}")
- }));
+        lines.extend(
+            recovery
+                .lost
+                .keys()
+                .filter(|name| config.nodes.contains_key(*name))
+                .filter(is_left)
+                .map(|name| {
+                    let next = match config.provisions(name) {
+                        true => config.dead_node_command(name),
+                        false => format!(
+                            "make a new server under that name, pin it with `swarmctl keys \
+                             trust`, then: swarmctl add {name}"
+                        ),
+                    };
+                    format!(
+                        "{name} is off and out of the swarm. Never start its old server again. \
+                         Next: {next}"
+                    )
+                }),
+        );
         lines.extend(recovery.has(Item::Ca).then(|| {
             "Older backups need the older unlock key, and bring back the older CA.".into()
         }));
-        lines.extend(
-            operation.can_be_put_off().then(|| {
-                "The secrets that the lost managers knew are not rotated yet. Other commands work meanwhile. To rotate them: swarmctl dr".into()
-            }),
-        );
+        lines.extend(operation.can_be_put_off().then(|| {
+            "The secrets that the lost managers knew are not rotated yet. Other commands work \
+             meanwhile. To rotate them: swarmctl dr"
+                .into()
+        }));
     }
     let stored = operation.copies.iter().filter(|copy| copy.is_fetched);
     lines.extend(stored.map(|copy| {
@@ -374,7 +408,8 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
         _ if is_dry_run => console::note("Dry run: nothing was changed."),
         Some(operation) if !outcome.problems.is_empty() && operation.can_be_put_off() => {
             console::note(
-                "The swarm is back, and CI has its host keys. The rotations that remain block nothing.",
+                "The swarm is back, and CI has its host keys. The rotations that remain block \
+                 nothing.",
             );
             console::hint("do them when you can: swarmctl dr");
         }
@@ -421,7 +456,8 @@ mod tests {
 
     #[test]
     fn an_abort_warns_of_a_kept_promotion_that_was_not_pushed() {
-        let text = "version = 1\n[cluster]\nid = 'a'\n[terraform]\n[github]\nsecret = 'PINS'\n[nodes.w1]\nrole = 'worker'\n";
+        let text = "version = 1\n[cluster]\nid = 'a'\n[terraform]\n[github]\nsecret = \
+                    'PINS'\n[nodes.w1]\nrole = 'worker'\n";
         let config: Config = toml::from_str(text).unwrap();
         let promoted = JobRecord::new(Proposal::new(Job::Promote, "w1", true));
         let undone = JobRecord { is_undone: true, ..promoted.clone() };

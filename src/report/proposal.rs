@@ -64,12 +64,26 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
     lines.extend(operation.recovery.iter().flat_map(checklist::lines).map(indented));
     lines.extend(jobs::standing(config, operation).into_iter().map(indented));
     match &operation.current {
-        Some(work) if operation.is_aborted && work.approved.job == Job::Rekey => lines.push("  a host whose new keys were confirmed keeps them, and the others keep their old ones".into()),
-Some(_) if operation.is_aborted => lines.push("  its role, labels and availability, moved services and the stand-in go back to what they were; tasks stay where they run".into()),
+        Some(work) if operation.is_aborted && work.approved.job == Job::Rekey => lines.push(
+            "  a host whose new keys were confirmed keeps them, and the others keep their old ones"
+                .into(),
+        ),
+        Some(_) if operation.is_aborted => lines.push(
+            "  its role, labels and availability, moved services and the stand-in go back to what \
+             they were; tasks stay where they run"
+                .into(),
+        ),
         Some(work) if work.departure().failed.is_some() && !work.provisioning().is_applied => {
-            lines.push(format!("  the new server of {} is made again; if it does not let us in, its disk is not inspected", work.node()));
+            lines.push(format!(
+                "  the new server of {} is made again; if it does not let us in, its disk is not \
+                 inspected",
+                work.node()
+            ));
         }
-        Some(work) if work.provisioning().apply_started_at.is_none() && work.approved.job != Job::Rebuild => {
+        Some(work)
+            if work.provisioning().apply_started_at.is_none()
+                && work.approved.job != Job::Rebuild =>
+        {
             lines.push(proposal(config, operation, &work.approved))
         }
         _ => {}
@@ -130,7 +144,10 @@ pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> 
         }
     }
     if proposal.is_way_in {
-        lines.push(format!("  CUT OFF: the other managers are reached through {node}, so swarmctl cannot see them from its destruction until its new server is pinned"));
+        lines.push(format!(
+            "  CUT OFF: the other managers are reached through {node}, so swarmctl cannot see \
+             them from its destruction until its new server is pinned"
+        ));
     }
     lines.extend(left_dependents(proposal));
     lines.extend(

@@ -58,7 +58,8 @@ mod tests {
 
     #[test]
     fn words_and_commands_stay_whole() {
-        let hint = "hint: read `journalctl -u docker` there, then go on: swarmctl resume --dead 'a; b'; or stop";
+        let hint = "hint: read `journalctl -u docker` there, then go on: swarmctl resume --dead \
+                    'a; b'; or stop";
         assert_eq!(
             prose(hint, 24).split('\n').collect::<Vec<_>>(),
             [

@@ -66,8 +66,8 @@ fn the_config_page_lists_exactly_the_real_keys() {
 
 #[test]
 fn stating_a_documented_default_changes_nothing() {
-    let bare = "version = 1\n[cluster]\nid = 'a'\n[terraform]\n[github]\n\
-                [nodes.NAME]\nrole = 'worker'\nserver = 's'\nkey = 'k'\n";
+    let bare = "version = 1\n[cluster]\nid = 'a'\n[terraform]\n[github]\n[nodes.NAME]\nrole = \
+                'worker'\nserver = 's'\nkey = 'k'\n";
     let read = |text: &str| format!("{:?}", toml::from_str::<Config>(text).unwrap());
     let rows = rows(CONFIG_PAGE, "Key");
     let literal = |row: &&Vec<&str>| row[1].ends_with('`') && !row[1].contains(" in ");

@@ -15,7 +15,11 @@ const FAULTY_POWER: &str = "[power]\non = ['true']\noff = ['true']\nstatus = ['e
 /// All that `doctor` or a dry run could have changed.
 fn world(lab: &Lab) -> (String, String, Vec<u8>, usize) {
     (
-        lab.exec("ash", "docker node ls; docker config ls -q | xargs -r docker config inspect; docker service ls"),
+        lab.exec(
+            "ash",
+            "docker node ls; docker config ls -q | xargs -r docker config inspect; docker service \
+             ls",
+        ),
         lab.secret(),
         fs::read(lab.terraform_dir().join("terraform.tfstate")).unwrap(),
         lab.github().requests().iter().filter(|(method, _)| method != "GET").count(),
@@ -208,7 +212,8 @@ fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
 fn init_from_a_host(lab: &Lab, known_hosts: &str) -> Ran {
     let dir = lab.dir().display();
     let ssh_config = format!(
-        "Host prod\n HostName {}\nHost *\n User deploy\n IdentityFile {dir}/operator_key\n UserKnownHostsFile {dir}/known_hosts\n",
+        "Host prod\n HostName {}\nHost *\n User deploy\n IdentityFile {dir}/operator_key\n \
+         UserKnownHostsFile {dir}/known_hosts\n",
         lab.address("manager-1")
     );
     fs::write(lab.dir().join("ssh_config"), ssh_config).unwrap();
@@ -270,7 +275,10 @@ fn init_from_a_host_finds_servers_that_make_their_own_keys() {
     let pins = swarm.read("known_hosts");
     // As long as the state lists other host keys, it could be that of another swarm.
     let ran = init_from_a_host(&swarm, &pins)
-        .says("does not present the key that Terraform has for module.swarm.docker_container.manager[1]")
+        .says(
+            "does not present the key that Terraform has for \
+             module.swarm.docker_container.manager[1]",
+        )
         .says("[nodes.manager-2]")
         .says("Terraform is left out");
     assert!(!ran.stdout.contains("server"), "{}", ran.stdout);

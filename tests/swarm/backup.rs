@@ -23,7 +23,13 @@ fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm() 
     configure(&lab, "backup.max_age = '1h'");
     swarmctl(&lab, "quorum").exits(1).says("no record of a backup");
     let tasks = || {
-        MANAGERS.map(|host| lab.exec(host, "docker ps --quiet | xargs -r docker inspect --format '{{.Id}} {{.State.StartedAt}}'"))
+        MANAGERS.map(|host| {
+            lab.exec(
+                host,
+                "docker ps --quiet | xargs -r docker inspect --format '{{.Id}} \
+                 {{.State.StartedAt}}'",
+            )
+        })
     };
     let (before, messages) = (tasks(), lab.github().messages());
 
@@ -45,7 +51,11 @@ fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm() 
     assert_eq!(history.matches(" done ").count(), 2, "{history}");
     swarmctl(&lab, "history --since 2999-01-01").exits(0).says("No operation is on record");
 
-    lab.exec("manager-1", "echo b | docker config create later -; docker secret rm password; docker service update --detach --label-add a=b api");
+    lab.exec(
+        "manager-1",
+        "echo b | docker config create later -; docker secret rm password; docker service update \
+         --detach --label-add a=b api",
+    );
     let before = tasks();
     swarmctl(&lab, &rehearsal(&lab))
         .exits(0)
@@ -72,7 +82,8 @@ fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed() {
         MANAGERS.map(|host| {
             lab.exec(
                 host,
-                "ls -A /run /tmp /var/lib/docker; find /var/lib/swarmctl -type f 2>/dev/null || true",
+                "ls -A /run /tmp /var/lib/docker; find /var/lib/swarmctl -type f 2>/dev/null || \
+                 true",
             )
         })
     };
@@ -85,7 +96,8 @@ fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed() {
 
     swarmctl(&lab, "backup --yes --plaintext --dir plain").exits(0);
     let spoil = "mkdir spoilt; tar -xzf plain/*.gz -C spoilt; cd spoilt
-        head -c 64 /dev/urandom | dd of=$(ls swarm/raft/wal*/*.wal) bs=1 seek=2048 conv=notrunc 2>/dev/null
+        head -c 64 /dev/urandom | dd of=$(ls swarm/raft/wal*/*.wal) bs=1 seek=2048 conv=notrunc \
+                 2>/dev/null
         tar -czf ../spoilt.tar.gz manifest.json swarm";
     assert!(lab.command("sh").args(["-ec", spoil]).status().unwrap().success());
     swarmctl(&lab, "dr --rehearse --from-backup spoilt.tar.gz").exits(1).says(".wal is damaged");

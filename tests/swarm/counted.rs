@@ -16,9 +16,7 @@ const RESOURCES: [(&str, &str); 3] = [
 /// Has each block that `worker_count` counts use `for_each` over `local.workers`.
 fn convert(hcl: &str) -> String {
     let blocks = hcl.split_inclusive("\n}\n").map(|block| {
-        let is_count = |line: &&str| {
-            line.split_whitespace().eq(["count", "=", "var.worker_count"])
-        };
+        let is_count = |line: &&str| line.split_whitespace().eq(["count", "=", "var.worker_count"]);
         match block.lines().find(is_count) {
             Some(count) => block
                 .replace(count, "  for_each = local.workers")
@@ -26,8 +24,10 @@ fn convert(hcl: &str) -> String {
                 .replace("_nonce[count.index]", "_nonce[each.key]")
                 .replace("count.index", "each.value"),
             None => block.replace(
-                "zipmap(local.worker_addresses, tls_private_key.host_key_worker[*].public_key_openssh)",
-                "{ for name, index in local.workers : local.worker_addresses[index] => tls_private_key.host_key_worker[name].public_key_openssh }",
+                "zipmap(local.worker_addresses, \
+                 tls_private_key.host_key_worker[*].public_key_openssh)",
+                "{ for name, index in local.workers : local.worker_addresses[index] => \
+                 tls_private_key.host_key_worker[name].public_key_openssh }",
             ),
         }
     });

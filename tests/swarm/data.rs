@@ -118,7 +118,9 @@ fn data_that_no_container_mounts_is_found_from_the_specs_and_moved() {
         ("conf", bind("/srv/conf") + ",readonly"),
         (
             "bound",
-            "--mount src=bound,dst=/data,volume-opt=type=none,volume-opt=o=bind,volume-opt=device=/srv/behind-a-volume".into(),
+            "--mount src=bound,dst=/data,volume-opt=type=none,volume-opt=o=bind,\
+             volume-opt=device=/srv/behind-a-volume"
+                .into(),
         ),
     ] {
         docker(&lab, &format!("{CREATE} --name {name} --replicas 0 {PINNED} {options} {SLEEP}"));
@@ -159,7 +161,8 @@ fn a_database_that_is_down_after_a_drain_moves_with_its_image_to_a_node_that_can
     let lab = Lab::start();
     build_image(&lab, NODE, "homemade:1");
     lab.exec(NODE, "mkdir /srv/conf /srv/db /srv/db/logs; date >/srv/db/rows");
-    let mounts = "--mount type=bind,src=/srv/conf,dst=/conf,readonly --mount type=bind,src=/srv/db/,dst=/data";
+    let mounts = "--mount type=bind,src=/srv/conf,dst=/conf,readonly --mount \
+                  type=bind,src=/srv/db/,dst=/data";
     docker(&lab, &format!("{CREATE} --name db {PINNED} {mounts} homemade:1 /bin/busybox sleep 1d"));
     let logs = "--mount type=bind,src=/srv/db/logs,dst=/logs,readonly";
     docker(&lab, &format!("{CREATE} --name shipper {PINNED} {logs} {SLEEP}"));

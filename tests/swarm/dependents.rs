@@ -84,7 +84,8 @@ fn all_of_a_jump_hosts_keys_in_terraform_are_rotated_and_published() {
     // manager-2 gets an ECDSA key too, which sshd need not serve for it to be pinned.
     add_to_module(
         &lab,
-        "resource \"tls_private_key\" \"ecdsa\" {\n algorithm = \"ECDSA\"\n ecdsa_curve = \"P256\"\n}\n",
+        "resource \"tls_private_key\" \"ecdsa\" {\n algorithm = \"ECDSA\"\n ecdsa_curve = \
+         \"P256\"\n}\n",
     );
     let (address, key) = (lab.address("manager-2"), lab.host_key("manager-2"));
     configure(

@@ -52,7 +52,8 @@ pub fn destroy(lab: &Lab, hosts: &[&str]) {
 pub fn stored(lab: &Lab) -> String {
     let list = |kind: &str| {
         format!(
-            "docker {kind} ls --format '{{{{.ID}}}} {{{{.Name}}}}' | grep -v -e swarmctl-lock -e probe- || true;"
+            "docker {kind} ls --format '{{{{.ID}}}} {{{{.Name}}}}' | grep -v -e swarmctl-lock -e \
+             probe- || true;"
         )
     };
     lab.exec(&lab.leader(), &["service", "secret", "config"].map(list).concat())
@@ -217,7 +218,8 @@ fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
 
     swarmctl(&lab, "dr --yes").exits(1).says("--from-backup");
     let restore = format!(
-        "dr --yes --from-backup {} --identity operator_key --lost manager-1 --lost manager-2 --lost manager-3 --force-new-cluster {node}",
+        "dr --yes --from-backup {} --identity operator_key --lost manager-1 --lost manager-2 \
+         --lost manager-3 --force-new-cluster {node}",
         backup.display()
     );
     with_config(&lab, "unlock.get = ['true']", || {

@@ -40,9 +40,9 @@ fn start_stubborn(lab: &Lab) {
         lab,
         &format!(
             "{CREATE} --name stubborn --constraint node.hostname=={TARGET} --stop-grace-period 1h \
-             --reserve-cpu 0.5 --reserve-memory 64M --mount source=ledger,target=/data \
-             --publish mode=host,published=8099,target=80 --label swarmctl.do-not-disrupt=true \
-             app:1 /bin/busybox sh -c 'trap \"\" TERM; while :; do /bin/busybox sleep 9; done'"
+             --reserve-cpu 0.5 --reserve-memory 64M --mount source=ledger,target=/data --publish \
+             mode=host,published=8099,target=80 --label swarmctl.do-not-disrupt=true app:1 \
+             /bin/busybox sh -c 'trap \"\" TERM; while :; do /bin/busybox sleep 9; done'"
         ),
     );
     await_running(lab, "stubborn");

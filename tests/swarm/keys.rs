@@ -42,7 +42,11 @@ fn keys_come_from_terraform_and_a_host_that_contradicts_them_stops_everything() 
     verify(&lab).exits(0);
 
     let pinned = lab.fingerprint("manager-3");
-    lab.exec("manager-3", "cd /etc/ssh; rm ssh_host_ed25519_key*; ssh-keygen -q -t ed25519 -N '' -f ssh_host_ed25519_key; pkill -HUP -o sshd");
+    lab.exec(
+        "manager-3",
+        "cd /etc/ssh; rm ssh_host_ed25519_key*; ssh-keygen -q -t ed25519 -N '' -f \
+         ssh_host_ed25519_key; pkill -HUP -o sshd",
+    );
     let presented = lab.fingerprint("manager-3");
     for command in ["keys show", "keys push --yes", "replace manager-2 --yes"] {
         swarmctl(&lab, command).exits(1).says(&pinned).says(&presented);

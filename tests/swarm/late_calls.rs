@@ -20,7 +20,8 @@ fn no_step_takes_effect_after_an_abort() {
     place_on(&lab, "manager-2", "solo", "--update-order start-first --update-monitor 1s", SLEEP);
     let specs = || {
         let show = "docker service inspect --format '{{json .Spec}}' solo
-                    docker node inspect --format '{{.ID}} {{json .Spec}}' $(docker node ls -q | sort)";
+                    docker node inspect --format '{{.ID}} {{json .Spec}}' $(docker node ls -q | \
+                    sort)";
         lab.exec("manager-1", show)
     };
     for step in [

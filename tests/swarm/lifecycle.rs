@@ -18,10 +18,14 @@ fn tasks_on(lab: &Lab, host: &str) -> String {
 fn a_node_is_drained_activated_added_and_promoted() {
     let lab = Lab::start();
     configure(&lab, "cluster.edge_label = 'edge'");
-    lab.exec("manager-1", &format!(
-        "docker node update --label-add edge=true worker-2
-         {CREATE} --name db --constraint node.hostname==worker-2 --label swarmctl.do-not-disrupt=true --mount src=pinned,dst=/rows {SLEEP}"
-    ));
+    lab.exec(
+        "manager-1",
+        &format!(
+            "docker node update --label-add edge=true worker-2
+         {CREATE} --name db --constraint node.hostname==worker-2 --label \
+             swarmctl.do-not-disrupt=true --mount src=pinned,dst=/rows {SLEEP}"
+        ),
+    );
     await_running(&lab, "db");
     // Only this one would start elsewhere without its data.
     place_on(&lab, "worker-2", "cache", "--mount src=rows,dst=/rows", SLEEP);

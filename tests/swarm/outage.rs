@@ -38,10 +38,15 @@ fn misses_during(lab: &Lab, change: impl FnOnce()) -> usize {
 #[ignore = "slow"]
 fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
     let lab = Lab::start();
-    let healthy = "--health-cmd 'busybox wget -q -O /dev/null http://127.0.0.1:8080/' --health-interval 300ms --health-start-period 30s";
+    let healthy = "--health-cmd 'busybox wget -q -O /dev/null http://127.0.0.1:8080/' \
+                   --health-interval 300ms --health-start-period 30s";
     // The health check needs a shell, which the lab's image lacks.
     for host in swarmctl_lab::MANAGERS.into_iter().chain(swarmctl_lab::WORKERS) {
-        lab.exec(host, "mkdir -p /tmp/image/bin; cd /tmp/image; cp /usr/bin/busybox bin; ln -s busybox bin/sh; tar -c bin | docker import - shell:1");
+        lab.exec(
+            host,
+            "mkdir -p /tmp/image/bin; cd /tmp/image; cp /usr/bin/busybox bin; ln -s busybox \
+             bin/sh; tar -c bin | docker import - shell:1",
+        );
     }
     place_on(&lab, "manager-2", "shop", &format!("{OPTIONS} {healthy}"), SERVER);
     place_on(&lab, "manager-2", "queue", "", SLEEP);
@@ -62,7 +67,10 @@ fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
     let misses = misses_during(&lab, || {
         swarmctl(&lab, "replace manager-2 --yes")
             .exits(0)
-            .says("OUTAGE of queue: down until it has started elsewhere: its update order is stop-first")
+            .says(
+                "OUTAGE of queue: down until it has started elsewhere: its update order is \
+                 stop-first",
+            )
             .says("OUTAGE of db: down until it has started elsewhere: its volume must detach first")
             .says("s move service shop off manager-2");
     });

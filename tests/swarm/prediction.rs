@@ -57,8 +57,8 @@ fn mix(rng: &mut Rng, number: usize, has_port: bool) -> String {
 
 /// Each service's tasks that the scheduler has found no node for, once all others have one.
 fn settle(lab: &Lab, is_done: impl Fn(&[Value]) -> bool) -> BTreeMap<String, usize> {
-    let list = "docker service ps --no-trunc --filter desired-state=running --filter desired-state=ready \
-                --format '{{json .}}' $(docker service ls --quiet)";
+    let list = "docker service ps --no-trunc --filter desired-state=running --filter \
+                desired-state=ready --format '{{json .}}' $(docker service ls --quiet)";
     let (mut tasks, mut last) = (Vec::<Value>::new(), Vec::new());
     let is = |task: &Value, state| task["CurrentState"].as_str().unwrap().starts_with(state);
     let is_refused = |task: &Value| is(task, "Pending") && task["Error"] != "";

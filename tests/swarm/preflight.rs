@@ -40,7 +40,10 @@ fn a_dry_run_and_an_unanswered_question_change_nothing() {
     swarmctl(&lab, "replace manager-2 --dry-run")
         .exits(0)
         .says("replace module.swarm.docker_container.manager[1]")
-        .says("overwrite PRODUCTION_MANAGER_HOST_KEYS in lab/app with only: manager-1, manager-2, manager-3");
+        .says(
+            "overwrite PRODUCTION_MANAGER_HOST_KEYS in lab/app with only: manager-1, manager-2, \
+             manager-3",
+        );
     assert_eq!(
         swarmctl(&lab, "replace manager-2 --dry-run --format json").exits(0).json()["plans"][0]["stand_in"],
         "worker-1"
@@ -71,14 +74,16 @@ fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
         &format!(
             "mkdir -p /srv/uploads /srv/cache /srv/static
              docker volume create pgdata; docker volume create --driver lab-volumes elsewhere
-             docker run -d --name stray --network none -v /srv/uploads:/u -v /srv/cache:/c -v /srv/static:/s:ro {SLEEP}
+             docker run -d --name stray --network none -v /srv/uploads:/u -v /srv/cache:/c -v \
+             /srv/static:/s:ro {SLEEP}
              {CREATE} --name edge --constraint node.labels.rack==rack-manager-2 {SLEEP}"
         ),
     );
     await_running(&lab, "edge");
     configure(&lab, "cluster.ignore_data = ['/srv/cache']");
-    let lifts = "--ignore-backup --ignore-deploys --ignore-secret-check --skip-verify-run --accept-outage edge \
-                 --discard-data pgdata --discard-data stray --discard-data /srv/uploads";
+    let lifts = "--ignore-backup --ignore-deploys --ignore-secret-check --skip-verify-run \
+                 --accept-outage edge --discard-data pgdata --discard-data stray --discard-data \
+                 /srv/uploads";
     swarmctl(&lab, &format!("replace manager-2 --dry-run {lifts}"))
         .exits(0)
         .says("OUTAGE of edge")

@@ -40,7 +40,8 @@ fn commands_replace_and_add_and_a_kill_makes_no_server_twice() {
 #[test]
 #[ignore = "slow"]
 fn commands_rebuild_the_managers_after_a_disaster() {
-    let power = "power.on = ['../power', 'on', '{name}']\npower.off = ['../power', 'off', '{name}']\npower.status = ['../power', 'status', '{name}']";
+    let power = "power.on = ['../power', 'on', '{name}']\npower.off = ['../power', 'off', \
+                 '{name}']\npower.status = ['../power', 'status', '{name}']";
     let swarm = Theirs::adopt(Shape::Commands, &format!("{COMMANDS}\n{FROM_CONSOLE}\n{power}"));
     swarm.run("quorum").exits(0);
     let before = swarm.server_ids();
@@ -49,7 +50,12 @@ fn commands_rebuild_the_managers_after_a_disaster() {
     wait_until("the leader has stepped down", PATIENCE, || {
         swarm.try_exec("manager-1", "timeout 5 docker node ls").is_err()
     });
-    swarm.run("dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1 --plaintext").exits(0);
+    swarm
+        .run(
+            "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster \
+             manager-1 --plaintext",
+        )
+        .exits(0);
 
     swarm.assert_healthy(0);
     assert_eq!(swarm.read("../created"), "manager-2\nmanager-3\nmanager-1\n");

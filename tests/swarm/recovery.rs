@@ -78,13 +78,18 @@ fn a_new_server_whose_token_has_gone_stale_is_joined_over_ssh() {
 #[test]
 #[ignore = "slow"]
 fn a_backup_restores_on_new_addresses() {
-    let power = "power.on = ['../power', 'on', '{name}']\npower.off = ['../power', 'off', '{name}']\npower.status = ['../power', 'status', '{name}']";
+    let power = "power.on = ['../power', 'on', '{name}']\npower.off = ['../power', 'off', \
+                 '{name}']\npower.status = ['../power', 'status', '{name}']";
     let swarm = Theirs::adopt(
         Shape::Commands,
         &format!("{}\n{FROM_CONSOLE}\n{power}", crate::provisioner::COMMANDS),
     );
     // Both a snapshot and the log then hold the old address.
-    swarm.exec("manager-1", "docker swarm update --snapshot-interval 5; for n in 1 2 3 4 5 6 7; do echo $n | docker config create c$n -; done");
+    swarm.exec(
+        "manager-1",
+        "docker swarm update --snapshot-interval 5; for n in 1 2 3 4 5 6 7; do echo $n | docker \
+         config create c$n -; done",
+    );
     let (held, old) = (stored(&swarm), MANAGERS.map(|host| swarm.current_address(host)));
     swarm.run("backup manager-3 --yes --plaintext --dir backups").exits(0);
     let file = std::fs::read_dir(swarm.checkout().join("backups"))

@@ -157,7 +157,11 @@ fn nobody_is_locked_out_by_a_bad_config_or_a_lost_connection() {
     rotate().exits(1).says("swarmctl resume --committed");
     assert_eq!(swarm.public_key("manager-2"), old);
     // A slow reload leaves time for the kill.
-    swarm.exec("manager-2", "mkdir /etc/systemd/system/ssh.service.d; printf '[Service]\\nExecReload=/bin/sleep 3\\n' >/etc/systemd/system/ssh.service.d/slow.conf; systemctl daemon-reload");
+    swarm.exec(
+        "manager-2",
+        "mkdir /etc/systemd/system/ssh.service.d; printf '[Service]\\nExecReload=/bin/sleep 3\\n' \
+         >/etc/systemd/system/ssh.service.d/slow.conf; systemctl daemon-reload",
+    );
     let mut running =
         Running::start(swarm.command(env!("CARGO_BIN_EXE_swarmctl"), "resume --yes --committed"));
     running.until("switch sshd on manager-2");

@@ -9,7 +9,8 @@ use swarmctl_lab::{Lab, wait_until};
 use crate::support::*;
 
 const VOLUME: &str = "/var/lib/docker/volumes/shop_db/_data";
-const ERASE: &str = "retire.erase = ['sh', '-c', 'test $(hostname) = {name} && find /var/lib/docker -xdev -type f -delete']";
+const ERASE: &str = "retire.erase = ['sh', '-c', 'test $(hostname) = {name} && find \
+                     /var/lib/docker -xdev -type f -delete']";
 
 /// A service `db` on worker-2. It leaves a mark in its volume if it starts without its data.
 fn start_database(lab: &Lab, mebibytes: usize, options: &str) {
@@ -27,7 +28,8 @@ fn start_database(lab: &Lab, mebibytes: usize, options: &str) {
                chown -R 1234:4321 . && chmod 2750 'a dir' && chmod 710 . && touch -d @1000000000 rows"#
         ),
     );
-    let program = "app:1 /bin/busybox sh -c '[ -s /data/rows ] || echo >/data/started-empty; exec /bin/busybox sleep 1d'";
+    let program = "app:1 /bin/busybox sh -c '[ -s /data/rows ] || echo >/data/started-empty; exec \
+                   /bin/busybox sleep 1d'";
     place_on(lab, "worker-2", "db", &format!("{options} --mount src=shop_db,dst=/data"), program);
 }
 

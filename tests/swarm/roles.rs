@@ -73,7 +73,8 @@ fn what_a_job_does_not_need_is_not_waited_for_and_what_it_lacks_is_refused_first
     docker(
         &lab,
         &format!(
-            "docker config rm swarmctl-lock; echo x | docker config create {labels} swarmctl-lock -"
+            "docker config rm swarmctl-lock; echo x | docker config create {labels} swarmctl-lock \
+             -"
         ),
     );
     swarmctl(&lab, "quorum")
@@ -91,7 +92,8 @@ fn init_from_a_host_finds_terraform_and_that_host_is_then_replaced() {
     let (pins, dir) = (swarmctl(&lab, "keys pull").exits(0).stdout, lab.dir().display());
     fs::copy(pins.trim(), lab.dir().join("known_hosts")).unwrap();
     let ssh_config = format!(
-        "Host prod\n HostName {}\n User deploy\n IdentityFile {dir}/operator_key\n UserKnownHostsFile {dir}/known_hosts\n",
+        "Host prod\n HostName {}\n User deploy\n IdentityFile {dir}/operator_key\n \
+         UserKnownHostsFile {dir}/known_hosts\n",
         lab.address("manager-1")
     );
     fs::write(lab.dir().join("ssh_config"), ssh_config).unwrap();

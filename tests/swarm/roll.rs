@@ -52,7 +52,8 @@ fn docker_is_upgraded_with_tolerance_kept_and_no_request_lost() {
     assert_eq!(versions(), "26");
     roll_unnoticed(
         &lab,
-        "--rebalance --run 'install /opt/dockerd /opt/docker-proxy /usr/sbin/ && systemctl restart docker'",
+        "--rebalance --run 'install /opt/dockerd /opt/docker-proxy /usr/sbin/ && systemctl \
+         restart docker'",
     );
     assert_eq!(versions(), "28");
 }
@@ -68,7 +69,8 @@ fn a_service_stays_with_its_data_through_kills_and_nothing_happens_twice() {
         "app:1 /bin/busybox sh -c 'echo start >>/data/rows; exec /bin/busybox sleep 1d'",
     );
     let boot = lab.boot_id("worker-2");
-    let roll = "roll worker-2 --yes --run 'echo ran >>/root/runs; systemctl restart ssh; sleep 3; echo patched; touch /run/reboot-required'";
+    let roll = "roll worker-2 --yes --run 'echo ran >>/root/runs; systemctl restart ssh; sleep 3; \
+                echo patched; touch /run/reboot-required'";
     let refused = swarmctl(&lab, roll).exits(1).says("--accept-outage db");
     assert!(!refused.stderr.contains("discard"), "{}", refused.stderr);
 
@@ -206,7 +208,9 @@ fn a_managers_service_does_not_follow_the_stand_in_and_a_deploy_that_moves_it_is
     docker("node update --label-add edge=yes manager-2");
     docker("node update --label-add edge=yes worker-1");
     docker(
-        "service create --quiet --name acme --constraint node.role==manager --constraint node.labels.edge==yes --mount source=certificates,target=/data app:1 /bin/busybox sleep 1d",
+        "service create --quiet --name acme --constraint node.role==manager --constraint \
+         node.labels.edge==yes --mount source=certificates,target=/data app:1 /bin/busybox sleep \
+         1d",
     );
     let runs_on = |host| !lab.exec(host, "docker ps --quiet --filter name=acme").is_empty();
 

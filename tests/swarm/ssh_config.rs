@@ -105,14 +105,19 @@ fn it_logs_in_with_whatever_ssh_logs_in_with() {
     };
 
     let add = format!("SSH_AUTH_SOCK={} ssh-add", socket.display());
-    swarm.sh(&format!("for n in 1 2 3 4 5 6; do ssh-keygen -q -t ed25519 -N '' -f other$n; {add} other$n; done; {add} {key}"));
+    swarm.sh(&format!(
+        "for n in 1 2 3 4 5 6; do ssh-keygen -q -t ed25519 -N '' -f other$n; {add} other$n; done; \
+         {add} {key}"
+    ));
     logs_in_with(&format!("IdentityFile {key}.pub\n IdentitiesOnly yes"));
     logs_in_with("IdentityFile none");
 
-    swarm.sh("ssh-keygen -q -t ed25519 -N '' -f ca; ssh-keygen -q -t ed25519 -N '' -f signed; ssh-keygen -q -s ca -I me -n root signed.pub other1.pub");
+    swarm.sh("ssh-keygen -q -t ed25519 -N '' -f ca; ssh-keygen -q -t ed25519 -N '' -f signed; \
+              ssh-keygen -q -s ca -I me -n root signed.pub other1.pub");
     for host in MANAGERS {
         swarm.exec(host, &format!("echo '{}' >/etc/ssh/users.pub", swarm.read("ca.pub").trim()));
-        let settings = "TrustedUserCAKeys /etc/ssh/users.pub\nAuthorizedKeysFile none\nKexAlgorithms sntrup761x25519-sha512@openssh.com";
+        let settings = "TrustedUserCAKeys /etc/ssh/users.pub\nAuthorizedKeysFile \
+                        none\nKexAlgorithms sntrup761x25519-sha512@openssh.com";
         swarm.configure_sshd(host, settings);
     }
     logs_in_with(&format!("IdentityFile {}\n IdentitiesOnly yes", swarm.path("signed").display()));
@@ -143,7 +148,8 @@ fn a_certificate_may_name_the_node_and_a_host_behind_a_working_proxy_can_be_dead
     swarm.write("known_hosts", &format!("{plain}@cert-authority * {}", swarm.read("ca.pub")));
     // The gate has no DNS, so the nodes' names lead nowhere.
     let hosts = format!(
-        "Host prod\n HostName {}\n User root\n ProxyCommand ssh -F ssh_config -W %h:%p gate\nHost gate\n HostName {}\n User root",
+        "Host prod\n HostName {}\n User root\n ProxyCommand ssh -F ssh_config -W %h:%p gate\nHost \
+         gate\n HostName {}\n User root",
         swarm.address("manager-1"),
         swarm.address("worker-1")
     );

@@ -5,7 +5,8 @@ use swarmctl_lab::{Lab, MANAGERS};
 
 use crate::support::*;
 
-const STAND_IN_WARNING: &str = "WARNING: while worker-1 is a manager, service shop_proxy runs there too, with the Docker socket, host port 443/tcp";
+const STAND_IN_WARNING: &str = "WARNING: while worker-1 is a manager, service shop_proxy runs \
+                                there too, with the Docker socket, host port 443/tcp";
 
 /// The database numbers its rows, so a gap or a fresh start would show.
 fn rows(lab: &Lab) -> usize {

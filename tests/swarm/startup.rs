@@ -12,7 +12,8 @@ const NAP: &str = "/bin/busybox sleep 1d";
 
 pub fn hosts_running(lab: &Lab, service: &str) -> Vec<String> {
     let list = format!(
-        "docker service ps {service} --filter desired-state=running --format '{{{{.Node}}}} {{{{.CurrentState}}}}'"
+        "docker service ps {service} --filter desired-state=running --format '{{{{.Node}}}} \
+         {{{{.CurrentState}}}}'"
     );
     let listed = lab.exec(&lab.leader(), &list);
     listed.lines().filter_map(|line| Some(line.split_once(" Running")?.0.to_owned())).collect()
@@ -40,7 +41,8 @@ fn deploy_private(lab: &Lab, name: &str, host: &str) -> String {
     docker(
         lab,
         &format!(
-            "docker service inspect {name} --format '{{{{.Spec.TaskTemplate.ContainerSpec.Image}}}}'"
+            "docker service inspect {name} --format \
+             '{{{{.Spec.TaskTemplate.ContainerSpec.Image}}}}'"
         ),
     )
 }
@@ -82,7 +84,8 @@ fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() 
     docker(
         &lab,
         &format!(
-            "{CREATE} --name db --constraint node.hostname=={NODE} --mount src=rows,dst=/data {SLEEP}"
+            "{CREATE} --name db --constraint node.hostname=={NODE} --mount src=rows,dst=/data \
+             {SLEEP}"
         ),
     );
     await_running(&lab, "db");
@@ -156,7 +159,8 @@ fn what_cannot_be_known_is_said_and_abort_brings_back_what_did_not_start() {
         docker(
             &lab,
             &format!(
-                "docker service inspect {service} --format '{{{{.Spec.TaskTemplate.Placement.Constraints}}}}'"
+                "docker service inspect {service} --format \
+                 '{{{{.Spec.TaskTemplate.Placement.Constraints}}}}'"
             ),
         )
     };
@@ -164,7 +168,10 @@ fn what_cannot_be_known_is_said_and_abort_brings_back_what_did_not_start() {
     assert_eq!(entry(&explain(&lab, NODE)["services"], "name", "retrying")["effect"], "unknown");
     swarmctl(&lab, "drain worker-2 --yes")
         .exits(1)
-        .says("UNKNOWN whether retrying will start: worker-1 cannot be asked for its image and mounts (not in swarmctl.toml)")
+        .says(
+            "UNKNOWN whether retrying will start: worker-1 cannot be asked for its image and \
+             mounts (not in swarmctl.toml)",
+        )
         .says("swarmctl abort");
     swarmctl(&lab, "abort --yes").exits(0).says("bring service given-up back to worker-2");
     for service in ["retrying", "given-up"] {

@@ -6,10 +6,17 @@ use crate::emergency::{FORCE, LOST_TWO, prepared, stored};
 use crate::support::*;
 
 const QUOTE: &str = "Docker cannot load its swarm state: ";
-pub const DAMAGE_LOG: &str = "head -c 64 /dev/urandom | dd of=$(ls raft/wal-v3-encrypted/*.wal | tail -n 1) bs=1 seek=2048 conv=notrunc";
+pub const DAMAGE_LOG: &str = "head -c 64 /dev/urandom | dd of=$(ls raft/wal-v3-encrypted/*.wal | \
+                              tail -n 1) bs=1 seek=2048 conv=notrunc";
 
 pub fn damage(lab: &Lab, host: &str, how: &str) {
-    lab.exec(host, &format!("docker volume create kept; systemctl stop docker.socket docker; cd /var/lib/docker/swarm; {how}; systemctl reset-failed; systemctl start docker || true"));
+    lab.exec(
+        host,
+        &format!(
+            "docker volume create kept; systemctl stop docker.socket docker; cd \
+             /var/lib/docker/swarm; {how}; systemctl reset-failed; systemctl start docker || true"
+        ),
+    );
     wait_until("Docker gives up on it", PATIENCE, || {
         swarmctl(lab, "quorum")
             .stdout
@@ -59,7 +66,8 @@ fn dr_takes_neither_of_two_damaged_managers_for_the_survivor_and_keeps_their_ser
     // As a full disk leaves it. Docker then does not start at all.
     damage(&lab, "manager-3", "true >docker-state.json");
 
-    let wrong = "dr --yes --survivor manager-2 --lost manager-1 --lost manager-3 --force-new-cluster manager-2";
+    let wrong = "dr --yes --survivor manager-2 --lost manager-1 --lost manager-3 \
+                 --force-new-cluster manager-2";
     swarmctl(&lab, wrong)
         .exits(1)
         .says("manager-2 cannot be the survivor")
@@ -80,8 +88,15 @@ fn quorum_warns_of_a_filling_disk_and_of_a_certificate_that_was_not_renewed() {
     let lab = prepared();
     // Docker has the real files open, so this small disk only shows in their place.
     let folder = "/var/lib/docker/swarm";
-    let old = "openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=old -not_before 20200101000000Z -days 1";
-    lab.exec("manager-3", &format!("mount -t tmpfs -o size=100m small {folder}; mkdir {folder}/certificates; {old} -out {folder}/certificates/swarm-node.crt"));
+    let old = "openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=old \
+               -not_before 20200101000000Z -days 1";
+    lab.exec(
+        "manager-3",
+        &format!(
+            "mount -t tmpfs -o size=100m small {folder}; mkdir {folder}/certificates; {old} -out \
+             {folder}/certificates/swarm-node.crt"
+        ),
+    );
     swarmctl(&lab, "quorum")
         .exits(2)
         .says("on manager-3 has 100 of 100 MiB free")

@@ -65,7 +65,8 @@ fn set_lock(lab: &Lab, state: &str) {
     let summary = "50% $(done)\n::notice::second line";
     let script = format!(
         "docker config rm swarmctl-lock || true
-         echo lock | docker config create -l swarmctl.state={state} -l 'swarmctl.summary={summary}' swarmctl-lock -"
+         echo lock | docker config create -l swarmctl.state={state} -l \
+         'swarmctl.summary={summary}' swarmctl-lock -"
     );
     lab.exec(MANAGER, &script);
 }

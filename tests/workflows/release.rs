@@ -66,7 +66,8 @@ impl Setting {
         let step =
             format!("{{uses: example/swarmctl/workflows/action@v0.1.0, with: {{{inputs}}}}}");
         let workflow = format!(
-            "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: actions/checkout@v5\n      - {step}\n"
+            "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: \
+             actions/checkout@v5\n      - {step}\n"
         );
         self.repository.write(".github/workflows/own.yml", &workflow);
         self.repository.run("own.yml", "push")

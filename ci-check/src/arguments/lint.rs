@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit codes: 0 clean, 1 findings, 2 something could not be checked.\n\nExamples:\n  ci-check lint .github scripts/deploy.sh\n  ci-check lint --write-baseline\n  ci-check lint --exclude 'vendor/' --format sarif > findings.sarif"
-)]
+#[command(after_help = "Exit codes: 0 clean, 1 findings, 2 something could not be \
+                        checked.\n\nExamples:\n  ci-check lint .github scripts/deploy.sh\n  \
+                        ci-check lint --write-baseline\n  ci-check lint --exclude 'vendor/' \
+                        --format sarif > findings.sarif")]
 pub struct Args {
     /// The files and folders to check [default: the current repository]
     #[arg(value_name = "PATH")]

@@ -36,9 +36,8 @@ enum Command {
     /// Check that each host presents its pinned key
     Verify(verify::Args),
     /// Print the script that completes commands in a shell
-    #[command(
-        after_help = "Examples:\n  ci-check completions fish > ~/.config/fish/completions/ci-check.fish"
-    )]
+    #[command(after_help = "Examples:\n  ci-check completions fish > \
+                            ~/.config/fish/completions/ci-check.fish")]
     Completions {
         /// The shell that will read it
         #[arg(ignore_case = true)]

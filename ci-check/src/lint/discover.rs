@@ -143,7 +143,8 @@ fn list(folder: &Path, repository: Option<&Path>, problems: &mut Vec<Problem>) -
             }
             Err(error) => {
                 let message = format!(
-                    "cannot tell which files are tracked, so ignored files are checked too: {error}"
+                    "cannot tell which files are tracked, so ignored files are checked too: \
+                     {error}"
                 );
                 problems.push(Problem::warning(
                     folder,

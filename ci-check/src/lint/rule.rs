@@ -118,7 +118,8 @@ impl Rule {
     pub fn why(self) -> &'static str {
         match self {
             Self::StrictOff => {
-                "ssh accepts any host, even one whose key has changed, so whoever answers gets the deploy"
+                "ssh accepts any host, even one whose key has changed, so whoever answers gets the \
+                 deploy"
             }
             Self::AcceptNew => "on a fresh runner every host is new, so this accepts any key",
             Self::KnownHostsDiscarded => {
@@ -143,16 +144,19 @@ impl Rule {
     pub fn fix(self) -> &'static str {
         match self {
             Self::StrictOff | Self::AcceptNew => {
-                "write the host's key to known_hosts from a secret or a committed file, and use StrictHostKeyChecking=yes"
+                "write the host's key to known_hosts from a secret or a committed file, and use \
+                 StrictHostKeyChecking=yes"
             }
             Self::KnownHostsDiscarded => {
                 "point UserKnownHostsFile at a file that holds the pinned keys"
             }
             Self::KeyscanTrusted => {
-                "get the key once from the server's console or from Terraform and store it, or compare the scan with a pinned fingerprint"
+                "get the key once from the server's console or from Terraform and store it, or \
+                 compare the scan with a pinned fingerprint"
             }
             Self::ActionUnpinned => {
-                "give the action the host's key if it takes one, or use plain ssh with a pinned known_hosts"
+                "give the action the host's key if it takes one, or use plain ssh with a pinned \
+                 known_hosts"
             }
             Self::AnsibleOff => {
                 "remove the setting, and write the hosts' keys to known_hosts first"
@@ -161,7 +165,8 @@ impl Rule {
             Self::LocalhostExempt => "remove it, and pin the far end's key under a HostKeyAlias",
             Self::OutsideTrust => "remove it, and pin the keys in known_hosts",
             Self::UncheckedByDefault => {
-                "give the tool the host's key; to take this rule up later, allow it in ci-check.toml"
+                "give the tool the host's key; to take this rule up later, allow it in \
+                 ci-check.toml"
             }
         }
     }

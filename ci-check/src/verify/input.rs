@@ -17,13 +17,14 @@ const MAX_PINS_BYTES: u64 = 4 * 1024 * 1024;
 const MAX_HOSTS: usize = 500;
 
 const NAME_THE_HOSTS: &str = "name the hosts to check: ci-check verify HOST[:PORT]...";
-const LINE_FORMAT: &str = "pins are UTF-8 lines like `host ssh-ed25519 AAAA...`, or `[host]:port ...`; \
-    take the key from /etc/ssh/ssh_host_ed25519_key.pub on the host, or from what provisioned it";
-const EMPTY_SECRET: &str = "check the secret's name, and that the step passes it in `env:`; \
-    runs from forks and Dependabot get no Actions secrets, and a job sees an environment's \
-    secrets only if it names that environment";
-const EMPTY_FILE: &str = "add lines like `host ssh-ed25519 AAAA...`; if an earlier step writes the file, \
-    check what that step was given";
+const LINE_FORMAT: &str = "pins are UTF-8 lines like `host ssh-ed25519 AAAA...`, or `[host]:port \
+                           ...`; take the key from /etc/ssh/ssh_host_ed25519_key.pub on the host, \
+                           or from what provisioned it";
+const EMPTY_SECRET: &str = "check the secret's name, and that the step passes it in `env:`; runs \
+                            from forks and Dependabot get no Actions secrets, and a job sees an \
+                            environment's secrets only if it names that environment";
+const EMPTY_FILE: &str = "add lines like `host ssh-ed25519 AAAA...`; if an earlier step writes \
+                          the file, check what that step was given";
 
 pub struct Hosts {
     pub targets: Vec<Destination>,
@@ -141,8 +142,8 @@ fn listed(pins: &KnownHosts) -> Result<Vec<Endpoint>, Unusable> {
     let listing = pins.list();
     if let Some(line) = listing.unreadable_lines.first() {
         let problem = format!(
-            "cannot tell which host line {line} of the pins is for: the name is hashed, \
-             or is neither `host` (port 22) nor `[host]:port` (other ports)"
+            "cannot tell which host line {line} of the pins is for: the name is hashed, or is \
+             neither `host` (port 22) nor `[host]:port` (other ports)"
         );
         return Err(Unusable::new(problem, NAME_THE_HOSTS));
     }

@@ -30,7 +30,8 @@ pub fn pins(text: &str) -> Option<Cause> {
     if is_path(text) {
         return Some((
             "it is the path of a file, not the pins themselves",
-            "give the path to --known-hosts, as in: --known-hosts \"$HOST_KEYS\"; GitLab's variables of type File hold a path",
+            "give the path to --known-hosts, as in: --known-hosts \"$HOST_KEYS\"; GitLab's \
+             variables of type File hold a path",
         ));
     }
     any_secret(text, holds_pins)

@@ -135,28 +135,32 @@ fn verdict_and_hint(failure: &Failure) -> (&'static str, &'static str) {
     match failure {
         Failure::Mismatch { .. } => (
             "mismatch",
-            "if the host was rebuilt, update its pin from what provisioned it (with swarmctl: `swarmctl keys push`), \
-             never from the network; if it was not, the connection may be intercepted",
+            "if the host was rebuilt, update its pin from what provisioned it (with swarmctl: \
+             `swarmctl keys push`), never from the network; if it was not, the connection may be \
+             intercepted",
         ),
         Failure::Unpinned { .. } => (
             "unpinned",
-            "if the pin has a port, name the host as HOST:PORT; otherwise add a line `host TYPE KEY`, or \
-             `[host]:port TYPE KEY`, under the very name that is checked, with the key from /etc/ssh/ssh_host_*_key.pub on the host",
+            "if the pin has a port, name the host as HOST:PORT; otherwise add a line `host TYPE \
+             KEY`, or `[host]:port TYPE KEY`, under the very name that is checked, with the key \
+             from /etc/ssh/ssh_host_*_key.pub on the host",
         ),
         Failure::Revoked { .. } => ("revoked", "give the host a new key and pin that one"),
         Failure::Unreachable(_) => (
             "unreachable",
-            "check the address and firewall; --timeout waits longer, and --min-reachable N tolerates dead hosts",
+            "check the address and firewall; --timeout waits longer, and --min-reachable N \
+             tolerates dead hosts",
         ),
         Failure::TurnedAway => (
             "unreachable",
-            "sshd does this after failed logins or many checks without a login (PerSourcePenalties), or when busy \
-             (MaxStartups); wait a minute, and pass --identity, since a login earns no penalty",
+            "sshd does this after failed logins or many checks without a login \
+             (PerSourcePenalties), or when busy (MaxStartups); wait a minute, and pass \
+             --identity, since a login earns no penalty",
         ),
         Failure::LoginStalled(_) => (
             "unreachable",
-            "the host is up: see whether the agent waits for a touch or a confirmation, or the host's login \
-             (PAM, a directory, DNS) is slow; --timeout waits longer",
+            "the host is up: see whether the agent waits for a touch or a confirmation, or the \
+             host's login (PAM, a directory, DNS) is slow; --timeout waits longer",
         ),
         Failure::LoginRefused(_) | Failure::TooManyKeys { .. } => {
             ("login-refused", "check the user name and its authorized_keys on the host")

@@ -67,7 +67,8 @@ fn a_baseline_of_version_1_keeps_its_meaning() {
 
 #[test]
 fn the_config_excludes_files_and_allows_rules_by_path() {
-    let config = "\u{FEFF}exclude = ['old/']\r\n[[allow]]\r\npaths = ['test/']\r\nrules = ['Strict-Off']\r\nreason = 'VMs'\r\n";
+    let config = "\u{FEFF}exclude = ['old/']\r\n[[allow]]\r\npaths = ['test/']\r\nrules = \
+                  ['Strict-Off']\r\nreason = 'VMs'\r\n";
     let project = Project::with(&[
         ("ci-check.toml", config),
         ("a.sh", UNSAFE),

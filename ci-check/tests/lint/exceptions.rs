@@ -19,8 +19,8 @@ fn an_exception_lifts_the_finding_beside_or_below_it() {
         format!("{ALLOW}  \r\n{UNSAFE}\r\n"),
         format!("{ALLOW}\nssh -v \\\n  -p 22 \\\n  -o StrictHostKeyChecking=no web\n"),
         format!("{UNSAFE} #CI-Check: Allow Strict-Off until 2999-01-01 -- it's a \"VM\""),
-        "# ci-check: allow strict-off, keyscan-trusted -- a VM\n\
-         ssh-keyscan web >> ~/.ssh/known_hosts; ssh -o StrictHostKeyChecking=no web"
+        "# ci-check: allow strict-off, keyscan-trusted -- a VM\nssh-keyscan web >> \
+         ~/.ssh/known_hosts; ssh -o StrictHostKeyChecking=no web"
             .to_owned(),
     ] {
         lint(&script).expect(0, &[]);
@@ -39,7 +39,8 @@ fn each_language_uses_its_own_comments() {
         (
             "main.tf",
             &format!(
-                "locals {{\n  // ci-check: allow strict-off -- a VM\n  command = \"{UNSAFE}\"\n}}\n"
+                "locals {{\n  // ci-check: allow strict-off -- a VM\n  command = \
+                 \"{UNSAFE}\"\n}}\n"
             ),
         ),
     ]);

@@ -140,8 +140,9 @@ impl Lab {
             self.write(
                 &config,
                 format!(
-                    "ListenAddress [{address}]:{port}\nAuthorizedKeysFile {}\nPidFile none\nStrictModes no\n\
-                     PasswordAuthentication no\nSubsystem sftp internal-sftp\n{}\n{settings}\n",
+                    "ListenAddress [{address}]:{port}\nAuthorizedKeysFile {}\nPidFile \
+                     none\nStrictModes no\nPasswordAuthentication no\nSubsystem sftp \
+                     internal-sftp\n{}\n{settings}\n",
                     self.path("authorized_keys").display(),
                     if penalties { "PerSourcePenalties no" } else { "" },
                 ),

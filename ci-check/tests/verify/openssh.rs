@@ -4,7 +4,8 @@ use crate::lab::{Host, Lab};
 
 fn ssh_trusts(lab: &Lab, host: &Host, options: &str) -> bool {
     let run = lab.sh(&format!(
-        "ssh {options} -oKexAlgorithms=curve25519-sha256 -oPreferredAuthentications=none -p {} {} true",
+        "ssh {options} -oKexAlgorithms=curve25519-sha256 -oPreferredAuthentications=none -p {} {} \
+         true",
         host.port, host.address
     ));
     // Being refused the login means that the host key had passed.

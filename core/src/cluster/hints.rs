@@ -20,7 +20,8 @@ pub fn rejoin_hint(name: &str) -> String {
 /// It never holds the fingerprint that the network showed, which would be pasted unchecked.
 pub fn trust_hint(name: &str) -> String {
     format!(
-        "on the console of {name}, run `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub`, then give the fingerprint that it prints: swarmctl keys trust {} SHA256:...",
+        "on the console of {name}, run `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub`, then \
+         give the fingerprint that it prints: swarmctl keys trust {} SHA256:...",
         quoted(name)
     )
 }

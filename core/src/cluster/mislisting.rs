@@ -36,11 +36,14 @@ impl Mislisting {
         let host = &self.host;
         if self.is_dockers_mistake() {
             format!(
-                "Docker can mix up names after a manager restarts, so leave every node's role as it is, and check again in a minute: swarmctl quorum; if it lasts and all the other managers run, restart Docker on {host}"
+                "Docker can mix up names after a manager restarts, so leave every node's role as \
+                 it is, and check again in a minute: swarmctl quorum; if it lasts and all the \
+                 other managers run, restart Docker on {host}"
             )
         } else {
             format!(
-                "if that is the right server, set its host name to {host} and restart Docker on it; if it is not, correct `nodes.{host}` in swarmctl.toml"
+                "if that is the right server, set its host name to {host} and restart Docker on \
+                 it; if it is not, correct `nodes.{host}` in swarmctl.toml"
             )
         }
     }
@@ -62,7 +65,8 @@ impl fmt::Display for Mislisting {
         } else {
             write!(
                 f,
-                "Docker lists node {id} as {listed_as}, but it is the host that swarmctl.toml names {host}, which calls itself {calls_itself}"
+                "Docker lists node {id} as {listed_as}, but it is the host that swarmctl.toml \
+                 names {host}, which calls itself {calls_itself}"
             )
         }
     }
@@ -118,10 +122,12 @@ impl Snapshot {
         let name = one_line(name);
         match (self.own_id(&name), nodes.iter().find(is_stale)) {
             (Some(own), Some(Node { id, .. })) => format!(
-                "{name} says that it is node {own}, and {id} is Down; remove that stale record: swarmctl retire {id}"
+                "{name} says that it is node {own}, and {id} is Down; remove that stale record: \
+                 swarmctl retire {id}"
             ),
             _ => format!(
-                "no record of {name} is known to be stale, so check again in a minute: swarmctl nodes; if it lasts, `docker info` on each host shows which node it is"
+                "no record of {name} is known to be stale, so check again in a minute: swarmctl \
+                 nodes; if it lasts, `docker info` on each host shows which node it is"
             ),
         }
     }

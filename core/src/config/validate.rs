@@ -92,9 +92,11 @@ impl Config {
                     owner == name,
                     &key,
                     format!(
-                        "and `nodes.{owner}` both name `{address}`, so replacing one would change the other"
+                        "and `nodes.{owner}` both name `{address}`, so replacing one would change \
+                         the other"
                     ),
-                    "give each node its own indexed address, such as `hcloud_server.manager[1]`; leave a shared nonce out",
+                    "give each node its own indexed address, such as `hcloud_server.manager[1]`; \
+                     leave a shared nonce out",
                 )?;
             }
         }

@@ -101,13 +101,16 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
                 return differs(
                     format!("its host presents the key that swarmctl.toml gives to {other}"),
                     &format!(
-                        "correct the indexes under `nodes.{name}` and `nodes.{other}`; compare with: swarmctl init --dry-run"
+                        "correct the indexes under `nodes.{name}` and `nodes.{other}`; compare \
+                         with: swarmctl init --dry-run"
                     ),
                 );
             }
             let hint = match &node.key {
                 Some(key) => format!(
-                    "check that {key} is this server's host key, and that the server installs it; if the key is newly declared, put it on the running server: swarmctl keys rotate --all"
+                    "check that {key} is this server's host key, and that the server installs it; \
+                     if the key is newly declared, put it on the running server: swarmctl keys \
+                     rotate --all"
                 ),
                 None => "do not log in to it; compare the keys: swarmctl keys show".into(),
             };
@@ -137,7 +140,9 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
         None if node.publish == Some(false) && node.server.is_some() => differs(
             "it is not in this swarm, and Terraform still has its server".into(),
             &format!(
-                "to bring it back: swarmctl add {name}; to have its server destroyed, delete it from Terraform (docs/nodes.md shows how with `count`), then: swarmctl retire {name}"
+                "to bring it back: swarmctl add {name}; to have its server destroyed, delete it \
+                 from Terraform (docs/nodes.md shows how with `count`), then: swarmctl retire \
+                 {name}"
             ),
         ),
         None => differs("it is not in this swarm".into(), &format!("swarmctl add {name}")),
@@ -163,8 +168,12 @@ pub fn replaced_servers(config: &Config, changes: &[Change]) -> Option<Problem> 
         .collect();
     (!hit.is_empty()).then(|| {
         Cause::PlanGuard.problem(
-            format!("an ordinary `terraform apply`, with a new join token, would destroy {}", listed(hit)),
-            "read `terraform plan`; if the token is the cause, add to the servers: lifecycle { ignore_changes = [user_data] }, and `replace_triggered_by` their key",
+            format!(
+                "an ordinary `terraform apply`, with a new join token, would destroy {}",
+                listed(hit)
+            ),
+            "read `terraform plan`; if the token is the cause, add to the servers: lifecycle { \
+             ignore_changes = [user_data] }, and `replace_triggered_by` their key",
         )
     })
 }

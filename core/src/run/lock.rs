@@ -184,9 +184,13 @@ pub fn amend(
     let _turn = store.turn();
     let mut stored = store.read()?;
     if stored.version.is_none() {
-        return Err(Cause::Lock.problem(
-   "this process has stopped, because its lock, the Swarm config swarmctl-lock, has been deleted",
-   "go on from the journal, on this machine: swarmctl resume").permanent());
+        return Err(Cause::Lock
+            .problem(
+                "this process has stopped, because its lock, the Swarm config swarmctl-lock, has \
+                 been deleted",
+                "go on from the journal, on this machine: swarmctl resume",
+            )
+            .permanent());
     }
     if stored.ledger.holder.as_ref() != Some(me) {
         let message = format!("this process has lost the lock, and has stopped: {}", stored.ledger);

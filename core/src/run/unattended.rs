@@ -82,7 +82,11 @@ impl<W: World> Driver<'_, W> {
             return Ok(());
         }
         Err(Cause::Membership.problem(
-            format!("nothing is done for {}, because `failover.most_per_hour` ({most}) has been reached", listed(&self.operation.failover.overdue)),
+            format!(
+                "nothing is done for {}, because `failover.most_per_hour` ({most}) has been \
+                 reached",
+                listed(&self.operation.failover.overdue)
+            ),
             "look at it yourself: swarmctl failover",
         ))
     }

@@ -84,7 +84,8 @@ fn config(managers: &[String], stand_ins: &[&str]) -> Config {
         publishers = [{{ command = ['publish'] }}]
         backup.recipients = ['key']
         failover.after = '{THRESHOLD}ms'
-        timeouts = {{ steady = '1s', lease = '5s', raft = '16s', tasks = '16s', join = '16s', command = '8s', retry = '8s' }}"
+        timeouts = {{ steady = '1s', lease = '5s', raft = '16s', tasks = '16s', join = '16s', \
+         command = '8s', retry = '8s' }}"
     ))
     .unwrap()
 }

@@ -219,9 +219,9 @@ async fn through(
     let endpoint = target.endpoint;
     let (host, port) = (endpoint.host.as_str(), endpoint.port.into());
     match jump.session.handle.channel_open_direct_tcpip(host, port, "127.0.0.1", 0).await {
-        Ok(channel) => {
-            handshake(channel.into_stream(), expected).await.map_err(|failure| target.error(failure))
-        }
+        Ok(channel) => handshake(channel.into_stream(), expected)
+            .await
+            .map_err(|failure| target.error(failure)),
         Err(russh::Error::ChannelOpenFailure(ChannelOpenFailure::ConnectFailed)) => {
             let cause = format!("the jump host {} cannot connect to it", jump.endpoint);
             Err(target.error(Failure::Unreachable(cause)))
@@ -230,7 +230,8 @@ async fn through(
             endpoint: jump.endpoint.clone(),
             at_jump: true,
             ..target.error(Failure::Protocol(format!(
-                "it does not forward to {endpoint} ({error}); see AllowTcpForwarding and PermitOpen in its sshd_config"
+                "it does not forward to {endpoint} ({error}); see AllowTcpForwarding and \
+                 PermitOpen in its sshd_config"
             )))
         }),
     }

@@ -85,7 +85,10 @@ impl Agent {
             Self::None => return Err("the ssh config turns the SSH agent off".into()),
         };
         connected.map_err(|error| {
-            format!("cannot reach the SSH agent ({error}); start one with `eval $(ssh-agent)`, then run `ssh-add`")
+            format!(
+                "cannot reach the SSH agent ({error}); start one with `eval $(ssh-agent)`, then \
+                 run `ssh-add`"
+            )
         })
     }
 
@@ -202,7 +205,8 @@ async fn read_key(path: &Path) -> Result<KeyFile, String> {
         }
     }
     if let Ok(key) = PublicKey::from_openssh(&text) {
-        let why = "this is a public key, and the SSH agent lacks its private half; add that with `ssh-add`, or name it instead";
+        let why = "this is a public key, and the SSH agent lacks its private half; add that with \
+                   `ssh-add`, or name it instead";
         return Ok(KeyFile::InAgent(key, why));
     }
     match decode_secret_key(&text, None) {

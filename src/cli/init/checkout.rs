@@ -26,7 +26,8 @@ impl Init {
         let dir = self.terraform_dir(repository, base)?.ok_or_else(|| {
             Cause::Usage.problem(
                 format!("`terraform init` has been run nowhere in {}", repository.root.display()),
-                "name a manager instead: swarmctl init --host DEST; or run `terraform init` in your root module, or pass --terraform-dir DIR",
+                "name a manager instead: swarmctl init --host DEST; or run `terraform init` in \
+                 your root module, or pass --terraform-dir DIR",
             )
         })?;
         let mut draft = Draft {
@@ -47,7 +48,8 @@ impl Init {
         }
         if draft.workflows.deploy.is_empty() {
             console::warn(
-                "no deploy workflow was found, so a running deploy will not stop a replacement; set `github.deploy_workflows`",
+                "no deploy workflow was found, so a running deploy will not stop a replacement; \
+                 set `github.deploy_workflows`",
             );
         }
         read_terraform(&mut draft, &dir, path)?;
@@ -97,7 +99,8 @@ pub(super) fn open_terraform(
         [] => {}
         [only] => draft.var_files = vec![portable(only, base)],
         _ => console::warn(
-            "there are several variable files, so none is used; set `terraform.var_files` if a plan needs one",
+            "there are several variable files, so none is used; set `terraform.var_files` if a \
+             plan needs one",
         ),
     }
     draft.terraform = if repository::uses_tofu(dir) { "tofu" } else { "terraform" }.into();
@@ -110,7 +113,8 @@ pub(super) fn open_terraform(
 pub(super) fn warn_of_storage(servers: &[Server]) {
     for server in servers.iter().filter(|server| !server.storage.is_empty()) {
         console::warn(&format!(
-            "{} may hold data, so a replacement of {} leaves it alone; list it in that node's `companions` only if it may be destroyed with the server",
+            "{} may hold data, so a replacement of {} leaves it alone; list it in that node's \
+             `companions` only if it may be destroyed with the server",
             listed(&server.storage),
             server.name
         ));
@@ -136,7 +140,11 @@ fn read_terraform(draft: &mut Draft, dir: &Path, path: &Path) -> Result<(), Prob
             "the state in {} has no server that depends on a key of its own",
             dir.display()
         );
-        return Err(Cause::Terraform.problem(message, "servers that make their own host keys are found through the swarm, so name a manager: swarmctl init --host DEST"));
+        return Err(Cause::Terraform.problem(
+            message,
+            "servers that make their own host keys are found through the swarm, so name a \
+             manager: swarmctl init --host DEST",
+        ));
     }
     Ok(())
 }

@@ -82,7 +82,8 @@ fn read_terraform(
     if draft.found.servers.is_empty() {
         return Err(Cause::Terraform.problem(
             format!("no server in the state in {} is surely a node of this swarm", dir.display()),
-            "check that this is the swarm's root module and workspace; --terraform-dir DIR names another folder",
+            "check that this is the swarm's root module and workspace; --terraform-dir DIR names \
+             another folder",
         ));
     }
     Ok(())

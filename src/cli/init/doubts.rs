@@ -15,16 +15,19 @@ fn reason(LeftOut { doubt, candidates, .. }: &LeftOut) -> String {
             format!("the names and addresses in the state fit in more than one way; see {servers}")
         }
         Doubt::OtherAddress => format!(
-            "{servers} has its name but none of its addresses, so the state may be out of date or another swarm's"
+            "{servers} has its name but none of its addresses, so the state may be out of date or \
+             another swarm's"
         ),
         Doubt::OtherPublicAddress => {
             format!("{servers} has another public address, so it may belong to another swarm")
         }
         Doubt::OtherInstanceId => format!(
-            "{servers} has another ID than cloud-init gives on the host, so it may belong to another swarm"
+            "{servers} has another ID than cloud-init gives on the host, so it may belong to \
+             another swarm"
         ),
         Doubt::OtherHostKey => format!(
-            "the host does not present the key that Terraform has for {servers}, so that server may belong to another swarm"
+            "the host does not present the key that Terraform has for {servers}, so that server \
+             may belong to another swarm"
         ),
         Doubt::AddressMayBeReused => {
             format!("it is Down, and {servers} has its last address under another name")
@@ -41,7 +44,10 @@ fn warning(left_out: &LeftOut, config: &Config, has_terraform: bool) -> String {
     let role = if config.is_manager(node) { "manager" } else { "worker" };
     let table = if has_terraform { "" } else { ", with a [terraform] table" };
     format!(
-        "{node} is left out of Terraform's servers: {}. If Terraform does make it, find it with `terraform state list`, and add this to swarmctl.toml{table}:\n  [nodes.{}]\n  role = \"{role}\"\n  server = \"ITS ADDRESS IN THAT LIST\"\n  address_attribute = \"THE ATTRIBUTE THAT HOLDS ITS IP ADDRESS\"",
+        "{node} is left out of Terraform's servers: {}. If Terraform does make it, find it with \
+         `terraform state list`, and add this to swarmctl.toml{table}:\n  [nodes.{}]\n  role = \
+         \"{role}\"\n  server = \"ITS ADDRESS IN THAT LIST\"\n  address_attribute = \"THE \
+         ATTRIBUTE THAT HOLDS ITS IP ADDRESS\"",
         reason(left_out),
         toml_edit::Key::new(node),
     )
@@ -64,7 +70,8 @@ pub fn warn_of(found: &Discovery, config: &Config) {
     }
     for server in found.servers.iter().filter(|server| server.is_paired_by_name_alone) {
         console::warn(&format!(
-            "{} is taken for {} by its name alone, since the state has no address for it. `replace` destroys that server, so check that it is the right one.",
+            "{} is taken for {} by its name alone, since the state has no address for it. \
+             `replace` destroys that server, so check that it is the right one.",
             server.address, server.name
         ));
     }

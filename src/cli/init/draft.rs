@@ -142,10 +142,15 @@ impl Draft {
         };
         match self.found.servers.iter().all(is_known_to_hcloud) {
             true => {
-                "\n[power]\non = [\"hcloud\", \"server\", \"poweron\", \"{name}\"]\noff = [\"hcloud\", \"server\", \"poweroff\", \"{name}\"]\nstatus = [\"hcloud\", \"server\", \"describe\", \"{name}\", \"-o\", \"format={{.Status}}\"]\n"
+                "\n[power]\non = [\"hcloud\", \"server\", \"poweron\", \"{name}\"]\noff = \
+                 [\"hcloud\", \"server\", \"poweroff\", \"{name}\"]\nstatus = [\"hcloud\", \
+                 \"server\", \"describe\", \"{name}\", \"-o\", \"format={{.Status}}\"]\n"
             }
             false => {
-                "\n# Optional: lets swarmctl power a dead manager off or on. `status` prints on, off or absent.\n# [power]\n# on = [\"./power\", \"on\", \"{name}\"]\n# off = [\"./power\", \"off\", \"{name}\"]\n# status = [\"./power\", \"status\", \"{name}\"]\n"
+                "\n# Optional: lets swarmctl power a dead manager off or on. `status` prints on, \
+                 off or absent.\n# [power]\n# on = [\"./power\", \"on\", \"{name}\"]\n# off = \
+                 [\"./power\", \"off\", \"{name}\"]\n# status = [\"./power\", \"status\", \
+                 \"{name}\"]\n"
             }
         }
     }
@@ -201,13 +206,25 @@ impl Draft {
     fn github(&self) -> String {
         let workflows = &self.workflows;
         let secret = match self.publishes() {
-            true => "# Each rotation overwrites this secret with the managers' keys, and `keys.extra_lines`.\n".to_owned()
-                + &line("secret", workflows.secret.clone().unwrap_or(GitHub::default().secret)),
-            false => "# To have swarmctl keep CI's host keys current, see its docs/publishers.md.\n".to_owned() + &line("publish", false) + &optional("secret", workflows.secret.as_deref()),
+            true => {
+                "# Each rotation overwrites this secret with the managers' keys, and \
+                 `keys.extra_lines`.\n"
+                    .to_owned()
+                    + &line("secret", workflows.secret.clone().unwrap_or(GitHub::default().secret))
+            }
+            false => {
+                "# To have swarmctl keep CI's host keys current, see its docs/publishers.md.\n"
+                    .to_owned()
+                    + &line("publish", false)
+                    + &optional("secret", workflows.secret.as_deref())
+            }
         };
         let verify = match workflows.verify.as_deref() {
             Some(file) => line("verify_workflow", file),
-            None if self.publishes() => "# Proves after each rotation that CI can still log in. Copy it from swarmctl's workflows.\n# verify_workflow = \"verify-host-keys.yml\"\n".into(),
+            None if self.publishes() => "# Proves after each rotation that CI can still log in. \
+                                         Copy it from swarmctl's workflows.\n# verify_workflow = \
+                                         \"verify-host-keys.yml\"\n"
+                .into(),
             None => String::new(),
         };
         [
@@ -226,12 +243,18 @@ impl Draft {
         let mut servers = self.found.servers.iter();
         let worker = servers.find(|server| self.roles.get(&server.address) == Some(&Role::Worker));
         let stand_in = worker.map(|server| {
-            format!("# A worker that holds a manager's seat during a replacement. It then sees every secret.\n# {}", line("stand_ins", vec![server.name.as_str()]))
+            format!(
+                "# A worker that holds a manager's seat during a replacement. It then sees every \
+                 secret.\n# {}",
+                line("stand_ins", vec![server.name.as_str()])
+            )
         });
         let mut parts = vec![
-            "# Check this file with `swarmctl doctor`. Relative paths start at its folder.\nversion = 1\n\n[cluster]\n".into(),
+            "# Check this file with `swarmctl doctor`. Relative paths start at its \
+             folder.\nversion = 1\n\n[cluster]\n"
+                .into(),
             line("id", self.cluster_id.as_str()),
-optional("name", self.destination.as_ref().map(|it| it.host.as_str())),
+            optional("name", self.destination.as_ref().map(|it| it.host.as_str())),
             optional("location_label", self.location_label.as_deref()),
             list("required_plugins", &self.plugins),
             stand_in.unwrap_or_default(),

@@ -127,10 +127,9 @@ mod tests {
 
     #[test]
     fn a_host_s_own_addresses_are_kept_and_docker_s_bridges_are_not() {
-        let said = "198.51.100.7 50122 10.0.0.5 22\ni-0abc\n\
-                    2: eth0    inet 10.0.0.5/24 brd 10.0.0.255 scope global eth0\n\
-                    3: docker0    inet 172.17.0.1/16 scope global docker0\n\
-                    4: wg0    inet6 fd00::5/64 scope global\n";
+        let said = "198.51.100.7 50122 10.0.0.5 22\ni-0abc\n2: eth0    inet 10.0.0.5/24 brd \
+                    10.0.0.255 scope global eth0\n3: docker0    inet 172.17.0.1/16 scope global \
+                    docker0\n4: wg0    inet6 fd00::5/64 scope global\n";
         let mut member = Member::default();
         take_in(&mut member, said);
         assert_eq!(member.login_addresses, ["10.0.0.5"]);

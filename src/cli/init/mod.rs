@@ -101,7 +101,8 @@ impl Init {
                 {
                     return Err(Cause::Usage.problem(
                         "with --host, your ssh config says how to log in",
-                        "leave out --ssh-user, --ssh-port, --identity-file and --jump, and write --host USER@HOST:PORT",
+                        "leave out --ssh-user, --ssh-port, --identity-file and --jump, and write \
+                         --host USER@HOST:PORT",
                     ));
                 }
                 let mut config = config_load::without_file(host.clone())?;
@@ -140,13 +141,15 @@ impl Init {
         }
         if let Some(github) = config.github_secret() {
             console::note(&format!(
-                "Host keys will go to the secret {} of {}, at {}; --repository and --api-url choose another.",
+                "Host keys will go to the secret {} of {}, at {}; --repository and --api-url \
+                 choose another.",
                 github.secret, github.repository, github.api_url
             ));
         }
         if draft.destination.is_none() {
             console::note(&format!(
-                "If CI logs in as you do, its workflows need, as swarmctl's docs/ci.md explains:\n  {}",
+                "If CI logs in as you do, its workflows need, as swarmctl's docs/ci.md \
+                 explains:\n  {}",
                 draft.ci_settings().join("\n  ")
             ));
         }

@@ -19,14 +19,12 @@ pub enum Keys {
     #[command(after_help = "Examples:\n  swarmctl keys show --format json")]
     Show,
     /// Pin a host's key, given the fingerprint that you have read on its console
-    #[command(
-        after_help = "Examples:\n  swarmctl keys trust worker-1 SHA256:nThbg6kXUpJWGl7E1IGOCspRomTxdCARLviKw6E5SY8"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl keys trust worker-1 \
+                            SHA256:nThbg6kXUpJWGl7E1IGOCspRomTxdCARLviKw6E5SY8")]
     Trust(trust::Trust),
     /// Give running servers new host keys, without a failed login
-    #[command(
-        after_help = "Examples:\n  swarmctl keys rotate worker-1 --dry-run\n  swarmctl keys rotate --all"
-    )]
+    #[command(after_help = "Examples:\n  swarmctl keys rotate worker-1 --dry-run\n  swarmctl \
+                            keys rotate --all")]
     Rotate(rotate::Rotate),
     /// Refresh the local copy from Terraform
     #[command(after_help = "Examples:\n  swarmctl keys pull")]

@@ -34,7 +34,8 @@ fn unconfirmed(services: &Services, name: &String, status: &HostStatus) -> Optio
     let hint = match status {
         HostStatus::WrongKey { .. } => match services.config.has_terraform_key(name) {
             true => format!(
-                "check the fingerprint on the console of {name}: ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub"
+                "check the fingerprint on the console of {name}: ssh-keygen -lf \
+                 /etc/ssh/ssh_host_ed25519_key.pub"
             ),
             false => format!("if its key was really replaced, {}", trust_hint(name)),
         },

@@ -51,8 +51,16 @@ impl Connector {
             routes.iter().map(|(_, route)| self.pool.key_with_fingerprint(route, fingerprints));
         match first_success(attempts, self.pool.deadline()).await.map_err(Unreached::gravest) {
             Ok((_, key)) => Ok(key),
-            Err(Unreached::Ssh(_, ConnectError { at_jump: false, endpoint, failure: Failure::Mismatch { .. }, .. })) => Err(Cause::HostKey.problem(
-                format!("the host at {endpoint} holds no key that was vouched for as the new {name}'s, so nothing was pinned"),
+            Err(Unreached::Ssh(
+                _,
+                ConnectError {
+                    at_jump: false, endpoint, failure: Failure::Mismatch { .. }, ..
+                },
+            )) => Err(Cause::HostKey.problem(
+                format!(
+                    "the host at {endpoint} holds no key that was vouched for as the new \
+                     {name}'s, so nothing was pinned"
+                ),
                 "check the fingerprint; if it is right, another machine answers at that address",
             )),
             Err(other) => Err(Cause::Membership.problem(other, format!("check that {name} is up"))),
@@ -163,7 +171,8 @@ impl Connector {
             let is_dropped = |old: &&String| !keys.iter().any(|key| fingerprint(key) == **old);
             for old in former.iter().filter(is_dropped).filter(|old| pins.has_pin(old)) {
                 console::warn(&format!(
-                    "{} still trusts an old key of {name} ({old}) under another name; if that name is {name}'s too, remove it with `ssh-keygen -R NAME` and pin it again",
+                    "{} still trusts an old key of {name} ({old}) under another name; if that \
+                     name is {name}'s too, remove it with `ssh-keygen -R NAME` and pin it again",
                     place.files.first().display()
                 ));
             }

@@ -100,7 +100,10 @@ impl Unreached {
         );
         (hop.proxy == Proxy::None && matches!(lookup.await, Ok(Err(_)))).then(|| {
             Cause::Membership.problem(
-                format!("{host} is neither an alias in your ssh config nor a name that this machine can look up"),
+                format!(
+                    "{host} is neither an alias in your ssh config nor a name that this machine \
+                     can look up"
+                ),
                 "check the spelling, or give the host's address",
             )
         })
@@ -120,7 +123,10 @@ impl Unreached {
             Failure::Unpinned { .. } => Cause::HostKey.problem(message, trust_hint(culprit)),
             Failure::Mismatch { .. } | Failure::Revoked { .. } => Cause::HostKey.problem(
                 message,
-                format!("do not log in to it until you know why; if its key was really replaced, {}", trust_hint(culprit)),
+                format!(
+                    "do not log in to it until you know why; if its key was really replaced, {}",
+                    trust_hint(culprit)
+                ),
             ),
             Failure::Unreachable(_) | Failure::TurnedAway => Cause::Membership.problem(
                 message,
@@ -128,7 +134,11 @@ impl Unreached {
             ),
             _ => Cause::Membership.problem(
                 message,
-                format!("make this work first, since swarmctl logs in the same way: ssh -o BatchMode=yes {} true", hop.ssh_arguments),
+                format!(
+                    "make this work first, since swarmctl logs in the same way: ssh -o \
+                     BatchMode=yes {} true",
+                    hop.ssh_arguments
+                ),
             ),
         }
     }

@@ -40,7 +40,8 @@ fn add_lines(pins: &mut KnownHosts, path: &Path, text: &str) -> Result<(), Probl
     pins.add_usable_lines(text).map_err(|error| {
         Cause::HostKey.problem(
             format!("a revocation in {} cannot be read: {error}", path.display()),
-            "correct or delete that line; swarmctl reads lists of keys, and not the binary KRL format",
+            "correct or delete that line; swarmctl reads lists of keys, and not the binary KRL \
+             format",
         )
     })
 }

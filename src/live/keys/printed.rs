@@ -48,7 +48,8 @@ mod tests {
         let (HostKey { openssh, fingerprint }, other) = (key(1), key(2).openssh);
         let block = |key: &str| {
             format!(
-                "-----BEGIN SSH HOST KEY KEYS-----\r\n{key} root@m1\r\n-----END SSH HOST KEY KEYS-----\r\n"
+                "-----BEGIN SSH HOST KEY KEYS-----\r\n{key} root@m1\r\n-----END SSH HOST KEY \
+                 KEYS-----\r\n"
             )
         };
         for text in [
@@ -58,7 +59,8 @@ mod tests {
             format!(r#"{{"exitcode":0,"out-data":"{openssh}\n"}}"#),
             format!("{}ci-info: {other}\n{}login: {other}", block(&other), block(&openssh)),
             format!(
-                "{other}\nec2: -----BEGIN SSH HOST KEY FINGERPRINTS-----\nec2: 256 {fingerprint} x\nec2: -----END SSH HOST KEY FINGERPRINTS-----"
+                "{other}\nec2: -----BEGIN SSH HOST KEY FINGERPRINTS-----\nec2: 256 {fingerprint} \
+                 x\nec2: -----END SSH HOST KEY FINGERPRINTS-----"
             ),
         ] {
             assert_eq!(fingerprints(&text), [fingerprint.as_str()], "{text}");

@@ -26,7 +26,10 @@ impl Interrupt {
             let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());
             runtime.spawn(async move {
                 while signals.recv().await.is_some() {
-                    console::note("Stopping at the next safe point; a running Terraform finishes what it has begun.");
+                    console::note(
+                        "Stopping at the next safe point; a running Terraform finishes what it \
+                         has begun.",
+                    );
                     interrupt.raise();
                 }
             });

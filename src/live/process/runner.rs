@@ -14,7 +14,8 @@ use super::permit::Permit;
 use super::scratch::Scratch;
 
 const MOST_LINES: usize = 20;
-const NO_TERMINAL: &str = "It seems to have a question, but swarmctl gives no program the terminal: sign in or export its credentials first. It said:";
+const NO_TERMINAL: &str = "It seems to have a question, but swarmctl gives no program the \
+                           terminal: sign in or export its credentials first. It said:";
 /// No other program inherits it.
 pub const UNLOCK_KEY_VARIABLE: &str = "SWARMCTL_UNLOCK_KEY";
 

@@ -89,7 +89,8 @@ pub fn find_upwards() -> Result<PathBuf, Problem> {
     start.ancestors().map(|dir| dir.join(FILE_NAME)).find(|path| path.exists()).ok_or_else(|| {
         Cause::Config.problem(
             format!("no {FILE_NAME} in {} or above it", start.display()),
-            "name a manager instead, as in `swarmctl --host root@manager-1 nodes`; or write the file with `swarmctl init`, or pass --config FILE",
+            "name a manager instead, as in `swarmctl --host root@manager-1 nodes`; or write the \
+             file with `swarmctl init`, or pass --config FILE",
         )
     })
 }

@@ -15,7 +15,8 @@ impl Fleet {
         let unproven = |fault: Fault| {
             Cause::Erase.problem(
                 format!("the disk of {node} is not proven erased: {}", fault.problem.message),
-                "correct what failed on the host or in `retire.erase`, then: swarmctl resume; or erase it another way, then: swarmctl resume --skip-erase",
+                "correct what failed on the host or in `retire.erase`, then: swarmctl resume; or \
+                 erase it another way, then: swarmctl resume --skip-erase",
             )
         };
         let erased = self.change_host(node, async |docker| {
@@ -28,7 +29,8 @@ impl Fleet {
                 self.on_host(node, async |docker| docker.shell().require_gone(canary).await);
             checked.map_err(|fault| Problem {
                 hint: format!(
-                    "make `retire.erase` erase {}, then: swarmctl resume; or erase the disk another way, then: swarmctl resume --skip-erase",
+                    "make `retire.erase` erase {}, then: swarmctl resume; or erase the disk \
+                     another way, then: swarmctl resume --skip-erase",
                     listed(canaries.iter().map(Canary::folder))
                 ),
                 ..unproven(fault)
@@ -41,7 +43,8 @@ impl Fleet {
                     "The canary on {node} is gone from {folder}, and so are its bytes on {device}."
                 ),
                 None => format!(
-                    "The canary file on {node} is gone from {folder}. Its place on the device could not be read, so an overwrite is not proven."
+                    "The canary file on {node} is gone from {folder}. Its place on the device \
+                     could not be read, so an overwrite is not proven."
                 ),
             });
         }

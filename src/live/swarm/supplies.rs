@@ -103,10 +103,9 @@ impl Fleet {
         outcome.await.map_err(|fault| {
             let name = &service.name;
             let otherwise = match is_for_safekeeping {
-                true => {
-                    "or push the image to a registry, since its only copy would go with the server"
-                        .to_owned()
-                }
+                true => "or push the image to a registry, since its only copy would go with the \
+                         server"
+                    .to_owned(),
                 false => format!(
                     "or let the task move without it: swarmctl resume --accept-outage {}",
                     quoted(name)

@@ -187,7 +187,10 @@ impl Target {
             Err(why) => return Err(why.misspelling().await.unwrap_or_else(|| why.problem(typed))),
         };
         let engine = docker.engine().await.map_err(|fault| Problem {
-            hint: format!("on {typed}, `docker info` must work for this login, directly or with `sudo -n`; if Docker is stopped there, start it: systemctl start docker"),
+            hint: format!(
+                "on {typed}, `docker info` must work for this login, directly or with `sudo -n`; \
+                 if Docker is stopped there, start it: systemctl start docker"
+            ),
             ..fault.problem
         })?;
         Ok(Answer { docker, engine })
@@ -288,7 +291,8 @@ impl Target {
         }
         let message = format!("{typed} belongs to another swarm than {}", self.cluster.id);
         if self.path.is_some() {
-            let hint = "check `ssh.host` and `cluster.id` in swarmctl.toml; --config FILE with --host DEST starts from another manager";
+            let hint = "check `ssh.host` and `cluster.id` in swarmctl.toml; --config FILE with \
+                        --host DEST starts from another manager";
             return Err(Cause::WrongCluster.problem(message, hint));
         }
         let directory = &self.connector.directory;
@@ -301,8 +305,15 @@ impl Target {
         }
         let file = directory.path().map(|path| path.display().to_string()).unwrap_or_default();
         Err(Cause::WrongCluster.problem(
-            format!("{message}, which it was in before, and which still runs on {}", listed(&others)),
-            format!("to work on the old swarm, name one of those with --host; to work on the new one, forget the old: rm {}", quoted(&file)),
+            format!(
+                "{message}, which it was in before, and which still runs on {}",
+                listed(&others)
+            ),
+            format!(
+                "to work on the old swarm, name one of those with --host; to work on the new one, \
+                 forget the old: rm {}",
+                quoted(&file)
+            ),
         ))
     }
 

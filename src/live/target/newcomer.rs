@@ -35,7 +35,10 @@ impl Target {
             let name = one_line(typed);
             return Err(Cause::Usage.problem(
                 format!("no node named `{name}` is configured"),
-                format!("declare the new node first: add `[nodes.{name}]` to swarmctl.toml, with its `role` and its `server` or `host`"),
+                format!(
+                    "declare the new node first: add `[nodes.{name}]` to swarmctl.toml, with its \
+                     `role` and its `server` or `host`"
+                ),
             ));
         }
         let destination: Destination = typed.parse().map_err(|how| {
@@ -47,7 +50,8 @@ impl Target {
 
         let name = answer.engine.hostname;
         let rename = format!(
-            "on {typed}, run `hostnamectl set-hostname NAME` with a name of its own, and restart Docker"
+            "on {typed}, run `hostnamectl set-hostname NAME` with a name of its own, and restart \
+             Docker"
         );
         if !is_plain_name(&name) {
             let message =
@@ -59,7 +63,10 @@ impl Target {
             if answer.engine.state == SwarmState::Inactive {
                 return Err(Cause::AmbiguousNode.problem(
                     format!("{typed} calls itself {name}, and the swarm has a node of that name"),
-                    format!("if that node is gone for good, remove it first: swarmctl retire {name}; otherwise, {rename}"),
+                    format!(
+                        "if that node is gone for good, remove it first: swarmctl retire {name}; \
+                         otherwise, {rename}"
+                    ),
                 ));
             }
             return Ok((name, None));

@@ -27,12 +27,19 @@ impl Target {
         let attempts = routes.iter().map(|route| pool.key_with_fingerprint(route, &checked));
         let found = self.runtime.block_on(async { first_success(attempts, pool.deadline()).await });
         let (index, key) = found.map_err(|failures| match Unreached::gravest(failures) {
-            Unreached::Ssh(_, ConnectError { at_jump: false, endpoint, failure: Failure::Mismatch { .. }, .. }) => {
-                Cause::HostKey.problem(
-                    format!("{typed} ({endpoint}) holds no key with the fingerprint {fingerprint}, so nothing was pinned"),
-                    "copy the fingerprint from its console again; if it is right, another machine answers at that address",
-                )
-            }
+            Unreached::Ssh(
+                _,
+                ConnectError {
+                    at_jump: false, endpoint, failure: Failure::Mismatch { .. }, ..
+                },
+            ) => Cause::HostKey.problem(
+                format!(
+                    "{typed} ({endpoint}) holds no key with the fingerprint {fingerprint}, so \
+                     nothing was pinned"
+                ),
+                "copy the fingerprint from its console again; if it is right, another machine \
+                 answers at that address",
+            ),
             other => other.problem(typed),
         })?;
         let Route { known_as, pins: PinSource::Files(files), .. } = &routes[index] else {

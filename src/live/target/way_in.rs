@@ -11,8 +11,13 @@ impl Target {
             return Ok(());
         }
         Err(Cause::Membership.problem(
-            format!("swarmctl reaches {} only through {name}, and would be cut off when that server goes", listed(cut_off)),
-            "use another node as the way in: name it in `ssh.host`, `ssh.jump` or your ssh config's `ProxyJump`",
+            format!(
+                "swarmctl reaches {} only through {name}, and would be cut off when that server \
+                 goes",
+                listed(cut_off)
+            ),
+            "use another node as the way in: name it in `ssh.host`, `ssh.jump` or your ssh \
+             config's `ProxyJump`",
         ))
     }
 }

@@ -55,8 +55,8 @@ fn get_trusting(
 
 /// A server with a new certificate, and a client that trusts it.
 fn tls_pair() -> (Arc<ServerConfig>, Arc<ClientConfig>) {
-    let arguments = "req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=test \
-        -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:github.test,IP:127.0.0.1";
+    let arguments = "req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=test -addext \
+                     basicConstraints=CA:FALSE -addext subjectAltName=DNS:github.test,IP:127.0.0.1";
     let pem = duct::cmd("openssl", arguments.split(' ')).stderr_null().read().unwrap();
     let certificate = CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
     let mut roots = RootCertStore::empty();

@@ -218,7 +218,7 @@ fn check_secret_name(name: &str) -> Result<(), Reply> {
     let valid = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && !name.to_ascii_uppercase().starts_with("GITHUB_");
-    let rule = "A secret's name has only letters, digits and underscores, \
-                and does not start with a digit or GITHUB_.";
+    let rule = "A secret's name has only letters, digits and underscores, and does not start with \
+                a digit or GITHUB_.";
     valid.then_some(()).ok_or_else(|| Reply::error(422, rule))
 }

@@ -43,8 +43,8 @@ fn send(method: &str, url: &str, token: &str, body: &Value) -> Answer {
     let mut stream = TcpStream::connect(host.as_str()).unwrap();
     write!(
         stream,
-        "{method} {target} HTTP/1.1\r\nhost: {host}\r\nuser-agent: test\r\nconnection: close\r\n\
-         authorization: Bearer {token}\r\ncontent-length: {}\r\n\r\n{body}",
+        "{method} {target} HTTP/1.1\r\nhost: {host}\r\nuser-agent: test\r\nconnection: \
+         close\r\nauthorization: Bearer {token}\r\ncontent-length: {}\r\n\r\n{body}",
         body.len()
     )
     .unwrap();

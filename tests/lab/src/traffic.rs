@@ -5,9 +5,9 @@ use std::time::Duration;
 use crate::{Lab, PATIENCE, wait_until};
 
 /// The sender is a plain container on the stack's overlay, which borrows its host's Python.
-const START: &str = "docker run --detach --name traffic --network shop_default \
-    -v /usr:/usr:ro -v /usr/lib:/lib:ro -v /usr/lib64:/lib64:ro \
-    app:1 /usr/local/lib/lab/send-requests";
+const START: &str = "docker run --detach --name traffic --network shop_default -v /usr:/usr:ro -v \
+                     /usr/lib:/lib:ro -v /usr/lib64:/lib64:ro app:1 \
+                     /usr/local/lib/lab/send-requests";
 const LOG: &str = "docker logs traffic 2>&1";
 
 /// Requests that are being sent.

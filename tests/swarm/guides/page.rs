@@ -111,7 +111,8 @@ impl Page {
         }
         assert!(
             env::var_os("UPDATE_DOCS").is_some(),
-            "{:?} shows other output for `{command}`\nhint: run this test with UPDATE_DOCS=1, and read the diff",
+            "{:?} shows other output for `{command}`\nhint: run this test with UPDATE_DOCS=1, and \
+             read the diff",
             self.path
         );
         self.lines.splice(output, without_progress(printed));

@@ -48,7 +48,8 @@ impl<'a> Terminal<'a> {
             .map(|host| format!("Host {host}\n  HostName {}\n", lab.address(host)))
             .collect();
         let all = format!(
-            "Host *\n  User root\n  IdentityFile {0}/id_ed25519\n  UserKnownHostsFile {0}/known_hosts\n",
+            "Host *\n  User root\n  IdentityFile {0}/id_ed25519\n  UserKnownHostsFile \
+             {0}/known_hosts\n",
             ssh.display()
         );
         fs::write(ssh.join("config"), aliases + &all).unwrap();

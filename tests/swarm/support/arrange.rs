@@ -8,7 +8,8 @@ use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
 use super::{PATIENCE, Running, command};
 
-pub const CREATE: &str = "docker service create --detach --no-resolve-image --init --endpoint-mode dnsrr --stop-grace-period 1s";
+pub const CREATE: &str = "docker service create --detach --no-resolve-image --init \
+                          --endpoint-mode dnsrr --stop-grace-period 1s";
 pub const SLEEP: &str = "app:1 /bin/busybox sleep 1d";
 
 /// Sets keys of swarmctl.toml, given as `table.key = value` lines.

@@ -54,14 +54,23 @@ impl ByHand {
         let (key, pins) = (self.dir().join("operator_key"), self.path("known_hosts"));
         let key = format!("IdentityFile {}", key.display());
         let key = if hosts.contains("Identit") { "" } else { &key };
-        self.write("ssh_config", &format!(
-            "{hosts}\nHost *\n  {key}\n  UserKnownHostsFile {}\n  GlobalKnownHostsFile /dev/null\n  StrictHostKeyChecking no\n",
-            pins.display()
-        ));
+        self.write(
+            "ssh_config",
+            &format!(
+                "{hosts}\nHost *\n  {key}\n  UserKnownHostsFile {}\n  GlobalKnownHostsFile \
+                 /dev/null\n  StrictHostKeyChecking no\n",
+                pins.display()
+            ),
+        );
     }
 
     pub fn make_new_keys(&self, host: &str) {
-        self.exec(host, "rm -f /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f /etc/ssh/ssh_host_ed25519_key; ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key");
+        self.exec(
+            host,
+            "rm -f /etc/ssh/ssh_host_*; ssh-keygen -q -t ed25519 -N '' -f \
+             /etc/ssh/ssh_host_ed25519_key; ssh-keygen -q -t ecdsa -N '' -f \
+             /etc/ssh/ssh_host_ecdsa_key",
+        );
         self.configure_sshd(host, "");
     }
 

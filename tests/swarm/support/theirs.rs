@@ -29,7 +29,10 @@ impl Theirs {
     pub fn adopt(shape: Shape, settings: &str) -> Self {
         let theirs = Self { lab: Lab::start_shape(shape), shape };
         theirs.run("init --host prod --ssh-config ../ssh_config").exits(0);
-        theirs.configure("timeouts.steady = '1s'\ntimeouts.connect = '15s'\npublishers = [{ file = 'ci_known_hosts' }]");
+        theirs.configure(
+            "timeouts.steady = '1s'\ntimeouts.connect = '15s'\npublishers = [{ file = \
+             'ci_known_hosts' }]",
+        );
         theirs.configure(settings);
         theirs
     }

@@ -13,7 +13,8 @@ use crate::lint::repository::Repository;
 use crate::lint::rule::Rule;
 use crate::outcome::Unusable;
 
-const HINT: &str = "ci-check.toml holds `exclude = [PATTERN]`, and `[[allow]]` tables with `paths`, `rules` and `reason`";
+const HINT: &str = "ci-check.toml holds `exclude = [PATTERN]`, and `[[allow]]` tables with \
+                    `paths`, `rules` and `reason`";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -32,10 +32,14 @@ pub enum Kind {
 
 const TEMPLATES: &str =
     "tpl tftpl tmpl template j2 jinja jinja2 erb ejs gotmpl mustache hbs liquid epp";
-const PROSE: &str = "md mdx markdown rst adoc asciidoc html htm txt text org tex pod rdoc textile wiki rtf po pot srt 1 5 7 8";
-const PROSE_NAMES: &str = "readme license licence copying notice changelog changes history news notes todo authors contributing faq install";
+const PROSE: &str = "md mdx markdown rst adoc asciidoc html htm txt text org tex pod rdoc textile \
+                     wiki rtf po pot srt 1 5 7 8";
+const PROSE_NAMES: &str = "readme license licence copying notice changelog changes history news \
+                           notes todo authors contributing faq install";
 /// Nothing runs these, and nobody writes them by hand.
-const DATA: &str = "png jpg jpeg gif svg ico webp pdf woff woff2 ttf eot zip gz jar lock sum map snap log out patch diff csv tsv css scss sarif jsonl tfstate vim dockerignore gitignore pub";
+const DATA: &str = "png jpg jpeg gif svg ico webp pdf woff woff2 ttf eot zip gz jar lock sum map \
+                    snap log out patch diff csv tsv css scss sarif jsonl tfstate vim dockerignore \
+                    gitignore pub";
 /// Other people's libraries. Their scripts and configs are read, but not their code.
 const LIBRARIES: &str = "node_modules vendor site-packages";
 

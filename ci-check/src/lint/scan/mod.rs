@@ -221,7 +221,13 @@ impl Scanner<'_> {
     fn afford(&mut self, offset: usize, bytes: usize) -> bool {
         match self.budget.and_then(|left| left.checked_sub(bytes)) {
             Some(left) => self.budget = Some(left),
-            None => self.refuse(offset, format!("its scripts and variables expand to over {MOST_REREADING} times its size, which is the limit")),
+            None => self.refuse(
+                offset,
+                format!(
+                    "its scripts and variables expand to over {MOST_REREADING} times its size, \
+                     which is the limit"
+                ),
+            ),
         }
         self.budget.is_some()
     }

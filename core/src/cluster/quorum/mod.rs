@@ -194,14 +194,22 @@ impl Verdict {
     /// A cause that has its own remedy.
     fn obstacle(&self, standing: &str, expected: &Expected) -> Option<Finding> {
         let locked = self.named(|it| it.condition == Condition::Locked).map(|names| {
-            let hint = "give the unlock key in $SWARMCTL_UNLOCK_KEY or `unlock.get`, then unlock: swarmctl failover".into();
+            let hint = "give the unlock key in $SWARMCTL_UNLOCK_KEY or `unlock.get`, then unlock: \
+                        swarmctl failover"
+                .into();
             (State::Autolocked, format!("autolocked: {names}; {standing}"), hint)
         });
         locked.or(self.named(|it| it.has_wrong_key).map(|names| {
             let hint = match expected.has_terraform_keys {
- true => "if the server was replaced, the pins here are stale: swarmctl keys pull, or pass --known-hosts FILE; if it was not, do not log in to it",
- false => "if its server or its key was replaced, the pin here is stale; if not, do not log in to it; compare the keys: swarmctl keys show",
- };
+                true => {
+                    "if the server was replaced, the pins here are stale: swarmctl keys pull, or \
+                     pass --known-hosts FILE; if it was not, do not log in to it"
+                }
+                false => {
+                    "if its server or its key was replaced, the pin here is stale; if not, do not \
+                     log in to it; compare the keys: swarmctl keys show"
+                }
+            };
             (State::WrongKey, format!("wrong host key: {names}; {standing}"), hint.into())
         }))
     }
@@ -249,7 +257,13 @@ impl Verdict {
             format!("{running} of {members} managers running, and a quorum takes {needed}");
         if self.is_lost {
             let summary = format!("quorum lost: {standing}");
-            let lost = (State::QuorumLost, summary.clone(), "try to bring the managers back: swarmctl failover; if they are gone for good: swarmctl dr".into());
+            let lost = (
+                State::QuorumLost,
+                summary.clone(),
+                "try to bring the managers back: swarmctl failover; if they are gone for good: \
+                 swarmctl dr"
+                    .into(),
+            );
             let (state, summary, hint) = self.obstacle(&summary, expected).unwrap_or(lost);
             let then = if state == State::WrongKey {
                 "; the quorum is lost either way: swarmctl failover"
@@ -266,7 +280,8 @@ impl Verdict {
         };
         if running >= needed && !depends_on_unseen {
             let summary = format!("election: no leader yet; {standing}");
-            let hint = "an election takes up to 20 s, so check again; if it lasts, check port 2377 between the managers, then: swarmctl failover";
+            let hint = "an election takes up to 20 s, so check again; if it lasts, check port \
+                        2377 between the managers, then: swarmctl failover";
             return (State::Election, summary, hint.into());
         }
         let standing = match running + peer_report.hidden.len() {
@@ -299,7 +314,8 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
     let own_node = nodes.iter().find(|node| Some(&node.id) == snapshot.own_id(&manager.name));
     match (manager.is_member, snapshot.engine(&manager.name), own_node) {
         (true, _, Some(node)) if node.is_reachable_member() => format!(
-            "{name} runs and its peers reach it, so check again in a minute; if it lasts, read `journalctl -u docker` on it"
+            "{name} runs and its peers reach it, so check again in a minute; if it lasts, read \
+             `journalctl -u docker` on it"
         ),
         (true, _, Some(_)) => {
             format!("{name} runs, so check port 2377 between the managers, then: swarmctl failover")
@@ -315,13 +331,15 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
             format!("{name} says that it is not in this swarm; to admit it: swarmctl add {name}")
         }
         (false, Err(_), None) => format!(
-            "{name} is not in Raft, and its host did not say which node it is; if it is yet to join: swarmctl add {name}; if its server is gone: {replace}"
+            "{name} is not in Raft, and its host did not say which node it is; if it is yet to \
+             join: swarmctl add {name}; if its server is gone: {replace}"
         ),
     }
 }
 
 fn cannot_see(what: String) -> Finding {
-    let hint = "check this machine's network, login and pins, and restart nothing yet; on a manager: swarmctl quorum --local";
+    let hint = "check this machine's network, login and pins, and restart nothing yet; on a \
+                manager: swarmctl quorum --local";
     (State::CannotSee, format!("cannot see {what}"), hint.into())
 }
 

@@ -85,7 +85,8 @@ pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<No
         let Some(owner) = member.stands_in_for().filter(is_known) else { continue };
         let notice = Kind::SeatLent.warning(
             one_line(&format!(
-                "{} stands in for {owner}, and becomes a worker again once {owner} is back or replaced",
+                "{} stands in for {owner}, and becomes a worker again once {owner} is back or \
+                 replaced",
                 member.hostname
             )),
             "swarmctl failover",

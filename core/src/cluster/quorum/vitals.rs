@@ -28,7 +28,10 @@ impl Vitals {
         let Self { free_mib: free, size_mib: size, .. } = *self;
         let least = (size / 10).clamp(CRITICAL_MIB, 5 * MIB_IN_GIB);
         let notice = Kind::DiskFilling.warning(
-            format!("the disk with the swarm's state on {name} has {free} of {size} MiB free, and a manager stops when it is full"),
+            format!(
+                "the disk with the swarm's state on {name} has {free} of {size} MiB free, and a \
+                 manager stops when it is full"
+            ),
             format!("free some space on {name}; `docker system df` there shows what Docker uses"),
         );
         let level = if free < CRITICAL_MIB { Level::Critical } else { Level::Warning };
@@ -38,10 +41,15 @@ impl Vitals {
     /// Swarm renews a certificate before four fifths of its time are over.
     fn expiring_certificate(&self, name: &str, now: Timestamp) -> Option<Notice> {
         let (from, until) = self.certificate?;
-        (until.duration_since(now) < until.duration_since(from) / 10).then(|| Kind::CertificateExpiring.warning(
-            format!("the swarm certificate of {name} is valid only until {until:.0}, and Docker has not renewed it"),
-            format!("check the clock on {name}, and find out why: journalctl -u docker"),
-        ))
+        (until.duration_since(now) < until.duration_since(from) / 10).then(|| {
+            Kind::CertificateExpiring.warning(
+                format!(
+                    "the swarm certificate of {name} is valid only until {until:.0}, and Docker \
+                     has not renewed it"
+                ),
+                format!("check the clock on {name}, and find out why: journalctl -u docker"),
+            )
+        })
     }
 }
 

@@ -26,7 +26,8 @@ pub fn destination_problems(context: &Context) -> Phase<Vec<Problem>> {
     if context.config.backup.recipients.is_empty() && !context.overrides().plaintext {
         return Ok(vec![Cause::Backup.problem(
             "a backup holds every secret of the swarm, and there is nobody to encrypt it to",
-            "give an age or SSH public key, as in --recipient ~/.ssh/id_ed25519.pub or in `backup.recipients`; or pass --plaintext",
+            "give an age or SSH public key, as in --recipient ~/.ssh/id_ed25519.pub or in \
+             `backup.recipients`; or pass --plaintext",
         )]);
     }
     context.check(Inquiry::BackupFolder)

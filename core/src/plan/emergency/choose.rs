@@ -40,8 +40,13 @@ pub fn led_managers(context: &Context) -> Vec<String> {
 
 pub fn has_quorum(led: &[String]) -> Problem {
     Cause::Recovery.problem(
-        format!("the cluster has quorum (a leader answers through {}), so it needs no disaster recovery", listed(led)),
-        "bring stopped managers back with `swarmctl failover`, or replace a dead one: swarmctl replace NODE --dead NODE",
+        format!(
+            "the cluster has quorum (a leader answers through {}), so it needs no disaster \
+             recovery",
+            listed(led)
+        ),
+        "bring stopped managers back with `swarmctl failover`, or replace a dead one: swarmctl \
+         replace NODE --dead NODE",
     )
 }
 
@@ -72,8 +77,13 @@ fn unseen_majority(context: &Context) -> Phase<Option<Problem>> {
     }
     Ok((unseen.len() >= majority(members.len())).then(|| {
         Cause::Recovery.problem(
-            format!("this machine cannot reach {}, but they may still be running with a quorum, and a recovery would then split the swarm", listed(&unseen)),
-            "restore this machine's access to them, or pass --known-hosts FILE; if they are beyond saving, power them off first",
+            format!(
+                "this machine cannot reach {}, but they may still be running with a quorum, and a \
+                 recovery would then split the swarm",
+                listed(&unseen)
+            ),
+            "restore this machine's access to them, or pass --known-hosts FILE; if they are \
+             beyond saving, power them off first",
         )
     }))
 }
@@ -101,7 +111,8 @@ pub fn candidates(context: Context) -> Phase<Vec<String>> {
 pub fn no_survivor() -> Problem {
     Cause::Recovery.problem(
         "no manager that answers holds the cluster's state",
-        "try `swarmctl failover`; else: swarmctl dr --from-backup FILE --identity KEY; or restore a server from a snapshot, then: swarmctl dr --from-snapshot",
+        "try `swarmctl failover`; else: swarmctl dr --from-backup FILE --identity KEY; or restore \
+         a server from a snapshot, then: swarmctl dr --from-snapshot",
     )
 }
 
@@ -141,7 +152,10 @@ pub fn propose(
         for name in survivors.iter().filter(|name| !choices.lost.contains(*name)) {
             problems.push(Cause::Recovery.problem(
                 format!("{name} survives, and its state may be newer than a backup's"),
-                format!("start Docker there, and recover from it: swarmctl dr --survivor {name}; or give it up: --lost {name}"),
+                format!(
+                    "start Docker there, and recover from it: swarmctl dr --survivor {name}; or \
+                     give it up: --lost {name}"
+                ),
             ));
         }
     } else {
@@ -210,8 +224,15 @@ pub fn propose(
         && !recovery.remakes(context.config, survivor)
     {
         problems.push(Cause::Recovery.problem(
-   format!("the backup is of {survivor}, which has no server to restore it on, and swarmctl is to make none"),
-   format!("make a server with Docker and the host name {survivor}, at any address; pin it with `swarmctl keys trust {survivor} SHA256:...`; then run this again")));
+            format!(
+                "the backup is of {survivor}, which has no server to restore it on, and swarmctl \
+                 is to make none"
+            ),
+            format!(
+                "make a server with Docker and the host name {survivor}, at any address; pin it \
+                 with `swarmctl keys trust {survivor} SHA256:...`; then run this again"
+            ),
+        ));
     }
     for name in recovery.kept.clone() {
         recovery.kept_fingerprints.extend(fingerprint(&name).map(|it| (name.clone(), it)));

@@ -27,7 +27,8 @@ pub fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> 
         ),
         Ok(KeyFit::Unknown) => problem(
             "its key file has a format that swarmctl cannot test",
-            "with quorum, turn autolock off for now; without, do not restart it, and bring a second manager back: swarmctl failover",
+            "with quorum, turn autolock off for now; without, do not restart it, and bring a \
+             second manager back: swarmctl failover",
         ),
         Err(problem) => Some(problem.clone()),
     })
@@ -37,7 +38,8 @@ pub fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> 
 pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase) -> Phase {
     let (node, id) = (copy.node.clone(), copy.id.clone());
     let hint = format!(
-        "look at {node}; if `docker ps` hangs there, run `systemctl kill --signal CONT docker`; then: {}",
+        "look at {node}; if `docker ps` hangs there, run `systemctl kill --signal CONT docker`; \
+         then: {}",
         context.operation.command_to_go_on()
     );
     let is_wanted = !context.operation.is_aborted && copy.failure.is_none() && !copy.is_fetched;

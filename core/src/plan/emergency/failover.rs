@@ -278,26 +278,59 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
     }
     let message = format!("{}{reasons}", verdict.summary);
     Ok(match (missing.first(), verdict.state) {
-        (_, State::CannotSee | State::WrongKey) if !verdict.is_lost => Cause::Membership.problem(message, &verdict.hint).into(),
-        (Some(name), _) if verdict.has_quorum && context.snapshot.load_error(name).is_some() => Cause::Membership.problem(message, rejoin_hint(name)).into(),
-(Some(name), _) if verdict.has_quorum && context.snapshot.engine(name).is_ok() && verdict.managers.iter().any(|it| it.name == *name && !it.is_member) => {
- if !context.operation.failover.may_move_seats {
- return Ok(Cause::Lock.problem(format!("{message}\nno seat is moved while another operation is unfinished"), "let that finish; if it has stopped: swarmctl resume").into());
-}
-WaitKind::Raft.wait(format!("{name} to be fit to take its seat back"), format!("read `journalctl -u docker` on {name}, and restart Docker there; then: swarmctl failover"))
-}
-(Some(name), _) if verdict.has_quorum => Cause::Membership
-            .problem(message, format!("the cluster has quorum; if {name} is gone for good: {}", context.config.dead_node_command(name)))
+        (_, State::CannotSee | State::WrongKey) if !verdict.is_lost => {
+            Cause::Membership.problem(message, &verdict.hint).into()
+        }
+        (Some(name), _) if verdict.has_quorum && context.snapshot.load_error(name).is_some() => {
+            Cause::Membership.problem(message, rejoin_hint(name)).into()
+        }
+        (Some(name), _)
+            if verdict.has_quorum
+                && context.snapshot.engine(name).is_ok()
+                && verdict.managers.iter().any(|it| it.name == *name && !it.is_member) =>
+        {
+            if !context.operation.failover.may_move_seats {
+                return Ok(Cause::Lock
+                    .problem(
+                        format!(
+                            "{message}\nno seat is moved while another operation is unfinished"
+                        ),
+                        "let that finish; if it has stopped: swarmctl resume",
+                    )
+                    .into());
+            }
+            WaitKind::Raft.wait(
+                format!("{name} to be fit to take its seat back"),
+                format!(
+                    "read `journalctl -u docker` on {name}, and restart Docker there; then: \
+                     swarmctl failover"
+                ),
+            )
+        }
+        (Some(name), _) if verdict.has_quorum => Cause::Membership
+            .problem(
+                message,
+                format!(
+                    "the cluster has quorum; if {name} is gone for good: {}",
+                    context.config.dead_node_command(name)
+                ),
+            )
             .into(),
         // No restart brings a node into Raft.
         _ if verdict.has_quorum && verdict.managers.iter().any(|manager| !manager.is_member) => {
             Cause::Membership.problem(message, &verdict.hint).into()
         }
-        _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait_because("the managers to settle", Some(&verdict.summary),
-            "the managers run, so check port 2377 between them, and `journalctl -u docker`; as a last resort: swarmctl dr",
+        _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait_because(
+            "the managers to settle",
+            Some(&verdict.summary),
+            "the managers run, so check port 2377 between them, and `journalctl -u docker`; as a \
+             last resort: swarmctl dr",
         ),
         _ => Cause::QuorumLost
-            .problem(format!("failover could not restore the quorum: {message}"), "running tasks carry on; if you cannot bring those managers back: swarmctl dr")
+            .problem(
+                format!("failover could not restore the quorum: {message}"),
+                "running tasks carry on; if you cannot bring those managers back: swarmctl dr",
+            )
             .into(),
     })
 }

@@ -26,8 +26,11 @@ pub fn steps(
             .then(|| format!("publish the host keys to {}", listed(config.publishers()))),
     );
     match recovery.stops_when_healthy {
-        true => steps
-            .push("stop there; run `swarmctl dr` again later to rotate the secrets that the lost managers knew".into()),
+        true => steps.push(
+            "stop there; run `swarmctl dr` again later to rotate the secrets that the lost \
+             managers knew"
+                .into(),
+        ),
         false => steps.extend(trust(config, operation, recovery)),
     }
     steps
@@ -48,10 +51,12 @@ fn quorum(recovery: &Recovery, survey: &Survey) -> Vec<String> {
             format!("restore the backup on {survivor}, and force a new cluster")
         }
         Source::Backup { .. } => format!(
-            "DESTROY the server of {survivor}, make a new one, restore the backup there, and force a new cluster"
+            "DESTROY the server of {survivor}, make a new one, restore the backup there, and \
+             force a new cluster"
         ),
         Source::Survivor | Source::Snapshot => format!(
-            "copy the swarm state on {survivor}, then force a new cluster there, which may restart its tasks"
+            "copy the swarm state on {survivor}, then force a new cluster there, which may \
+             restart its tasks"
         ),
     };
     let clean = "remove the lost managers' records, and any lock that was left behind".into();
@@ -64,12 +69,29 @@ fn tolerance(config: &Config, recovery: &Recovery) -> impl Iterator<Item = Strin
     let has_no_spare =
         config.cluster.stand_ins.is_empty() && lost().any(|name| !recovery.keeps_server(name));
     [
-        about(lost().filter(|name| recovery.keeps_server(name)), |names| format!("join these again, with their volumes: {names}")),
-        about(&recovery.spares, |names| format!("promote these workers until the lost managers are back; they will see every secret: {names}")),
-        has_no_spare.then(|| "promote no worker meanwhile, since none is named with --stand-in or in `cluster.stand_ins`".into()),
-        about(lost().filter(|name| recovery.remakes(config, name)), |names| format!("DESTROY these servers and make new ones, one at a time: {names}")),
-        about(lost().filter(is_left), |names| format!("leave these off, and out of the swarm: {names}")),
-        Some("if a worker does not reconnect by itself, join it again, which stops its tasks".into()),
+        about(lost().filter(|name| recovery.keeps_server(name)), |names| {
+            format!("join these again, with their volumes: {names}")
+        }),
+        about(&recovery.spares, |names| {
+            format!(
+                "promote these workers until the lost managers are back; they will see every \
+                 secret: {names}"
+            )
+        }),
+        has_no_spare.then(|| {
+            "promote no worker meanwhile, since none is named with --stand-in or in \
+             `cluster.stand_ins`"
+                .into()
+        }),
+        about(lost().filter(|name| recovery.remakes(config, name)), |names| {
+            format!("DESTROY these servers and make new ones, one at a time: {names}")
+        }),
+        about(lost().filter(is_left), |names| {
+            format!("leave these off, and out of the swarm: {names}")
+        }),
+        Some(
+            "if a worker does not reconnect by itself, join it again, which stops its tasks".into(),
+        ),
     ]
     .into_iter()
     .flatten()
@@ -91,8 +113,15 @@ fn trust(
     };
     [
         Some(format!("rotate the join tokens, the swarm CA and the unlock key{unlock}")),
-        about(&recovery.to_replace, |names| format!("DESTROY these surviving servers too, which hold no local data, and make new ones: {names}")),
-        about(recovery.kept.difference(&recovery.to_replace), |names| format!("keep these servers and their data, and give them new host keys: {names}")),
+        about(&recovery.to_replace, |names| {
+            format!(
+                "DESTROY these surviving servers too, which hold no local data, and make new \
+                 ones: {names}"
+            )
+        }),
+        about(recovery.kept.difference(&recovery.to_replace), |names| {
+            format!("keep these servers and their data, and give them new host keys: {names}")
+        }),
         Some(backup.into()),
     ]
     .into_iter()

@@ -48,7 +48,8 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
     let refusal = |what: String, hint: String| {
         Err(Cause::Recovery.problem(format!("the survivor {name} {what}"), hint).into())
     };
-    let start_over = "choose again with `swarmctl dr --survivor NODE`, or: swarmctl dr --from-backup FILE --identity KEY";
+    let start_over = "choose again with `swarmctl dr --survivor NODE`, or: swarmctl dr \
+                      --from-backup FILE --identity KEY";
     if let Some(why) = context.snapshot.load_error(name)
         && recovery.forced_at.is_none()
         && !recovery.must_restart
@@ -59,11 +60,19 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
         return Ok(());
     };
     match context.power(name)?? {
-   PowerState::Off => refusal("is powered off".into(), "power it on, then go on: swarmctl dr".into()),
-   PowerState::Absent => refusal("no longer exists".into(), start_over.into()),
-   PowerState::On | PowerState::Unknown => Err(WaitKind::Raft.wait_because(format!("the survivor {name} to answer"), Some(why),
-      format!("see at the provider whether {name} is on, and go on with `swarmctl dr`; if it is gone, {start_over}"))),
- }
+        PowerState::Off => {
+            refusal("is powered off".into(), "power it on, then go on: swarmctl dr".into())
+        }
+        PowerState::Absent => refusal("no longer exists".into(), start_over.into()),
+        PowerState::On | PowerState::Unknown => Err(WaitKind::Raft.wait_because(
+            format!("the survivor {name} to answer"),
+            Some(why),
+            format!(
+                "see at the provider whether {name} is on, and go on with `swarmctl dr`; if it is \
+                 gone, {start_over}"
+            ),
+        )),
+    }
 }
 
 fn refuse_if_healed(context: &Context, recovery: &Recovery) -> Phase {
@@ -153,8 +162,14 @@ fn disarm(context: &Context, name: &String) -> Step {
             Fact::LostIsOff(name.clone(), Proof::Checked).into()
         }
         Ok(_) => Action::SetStateAside { node: name.clone(), even_if_loaded: true }.into(),
-Err(why) => WaitKind::Raft
-            .wait_because(format!("{name} to answer"), Some(why), format!("bring it back; or give its server up, with whatever is on it: swarmctl dr --dead {name}")),
+        Err(why) => WaitKind::Raft.wait_because(
+            format!("{name} to answer"),
+            Some(why),
+            format!(
+                "bring it back; or give its server up, with whatever is on it: swarmctl dr --dead \
+                 {name}"
+            ),
+        ),
     }
 }
 
@@ -219,14 +234,22 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
         return Err(checked(Item::Leader, note));
     }
     if recovery.source == Source::KeptSide {
-        return Err(
-            WaitKind::Raft.wait(format!("the side of {node} to have a leader"), format!("bring its managers back; or keep {node} alone: swarmctl dr --survivor {node} --force-again"))
-        );
+        return Err(WaitKind::Raft.wait(
+            format!("the side of {node} to have a leader"),
+            format!(
+                "bring its managers back; or keep {node} alone: swarmctl dr --survivor {node} \
+                 --force-again"
+            ),
+        ));
     }
     if recovery.forced_at.is_some() {
         return Err(WaitKind::Raft.wait(
             format!("{node} to lead after the force"),
-            format!("read `journalctl -u docker` on {node}, and never leave the swarm there, which erases its state; to restart Docker and force once more: swarmctl dr --force-again"),
+            format!(
+                "read `journalctl -u docker` on {node}, and never leave the swarm there, which \
+                 erases its state; to restart Docker and force once more: swarmctl dr \
+                 --force-again"
+            ),
         ));
     }
     if *context.key_fit(&node)?? != KeyFit::NotLocked {

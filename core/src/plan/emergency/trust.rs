@@ -58,7 +58,8 @@ fn rotate_ca(view: &View, recovery: &Recovery) -> Phase {
     }
     let settings = view.swarm()??;
     if settings.has_external_ca {
-        let hint = "rotate it yourself with `docker swarm ca --rotate --external-ca ...`, then: swarmctl dr --ca-rotated";
+        let hint = "rotate it yourself with `docker swarm ca --rotate --external-ca ...`, then: \
+                    swarmctl dr --ca-rotated";
         return Err(Cause::Recovery.problem("the swarm has an external CA", hint).into());
     }
     let to = recovery.ca_rotation.unwrap_or(settings.ca_rotations + 1);

@@ -90,16 +90,30 @@ impl Kind {
     fn remedy(self, subject: &str) -> String {
         let service = quoted(subject);
         match self {
-            Self::Image => return format!(
-                "if the registry login has expired, run `docker login` on a manager, then: docker service update --with-registry-auth {service}; or run the image by its tag alone, since one that is pinned to a digest cannot be copied between nodes"
-            ),
-            Self::RestartAttempts => return format!(
-                "reset the count, which restarts its tasks: docker service update --force {service}"
-            ),
-            Self::Path => "make that path there, or keep the service off those nodes with a constraint",
+            Self::Image => {
+                return format!(
+                    "if the registry login has expired, run `docker login` on a manager, then: \
+                     docker service update --with-registry-auth {service}; or run the image by \
+                     its tag alone, since one that is pinned to a digest cannot be copied between \
+                     nodes"
+                );
+            }
+            Self::RestartAttempts => {
+                return format!(
+                    "reset the count, which restarts its tasks: docker service update --force \
+                     {service}"
+                );
+            }
+            Self::Path => {
+                "make that path there, or keep the service off those nodes with a constraint"
+            }
             Self::Volume => "create the volume there with the same driver and options",
-            Self::Network => "create that network there, with `docker network create --config-only`",
-            Self::CpuLimit => "lower its --limit-cpu, or keep the service off those nodes with a constraint",
+            Self::Network => {
+                "create that network there, with `docker network create --config-only`"
+            }
+            Self::CpuLimit => {
+                "lower its --limit-cpu, or keep the service off those nodes with a constraint"
+            }
             Self::Unavailable => "bring back or activate another node",
             Self::Constraint => "label another node, or change the constraint",
             Self::Capacity => "lower reservations, or add a node",
@@ -111,7 +125,8 @@ impl Kind {
             Self::Job => "let the job finish",
             Self::LastGlobalTask => "let another node meet its constraints",
             Self::LocalData => {
-                "move it with `swarmctl retire` or `swarmctl replace OLD --with NEW`, or list it in `cluster.ignore_data`"
+                "move it with `swarmctl retire` or `swarmctl replace OLD --with NEW`, or list it \
+                 in `cluster.ignore_data`"
             }
             Self::DoNotDisrupt => "ask its owner to remove the label",
             Self::Edge => "point DNS at another edge node first",
@@ -152,7 +167,8 @@ impl Blocker {
     /// For a service that is tied to a node which comes back.
     pub fn reword_as_passing_stop(&mut self, host: &str) {
         let what = format!(
-            "it stays with {host}, so it is stopped cleanly, and starts there again once {host} is back"
+            "it stays with {host}, so it is stopped cleanly, and starts there again once {host} \
+             is back"
         );
         (self.message, self.outage) = (format!("service {}: {what}", self.subject), Some(what));
         self.remedy = "wait for a time at which it may be down".into();
@@ -222,7 +238,8 @@ pub fn cannot_return(prospects: &Prospects) -> Vec<Blocker> {
 pub fn attachment_warnings(prospects: &Prospects, node: &Node) -> Vec<String> {
     let warning = |(container, network): &(String, String)| {
         format!(
-            "the plain container {container} uses the swarm network {network}, so it cannot be started or restarted while {} is drained",
+            "the plain container {container} uses the swarm network {network}, so it cannot be \
+             started or restarted while {} is drained",
             node.hostname
         )
     };

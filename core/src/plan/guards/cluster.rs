@@ -18,7 +18,8 @@ pub fn wrong_clusters(config: &Config, snapshot: &Snapshot) -> Vec<Problem> {
         .map(|(name, id)| {
             Cause::WrongCluster.problem(
                 format!("{name} belongs to cluster {id}, not {expected}"),
-                "check that this is the right swarmctl.toml and Terraform workspace, and its `cluster.id`",
+                "check that this is the right swarmctl.toml and Terraform workspace, and its \
+                 `cluster.id`",
             )
         })
         .collect()
@@ -41,7 +42,8 @@ pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
     let hint = match sees_any {
         true => NO_LEADER_HINT,
         false => {
-            "no host let us in; check the network and the login, then see what each host answers: swarmctl keys show"
+            "no host let us in; check the network and the login, then see what each host answers: \
+             swarmctl keys show"
         }
     };
     problems.push(Cause::Membership.problem(format!("{why}{}", answers.collect::<String>()), hint));

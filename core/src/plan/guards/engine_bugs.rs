@@ -25,11 +25,14 @@ pub fn against_promotion(view: &View) -> Phase<Vec<Problem>> {
         };
         problems.push(Cause::EngineBug.problem(
             format!(
-                "promoting a manager could crash {name}: as the leader, its Docker {version} cannot send a Raft snapshot of more than {} KiB ({LARGE_SNAPSHOT}), and its snapshot {size}",
+                "promoting a manager could crash {name}: as the leader, its Docker {version} \
+                 cannot send a Raft snapshot of more than {} KiB ({LARGE_SNAPSHOT}), and its \
+                 snapshot {size}",
                 LARGEST_SAFE_SNAPSHOT >> 10
             ),
             format!(
-                "upgrade Docker on {name} to {} or later; if its build has the fix, pass --ignore-engine-bugs",
+                "upgrade Docker on {name} to {} or later; if its build has the fix, pass \
+                 --ignore-engine-bugs",
                 LARGE_SNAPSHOT.fixed_in()
             ),
         ));
@@ -66,10 +69,16 @@ pub fn eviction_warnings(view: &View, workloads: &Workloads) -> Vec<String> {
         let is_overbooked = sum.nano_cpus > node.resources.nano_cpus
             || sum.memory_bytes > node.resources.memory_bytes;
         let names: Vec<_> = sum.jobs.iter().map(|name| quoted(name)).collect();
-        is_overbooked.then(|| format!(
-            "Docker may evict running tasks from {} when the leader changes or that node is updated, because it still counts the reservations of the finished jobs {} ({FINISHED_JOBS}). To prevent that: docker service rm {}",
-            node.hostname, listed(&sum.jobs), names.join(" ")
-        ))
+        is_overbooked.then(|| {
+            format!(
+                "Docker may evict running tasks from {} when the leader changes or that node is \
+                 updated, because it still counts the reservations of the finished jobs {} \
+                 ({FINISHED_JOBS}). To prevent that: docker service rm {}",
+                node.hostname,
+                listed(&sum.jobs),
+                names.join(" ")
+            )
+        })
     };
     let active = view.raft.nodes.iter().filter(|node| node.availability == Availability::Active);
     active.filter_map(warning).collect()

@@ -140,14 +140,16 @@ pub fn role_change(
         proposal.warnings.insert(match lacks {
             None => format!("while {host} is {role}, service {name} runs there too{reach}"),
             Some(lacks) => format!(
-                "while {host} is {role}, service {name} is sent there too{reach}, but cannot start: {host} {}",
+                "while {host} is {role}, service {name} is sent there too{reach}, but cannot \
+                 start: {host} {}",
                 listed(lacks)
             ),
         });
     }
     for (service, _) in placement::predict_role_change(node, workloads, as_manager) {
         proposal.warnings.insert(format!(
-            "when {host} becomes {role}, its task of service {} is stopped, since its constraints forbid that role",
+            "when {host} becomes {role}, its task of service {} is stopped, since its constraints \
+             forbid that role",
             service.name
         ));
     }

@@ -8,7 +8,8 @@ use crate::plan::record::{Goal, Job, Proposal};
 use crate::problem::{Cause, Problem, quoted};
 use crate::text::one_line;
 
-const LOOK_AGAIN: &str = "the managers have only just changed, so leave every node's role as it is, and check again: swarmctl quorum";
+const LOOK_AGAIN: &str = "the managers have only just changed, so leave every node's role as it \
+                          is, and check again: swarmctl quorum";
 
 impl View<'_> {
     /// Named as dead by the operator and found to be so. A server that we made is never excused.
@@ -59,34 +60,53 @@ impl View<'_> {
         let member = self.raft.member_named(name);
         match self.snapshot.hosts.get(name) {
             Some(HostStatus::Unreachable(_)) if is_ours => format!(
-                "bring {name} back, or make its server again: swarmctl resume --rebuild --dead {name}"
+                "bring {name} back, or make its server again: swarmctl resume --rebuild --dead \
+                 {name}"
             ),
-            Some(HostStatus::Unreachable(_)) if member.is_some_and(|member| !member.is_dead) => format!(
-                "the other managers still reach {name}, so check this machine's network; if it has only just died, check again in 20 s: swarmctl quorum"
-            ),
+            Some(HostStatus::Unreachable(_)) if member.is_some_and(|member| !member.is_dead) => {
+                format!(
+                    "the other managers still reach {name}, so check this machine's network; if \
+                     it has only just died, check again in 20 s: swarmctl quorum"
+                )
+            }
             Some(HostStatus::Unreachable(_)) if self.config.is_manager(name) => {
                 format!(
-                    "bring {name} back (`swarmctl failover` tries), or give it up: {}", self.command_to_give_up(name))
-}
-Some(HostStatus::WrongKey { .. }) => format!(
-                "find out why {name} does not present {}; compare them with: swarmctl keys show", self.config.expected_key(name)
+                    "bring {name} back (`swarmctl failover` tries), or give it up: {}",
+                    self.command_to_give_up(name)
+                )
+            }
+            Some(HostStatus::WrongKey { .. }) => format!(
+                "find out why {name} does not present {}; compare them with: swarmctl keys show",
+                self.config.expected_key(name)
             ),
-            Some(HostStatus::Unpinned(_)) if member.is_some_and(|it| it.node.is_lost_to_peers()) && !self.config.lists(name) => {
- format!("if {name} runs: {}; if it is gone for good: {}", trust_hint(name), self.config.dead_node_command(name))
-}
-Some(HostStatus::Unpinned(_)) => trust_hint(name),
+            Some(HostStatus::Unpinned(_))
+                if member.is_some_and(|it| it.node.is_lost_to_peers())
+                    && !self.config.lists(name) =>
+            {
+                format!(
+                    "if {name} runs: {}; if it is gone for good: {}",
+                    trust_hint(name),
+                    self.config.dead_node_command(name)
+                )
+            }
+            Some(HostStatus::Unpinned(_)) => trust_hint(name),
             Some(_) if self.snapshot.load_error(name).is_some() => rejoin_hint(name),
-// By ID: the name may mean another node by the time that the command is typed.
-            Some(_) if let Some(id) = self.troubled_stand_in(name) => self.after_second_look(format!(
-                "look at `journalctl -u docker` on {name}; to go on without it: docker node demote {id}"
-            )),
+            // By ID: the name may mean another node by the time that the command is typed.
+            Some(_) if let Some(id) = self.troubled_stand_in(name) => {
+                self.after_second_look(format!(
+                    "look at `journalctl -u docker` on {name}; to go on without it: docker node \
+                     demote {id}"
+                ))
+            }
             Some(HostStatus::Unknown(_)) => {
                 format!("check {}", self.config.login_settings(name))
             }
             Some(_) => {
                 format!("look at Docker on {name}: systemctl status docker; journalctl -u docker")
             }
-            None => format!("add {} to swarmctl.toml, so that its host can be asked", one_line(name)),
+            None => {
+                format!("add {} to swarmctl.toml, so that its host can be asked", one_line(name))
+            }
         }
     }
 
@@ -152,11 +172,20 @@ Some(HostStatus::Unpinned(_)) => trust_hint(name),
             return Some(mislisting.problem());
         }
         Some(match node.seat {
-            Some(_) => Cause::Membership.problem(format!("{name} is demoted but still in Raft"), "look at the leader's log: journalctl -u docker"),
+            Some(_) => Cause::Membership.problem(
+                format!("{name} is demoted but still in Raft"),
+                "look at the leader's log: journalctl -u docker",
+            ),
             // Swarm refuses to demote a node that never got its seat.
             None => Cause::Membership.problem(
-                format!("{name} is promoted but not yet in Raft, and the cluster survives {}", self.survivable()),
-                self.after_second_look(format!("stop Docker on {name}, make sure that the managers can reach its port 2377, and start it again; or take it out of the swarm: docker node rm --force {id}")),
+                format!(
+                    "{name} is promoted but not yet in Raft, and the cluster survives {}",
+                    self.survivable()
+                ),
+                self.after_second_look(format!(
+                    "stop Docker on {name}, make sure that the managers can reach its port 2377, \
+                     and start it again; or take it out of the swarm: docker node rm --force {id}"
+                )),
             ),
         })
     }
@@ -220,21 +249,26 @@ Some(HostStatus::Unpinned(_)) => trust_hint(name),
     fn missing_manager_hint(&self, name: &str) -> String {
         let Ok(engine) = self.snapshot.engine(name) else {
             return format!(
-                "{name} cannot be asked which node it is, so compare `nodes.{name}` with `swarmctl nodes`; if it is yet to join: swarmctl add {name}"
+                "{name} cannot be asked which node it is, so compare `nodes.{name}` with \
+                 `swarmctl nodes`; if it is yet to join: swarmctl add {name}"
             );
         };
         if engine.load_error().is_some() {
             return rejoin_hint(name);
         }
         match engine.node_id.as_ref().and_then(|id| self.raft.node(id)) {
-            Some(node) if let Some(mislisting) = self.snapshot.mislisting_of(node) => mislisting.hint(),
+            Some(node) if let Some(mislisting) = self.snapshot.mislisting_of(node) => {
+                mislisting.hint()
+            }
             Some(node) if node.is_plain_worker() => self.after_second_look(format!(
-                "{name} says that it is a worker; correct its role in swarmctl.toml, or run: docker node promote {}",
+                "{name} says that it is a worker; correct its role in swarmctl.toml, or run: \
+                 docker node promote {}",
                 node.id
             )),
             Some(_) => LOOK_AGAIN.into(),
             None => self.after_second_look(format!(
-                "{name} says that it is not in this swarm; if it is yet to join: swarmctl add {name}"
+                "{name} says that it is not in this swarm; if it is yet to join: swarmctl add \
+                 {name}"
             )),
         }
     }
@@ -251,7 +285,8 @@ Some(HostStatus::Unpinned(_)) => trust_hint(name),
             ))
         } else {
             format!(
-                "leave its role as it is while other managers are in doubt; if `docker info` on its host shows the node ID {id}, add it to swarmctl.toml as a manager"
+                "leave its role as it is while other managers are in doubt; if `docker info` on \
+                 its host shows the node ID {id}, add it to swarmctl.toml as a manager"
             )
         }
     }
@@ -299,7 +334,11 @@ Some(HostStatus::Unpinned(_)) => trust_hint(name),
         if self.evidence.steady_for(self.snapshot.now) < steady {
             return Err(WaitKind::Raft.wait(
                 format!("the managers to stay Reachable for {steady:#}"),
-                format!("a manager keeps coming and going, and the cluster survives {}; look at `journalctl -u docker` on the newest", self.survivable()),
+                format!(
+                    "a manager keeps coming and going, and the cluster survives {}; look at \
+                     `journalctl -u docker` on the newest",
+                    self.survivable()
+                ),
             ));
         }
         Ok(())
@@ -367,7 +406,8 @@ Some(HostStatus::Unpinned(_)) => trust_hint(name),
 fn grows_from_one() -> Problem {
     Cause::Membership.problem(
         "the cluster would grow from one manager to two, where a failed newcomer costs the quorum",
-        "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass --grow-from-one",
+        "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass \
+         --grow-from-one",
     )
 }
 

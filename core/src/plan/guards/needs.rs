@@ -17,8 +17,14 @@ pub fn of_job(config: &Config, proposal: &Proposal, is_dead: bool) -> Option<Pro
             ),
         };
         return Some(Cause::Config.problem(
-            format!("swarmctl cannot {job} {name}, because no provisioner is configured to make its server"),
-            format!("give {name} a `server` in Terraform, or add a `[provisioner]` as docs/servers.md shows; or {by_hand}"),
+            format!(
+                "swarmctl cannot {job} {name}, because no provisioner is configured to make its \
+                 server"
+            ),
+            format!(
+                "give {name} a `server` in Terraform, or add a `[provisioner]` as docs/servers.md \
+                 shows; or {by_hand}"
+            ),
         ));
     }
     None
@@ -27,13 +33,27 @@ pub fn of_job(config: &Config, proposal: &Proposal, is_dead: bool) -> Option<Pro
 /// For the goals that need something before they have a job.
 pub fn of_goal(config: &Config, goal: Goal) -> Option<Problem> {
     match goal {
-        Goal::PushKeys => (config.publishers().is_empty() && config.keys.distribute.is_none()).then(|| {
-            Cause::Config.problem(
-                "there is nowhere to push the host keys to",
-                "add `[github]` or `[[publishers]]` to swarmctl.toml; docs/publishers.md has examples",
-            )
-        }),
-        Goal::Recover | Goal::Rejoin | Goal::Replace | Goal::Failover | Goal::Backup | Goal::Drain | Goal::Activate | Goal::Add | Goal::Retire | Goal::Managers | Goal::ReplaceWith | Goal::Roll | Goal::RotateKeys => None,
+        Goal::PushKeys => (config.publishers().is_empty() && config.keys.distribute.is_none())
+            .then(|| {
+                Cause::Config.problem(
+                    "there is nowhere to push the host keys to",
+                    "add `[github]` or `[[publishers]]` to swarmctl.toml; docs/publishers.md has \
+                     examples",
+                )
+            }),
+        Goal::Recover
+        | Goal::Rejoin
+        | Goal::Replace
+        | Goal::Failover
+        | Goal::Backup
+        | Goal::Drain
+        | Goal::Activate
+        | Goal::Add
+        | Goal::Retire
+        | Goal::Managers
+        | Goal::ReplaceWith
+        | Goal::Roll
+        | Goal::RotateKeys => None,
     }
 }
 

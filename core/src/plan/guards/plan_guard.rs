@@ -42,12 +42,13 @@ pub fn extra_changes(
         ));
     }
     Some(Cause::PlanGuard.problem(
-            format!("the Terraform plan does more than replace {name}:{lines}"),
-            format!(
-                "give each node its own nonce (`count`, and `[count.index]` in `replace_triggered_by`) and settle \
-                 pending changes apart from this; a resource that belongs to {name} alone goes in `nodes.{name}.companions`"
-            ),
-        ))
+        format!("the Terraform plan does more than replace {name}:{lines}"),
+        format!(
+            "give each node its own nonce (`count`, and `[count.index]` in \
+             `replace_triggered_by`) and settle pending changes apart from this; a resource that \
+             belongs to {name} alone goes in `nodes.{name}.companions`"
+        ),
+    ))
 }
 
 pub fn inspect(
@@ -69,7 +70,10 @@ pub fn inspect(
         let opening = if changes.is_empty() { "changes nothing: it does" } else { "does" };
         problems.push(Cause::PlanGuard.problem(
             format!("the Terraform plan {opening} not replace {}", listed(missing)),
-            format!("compare `nodes.{name}` with `terraform state list`: each address needs its index, such as `[1]`"),
+            format!(
+                "compare `nodes.{name}` with `terraform state list`: each address needs its \
+                 index, such as `[1]`"
+            ),
         ));
     }
     problems
@@ -108,7 +112,8 @@ pub fn inspect_removal(
     if !lines.is_empty() {
         vec![Cause::PlanGuard.problem(
             format!("the Terraform plan does more than delete {name}:{lines}"),
-            "with `count`, only the last index can be deleted without renumbering the others; undo that edit, and change to `for_each` as docs/nodes.md shows",
+            "with `count`, only the last index can be deleted without renumbering the others; \
+             undo that edit, and change to `for_each` as docs/nodes.md shows",
         )]
     } else if !changes.is_empty()
         && plan.before.server_id.is_some()

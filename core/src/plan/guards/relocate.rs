@@ -147,7 +147,8 @@ pub fn plan(
     }
     problems.push(Cause::LocalData.problem(
         format!("no node can take {} from {name}{reasons}", listed(relocation.items.keys())),
-        "correct that on one of those nodes; or name only what you can do without in --discard-data NAME, and the rest is still moved",
+        "correct that on one of those nodes; or name only what you can do without in \
+         --discard-data NAME, and the rest is still moved",
     ));
     Ok((None, problems))
 }

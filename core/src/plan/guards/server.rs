@@ -16,10 +16,12 @@ fn addresses_in_swarm(node: &Node) -> impl Iterator<Item = &str> {
 fn wrong_server(view: &View, name: &str, why: String) -> Problem {
     let hint = match view.config.has_terraform_server(name) {
         true => format!(
-            "check Terraform's workspace, and `server` and `address_attribute` under `nodes.{name}`; compare with: swarmctl init --dry-run"
+            "check Terraform's workspace, and `server` and `address_attribute` under \
+             `nodes.{name}`; compare with: swarmctl init --dry-run"
         ),
         false => format!(
-            "have `provisioner.describe` print the server of {name}, with the address that `swarmctl nodes` shows or that you log in to"
+            "have `provisioner.describe` print the server of {name}, with the address that \
+             `swarmctl nodes` shows or that you log in to"
         ),
     };
     Cause::Provisioner.problem(

@@ -47,7 +47,8 @@ pub fn unfinished_updates(workloads: &Workloads) -> Vec<Problem> {
             Cause::ServiceUpdate.problem(
                 format!("service {} is in the middle of an update ({state})", service.name),
                 format!(
-                    "let it finish, or roll it back; see why it has not finished: docker service ps --no-trunc {}",
+                    "let it finish, or roll it back; see why it has not finished: docker service \
+                     ps --no-trunc {}",
                     quoted(&service.name)
                 ),
             )

@@ -86,8 +86,13 @@ fn check_old_server(context: Context, work: &JobRecord) -> Phase {
     match context.snapshot.engine(name) {
         Err(why) if !is_in_place => Err(Cause::TooLate
             .problem(
-                format!("{name} has been demoted or removed, and cannot be restored while it does not answer ({why})"),
-                format!("bring it back and abort again, or go forward: swarmctl resume --dead {name}"),
+                format!(
+                    "{name} has been demoted or removed, and cannot be restored while it does not \
+                     answer ({why})"
+                ),
+                format!(
+                    "bring it back and abort again, or go forward: swarmctl resume --dead {name}"
+                ),
             )
             .into()),
         _ => Ok(()),

@@ -34,7 +34,8 @@ pub fn steps(Plan { proposal, .. }: &Plan) -> Vec<String> {
     let rebalance = proposal.rebalance.as_ref().map(|services| match services.is_empty() {
         true => "restart no service, since none would spread onto it".into(),
         false => format!(
-            "roll {}, one at a time; `docker service rollback` then no longer returns to the previous version",
+            "roll {}, one at a time; `docker service rollback` then no longer returns to the \
+             previous version",
             listed(services)
         ),
     });

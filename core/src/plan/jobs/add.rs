@@ -40,9 +40,13 @@ pub fn assess(
         let problem = Cause::Membership.problem(
             format!("{name} is already in the swarm"),
             match node.state {
-    NodeState::Down => format!("it is Down; if that record is of an earlier server, remove it first: swarmctl retire {}", node.id),
-    _ => format!("see it with: swarmctl explain {name}"),
-},
+                NodeState::Down => format!(
+                    "it is Down; if that record is of an earlier server, remove it first: \
+                     swarmctl retire {}",
+                    node.id
+                ),
+                _ => format!("see it with: swarmctl explain {name}"),
+            },
         );
         assessment.judge("managers", [problem]);
     } else if !proposal.uses_provisioner(view.config) {
@@ -129,7 +133,8 @@ fn existing_server(view: &View, name: &str) -> Phase<Vec<Problem>> {
         return problem(
             "it holds a membership of another swarm, or one that this swarm has removed".into(),
             format!(
-                "if no swarm needs it, run this on {name}, which stops its tasks: docker swarm leave --force"
+                "if no swarm needs it, run this on {name}, which stops its tasks: docker swarm \
+                 leave --force"
             ),
         );
     }

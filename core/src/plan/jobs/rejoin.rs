@@ -17,7 +17,8 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     let way_out = |hint| match view.snapshot.engine(name) {
         Ok(_) => hint,
         Err(_) => format!(
-            "bring {name} back and start Docker there, then: swarmctl resume; or, before you replace it: swarmctl abort"
+            "bring {name} back and start Docker there, then: swarmctl resume; or, before you \
+             replace it: swarmctl abort"
         ),
     };
     phases(view, work).map_err(|step| step.with_wait_hint(way_out))
@@ -111,7 +112,8 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     vec![
         format!("remove the record of {node} from the swarm"),
         format!(
-            "on {node}, rename Docker's folder swarm to swarm.set-aside and restart Docker, which stops its containers; its volumes stay"
+            "on {node}, rename Docker's folder swarm to swarm.set-aside and restart Docker, which \
+             stops its containers; its volumes stay"
         ),
         format!("join {node} again under a new node ID, restore its labels{}", plan.promotion()),
         "verify the managers, the services and the overlay networks".into(),

@@ -147,10 +147,16 @@ fn await_ci(view: &View, work: &JobRecord) -> Phase {
             proposal: &work.approved,
         });
         if !files.is_empty() && !it.is_committed {
-            return Err(Cause::HostKey.problem(
-                format!("{files} now holds the old host keys and the new, and CI must have it before sshd changes over"),
-                "commit and push it, let running deploys finish, then: swarmctl resume --committed",
-            ).into());
+            return Err(Cause::HostKey
+                .problem(
+                    format!(
+                        "{files} now holds the old host keys and the new, and CI must have it \
+                         before sshd changes over"
+                    ),
+                    "commit and push it, let running deploys finish, then: swarmctl resume \
+                     --committed",
+                )
+                .into());
         }
         return Err(Fact::OverlapBegan.into());
     };
@@ -167,7 +173,11 @@ fn await_ci(view: &View, work: &JobRecord) -> Phase {
     match view.runs(Inquiry::UnfinishedDeploys)??.iter().find(is_older) {
         Some(run) => Err(WaitKind::Deploys.wait(
             format!("deploy run {}, which may have only the old keys, to finish", run.id),
-            format!("let {} finish or cancel it, and resume; or let it fail: swarmctl resume --ignore-deploys", run.url),
+            format!(
+                "let {} finish or cancel it, and resume; or let it fail: swarmctl resume \
+                 --ignore-deploys",
+                run.url
+            ),
         )),
         None => Ok(()),
     }
@@ -182,11 +192,19 @@ pub fn assess(view: &View, proposal: &mut Proposal, assessment: &mut Assessment)
         assessment.judge("hosts", obstacles(view, name)?);
     }
     let warnings = &mut proposal.warnings;
-    warnings.insert("if you are rotating because an old key has leaked, compare the new fingerprints on each console afterwards, since whoever holds that key could pose as the host during this run".into());
+    warnings.insert(
+        "if you are rotating because an old key has leaked, compare the new fingerprints on each \
+         console afterwards, since whoever holds that key could pose as the host during this run"
+            .into(),
+    );
     if view.config.keys.distribute.is_none()
         && proposal.rekeyed.values().any(|it| *it == NewKeys::MadeOnHost)
     {
-        warnings.insert("only this machine's known_hosts is kept current; other machines need the new keys from `keys.distribute` or `swarmctl keys trust`".into());
+        warnings.insert(
+            "only this machine's known_hosts is kept current; other machines need the new keys \
+             from `keys.distribute` or `swarmctl keys trust`"
+                .into(),
+        );
     }
     Ok(())
 }
@@ -206,7 +224,8 @@ fn obstacles(view: &View, name: &str) -> Phase<Vec<Problem>> {
     let mut problems = Vec::from_iter((!is_the_node).then(|| {
         Cause::Membership.problem(
             format!(
-                "the host that is reached as {name} does not say that it is that node of this swarm"
+                "the host that is reached as {name} does not say that it is that node of this \
+                 swarm"
             ),
             "compare it with the node list: swarmctl nodes",
         )
@@ -254,7 +273,11 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         (plan.config.watches_deploys() && !push.is_empty())
             .then(|| "wait for the deploys that have only the old keys".into()),
     );
-    steps.push("reload sshd with the new keys, and log in with them pinned; if that fails, the host goes back to its old keys by itself".into());
+    steps.push(
+        "reload sshd with the new keys, and log in with them pinned; if that fails, the host goes \
+         back to its old keys by itself"
+            .into(),
+    );
     steps.push("stop trusting the old keys".into());
     steps.extend(plan.verify_workflow().map(|name| format!("verify with a run of {name}")));
     let followers = &plan.proposal.dependents.followers;

@@ -36,7 +36,9 @@ pub fn in_place_of(context: Context, asked: &Proposal) -> Phase<Proposal> {
     }
     let hint = match config.nodes.contains_key(name) {
         true => format!("retire it by its name: swarmctl retire {name}"),
-        false => "list it under `nodes` in swarmctl.toml, or set `ssh.host`, so that its data can be inspected".into(),
+        false => "list it under `nodes` in swarmctl.toml, or set `ssh.host`, so that its data can \
+                  be inspected"
+            .into(),
     };
     Err(Cause::Usage
         .problem(format!("{typed} is not just a stale record: its host may still be there"), hint)
@@ -145,7 +147,8 @@ pub fn assess(
     }
     if view.snapshot.now.duration_since(node.updated_at) < view.config.cluster.lost_after {
         proposal.warnings.insert(format!(
-            "{name} has been Down only since {:.0}; if it comes back, it must leave the swarm and be added again",
+            "{name} has been Down only since {:.0}; if it comes back, it must leave the swarm and \
+             be added again",
             node.updated_at
         ));
     }
@@ -159,9 +162,15 @@ fn unfenced_manager(view: &View, node: &Node, name: &str) -> Option<Problem> {
     (!(names_it(&view.overrides().dead) && is_off)).then(|| {
         let hint = match can_power_off(view, node) {
             true => format!("if it is lost for good: swarmctl retire {name} --dead {name}"),
-            false => format!("power it off at the provider, then: swarmctl retire {name} --dead {name} --fenced {name}"),
+            false => format!(
+                "power it off at the provider, then: swarmctl retire {name} --dead {name} \
+                 --fenced {name}"
+            ),
         };
-        Cause::Fence.problem(format!("{name} is a manager, and may still be running where nobody reaches it"), hint)
+        Cause::Fence.problem(
+            format!("{name} is a manager, and may still be running where nobody reaches it"),
+            hint,
+        )
     })
 }
 

@@ -38,7 +38,14 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Pro
     if candidates.len() < changes || (!named.is_empty() && named.len() != changes) {
         let kind = if job == Job::Promote { "workers" } else { "managers" };
         return Err(Cause::Membership
-            .problem(format!("going from {now} managers to {count} takes {changes} {kind}, and {} can be used", candidates.len()), format!("name {changes} {kind}: swarmctl managers {count} NODE..."))
+            .problem(
+                format!(
+                    "going from {now} managers to {count} takes {changes} {kind}, and {} can be \
+                     used",
+                    candidates.len()
+                ),
+                format!("name {changes} {kind}: swarmctl managers {count} NODE..."),
+            )
             .into());
     }
     let proposal = |name: &&String| Proposal::new(job, name, job == Job::Demote);

@@ -160,7 +160,10 @@ fn too_few_left(view: &View, node: &Node) -> Option<Problem> {
     (others == 0 || (others == 2 && left < view.raft.tolerance())).then(|| {
         Cause::Membership.problem(
             format!("without {name}, {others} managers would be left, and they survive no failure"),
-            format!("admit its successor first: swarmctl replace {name} --with NEW; or shrink on purpose: swarmctl managers 1"),
+            format!(
+                "admit its successor first: swarmctl replace {name} --with NEW; or shrink on \
+                 purpose: swarmctl managers 1"
+            ),
         )
     })
 }
@@ -191,9 +194,18 @@ pub fn assess(
         let name = &proposal.node;
         let is_unchecked =
             view.raft.node(&node.id).is_none() && !view.overrides().discard_data.contains(name);
-        assessment.judge("local-data", is_unchecked.then(|| {
-            Cause::LocalData.problem(format!("the data on {name} cannot be inspected: {why}"), format!("start Docker there; or, if nothing on it matters, pass --discard-data {name}"))
-        }));
+        assessment.judge(
+            "local-data",
+            is_unchecked.then(|| {
+                Cause::LocalData.problem(
+                    format!("the data on {name} cannot be inspected: {why}"),
+                    format!(
+                        "start Docker there; or, if nothing on it matters, pass --discard-data \
+                         {name}"
+                    ),
+                )
+            }),
+        );
         return Ok(());
     }
     // Outside the swarm it has no services to move its data with.
@@ -240,7 +252,12 @@ pub fn steps(plan: &Plan) -> Vec<String> {
             "archive {}, restore on {to}, and compare",
             one_line(&listed(relocation.items.keys()))
         ));
-        steps.extend((!services.is_empty()).then(|| format!("start {services} with the constraint node.hostname=={to}; put that in your stack file")));
+        steps.extend((!services.is_empty()).then(|| {
+            format!(
+                "start {services} with the constraint node.hostname=={to}; put that in your stack \
+                 file"
+            )
+        }));
     }
     steps.extend(wording::take_out(proposal));
     steps.push("rotate the join tokens".into());

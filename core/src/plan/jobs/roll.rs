@@ -128,7 +128,10 @@ fn await_worker_certificate(view: &View, name: &str) -> Phase {
     }
     Err(WaitKind::Raft.wait(
         format!("{name} to get a worker's certificate"),
-        format!("look at `journalctl -u docker` on {name}, and do not restart Docker there; then: swarmctl resume"),
+        format!(
+            "look at `journalctl -u docker` on {name}, and do not restart Docker there; then: \
+             swarmctl resume"
+        ),
     ))
 }
 
@@ -222,8 +225,16 @@ fn await_tied(view: &View, work: &JobRecord) -> Phase {
     };
     let name = quoted(&it.service.name);
     Err(WaitKind::Tasks.wait(
-        format!("service {} to run on {} again{}", it.service.name, work.node(), replicas::last_error(&it.tasks)),
-        format!("see why with `docker service ps --no-trunc {name}`, correct that and resume; or end the roll here: swarmctl abort"),
+        format!(
+            "service {} to run on {} again{}",
+            it.service.name,
+            work.node(),
+            replicas::last_error(&it.tasks)
+        ),
+        format!(
+            "see why with `docker service ps --no-trunc {name}`, correct that and resume; or end \
+             the roll here: swarmctl abort"
+        ),
     ))
 }
 
@@ -295,7 +306,10 @@ pub fn assess(
     if view.config.may_use_jump_host() && view.access(name)?.is_ok_and(|it| !it.carries.is_empty())
     {
         proposal.is_way_in = true;
-        proposal.warnings.insert(format!("other managers are reached through {name}, so swarmctl cannot see them until it is back"));
+        proposal.warnings.insert(format!(
+            "other managers are reached through {name}, so swarmctl cannot see them until it is \
+             back"
+        ));
     }
     assessment.judge("hosts", problems);
     let Ok(workloads) = view.workloads()? else { return Ok(()) };
@@ -319,7 +333,13 @@ pub fn assess(
                     .map(blockers::Blocker::problem),
             );
             let containers = items.iter().filter(|item| item.kind == LocalKind::Container);
-            proposal.warnings.extend(containers.map(|item| format!("the plain container {} stops with Docker, and starts again only by its own restart policy", item.name)));
+            proposal.warnings.extend(containers.map(|item| {
+                format!(
+                    "the plain container {} stops with Docker, and starts again only by its own \
+                     restart policy",
+                    item.name
+                )
+            }));
         }
         Err(problem) => assessment.judge("local-data", [problem.clone()]),
     }

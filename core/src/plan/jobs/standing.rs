@@ -24,10 +24,17 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             && work.provisioning().apply_started_at.is_some()
             && work.provisioning().new_fingerprint.is_none()
         {
-            lines.push(format!("the managers are out of reach until the new {node} is pinned, so resume on the machine that began this"));
+            lines.push(format!(
+                "the managers are out of reach until the new {node} is pinned, so resume on the \
+                 machine that began this"
+            ));
         }
         if !work.approved.tied.held.is_empty() {
-            lines.push(format!("do not deploy {} meanwhile, which would take away the constraint that keeps it with its data", listed(&work.approved.tied.held)));
+            lines.push(format!(
+                "do not deploy {} meanwhile, which would take away the constraint that keeps it \
+                 with its data",
+                listed(&work.approved.tied.held)
+            ));
         }
         if let Some(since) = work.exposed_since {
             lines.push(format!("since {since:.0}, one more failed manager would cost the quorum"));
@@ -55,7 +62,8 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             && !operation.is_aborted
         {
             lines.push(format!(
-                "{} still pins the old key of {node}, so deploys to it fail until the new key is pushed",
+                "{} still pins the old key of {node}, so deploys to it fail until the new key is \
+                 pushed",
                 config.published_in()
             ));
         }
@@ -68,9 +76,14 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             .map(|copy| format!("the copy on {} is not finished", copy.node)),
     );
     lines.extend(operation.recovery.iter().map(Recovery::owed));
-    lines.extend(operation.queue.iter().map(|Proposal { node, pauses_for_dns, .. }| match pauses_for_dns {
-        true => format!("{node} waits for DNS to point at its successor; then: swarmctl resume --dns-moved {node}"),
-        false => format!("nothing has been done to {node} yet"),
+    lines.extend(operation.queue.iter().map(|Proposal { node, pauses_for_dns, .. }| {
+        match pauses_for_dns {
+            true => format!(
+                "{node} waits for DNS to point at its successor; then: swarmctl resume \
+                 --dns-moved {node}"
+            ),
+            false => format!("nothing has been done to {node} yet"),
+        }
     }));
     lines
 }

@@ -12,7 +12,8 @@ pub fn changes(proposal: &Proposal) -> String {
 pub fn drain(proposal: &Proposal) -> Vec<String> {
     let first = (!proposal.moves.is_empty()).then(|| {
         format!(
-            "start {} on another node first, by a service update; `docker service rollback` then no longer returns to the previous version",
+            "start {} on another node first, by a service update; `docker service rollback` then \
+             no longer returns to the previous version",
             listed(&proposal.moves)
         )
     });
@@ -31,10 +32,13 @@ pub fn take_out(proposal: &Proposal) -> Vec<String> {
     let seat = seat_stand_in(proposal);
     if proposal.is_dead {
         let demote = if proposal.is_worker { "" } else { "demote and " };
-        return [format!("power off {node}, and {demote}remove it from the swarm; whatever is on its disk is given up")]
-            .into_iter()
-            .chain(seat)
-            .collect();
+        return [format!(
+            "power off {node}, and {demote}remove it from the swarm; whatever is on its disk is \
+             given up"
+        )]
+        .into_iter()
+        .chain(seat)
+        .collect();
     }
     let leave = match proposal.is_worker {
         true => format!("take {node} out of the swarm"),
@@ -76,21 +80,40 @@ impl Plan<'_> {
         let Self { config, proposal, .. } = *self;
         let node = &proposal.node;
         let pin = proposal.key_source.map(|source| match source {
-        KeySource::Command => format!("pin the keys of the new {node} in your known_hosts, as `new_server.host_keys` prints them"),
-        KeySource::Authority => format!("wait for the new {node} to present a certificate of your host CA"),
-        KeySource::Operator => format!("PAUSE until you give the fingerprint of the new {node}, read off its console; then pin its keys in your known_hosts"),
-    });
+            KeySource::Command => format!(
+                "pin the keys of the new {node} in your known_hosts, as `new_server.host_keys` \
+                 prints them"
+            ),
+            KeySource::Authority => {
+                format!("wait for the new {node} to present a certificate of your host CA")
+            }
+            KeySource::Operator => format!(
+                "PAUSE until you give the fingerprint of the new {node}, read off its console; \
+                 then pin its keys in your known_hosts"
+            ),
+        });
         let set_up = match config.new_server.prepare {
-        _ if !proposal.uses_provisioner(config) => None,
-        Some(_) => Some(format!("set {node} up with `new_server.prepare`")),
-        None => pin.as_ref().map(|_| format!("wait for Docker on {node}, which its image or its own set-up must bring, since `new_server.prepare` is not configured")),
-    };
+            _ if !proposal.uses_provisioner(config) => None,
+            Some(_) => Some(format!("set {node} up with `new_server.prepare`")),
+            None => pin.as_ref().map(|_| {
+                format!(
+                    "wait for Docker on {node}, which its image or its own set-up must bring, \
+                     since `new_server.prepare` is not configured"
+                )
+            }),
+        };
         [self.apply(), pin, self.push(), set_up].into_iter().flatten().collect()
     }
 
     pub fn afterwards(&self) -> Option<String> {
         let afterwards = &self.proposal.dependents.afterwards;
-        (!afterwards.is_empty()).then(|| format!("with every manager healthy, apply these one at a time, which runs their provisioners: {}", listed(afterwards)))
+        (!afterwards.is_empty()).then(|| {
+            format!(
+                "with every manager healthy, apply these one at a time, which runs their \
+                 provisioners: {}",
+                listed(afterwards)
+            )
+        })
     }
 
     pub fn verify_workflow(&self) -> Option<&String> {

@@ -72,7 +72,10 @@ fn join<'a>(view: &View<'a>, work: &JobRecord, entry: Entry) -> Phase<&'a Node> 
     let Some(node) = view.raft.node(id) else {
         return Err(WaitKind::Raft.wait(
             format!("the managers to list {name}, which holds a membership as {id}"),
-            format!("that membership is stale or another swarm's; on {name}, run `docker swarm leave --force` and join it again"),
+            format!(
+                "that membership is stale or another swarm's; on {name}, run `docker swarm leave \
+                 --force` and join it again"
+            ),
         ));
     };
     // A node is listed before it has described itself.

@@ -55,8 +55,13 @@ fn await_docker(view: &View, name: &str, why: &str) -> Step {
         return await_boot(view, name, "to start Docker");
     }
     let go_on = view.operation.command_to_go_on();
-    WaitKind::Boot.wait_because(format!("{name} to start Docker"), Some(why),
-        format!("read /var/log/cloud-init-output.log on {name}; if its own set-up does not install and start Docker, do that by hand or configure `new_server.prepare`, then: {go_on}"),
+    WaitKind::Boot.wait_because(
+        format!("{name} to start Docker"),
+        Some(why),
+        format!(
+            "read /var/log/cloud-init-output.log on {name}; if its own set-up does not install \
+             and start Docker, do that by hand or configure `new_server.prepare`, then: {go_on}"
+        ),
     )
 }
 
@@ -105,10 +110,17 @@ pub fn rename(context: &Context, work: &JobRecord) -> Phase {
     if let Some(node) = same.find(|node| !work.provisioning().predates(node))
         && engine.cluster_id.as_ref().is_none_or(|id| *id == context.config.cluster.id)
     {
-        return Err(Cause::Membership.problem(
-            format!("the host that is reached as the new {name} is node {}, which was in the swarm before", node.id),
-            "see where that name leads, and correct your ssh config or the provisioner: swarmctl keys show",
-        ).into());
+        return Err(Cause::Membership
+            .problem(
+                format!(
+                    "the host that is reached as the new {name} is node {}, which was in the \
+                     swarm before",
+                    node.id
+                ),
+                "see where that name leads, and correct your ssh config or the provisioner: \
+                 swarmctl keys show",
+            )
+            .into());
     }
     Err(Action::Rename { node: name.clone(), from: engine.hostname.clone() }.into())
 }

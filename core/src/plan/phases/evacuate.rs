@@ -117,7 +117,8 @@ fn failed_move(service: &Service, tasks: &[&Task]) -> Problem {
     Cause::Outage.problem(
         format!("service {} did not start elsewhere{}", service.name, replicas::last_error(tasks)),
         format!(
-            "undo the move with `swarmctl abort`, and fix the cause; or go on without the service: swarmctl resume --accept-outage {}",
+            "undo the move with `swarmctl abort`, and fix the cause; or go on without the \
+             service: swarmctl resume --accept-outage {}",
             quoted(&service.name)
         ),
     )

@@ -259,7 +259,8 @@ impl<'a> Move<'a> {
             .problem(
                 format!("service {name} now has {why}, so it cannot move to {to} with its data"),
                 format!(
-                    "run `docker service update --detach {flag} {}` and resume; or leave the service alone and give up its data on {}: swarmctl resume{}",
+                    "run `docker service update --detach {flag} {}` and resume; or leave the \
+                     service alone and give up its data on {}: swarmctl resume{}",
                     quoted(name),
                     self.work.node(),
                     discards.collect::<String>()
@@ -333,7 +334,8 @@ impl<'a> Move<'a> {
             Step::from(Cause::LocalData.problem(
                 format!("the copy of {name} on {to} cannot be checked: {}", problem.message),
                 format!(
-                    "bring {to} back and resume; or give up {name} on {from} unchecked: swarmctl resume --discard-data {}",
+                    "bring {to} back and resume; or give up {name} on {from} unchecked: swarmctl \
+                     resume --discard-data {}",
                     quoted(name)
                 ),
             ))
@@ -400,7 +402,8 @@ impl<'a> Move<'a> {
     fn diverged(&self, name: &str) -> Problem {
         let (from, to) = (self.work.node(), &self.relocation.to);
         let message = format!(
-            "{name} has changed on {from} since it was moved to {to}, and neither copy may replace the other"
+            "{name} has changed on {from} since it was moved to {to}, and neither copy may \
+             replace the other"
         );
         Cause::LocalData.problem(message, self.choices(name))
     }
@@ -409,10 +412,12 @@ impl<'a> Move<'a> {
         let (from, to) = (self.work.node(), &self.relocation.to);
         Cause::LocalData.problem(
             format!(
-                "{name} was moved to {to} and has been in use there, and no checksum shows that the copy on {from} has not changed too"
+                "{name} was moved to {to} and has been in use there, and no checksum shows that \
+                 the copy on {from} has not changed too"
             ),
             format!(
-                "if nothing has written to it on {from} since the move, give up that old copy: swarmctl resume --discard-data {}",
+                "if nothing has written to it on {from} since the move, give up that old copy: \
+                 swarmctl resume --discard-data {}",
                 quoted(name)
             ),
         )
@@ -421,7 +426,8 @@ impl<'a> Move<'a> {
     fn copy_is_gone(&self, name: &str) -> Problem {
         let (from, to) = (self.work.node(), &self.relocation.to);
         let message = format!(
-            "{name} on {to} has been emptied or made anew since it was moved there, so {from} may hold the only copy"
+            "{name} on {to} has been emptied or made anew since it was moved there, so {from} may \
+             hold the only copy"
         );
         Cause::LocalData.problem(message, self.choices(name))
     }
@@ -433,7 +439,8 @@ impl<'a> Move<'a> {
         let keep_source = match self.work.disposal().has_begun_erase {
             true => format!("save what you need from {from}, or from the archive in `state_dir`"),
             false => format!(
-                "to keep the copy on {from}, scale its services ({}) to 0, remove {name} on {to} and resume",
+                "to keep the copy on {from}, scale its services ({}) to 0, remove {name} on {to} \
+                 and resume",
                 listed(users.map(|user| &user.service.name))
             ),
         };

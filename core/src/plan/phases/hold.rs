@@ -66,10 +66,24 @@ pub fn require_at_home(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let strays = view.workloads()??.by_service().filter(|(it, tasks)| {
         held.contains(&it.name) && !is_held(it, host) && tasks.iter().any(is_away)
     });
-    refuse_if_any(strays.map(|(it, _)| Cause::LocalData.problem(
-        format!("service {} has started on another node, without its data on {host}", it.name),
-        format!("save what it has written there; bring it back with `docker service update --constraint-add {} {}`; then: swarmctl resume", quoted(&format!("node.hostname=={host}")), quoted(&it.name)),
-    )).collect())
+    refuse_if_any(
+        strays
+            .map(|(it, _)| {
+                Cause::LocalData.problem(
+                    format!(
+                        "service {} has started on another node, without its data on {host}",
+                        it.name
+                    ),
+                    format!(
+                        "save what it has written there; bring it back with `docker service \
+                         update --constraint-add {} {}`; then: swarmctl resume",
+                        quoted(&format!("node.hostname=={host}")),
+                        quoted(&it.name)
+                    ),
+                )
+            })
+            .collect(),
+    )
 }
 
 /// A service that has no task on the node yet stays held, or it could start without its data.

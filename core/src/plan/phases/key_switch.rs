@@ -28,7 +28,14 @@ fn state<'a>(view: &View<'a>, name: &str) -> Phase<&'a KeySwitch> {
 }
 
 fn await_sshd(name: &str, what: &str, reason: Option<&String>) -> Step {
-    WaitKind::KeySwitch.wait_because(what, reason, format!("{name} goes back to its old keys by itself; read `journalctl -u ssh -u sshd` there, then: swarmctl resume"))
+    WaitKind::KeySwitch.wait_because(
+        what,
+        reason,
+        format!(
+            "{name} goes back to its old keys by itself; read `journalctl -u ssh -u sshd` there, \
+             then: swarmctl resume"
+        ),
+    )
 }
 
 pub fn note_old(view: &View, node: &Node) -> Phase {

@@ -116,15 +116,37 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
     let changed = work.provisioning().other_fingerprints.iter().filter(|(other, before)| {
         machines.get(*other).and_then(Machine::fingerprint) != Some(before)
     });
-    refuse_if_any(changed.map(|(other, _)| {
-        Cause::HostKey.problem(format!("the host key of {other} changed in Terraform too, which this operation did not do"), "find out who changed it and check `swarmctl keys show`; resuming accepts the change")
-    }).collect())?;
+    refuse_if_any(
+        changed
+            .map(|(other, _)| {
+                Cause::HostKey.problem(
+                    format!(
+                        "the host key of {other} changed in Terraform too, which this operation \
+                         did not do"
+                    ),
+                    "find out who changed it and check `swarmctl keys show`; resuming accepts the \
+                     change",
+                )
+            })
+            .collect(),
+    )?;
     let keys: Vec<_> = machine.key.iter().chain(&machine.more_keys).cloned().collect();
     pin(view, work, keys.iter().map(|key| key.openssh.clone()).collect())?;
     match view.snapshot.hosts.get(name) {
-        Some(status) if status.presents_pinned_key() => Err(Fact::NewKey { fingerprint: fingerprint.clone(), keys, address: machine.host.clone() }.into()),
-        Some(HostStatus::WrongKey { why, .. }) => Err(WaitKind::Boot.wait_because(format!("{name} to present Terraform's key"), Some(why),
-            format!("nothing was published; correct how the server gets its key, then make it again: {} --rebuild", view.operation.command_to_go_on()),
+        Some(status) if status.presents_pinned_key() => Err(Fact::NewKey {
+            fingerprint: fingerprint.clone(),
+            keys,
+            address: machine.host.clone(),
+        }
+        .into()),
+        Some(HostStatus::WrongKey { why, .. }) => Err(WaitKind::Boot.wait_because(
+            format!("{name} to present Terraform's key"),
+            Some(why),
+            format!(
+                "nothing was published; correct how the server gets its key, then make it again: \
+                 {} --rebuild",
+                view.operation.command_to_go_on()
+            ),
         )),
         _ => Err(await_boot(view, name, "to boot")),
     }
@@ -137,7 +159,8 @@ fn is_old(work: &JobRecord, fingerprint: &String) -> bool {
 
 pub fn console_hint(view: &View, name: &str) -> String {
     format!(
-        "on the console of the new {name}, run `{ON_CONSOLE}`, then give the fingerprint that it prints: {} --fingerprint SHA256:...",
+        "on the console of the new {name}, run `{ON_CONSOLE}`, then give the fingerprint that it \
+         prints: {} --fingerprint SHA256:...",
         view.operation.command_to_go_on()
     )
 }
@@ -145,7 +168,11 @@ pub fn console_hint(view: &View, name: &str) -> String {
 fn kept_its_key(view: &View, name: &str) -> Problem {
     Cause::HostKey.problem(
         format!("the new {name} has the old server's host key, which its image probably holds"),
-        format!("give it new keys with `rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh`; then, {}", console_hint(view, name)),
+        format!(
+            "give it new keys with `rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart \
+             ssh`; then, {}",
+            console_hint(view, name)
+        ),
     )
 }
 
@@ -205,8 +232,17 @@ fn prove(view: &View, work: &JobRecord, machine: &Machine) -> Phase<HostKey> {
         None if view.config.new_server.host_keys.is_some() => from_command(view, work, machine)?,
         None => {
             return Err(Step::AskFingerprint {
-                question: format!("On the console of the new {name}, run `{ON_CONSOLE}`.\nIts fingerprint (Enter stops here): "),
-                unanswered: Cause::HostKey.problem(format!("the new {name} has made its own host key, and nobody has vouched for it yet"), hint),
+                question: format!(
+                    "On the console of the new {name}, run `{ON_CONSOLE}`.\nIts fingerprint \
+                     (Enter stops here): "
+                ),
+                unanswered: Cause::HostKey.problem(
+                    format!(
+                        "the new {name} has made its own host key, and nobody has vouched for it \
+                         yet"
+                    ),
+                    hint,
+                ),
             });
         }
     };

@@ -61,8 +61,15 @@ fn probe(view: &View, work: &JobRecord) -> Phase<OverlayCheck> {
             let why = format!("{name} gets no answer from {silent}");
             if !view.overrides().accept_unready.contains(CHECK) {
                 // The nodes learn of each other by gossip, which takes some seconds.
-                return Err(WaitKind::Overlay.wait_because("traffic to cross the overlay networks", Some(why),
-                    format!("open 4789/udp and 7946/tcp and udp between those nodes, and IP protocol 50 for an encrypted network; check that their --data-path-addr are on one network; if all that holds, restart Docker on {name}; to go on regardless: swarmctl resume --accept-unready overlay"),
+                return Err(WaitKind::Overlay.wait_because(
+                    "traffic to cross the overlay networks",
+                    Some(why),
+                    format!(
+                        "open 4789/udp and 7946/tcp and udp between those nodes, and IP protocol \
+                         50 for an encrypted network; check that their --data-path-addr are on \
+                         one network; if all that holds, restart Docker on {name}; to go on \
+                         regardless: swarmctl resume --accept-unready overlay"
+                    ),
                 ));
             }
             OverlayCheck::Failed { why }

@@ -20,7 +20,10 @@ fn contradiction(config: &Config, snapshot: &Snapshot, name: &str) -> Option<Pro
     };
     Some(Cause::HostKey.problem(
         format!("{name} does not present {}: {why}", config.expected_key(name)),
-        format!("check the fingerprint on the console of {name}, and compare the keys: swarmctl keys show"),
+        format!(
+            "check the fingerprint on the console of {name}, and compare the keys: swarmctl keys \
+             show"
+        ),
     ))
 }
 

@@ -25,7 +25,8 @@ pub fn assess(view: &View, proposal: &mut Proposal) -> Phase {
             proposal.joined_with = Some(flags).filter(|flags| !flags.is_empty());
         }
         Err(problem) => drop(proposal.warnings.insert(format!(
-            "the addresses that {name} joined with are not known, so it may come back on other networks ({})",
+            "the addresses that {name} joined with are not known, so it may come back on other \
+             networks ({})",
             problem.message
         ))),
     }
@@ -64,7 +65,8 @@ pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresse
     own.in_place_of(old, is_still_ours).map_err(|missing| {
         WaitKind::Boot.wait(
             format!("{name} to get an address on {missing}, where it was before"),
-            "attach that network to its server; or leave the choice to Docker: swarmctl resume --accept-unready networks",
+            "attach that network to its server; or leave the choice to Docker: swarmctl resume \
+             --accept-unready networks",
         )
     })
 }

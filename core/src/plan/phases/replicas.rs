@@ -106,7 +106,10 @@ pub fn await_service(service: &Service, tasks: &[&Task], what: &str) -> Step {
     let name = quoted(&service.name);
     WaitKind::Tasks.wait(
         format!("service {} {what}{}", service.name, last_error(tasks)),
-        format!("see why with: docker service ps --no-trunc {name}; to go on without it: swarmctl resume --accept-outage {name}"),
+        format!(
+            "see why with: docker service ps --no-trunc {name}; to go on without it: swarmctl \
+             resume --accept-outage {name}"
+        ),
     )
 }
 
@@ -186,11 +189,15 @@ impl Shortfall<'_> {
         Cause::Outage
             .problem(
                 format!(
-                    "service {} runs {serving} of its {expected} replicas, and its restart policy allows no further try{}",
+                    "service {} runs {serving} of its {expected} replicas, and its restart policy \
+                     allows no further try{}",
                     service.name,
                     last_error(tasks)
                 ),
-                format!("fix the cause, then start it again: docker service update --force --detach {name}; or go on without it: swarmctl resume --accept-outage {name}"),
+                format!(
+                    "fix the cause, then start it again: docker service update --force --detach \
+                     {name}; or go on without it: swarmctl resume --accept-outage {name}"
+                ),
             )
             .into()
     }

@@ -10,7 +10,8 @@ pub fn await_return(view: &View, name: &str, what: &str) -> Step {
     let why = view.snapshot.engine(name).err().map(|why| format!(" ({why})")).unwrap_or_default();
     let hint = match view.snapshot.answers(name) {
         true => format!(
-            "read `journalctl -b -u docker` on {name}, and correct what it reports; then: swarmctl resume"
+            "read `journalctl -b -u docker` on {name}, and correct what it reports; then: \
+             swarmctl resume"
         ),
         false => format!(
             "look at its console, and resume once it is up; if it is lost for good: {}",
@@ -47,9 +48,14 @@ fn await_command<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a RunState> {
     match state {
         RunState::Running => Err(WaitKind::Run.wait(
             format!("the command on {name} to end"),
-            format!("it is still running; read /var/lib/swarmctl/roll/{id}/output on {name}; to wait again: swarmctl resume"),
+            format!(
+                "it is still running; read /var/lib/swarmctl/roll/{id}/output on {name}; to wait \
+                 again: swarmctl resume"
+            ),
         )),
-        RunState::Succeeded | RunState::Failed { .. } if !view.evidence.has_tried(&keep) => Err(Step::ActLocally(keep.into())),
+        RunState::Succeeded | RunState::Failed { .. } if !view.evidence.has_tried(&keep) => {
+            Err(Step::ActLocally(keep.into()))
+        }
         _ => Ok(state),
     }
 }
@@ -86,10 +92,16 @@ pub fn run(
                 let how = status.map_or("was cut short, as by a reboot".into(), |status| {
                     format!("has failed with exit status {status}")
                 });
-                Cause::Command.problem(
-                    format!("the command on {name} {how}\n{output}").trim_end(),
-                    format!("fix the cause on {name}, which stays drained; then go on without the command with `swarmctl resume --skip-run`, or: swarmctl resume --run-again"),
-                ).into()
+                Cause::Command
+                    .problem(
+                        format!("the command on {name} {how}\n{output}").trim_end(),
+                        format!(
+                            "fix the cause on {name}, which stays drained; then go on without the \
+                             command with `swarmctl resume --skip-run`, or: swarmctl resume \
+                             --run-again"
+                        ),
+                    )
+                    .into()
             }
         });
     }
@@ -113,7 +125,13 @@ pub fn run(
     }
     let reboot = Action::Reboot { node: name.clone(), boot_id: first_boot.clone() };
     if view.evidence.has_succeeded(&reboot) {
-        return Err(WaitKind::Boot.wait(format!("{name} to reboot"), format!("see what holds it up with `systemctl list-jobs` on {name}; to ask it again: swarmctl resume")));
+        return Err(WaitKind::Boot.wait(
+            format!("{name} to reboot"),
+            format!(
+                "see what holds it up with `systemctl list-jobs` on {name}; to ask it again: \
+                 swarmctl resume"
+            ),
+        ));
     }
     may_stop()?;
     Err(reboot.into())

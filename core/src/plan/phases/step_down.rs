@@ -58,7 +58,10 @@ fn require_window(view: &View) -> Phase {
     let reserve = view.config.window.reserve;
     if view.operation.window_ends_at.duration_since(view.snapshot.now) < reserve {
         return Err(Step::from(Cause::Window.problem(
-            format!("less than {reserve:#} of the maintenance window is left, which is too little to take a node out"),
+            format!(
+                "less than {reserve:#} of the maintenance window is left, which is too little to \
+                 take a node out"
+            ),
             "go on, with the full time again: swarmctl resume",
         )));
     }

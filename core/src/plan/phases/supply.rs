@@ -57,10 +57,16 @@ pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
         // The server's own set-up may still be running.
         return Err(lacks(shortfall).map_or_else(
             || shortfall.wait_or_refuse_on(&node.id),
-            |lacks| WaitKind::Tasks.wait(
-                format!("service {name} to start on {host}, which {}", listed(lacks)),
-                format!("correct that on {host}, and in whatever sets its server up; or go on without the service there: swarmctl resume --accept-outage {}", quoted(name)),
-            ),
+            |lacks| {
+                WaitKind::Tasks.wait(
+                    format!("service {name} to start on {host}, which {}", listed(lacks)),
+                    format!(
+                        "correct that on {host}, and in whatever sets its server up; or go on \
+                         without the service there: swarmctl resume --accept-outage {}",
+                        quoted(name)
+                    ),
+                )
+            },
         ));
     }
     if let Some(shortfall) = short.iter().find(|it| lacks(it).is_none() && !it.is_given_up()) {

@@ -25,8 +25,14 @@ fn changed_server(
     let attributes: BTreeSet<_> = server.forced_by.iter().map(String::as_str).collect();
     let attributes = if attributes.is_empty() { "user_data".into() } else { listed(attributes) };
     Some(Cause::PlanGuard.problem(
-        format!("with new host keys for {name}, your next `terraform apply` would {}", server.change),
-        format!("add {attributes} to `ignore_changes` in that resource's `lifecycle` block, and run this again; or give it a new server: swarmctl replace {name}"),
+        format!(
+            "with new host keys for {name}, your next `terraform apply` would {}",
+            server.change
+        ),
+        format!(
+            "add {attributes} to `ignore_changes` in that resource's `lifecycle` block, and run \
+             this again; or give it a new server: swarmctl replace {name}"
+        ),
     ))
 }
 

@@ -37,16 +37,28 @@ pub fn regain(context: &Context, work: &JobRecord) -> Phase {
         provision::check(&view, work)?;
     }
     match context.machine(name)?.server_id {
-        Some(id) if is_outgoing(&id) && work.departure().failed.is_some() => Err(Cause::Membership.problem(
-            format!("the new {name} may have joined as a manager, and while the others are out of reach it cannot be taken out safely"),
-            format!("on another manager's console, demote and remove {name} if `docker node ls` shows it; delete its server at the provider; then: swarmctl resume --rebuild"),
-        ).into()),
+        Some(id) if is_outgoing(&id) && work.departure().failed.is_some() => Err(Cause::Membership
+            .problem(
+                format!(
+                    "the new {name} may have joined as a manager, and while the others are out of \
+                     reach it cannot be taken out safely"
+                ),
+                format!(
+                    "on another manager's console, demote and remove {name} if `docker node ls` \
+                     shows it; delete its server at the provider; then: swarmctl resume --rebuild"
+                ),
+            )
+            .into()),
         Some(id) if is_outgoing(&id) => Ok(()),
         Some(_) => new_key::run(&view, work),
-        None => provision::run(&view, work).map_err(|step| match step {
-            Step::Act(action) if !matches!(*action, Action::DestroyServer { .. }) => Step::ActLocally(action),
-            other => other,
-        }).and_then(|()| new_key::run(&view, work)),
+        None => provision::run(&view, work)
+            .map_err(|step| match step {
+                Step::Act(action) if !matches!(*action, Action::DestroyServer { .. }) => {
+                    Step::ActLocally(action)
+                }
+                other => other,
+            })
+            .and_then(|()| new_key::run(&view, work)),
     }
 }
 
@@ -82,10 +94,11 @@ pub fn prepare(context: &Context) -> Phase {
             arrival::rename(context, work)
         }
         (Some(work), Err(_)) if is_being_rolled(context, work) => Err(WaitKind::Boot.wait(
-format!("{} to be up, since the other managers are reached through it", work.node()),
-"look at its console; once it is up, or the ssh config has another way to the managers: swarmctl resume",
-)),
-(Some(work), Err(_)) if is_cut_off(context, work) => regain(context, work),
+            format!("{} to be up, since the other managers are reached through it", work.node()),
+            "look at its console; once it is up, or the ssh config has another way to the \
+             managers: swarmctl resume",
+        )),
+        (Some(work), Err(_)) if is_cut_off(context, work) => regain(context, work),
         _ => Ok(()),
     }
 }

@@ -218,7 +218,8 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
             if !view.config.has_terraform_key(name) && is_another_machine(view, node, engine) =>
         {
             let message = format!(
-                "the host that is reached as {name} is not node {}, and may belong to another swarm",
+                "the host that is reached as {name} is not node {}, and may belong to another \
+                 swarm",
                 node.id
             );
             return Some(Cause::Membership.problem(
@@ -240,7 +241,8 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
             )
         }
         HostStatus::EngineDown(_) => format!(
-            "{}; if it is beyond repair, power it off, and accept its uninspected disk with --dead {name}",
+            "{}; if it is beyond repair, power it off, and accept its uninspected disk with \
+             --dead {name}",
             view.repair_hint(name)
         ),
         _ => view.repair_hint(name),
@@ -265,10 +267,19 @@ pub fn resolve(view: &View, proposal: &Proposal) -> Result<Node, Problem> {
     }
     match find(view, name)? {
         Some(node) => Ok(node.clone()),
-        None if view.overrides().dead.contains(name) || proposal.job == Job::Rejoin || matches!(proposal.needs().membership, Membership::Joins | Membership::Leaves) => {
+        None if view.overrides().dead.contains(name)
+            || proposal.job == Job::Rejoin
+            || matches!(proposal.needs().membership, Membership::Joins | Membership::Leaves) =>
+        {
             Ok(Node { hostname: name.into(), state: NodeState::Down, ..Node::default() })
         }
-        None => Err(Cause::Membership.problem(format!("the swarm has no node named {name}"), format!("compare swarmctl.toml with `swarmctl nodes`; if it is yet to join: swarmctl add {name}"))),
+        None => Err(Cause::Membership.problem(
+            format!("the swarm has no node named {name}"),
+            format!(
+                "compare swarmctl.toml with `swarmctl nodes`; if it is yet to join: swarmctl add \
+                 {name}"
+            ),
+        )),
     }
 }
 
@@ -294,9 +305,12 @@ fn not_dead(view: &View) -> Vec<Problem> {
         .filter(|name| find(view, name).is_ok_and(|node| !leave::is_dead(view, name, node)))
         .map(|name| {
             if let Some(why) = view.snapshot.load_error(name) {
- return Cause::Membership.problem(format!("{name} is not dead: it answers, but {why}"), rejoin_hint(name));
-}
-let (why, hint) = match view.snapshot.hosts.get(name) {
+                return Cause::Membership.problem(
+                    format!("{name} is not dead: it answers, but {why}"),
+                    rejoin_hint(name),
+                );
+            }
+            let (why, hint) = match view.snapshot.hosts.get(name) {
                 Some(HostStatus::Unreachable(_)) => (
                     "the other managers still reach it",
                     "if it has only just died, try again in 20 s",
@@ -305,9 +319,11 @@ let (why, hint) = match view.snapshot.hosts.get(name) {
                     "it answers, with a wrong host key",
                     "find out why; to treat it as dead, power it off first",
                 ),
-                Some(HostStatus::Unknown(why) | HostStatus::Unpinned(why)) => {
-                    (why.as_str(), "swarmctl treats a node as dead only when nothing answers there; correct the login, or, if its console shows that it hangs, power it off first")
-                }
+                Some(HostStatus::Unknown(why) | HostStatus::Unpinned(why)) => (
+                    why.as_str(),
+                    "swarmctl treats a node as dead only when nothing answers there; correct the \
+                     login, or, if its console shows that it hangs, power it off first",
+                ),
                 _ => ("it answers over SSH", "leave out --dead, or power it off first"),
             };
             Cause::Membership.problem(format!("{name} is not dead: {why}"), hint)
@@ -332,6 +348,9 @@ fn several_locations(view: &View) -> Vec<Problem> {
         }));
     vec![Cause::Location.problem(
         format!("the managers do not share one location: {}", one_line(&places)),
-        format!("Raft needs them close together; if a label is wrong: docker node update --label-add {label}=LOCATION NODE"),
+        format!(
+            "Raft needs them close together; if a label is wrong: docker node update --label-add \
+             {label}=LOCATION NODE"
+        ),
     )]
 }

@@ -75,7 +75,8 @@ impl Fact {
                 format!("{node} is drained: its tasks have stopped and run elsewhere")
             }
             Self::Drained { not_awaited } => format!(
-                "{node} is drained: its tasks have stopped; because of --accept-outage, swarmctl does not wait for {}",
+                "{node} is drained: its tasks have stopped; because of --accept-outage, swarmctl \
+                 does not wait for {}",
                 listed(not_awaited)
             ),
             Self::AwaitingServices => "some services are still short of replicas".into(),
@@ -98,7 +99,8 @@ impl Fact {
             Self::ServerMade(id) => format!("the new server of {node} has the ID {id}"),
             Self::NewServerFailed { node, .. } => {
                 format!(
-                    "the creation of {node} failed after it had joined, so it is taken out and made again"
+                    "the creation of {node} failed after it had joined, so it is taken out and \
+                     made again"
                 )
             }
             Self::KeyProven { key, .. } => {

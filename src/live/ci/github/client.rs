@@ -20,7 +20,8 @@ const MOST_PAGES: usize = 10;
 const MOST_REDIRECTS: usize = 3;
 const API_VERSION: &str = "2022-11-28";
 const DEADLINE: Duration = Duration::from_secs(15);
-const ACCESS_HINT: &str = "check the names under `[github]`, and that the token has write access to Actions and Secrets (and Environments, if any)";
+const ACCESS_HINT: &str = "check the names under `[github]`, and that the token has write access \
+                           to Actions and Secrets (and Environments, if any)";
 
 pub struct Client {
     octocrab: Octocrab,

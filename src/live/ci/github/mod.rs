@@ -215,8 +215,14 @@ impl GitHub {
                 .is_some()
             {
                 problems.push(Cause::Secret.problem(
-                    format!("the environment {name} has its own {secret}, which hides the repository's"),
-                    format!("set `github.environment`, or run: gh secret delete {secret} --env {} --repo {repository}", quoted(name)),
+                    format!(
+                        "the environment {name} has its own {secret}, which hides the repository's"
+                    ),
+                    format!(
+                        "set `github.environment`, or run: gh secret delete {secret} --env {} \
+                         --repo {repository}",
+                        quoted(name)
+                    ),
                 ));
             }
         }

@@ -161,8 +161,10 @@ mod tests {
     fn a_stale_output_loses_to_the_key_resource() {
         let config = Config::parse(
             "version = 1\ncluster.id = 'c'\ngithub.repository = 'a/b'\nterraform = {}
-             nodes.m1 = { role = 'manager', server = 'module.s.server[0]', key = 'module.s.key[0]' }
-             nodes.m2 = { role = 'manager', host = 'm2.example', server = 'server', key = 'opaque' }",
+             nodes.m1 = { role = 'manager', server = 'module.s.server[0]', key = 'module.s.key[0]' \
+             }
+             nodes.m2 = { role = 'manager', host = 'm2.example', server = 'server', key = 'opaque' \
+             }",
         )
         .unwrap();
         let state = json!({ "values": {

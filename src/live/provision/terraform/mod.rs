@@ -96,7 +96,13 @@ impl Terraform {
         let state = self.program.show(None)?;
         if state["values"].is_null() {
             let message = format!("Terraform's state in {} is empty", self.settings.dir.display());
-            return Err(Cause::Terraform.problem(message, "check `terraform.dir` and `terraform.workspace`, and run `terraform init` there").into());
+            return Err(Cause::Terraform
+                .problem(
+                    message,
+                    "check `terraform.dir` and `terraform.workspace`, and run `terraform init` \
+                     there",
+                )
+                .into());
         }
         Ok(state)
     }

@@ -109,7 +109,8 @@ impl Program {
         let release = Release::parse(&self.run("version", Vec::new(), &[])?).ok_or_else(|| {
             Cause::Terraform.problem(
                 format!("`{} version` names neither Terraform nor OpenTofu", self.settings.command),
-                "`terraform.command` must be the program itself, or a wrapper that passes every subcommand on",
+                "`terraform.command` must be the program itself, or a wrapper that passes every \
+                 subcommand on",
             )
         })?;
         Ok(*self.release.get_or_init(|| release))
@@ -131,8 +132,19 @@ impl Program {
         arguments.extend(self.var_files_if(Release::reads_with_var_files)?);
         arguments.extend(plan.map(Into::into));
         serde_json::from_str(&self.run("show", arguments, &[])?).map_err(|error| {
-            let message = format!("`{} show -json` gave no JSON (line {}, column {})", self.settings.command, error.line(), error.column());
-            Cause::Terraform.problem(message, "`terraform.command` must be the program itself, or a wrapper that prints nothing of its own").permanent()
+            let message = format!(
+                "`{} show -json` gave no JSON (line {}, column {})",
+                self.settings.command,
+                error.line(),
+                error.column()
+            );
+            Cause::Terraform
+                .problem(
+                    message,
+                    "`terraform.command` must be the program itself, or a wrapper that prints \
+                     nothing of its own",
+                )
+                .permanent()
         })
     }
 
@@ -159,7 +171,10 @@ impl Program {
     fn require_readable_without_var_files(&self, file: &Path, plan: &Value) -> Result<(), Fault> {
         let shown = self.run("show", vec!["-json".into(), file.into()], &variables_in(plan));
         shown.map(drop).map_err(|mut fault| {
-            fault.problem.hint = "before 1.11, OpenTofu applies a saved plan without `terraform.var_files`: upgrade it, or keep the encryption's variables out of terraform.tfvars and *.auto.tfvars".into();
+            fault.problem.hint = "before 1.11, OpenTofu applies a saved plan without \
+                                  `terraform.var_files`: upgrade it, or keep the encryption's \
+                                  variables out of terraform.tfvars and *.auto.tfvars"
+                .into();
             fault
         })
     }

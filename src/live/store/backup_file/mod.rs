@@ -134,8 +134,12 @@ pub fn typed_recipients(typed: &[String]) -> Result<Vec<String>, Problem> {
         // It is named by its place, since it could be a private key.
         if found.is_empty() || encryption::recipients(&found).is_err() {
             return Err(Cause::Usage.problem(
-                format!("--recipient number {place} is neither a public key that age can use nor a readable file of them"),
-                "give an age1... recipient, or an Ed25519 or RSA public key such as ~/.ssh/id_ed25519.pub",
+                format!(
+                    "--recipient number {place} is neither a public key that age can use nor a \
+                     readable file of them"
+                ),
+                "give an age1... recipient, or an Ed25519 or RSA public key such as \
+                 ~/.ssh/id_ed25519.pub",
             ));
         }
         keys.extend(found);

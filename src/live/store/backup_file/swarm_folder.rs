@@ -128,7 +128,8 @@ impl SwarmFolder {
         }
         if !rewriter.has_found_address {
             return Err(Cause::Backup.problem(
-                "the backup cannot be given another address, since its Raft log is in a form that swarmctl cannot read, as with FIPS",
+                "the backup cannot be given another address, since its Raft log is in a form that \
+                 swarmctl cannot read, as with FIPS",
                 "restore it on a server that has its old address",
             ));
         }

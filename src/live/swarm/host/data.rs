@@ -184,7 +184,8 @@ impl Shell<'_> {
                 .problem(
                     format!("cannot {what} on {host}: it is there already, with other content"),
                     format!(
-                        "to keep the original, which is untouched, remove {name} on {host} and resume; to keep only what is on {host}: swarmctl resume --discard-data {}",
+                        "to keep the original, which is untouched, remove {name} on {host} and \
+                         resume; to keep only what is on {host}: swarmctl resume --discard-data {}",
                         quoted(name)
                     ),
                 )

@@ -35,10 +35,20 @@ impl Shell<'_> {
         let said = String::from_utf8_lossy(&said);
         parse(&said).ok_or_else(|| {
             let why: Vec<_> = said.lines().filter(|line| !line.starts_with('{')).collect();
-            Cause::Backup.problem(
-                format!("the rehearsal on {} has failed: {}", self.host, secrecy::redact(&why.join("; "))),
-                format!("if the cause is on {}, correct it there; if it is the backup, take a new one: swarmctl backup", self.host),
-            ).into()
+            Cause::Backup
+                .problem(
+                    format!(
+                        "the rehearsal on {} has failed: {}",
+                        self.host,
+                        secrecy::redact(&why.join("; "))
+                    ),
+                    format!(
+                        "if the cause is on {}, correct it there; if it is the backup, take a new \
+                         one: swarmctl backup",
+                        self.host
+                    ),
+                )
+                .into()
         })
     }
 }

@@ -53,12 +53,14 @@ const ACTIONS: &[Action] = &[
             &[Given("fingerprint"), Missing("proxy_host")],
             &[Given("fingerprint"), Given("proxy_fingerprint")],
         ],
-        otherwise: "accepts any key without `fingerprint` (and `proxy_fingerprint` for a jump host)",
+        otherwise: "accepts any key without `fingerprint` (and `proxy_fingerprint` for a jump \
+                    host)",
     },
     Action {
         names: &["easingthemes/ssh-deploy"],
         checks_when: &[&[Given("SSH_CMD_ARGS"), Missing("SCRIPT_BEFORE"), Missing("SCRIPT_AFTER")]],
-        otherwise: "turns checking off unless `SSH_CMD_ARGS` is replaced, and always for its scripts",
+        otherwise: "turns checking off unless `SSH_CMD_ARGS` is replaced, and always for its \
+                    scripts",
     },
     Action {
         names: &["wlixcc/sftp-deploy-action"],

@@ -44,7 +44,8 @@ pub static LIBRARIES: &[Library] = &[
         import: r"^\s*(from fabric2?(\.connection|\.group)? import|import fabric2?\s*$)",
         call: r"\b(Connection|(Serial|Threading)?Group)\(|\bfrom fabric2? import task\s*$",
         unless: Some(r"\bset_missing_host_key_policy\b"),
-        message: "Fabric 2 and later accept any host key, unless the client loads known_hosts and gets paramiko's RejectPolicy",
+        message: "Fabric 2 and later accept any host key, unless the client loads known_hosts and \
+                  gets paramiko's RejectPolicy",
     },
     Library {
         languages: &[Python],
@@ -60,7 +61,8 @@ pub static LIBRARIES: &[Library] = &[
         import: r"\bssh2_connect\(",
         call: r"\bssh2_connect\(",
         unless: Some(r"\bssh2_fingerprint\b"),
-        message: "PHP's ssh2 accepts any host key, unless the program compares `ssh2_fingerprint()` with a pin",
+        message: "PHP's ssh2 accepts any host key, unless the program compares \
+                  `ssh2_fingerprint()` with a pin",
     },
     Library {
         languages: &[Python],
@@ -84,7 +86,8 @@ pub static LIBRARIES: &[Library] = &[
         import: r"\bphpseclib\d?\\Net\\",
         call: r"\bnew [\w\\]*\b(SSH2|SFTP)\(",
         unless: Some(r"\bgetServerPublicHostKey\b"),
-        message: "phpseclib accepts any host key, unless the program compares `getServerPublicHostKey()` with a pin",
+        message: "phpseclib accepts any host key, unless the program compares \
+                  `getServerPublicHostKey()` with a pin",
     },
     Library {
         languages: &[Java],
@@ -108,7 +111,8 @@ pub static LIBRARIES: &[Library] = &[
         import: r"\bsshPublisher\s*\(",
         call: r"\bsshPublisher\s*\(",
         unless: None,
-        message: "Jenkins's Publish Over SSH accepts any host key, and takes no pin; use ssh with a pinned known_hosts",
+        message: "Jenkins's Publish Over SSH accepts any host key, and takes no pin; use ssh with \
+                  a pinned known_hosts",
     },
     Library {
         languages: &[JavaScript, Python, Go, Java],
@@ -126,7 +130,8 @@ pub static LIBRARIES: &[Library] = &[
         import: r#"\bsource\s+"null"|"type"\s*:\s*"null""#,
         call: r"\bssh_host\b",
         unless: Some(r"\buse_proxy\W+false"),
-        message: "Packer accepts any key from this existing server, and takes no pin; use ssh with a pinned known_hosts",
+        message: "Packer accepts any key from this existing server, and takes no pin; use ssh \
+                  with a pinned known_hosts",
     },
 ];
 

@@ -136,7 +136,8 @@ impl Scanner<'_> {
                     .all(|it| is_given(it, "hostKey")),
             };
             if !is_pinned {
-                let message = "Pulumi's remote connection, and its proxy, each accept any host key without `hostKey`";
+                let message = "Pulumi's remote connection, and its proxy, each accept any host \
+                               key without `hostKey`";
                 self.report(Rule::UncheckedByDefault, key.span(), message);
             }
         }

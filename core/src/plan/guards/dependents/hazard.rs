@@ -88,13 +88,21 @@ impl Hazard {
                 format!("change {block} so that it no longer depends on {name}")
             }
             Self::Provisioner => format!(
-                "have each instance of {block} triggered by its own server alone, as in `triggers_replace = SERVER[count.index].id`; or, if it is safe to run again on a live manager, pass --follow {word} or list it in `terraform.follow`"
+                "have each instance of {block} triggered by its own server alone, as in \
+                 `triggers_replace = SERVER[count.index].id`; or, if it is safe to run again on a \
+                 live manager, pass --follow {word} or list it in `terraform.follow`"
             ),
             Self::Unrelated | Self::Needs(_) => "settle that change first, apart from this".into(),
         };
         Cause::PlanGuard.problem(
-            format!("{block} depends on the server of {name}, and cannot follow it, because {self}:{lines}"),
-            format!("{remedy}; or leave it for your next apply, which will then make that change: pass --leave {word}"),
+            format!(
+                "{block} depends on the server of {name}, and cannot follow it, because \
+                 {self}:{lines}"
+            ),
+            format!(
+                "{remedy}; or leave it for your next apply, which will then make that change: \
+                 pass --leave {word}"
+            ),
         )
     }
 }

@@ -171,7 +171,9 @@ pub fn inspect(
         }
         Err(problem) => {
             let hint = format!(
-                "{}; if a plan fails only for a new server, as with `for_each` over IDs or addresses, go by names there; or pass --ignore-dependents, and run `terraform apply` straight afterwards",
+                "{}; if a plan fails only for a new server, as with `for_each` over IDs or \
+                 addresses, go by names there; or pass --ignore-dependents, and run `terraform \
+                 apply` straight afterwards",
                 problem.hint
             );
             return Ok((Dependents::default(), vec![Problem { hint, ..problem.clone() }]));
@@ -243,7 +245,8 @@ pub fn set_up_warnings(
     });
     let warning = |block| {
         format!(
-            "the provisioner of {block} is not run with the new {name}; if that server needs it to get Docker, configure `new_server.prepare` first"
+            "the provisioner of {block} is not run with the new {name}; if that server needs it \
+             to get Docker, configure `new_server.prepare` first"
         )
     };
     Ok(blocks.into_iter().map(warning).collect())

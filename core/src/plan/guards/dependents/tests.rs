@@ -26,7 +26,8 @@ fn plan(lines: &str) -> WholePlan {
 /// What becomes of each dependent when `server` is replaced.
 fn fates(server: &str, follow: &str, lines: &str) -> Vec<String> {
     let text = format!(
-        "version = 1\ncluster.id = 'x'\nterraform.follow = ['{follow}']\nnodes.n = {{ role = 'manager', server = '{server}' }}"
+        "version = 1\ncluster.id = 'x'\nterraform.follow = ['{follow}']\nnodes.n = {{ role = \
+         'manager', server = '{server}' }}"
     );
     let (config, plan) = (Config::parse(&text).unwrap(), plan(lines));
     let (sorted, undecided) = sort(

@@ -39,10 +39,16 @@ pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machi
     if let (Some(now), Some(then)) = (&server.server_id, &work.old.server_id)
         && now != then
     {
-        return Err(Cause::Provisioner.problem(
-            format!("the server of {name} was {then} when this began, and `provisioner.describe` now gives {now}"),
-            "make that command print an ID that never changes; or, if someone has replaced the server, undo the operation: swarmctl abort",
-        ).into());
+        return Err(Cause::Provisioner
+            .problem(
+                format!(
+                    "the server of {name} was {then} when this began, and `provisioner.describe` \
+                     now gives {now}"
+                ),
+                "make that command print an ID that never changes; or, if someone has replaced \
+                 the server, undo the operation: swarmctl abort",
+            )
+            .into());
     }
     let changes = changes(&work.approved, server.server_id.as_ref());
     if !changes.is_empty() && changes != work.approved.changes {
@@ -61,7 +67,8 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
             if new.destroys_sent > 0 && view.evidence.has_tried(&destroy) {
                 return Err(WaitKind::Server.wait(
                     format!("server {id} of {name} to be gone"),
-                    "`provisioner.describe` must print {} for a server that is destroyed; delete it at the provider, then: swarmctl resume",
+                    "`provisioner.describe` must print {} for a server that is destroyed; delete \
+                     it at the provider, then: swarmctl resume",
                 ));
             }
             may_destroy(view, work, server)?;

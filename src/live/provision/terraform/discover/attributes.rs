@@ -16,15 +16,16 @@ const NOT_SERVER_TYPES: &str =
 const IMAGE_WORDS: &str = "image ami os template ostemplate clone iso snapshot boot bios blueprint";
 const SIZE_WORDS: &str = "cpu cpus vcpu vcpus cores memory ram flavor shape plan";
 const SIZE_KEYS: &str = "instance_type server_type machine_type commercial_type vm_size";
-const FIRST_BOOT_KEYS: &str = "user_data userdata custom_data cloud_init cloudinit ssh_key sshkeys \
-                               key_name key_pair authorized_keys";
+const FIRST_BOOT_KEYS: &str = "user_data userdata custom_data cloud_init cloudinit ssh_key \
+                               sshkeys key_name key_pair authorized_keys";
 
 const ADDRESS_WORDS: &str = "ip ips ipv ipconfig addr address addresses";
 /// Below one of these, an address is somebody else's, or is whatever the author chose to put there.
-const FOREIGN_WORDS: &str = "gateway gw dns nameserver nameservers netmask route routes rule rules \
-     source destination allowed remote peer bastion host hosts target targets backend ports \
-     ingress egress forward label labels tag tags metadata env environment user extra vars \
-     variables input output triggers keepers";
+const FOREIGN_WORDS: &str = "gateway gw dns nameserver nameservers netmask route routes rule \
+                             rules source destination allowed remote peer bastion host hosts \
+                             target targets backend ports ingress egress forward label labels tag \
+                             tags metadata env environment user extra vars variables input output \
+                             triggers keepers";
 /// Below one of these, an address is the one that was asked for, or a spare one.
 const REQUEST_WORDS: &str =
     "advanced config create initialization customize associate alias secondary";

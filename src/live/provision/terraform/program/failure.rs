@@ -48,16 +48,19 @@ pub fn explain(settings: &config::Terraform, verb: &str, output: &Output) -> Fau
     } else if REMOTE_EXECUTION.into_iter().any(says) {
         Cause::Terraform
             .problem(
-                "this Terraform workspace runs its plans remotely, where anyone could confirm one and destroy a live server, so no plan was made",
+                "this Terraform workspace runs its plans remotely, where anyone could confirm one \
+                 and destroy a live server, so no plan was made",
                 format!(
-                    "set the workspace's execution mode to Local in its settings, and give this machine its variables and credentials; then check them: {}",
+                    "set the workspace's execution mode to Local in its settings, and give this \
+                     machine its variables and credentials; then check them: {}",
                     by_hand(settings, "plan")
                 ),
             )
             .permanent()
     } else if says("Failed to marshal") && OTHER_SCHEMA.into_iter().any(says) {
         problem(format!(
-            "another version of a provider wrote the state; this updates it, and changes no server: {}",
+            "another version of a provider wrote the state; this updates it, and changes no \
+             server: {}",
             by_hand(settings, "apply -refresh-only")
         ))
         .permanent()

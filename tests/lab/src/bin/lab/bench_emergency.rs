@@ -32,7 +32,8 @@ fn after_losing(swarmctl: &str, hosts: &[&str]) -> Result<Lab> {
 /// From the start of `command` until so many workers are among three Reachable managers.
 fn until_tolerant(lab: &Lab, mut command: Command, workers: usize) -> Result<Duration> {
     let (start, mut child) = (Instant::now(), command.stdout(Stdio::null()).spawn()?);
-    let list = "timeout 1 docker node ls --filter role=manager --format '{{.Hostname}} {{.ManagerStatus}}'";
+    let list = "timeout 1 docker node ls --filter role=manager --format '{{.Hostname}} \
+                {{.ManagerStatus}}'";
     wait_until("the swarm can lose a manager", PATIENCE, || {
         let listed = lab.try_exec("manager-1", list).unwrap_or_default();
         listed.lines().filter(|it| it.starts_with("worker") && it.ends_with(" Reachable")).count()
@@ -63,7 +64,8 @@ pub fn run(swarmctl: &str, script: &str) -> Result<()> {
     let theirs = until_tolerant(&lab, command(&lab, script, &lab.address("manager-1"))?, 2)?;
     drop(lab);
     let lab = after_losing(swarmctl, &["manager-2", "manager-3"])?;
-    let line = "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1 --no-new-servers --stop-when-healthy";
+    let line = "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 \
+                --force-new-cluster manager-1 --no-new-servers --stop-when-healthy";
     let ours = until_tolerant(&lab, command(&lab, swarmctl, line)?, 2)?;
     let ratio = ours.as_secs_f64() / theirs.as_secs_f64();
     println!(

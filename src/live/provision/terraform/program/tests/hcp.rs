@@ -106,7 +106,8 @@ fn serve(mut stream: &TcpStream, workspace: &Mutex<Workspace>) -> io::Result<()>
     let body = json!({ "data": data, "meta": { "pagination": pages } }).to_string();
     write!(
         stream,
-        "HTTP/1.1 {status}\r\nTFP-API-Version: 2.6\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        "HTTP/1.1 {status}\r\nTFP-API-Version: 2.6\r\nConnection: close\r\nContent-Length: \
+         {}\r\n\r\n{body}",
         body.len()
     )
 }
