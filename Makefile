@@ -23,7 +23,7 @@ test: lint build
 
 test-slow: lint build
 	core/tests/simulation/mutants.sh
-	$(THEN_CLEAN) cargo test --workspace --test swarm --test workflows --test shapes -- --ignored --test-threads=$(THREADS)
+	$(THEN_CLEAN) cargo test --workspace --test '*' --no-fail-fast -- --ignored --test-threads=$(THREADS)
 
 test-packages: build
 	$(THEN_CLEAN) packaging/test.sh $(LAB)

@@ -39,6 +39,7 @@ fn asked(lab: &Lab, init: &str, answers: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
     let lab = Lab::start_grove();
     let (checkout, state, temp) = (lab.checkout(), lab.dir().join("state"), lab.dir().join("tmp"));

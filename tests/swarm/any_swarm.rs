@@ -17,6 +17,7 @@ fn await_loss_of(swarm: &ByHand, manager: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_command_works_from_one_alias_and_a_wrong_key_is_refused() {
     let swarm = ByHand::start();
     let nodes = swarm.on_prod("nodes --format json").exits(0).json();

@@ -63,6 +63,13 @@ fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm() 
         .says("config later is newer than the backup")
         .says("secret password has been removed since")
         .says("service api has changed since");
+    let found = swarmctl(&lab, &format!("{} --format json", rehearsal(&lab))).exits(0).json();
+    let has = |list: &str, name: &str, field: &str, value: &str| {
+        found[list].as_array().unwrap().iter().any(|it| it["name"] == name && it[field] == value)
+    };
+    assert!(MANAGERS.iter().any(|host| found["host"] == *host), "{found}");
+    assert!(has("holds", "password", "kind", "secret"), "{found}");
+    assert!(has("differences", "later", "change", "added"), "{found}");
     assert_eq!((engines(&lab), tasks()), (3, before));
     swarmctl(&lab, "quorum").exits(0);
 }

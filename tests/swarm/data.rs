@@ -101,6 +101,7 @@ fn when_the_source_dies_what_has_arrived_starts_and_the_rest_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn data_that_no_container_mounts_is_found_from_the_specs_and_moved() {
     let lab = Lab::start();
     let holding = ["idle", "job", "slot-1", "earlier", "behind-a-volume"];

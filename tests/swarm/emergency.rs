@@ -167,6 +167,7 @@ fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn backup_is_encrypted_and_leaves_an_autolocked_follower_reachable() {
     let lab = prepared();
     let key = autolock(&lab);

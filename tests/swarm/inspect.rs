@@ -49,6 +49,7 @@ fn start_stubborn(lab: &Lab) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nodes_explain_and_a_drain_that_does_not_end() {
     let lab = Lab::start();
     start_stubborn(&lab);

@@ -56,6 +56,7 @@ fn a_dry_run_and_an_unanswered_question_change_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
     let lab = Lab::start();
     let github = lab.github();

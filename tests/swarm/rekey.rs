@@ -40,6 +40,7 @@ fn tasks(lab: &Lab) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn hosts_make_new_keys_of_every_type_and_no_login_fails() {
     let swarm = ByHand::start();
     let hosts = || MANAGERS.into_iter().chain(WORKERS);

@@ -9,6 +9,7 @@ use swarmctl_lab::{Lab, Options, SECRET, Scope};
 use crate::support::*;
 
 #[test]
+#[ignore = "slow"]
 fn a_follower_is_replaced_announced_verified_and_audited() {
     let lab = Lab::start();
     let before = Before::of(&lab);

@@ -59,6 +59,7 @@ fn docker_is_upgraded_with_tolerance_kept_and_no_request_lost() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_service_stays_with_its_data_through_kills_and_nothing_happens_twice() {
     let lab = Lab::start();
     place_on(

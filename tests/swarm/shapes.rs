@@ -125,6 +125,7 @@ fn servers_that_join_at_boot_under_another_name_and_address_end_in_their_place()
 }
 
 #[test]
+#[ignore = "slow"]
 fn hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fingerprint() {
     let swarm = Theirs::adopt(Shape::HandWritten, "");
     swarm.run("doctor").exits(0);

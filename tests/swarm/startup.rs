@@ -68,6 +68,7 @@ fn spend_restart(lab: &Lab) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() {
     let lab = Lab::start();
     spend_restart(&lab);

@@ -27,6 +27,7 @@ fn run(lab: &Lab, arguments: &str) -> Ran {
 }
 
 #[test]
+#[ignore = "slow"]
 fn labels_reasons_and_operators_stay_text_in_every_output() {
     let lab = Lab::start();
     let word = shlex::try_quote(HOSTILE).unwrap();

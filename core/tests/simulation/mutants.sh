@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
 # Removes one guard at a time from a copy of the source. The simulation's checker must object.
+# With an argument, only the mutants of that test program run: simulation or emergencies.
 set -euo pipefail
 
+only=${1:-}
 root=$(cd "$(dirname "$0")/../../.." && pwd)
 CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
 export CARGO_TARGET_DIR
@@ -16,6 +18,7 @@ sed -i 's/^version.workspace = true$/version = "0.1.999"/' core/Cargo.toml
 # Arguments: the guard's name, the violation expected, the file, the guard, and its stand-in.
 mutate() {
   local name=$1 violation=$2 file=core/src/$3 guard=$4 instead=$5 original
+  [[ -z $only || $only == "$suite" ]] || return 0
   original=$(<"$file")
   if [[ $original != *"$guard"* ]]; then
     echo "error: $file no longer holds: $guard" >&2

@@ -8,6 +8,7 @@ use swarmctl_lab::{Fault, Lab, Options, wait_until};
 const SERVER: &str = "module.swarm.docker_container.worker[1]";
 
 #[test]
+#[ignore = "slow"]
 fn every_fault_takes_effect_and_can_be_undone() {
     let lab = Lab::start_with(Options { terraform: "tofu", ..Options::default() });
     let power = || {

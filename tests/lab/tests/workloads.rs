@@ -7,6 +7,7 @@ use std::time::Duration;
 use swarmctl_lab::{Lab, Options, wait_until};
 
 #[test]
+#[ignore = "slow"]
 fn images_are_really_pulled_and_lost_requests_are_counted() {
     let lab = Lab::start_with(Options { second_network: true, ..Options::default() });
     a_login_decides_who_pulls(&lab);
