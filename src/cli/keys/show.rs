@@ -115,7 +115,7 @@ pub fn show(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
                     row.node,
                     row.fingerprint.as_deref().unwrap_or("-"),
                     row.live,
-                    row.local,
+                    &row.local.replace('-', " "),
                     age.as_deref().unwrap_or("-"),
                 ]
                 .map(String::from)
