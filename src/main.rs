@@ -1,4 +1,5 @@
-//! swarmctl: maintain a Docker Swarm without losing its quorum. See docs/contributing/architecture.md.
+//! swarmctl: maintain a Docker Swarm without losing its quorum. See
+//! docs/contributing/architecture.md.
 
 mod cli;
 mod files;

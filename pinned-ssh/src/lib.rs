@@ -1,4 +1,5 @@
-//! known_hosts files, and SSH connections that trust nothing else. `ci-check` and `swarmctl` share it.
+//! known_hosts files, and SSH connections that trust nothing else. `ci-check` and `swarmctl` share
+//! it.
 //!
 //! This library is internal to those two commands, and has no stable API.
 

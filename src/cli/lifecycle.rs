@@ -125,7 +125,8 @@ impl Labelling {
 
 #[derive(Args)]
 pub struct Add {
-    /// The server, as [USER@]HOST[:PORT] or an ssh alias; or its name in swarmctl.toml, which gives its role
+    /// The server, as [USER@]HOST[:PORT] or an ssh alias; or its name in swarmctl.toml, which gives
+    /// its role
     name: String,
     /// Make it a manager
     #[arg(long)]

@@ -94,17 +94,24 @@ enum Command {
     Activate(lifecycle::Activate),
     /// Admit a server that you have made, or have Terraform make one
     #[command(
-        after_help = "Examples:\n  swarmctl add root@192.0.2.7 --dry-run\n  swarmctl add worker-3 --zone fsn1 --dry-run", mut_args = lifted::listing(lifted::FOR_ADD)
+        after_help = "Examples:\n  \
+                      swarmctl add root@192.0.2.7 --dry-run\n  \
+                      swarmctl add worker-3 --zone fsn1 --dry-run",
+        mut_args = lifted::listing(lifted::FOR_ADD)
     )]
     Add(lifecycle::Add),
     /// Grow or shrink to 1, 3 or 5 managers
     #[command(
-        after_help = "Examples:\n  swarmctl managers 5 worker-1 worker-2\n  swarmctl managers 3", mut_args = lifted::listing(lifted::FOR_MANAGERS)
+        after_help = "Examples:\n  swarmctl managers 5 worker-1 worker-2\n  swarmctl managers 3",
+        mut_args = lifted::listing(lifted::FOR_MANAGERS)
     )]
     Managers(lifecycle::Managers),
     /// Move a node's data and work away, and take it out for good
     #[command(
-        after_help = "Examples:\n  swarmctl retire worker-2 --move-to worker-1\n  swarmctl retire worker-2 --dead worker-2", mut_args = lifted::listing(lifted::FOR_RETIRE)
+        after_help = "Examples:\n  \
+                      swarmctl retire worker-2 --move-to worker-1\n  \
+                      swarmctl retire worker-2 --dead worker-2",
+        mut_args = lifted::listing(lifted::FOR_RETIRE)
     )]
     Retire(lifecycle::Retire),
     /// List the nodes, with their load, versions and host keys
@@ -127,11 +134,18 @@ enum Command {
                             worker-1")]
     Failover(emergency::Failover),
     /// Join a node again whose swarm state Docker cannot load, and keep its server
-    #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run", mut_args = lifted::listing(lifted::FOR_REJOIN))]
+    #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run",
+        mut_args = lifted::listing(lifted::FOR_REJOIN))]
     Rejoin(emergency::Rejoin),
     /// Recover from the loss of most or all managers, or from a split
     #[command(
-        after_help = "Examples:\n  swarmctl dr\n  swarmctl dr --print > recovery.md\n  swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  swarmctl dr --rehearse --from-backup FILE --identity ~/.ssh/id_ed25519\n  swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1", mut_args = lifted::listing(lifted::FOR_DR)
+        after_help = "Examples:\n  \
+                      swarmctl dr\n  \
+                      swarmctl dr --print > recovery.md\n  \
+                      swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
+                      swarmctl dr --rehearse --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
+                      swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1",
+        mut_args = lifted::listing(lifted::FOR_DR)
     )]
     Dr(emergency::Dr),
     /// Store an encrypted copy of the swarm's state: services, configs and secrets

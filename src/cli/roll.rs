@@ -43,7 +43,8 @@ pub struct Roll {
     /// A worker that holds each manager's seat meanwhile [default: `cluster.stand_ins`]
     #[arg(long, value_name = "WORKER", conflicts_with = "no_stand_in")]
     stand_in: Option<String>,
-    /// Begin a node only in these hours of this machine's day, such as 02:00-05:00 [default: `roll.hours`]
+    /// Begin a node only in these hours of this machine's day, such as 02:00-05:00 [default:
+    /// `roll.hours`]
     #[arg(long, value_name = "FROM-TO")]
     hours: Option<Hours>,
     /// Begin a node only while this shell command succeeds on this machine, as with `roll.only_if`

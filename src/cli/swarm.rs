@@ -13,7 +13,8 @@ use crate::report::console;
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Swarm {
-    /// A manager, as [USER@]HOST[:PORT], an ssh alias or an ssh:// URL; no config file is needed then
+    /// A manager, as [USER@]HOST[:PORT], an ssh alias or an ssh:// URL; no config file is needed
+    /// then
     #[arg(long, global = true, value_name = "DEST")]
     pub host: Option<Destination>,
     /// The ssh config to read in place of ~/.ssh/config

@@ -125,7 +125,8 @@ impl Rescue {
         })
     }
 
-    /// The backup as a throwaway dockerd can start it. Whatever would spoil a restore fails here too.
+    /// The backup as a throwaway dockerd can start it. Whatever would spoil a restore fails here
+    /// too.
     fn on_loopback(&mut self, backup: &SwarmFolder) -> Result<SwarmFolder, Problem> {
         backup.require_unexpired(Timestamp::now())?;
         let (key, mut moved) = (self.unlocked_key(backup)?, backup.clone());

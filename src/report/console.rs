@@ -77,7 +77,8 @@ pub fn data(text: &str) {
     write(io::stdout(), &(keeping_lines(text) + "\n"));
 }
 
-/// Data that is for reading, such as a plan or a report. Unlike a file's content, it may be wrapped.
+/// Data that is for reading, such as a plan or a report. Unlike a file's content, it may be
+/// wrapped.
 pub fn report(text: &str) {
     data(&fitted(io::stdout(), &keeping_lines(text)));
 }

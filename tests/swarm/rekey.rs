@@ -9,7 +9,8 @@ use swarmctl_lab::{Lab, MANAGERS, WORKERS, wait_until};
 
 use crate::support::*;
 
-/// Runs `rotate` while OpenSSH logs in to each manager over and over, with the pins that `published` gives.
+/// Runs `rotate` while OpenSSH logs in to each manager over and over, with the pins that
+/// `published` gives.
 fn assert_logins_never_fail(
     lab: &Lab,
     published: impl Fn() -> String + Sync,

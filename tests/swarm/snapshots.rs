@@ -1,5 +1,6 @@
-//! Whole runs as an operator sees them: the exit code and both streams, with volatile values masked.
-//! After an intended change: `INSTA_UPDATE=always cargo test --workspace --test swarm -- --ignored snapshots`.
+//! Whole runs as an operator sees them: the exit code and both streams, with volatile values
+//! masked. After an intended change:
+//! `INSTA_UPDATE=always cargo test --workspace --test swarm -- --ignored snapshots`.
 
 use swarmctl_lab::{Lab, wait_until};
 

@@ -27,7 +27,8 @@ pub fn build_image(lab: &Lab, host: &str, name: &str) {
     );
 }
 
-/// As a deploy does it: pinned to its digest, with the login stored in the service and nowhere else.
+/// As a deploy does it: pinned to its digest, with the login stored in the service and nowhere
+/// else.
 fn deploy_private(lab: &Lab, name: &str, host: &str) -> String {
     let image = lab.push_image(&format!("{name}:1"));
     lab.login("manager-1");

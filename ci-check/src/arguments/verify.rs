@@ -12,7 +12,10 @@ use pinned_ssh::ssh::Identity;
 #[command(
     group(ArgGroup::new("pins").required(true)),
     group(ArgGroup::new("login")),
-    after_help = "Exit codes: 0 all hosts match, 1 a host does not or is unreachable, 2 unusable input.\n\nExamples:\n  ci-check verify --known-hosts pins.txt\n  ci-check verify --known-hosts-env HOST_KEYS --agent deploy@192.0.2.10"
+    after_help = "Exit codes: 0 all hosts match, 1 a host does not or is unreachable, 2 unusable input.\n\n\
+                  Examples:\n  \
+                  ci-check verify --known-hosts pins.txt\n  \
+                  ci-check verify --known-hosts-env HOST_KEYS --agent deploy@192.0.2.10"
 )]
 pub struct Args {
     /// The hosts to check [default: every host in the pins]

@@ -22,7 +22,8 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// Outside Git, the top is the nearest folder with a config or a baseline, or else the folder checked.
+    /// Outside Git, the top is the nearest folder with a config or a baseline, or else the folder
+    /// checked.
     pub fn around(path: Option<&PathBuf>) -> Self {
         let here = env::current_dir().and_then(fs::canonicalize).unwrap_or_default();
         let folder =

@@ -11,7 +11,8 @@ use std::collections::BTreeSet;
 use project::{Project, Run};
 use serde_json::Value;
 
-/// Files start at `=== PATH`. A line that ends in ` <-- RULE,RULE` must have those findings, and no other line any.
+/// Files start at `=== PATH`. A line that ends in ` <-- RULE,RULE` must have those findings, and no
+/// other line any.
 const CASES: &str = include_str!("cases.txt");
 
 type Files = Vec<(String, String)>;

@@ -82,7 +82,8 @@ pub(super) fn seats(nodes: &[Node]) -> BTreeSet<(&NodeId, bool)> {
 }
 
 impl<'a> Raft<'a> {
-    /// An empty `cluster_id` is not known yet, as when `--host` first meets a swarm without a leader.
+    /// An empty `cluster_id` is not known yet, as when `--host` first meets a swarm without a
+    /// leader.
     pub fn of(snapshot: &'a Snapshot, cluster_id: &str) -> Result<Self, NoLeader> {
         let reported = || snapshot.engines().find_map(|(_, engine)| engine.cluster_id.as_deref());
         let cluster_id =
@@ -172,9 +173,9 @@ impl<'a> Raft<'a> {
         self.members.iter().filter(|member| member.is_up).count() <= majority(self.members.len())
     }
 
-    /// A promotion is judged as if the newcomer fails, so the live managers alone must be a majority
-    /// of the larger Raft. Growing from three to four needs three live managers, and so does growing
-    /// from four to five. Growing from one to two would need two, so it never passes.
+    /// A promotion is judged as if the newcomer fails, so the live managers alone must be a
+    /// majority of the larger Raft. Growing from three to four needs three live managers, and so
+    /// does growing from four to five. Growing from one to two would need two, so it never passes.
     pub fn survives_failed_promotion(&self) -> bool {
         self.live().count() >= majority(self.members.len() + 1)
     }

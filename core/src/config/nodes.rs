@@ -15,7 +15,8 @@ impl Config {
         self.ssh.host.is_some()
     }
 
-    /// Adds a node that the file does not list. A stand-in counts as a worker even while it stands in.
+    /// Adds a node that the file does not list. A stand-in counts as a worker even while it stands
+    /// in.
     pub fn discover(&mut self, name: &str, role: Role) {
         // A node chooses its own host name, and ours end up in other programs' arguments.
         if is_plain_name(name) {

@@ -293,7 +293,8 @@ impl<W: World> Driver<'_, W> {
     fn seize_lock(&mut self, me: &Holder) -> Result<(), Problem> {
         let mut operation = self.operation.clone();
         Backoff::new(self.config.timeouts.retry).persist(self.world, &self.operation, |world| {
-            // Further managers follow. If this leader is lost too, the note must not lead to another force.
+            // Further managers follow. If this leader is lost too, the note must not lead to
+            // another force.
             world.save_recovery(&self.operation)?;
             let mut seen = world.read()?;
             operation.ledger_id = seen.ledger_id(&operation);

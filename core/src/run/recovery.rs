@@ -15,7 +15,8 @@ use crate::problem::{Cause, Problem, listed};
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(6);
 
 impl<W: World> Driver<'_, W> {
-    /// In a split, each side has a ledger, and neither counts. Nor does one that a backup brought back.
+    /// In a split, each side has a ledger, and neither counts. Nor does one that a backup brought
+    /// back.
     pub fn is_recovery_in_ledger(&mut self) -> bool {
         let stored = Raft::of(&self.observe(), &self.config.cluster.id)
             .ok()

@@ -136,9 +136,10 @@ impl<W: World> Driver<'_, W> {
             }
             Aim::PushKeys => Ok(()),
             // A new server may have joined under another name, which going on puts right.
-            Aim::Resume if matches!(Raft::of(&self.observe(), &self.config.cluster.id), Err(NoLeader::Mislisted(it)) if !it.is_dockers_mistake()) => {
-                Ok(())
-            }
+            Aim::Resume => match Raft::of(&self.observe(), &self.config.cluster.id) {
+                Err(NoLeader::Mislisted(it)) if !it.is_dockers_mistake() => Ok(()),
+                _ => self.await_leader(),
+            },
             _ => self.await_leader(),
         };
         let mut seen = match (has_leader, &request.aim) {
@@ -277,7 +278,8 @@ impl<W: World> Driver<'_, W> {
         }
     }
 
-    /// An operation that began during our preflight explains its findings, and makes their hints harmful.
+    /// An operation that began during our preflight explains its findings, and makes their hints
+    /// harmful.
     fn rival_since(&self, seen: &Stored) -> Option<Problem> {
         let latest = self.world.read().ok()?;
         (latest.version != seen.version && !latest.ledger.operations.is_empty())

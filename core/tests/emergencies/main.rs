@@ -1,5 +1,5 @@
-//! Drives `failover`, `backup`, `rejoin` and `dr` through a seeded model in which a swarm can split.
-//! See docs/contributing/simulation.md.
+//! Drives `failover`, `backup`, `rejoin` and `dr` through a seeded model in which a swarm can
+//! split. See docs/contributing/simulation.md.
 #![cfg(test)]
 
 mod actions;

@@ -8,7 +8,8 @@ use super::operator::{command, supervise};
 use super::scenarios::times;
 use super::setup::Setup;
 
-/// Kills `line` as early as possible after an action or a fact that starts with `verb`, then runs `sequel`.
+/// Kills `line` as early as possible after an action or a fact that starts with `verb`, then runs
+/// `sequel`.
 fn after_kill(setup: Setup, line: &str, verb: &str, sequel: impl Fn(&RefCell<Model>)) -> Model {
     let attempt = |point| {
         let setup = Setup { crashes: vec![point], ..setup.clone() };

@@ -140,7 +140,8 @@ impl<'a> Dialer<'a> {
         Ok(Session { handle: Arc::new(handle), host_key, carrier })
     }
 
-    /// The host's key that has one of these fingerprints, once the host has proved that it holds it.
+    /// The host's key that has one of these fingerprints, once the host has proved that it holds
+    /// it.
     pub async fn key_with_fingerprint(
         &self,
         target: Target<'_>,

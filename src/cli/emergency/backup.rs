@@ -23,13 +23,15 @@ pub struct Backup {
     /// Store it unencrypted, although it holds every secret of the swarm
     #[arg(long)]
     plaintext: bool,
-    /// Encrypt it to this age or SSH public key, or to the keys in this file [default: `backup.recipients`]
+    /// Encrypt it to this age or SSH public key, or to the keys in this file [default:
+    /// `backup.recipients`]
     #[arg(long, value_name = "KEY", conflicts_with = "plaintext")]
     recipient: Vec<String>,
     /// The folder to store it in [default: `backup.dir`]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
-    /// Afterwards, delete all but the newest so many backups in that folder [default: `backup.keep`]
+    /// Afterwards, delete all but the newest so many backups in that folder [default:
+    /// `backup.keep`]
     #[arg(long, value_name = "COUNT")]
     keep: Option<NonZeroUsize>,
     /// Prove the new backup in a throwaway dockerd, as `dr --rehearse` does

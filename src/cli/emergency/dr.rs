@@ -63,7 +63,8 @@ pub struct Dr {
     /// You have restored the survivor from a provider's snapshot
     #[arg(long)]
     from_snapshot: bool,
-    /// The survivor's address for Raft [default: the one that it had; for a backup, its new one on that network]
+    /// The survivor's address for Raft [default: the one that it had; for a backup, its new one on
+    /// that network]
     #[arg(long, value_name = "IP")]
     advertise_addr: Option<std::net::IpAddr>,
     /// You have rotated the swarm's CA yourself

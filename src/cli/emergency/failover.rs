@@ -20,7 +20,8 @@ use crate::report::{Format, console};
 
 #[derive(Args)]
 pub struct Failover {
-    /// For cron or a timer: ask nothing, be silent while all is well, and lend a lost manager's seat to a stand-in
+    /// For cron or a timer: ask nothing, be silent while all is well, and lend a lost manager's
+    /// seat to a stand-in
     #[arg(long)]
     unattended: bool,
     /// How long a manager must be down before anything is done [default: `failover.after`]

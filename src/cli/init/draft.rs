@@ -195,7 +195,8 @@ impl Draft {
     }
 
     /// With `--host`, the nodes may be reached at other addresses than CI uses. So the secret is
-    /// overwritten only where Terraform gives the keys and their addresses, and a workflow is seen to read it.
+    /// overwritten only where Terraform gives the keys and their addresses, and a workflow is seen
+    /// to read it.
     fn publishes(&self) -> bool {
         self.destination.is_none()
             || (!self.terraform.is_empty()

@@ -146,9 +146,11 @@ pub fn pull(target: &Target, format: Format) -> Result<ExitCode, Problem> {
         .map(|name| keyless(name))
         .collect();
     match format {
-        Format::Json => console::json(
-            &json!({ "path": path, "nodes": services.pins.keys().collect::<Vec<_>>(), "problems": problems }),
-        ),
+        Format::Json => console::json(&json!({
+            "path": path,
+            "nodes": services.pins.keys().collect::<Vec<_>>(),
+            "problems": problems,
+        })),
         _ => console::data(&path),
     }
     problems.iter().for_each(console::problem);

@@ -26,9 +26,12 @@ impl Trust {
             Target::remembered(swarm.read_config()?)?.trust(&self.node, &self.fingerprint)?;
         let (host, file) = (&trusted.host, trusted.file.display().to_string());
         match format {
-            Format::Json => console::json(
-                &json!({ "status": "done", "host": host, "fingerprint": self.fingerprint, "path": file }),
-            ),
+            Format::Json => console::json(&json!({
+                "status": "done",
+                "host": host,
+                "fingerprint": self.fingerprint,
+                "path": file,
+            })),
             _ if trusted.is_new => {
                 console::data(&format!("Pinned the key of {}, as {host} in {file}.", self.node))
             }

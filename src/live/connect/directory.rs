@@ -88,7 +88,8 @@ impl Known {
         self.nodes.iter().filter(|(_, node)| node.role == Some(Role::Manager)).map(|(name, _)| name)
     }
 
-    /// Names and private addresses repeat from swarm to swarm, and only a leader gives a cluster ID.
+    /// Names and private addresses repeat from swarm to swarm, and only a leader gives a cluster
+    /// ID.
     pub fn is_stranger(&self, engine: &Engine) -> bool {
         let ours: BTreeSet<_> = self.nodes.values().filter_map(|node| node.id.as_ref()).collect();
         let mut its = engine.node_id.iter().chain(engine.known_managers.iter().map(|(id, _)| id));
@@ -104,8 +105,8 @@ impl Known {
         self.nodes.iter().any(|(other, node)| other != name && is_there(node))
     }
 
-    /// Where the node has gone that was at `address`. Without a name, it may be any node, unless another
-    /// has taken that address since.
+    /// Where the node has gone that was at `address`. Without a name, it may be any node, unless
+    /// another has taken that address since.
     pub fn moved_from(&self, address: &str, name: Option<&str>) -> Option<&String> {
         self.nodes.iter().find_map(|(other, node)| {
             let moved = node.moved.as_ref().filter(|it| it.from.contains(address))?;

@@ -133,8 +133,8 @@ impl Connector {
         Ok(places)
     }
 
-    /// Puts `keys` in the place of all that were pinned for the node. `others` may be reached through
-    /// it. Says whether a file has changed.
+    /// Puts `keys` in the place of all that were pinned for the node. `others` may be reached
+    /// through it. Says whether a file has changed.
     pub async fn repin(
         &self,
         name: &str,

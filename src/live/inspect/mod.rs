@@ -65,7 +65,8 @@ fn check_keys(services: &Services, names: &[&String]) -> BTreeMap<String, KeyChe
 }
 
 impl Inspector {
-    /// Checks the keys of the managers and of `others`. Terraform is asked only if a pin does not fit.
+    /// Checks the keys of the managers and of `others`. Terraform is asked only if a pin does not
+    /// fit.
     pub fn open<'a>(
         target: &'a Target,
         others: impl IntoIterator<Item = &'a String>,

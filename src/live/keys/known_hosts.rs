@@ -82,8 +82,8 @@ impl Files {
         Ok(pins)
     }
 
-    /// Leaves exactly `keys` pinned for the host, and says whether that changed anything. Each file is
-    /// written in one step, so ssh never finds the host without a key.
+    /// Leaves exactly `keys` pinned for the host, and says whether that changed anything. Each file
+    /// is written in one step, so ssh never finds the host without a key.
     pub fn replace(&self, host: &Endpoint, keys: &[PublicKey]) -> Result<bool, Problem> {
         let sorted = |keys: &[PublicKey]| keys.iter().map(fingerprint).collect::<BTreeSet<_>>();
         if sorted(&self.load()?.keys_for(host)) == sorted(keys) {

@@ -20,7 +20,8 @@ pub struct Interrupt(Arc<AtomicBool>);
 impl Interrupt {
     pub fn on_signals(runtime: &Runtime) -> io::Result<Self> {
         let (interrupt, _context) = (Self::default(), runtime.enter());
-        // Listening for a hangup is enough to survive it: a dropped terminal is no reason to stop half way.
+        // Listening for a hangup is enough to survive it: a dropped terminal is no reason to stop
+        // half way.
         drop(signal(SignalKind::hangup())?);
         for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
             let (mut signals, interrupt) = (signal(kind)?, interrupt.clone());

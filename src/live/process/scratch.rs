@@ -12,7 +12,8 @@ use crate::files;
 use swarmctl_core::problem::Problem;
 
 const PREFIX: &str = "swarmctl-plans-";
-/// Locked for as long as the folder's process lives, whatever becomes of host names and process IDs.
+/// Locked for as long as the folder's process lives, whatever becomes of host names and process
+/// IDs.
 const IN_USE: &str = "in-use";
 
 pub struct Scratch {

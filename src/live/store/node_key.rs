@@ -48,7 +48,8 @@ pub fn unlocked(pem: &str, passphrase: &[u8]) -> Result<String, KeyFit> {
     Ok(format!("-----BEGIN PRIVATE KEY-----\n{headers}\n{body}\n-----END PRIVATE KEY-----\n"))
 }
 
-/// The keys to the Raft log, from a key file that is not locked. There are two during their rotation.
+/// The keys to the Raft log, from a key file that is not locked. There are two during their
+/// rotation.
 pub fn log_keys(pem: &str) -> Vec<XSalsa20Poly1305> {
     let headers = pem
         .lines()

@@ -149,7 +149,8 @@ impl Fleet {
         }
     }
 
-    /// A node that is back within its heartbeat period stays Ready, but its record gets a new version.
+    /// A node that is back within its heartbeat period stays Ready, but its record gets a new
+    /// version.
     fn expect_newly_ready(&self, nodes: &[Node], snapshot: &Snapshot) {
         let ready = || nodes.iter().filter(|node| node.state == NodeState::Ready);
         let before = std::mem::replace(

@@ -53,8 +53,8 @@ impl Fleet {
         })
     }
 
-    /// A snapshot and its peer report within one deadline: the workers are asked, and the probes run,
-    /// while a silent manager is still awaited.
+    /// A snapshot and its peer report within one deadline: the workers are asked, and the probes
+    /// run, while a silent manager is still awaited.
     pub fn survey(&self) -> (Snapshot, PeerReport) {
         let (snapshot, probed) = self.runtime.block_on(self.survey_at_once());
         self.take_note(&snapshot, None);

@@ -74,7 +74,8 @@ impl Fleet {
         })
     }
 
-    /// A repeat starts afresh. It replaces only its own earlier copy, and only if that is untouched.
+    /// A repeat starts afresh. It replaces only its own earlier copy, and only if that is
+    /// untouched.
     pub fn move_data(
         &self,
         operation: &str,

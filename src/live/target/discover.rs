@@ -134,8 +134,8 @@ impl Target {
             || (problem.cause == Cause::HostKey && !self.has_provisioner())
     }
 
-    /// A new server may have started a swarm of its own, or have another name. It is then no place to
-    /// start from, and nothing is learned from it.
+    /// A new server may have started a swarm of its own, or have another name. It is then no place
+    /// to start from, and nothing is learned from it.
     fn unless_being_replaced(&self, typed: &str, own: Answer) -> Result<Answer, Problem> {
         let name = self.connector.directory.destination_node().filter(|name| self.provisions(name));
         let is_other_swarm =

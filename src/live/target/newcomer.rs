@@ -22,7 +22,8 @@ impl Target {
         name
     }
 
-    /// Asks the server for its name, and makes it a node of the config. A node's name stays as it is.
+    /// Asks the server for its name, and makes it a node of the config. A node's name stays as it
+    /// is.
     pub fn meet(
         &mut self,
         typed: &str,

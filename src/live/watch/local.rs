@@ -32,7 +32,8 @@ fn socket() -> Result<PathBuf, Problem> {
     }
 }
 
-/// A frozen host's kernel still accepts connections, so its process must hang up on what is not TLS.
+/// A frozen host's kernel still accepts connections, so its process must hang up on what is not
+/// TLS.
 async fn answers(address: &str, patience: Duration) -> bool {
     let exchange = async {
         let mut stream = TcpStream::connect(address).await.ok()?;

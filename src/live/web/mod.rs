@@ -15,7 +15,8 @@ use rustls::ClientConfig;
 use swarmctl_core::secrecy;
 use tower::{BoxError, ServiceExt};
 
-/// Each request has a connection of its own, so none is lost on one that went stale during an apply.
+/// Each request has a connection of its own, so none is lost on one that went stale during an
+/// apply.
 #[derive(Clone)]
 pub struct Web {
     tls: Arc<ClientConfig>,

@@ -1,4 +1,5 @@
-//! The part of GitHub's REST API that swarmctl uses, and a Slack-style webhook on loopback, for tests.
+//! The part of GitHub's REST API that swarmctl uses, and a Slack-style webhook on loopback, for
+//! tests.
 //!
 //! [`GitHub`] starts with the workflows `deploy.yml`, `backup-verify.yml` and
 //! `verify-host-keys.yml`, the branch `main`, and one fresh successful backup-verify run.

@@ -73,7 +73,8 @@ impl Lab {
         self.control("unpause", host);
     }
 
-    /// Drops all traffic between the running host and its peers or the operator. `exec` still works.
+    /// Drops all traffic between the running host and its peers or the operator. `exec` still
+    /// works.
     pub fn partition(&self, host: &str) {
         let rules = format!(
             "table {PARTITION_TABLE} {{

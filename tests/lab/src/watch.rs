@@ -78,8 +78,8 @@ impl Sampler<'_> {
 }
 
 impl Lab {
-    /// Runs `roll`, which must drain and activate worker-2 before it touches the leader. The requests
-    /// come from the leader until then, and from worker-2 afterwards.
+    /// Runs `roll`, which must drain and activate worker-2 before it touches the leader. The
+    /// requests come from the leader until then, and from worker-2 afterwards.
     pub fn watch_roll(&self, roll: impl FnOnce() + Send) -> Watched {
         let first = self.send_requests(&self.leader());
         let (start, has_ended) = (Instant::now(), AtomicBool::new(false));

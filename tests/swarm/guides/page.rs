@@ -58,7 +58,8 @@ impl Page {
         Some((self.lines[first..=last].join("\n")[2..].to_owned(), last + 1..end))
     }
 
-    /// Runs the commands up to the heading that starts with `heading`. Returns what the last one printed.
+    /// Runs the commands up to the heading that starts with `heading`. Returns what the last one
+    /// printed.
     pub fn follow_to(&mut self, heading: &str, terminal: &Terminal) -> String {
         let mut printed = String::new();
         let is_it = |line: &String| {

@@ -48,7 +48,8 @@ pub fn await_running(lab: &Lab, service: &str) {
 }
 
 /// Starts a one-replica service on `host`, and leaves it free to move.
-/// Give mounts in the order of their sources: the update sorts them, and a change restarts the task.
+/// Give mounts in the order of their sources: the update sorts them, and a change restarts the
+/// task.
 pub fn place_on(lab: &Lab, host: &str, name: &str, options: &str, program: &str) {
     let constraint = format!("node.hostname=={host}");
     lab.exec(

@@ -82,8 +82,9 @@ pub fn apply(
 
 /// The commands, by where they start, and the exceptions.
 ///
-/// A command is a line, those that backslashes join to it, and its heredoc. A YAML key or list item,
-/// and a line that ends by opening a bracket or a long string, also take in all that is indented below.
+/// A command is a line, those that backslashes join to it, and its heredoc. A YAML key or list
+/// item, and a line that ends by opening a bracket or a long string, also take in all that is
+/// indented below.
 fn read_lines(text: &str, is_yaml: bool) -> (Vec<Range<usize>>, Vec<Comment>) {
     let (mut commands, mut comments) = (Vec::<Range<usize>>::new(), Vec::new());
     // The keys and items that have not ended, each with its depth.

@@ -1,4 +1,5 @@
-//! Follows what `ssh-keyscan` prints, to tell a scan that is trusted from one that is compared with a pin.
+//! Follows what `ssh-keyscan` prints, to tell a scan that is trusted from one that is compared with
+//! a pin.
 //!
 //! A scan's output travels through pipes as a [`Taint`], through variables as a marker in their
 //! value, and through files by their path.

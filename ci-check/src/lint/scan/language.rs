@@ -73,7 +73,8 @@ impl Language {
         matches!(self, Self::Hcl | Self::Toml | Self::Groovy)
     }
 
-    /// Matches a whole comment, or what opens a string or a heredoc. A character such as `'"'` counts as a comment.
+    /// Matches a whole comment, or what opens a string or a heredoc. A character such as `'"'`
+    /// counts as a comment.
     fn opening(self) -> &'static Regex {
         match self {
             Self::Hcl | Self::Php => pattern!(
@@ -125,7 +126,8 @@ impl Language {
         })
     }
 
-    /// Where a string's body ends, and where the code goes on. Quotes inside `${ }` or `#{ }` do not close it.
+    /// Where a string's body ends, and where the code goes on. Quotes inside `${ }` or `#{ }` do
+    /// not close it.
     fn string_end(self, text: &str, start: usize, quote: &str) -> (usize, usize) {
         // A stray quote, as in a regular expression, then spoils no more than its line.
         let is_one_line =

@@ -40,7 +40,8 @@ impl Scanner<'_> {
         self.answered_prompts(text);
     }
 
-    /// Something that is written to a file or handed to a program: a config, a script or a list of options.
+    /// Something that is written to a file or handed to a program: a config, a script or a list of
+    /// options.
     pub(super) fn content(&mut self, text: &Text) {
         if is_relevant(text) {
             self.setting_lines(text);

@@ -41,7 +41,8 @@ use vocabulary::is_relevant;
 use super::rule::Rule;
 
 const MOST_NESTING: usize = 200;
-/// Scripts inside scripts are read again, and variables repeat text: this many times the file in all.
+/// Scripts inside scripts are read again, and variables repeat text: this many times the file in
+/// all.
 const MOST_REREADING: usize = 64;
 const SPARE_BYTES: usize = 1 << 20;
 

@@ -10,7 +10,9 @@ fn is_negative(name: &str) -> Option<bool> {
     let letters = Keyword::letters_of(name);
     // This is ssh's own option, which is judged together with its neighbours.
     if !name.trim_start_matches('-').contains(['-', '_'])
-        && matches!(letters.strip_suffix("stricthostkeychecking"), Some(flags) if flags.is_empty() || name.starts_with('-'))
+        && letters
+            .strip_suffix("stricthostkeychecking")
+            .is_some_and(|flags| flags.is_empty() || name.starts_with('-'))
     {
         return None;
     }

@@ -1,4 +1,5 @@
-//! Programs, from Terraform to Python: the scripts in their strings, and the switches in their code.
+//! Programs, from Terraform to Python: the scripts in their strings, and the switches in their
+//! code.
 
 use std::ops::Range;
 

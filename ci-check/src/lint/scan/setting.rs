@@ -56,7 +56,8 @@ pub fn is_unsafe_value(value: &str) -> bool {
 }
 
 impl SshOption {
-    /// As ssh reads a config line or the argument of `-o`: any case, `=` or spaces, and quotes anywhere.
+    /// As ssh reads a config line or the argument of `-o`: any case, `=` or spaces, and quotes
+    /// anywhere.
     pub fn parse(text: &Text) -> Option<Self> {
         let line = text.trim();
         let (word, rest) = line.split_at(line.find([' ', '\t', '=']).unwrap_or(line.len()));
@@ -129,7 +130,8 @@ impl Scanner<'_> {
         }
     }
 
-    /// Judges a flag or an input that is named after an ssh option, such as `strict-host-key-checking`.
+    /// Judges a flag or an input that is named after an ssh option, such as
+    /// `strict-host-key-checking`.
     pub(super) fn option_by_another_name(&mut self, name: &Text, value: &str) {
         let mut text = name.replacing("-", "").replacing("_", "");
         text.push(&format!("={value}"), name.origin(name.len()));

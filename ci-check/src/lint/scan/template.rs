@@ -52,7 +52,8 @@ pub fn without_template_comments(text: &Text) -> Text {
 }
 
 impl Scanner<'_> {
-    /// Replaces `${{ }}`, `{{ }}`, `<%= %>` and `<< >>` by their value where that is known, else by a variable.
+    /// Replaces `${{ }}`, `{{ }}`, `<%= %>` and `<< >>` by their value where that is known, else by
+    /// a variable.
     pub(super) fn without_expressions(&mut self, text: &Text) -> Text {
         text.substituted(expressions(text), |range| self.expression(&text.slice(range)))
     }

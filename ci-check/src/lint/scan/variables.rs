@@ -50,7 +50,8 @@ impl Variables {
         self.replaced.len()
     }
 
-    /// For changes since `mark` that may not happen: brings back the earlier values that are `wanted`.
+    /// For changes since `mark` that may not happen: brings back the earlier values that are
+    /// `wanted`.
     pub fn restore_since(&mut self, mark: usize, wanted: fn(&str) -> bool) {
         let changes = self.replaced.iter().skip(mark).rev();
         let earliest: HashMap<_, _> = changes.map(|(name, before)| (name, before)).collect();
@@ -73,8 +74,8 @@ impl Variables {
 }
 
 impl Scanner<'_> {
-    /// For languages whose flow is not followed: a variable that is ever given an unsafe value, as its
-    /// default too, counts as having it.
+    /// For languages whose flow is not followed: a variable that is ever given an unsafe value, as
+    /// its default too, counts as having it.
     pub(super) fn unsafe_assignments(&mut self, code: &Text) {
         let assignment = pattern!(
             r#"(?im)^[^#\n]*?\b(\w+)(?:\s*:\s*\w+)?[ \t]*:?=[ \t]*(?:[^\n]*?(?:\(["']\w+["']\s*,|\|\||\?[?:]?|\bor\b|\belse\b|\s:)[ \t]*["']|["']?)(no|off|accept-new|/dev/null)(?:["']|[ \t]*$)"#

@@ -80,7 +80,8 @@ pub struct Expected<'a> {
     pub without_provisioner: Vec<&'a String>,
     pub has_terraform_keys: bool,
     pub location_label: Option<&'a str>,
-    /// Only this host was asked, so a peer is live if it is listed as Reachable and answers a probe.
+    /// Only this host was asked, so a peer is live if it is listed as Reachable and answers a
+    /// probe.
     pub is_local: bool,
 }
 

@@ -1,4 +1,5 @@
-//! What would soon keep Docker from loading a manager's state: a full disk, or an expired certificate.
+//! What would soon keep Docker from loading a manager's state: a full disk, or an expired
+//! certificate.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

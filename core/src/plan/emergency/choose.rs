@@ -248,7 +248,8 @@ pub fn propose(
     Ok((recovery, problems))
 }
 
-/// A server that answers is destroyed only if its state works, it holds no data, and another can be made.
+/// A server that answers is destroyed only if its state works, it holds no data, and another can be
+/// made.
 fn keeps_server(context: &Context, choices: &Choices, name: &String) -> Phase<bool> {
     let config = context.config;
     let Ok(engine) = context.snapshot.engine(name) else { return Ok(false) };

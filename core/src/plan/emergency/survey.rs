@@ -59,7 +59,8 @@ pub fn verdict(context: &Context) -> Phase<Verdict> {
     Ok(Verdict::against(context.snapshot, context.peer_report()??, &context.config.expected()))
 }
 
-/// The state, and whether it can be acted on: no election, and no leader that lists the dead as Reachable.
+/// The state, and whether it can be acted on: no election, and no leader that lists the dead as
+/// Reachable.
 pub fn settled(context: Context) -> Phase<(State, bool)> {
     let (verdict, peer_report) = (verdict(&context)?, context.peer_report()??);
     let lists_the_dead = |nodes: &Vec<Node>| {

@@ -293,8 +293,8 @@ impl View<'_> {
 
     pub fn await_one_change_at_a_time(&self) -> Phase {
         match self.raft.changing_role() {
-            // A promoted worker first calls the manager that it joined through. If that one is gone,
-            // its Docker starts the node again, and under autolock finds it locked.
+            // A promoted worker first calls the manager that it joined through. If that one is
+            // gone, its Docker starts the node again, and under autolock finds it locked.
             Some(node)
                 if node.seat.is_none()
                     && self
@@ -395,7 +395,8 @@ impl View<'_> {
         Err(Action::Demote(node.into()).into())
     }
 
-    /// A live manager for `newcomer` to join through: one that will stay a manager, if there is one.
+    /// A live manager for `newcomer` to join through: one that will stay a manager, if there is
+    /// one.
     pub fn join_via(&self, newcomer: &str) -> Option<String> {
         let rank =
             |name: &&String| (*name == newcomer, !self.config.is_manager(name), (*name).clone());

@@ -120,7 +120,8 @@ pub fn revise(view: &View, approved: &Proposal, node: &Node) -> Phase<Option<Rel
     }
 }
 
-/// What is to move and where to, and why the rest cannot. `nodes` may hold one that is yet to be added.
+/// What is to move and where to, and why the rest cannot. `nodes` may hold one that is yet to be
+/// added.
 pub fn plan(
     view: &View,
     nodes: &[Node],

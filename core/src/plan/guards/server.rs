@@ -35,7 +35,8 @@ pub fn belongs_to_another(view: &View, name: &str, machine: &Machine) -> Option<
     if !view.config.makes_own_keys(name) {
         return None;
     }
-    // A server's attributes may also name its gateway, so they count only if they lack its own address.
+    // A server's attributes may also name its gateway, so they count only if they lack its own
+    // address.
     let own: Vec<_> = view
         .raft
         .nodes
@@ -89,7 +90,8 @@ pub fn inspect(view: &View, name: &str) -> Phase<Vec<Problem>> {
     if let Some(problem) = belongs_to_another(view, name, &machine(name)) {
         return Ok(vec![problem]);
     }
-    // For a dead node, the others at least show that these are this swarm's servers, and not theirs.
+    // For a dead node, the others at least show that these are this swarm's servers, and not
+    // theirs.
     let asked = match view.snapshot.engine(name) {
         Ok(_) => vec![name],
         Err(_) => view

@@ -12,8 +12,8 @@ use crate::plan::record::{HostRekeying, Job, JobRecord, NewKeys, Proposal, Run};
 use crate::problem::{Cause, Problem, listed};
 
 /// One job for all the nodes, so that CI is told twice and no more. But a node whose key Terraform
-/// is to replace goes alone: until it has that key, only the record tells what it presents, and some
-/// manager must be within reach to give the record.
+/// is to replace goes alone: until it has that key, only the record tells what it presents, and
+/// some manager must be within reach to give the record.
 pub fn jobs_for(context: Context, asked: &[Proposal]) -> Phase<Vec<Proposal>> {
     let mut jobs: Vec<Proposal> = Vec::new();
     for Proposal { node, is_worker, .. } in asked {

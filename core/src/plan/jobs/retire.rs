@@ -121,7 +121,8 @@ fn fetch_before_the_move(view: &View, work: &JobRecord, node: &Node) -> Phase {
     Ok(())
 }
 
-/// Only what the operator has deleted from Terraform is destroyed, or the next apply would make it again.
+/// Only what the operator has deleted from Terraform is destroyed, or the next apply would make it
+/// again.
 fn destroy(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let name = work.node();
     if work.provisioning().is_applied || !work.approved.uses_provisioner(view.config) {

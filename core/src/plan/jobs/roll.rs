@@ -119,8 +119,9 @@ fn step_down_meanwhile(view: &View, work: &JobRecord, node: &Node) -> Phase {
     step_down::run(view, work, node, || Ok(()))
 }
 
-/// A demoted node gets its new certificate some seconds after it has left Raft. If Docker starts with
-/// the old one, it joins Raft again as a member that Swarm neither lists as a manager nor removes.
+/// A demoted node gets its new certificate some seconds after it has left Raft. If Docker starts
+/// with the old one, it joins Raft again as a member that Swarm neither lists as a manager nor
+/// removes.
 fn await_worker_certificate(view: &View, name: &str) -> Phase {
     let is_worker = view.snapshot.engine(name).is_ok_and(|engine| !engine.is_manager);
     if is_worker && *view.has_worker_certificate(name)?? {

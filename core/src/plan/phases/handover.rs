@@ -68,7 +68,8 @@ pub fn verify_destination(view: &View, work: &JobRecord, from: &Node) -> Phase {
     Ok(())
 }
 
-/// For a source that has died. A service whose data has all arrived starts; the others stay stopped.
+/// For a source that has died. A service whose data has all arrived starts; the others stay
+/// stopped.
 pub fn salvage(view: &View, work: &JobRecord, from: &Node) -> Phase {
     let Some(it) = Move::of(view, work, from).filter(|_| work.handover().lost_data.is_none())
     else {

@@ -161,7 +161,8 @@ pub fn push(view: &View, is_first_try: bool) -> Action {
     action(view.config, nodes, is_first_try)
 }
 
-/// Straight after the apply, since CI cannot deploy until then. A failure does not hold up the promotion.
+/// Straight after the apply, since CI cannot deploy until then. A failure does not hold up the
+/// promotion.
 pub fn try_once(view: &View, work: &JobRecord) -> Phase {
     let first_try = push(view, true);
     if work.publication().published_at.is_some()

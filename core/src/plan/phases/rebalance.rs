@@ -47,7 +47,8 @@ pub fn crowded(workloads: &Workloads, nodes: &[Node], node: &Node) -> Vec<String
             *counts.entry(task.node_id.as_ref().map(|id| &id.0)).or_default() += 1;
         }
         let here = counts.get(&Some(&node.id.0)).copied().unwrap_or(0);
-        matches!(service.mode, Mode::Replicated(replicas) if service.update_parallelism.is_some_and(|batch| batch < replicas))
+        let Mode::Replicated(replicas) = service.mode else { return false };
+        service.update_parallelism.is_some_and(|batch| batch < replicas)
             && counts.values().any(|count| *count > here + 1)
             && service.mounts.is_empty()
             && !service.has_attached_volume

@@ -129,8 +129,8 @@ impl Shortfall<'_> {
             .filter(|trouble| is_replicated && !(is_updating && *trouble == Trouble::GivenUp))
     }
 
-    /// A global service that runs on each node that may have it is not short. It had more tasks if a
-    /// node has gone Down since, or if a stand-in was still a manager.
+    /// A global service that runs on each node that may have it is not short. It had more tasks if
+    /// a node has gone Down since, or if a stand-in was still a manager.
     pub fn runs_wherever_it_can(&self, nodes: &[Node]) -> bool {
         let wants_task = |node: &&Node| {
             node.availability == Availability::Active

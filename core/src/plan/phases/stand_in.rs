@@ -154,7 +154,8 @@ pub fn seat_beforehand(view: &View, work: &JobRecord) -> Phase {
     }
 }
 
-/// After a dead target has left Raft. The cluster is exposed either way, so a failure is no reason to stop.
+/// After a dead target has left Raft. The cluster is exposed either way, so a failure is no reason
+/// to stop.
 pub fn seat_afterwards(view: &View, work: &JobRecord) -> Phase {
     let Some(name) = wanted(view, work).filter(|_| work.provisioning().apply_started_at.is_none())
     else {

@@ -14,7 +14,8 @@ fn prospects(view: &View, work: &JobRecord, node: &Node) -> Phase<Prospects> {
     node.labels.extend(work.labels.clone());
     let as_manager = !work.approved.is_worker;
     let mut services = new_server::expected(view.raft.nodes, workloads, &node, as_manager);
-    // A server that has joined by itself may have rejected a task already, and be between two tries.
+    // A server that has joined by itself may have rejected a task already, and be between two
+    // tries.
     let short = replicas::short_of_spec(workloads).into_iter().map(|it| it.service);
     services.extend(short.filter(|service| placement::is_allowed(service, &node, as_manager)));
     startup::on_node(view, view.raft.nodes, workloads, &services, &node)

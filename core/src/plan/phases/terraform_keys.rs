@@ -9,7 +9,8 @@ use crate::plan::protocol::{
 use crate::plan::record::{Dependents, JobRecord, NewKeys, Proposal, Verb};
 use crate::problem::{Cause, Problem, listed};
 
-/// `replace_triggered_by` fires only in the plan that replaces the key, and ours leaves the server out.
+/// `replace_triggered_by` fires only in the plan that replaces the key, and ours leaves the server
+/// out.
 fn changed_server(
     context: &Context,
     name: &str,

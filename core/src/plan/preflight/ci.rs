@@ -61,7 +61,8 @@ pub fn assess(context: &Context, targets: &[Proposal], assessment: &mut Assessme
             || context.check(Inquiry::VerifyWorkflow),
         )?;
     }
-    // A rotation waits for the deploys itself, once they can have both keys, and a rejoin disturbs none.
+    // A rotation waits for the deploys itself, once they can have both keys, and a rejoin disturbs
+    // none.
     if !targets.is_empty()
         && targets.iter().all(|target| matches!(target.job, Job::Rekey | Job::Rejoin))
     {

@@ -88,7 +88,8 @@ pub enum Action {
         service: ServiceRef,
         count: u64,
     },
-    /// Adds constraints that steer a service's tasks back to `node`, and sets its `ForceUpdate` count.
+    /// Adds constraints that steer a service's tasks back to `node`, and sets its `ForceUpdate`
+    /// count.
     BringBack {
         service: ServiceRef,
         node: String,
@@ -223,7 +224,8 @@ pub enum Action {
         labels: Labels,
         availability: Availability,
     },
-    /// A first try is made at once and may fail: a publisher never keeps the cluster short of a manager.
+    /// A first try is made at once and may fail: a publisher never keeps the cluster short of a
+    /// manager.
     Publish {
         is_first_try: bool,
         /// The publishers, in words.

@@ -174,7 +174,8 @@ impl Inquiry {
         matches!(self, Self::Plan { .. } | Self::Dependents { .. } | Self::PlainPlan)
     }
 
-    /// Asked of a host that may be going down. The planner waits and asks again, so a failure is not retried.
+    /// Asked of a host that may be going down. The planner waits and asks again, so a failure is
+    /// not retried.
     pub fn is_polled(&self) -> bool {
         matches!(self, Self::BootId(_) | Self::Run { .. })
     }

@@ -12,7 +12,8 @@ pub struct TerraformPlan {
     pub changes: Vec<Change>,
     /// The node in the state that this plan starts from.
     pub before: Machine,
-    /// What the plan would destroy although the provider protects it, and the attribute that says so.
+    /// What the plan would destroy although the provider protects it, and the attribute that says
+    /// so.
     pub protected: Vec<(String, String)>,
 }
 
@@ -24,7 +25,8 @@ pub struct WholePlan {
     pub instances: BTreeMap<String, BTreeSet<String>>,
     /// The instances that have a provisioner, and do not change.
     pub idle_provisioners: Vec<String>,
-    /// For the blocks of those, and each block that changes: those that it depends on, at any depth.
+    /// For the blocks of those, and each block that changes: those that it depends on, at any
+    /// depth.
     pub needs: BTreeMap<String, BTreeSet<String>>,
     pub changes_outputs: bool,
 }

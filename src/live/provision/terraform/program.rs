@@ -19,7 +19,8 @@ use crate::live::process::runner::{Limit, Runner};
 pub use failure::stale;
 use release::Release;
 
-/// Killing a plan or an apply can strand a state lock or lose a new server, so they get long to stop.
+/// Killing a plan or an apply can strand a state lock or lose a new server, so they get long to
+/// stop.
 const GRACE: Duration = Duration::from_secs(300);
 const GRACE_OF_A_READ: Duration = Duration::from_secs(2);
 const LOCKING: [&str; 2] = ["-input=false", "-lock-timeout=10s"];

@@ -213,7 +213,8 @@ impl Docker {
         Ok(wire::engine(&info?, nodes.map_err(|fault| fault.problem.message)))
     }
 
-    /// One that has died of its swarm state, as it would describe itself if it had only given up on it.
+    /// One that has died of its swarm state, as it would describe itself if it had only given up on
+    /// it.
     pub async fn crashed_engine(&self) -> Option<Engine> {
         let (hostname, why) = self.shell().swarm_crash(self.quick).await?;
         let info =

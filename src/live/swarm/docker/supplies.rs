@@ -35,7 +35,8 @@ fn network(network: &Value) -> Network {
     }
 }
 
-/// A worker forgets a swarm network while nothing runs on it, so any network that is not local counts.
+/// A worker forgets a swarm network while nothing runs on it, so any network that is not local
+/// counts.
 fn attached_containers(containers: &Value, networks: &Value) -> Vec<(String, String)> {
     let local = items(networks).filter(|network| network["Scope"] == "local");
     let local: BTreeSet<_> = local.filter_map(|network| network["Name"].as_str()).collect();

@@ -66,7 +66,8 @@ impl Docker {
         advertise_address: Option<&str>,
         deadline: Duration,
     ) -> Result<(), Fault> {
-        // The force forgets the node's addresses. Those of a backup's server may not be this host's.
+        // The force forgets the node's addresses. Those of a backup's server may not be this
+        // host's.
         let networks = self.shell().networks().await.unwrap_or_default();
         let kept = networks.in_place_of(&networks, |_| false).unwrap_or_default();
         let address = match (advertise_address, kept.advertise) {

@@ -22,7 +22,8 @@ impl Canary {
 }
 
 impl Shell<'_> {
-    /// Stops Docker first. There is one in its data root, and one in containerd's if that has layers.
+    /// Stops Docker first. There is one in its data root, and one in containerd's if that has
+    /// layers.
     pub async fn plant_canaries(&self) -> Result<Vec<Canary>, Fault> {
         let (what, script) = ("write a canary", script!("canary_common.sh", "canary_plant.sh"));
         let said = self.run_as_root(what, SLOW, script, &[]).await?;

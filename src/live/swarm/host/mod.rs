@@ -46,7 +46,8 @@ impl Shell<'_> {
         self.run_as_root("control Docker as root", QUICK, script, &[]).await.map(drop)
     }
 
-    /// The host's name and Docker's last words, if its swarm state keeps dockerd from starting at all.
+    /// The host's name and Docker's last words, if its swarm state keeps dockerd from starting at
+    /// all.
     pub async fn swarm_crash(&self, deadline: Duration) -> Option<(String, String)> {
         let said = self
             .run_as_root("read Docker's log", deadline, script!("swarm_crash.sh"), &[])

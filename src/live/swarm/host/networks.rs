@@ -54,7 +54,8 @@ impl Shell<'_> {
             .ok_or_else(|| self.cannot(what, "docker-state.json is not JSON").into())
     }
 
-    /// Such as `80/tcp`. Swarm publishes a host port on every address, so any listener is in its way.
+    /// Such as `80/tcp`. Swarm publishes a host port on every address, so any listener is in its
+    /// way.
     pub async fn listening_ports(&self) -> Result<BTreeSet<String>, Fault> {
         let said = self.run("list the ports in use", QUICK, LISTENERS, &[]).await?;
         let port = |line: &str| {

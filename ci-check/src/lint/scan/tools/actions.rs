@@ -1,7 +1,8 @@
 //! GitHub's actions, Drone's and Woodpecker's plugins and Azure's tasks that connect over SSH,
 //! and what makes each check the host key.
 //!
-//! The table was read from each action's source. Actions that only set up keys or an agent are absent.
+//! The table was read from each action's source. Actions that only set up keys or an agent are
+//! absent.
 
 use Condition::{Given, Missing, NotFalse, NotTrue, Strict, True};
 
@@ -217,7 +218,8 @@ fn callee(step: &Item) -> Option<(&Text, String)> {
     Some((written, name))
 }
 
-/// Plugins read each setting from a variable, which a step may also set itself or take from a secret.
+/// Plugins read each setting from a variable, which a step may also set itself or take from a
+/// secret.
 fn plugin_setting<'a>(step: &'a Item, input: &str) -> Option<&'a Item> {
     let wanted = Keyword::letters_of(input);
     let is_it = |name: &str| {

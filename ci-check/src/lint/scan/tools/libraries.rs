@@ -122,8 +122,8 @@ pub static LIBRARIES: &[Library] = &[
         unless: Some(r"\b([Hh]ostKey|host_key)\b"),
         message: "Pulumi's remote connection accepts any host key without `hostKey`",
     },
-    // Packer's other builders connect to a machine that they have just made, whose key nobody knows.
-    // Without the proxy, Ansible makes the connection that matters.
+    // Packer's other builders connect to a machine that they have just made, whose key nobody
+    // knows. Without the proxy, Ansible makes the connection that matters.
     Library {
         languages: &[Hcl, JavaScript],
         letters: "sshhost",

@@ -1,5 +1,5 @@
-//! Deploy tools and SSH libraries with ways of their own. Each table was read from the tools' source,
-//! and docs/rules.md says where.
+//! Deploy tools and SSH libraries with ways of their own. Each table was read from the tools'
+//! source, and docs/rules.md says where.
 
 pub mod actions;
 pub mod deployers;

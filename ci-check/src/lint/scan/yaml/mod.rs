@@ -1,6 +1,7 @@
 //! Workflows, other CI files, playbooks, inventories, cloud-init and JSON.
 //!
-//! Few keys are special. Any value that is not prose may be a script, a config or a list of options.
+//! Few keys are special. Any value that is not prose may be a script, a config or a list of
+//! options.
 
 mod documents;
 

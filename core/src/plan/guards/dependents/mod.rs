@@ -40,7 +40,8 @@ impl<'a> Consent<'a> {
         Self::names(self.left(), address)
     }
 
-    /// One that can follow may be what sets the new server up, so it is not left with its whole block.
+    /// One that can follow may be what sets the new server up, so it is not left with its whole
+    /// block.
     pub fn leaves_instance(self, address: &str) -> bool {
         self.left().any(|it| it == address)
     }

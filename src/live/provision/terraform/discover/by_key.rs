@@ -1,6 +1,7 @@
 //! Without a swarm to ask: the servers that depend on a key of their own, and their companions.
 //!
-//! A wrong pairing is caught: the host must then present that key, and the plan must pass the guard.
+//! A wrong pairing is caught: the host must then present that key, and the plan must pass the
+//! guard.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -65,7 +66,8 @@ pub fn servers(state: &State) -> Vec<Server> {
 
     let mut found = Vec::new();
     for (instance, kin) in instances {
-        // A worker may depend on the managers, and so on their keys, so the least dependent choose first.
+        // A worker may depend on the managers, and so on their keys, so the least dependent choose
+        // first.
         let mut servers: Vec<_> = kin.iter().filter(|resource| is_server(resource)).collect();
         servers.sort_by_key(|server| server.needed_blocks.len());
         let all_keys: Vec<_> = kin.iter().filter(|key| key.public_key.is_some()).collect();

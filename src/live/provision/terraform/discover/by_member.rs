@@ -71,7 +71,8 @@ pub fn servers<'s>(
             Err(doubt) => left_out.push(doubt),
         }
     }
-    // A worker may depend on the managers, and so on their keys, so the least dependent choose first.
+    // A worker may depend on the managers, and so on their keys, so the least dependent choose
+    // first.
     pairs.sort_by_key(|(_, machine)| machine.resource.needed_blocks.len());
 
     let mut usual: HashMap<_, _> =

@@ -105,7 +105,8 @@ impl<'s> Links<'s> {
                 by_id.entry(id).or_default().push(position);
             }
         }
-        // An interface's ID is in its own resource and in its server. More holders share something else.
+        // An interface's ID is in its own resource and in its server. More holders share something
+        // else.
         by_id.retain(|_, holders| holders.len() <= 8);
         let mut links = vec![Vec::new(); resources.len()];
         for (from, resource) in resources.iter().enumerate() {
@@ -120,7 +121,8 @@ impl<'s> Links<'s> {
         Self { resources, linked: links }
     }
 
-    /// `owners` with one more step of links: whatever is linked to one server alone, or to its parts.
+    /// `owners` with one more step of links: whatever is linked to one server alone, or to its
+    /// parts.
     fn widen(&self, owners: &[Owner]) -> Vec<Owner> {
         let owner = |(position, resource): (usize, &Resource)| match owners[position] {
             Owner::Unknown if has_word(resource.kind(), NOT_PART_TYPES) => Owner::Unknown,
