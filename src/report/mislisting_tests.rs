@@ -121,7 +121,8 @@ fn any_node_under_any_other_name_stops_operations_and_gets_only_harmless_advice(
                 let why = context.view().err().unwrap();
                 (plan::next(context), leaderless(&context, &why))
             });
-            assert!(matches!(&step, Step::Wait(wait) if wait.what.contains(&said)), "{step:?}");
+            let Step::Wait(wait) = step else { panic!("{step:?}") };
+            assert!(wait.reason.is_some_and(|reason| reason.contains(&said)));
             assert!(matches!(&problems[..], [only] if only.message.starts_with(&said)));
             assert_harmless(&problems[0].hint);
 

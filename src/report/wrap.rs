@@ -58,10 +58,13 @@ mod tests {
 
     #[test]
     fn words_and_commands_stay_whole() {
-        let hint = "hint: read `journalctl -u docker` there, then go on: swarmctl resume --dead \
-                    'a; b'; or stop";
+        let node = "'a; b'";
+        let hint = format!(
+            "hint: read `journalctl -u docker` there, then go on: swarmctl resume --dead {node}; \
+             or stop"
+        );
         assert_eq!(
-            prose(hint, 24).split('\n').collect::<Vec<_>>(),
+            prose(&hint, 24).split('\n').collect::<Vec<_>>(),
             [
                 "hint: read",
                 "    `journalctl -u docker`",

@@ -69,7 +69,8 @@ fn mentions(text: &str) -> Vec<(String, bool)> {
         let pattern = Regex::new(pattern).unwrap();
         pattern.captures_iter(text).map(|found| found[1].to_owned()).collect()
     };
-    let text = text.replace("\\\n", " ");
+    // In a warning, the name begins a sentence and not a command.
+    let text = text.replace("\\\n", " ").replace("warning: ", "");
     let blocks = find(r"(?s)```(?:sh|bash)\n(.*?)```", &text).join("\n");
     let typed = find(&format!(r"(?m)^\s*({NAME} .*)"), &blocks);
     let prompted = find(&format!(r"(?m)^\$ ({NAME} .*)"), &text);

@@ -189,7 +189,8 @@ impl World for Process<'_> {
             }
             None => question.split('`').nth(1)?,
         };
-        model.checker.given_up.extend(question.contains("give").then(|| answer.to_owned()));
+        let gives_up = ["give up", "lost for good"].iter().any(|words| question.contains(words));
+        model.checker.given_up.extend(gives_up.then(|| answer.to_owned()));
         model.note(format!("{question}{answer}"));
         Some(answer.into())
     }

@@ -110,7 +110,7 @@ fn a_source_is_kept_when_the_moved_copy_has_been_made_anew() {
 
 #[test]
 fn when_the_source_dies_a_service_starts_only_if_its_data_has_arrived() {
-    for (verb, has_arrived) in [("archive", false), ("the same as the original", true)] {
+    for (verb, has_arrived) in [("archive", false), ("the copy is the same", true)] {
         let model = after_kill(retiring_a_database(), "retire w2", verb, |cell| {
             cell.borrow_mut().swarm.kill("w2", None);
             run_for_a_while(cell);

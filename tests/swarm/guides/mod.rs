@@ -97,8 +97,10 @@ fn a_terminal_shows_the_checklist() {
     let mut terminal = with_terraforms_keys(&lab);
     terminal.term = "xterm";
     let screen = terminal.prepare("swarmctl replace manager-2");
-    let screen: String = screen.lines().map(|line| format!("{}\n", line.trim_end())).collect();
-    assert!(screen.contains(&Page::open("docs/guides/replace.md").block("text")), "{screen}");
+    // Its lines are padded to the terminal's width, and have no line ends.
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let checklist = Page::open("docs/guides/replace.md").block("text");
+    assert!(words(&screen).contains(&words(&checklist)), "{screen}");
 }
 
 #[test]
