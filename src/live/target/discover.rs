@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::{join_all, select_ok};
 use pinned_ssh::ssh::Session;
-use swarmctl_core::cluster::{Engine, Probes, Raft, Role, Snapshot, SwarmState};
+use swarmctl_core::cluster::{Engine, Node, NodeState, Probes, Raft, Role, Snapshot, SwarmState};
 use swarmctl_core::config::is_plain_name;
 use swarmctl_core::plan::record::{Operation, Proposal};
 use swarmctl_core::problem::{Cause, Problem, listed, quoted};
@@ -321,9 +321,11 @@ impl Target {
     fn follow(&mut self, Answer { docker, engine }: Answer) -> Vec<Proposal> {
         self.sessions.extend(docker.session().cloned());
         let mut nodes = engine.nodes.unwrap_or_default();
-        // A manager that was forced into a cluster of its own lists its old peers as workers.
+        // A manager that was forced into a cluster of its own lists its old peers as workers, which
+        // are never Ready there. One that is Ready was demoted, and may not have noticed yet.
+        let is_with_lister = |node: &Node| node.seat.is_some() || node.state == NodeState::Ready;
         let other_side = self.still_managing(|name| {
-            !nodes.iter().any(|it| it.hostname == *name && it.seat.is_some())
+            !nodes.iter().any(|it| it.hostname == *name && is_with_lister(it))
         });
         let ledger = self.runtime.block_on(docker.read_ledger()).unwrap_or_default().ledger;
         // A new server that has joined under another name is about to be renamed.
