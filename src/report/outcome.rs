@@ -325,13 +325,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
                 .filter(|name| config.nodes.contains_key(*name))
                 .filter(is_left)
                 .map(|name| {
-                    let next = match config.provisions(name) {
-                        true => config.dead_node_command(name),
-                        false => format!(
-                            "make a new server under that name, pin it with `swarmctl keys \
-                             trust`, then: swarmctl add {name}"
-                        ),
-                    };
+                    let next = next_for_lost(config, name);
                     format!(
                         "{name} is off and out of the swarm. Never start its old server again. \
                          Next: {next}"
@@ -352,6 +346,17 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
     }));
     lines
+}
+
+fn next_for_lost(config: &Config, name: &str) -> String {
+    const PIN: &str = "pin its key with `swarmctl keys trust`";
+    if config.provisions(name) {
+        config.dead_node_command(name)
+    } else if config.lists(name) {
+        format!("make a new server under that name, {PIN}, then: swarmctl add {name}")
+    } else {
+        format!("make a new server in its place, {PIN}, then: swarmctl add USER@ADDRESS --manager")
+    }
 }
 
 /// An abort keeps the jobs that were done, and pushes nothing.

@@ -136,6 +136,26 @@ fn without_a_provisioner_the_spare_workers_hold_the_seats() {
 
 #[test]
 #[ignore = "slow"]
+fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
+    let swarm = ByHand::start();
+    let lost = ["manager-2", "manager-3"].map(|name| swarm.address(name));
+    destroy(&swarm, &["manager-2", "manager-3"]);
+    wait_until("the quorum is seen to be lost", PATIENCE, || {
+        swarm.on_prod("quorum").stdout.contains("quorum lost: 1 of 3")
+    });
+    swarm.on_prod("dr --stand-in worker-1").exits(2).says("has never seen the swarm with a leader");
+
+    let named = lost.map(|address| format!("--lost {address} --fenced {address}")).join(" ");
+    swarm
+        .on_prod(&format!("dr --yes --survivor manager-1 {named} {FORCE} --stop-when-healthy"))
+        .exits(0)
+        .says("add USER@ADDRESS --manager");
+    swarm.on_prod("managers 3 worker-1 worker-2 --grow-from-one --yes").exits(0);
+    assert_eq!(managers(&swarm), ["manager-1", "worker-1", "worker-2"]);
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_survivor_that_is_powered_off_during_the_force_is_said_to_be_off() {
     let lab = prepared();
     destroy(&lab, &["manager-2", "manager-3"]);

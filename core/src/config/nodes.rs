@@ -63,6 +63,18 @@ impl Config {
 
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {
         self.nodes.get(name).ok_or_else(|| {
+            if self.discovers_nodes() && self.cluster.id.is_empty() {
+                return Cause::Usage.problem(
+                    format!(
+                        "`{name}` is not known: this machine has never seen the swarm with a \
+                         leader, so it knows no worker, and a lost manager only by its address"
+                    ),
+                    format!(
+                        "name only these, and leave the workers out until there is a leader: {}",
+                        listed(self.nodes.keys())
+                    ),
+                );
+            }
             let (message, known) = match self.discovers_nodes() {
                 true => (format!("the swarm has no node named `{name}`"), "its nodes"),
                 false => (format!("no node named `{name}` is configured"), "the configured nodes"),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::{join_all, select_ok};
 use pinned_ssh::ssh::Session;
@@ -186,14 +187,23 @@ impl Target {
             Ok(session) => self.docker(typed, session)?,
             Err(why) => return Err(why.misspelling().await.unwrap_or_else(|| why.problem(typed))),
         };
-        let engine = docker.engine().await.map_err(|fault| Problem {
-            hint: format!(
+        let fault = match docker.engine().await {
+            Ok(engine) => return Ok(Answer { docker, engine }),
+            Err(fault) => fault,
+        };
+        let is_awake = tokio::time::timeout(Duration::from_secs(1), docker.is_awake()).await;
+        let hint = if is_awake == Ok(true) {
+            format!(
+                "Docker runs on {typed}, and a manager does not answer for about 20 s after it has \
+                 lost its leader, so try again; if it lasts, read `journalctl -u docker` there"
+            )
+        } else {
+            format!(
                 "on {typed}, `docker info` must work for this login, directly or with `sudo -n`; \
                  if Docker is stopped there, start it: systemctl start docker"
-            ),
-            ..fault.problem
-        })?;
-        Ok(Answer { docker, engine })
+            )
+        };
+        Err(Problem { hint, ..fault.problem })
     }
 
     /// The first of the known managers that has this swarm's list.

@@ -105,7 +105,7 @@ fn a_terminal_shows_the_checklist() {
 
 #[test]
 #[ignore = "slow"]
-fn emergencies() {
+fn emergencies_with_terraform() {
     let mut page = Page::open("docs/guides/emergencies.md");
     let lab = Lab::start();
     let terminal = with_terraforms_keys(&lab);
@@ -126,13 +126,21 @@ fn emergencies() {
 
     destroy(&lab, &MANAGERS);
     page.follow_to("Most managers are gone", &terminal);
-    drop(lab);
+}
 
+#[test]
+#[ignore = "slow"]
+fn emergencies_with_only_ssh() {
+    let mut page = Page::open("docs/guides/emergencies.md");
+    page.skip_to("Most managers are gone");
     let swarm = ByHand::start();
     let mut terminal = with_own_keys(&swarm);
+    terminal.prepare("swarmctl --host root@manager-1 quorum");
     destroy(&swarm, &["manager-2", "manager-3"]);
     wait_until("the leader steps down", PATIENCE, || {
-        swarm.try_exec("manager-1", "timeout 3 docker node ls").is_err()
+        swarm
+            .try_exec("manager-1", "timeout 2 docker node ls 2>&1 | grep 'not have a leader'")
+            .is_ok()
     });
     page.follow_to("4. Add new managers", &terminal);
 

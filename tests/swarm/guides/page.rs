@@ -58,17 +58,25 @@ impl Page {
         Some((self.lines[first..=last].join("\n")[2..].to_owned(), last + 1..end))
     }
 
+    fn line_of(&self, heading: &str) -> usize {
+        let is_it = |line: &String| {
+            line.starts_with('#') && line.trim_start_matches(['#', ' ']).starts_with(heading)
+        };
+        let found = self.lines.iter().position(is_it);
+        found.unwrap_or_else(|| panic!("{:?} has no heading {heading:?}", self.path))
+    }
+
+    pub fn skip_to(&mut self, heading: &str) {
+        self.position = self.line_of(heading);
+    }
+
     /// Runs the commands up to the heading that starts with `heading`. Returns what the last one
     /// printed.
     pub fn follow_to(&mut self, heading: &str, terminal: &Terminal) -> String {
         let mut printed = String::new();
-        let is_it = |line: &String| {
-            line.starts_with('#') && line.trim_start_matches(['#', ' ']).starts_with(heading)
-        };
-        while self.next().is_some_and(|(_, output)| !self.lines[..output.start].iter().any(is_it)) {
+        while self.next().is_some_and(|(_, output)| output.start <= self.line_of(heading)) {
             printed = self.run_next(terminal);
         }
-        assert!(self.lines.iter().any(is_it), "{:?} has no heading {heading:?}", self.path);
         printed
     }
 
