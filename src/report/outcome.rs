@@ -7,7 +7,8 @@ use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::abort;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
-    Deferral, Dependents, Goal, Item, Job, JobRecord, Operation, PlanCheck, RunResult,
+    Deferral, Dependents, Goal, Item, Job, JobRecord, Operation, PlanCheck, Recovery, RunResult,
+    Source,
 };
 use swarmctl_core::problem::{listed, quoted};
 use swarmctl_core::run::{Aim, Outcome, Request};
@@ -332,6 +333,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
                     )
                 }),
         );
+        lines.extend(restart_after_force(operation, recovery));
         lines.extend(recovery.has(Item::Ca).then(|| {
             "Older backups need the older unlock key, and bring back the older CA.".into()
         }));
@@ -346,6 +348,22 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
     }));
     lines
+}
+
+/// The forced node does not announce its ingress endpoint again: moby/moby#34987.
+fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<String> {
+    let survivor = &recovery.survivor;
+    let is_replaced = operation
+        .done
+        .iter()
+        .any(|work| work.node() == survivor && work.approved.job == Job::Replace);
+    (recovery.source == Source::Survivor && !is_replaced).then(|| {
+        format!(
+            "The force may have cut {survivor} off from the ingress network, which carries \
+             published ports. Restart its Docker once the swarm can lose a manager: swarmctl roll \
+             {survivor} --run 'systemctl restart docker'"
+        )
+    })
 }
 
 fn next_for_lost(config: &Config, name: &str) -> String {

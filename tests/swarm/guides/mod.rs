@@ -142,7 +142,7 @@ fn emergencies_with_only_ssh() {
             .try_exec("manager-1", "timeout 2 docker node ls 2>&1 | grep 'not have a leader'")
             .is_ok()
     });
-    page.follow_to("4. Add new managers", &terminal);
+    page.follow_to("5. Add new managers", &terminal);
 
     swarm.terraform(&[
         "apply",

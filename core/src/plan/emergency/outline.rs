@@ -19,7 +19,7 @@ pub fn steps(
     recovery: &Recovery,
     survey: &Survey,
 ) -> Vec<String> {
-    let mut steps = quorum(recovery, survey);
+    let mut steps = quorum(config, operation, recovery, survey);
     steps.extend(tolerance(config, recovery));
     steps.extend(
         (!config.publishers().is_empty())
@@ -36,13 +36,21 @@ pub fn steps(
     steps
 }
 
-fn quorum(recovery: &Recovery, survey: &Survey) -> Vec<String> {
+fn quorum(
+    config: &Config,
+    operation: &Operation,
+    recovery: &Recovery,
+    survey: &Survey,
+) -> Vec<String> {
     let survivor = &recovery.survivor;
     let fence = |name: &String| match recovery.keeps_server(name) {
         true => format!(
             "keep the server of {name}, set its swarm state aside and restart its Docker; {}",
             survey.stopping(name)
         ),
+        false if config.power.is_none() && operation.overrides.fenced.contains(name) => {
+            format!("take your word that {name} is powered off")
+        }
         false => format!("power off {name}; {}", survey.stopping(name)),
     };
     let force = match recovery.source {
