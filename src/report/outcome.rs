@@ -115,6 +115,10 @@ fn stranded(work: &JobRecord) -> impl Iterator<Item = String> {
 
 fn exposure(work: &JobRecord) -> String {
     match work.seconds_without_tolerance {
+        // A command can restart Docker between two looks.
+        0.0 if work.approved.job == Job::Roll && work.approved.stand_in.is_none() => {
+            "not at any moment when swarmctl looked".into()
+        }
         0.0 => "never; the swarm could lose a manager throughout".into(),
         seconds => {
             format!("for {seconds:.1} s, one more failed manager would have cost the quorum")

@@ -147,9 +147,7 @@ fn a_leader_that_still_lists_frozen_managers_as_reachable_is_not_believed() {
     for ran in [at_once, remote.finish()] {
         assert_eq!(ran.exits(2).json()["state"], "quorum-lost");
     }
-    wait_until("the leader gives up", PATIENCE, || {
-        lab.try_exec(leader, "timeout 2 docker node ls 2>&1 | grep 'not have a leader'").is_ok()
-    });
+    await_no_leader(&lab, leader);
     local(&lab, leader, "--state-dir /tmp/first-run").exits(2).says("quorum lost: 1 of 3");
     swarmctl(&lab, "quorum --state-dir first-run").exits(2).says("quorum lost: 1 of 3");
 

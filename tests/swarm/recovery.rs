@@ -140,10 +140,7 @@ fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
     let swarm = ByHand::start();
     let lost = ["manager-2", "manager-3"].map(|name| swarm.address(name));
     destroy(&swarm, &["manager-2", "manager-3"]);
-    wait_until("the quorum is seen to be lost", PATIENCE, || {
-        swarm.forget();
-        swarm.on_prod("quorum").stdout.contains("quorum lost: 1 of 3")
-    });
+    await_no_leader(&swarm, "manager-1");
     swarm.on_prod("dr --stand-in worker-1").exits(2).says("has never seen the swarm with a leader");
 
     let named = lost.map(|address| format!("--lost {address} --fenced {address}")).join(" ");

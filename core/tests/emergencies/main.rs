@@ -44,9 +44,14 @@ fn seeded_runs_of_emergencies_keep_every_invariant() {
         return drop(run(seed.parse().unwrap()).unwrap_or_else(|why| panic!("{why}")));
     }
     let (next, total) = (AtomicU64::new(0), Mutex::new(Tally::new()));
+    // A mutant may break several invariants, and mutants.sh asks for one of them.
+    let sought = env::var("SIMULATION_VIOLATION").unwrap_or_default();
+    let is_sought = |report: &str| report.lines().last().is_some_and(|it| it.contains(&sought));
     let sweep = || {
         while let seed @ ..RUNS = next.fetch_add(1, Ordering::Relaxed) {
-            let tally = run(seed).inspect_err(|_| next.store(RUNS, Ordering::Relaxed));
+            let tally =
+                run(seed).or_else(|why| if is_sought(&why) { Err(why) } else { Ok(Tally::new()) });
+            let tally = tally.inspect_err(|_| next.store(RUNS, Ordering::Relaxed));
             for (what, count) in tally.unwrap_or_else(|why| panic!("{why}")) {
                 *total.lock().unwrap().entry(what).or_default() += count;
             }

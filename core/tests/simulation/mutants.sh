@@ -26,7 +26,8 @@ mutate() {
     exit 1
   fi
   printf '%s\n' "${original/"$guard"/"$instead"}" >"$file"
-  cargo test --offline --workspace --test "$suite" "seeded_runs_of_$goals" >log 2>&1 || true
+  SIMULATION_VIOLATION=${violation##*\*} \
+    cargo test --offline --workspace --test "$suite" "seeded_runs_of_$goals" >log 2>&1 || true
   printf '%s\n' "$original" >"$file"
   if ! grep -E "^seed [0-9]+: violation: $violation" log | sed "s/^/without $name: /"; then
     tail -n 30 log >&2
@@ -74,9 +75,10 @@ mutate 'the login under the new keys' 'keys that let nobody in' plan/phases/key_
   'match problems.first() {' 'match problems.first().filter(|_| false) {'
 
 suite=emergencies goals=emergencies
-mutate 'the fence' 'two clusters' plan/phases/fence.rs \
-  'pub fn power_off(context: &Context, name: &str) -> Phase<Proof> {' \
-  'pub fn power_off(context: &Context, name: &str) -> Phase<Proof> { if true { return Ok(Proof::Checked); }'
+mutate 'the fence' 'two clusters' plan/emergency/recover.rs \
+  $'fence_lost(&context, recovery)?;\n    secure_state(&context, recovery)?;\n    force(&context, recovery)?;' \
+  'let none_lost = &Recovery { lost: Default::default(), ..recovery.clone() };
+   fence_lost(&context, none_lost)?; secure_state(&context, recovery)?; force(&context, none_lost)?;'
 mutate 'the memory of a fence' 'a fenced manager was powered on' plan/emergency/failover.rs \
   'if recovery_records.is_fenced(name)' 'if false'
 mutate "heeding Docker's load error" 'a dead end' plan/emergency/choose.rs \

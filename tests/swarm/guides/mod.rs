@@ -137,11 +137,7 @@ fn emergencies_with_only_ssh() {
     let mut terminal = with_own_keys(&swarm);
     terminal.prepare("swarmctl --host root@manager-1 quorum");
     destroy(&swarm, &["manager-2", "manager-3"]);
-    wait_until("the leader steps down", PATIENCE, || {
-        swarm
-            .try_exec("manager-1", "timeout 2 docker node ls 2>&1 | grep 'not have a leader'")
-            .is_ok()
-    });
+    await_no_leader(&swarm, "manager-1");
     page.follow_to("5. Add new managers", &terminal);
 
     swarm.terraform(&[
@@ -158,7 +154,9 @@ fn emergencies_with_only_ssh() {
         (r"192\.0\.2\.12", swarm.address("manager-2")),
     ];
     page.follow(&terminal);
-    assert_eq!(managers(&swarm), ["manager-1", "manager-2", "worker-2"]);
+    let stand_in = "docker node ls --filter node.label=swarmctl.stands-in-for=manager-3 --format \
+                    '{{.Hostname}}'";
+    assert_eq!(managers(&swarm), ["manager-1", "manager-2", &swarm.exec("manager-1", stand_in)]);
 }
 
 fn await_down(lab: &Lab, manager: &str) {

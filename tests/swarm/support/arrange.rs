@@ -109,6 +109,13 @@ pub fn await_unreachable(lab: &Lab, manager: &str) {
     });
 }
 
+/// Until then, a manager that has lost its quorum lets calls hang.
+pub fn await_no_leader(lab: &Lab, manager: &str) {
+    wait_until(&format!("{manager} gives up on a leader"), PATIENCE, || {
+        lab.try_exec(manager, "timeout 2 docker node ls 2>&1 | grep 'not have a leader'").is_ok()
+    });
+}
+
 pub fn cut_from_managers(lab: &Lab, host: &str) {
     let peers = MANAGERS.map(|peer| lab.address(peer)).join(", ");
     lab.drop_input(host, &format!("iifname eth0 ip saddr {{ {peers} }}"));

@@ -5,6 +5,7 @@
 use super::stand_in;
 use crate::cluster::Node;
 use crate::plan::protocol::{Action, Phase, View};
+use crate::plan::record::Goal;
 
 fn label(stand_in: &Node, owner: Option<&String>) -> Phase {
     match stand_in.stands_in_for() == owner {
@@ -52,7 +53,9 @@ pub fn withdraw_lost(view: &View) -> Phase {
 pub fn give_back(view: &View) -> Phase {
     for (stand_in, owner) in view.raft.loans() {
         let is_back = view.raft.live().any(|node| node.hostname == *owner);
-        let is_retired = !view.config.nodes.contains_key(owner);
+        // Without a list of nodes, a manager that is yet to be added looks like a retired one.
+        let may_be_added = view.config.discovers_nodes() && view.operation.goal == Goal::Add;
+        let is_retired = !view.config.nodes.contains_key(owner) && !may_be_added;
         let is_held_by_other = view
             .raft
             .loans()
