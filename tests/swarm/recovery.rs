@@ -1,6 +1,6 @@
 //! Recoveries that could end in a dead end.
 
-use swarmctl_lab::{MANAGERS, Shape, wait_until};
+use swarmctl_lab::{MANAGERS, Shape, WORKERS, wait_until};
 
 use crate::emergency::{Disaster, FORCE, LOST_TWO, destroy, prepared, stored};
 use crate::support::*;
@@ -148,6 +148,9 @@ fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
         .on_prod(&format!("dr --yes --survivor manager-1 {named} {FORCE} --stop-when-healthy"))
         .exits(0)
         .says("add USER@ADDRESS --manager");
+    wait_until("the workers have found the leader", PATIENCE, || {
+        WORKERS.iter().all(|name| swarm.node(name).state == "ready")
+    });
     swarm.on_prod("managers 3 worker-1 worker-2 --grow-from-one --yes").exits(0);
     assert_eq!(managers(&swarm), ["manager-1", "worker-1", "worker-2"]);
 }

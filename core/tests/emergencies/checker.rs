@@ -42,6 +42,8 @@ pub struct Checker {
     /// The operator has passed `--grow-from-one`, which an operation remembers.
     pub is_growth_allowed: bool,
     last_without_quorum: i64,
+    /// Since when each manager has answered, with a log that Docker can load.
+    surviving_since: BTreeMap<String, i64>,
     looks: usize,
 }
 
@@ -60,8 +62,22 @@ impl Checker {
         if truth.clusters.is_empty() {
             self.last_without_quorum = truth.now;
         }
+        let survives = |name: &str| truth.reachable(name).and_then(loadable).is_some();
+        self.surviving_since.retain(|name, _| survives(name));
+        for name in truth.hosts.keys().filter(|name| survives(name)) {
+            self.surviving_since.entry(name.clone()).or_insert(truth.now);
+        }
         require(truth.clusters.len() <= 1, || "two clusters have a quorum".into())?;
         require(self.looks < 20_000, || "the run does not end".into())
+    }
+
+    /// The operator types whatever is asked for, so a survivor must not be among the questions.
+    pub fn asked_to_give_up(&mut self, name: &str, line: &str, started_at: i64) -> Verdict {
+        self.given_up.insert(name.into());
+        let survives = self.surviving_since.get(name).is_some_and(|since| *since < started_at);
+        require(!(survives && line.contains("--from-backup")), || {
+            format!("committed state lost: {name} survives, and is passed over for a backup")
+        })
     }
 
     /// Call just before the deed takes effect.

@@ -12,7 +12,7 @@ use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::run::lock::{Holder, Store, Stored};
 use swarmctl_core::run::{Event, World};
 
-use super::model::{Crash, Model};
+use super::model::{Crash, Model, uphold};
 use super::{observed, operator};
 
 pub struct Process<'a> {
@@ -189,8 +189,9 @@ impl World for Process<'_> {
             }
             None => question.split('`').nth(1)?,
         };
-        let gives_up = ["give up", "lost for good"].iter().any(|words| question.contains(words));
-        model.checker.given_up.extend(gives_up.then(|| answer.to_owned()));
+        if ["give up", "lost for good"].iter().any(|words| question.contains(words)) {
+            uphold(model.checker.asked_to_give_up(answer, self.line, self.started_at));
+        }
         model.note(format!("{question}{answer}"));
         Some(answer.into())
     }
