@@ -7,7 +7,7 @@ use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any,
 use super::record::{Identity, JobRecord, Membership, Proposal};
 use crate::plan::jobs::roll;
 use crate::plan::phases::way_in;
-use crate::problem::Cause;
+use crate::problem::{Cause, Problem};
 
 pub fn each_node(context: Context) -> Phase {
     if context.operation.remaining().next().is_none() {
@@ -28,6 +28,11 @@ pub fn each_node(context: Context) -> Phase {
     Err(Fact::Finished.into())
 }
 
+/// Whether waiting may be enough to end the problem.
+pub fn may_pass(problem: &Problem) -> bool {
+    matches!(problem.cause, Cause::Deploy | Cause::ServiceUpdate | Cause::Membership)
+}
+
 /// The preflight again, now under the lock, for the next node in the queue. The leader goes last.
 fn begin(view: &View) -> Phase {
     if let Some(deferral) = roll::deferral(view, &view.operation.queue)? {
@@ -39,9 +44,8 @@ fn begin(view: &View) -> Phase {
     };
     let assessment = preflight::assess(**view, std::slice::from_ref(approved))?;
     let problems = assessment.problems();
-    let may_pass =
-        |cause| matches!(cause, Cause::Deploy | Cause::ServiceUpdate | Cause::Membership);
-    if view.operation.has_begun() && problems.iter().all(|problem| may_pass(problem.cause)) {
+
+    if view.operation.has_begun() && problems.iter().all(may_pass) {
         wait_out(WaitKind::Preflight, "the swarm to be ready for the next node", &problems)?;
     }
     refuse_if_any(problems)?;

@@ -41,9 +41,7 @@ impl Process<'_> {
         let actor = Actor {
             line: self.line,
             has_lock: model.holder() == Some(self.pid),
-            has_rival: model
-                .holder()
-                .is_some_and(|pid| pid != self.pid && model.keepers.contains(&pid)),
+            has_rival: model.holder().is_some() && model.keepers.iter().any(|pid| *pid != self.pid),
             started_at: self.started_at,
         };
         uphold(model.checker.deed(&model.truth, &actor, &deed));

@@ -26,7 +26,7 @@ pub struct Actor<'a> {
     /// Its command line.
     pub line: &'a str,
     pub has_lock: bool,
-    /// Another process holds the lock, and is alive.
+    /// Another process has taken the lock, and still renews its lease.
     pub has_rival: bool,
     pub started_at: i64,
 }

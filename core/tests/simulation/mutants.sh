@@ -85,10 +85,11 @@ mutate "heeding Docker's load error" 'a dead end' plan/emergency/choose.rs \
   'Some(why) = engine.load_error()' 'Some(why) = engine.load_error().filter(|_| false)'
 mutate 'the search for a survivor beside a backup' 'committed state lost' plan/emergency/choose.rs \
   '!choices.lost.contains(*name)' 'false'
-mutate "the check of the survivor's data" 'a dead end' plan/emergency/choose.rs \
-  'is_replaceable && data::inspect(&context, &name)?.problems.is_empty()' 'is_replaceable'
+mutate "the check of the survivor's data" 'a dead end' plan/emergency/trust.rs \
+  'if recovery.to_replace.contains(name) && !recovery.makes_no_servers {' \
+  'if view.config.is_manager(name) && !recovery.makes_no_servers { if true { return Ok(job(Job::Replace)); }'
 mutate 'the wait before an unattended repair' 'unattended, .* too early' run/unattended.rs \
   'down.is_empty() || !left.is_positive()' 'true'
 mutate 'the respect for a held lock' 'unattended, .* against a running operation' run/unattended.rs \
   'let Some(free) = self.free_ledger() else { return Ok(Start::Nothing) };' \
-  'let Some(free) = self.free_ledger() else { return Ok(Start::WithoutLock) };'
+  'let Ok(free) = self.world.read() else { return Ok(Start::Nothing) };'

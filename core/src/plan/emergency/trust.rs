@@ -7,7 +7,7 @@ use crate::plan::phases::publish;
 use crate::plan::protocol::{Action, Context, Fact, Phase, View, WaitKind, refuse_if_any};
 use crate::plan::record::{Item, Job, Proof, Proposal, Recovery};
 use crate::plan::{preflight, queue};
-use crate::problem::{Cause, Problem};
+use crate::problem::Cause;
 
 /// CI cannot deploy while it pins the keys of servers that are gone.
 pub fn publish_pins(context: &Context, recovery: &Recovery) -> Phase {
@@ -128,10 +128,8 @@ fn rotation(view: &View, recovery: &Recovery, name: &str) -> Phase<Vec<Proposal>
     let job = |job| vec![Proposal::new(job, name, !view.config.is_manager(name))];
     if recovery.to_replace.contains(name) && !recovery.makes_no_servers {
         let problems = preflight::assess(**view, &job(Job::Replace))?.problems();
-        let may_pass = |it: &Problem| {
-            matches!(it.cause, Cause::Deploy | Cause::ServiceUpdate | Cause::Membership)
-        };
-        if problems.iter().all(may_pass) && view.raft.members.len() >= 3 {
+
+        if problems.iter().all(queue::may_pass) && view.raft.members.len() >= 3 {
             return Ok(job(Job::Replace));
         }
     }
