@@ -117,7 +117,7 @@ fn from_healthy_to_a_lost_quorum() {
     });
     let ran = swarmctl(&lab, "quorum").exits(2).says("Running tasks carry on");
     assert!(ran.stdout.starts_with("CRITICAL lab: quorum lost: 1 of 3"), "{}", ran.stdout);
-    ran.says("hint: swarmctl failover");
+    ran.says("hint: try to bring the managers back: swarmctl failover");
     assert!(metrics(&lab, 2).contains(r#"swarmctl_quorum_confirmed{swarm="lab"} 0"#));
 }
 

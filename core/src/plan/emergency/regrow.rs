@@ -108,7 +108,7 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
     } else if context.operation.current.is_some() {
         return Err(Fact::Aborted.into());
     }
-    seat_loan::give_back(&view)?;
+    seat_loan::settle(&view)?;
     let is_missing = |name: &&String| {
         recovery.lost.contains_key(*name) && view.raft.member_named(name).is_none()
     };

@@ -133,5 +133,5 @@ pub fn run(view: &View) -> Phase {
             }
         }
     }
-    seat_loan::give_back(view)
+    seat_loan::settle(view)
 }

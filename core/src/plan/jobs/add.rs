@@ -21,6 +21,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
         admit::run(view, work, Entry::Newcomer)?;
         verify::engine_version(view, work)?;
     }
+    // Where no config lists the nodes, a manager that is yet to be added looks like a retired one.
     seat_loan::give_back(view)?;
     publish::run(view, work)?;
     overlay::verify(view, work)?;

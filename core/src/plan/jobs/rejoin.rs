@@ -26,7 +26,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 
 fn phases(view: &View, work: &JobRecord) -> Phase {
     readmit(view, work)?;
-    seat_loan::give_back(view)?;
+    seat_loan::settle(view)?;
     verify::cluster(view, work)
 }
 

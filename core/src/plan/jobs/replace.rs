@@ -27,7 +27,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     }
     make_and_admit(view, work, Entry::of_replacement(view, work))?;
     stand_in::release(view, work)?;
-    seat_loan::give_back(view)?;
+    seat_loan::settle(view)?;
     publish::run(view, work)?;
     verify::cluster(view, work)?;
     settle::run(view, work)?;

@@ -5,7 +5,6 @@
 use super::stand_in;
 use crate::cluster::Node;
 use crate::plan::protocol::{Action, Phase, View};
-use crate::plan::record::Goal;
 
 fn label(stand_in: &Node, owner: Option<&String>) -> Phase {
     match stand_in.stands_in_for() == owner {
@@ -49,18 +48,25 @@ pub fn withdraw_lost(view: &View) -> Phase {
         .map_or(Ok(()), |node| view.demote(node))
 }
 
-/// Demotes each stand-in whose manager is back, and takes away the labels that mean nothing now.
+/// Takes the label off each stand-in whose manager has been retired, and gives the seats back.
+pub fn settle(view: &View) -> Phase {
+    for (stand_in, owner) in view.raft.loans() {
+        if !view.config.nodes.contains_key(owner) {
+            label(stand_in, None)?;
+        }
+    }
+    give_back(view)
+}
+
+/// Demotes each stand-in whose manager is back, and takes its label off.
 pub fn give_back(view: &View) -> Phase {
     for (stand_in, owner) in view.raft.loans() {
         let is_back = view.raft.live().any(|node| node.hostname == *owner);
-        // Without a list of nodes, a manager that is yet to be added looks like a retired one.
-        let may_be_added = view.config.discovers_nodes() && view.operation.goal == Goal::Add;
-        let is_retired = !view.config.nodes.contains_key(owner) && !may_be_added;
         let is_held_by_other = view
             .raft
             .loans()
             .any(|(other, of)| of == owner && other.seat.is_some() && !other.is_lost_to_peers());
-        if is_retired || (stand_in.is_plain_worker() && (is_back || is_held_by_other)) {
+        if stand_in.is_plain_worker() && (is_back || is_held_by_other) {
             label(stand_in, None)?;
         }
         let is_needed = view.raft.tolerance_without(&stand_in.id) < view.raft.tolerance();
