@@ -18,6 +18,7 @@ pub mod outcome;
 mod progress;
 pub mod proposal;
 pub mod quorum;
+mod recovery;
 pub mod rehearsal;
 pub mod survey;
 mod table;

@@ -7,14 +7,13 @@ use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::abort;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
-    Deferral, Dependents, Goal, Item, Job, JobRecord, Operation, PlanCheck, Recovery, RunResult,
-    Source,
+    Deferral, Dependents, Goal, Item, Job, JobRecord, Operation, PlanCheck, RunResult,
 };
 use swarmctl_core::problem::{listed, quoted};
 use swarmctl_core::run::{Aim, Outcome, Request};
 use swarmctl_core::text::one_line;
 
-use super::{Format, checklist, console, next_step};
+use super::{Format, console, next_step, recovery};
 
 pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
     work.verification()
@@ -115,9 +114,8 @@ fn stranded(work: &JobRecord) -> impl Iterator<Item = String> {
 
 fn exposure(work: &JobRecord) -> String {
     match work.seconds_without_tolerance {
-        // A command can restart Docker between two looks.
-        0.0 if work.approved.job == Job::Roll && work.approved.stand_in.is_none() => {
-            "not at any moment when swarmctl looked".into()
+        0.0 if work.approved.job == Job::Roll && !work.approved.steps_down => {
+            format!("not seen, but a quick restart of Docker on {} may go unnoticed", work.node())
         }
         0.0 => "never; the swarm could lose a manager throughout".into(),
         seconds => {
@@ -317,68 +315,13 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
         lines.extend((!has_lent).then(|| format!("The cluster {state} again.")));
     }
     if let Some(recovery) = operation.recovery.as_ref().filter(|_| !operation.is_aborted) {
-        lines.extend(checklist::lines(recovery));
-        lines.push(format!("The recovery is done. It has given up {}.", recovery.loss()));
-        let is_left = |name: &&String| {
-            !recovery.keeps_server(name)
-                && !operation.done.iter().any(|work| work.node() == *name && !work.is_undone)
-        };
-        lines.extend(
-            recovery
-                .lost
-                .keys()
-                .filter(|name| config.nodes.contains_key(*name))
-                .filter(is_left)
-                .map(|name| {
-                    let next = next_for_lost(config, name);
-                    format!(
-                        "{name} is off and out of the swarm. Never start its old server again. \
-                         Next: {next}"
-                    )
-                }),
-        );
-        lines.extend(restart_after_force(operation, recovery));
-        lines.extend(recovery.has(Item::Ca).then(|| {
-            "Older backups need the older unlock key, and bring back the older CA.".into()
-        }));
-        lines.extend(operation.can_be_put_off().then(|| {
-            "The secrets that the lost managers knew are not rotated yet. Other commands work \
-             meanwhile. To rotate them: swarmctl dr"
-                .into()
-        }));
+        lines.extend(recovery::ending(config, operation, recovery));
     }
     let stored = operation.copies.iter().filter(|copy| copy.is_fetched);
     lines.extend(stored.map(|copy| {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
     }));
     lines
-}
-
-/// The forced node does not announce its ingress endpoint again: moby/moby#34987.
-fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<String> {
-    let survivor = &recovery.survivor;
-    let is_replaced = operation
-        .done
-        .iter()
-        .any(|work| work.node() == survivor && work.approved.job == Job::Replace);
-    (recovery.source == Source::Survivor && !is_replaced).then(|| {
-        format!(
-            "The force may have cut {survivor} off from the ingress network, which carries \
-             published ports. Restart its Docker once the swarm can lose a manager: swarmctl roll \
-             {survivor} --run 'systemctl restart docker'"
-        )
-    })
-}
-
-fn next_for_lost(config: &Config, name: &str) -> String {
-    const PIN: &str = "pin its key with `swarmctl keys trust`";
-    if config.provisions(name) {
-        config.dead_node_command(name)
-    } else if config.lists(name) {
-        format!("make a new server under that name, {PIN}, then: swarmctl add {name}")
-    } else {
-        format!("make a new server in its place, {PIN}, then: swarmctl add USER@ADDRESS --manager")
-    }
 }
 
 /// An abort keeps the jobs that were done, and pushes nothing.

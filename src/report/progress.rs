@@ -29,7 +29,7 @@ fn exposure(operation: &Operation) -> String {
     since
         .map(|since| {
             format!(
-                "; no manager may fail now ({} s so far)",
+                "; the swarm cannot lose a manager now (for {} s)",
                 Timestamp::now().duration_since(since).as_secs()
             )
         })

@@ -147,7 +147,9 @@ fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
     swarm
         .on_prod(&format!("dr --yes --survivor manager-1 {named} {FORCE} --stop-when-healthy"))
         .exits(0)
-        .says("add USER@ADDRESS --manager");
+        .says("add USER@ADDRESS --manager")
+        .says("manager-1 is now the only manager")
+        .says("[ ] add managers again");
     wait_until("the workers have found the leader", PATIENCE, || {
         WORKERS.iter().all(|name| swarm.node(name).state == "ready")
     });

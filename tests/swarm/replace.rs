@@ -94,7 +94,7 @@ fn the_leader_is_replaced_without_a_stand_in() {
     swarmctl(&lab, "replace manager-1 --yes")
         .exits(0)
         .says("EXPOSED")
-        .says("no manager may fail now");
+        .says("the swarm cannot lose a manager now");
 
     before.assert_replaced(&lab, &["manager-1"]);
 }

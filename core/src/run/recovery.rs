@@ -134,7 +134,11 @@ impl<W: World> Driver<'_, W> {
             let flags = candidates.iter().map(|name| format!("--survivor {name}"));
             vec![Cause::Declined.problem(
                 "no survivor was named",
-                format!("type its name, or pass {}", flags.collect::<Vec<_>>().join(" or ")),
+                format!(
+                    "type its name; without a terminal, pass {}, --force-new-cluster with the \
+                     same name, --lost with each lost manager, and --yes",
+                    flags.collect::<Vec<_>>().join(" or ")
+                ),
             )]
         })
     }

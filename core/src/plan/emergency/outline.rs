@@ -86,10 +86,13 @@ fn tolerance(config: &Config, recovery: &Recovery) -> impl Iterator<Item = Strin
                  secret: {names}"
             )
         }),
-        has_no_spare.then(|| {
-            "promote no worker meanwhile, since none is named with --stand-in or in \
-             `cluster.stand_ins`"
-                .into()
+        has_no_spare.then(|| match config.cluster.id.is_empty() {
+            true => "promote no worker yet, since this machine learns of the workers only once \
+                     there is a leader"
+                .into(),
+            false => "promote no worker meanwhile, since none is named with --stand-in or in \
+                      `cluster.stand_ins`"
+                .into(),
         }),
         about(lost().filter(|name| recovery.remakes(config, name)), |names| {
             format!("DESTROY these servers and make new ones, one at a time: {names}")

@@ -128,7 +128,7 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
     let note = if missing.is_empty() {
         String::new()
     } else {
-        format!("no server was made for {}", listed(missing))
+        format!("NOT done: no server was made for {}", listed(missing))
     };
     Err(checked(Item::Regrown, note))
 }

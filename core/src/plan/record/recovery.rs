@@ -49,7 +49,9 @@ impl Item {
 
     pub fn ticked(self, proof: Proof, note: &str) -> String {
         let colon = if note.is_empty() { "" } else { ": " };
-        format!("[x] {self}{}{colon}{note}", proof.caveat())
+        // The recovery has gone past such an item, and leaves it to the operator.
+        let mark = if note.starts_with("NOT ") { ' ' } else { 'x' };
+        format!("[{mark}] {self}{}{colon}{note}", proof.caveat())
     }
 }
 

@@ -1,0 +1,74 @@
+//! How a disaster recovery ended, and what it leaves for the operator to do.
+
+use swarmctl_core::config::Config;
+use swarmctl_core::plan::record::{Item, Job, Operation, Recovery, Source};
+
+use super::checklist;
+
+pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Vec<String> {
+    let mut lines = checklist::lines(recovery);
+    lines.push(format!("The recovery is done. It has given up {}.", recovery.loss()));
+    let is_left_out = |name: &&String| {
+        config.nodes.contains_key(*name)
+            && !recovery.keeps_server(name)
+            && !operation.done.iter().any(|work| work.node() == *name && !work.is_undone)
+    };
+    let left_out: Vec<_> = recovery.lost.keys().filter(is_left_out).collect();
+    lines.extend(left_out.iter().map(|name| {
+        format!(
+            "{name} is off and out of the swarm. Never start its old server again. Next: {}",
+            next_for_lost(config, name)
+        )
+    }));
+    let is_alone = recovery.spares.is_empty()
+        && config.managers().all(|name| *name == recovery.survivor || left_out.contains(&name));
+    if is_alone && !left_out.is_empty() && config.discovers_nodes() {
+        lines.push(format!(
+            "{} is now the only manager, and must not fail. Until you have new servers, make two \
+             workers managers: swarmctl managers 3 WORKER WORKER --grow-from-one",
+            recovery.survivor
+        ));
+    }
+    lines.extend(restart_after_force(operation, recovery));
+    if recovery.has(Item::Ca) {
+        lines.push(
+            "A backup from before the recovery would bring back the old CA, and any old unlock key."
+                .into(),
+        );
+    }
+    if operation.can_be_put_off() {
+        lines.push(
+            "The secrets that the lost managers knew are not rotated yet. Other commands work \
+             meanwhile. To rotate them: swarmctl dr"
+                .into(),
+        );
+    }
+    lines
+}
+
+fn next_for_lost(config: &Config, name: &str) -> String {
+    const PIN: &str = "pin its key with `swarmctl keys trust`";
+    if config.provisions(name) {
+        config.dead_node_command(name)
+    } else if config.lists(name) {
+        format!("make a new server under that name, {PIN}, then: swarmctl add {name}")
+    } else {
+        format!("make a new server in its place, {PIN}, then: swarmctl add USER@ADDRESS --manager")
+    }
+}
+
+/// The forced node does not announce its ingress endpoint again: moby/moby#34987.
+fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<String> {
+    let survivor = &recovery.survivor;
+    let is_replaced = operation
+        .done
+        .iter()
+        .any(|work| work.node() == survivor && work.approved.job == Job::Replace);
+    (recovery.source == Source::Survivor && !is_replaced).then(|| {
+        format!(
+            "The force may have cut {survivor} off from the ingress network, which carries \
+             published ports. Restart its Docker once the swarm can lose a manager: swarmctl roll \
+             {survivor} --run 'systemctl restart docker'"
+        )
+    })
+}
