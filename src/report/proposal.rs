@@ -140,7 +140,7 @@ pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> 
             "  EXPOSED: while {node} is away, one more failed manager costs the quorum"
         ));
         if config.cluster.stand_ins.is_empty() {
-            lines.push("  --stand-in WORKER would prevent this".into());
+            lines.push("  if you have a worker, --stand-in WORKER would prevent this".into());
         }
     }
     if proposal.is_way_in {

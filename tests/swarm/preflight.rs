@@ -151,8 +151,9 @@ fn another_cluster_a_weak_token_a_sick_manager_and_an_ambiguous_name_are_refused
     refused(&lab, "replace manager-2 --yes").says("public-key: 403");
     lab.github().set_secret_access(SecretAccess::ReadWrite);
 
+    // On its usual port it would be a node, and have that node's pin.
     let wrong_jump = format!(
-        "ssh.jump = {{ host = '{}', host_key = '{}' }}",
+        "ssh.jump = {{ host = '{}', port = 2222, host_key = '{}' }}",
         lab.address("worker-2"),
         lab.host_key("worker-1")
     );

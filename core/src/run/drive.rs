@@ -7,15 +7,15 @@ use jiff::{SignedDuration, Timestamp};
 use super::lock::{self, Holder};
 use super::retry::Backoff;
 use super::{Event, World};
-use crate::cluster::{HostKey, Machines, Raft, Snapshot, parse_fingerprint};
+use crate::cluster::{HostKey, Machines, Raft, Snapshot, majority, parse_fingerprint};
 use crate::config::Config;
 
 use crate::plan::emergency::Survey;
 use crate::plan::protocol::{
-    Action, Context, Evidence, Finding, Inquiry, Stage, Step, Wait, WaitKind,
+    Action, Context, Evidence, Fact, Finding, Inquiry, Stage, Step, Wait, WaitKind,
 };
 use crate::plan::record::{JobRecord, Operation, Provisioning};
-use crate::problem::{Cause, Fault, Problem};
+use crate::problem::{Cause, Fault, Problem, listed};
 
 /// How often one step may succeed without effect before something is plainly undoing it.
 const MOST_REPEATS: usize = 10;
@@ -74,8 +74,17 @@ impl<W: World> Driver<'_, W> {
             raft.members.len() > self.config.managers().count()
                 && self.evidence.steady_for(snapshot.now) < FIRST_MESSAGE
         });
-        if let (Some(raft), Some(work)) = (&raft, &mut self.operation.current) {
-            work.note_exposure(raft.is_exposed() && !is_joining, snapshot.now);
+        if let Some(work) = &mut self.operation.current {
+            let keeps_seat = work.approved.maintenance.is_some() && !work.approved.steps_down;
+            let running = snapshot.engines().filter(|(_, engine)| engine.is_manager).count();
+            match &raft {
+                Some(raft) => work.note_exposure(raft.is_exposed() && !is_joining, snapshot.now),
+                // A leader that reboots leaves an election behind.
+                None if keeps_seat && running <= majority(self.config.managers().count()) => {
+                    work.note_exposure(true, snapshot.now)
+                }
+                None => {}
+            }
         }
         if !is_joining {
             self.report(Event::Observed { tolerance: raft.and_then(|raft| raft.tolerance()) });
@@ -134,7 +143,12 @@ impl<W: World> Driver<'_, W> {
             let mut step = next(self.context(&snapshot));
             // Recording takes no time, so the snapshot still holds.
             while let Step::Record(fact) = step {
-                let node = self.operation.remaining().next().map(|proposal| proposal.node.clone());
+                let node = self.operation.remaining().next().map(|job| {
+                    match matches!(*fact, Fact::Finished) {
+                        true => listed(job.nodes()),
+                        false => job.node.clone(),
+                    }
+                });
                 let node = node.unwrap_or_default();
                 limits
                     .progressed(self.config, format!("{node}: {}", fact.describe(&node)))

@@ -202,7 +202,7 @@ pub fn assess(view: &View, proposal: &mut Proposal, assessment: &mut Assessment)
     {
         warnings.insert(
             "only this machine's known_hosts is kept current; other machines need the new keys \
-             from `keys.distribute` or `swarmctl keys trust`"
+             from `swarmctl keys trust`, or from the config's `keys.distribute` command"
                 .into(),
         );
     }
