@@ -39,7 +39,8 @@ case $1 in
     echo "$own"
     ;;
   stop)
-    own_is_running || exit 0
+    # Root's engine may serve other users' labs too, and only root stops it.
+    { own_is_running && [ -O "/proc/$pid" ]; } || exit 0
     say "stopping the Docker engine at $own"
     kill "$pid"
     while own_is_running; do
