@@ -76,7 +76,8 @@ fn a_service_stays_with_its_data_through_kills_and_nothing_happens_twice() {
     assert!(!refused.stderr.contains("discard"), "{}", refused.stderr);
 
     let mut next = format!("{roll} --accept-outage db");
-    for step in ["waiting for the command on worker-2", "waiting for worker-2 to reboot"] {
+    // The second is "to reboot", or "to be up" if the host has gone down at once.
+    for step in ["waiting for the command on worker-2", "waiting for worker-2 to "] {
         let mut running = Running::start(command(&lab, &next));
         running.until(step).signal(Signal::KILL);
         running.finish();

@@ -37,7 +37,7 @@ fn a_damaged_log_is_quoted_everywhere_and_one_command_mends_it() {
     let lab = prepared();
     swarmctl(&lab, "rejoin manager-3 --yes").exits(1).says("Docker has loaded its swarm state");
     damage(&lab, "manager-3", DAMAGE_LOG);
-    await_unreachable(&lab, "manager-3");
+    await_down(&lab, "manager-3");
     let (engine, key) =
         (lab.exec("manager-3", "cat /run/docker.pid"), lab.fingerprint("manager-3"));
 
@@ -110,7 +110,7 @@ fn quorum_warns_of_a_filling_disk_and_of_a_certificate_that_was_not_renewed() {
 fn a_manager_with_a_bad_certificate_lends_its_seat_and_gets_it_back_when_it_rejoins() {
     let lab = prepared();
     damage(&lab, "manager-3", "echo nonsense >certificates/swarm-node.crt");
-    await_unreachable(&lab, "manager-3");
+    await_down(&lab, "manager-3");
     swarmctl(&lab, "failover --unattended --after 1s").exits(0).says("worker-1 stands in");
     swarmctl(&lab, "quorum").exits(1).says("TLS certificate").says("swarmctl rejoin manager-3");
     swarmctl(&lab, "rejoin manager-3 --yes").exits(0);

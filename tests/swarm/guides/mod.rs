@@ -158,8 +158,3 @@ fn emergencies_with_only_ssh() {
                     '{{.Hostname}}'";
     assert_eq!(managers(&swarm), ["manager-1", "manager-2", &swarm.exec("manager-1", stand_in)]);
 }
-
-fn await_down(lab: &Lab, manager: &str) {
-    await_unreachable(lab, manager);
-    wait_until("it is listed as Down", PATIENCE, || lab.node(manager).state == "down");
-}

@@ -109,6 +109,12 @@ pub fn await_unreachable(lab: &Lab, manager: &str) {
     });
 }
 
+/// Its heartbeat runs out some seconds after Raft has missed it.
+pub fn await_down(lab: &Lab, manager: &str) {
+    await_unreachable(lab, manager);
+    wait_until("it is listed as Down", PATIENCE, || lab.node(manager).state == "down");
+}
+
 /// Until then, a manager that has lost its quorum lets calls hang.
 pub fn await_no_leader(lab: &Lab, manager: &str) {
     wait_until(&format!("{manager} gives up on a leader"), PATIENCE, || {
