@@ -44,7 +44,6 @@ fn begin(view: &View) -> Phase {
     };
     let assessment = preflight::assess(**view, std::slice::from_ref(approved))?;
     let problems = assessment.problems();
-
     if view.operation.has_begun() && problems.iter().all(may_pass) {
         wait_out(WaitKind::Preflight, "the swarm to be ready for the next node", &problems)?;
     }

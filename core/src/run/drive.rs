@@ -144,9 +144,10 @@ impl<W: World> Driver<'_, W> {
             // Recording takes no time, so the snapshot still holds.
             while let Step::Record(fact) = step {
                 let node = self.operation.remaining().next().map(|job| {
-                    match matches!(*fact, Fact::Finished) {
-                        true => listed(job.nodes()),
-                        false => job.node.clone(),
+                    if matches!(*fact, Fact::Finished) {
+                        listed(job.nodes())
+                    } else {
+                        job.node.clone()
                     }
                 });
                 let node = node.unwrap_or_default();

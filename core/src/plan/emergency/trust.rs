@@ -128,7 +128,6 @@ fn rotation(view: &View, recovery: &Recovery, name: &str) -> Phase<Vec<Proposal>
     let job = |job| vec![Proposal::new(job, name, !view.config.is_manager(name))];
     if recovery.to_replace.contains(name) && !recovery.makes_no_servers {
         let problems = preflight::assess(**view, &job(Job::Replace))?.problems();
-
         if problems.iter().all(queue::may_pass) && view.raft.members.len() >= 3 {
             return Ok(job(Job::Replace));
         }

@@ -68,7 +68,8 @@ fn probe(view: &View, work: &JobRecord) -> Phase<OverlayCheck> {
                         "open 4789/udp and 7946/tcp and udp between those nodes, and IP protocol \
                          50 for an encrypted network; check that their --data-path-addr are on \
                          one network; if all that holds, restart Docker on {name}, or on the node \
-                         where a new cluster was forced; to go on regardless: swarmctl resume --accept-unready overlay"
+                         where a new cluster was forced; to go on regardless: swarmctl resume \
+                         --accept-unready overlay"
                     ),
                 ));
             }
