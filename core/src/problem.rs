@@ -116,15 +116,18 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// The candidate that `typed` most probably meant.
+/// The candidate of which `typed` is probably a misspelling. Another number is no misspelling:
+/// whoever types `manager-4` must not be led to drain `manager-1`.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
+    let digits = |name: &str| name.chars().filter(char::is_ascii_digit).collect::<String>();
     candidates
         .into_iter()
+        .filter(|candidate| digits(candidate) == digits(&typed))
         .map(|candidate| {
             (strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()), candidate)
         })
-        .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(2))
+        .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(3))
         .min()
         .map(|(_, candidate)| candidate)
 }
@@ -132,6 +135,14 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_misspelling_is_corrected_and_another_nodes_name_is_not() {
+        let meant = |typed| nearest(typed, ["manager-1", "manager-2"]);
+        assert_eq!(meant("Manger2"), Some("manager-2"));
+        assert_eq!(meant("worker-1"), None);
+        assert_eq!(meant("manager-4"), None);
+    }
 
     #[test]
     fn a_quoted_word_is_visible_and_a_shell_reads_it_back() {

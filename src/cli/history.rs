@@ -7,7 +7,6 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, Zoned};
 use serde_json::json;
-use swarmctl_core::config::Config;
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::lock::Ledger;
 use swarmctl_core::text::one_line;
@@ -65,15 +64,13 @@ impl History {
             target.discover()?;
         }
         let ledger = if self.local { Ledger::default() } else { ask_swarm(&mut target) };
-        let config: &Config = &target;
-        let mut all = live::history::gather(config, ledger)?;
+        let mut all = live::history::gather(&target, ledger)?;
         all.retain(|it| self.since.is_none_or(|since| it.summary.started_at >= since));
         let Some(id) = self.id else {
             match format {
-                Format::Json => console::json_list(
-                    "operations",
-                    all.into_iter().map(|it| json!(it.load(config))),
-                ),
+                Format::Json => {
+                    console::json_list("operations", all.into_iter().map(|it| json!(it.load())))
+                }
                 _ if all.is_empty() => console::note("No operation is on record."),
                 _ => console::data(&history::list(all.into_iter().map(|it| it.summary))),
             }
@@ -87,8 +84,8 @@ impl History {
                 )
             })?;
         match format {
-            Format::Json => console::json(&json!(known.load(config))),
-            _ => console::data(&history::markdown(config, &known.load(config))),
+            Format::Json => console::json(&json!(known.load())),
+            _ => console::data(&history::markdown(&target, &known.load())),
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -1,7 +1,7 @@
 //! The checklist that a terminal shows below the progress lines.
 
 use swarmctl_core::plan::jobs::{Milestone, milestones};
-use swarmctl_core::plan::record::{Item, Operation};
+use swarmctl_core::plan::record::{Item, Operation, Tick};
 
 /// The steps of the recovery, or else of the node in hand. The first open step is marked `[>]`.
 pub fn checklist(operation: &Operation) -> Vec<String> {
@@ -11,7 +11,13 @@ pub fn checklist(operation: &Operation) -> Vec<String> {
             let is_due = |item: &Item| *item <= Item::Pins || !recovery.stops_when_healthy;
             let step =
                 |item: Item| Milestone { text: item.to_string(), is_done: recovery.has(item) };
-            ("Disaster recovery".into(), Item::ALL.into_iter().filter(is_due).map(step).collect())
+            // A tick beside it would say that it was done.
+            let is_kept =
+                |item: &Item| !recovery.checklist.get(item).is_some_and(Tick::is_left_open);
+            (
+                "Disaster recovery".into(),
+                Item::ALL.into_iter().filter(is_due).filter(is_kept).map(step).collect(),
+            )
         }
         (None, Some(work)) => {
             let (number, all) = (operation.done.len() + 1, operation.proposals().count());
@@ -46,9 +52,19 @@ pub fn tolerance(managers: Option<usize>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use swarmctl_core::plan::record::{Job, JobRecord, Proposal, Provisioning};
+    use swarmctl_core::plan::record::{Job, JobRecord, Proof, Proposal, Provisioning, Recovery};
 
     use super::*;
+
+    #[test]
+    fn a_step_that_the_recovery_has_left_undone_gets_no_tick() {
+        let mut recovery = Recovery::default();
+        recovery.tick(Item::Cleaned, Proof::Checked, "", jiff::Timestamp::UNIX_EPOCH);
+        recovery.tick(Item::Regrown, Proof::Checked, "NOT done", jiff::Timestamp::UNIX_EPOCH);
+        let lines = checklist(&Operation { recovery: Some(recovery), ..Operation::default() });
+        let ticked: Vec<_> = lines.iter().filter(|line| line.contains("[x]")).collect();
+        assert_eq!(ticked, ["  [x] remove the lost managers from the node list"]);
+    }
 
     #[test]
     fn the_steps_before_the_last_recorded_one_are_ticked_and_the_next_is_marked() {

@@ -122,7 +122,8 @@ pub fn markdown(config: &Config, past: &Past) -> String {
         ("Started", Some(format!("{:.0}", operation.started_at))),
         ("Last entry", past.events.last().map(|moment| format!("{:.0}", moment.at))),
         ("Reason", operation.reason.clone()),
-        ("Overrides", Some(operation.overrides.flags().join(" "))),
+        // The swarm's summary does not hold them.
+        ("Overrides", past.events.first().map(|_| operation.overrides.flags().join(" "))),
         ("Stopped on", Some(listed(operation.stopped_by.iter().map(|problem| &problem.message)))),
         ("swarmctl", Some(operation.tool_version.clone())),
     ]);

@@ -114,7 +114,7 @@ fn stranded(work: &JobRecord) -> impl Iterator<Item = String> {
 
 fn exposure(work: &JobRecord) -> String {
     match work.seconds_without_tolerance {
-        0.0 if work.approved.job == Job::Roll && !work.approved.steps_down => {
+        0.0 if work.approved.keeps_seat() => {
             format!("not seen, but a quick restart of Docker on {} may go unnoticed", work.node())
         }
         0.0 => "never; the swarm could lose a manager throughout".into(),
@@ -169,7 +169,9 @@ fn rolled(work: &JobRecord) -> String {
 fn rekeyed(work: &JobRecord) -> String {
     let fingerprints = |keys: &[String]| {
         let keys = keys.iter().filter_map(|it| HostKey::parse(it));
-        keys.map(|key| key.fingerprint).collect::<Vec<_>>().join("\n            ")
+        keys.map(|key| format!("{} ({})", key.fingerprint, key.algorithm()))
+            .collect::<Vec<_>>()
+            .join("\n            ")
     };
     let hosts = work.rekeying().hosts.iter().map(|(name, host)| match host.is_switched {
         true => format!(

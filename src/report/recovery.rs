@@ -1,7 +1,7 @@
 //! How a disaster recovery ended, and what it leaves for the operator to do.
 
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::{Item, Job, Operation, Recovery, Source};
+use swarmctl_core::plan::record::{Item, Job, Operation, Recovery, Source, Tick};
 
 use super::checklist;
 
@@ -14,12 +14,6 @@ pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Ve
             && !operation.done.iter().any(|work| work.node() == *name && !work.is_undone)
     };
     let left_out: Vec<_> = recovery.lost.keys().filter(is_left_out).collect();
-    lines.extend(left_out.iter().map(|name| {
-        format!(
-            "{name} is off and out of the swarm. Never start its old server again. Next: {}",
-            next_for_lost(config, name)
-        )
-    }));
     let is_alone = recovery.spares.is_empty()
         && config.managers().all(|name| *name == recovery.survivor || left_out.contains(&name));
     if is_alone && !left_out.is_empty() && config.discovers_nodes() {
@@ -30,12 +24,24 @@ pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Ve
         ));
     }
     lines.extend(restart_after_force(operation, recovery));
+    lines.extend(new_keys_for_ci(config, operation));
     if recovery.has(Item::Ca) {
-        lines.push(
-            "A backup from before the recovery would bring back the old CA, and any old unlock key."
-                .into(),
-        );
+        let is_owed = recovery.checklist.get(&Item::Backup).is_none_or(Tick::is_left_open);
+        lines.push(format!(
+            "A backup from before the recovery would bring back the old CA, and any old unlock key.{}",
+            if is_owed {
+                " Take a new one once there are three managers: swarmctl backup --recipient KEY"
+            } else {
+                ""
+            }
+        ));
     }
+    lines.extend(left_out.iter().map(|name| {
+        format!(
+            "{name} is off and out of the swarm. Never start its old server again. To replace it: {}",
+            next_for_lost(config, name)
+        )
+    }));
     if operation.can_be_put_off() {
         lines.push(
             "The secrets that the lost managers knew are not rotated yet. Other commands work \
@@ -44,6 +50,17 @@ pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Ve
         );
     }
     lines
+}
+
+fn new_keys_for_ci(config: &Config, operation: &Operation) -> Option<String> {
+    let changes_keys = |job| matches!(job, Job::Rekey | Job::Replace | Job::Rebuild);
+    let has_new_keys =
+        operation.done.iter().any(|it| changes_keys(it.approved.job) && !it.is_undone);
+    (has_new_keys && config.publishers().is_empty()).then(|| {
+        "Some host keys have changed. If your CI or your colleagues pin them, they cannot log in \
+         until you give them the new ones. To list those: swarmctl keys show"
+            .into()
+    })
 }
 
 fn next_for_lost(config: &Config, name: &str) -> String {

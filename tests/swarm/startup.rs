@@ -130,7 +130,7 @@ fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() 
         .says("WARNING: the plain container by-hand uses the swarm network lab")
         .says("Service db is down");
     let said = format!("{}{}", drained.stdout, drained.stderr);
-    assert!(!said.contains("run elsewhere") && !said.contains("UNKNOWN"), "{said}");
+    assert!(!said.contains("none waits for a new node") && !said.contains("UNKNOWN"), "{said}");
     // Every stored login starts so, being JSON in base64.
     assert!(!said.contains("eyJ"), "{said}");
     assert!(said.find("fetch images").unwrap() < said.find("s drain worker-2").unwrap());

@@ -18,6 +18,11 @@ impl HostKey {
         let key = PublicKey::from_openssh(&bare).ok()?;
         Some(Self { openssh: bare, fingerprint: fingerprint(&key) })
     }
+
+    /// Such as `ssh-ed25519`.
+    pub fn algorithm(&self) -> &str {
+        self.openssh.split(' ').next().unwrap_or_default()
+    }
 }
 
 /// Any part may be missing after an apply that stopped half way.

@@ -15,6 +15,11 @@ impl Config {
         self.ssh.host.is_some()
     }
 
+    /// Only a leader can tell the cluster's ID and list its workers.
+    pub fn has_never_seen_leader(&self) -> bool {
+        self.discovers_nodes() && self.cluster.id.is_empty()
+    }
+
     /// Adds a node that the file does not list. A stand-in counts as a worker even while it stands
     /// in.
     pub fn discover(&mut self, name: &str, role: Role) {
@@ -63,7 +68,7 @@ impl Config {
 
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {
         self.nodes.get(name).ok_or_else(|| {
-            if self.discovers_nodes() && self.cluster.id.is_empty() {
+            if self.has_never_seen_leader() {
                 return Cause::Usage.problem(
                     format!(
                         "`{name}` is not known: this machine has never seen the swarm with a \

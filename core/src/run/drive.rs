@@ -75,7 +75,7 @@ impl<W: World> Driver<'_, W> {
                 && self.evidence.steady_for(snapshot.now) < FIRST_MESSAGE
         });
         if let Some(work) = &mut self.operation.current {
-            let keeps_seat = work.approved.maintenance.is_some() && !work.approved.steps_down;
+            let keeps_seat = work.approved.keeps_seat();
             let running = snapshot.engines().filter(|(_, engine)| engine.is_manager).count();
             match &raft {
                 Some(raft) => work.note_exposure(raft.is_exposed() && !is_joining, snapshot.now),

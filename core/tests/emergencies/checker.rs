@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::model::THRESHOLD;
-use super::truth::{Host, Log, Truth};
+use super::truth::{Host, Log, Record, Truth};
 
 type Verdict = Result<(), String>;
 
@@ -93,6 +93,14 @@ impl Checker {
         let node = |name: &str| truth.hosts.get(name).and_then(|host| host.node);
         let can_spare =
             |name: &str| others(node(name)) == voters.len() || 2 * others(node(name)) > seats;
+        if let (Deed::Demote(id), Some(cluster)) = (deed, cluster) {
+            let is_sound_newcomer = |it: &Record| {
+                it.id == *id && it.is_newcomer(truth.now) && truth.reachable(&it.name).is_some()
+            };
+            require(!cluster.log.seats().any(is_sound_newcomer), || {
+                "a newcomer was demoted before its first message".into()
+            })?;
+        }
         match *deed {
             Deed::Force(name) => {
                 let is_other = |log: &Log| log.seats().any(|it| Some(it.id) != node(name));

@@ -31,7 +31,7 @@ fn nodes(truth: &Truth, cluster: &Cluster) -> Vec<Node> {
         role: if record.wants_seat { Role::Manager } else { Role::Worker },
         seat: record.has_seat.then(|| Seat {
             is_leader: cluster.leader == record.id,
-            is_reachable: !truth.is_missed(record),
+            is_reachable: !truth.is_missed(record) && !record.is_newcomer(truth.now),
             address: format!("{}:2377", record.name),
         }),
         state: if truth.is_missed(record) { NodeState::Down } else { NodeState::Ready },

@@ -10,6 +10,8 @@ use swarmctl_core::run::lock::Stored;
 const MISSED_AFTER: i64 = 4000;
 const ELECTION: i64 = 2000;
 const ROLE_CHANGE: i64 = 700;
+/// The leader lists a newcomer as Unreachable for so long.
+const FIRST_MESSAGE: i64 = 600;
 
 #[derive(Clone, Default)]
 pub struct Record {
@@ -21,6 +23,13 @@ pub struct Record {
     pub due_at: i64,
     pub is_drained: bool,
     pub labels: BTreeMap<String, String>,
+}
+
+impl Record {
+    pub fn is_newcomer(&self, now: i64) -> bool {
+        let is_promoted = self.wants_seat && self.has_seat && self.due_at > 0;
+        is_promoted && (self.due_at..self.due_at.saturating_add(FIRST_MESSAGE)).contains(&now)
+    }
 }
 
 #[derive(Clone, Default)]

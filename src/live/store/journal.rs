@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use swarmctl_core::config::Config;
@@ -22,8 +22,8 @@ pub struct Journal {
     operator: String,
 }
 
-fn path(config: &Config) -> PathBuf {
-    config.state_dir.join("journal.jsonl")
+fn path(state_dir: &Path) -> PathBuf {
+    state_dir.join("journal.jsonl")
 }
 
 fn parse(line: &[u8]) -> Result<JournalEntry, String> {
@@ -38,7 +38,7 @@ fn parse(line: &[u8]) -> Result<JournalEntry, String> {
 
 impl Journal {
     pub fn open(config: &Config) -> Result<Self, Problem> {
-        let path = path(config);
+        let path = path(&config.state_dir);
         let open = || {
             files::create_private_dir(&config.state_dir)?;
             OpenOptions::new().append(true).create(true).mode(0o600).open(&path)
@@ -51,8 +51,8 @@ impl Journal {
 
     /// Calls `visit` with each entry and its offset, and holds one line in memory at a time. A line
     /// that a full disk cut short does not hide the others.
-    pub fn scan(config: &Config, mut visit: impl FnMut(u64, JournalEntry)) -> Result<(), Problem> {
-        let path = path(config);
+    pub fn scan(state_dir: &Path, mut visit: impl FnMut(u64, JournalEntry)) -> Result<(), Problem> {
+        let path = path(state_dir);
         let file = match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             opened => opened.map_err(files::problem("read", &path))?,
@@ -74,8 +74,8 @@ impl Journal {
     }
 
     /// The entries at offsets that `scan` has given.
-    pub fn entries_at(config: &Config, offsets: &[u64]) -> impl Iterator<Item = JournalEntry> {
-        let mut file = File::open(path(config)).ok().map(BufReader::new);
+    pub fn entries_at(state_dir: &Path, offsets: &[u64]) -> impl Iterator<Item = JournalEntry> {
+        let mut file = File::open(path(state_dir)).ok().map(BufReader::new);
         offsets.iter().filter_map(move |offset| {
             let (file, mut line) = (file.as_mut()?, Vec::new());
             file.seek(SeekFrom::Start(*offset))
@@ -87,7 +87,7 @@ impl Journal {
 
     pub fn last_operation(config: &Config) -> Option<Operation> {
         let mut last = None;
-        Self::scan(config, |_, entry| last = entry.operation).ok()?;
+        Self::scan(&config.state_dir, |_, entry| last = entry.operation).ok()?;
         last
     }
 

@@ -6,6 +6,7 @@ mod trust;
 mod way_in;
 
 use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pinned_ssh::ssh::Session;
@@ -88,6 +89,17 @@ impl Target {
         Ok(target)
     }
 
+    /// Holds the state until a leader has told the cluster's ID, under which it is filed from then on.
+    fn dir_before_first_leader(&self) -> Option<PathBuf> {
+        self.connector.directory.path().map(|path| path.with_extension(""))
+    }
+
+    /// The folders that may hold a journal of this swarm, the older one first.
+    pub fn journal_dirs(&self) -> impl Iterator<Item = PathBuf> {
+        let earlier = self.dir_before_first_leader().filter(|dir| *dir != self.state_dir);
+        earlier.into_iter().chain([self.state_dir.clone()])
+    }
+
     fn follow_directory(&mut self) -> Result<(), Problem> {
         let (mut config, known) = (self.as_read.clone(), self.connector.directory.known());
         for (name, node) in &known.nodes {
@@ -99,8 +111,8 @@ impl Target {
             config.cluster.id = known.cluster_id;
         }
         if config.state_dir.as_os_str().is_empty() {
-            config.state_dir = match self.connector.directory.path() {
-                Some(path) if config.cluster.id.is_empty() => path.with_extension(""),
+            config.state_dir = match self.dir_before_first_leader() {
+                Some(dir) if config.cluster.id.is_empty() => dir,
                 _ => files::state_home()?.join(plain_name(&config.cluster.id)),
             };
         }

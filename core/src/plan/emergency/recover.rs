@@ -1,6 +1,6 @@
 //! The goal of recovering from a disaster: its checklist, in order.
 
-use super::checklist::checked;
+use super::checklist::{checked, left_open};
 use super::{backup, choose, cold_copy, regrow, trust};
 use crate::cluster::{HostStatus, Node, SwarmState};
 use crate::plan::queue;
@@ -285,10 +285,10 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
     }
     let view = context.await_leader()?;
     if view.raft.members.len() < 3 {
-        return Err(checked(Item::Backup, "NOT taken: a backup needs three managers"));
+        return Err(left_open(Item::Backup, "taken: a backup needs three managers"));
     }
     if context.config.backup.recipients.is_empty() && !context.overrides().plaintext {
-        return Err(checked(Item::Backup, "NOT taken: run `swarmctl backup --recipient KEY`"));
+        return Err(left_open(Item::Backup, "taken: run `swarmctl backup --recipient KEY`"));
     }
     refuse_if_any(backup::destination_problems(context)?)?;
     view.await_steady(None)?;

@@ -1,6 +1,6 @@
 //! From a recovered leader back to the configured managers, with the workers attached.
 
-use super::checklist::checked;
+use super::checklist::{checked, left_open};
 use crate::cluster::{Node, NodeState, Role, STANDS_IN_FOR, SwarmState};
 use crate::plan::guards::server;
 use crate::plan::jobs::{rejoin, replace};
@@ -125,12 +125,10 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
     }
     release_stand_ins(&view, recovery)?;
     reattach(&view, recovery)?;
-    let note = if missing.is_empty() {
-        String::new()
-    } else {
-        format!("NOT done: no server was made for {}", listed(missing))
-    };
-    Err(checked(Item::Regrown, note))
+    if missing.is_empty() {
+        return Err(checked(Item::Regrown, ""));
+    }
+    Err(left_open(Item::Regrown, &format!("done: no server was made for {}", listed(missing))))
 }
 
 /// The operator may have given up on the server in hand, unless it has joined.

@@ -19,7 +19,7 @@ pub fn publish_pins(context: &Context, recovery: &Recovery) -> Phase {
         Vec::from_iter((!config.publishers().is_empty()).then(|| publish::push(&view, false)));
     actions
         .extend(config.keys.distribute.is_some().then_some(Action::Distribute { without: None }));
-    let note = if actions.is_empty() { "not needed: no publisher is configured" } else { "" };
+    let note = if actions.is_empty() { "skipped, since no publisher is configured" } else { "" };
     let Some(action) = actions.into_iter().find(|it| !context.evidence.has_succeeded(it)) else {
         return Err(checked(Item::Pins, note));
     };

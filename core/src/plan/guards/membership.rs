@@ -1,5 +1,7 @@
 //! The guards on every change to Raft's membership.
 
+use jiff::SignedDuration;
+
 use crate::cluster::{
     HostStatus, Member, Node, NodeId, NodeState, SwarmState, rejoin_hint, survivable, trust_hint,
 };
@@ -10,6 +12,8 @@ use crate::text::one_line;
 
 const LOOK_AGAIN: &str = "the managers have only just changed, so leave every node's role as it \
                           is, and check again: swarmctl quorum";
+
+const NEWCOMER_GRACE: SignedDuration = SignedDuration::from_secs(3);
 
 impl View<'_> {
     /// Named as dead by the operator and found to be so. A server that we made is never excused.
@@ -393,6 +397,20 @@ impl View<'_> {
             return Err(self.await_majority(format!("a live majority without {}", node.hostname)));
         }
         Err(Action::Demote(node.into()).into())
+    }
+
+    /// The leader lists a newcomer as Unreachable until its first message. So a member whose Docker
+    /// answers must stay lost for a while.
+    pub fn demote_lost(&self, node: &Node) -> Phase {
+        let may_be_joining = self.snapshot.engine(&node.hostname).is_ok()
+            && self.evidence.steady_for(self.snapshot.now) < NEWCOMER_GRACE;
+        if may_be_joining {
+            let name = &node.hostname;
+            return Err(
+                WaitKind::Raft.wait(format!("{name} to be Reachable"), self.repair_hint(name))
+            );
+        }
+        self.demote(node)
     }
 
     /// A live manager for `newcomer` to join through: one that will stay a manager, if there is

@@ -201,8 +201,8 @@ pub fn assess(view: &View, proposal: &mut Proposal, assessment: &mut Assessment)
         && proposal.rekeyed.values().any(|it| *it == NewKeys::MadeOnHost)
     {
         warnings.insert(
-            "only this machine's known_hosts is kept current; other machines need the new keys \
-             from `swarmctl keys trust`, or from the config's `keys.distribute` command"
+            "only this machine's known_hosts is updated; send its new lines to the other machines \
+             that log in, or set `keys.distribute` in the config to have that done"
                 .into(),
         );
     }

@@ -35,7 +35,7 @@ pub fn choose<'a>(view: &View<'a>, allowed: &[String], owner: &String) -> Phase<
 /// `absent` leaves Raft first, since a promotion beside it could cost the quorum.
 pub fn lend(view: &View, stand_in: &Node, owner: &String, absent: Option<&Node>) -> Phase {
     label(stand_in, Some(owner))?;
-    absent.map_or(Ok(()), |node| view.demote(node))?;
+    absent.map_or(Ok(()), |node| view.demote_lost(node))?;
     view.may_promote(stand_in)?;
     Err(Action::PromoteStandIn(stand_in.into()).into())
 }
@@ -45,7 +45,7 @@ pub fn withdraw_lost(view: &View) -> Phase {
     let mut stand_ins = view.raft.loans().map(|(node, _)| node);
     stand_ins
         .find(|node| node.seat.is_some() && node.is_lost_to_peers())
-        .map_or(Ok(()), |node| view.demote(node))
+        .map_or(Ok(()), |node| view.demote_lost(node))
 }
 
 /// Takes the label off each stand-in whose manager has been retired, and gives the seats back.

@@ -181,7 +181,7 @@ pub fn seat_afterwards(view: &View, work: &JobRecord) -> Phase {
 /// A stand-in that the others have lost only counts against the majority.
 pub fn withdraw_if_lost(view: &View, work: &JobRecord) -> Phase {
     match promoted(view, work) {
-        Some(node) if node.seat.is_some() && node.is_lost_to_peers() => view.demote(node),
+        Some(node) if node.seat.is_some() && node.is_lost_to_peers() => view.demote_lost(node),
         _ => Ok(()),
     }
 }

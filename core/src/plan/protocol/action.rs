@@ -308,7 +308,12 @@ impl Display for Action {
             Self::Pin { node, keys, .. } if keys.is_empty() => {
                 write!(f, "forget the old host keys of {node}")
             }
-            Self::Pin { node, .. } => write!(f, "pin the host keys of {node} on this machine"),
+            Self::Pin { node, keys, .. } if keys.len() == 1 => {
+                write!(f, "pin the host key of {node} on this machine")
+            }
+            Self::Pin { node, keys, .. } => {
+                write!(f, "pin {} host keys of {node} on this machine", keys.len())
+            }
             Self::Redirect { node, to, .. } => write!(f, "reach {node} at {to} from now on"),
             Self::Hold { service, node, is_held: true } => {
                 write!(f, "constrain service {service} to {node}, where its data is")

@@ -72,7 +72,7 @@ impl Fact {
                 format!("the data of {node} is on {to}, and its services are pinned there")
             }
             Self::Drained { not_awaited } if not_awaited.is_empty() => {
-                format!("{node} is drained: its tasks have stopped and run elsewhere")
+                format!("{node} is drained: no task runs there, and none waits for a new node")
             }
             Self::Drained { not_awaited } => format!(
                 "{node} is drained: its tasks have stopped; because of --accept-outage, swarmctl \

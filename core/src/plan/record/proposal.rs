@@ -87,6 +87,11 @@ impl Proposal {
         Self { node: node.into(), job, is_worker, ..Self::default() }
     }
 
+    /// Whether the node is maintained in the role that it has, so that a manager stays in Raft.
+    pub fn keeps_seat(&self) -> bool {
+        self.maintenance.is_some() && !self.steps_down
+    }
+
     pub fn needs(&self) -> Needs {
         self.job.needs()
     }

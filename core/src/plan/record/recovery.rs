@@ -47,10 +47,12 @@ impl Item {
         Self::Backup,
     ];
 
+    /// Starts the note of an item that the recovery has gone past, and leaves to the operator.
+    pub(crate) const LEFT_OPEN: &str = "NOT ";
+
     pub fn ticked(self, proof: Proof, note: &str) -> String {
         let colon = if note.is_empty() { "" } else { ": " };
-        // The recovery has gone past such an item, and leaves it to the operator.
-        let mark = if note.starts_with("NOT ") { ' ' } else { 'x' };
+        let mark = if note.starts_with(Self::LEFT_OPEN) { ' ' } else { 'x' };
         format!("[{mark}] {self}{}{colon}{note}", proof.caveat())
     }
 }
@@ -80,6 +82,13 @@ pub struct Tick {
     pub proof: Proof,
     pub at: Timestamp,
     pub note: String,
+}
+
+impl Tick {
+    /// The recovery has gone past the item without doing it.
+    pub fn is_left_open(&self) -> bool {
+        self.note.starts_with(Item::LEFT_OPEN)
+    }
 }
 
 /// Where the cluster's state comes from.

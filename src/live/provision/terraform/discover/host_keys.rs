@@ -15,12 +15,8 @@ pub type Presents<'p> = &'p dyn Fn(&str, &HostKey) -> Option<bool>;
 
 const ED25519: &str = "ssh-ed25519";
 
-fn algorithm(key: &HostKey) -> &str {
-    key.openssh.split(' ').next().unwrap_or_default()
-}
-
 fn algorithm_of<'r>(key: &'r Resource) -> &'r str {
-    key.public_key.as_ref().map(algorithm).unwrap_or_default()
+    key.public_key.as_ref().map(HostKey::algorithm).unwrap_or_default()
 }
 
 /// `key["a"]` and `key["a-rsa"]` may be meant for `server["a"]`, and `key["ab"]` is not.
@@ -97,7 +93,7 @@ impl<'s> HostKeys<'s> {
         };
         self.proven(member, machine).is_none()
             && (self.candidates(machine).into_iter())
-                .any(|key| algorithm_of(key) == algorithm(proven) && is_host_key(key))
+                .any(|key| algorithm_of(key) == proven.algorithm() && is_host_key(key))
     }
 
     /// `None` if the host does not answer.
@@ -108,7 +104,7 @@ impl<'s> HostKeys<'s> {
         presents: Presents,
     ) -> Option<Vec<&'s Resource<'s>>> {
         let mut found = Vec::from_iter(self.proven(member, machine));
-        let settled = member.proven_key.as_ref().map(algorithm);
+        let settled = member.proven_key.as_ref().map(HostKey::algorithm);
         // Clients would go on choosing the host's own key, whatever else Terraform gave it.
         if found.is_empty() && settled == Some(ED25519) {
             return Some(found);

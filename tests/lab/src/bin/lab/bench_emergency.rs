@@ -10,6 +10,8 @@ use swarmctl_lab::{Lab, toml_edit, wait_until};
 const THRESHOLD: Duration = Duration::from_secs(10);
 const MOST_AFTER_THRESHOLD: Duration = Duration::from_secs(20);
 const LIMIT: f64 = 1.5;
+/// A worker tries the managers that it knows at random, so one round can take from 15 to 60 s.
+const ROUNDS: u32 = 7;
 const PATIENCE: Duration = Duration::from_mins(4);
 /// The leader has stepped down by then, as it has when an operator arrives.
 const SETTLING: Duration = Duration::from_secs(30);
@@ -50,6 +52,30 @@ fn command(lab: &Lab, program: &str, arguments: &str) -> Result<Command> {
     Ok(command)
 }
 
+/// Side by side, so that the script and `dr` meet the same load. The script's time comes first.
+fn recover_both_ways(swarmctl: &str, script: &str) -> Result<[Duration; 2]> {
+    let [theirs, ours] =
+        at_once([(); 2], |()| after_losing(swarmctl, &["manager-2", "manager-3"]))?;
+    let line = "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 \
+                --force-new-cluster manager-1 --no-new-servers --stop-when-healthy";
+    let ways = [
+        (&theirs, command(&theirs, script, &theirs.address("manager-1"))?),
+        (&ours, command(&ours, swarmctl, line)?),
+    ];
+    at_once(ways, |(lab, command)| until_tolerant(lab, command, 2))
+}
+
+fn at_once<T: Send, U: Send>(
+    inputs: [T; 2],
+    job: impl Fn(T) -> Result<U> + Sync,
+) -> Result<[U; 2]> {
+    let [first, second] = thread::scope(|scope| {
+        let threads = inputs.map(|input| scope.spawn(|| job(input)));
+        threads.map(|thread| thread.join().expect("the lab has failed"))
+    });
+    Ok([first?, second?])
+}
+
 pub fn run(swarmctl: &str, script: &str) -> Result<()> {
     let lab = after_losing(swarmctl, &["manager-3"])?;
     let line = format!("failover --unattended --after {}s", THRESHOLD.as_secs());
@@ -60,19 +86,15 @@ pub fn run(swarmctl: &str, script: &str) -> Result<()> {
     );
     drop(lab);
 
-    let lab = after_losing(swarmctl, &["manager-2", "manager-3"])?;
-    let theirs = until_tolerant(&lab, command(&lab, script, &lab.address("manager-1"))?, 2)?;
-    drop(lab);
-    let lab = after_losing(swarmctl, &["manager-2", "manager-3"])?;
-    let line = "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 \
-                --force-new-cluster manager-1 --no-new-servers --stop-when-healthy";
-    let ours = until_tolerant(&lab, command(&lab, swarmctl, line)?, 2)?;
-    let ratio = ours.as_secs_f64() / theirs.as_secs_f64();
-    println!(
-        "force.sh {:5.1} s, dr {:5.1} s, ratio {ratio:.2} (limit {LIMIT})",
-        theirs.as_secs_f64(),
-        ours.as_secs_f64()
-    );
+    let (mut theirs, mut ours) = (0.0, 0.0);
+    for round in 1..=ROUNDS {
+        let [by_script, by_dr] = recover_both_ways(swarmctl, script)?.map(|it| it.as_secs_f64());
+        println!("round {round}  force.sh {by_script:5.1} s, dr {by_dr:5.1} s");
+        theirs += by_script / f64::from(ROUNDS);
+        ours += by_dr / f64::from(ROUNDS);
+    }
+    let ratio = ours / theirs;
+    println!("mean     force.sh {theirs:5.1} s, dr {ours:5.1} s, ratio {ratio:.2} (limit {LIMIT})");
     ensure!(late <= MOST_AFTER_THRESHOLD && ratio <= LIMIT, "swarmctl has missed a limit");
     Ok(())
 }
