@@ -58,7 +58,7 @@ fn new_keys_for_ci(config: &Config, operation: &Operation) -> Option<String> {
         operation.done.iter().any(|it| changes_keys(it.approved.job) && !it.is_undone);
     (has_new_keys && config.publishers().is_empty()).then(|| {
         "Some host keys have changed. If your CI or your colleagues pin them, they cannot log in \
-         until you give them the new ones. To list those: swarmctl keys show"
+         until you give them the new ones. They are in this machine's known_hosts."
             .into()
     })
 }

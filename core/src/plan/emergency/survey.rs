@@ -79,7 +79,10 @@ pub fn settled(context: Context) -> Phase<(State, bool)> {
     let is_busy = context.snapshot.hosts.iter().any(|(name, status)| {
         matches!(status, HostStatus::EngineDown(_)) && peer_report.running.contains(name)
     });
-    Ok((verdict.state, verdict.state != State::Election && !is_stale && !is_busy))
+    // Without a leader the members are only presumed, so any two managers may be a majority.
+    let running = context.snapshot.engines().filter(|(_, engine)| engine.is_manager).count();
+    let may_elect = verdict.state == State::Election || (running > 1 && !verdict.has_quorum);
+    Ok((verdict.state, !may_elect && !is_stale && !is_busy))
 }
 
 /// Every host that is, or when last heard of was, in Raft.
