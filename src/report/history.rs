@@ -2,9 +2,11 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use swarmctl_core::cluster::HostKey;
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::JournalEntry;
-use swarmctl_core::plan::record::{Item, JobRecord, Operation, Proof, Recovery, Summary};
+use swarmctl_core::plan::record::{
+    HostRekeying, Item, JobRecord, JournalEntry, Operation, Proof, Recovery, Summary,
+};
 use swarmctl_core::problem::listed;
 
 use super::markdown::{self, escaped};
@@ -77,11 +79,22 @@ fn replacement(work: &JobRecord) -> String {
         .plans
         .iter()
         .map(|plan| format!("{} ({})", plan.hash, listed(&plan.changes)));
+    let rotated = |keys: fn(&HostRekeying) -> &Vec<String>| {
+        let hosts = work.rekeying().hosts.iter().filter(|(_, host)| host.is_switched);
+        let fingerprints = hosts.flat_map(|(name, host)| {
+            let keys = keys(host).iter().filter_map(|key| HostKey::parse(key));
+            keys.map(move |key| format!("{} of {name}", key.fingerprint))
+        });
+        Some(listed(fingerprints))
+    };
     let table = fields([
         ("Old node ID", Some(work.old.node_id.to_string())),
         ("New node ID", work.admission().new_node_id.as_ref().map(ToString::to_string)),
-        ("Old fingerprint", work.old.fingerprint.clone()),
-        ("New fingerprint", work.provisioning().new_fingerprint.clone()),
+        ("Old fingerprint", work.old.fingerprint.clone().or(rotated(|host| &host.old))),
+        (
+            "New fingerprint",
+            work.provisioning().new_fingerprint.clone().or(rotated(|host| &host.new)),
+        ),
         ("Plans applied", Some(plans.collect::<Vec<_>>().join("; "))),
         ("Fence", fence),
         (
@@ -105,7 +118,8 @@ fn replacement(work: &JobRecord) -> String {
 fn recovery(recovery: &Recovery) -> String {
     let items = Item::ALL.map(|item| match recovery.checklist.get(&item) {
         Some(tick) => {
-            [item.to_string(), tick.proof.to_string(), format!("{:.0}", tick.at), tick.note.clone()]
+            let how = if tick.is_left_open() { "not done".into() } else { tick.proof.to_string() };
+            [item.to_string(), how, format!("{:.0}", tick.at), tick.note.clone()]
         }
         None => [item.to_string(), "not done".into(), String::new(), String::new()],
     });

@@ -153,7 +153,12 @@ fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
     wait_until("the workers have found the leader", PATIENCE, || {
         WORKERS.iter().all(|name| swarm.node(name).state == "ready")
     });
-    swarm.on_prod("history last").exits(0).says("Steps taken from this machine").says("--fenced");
+    swarm
+        .on_prod("history last")
+        .exits(0)
+        .says("Steps taken from this machine")
+        .says("--fenced")
+        .says("add managers again, one at a time | not done");
     swarm.on_prod("managers 3 worker-1 worker-2 --grow-from-one --yes").exits(0);
     assert_eq!(managers(&swarm), ["manager-1", "worker-1", "worker-2"]);
 }

@@ -65,6 +65,7 @@ fn hosts_make_new_keys_of_every_type_and_no_login_fails() {
         },
     );
 
+    swarm.on_prod("history last").exits(0).says(" of worker-2 |");
     let pins = swarm.read("known_hosts");
     for host in hosts() {
         let keys = swarm.host_keys_of(host);

@@ -283,12 +283,12 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
         backup::run(*context)?;
         return Err(checked(Item::Backup, ""));
     }
+    if context.config.backup.recipients.is_empty() && !context.overrides().plaintext {
+        return Err(left_open(Item::Backup, "taken: run `swarmctl backup --recipient KEY`"));
+    }
     let view = context.await_leader()?;
     if view.raft.members.len() < 3 {
         return Err(left_open(Item::Backup, "taken: a backup needs three managers"));
-    }
-    if context.config.backup.recipients.is_empty() && !context.overrides().plaintext {
-        return Err(left_open(Item::Backup, "taken: run `swarmctl backup --recipient KEY`"));
     }
     refuse_if_any(backup::destination_problems(context)?)?;
     view.await_steady(None)?;

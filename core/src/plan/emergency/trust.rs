@@ -1,6 +1,6 @@
 //! A disaster is a trust event: whatever a lost manager knew is made worthless.
 
-use super::checklist::checked;
+use super::checklist::{checked, left_open};
 use crate::cluster::NodeState;
 use crate::plan::jobs::rekey;
 use crate::plan::phases::publish;
@@ -19,9 +19,11 @@ pub fn publish_pins(context: &Context, recovery: &Recovery) -> Phase {
         Vec::from_iter((!config.publishers().is_empty()).then(|| publish::push(&view, false)));
     actions
         .extend(config.keys.distribute.is_some().then_some(Action::Distribute { without: None }));
-    let note = if actions.is_empty() { "skipped, since no publisher is configured" } else { "" };
+    if actions.is_empty() {
+        return Err(left_open(Item::Pins, "done: no publisher is configured"));
+    }
     let Some(action) = actions.into_iter().find(|it| !context.evidence.has_succeeded(it)) else {
-        return Err(checked(Item::Pins, note));
+        return Err(checked(Item::Pins, ""));
     };
     // Without new servers, the local pins will do, and the provisioner may be down.
     if context.operation.done.iter().any(|work| work.approved.ends_server()) {
