@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use rustix::process::Signal;
-use swarmctl_lab::{Lab, wait_until};
+use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
 use crate::emergency::{Disaster, backups, destroy, prepared};
 use crate::startup::hosts_running;
@@ -91,11 +91,14 @@ fn its_backup_is_restored() {
     let lab = prepared();
     let disaster = Disaster::ahead(&lab);
     released(&lab, "backup manager-2 --yes").finish().exits(0);
-    destroy(&lab, &swarmctl_lab::MANAGERS);
+    destroy(&lab, &MANAGERS);
 
     let lost = "--lost manager-1 --lost manager-2 --lost manager-3";
     let backup = format!("--from-backup {} --identity operator_key", backups(&lab)[0].display());
     swarmctl(&lab, &format!("dr --yes {backup} {lost} --force-new-cluster manager-2")).exits(0);
 
-    disaster.assert_recovered(&lab);
+    // manager-2 has a new server, but the node ID that the backup holds.
+    assert_eq!(managers(&lab), MANAGERS);
+    assert!(MANAGERS.iter().all(|host| lab.ssh_login(host, &lab.secret())));
+    disaster.assert_state_kept_and_trust_renewed(&lab);
 }
