@@ -7,7 +7,7 @@ use crate::plan::jobs::{rejoin, replace};
 use crate::plan::phases::{admit, new_key, provision, seat_loan, way_in};
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{
-    Departure, Identity, Item, Job, JobRecord, NodeRecord, Proposal, Recovery,
+    Departure, Identity, Item, Job, JobRecord, NodeRecord, Proposal, Recovery, Source,
 };
 use crate::problem::listed;
 
@@ -148,12 +148,15 @@ fn seat_spares(view: &View, recovery: &Recovery, missing: &[&String]) -> Phase {
     if let Some(spare) = seat_loan::choose(view, &recovery.spares, owner)? {
         return seat_loan::lend(view, spare, owner, None);
     }
-    // The workers take some seconds to find the new leader.
+    // A worker tries the managers that it knows at random, so it can take a minute to find the
+    // survivor. From any other source, it may never find the leader.
+    let quarters = if recovery.source == Source::Survivor { 3 } else { 1 };
     let is_early = recovery.checklist.get(&Item::Leader).is_some_and(|tick| {
-        view.snapshot.now.duration_since(tick.at) < view.config.timeouts.raft / 4
+        view.snapshot.now.duration_since(tick.at) < view.config.timeouts.raft * quarters / 4
     });
     let is_coming = |name: &&String| {
-        view.raft.worker_named(name).is_some_and(|it| it.state != NodeState::Ready)
+        view.snapshot.engine(name).is_ok()
+            && view.raft.worker_named(name).is_some_and(|it| it.state != NodeState::Ready)
     };
     match recovery.spares.iter().find(is_coming).filter(|_| is_early) {
         Some(name) => {
