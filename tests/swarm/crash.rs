@@ -97,12 +97,13 @@ fn ctrl_c_lets_terraform_stop_cleanly_and_a_stale_output_is_not_published() {
     let lab = Lab::start();
     let before = Before::of(&lab);
     log_applies(&lab);
-    // This output hangs on a resource that no targeted apply reaches.
+    // This output hangs on a dependent that swarmctl is told to leave alone.
     let stale = "resource \"terraform_data\" \"copy\" { input = module.swarm.manager_host_keys }
                  output \"copied\" { value = terraform_data.copy.output }";
     fs::write(lab.terraform_dir().join("stale.tf"), stale).unwrap();
     lab.terraform(&["apply", "-auto-approve"]);
     configure(&lab, "terraform.key_outputs = ['copied']");
+    configure(&lab, "terraform.leave = ['terraform_data.copy']");
     let old_key = lab.host_key("manager-2");
 
     let running = Running::start(command(&lab, "replace manager-2 --yes"));
@@ -118,10 +119,10 @@ fn ctrl_c_lets_terraform_stop_cleanly_and_a_stale_output_is_not_published() {
     assert!(applies(&lab).contains("Interrupt received"), "{}", applies(&lab));
     assert!(!lab.terraform_dir().join(".terraform.tfstate.lock.info").exists());
     assert_eq!(lock_state(&lab), "parked");
-    swarmctl(&lab, "resume --yes").exits(0);
-    assert!(
-        lab.terraform(&["output", "copied"]).contains(&old_key) && !lab.secret().contains(&old_key)
-    );
+    let resumed = swarmctl(&lab, "resume --yes").exits(0);
+    assert!(!lab.secret().contains(&old_key));
+    let copied = lab.terraform(&["output", "copied"]);
+    assert!(copied.contains(&old_key), "the output is not stale: {copied}\n{}", resumed.stderr);
     before.assert_replaced(&lab, &["manager-2"]);
     assert_eq!(keys_made(&lab), 1);
 }
