@@ -7,7 +7,7 @@ use crate::cluster::quorum::{Condition, Manager, State, Verdict};
 use crate::cluster::{HostStatus, SwarmState, majority, rejoin_hint, trust_hint};
 use crate::plan::protocol::{Action, Context, Phase, PowerState, Step, WaitKind};
 use crate::plan::record::Restart;
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Problem, listed};
 
 /// How long a remedy may take while a stand-in could have the seat. If the manager comes back
 /// later, the seat goes back to it.
@@ -319,6 +319,18 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
         // No restart brings a node into Raft.
         _ if verdict.has_quorum && verdict.managers.iter().any(|manager| !manager.is_member) => {
             Cause::Membership.problem(message, &verdict.hint).into()
+        }
+        // `dr` would refuse here.
+        _ if verdict.has_quorum => {
+            let doubts = verdict.managers.iter().filter_map(|manager| {
+                Some(format!("{}: {}", manager.name, manager.detail.as_ref()?))
+            });
+            WaitKind::Raft.wait_because(
+                "the managers to settle",
+                Some(format!("{}; {}", verdict.summary, listed(doubts))),
+                "the cluster has quorum; on the manager that is not live, read `journalctl -u \
+                 docker` and restart Docker; then: swarmctl failover",
+            )
         }
         _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait_because(
             "the managers to settle",
