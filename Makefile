@@ -18,6 +18,10 @@ demo:
 	cargo build --workspace --bin swarmctl --bin lab
 	@$(THEN_CLEAN) $(LAB) demo
 
+# As on the lab's hosts, this saves the CPU time that Terraform and Docker spend between threads.
+test test-slow: export GOMAXPROCS := 1
+test test-slow: export GOGC := 400
+
 test: lint build
 	$(THEN_CLEAN) cargo test --workspace --no-fail-fast -- --test-threads=$(THREADS)
 

@@ -10,7 +10,7 @@ use swarmctl_lab::{Lab, toml_edit, wait_until};
 const THRESHOLD: Duration = Duration::from_secs(10);
 const MOST_AFTER_THRESHOLD: Duration = Duration::from_secs(20);
 const LIMIT: f64 = 1.5;
-/// A worker tries the managers that it knows at random, so one round can take from 15 to 60 s.
+/// A worker tries the managers that it knows at random, so single rounds differ widely.
 const ROUNDS: u32 = 7;
 const PATIENCE: Duration = Duration::from_mins(4);
 /// The leader has stepped down by then, as it has when an operator arrives.
