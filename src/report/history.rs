@@ -129,6 +129,8 @@ fn recovery(recovery: &Recovery) -> String {
 
 pub fn markdown(config: &Config, past: &Past) -> String {
     let operation = &past.operation;
+    // The swarm's summary does not hold these, and "none" would be a claim.
+    let if_journaled = |text| Some(if past.events.is_empty() { "not known".into() } else { text });
     let summary = fields([
         ("Operation", Some(operation.id.clone())),
         ("Status", Some(past.status.clone())),
@@ -136,10 +138,9 @@ pub fn markdown(config: &Config, past: &Past) -> String {
         ("Started", Some(format!("{:.0}", operation.started_at))),
         ("Last entry", past.events.last().map(|moment| format!("{:.0}", moment.at))),
         ("Reason", operation.reason.clone()),
-        // The swarm's summary does not hold them.
-        ("Overrides", past.events.first().map(|_| operation.overrides.flags().join(" "))),
-        ("Stopped on", Some(listed(operation.stopped_by.iter().map(|problem| &problem.message)))),
-        ("swarmctl", Some(operation.tool_version.clone())),
+        ("Overrides", if_journaled(operation.overrides.flags().join(" "))),
+        ("Stopped on", if_journaled(listed(operation.stopped_by.iter().map(|it| &it.message)))),
+        ("swarmctl", if_journaled(operation.tool_version.clone())),
     ]);
     let moments = past.events.iter().map(|moment| {
         [
