@@ -89,6 +89,13 @@ impl Disaster {
         self.assert_state_kept_and_trust_renewed(lab);
     }
 
+    /// `restored` has a new server like the others, but the node ID that the backup holds.
+    #[track_caller]
+    pub fn assert_restored(mut self, lab: &Lab, restored: &str) {
+        self.before.expect_same_id(restored);
+        self.assert_recovered(lab);
+    }
+
     #[track_caller]
     pub fn assert_state_kept_and_trust_renewed(&self, lab: &Lab) {
         assert_eq!(stored(lab), self.stored);
@@ -229,10 +236,7 @@ fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
     Running::start(command(&lab, &restore)).until("presents its pinned key").signal(Signal::KILL);
     let ran = swarmctl(&lab, &restore).exits(0).says("every change since");
     assert!(!ran.stdout.contains("Replaced"), "a server was made twice: {}", ran.stdout);
-    // The restored manager has a new server, but the node ID that the backup holds.
-    assert_eq!(managers(&lab), MANAGERS);
-    assert!(MANAGERS.iter().all(|host| lab.ssh_login(host, &lab.secret())));
-    disaster.assert_state_kept_and_trust_renewed(&lab);
+    disaster.assert_restored(&lab, node.as_str().unwrap());
     let key = lab.exec("manager-1", "docker swarm unlock-key -q");
     assert_ne!(key, old_key);
     assert_eq!(fs::read_to_string(lab.dir().join("vault")).unwrap().trim(), key);

@@ -97,8 +97,5 @@ fn its_backup_is_restored() {
     let backup = format!("--from-backup {} --identity operator_key", backups(&lab)[0].display());
     swarmctl(&lab, &format!("dr --yes {backup} {lost} --force-new-cluster manager-2")).exits(0);
 
-    // manager-2 has a new server, but the node ID that the backup holds.
-    assert_eq!(managers(&lab), MANAGERS);
-    assert!(MANAGERS.iter().all(|host| lab.ssh_login(host, &lab.secret())));
-    disaster.assert_state_kept_and_trust_renewed(&lab);
+    disaster.assert_restored(&lab, "manager-2");
 }

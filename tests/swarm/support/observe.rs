@@ -49,6 +49,7 @@ pub fn lock_state(lab: &Lab) -> String {
 pub struct Before {
     nodes: Vec<Node>,
     fingerprints: BTreeMap<&'static str, String>,
+    keeps_id: Option<String>,
 }
 
 impl Before {
@@ -56,7 +57,13 @@ impl Before {
         Self {
             nodes: lab.nodes(),
             fingerprints: MANAGERS.map(|host| (host, lab.fingerprint(host))).into(),
+            keeps_id: None,
         }
+    }
+
+    /// From now on, this host must keep its node ID even if its server is replaced.
+    pub fn expect_same_id(&mut self, host: &str) {
+        self.keeps_id = Some(host.into());
     }
 
     /// Exactly `replaced` are new, and everything else is as it was.
@@ -66,8 +73,9 @@ impl Before {
         assert_eq!(nodes.len(), self.nodes.len(), "{nodes:#?}");
         assert_eq!(nodes.iter().filter(|node| node.leader).count(), 1);
         for (old, new) in self.nodes.iter().zip(nodes) {
-            let is_replaced = replaced.contains(&old.hostname.as_str());
-            assert_eq!(new.id != old.id, is_replaced, "the node ID of {}", old.hostname);
+            let has_new_id = replaced.contains(&old.hostname.as_str())
+                && self.keeps_id.as_ref() != Some(&old.hostname);
+            assert_eq!(new.id != old.id, has_new_id, "the node ID of {}", old.hostname);
             assert_eq!(
                 Node { id: old.id.clone(), leader: old.leader, state: old.state.clone(), ..new },
                 *old
