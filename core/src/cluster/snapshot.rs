@@ -100,6 +100,11 @@ impl Snapshot {
         self.hosts.get(name).is_some_and(HostStatus::presents_pinned_key)
     }
 
+    /// The hosts whose Docker runs as a manager, with or without a leader.
+    pub fn acting_managers(&self) -> impl Iterator<Item = (&String, &Engine)> {
+        self.engines().filter(|(_, engine)| engine.is_manager)
+    }
+
     pub fn engines(&self) -> impl Iterator<Item = (&String, &Engine)> {
         self.hosts.iter().filter_map(|(name, status)| Some((name, status.engine().ok()?)))
     }

@@ -19,6 +19,8 @@ use crate::problem::{Cause, Fault, Problem, listed};
 
 /// How often one step may succeed without effect before something is plainly undoing it.
 const MOST_REPEATS: usize = 10;
+/// How long a newcomer is not counted as a loss of tolerance. It only shapes the report, so it is
+/// shorter than the grace before a demotion.
 const FIRST_MESSAGE: SignedDuration = SignedDuration::from_secs(1);
 
 pub(super) type Refusal = Vec<Problem>;
@@ -70,13 +72,14 @@ impl<W: World> Driver<'_, W> {
         self.evidence.saw(raft.as_ref(), snapshot.now);
         self.evidence.saw_hosts(&snapshot);
         // The leader lists a newcomer as Unreachable until its first message, though it can vote.
+        // Two members have no tolerance either way.
         let is_joining = raft.as_ref().is_some_and(|raft| {
-            raft.members.len() > self.config.managers().count()
+            raft.members.len() > self.config.managers().count().max(2)
                 && self.evidence.steady_for(snapshot.now) < FIRST_MESSAGE
         });
         if let Some(work) = &mut self.operation.current {
             let keeps_seat = work.approved.keeps_seat();
-            let running = snapshot.engines().filter(|(_, engine)| engine.is_manager).count();
+            let running = snapshot.acting_managers().count();
             match &raft {
                 Some(raft) => work.note_exposure(raft.is_exposed() && !is_joining, snapshot.now),
                 // A leader that reboots leaves an election behind.

@@ -150,7 +150,7 @@ fn presumed_members<'a>(
             kept.map(|known| &known.name).collect()
         }
     };
-    let acting = snapshot.engines().filter(|(_, engine)| engine.is_manager).map(|(name, _)| name);
+    let acting = snapshot.acting_managers().map(|(name, _)| name);
     for name in acting.chain(&peer_report.running) {
         if !names.contains(&name) {
             names.push(name);

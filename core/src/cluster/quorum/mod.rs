@@ -358,7 +358,7 @@ fn split_or_other_cluster(
         sides.iter().find(|side| expected.cluster_id.is_some_and(|id| id != side.cluster_id))
     {
         let (leader, id) = (&foreign.leader.hostname, foreign.cluster_id);
-        let mut managers = snapshot.engines().filter(|(_, engine)| engine.is_manager);
+        let mut managers = snapshot.acting_managers();
         return if managers.all(|(_, engine)| engine.cluster_id.as_deref() == Some(id)) {
             let summary = format!("cannot see this cluster: {leader} leads another, {id}");
             Some((State::CannotSee, summary, "check `cluster.id` and the nodes' hosts".into()))

@@ -80,7 +80,7 @@ pub fn settled(context: Context) -> Phase<(State, bool)> {
         matches!(status, HostStatus::EngineDown(_)) && peer_report.running.contains(name)
     });
     // Without a leader the members are only presumed, so any two managers may be a majority.
-    let running = context.snapshot.engines().filter(|(_, engine)| engine.is_manager).count();
+    let running = context.snapshot.acting_managers().count();
     let may_elect = verdict.state == State::Election || (running > 1 && !verdict.has_quorum);
     Ok((verdict.state, !may_elect && !is_stale && !is_busy))
 }

@@ -153,11 +153,8 @@ impl Evidence {
 
     /// A probe from before a manager started would have it restarted.
     pub fn saw_hosts(&mut self, snapshot: &Snapshot) {
-        let acting: BTreeSet<_> = snapshot
-            .engines()
-            .filter(|(_, it)| it.is_manager)
-            .map(|(name, _)| name.clone())
-            .collect();
+        let acting: BTreeSet<_> =
+            snapshot.acting_managers().map(|(name, _)| name.clone()).collect();
         if let Some(Ok(Finding::PeerReport(report))) = self.found(&Inquiry::PeerReport)
             && acting.difference(&self.acting).any(|name| report.silent.contains(name))
         {
