@@ -27,7 +27,7 @@ pub struct Dr {
     /// The manager whose state is kept; in a split, any manager of the side to keep
     #[arg(long, value_name = "NODE")]
     survivor: Option<String>,
-    /// Confirm that this manager leaves the swarm for good, in place of typing its name
+    /// Confirm that this node leaves the swarm for good, in place of typing its name
     #[arg(long, value_name = "NODE")]
     lost: Vec<String>,
     /// Confirm the force by naming the survivor, in place of typing it
