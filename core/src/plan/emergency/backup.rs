@@ -1,12 +1,13 @@
 //! The goal of backing up the Raft state from a follower that the cluster can spare.
 
 use super::{Survey, cold_copy};
+use crate::config::Config;
 use crate::plan::guards::cluster::leaderless;
 use crate::plan::guards::services::unfinished_updates;
 use crate::plan::protocol::{
     Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
 };
-use crate::plan::record::ColdCopy;
+use crate::plan::record::{ColdCopy, Overrides};
 use crate::problem::{Cause, Problem};
 
 /// The follower that runs the least, and a stand-in only if there is no other.
@@ -22,8 +23,12 @@ pub fn follower(view: &View) -> Phase<Option<String>> {
     Ok(followers.into_iter().min().map(|(.., name)| name.clone()))
 }
 
+pub fn lacks_recipient(config: &Config, overrides: &Overrides) -> bool {
+    config.backup.recipients.is_empty() && !overrides.plaintext
+}
+
 pub fn destination_problems(context: &Context) -> Phase<Vec<Problem>> {
-    if context.config.backup.recipients.is_empty() && !context.overrides().plaintext {
+    if lacks_recipient(context.config, context.overrides()) {
         return Ok(vec![Cause::Backup.problem(
             "a backup holds every secret of the swarm, and there is nobody to encrypt it to",
             "give an age or SSH public key, as in --recipient ~/.ssh/id_ed25519.pub or in \

@@ -1,6 +1,7 @@
 //! The plan of a disaster recovery, as the operator reads it before anything changes.
 
 use super::Survey;
+use super::backup::lacks_recipient;
 use crate::config::Config;
 use crate::plan::record::{Operation, Recovery, Source};
 use crate::problem::listed;
@@ -120,7 +121,7 @@ fn trust(
     } else {
         " (if autolock is on, you are shown the new key and must store it)"
     };
-    let backup = match config.backup.recipients.is_empty() && !operation.overrides.plaintext {
+    let backup = match lacks_recipient(config, &operation.overrides) {
         true => "take no backup, since `backup.recipients` is empty",
         false => "take a fresh backup",
     };

@@ -3,12 +3,11 @@
 use super::checklist::{checked, left_open};
 use super::{backup, choose, cold_copy, regrow, trust};
 use crate::cluster::{HostStatus, Node, SwarmState};
-use crate::plan::queue;
-
 use crate::plan::phases::{arrival, fence, new_key, provision};
 use crate::plan::protocol::{
     Action, Context, Fact, KeyFit, Phase, PowerState, Step, WaitKind, refuse_if_any,
 };
+use crate::plan::queue;
 use crate::plan::record::{ColdCopy, Item, Proof, Recovery, Source};
 use crate::problem::Cause;
 
@@ -196,7 +195,7 @@ fn secure_state(context: &Context, recovery: &Recovery) -> Phase {
     }
 }
 
-/// On a server that is in no swarm.
+/// Restores the backup on a server that is in no swarm, which is made first if need be.
 fn restore(context: &Context, recovery: &Recovery) -> Phase {
     let (view, node) = (context.without_raft(), recovery.survivor.clone());
     match &context.operation.current {
@@ -283,7 +282,7 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
         backup::run(*context)?;
         return Err(checked(Item::Backup, ""));
     }
-    if context.config.backup.recipients.is_empty() && !context.overrides().plaintext {
+    if backup::lacks_recipient(context.config, context.overrides()) {
         return Err(left_open(Item::Backup, "taken: run `swarmctl backup --recipient KEY`"));
     }
     let view = context.await_leader()?;

@@ -1,4 +1,4 @@
-//! How each host stands, for the operator to read before an emergency command changes anything.
+//! How the cluster and each host stand, as the emergency commands judge it and show it.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
-//! A disaster is a trust event: whatever a lost manager knew is made worthless.
+//! Restoring trust after a disaster: publishing the new pins, and rotating whatever a lost manager
+//! knew.
 
 use super::checklist::{checked, left_open};
 use crate::cluster::NodeState;

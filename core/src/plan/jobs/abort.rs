@@ -4,8 +4,7 @@ use super::{rekey, resize, roll};
 use crate::cluster::{Node, Role};
 use crate::plan::phases::{admit, evacuate, handover, leave, revive, stand_in};
 use crate::plan::protocol::{Action, Context, Phase, ToReplace, View, WaitKind};
-use crate::plan::record::Item;
-use crate::plan::record::{Job, JobRecord};
+use crate::plan::record::{Item, Job, JobRecord};
 use crate::problem::Cause;
 
 fn too_late(why: String, hint: &str) -> Phase {
@@ -120,8 +119,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 /// The node gets its place, its services and its data back, and the stand-in is let go.
 fn bring_back(view: &View, work: &JobRecord, old: Option<&Node>) -> Phase {
     // Its ID outlives its record, in constraints and on its own disk.
-    let named =
-        Node { id: work.old.node_id.clone(), hostname: work.node().clone(), ..Node::default() };
+    let named = super::recorded_node(work);
     evacuate::restore_specs(view, work, &named)?;
 
     match old {

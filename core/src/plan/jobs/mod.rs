@@ -76,6 +76,16 @@ fn listed_node<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Node> {
     })
 }
 
+/// The same node as the job's record has it, for when the swarm may no longer list it.
+fn recorded_node(work: &JobRecord) -> Node {
+    Node {
+        id: work.old.node_id.clone(),
+        hostname: work.node().clone(),
+        labels: work.labels.clone(),
+        ..Node::default()
+    }
+}
+
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     match work.approved.job {
         Job::Replace | Job::Rebuild => replace::run(view, work),

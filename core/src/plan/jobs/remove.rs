@@ -91,12 +91,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     publish::run(view, work)?;
     let hostname =
         work.approved.stale.as_ref().map_or(work.node(), |stale| &stale.hostname).clone();
-    let gone = Node {
-        id: work.old.node_id.clone(),
-        hostname,
-        labels: work.labels.clone(),
-        ..Node::default()
-    };
+    let gone = Node { hostname, ..super::recorded_node(work) };
     stranded::note(view, work, &gone)
 }
 

@@ -16,12 +16,7 @@ use crate::text::one_line;
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let listed = view.raft.node(&work.old.node_id);
-    let node = &listed.cloned().unwrap_or_else(|| Node {
-        id: work.old.node_id.clone(),
-        hostname: work.node().clone(),
-        labels: work.labels.clone(),
-        ..Node::default()
-    });
+    let node = &listed.cloned().unwrap_or_else(|| super::recorded_node(work));
     move_data(view, work, listed, node)?;
     if let Some(node) = listed.filter(|node| !node.is_changing_role()) {
         refuse_if_any(too_few_left(view, node).into_iter().collect())?;

@@ -241,8 +241,7 @@ fn await_tied(view: &View, work: &JobRecord) -> Phase {
 
 /// The node has been replaced or retired beside this operation.
 fn after_loss(view: &View, work: &JobRecord) -> Phase {
-    let old =
-        Node { id: work.old.node_id.clone(), hostname: work.node().clone(), ..Node::default() };
+    let old = super::recorded_node(work);
     evacuate::restore_specs(view, work, &old)?;
     let Some(successor) = view.raft.nodes.iter().find(|it| it.hostname == *work.node()) else {
         return Ok(());

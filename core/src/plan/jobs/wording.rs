@@ -1,7 +1,7 @@
 //! The steps that several jobs share, in words.
 
 use crate::config::Config;
-use crate::plan::phases::publish::{self};
+use crate::plan::phases::publish;
 use crate::plan::record::{KeySource, Operation, Proposal};
 use crate::problem::listed;
 

@@ -1,5 +1,5 @@
-//! Undoing what a new server's own set-up does differently: it must end with Docker running, under
-//! the node's name, and in no swarm but ours.
+//! Making a new server ready to join: booted and prepared, with Docker running, under the node's
+//! name, and in no swarm but ours.
 
 use super::host::await_boot;
 use super::{new_key, provision};

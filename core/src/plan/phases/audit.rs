@@ -1,4 +1,4 @@
-//! The deploy runs that overlapped a replacement.
+//! Recording the deploy runs that overlapped a replacement, and which of them are suspect.
 
 use jiff::Timestamp;
 

@@ -7,8 +7,7 @@ use crate::cluster::{Availability, Constraint, Mode, Node, NodeState, Service, T
 use crate::plan::guards::blockers::{self, Blocker};
 use crate::plan::guards::data;
 use crate::plan::guards::forecast::{self, Forecast};
-use crate::plan::guards::services::unfinished_updates;
-use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
+use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{JobRecord, Proposal};
 use crate::problem::{Cause, Problem, quoted};
 
@@ -102,7 +101,7 @@ fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node)
             (_, false) => {}
         }
     }
-    wait_out(WaitKind::Tasks, "the service updates to finish", &unfinished_updates(&others))?;
+    replicas::await_updates(&others)?;
 
     let moves = check_again(view, work, workloads, node)?;
     let is_due = |it: &&Service| moves.contains(&it.name) && !is_kept_off(work, it, node);

@@ -15,6 +15,10 @@ fn is_held(service: &Service, host: &str) -> bool {
     service.constraints.contains(&Constraint::keeping_on(host))
 }
 
+fn is_away(task: &Task, node: &Node) -> bool {
+    task.is_wanted && task.node_id.as_ref().is_some_and(|id| *id != node.id)
+}
+
 /// The services that use data on the node, run nowhere else, and could be moved, if only to the
 /// stand-in once it is a manager.
 pub fn needed(
@@ -26,9 +30,7 @@ pub fn needed(
     let Ok(items) = view.local_data(&node.hostname)? else { return Ok(BTreeSet::new()) };
     let users: BTreeSet<_> = valued(view.config, items).flat_map(|item| &item.users).collect();
     let runs_elsewhere = |service: &Service| {
-        let is_other =
-            |task: &Task| task.is_wanted && task.node_id.as_ref().is_some_and(|id| *id != node.id);
-        workloads.tasks.iter().any(|task| task.service_id == service.id && is_other(task))
+        workloads.tasks.iter().any(|task| task.service_id == service.id && is_away(task, node))
     };
     let movable = placement::predict_drain(view.raft.nodes, workloads, &node.id)
         .into_iter()
@@ -61,10 +63,10 @@ pub fn require_at_home(view: &View, work: &JobRecord, node: &Node) -> Phase {
     if held.is_empty() {
         return Ok(());
     }
-    let is_away =
-        |task: &&Task| task.is_wanted && task.node_id.as_ref().is_some_and(|id| *id != node.id);
     let strays = view.workloads()??.by_service().filter(|(it, tasks)| {
-        held.contains(&it.name) && !is_held(it, host) && tasks.iter().any(is_away)
+        held.contains(&it.name)
+            && !is_held(it, host)
+            && tasks.iter().any(|task| is_away(task, node))
     });
     refuse_if_any(
         strays

@@ -7,7 +7,7 @@ use crate::plan::protocol::{
 use crate::plan::record::HostRekeying;
 use crate::problem::Cause;
 
-pub fn await_host(view: &View, name: &str) -> Phase {
+fn await_host(view: &View, name: &str) -> Phase {
     if view.snapshot.answers(name) {
         return Ok(());
     }

@@ -11,7 +11,8 @@ use crate::plan::record::{Departure, JobRecord};
 pub struct Exit {
     /// Runs just before the step after which the only way is forward.
     pub last_check: fn(&View, &JobRecord) -> Phase,
-    /// Leaving can take seconds. An exposed cluster waits for it only if the server lives on.
+    /// The node leaves before its removal even while the cluster is exposed. That can take seconds,
+    /// so it is only for a server that lives on.
     pub must_leave: bool,
 }
 

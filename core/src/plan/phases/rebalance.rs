@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::replicas;
 use crate::cluster::{Mode, Node, Workloads, placement};
 use crate::plan::guards::blockers::{DO_NOT_DISRUPT, is_set};
-use crate::plan::guards::services::unfinished_updates;
-use crate::plan::protocol::{Action, Phase, View, WaitKind, wait_out};
+use crate::plan::protocol::{Action, Phase, View, WaitKind};
 use crate::plan::record::JobRecord;
 
 /// Each chosen service is rolled once.
@@ -23,17 +22,13 @@ pub fn run(view: &View, work: &JobRecord, is_chosen: impl Fn(&String) -> bool) -
                 ));
             }
             earlier => {
-                wait_out(
-                    WaitKind::Tasks,
-                    "the service updates to finish",
-                    &unfinished_updates(workloads),
-                )?;
+                replicas::await_updates(workloads)?;
                 let count = earlier.copied().unwrap_or(service.force_updates + 1);
                 return Err(Action::ForceUpdate { service: service.into(), count }.into());
             }
         }
     }
-    wait_out(WaitKind::Tasks, "the service updates to finish", &unfinished_updates(workloads))?;
+    replicas::await_updates(workloads)?;
     replicas::await_counts(view, work, |service| {
         work.rebalance().restarted.contains_key(&service.name)
     })

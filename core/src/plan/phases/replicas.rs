@@ -1,4 +1,4 @@
-//! Waiting until each service has as many replicas as it had at the start.
+//! Waiting for services: for their updates to finish, and for their replicas to run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,8 @@ use crate::cluster::restarts::{self, Trouble, has_no_attempt_left};
 use crate::cluster::{
     Availability, Mode, Node, NodeId, NodeState, Service, Task, Workloads, placement,
 };
-use crate::plan::protocol::{Fact, Phase, Step, View, WaitKind};
+use crate::plan::guards::services::unfinished_updates;
+use crate::plan::protocol::{Fact, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::JobRecord;
 use crate::problem::{Cause, quoted};
 
@@ -57,7 +58,7 @@ fn short_of<'a>(workloads: &'a Workloads, count: impl Fn(&Service) -> usize) -> 
 }
 
 /// The services that had a replica at the start, and have none now.
-pub fn down(work: &JobRecord, workloads: &Workloads) -> BTreeSet<String> {
+fn down(work: &JobRecord, workloads: &Workloads) -> BTreeSet<String> {
     let all = shortfalls(work, workloads).into_iter().filter(|it| serving(&it.tasks) == 0);
     all.map(|shortfall| shortfall.service.name.clone()).collect()
 }
@@ -65,6 +66,10 @@ pub fn down(work: &JobRecord, workloads: &Workloads) -> BTreeSet<String> {
 pub fn note_down(work: &JobRecord, workloads: &Workloads) -> Phase {
     let down = down(work, workloads);
     if down == work.services_down { Ok(()) } else { Err(Fact::ServicesDown(down).into()) }
+}
+
+pub fn await_updates(workloads: &Workloads) -> Phase {
+    wait_out(WaitKind::Tasks, "the service updates to finish", &unfinished_updates(workloads))
 }
 
 /// Waits for a service that may never come back. It gives way at half the deadline, which would
@@ -157,7 +162,7 @@ impl Shortfall<'_> {
     }
 
     /// What cannot clear by itself is not waited for.
-    pub fn wait_or_refuse(&self) -> Step {
+    fn wait_or_refuse(&self) -> Step {
         if !(self.has_limited_restarts() && self.is_given_up()) {
             return self.wait();
         }

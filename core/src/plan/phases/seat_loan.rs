@@ -36,8 +36,7 @@ pub fn choose<'a>(view: &View<'a>, allowed: &[String], owner: &String) -> Phase<
 pub fn lend(view: &View, stand_in: &Node, owner: &String, absent: Option<&Node>) -> Phase {
     label(stand_in, Some(owner))?;
     absent.map_or(Ok(()), |node| view.demote_lost(node))?;
-    view.may_promote(stand_in)?;
-    Err(Action::PromoteStandIn(stand_in.into()).into())
+    stand_in::promote(view, stand_in)
 }
 
 /// A stand-in that the others have lost only counts against the majority.

@@ -21,7 +21,7 @@ pub fn await_return(view: &View, name: &str, what: &str) -> Step {
     WaitKind::Boot.wait(format!("{name} {what}{why}"), hint)
 }
 
-pub fn run_id(view: &View, work: &JobRecord) -> String {
+fn run_id(view: &View, work: &JobRecord) -> String {
     format!("{}-{}", view.operation.id, work.servicing().reruns + 1)
 }
 

@@ -114,7 +114,7 @@ fn way_out(view: &View) -> &'static str {
     }
 }
 
-fn promote(view: &View, node: &Node) -> Phase {
+pub fn promote(view: &View, node: &Node) -> Phase {
     view.may_promote(node)?;
     Err(Action::PromoteStandIn(node.into()).into())
 }

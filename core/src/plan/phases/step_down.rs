@@ -1,9 +1,8 @@
 //! Taking a manager out of Raft. It stays in the swarm, as a worker.
 
-use super::stand_in;
+use super::{replicas, stand_in};
 use crate::cluster::{Node, Role};
 use crate::plan::guards::membership::sole_manager;
-use crate::plan::guards::services::unfinished_updates;
 use crate::plan::guards::{data, deploys};
 use crate::plan::protocol::{Phase, Step, View, WaitKind, refuse_if_any, wait_out};
 use crate::plan::record::JobRecord;
@@ -33,11 +32,7 @@ pub fn may_go(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let is_dead = work.departure().fence.is_some();
     if !is_dead {
         wait_out(WaitKind::Deploys, "the running deploys to finish", &deploys::unfinished(view)??)?;
-        wait_out(
-            WaitKind::Tasks,
-            "the service updates to finish",
-            &unfinished_updates(view.workloads()??),
-        )?;
+        replicas::await_updates(view.workloads()??)?;
         if work.approved.ends_server() {
             refuse_if_any(data::inspect(view, work.node())?.problems)?;
         }
