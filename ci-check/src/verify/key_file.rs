@@ -90,7 +90,7 @@ fn flaw(path: &Path, text: &str) -> Option<Cause> {
     ))
 }
 
-/// What else it refuses depends on its version and its build, so it is asked if it is here.
+/// What else OpenSSH refuses depends on its version and build, so ask ssh-keygen, if installed.
 fn is_refused_by_openssh(path: &Path) -> bool {
     let mut command = Command::new("ssh-keygen");
     command.args(["-y", "-P", "", "-f"]).arg(path).stdin(Stdio::null());

@@ -52,6 +52,7 @@ pub fn private_key(text: &str) -> Option<Cause> {
         ));
     }
     any_secret(text, is_key).or(if !text.starts_with("-----BEGIN ") {
+        // How every OpenSSH private key begins, in base64.
         text.starts_with("b3BlbnNzaC1rZXktdjE")
             .then_some(("its BEGIN and END lines are missing", PASTE_AGAIN))
     } else if !text.contains("-----END ") {

@@ -1,4 +1,4 @@
-//! The verdicts, as text or JSON.
+//! Whether the check passed, and the verdicts as text or JSON.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};

@@ -1,4 +1,4 @@
-//! `ci-check verify` and its library, against real OpenSSH.
+//! `ci-check verify` and `pinned-ssh`, against real OpenSSH.
 #![cfg(test)]
 
 mod input;

@@ -69,6 +69,13 @@ impl KnownHosts {
         !HostPins::select(self, endpoint).is_empty()
     }
 
+    /// Whether any host is pinned to the key with this fingerprint.
+    pub fn has_pin(&self, wanted: &str) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| entry.role == Role::Pin && fingerprint(&entry.key) == wanted)
+    }
+
     /// The lines that apply to `known_as`, written for `endpoint` alone.
     pub fn renamed_lines(
         &self,

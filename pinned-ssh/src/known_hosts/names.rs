@@ -3,7 +3,7 @@
 use ssh_key::PublicKey;
 
 use super::hosts::Hosts;
-use super::{Endpoint, KnownHosts, Role, fingerprint};
+use super::{Endpoint, KnownHosts, Role};
 
 impl KnownHosts {
     /// The names that share a line with `endpoint`, and those that are pinned to all of `keys`.
@@ -32,12 +32,5 @@ impl KnownHosts {
             }
         }
         found
-    }
-
-    /// Whether any host is pinned to the key with this fingerprint.
-    pub fn has_pin(&self, wanted: &str) -> bool {
-        self.entries
-            .iter()
-            .any(|entry| entry.role == Role::Pin && fingerprint(&entry.key) == wanted)
     }
 }

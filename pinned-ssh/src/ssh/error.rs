@@ -41,7 +41,7 @@ pub enum Failure {
     /// Our key or agent is unusable.
     #[error("no usable login key: {0}")]
     Identity(String),
-    /// That says nothing about the host.
+    /// The program that carries the connection failed, so the host may well be up.
     #[error("its ProxyCommand {0}")]
     ProxyCommand(String),
     /// Something answered, but the handshake failed.

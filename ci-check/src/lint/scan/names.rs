@@ -1,4 +1,4 @@
-//! What the name of a command or a path tells about it.
+//! What the name of a command, a variable, a path or a YAML key tells about it.
 
 use std::ops::Deref;
 

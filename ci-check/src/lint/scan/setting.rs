@@ -111,22 +111,15 @@ impl Scanner<'_> {
         let effective = || KEYWORDS.into_iter().filter_map(|(_, keyword)| first(keyword));
         let is_checked = effective().any(SshOption::keeps_checking);
         for option in effective() {
-            if option.rule().is_some() {
-                let value = option.text.trim_end_matches(['"', '\'']);
-                self.reported_values.insert(option.text.origin(value.len().saturating_sub(1)));
-            }
-            match option.rule() {
-                Some(Rule::KnownHostsDiscarded) if is_checked => {}
-                Some(rule @ Rule::OutsideTrust) => {
-                    self.report(rule, option.text.span(), format!("{} is in use", option.name))
-                }
-                Some(rule) => self.report(
-                    rule,
-                    option.text.span(),
-                    format!("{} is set to {}", option.name, option.value),
-                ),
-                None => {}
-            }
+            let Some(rule) = option.rule() else { continue };
+            let value = option.text.trim_end_matches(['"', '\'']);
+            self.reported_values.insert(option.text.origin(value.len().saturating_sub(1)));
+            let message = match rule {
+                Rule::KnownHostsDiscarded if is_checked => continue,
+                Rule::OutsideTrust => format!("{} is in use", option.name),
+                _ => format!("{} is set to {}", option.name, option.value),
+            };
+            self.report(rule, option.text.span(), message);
         }
     }
 

@@ -57,6 +57,11 @@ impl Item {
     }
 }
 
+/// Whether a scalar stands for no value.
+pub fn is_null(scalar: &str) -> bool {
+    matches!(scalar.trim(), "" | "~" | "null")
+}
+
 pub struct Error {
     /// In the file.
     pub offset: usize,

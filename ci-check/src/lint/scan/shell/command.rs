@@ -121,7 +121,7 @@ impl<'w> Walk<'w, '_> {
         let operands = || arguments.iter().filter(|word| !word.starts_with('-'));
 
         let is_search = name.ends_with("grep")
-            || name == "rg"
+            || matches!(name, "rg" | "awk")
             || (name == "git"
                 && operands()
                     .next()
@@ -143,7 +143,6 @@ impl<'w> Walk<'w, '_> {
                     .chain((!flow.input.is_empty()).then(|| flow.input.as_value(0)))
                     .collect::<Vec<_>>(),
             ),
-            "awk" => self.search(&output, &words, &written),
             "sed" => operands().for_each(|script| self.scanner.sed(script)),
             "ssh-keygen" if arguments.iter().any(|word| has_short_flag(word, 'l')) => {
                 output = output.digested()

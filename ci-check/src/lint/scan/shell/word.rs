@@ -110,7 +110,7 @@ impl<'w> Walk<'w, '_> {
             && (is_unsafe_value(&operand) || is_relevant(&operand));
         match known {
             Some(value) if operator != '+' && !default_counts => value,
-            // The name may say more than an empty default does.
+            // The name is kept, since one such as `${FINGERPRINT:-}` marks a pin.
             None if operand.is_empty() => whole.clone(),
             _ => operand,
         }

@@ -10,7 +10,7 @@ use crate::lint::keyword::Keyword;
 use crate::lint::rule::Rule;
 use crate::lint::scan::setting::{is_false, is_true};
 use crate::lint::scan::text::Text;
-use crate::lint::scan::tree::Item;
+use crate::lint::scan::tree::{Item, is_null};
 use crate::lint::scan::{Scanner, pattern};
 
 /// A condition on one input.
@@ -252,7 +252,7 @@ impl Scanner<'_> {
             let value = item
                 .and_then(|it| it.text().or(it.text_at("from_secret")).or(it.text_at("source")))
                 .or_else(from_env);
-            value.map(|value| value.trim()).filter(|value| !matches!(*value, "" | "~" | "null"))
+            value.map(|value| value.trim()).filter(|value| !is_null(value))
         };
         let holds = |condition: &Condition| match *condition {
             Given(name) => input(name).is_some(),

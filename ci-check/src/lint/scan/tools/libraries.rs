@@ -123,7 +123,7 @@ pub static LIBRARIES: &[Library] = &[
         message: "Pulumi's remote connection accepts any host key without `hostKey`",
     },
     // Packer's other builders connect to a machine that they have just made, whose key nobody
-    // knows. Without the proxy, Ansible makes the connection that matters.
+    // knows. With `use_proxy = false`, Ansible connects by itself, under its own settings.
     Library {
         languages: &[Hcl, JavaScript],
         letters: "sshhost",

@@ -3,7 +3,7 @@
 use crate::lint::keyword::Keyword;
 use crate::lint::rule::Rule;
 use crate::lint::scan::text::Text;
-use crate::lint::scan::tree::Item;
+use crate::lint::scan::tree::{Item, is_null};
 use crate::lint::scan::{Scanner, pattern};
 
 pub const KEYWORDS: [Keyword; 2] = [
@@ -58,9 +58,7 @@ impl Connection {
 }
 
 fn is_given(mapping: &Item, key: &str) -> bool {
-    mapping
-        .get(key)
-        .is_some_and(|value| value.text().is_none_or(|it| !matches!(it.trim(), "" | "~" | "null")))
+    mapping.get(key).is_some_and(|value| value.text().is_none_or(|it| !is_null(it)))
 }
 
 impl Scanner<'_> {
