@@ -1,4 +1,4 @@
-//! A node as its provisioner knows it: its server and its host key.
+//! A node as its provisioner knows it, and how its host, keys and fingerprints are read from text.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::addresses::DEFAULT_LISTEN;
 use super::{Node, NodeId, Snapshot};
-
-const RAFT_PORT: u16 = 2377;
 
 #[derive(Clone, Debug, Default)]
 pub struct PeerReport {
@@ -89,7 +88,7 @@ impl Probes {
         // With no word from anyone, Swarm's default is the best guess.
         if targets.is_empty() {
             let guess = |(name, host): (&String, &String)| {
-                (format!("{host}:{RAFT_PORT}"), Some(name.clone()))
+                (format!("{host}:{}", DEFAULT_LISTEN.port()), Some(name.clone()))
             };
             targets.extend(ssh_hosts.iter().map(guess));
         }

@@ -31,7 +31,7 @@ impl Config {
         self.nodes.get(name).is_some_and(|node| node.key.is_some())
     }
 
-    /// A config of release 0.1 has none of these, and connects without the user's ssh config.
+    /// Otherwise the node is reached by swarmctl.toml alone, which a config of release 0.1 expects.
     pub fn reads_ssh_config(&self, name: &str) -> bool {
         self.discovers_nodes() || self.ssh.config.is_some() || !self.has_terraform_key(name)
     }

@@ -333,7 +333,7 @@ impl<W: World> Driver<'_, W> {
         })?;
         (self.operation, self.has_lock) = (operation, true);
         self.world.keep_lease(Some(me));
-        // It closes the notes. Until then, the ledger's record outranks them.
+        // Marks the hosts' notes as closed. If this fails, the ledger's record outranks them.
         let _ = self.world.save_recovery(&self.operation);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! What `quorum` says of the operations in the ledger.
+//! What `quorum` says of the ledger: its operations, and the age of the last backup.
 
 use jiff::Timestamp;
 

@@ -87,7 +87,7 @@ pub fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Pr
         Aim::Nodes(_, jobs) => &jobs.iter().map(|job| job.node.clone()).collect::<Vec<_>>(),
         Aim::Resume | Aim::Abort => return Ok(ledger.operations.len().checked_sub(1)),
         _ if ledger.operations.is_empty() => return Ok(None),
-        // Another count would silently go on to the first one.
+        // Not `managers`, which would silently go on to the count that was asked for first.
         Aim::Backup(_) | Aim::Recover(_) | Aim::PushKeys if same_goal.is_some() => {
             return Ok(same_goal);
         }

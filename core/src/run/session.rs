@@ -355,10 +355,11 @@ impl<W: World> Driver<'_, W> {
             work.update_if_any(|it: &mut Provisioning| it.other_fingerprints.clear());
         }
         let it = work.provisioning();
-        let now = self.evidence.machines().and_then(|all| all.get(work.node())?.server_id.as_ref());
+        let server_id =
+            self.evidence.machines().and_then(|all| all.get(work.node())?.server_id.as_ref());
         let is_made = it.new_server.is_made_by_us
-            && now.is_some()
-            && now != work.outgoing().server_id.as_ref();
+            && server_id.is_some()
+            && server_id != work.outgoing().server_id.as_ref();
         if request.rebuild
             && (it.is_applied
                 || is_made

@@ -138,7 +138,6 @@ impl Process<'_> {
             Action::Hold { .. }
             | Action::RunCommand { .. }
             | Action::Reboot { .. }
-            | Action::RestartDocker { .. }
             | Action::StageKeys { .. }
             | Action::SwitchKeys { .. }
             | Action::ConfirmKeys { .. }

@@ -51,7 +51,6 @@ impl<'a> Line<'a> {
                 (Goal::Replace, jobs.collect::<Result<_, _>>()?)
             }
             ["roll", ref names @ ..] => {
-                // The second of each kind needs no reboot.
                 let maintenance =
                     Some(Maintenance { command: Some("upgrade".into()), ..Maintenance::default() });
                 let jobs = names.iter().map(|name| {
@@ -81,7 +80,7 @@ impl<'a> Line<'a> {
     }
 }
 
-/// As `src/live/config_file.rs` does.
+/// As `src/live/store/config_file.rs` does.
 pub fn follow_jobs(config: &mut Config, operation: &Operation) {
     for work in operation.done.iter().filter(|work| !work.is_undone) {
         let (name, job) = (work.node(), work.approved.job);

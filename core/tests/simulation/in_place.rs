@@ -5,7 +5,6 @@ use swarmctl_core::problem::{Cause, Fault};
 
 use super::model::Model;
 use super::new_server::host_key;
-
 use super::process::{Process, problem, reach_leader};
 use super::swarm::Swarm;
 use super::truth::{Deed, Rotation};
@@ -46,6 +45,7 @@ impl Process<'_> {
         let host = |name: &String| self.reach(model, name).map(|()| &model.swarm.hosts[name]);
         Ok(Some(match inquiry {
             Inquiry::BootId(name) => Finding::BootId(host(name)?.reboots.to_string()),
+            // The second manager and the second worker need no reboot.
             Inquiry::RebootRequired(name) => {
                 Finding::Flag(host(name)?.reboots == 0 && !name.ends_with('2'))
             }
@@ -106,8 +106,6 @@ impl Process<'_> {
                         .insert(id.clone(), (ends_at, status));
                 }
             }
-            // The model's nodes are Down only while they cannot be heard.
-            Action::RestartDocker { node } => self.reach(model, node)?,
             Action::Reboot { node, boot_id } => {
                 self.reach(model, node)?;
                 if model.swarm.hosts[node].reboots.to_string() == *boot_id {

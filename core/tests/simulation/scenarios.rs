@@ -1,4 +1,4 @@
-//! Failures that operators have reported from real clusters, staged on the model.
+//! Staged cases: slow transitions, a crash at each point in turn, and false answers from Docker.
 
 use swarmctl_core::cluster::{Engine, HostStatus, Snapshot};
 

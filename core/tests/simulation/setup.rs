@@ -1,6 +1,5 @@
 //! The cluster, the job and the faults of one run.
 
-use super::new_server::Habits;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -10,10 +9,11 @@ use swarmctl_core::cluster::{Role, Snapshot};
 use swarmctl_core::config::{self, Config, Provisioner};
 
 use super::errand::Errand;
+use super::new_server::Habits;
 use super::observed::CLUSTER;
 use super::truth::{EDGE_LABEL, Joining, NEWCOMER, STAND_IN, labels_of};
 
-/// The seeds below this replace managers; those from it on run the other errands.
+/// The seeds below this replace managers; the next ones run the other errands.
 pub const REPLACE_RUNS: u64 = 10_000;
 /// From this seed on, new servers have habits of their own.
 pub const FIRST_WITH_HABITS: u64 = REPLACE_RUNS + 3000;

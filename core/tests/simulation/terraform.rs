@@ -5,7 +5,6 @@ use swarmctl_core::plan::record::{Change, Verb};
 use swarmctl_core::problem::{Cause, Fault};
 
 use super::model::Model;
-
 use super::process::{Process, problem};
 use super::truth::{Deed, Host, Joining};
 

@@ -14,7 +14,7 @@ pub struct Truth {
     pub hosts: BTreeMap<String, Host>,
     pub records: Vec<Record>,
     pub leader: Option<u32>,
-    /// The nodes that the one service is constrained to stay off.
+    /// The nodes that the service `web` is constrained to stay off.
     pub kept_off: BTreeSet<u32>,
     pub tasks: Vec<Task>,
     /// Terraform's state, by name.

@@ -109,14 +109,10 @@ impl<'a> Room<'a> {
     fn misfits(&self, service: &Service) -> Vec<Misfit> {
         let (node, wanted) = (self.node, &service.reservations);
         let reserves = wanted != &Resources::default();
-        let runs_here = |platform: &Platform| suits(platform, &node.platform);
         let mut misfits: Vec<_> = [
             (node.state != NodeState::Ready, Misfit::NotReady),
             (node.availability != Availability::Active, Misfit::NotActive),
-            (
-                !service.platforms.is_empty() && !service.platforms.iter().any(runs_here),
-                Misfit::Platform,
-            ),
+            (!has_platform(node, service), Misfit::Platform),
             (reserves && wanted.nano_cpus > self.free.nano_cpus, Misfit::Resource("CPU".into())),
             (
                 reserves && wanted.memory_bytes > self.free.memory_bytes,
@@ -165,6 +161,10 @@ pub fn suits(wanted: &Platform, actual: &Platform) -> bool {
     }
     (wanted.architecture.is_empty() || architecture(wanted) == architecture(actual))
         && (wanted.os.is_empty() || wanted.os == actual.os)
+}
+
+fn has_platform(node: &Node, service: &Service) -> bool {
+    service.platforms.is_empty() || service.platforms.iter().any(|it| suits(it, &node.platform))
 }
 
 fn has_plugin(node: &Node, (kind, name): &(String, String)) -> bool {
@@ -263,9 +263,7 @@ pub fn destinations<'a>(
 
 /// Whether the service's constraints and platforms let it run on the node, in that role.
 pub fn is_allowed(service: &Service, node: &Node, as_manager: bool) -> bool {
-    let runs_here = |platform: &Platform| suits(platform, &node.platform);
-    unmet(service, node, as_manager).next().is_none()
-        && (service.platforms.is_empty() || service.platforms.iter().any(runs_here))
+    unmet(service, node, as_manager).next().is_none() && has_platform(node, service)
 }
 
 /// Whether the node would take one more task of the service, were it Active.

@@ -35,8 +35,8 @@ impl Drain {
         }
         let left: Vec<_> = tasks.iter().filter(|task| task.host() == Some(&node.id)).collect();
         let label = |key| node.labels.get(key).map(|it| it.trim()).filter(|it| !it.is_empty());
-        // Plain docker leaves the labels on when it activates a node. A younger task gives that
-        // away.
+        // Plain docker leaves the labels on when it activates a node. A task that is younger than
+        // the labels shows that they are from an earlier drain.
         let signed =
             label(SINCE_LABEL).and_then(|text| text.parse::<Timestamp>().ok()).filter(|since| {
                 left.iter().all(|task| task.created_at.as_second() <= since.as_second())
