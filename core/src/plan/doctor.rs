@@ -1,15 +1,14 @@
 //! What `doctor` judges beyond the preflight of each manager.
 
 use super::guards::assessment::{Assessment, Verdict};
+use super::guards::dependents::{self, Consent};
 use super::guards::plan_guard;
-use super::phases::publish::{self};
+use super::phases::publish;
 use super::preflight;
-use super::protocol::{Context, Phase, ToReplace};
-use super::record::{Change, Job, Proposal, Verb};
+use super::protocol::{Context, Inquiry, Phase, ToReplace};
+use super::record::{Change, Job, Proposal};
 use crate::cluster::{HostStatus, Machine, Machines, Raft, Snapshot, trust_hint};
 use crate::config::Config;
-use crate::plan::guards::dependents::{self, Consent};
-use crate::plan::protocol::Inquiry;
 use crate::problem::{Cause, Problem, listed};
 use crate::text::one_line;
 
@@ -56,7 +55,7 @@ pub fn assess(context: Context) -> Phase<Assessment> {
     Ok(assessment)
 }
 
-/// Once, after the last plan that does more than replace its node.
+/// Adds `NONCE_FIX` to one hint only: that of the last plan which does more than replace its node.
 fn suggest_own_nonces(config: &Config, assessment: &mut Assessment) {
     let too_wide = assessment.proposals.iter().filter_map(|it| {
         let node = config.nodes.get(&it.node).filter(|node| node.key.is_some())?;
@@ -156,9 +155,7 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
 
 pub fn replaced_servers(config: &Config, changes: &[Change]) -> Option<Problem> {
     let is_hit = |server: &String| {
-        changes.iter().any(|change| {
-            change.address == *server && matches!(change.action, Verb::Replace | Verb::Delete)
-        })
+        changes.iter().any(|change| change.address == *server && change.destroys())
     };
     let hit: Vec<_> = config
         .nodes

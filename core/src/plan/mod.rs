@@ -37,7 +37,7 @@ pub fn next(context: Context) -> Step {
     phases.err().unwrap_or(Step::Done)
 }
 
-/// The same for an operation that has cut itself off from the managers, until they answer again.
+/// The next step of an operation that has cut itself off from the managers, until they answer.
 pub fn next_while_cut_off(context: Context) -> Step {
     let Some(work) =
         context.operation.current.as_ref().filter(|it| phases::way_in::is_cut_off(&context, it))

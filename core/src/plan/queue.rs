@@ -1,12 +1,10 @@
 //! Works through the nodes of an operation, one at a time.
 
-use super::jobs::{self, abort};
-use super::phases::{provision, rejoin, replicas, revive};
+use super::jobs::{self, abort, roll};
+use super::phases::{provision, rejoin, replicas, revive, way_in};
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
 use super::record::{Identity, JobRecord, Membership, Proposal};
-use crate::plan::jobs::roll;
-use crate::plan::phases::way_in;
 use crate::problem::{Cause, Problem};
 
 pub fn each_node(context: Context) -> Phase {
@@ -18,12 +16,10 @@ pub fn each_node(context: Context) -> Phase {
     let Some(work) = &context.operation.current else {
         return begin(&view);
     };
-    if !context.operation.is_aborted {
-        revive::remove_constraints(&view, work)?;
-    }
     if context.operation.is_aborted {
         return abort::run(&view, work).and(Err(Fact::Aborted.into()));
     }
+    revive::remove_constraints(&view, work)?;
     jobs::run(&view, work)?;
     Err(Fact::Finished.into())
 }

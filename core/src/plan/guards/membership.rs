@@ -1,4 +1,4 @@
-//! The guards on every change to Raft's membership.
+//! The guards on every change to Raft's membership, and the advice that they give.
 
 use jiff::SignedDuration;
 
@@ -277,8 +277,8 @@ impl View<'_> {
         }
     }
 
-    /// Unless its own host or every configured manager says who it is, it may be one of those under
-    /// a wrong name.
+    /// It may be a configured manager under a wrong name, unless its own host confirms it or all of
+    /// theirs answer.
     fn extra_manager_hint(&self, node: &Node) -> String {
         let is_identified = self.snapshot.confirms(node)
             || self.config.managers().all(|name| self.snapshot.engine(name).is_ok());
@@ -363,12 +363,12 @@ impl View<'_> {
         }
     }
 
-    /// What stands against one more manager, when there are so many.
+    /// What stands against adding a manager to a Raft of `members`.
     pub fn growth_from(&self, members: usize) -> Option<Problem> {
         (members == 1 && !self.overrides().grow_from_one).then(grows_from_one)
     }
 
-    /// Until the quorum would survive a further manager that fails.
+    /// Waits until the quorum would survive even if `name` failed once promoted.
     pub fn await_room_in_raft(&self, name: &str) -> Phase {
         self.await_one_change_at_a_time()?;
         let may_grow_from_one = self.raft.members.len() == 1

@@ -1,4 +1,4 @@
-//! Reasons not to go on. A guard looks and judges; it never acts on its own.
+//! Reasons not to go on, and the forecasts that they rest on.
 
 pub mod assessment;
 pub mod blockers;

@@ -1,7 +1,5 @@
 //! Everything a decision may depend on.
 
-use std::fmt::Display;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
@@ -259,17 +257,6 @@ impl<'a> Deref for View<'a> {
     fn deref(&self) -> &Context<'a> {
         &self.context
     }
-}
-
-pub fn refuse_if_any(problems: Vec<Problem>) -> Phase {
-    if problems.is_empty() { Ok(()) } else { Err(Step::Refuse(problems)) }
-}
-
-/// Waits until there are no `problems`. `what` completes "waiting for".
-pub fn wait_out(kind: WaitKind, what: impl Display, problems: &[Problem]) -> Phase {
-    problems.first().map_or(Ok(()), |problem| {
-        Err(kind.wait_because(what, Some(&problem.message), &problem.hint))
-    })
 }
 
 pub const NO_LEADER_HINT: &str = "an election takes up to 20 s; if it lasts: swarmctl failover";

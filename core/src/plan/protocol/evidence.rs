@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::action_effects::Outdates;
 use jiff::{SignedDuration, Timestamp};
 
+use super::action_effects::Outdates;
 use super::{Action, Fact, Finding, Inquiry};
 use crate::cluster::{Machines, NodeId, Raft, Snapshot};
 use crate::problem::Problem;
@@ -151,7 +151,8 @@ impl Evidence {
         self.tried.iter().any(|(tried, has_succeeded)| tried == action && *has_succeeded)
     }
 
-    /// A probe from before a manager started would have it restarted.
+    /// Forgets a peer report in which a manager that has started since is silent. Going by that
+    /// report would restart the manager.
     pub fn saw_hosts(&mut self, snapshot: &Snapshot) {
         let acting: BTreeSet<_> =
             snapshot.acting_managers().map(|(name, _)| name.clone()).collect();

@@ -178,7 +178,7 @@ impl Fact {
                     it.hosts.entry(node).or_default().new.clear();
                     (it.overlap_began_at, it.is_committed) = (None, false);
                 });
-                owe_publication(operation);
+                operation.update(Publication::mark_outdated);
             }
             Self::OverlapBegan => {
                 operation.update(|it: &mut Rekeying| it.overlap_began_at = Some(now))
@@ -187,7 +187,7 @@ impl Fact {
                 .update(|it: &mut Rekeying| it.hosts.entry(node).or_default().is_switched = true),
             Self::OverlapEnded => {
                 operation.update(|it: &mut Rekeying| it.has_overlap_ended = true);
-                owe_publication(operation);
+                operation.update(Publication::mark_outdated);
             }
             Self::Booted(_) => {
                 operation.update(|it: &mut Provisioning| it.new_server.has_booted = true)
@@ -263,11 +263,6 @@ impl Fact {
             Self::Abandoned => in_recovery(operation, |it| it.is_abandoned = true),
         }
     }
-}
-
-/// What was published so far is out of date.
-fn owe_publication(operation: &mut Operation) {
-    operation.update(|it: &mut Publication| (it.published_at, it.is_distributed) = (None, false));
 }
 
 fn in_job(operation: &mut Operation, change: impl FnOnce(&mut JobRecord)) {

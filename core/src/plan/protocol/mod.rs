@@ -16,7 +16,7 @@ mod terraform_plan;
 
 pub use action::Action;
 pub use action_effects::Stage;
-pub use context::{Context, Lookup, NO_LEADER_HINT, View, answer, refuse_if_any, wait_out};
+pub use context::{Context, Lookup, NO_LEADER_HINT, View, answer};
 pub use evidence::Evidence;
 pub use fact::Fact;
 pub use host_state::{
@@ -25,7 +25,7 @@ pub use host_state::{
 };
 pub use inquiry::{Finding, Inquiry};
 pub use recovery_records::RecoveryRecords;
-pub use step::{Phase, Step, Wait, WaitKind};
+pub use step::{Phase, Step, Wait, WaitKind, refuse_if_any, wait_out};
 pub use supplies::{
     Fetch, HostSupplies, ImageSource, Pull, PullCheck, SupplyQuery, describe_fetches, some_of,
 };

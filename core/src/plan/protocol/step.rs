@@ -17,7 +17,8 @@ pub enum Step {
     Confirm(Box<Proposal>),
     Record(Box<Fact>),
     Act(Box<Action>),
-    /// The same when the managers may be out of reach, so its intent is only in the local journal.
+    /// An action whose intent goes only to the local journal: it changes only this machine, or the
+    /// managers may be out of reach.
     ActLocally(Box<Action>),
     /// Only the operator can vouch for the new server's key. The problem is for when nobody does.
     AskFingerprint {
@@ -33,6 +34,17 @@ pub enum Step {
 
 /// `Ok` when a phase has nothing left to do, so that a goal reads as its phases in order.
 pub type Phase<T = ()> = Result<T, Step>;
+
+pub fn refuse_if_any(problems: Vec<Problem>) -> Phase {
+    if problems.is_empty() { Ok(()) } else { Err(Step::Refuse(problems)) }
+}
+
+/// Waits until there are no `problems`. `what` completes "waiting for".
+pub fn wait_out(kind: WaitKind, what: impl Display, problems: &[Problem]) -> Phase {
+    problems.first().map_or(Ok(()), |problem| {
+        Err(kind.wait_because(what, Some(&problem.message), &problem.hint))
+    })
+}
 
 impl Step {
     /// Changes the hint that a wait gives when it times out.

@@ -1,4 +1,4 @@
-//! One change of a Terraform plan.
+//! The changes of a Terraform plan, and what becomes of a server's dependents.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

@@ -89,7 +89,7 @@ pub struct Rekeying {
     pub has_overlap_ended: bool,
 }
 
-/// Public keys, as OpenSSH writes them. The one in use comes first.
+/// `old` and `new` are public keys, as OpenSSH writes them. The one in use comes first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HostRekeying {

@@ -171,7 +171,7 @@ impl JobRecord {
         });
         self.update(|it: &mut Admission| *it = Admission::default());
         // The address may change with the server.
-        self.update(|it: &mut Publication| (it.published_at, it.is_distributed) = (None, false));
+        self.update(Publication::mark_outdated);
         self.update_if_any(|it: &mut Verification| *it = Verification::default());
     }
 
@@ -188,9 +188,7 @@ impl JobRecord {
             (it.new_server.typed_fingerprint, it.new_fingerprint) = (Some(typed.into()), None);
             it.new_server.host_keys.clear();
         });
-        self.update_if_any(|it: &mut Publication| {
-            (it.published_at, it.is_distributed) = (None, false)
-        });
+        self.update_if_any(Publication::mark_outdated);
     }
 
     /// An answer counts only where its question has come up.

@@ -27,7 +27,7 @@ pub enum Job {
     Rejoin,
 }
 
-/// Phases and guards go by this, and never by the kind of job.
+/// Phases go by this, and never by the kind of job.
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
     pub server: Server,

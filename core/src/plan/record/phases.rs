@@ -1,12 +1,14 @@
 //! What each phase remembers.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 use super::{Change, Overlap, PlanCheck, Proof, Run};
 use crate::cluster::{Node, NodeId};
 use crate::problem::listed;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -102,6 +104,13 @@ pub struct Publication {
     pub may_have_published: bool,
     pub published_at: Option<Timestamp>,
     pub is_distributed: bool,
+}
+
+impl Publication {
+    /// The keys have to be published and distributed again.
+    pub fn mark_outdated(&mut self) {
+        (self.published_at, self.is_distributed) = (None, false);
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,5 @@
 //! A job's record in format 1 and in JSON output: one flat object, with the fields of every phase.
+//! Only `servicing` and `rekeying` are objects of their own.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
