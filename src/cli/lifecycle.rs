@@ -1,51 +1,21 @@
 //! `drain`, `activate`, `add`, `managers` and `retire`.
 
-use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
-use swarmctl_core::cluster::{Labels, Role};
-use swarmctl_core::config::Config;
+use swarmctl_core::cluster::Role;
 use swarmctl_core::plan::record::{Goal, Job, Overrides, Proposal};
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::{Aim, Request};
 
 use super::Change;
+use super::arguments::{Labelling, duration, job_for, other_node};
 use super::lifted::{Blockers, Lifted};
 use super::operate::{change_nodes, request, run};
 use crate::live::Target;
 use crate::report::Format;
-
-/// The node keeps the role that swarmctl.toml gives it.
-pub fn job_for(config: &Config, job: Job, name: &str) -> Result<Proposal, Problem> {
-    Ok(Proposal::new(job, name, config.node(name)?.role == Role::Worker))
-}
-
-#[derive(Args)]
-pub struct Chosen {
-    /// The nodes' names
-    #[arg(required_unless_present = "all")]
-    nodes: Vec<String>,
-    /// Every node: the workers first, and the leader last
-    #[arg(long, conflicts_with = "nodes")]
-    all: bool,
-}
-
-impl Chosen {
-    /// Each node once, the workers first.
-    pub fn jobs(self, config: &Config, job: Job) -> Result<Vec<Proposal>, Problem> {
-        let names: BTreeSet<_> =
-            if self.all { config.nodes.keys().collect() } else { self.nodes.iter().collect() };
-        let mut jobs = names
-            .into_iter()
-            .map(|name| job_for(config, job, name))
-            .collect::<Result<Vec<_>, _>>()?;
-        jobs.sort_by_key(|job| !job.is_worker);
-        Ok(jobs)
-    }
-}
 
 #[derive(Args)]
 pub struct Drain {
@@ -58,13 +28,6 @@ pub struct Drain {
     change: Change,
     #[command(flatten)]
     blockers: Blockers,
-}
-
-pub fn duration(text: &str) -> Result<SignedDuration, String> {
-    let duration: SignedDuration = text.parse().map_err(|_| "write it like 90s, 5m or 2h")?;
-    Some(duration)
-        .filter(|it| it.is_positive() && it.as_hours() < 24 * 366)
-        .ok_or("it must be above zero and under a year".into())
 }
 
 impl Drain {
@@ -97,29 +60,6 @@ impl Activate {
         };
         let overrides = Overrides { ignore_deploys: self.ignore_deploys, ..Overrides::default() };
         change_nodes(target, format, &self.change, Goal::Activate, vec![job], overrides)
-    }
-}
-
-#[derive(Args)]
-pub struct Labelling {
-    /// The new node's value for `cluster.location_label`
-    #[arg(long, value_name = "ZONE")]
-    zone: Option<String>,
-    /// A further label for the new node
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
-    labels: Vec<(String, String)>,
-}
-
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) =
-        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
-    Ok((key.into(), value.into()))
-}
-
-impl Labelling {
-    pub fn labels(self, config: &Config) -> Labels {
-        let key = config.zone_label().to_owned();
-        self.labels.into_iter().chain(self.zone.map(|zone| (key, zone))).collect()
     }
 }
 
@@ -195,15 +135,6 @@ pub struct Retire {
     change: Change,
     #[command(flatten)]
     lifted: Lifted,
-}
-
-pub fn other_node(config: &Config, name: &str, other: &str) -> Result<(), Problem> {
-    config.node(other)?;
-    if name == other {
-        return Err(Cause::Usage
-            .problem(format!("{name} cannot take over from itself"), "name another node"));
-    }
-    Ok(())
 }
 
 impl Retire {

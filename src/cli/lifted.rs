@@ -22,7 +22,7 @@ pub const FOR_DR: &str = "dead fenced discard_data accept_outage disrupt dns_mov
                           follow leave ignore_dependents ignore_backup ignore_deploys \
                           ignore_secret_check ignore_engine_bugs skip_verify_run no_stand_in";
 
-/// Lists only the flags that a command can meet. It still accepts the others, as it always has.
+/// Lists only the flags that a command can meet. It accepts the others too: flags are stable.
 pub fn listing(flags: &'static str) -> impl FnMut(Arg) -> Arg {
     move |flag| {
         let applies = flag.get_help_heading() != Some(HEADING)

@@ -1,5 +1,6 @@
 //! Arguments, wiring and exit codes.
 
+mod arguments;
 mod doctor;
 mod emergency;
 mod explain;

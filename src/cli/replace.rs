@@ -7,7 +7,7 @@ use swarmctl_core::plan::record::{Goal, Job, Proposal};
 use swarmctl_core::problem::{Cause, Problem};
 
 use super::Change;
-use super::lifecycle::{Labelling, job_for, other_node};
+use super::arguments::{Labelling, job_for, other_node};
 use super::lifted::Lifted;
 use super::operate::change_nodes;
 use crate::live::Target;

@@ -11,7 +11,7 @@ use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::secrecy::redact;
 
 use super::Change;
-use super::lifecycle::Chosen;
+use super::arguments::{Chosen, cannot_stand_in};
 use super::lifted::Blockers;
 use super::operate::change_nodes;
 use crate::live::Target;
@@ -106,10 +106,7 @@ impl Roll {
         };
         if let Some(name) = self.stand_in {
             if target.node(&name)?.role != Role::Worker {
-                return Err(Cause::Usage.problem(
-                    format!("{name} is a manager, so it cannot stand in"),
-                    "name a worker; see: swarmctl nodes",
-                ));
+                return Err(cannot_stand_in(&name));
             }
             target.cluster.stand_ins = vec![name];
         }

@@ -67,7 +67,7 @@ fn fields<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
     markdown::table(["Field", "Value"], rows.map(|(name, text)| [name.into(), value(text)]))
 }
 
-fn replacement(work: &JobRecord) -> String {
+fn job(work: &JobRecord) -> String {
     let deploys =
         work.verification().overlapping_deploys.as_ref().map_or("not checked".into(), listed);
     let fence = work.departure().fence.map(|fence| match fence {
@@ -156,7 +156,7 @@ pub fn markdown(config: &Config, past: &Past) -> String {
         escaped(config.cluster_name())
     )];
     sections.extend(operation.recovery.iter().map(recovery));
-    sections.extend(operation.done.iter().chain(&operation.current).map(replacement));
+    sections.extend(operation.done.iter().chain(&operation.current).map(job));
     sections.push(match past.events.is_empty() {
         true => "The swarm keeps only this summary. The steps are in the journal of the machine \
                  that ran it."

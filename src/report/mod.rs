@@ -1,4 +1,4 @@
-//! Text and JSON for people and scripts.
+//! Text, JSON, Markdown and Prometheus metrics, and the terminal that shows them.
 
 mod board;
 pub mod chat;

@@ -142,7 +142,7 @@ impl Check {
             "managers": verdict.managers,
             "notices": verdict.notices,
             "drains": verdict.drains,
-        "last_backup_at": verdict.last_backup_at,
+            "last_backup_at": verdict.last_backup_at,
             "checked_at": self.finished_at,
         })
     }

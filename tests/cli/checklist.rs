@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use assert_cmd::Command;
 use tempfile::TempDir;
 
-use crate::CONFIG;
+use crate::{CONFIG, swarmctl_in};
 
 const KEY: &str =
     "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
@@ -17,12 +16,8 @@ fn it_has_the_given_pins_and_commands_for_the_configured_workspace() {
     fs::write(dir.path().join("swarmctl.toml"), CONFIG.replace("[terraform]", terraform)).unwrap();
     fs::write(dir.path().join("pins"), format!("127.0.0.1 {KEY}\r\n")).unwrap();
 
-    let mut command = Command::new(env!("CARGO_BIN_EXE_swarmctl"));
-    command
-        .args(["dr", "--print", "--known-hosts", "pins"])
-        .env_remove("SWARMCTL_CONFIG")
-        .current_dir(&dir);
-    let page = String::from_utf8(command.unwrap().stdout).unwrap();
+    let output = swarmctl_in(dir.path()).args(["dr", "--print", "--known-hosts", "pins"]).unwrap();
+    let page = String::from_utf8(output.stdout).unwrap();
 
     for text in [
         "SHA256:",

@@ -11,6 +11,7 @@ mod terminal;
 mod user_text;
 
 use std::fs;
+use std::path::Path;
 
 use assert_cmd::Command;
 use tempfile::TempDir;
@@ -41,18 +42,18 @@ server = "server[1]"
 key = "key[1]"
 "#;
 
+fn swarmctl_in(dir: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_swarmctl"));
+    command.env_remove("SWARMCTL_CONFIG").current_dir(dir);
+    command
+}
+
 /// Runs in a folder below the config's, and returns the exit code and stderr.
 fn run(config: &str, arguments: &[&str]) -> (i32, String) {
     let dir = TempDir::new().unwrap();
     fs::write(dir.path().join("swarmctl.toml"), config).unwrap();
     fs::create_dir(dir.path().join("below")).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_swarmctl"));
-    let output = command
-        .args(arguments)
-        .env_remove("SWARMCTL_CONFIG")
-        .current_dir(dir.path().join("below"))
-        .output()
-        .unwrap();
+    let output = swarmctl_in(&dir.path().join("below")).args(arguments).output().unwrap();
     assert!(!dir.path().join("state").exists());
     let stderr = String::from_utf8(output.stderr).unwrap();
     (output.status.code().unwrap(), stderr.replace(&format!("{}/", dir.path().display()), ""))

@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use assert_cmd::Command;
 use tempfile::TempDir;
 
-use crate::CONFIG;
+use crate::{CONFIG, swarmctl_in};
 
 #[test]
 fn a_journal_of_format_1_opens_past_a_line_that_was_cut_short() {
@@ -17,13 +16,7 @@ fn a_journal_of_format_1_opens_past_a_line_that_was_cut_short() {
     fs::write(dir.path().join("state/journal.jsonl"), format!("{}\r\n{journal}", &journal[..90]))
         .unwrap();
 
-    let mut command = Command::new(env!("CARGO_BIN_EXE_swarmctl"));
-    let output = command
-        .args(["history", "last", "--local"])
-        .env_remove("SWARMCTL_CONFIG")
-        .current_dir(&dir)
-        .output()
-        .unwrap();
+    let output = swarmctl_in(dir.path()).args(["history", "last", "--local"]).output().unwrap();
 
     let (report, work) =
         (String::from_utf8(output.stdout).unwrap(), &stored["operation"]["done"][0]);

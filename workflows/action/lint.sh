@@ -22,4 +22,4 @@ add_lines --exclude= "$EXCLUDE"
 arguments+=(--)
 add_lines '' "$PATHS"
 
-exec "${PROGRAM:-$(dirname "$0")/../ci-check.sh}" "${arguments[@]}"
+exec "$PROGRAM" "${arguments[@]}"

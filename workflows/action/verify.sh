@@ -33,7 +33,7 @@ arguments+=(--)
 for host in $HOSTS; do
   [ -z "$host" ] || arguments+=("$host")
 done
-"${PROGRAM:-$(dirname "$0")/../ci-check.sh}" "${arguments[@]}"
+"$PROGRAM" "${arguments[@]}"
 
 # Wrappers leave ~/.ssh alone, which a self-hosted runner shares between jobs.
 # rsync, git and docker find ssh on PATH.

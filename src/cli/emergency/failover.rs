@@ -11,7 +11,7 @@ use swarmctl_core::run::Aim;
 
 use super::{Pinned, allow_stand_ins};
 use crate::cli::Change;
-use crate::cli::lifecycle::{duration, job_for};
+use crate::cli::arguments::{duration, job_for};
 use crate::cli::lifted::Lifted;
 use crate::cli::operate::{change_nodes, operate, request};
 use crate::files;

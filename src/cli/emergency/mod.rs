@@ -8,13 +8,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use swarmctl_core::cluster::Role;
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::Problem;
 
 pub use backup::Backup;
 pub use dr::Dr;
 pub use failover::{Failover, Rejoin};
 
 use super::Change;
+use super::arguments::cannot_stand_in;
 use crate::live::{Services, Target};
 
 #[derive(Args)]
@@ -31,13 +32,10 @@ impl Pinned {
 }
 
 /// Puts the workers that were named in the place of `cluster.stand_ins`.
-pub fn allow_stand_ins(target: &mut Target, names: Vec<String>) -> Result<(), Problem> {
+fn allow_stand_ins(target: &mut Target, names: Vec<String>) -> Result<(), Problem> {
     for name in &names {
         if target.node(name)?.role != Role::Worker && !target.discovers_nodes() {
-            return Err(Cause::Usage.problem(
-                format!("{name} is a manager, so it cannot stand in"),
-                "name a worker; see: swarmctl nodes",
-            ));
+            return Err(cannot_stand_in(name));
         }
     }
     if !names.is_empty() {

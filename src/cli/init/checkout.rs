@@ -1,4 +1,4 @@
-//! What the repository and Terraform's state tell.
+//! What the repository and Terraform's state add to the draft.
 
 use std::path::Path;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! What the swarm tells. It has the last word on names and roles.
+//! What the swarm adds to the draft. It has the last word on names and roles.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! `keys`: showing, trusting, fetching and publishing host keys.
+//! `keys`: showing, trusting, rotating, fetching and publishing host keys.
 
 mod push;
 mod rotate;

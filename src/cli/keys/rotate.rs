@@ -7,7 +7,7 @@ use swarmctl_core::plan::record::{Goal, Job, Overrides};
 use swarmctl_core::problem::Problem;
 
 use crate::cli::Change;
-use crate::cli::lifecycle::Chosen;
+use crate::cli::arguments::Chosen;
 use crate::cli::operate::change_nodes;
 use crate::cli::swarm::Swarm;
 use crate::live::Target;
