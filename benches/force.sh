@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# force.sh recovers a lab from the loss of manager-2 and manager-3 in the fewest steps: it forces
-# manager-1 and promotes both workers. It checks nothing, copies nothing and fences nobody.
+# force.sh ADDRESS recovers a lab from the loss of manager-2 and manager-3 in the fewest steps: it
+# forces manager-1, which has that address, and promotes both workers. It checks nothing, copies
+# nothing and fences nobody.
 set -euo pipefail
 
 survivor() { docker exec "$LAB_NAME-manager-1" "$@"; }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use swarmctl_lab::toml_edit::DocumentMut;
-use swarmctl_lab::{Lab, MANAGERS, SECRET, Scope, TREES, WORKERS};
+use swarmctl_lab::{Lab, MANAGERS, SECRET, Scope, TREES, all_hosts};
 
 use crate::secrecy::Search;
 use crate::support::*;
@@ -170,7 +170,7 @@ fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
     let found = swarmctl(&lab, &format!("{init} --dry-run")).exits(0).stdout;
     let found: DocumentMut = found.parse().unwrap();
     let own: DocumentMut = fs::read_to_string(lab.config_path()).unwrap().parse().unwrap();
-    for host in MANAGERS.into_iter().chain(WORKERS) {
+    for host in all_hosts() {
         for key in ["role", "host", "server", "key", "nonce"] {
             assert_eq!(found["nodes"][host][key].as_str(), own["nodes"][host][key].as_str());
         }
@@ -259,7 +259,7 @@ fn init_from_a_host_names_the_keys_that_each_host_presents() {
     let text = |config: &DocumentMut, host: &str, key: &str| {
         config["nodes"][host].get(key).map(|value| value.to_string().trim().to_owned())
     };
-    for host in MANAGERS.into_iter().chain(WORKERS) {
+    for host in all_hosts() {
         for key in ["role", "server", "key", "nonce"] {
             assert_eq!(text(&found, host, key), text(&own, host, key), "{host}");
         }
@@ -294,7 +294,7 @@ fn init_from_a_host_finds_servers_that_make_their_own_keys() {
     let found: DocumentMut = ran.stdout.parse().unwrap();
     let own: DocumentMut = fs::read_to_string(swarm.config_path()).unwrap().parse().unwrap();
     assert_eq!(found["terraform"]["address_attribute"].as_str(), Some("network_data.0.ip_address"));
-    for host in MANAGERS.into_iter().chain(WORKERS) {
+    for host in all_hosts() {
         let table = found["nodes"][host].as_table().unwrap();
         assert_eq!(Vec::from_iter(table.iter().map(|(key, _)| key)), ["role", "server"]);
         for key in ["role", "server"] {

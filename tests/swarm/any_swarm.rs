@@ -139,6 +139,7 @@ fn a_destination_that_splits_off_or_starts_afresh_does_not_pass_for_the_swarm() 
     swarm.on_prod("quorum").exits(0);
     force_split(&swarm, "manager-1");
     wait_until("the others have a leader", PATIENCE, || is_writable(&swarm, "manager-2"));
+    // Whatever this run sees, it must not make the next one forget the other managers.
     swarm.on_prod("nodes");
     swarm.on_prod("quorum").exits(2).says("split");
 

@@ -5,7 +5,6 @@ use std::fs;
 use rustix::process::Signal;
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
-use crate::emergency::{autolock, backups, prepared};
 use crate::support::*;
 
 fn rehearsal(lab: &Lab) -> String {

@@ -1,6 +1,6 @@
 //! The manual's recipe for cron and systemd, followed on a lab host.
 
-use swarmctl_lab::{Lab, MANAGERS, WORKERS};
+use swarmctl_lab::{Lab, all_hosts};
 
 use crate::support::*;
 
@@ -15,7 +15,6 @@ fn blocks_of_the_recipe() -> Vec<String> {
 #[ignore = "slow"]
 fn the_shipped_files_work_after_the_documented_set_up() {
     let lab = Lab::start();
-    let hosts = || MANAGERS.into_iter().chain(WORKERS);
     let [make_key, write_config, timers, cron_files] = &blocks_of_the_recipe()[..] else {
         panic!("the recipe has other steps")
     };
@@ -30,7 +29,7 @@ fn the_shipped_files_work_after_the_documented_set_up() {
 
     run(make_key);
     let key = run("cat /etc/swarmctl/id_ed25519.pub");
-    for host in hosts() {
+    for host in all_hosts() {
         lab.exec(host, &format!("echo '{key}' >>/root/.ssh/authorized_keys"));
         run(&format!(
             "echo '{} {}' >>/etc/swarmctl/known_hosts",

@@ -3,8 +3,6 @@
 use rustix::process::Signal;
 use swarmctl_lab::{Lab, wait_until};
 
-use crate::inspect::docker;
-use crate::startup::{build_image, hosts_running};
 use crate::support::*;
 
 const NODE: &str = "worker-2";

@@ -1,4 +1,4 @@
-//! What depends on a server, in Terraform that makes the host keys.
+//! What depends on a server or on its keys, in Terraform that makes the host keys.
 
 use std::fs;
 

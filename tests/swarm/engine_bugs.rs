@@ -2,7 +2,6 @@
 
 use swarmctl_lab::{Lab, wait_until};
 
-use crate::inspect::{docker, entry, nodes};
 use crate::support::*;
 
 #[test]

@@ -8,8 +8,6 @@ use swarmctl_lab::{Lab, wait_until};
 use crate::support::*;
 
 const README: &str = include_str!("../../terraform-fixtures/hetzner/README.md");
-/// The release whose module used `count`.
-const COUNTED: &str = "63c9603";
 const PROGRAMS: [&str; 2] = ["terraform", "tofu"];
 const APPLY: [&str; 3] = ["apply", "-no-color", "-auto-approve"];
 
@@ -63,7 +61,7 @@ fn from_count(lab: &Lab) -> Ran {
 #[ignore = "slow"]
 fn servers_made_by_count_move_over_unchanged_and_then_any_one_can_go() {
     for program in PROGRAMS {
-        let lab = Lab::start_hetzner(program, Some(COUNTED));
+        let lab = Lab::start_hetzner(program, Some(RELEASED));
         lab.terraform(&APPLY);
         let keys = lab.terraform(&["output", "-json"]);
         let old_config = r#"[nodes.worker-2] # the database

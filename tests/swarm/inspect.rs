@@ -7,28 +7,7 @@ use swarmctl_lab::{Lab, wait_until};
 
 use crate::support::*;
 
-pub const TARGET: &str = "worker-1";
-
-pub fn docker(lab: &Lab, script: &str) -> String {
-    lab.exec("manager-1", script)
-}
-
-pub fn explain(lab: &Lab, node: &str) -> Value {
-    swarmctl(lab, &format!("explain {node} --format json")).exits(0).json()
-}
-
-#[track_caller]
-pub fn entry<'a>(list: &'a Value, key: &str, value: &str) -> &'a Value {
-    let found = list.as_array().unwrap().iter().find(|it| it[key] == value);
-    found.unwrap_or_else(|| panic!("no {key} {value} in {list:#}"))
-}
-
-/// The rows, and the number of Docker API calls that they took.
-pub fn nodes(lab: &Lab) -> (Value, usize) {
-    let ran = swarmctl(lab, "nodes -vv --format json").exits(0);
-    let calls = ran.stderr.lines().filter(|line| line.contains("method=")).count();
-    (ran.json()["nodes"].take(), calls)
-}
+const TARGET: &str = "worker-1";
 
 fn forget(lab: &Lab, node: &str) {
     lab.edit_config(|config| drop(config["nodes"].as_table_like_mut().unwrap().remove(node)));

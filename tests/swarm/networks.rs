@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 use swarmctl_lab::{Lab, Options, wait_until};
 
-use crate::inspect::docker;
 use crate::support::*;
 
 const NODE: &str = "worker-2";

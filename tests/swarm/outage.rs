@@ -1,6 +1,6 @@
 //! Services that have their only replica on the target.
 
-use swarmctl_lab::{Lab, wait_until};
+use swarmctl_lab::{Lab, all_hosts, wait_until};
 
 use crate::support::*;
 
@@ -41,7 +41,7 @@ fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
     let healthy = "--health-cmd 'busybox wget -q -O /dev/null http://127.0.0.1:8080/' \
                    --health-interval 300ms --health-start-period 30s";
     // The health check needs a shell, which the lab's image lacks.
-    for host in swarmctl_lab::MANAGERS.into_iter().chain(swarmctl_lab::WORKERS) {
+    for host in all_hosts() {
         lab.exec(
             host,
             "mkdir -p /tmp/image/bin; cd /tmp/image; cp /usr/bin/busybox bin; ln -s busybox \

@@ -6,10 +6,9 @@ use fastrand::Rng;
 use serde_json::Value;
 use swarmctl_lab::{Lab, wait_until};
 
-use crate::inspect::{TARGET, docker, entry, explain, nodes};
-use crate::startup::{build_image, hosts_running};
 use crate::support::*;
 
+const TARGET: &str = "worker-1";
 const OTHERS: [&str; 4] = ["manager-1", "manager-2", "manager-3", "worker-2"];
 const BATCHES: u64 = 5;
 const MIXES_IN_A_BATCH: usize = 14;

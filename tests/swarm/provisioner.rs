@@ -5,10 +5,6 @@ use swarmctl_lab::{MANAGERS, Shape, wait_until};
 
 use crate::support::*;
 
-pub const COMMANDS: &str = "provisioner.describe = ['./server', 'describe', '{name}']
-provisioner.destroy = ['./server', 'destroy', '{name}']
-provisioner.create = ['./server', 'create', '{name}']";
-
 #[test]
 #[ignore = "slow"]
 fn commands_replace_and_add_and_a_kill_makes_no_server_twice() {
@@ -40,9 +36,7 @@ fn commands_replace_and_add_and_a_kill_makes_no_server_twice() {
 #[test]
 #[ignore = "slow"]
 fn commands_rebuild_the_managers_after_a_disaster() {
-    let power = "power.on = ['../power', 'on', '{name}']\npower.off = ['../power', 'off', \
-                 '{name}']\npower.status = ['../power', 'status', '{name}']";
-    let swarm = Theirs::adopt(Shape::Commands, &format!("{COMMANDS}\n{FROM_CONSOLE}\n{power}"));
+    let swarm = Theirs::adopt(Shape::Commands, &format!("{COMMANDS}\n{FROM_CONSOLE}\n{POWER}"));
     swarm.run("quorum").exits(0);
     let before = swarm.server_ids();
     swarm.kill("manager-2");

@@ -1,8 +1,7 @@
-//! Recoveries that could end in a dead end.
+//! Recoveries and replacements that could leave the operator with no next step.
 
 use swarmctl_lab::{MANAGERS, Shape, WORKERS, wait_until};
 
-use crate::emergency::{Disaster, FORCE, LOST_TWO, destroy, prepared, stored};
 use crate::support::*;
 
 #[test]
@@ -78,12 +77,7 @@ fn a_new_server_whose_token_has_gone_stale_is_joined_over_ssh() {
 #[test]
 #[ignore = "slow"]
 fn a_backup_restores_on_new_addresses() {
-    let power = "power.on = ['../power', 'on', '{name}']\npower.off = ['../power', 'off', \
-                 '{name}']\npower.status = ['../power', 'status', '{name}']";
-    let swarm = Theirs::adopt(
-        Shape::Commands,
-        &format!("{}\n{FROM_CONSOLE}\n{power}", crate::provisioner::COMMANDS),
-    );
+    let swarm = Theirs::adopt(Shape::Commands, &format!("{COMMANDS}\n{FROM_CONSOLE}\n{POWER}"));
     // Both a snapshot and the log then hold the old address.
     swarm.exec(
         "manager-1",

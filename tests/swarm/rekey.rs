@@ -5,7 +5,7 @@ use std::thread;
 
 use rustix::process::Signal;
 use swarmctl_lab::github_stand_in::RunSpec;
-use swarmctl_lab::{Lab, MANAGERS, WORKERS, wait_until};
+use swarmctl_lab::{Lab, MANAGERS, all_hosts, wait_until};
 
 use crate::support::*;
 
@@ -44,14 +44,13 @@ fn tasks(lab: &Lab) -> String {
 #[ignore = "slow"]
 fn hosts_make_new_keys_of_every_type_and_no_login_fails() {
     let swarm = ByHand::start();
-    let hosts = || MANAGERS.into_iter().chain(WORKERS);
     swarm.sh("ssh-keygen -q -H -f known_hosts; printf '# mine\\r\\n' >>known_hosts");
     let stranger = format!("elsewhere {}\n", swarm.public_key("worker-1"));
     let two_names =
         format!("w2.example.com,{} {}\n", swarm.address("worker-2"), swarm.public_key("worker-2"));
     swarm.write("known_hosts", &(swarm.read("known_hosts") + &stranger + &two_names));
     let (old_pins, tasks_before) = (swarm.read("known_hosts"), tasks(&swarm));
-    let old: Vec<_> = hosts().flat_map(|host| swarm.host_keys_of(host)).collect();
+    let old: Vec<_> = all_hosts().flat_map(|host| swarm.host_keys_of(host)).collect();
 
     assert_logins_never_fail(
         &swarm,
@@ -67,7 +66,7 @@ fn hosts_make_new_keys_of_every_type_and_no_login_fails() {
 
     swarm.on_prod("history last").exits(0).says(" of worker-2 |");
     let pins = swarm.read("known_hosts");
-    for host in hosts() {
+    for host in all_hosts() {
         let keys = swarm.host_keys_of(host);
         assert!(
             keys.len() == 2 && keys.iter().all(|key| !old.contains(key) && pins.contains(key)),
@@ -113,7 +112,7 @@ fn terraforms_keys_are_rotated_and_its_state_stays_true() {
     );
 
     assert_eq!(lab.secret(), lab.known_hosts());
-    for host in MANAGERS.into_iter().chain(WORKERS) {
+    for host in all_hosts() {
         assert_eq!(lab.host_keys_of(host), [lab.host_key(host)]);
         assert!(!lab.ssh_login(host, &old_pins));
     }
@@ -130,7 +129,7 @@ fn keys_that_terraform_already_has_are_installed_on_running_servers() {
     configure(&swarm, &format!("ssh.config = '{}'", swarm.path("ssh_config").display()));
     swarmctl(&swarm, "doctor").exits(1).says("swarmctl keys rotate --all");
     swarmctl(&swarm, "keys rotate --all --yes").exits(0).says("put the keys that Terraform has");
-    for host in MANAGERS.into_iter().chain(WORKERS) {
+    for host in all_hosts() {
         assert_eq!(swarm.public_key(host), swarm.host_key(host));
     }
     assert_eq!(swarm.secret(), swarm.known_hosts());

@@ -7,23 +7,19 @@ use std::sync::LazyLock;
 use rustix::process::Signal;
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
-use crate::emergency::{Disaster, backups, destroy, prepared};
-use crate::startup::hosts_running;
 use crate::support::*;
-
-const COMMIT: &str = "63c9603";
 
 /// It has a target folder of its own, since cargo would mistake its crates for today's.
 static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(COMMIT);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(RELEASED);
     let script = r#"mkdir -p "$2"; git archive "$1" | tar -x -C "$2"; cd "$2"
                     cargo build --quiet --locked --workspace --bin swarmctl --target-dir target"#;
     let mut build = Command::new("bash");
-    build.args(["-eo", "pipefail", "-c", script, "build", COMMIT]).arg(&folder);
+    build.args(["-eo", "pipefail", "-c", script, "build", RELEASED]).arg(&folder);
     let built = build.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
     assert!(
         built.status.success(),
-        "cannot build {COMMIT}: {}\nhint: a shallow clone needs `git fetch --unshallow`",
+        "cannot build {RELEASED}: {}\nhint: a shallow clone needs `git fetch --unshallow`",
         String::from_utf8_lossy(&built.stderr)
     );
     folder.join("target/debug/swarmctl")

@@ -4,7 +4,6 @@ use std::fs;
 
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
-use crate::inspect::docker;
 use crate::support::*;
 
 fn without_token(lab: &Lab, arguments: &str) -> Ran {

@@ -4,13 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use swarmctl_lab::{Lab, MANAGERS, WORKERS, wait_until};
+use swarmctl_lab::{Lab, all_hosts, wait_until};
 
 use crate::support::*;
-
-fn hosts() -> impl Iterator<Item = &'static str> {
-    MANAGERS.into_iter().chain(WORKERS)
-}
 
 /// Rolls every host under the stack, while its web service is in use.
 fn roll_unnoticed(lab: &Lab, flags: &str) {
@@ -33,9 +29,9 @@ fn roll_unnoticed(lab: &Lab, flags: &str) {
 #[ignore = "slow"]
 fn every_host_reboots_with_tolerance_kept_and_no_request_lost() {
     let lab = Lab::start();
-    let boots: Vec<_> = hosts().map(|host| lab.boot_id(host)).collect();
+    let boots: Vec<_> = all_hosts().map(|host| lab.boot_id(host)).collect();
     roll_unnoticed(&lab, "--reboot always");
-    assert!(hosts().all(|host| !boots.contains(&lab.boot_id(host))));
+    assert!(all_hosts().all(|host| !boots.contains(&lab.boot_id(host))));
 }
 
 #[test]
@@ -113,7 +109,7 @@ fn a_failure_stops_the_roll_there_and_host_alone_is_enough() {
     let swarm = ByHand::start();
     let before = swarm.nodes();
     let runs = || {
-        hosts()
+        all_hosts()
             .map(|host| swarm.exec(host, "cat /root/runs 2>/dev/null | wc -l"))
             .collect::<String>()
     };
@@ -154,7 +150,7 @@ fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
     let versions =
         || lab.exec("manager-1", "docker node inspect worker-1 worker-2 -f '{{.Version.Index}}'");
     let (boots, untouched) =
-        (hosts().map(|host| lab.boot_id(host)).collect::<Vec<_>>(), versions());
+        (all_hosts().map(|host| lab.boot_id(host)).collect::<Vec<_>>(), versions());
     cron("");
     lab.exec("manager-3", "touch /run/reboot-required");
     let listed = swarmctl(&lab, "nodes").exits(0).stdout;
@@ -174,11 +170,11 @@ fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
         swarmctl(&lab, "roll --all --yes --only-if false --format json").exits(0).json()["status"],
         "deferred"
     );
-    assert!(hosts().all(|host| boots.contains(&lab.boot_id(host))));
+    assert!(all_hosts().all(|host| boots.contains(&lab.boot_id(host))));
 
     cron(&format!("--no-stand-in --only-if true --hours {hour}:00-{}:00", (hour + 2) % 24));
     assert_eq!(
-        hosts().filter(|host| !boots.contains(&lab.boot_id(host))).collect::<Vec<_>>(),
+        all_hosts().filter(|host| !boots.contains(&lab.boot_id(host))).collect::<Vec<_>>(),
         ["manager-3"]
     );
     assert_eq!(versions(), untouched);

@@ -4,7 +4,6 @@
 
 use swarmctl_lab::{Lab, wait_until};
 
-use crate::inspect::docker;
 use crate::support::*;
 
 fn transcript(lab: &Lab, commands: &[&str]) -> String {
@@ -38,8 +37,7 @@ fn place_services(lab: &Lab) {
 fn plans_reports_and_refusals_read_as_they_did() {
     let lab = Lab::start();
     place_services(&lab);
-    let recipient = std::fs::read_to_string(lab.dir().join("operator_key.pub")).unwrap();
-    configure(&lab, &format!("backup.recipients = ['{}']", recipient.trim()));
+    encrypt_backups_to_the_operator(&lab);
     swarmctl(&lab, "keys pull").exits(0);
 
     let groups: [(&str, &[&str]); 4] = [

@@ -1,6 +1,6 @@
 //! The user's ssh config: its routes, its pins and its identities.
 
-use swarmctl_lab::{MANAGERS, WORKERS, wait_until};
+use swarmctl_lab::{MANAGERS, all_hosts, wait_until};
 
 use crate::support::*;
 
@@ -9,6 +9,15 @@ fn assert_reaches_all(swarm: &ByHand) {
     swarm.forget();
     swarm.on_prod("keys show").exits(0);
     swarm.on_prod("quorum").exits(0);
+}
+
+/// Has the host present a certificate for `principal`, signed by the key `ca`.
+fn certify(swarm: &ByHand, host: &str, principal: &str) {
+    swarm.write("host.pub", &swarm.public_key(host));
+    let certificate = swarm
+        .sh(&format!("ssh-keygen -q -s ca -h -I host -n {principal} host.pub; cat host-cert.pub"));
+    swarm.exec(host, &format!("echo '{}' >/etc/ssh/host-cert.pub", certificate.trim()));
+    swarm.configure_sshd(host, "HostCertificate /etc/ssh/host-cert.pub");
 }
 
 #[test]
@@ -20,7 +29,7 @@ fn nodes_are_reached_by_alias_proxy_or_through_the_destination_and_always_pinned
         format!("Host {name}\n HostName {}\n User root\n {more}\n", address(host))
     };
     let prod = alias("prod", "manager-1", "");
-    let peers = MANAGERS.into_iter().chain(WORKERS).map(address).collect::<Vec<_>>().join(", ");
+    let peers = all_hosts().map(address).collect::<Vec<_>>().join(", ");
     for host in ["manager-2", "manager-3", "worker-2"] {
         swarm.drop_input(host, &format!("tcp dport {{ 22, 2222 }} ip saddr != {{ {peers} }}"));
     }
@@ -43,13 +52,7 @@ fn nodes_are_reached_by_alias_proxy_or_through_the_destination_and_always_pinned
         .concat(),
     );
     swarm.sh("ssh-keygen -q -t ed25519 -N '' -f ca");
-    swarm.write("host.pub", &swarm.public_key("manager-3"));
-    let certificate = swarm.sh(&format!(
-        "ssh-keygen -q -s ca -h -I host -n {} host.pub; cat host-cert.pub",
-        address("manager-3")
-    ));
-    swarm.exec("manager-3", &format!("echo '{}' >/etc/ssh/host-cert.pub", certificate.trim()));
-    swarm.configure_sshd("manager-3", "HostCertificate /etc/ssh/host-cert.pub");
+    certify(&swarm, "manager-3", &address("manager-3"));
     let pins = [
         format!("{} {}\n", address("manager-1"), swarm.public_key("worker-1")),
         swarm.pin("manager-1"),
@@ -134,16 +137,8 @@ fn it_logs_in_with_whatever_ssh_logs_in_with() {
 fn a_certificate_may_name_the_node_and_a_host_behind_a_working_proxy_can_be_dead() {
     let swarm = ByHand::start();
     swarm.sh("ssh-keygen -q -t ed25519 -N '' -f ca");
-    for (host, principal) in
-        [("manager-2", "manager-2".into()), ("manager-3", swarm.address("manager-3"))]
-    {
-        swarm.write("host.pub", &swarm.public_key(host));
-        let certificate = swarm.sh(&format!(
-            "ssh-keygen -q -s ca -h -I host -n {principal} host.pub; cat host-cert.pub"
-        ));
-        swarm.exec(host, &format!("echo '{}' >/etc/ssh/host-cert.pub", certificate.trim()));
-        swarm.configure_sshd(host, "HostCertificate /etc/ssh/host-cert.pub");
-    }
+    certify(&swarm, "manager-2", "manager-2");
+    certify(&swarm, "manager-3", &swarm.address("manager-3"));
     let plain = ["manager-1", "worker-1", "worker-2"].map(|host| swarm.pin(host)).concat();
     swarm.write("known_hosts", &format!("{plain}@cert-authority * {}", swarm.read("ca.pub")));
     // The gate has no DNS, so the nodes' names lead nowhere.

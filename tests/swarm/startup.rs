@@ -3,29 +3,11 @@
 use serde_json::json;
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
-use crate::inspect::{docker, entry, explain};
 use crate::support::*;
 
 const NODE: &str = "worker-2";
 const OTHERS: [&str; 4] = ["manager-1", "manager-2", "manager-3", "worker-1"];
 const NAP: &str = "/bin/busybox sleep 1d";
-
-pub fn hosts_running(lab: &Lab, service: &str) -> Vec<String> {
-    let list = format!(
-        "docker service ps {service} --filter desired-state=running --format '{{{{.Node}}}} \
-         {{{{.CurrentState}}}}'"
-    );
-    let listed = lab.exec(&lab.leader(), &list);
-    listed.lines().filter_map(|line| Some(line.split_once(" Running")?.0.to_owned())).collect()
-}
-
-/// An image that no registry has.
-pub fn build_image(lab: &Lab, host: &str, name: &str) {
-    lab.exec(
-        host,
-        &format!("tar -C /usr -c bin/busybox | docker import --message {name} - {name}"),
-    );
-}
 
 /// As a deploy does it: pinned to its digest, with the login stored in the service and nowhere
 /// else.

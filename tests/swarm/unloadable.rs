@@ -1,8 +1,7 @@
-//! Managers whose swarm state Docker cannot load.
+//! Managers whose swarm state Docker cannot load, and the warnings that come before that.
 
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
-use crate::emergency::{FORCE, LOST_TWO, prepared, stored};
 use crate::support::*;
 
 const QUOTE: &str = "Docker cannot load its swarm state: ";

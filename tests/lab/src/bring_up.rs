@@ -34,6 +34,15 @@ impl Default for Options {
     }
 }
 
+/// CI logs in to the usual managers as root.
+pub(crate) fn runner_for_managers(slot: &Slot) -> Runner {
+    Runner {
+        identity_file: slot.dir.join("operator_key"),
+        user: "root".to_owned(),
+        hosts: MANAGERS.map(|host| address_in(slot, host)).into(),
+    }
+}
+
 impl Lab {
     /// Starts a lab in a free slot, with manager-1 as the leader and every service running.
     pub fn start() -> Self {
@@ -67,11 +76,7 @@ impl Lab {
     }
 
     fn bring_up(slots: Range<u8>, options: Options) -> Result<Self> {
-        let lab = Self::without_hosts(slots, options, |slot| Runner {
-            identity_file: slot.dir.join("operator_key"),
-            user: "root".to_owned(),
-            hosts: MANAGERS.map(|host| address_in(slot, host)).into(),
-        })?;
+        let lab = Self::without_hosts(slots, options, runner_for_managers)?;
         let fixture = source_path("../../terraform-fixtures/lab");
         stdout_of(lab.command("cp").arg("-rL").arg(fixture).arg(lab.terraform_dir()))?;
         lab.write_variables(options.suite)?;

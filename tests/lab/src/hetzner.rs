@@ -142,17 +142,13 @@ impl Lab {
 
     /// Gives the host its private interface with the address set, as DHCP does.
     pub fn attach_private_network(&self, host: &str) {
-        let address = format!("--ip={}", self.second_address(host));
-        let (network, container) = (self.private_network(), self.container(host));
-        must(self.engine.docker(&["network", "connect", &address, &network, &container]));
+        self.connect_privately(host, &self.second_address(host));
     }
 
     /// Gives the running host a private interface that is down and has no address.
     pub fn attach_bare_interface(&self, host: &str) {
         // The engine insists on an address, and this one is no server's.
-        let address = format!("--ip={}", self.slot.second_address(200));
-        let (network, container) = (self.private_network(), self.container(host));
-        must(self.engine.docker(&["network", "connect", &address, &network, &container]));
+        self.connect_privately(host, &self.slot.second_address(200));
         self.exec(
             host,
             "name=$(ip -o -4 address show to 10.78.0.0/16 | cut -d' ' -f2)
@@ -165,6 +161,12 @@ impl Lab {
     pub fn detach_private_network(&self, host: &str) {
         let (network, container) = (self.private_network(), self.container(host));
         must(self.engine.docker(&["network", "disconnect", &network, &container]));
+    }
+
+    fn connect_privately(&self, host: &str, address: &str) {
+        let address = format!("--ip={address}");
+        let (network, container) = (self.private_network(), self.container(host));
+        must(self.engine.docker(&["network", "connect", &address, &network, &container]));
     }
 
     fn private_network(&self) -> String {

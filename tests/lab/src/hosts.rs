@@ -43,7 +43,8 @@ impl Node {
     }
 }
 
-pub(crate) fn all_hosts() -> impl Iterator<Item = &'static str> {
+/// The hosts that the usual lab starts with.
+pub fn all_hosts() -> impl Iterator<Item = &'static str> {
     MANAGERS.into_iter().chain(WORKERS)
 }
 

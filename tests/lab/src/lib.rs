@@ -32,7 +32,7 @@ pub use bring_up::Options;
 pub use engine::home;
 pub use faults::Fault;
 pub use grove::TREES;
-pub use hosts::Node;
+pub use hosts::{Node, all_hosts};
 pub use process::wait_until;
 pub use shapes::Shape;
 pub use slot::{clean, standing_dir};

@@ -4,13 +4,12 @@ use std::fs;
 use std::ops::Range;
 
 use anyhow::Result;
-use github_stand_in::Runner;
 use serde_json::json;
 
+use crate::bring_up::runner_for_managers;
 use crate::engine::source_path;
-use crate::hosts::address_in;
 use crate::process::{must, stdout_of};
-use crate::slot::{self, Slot};
+use crate::slot;
 use crate::{Lab, MANAGERS, Options, PATIENCE, wait_until};
 
 /// How a swarm's servers are made and joined. In each, the hosts make their own SSH keys.
@@ -85,12 +84,7 @@ impl Lab {
     }
 
     fn bring_up_shape(slots: Range<u8>, shape: Shape) -> Result<Self> {
-        let runner = |slot: &Slot| Runner {
-            identity_file: slot.dir.join("operator_key"),
-            user: "root".to_owned(),
-            hosts: MANAGERS.map(|host| address_in(slot, host)).into(),
-        };
-        let mut lab = Self::without_hosts(slots, Options::default(), runner)?;
+        let mut lab = Self::without_hosts(slots, Options::default(), runner_for_managers)?;
         let image = lab.engine.host_image(Options::default().suite)?;
         lab.terraform_dir = "checkout";
         lab.env.retain(|(name, _)| *name != "SWARMCTL_CONFIG");

@@ -7,7 +7,6 @@ use std::fs;
 
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
-use crate::emergency::destroy;
 use crate::support::*;
 use crate::unloadable::{DAMAGE_LOG, damage};
 use page::Page;
@@ -24,10 +23,6 @@ fn spread_services(lab: &Lab) {
         let tasks = lab.exec("manager-1", tasks);
         tasks.lines().count() == 10 && tasks.matches(" Running ").count() == 10
     });
-}
-
-fn fingerprint_on_console(lab: &Lab, host: &str) -> String {
-    lab.exec(host, "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub | cut -d' ' -f2")
 }
 
 fn with_terraforms_keys(lab: &Lab) -> Terminal<'_> {
@@ -49,7 +44,7 @@ fn first_steps_the_gate_patching_and_rotating_keys() {
     readme.follow(&terminal);
 
     terminal.prepare(&format!("ssh-keygen -R {} -f ~/.ssh/known_hosts", swarm.address("worker-2")));
-    terminal.substitutes = vec![(FINGERPRINT, fingerprint_on_console(&swarm, "worker-2"))];
+    terminal.substitutes = vec![(FINGERPRINT, swarm.fingerprint("worker-2"))];
     Page::open("docs/guides/first-steps.md").follow(&terminal);
     Page::open("docs/guides/rotate-keys.md").follow(&terminal);
 
@@ -150,7 +145,7 @@ fn emergencies_with_only_ssh() {
     });
     swarm.make_new_keys("manager-2");
     terminal.substitutes = vec![
-        (FINGERPRINT, fingerprint_on_console(&swarm, "manager-2")),
+        (FINGERPRINT, swarm.fingerprint("manager-2")),
         (r"192\.0\.2\.12", swarm.address("manager-2")),
     ];
     page.follow(&terminal);

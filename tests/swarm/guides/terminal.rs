@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use regex_lite::Regex;
-use swarmctl_lab::{Lab, MANAGERS, WORKERS};
+use swarmctl_lab::{Lab, all_hosts};
 
 /// What the pages show in place of the test's own folder.
 const HOME: &str = "/home/ops";
@@ -34,9 +34,9 @@ fn answer(printed: &str) -> Option<String> {
 impl<'a> Terminal<'a> {
     /// Each node has an alias in the ssh config, and its pin in `~/.ssh/known_hosts`.
     pub fn new(lab: &'a Lab, home: &Path, pin: impl Fn(&str) -> String) -> Self {
-        let (ssh, hosts) = (home.join(".ssh"), || MANAGERS.into_iter().chain(WORKERS));
+        let ssh = home.join(".ssh");
         fs::create_dir_all(&ssh).unwrap();
-        fs::write(ssh.join("known_hosts"), hosts().map(pin).collect::<String>()).unwrap();
+        fs::write(ssh.join("known_hosts"), all_hosts().map(pin).collect::<String>()).unwrap();
         for end in ["", ".pub"] {
             fs::copy(
                 lab.dir().join(format!("operator_key{end}")),
@@ -44,7 +44,7 @@ impl<'a> Terminal<'a> {
             )
             .unwrap();
         }
-        let aliases: String = hosts()
+        let aliases: String = all_hosts()
             .map(|host| format!("Host {host}\n  HostName {}\n", lab.address(host)))
             .collect();
         let all = format!(

@@ -14,13 +14,14 @@ pub const SLEEP: &str = "app:1 /bin/busybox sleep 1d";
 
 /// Sets keys of swarmctl.toml, given as `table.key = value` lines.
 pub fn configure(lab: &Lab, settings: &str) {
-    let settings: DocumentMut = settings.parse().unwrap();
-    lab.edit_config(|config| {
-        for (path, value) in settings.get_values() {
-            *path.iter().fold(config.as_item_mut(), |item, key| &mut item[key.get()]) =
-                value.clone().into();
-        }
-    });
+    lab.edit_config(|config| set_keys(config, settings));
+}
+
+pub(super) fn set_keys(config: &mut DocumentMut, settings: &str) {
+    for (path, value) in settings.parse::<DocumentMut>().unwrap().get_values() {
+        *path.iter().fold(config.as_item_mut(), |item, key| &mut item[key.get()]) =
+            value.clone().into();
+    }
 }
 
 /// Runs `check` with further settings, then takes them back.
@@ -152,4 +153,17 @@ pub fn ignore_changes_to_the_key(lab: &Lab) {
         fs::read_to_string(&path).unwrap().replace("[env, image", "[upload, env, image"),
     )
     .unwrap();
+}
+
+/// Runs a script on manager-1.
+pub fn docker(lab: &Lab, script: &str) -> String {
+    lab.exec("manager-1", script)
+}
+
+/// An image that no registry has.
+pub fn build_image(lab: &Lab, host: &str, name: &str) {
+    lab.exec(
+        host,
+        &format!("tar -C /usr -c bin/busybox | docker import --message {name} - {name}"),
+    );
 }

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
 
-use swarmctl_lab::{Lab, MANAGERS, WORKERS};
+use swarmctl_lab::{Lab, all_hosts};
 
 use super::{Ran, Running};
 
@@ -27,9 +27,8 @@ impl ByHand {
     /// The ssh config has one alias, `prod`, for manager-1. known_hosts has every host's address.
     pub fn start() -> Self {
         let swarm = Self { lab: Lab::start(), home: tempfile::tempdir().unwrap() };
-        let hosts = || MANAGERS.into_iter().chain(WORKERS);
-        hosts().for_each(|host| swarm.make_new_keys(host));
-        swarm.write("known_hosts", &hosts().map(|host| swarm.pin(host)).collect::<String>());
+        all_hosts().for_each(|host| swarm.make_new_keys(host));
+        swarm.write("known_hosts", &all_hosts().map(|host| swarm.pin(host)).collect::<String>());
         swarm.set_ssh_config(&format!(
             "Host prod\n  HostName {}\n  User deploy",
             swarm.address("manager-1")

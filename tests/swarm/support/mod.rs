@@ -2,8 +2,10 @@
 
 mod arrange;
 mod by_hand;
+mod disaster;
 mod masks;
 mod observe;
+mod reports;
 mod run;
 mod theirs;
 
@@ -11,10 +13,15 @@ use std::time::Duration;
 
 pub use arrange::*;
 pub use by_hand::*;
+pub use disaster::*;
 pub use masks::*;
 pub use observe::*;
+pub use reports::*;
 pub use run::*;
 pub use theirs::*;
 
 /// Far above what anything takes, since other labs share the machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The commit of release 0.1, whose Hetzner module used `count`.
+pub const RELEASED: &str = "63c9603";

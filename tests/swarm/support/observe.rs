@@ -97,3 +97,12 @@ impl Before {
         assert_eq!(lock_state(lab), "free");
     }
 }
+
+pub fn hosts_running(lab: &Lab, service: &str) -> Vec<String> {
+    let list = format!(
+        "docker service ps {service} --filter desired-state=running --format '{{{{.Node}}}} \
+         {{{{.CurrentState}}}}'"
+    );
+    let listed = lab.exec(&lab.leader(), &list);
+    listed.lines().filter_map(|line| Some(line.split_once(" Running")?.0.to_owned())).collect()
+}

@@ -7,9 +7,15 @@ use std::process::Command;
 use swarmctl_lab::toml_edit::DocumentMut;
 use swarmctl_lab::{Lab, MANAGERS, Shape};
 
-use super::{Ran, Running, command};
+use super::{Ran, Running, command, set_keys};
 
 pub const FROM_CONSOLE: &str = "new_server.host_keys = ['../console-keys', '{id}']";
+pub const COMMANDS: &str = "provisioner.describe = ['./server', 'describe', '{name}']
+provisioner.destroy = ['./server', 'destroy', '{name}']
+provisioner.create = ['./server', 'create', '{name}']";
+pub const POWER: &str = "power.on = ['../power', 'on', '{name}']
+power.off = ['../power', 'off', '{name}']
+power.status = ['../power', 'status', '{name}']";
 
 pub struct Theirs {
     lab: Lab,
@@ -40,10 +46,7 @@ impl Theirs {
     /// Sets keys of swarmctl.toml, given as `table.key = value` lines.
     pub fn configure(&self, settings: &str) {
         let mut config: DocumentMut = self.read("swarmctl.toml").parse().unwrap();
-        for (path, value) in settings.parse::<DocumentMut>().unwrap().get_values() {
-            *path.iter().fold(config.as_item_mut(), |item, key| &mut item[key.get()]) =
-                value.clone().into();
-        }
+        set_keys(&mut config, settings);
         self.write("swarmctl.toml", &config.to_string());
     }
 

@@ -1,4 +1,4 @@
-//! The program behind `make demo`, `make lab` and `make lab-down`.
+//! The program behind the Makefile's demo, standing lab, clean-up and two benchmarks.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod bench_emergency;
