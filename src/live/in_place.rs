@@ -1,4 +1,4 @@
-//! The inquiries and actions of `roll` and `keys rotate` that take more than one call.
+//! The inquiries and actions of `roll` and `keys rotate` that are too long for `services`.
 
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::problem::{Cause, Fault, Problem};

@@ -62,14 +62,7 @@ impl World for Live {
         if let Some(lease) = self.lease.take() {
             lease.end();
         }
-        self.lease = holder.map(|holder| {
-            Lease::keep(
-                self.services.fleet.clone(),
-                holder.clone(),
-                self.services.runner.interrupt.clone(),
-                self.services.runner.permit.clone(),
-            )
-        });
+        self.lease = holder.map(|holder| Lease::keep(self.services.fleet.clone(), holder.clone()));
     }
 
     fn observe(&mut self, operation: &Operation) -> Snapshot {

@@ -131,8 +131,8 @@ impl Connector {
                 Ok(session)
             }
             Err(failures) => {
-                // Where one route is known to work, a stranger on this machine's own network may be
-                // all that another finds.
+                // Once a route is known to work, the others count only if they surely led to the
+                // node: on this machine's own network, its address may be a stranger's.
                 let is_sure = remembered == Some(routes[0].0);
                 let counts = |(index, failure): &(usize, Unreached)| {
                     let is_inside = matches!(routes[*index].0, Way::ThroughDestination { .. });

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use pinned_ssh::known_hosts::{Endpoint, fingerprint};
-use pinned_ssh::ssh::{ConnectError, Failure};
 use ssh_key::PublicKey;
 use swarmctl_core::config::Ssh;
 use swarmctl_core::problem::{Cause, Problem};
@@ -49,22 +48,20 @@ impl Connector {
         let routes = self.routes(name).await?;
         let attempts =
             routes.iter().map(|(_, route)| self.pool.key_with_fingerprint(route, fingerprints));
-        match first_success(attempts, self.pool.deadline()).await.map_err(Unreached::gravest) {
-            Ok((_, key)) => Ok(key),
-            Err(Unreached::Ssh(
-                _,
-                ConnectError {
-                    at_jump: false, endpoint, failure: Failure::Mismatch { .. }, ..
-                },
-            )) => Err(Cause::HostKey.problem(
+        let why = match first_success(attempts, self.pool.deadline()).await {
+            Ok((_, key)) => return Ok(key),
+            Err(failures) => Unreached::gravest(failures),
+        };
+        Err(match why.mismatch_at() {
+            Some(endpoint) => Cause::HostKey.problem(
                 format!(
                     "the host at {endpoint} holds no key that was vouched for as the new \
                      {name}'s, so nothing was pinned"
                 ),
                 "check the fingerprint; if it is right, another machine answers at that address",
-            )),
-            Err(other) => Err(Cause::Membership.problem(other, format!("check that {name} is up"))),
-        }
+            ),
+            None => Cause::Membership.problem(why, format!("check that {name} is up")),
+        })
     }
 
     async fn places(

@@ -71,6 +71,13 @@ impl Unreached {
         )
     }
 
+    /// Where the host itself, and no jump host, holds none of the keys that were expected.
+    pub fn mismatch_at(&self) -> Option<&Endpoint> {
+        let Self::Ssh(_, error) = self else { return None };
+        let is_mismatch = !error.at_jump && matches!(error.failure, Failure::Mismatch { .. });
+        is_mismatch.then_some(&error.endpoint)
+    }
+
     pub fn has_wrong_key(&self) -> bool {
         matches!(self.status(), HostStatus::WrongKey { .. })
     }

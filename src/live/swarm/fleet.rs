@@ -30,6 +30,7 @@ use crate::live::process::permit::Permit;
 use crate::live::process::runner::Runner;
 use crate::live::store::roster::Roster;
 
+/// How long a node that was just demoted may hold up a snapshot, and for how long that applies.
 const GRACE: Duration = Duration::from_millis(30);
 const ROLE_CHANGE: Duration = Duration::from_secs(15);
 
@@ -197,7 +198,7 @@ impl Fleet {
         })
     }
 
-    /// For a server that is about to be destroyed.
+    /// The next call connects anew: the server, its address or its keys are changing.
     pub fn forget(&self, name: &str) {
         locked(&self.links).remove(name);
         locked(&self.last_in_raft).remove(name);

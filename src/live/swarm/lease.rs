@@ -10,8 +10,6 @@ use swarmctl_core::problem::Cause;
 use swarmctl_core::run::lock::{self, Holder};
 
 use super::fleet::Fleet;
-use crate::live::process::interrupt::Interrupt;
-use crate::live::process::permit::Permit;
 
 /// Also how long a second operator waits to learn that the holder is alive.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(5);
@@ -22,18 +20,20 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn keep(fleet: Arc<Fleet>, holder: Holder, interrupt: Interrupt, permit: Permit) -> Self {
+    pub fn keep(fleet: Arc<Fleet>, holder: Holder) -> Self {
         let (stop, stopped) = mpsc::channel();
         let interval = (holder.lease.unsigned_abs() / 5).min(LONGEST_INTERVAL);
         let keeper = thread::spawn(move || {
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
                 let renewed_at = Timestamp::now();
                 match lock::amend(&*fleet, &holder, |_| {}) {
-                    Err(fault) if fault.problem.cause == Cause::Lock => return interrupt.raise(),
+                    Err(fault) if fault.problem.cause == Cause::Lock => {
+                        return fleet.interrupt.raise();
+                    }
                     Err(fault) => {
                         tracing::debug!("the lease was not renewed: {}", fault.problem.message)
                     }
-                    Ok(()) => permit.extend(renewed_at + lock::safe_term(holder.lease)),
+                    Ok(()) => fleet.permit.extend(renewed_at + lock::safe_term(holder.lease)),
                 }
             }
         });

@@ -49,8 +49,8 @@ impl Link {
             self.connector.reach(&self.name, urgency).await.map_err(|why| why.status())?;
         let docker = Docker::over_ssh(&self.name, session, &self.config)
             .map_err(|problem| HostStatus::Unknown(problem.message))?;
-        // Terraform's key is this node's alone, and every snapshot has the managers say who they
-        // are.
+        // Only these could be strangers unnoticed: a key from Terraform proves which node this is,
+        // and every snapshot checks the managers' IDs.
         let directory = &self.connector.directory;
         if directory.node(&self.name).role == Some(Role::Worker)
             && !self.config.has_terraform_key(&self.name)

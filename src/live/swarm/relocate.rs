@@ -1,4 +1,4 @@
-//! Moving a volume or a bind path from one host to another, by way of an archive kept here.
+//! Finding a host's volumes and bind paths, and moving them to another by way of an archive here.
 
 use std::collections::BTreeMap;
 use std::fs::File;

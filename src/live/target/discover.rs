@@ -129,7 +129,7 @@ impl Target {
         Ok(())
     }
 
-    /// A wrong key always does, unless the destination may have a new server.
+    /// Whether the other managers must not be tried instead. A provisioner may explain a wrong key.
     fn stands_against_the_run(&self, problem: &Problem) -> bool {
         problem.cause == Cause::Config
             || (problem.cause == Cause::HostKey && !self.has_provisioner())

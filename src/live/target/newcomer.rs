@@ -9,10 +9,16 @@ use super::Target;
 use super::discover::provisional_name;
 use crate::live::connect::KnownNode;
 
+pub(super) fn parse_destination(typed: &str) -> Result<Destination, Problem> {
+    let not_a_host =
+        |how| Cause::Usage.problem(format!("`{}` is not a host", one_line(typed)), how);
+    typed.parse().map_err(not_a_host)
+}
+
 impl Target {
     /// Returns the name under which its routes are found.
     pub(super) fn remember_destination(&self, typed: &Destination) -> String {
-        // Apart from the nodes' own names, which are all plain.
+        // No node's name has a `+`, so this does not overwrite what is known of that node.
         let name = match self.nodes.contains_key(&typed.host) {
             true => format!("{}+", provisional_name(&typed.host)),
             false => provisional_name(&typed.host),
@@ -42,9 +48,7 @@ impl Target {
                 ),
             ));
         }
-        let destination: Destination = typed.parse().map_err(|how| {
-            Cause::Usage.problem(format!("`{}` is not a host", one_line(typed)), how)
-        })?;
+        let destination = parse_destination(typed)?;
         let provisional = self.remember_destination(&destination);
         let answer = self.runtime.block_on(self.ask(&provisional, typed))?;
         self.sessions.extend(answer.docker.session().cloned());

@@ -2,13 +2,10 @@
 
 use std::path::PathBuf;
 
-use pinned_ssh::ssh::{ConnectError, Failure};
-
-use swarmctl_core::config::Destination;
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::text::one_line;
 
 use super::Target;
+use super::newcomer::parse_destination;
 use crate::live::connect::{PinSource, Route, Unreached, first_success};
 
 pub struct Trusted {
@@ -26,21 +23,16 @@ impl Target {
         let checked = [fingerprint.to_owned()];
         let attempts = routes.iter().map(|route| pool.key_with_fingerprint(route, &checked));
         let found = self.runtime.block_on(async { first_success(attempts, pool.deadline()).await });
-        let (index, key) = found.map_err(|failures| match Unreached::gravest(failures) {
-            Unreached::Ssh(
-                _,
-                ConnectError {
-                    at_jump: false, endpoint, failure: Failure::Mismatch { .. }, ..
-                },
-            ) => Cause::HostKey.problem(
+        let (index, key) = found.map_err(Unreached::gravest).map_err(|why| {
+            let Some(endpoint) = why.mismatch_at() else { return why.problem(typed) };
+            Cause::HostKey.problem(
                 format!(
                     "{typed} ({endpoint}) holds no key with the fingerprint {fingerprint}, so \
                      nothing was pinned"
                 ),
                 "copy the fingerprint from its console again; if it is right, another machine \
                  answers at that address",
-            ),
-            other => other.problem(typed),
+            )
         })?;
         let Route { known_as, pins: PinSource::Files(files), .. } = &routes[index] else {
             return Err(from_terraform(typed));
@@ -57,9 +49,7 @@ impl Target {
         if self.has_terraform_key(typed) {
             return Err(from_terraform(typed));
         }
-        let destination: Destination = typed.parse().map_err(|how| {
-            Cause::Usage.problem(format!("`{}` is not a host", one_line(typed)), how)
-        })?;
+        let destination = parse_destination(typed)?;
         // The swarm cannot be asked until these are pinned.
         if let Some(own) = &self.ssh.host {
             let route = self.runtime.block_on(self.connector.destination_route())?;

@@ -1,4 +1,4 @@
-//! One run of `quorum`: looking at the cluster, and remembering what was seen.
+//! One run of `quorum`: looking at the cluster, remembering what was seen, and writing `--output`.
 
 pub mod local;
 pub mod memory;
@@ -45,7 +45,7 @@ pub fn over_ssh(target: &mut Target, known_hosts: Option<&Path>) -> Result<Verdi
         target.discover()?;
     }
     let (mut services, mut seen) = survey(target, known_hosts)?;
-    // If that fails, what was seen says more than why.
+    // If discovery fails, the first survey tells the operator more than that error would.
     if target.is_outdated(&seen.0) && target.discover().is_ok() {
         (services, seen) = survey(target, known_hosts)?;
     }

@@ -55,7 +55,7 @@ impl Web {
         Self::new(Matcher::from_env())
     }
 
-    pub fn new(proxies: Matcher) -> Result<Self, BoxError> {
+    fn new(proxies: Matcher) -> Result<Self, BoxError> {
         let tls = ClientConfig::builder_with_provider(super::tls_provider().into())
             .with_safe_default_protocol_versions()?
             .with_native_roots()?

@@ -11,7 +11,7 @@ use swarmctl_core::run::lock::{Ledger, Stored};
 
 use super::{AnyError, Docker};
 
-const NAME: &str = "swarmctl-lock";
+pub const NAME: &str = "swarmctl-lock";
 const CONTENT: &str = "The lock and the records of swarmctl are in this config's labels.\n";
 const FORMAT: &str = "1";
 

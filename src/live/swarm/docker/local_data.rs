@@ -12,8 +12,8 @@ use swarmctl_core::plan::protocol::LocalItem;
 use swarmctl_core::plan::record::LocalKind;
 use swarmctl_core::problem::Fault;
 
-use super::wire::{FromWire, TASK_LABEL, container_name, container_user};
-use super::{Docker, SLOW};
+use super::wire::{FromWire, TASK_LABEL, container_name, container_user, is_bound, is_file_server};
+use super::{Docker, SLOW, is_plugin_named};
 use crate::live::items;
 
 /// What one service's spec would write to, on whichever node it ran.
@@ -44,11 +44,12 @@ fn text(value: &Value) -> String {
 
 fn host_path(mount: &Value) -> Option<(String, Option<String>)> {
     let options = &mount["VolumeOptions"]["DriverConfig"]["Options"];
-    let is_bound = text(&options["o"]).split(',').any(|option| matches!(option, "bind" | "rbind"));
     let (path, volume) = match mount["Type"].as_str() {
         _ if mount["ReadOnly"] == true => return None,
         Some("bind") => (text(&mount["Source"]), None),
-        Some("volume") if is_bound => (text(&options["device"]), Some(text(&mount["Source"]))),
+        Some("volume") if is_bound(options) => {
+            (text(&options["device"]), Some(text(&mount["Source"])))
+        }
         _ => return None,
     };
     // As Docker spells it in a container's mounts.
@@ -62,12 +63,10 @@ fn host_path(mount: &Value) -> Option<(String, Option<String>)> {
 fn is_on_this_disk(volume: &Value, required_plugins: &[String]) -> bool {
     let driver = text(&volume["Driver"]);
     if driver == "local" {
-        let kind = volume["Options"]["type"].as_str();
-        return !matches!(kind, Some("nfs" | "nfs4" | "cifs" | "tmpfs"));
+        return !is_file_server(&volume["Options"]) && volume["Options"]["type"] != "tmpfs";
     }
-    let untagged = driver.rsplit_once(':').map_or(driver.as_str(), |(name, _)| name);
     volume["Scope"] != "global"
-        && !required_plugins.iter().any(|name| *name == driver || name == untagged)
+        && !required_plugins.iter().any(|name| is_plugin_named(&driver, name))
 }
 
 #[derive(Default)]

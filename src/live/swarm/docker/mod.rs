@@ -4,7 +4,6 @@ mod images;
 mod ledger;
 mod local_data;
 mod logins;
-
 mod overlay;
 mod supplies;
 mod swarm;
@@ -34,6 +33,7 @@ use swarmctl_core::plan::record::Scheduling;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::secrecy;
 
+pub use ledger::NAME as LEDGER_CONFIG;
 pub use logins::Login;
 pub use supplies::CALLS_AT_ONCE;
 pub use transport::SOCKET;
@@ -89,6 +89,11 @@ async fn body_of(response: Response<Incoming>) -> Result<Bytes, AnyError> {
     let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
     Err(Refusal { status, message: answer["message"].as_str().unwrap_or(status.as_str()).into() }
         .into())
+}
+
+/// The config may name a plugin with its tag or without.
+fn is_plugin_named(full: &str, name: &str) -> bool {
+    full == name || full.rsplit_once(':').is_some_and(|(untagged, _)| untagged == name)
 }
 
 impl Docker {
@@ -213,8 +218,7 @@ impl Docker {
         Ok(wire::engine(&info?, nodes.map_err(|fault| fault.problem.message)))
     }
 
-    /// One that has died of its swarm state, as it would describe itself if it had only given up on
-    /// it.
+    /// If its swarm state has made dockerd crash, an engine that reports that state as unloadable.
     pub async fn crashed_engine(&self) -> Option<Engine> {
         let (hostname, why) = self.shell().swarm_crash(self.quick).await?;
         let info =
@@ -253,9 +257,7 @@ impl Docker {
             tokio::try_join!(self.get(SLOW, "/plugins"), self.get(SLOW, "/volumes"))?;
         let host = &self.host;
         let judge = |name: &String| {
-            let is_it = |full: &str| {
-                full == name || full.rsplit_once(':').is_some_and(|(untagged, _)| untagged == name)
-            };
+            let is_it = |full: &str| is_plugin_named(full, name);
             let plugin = items(&plugins).find(|plugin| plugin["Name"].as_str().is_some_and(is_it));
             let warning = items(&volumes["Warnings"])
                 .filter_map(Value::as_str)

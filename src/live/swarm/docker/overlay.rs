@@ -25,7 +25,7 @@ impl Docker {
         for listed in items(&networks).filter(|network| network["Driver"] == "overlay") {
             let (network_id, network): (String, String) =
                 (read(&listed["Id"]), read(&listed["Name"]));
-            // It goes when its last container does.
+            // The network may have gone since the listing, with its last container.
             let Ok(details) = self.get(SLOW, &format!("/networks/{network_id}")).await else {
                 continue;
             };

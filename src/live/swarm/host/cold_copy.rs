@@ -1,4 +1,4 @@
-//! Taking, fetching and restoring a copy of a manager's Swarm state.
+//! Taking, fetching and restoring a copy of a manager's Swarm state, and setting that state aside.
 
 use swarmctl_core::plan::protocol::CopyState;
 use swarmctl_core::problem::{Cause, Fault};

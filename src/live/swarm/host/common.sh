@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Comes before each of the other scripts. They run as root, and stop at the first error.
+# Comes before each script that `script!` includes. Most run as root, and all stop at the first error.
 umask 077
 home=/var/lib/swarmctl
 # Only a login shell has the folder of snaps' programs on its path.

@@ -2,11 +2,8 @@
 
 use swarmctl_core::problem::Fault;
 
-use super::QUICK;
+use super::{PATHS_PER_CALL, QUICK};
 use crate::live::swarm::shell::Shell;
-
-/// A command line has a limit.
-const PATHS_PER_CALL: usize = 200;
 
 /// A shell pattern for a mount's source, in which each template stands for any text.
 fn pattern(source: &str) -> String {

@@ -14,7 +14,6 @@ pub mod erase;
 mod keys;
 mod networks;
 mod new_server;
-
 pub mod probe;
 mod rehearsal;
 mod roll;
@@ -34,6 +33,8 @@ use crate::live::store::backup_file::MAX_BYTES;
 const RECEIVE: &str = script!("receive.sh");
 const HOME: &str = "/var/lib/swarmctl";
 const NOTE: &str = "/var/lib/swarmctl/recovery.json";
+/// A command line may have 128 KiB.
+const PATHS_PER_CALL: usize = 200;
 
 const QUICK: Duration = Duration::from_secs(30);
 /// For moving an archive, or stopping and starting Docker.

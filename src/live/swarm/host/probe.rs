@@ -5,11 +5,8 @@ use std::str::FromStr;
 
 use swarmctl_core::problem::Fault;
 
-use super::QUICK;
+use super::{PATHS_PER_CALL, QUICK};
 use crate::live::swarm::shell::Shell;
-
-/// A command line may have 128 KiB.
-const PATHS_IN_A_COMMAND: usize = 200;
 
 impl Shell<'_> {
     /// A field of `docker info`, such as `Swarm.NodeAddr`.
@@ -40,7 +37,7 @@ impl Shell<'_> {
         let (what, script) = ("look for paths", include_str!("probe_paths.sh"));
         let paths: Vec<_> = paths.iter().map(String::as_str).collect();
         let mut found = BTreeMap::new();
-        for paths in paths.chunks(PATHS_IN_A_COMMAND) {
+        for paths in paths.chunks(PATHS_PER_CALL) {
             let mut said = self.run(what, QUICK, script, paths).await?;
             if said.contains("hidden") {
                 said = self.run_as_root(what, QUICK, script, paths).await.unwrap_or(said);

@@ -5,6 +5,7 @@ use swarmctl_core::problem::{Cause, Fault};
 use swarmctl_core::secrecy;
 
 use super::SLOW;
+use crate::live::swarm::docker::LEDGER_CONFIG;
 use crate::live::swarm::shell::Shell;
 
 /// For dockerd, containerd and Raft's next two log files.
@@ -13,7 +14,7 @@ const OVERHEAD_KIB: usize = 400 << 10;
 /// `None` unless the list is whole.
 fn parse(said: &str) -> Option<Vec<SwarmObject>> {
     let objects = said.lines().filter_map(|line| serde_json::from_str::<SwarmObject>(line).ok());
-    let is_lock = |it: &SwarmObject| it.kind == "config" && it.name == "swarmctl-lock";
+    let is_lock = |it: &SwarmObject| it.kind == "config" && it.name == LEDGER_CONFIG;
     said.lines().any(|line| line == "end").then(|| objects.filter(|it| !is_lock(it)).collect())
 }
 

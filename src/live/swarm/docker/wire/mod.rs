@@ -14,7 +14,7 @@ use swarmctl_core::cluster::{
 use swarmctl_core::secrecy;
 
 use crate::live::items;
-pub use needs::is_file_server;
+pub use needs::{is_bound, is_file_server};
 use needs::{needs, restart_limit, spec_digest};
 
 pub const TASK_LABEL: &str = "com.docker.swarm.task.id";
@@ -82,7 +82,7 @@ pub fn engine(info: &Value, nodes: Result<Vec<Node>, String>) -> Engine {
     }
 }
 
-pub fn node(node: &Value) -> Node {
+fn node(node: &Value) -> Node {
     let (spec, description, manager) =
         (&node["Spec"], &node["Description"], &node["ManagerStatus"]);
     Node {
@@ -143,7 +143,7 @@ fn may_attach_once(mount: &Value) -> bool {
         || (is_named && mount["VolumeOptions"]["DriverConfig"]["Name"] != "local")
 }
 
-pub fn service(service: &Value) -> Service {
+fn service(service: &Value) -> Service {
     let (spec, template) = (&service["Spec"], &service["Spec"]["TaskTemplate"]);
     let mounts = || items(&template["ContainerSpec"]["Mounts"]);
     let volume_drivers: Vec<_> = mounts()
@@ -204,7 +204,7 @@ pub fn service(service: &Value) -> Service {
     }
 }
 
-pub fn task(task: &Value) -> Task {
+fn task(task: &Value) -> Task {
     let (state, desired) = (&task["Status"]["State"], &task["DesiredState"]);
     let is_wanted = read::<TaskState>(desired) != TaskState::Ended || desired == "complete";
     // Called off before it reached its node, it keeps this state for ever.

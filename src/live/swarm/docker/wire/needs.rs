@@ -23,8 +23,6 @@ pub fn needs(spec: &Value) -> Needs {
         let source: String = read(&mount["Source"]);
         let driver = &mount["VolumeOptions"]["DriverConfig"];
         let options = &driver["Options"];
-        let is_bound =
-            read::<String>(&options["o"]).split(',').any(|it| matches!(it, "bind" | "rbind"));
         let untestable = match mount["Type"].as_str() {
             Some("bind") if source.contains("{{") => "the path",
             Some("cluster") => "the cluster volume",
@@ -33,7 +31,7 @@ pub fn needs(spec: &Value) -> Needs {
                 needs.paths.push(source);
                 continue;
             }
-            Some("volume") if is_bound => {
+            Some("volume") if is_bound(options) => {
                 needs.paths.extend(text(&options["device"]));
                 continue;
             }
@@ -65,6 +63,11 @@ pub fn spec_digest(task_spec: &Value) -> u64 {
         parts.filter(|(name, _)| *name != "Placement").for_each(|part| part.hash(&mut hasher));
     }
     hasher.finish()
+}
+
+/// Whether a volume's driver options make it a bind mount of their `device`.
+pub fn is_bound(options: &Value) -> bool {
+    read::<String>(&options["o"]).split(',').any(|it| matches!(it, "bind" | "rbind"))
 }
 
 pub fn is_file_server(options: &Value) -> bool {
