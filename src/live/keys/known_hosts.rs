@@ -118,7 +118,7 @@ impl Files {
         let hashed_lines = |file: &[u8]| {
             file.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b"|")).count()
         };
-        // The new lines are as the old ones were.
+        // The new lines are hashed if those that they replace were.
         let is_hashed = if after == before {
             self.hashes_names
         } else {

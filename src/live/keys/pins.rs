@@ -35,6 +35,10 @@ impl Pin {
     }
 }
 
+fn endpoint_of(config: &Config, node_port: Option<u16>, host: String) -> Endpoint {
+    Endpoint { host, port: node_port.or(config.ssh.port).unwrap_or(Ssh::PORT) }
+}
+
 fn pin(
     config: &Config,
     name: &str,
@@ -45,11 +49,7 @@ fn pin(
     let host = node.host.as_deref().or(found_host).filter(|host| is_host(host))?.to_owned();
     Some((
         name.to_owned(),
-        Pin {
-            endpoint: Endpoint { host, port: node.port.or(config.ssh.port).unwrap_or(Ssh::PORT) },
-            key,
-            more_keys: Vec::new(),
-        },
+        Pin { endpoint: endpoint_of(config, node.port, host), key, more_keys: Vec::new() },
     ))
 }
 
@@ -113,7 +113,7 @@ pub fn load(config: &Config) -> Result<Pins, Problem> {
     Ok(merged)
 }
 
-/// The local pins, under those of `--known-hosts`.
+/// The local pins, with those of `--known-hosts` laid over them.
 pub fn load_with(config: &Config, known_hosts: Option<&Path>) -> Result<Pins, Problem> {
     let pins = load(config)?;
     let Some(path) = known_hosts else { return Ok(pins) };
@@ -159,7 +159,7 @@ fn overlay(config: &Config, mut pins: Pins, text: &str) -> Result<Pins, String> 
     let by_host = |name: &String| {
         let node = config.nodes.get(name)?;
         let host = node.host.clone().or(pins.get(name).map(|pin| pin.endpoint.host.clone()))?;
-        let endpoint = Endpoint { host, port: node.port.or(config.ssh.port).unwrap_or(Ssh::PORT) };
+        let endpoint = endpoint_of(config, node.port, host);
         // Of several, the last Ed25519 key: new lines are appended.
         let keys = keys_for(&endpoint).into_iter();
         let key = keys.max_by_key(|key| key.openssh.starts_with("ssh-ed25519"))?;

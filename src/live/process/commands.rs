@@ -1,4 +1,4 @@
-//! The operator's own commands: power, checks and key distribution.
+//! Running the operator's own commands, as swarmctl.toml gives them.
 
 use std::collections::BTreeMap;
 use std::env;

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::JournalEntry;
-use swarmctl_core::plan::record::Operation;
+use swarmctl_core::plan::record::{JournalEntry, Operation};
 use swarmctl_core::problem::Problem;
 
 use crate::files;

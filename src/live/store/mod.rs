@@ -1,4 +1,4 @@
-//! Files on this machine.
+//! Files on this machine, and the formats of a node's key and certificate.
 
 pub mod backup_file;
 pub mod certificate;
@@ -6,5 +6,4 @@ pub mod config_file;
 pub mod config_load;
 pub mod journal;
 pub mod node_key;
-
 pub mod roster;

@@ -1,3 +1,5 @@
+//! Unlocking a manager's key file.
+//!
 //! With autolock on, a manager's TLS key is encrypted PKCS#8, whose passphrase is the unlock key.
 //! Its PEM headers hold the keys to the Raft log, sealed with the same key.
 

@@ -45,7 +45,7 @@ impl Roster {
         locked(&self.seen).clone().or_else(|| self.stored()).unwrap_or_default()
     }
 
-    /// Without the file, the configured managers are taken for the members.
+    /// A failed write is only logged: without the file, the configured managers count as members.
     pub fn update(&self, managers: Vec<KnownManager>) {
         let is_news = locked(&self.seen).replace(managers.clone()).as_ref() != Some(&managers);
         if is_news

@@ -11,7 +11,7 @@ use swarmctl_core::plan::record::{Change, Verb};
 use super::outputs;
 use crate::live::items;
 
-/// Of Hetzner; of Google, Alibaba and Exoscale; of AWS; of Proxmox; of Scaleway.
+/// What Hetzner, Google, Alibaba, Exoscale, AWS, Proxmox and Scaleway call delete protection.
 const PROTECTIONS: [&str; 6] = [
     "delete_protection",
     "deletion_protection",

@@ -8,11 +8,9 @@ mod program;
 mod whole_plan;
 
 use std::collections::{BTreeMap, BTreeSet};
-
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use std::fs;
 
 use serde_json::Value;
 use swarmctl_core::cluster::Machines;
@@ -29,6 +27,9 @@ use crate::live::process::runner::Runner;
 use crate::live::swarm::docker::JoinTicket;
 use graph::Graph;
 use program::Program;
+
+/// In place of a node's name, for the file of a plan that is for no single node.
+const NO_NODE: &str = "+";
 
 /// The manager to join through, and what it gave.
 pub type Join = (String, JoinTicket);
@@ -127,7 +128,7 @@ impl Terraform {
     /// What an ordinary apply would do. This plan cannot be applied.
     pub fn plan_everything(&self, ticket: JoinTicket) -> Result<Vec<Change>, Fault> {
         let plan = self.save_plan(
-            &self.plan_file("+"),
+            &self.plan_file(NO_NODE),
             std::iter::empty(),
             Some(&(String::new(), ticket)),
         )?;
@@ -144,7 +145,7 @@ impl Terraform {
 
     /// This plan cannot be applied.
     pub fn plan_whole(&mut self, flags: impl Iterator<Item = String>) -> Result<WholePlan, Fault> {
-        let plan = self.save_plan(&self.plan_file("+"), flags, None)?;
+        let plan = self.save_plan(&self.plan_file(NO_NODE), flags, None)?;
         Ok(whole_plan::read(&plan, &self.graph()?.with_state(&plan["prior_state"])))
     }
 
@@ -166,7 +167,7 @@ impl Terraform {
         self.plan_whole(to_replace.replace_flags(node))
     }
 
-    /// Of the node's host keys, as OpenSSH stores them.
+    /// The private halves of the node's host keys, as OpenSSH stores them.
     pub fn private_keys(&self, name: &str) -> Result<Vec<String>, Fault> {
         let state = self.state()?;
         let resources = json::resources(&state);
@@ -189,7 +190,7 @@ impl Terraform {
 
     /// Changes the state alone.
     pub fn refresh_outputs(&self) -> Result<(), Fault> {
-        let (file, variables) = (self.plan_file("+"), self.variables_of(None));
+        let (file, variables) = (self.plan_file(NO_NODE), self.variables_of(None));
         let plan =
             self.program.plan(&file, ["-refresh-only".to_owned()].into_iter(), &variables)?;
         if !json::changes(&plan).is_empty() {
@@ -255,6 +256,6 @@ impl Terraform {
             self.program.apply(&file, &saved.plan, &self.variables_of(saved.join.as_ref()));
         // The scratch folder goes on exit in any case.
         let _ = fs::remove_file(file);
-        applied.map(drop).map_err(|fault| Fault { may_have_happened: true, ..fault })
+        applied.map_err(|fault| Fault { may_have_happened: true, ..fault })
     }
 }

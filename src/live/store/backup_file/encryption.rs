@@ -48,7 +48,7 @@ pub fn encrypt(recipients: &[Box<dyn Recipient>], plain: &[u8]) -> Result<Vec<u8
     })
 }
 
-/// Messages follow the backup's name.
+/// The caller puts the backup's name in front of each message.
 pub fn decrypt(bytes: &[u8], identity: Option<&Path>) -> Result<Vec<u8>, Problem> {
     let decryptor = Decryptor::new_buffered(bytes).map_err(damaged)?;
     let path = identity.ok_or_else(|| Cause::Backup.problem("is encrypted", WHICH_KEY))?;

@@ -1,3 +1,5 @@
+//! Opening backups that are whole, damaged, foreign or encrypted.
+
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 

@@ -28,7 +28,7 @@ pub struct Server {
     pub name: String,
     /// What the provider calls it, which may be something else.
     pub provider_name: Option<String>,
-    /// In Terraform.
+    /// The resource's address in Terraform.
     pub address: String,
     pub kind: String,
     pub host: Option<String>,

@@ -1,12 +1,12 @@
 //! The state's resources and outputs, indexed for discovery.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 use serde_json::Value;
 use swarmctl_core::cluster::HostKey;
+use swarmctl_core::plan::protocol::Address;
 
 use super::super::{json, outputs};
 use crate::live::items;
@@ -14,18 +14,13 @@ use crate::live::items;
 static INDEX: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\[(\d+|"(\\.|[^"\\])*")\]"#).expect("the pattern is constant"));
 
-/// An address without its indexes.
-pub fn block_of(address: &str) -> Cow<'_, str> {
-    if address.contains('[') { INDEX.replace_all(address, "") } else { address.into() }
-}
-
 pub struct Resource<'a> {
     pub address: &'a str,
     /// The address without its indexes, and those indexes.
-    pub block: Cow<'a, str>,
+    pub block: String,
     pub instance: Vec<&'a str>,
     /// Terraform records the blocks that a resource depends on at any depth, and no instances.
-    pub needed_blocks: HashSet<Cow<'a, str>>,
+    pub needed_blocks: HashSet<String>,
     pub public_key: Option<HostKey>,
     value: &'a Value,
 }
@@ -35,9 +30,9 @@ impl<'a> Resource<'a> {
         let needed = items(&value["depends_on"]).filter_map(Value::as_str);
         Self {
             address,
-            block: block_of(address),
+            block: Address::of(address).block,
             instance: INDEX.find_iter(address).map(|found| found.as_str()).collect(),
-            needed_blocks: needed.map(block_of).collect(),
+            needed_blocks: needed.map(|it| Address::of(it).block).collect(),
             public_key: value["values"]["public_key_openssh"].as_str().and_then(HostKey::parse),
             value,
         }
@@ -68,7 +63,7 @@ pub struct State<'a> {
     /// In the order of their addresses, and without data sources.
     pub resources: Vec<Resource<'a>>,
     /// Positions in `resources`, by block.
-    blocks: HashMap<Cow<'a, str>, Vec<usize>>,
+    blocks: HashMap<String, Vec<usize>>,
     /// Each output, with the host keys in it.
     outputs: Vec<(&'a String, Vec<outputs::Entry>)>,
     /// By key, the names and addresses that the outputs file it under.

@@ -5,13 +5,13 @@ mod keys;
 mod providers;
 
 use serde_json::{Value, json};
+use swarmctl_core::plan::protocol::Address;
 
 pub use super::super::outputs::tests::key;
-use super::state::block_of;
 use super::{Discovery, Member, Server, discover_members};
 
 pub fn resource(address: &str, needs: &[&str], values: Value) -> Value {
-    let block = block_of(address);
+    let block = Address::of(address).block;
     let mut parts = block.rsplit('.');
     let (name, kind, mode) = (parts.next(), parts.next(), parts.next());
     let mode = if mode == Some("data") { "data" } else { "managed" };
