@@ -29,6 +29,8 @@ pub fn matches(patterns: &Gitignore, path_from_top: &Path) -> bool {
 pub struct Selection {
     places: Vec<(PathBuf, io::Result<Place>)>,
     excluded: Gitignore,
+    /// The real paths of the files that ci-check.toml excludes.
+    pub left_out: HashSet<PathBuf>,
 }
 
 struct Place {
@@ -58,18 +60,20 @@ impl Selection {
         Ok(Self {
             places: paths.iter().map(|path| (path.clone(), Place::of(path))).collect(),
             excluded,
+            left_out: HashSet::new(),
         })
     }
 
     /// Whether a file there would be checked, if it existed.
     pub fn covers(&self, real_path: &Path) -> bool {
-        self.places.iter().filter_map(|(_, place)| place.as_ref().ok()).any(|place| {
-            real_path == place.real_path
-                || (real_path.starts_with(&place.real_path)
-                    && real_path
-                        .strip_prefix(place.top())
-                        .is_ok_and(|path| !matches(&self.excluded, path)))
-        })
+        !self.left_out.contains(real_path)
+            && self.places.iter().filter_map(|(_, place)| place.as_ref().ok()).any(|place| {
+                real_path == place.real_path
+                    || (real_path.starts_with(&place.real_path)
+                        && real_path
+                            .strip_prefix(place.top())
+                            .is_ok_and(|path| !matches(&self.excluded, path)))
+            })
     }
 
     /// Lists each file once, in the byte order of their real paths.

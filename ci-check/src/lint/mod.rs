@@ -31,7 +31,7 @@ use crate::outcome::{Outcome, Unusable};
 pub fn run(paths: &[PathBuf], options: &Options) -> Result<Outcome, Unusable> {
     let repository = Repository::around(paths.first());
     let paths = if paths.is_empty() { std::slice::from_ref(&repository.shown) } else { paths };
-    let selection = discover::Selection::new(paths, &options.exclude)?;
+    let mut selection = discover::Selection::new(paths, &options.exclude)?;
     let (mut files, problems) = selection.files();
 
     let mut report = if options.no_exceptions {
@@ -40,7 +40,8 @@ pub fn run(paths: &[PathBuf], options: &Options) -> Result<Outcome, Unusable> {
         report
     } else {
         let config = Config::load(&repository)?;
-        files.retain(|file| !config.excludes(file));
+        let excluded = files.extract_if(.., |file| config.excludes(file));
+        selection.left_out = excluded.map(|file| file.real_path).collect();
         let mut report = check(&files, problems, &repository, Policy::as_of_today());
         report.findings.retain(|finding| !config.allows(finding));
         if options.write_baseline {

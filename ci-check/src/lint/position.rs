@@ -24,7 +24,10 @@ impl<'a> Cursor<'a> {
     pub fn advance_to(&mut self, offset: usize) -> Position {
         while self.rest.offset() < offset {
             match self.rest.next() {
-                Some((_, '\n')) => {
+                Some((_, '\r')) if self.rest.as_str().starts_with('\n') => {
+                    self.position.column += 1
+                }
+                Some((_, '\n' | '\r')) => {
                     self.position = Position { line: self.position.line + 1, column: 1 }
                 }
                 Some(_) => self.position.column += 1,

@@ -43,6 +43,9 @@ fn an_entry_excuses_no_new_copy() {
 #[test]
 fn an_entry_is_stale_only_if_its_file_was_checked() {
     let project = adopted(&[("a.sh", UNSAFE), ("old/b.sh", UNSAFE), ("c.yml", STEP)]);
+    project.write("ci-check.toml", "exclude = ['old/']");
+    project.lint_json(&[]).expect(0, &[]);
+    fs::remove_file(project.path("ci-check.toml")).unwrap();
     fs::remove_file(project.path("old/b.sh")).unwrap();
     project.lint_json(&["a.sh"]).expect(0, &[]);
     project.lint_json(&["--exclude", "old/"]).expect(0, &[]);

@@ -28,6 +28,13 @@ fn an_exception_lifts_the_finding_beside_or_below_it() {
 }
 
 #[test]
+fn an_exception_lifts_one_command_however_the_lines_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        lint(&[ALLOW, UNSAFE, UNSAFE, ""].join(end)).expect(1, &["a.sh:3 strict-off"]);
+    }
+}
+
+#[test]
 fn each_language_uses_its_own_comments() {
     let workflow = format!("jobs:\n  a:\n    steps:\n      {ALLOW}\n      - run: {UNSAFE}\n");
     let project = Project::with(&[

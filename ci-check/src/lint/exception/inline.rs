@@ -86,6 +86,8 @@ pub fn apply(
 /// item, and a line that ends by opening a bracket or a long string, also take in all that is
 /// indented below.
 fn read_lines(text: &str, is_yaml: bool) -> (Vec<Range<usize>>, Vec<Comment>) {
+    // A lone CR ends a line too, as for the scanner. No offset moves.
+    let text = &text.replace("\r\n", " \n").replace('\r', "\n");
     let (mut commands, mut comments) = (Vec::<Range<usize>>::new(), Vec::new());
     // The keys and items that have not ended, each with its depth.
     let mut open: Vec<(usize, usize)> = Vec::new();

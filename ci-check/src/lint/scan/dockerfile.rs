@@ -1,12 +1,17 @@
 //! Dockerfiles: the instructions that run, set or write something.
 
+use std::collections::HashMap;
+
 use super::language::Language;
 use super::text::Text;
 use super::{Scanner, pattern};
 
 impl Scanner<'_> {
     pub(super) fn dockerfile(&mut self, text: &Text) {
-        let mut lines = text.each_line();
+        let mut lines = text.each_line().collect::<Vec<_>>().into_iter();
+        // For each line, how many follow its last occurrence.
+        let followers: HashMap<_, _> =
+            text.lines().map(str::trim).zip((0..lines.len()).rev()).collect();
         while let Some(instruction) = next_instruction(&mut lines) {
             let (name, rest) = instruction
                 .trim_start()
@@ -16,7 +21,11 @@ impl Scanner<'_> {
             let mut rest = instruction.part(rest.trim_start());
             let delimiter = pattern!(r#"(?:^|[^<])<<-?["']?([A-Za-z_]\w*)"#)
                 .captures(&rest)
-                .map(|found| found[1].to_owned());
+                .map(|found| found[1].to_owned())
+                // Without a line to end it, this is a shift or mere text.
+                .filter(|end| {
+                    followers.get(end.as_str()).is_some_and(|count| *count < lines.len())
+                });
             let body: Vec<_> = delimiter
                 .as_ref()
                 .map(|end| lines.by_ref().take_while(|line| line.trim() != end).collect())
