@@ -87,6 +87,26 @@ tests:
           - labels: '{alertname="SwarmNeedsAttention", severity="warning"}'
             value: 1
 
+  - name: a disk that is nearly full
+    interval: 1m
+    input_series:
+      - series: swarmctl_quorum_status{swarm="prod"}
+        values: 2x5
+      - series: swarmctl_quorum_confirmed{swarm="prod"}
+        values: 1x5
+      - series: swarmctl_quorum_state{swarm="prod", state="healthy"}
+        values: 1x5
+      - series: swarmctl_quorum_notice{swarm="prod", kind="disk-filling", level="critical"}
+        values: 1x5
+      - series: swarmctl_quorum_last_check_timestamp_seconds{swarm="prod"}
+        values: 0+60x30
+    promql_expr_test:
+      - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples:
+          - labels: '{alertname="SwarmNeedsAttentionNow", severity="critical"}'
+            value: 1
+
   - name: a check that cannot see
     interval: 1m
     input_series:

@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: "{{ $labels.swarm }} has the warning {{ $labels.kind }}"
           description: "Run `swarmctl quorum` for the cause and the next command."
+      - alert: SwarmNeedsAttentionNow
+        expr: swarmctl_quorum_notice{level="critical", kind!="slow-drain"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.swarm }} has the critical notice {{ $labels.kind }}"
+          description: "Run `swarmctl quorum` for the cause and the next command."
       - alert: SwarmDrainStuck
         expr: swarmctl_quorum_notice{kind="slow-drain", level="critical"} == 1
         labels:
