@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, io};
 
 use tempfile::TempDir;
@@ -24,15 +24,16 @@ pub struct Scratch {
 impl Scratch {
     /// Also sweeps away the folders of killed processes.
     pub fn new() -> Result<Self, Problem> {
-        let memory = PathBuf::from("/dev/shm");
-        let parent = if memory.is_dir() { memory } else { env::temp_dir() };
-        for entry in fs::read_dir(&parent).into_iter().flatten().flatten().filter(is_abandoned) {
-            let _ = fs::remove_dir_all(entry.path());
-        }
-        Self::make_in(&parent).map_err(files::problem("make a folder in", &parent))
+        let on_disk = env::temp_dir();
+        Self::make_in(Path::new("/dev/shm"))
+            .or_else(|_| Self::make_in(&on_disk))
+            .map_err(files::problem("make a folder in", &on_disk))
     }
 
     fn make_in(parent: &Path) -> io::Result<Self> {
+        for entry in fs::read_dir(parent).into_iter().flatten().flatten().filter(is_abandoned) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
         let dir = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(fs::Permissions::from_mode(0o700))

@@ -2,7 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -40,7 +40,7 @@ impl Journal {
         let path = path(&config.state_dir);
         let open = || {
             files::create_private_dir(&config.state_dir)?;
-            OpenOptions::new().append(true).create(true).mode(0o600).open(&path)
+            OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(&path)
         };
         Ok(Self {
             file: open().map_err(files::problem("write", &path))?,
@@ -101,8 +101,36 @@ impl Journal {
             operation: Some(operation.clone()),
         };
         let line = serde_json::to_string(&entry).map_err(io::Error::from);
-        if let Err(error) = line.and_then(|line| self.file.write_all((line + "\n").as_bytes())) {
+        if let Err(error) = line.and_then(|line| append_line(&mut self.file, &line)) {
             console::warn(&format!("the journal was not written: {error}"));
         }
+    }
+}
+
+/// First ends a line that a full disk has cut short, which would otherwise spoil this one too.
+fn append_line(file: &mut File, line: &str) -> io::Result<()> {
+    let mut last = [b'\n'];
+    if let Some(offset) = file.metadata()?.len().checked_sub(1) {
+        file.read_at(&mut last, offset)?;
+    }
+    let start = if last == [b'\n'] { "" } else { "\n" };
+    file.write_all(format!("{start}{line}\n").as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_entry_after_a_line_that_was_cut_short_is_kept() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut config = Config::parse_unchecked("version = 1\ncluster.id = 'c'").unwrap();
+        config.state_dir = dir.path().into();
+        std::fs::write(path(dir.path()), r#"{"format":1,"at":"20"#).unwrap();
+
+        let operation = Operation { id: "next".into(), ..Operation::default() };
+        Journal::open(&config).unwrap().append(&operation, "started", String::new());
+
+        assert_eq!(Journal::last_operation(&config).unwrap().id, "next");
     }
 }
