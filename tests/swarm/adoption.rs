@@ -185,14 +185,10 @@ fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
         let path = lab.terraform_dir().join("swarm").join(file);
         fs::write(&path, fs::read_to_string(&path).unwrap().replace(from, to)).unwrap();
     };
-    let failed = |ran: &Ran| -> Vec<String> {
-        let rows = ran.stdout.lines().filter_map(|line| Some(line.split_once("  FAILED")?.0));
-        rows.map(|name| name.trim().to_owned()).collect()
-    };
     // The lab has no workflows, so its gate always fails.
     edit("main.tf", "[env, image", "[image");
     let ran = swarmctl(&lab, "doctor").exits(1);
-    assert_eq!(failed(&ran), ["ordinary-apply", "gate"]);
+    assert_eq!(ran.failed_checks(), ["ordinary-apply", "gate"]);
     ran.says("would destroy manager-1, manager-2, manager-3").says("ignore_changes = [user_data]");
     edit("main.tf", "[image", "[env, image");
 
@@ -202,7 +198,7 @@ fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
     edit("keys.tf", "random_id.manager_host_key_nonce[count.index]", "random_pet.shared");
     edit("shared.tf", "= 1", "= 2");
     let ran = swarmctl(&lab, "doctor").exits(1);
-    assert_eq!(failed(&ran), ["plan-guard", "ordinary-apply", "gate"]);
+    assert_eq!(ran.failed_checks(), ["plan-guard", "ordinary-apply", "gate"]);
     ran.says("replace module.swarm.random_pet.shared").says("[random_id.nonce[count.index]]");
     edit("shared.tf", "= 2", "= 1");
 

@@ -59,7 +59,7 @@ fn the_snaps_unit_is_used_and_an_unknown_one_fails_the_doctor() {
     let complaint = "neither docker.service nor snap.docker.dockerd.service";
     lab.exec(follower, AS_SNAP);
     await_quorum();
-    swarmctl(&lab, "doctor").exits(1).says(complaint);
+    assert_eq!(swarmctl(&lab, "doctor").says(complaint).failed_checks(), ["root-access", "gate"]);
 
     lab.exec(
         follower,
@@ -72,6 +72,5 @@ fn the_snaps_unit_is_used_and_an_unknown_one_fails_the_doctor() {
     swarmctl(&lab, "failover --yes").exits(0);
     await_quorum();
     swarmctl(&lab, &format!("backup {follower} --plaintext --dir backups --yes")).exits(0);
-    let doctor = swarmctl(&lab, "doctor");
-    assert!(!(doctor.stdout + &doctor.stderr).contains(complaint));
+    assert_eq!(swarmctl(&lab, "doctor").failed_checks(), ["gate"]);
 }

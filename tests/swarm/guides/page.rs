@@ -81,17 +81,20 @@ impl Page {
     }
 
     pub fn follow(mut self, terminal: &Terminal) {
+        assert!(self.next().is_some(), "{:?} has no further command", self.path);
         while self.next().is_some() {
             self.run_next(terminal);
         }
-        assert!(self.position > 0, "{:?} has no command", self.path);
     }
 
     /// The first block in this language that follows the commands run so far.
     pub fn block(&self, language: &str) -> String {
         let opening = format!("```{language}");
         let rest = self.lines[self.position..].iter().skip_while(|line| **line != opening).skip(1);
-        rest.take_while(|line| *line != "```").map(|line| format!("{line}\n")).collect()
+        let block: String =
+            rest.take_while(|line| *line != "```").map(|line| format!("{line}\n")).collect();
+        assert!(!block.is_empty(), "{:?} has no further {language} block", self.path);
+        block
     }
 
     pub fn skip_next(&mut self) {

@@ -15,6 +15,12 @@ pub struct Ran {
 }
 
 impl Ran {
+    /// The rows of `doctor` that say FAILED. Its exit code proves little, since the lab has no
+    /// workflows and so always fails `gate`.
+    pub fn failed_checks(&self) -> Vec<&str> {
+        self.stdout.lines().filter_map(|line| Some(line.split_once("  FAILED")?.0.trim())).collect()
+    }
+
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
