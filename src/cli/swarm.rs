@@ -32,7 +32,7 @@ impl Swarm {
     /// What a further command needs in order to reach the same swarm.
     pub fn flags(&self) -> Option<String> {
         let path = |flag, path: &PathBuf| format!("{flag} {}", quoted(&path.to_string_lossy()));
-        let config = self.config.as_ref().filter(|_| self.is_config_typed && self.host.is_some());
+        let config = self.config.as_ref().filter(|_| self.is_config_typed);
         let flags = [
             config.map(|file| path("--config", file)),
             self.host.as_ref().map(|host| format!("--host {}", host_word(host))),

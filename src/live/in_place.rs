@@ -17,7 +17,8 @@ impl Services {
     pub(super) fn keep_output(&self, name: &str, id: &str) -> Result<(), Fault> {
         let output =
             self.fleet.on_host(name, async |docker| docker.shell().command_output(id).await)?;
-        let path = self.config.state_dir.join(format!("rolls/{id}/{name}.log"));
+        let path =
+            self.config.state_dir.join(format!("rolls/{}/{name}.log", files::plain_name(id)));
         files::store(&path, &output)?;
         console::note(&format!("The output of {name} is in {}", path.display()));
         Ok(())

@@ -8,7 +8,7 @@ mod in_place;
 pub mod inspect;
 pub mod keys;
 mod new_server;
-mod notify;
+pub mod notify;
 pub mod process;
 pub mod provision;
 mod publish;

@@ -19,10 +19,6 @@ use crate::report::console;
 /// For a hook to stop after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(30);
 
-fn host_key(key: &PublicKey) -> Option<HostKey> {
-    HostKey::parse(&key.to_openssh().ok()?)
-}
-
 impl Services {
     pub(super) fn missing_server_commands(&self) -> Vec<Problem> {
         let (provisioner, new) = (self.config.provisioner.as_ref(), &self.config.new_server);
@@ -117,12 +113,12 @@ impl Services {
     ) -> Result<Vec<HostKey>, Fault> {
         let key =
             self.fleet.runtime.block_on(self.fleet.connector.proven_key(name, fingerprints))?;
-        Ok(host_key(&key).into_iter().collect())
+        Ok(HostKey::of(&key).into_iter().collect())
     }
 
     pub(super) fn host_keys(&self, name: &str) -> Result<Vec<HostKey>, Fault> {
         self.fleet.on_host(name, async |docker| {
-            let proven = docker.session().and_then(|session| host_key(session.host_key()));
+            let proven = docker.session().and_then(|session| HostKey::of(session.host_key()));
             let mut others = docker.shell().host_keys().await?;
             others.retain(|key| Some(key) != proven.as_ref());
             Ok(proven.into_iter().chain(others).collect())

@@ -3,6 +3,7 @@
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::record::Operation;
+use swarmctl_core::problem::Problem;
 use swarmctl_core::text::one_line;
 
 use super::outcome;
@@ -89,6 +90,12 @@ pub fn ended(config: &Config, operation: &Operation) -> String {
     lines.extend(outcome::seats(operation).map(|line| inert(&line)));
     lines.extend(operation.done.iter().flat_map(outcome::suspect_runs));
     lines.join("\n")
+}
+
+/// For a backup that was stored, but then failed its rehearsal or could not be pruned.
+pub fn backup_failed(config: &Config, problem: &Problem) -> String {
+    let why = problem.message.lines().next().unwrap_or_default();
+    format!("The backup of {} needs attention: {}", inert(config.cluster_name()), inert(why))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::abort;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
-    Deferral, Dependents, Goal, Item, Job, JobRecord, Operation, PlanCheck, RunResult,
+    Deferral, Dependents, Goal, Job, JobRecord, Operation, PlanCheck, RunResult,
 };
 use swarmctl_core::problem::{listed, quoted};
 use swarmctl_core::run::{Aim, Outcome, Request};
@@ -402,13 +402,8 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
                 operation.title(),
                 jobs::standing(config, operation).join("\n  ")
             ));
-            let can_abort = !operation.is_aborted
-                && operation.recovery.as_ref().is_none_or(|it| it.has(Item::Pins))
-                && operation.current.as_ref().is_none_or(|work| {
-                    work.provisioning().apply_started_at.is_none()
-                        && abort::past_undoing(work).is_none()
-                });
-            let or_abort = if can_abort { "; or undo it: swarmctl abort" } else { "" };
+            let or_abort =
+                if abort::is_sure_to_work(operation) { "; or undo it: swarmctl abort" } else { "" };
             let is_cut_off = operation.current.as_ref().is_some_and(|work| work.approved.is_way_in);
             let machine = if is_cut_off { "this" } else { "any" };
             console::hint(&format!(

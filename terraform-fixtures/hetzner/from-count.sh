@@ -34,5 +34,9 @@ done
 [ -n "$blocks" ] || fail "the list holds nothing that module.swarm made with \`count\`" "$usage"
 
 printf %s "$blocks" >moved.tf
-printf '%s\n' "$config" >"$1"
-echo "Wrote moved.tf, and corrected $1. Next: terraform plan" >&2
+if [ "$config" = "$(<"$1")" ]; then
+  echo "Wrote moved.tf. $1 has none of the old addresses, and is unchanged. Next: terraform plan" >&2
+else
+  printf '%s\n' "$config" >"$1"
+  echo "Wrote moved.tf, and corrected $1. Next: terraform plan" >&2
+fi

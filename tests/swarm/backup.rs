@@ -110,4 +110,12 @@ fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed() {
     swarmctl(&lab, "dr --rehearse --from-backup spoilt.tar.gz").exits(1).says(".wal is damaged");
     fs::write(&backups(&lab)[0], "cut").unwrap();
     swarmctl(&lab, &rehearsal(&lab)).exits(1).says("truncated or damaged");
+
+    for host in MANAGERS.into_iter().chain(swarmctl_lab::WORKERS) {
+        lab.exec(host, "rm /usr/bin/unshare");
+    }
+    let before = lab.github().messages().len();
+    swarmctl(&lab, "backup --yes --quiet --rehearse --dir nightly").exits(1).says(".failed");
+    let told = lab.github().messages().split_off(before);
+    assert!(told.len() == 1 && told[0].contains("needs attention"), "{told:?}");
 }

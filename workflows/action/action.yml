@@ -76,7 +76,7 @@ runs:
         ACTION_REF: ${{ github.action_ref }}
       run: |
         if [ "$COMMAND" != lint ] && [ "$COMMAND" != verify ]; then
-          echo '::error::The input "command" must be lint or verify, or freeze.'
+          echo '::error::The input "command" must be lint, verify or freeze.'
           exit 2
         fi
         "$GITHUB_ACTION_PATH/find.sh"

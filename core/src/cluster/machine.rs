@@ -19,6 +19,14 @@ impl HostKey {
         Some(Self { openssh: bare, fingerprint: fingerprint(&key) })
     }
 
+    pub fn of(key: &PublicKey) -> Option<Self> {
+        Self::parse(&key.to_openssh().ok()?)
+    }
+
+    pub fn is_ed25519(&self) -> bool {
+        self.algorithm() == "ssh-ed25519"
+    }
+
     /// Such as `ssh-ed25519`.
     pub fn algorithm(&self) -> &str {
         self.openssh.split(' ').next().unwrap_or_default()

@@ -254,6 +254,17 @@ impl Config {
                 "for example \"90s\", \"5m\" or \"26h\"",
             )?;
         }
+        for (key, duration) in [
+            ("failover.after", self.failover.after),
+            ("backup.max_age", self.backup.max_age.unwrap_or(LONGEST)),
+        ] {
+            require(
+                !duration.is_negative() && duration <= LONGEST,
+                key,
+                "must be from zero to a year",
+                "for example \"2m\" or \"26h\"",
+            )?;
+        }
         require(
             self.window.reserve < self.window.length,
             "window.reserve",

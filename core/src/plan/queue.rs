@@ -1,7 +1,7 @@
 //! Works through the nodes of an operation, one at a time.
 
 use super::jobs::{self, abort, roll};
-use super::phases::{provision, rejoin, replicas, revive, way_in};
+use super::phases::{networks, provision, replicas, revive, way_in};
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
 use super::record::{Identity, JobRecord, Membership, Proposal};
@@ -67,7 +67,7 @@ fn begin(view: &View) -> Phase {
             view.workloads()??,
             node.is_lost_to_peers().then_some(&node.id),
         ),
-        networks: rejoin::networks_of(view, &proposal)?,
+        networks: networks::networks_of(view, &proposal)?,
         engine_version: Some(node.engine_version.clone()),
         ..JobRecord::new(proposal)
     };

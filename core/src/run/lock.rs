@@ -90,13 +90,14 @@ impl Ledger {
 
     /// Taking the lock would write the ledger without the operations that we cannot read.
     pub fn require_understood(&self) -> Result<(), Problem> {
-        self.newer.last().map_or(Ok(()), |title| {
-            Err(Cause::Lock.problem(
-                format!("`{title}` is unfinished, and a newer swarmctl started it"),
-                UPGRADE,
-            ))
-        })
+        self.newer
+            .last()
+            .map_or(Ok(()), |title| Err(Cause::Lock.problem(started_by_newer(title), UPGRADE)))
     }
+}
+
+pub(super) fn started_by_newer(title: &str) -> String {
+    format!("`{}` is unfinished, and a newer swarmctl started it", crate::text::one_line(title))
 }
 
 fn title_of(operation: &Value) -> String {

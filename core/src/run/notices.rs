@@ -52,12 +52,11 @@ pub fn add_operations(
         Kind::OperationParked.warning(message, operation.command_to_go_on())
     }));
 
-    verdict.notices.extend(newer.map(|title| {
-        Kind::OperationParked.warning(
-            format!("`{}` is unfinished, and a newer swarmctl started it", one_line(title)),
-            UPGRADE,
-        )
-    }));
+    verdict.notices.extend(
+        newer.map(|title| {
+            Kind::OperationParked.warning(super::lock::started_by_newer(title), UPGRADE)
+        }),
+    );
 
     verdict.notices.extend(
         ledger

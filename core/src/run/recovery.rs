@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
 use super::{Event, Request, World};
 use crate::cluster::Raft;
+use crate::config::Config;
 use crate::plan::emergency::choose::{self, Choices};
 use crate::plan::emergency::{Survey, outline, recover};
 use crate::plan::protocol::RecoveryRecords;
@@ -211,6 +212,7 @@ fn is_continued(noted: &Operation, choices: &Choices, now: Timestamp) -> bool {
 
 /// What a later `dr` may add to the recovery that it continues.
 pub fn amend(
+    config: &Config,
     recovery: &mut Recovery,
     choices: &Choices,
     overrides: &Overrides,
@@ -230,7 +232,8 @@ pub fn amend(
                 format!("{name} is kept by the unfinished recovery"),
                 match recovery.superseded {
                     Some(_) => format!(
-                        "while the cluster has a leader: swarmctl replace {name} --dead {name}"
+                        "while the cluster has a leader: {}",
+                        config.dead_node_command(name)
                     ),
                     None => "to start over from another manager, name it with --survivor".into(),
                 },

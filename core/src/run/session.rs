@@ -343,7 +343,7 @@ impl<W: World> Driver<'_, W> {
         operation.reason = operation.reason.take().or(request.reason.clone());
         operation.copies.retain(|copy| copy.failure.is_none());
         if let (Some(recovery), Aim::Recover(choices)) = (&mut operation.recovery, &request.aim) {
-            super::recovery::amend(recovery, choices, &request.overrides)?;
+            super::recovery::amend(self.config, recovery, choices, &request.overrides)?;
         }
         let Some(work) = &mut operation.current else {
             return Ok(());

@@ -12,9 +12,10 @@ use swarmctl_core::run::{Aim, Request};
 use super::Pinned;
 use crate::cli::operate::{execute, request};
 use crate::cli::{Change, exit_code};
+use crate::live::notify::Webhook;
 use crate::live::store::backup_file;
 use crate::live::{Services, Target};
-use crate::report::{Format, console, outcome};
+use crate::report::{Format, chat, console, outcome};
 
 #[derive(Args)]
 pub struct Backup {
@@ -63,8 +64,13 @@ impl Backup {
         };
         let services = self.pinned.services(target, &self.change)?;
         let (mut ended, mut services) = execute(services, format, &self.change, &request)?;
-        if ended.problems.is_empty() {
-            ended.problems.extend(prove_and_prune(&mut services, self.rehearse).err());
+        if ended.problems.is_empty()
+            && let Err(problem) = prove_and_prune(&mut services, self.rehearse)
+        {
+            // The operation has ended well, so the chat has not heard of this.
+            let message = chat::backup_failed(&services.config, &problem);
+            services.fleet.runtime.block_on(Webhook::if_usable(&services.config).post(&message));
+            ended.problems.push(problem);
         }
         outcome::show(&services.config, &ended, format, &request);
         Ok(exit_code(&ended.problems))

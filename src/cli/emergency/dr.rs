@@ -112,15 +112,21 @@ impl Dr {
             .map(|file| backup_file::open(&file, self.identity.as_deref()))
             .transpose()?;
         if let Some((manifest, _)) = &backup {
-            if manifest.cluster_id != target.cluster.id
-                || !(self.rehearse || target.nodes.contains_key(&manifest.node))
-            {
+            let (node, id) = (&manifest.node, &manifest.cluster_id);
+            if *id != target.cluster.id {
+                let ours = match target.cluster.id.as_str() {
+                    "" => "this machine does not know the ID of this swarm".into(),
+                    ours => format!("this swarm is {ours}"),
+                };
                 return Err(Cause::WrongCluster.problem(
-                    format!(
-                        "the backup is of {} in cluster {}, which is no node of this swarmctl.toml",
-                        manifest.node, manifest.cluster_id
-                    ),
+                    format!("the backup is of {node} in cluster {id}, but {ours}"),
                     "check the file, and `cluster.id`",
+                ));
+            }
+            if !self.rehearse && !target.nodes.contains_key(node) {
+                return Err(Cause::WrongCluster.problem(
+                    format!("the backup is of {node}, which is not a known node of this swarm"),
+                    format!("list it in swarmctl.toml, as a manager under [nodes.{node}]"),
                 ));
             }
             choices.survivor = Some(manifest.node.clone());

@@ -54,8 +54,7 @@ pub fn all(fleet: &Fleet, snapshot: &Snapshot) -> Vec<Member> {
 /// What the host does not tell is only evidence that is missing.
 async fn ask_host(fleet: &Fleet, member: &mut Member) {
     let Ok(docker) = fleet.docker(&member.name).await else { return };
-    let key = docker.session().and_then(|session| session.host_key().to_openssh().ok());
-    member.proven_key = key.as_deref().and_then(HostKey::parse);
+    member.proven_key = docker.session().and_then(|session| HostKey::of(session.host_key()));
     if let Ok(routes) = fleet.connector.pinned_routes(&member.name).await {
         member.login_addresses = addresses_of(&routes[0].1).await;
     }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use swarmctl_core::problem::{Cause, Problem, listed};
+use swarmctl_core::problem::{Cause, Problem, listed, quoted};
 
 use super::swarm::Swarm;
 use crate::files;
@@ -85,11 +85,15 @@ impl Init {
         let path = (aimed_at.config.as_ref())
             .and_then(|path| std::path::absolute(path).ok())
             .unwrap_or(repository.root.join("swarmctl.toml"));
+        let doctor = match aimed_at.is_config_typed {
+            true => format!("swarmctl --config {} doctor", quoted(&path.to_string_lossy())),
+            false => "swarmctl doctor".into(),
+        };
         if path.exists() && !self.force && !self.dry_run {
             next_step::stop_aiming();
             return Err(Cause::Usage.problem(
                 format!("{} exists", path.display()),
-                "check it with `swarmctl doctor`, or pass --force",
+                format!("check it with `{doctor}`, or pass --force"),
             ));
         }
         let draft = match &aimed_at.host {
@@ -155,7 +159,10 @@ impl Init {
         }
         // From here on the file says which swarm is meant.
         next_step::stop_aiming();
-        console::hint("read it, then check it: swarmctl doctor");
+        console::hint(&match self.dry_run {
+            true => "to write this file, run the same command without --dry-run".into(),
+            false => format!("read it, then check it: {doctor}"),
+        });
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -48,7 +48,7 @@ static VARIABLE: LazyLock<Regex> =
 type Answer = Arc<OnceCell<Result<Options, Problem>>>;
 
 pub struct SshConfig {
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
     answers: Mutex<BTreeMap<Vec<String>, Answer>>,
 }
 
@@ -56,8 +56,7 @@ pub struct SshConfig {
 #[derive(Clone)]
 pub struct Options {
     alias: String,
-    /// As they were given to ssh, quoted for a shell.
-    pub arguments: String,
+
     values: BTreeMap<String, Vec<String>>,
 }
 
@@ -107,7 +106,7 @@ async fn ask_ssh(alias: &str, arguments: &[String]) -> Result<Options, Problem> 
     let arguments = arguments.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
     let why = match output {
         Ok(Ok(output)) if output.status.success() => {
-            return Ok(Options::parse(alias, arguments, &String::from_utf8_lossy(&output.stdout)));
+            return Ok(Options::parse(alias, &String::from_utf8_lossy(&output.stdout)));
         }
         Ok(Ok(output)) => redact(String::from_utf8_lossy(&output.stderr).trim()).replace('\r', ""),
         Ok(Err(error)) => {
@@ -126,12 +125,12 @@ async fn ask_ssh(alias: &str, arguments: &[String]) -> Result<Options, Problem> 
 }
 
 impl Options {
-    fn parse(alias: &str, arguments: String, text: &str) -> Self {
+    fn parse(alias: &str, text: &str) -> Self {
         let mut values = BTreeMap::<_, Vec<_>>::new();
         for (key, value) in text.lines().filter_map(|line| line.split_once(' ')) {
             values.entry(key.to_lowercase()).or_default().push(value.to_owned());
         }
-        Self { alias: alias.to_owned(), arguments, values }
+        Self { alias: alias.to_owned(), values }
     }
 
     fn all(&self, key: &str) -> impl Iterator<Item = &str> {

@@ -144,7 +144,7 @@ impl Unreached {
                 format!(
                     "make this work first, since swarmctl logs in the same way: ssh -o \
                      BatchMode=yes {} true",
-                    hop.ssh_arguments
+                    hop.ssh_arguments()
                 ),
             ),
         }

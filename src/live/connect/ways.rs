@@ -236,9 +236,7 @@ impl Connector {
             let mut keys: Vec<_> = pin.keys().cloned().collect();
             if self.trusts_files_too.load(Ordering::Relaxed) {
                 let pinned = self.pool.pins(&route)?.keys_for(&route.known_as);
-                keys.extend(
-                    pinned.iter().filter_map(|key| HostKey::parse(&key.to_openssh().ok()?)),
-                );
+                keys.extend(pinned.iter().filter_map(HostKey::of));
             }
             route.pins = PinSource::Keys(keys, route.files().cloned());
         }
@@ -268,7 +266,7 @@ impl Connector {
             };
             Ok(Route {
                 label: options.alias().to_owned(),
-                ssh_arguments: options.arguments.clone(),
+                ssh_config: self.ssh_config.file.clone(),
                 endpoint: options.endpoint(),
                 known_as: options.known_as(),
                 also_known_as: None,
@@ -300,7 +298,7 @@ impl Connector {
         let ssh = &self.config.ssh;
         Route {
             label: pin.endpoint.host.clone(),
-            ssh_arguments: format!("-p {} {}", pin.endpoint.port, pin.endpoint.host),
+            ssh_config: None,
             endpoint: pin.endpoint.clone(),
             known_as: pin.endpoint.clone(),
             also_known_as: None,

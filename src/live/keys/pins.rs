@@ -144,7 +144,7 @@ fn overlay(config: &Config, mut pins: Pins, text: &str) -> Result<Pins, String> 
     let file = KnownHosts::parse(text).map_err(|error| error.to_string())?;
     let keys_for = |endpoint: &Endpoint| -> Vec<_> {
         let keys = file.keys_for(endpoint);
-        keys.iter().filter_map(|key| HostKey::parse(&key.to_openssh().ok()?)).collect()
+        keys.iter().filter_map(HostKey::of).collect()
     };
     let by_comment = |name: &String| {
         text.lines().rev().find_map(|line| {
@@ -162,7 +162,7 @@ fn overlay(config: &Config, mut pins: Pins, text: &str) -> Result<Pins, String> 
         let endpoint = endpoint_of(config, node.port, host);
         // Of several, the last Ed25519 key: new lines are appended.
         let keys = keys_for(&endpoint).into_iter();
-        let key = keys.max_by_key(|key| key.openssh.starts_with("ssh-ed25519"))?;
+        let key = keys.max_by_key(|key| key.is_ed25519())?;
         pin(config, name, Some(&endpoint.host), key)
     };
     let given: Pins =

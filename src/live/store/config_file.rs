@@ -82,7 +82,10 @@ pub fn follow(config: &Config, operation: &Operation) -> Result<bool, Problem> {
     let path = &fs::canonicalize(path).map_err(files::problem("read", path))?;
     let text = files::read_if_present(path)?;
     let mut document: DocumentMut = text.parse().map_err(|_| {
-        Cause::File.problem(format!("{} has changed meanwhile", path.display()), "mend it")
+        Cause::File.problem(
+            format!("{} is no longer valid TOML", path.display()),
+            "correct it, then check it: swarmctl doctor",
+        )
     })?;
     let before = document.to_string();
     for work in operation.done.iter().filter(matters) {

@@ -17,8 +17,8 @@ has terraform || has tofu || tools=(terraform)
 
 if [ "${1-}" = --explain ]; then
   cat >&2 <<END
-The demo builds swarmctl, starts five privileged containers on a network of their own, replaces one
-of them, and removes them all. On this machine it needs:
+The demo builds swarmctl, starts five containers with extra privileges on their own network, replaces
+one of them, and removes them all. On this machine it needs:
   packages to install   ${packages[*]:-none}
   Rust                  $(if has cargo; then echo installed; else echo 'to install, with rustup'; fi)
   Terraform or OpenTofu $(if [ ${#tools[@]} = 0 ]; then echo installed; else echo 'to install from conda-forge, with micromamba'; fi)

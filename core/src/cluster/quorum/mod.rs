@@ -234,11 +234,8 @@ impl Verdict {
             (_, Some(manager), _) => {
                 let hint = remedy(manager, snapshot, side.map_or(&[], |side| side.nodes), expected);
                 let names = self.named(|it| it.condition != Condition::Live).unwrap_or_default();
-                let verb = if self.count(|it| it.condition != Condition::Live) == 1 {
-                    "is"
-                } else {
-                    "are"
-                };
+                let not_live = self.managers.iter().filter(|it| it.condition != Condition::Live);
+                let verb = if not_live.count() == 1 { "is" } else { "are" };
                 (State::Degraded, format!("degraded: {names} {verb} not live; {standing}"), hint)
             }
             (_, _, Some(names)) => cannot_see(format!("{names}; {standing}")),

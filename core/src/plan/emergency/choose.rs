@@ -150,10 +150,11 @@ pub fn propose(
         let mut survivors = candidates(context)?;
         survivors.extend(context.config.managers().filter(is_stopped).cloned());
         for name in survivors.iter().filter(|name| !choices.lost.contains(*name)) {
+            let first = if is_stopped(&name) { "start Docker there, and " } else { "" };
             problems.push(Cause::Recovery.problem(
                 format!("{name} survives, and its state may be newer than a backup's"),
                 format!(
-                    "start Docker there, and recover from it: swarmctl dr --survivor {name}; or \
+                    "{first}recover from it: swarmctl dr --survivor {name}; or \
                      give it up: --lost {name}"
                 ),
             ));

@@ -159,7 +159,7 @@ impl Blocker {
         let mut message = format!("service {service}: {what}");
         message.extend(details.iter().take(MOST_NODES_NAMED).map(|line| format!("\n{line}")));
         if details.len() > MOST_NODES_NAMED {
-            message += &format!("\nand {} more nodes", details.len() - MOST_NODES_NAMED);
+            message += &format!("\nand {} more", details.len() - MOST_NODES_NAMED);
         }
         Self { outage: Some(what), ..Self::new(kinds, service, message) }
     }

@@ -323,12 +323,14 @@ impl View<'_> {
     /// Every member but `except` is live, and has been for a while.
     pub fn await_steady(&self, except: Option<&NodeId>) -> Phase {
         self.await_one_change_at_a_time()?;
-        wait_out(
-            WaitKind::Raft,
-            "every manager to confirm that it is healthy",
-            &self.unhealthy_managers(except),
-        )?;
+        self.await_healthy(except)?;
         self.await_calm()
+    }
+
+    /// Every member but `except` is live.
+    pub fn await_healthy(&self, except: Option<&NodeId>) -> Phase {
+        let what = "every manager to confirm that it is healthy";
+        wait_out(WaitKind::Raft, what, &self.unhealthy_managers(except))
     }
 
     /// No member has come, gone or changed its health for a while.
@@ -394,7 +396,14 @@ impl View<'_> {
     pub fn demote(&self, node: &Node) -> Phase {
         self.await_one_change_at_a_time()?;
         if self.raft.tolerance().is_none() || self.raft.tolerance_without(&node.id).is_none() {
-            return Err(self.await_majority(format!("a live majority without {}", node.hostname)));
+            let name = &node.hostname;
+            if self.raft.members.len() == 1 && self.raft.tolerance().is_some() {
+                let hint = "promote another node first: docker node promote NODE";
+                return Err(Cause::Membership
+                    .problem(format!("{name} is the only manager"), hint)
+                    .into());
+            }
+            return Err(self.await_majority(format!("a live majority without {name}")));
         }
         Err(Action::Demote(node.into()).into())
     }

@@ -4,7 +4,7 @@ use super::{rekey, resize, roll};
 use crate::cluster::{Node, Role};
 use crate::plan::phases::{admit, evacuate, handover, leave, revive, stand_in};
 use crate::plan::protocol::{Action, Context, Phase, ToReplace, View, WaitKind};
-use crate::plan::record::{Item, Job, JobRecord};
+use crate::plan::record::{Item, Job, JobRecord, Operation};
 use crate::problem::Cause;
 
 fn too_late(why: String, hint: &str) -> Phase {
@@ -18,7 +18,7 @@ fn too_late(why: String, hint: &str) -> Phase {
 
 /// Refuses an abort that could not be finished.
 pub fn check(context: Context) -> Phase {
-    if context.operation.recovery.as_ref().is_some_and(|it| !it.has(Item::Pins)) {
+    if is_recovering(context.operation) {
         return too_late("a disaster recovery cannot be undone".into(), "swarmctl dr");
     }
     let Some(work) = &context.operation.current else {
@@ -29,6 +29,18 @@ pub fn check(context: Context) -> Phase {
         None if work.approved.ends_server() => check_old_server(context, work),
         None => Ok(()),
     }
+}
+
+/// Whether the record alone shows that [`check`] would let an abort begin.
+pub fn is_sure_to_work(operation: &Operation) -> bool {
+    let is_undoable = |work: &JobRecord| {
+        work.provisioning().apply_started_at.is_none() && past_undoing(work).is_none()
+    };
+    !operation.is_aborted && !is_recovering(operation) && operation.current.iter().all(is_undoable)
+}
+
+fn is_recovering(operation: &Operation) -> bool {
+    operation.recovery.as_ref().is_some_and(|it| !it.has(Item::Pins))
 }
 
 /// As far as the record alone can tell.

@@ -98,13 +98,8 @@ fn obstacles(view: &View, node: &Node, name: &str) -> Phase<Vec<Problem>> {
             format!("try again in 20 s: swarmctl rejoin {}", quoted(name)),
         );
     }
-    let Some(via) = view.join_via(name) else { return Ok(Vec::new()) };
     // A full disk or a wrong clock would break the new state too.
-    let matters = |check: &str| {
-        ["disk", "clock"].contains(&check) && !view.overrides().accept_unready.contains(check)
-    };
-    let failed = view.readiness(name, via, false)??.iter().filter(|(check, _)| matters(check));
-    Ok(failed.map(|(_, problem)| problem.clone()).collect())
+    admit::unready_in(view, name, false, |check| ["disk", "clock"].contains(&check))
 }
 
 pub fn steps(plan: &Plan) -> Vec<String> {

@@ -9,7 +9,7 @@ use crate::plan::guards::{data, forecast};
 use crate::plan::phases::admit::{self, Entry};
 use crate::plan::phases::leave::{self, Exit};
 use crate::plan::phases::{
-    arrival, audit, new_key, provision, publish, rejoin, seat_loan, settle, stand_in, verify,
+    arrival, audit, networks, new_key, provision, publish, seat_loan, settle, stand_in, verify,
 };
 use crate::plan::protocol::{Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
@@ -83,7 +83,7 @@ pub fn assess(
         let verdict = data::inspect(view, &proposal.node)?;
         proposal.discards = verdict.discards;
         assessment.judge("local-data", verdict.problems);
-        rejoin::assess(view, proposal)?;
+        networks::assess(view, proposal)?;
     }
     Ok(())
 }

@@ -153,15 +153,15 @@ fn too_few_left(view: &View, node: &Node) -> Option<Problem> {
     let left = view.raft.tolerance_without(&node.id);
     let others = view.raft.members.len() - 1;
     let name = &node.hostname;
-    (others == 0 || (others == 2 && left < view.raft.tolerance())).then(|| {
-        Cause::Membership.problem(
-            format!("without {name}, {others} managers would be left, and they survive no failure"),
-            format!(
-                "admit its successor first: swarmctl replace {name} --with NEW; or shrink on \
-                 purpose: swarmctl managers 1"
-            ),
-        )
-    })
+    let hint = format!("admit its successor first: swarmctl replace {name} --with NEW");
+    match others {
+        0 => Some(Cause::Membership.problem(format!("{name} is the only manager"), hint)),
+        2 if left < view.raft.tolerance() => Some(Cause::Membership.problem(
+            format!("without {name}, 2 managers would be left, and they survive no failure"),
+            format!("{hint}; or shrink on purpose: swarmctl managers 1"),
+        )),
+        _ => None,
+    }
 }
 
 pub fn assess(

@@ -138,11 +138,7 @@ fn await_worker_certificate(view: &View, name: &str) -> Phase {
 
 fn await_spare(view: &View, node: &Node) -> Phase {
     view.await_one_change_at_a_time()?;
-    wait_out(
-        WaitKind::Raft,
-        "every manager to confirm that it is healthy",
-        &view.unhealthy_managers(Some(&node.id)),
-    )?;
+    view.await_healthy(Some(&node.id))?;
     let others = view.raft.live().filter(|other| other.id != node.id).count();
     match others < majority(view.raft.members.len()) {
         true => Err(costs_quorum(&node.hostname).into()),

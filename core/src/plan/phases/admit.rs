@@ -1,7 +1,7 @@
 //! Bringing a host into the swarm, and then into Raft.
 
 use super::host::await_boot;
-use super::{overlay, provision, rejoin, stand_in, supply};
+use super::{networks, overlay, provision, stand_in, supply};
 use crate::cluster::{Availability, Labels, Node, NodeState, SwarmState, is_drain_label};
 use crate::plan::protocol::{
     Action, Fact, Inquiry, Phase, View, WaitKind, refuse_if_any, wait_out,
@@ -13,7 +13,7 @@ pub const READINESS_CHECKS: [&str; 5] = ["architecture", "engine", "clock", "dis
 /// What `--accept-unready` may name.
 pub const ADMISSION_CHECKS: [&str; 7] = {
     let [architecture, engine, clock, disk, ports] = READINESS_CHECKS;
-    [architecture, engine, clock, disk, ports, rejoin::CHECK, overlay::CHECK]
+    [architecture, engine, clock, disk, ports, networks::CHECK, overlay::CHECK]
 };
 
 /// How a job brings its host in.
@@ -53,7 +53,7 @@ fn join<'a>(view: &View<'a>, work: &JobRecord, entry: Entry) -> Phase<&'a Node> 
     let name = work.node();
     let engine =
         view.snapshot.engine(name).map_err(|_| await_boot(view, name, "to start Docker"))?;
-    rejoin::undo_misplaced_join(view, work, engine)?;
+    networks::undo_misplaced_join(view, work, engine)?;
     if engine.state == SwarmState::Inactive
         && (entry != Entry::ByItself
             || work.admission().misjoined_as.is_some()
@@ -63,7 +63,7 @@ fn join<'a>(view: &View<'a>, work: &JobRecord, entry: Entry) -> Phase<&'a Node> 
         if entry == Entry::Newcomer {
             refuse_if_any(unready(view, name, false)?)?;
         }
-        let addresses = rejoin::addresses(view, work, &via)?;
+        let addresses = networks::addresses(view, work, &via)?;
         return Err(Action::Join { node: name.clone(), via, addresses }.into());
     }
     let Some(id) = engine.node_id.as_ref().filter(|_| engine.state == SwarmState::Active) else {
@@ -91,7 +91,7 @@ fn join<'a>(view: &View<'a>, work: &JobRecord, entry: Entry) -> Phase<&'a Node> 
             .into());
     }
     if !view.operation.is_aborted {
-        rejoin::leave_if_misplaced(view, work, engine, node)?;
+        networks::leave_if_misplaced(view, work, engine, node)?;
     }
     Ok(node)
 }
@@ -109,11 +109,22 @@ fn has_failed_to_join(view: &View, work: &JobRecord) -> Phase<bool> {
 
 /// Only for a node that is added: a replacement is made as the server that it replaces was.
 pub fn unready(view: &View, name: &str, has_joined: bool) -> Phase<Vec<Problem>> {
+    unready_in(view, name, has_joined, |_| true)
+}
+
+/// The same for only some of the checks.
+pub fn unready_in(
+    view: &View,
+    name: &str,
+    has_joined: bool,
+    matters: fn(&str) -> bool,
+) -> Phase<Vec<Problem>> {
     let Some(via) = view.join_via(name) else {
         return Ok(Vec::new());
     };
     let failed = view.readiness(name, via, has_joined)??.iter();
-    let failed = failed.filter(|(check, _)| !view.overrides().accept_unready.contains(*check));
+    let failed = failed
+        .filter(|(check, _)| matters(check) && !view.overrides().accept_unready.contains(*check));
     Ok(failed
         .map(|(check, problem)| Problem {
             hint: format!("{}; or pass --accept-unready {check}", problem.hint),

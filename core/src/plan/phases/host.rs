@@ -18,8 +18,15 @@ pub fn await_old_host<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Engine
     })
 }
 
+/// Whether `--rebuild` would do anything. A recovery can also give up a server that it had kept.
+pub fn can_rebuild(view: &View, name: &str) -> bool {
+    let makes_server = |work: &JobRecord| work.approved.uses_provisioner(view.config);
+    view.config.provisions(name)
+        && (view.operation.recovery.is_some() || view.operation.current.iter().all(makes_server))
+}
+
 pub fn await_boot(view: &View, name: &str, what: &str) -> Step {
-    let hint = match view.config.provisions(name) {
+    let hint = match can_rebuild(view, name) {
         true => format!(
             "look at the console of {name} and its /var/log/cloud-init-output.log; to make the \
              server again: {} --rebuild --dead {name}",

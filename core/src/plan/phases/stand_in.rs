@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::replicas;
 use crate::cluster::{Node, NodeState, Service, Task, placement};
-use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, wait_out};
+use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::JobRecord;
 use crate::problem::listed;
 
@@ -137,11 +137,7 @@ pub fn seat_beforehand(view: &View, work: &JobRecord) -> Phase {
         Some(node) if is_seated(view, node) => Ok(()),
         Some(node) => Err(await_seat(view, node)),
         None => {
-            wait_out(
-                WaitKind::Raft,
-                "every manager to confirm that it is healthy",
-                &view.unhealthy_managers(None),
-            )?;
+            view.await_healthy(None)?;
             let node = examine(view, name)?.map_err(|why| {
                 WaitKind::Raft.wait_because(
                     format!("{name} to be fit to stand in"),

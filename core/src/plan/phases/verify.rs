@@ -38,11 +38,12 @@ pub fn cluster(view: &View, work: &JobRecord) -> Phase {
     remove_leftover(view, work)?;
     let Some(node) = work.admission().new_node_id.as_ref().and_then(|id| view.raft.node(id)) else {
         let name = work.node();
+        let hint = match super::host::can_rebuild(view, name) {
+            true => "make its server again: swarmctl resume --rebuild",
+            false => "end this operation, and then start it again: swarmctl abort",
+        };
         return Err(Cause::Membership
-            .problem(
-                format!("the new {name} has been removed from the swarm"),
-                "make its server again: swarmctl resume --rebuild",
-            )
+            .problem(format!("the new {name} has been removed from the swarm"), hint)
             .into());
     };
     supply::copy_images(view, work, node)?;

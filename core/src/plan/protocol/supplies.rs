@@ -22,7 +22,7 @@ pub type HostSupplies = BTreeMap<String, Result<Supplies, String>>;
 pub fn some_of(hosts: &[&String]) -> String {
     const MOST: usize = 5;
     match hosts.split_at_checked(MOST).filter(|(_, rest)| !rest.is_empty()) {
-        Some((first, rest)) => format!("{} and {} more nodes", listed(first), rest.len()),
+        Some((first, rest)) => format!("{} and {} more", listed(first), rest.len()),
         None => listed(hosts),
     }
 }

@@ -85,10 +85,9 @@ impl Overrides {
             ("--ignore-dependents", self.ignore_dependents),
             ("--no-pause", self.no_pause),
         ];
-        let named = self
-            .named()
-            .into_iter()
-            .flat_map(|(flag, names)| names.iter().map(move |name| format!("{flag} {name}")));
+        let named = self.named().into_iter().flat_map(|(flag, names)| {
+            names.iter().map(move |name| format!("{flag} {}", crate::problem::quoted(name)))
+        });
         named
             .chain(
                 switches.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned()),

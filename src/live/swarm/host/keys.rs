@@ -15,7 +15,7 @@ const KEY_FILE_TIMES: &str =
     r#"stat -L -c '%W %Y' /etc/ssh/ssh_host_*_key | awk '{ print ($1 > 0 ? $1 : $2) }'"#;
 
 fn folder(id: &str) -> String {
-    format!("{HOME}/keys-{id}")
+    format!("{HOME}/keys-{}", crate::files::plain_name(id))
 }
 
 impl Shell<'_> {
@@ -69,7 +69,7 @@ impl Shell<'_> {
         Ok(match state {
             "staged" => {
                 let mut keys: Vec<_> = rest.lines().filter_map(HostKey::parse).collect();
-                keys.sort_by_key(|key| !key.openssh.starts_with("ssh-ed25519"));
+                keys.sort_by_key(|key| !key.is_ed25519());
                 KeySwitch::Staged(keys)
             }
             "switching" => KeySwitch::Switching,
@@ -78,12 +78,11 @@ impl Shell<'_> {
             "done" => KeySwitch::Done,
             "absent" => KeySwitch::Absent,
             _ => {
-                return Err(self
-                    .cannot(
-                        "look at the new host keys",
-                        "the login's shell prints something of its own",
-                    )
-                    .into());
+                let why = "the login's shell prints something of its own";
+                let hint = "have its start-up files, such as .bashrc, print nothing without a \
+                            terminal; then: swarmctl resume";
+                let problem = self.cannot("look at the new host keys", why);
+                return Err(swarmctl_core::problem::Problem { hint: hint.into(), ..problem }.into());
             }
         })
     }

@@ -11,7 +11,7 @@ use crate::live::swarm::shell::Shell;
 const MOST_OUTPUT_BYTES: &str = "16777216";
 
 fn folder(id: &str) -> String {
-    format!("{HOME}/roll/{id}")
+    format!("{HOME}/roll/{}", crate::files::plain_name(id))
 }
 
 impl Shell<'_> {

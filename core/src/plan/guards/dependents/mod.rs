@@ -13,7 +13,8 @@ use crate::config::{self, Config};
 use crate::plan::protocol::{Address, Context, Phase, PlannedResource, ToReplace, WholePlan};
 use crate::plan::record::{Change, Dependents, Overrides, Proposal, Server, Verb};
 use crate::problem::Problem;
-use hazard::{Hazard, Judge, may_hold_data};
+pub use hazard::may_hold_data;
+use hazard::{Hazard, Judge};
 
 /// The dependents that the operator has named, by flag or in the config.
 #[derive(Clone, Copy)]

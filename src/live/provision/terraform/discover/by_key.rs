@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use swarmctl_core::cluster::is_host;
+use swarmctl_core::plan::guards::dependents;
+use swarmctl_core::plan::protocol::Address;
 
 use super::Server;
 use super::state::{Resource, State};
@@ -23,15 +25,15 @@ const ADDRESS_ATTRIBUTES: [&str; 7] = [
 const SERVER_WORDS: [&str; 7] =
     ["_server", "_instance", "_droplet", "_machine", "_vm", "_container", "_vm_qemu"];
 
-const STORAGE_WORDS: [&str; 3] = ["_volume", "_disk", "_volume_v3"];
-
 fn is_server(resource: &Resource) -> bool {
     SERVER_WORDS.iter().any(|word| resource.kind().ends_with(word))
 }
 
-/// A companion may be replaced with its server, which data must not be.
+/// A companion may be replaced with its server, which data must not be. An attached disk counts
+/// too, since nobody looks at a companion again.
 fn may_hold_data(resource: &Resource) -> bool {
-    STORAGE_WORDS.iter().any(|word| resource.kind().ends_with(word))
+    dependents::may_hold_data(&Address::of(resource.address))
+        || ["_volume", "_disk"].iter().any(|word| resource.kind().ends_with(word))
 }
 
 fn name_and_host(server: &Resource) -> Server {
@@ -152,6 +154,9 @@ mod tests {
                 json!({ "name": "m1", "ipv4_address": "192.0.2.1" }),
             ),
             resource("hcloud_volume.data[0]", &["hcloud_server.m"], json!({})),
+            resource("openstack_blockstorage_volume_v2.data[0]", &["hcloud_server.m"], json!({})),
+            resource("upcloud_storage.data[0]", &["hcloud_server.m"], json!({})),
+            resource("google_compute_attached_disk.data[0]", &["hcloud_server.m"], json!({})),
             resource("hcloud_server.a_worker[0]", &of_workers, json!({ "name": "w1" })),
             resource(
                 "hcloud_server_network.w[0]",

@@ -24,14 +24,19 @@ pub fn stale(why: &str) -> Fault {
         .transient()
 }
 
-/// A command that runs as ours do, from any folder.
-fn by_hand(settings: &config::Terraform, arguments: &str) -> String {
+/// A command that runs in our folder and workspace, wherever it is typed.
+fn in_workspace(settings: &config::Terraform, arguments: &str) -> String {
     let workspace = settings.workspace.iter().map(|name| format!("TF_WORKSPACE={}", quoted(name)));
-    let words = workspace
-        .chain([quoted(&settings.command), arguments.into()])
-        .chain(settings.var_file_flags().map(|flag| quoted(&flag)));
+    let words = workspace.chain([quoted(&settings.command), arguments.into()]);
     let dir = quoted(&settings.dir.display().to_string());
     format!("cd {dir} && {}", words.collect::<Vec<_>>().join(" "))
+}
+
+/// The same, with our variable files.
+fn by_hand(settings: &config::Terraform, arguments: &str) -> String {
+    let flags: String =
+        settings.var_file_flags().map(|flag| format!(" {}", quoted(&flag))).collect();
+    in_workspace(settings, arguments) + &flags
 }
 
 pub fn explain(settings: &config::Terraform, verb: &str, output: &Output) -> Fault {
@@ -43,8 +48,8 @@ pub fn explain(settings: &config::Terraform, verb: &str, output: &Output) -> Fau
     if says("Saved plan is stale") {
         stale("the state has changed")
     } else if says("Error acquiring the state lock") {
-        problem(format!("let the other run finish; if it has died: {program} force-unlock ID"))
-            .transient()
+        let unlock = in_workspace(settings, "force-unlock ID");
+        problem(format!("let the other run finish; if it has died: {unlock}")).transient()
     } else if REMOTE_EXECUTION.into_iter().any(says) {
         Cause::Terraform
             .problem(
