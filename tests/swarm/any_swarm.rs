@@ -100,7 +100,7 @@ fn an_unknown_or_changed_key_is_trusted_only_by_its_checked_fingerprint() {
     swarm
         .swarmctl("--host depoly@prod --ssh-config ssh_config nodes")
         .exits(1)
-        .says("ssh_config -l depoly prod true");
+        .says("-l depoly -p 22 prod true");
     assert!(swarm.read("known_hosts").lines().all(|line| line.starts_with("|1|")));
     swarm.sh("ssh -F ssh_config -o StrictHostKeyChecking=yes prod true");
 
@@ -194,6 +194,8 @@ fn nodes_that_no_config_names_are_retired_added_and_removed() {
     assert!(swarm.nodes().iter().all(|node| node.id != stale));
 
     swarm.kill(MANAGERS[2]);
+    // It may have been the leader, and no manager lists the nodes during an election.
+    wait_until("there is a leader", PATIENCE, || is_writable(&swarm, "manager-2"));
     wait_until("manager-3 is Down", PATIENCE, || swarm.node("manager-3").state == "down");
     let hinted = swarm.swarmctl("retire manager-3 --yes").exits(1).hinted();
     swarm.swarmctl(&format!("{hinted} --yes")).exits(0);
