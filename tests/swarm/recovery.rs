@@ -153,10 +153,9 @@ fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
         .says("Steps taken from this machine")
         .says("--fenced")
         .says("add managers again, one at a time | not done");
-    swarm
-        .on_prod("managers 3 worker-1 worker-2 --grow-from-one --yes")
-        .exits(0)
-        .says("promote worker-2; the swarm cannot lose a manager now");
+    let grown = swarm.on_prod("managers 3 worker-1 worker-2 --grow-from-one --yes").exits(0).stderr;
+    let second = grown.lines().find(|line| line.contains("promote worker-2 (")).unwrap();
+    assert!(second.contains("the swarm cannot lose a manager now"), "{grown}");
     assert_eq!(managers(&swarm), ["manager-1", "worker-1", "worker-2"]);
 }
 

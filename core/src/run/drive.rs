@@ -71,6 +71,11 @@ impl<W: World> Driver<'_, W> {
         let raft = Raft::of(&snapshot, &self.config.cluster.id).ok();
         self.evidence.saw(raft.as_ref(), snapshot.now);
         self.evidence.saw_hosts(&snapshot);
+        self.note_tolerance(&snapshot, raft);
+        snapshot
+    }
+
+    fn note_tolerance(&mut self, snapshot: &Snapshot, raft: Option<Raft>) {
         // The leader lists a newcomer as Unreachable until its first message, though it can vote.
         // Two members have no tolerance either way.
         let is_joining = raft.as_ref().is_some_and(|raft| {
@@ -92,7 +97,6 @@ impl<W: World> Driver<'_, W> {
         if !is_joining {
             self.report(Event::Observed { tolerance: raft.and_then(|raft| raft.tolerance()) });
         }
-        snapshot
     }
 
     pub fn context<'s>(&'s self, snapshot: &'s Snapshot) -> Context<'s> {
@@ -160,6 +164,13 @@ impl<W: World> Driver<'_, W> {
                 self.evidence.recorded(&fact);
                 fact.clone().record(&mut self.operation, snapshot.now);
                 self.report(Event::Recorded(&fact, &node));
+                // The new job may act before the next look.
+                if matches!(*fact, Fact::Begun(_)) {
+                    self.note_tolerance(
+                        &snapshot,
+                        Raft::of(&snapshot, &self.config.cluster.id).ok(),
+                    );
+                }
                 step = next(self.context(&snapshot));
             }
             let went_on = match step {
