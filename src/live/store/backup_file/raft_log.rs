@@ -10,6 +10,7 @@ use prost::Message;
 const METADATA: i64 = 1;
 const ENTRY: i64 = 2;
 const CHECKSUM: i64 = 4;
+const SNAPSHOT: i64 = 5;
 const MEMBERSHIP_CHANGE: i32 = 1;
 const LENGTH_BITS: u32 = 56;
 
@@ -84,6 +85,15 @@ fn next_frame<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     Some(after.get(..length).unwrap_or(after))
 }
 
+/// A damaged length makes a frame take in the records that follow it.
+fn holds_a_record(frame: &[u8]) -> bool {
+    let starts_at = |offset: usize| {
+        let record = next_frame(&mut &frame[offset..]).and_then(|it| decode::<Record>(it).ok());
+        record.is_some_and(|it| (METADATA..=SNAPSHOT).contains(&it.kind))
+    };
+    (0..frame.len()).step_by(8).any(starts_at)
+}
+
 fn put_frame(file: &mut Vec<u8>, record: &Record) {
     let bytes = record.encode_to_vec();
     let padding = bytes.len().next_multiple_of(8) - bytes.len();
@@ -123,7 +133,7 @@ impl Rewriter {
             };
             let Some(mut record) = decode(frame).ok().filter(is_whole) else {
                 // The last record may have been half written. Raft had not acknowledged it.
-                if frame.ends_with(&[0]) && rest.iter().all(|byte| *byte == 0) {
+                if frame.ends_with(&[0]) && !holds_a_record(frame) {
                     break;
                 }
                 return Err("a record does not match its checksum");
@@ -136,7 +146,10 @@ impl Rewriter {
             self.crc = Some(record.crc);
             put_frame(&mut rewritten, &record);
         }
-        Ok(rewritten)
+        match rest.iter().all(|byte| *byte == 0) {
+            true => Ok(rewritten),
+            false => Err("it goes on after a record that is missing or cut short"),
+        }
     }
 
     fn entry(&mut self, bytes: &mut Vec<u8>) -> Outcome<()> {
@@ -215,5 +228,21 @@ mod tests {
         let mut damaged = whole;
         damaged[first.len() - 10] ^= 1;
         assert!(rewrite(&damaged).is_err());
+    }
+
+    #[test]
+    fn damage_before_the_last_record_never_passes_for_the_end_of_the_log() {
+        let payloads: [&[u8]; 3] = [&[7; 30], &[8; 41], &[9; 52]];
+        let whole = log_file(&payloads);
+        let padded = [&whole[..], &[0; 512]].concat();
+        for start in 0..log_file(&payloads[..2]).len() - 8 {
+            for (length, byte) in [(1, 0x01), (1, 0xff), (8, 0x00), (8, 0xa5)] {
+                let mut damaged = padded.clone();
+                damaged[start..start + length].fill(byte);
+                if let Ok(kept) = Rewriter::new(Vec::new(), "a".into(), "b".into()).log(&damaged) {
+                    assert_eq!(kept.len(), whole.len(), "{length} times {byte:#x} at {start}");
+                }
+            }
+        }
     }
 }

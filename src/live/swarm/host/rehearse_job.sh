@@ -13,7 +13,8 @@ dockerd --data-root /run/rehearsal --storage-driver vfs --bridge none --iptables
   --ip-forward=false --ip-masq=false >/run/rehearsal.log 2>&1 </dev/null &
 dockerd=$!
 until engine version >/dev/null 2>&1; do
-  kill -0 "$dockerd" 2>/dev/null || fail "dockerd did not start: $(tail -n 3 /run/rehearsal.log)"
+  kill -0 "$dockerd" 2>/dev/null ||
+    fail "dockerd did not start: $(grep -E '^(panic|fatal error):' /run/rehearsal.log || tail -n 3 /run/rehearsal.log)"
   sleep 0.5
 done
 [ "$(engine info --format '{{.Swarm.LocalNodeState}}')" != error ] ||
