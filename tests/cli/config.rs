@@ -40,6 +40,11 @@ fn a_bad_config_names_the_key_or_the_line() {
             "[timeouts]\njoin = '0s'\n[terraform]",
             "`timeouts.join` must be above zero",
         ),
+        (
+            "[terraform]",
+            "[failover]\nafter = '-2m'\n[terraform]",
+            "`failover.after` must be from zero",
+        ),
         ("[terraform]", "[timeouts]\njoin = 'soon'\n[terraform]", "line 8, key `join`"),
     ] {
         let (code, stderr) = run(&CONFIG.replace(from, to), &["replace", "manager-1"]);
@@ -48,6 +53,13 @@ fn a_bad_config_names_the_key_or_the_line() {
             "{to}: {stderr}"
         );
     }
+}
+
+#[test]
+fn a_hint_keeps_the_config_that_was_typed() {
+    let arguments = ["--config", "../swarmctl.toml", "nodes", "--format", "prometheus"];
+    let (_, stderr) = run(CONFIG, &arguments);
+    assert!(stderr.contains("hint: swarmctl --config ../swarmctl.toml quorum"), "{stderr}");
 }
 
 #[test]
