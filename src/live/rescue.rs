@@ -27,8 +27,14 @@ pub struct Rescue {
     unlock_key: Option<UnlockKey>,
     /// The backup that a recovery restores.
     backup: Option<SwarmFolder>,
-    /// The backup that this process has taken, and where it is stored.
-    pub taken: Option<(PathBuf, Vec<u8>)>,
+    pub taken: Option<Taken>,
+}
+
+/// The backup that this process has taken.
+pub struct Taken {
+    pub node: String,
+    pub path: PathBuf,
+    pub archive: Vec<u8>,
 }
 
 impl Rescue {
@@ -107,7 +113,7 @@ impl Rescue {
             self.fleet.on_host(node, async |docker| docker.shell().fetch_cold_copy(id).await)?;
         let path = backup_file::store(&self.fleet.config, id, &archive)?;
         console::note(&format!("Stored {}", path.display()));
-        self.taken = Some((path, archive));
+        self.taken = Some(Taken { node: node.into(), path, archive });
         Ok(())
     }
 
@@ -184,8 +190,10 @@ impl Rescue {
     }
 
     /// On a manager, which holds the swarm's secrets anyway, and on a follower if there is one.
-    pub fn rehearse(&mut self, archive: &[u8]) -> Result<Rehearsal, Problem> {
-        let archive = self.on_loopback(&SwarmFolder::unpack(archive)?)?.pack()?;
+    /// `source` is the node that the backup was taken from.
+    pub fn rehearse(&mut self, source: &str, archive: &[u8]) -> Result<Rehearsal, Problem> {
+        let backup = SwarmFolder::unpack(archive)?;
+        let (source_id, archive) = (backup.node_id(), self.on_loopback(&backup)?.pack()?);
         let config = &self.fleet.config;
         let snapshot = self.fleet.observe(config.managers(), None);
         let raft = Raft::of(&snapshot, &config.cluster.id).ok();
@@ -203,8 +211,12 @@ impl Rescue {
             "Starting the backup in a throwaway dockerd on {host}, which takes about half a \
              minute."
         ));
-        let holds =
+        let mut holds =
             self.fleet.on_host(host, async |docker| docker.shell().rehearse(&archive).await)?;
+        // The throwaway dockerd is that node, but registers under the name of the host it runs on.
+        for node in holds.iter_mut().filter(|it| Some(&it.id) == source_id.as_ref()) {
+            node.name = source.into();
+        }
         let live = self.fleet.on_manager(async |docker| docker.shell().swarm_contents().await);
         Ok(Rehearsal {
             host: host.clone(),

@@ -79,7 +79,11 @@ fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm() 
 fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed() {
     let lab = prepared();
     autolock(&lab);
-    swarmctl(&lab, "backup --yes --rehearse").exits(0).says("The live swarm holds the same");
+    // The rehearsal runs on another follower, manager-2.
+    swarmctl(&lab, "backup manager-3 --yes --rehearse")
+        .exits(0)
+        .says("nodes (5): manager-1, manager-2, manager-3, worker-1, worker-2")
+        .says("The live swarm holds the same");
     let wrong = format!("unlock.get = ['echo', 'SWMKEY-1-{}']", "A".repeat(43));
     with_config(&lab, &wrong, || {
         drop(swarmctl(&lab, &rehearsal(&lab)).exits(1).says("does not fit this backup"))

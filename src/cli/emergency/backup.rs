@@ -79,14 +79,14 @@ impl Backup {
 
 /// Older backups go only once the new one is known to be good.
 fn prove_and_prune(services: &mut Services, rehearses: bool) -> Result<(), Problem> {
-    let Some((path, archive)) = services.rescue.taken.take() else { return Ok(()) };
-    match rehearses.then(|| services.rescue.rehearse(&archive)) {
+    let Some(taken) = services.rescue.taken.take() else { return Ok(()) };
+    match rehearses.then(|| services.rescue.rehearse(&taken.node, &taken.archive)) {
         Some(Ok(rehearsal)) => console::note(&rehearsal.text()),
         Some(Err(problem)) => {
             let message = format!(
                 "{}; the backup is kept as {}",
                 problem.message,
-                backup_file::condemn(&path)?.display()
+                backup_file::condemn(&taken.path)?.display()
             );
             return Err(Problem { message, ..problem });
         }

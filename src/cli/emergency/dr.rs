@@ -144,8 +144,8 @@ impl Dr {
         };
         let mut services = self.pinned.services(target, &self.change)?;
         match backup {
-            Some((_, archive)) if self.rehearse => {
-                let rehearsal = services.rescue.rehearse(&archive)?;
+            Some((manifest, archive)) if self.rehearse => {
+                let rehearsal = services.rescue.rehearse(&manifest.node, &archive)?;
                 match format {
                     Format::Json => console::json(&rehearsal.json()),
                     _ => console::report(&rehearsal.text()),

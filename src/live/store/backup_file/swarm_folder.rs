@@ -91,7 +91,7 @@ impl SwarmFolder {
         }
     }
 
-    fn node_id(&self) -> Option<String> {
+    pub fn node_id(&self) -> Option<String> {
         self.0
             .iter()
             .filter(|(path, _)| path.ends_with(".wal"))
