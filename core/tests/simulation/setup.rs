@@ -266,6 +266,7 @@ impl Setup {
         match self.errand {
             Errand::Replace if self.managers == 1 && !self.has_stand_in => Some("the only manager"),
             Errand::Drain if self.has_data => Some("would start without it"),
+            Errand::Retire if is_needed && self.managers == 1 => Some("is the only manager"),
             Errand::Retire if is_needed => Some("they survive no failure"),
             _ => None,
         }
