@@ -59,7 +59,8 @@ fn the_snaps_unit_is_used_and_an_unknown_one_fails_the_doctor() {
     let complaint = "neither docker.service nor snap.docker.dockerd.service";
     lab.exec(follower, AS_SNAP);
     await_quorum();
-    assert_eq!(swarmctl(&lab, "doctor").says(complaint).failed_checks(), ["root-access", "gate"]);
+    let doctor = swarmctl(&lab, "doctor").exits(1).says(complaint);
+    assert_eq!(doctor.failed_checks(), ["root-access", "gate"]);
 
     lab.exec(
         follower,
