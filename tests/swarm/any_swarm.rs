@@ -100,7 +100,7 @@ fn an_unknown_or_changed_key_is_trusted_only_by_its_checked_fingerprint() {
     swarm
         .swarmctl("--host depoly@prod --ssh-config ssh_config nodes")
         .exits(1)
-        .says("ssh_config -o HostName=")
+        .says("/ssh_config -o 'HostName=")
         .says("-l depoly -p 22 prod true");
     assert!(swarm.read("known_hosts").lines().all(|line| line.starts_with("|1|")));
     swarm.sh("ssh -F ssh_config -o StrictHostKeyChecking=yes prod true");
