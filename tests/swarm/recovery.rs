@@ -51,6 +51,34 @@ fn a_survivor_keeps_its_data_and_the_owed_rotations_block_nothing() {
 
 #[test]
 #[ignore = "slow"]
+fn a_node_that_was_just_demoted_does_not_cost_the_forced_cluster_its_quorum() {
+    let lab = prepared();
+    let seat = || {
+        let format = "{{with .ManagerStatus}}{{.Reachability}}{{end}}";
+        lab.exec("manager-1", &format!("docker node inspect worker-1 --format '{format}'"))
+    };
+    lab.exec("manager-1", "docker node update --role manager --label-add disk=fast worker-1");
+    wait_until("worker-1 is in Raft", PATIENCE, || seat() == "reachable");
+    // Docker writes a new key under this name first, so the node keeps its manager's certificate.
+    let obstacle = "/var/lib/docker/swarm/certificates/.swarm-node.key";
+    lab.exec("worker-1", &format!("mkdir {obstacle}"));
+    lab.exec("manager-1", "docker node demote worker-1");
+    wait_until("worker-1 has left Raft", PATIENCE, || seat().is_empty());
+    destroy(&lab, &["manager-2", "manager-3"]);
+    await_no_leader(&lab, "manager-1");
+    lab.exec("worker-1", &format!("rmdir {obstacle}"));
+
+    let recover = format!("{LOST_TWO} {FORCE} --stop-when-healthy");
+    swarmctl(&lab, &recover).exits(1).says("caught in a change of role").says("--lost worker-1");
+    swarmctl(&lab, &format!("{recover} --lost worker-1")).exits(0);
+    assert_eq!(managers(&lab), MANAGERS);
+    let describe =
+        "docker node inspect worker-1 --format '{{.Status.State}} {{.Spec.Labels.disk}}'";
+    assert_eq!(lab.exec("manager-1", describe), "ready fast");
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_new_server_whose_token_has_gone_stale_is_joined_over_ssh() {
     let lab = prepared();
     lab.exec("manager-1", "docker swarm ca --rotate --quiet >/dev/null");

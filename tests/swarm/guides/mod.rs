@@ -119,6 +119,12 @@ fn emergencies_with_terraform() {
     await_down(&lab, "manager-2");
     page.follow_to("Every manager is gone", &terminal);
 
+    // Until then, `dr` would count the stand-in among the lost managers, which the page does not show.
+    wait_until("the stand-in has a worker's certificate", PATIENCE, || {
+        let subject = "openssl x509 -noout -subject -in \
+                       /var/lib/docker/swarm/certificates/swarm-node.crt";
+        lab.exec("worker-1", subject).contains("swarm-worker")
+    });
     destroy(&lab, &MANAGERS);
     page.follow_to("Most managers are gone", &terminal);
 }

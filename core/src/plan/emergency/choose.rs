@@ -53,6 +53,10 @@ pub fn has_quorum(led: &[String]) -> Problem {
 /// The evidence, and every reason not to start at all.
 pub fn survey(context: Context) -> Phase<Survey> {
     let mut survey = Survey::of(&context)?;
+    let changing = changing_role(&context)?;
+    for host in survey.hosts.iter_mut().filter(|host| changing.contains(&host.name)) {
+        host.condition = "caught in a change of role; it has no worker's certificate".into();
+    }
     let led = led_managers(&context);
     if !led.is_empty() && survey::verdict(&context)?.state != State::Split {
         survey.problems.push(has_quorum(&led));
@@ -60,6 +64,24 @@ pub fn survey(context: Context) -> Phase<Survey> {
         survey.problems.extend(unseen_majority(&context)?);
     }
     Ok(survey)
+}
+
+/// Nodes that do not run as managers, but have a manager's certificate: the quorum was lost just as
+/// they were demoted or promoted. Such a node joins the forced cluster by itself. If it then learns
+/// that it is a worker, it stops without leaving Raft, and the survivor is one of two.
+fn changing_role(context: &Context) -> Phase<BTreeSet<String>> {
+    let managers = survey::last_known_managers(context, context.peer_report()??);
+    let mut names = BTreeSet::new();
+    for (name, engine) in context.snapshot.engines() {
+        // Reading it takes root, and the lack of that on a worker must not stop a recovery.
+        if !managers.contains(name)
+            && engine.state != SwarmState::Inactive
+            && context.has_worker_certificate(name)? == Ok(&false)
+        {
+            names.insert(name.clone());
+        }
+    }
+    Ok(names)
 }
 
 /// Managers that we cannot see may be getting along without us.
@@ -204,6 +226,7 @@ pub fn propose(
         .filter(|name| context.snapshot.engine(name).is_err());
     let mut lost = survey::last_known_managers(&context, context.peer_report()??);
     lost.extend(stand_ins.chain(&choices.lost).cloned());
+    lost.extend(changing_role(&context)?);
     lost.extend(recovery.is_from_backup().then(|| survivor.clone()));
     for name in lost {
         if recovery.kept.contains(&name) {
