@@ -398,7 +398,7 @@ impl View<'_> {
         if self.raft.tolerance().is_none() || self.raft.tolerance_without(&node.id).is_none() {
             let name = &node.hostname;
             if self.raft.members.len() == 1 && self.raft.tolerance().is_some() {
-                let hint = "promote another node first: docker node promote NODE";
+                let hint = "promote two workers first: swarmctl managers 3 NODE NODE";
                 return Err(Cause::Membership
                     .problem(format!("{name} is the only manager"), hint)
                     .into());

@@ -44,7 +44,7 @@ fn is_recovering(operation: &Operation) -> bool {
 }
 
 /// As far as the record alone can tell.
-pub fn past_undoing(work: &JobRecord) -> Option<&'static str> {
+fn past_undoing(work: &JobRecord) -> Option<&'static str> {
     match work.approved.job {
         Job::Retire => work.departure().has_left.then_some("has left the swarm"),
         Job::Add => work.admission().is_admitted.then_some("has been admitted"),
