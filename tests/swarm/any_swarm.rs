@@ -26,7 +26,8 @@ fn every_command_works_from_one_alias_and_a_wrong_key_is_refused() {
     swarm.on_prod("quorum").exits(0).says("OK prod: healthy: 3 of 3 managers live");
     swarm.on_prod("explain worker-1").exits(0).says("agent");
     let next = swarm.on_prod("doctor").exits(0).hinted();
-    swarm.swarmctl(&next).exits(0).says("1. drain manager-1");
+    // If the scheduler has put web there, a step that moves it comes first.
+    swarm.swarmctl(&next).exits(0).says(". drain manager-1");
     swarm.on_prod("replace manager-2 --yes").exits(2).says("no provisioner is configured");
 
     swarm.on_prod("drain worker-1 --yes").exits(0);
