@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use swarmctl_lab::{Lab, all_hosts, wait_until};
+use swarmctl_lab::{Lab, WORKERS, all_hosts, wait_until};
 
 use crate::support::*;
 
@@ -147,10 +147,17 @@ fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
         let ran = swarmctl(&lab, &format!("roll --all --yes --quiet {flags}")).exits(0);
         assert_eq!(ran.stdout + &ran.stderr, "");
     };
-    let versions =
-        || lab.exec("manager-1", "docker node inspect worker-1 worker-2 -f '{{.Version.Index}}'");
+    let agent = |host| lab.exec(host, "docker ps --quiet --filter name=agent");
+    wait_until("the workers run the agent", PATIENCE, || {
+        WORKERS.iter().all(|host| !agent(host).is_empty())
+    });
+    // Not a node's version, which Docker raises when the node reconnects to another manager.
+    let spec = |host| {
+        lab.exec("manager-1", &format!("docker node inspect {host} -f '{{{{json .Spec}}}}'"))
+    };
+    let workers = || WORKERS.map(|host| (spec(host), agent(host)));
     let (boots, untouched) =
-        (all_hosts().map(|host| lab.boot_id(host)).collect::<Vec<_>>(), versions());
+        (all_hosts().map(|host| lab.boot_id(host)).collect::<Vec<_>>(), workers());
     cron("");
     lab.exec("manager-3", "touch /run/reboot-required");
     let listed = swarmctl(&lab, "nodes").exits(0).stdout;
@@ -177,7 +184,7 @@ fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
         all_hosts().filter(|host| !boots.contains(&lab.boot_id(host))).collect::<Vec<_>>(),
         ["manager-3"]
     );
-    assert_eq!(versions(), untouched);
+    assert_eq!(workers(), untouched);
     swarmctl(&lab, "quorum").exits(0);
 }
 
