@@ -53,17 +53,14 @@ fn a_survivor_keeps_its_data_and_the_owed_rotations_block_nothing() {
 #[ignore = "slow"]
 fn a_node_that_was_just_demoted_does_not_cost_the_forced_cluster_its_quorum() {
     let lab = prepared();
-    let seat = || {
-        let format = "{{with .ManagerStatus}}{{.Reachability}}{{end}}";
-        lab.exec("manager-1", &format!("docker node inspect worker-1 --format '{format}'"))
-    };
+    let seat = || lab.node("worker-1").reachability;
     lab.exec("manager-1", "docker node update --role manager --label-add disk=fast worker-1");
-    wait_until("worker-1 is in Raft", PATIENCE, || seat() == "reachable");
+    wait_until("worker-1 is in Raft", PATIENCE, || seat().as_deref() == Some("reachable"));
     // Docker writes a new key under this name first, so the node keeps its manager's certificate.
     let obstacle = "/var/lib/docker/swarm/certificates/.swarm-node.key";
     lab.exec("worker-1", &format!("mkdir {obstacle}"));
     lab.exec("manager-1", "docker node demote worker-1");
-    wait_until("worker-1 has left Raft", PATIENCE, || seat().is_empty());
+    wait_until("worker-1 has left Raft", PATIENCE, || seat().is_none());
     destroy(&lab, &["manager-2", "manager-3"]);
     await_no_leader(&lab, "manager-1");
     lab.exec("worker-1", &format!("rmdir {obstacle}"));
@@ -72,9 +69,8 @@ fn a_node_that_was_just_demoted_does_not_cost_the_forced_cluster_its_quorum() {
     swarmctl(&lab, &recover).exits(1).says("caught in a change of role").says("--lost worker-1");
     swarmctl(&lab, &format!("{recover} --lost worker-1")).exits(0);
     assert_eq!(managers(&lab), MANAGERS);
-    let describe =
-        "docker node inspect worker-1 --format '{{.Status.State}} {{.Spec.Labels.disk}}'";
-    assert_eq!(lab.exec("manager-1", describe), "ready fast");
+    let worker = lab.node("worker-1");
+    assert_eq!((worker.state.as_str(), worker.labels["disk"].as_str()), ("ready", "fast"));
 }
 
 #[test]
