@@ -53,7 +53,7 @@ pub fn has_quorum(led: &[String]) -> Problem {
 /// The evidence, and every reason not to start at all.
 pub fn survey(context: Context) -> Phase<Survey> {
     let mut survey = Survey::of(&context)?;
-    let changing = changing_role(&context)?;
+    let changing = with_a_managers_certificate(&context)?;
     for host in survey.hosts.iter_mut().filter(|host| changing.contains(&host.name)) {
         host.condition = "caught in a change of role; it has no worker's certificate".into();
     }
@@ -69,7 +69,7 @@ pub fn survey(context: Context) -> Phase<Survey> {
 /// Nodes that do not run as managers, but have a manager's certificate: the quorum was lost just as
 /// they were demoted or promoted. Such a node joins the forced cluster by itself. If it then learns
 /// that it is a worker, it stops without leaving Raft, and the survivor is one of two.
-fn changing_role(context: &Context) -> Phase<BTreeSet<String>> {
+fn with_a_managers_certificate(context: &Context) -> Phase<BTreeSet<String>> {
     let managers = survey::last_known_managers(context, context.peer_report()??);
     let mut names = BTreeSet::new();
     for (name, engine) in context.snapshot.engines() {
@@ -226,7 +226,7 @@ pub fn propose(
         .filter(|name| context.snapshot.engine(name).is_err());
     let mut lost = survey::last_known_managers(&context, context.peer_report()??);
     lost.extend(stand_ins.chain(&choices.lost).cloned());
-    lost.extend(changing_role(&context)?);
+    lost.extend(with_a_managers_certificate(&context)?);
     lost.extend(recovery.is_from_backup().then(|| survivor.clone()));
     for name in lost {
         if recovery.kept.contains(&name) {
