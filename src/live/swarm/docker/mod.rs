@@ -5,6 +5,7 @@ mod ledger;
 mod local_data;
 mod logins;
 mod overlay;
+mod services;
 mod supplies;
 mod swarm;
 mod transport;
@@ -28,8 +29,7 @@ use serde_json::{Value, json};
 use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, JoinAddresses};
 use swarmctl_core::cluster::{Engine, NodeId, Task, Workloads};
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::protocol::{NodeRef, ServiceRef};
-use swarmctl_core::plan::record::Scheduling;
+use swarmctl_core::plan::protocol::NodeRef;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::secrecy;
 
@@ -297,18 +297,6 @@ impl Docker {
         self.post(SLOW, &format!("/nodes/{id}/update?version={version}"), &spec.await?).await
     }
 
-    /// Goes through plain JSON, so that fields that bollard does not know are kept.
-    async fn update_service(
-        &self,
-        service: &ServiceRef,
-        change: impl FnOnce(&mut Value),
-    ) -> Result<(), Fault> {
-        let ServiceRef { id, version, .. } = service;
-        let mut current = self.current(&format!("/services/{id}"), *version).await?;
-        change(&mut current["Spec"]);
-        self.post(SLOW, &format!("/services/{id}/update?version={version}"), &current["Spec"]).await
-    }
-
     /// A lagging manager could give an older spec, which an update at `version` would bring back.
     async fn current(&self, path: &str, version: u64) -> Result<Value, Fault> {
         let object = self.get(self.quick, path).await?;
@@ -322,67 +310,6 @@ impl Docker {
                 "find what else keeps changing it",
             )
             .transient())
-    }
-
-    pub async fn set_constraint(
-        &self,
-        service: &ServiceRef,
-        constraint: &str,
-        is_wanted: bool,
-    ) -> Result<(), Fault> {
-        self.update_service(service, |spec| {
-            let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
-            let others =
-                items(constraints).filter_map(Value::as_str).filter(|other| *other != constraint);
-            *constraints = json!(others.chain(is_wanted.then_some(constraint)).collect::<Vec<_>>());
-        })
-        .await
-    }
-
-    pub async fn steer(
-        &self,
-        service: &ServiceRef,
-        added: &BTreeSet<String>,
-        force_updates: u64,
-    ) -> Result<(), Fault> {
-        self.update_service(service, |spec| {
-            spec["TaskTemplate"]["ForceUpdate"] = json!(force_updates);
-            let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
-            let all = items(constraints).cloned().chain(added.iter().map(|it| json!(it)));
-            *constraints = all.collect();
-        })
-        .await
-    }
-
-    pub async fn remove_constraints(
-        &self,
-        service: &ServiceRef,
-        removed: &BTreeSet<String>,
-    ) -> Result<(), Fault> {
-        self.update_service(service, |spec| {
-            let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
-            let kept =
-                items(constraints).filter(|it| !it.as_str().is_some_and(|it| removed.contains(it)));
-            *constraints = kept.cloned().collect();
-        })
-        .await
-    }
-
-    pub async fn reschedule(
-        &self,
-        service: &ServiceRef,
-        scheduling: &Scheduling,
-    ) -> Result<(), Fault> {
-        self.update_service(service, |spec| {
-            spec["Mode"]["Replicated"]["Replicas"] = json!(scheduling.replicas);
-            spec["TaskTemplate"]["Placement"]["Constraints"] = json!(scheduling.constraints);
-        })
-        .await
-    }
-
-    pub async fn force_update(&self, service: &ServiceRef, count: u64) -> Result<(), Fault> {
-        self.update_service(service, |spec| spec["TaskTemplate"]["ForceUpdate"] = json!(count))
-            .await
     }
 
     /// Forced, which skips only the 15 s that a node takes to show as Down.
