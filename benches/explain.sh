@@ -29,7 +29,7 @@ readonly shapes='
       Engine: {EngineVersion: "28.0.0", Plugins: [range(18) | {Type: "Log", Name: "driver-\(.)"}]}},
     Status: {State: "ready", Addr: "192.0.2.1"}};
   def services: range($size * 3) | stamp + {ID: id("service"),
-    Spec: {Name: "service-\(.)", TaskTemplate: template, Mode: {Replicated: {Replicas: 10}}}};
+    Spec: {Name: "service-\(.)", Labels: {}, TaskTemplate: template, Mode: {Replicated: {Replicas: 10}}}};
   def tasks: range($size * 3) as $service | ($service | template) as $spec | range(10) as $slot
     | $service * 10 + $slot | stamp + {ID: id("task"), Labels: {}, Spec: $spec, Slot: $slot,
       ServiceID: ($service | id("service")), NodeID: (($service / 30 | floor) * 10 + $slot | id("node")),
@@ -41,7 +41,8 @@ readonly shapes='
 for size in 100 1000; do
   mkdir "$scratch/$size"
   touch "$scratch/$size/_ping"
-  echo '{"Swarm": {"Cluster": {"ID": "synthetic"}}}' >"$scratch/$size/info"
+  echo '{"Name": "node-0", "Swarm": {"LocalNodeState": "active", "NodeID": "", "NodeAddr": "",
+    "ControlAvailable": true, "Error": "", "RemoteManagers": null, "Cluster": {"ID": "synthetic"}}}' >"$scratch/$size/info"
   for list in nodes services tasks; do
     jq -cn --argjson size $size "$shapes [$list]" >"$scratch/$size/$list"
   done

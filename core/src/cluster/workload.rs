@@ -47,11 +47,15 @@ pub struct Service {
     pub restart_limit: Option<RestartLimit>,
     pub needs: Needs,
     pub constraints: Vec<String>,
+    /// It asks to be spread over the values of a label.
+    pub has_preferences: bool,
     pub platforms: Vec<Platform>,
     pub max_replicas_per_node: Option<usize>,
     pub reservations: Resources,
     /// Host-mode ports, such as `80/tcp`.
     pub host_ports: Vec<String>,
+    /// It publishes a port on the ingress mesh.
+    pub uses_mesh: bool,
     /// As (type, name).
     pub plugins: Vec<(String, String)>,
     /// It mounts a plugin's or a cluster volume, which two nodes may not be able to attach at once.

@@ -2,19 +2,23 @@
 
 use std::time::Duration;
 
+use bollard::models::{ContainerCreateBody, HostConfig, OciPlatform};
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::json;
 use swarmctl_core::cluster::Platform;
 use swarmctl_core::problem::Fault;
 use swarmctl_core::secrecy;
 
-use super::wire::read;
-use super::{AnyError, Docker, Login, SLOW, body_of};
+use super::wire::{self, Container, Distribution, Progress};
+use super::{AnyError, Docker, Login, SLOW, body_of, has_status};
+use crate::files::checksum;
 
+/// On the container that proves an image. Its value is that image.
+const CHECK_LABEL: &str = "swarmctl.checks-image";
 const TRANSFER: Duration = Duration::from_mins(30);
 
 /// Without a tag, a pull takes every tag of the repository.
@@ -26,12 +30,20 @@ fn with_tag(image: &str) -> String {
 /// A pull or a load answers 200 at once, and reports a failure among its lines of progress.
 async fn follow(response: Response<Incoming>) -> Result<(), AnyError> {
     let body = body_of(response).await?;
-    for line in serde_json::Deserializer::from_slice(&body).into_iter::<Value>() {
-        if let Some(why) = line?["errorDetail"]["message"].as_str() {
+    if body.trim_ascii().is_empty() {
+        return Err("it reported nothing".into());
+    }
+    for line in serde_json::Deserializer::from_slice(&body).into_iter::<Progress>() {
+        if let Some(why) = line?.failure() {
             return Err(why.into());
         }
     }
     Ok(())
+}
+
+/// The image that this container was made to prove, if it is one of those.
+pub(super) fn checked_by(container: &Container) -> Option<&String> {
+    container.labels.get(CHECK_LABEL)
 }
 
 impl Docker {
@@ -51,15 +63,7 @@ impl Docker {
 
     /// By the engine's own look-up, which is the one that a task's start makes.
     pub async fn has_image(&self, image: &str) -> Result<bool, Fault> {
-        self.call(SLOW, async {
-            let response = self.send(Request::get(format!("/images/{image}/json")), None).await?;
-            if response.status() == StatusCode::NOT_FOUND {
-                // Read to its end, so that the connection can be used again.
-                return Ok(response.into_body().collect().await.map(|_| false)?);
-            }
-            body_of(response).await.map(|_| true)
-        })
-        .await
+        Ok(self.find::<wire::Image>(SLOW, &format!("/images/{image}/json")).await?.is_some())
     }
 
     /// Has this engine fetch the image's manifest. Returns its platforms, or why a pull would fail.
@@ -71,22 +75,25 @@ impl Docker {
         let ask = async {
             let request = Request::get(format!("/distribution/{}/json", with_tag(image)));
             let body = body_of(self.send(request, login).await?).await?;
-            Ok::<Value, AnyError>(serde_json::from_slice(&body)?)
+            Ok::<Distribution, AnyError>(wire::parse(&body)?)
         };
         let answer = match tokio::time::timeout(SLOW, ask).await {
             Ok(answer) => answer.map_err(|error| secrecy::describe(&*error))?,
             Err(_) => return Err(format!("the registry gave no answer within {SLOW:?}")),
         };
-        let platform =
-            |it: &Value| Platform { os: read(&it["os"]), architecture: read(&it["architecture"]) };
-        Ok(crate::live::items(&answer["Platforms"]).map(platform).collect())
+        // An empty part suits every node, as it does for the scheduler.
+        let platform = |it: OciPlatform| Platform {
+            os: it.os.unwrap_or_default(),
+            architecture: it.architecture.unwrap_or_default(),
+        };
+        Ok(answer.platforms.into_iter().map(platform).collect())
     }
 
     pub async fn pull(&self, image: &str, login: Option<&Login>) -> Result<(), Fault> {
         let tagged = with_tag(image);
         let path =
             format!("/images/create?fromImage={}", utf8_percent_encode(&tagged, NON_ALPHANUMERIC));
-        self.call(TRANSFER, async { follow(self.send(Request::post(path), login).await?).await })
+        self.receive(image, async { follow(self.send(Request::post(path), login).await?).await })
             .await
     }
 
@@ -100,9 +107,63 @@ impl Docker {
             }
         };
         let archive = source.call(TRANSFER, save).await?;
-        self.call(TRANSFER, async {
+        self.receive(image, async {
             let request = Request::post("/images/load?quiet=true").body(archive)?;
             follow(self.transport.upload(request).await?).await
+        })
+        .await
+    }
+
+    /// Runs a transfer, and proves its result. A broken image that it has brought is removed, since
+    /// a later look would take it for a whole one.
+    async fn receive(
+        &self,
+        image: &str,
+        transfer: impl Future<Output = Result<(), AnyError>>,
+    ) -> Result<(), Fault> {
+        let name = format!("swarmctl-check-{:.12}", checksum(image));
+        let container = format!("/containers/{name}?force=true&v=true");
+        let was_unproven = self.delete(&container).await?;
+        let is_ours = was_unproven || !self.has_image(image).await?;
+        let received = self.call(TRANSFER, async {
+            transfer.await?;
+            let proof = self.create_idle_container(&name, image).await;
+            proof.map_err(|error| {
+                AnyError::from(format!("it cannot make a container of it: {error}"))
+            })
+        });
+        let received = received.await;
+        let removed = self.delete(&container).await;
+        if received.is_err() && is_ours {
+            // Docker refuses this only if a container uses the image, which then works after all.
+            drop(self.delete(&format!("/images/{image}")).await);
+        }
+        received.and(removed.map(drop))
+    }
+
+    /// This needs every layer unpacked, as a task's start does. The container is never started.
+    async fn create_idle_container(&self, name: &str, image: &str) -> Result<(), AnyError> {
+        let container = ContainerCreateBody {
+            image: Some(image.into()),
+            entrypoint: Some(vec!["/never-started".into()]),
+            labels: Some([(CHECK_LABEL.into(), image.into())].into()),
+            host_config: Some(HostConfig {
+                network_mode: Some("none".into()),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let path = format!("/containers/create?name={name}");
+        self.exchange(Method::POST, &path, json!(container).to_string().into()).await.map(drop)
+    }
+
+    /// Returns whether there was anything to delete.
+    async fn delete(&self, path: &str) -> Result<bool, Fault> {
+        self.call(SLOW, async {
+            match self.exchange(Method::DELETE, path, Bytes::new()).await {
+                Err(error) if has_status(&error, StatusCode::NOT_FOUND) => Ok(false),
+                other => other.map(|_| true),
+            }
         })
         .await
     }

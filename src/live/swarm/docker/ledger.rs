@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use bollard::errors::Error;
 use bollard::models::ConfigSpec;
 use bollard::query_parameters::UpdateConfigOptions;
+use serde::Deserialize;
 use swarmctl_core::problem::{Cause, Fault};
 use swarmctl_core::run::lock::{Ledger, Stored};
 
+use super::wire::{Version, nullable};
 use super::{AnyError, Docker};
 
 pub const NAME: &str = "swarmctl-lock";
@@ -20,6 +21,20 @@ const LEDGER_LABEL: &str = "swarmctl.ledger";
 /// For deploy scripts, which need no JSON parser to read these two.
 const STATE_LABEL: &str = "swarmctl.state";
 const SUMMARY_LABEL: &str = "swarmctl.summary";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Config {
+    version: Version,
+    spec: Labelled,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Labelled {
+    #[serde(deserialize_with = "nullable")]
+    labels: HashMap<String, String>,
+}
 
 fn labels(ledger: &Ledger) -> serde_json::Result<HashMap<String, String>> {
     let state = match (&ledger.holder, ledger.operations.is_empty()) {
@@ -53,24 +68,17 @@ fn parse(labels: &HashMap<String, String>) -> Result<Ledger, String> {
 
 impl Docker {
     pub async fn read_ledger(&self) -> Result<Stored, Fault> {
-        let inspect = async {
-            match self.api.inspect_config(NAME).await {
-                Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
-                other => other.map(Some),
-            }
-        };
-        let Some(config) = self.call(self.quick, inspect).await? else {
+        let Some(config) = self.find::<Config>(self.quick, &format!("/configs/{NAME}")).await?
+        else {
             return Ok(Stored::default());
         };
-        let ledger = parse(&config.spec.and_then(|spec| spec.labels).unwrap_or_default()).map_err(
-            |why| {
-                Cause::Lock.problem(
-                    format!("the Swarm config {NAME} cannot be read: {why}"),
-                    format!("upgrade swarmctl; see it with: docker config inspect {NAME}"),
-                )
-            },
-        )?;
-        Ok(Stored { version: config.version.and_then(|version| version.index), ledger })
+        let ledger = parse(&config.spec.labels).map_err(|why| {
+            Cause::Lock.problem(
+                format!("the Swarm config {NAME} cannot be read: {why}"),
+                format!("upgrade swarmctl; see it with: docker config inspect {NAME}"),
+            )
+        })?;
+        Ok(Stored { version: Some(config.version.index), ledger })
     }
 
     pub async fn write_ledger(&self, stored: &Stored) -> Result<(), Fault> {

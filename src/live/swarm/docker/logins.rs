@@ -17,7 +17,7 @@ use swarmctl_core::problem::Fault;
 use swarmctl_core::secrecy;
 use tokio_rustls::TlsConnector;
 
-use super::{AnyError, Docker, SLOW};
+use super::{AnyError, Docker, SLOW, wire};
 use crate::live::tls_provider;
 
 const DIAL: &str = "exec docker -H unix:///var/run/docker/swarm/control.sock system dial-stdio";
@@ -88,11 +88,9 @@ impl Docker {
     ) -> Result<BTreeMap<String, Login>, Fault> {
         // The stream below would only break, and not say why.
         self.shell().run_as_root("act as root", SLOW, "true", &[]).await?;
-        let swarm = self.get(self.quick, "/swarm").await?;
+        let swarm: wire::Swarm = self.read(self.quick, "/swarm").await?;
         let read = async {
-            let client = self
-                .control_client(swarm["TLSInfo"]["TrustRoot"].as_str().unwrap_or_default())
-                .await?;
+            let client = self.control_client(&swarm.tls.trust_root).await?;
             let mut logins = BTreeMap::new();
             for id in service_ids {
                 let login = stored_login(client.clone(), id).await?;

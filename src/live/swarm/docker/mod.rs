@@ -18,16 +18,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bollard::models::NodeSpec;
+use bollard::models::{ErrorResponse, NodeSpec};
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use pinned_ssh::ssh::Session;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, JoinAddresses};
-use swarmctl_core::cluster::{Engine, NodeId, Task, Workloads};
+use swarmctl_core::cluster::{Engine, Node, NodeId, Task, Workloads};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::NodeRef;
 use swarmctl_core::problem::{Cause, Fault, Problem};
@@ -39,7 +40,6 @@ pub use supplies::CALLS_AT_ONCE;
 pub use transport::SOCKET;
 
 use super::shell::Shell;
-use crate::live::items;
 use crate::live::process::permit::Permit;
 use transport::{Carrier, Sudo, Transport};
 
@@ -86,9 +86,12 @@ async fn body_of(response: Response<Incoming>) -> Result<Bytes, AnyError> {
     if status.is_success() {
         return Ok(body);
     }
-    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-    Err(Refusal { status, message: answer["message"].as_str().unwrap_or(status.as_str()).into() }
-        .into())
+    let message = wire::parse(&body).map_or(status.to_string(), |it: ErrorResponse| it.message);
+    Err(Refusal { status, message }.into())
+}
+
+fn has_status(error: &AnyError, status: StatusCode) -> bool {
+    error.downcast_ref().is_some_and(|it: &Refusal| it.status == status)
 }
 
 /// The config may name a plugin with its tag or without.
@@ -155,13 +158,17 @@ impl Docker {
             Ok(Err(error)) => secrecy::describe(&*error.into()),
             Err(_) => format!("no answer within {deadline:?}"),
         };
+        Err(self.fault(why))
+    }
+
+    fn fault(&self, why: String) -> Fault {
         let host = &self.host;
-        Err(Cause::Docker
+        Cause::Docker
             .problem(
                 format!("Docker on {host}: {why}"),
                 format!("look at `journalctl -u docker` on {host}"),
             )
-            .uncertain())
+            .uncertain()
     }
 
     async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes, AnyError> {
@@ -179,9 +186,30 @@ impl Docker {
         body_of(response).await
     }
 
-    async fn request(&self, method: Method, path: &str, body: Bytes) -> Result<Value, AnyError> {
-        let body = self.exchange(method, path, body).await?;
-        Ok(if body.is_empty() { Value::Null } else { serde_json::from_slice(&body)? })
+    async fn ask<T: DeserializeOwned>(&self, path: &str) -> Result<T, AnyError> {
+        let body = self.exchange(Method::GET, path, Bytes::new()).await?;
+        let name = path.split('?').next().unwrap_or(path);
+        Ok(wire::parse(&body).map_err(|error| format!("asked for {name}, {error}"))?)
+    }
+
+    /// An answer that does not fit `T` is an error.
+    async fn read<T: DeserializeOwned>(&self, deadline: Duration, path: &str) -> Result<T, Fault> {
+        self.call(deadline, self.ask(path)).await
+    }
+
+    /// Only Docker's own "not found" means that there is none.
+    async fn find<T: DeserializeOwned>(
+        &self,
+        deadline: Duration,
+        path: &str,
+    ) -> Result<Option<T>, Fault> {
+        self.call(deadline, async {
+            match self.ask(path).await {
+                Err(error) if has_status(&error, StatusCode::NOT_FOUND) => Ok(None),
+                other => other.map(Some),
+            }
+        })
+        .await
     }
 
     async fn list<T: wire::FromWire>(
@@ -189,22 +217,26 @@ impl Docker {
         deadline: Duration,
         path: &str,
     ) -> Result<Vec<T>, Fault> {
-        self.call(deadline, async {
-            let body = self.exchange(Method::GET, path, Bytes::new()).await?;
-            let list: Option<Vec<wire::Item<T>>> = serde_json::from_slice(&body)?;
-            Ok::<_, AnyError>(list.into_iter().flatten().map(|item| item.0).collect())
-        })
-        .await
+        Ok(self.read::<Vec<Value>>(deadline, path).await?.iter().map(T::from_wire).collect())
     }
 
+    /// The raw answer, for an update that must keep the fields that we do not know.
     async fn get(&self, deadline: Duration, path: &str) -> Result<Value, Fault> {
-        self.call(deadline, self.request(Method::GET, path, Bytes::new())).await
+        self.read(deadline, path).await
+    }
+
+    /// Reads through a type what `get` gave.
+    fn typed<T: DeserializeOwned>(&self, answer: &Value) -> Result<T, Fault> {
+        wire::read(answer).map_err(|error| self.fault(secrecy::describe(&error)))
     }
 
     async fn post(&self, deadline: Duration, path: &str, body: &Value) -> Result<(), Fault> {
-        self.call(deadline, self.request(Method::POST, path, body.to_string().into()))
-            .await
-            .map(drop)
+        let post = self.exchange(Method::POST, path, body.to_string().into());
+        self.call(deadline, post).await.map(drop)
+    }
+
+    async fn info(&self, deadline: Duration) -> Result<wire::Info, Fault> {
+        self.read(deadline, "/info").await
     }
 
     /// Needs no leader, unlike most calls.
@@ -214,28 +246,25 @@ impl Docker {
 
     pub async fn engine(&self) -> Result<Engine, Fault> {
         let (info, nodes) =
-            tokio::join!(self.get(self.quick, "/info"), self.list(self.quick, "/nodes"));
-        Ok(wire::engine(&info?, nodes.map_err(|fault| fault.problem.message)))
+            tokio::join!(self.info(self.quick), self.read::<Vec<wire::Node>>(self.quick, "/nodes"));
+        let nodes = nodes.map(|nodes| nodes.into_iter().map(Node::from).collect());
+        Ok(info?.into_engine(nodes.map_err(|fault| fault.problem.message)))
     }
 
     /// If its swarm state has made dockerd crash, an engine that reports that state as unloadable.
     pub async fn crashed_engine(&self) -> Option<Engine> {
         let (hostname, why) = self.shell().swarm_crash(self.quick).await?;
-        let info =
-            json!({ "Name": hostname, "Swarm": { "LocalNodeState": "error", "Error": why } });
-        Some(wire::engine(&info, Err(String::new())))
+        Some(wire::Info::of_crashed(hostname, why).into_engine(Err(String::new())))
     }
 
     async fn tasks(&self, deadline: Duration, path: &str) -> Result<Vec<Task>, Fault> {
-        let mut tasks: Vec<(u64, Task)> = self.list(deadline, path).await?;
-        tasks.sort_by_key(|(index, _)| *index);
-        Ok(tasks.into_iter().map(|(_, task)| task).collect())
+        self.read(deadline, path).await.map(wire::oldest_first)
     }
 
     pub async fn workloads(&self) -> Result<Workloads, Fault> {
-        let (services, tasks) =
-            tokio::try_join!(self.list(SLOW, "/services"), self.tasks(SLOW, "/tasks"))?;
-        Ok(wire::workloads(services, tasks))
+        let services = self.read::<Vec<wire::Service>>(SLOW, "/services");
+        let (services, tasks) = tokio::try_join!(services, self.tasks(SLOW, "/tasks"))?;
+        Ok(wire::workloads(services.into_iter().map(|it| it.0).collect(), tasks))
     }
 
     pub async fn tasks_on(&self, nodes: &[&NodeId]) -> Result<Vec<Task>, Fault> {
@@ -246,27 +275,21 @@ impl Docker {
 
     /// The services and plain containers that run here. It needs no leader.
     pub async fn running(&self) -> Result<Vec<String>, Fault> {
-        let containers = self.get(self.quick, "/containers/json").await?;
-        let names: BTreeSet<_> = items(&containers).map(wire::container_user).collect();
-        Ok(names.into_iter().collect())
+        let containers: Vec<wire::Container> = self.read(self.quick, "/containers/json").await?;
+        let names: BTreeSet<_> = containers.iter().map(wire::Container::user).collect();
+        Ok(names.into_iter().map(str::to_owned).collect())
     }
 
-    /// Listing volumes calls every volume plugin, and warns of those that fail.
     pub async fn plugin_problems(&self, required: &[String]) -> Result<Vec<Problem>, Fault> {
-        let (plugins, volumes) =
-            tokio::try_join!(self.get(SLOW, "/plugins"), self.get(SLOW, "/volumes"))?;
+        let (plugins, volumes): (Vec<wire::Plugin>, wire::Volumes) =
+            tokio::try_join!(self.read(SLOW, "/plugins"), self.read(SLOW, "/volumes"))?;
         let host = &self.host;
         let judge = |name: &String| {
-            let is_it = |full: &str| is_plugin_named(full, name);
-            let plugin = items(&plugins).find(|plugin| plugin["Name"].as_str().is_some_and(is_it));
-            let warning = items(&volumes["Warnings"])
-                .filter_map(Value::as_str)
-                .find(|warning| warning.contains(name));
+            let plugin = plugins.iter().find(|plugin| is_plugin_named(&plugin.name, name));
+            let warning = volumes.warnings.iter().find(|warning| warning.contains(name));
             let (state, verb) = match (plugin, warning) {
                 (None, _) => ("is not installed".to_owned(), "install"),
-                (Some(plugin), _) if plugin["Enabled"] != true => {
-                    ("is disabled".to_owned(), "enable")
-                }
+                (Some(plugin), _) if !plugin.enabled => ("is disabled".to_owned(), "enable"),
                 (_, Some(warning)) => {
                     (format!("fails a volume call ({})", secrecy::redact(warning)), "inspect")
                 }
@@ -289,21 +312,26 @@ impl Docker {
     ) -> Result<(), Fault> {
         let NodeRef { id, version, .. } = node;
         let mut current = self.current(&format!("/nodes/{id}"), *version).await?;
-        let spec = self.call(self.quick, async {
-            let mut spec = serde_json::from_value(current["Spec"].take())?;
-            change(&mut spec);
-            serde_json::to_value(spec)
-        });
-        self.post(SLOW, &format!("/nodes/{id}/update?version={version}"), &spec.await?).await
+        self.typed::<wire::Node>(&current)?;
+        let spec = &mut current["Spec"];
+        let mut known: NodeSpec = self.typed(spec)?;
+        change(&mut known);
+        // The fields that bollard does not know stay as they are.
+        for (name, field) in json!(known).as_object().into_iter().flatten() {
+            spec[name] = field.clone();
+        }
+        self.post(SLOW, &format!("/nodes/{id}/update?version={version}"), spec).await
     }
 
     /// A lagging manager could give an older spec, which an update at `version` would bring back.
     async fn current(&self, path: &str, version: u64) -> Result<Value, Fault> {
         let object = self.get(self.quick, path).await?;
-        if object["Version"]["Index"] == version {
+        let seen: wire::Versioned = self.typed(&object)?;
+        if seen.version.index == version {
             return Ok(object);
         }
-        let name = object["Spec"]["Name"].as_str().or(object["Description"]["Hostname"].as_str());
+        let name = seen.spec.name.or(seen.description.and_then(|it| it.name));
+        let name = name.as_deref();
         Err(Cause::Docker
             .problem(
                 format!("{} has changed since swarmctl last looked at it", name.unwrap_or(path)),
@@ -315,13 +343,12 @@ impl Docker {
     /// Forced, which skips only the 15 s that a node takes to show as Down.
     pub async fn remove_node(&self, id: &NodeId) -> Result<(), Fault> {
         let path = format!("/nodes/{id}?force=true");
-        self.call(SLOW, self.request(Method::DELETE, &path, Bytes::new())).await.map(drop)
+        self.call(SLOW, self.exchange(Method::DELETE, &path, Bytes::new())).await.map(drop)
     }
 
     /// Gives up the membership `id`, and no later one. Without force, Docker refuses on a manager.
     pub async fn leave(&self, id: &NodeId, force: bool) -> Result<(), Fault> {
-        let info = self.get(self.quick, "/info").await?;
-        if info["Swarm"]["NodeID"].as_str().unwrap_or_default() != id.0 {
+        if self.info(self.quick).await?.swarm.node_id.unwrap_or_default() != id.0 {
             let message = format!("{} is no longer node {id}, so it stays as it is", self.host);
             return Err(Cause::Membership
                 .problem(message, "compare it with the node list: swarmctl nodes")
@@ -332,15 +359,16 @@ impl Docker {
 
     /// The worker token, and this manager's own address.
     pub async fn join_ticket(&self) -> Result<JoinTicket, Fault> {
-        let (info, swarm) =
-            tokio::try_join!(self.get(self.quick, "/info"), self.get(self.quick, "/swarm"))?;
-        let me = &info["Swarm"]["NodeID"];
-        let node =
-            self.get(self.quick, &format!("/nodes/{}", me.as_str().unwrap_or_default())).await?;
-        match (swarm["JoinTokens"]["Worker"].as_str(), node["ManagerStatus"]["Addr"].as_str()) {
-            (Some(token), Some(address)) => {
-                Ok(JoinTicket { token: token.into(), address: address.into() })
+        let swarm = self.read::<wire::Swarm>(self.quick, "/swarm");
+        let (info, swarm) = tokio::try_join!(self.info(self.quick), swarm)?;
+        let seat = match info.swarm.node_id {
+            Some(id) => {
+                Node::from(self.read::<wire::Node>(self.quick, &format!("/nodes/{id}")).await?).seat
             }
+            None => None,
+        };
+        match (swarm.join_tokens.worker, seat) {
+            (Some(token), Some(seat)) => Ok(JoinTicket { token, address: seat.address }),
             _ => Err(Cause::Docker
                 .problem(
                     format!("{} gave no join token", self.host),

@@ -2,12 +2,10 @@
 
 use std::net::IpAddr;
 
-use ipnet::IpNet;
 use swarmctl_core::problem::Fault;
 
-use super::wire::read;
+use super::wire::{Network, NetworkDetails};
 use super::{Docker, SLOW};
-use crate::live::items;
 
 /// Docker gives a node one on `ingress`, and one on each overlay that it has a container on.
 pub struct OverlayEndpoint {
@@ -20,22 +18,20 @@ pub struct OverlayEndpoint {
 
 impl Docker {
     pub async fn overlay_endpoints(&self) -> Result<Vec<OverlayEndpoint>, Fault> {
-        let networks = self.get(SLOW, "/networks").await?;
+        let networks: Vec<Network> = self.read(SLOW, "/networks").await?;
         let mut endpoints = Vec::new();
-        for listed in items(&networks).filter(|network| network["Driver"] == "overlay") {
-            let (network_id, network): (String, String) =
-                (read(&listed["Id"]), read(&listed["Name"]));
+        for listed in networks.into_iter().filter(Network::is_overlay) {
+            let (network_id, network) = (listed.id, listed.name);
             // The network may have gone since the listing, with its last container.
-            let Ok(details) = self.get(SLOW, &format!("/networks/{network_id}")).await else {
+            let path = format!("/networks/{network_id}");
+            let Some(details) = self.find::<NetworkDetails>(SLOW, &path).await? else {
                 continue;
             };
-            let (sandbox, namespace) = match listed["Ingress"] == true {
+            let (sandbox, namespace) = match listed.ingress {
                 true => (format!("{network}-sbox"), "ingress_sbox".to_owned()),
                 false => (format!("lb-{network}"), format!("lb_{network_id:.9}")),
             };
-            if let Ok(address) =
-                read::<String>(&details["Containers"][sandbox]["IPv4Address"]).parse::<IpNet>()
-            {
+            if let Some(address) = details.containers.get(&sandbox).and_then(|it| it.address) {
                 endpoints.push(OverlayEndpoint {
                     network_id,
                     network,

@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use ipnet::Ipv4Net;
-use serde_json::Value;
+use ipnet::IpNet;
 use swarmctl_core::cluster::needs::{Network, Supplies, untagged};
 use swarmctl_core::plan::protocol::SupplyQuery;
 use swarmctl_core::problem::Fault;
 
-use super::wire::{TASK_LABEL, container_name, is_file_server, read, text};
-use super::{Docker, SLOW};
-use crate::live::items;
+use super::wire::{self, Container, Plugin, Volumes, is_file_server};
+use super::{Docker, SLOW, images};
 
 /// Each call may take one of the ten sessions that sshd allows a connection.
 pub const CALLS_AT_ONCE: usize = 4;
@@ -20,43 +18,43 @@ const BUILT_IN_DRIVERS: [&str; 7] =
 /// A subnet's first address, its last, and the gateway's.
 const RESERVED_ADDRESSES: usize = 3;
 
-fn network(network: &Value) -> Network {
-    let subnets = items(&network["IPAM"]["Config"]).filter_map(|range| {
-        text(&range["IPRange"]).or(text(&range["Subnet"]))?.parse::<Ipv4Net>().ok()
+fn network(network: &wire::Network) -> Network {
+    let sizes = network.pools().filter_map(|pool| match pool {
+        IpNet::V4(it) => {
+            Some((1_usize << (32 - it.prefix_len())).saturating_sub(RESERVED_ADDRESSES))
+        }
+        IpNet::V6(_) => None,
     });
-    let sizes =
-        subnets.map(|it| (1_usize << (32 - it.prefix_len())).saturating_sub(RESERVED_ADDRESSES));
     Network {
-        id: read(&network["Id"]),
-        name: read(&network["Name"]),
-        config_from: text(&network["ConfigFrom"]["Network"]),
-        plugin: text(&network["Driver"]).filter(|driver| !BUILT_IN_DRIVERS.contains(&&**driver)),
-        addresses: sizes.reduce(|a, b| a + b).filter(|_| network["Driver"] == "overlay"),
+        id: network.id.clone(),
+        name: network.name.clone(),
+        config_from: network.config_from.network.clone(),
+        plugin: network.driver.clone().filter(|driver| !BUILT_IN_DRIVERS.contains(&&**driver)),
+        addresses: sizes.reduce(|a, b| a + b).filter(|_| network.is_overlay()),
     }
 }
 
 /// A worker forgets a swarm network while nothing runs on it, so any network that is not local
 /// counts.
-fn attached_containers(containers: &Value, networks: &Value) -> Vec<(String, String)> {
-    let local = items(networks).filter(|network| network["Scope"] == "local");
-    let local: BTreeSet<_> = local.filter_map(|network| network["Name"].as_str()).collect();
+fn attached_containers(
+    containers: &[Container],
+    networks: &[wire::Network],
+) -> Vec<(String, String)> {
+    let local = networks.iter().filter(|network| network.scope == "local");
+    let local: BTreeSet<_> = local.map(|network| &network.name).collect();
     let mut attached = Vec::new();
-    for container in items(containers).filter(|container| container["Labels"][TASK_LABEL].is_null())
-    {
-        let joined = container["NetworkSettings"]["Networks"].as_object().into_iter().flatten();
-        let names = joined.map(|(name, _)| name).filter(|name| !local.contains(name.as_str()));
-        attached.extend(names.map(|name| (container_name(container), name.clone())));
+    for container in containers.iter().filter(|container| !container.is_task()) {
+        let names = container.networks().filter(|name| !local.contains(name));
+        attached.extend(names.map(|name| (container.name().to_owned(), name.clone())));
     }
     attached
 }
 
-/// Listing volumes calls every volume plugin, and warns of those that fail.
-fn failing_plugins(plugins: &Value, volumes: &Value) -> BTreeSet<String> {
-    let failing = items(plugins).filter_map(|plugin| {
-        let name = untagged(plugin["Name"].as_str()?);
-        let is_warned_of =
-            items(&volumes["Warnings"]).filter_map(Value::as_str).any(|it| it.contains(name));
-        (plugin["Enabled"] != true || is_warned_of).then(|| name.to_owned())
+fn failing_plugins(plugins: &[Plugin], volumes: &Volumes) -> BTreeSet<String> {
+    let failing = plugins.iter().filter_map(|plugin| {
+        let name = untagged(&plugin.name);
+        let is_warned_of = volumes.warnings.iter().any(|it| it.contains(name));
+        (!plugin.enabled || is_warned_of).then(|| name.to_owned())
     });
     failing.collect()
 }
@@ -64,27 +62,29 @@ fn failing_plugins(plugins: &Value, volumes: &Value) -> BTreeSet<String> {
 impl Docker {
     pub async fn supplies(&self, query: &SupplyQuery) -> Result<Supplies, Fault> {
         let (containers, volumes, networks, plugins) = tokio::try_join!(
-            self.get(SLOW, "/containers/json?all=true"),
-            self.get(SLOW, "/volumes"),
-            self.get(SLOW, "/networks"),
-            self.get(SLOW, "/plugins"),
+            self.read::<Vec<Container>>(SLOW, "/containers/json?all=true"),
+            self.read::<Volumes>(SLOW, "/volumes"),
+            self.read::<Vec<wire::Network>>(SLOW, "/networks"),
+            self.read::<Vec<Plugin>>(SLOW, "/plugins"),
         )?;
-        let images = stream::iter(&query.images)
+        // The check of such an image was cut short, so it is fetched and checked again.
+        let unproven: BTreeSet<_> = containers.iter().filter_map(images::checked_by).collect();
+        let images = stream::iter(query.images.iter().filter(|it| !unproven.contains(it)))
             .map(async |image| Ok::<_, Fault>(self.has_image(image).await?.then(|| image.clone())))
             .buffer_unordered(CALLS_AT_ONCE)
             .try_collect::<Vec<_>>();
         let shell = self.shell();
         let (images, paths, ports) =
             tokio::join!(images, shell.existing_paths(&query.paths), shell.listening_ports());
-        let remote = items(&volumes["Volumes"])
-            .filter(|volume| volume["Driver"] != "local" || is_file_server(&volume["Options"]));
+        let remote = (volumes.volumes.iter())
+            .filter(|volume| volume.driver != "local" || is_file_server(&volume.options));
         Ok(Supplies {
             images: images?.into_iter().flatten().collect(),
             paths: paths.unwrap_or_default(),
-            remote_volumes: remote.map(|volume| read(&volume["Name"])).collect(),
+            remote_volumes: remote.map(|volume| volume.name.clone()).collect(),
             failing_plugins: failing_plugins(&plugins, &volumes),
             ports: ports.ok(),
-            networks: items(&networks).map(network).collect(),
+            networks: networks.iter().map(network).collect(),
             attached_containers: attached_containers(&containers, &networks),
         })
     }

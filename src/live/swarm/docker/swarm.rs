@@ -4,13 +4,12 @@ use std::time::Duration;
 
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
-use swarmctl_core::cluster::NodeId;
 use swarmctl_core::cluster::addresses::DEFAULT_LISTEN;
+use swarmctl_core::cluster::{NodeId, SwarmState};
 use swarmctl_core::plan::protocol::SwarmSettings;
 use swarmctl_core::problem::{Cause, Fault};
 
-use super::{Docker, Refusal, SLOW};
-use crate::live::items;
+use super::{Docker, SLOW, has_status, wire};
 use crate::live::process::unlock::{self, UnlockKey};
 
 /// Dockerd refuses a wrong key at once, but confirms the right one only when there is a leader.
@@ -21,14 +20,8 @@ impl Docker {
     pub async fn unlock(&self, key: &UnlockKey) -> Result<(), Fault> {
         let request = json!({ "UnlockKey": key.reveal() });
         let is_accepted = async {
-            match self.request(Method::POST, "/swarm/unlock", request.to_string().into()).await {
-                Err(error)
-                    if error
-                        .downcast_ref()
-                        .is_some_and(|it: &Refusal| it.status == StatusCode::UNAUTHORIZED) =>
-                {
-                    Ok(false)
-                }
+            match self.exchange(Method::POST, "/swarm/unlock", request.to_string().into()).await {
+                Err(error) if has_status(&error, StatusCode::UNAUTHORIZED) => Ok(false),
                 other => other.map(|_| true),
             }
         };
@@ -37,17 +30,15 @@ impl Docker {
             Ok(false) => return Err(unlock::wrong_key(&self.host).permanent()),
             Err(fault) => fault,
         };
-        let info = self.get(self.quick, "/info").await.unwrap_or_default();
-        match info["Swarm"]["LocalNodeState"].as_str() {
-            Some("pending" | "active") => Ok(()),
+        match self.info(self.quick).await.map(|info| info.swarm.local_node_state) {
+            Ok(SwarmState::Pending | SwarmState::Active) => Ok(()),
             _ => Err(fault),
         }
     }
 
     /// None while autolock is off.
     pub async fn unlock_key(&self) -> Result<Option<UnlockKey>, Fault> {
-        let answer = self.get(SLOW, "/swarm/unlockkey").await?;
-        let text = answer["UnlockKey"].as_str().filter(|text| !text.is_empty());
+        let answer: wire::UnlockKey = self.read(SLOW, "/swarm/unlockkey").await?;
         let unknown = || {
             Cause::Unlock
                 .problem(
@@ -56,7 +47,7 @@ impl Docker {
                 )
                 .permanent()
         };
-        text.map(|text| UnlockKey::parse(text).ok_or_else(unknown)).transpose()
+        answer.text.map(|text| UnlockKey::parse(&text).ok_or_else(unknown)).transpose()
     }
 
     /// Dockerd merges the request's spec into the cluster's, which keeps the settings
@@ -73,7 +64,7 @@ impl Docker {
         let address = match (advertise_address, kept.advertise) {
             (Some(address), _) => json!(address),
             (None, Some(address)) => json!(address),
-            (None, None) => self.get(SLOW, "/info").await?["Swarm"]["NodeAddr"].take(),
+            (None, None) => json!(self.info(SLOW).await?.swarm.node_addr),
         };
         let is_autolocked = self.shell().autolock_to_keep().await?;
         let request = json!({
@@ -89,19 +80,21 @@ impl Docker {
     /// What this manager's swarm holds beyond what `docker swarm init` makes, in words.
     pub async fn swarm_contents(&self) -> Result<Vec<String>, Fault> {
         let mut held = Vec::new();
-        for (kind, at_first) in
-            [("nodes", 1), ("services", 0), ("secrets", 0), ("configs", 0), ("networks", 0)]
-        {
-            let list = self.get(self.quick, &format!("/{kind}")).await?;
-            let counts = |it: &&Value| {
-                kind != "networks" || (it["Scope"] == "swarm" && it["Ingress"] != true)
-            };
-            let count = items(&list).filter(counts).count();
+        let mut note = |kind: &str, count: usize, at_first: usize| {
             held.extend((count > at_first).then(|| format!("{kind} ({count})")));
+        };
+        for (kind, at_first) in [("nodes", 1), ("services", 0), ("secrets", 0), ("configs", 0)] {
+            let list: Vec<wire::Counted> = self.read(self.quick, &format!("/{kind}")).await?;
+            note(kind, list.len(), at_first);
         }
-        let volumes = self.get(SLOW, "/volumes").await?;
-        let count = items(&volumes["Volumes"]).filter(|it| it["ClusterVolume"].is_object()).count();
-        held.extend((count > 0).then(|| format!("cluster volumes ({count})")));
+        let networks: Vec<wire::Network> = self.read(self.quick, "/networks").await?;
+        note(
+            "networks",
+            networks.iter().filter(|it| it.scope == "swarm" && !it.ingress).count(),
+            0,
+        );
+        let wire::Volumes { volumes, .. } = self.read(SLOW, "/volumes").await?;
+        note("cluster volumes", volumes.iter().filter(|it| it.cluster_volume.is_some()).count(), 0);
         Ok(held)
     }
 
@@ -115,14 +108,7 @@ impl Docker {
     }
 
     pub async fn swarm_settings(&self) -> Result<SwarmSettings, Fault> {
-        let swarm = self.get(self.quick, "/swarm").await?;
-        let ca = &swarm["Spec"]["CAConfig"];
-        Ok(SwarmSettings {
-            is_autolocked: swarm["Spec"]["EncryptionConfig"]["AutoLockManagers"] == true,
-            ca_rotations: ca["ForceRotate"].as_u64().unwrap_or_default(),
-            is_rotating_ca: swarm["RootRotationInProgress"] == true,
-            has_external_ca: items(&ca["ExternalCAs"]).next().is_some(),
-        })
+        Ok(self.read::<wire::Swarm>(self.quick, "/swarm").await?.settings())
     }
 
     pub async fn rotate_join_tokens(&self) -> Result<(), Fault> {
@@ -151,8 +137,9 @@ impl Docker {
         change: impl FnOnce(&mut Value),
     ) -> Result<(), Fault> {
         let mut swarm = self.get(self.quick, "/swarm").await?;
+        let version = self.typed::<wire::Swarm>(&swarm)?.version.index;
         change(&mut swarm["Spec"]);
-        let path = format!("/swarm/update?version={}{flags}", swarm["Version"]["Index"]);
+        let path = format!("/swarm/update?version={version}{flags}");
         self.post(SLOW, &path, &swarm["Spec"]).await
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use serde_json::Value;
+use serde::Deserialize;
 use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, HostNetworks, Interface, JoinAddresses};
 use swarmctl_core::problem::Fault;
 
@@ -31,14 +31,22 @@ fn interface(line: &str) -> Option<Interface> {
     })
 }
 
+/// Docker's docker-state.json. A host that is in no swarm has none of these.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct JoinFlags {
+    advertise_addr: String,
+    listen_addr: String,
+    data_path_addr: String,
+}
+
 fn parse_networks(said: &str) -> Option<HostNetworks> {
     let (addresses, state) = said.split_once("\n\n")?;
-    let state: Value = serde_json::from_str(state).ok()?;
-    let field = |name: &str| state[name].as_str().unwrap_or_default();
+    let flags: JoinFlags = serde_json::from_str(state).ok()?;
     let joined_with = JoinAddresses {
-        advertise: field("AdvertiseAddr").parse().ok(),
-        listen: field("ListenAddr").parse().ok().filter(|address| *address != DEFAULT_LISTEN),
-        data_path: field("DataPathAddr").parse().ok(),
+        advertise: flags.advertise_addr.parse().ok(),
+        listen: flags.listen_addr.parse().ok().filter(|address| *address != DEFAULT_LISTEN),
+        data_path: flags.data_path_addr.parse().ok(),
     };
     Some(HostNetworks {
         joined_with,

@@ -13,7 +13,10 @@ const OVERHEAD_KIB: usize = 400 << 10;
 
 /// `None` unless the list is whole.
 fn parse(said: &str) -> Option<Vec<SwarmObject>> {
-    let objects = said.lines().filter_map(|line| serde_json::from_str::<SwarmObject>(line).ok());
+    let lines = said.lines().filter(|line| line.starts_with('{'));
+    let objects: Vec<SwarmObject> =
+        lines.map(|line| serde_json::from_str(line).ok()).collect::<Option<_>>()?;
+    let objects = objects.into_iter();
     let is_lock = |it: &SwarmObject| it.kind == "config" && it.name == LEDGER_CONFIG;
     said.lines().any(|line| line == "end").then(|| objects.filter(|it| !is_lock(it)).collect())
 }

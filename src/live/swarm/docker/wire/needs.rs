@@ -1,41 +1,35 @@
-//! What a service's spec asks of a host, and of the restart supervisor.
+//! What a service's spec asks of a host.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
-use serde_json::Value;
 use swarmctl_core::cluster::Needs;
-use swarmctl_core::cluster::RestartLimit;
 
-use super::{read, text};
-use crate::live::items;
+use super::service::Spec;
 
-pub fn needs(spec: &Value) -> Needs {
-    let template = &spec["TaskTemplate"];
-    let networks = items(&template["Networks"]).chain(items(&spec["Networks"]));
+pub(super) fn needs(spec: &Spec) -> Needs {
+    let template = &spec.task_template;
+    let networks = template.networks.iter().chain(&spec.networks);
     let mut needs = Needs {
-        image: read(&template["ContainerSpec"]["Image"]),
-        networks: networks.filter_map(|network| text(&network["Target"])).collect(),
-        nano_cpu_limit: read(&template["Resources"]["Limits"]["NanoCPUs"]),
+        image: template.container_spec.as_ref().map(|it| it.image.clone()).unwrap_or_default(),
+        networks: networks.map(|network| network.target.clone()).collect(),
+        nano_cpu_limit: template.resources.limits.nano_cpus,
         ..Needs::default()
     };
-    for mount in items(&template["ContainerSpec"]["Mounts"]) {
-        let source: String = read(&mount["Source"]);
-        let driver = &mount["VolumeOptions"]["DriverConfig"];
-        let options = &driver["Options"];
-        let untestable = match mount["Type"].as_str() {
-            Some("bind") if source.contains("{{") => "the path",
-            Some("cluster") => "the cluster volume",
-            Some("volume") if is_file_server(options) => "the file server's volume",
-            Some("bind") => {
+    for mount in template.mounts() {
+        let (source, driver) = (mount.source.clone(), mount.driver());
+        let untestable = match mount.r#type.as_str() {
+            "bind" if source.contains("{{") => "the path",
+            "cluster" => "the cluster volume",
+            "volume" if is_file_server(&driver.options) => "the file server's volume",
+            "bind" => {
                 needs.paths.push(source);
                 continue;
             }
-            Some("volume") if is_bound(options) => {
-                needs.paths.extend(text(&options["device"]));
+            "volume" if is_bound(&driver.options) => {
+                needs.paths.extend(driver.options.get("device").cloned());
                 continue;
             }
-            Some("volume") if text(&driver["Name"]).is_none() => {
+            "volume" if driver.name.is_none() => {
                 needs.volumes.push(source);
                 continue;
             }
@@ -46,32 +40,30 @@ pub fn needs(spec: &Value) -> Needs {
     needs
 }
 
-pub fn restart_limit(policy: &Value) -> Option<RestartLimit> {
-    let window = SignedDuration::from_nanos(read(&policy["Window"]));
-    let limit = RestartLimit {
-        attempts: read(&policy["MaxAttempts"]),
-        window: Some(window).filter(|window| !window.is_zero()),
-    };
-    (limit.attempts > 0).then_some(limit)
+/// A volume's driver options, typed or raw.
+pub trait DriverOptions {
+    fn option(&self, name: &str) -> Option<&str>;
 }
 
-/// Only a restart limit makes it matter, and most tasks have none.
-pub fn spec_digest(task_spec: &Value) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    if restart_limit(&task_spec["RestartPolicy"]).is_some() {
-        let parts = task_spec.as_object().into_iter().flatten();
-        parts.filter(|(name, _)| *name != "Placement").for_each(|part| part.hash(&mut hasher));
+impl DriverOptions for BTreeMap<String, String> {
+    fn option(&self, name: &str) -> Option<&str> {
+        self.get(name).map(String::as_str)
     }
-    hasher.finish()
+}
+
+impl DriverOptions for serde_json::Value {
+    fn option(&self, name: &str) -> Option<&str> {
+        self[name].as_str()
+    }
 }
 
 /// Whether a volume's driver options make it a bind mount of their `device`.
-pub fn is_bound(options: &Value) -> bool {
-    read::<String>(&options["o"]).split(',').any(|it| matches!(it, "bind" | "rbind"))
+pub fn is_bound(options: &impl DriverOptions) -> bool {
+    options.option("o").is_some_and(|o| o.split(',').any(|it| matches!(it, "bind" | "rbind")))
 }
 
-pub fn is_file_server(options: &Value) -> bool {
-    matches!(options["type"].as_str(), Some("nfs" | "nfs4" | "cifs"))
+pub fn is_file_server(options: &impl DriverOptions) -> bool {
+    matches!(options.option("type"), Some("nfs" | "nfs4" | "cifs"))
 }
 
 #[cfg(test)]
@@ -83,14 +75,19 @@ mod tests {
     #[test]
     fn each_kind_of_mount_becomes_what_the_host_must_have() {
         let volume = |name, options| json!({ "Type": "volume", "Source": name, "VolumeOptions": { "DriverConfig": { "Name": "local", "Options": options } } });
-        let needs = needs(&json!({ "TaskTemplate": { "ContainerSpec": { "Mounts": [
+        let mounts = json!([
             { "Type": "bind", "Source": "/srv/a", "ReadOnly": true },
             { "Type": "bind", "Source": "/srv/{{.Task.Slot}}" },
             { "Type": "volume", "Source": "external" },
             { "Type": "tmpfs" },
             volume("bound", json!({ "o": "ro,bind", "device": "/srv/b" })),
             volume("share", json!({ "type": "nfs", "device": ":/export" })),
-        ] } } }));
+        ]);
+        let spec = json!({
+            "Name": "web", "Labels": {}, "Mode": { "Global": {} },
+            "TaskTemplate": { "ForceUpdate": 0, "ContainerSpec": { "Image": "web", "Mounts": mounts } },
+        });
+        let needs = needs(&serde_json::from_value(spec).unwrap());
         assert_eq!(needs.paths, ["/srv/a", "/srv/b"]);
         assert_eq!(needs.volumes, ["external"]);
         assert_eq!(

@@ -1,0 +1,191 @@
+//! What one engine holds: containers, volumes, networks, plugins and images.
+
+use std::collections::BTreeMap;
+
+use bollard::models::{ErrorDetail, OciPlatform};
+use ipnet::IpNet;
+use serde::de::{Error, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use swarmctl_core::cluster::Labels;
+
+use super::{nullable, unless_empty};
+
+pub const TASK_LABEL: &str = "com.docker.swarm.task.id";
+const SERVICE_LABEL: &str = "com.docker.swarm.service.name";
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Container {
+    id: String,
+    #[serde(deserialize_with = "nullable")]
+    names: Vec<String>,
+    #[serde(deserialize_with = "nullable")]
+    pub labels: Labels,
+    #[serde(deserialize_with = "nullable")]
+    network_settings: NetworkSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct NetworkSettings {
+    #[serde(deserialize_with = "nullable")]
+    networks: BTreeMap<String, IgnoredAny>,
+}
+
+impl Container {
+    /// One whose removal has failed has lost its name.
+    pub fn name(&self) -> &str {
+        self.names.first().map_or(&self.id, |name| name.trim_start_matches('/'))
+    }
+
+    /// Its service, or else its own name.
+    pub fn user(&self) -> &str {
+        self.labels.get(SERVICE_LABEL).map_or(self.name(), String::as_str)
+    }
+
+    pub fn is_task(&self) -> bool {
+        self.labels.contains_key(TASK_LABEL)
+    }
+
+    pub fn networks(&self) -> impl Iterator<Item = &String> {
+        self.network_settings.networks.keys()
+    }
+}
+
+pub fn container_name(container: &Value) -> String {
+    container["Names"][0].as_str().unwrap_or_default().trim_start_matches('/').to_owned()
+}
+
+/// Its service, or else its own name.
+pub fn container_user(container: &Value) -> String {
+    let service = container["Labels"][SERVICE_LABEL].as_str();
+    service.map_or_else(|| container_name(container), str::to_owned)
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Volumes {
+    #[serde(deserialize_with = "nullable")]
+    pub volumes: Vec<Volume>,
+    /// Listing volumes calls every volume plugin, and warns of those that fail.
+    #[serde(deserialize_with = "nullable")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Volume {
+    pub name: String,
+    pub driver: String,
+    #[serde(deserialize_with = "nullable")]
+    pub options: BTreeMap<String, String>,
+    pub cluster_volume: Option<IgnoredAny>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Plugin {
+    pub name: String,
+    pub enabled: bool,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Network {
+    pub id: String,
+    pub name: String,
+    pub scope: String,
+    /// A swarm network has none until the leader has allocated it.
+    #[serde(deserialize_with = "unless_empty")]
+    pub driver: Option<String>,
+    pub ingress: bool,
+    pub config_from: ConfigFrom,
+    #[serde(rename = "IPAM")]
+    ipam: Ipam,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ConfigFrom {
+    #[serde(deserialize_with = "unless_empty")]
+    pub network: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Ipam {
+    #[serde(deserialize_with = "nullable")]
+    config: Vec<Pool>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Pool {
+    #[serde(rename = "Subnet", default, deserialize_with = "prefix")]
+    subnet: Option<IpNet>,
+    #[serde(rename = "IPRange", default, deserialize_with = "prefix")]
+    range: Option<IpNet>,
+}
+
+fn prefix<'de, D: Deserializer<'de>>(field: D) -> Result<Option<IpNet>, D::Error> {
+    unless_empty(field)?.map(|text| text.parse().map_err(D::Error::custom)).transpose()
+}
+
+impl Network {
+    pub fn is_overlay(&self) -> bool {
+        self.driver.as_deref() == Some("overlay")
+    }
+
+    /// The ranges from which it hands out addresses.
+    pub fn pools(&self) -> impl Iterator<Item = IpNet> {
+        self.ipam.config.iter().filter_map(|pool| pool.range.or(pool.subnet))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct NetworkDetails {
+    /// By container or sandbox, on this host alone.
+    #[serde(deserialize_with = "nullable")]
+    pub containers: BTreeMap<String, Endpoint>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Endpoint {
+    #[serde(rename = "IPv4Address", deserialize_with = "prefix")]
+    pub address: Option<IpNet>,
+}
+
+#[derive(Deserialize)]
+pub struct Image {
+    #[serde(rename = "Id")]
+    _id: String,
+}
+
+/// What a registry says of an image. bollard's model rejects a `null` for its platforms.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Distribution {
+    #[serde(deserialize_with = "nullable")]
+    pub platforms: Vec<OciPlatform>,
+}
+
+/// One line of a pull's or a load's answer.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    error_detail: Option<ErrorDetail>,
+    error: Option<String>,
+    stream: Option<String>,
+}
+
+impl Progress {
+    /// With the containerd image store, a load reports a failed unpack as ordinary output.
+    pub fn failure(self) -> Option<String> {
+        let failed_unpack = self.stream.filter(|text| text.starts_with("Error"));
+        match self.error_detail {
+            Some(detail) => detail.message.or(self.error).or(Some("it gave no reason".into())),
+            None => self.error.or(failed_unpack),
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! A service, and the template from which its tasks are made.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use swarmctl_core::cluster::{self, Labels, Platform, RestartLimit};
+
+use super::needs::needs;
+use super::node::Resources;
+use super::{Version, nullable};
+
+#[derive(Deserialize)]
+#[serde(try_from = "Listed")]
+pub struct Service(pub cluster::Service);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Listed {
+    #[serde(rename = "ID")]
+    id: String,
+    version: Version,
+    spec: Spec,
+    update_status: Option<UpdateStatus>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct Spec {
+    name: String,
+    #[serde(deserialize_with = "nullable")]
+    labels: Labels,
+    pub task_template: TaskSpec,
+    mode: Mode,
+    update_config: Option<UpdateConfig>,
+    #[serde(default)]
+    endpoint_spec: Ports,
+    /// Where clients before API 1.44 could also name them.
+    #[serde(default)]
+    pub networks: Vec<Attachment>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all_fields = "PascalCase")]
+enum Mode {
+    Replicated { replicas: usize },
+    Global {},
+    ReplicatedJob {},
+    GlobalJob {},
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct UpdateConfig {
+    parallelism: usize,
+    order: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct UpdateStatus {
+    /// Docker leaves out a state that it has no name for.
+    state: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub(super) struct Ports {
+    ports: Vec<Port>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Port {
+    protocol: String,
+    publish_mode: String,
+    published_port: Option<u32>,
+}
+
+impl Ports {
+    /// Such as `80/tcp`.
+    pub fn on_host(&self) -> Vec<String> {
+        let on_host = self.ports.iter().filter(|port| port.publish_mode == "host");
+        let name = |port: &Port| Some(format!("{}/{}", port.published_port?, port.protocol));
+        on_host.filter_map(name).collect()
+    }
+
+    fn uses_mesh(&self) -> bool {
+        self.ports.iter().any(|port| port.publish_mode == "ingress")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct TaskSpec {
+    pub container_spec: Option<ContainerSpec>,
+    /// A service may run a plugin in place of a container.
+    plugin_spec: Option<IgnoredAny>,
+    /// A plain container's place on a network is a task too.
+    pub network_attachment_spec: Option<IgnoredAny>,
+    #[serde(default)]
+    pub resources: Requirements,
+    pub restart_policy: Option<RestartPolicy>,
+    #[serde(default)]
+    pub placement: Placement,
+    #[serde(default)]
+    pub networks: Vec<Attachment>,
+    #[serde(default)]
+    log_driver: Driver,
+    pub force_update: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct ContainerSpec {
+    pub image: String,
+    #[serde(default)]
+    labels: Labels,
+    #[serde(default)]
+    mounts: Vec<Mount>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub(super) struct Requirements {
+    pub limits: Resources,
+    pub reservations: Resources,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct RestartPolicy {
+    condition: String,
+    #[serde(default)]
+    max_attempts: usize,
+    /// In nanoseconds.
+    #[serde(default)]
+    window: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub(super) struct Placement {
+    pub constraints: Vec<String>,
+    preferences: Vec<IgnoredAny>,
+    platforms: Vec<Platform>,
+    max_replicas: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct Attachment {
+    pub target: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct Mount {
+    pub r#type: String,
+    /// Empty for an anonymous volume, or a tmpfs.
+    #[serde(default)]
+    pub source: String,
+    #[serde(default)]
+    read_only: bool,
+    #[serde(default)]
+    volume_options: VolumeOptions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct VolumeOptions {
+    driver_config: Driver,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub(super) struct Driver {
+    pub name: Option<String>,
+    pub options: BTreeMap<String, String>,
+}
+
+impl Mount {
+    pub fn driver(&self) -> &Driver {
+        &self.volume_options.driver_config
+    }
+
+    /// An external volume's driver is not in the spec, so any named volume may be a plugin's.
+    fn may_attach_once(&self) -> bool {
+        let is_named = self.r#type == "volume" && !self.source.is_empty();
+        self.r#type == "cluster" || (is_named && self.driver().name.as_deref() != Some("local"))
+    }
+
+    fn may_hold_data(&self) -> bool {
+        let is_writable_bind = self.r#type == "bind" && !self.read_only;
+        !self.source.is_empty() && (self.r#type == "volume" || is_writable_bind)
+    }
+}
+
+impl TaskSpec {
+    pub fn mounts(&self) -> impl Iterator<Item = &Mount> {
+        self.container_spec.iter().flat_map(|container| &container.mounts)
+    }
+
+    pub fn restart_limit(&self) -> Option<RestartLimit> {
+        let policy = self.restart_policy.as_ref().filter(|policy| policy.max_attempts > 0)?;
+        let window = Some(SignedDuration::from_nanos(policy.window)).filter(|it| !it.is_zero());
+        Some(RestartLimit { attempts: policy.max_attempts, window })
+    }
+
+    /// As (type, name).
+    fn plugins(&self) -> Vec<(String, String)> {
+        let volume_drivers = self.mounts().filter_map(|mount| mount.driver().name.as_ref());
+        let volume_plugins = volume_drivers.filter(|name| *name != "local");
+        let log_plugin = self.log_driver.name.iter().filter(|name| *name != "none");
+        (volume_plugins.map(|name| ("Volume".into(), name.clone())))
+            .chain(log_plugin.map(|name| ("Log".into(), name.clone())))
+            .collect()
+    }
+}
+
+impl TryFrom<Listed> for Service {
+    type Error = &'static str;
+
+    fn try_from(service: Listed) -> Result<Self, Self::Error> {
+        let (spec, template) = (&service.spec, &service.spec.task_template);
+        if template.container_spec.is_none() && template.plugin_spec.is_none() {
+            return Err("missing field `ContainerSpec`");
+        }
+        let restarts = template.restart_policy.as_ref().map(|policy| policy.condition.as_str());
+        let container_labels = template.container_spec.iter().flat_map(|it| it.labels.clone());
+        let update = spec.update_config.as_ref();
+        Ok(Self(cluster::Service {
+            id: service.id,
+            version: service.version.index,
+            name: spec.name.clone(),
+            mode: match spec.mode {
+                Mode::Replicated { replicas } => cluster::Mode::Replicated(replicas),
+                Mode::Global {} => cluster::Mode::Global,
+                Mode::ReplicatedJob {} | Mode::GlobalJob {} => cluster::Mode::Job,
+            },
+            has_update_status: service.update_status.is_some(),
+            unfinished_update: (service.update_status.and_then(|status| status.state))
+                .filter(|state| !state.ends_with("completed")),
+            force_updates: template.force_update,
+            update_parallelism: Some(update.map_or(1, |it| it.parallelism)).filter(|it| *it > 0),
+            labels: container_labels.chain(spec.labels.clone()).collect(),
+            mounts: (template.mounts().filter(|mount| mount.may_hold_data()))
+                .map(|mount| mount.source.clone())
+                .collect(),
+            starts_first: update.is_some_and(|update| update.order == "start-first"),
+            never_restarts: restarts == Some("none"),
+            may_finish: matches!(restarts, Some("none" | "on-failure")),
+            restart_limit: template.restart_limit(),
+            needs: needs(spec),
+            constraints: template.placement.constraints.clone(),
+            has_preferences: !template.placement.preferences.is_empty(),
+            platforms: template.placement.platforms.clone(),
+            max_replicas_per_node: Some(template.placement.max_replicas).filter(|most| *most > 0),
+            reservations: (&template.resources.reservations).into(),
+            host_ports: spec.endpoint_spec.on_host(),
+            uses_mesh: spec.endpoint_spec.uses_mesh(),
+            has_attached_volume: template.mounts().any(Mount::may_attach_once),
+            plugins: template.plugins(),
+        }))
+    }
+}
