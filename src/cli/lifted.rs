@@ -35,7 +35,8 @@ pub fn listing(flags: &'static str) -> impl FnMut(Arg) -> Arg {
 #[derive(Args)]
 #[command(next_help_heading = HEADING)]
 pub struct Blockers {
-    /// Let this volume, bind mount or plain container be left behind, or destroyed with the server
+    /// Let this volume, bind mount or plain container be left behind, or destroyed with the
+    /// server; where two have one name, write volume:NAME or container:NAME
     #[arg(long, value_name = "NAME")]
     discard_data: Vec<String>,
     /// Accept that this service's task may not start again, and do not wait for it

@@ -244,7 +244,9 @@ impl Services {
             Inquiry::BackupFolder => Finding::Problems(
                 backup_file::check_destination(&config).err().into_iter().collect(),
             ),
-            Inquiry::Taken { node, items } => Finding::Names(self.fleet.taken(node, items)?),
+            Inquiry::Landing { from, node, items } => {
+                Finding::Names(self.fleet.landing_obstacles(from, node, items)?)
+            }
             Inquiry::Readiness { node, via, has_joined } => {
                 Finding::Readiness(self.fleet.readiness(node, via, *has_joined))
             }

@@ -32,9 +32,9 @@ pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
         })
 }
 
-fn moved_data(config: &Config, work: &JobRecord) -> Vec<String> {
+fn moved_data(work: &JobRecord) -> Vec<String> {
     let Some(relocation) = &work.approved.relocation else { return Vec::new() };
-    let (name, to, archives) = (work.node(), &relocation.to, config.state_dir.join("archives"));
+    let (name, to) = (work.node(), &relocation.to);
     let lost = work.handover().lost_data.clone().unwrap_or_default();
     let has_arrived = |item: &&String| match work.handover().lost_data {
         Some(_) => !lost.contains(*item),
@@ -43,7 +43,7 @@ fn moved_data(config: &Config, work: &JobRecord) -> Vec<String> {
     let arrived = listed(relocation.items.keys().filter(has_arrived));
     let mut lines = Vec::new();
     if !arrived.is_empty() {
-        lines.push(format!("  data      {arrived} on {to}; archives in {}", archives.display()));
+        lines.push(format!("  data      {arrived} on {to}"));
         if work.handover().lost_data.is_some() {
             lines.push(format!(
                 "            {name} died before a last comparison: anything written there after \
@@ -77,7 +77,7 @@ fn copies_left(work: &JobRecord) -> String {
 fn retirement(config: &Config, work: &JobRecord) -> String {
     let name = work.node();
     let mut lines = vec![format!("Retired {name}; the join tokens are rotated")];
-    lines.extend(moved_data(config, work));
+    lines.extend(moved_data(work));
     lines.extend(stranded(work));
     lines.push(format!(
         "  disk      {}",

@@ -127,10 +127,10 @@ fn data_that_no_container_mounts_is_found_from_the_specs_and_moved() {
     docker(&lab, "docker service update --detach --no-resolve-image --mount-rm /data updated");
 
     let mut refused = swarmctl(&lab, "replace worker-2 --yes").exits(1).says("Nothing was changed");
-    for folder in holding {
+    for folder in holding.into_iter().chain(["conf"]) {
         refused = refused.says(&format!("--discard-data /srv/{folder}"));
     }
-    assert!(!["/srv/empty", "/srv/conf"].iter().any(|path| refused.stderr.contains(path)));
+    assert!(!refused.stderr.contains("/srv/empty"));
 
     // A login without root must see into closed folders too, and `/` hides no other path.
     lab.exec(NODE, "mkdir -p /srv/closed/a /root/b; date | tee /srv/closed/a/file >/root/b/file");
@@ -145,7 +145,7 @@ fn data_that_no_container_mounts_is_found_from_the_specs_and_moved() {
             .says("--discard-data /srv/link");
     });
 
-    docker(&lab, "docker service rm job slots updated bound closed link");
+    docker(&lab, "docker service rm job slots updated bound closed link conf");
     docker(&lab, &format!("{CREATE} --name clock --replicas 0 {} {SLEEP}", bind("/var/log")));
     swarmctl(&lab, RETIRE).exits(0).says("data      /srv/idle on worker-1");
     swarmctl(&lab, "retire worker-2 --discard-data worker-2 --skip-erase --dry-run").exits(0);

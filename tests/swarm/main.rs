@@ -11,6 +11,7 @@ mod crash;
 mod cron;
 mod data;
 mod dependents;
+mod disks;
 mod emergency;
 mod engine_bugs;
 mod engine_layouts;

@@ -38,6 +38,7 @@ fn misses_during(lab: &Lab, change: impl FnOnce()) -> usize {
 #[ignore = "slow"]
 fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
     let lab = Lab::start();
+    configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
     let healthy = "--health-cmd 'busybox wget -q -O /dev/null http://127.0.0.1:8080/' \
                    --health-interval 300ms --health-start-period 30s";
     // The health check needs a shell, which the lab's image lacks.

@@ -243,6 +243,7 @@ fn populate_starts(lab: &Lab, seed: u64) -> Vec<String> {
 #[ignore = "slow"]
 fn no_service_that_was_predicted_to_come_back_stays_down_on_seeded_mixes() {
     let lab = Lab::start();
+    configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
     let mut tally = BTreeMap::<(String, bool), usize>::new();
     let (mut kinds, mut fetches) = (String::new(), String::new());
     for seed in 0..START_BATCHES {

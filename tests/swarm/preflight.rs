@@ -82,6 +82,7 @@ fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
     );
     await_running(&lab, "edge");
     configure(&lab, "cluster.ignore_data = ['/srv/cache']");
+    configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
     let lifts = "--ignore-backup --ignore-deploys --ignore-secret-check --skip-verify-run \
                  --accept-outage edge --discard-data pgdata --discard-data stray --discard-data \
                  /srv/uploads";

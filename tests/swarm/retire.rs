@@ -103,9 +103,8 @@ fn a_retired_worker_leaves_its_volume_on_another_node_and_nothing_that_lets_it_b
     assert_gone(&lab, "worker-2");
     assert!(!lab.secret().contains(&key) && lab.ssh_login("manager-1", &lab.secret()));
     swarmctl(&lab, "history").exits(0).says("retire worker-2");
-    let archives = "cd state/archives/* && sha256sum --quiet -c *.sha256 && stat -c %a . *";
-    let archives = lab.command("sh").args(["-c", archives]).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&archives.stdout), "700\n600\n600\n");
+    let copies = lab.command("grep").args(["-rla", "it's", "state"]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&copies.stdout), "", "the data is still on this machine");
 
     let join = format!("docker swarm join --token {token} {}:2377", lab.address("manager-1"));
     let refusal = lab.try_exec("worker-1", &format!("docker swarm leave; {join}")).unwrap_err();

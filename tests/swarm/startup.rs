@@ -54,6 +54,7 @@ fn spend_restart(lab: &Lab) {
 #[ignore = "slow"]
 fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() {
     let lab = Lab::start();
+    configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
     spend_restart(&lab);
     let private = deploy_private(&lab, "private", NODE);
     unpin(&lab, "private", NODE);

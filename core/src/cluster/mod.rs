@@ -17,6 +17,7 @@ pub mod quorum;
 mod raft;
 pub mod restarts;
 mod snapshot;
+pub mod system_paths;
 mod workload;
 
 pub use constraint::Constraint;

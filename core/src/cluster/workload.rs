@@ -105,9 +105,11 @@ pub struct Task {
 }
 
 impl Service {
-    /// Compared as paths, since a spec may end a bind's source with a slash.
+    /// Whether it mounts the volume or path, or writes to a part of it. Compared as paths, since a
+    /// spec may end a bind's source with a slash.
     pub fn has_mount(&self, name: &str) -> bool {
-        self.mounts.iter().any(|source| Path::new(source) == Path::new(name))
+        self.mounts.iter().any(|source| Path::new(source).starts_with(name))
+            || self.needs.paths.iter().any(|source| Path::new(source) == Path::new(name))
     }
 
     /// Whether a task that is stopped gets a successor on another node.

@@ -81,6 +81,9 @@ pub struct Cluster {
     pub stand_ins: Vec<String>,
     #[serde(default)]
     pub ignore_data: Vec<String>,
+    /// The volume plugins that keep their volumes off the server.
+    #[serde(default)]
+    pub remote_volume_plugins: Vec<String>,
     /// How long a node must be Down to be marked as lost.
     #[serde(default = "five_minutes")]
     pub lost_after: SignedDuration,

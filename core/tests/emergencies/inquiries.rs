@@ -86,12 +86,7 @@ impl Process<'_> {
                 has_external_ca: false,
             }),
             Inquiry::LocalData(name) => {
-                let volume = LocalItem {
-                    kind: LocalKind::Volume,
-                    name: "data".into(),
-                    users: Vec::new(),
-                    has_driver: false,
-                };
+                let volume = LocalItem::new(LocalKind::Volume, "data");
                 Finding::LocalData(Vec::from_iter(model.reach(name)?.has_volume.then_some(volume)))
             }
             Inquiry::WorkerCertificate(name) => Finding::Flag(model.reach(name)?.log.is_none()),

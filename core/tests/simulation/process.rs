@@ -293,10 +293,8 @@ impl World for Process<'_> {
             Inquiry::LocalData(name) => {
                 self.reach(model, name)?;
                 let volume = |_| LocalItem {
-                    kind: LocalKind::Volume,
-                    name: observed::VOLUME.into(),
                     users: vec![observed::DATABASE.into()],
-                    has_driver: false,
+                    ..LocalItem::new(LocalKind::Volume, observed::VOLUME)
                 };
                 Finding::LocalData(model.swarm.hosts[name].data.iter().map(volume).collect())
             }
@@ -330,7 +328,7 @@ impl World for Process<'_> {
                 self.reach(model, node)?;
                 Finding::Digest(format!("{:?}", model.swarm.hosts[node].data))
             }
-            Inquiry::Taken { node, .. } => {
+            Inquiry::Landing { node, .. } => {
                 self.reach(model, node)?;
                 let copies = model.swarm.hosts[node].data.iter();
                 Finding::Names(copies.map(|_| observed::VOLUME.into()).collect())

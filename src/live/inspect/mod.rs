@@ -139,15 +139,12 @@ impl Inspector {
         if !self.services.config.nodes.contains_key(name) {
             return Err("it is not in swarmctl.toml".into());
         }
-        let (fleet, plugins) =
-            (&self.services.fleet, &self.services.config.cluster.required_plugins);
-        let specs =
-            fleet.on_host(&self.via, Docker::spec_mounts).map_err(|fault| fault.problem.message)?;
-        let (engine, items) = fleet
-            .on_host(name, async |docker| {
-                tokio::try_join!(docker.engine(), docker.local_items(&specs, plugins))
-            })
-            .map_err(|fault| fault.problem.message)?;
+        let fleet = &self.services.fleet;
+        let look = || {
+            let specs = fleet.on_host(&self.via, Docker::spec_mounts)?;
+            Ok((fleet.on_host(name, Docker::engine)?, fleet.local_items_given(name, &specs)?))
+        };
+        let (engine, items) = look().map_err(|fault: Fault| fault.problem.message)?;
         match node.filter(|node| engine.node_id.as_ref() != Some(&node.id)) {
             Some(node) => Err(format!("the host configured as {name} is not node {}", node.id)),
             None => Ok(items),

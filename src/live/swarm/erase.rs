@@ -19,31 +19,41 @@ impl Fleet {
                  erase it another way, then: swarmctl resume --skip-erase",
             )
         };
+        let (specs, plugins) = (self.spec_mounts()?, &self.config.cluster.remote_volume_plugins);
+        let has_docker = self.last_snapshot().engine(node).is_ok();
+        let items = self.on_host(node, async |docker| match has_docker {
+            true => docker.local_items(&specs, plugins).await,
+            false => docker.items_in_specs(&specs).await,
+        })?;
+        let places: Vec<_> = items.iter().filter_map(|item| item.path.as_deref()).collect();
         let erased = self.change_host(node, async |docker| {
-            let canaries = docker.shell().plant_canaries().await?;
+            let canaries = docker.shell().plant_canaries(&places).await?;
             docker.shell().run_erase(&command, deadline).await.and(Ok(canaries))
         });
         let canaries = erased.map_err(unproven)?;
-        for canary in &canaries {
+        let by_place = || canaries.chunk_by(|a, b| a.place == b.place);
+        let mut left = by_place().filter_map(|canaries| {
             let checked =
-                self.on_host(node, async |docker| docker.shell().require_gone(canary).await);
-            checked.map_err(|fault| Problem {
-                hint: format!(
-                    "make `retire.erase` erase {}, then: swarmctl resume; or erase the disk \
-                     another way, then: swarmctl resume --skip-erase",
-                    listed(canaries.iter().map(Canary::folder))
-                ),
-                ..unproven(fault)
-            })?;
+                self.on_host(node, async |docker| docker.shell().require_gone(canaries).await);
+            Some((&canaries[0].place, checked.err()?))
+        });
+        if let Some((place, fault)) = left.next() {
+            let places = [place].into_iter().chain(left.map(|(place, _)| place));
+            let hint = format!(
+                "make `retire.erase` erase {}, then: swarmctl resume; or erase the disk another \
+                 way, then: swarmctl resume --skip-erase",
+                listed(places)
+            );
+            return Err(Problem { hint, ..unproven(fault) }.into());
         }
-        for canary in &canaries {
-            let folder = canary.folder();
-            console::note(&match canary.device() {
+        for canaries in by_place() {
+            let place = &canaries[0].place;
+            console::note(&match canaries.iter().find_map(Canary::device) {
                 Some(device) => format!(
-                    "The canary on {node} is gone from {folder}, and so are its bytes on {device}."
+                    "The canary on {node} is gone from {place}, and so are its bytes on {device}."
                 ),
                 None => format!(
-                    "The canary file on {node} is gone from {folder}. Its place on the device \
+                    "The canary file on {node} is gone from {place}. Its place on the device \
                      could not be read, so an overwrite is not proven."
                 ),
             });

@@ -4,6 +4,7 @@ pub mod docker;
 pub mod erase;
 pub mod fleet;
 pub mod host;
+mod inventory;
 pub mod lease;
 pub mod link;
 pub mod overlay;

@@ -1,17 +1,14 @@
-//! Finding a host's volumes and bind paths, and moving them to another by way of an archive here.
+//! Moving a host's volumes and bind paths to another, by way of an archive here.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::Seek;
 
-use swarmctl_core::cluster::Raft;
-use swarmctl_core::plan::protocol::{LocalItem, Presence};
+use swarmctl_core::plan::protocol::Presence;
 use swarmctl_core::plan::record::LocalKind;
-use swarmctl_core::problem::Fault;
+use swarmctl_core::problem::{Fault, listed};
 
-use super::docker::Docker;
 use super::fleet::Fleet;
-use super::host::data::Item;
+use super::host::data::{Item, Landing};
 use crate::files::{self, checksum, plain_name};
 
 /// Fit for a file name whatever the text, and different for different texts.
@@ -26,18 +23,6 @@ fn move_id(operation: &str, item: &Item) -> String {
 }
 
 impl Fleet {
-    pub fn local_items(&self, node: &str) -> Result<Vec<LocalItem>, Fault> {
-        let cluster = &self.config.cluster;
-        // A recovery from a backup makes its first server while there is no swarm to ask.
-        let specs = match Raft::of(&self.last_snapshot(), &cluster.id) {
-            Ok(_) => self.on_manager(Docker::spec_mounts)?,
-            Err(_) => Vec::new(),
-        };
-        self.on_host(node, async |docker| {
-            docker.local_items(&specs, &cluster.required_plugins).await
-        })
-    }
-
     pub fn presence(
         &self,
         operation: &str,
@@ -58,20 +43,55 @@ impl Fleet {
         })
     }
 
-    pub fn taken(
+    /// Whatever would stop a move half way, each completing the name of `to`.
+    pub fn landing_obstacles(
         &self,
-        node: &str,
+        from: &str,
+        to: &str,
         items: &BTreeMap<String, LocalKind>,
     ) -> Result<Vec<String>, Fault> {
-        self.on_host(node, async |docker| {
-            let mut taken = Vec::new();
-            for (name, kind) in items {
-                if docker.shell().has(&Item { kind: *kind, name }).await? {
-                    taken.push(name.clone());
+        let (mut obstacles, mut taken) = (Vec::new(), Vec::new());
+        // By file system, the KiB that are free and those that are needed.
+        let mut space = BTreeMap::<_, (u64, u64)>::new();
+        let mut largest = 0;
+        for (name, kind) in items {
+            let item = Item { kind: *kind, name };
+            match self.on_host(to, async |docker| docker.shell().landing(&item).await)? {
+                Landing::Taken => taken.push(name),
+                Landing::MountPoint => obstacles.push(format!(
+                    "has a mount point at {name}, which cannot be filled in one step; mount that \
+                     disk one folder higher"
+                )),
+                Landing::VolumesApart => obstacles.push(format!(
+                    "keeps its volumes on another file system than Docker's data root, so {name} \
+                     cannot be made in one step"
+                )),
+                Landing::ReadOnly => obstacles.push(format!("cannot write to {name}")),
+                Landing::Free { kib, file_system } => {
+                    let size =
+                        self.on_host(from, async |docker| docker.shell().kib(&item).await)?;
+                    space.entry(file_system).or_insert((kib, 0)).1 += size;
+                    largest = largest.max(size);
                 }
             }
-            Ok(taken)
-        })
+        }
+        obstacles.extend((!taken.is_empty()).then(|| format!("already has {}", listed(taken))));
+        let mib = |kib: u64| kib.div_ceil(1024);
+        for (free, needed) in space.into_values().filter(|(free, needed)| needed >= free) {
+            obstacles.push(format!("has {} MiB free, and needs {}", mib(free), mib(needed)));
+        }
+        let folder = &self.config.state_dir;
+        let here = folder.ancestors().find_map(|it| rustix::fs::statvfs(it).ok());
+        let free = here.map(|it| it.f_bavail.saturating_mul(it.f_frsize) / 1024);
+        obstacles.extend(free.filter(|free| largest >= *free).map(|free| {
+            format!(
+                "gets the data by way of {} on this machine, which has {} MiB free and needs {}",
+                folder.display(),
+                mib(free),
+                mib(largest)
+            )
+        }));
+        Ok(obstacles)
     }
 
     /// A repeat starts afresh. It replaces only its own earlier copy, and only if that is
@@ -85,32 +105,19 @@ impl Fleet {
         name: &str,
     ) -> Result<(), Fault> {
         let item = Item { kind, name };
-        let (stem, id) = (file_stem(&item), move_id(operation, &item));
-        // The operation's ID comes from the cluster.
-        let folder = self.config.state_dir.join("archives").join(plain_name(operation));
-        let part = folder.join(format!("{stem}.tar.part"));
-
+        let (id, folder) = (move_id(operation, &item), &self.config.state_dir);
         let labels =
             self.on_host(from, async |docker| docker.shell().require_movable(&item).await)?;
-        let create =
-            || File::options().write(true).create(true).truncate(true).mode(0o600).open(&part);
-        let mut archive = files::create_private_dir(&folder)
-            .and_then(|()| create())
-            .map_err(files::problem("write", &part))?;
+        // It has no name, so the data is gone from this machine when we are, even after a kill.
+        let mut archive = files::create_private_dir(folder)
+            .and_then(|()| tempfile::tempfile_in(folder))
+            .map_err(files::problem("write to", folder))?;
         let packed = self.change_host(from, async |docker| {
             let shell = docker.shell();
             let packed = self.transfer(shell.pack(&id, &item, &mut archive)).await?;
             shell.require_movable(&item).await.and(Ok(packed))
-        });
-        let packed = packed.inspect_err(|_| drop(std::fs::remove_file(&part)))?;
-        // An archive of what the item held earlier is kept.
-        let stem = format!("{stem}-{:.8}", packed.listing);
-        let [path, sum] = ["tar", "tar.sha256"].map(|end| folder.join(format!("{stem}.{end}")));
-        (archive.sync_all().and_then(|()| std::fs::rename(&part, &path)))
-            .map_err(files::problem("write", &path))?;
-        files::store(&sum, &format!("{}  {stem}.tar\n", packed.archive))?;
-
-        let archive = File::open(&path).map_err(files::problem("read", &path))?;
+        })?;
+        archive.rewind().map_err(files::problem("read from", folder))?;
         self.change_host(to, async |docker| {
             let (shell, archive) = (docker.shell(), tokio::fs::File::from_std(archive));
             self.transfer(shell.unpack(&id, &item, &labels, &packed, archive)).await

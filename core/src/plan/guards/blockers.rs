@@ -1,17 +1,19 @@
 //! Every reason why a node cannot simply be drained, each with its remedy and its flag.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use serde::Serialize;
 
+use super::consent::Names;
+use super::data::not_ignored;
+pub use super::data::valued;
 use super::startup::{Prospect, Prospects};
 use crate::cluster::needs::Lack;
 use crate::cluster::placement::{self, Effect, Misfit};
 use crate::cluster::{Labels, Mode, Node, Service, Workloads};
 use crate::config::Config;
-use crate::plan::protocol::LocalItem;
-use crate::plan::record::Overrides;
+use crate::plan::protocol::{Counterpart, LocalItem};
+use crate::plan::record::{LocalKind, Overrides};
 use crate::problem::{Cause, Problem, listed, quoted};
 
 pub const DO_NOT_DISRUPT: &str = "swarmctl.do-not-disrupt";
@@ -49,6 +51,8 @@ pub struct Blocker {
     pub kinds: BTreeSet<Kind>,
     /// The service, data or node that its flag names.
     pub subject: String,
+    /// For data, its name with its kind, which the flag takes too.
+    key: Option<String>,
     pub message: String,
     pub remedy: String,
     /// Empty if none lifts it.
@@ -151,7 +155,7 @@ impl Blocker {
         };
         let remedy =
             kinds.iter().map(|kind| kind.remedy(subject)).collect::<Vec<_>>().join("; or ");
-        Self { kinds, subject: subject.into(), message, remedy, flag, outage: None }
+        Self { kinds, subject: subject.into(), key: None, message, remedy, flag, outage: None }
     }
 
     /// `details` holds a line for each node.
@@ -162,6 +166,22 @@ impl Blocker {
             message += &format!("\nand {} more", details.len() - MOST_NODES_NAMED);
         }
         Self { outage: Some(what), ..Self::new(kinds, service, message) }
+    }
+
+    fn data(names: &Names, item: &LocalItem, message: String) -> Self {
+        let label = names.label(item.kind, &item.name);
+        let mut blocker = Self { key: Some(item.key()), ..Kind::LocalData.blocks(&label, message) };
+        if item.kind == LocalKind::Plugin {
+            blocker.remedy = "get the plugin to answer".into();
+        } else if item.is_read_only {
+            blocker.remedy.insert_str(0, "copy it to the other nodes, ");
+        } else if item.has_driver {
+            blocker.remedy =
+                "move it yourself; or, if a plugin keeps it off the server, list that \
+                              in `cluster.remote_volume_plugins`"
+                    .into();
+        }
+        blocker
     }
 
     /// For a service that is tied to a node which comes back.
@@ -179,10 +199,10 @@ impl Blocker {
     }
 
     pub fn is_lifted(&self, overrides: &Overrides) -> bool {
-        overrides
-            .named()
-            .iter()
-            .any(|(flag, names)| *flag == self.flag && names.contains(&self.subject))
+        let is_named = |names: &BTreeSet<String>| {
+            names.contains(&self.subject) || self.key.iter().any(|key| names.contains(key))
+        };
+        overrides.named().iter().any(|(flag, names)| *flag == self.flag && is_named(names))
     }
 
     pub fn problem(&self) -> Problem {
@@ -312,49 +332,41 @@ pub fn left_behind(
     items: &[LocalItem],
     node: &Node,
 ) -> Vec<Blocker> {
-    let moving: BTreeSet<_> = placement::predict_drain(nodes, workloads, &node.id)
+    let moving: Vec<_> = placement::predict_drain(nodes, workloads, &node.id)
         .into_iter()
         .filter(|(service, effect)| service.is_rescheduled() && !effect.is_tied_to_node())
-        .map(|(service, _)| &service.name)
+        .map(|(service, _)| service)
         .collect();
-    let used =
-        valued(config, items).filter(|item| item.users.iter().any(|user| moving.contains(user)));
-    used.map(|item| {
-        Kind::LocalData.blocks(
-            &item.name,
-            format!("{item} stays on {}, and its service would start without it", node.hostname),
-        )
-    })
-    .collect()
+    // Where a read-only path is missing, the task is rejected, which is another blocker.
+    let may_find_it_empty = |service: &Service, item: &LocalItem| {
+        let is_allowed = |it: &Node| placement::is_allowed(service, it, it.seat.is_some());
+        let mut empty = item.nodes_with(Counterpart::Empty);
+        !item.is_read_only
+            || empty.any(|name| nodes.iter().any(|it| it.hostname == *name && is_allowed(it)))
+    };
+    let is_needed = |item: &&LocalItem| {
+        moving.iter().any(|it| item.users.contains(&it.name) && may_find_it_empty(it, item))
+    };
+    let (names, host) = (Names::of(items), &node.hostname);
+    let blocker = |item| {
+        let message = format!("{item} stays on {host}, and its service would start without it");
+        Blocker::data(&names, item, message)
+    };
+    not_ignored(config, items).filter(is_needed).map(blocker).collect()
 }
 
 /// Data and containers that would die with the node's server.
 pub fn destroyed_with(config: &Config, items: &[LocalItem], host: &str) -> Vec<Blocker> {
-    valued(config, items).map(|item| destroyed(item, host)).collect()
+    let names = Names::of(items);
+    valued(config, items).map(|item| destroyed(&names, item, host)).collect()
 }
 
-pub(super) fn destroyed(item: &LocalItem, host: &str) -> Blocker {
-    Kind::LocalData.blocks(&item.name, format!("{item} would be destroyed with {host}"))
+pub(super) fn destroyed(names: &Names, item: &LocalItem, host: &str) -> Blocker {
+    let copies =
+        if item.is_read_only { ", and no other node is known to hold the same" } else { "" };
+    Blocker::data(names, item, format!("{item} would be destroyed with {host}{copies}"))
 }
 
 pub fn not_inspected(host: &str, why: &str) -> Blocker {
     Kind::NotInspected.blocks(host, format!("the local data of {host} was not inspected: {why}"))
-}
-
-/// Writable by convention, and never data.
-const SOCKETS: [&str; 2] = ["/var/run/docker.sock", "/run/docker.sock"];
-
-/// All but what the config says may die with a server.
-pub fn valued<'a>(
-    config: &'a Config,
-    items: &'a [LocalItem],
-) -> impl Iterator<Item = &'a LocalItem> {
-    items.iter().filter(|item| {
-        let covers = |entry: &str| {
-            // An agent that mounts `/` must not hide every other path.
-            let is_folder = entry.starts_with('/') && Path::new(entry) != Path::new("/");
-            entry == item.name || (is_folder && Path::new(&item.name).starts_with(entry))
-        };
-        !config.cluster.ignore_data.iter().map(String::as_str).chain(SOCKETS).any(covers)
-    })
 }

@@ -1,33 +1,151 @@
-//! What would die with a server.
+//! The one guard for every disk: what it holds, and what the operator has given up.
+//!
+//! `replace`, `retire`, the erase and `dr` all ask here. A disk that was not inspected holds data.
 
-use super::blockers::{self, valued};
-use crate::plan::protocol::{Context, LocalItem, Phase};
-use crate::problem::Problem;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::blockers;
+use super::consent::{self, Names};
+use crate::cluster::SwarmState;
+use crate::config::Config;
+use crate::plan::protocol::{Context, Counterpart, LocalItem, Phase};
+use crate::plan::record::{Goal, LocalKind, Proposal};
+use crate::problem::{Cause, Problem, quoted};
 
 #[derive(Default)]
 pub struct Inspection {
-    pub discards: Vec<String>,
+    /// What the operator has given up, in words.
+    discards: Vec<String>,
+    /// The same by key.
+    given_up: BTreeSet<String>,
     pub problems: Vec<Problem>,
 }
 
+impl Inspection {
+    /// Has the plan say what will be destroyed, and returns what stands against that.
+    pub fn write_into(self, proposal: &mut Proposal) -> Vec<Problem> {
+        (proposal.discards, proposal.given_up) = (self.discards, self.given_up);
+        self.problems
+    }
+}
+
+/// What lives on when a disk goes.
+#[derive(Default)]
+pub struct Outlives<'a> {
+    /// The items that are copied to another node first.
+    pub moved: Vec<(LocalKind, &'a str)>,
+    /// A copy on one of these nodes is none, since they may go too.
+    pub doomed_nodes: BTreeSet<&'a str>,
+}
+
+fn is_ignored(config: &Config, names: &Names, item: &LocalItem) -> bool {
+    config.cluster.ignore_data.iter().any(|entry| {
+        let folder = Path::new(entry.strip_prefix(&LocalKind::Bind.key("")).unwrap_or(entry));
+        // An agent that mounts `/` must not hide every other path.
+        let is_above = folder.is_absolute()
+            && folder != Path::new("/")
+            && Path::new(&item.name).starts_with(folder);
+        is_above || names.stands_for(entry, item.kind, &item.name)
+    })
+}
+
+/// All but what the config says may die with a server.
+pub fn not_ignored<'a>(
+    config: &'a Config,
+    items: &'a [LocalItem],
+) -> impl Iterator<Item = &'a LocalItem> {
+    let names = Names::of(items);
+    items.iter().filter(move |item| !is_ignored(config, &names, item))
+}
+
+/// Of those, the ones that exist only on this disk.
+pub fn valued<'a>(
+    config: &'a Config,
+    items: &'a [LocalItem],
+) -> impl Iterator<Item = &'a LocalItem> {
+    not_ignored(config, items).filter(|item| item.nodes_with(Counterpart::Same).next().is_none())
+}
+
+/// What the loss of the node's disk would cost now.
 pub fn inspect(context: &Context, node: &str) -> Phase<Inspection> {
-    let mut verdict = Inspection::default();
-    let items = context.local_data(node)?.unwrap_or_else(|problem| {
-        verdict.problems.push(problem.clone());
-        &[]
+    let work = context.operation.current.as_ref().filter(|work| work.node() == node);
+    let moved = work.into_iter().flat_map(|work| {
+        let items = work.approved.relocation.iter().flat_map(|relocation| &relocation.items);
+        items.filter(|(name, _)| work.handover().moved_data.contains(*name))
     });
-    let is_moved = |item: &&LocalItem| {
-        context.operation.current.as_ref().is_some_and(|work| {
-            work.node() == node && work.handover().moved_data.contains(&item.name)
-        })
+    let moved = moved.map(|(name, kind)| (*kind, name.as_str())).collect();
+    foresee(context, node, &Outlives { moved, ..Outlives::default() })
+}
+
+/// What it would cost once `outlives` holds.
+pub fn foresee(context: &Context, node: &str, outlives: &Outlives) -> Phase<Inspection> {
+    let mut inspection = Inspection::default();
+    let (items, gap) = look(context, node)?;
+    let names = Names::in_operation(context, items);
+    let lives_on = |item: &LocalItem| {
+        outlives.moved.iter().any(|(kind, name)| item.is_part_of(*kind, name))
+            || (item.nodes_with(Counterpart::Same))
+                .any(|other| !outlives.doomed_nodes.contains(other.as_str()))
     };
-    for item in valued(context.config, items).filter(|item| !is_moved(item)) {
-        let blocker = blockers::destroyed(item, node);
-        if blocker.is_lifted(context.overrides()) {
-            verdict.discards.push(item.to_string());
+    for item in not_ignored(context.config, items).filter(|item| !lives_on(item)) {
+        if names.is_given_up(context, item.kind, &item.name) {
+            inspection.discards.push(item.to_string());
+            inspection.given_up.insert(item.key());
         } else {
-            verdict.problems.push(blocker.problem());
+            inspection.problems.push(blockers::destroyed(&names, item, node).problem());
         }
     }
-    Ok(verdict)
+    if let Some(why) = gap {
+        if names.is_disk_given_up(context, node) || is_dead_to_recovery(context, node) {
+            inspection.discards.push("whatever on its disk could not be inspected".into());
+        } else {
+            inspection.problems.push(uninspected(context, &names, node, &why));
+        }
+    }
+    Ok(inspection)
+}
+
+/// The items, and why they may not be all.
+fn look<'a>(context: &Context<'a>, node: &str) -> Phase<(&'a [LocalItem], Option<String>)> {
+    let engine = match context.snapshot.engine(node) {
+        Ok(engine) => engine,
+        Err(why) => return Ok((&[], Some(why.into()))),
+    };
+    let lacks_specs = engine.state != SwarmState::Inactive
+        && context.snapshot.engines().all(|(_, engine)| engine.nodes.is_err());
+    Ok(match context.local_data(node)? {
+        Err(problem) => (&[], Some(problem.message.clone())),
+        Ok(items) if lacks_specs => {
+            (items, Some("without a leader, nothing lists the folders that services mount".into()))
+        }
+        Ok(items) => (items, None),
+    })
+}
+
+/// Other commands take `--dead` only for a server that does not answer.
+fn is_dead_to_recovery(context: &Context, node: &str) -> bool {
+    context.operation.goal == Goal::Recover && context.overrides().dead.contains(node)
+}
+
+fn uninspected(context: &Context, names: &Names, node: &str, why: &str) -> Problem {
+    let remedy = match context.snapshot.engine(node) {
+        Ok(_) => "correct that",
+        Err(_) if context.snapshot.answers(node) => "start Docker there",
+        Err(_) => "restore this machine's access to it",
+    };
+    let flag = match context.operation.goal == Goal::Recover {
+        true => format!("--dead {node}"),
+        false => format!("--discard-data {}", quoted(&names.label_of_disk(node))),
+    };
+    Cause::LocalData.problem(
+        format!("the data on {node} cannot be inspected: {why}"),
+        format!("{remedy}; or, if nothing on it matters, pass {flag}"),
+    )
+}
+
+/// A server that has left the swarm may be given up whole, since no service can move its data.
+pub fn is_given_up_whole(context: &Context, node: &str, is_in_swarm: bool) -> Phase<bool> {
+    let is_inspectable = is_in_swarm && context.snapshot.engine(node).is_ok();
+    Ok(!is_inspectable && consent::is_disk_given_up(context, node)?)
 }

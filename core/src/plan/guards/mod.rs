@@ -3,6 +3,7 @@
 pub mod assessment;
 pub mod blockers;
 pub mod cluster;
+pub mod consent;
 pub mod data;
 pub mod dependents;
 pub mod deploys;

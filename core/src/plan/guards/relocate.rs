@@ -1,8 +1,10 @@
 //! Planning which local data moves off a node, and where to. `handover.rs` carries it out.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::{blockers, startup};
+use super::consent::Names;
+use super::{data, startup};
 use crate::cluster::placement::{self, Effect};
 use crate::cluster::{
     Availability, Constraint, Mode, Node, NodeState, Service, Task, TaskState, Workloads,
@@ -41,15 +43,13 @@ fn users<'w>(
 }
 
 fn immovable(workloads: &Workloads, item: &LocalItem, users: &[&Service]) -> Option<String> {
-    let is_service = |name: &String| workloads.services.iter().any(|service| service.name == *name);
-    if item.kind == LocalKind::Container {
-        return Some("a plain container cannot be moved".into());
+    match item.kind {
+        LocalKind::Container => return Some("a plain container cannot be moved".into()),
+        LocalKind::Plugin => return Some("they cannot be listed".into()),
+        LocalKind::Volume | LocalKind::Bind => {}
     }
     if item.has_driver {
         return Some("it has a plugin or driver options, which a copy would not have".into());
-    }
-    if let Some(user) = item.users.iter().find(|user| !is_service(user)) {
-        return Some(format!("the container {user} may be writing to it"));
     }
     if users.is_empty()
         && item.users.iter().any(|user| {
@@ -65,48 +65,74 @@ fn immovable(workloads: &Workloads, item: &LocalItem, users: &[&Service]) -> Opt
     Some(format!("service {} has more than one replica, or is global or a job", shared.name))
 }
 
-/// A service that runs here with the folder, or a part of it, mounted read-only.
-fn reader<'w>(
+/// A service that runs here with the item, or a part of it, mounted, and that the move does not stop.
+fn bystander<'w>(
     workloads: &'w Workloads,
     item: &LocalItem,
-    users: &[&Service],
+    stopped: &BTreeSet<&String>,
     node: &Node,
 ) -> Option<&'w Service> {
-    let reads = |(service, tasks): &(&Service, Vec<&Task>)| {
-        service.needs.paths.iter().any(|path| Path::new(path).starts_with(&item.name))
-            && service.mounts.iter().all(|path| !Path::new(path).starts_with(&item.name))
-            && users.iter().all(|user| user.id != service.id)
+    let folder = item.path.as_ref()?;
+    let mounts_it = |(service, tasks): &(&Service, Vec<&Task>)| {
+        service.needs.paths.iter().any(|path| Path::new(path).starts_with(folder))
+            && !stopped.contains(&service.name)
             && tasks.iter().any(|task| task.occupies(&node.id))
     };
-    workloads.by_service().find(reads).map(|(service, _)| service)
+    workloads.by_service().find(mounts_it).map(|(service, _)| service)
 }
 
 /// Adds what can be moved and is not in the relocation yet, and says why the rest cannot be.
 fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Problem>> {
-    let (workloads, name) = (view.workloads()??, &node.hostname);
-    let mut problems = Vec::new();
-    let items = blockers::valued(view.config, view.local_data(name)??);
-    for item in items.filter(|item| !view.overrides().discard_data.contains(&item.name)) {
+    let (workloads, host) = (view.workloads()??, &node.hostname);
+    let items = view.local_data(host)??;
+    let names = Names::in_operation(view, items);
+    let lost = |item: &LocalItem, why: &str, remedy: &str| {
+        let label = quoted(&names.label(item.kind, &item.name));
+        Cause::LocalData.problem(
+            format!("{item} would be lost with {host}: {why}"),
+            format!("{remedy}, or pass --discard-data {label}"),
+        )
+    };
+    let (mut movable, mut stuck) = (Vec::new(), Vec::new());
+    let valued = data::valued(view.config, items);
+    for item in valued.filter(|item| !names.is_given_up(view, item.kind, &item.name)) {
         let users = users(workloads, item, view.raft.nodes, node);
-        let why = immovable(workloads, item, &users).or_else(|| {
-            let reader = reader(workloads, item, &users, node)?;
-            Some(format!(
-                "service {} mounts it too, and would not be stopped for the move",
-                reader.name
-            ))
-        });
-        if let Some(why) = why {
-            problems.push(Cause::LocalData.problem(
-                format!("{item} would be lost with {name}: {why}"),
-                format!("move it yourself, or pass --discard-data {}", quoted(&item.name)),
-            ));
-            continue;
-        }
-        relocation.items.insert(item.name.clone(), item.kind);
-        for (service, scheduling) in users.iter().filter_map(|it| Some((it, Scheduling::of(it)?))) {
-            relocation.services.entry(service.name.clone()).or_insert(scheduling);
+        match immovable(workloads, item, &users) {
+            Some(why) => stuck.push((item, why)),
+            None => movable.push((item, users)),
         }
     }
+    // What lies inside a folder that moves goes along with it.
+    let folders: Vec<_> = movable.iter().map(|(item, _)| *item).collect();
+    let goes_along = |item: &LocalItem| {
+        folders.iter().any(|it| it.name != item.name && item.is_part_of(it.kind, &it.name))
+    };
+    movable.retain(|(item, _)| !goes_along(item));
+    stuck.retain(|(item, _)| !goes_along(item));
+    let stopped = movable.iter().flat_map(|(_, users)| users).map(|it| &it.name).collect();
+    let mut problems = Vec::new();
+    for (item, users) in &movable {
+        if !item.mounted_by.is_empty() {
+            let why = format!("it is in use by the plain container {}", listed(&item.mounted_by));
+            let words: Vec<_> = item.mounted_by.iter().map(|name| quoted(name)).collect();
+            problems.push(lost(
+                item,
+                &why,
+                &format!("run `docker stop {}` on {host}", words.join(" ")),
+            ));
+        } else if let Some(Service { name, .. }) = bystander(workloads, item, &stopped, node) {
+            let why =
+                format!("service {name} mounts it too, and would not be stopped for the move");
+            problems.push(lost(item, &why, "move it yourself"));
+        } else {
+            relocation.items.insert(item.name.clone(), item.kind);
+            for (user, scheduling) in users.iter().filter_map(|it| Some((it, Scheduling::of(it)?)))
+            {
+                relocation.services.entry(user.name.clone()).or_insert(scheduling);
+            }
+        }
+    }
+    problems.extend(stuck.iter().map(|(item, why)| lost(item, why, "move it yourself")));
     Ok(problems)
 }
 
@@ -192,9 +218,9 @@ fn unfit(
             return Ok(Some(format!("{}, for service {name}", listed(lacks))));
         }
     }
-    Ok(match view.taken(&to.hostname, &relocation.items)? {
+    Ok(match view.landing_obstacles(&from.hostname, &to.hostname, &relocation.items)? {
         Ok([]) => None,
-        Ok(taken) => Some(format!("already has {}", listed(taken))),
+        Ok(obstacles) => Some(obstacles.join("; ")),
         Err(problem) => Some(format!("cannot be asked ({})", problem.message)),
     })
 }

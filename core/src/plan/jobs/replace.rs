@@ -80,9 +80,7 @@ pub fn assess(
         }
     }
     if !proposal.is_dead && view.snapshot.engine(&proposal.node).is_ok() {
-        let verdict = data::inspect(view, &proposal.node)?;
-        proposal.discards = verdict.discards;
-        assessment.judge("local-data", verdict.problems);
+        assessment.judge("local-data", data::inspect(view, &proposal.node)?.write_into(proposal));
         networks::assess(view, proposal)?;
     }
     Ok(())

@@ -4,6 +4,7 @@ use super::drain;
 use super::wording::{self, Plan};
 use crate::cluster::{Node, NodeId, NodeState};
 use crate::plan::guards::assessment::Assessment;
+use crate::plan::guards::data::Outlives;
 use crate::plan::guards::services::pinned_services;
 use crate::plan::guards::{data, forecast, relocate};
 use crate::plan::phases::host::await_old_host;
@@ -82,8 +83,8 @@ fn move_data(view: &View, work: &JobRecord, listed: Option<&Node>, node: &Node) 
 fn require_nothing_left(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let name = work.node();
     let answers = view.snapshot.engine(name).is_ok();
-    if view.overrides().discard_data.contains(name)
-        || (work.departure().fence.is_some() && !answers)
+    if data::is_given_up_whole(view, name, view.raft.node(&node.id).is_some())?
+        || (work.departure().fence.is_some() && !view.snapshot.answers(name))
     {
         return Ok(());
     }
@@ -186,36 +187,24 @@ pub fn assess(
     let (Ok(workloads), false) = (view.workloads()?, proposal.is_dead) else {
         return Ok(());
     };
-    if let Err(why) = view.snapshot.engine(&proposal.node) {
-        let name = &proposal.node;
-        let is_unchecked =
-            view.raft.node(&node.id).is_none() && !view.overrides().discard_data.contains(name);
-        assessment.judge(
-            "local-data",
-            is_unchecked.then(|| {
-                Cause::LocalData.problem(
-                    format!("the data on {name} cannot be inspected: {why}"),
-                    format!(
-                        "start Docker there; or, if nothing on it matters, pass --discard-data \
-                         {name}"
-                    ),
-                )
-            }),
-        );
-        return Ok(());
-    }
     // Outside the swarm it has no services to move its data with.
     if view.raft.node(&node.id).is_none() {
-        let verdict = data::inspect(view, &proposal.node)?;
-        proposal.discards = verdict.discards;
-        let is_given_up = view.overrides().discard_data.contains(&proposal.node);
-        assessment.judge("local-data", verdict.problems.into_iter().filter(|_| !is_given_up));
+        let is_given_up = data::is_given_up_whole(view, &proposal.node, false)?;
+        let problems = data::inspect(view, &proposal.node)?.write_into(proposal);
+        assessment.judge("local-data", problems.into_iter().filter(|_| !is_given_up));
+        return Ok(());
+    }
+    // The job waits for a member that does not answer.
+    if view.snapshot.engine(&proposal.node).is_err() {
         return Ok(());
     }
     let nodes: Vec<_> = view.raft.nodes.iter().cloned().chain(successor).collect();
     let (relocation, problems) = relocate::plan(view, &nodes, node, proposal.move_to.as_ref())?;
     assessment.judge("local-data", problems);
-    proposal.discards = data::inspect(view, &proposal.node)?.discards;
+    let moved = relocation.iter().flat_map(|it| &it.items).map(|(name, kind)| (*kind, &**name));
+    let outlives = Outlives { moved: moved.collect(), ..Outlives::default() };
+    // The relocation has said why each of the rest cannot be moved.
+    data::foresee(view, &proposal.node, &outlives)?.write_into(proposal);
     let planned = relocation.as_ref().map(|relocation| relocation.applied_to(workloads, node));
     let planned = planned.as_ref().unwrap_or(workloads);
     proposal.relocation = relocation;
@@ -245,7 +234,7 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         steps.extend(proposal.images.iter().cloned());
         steps.extend((!services.is_empty()).then(|| format!("stop {services}")));
         steps.push(format!(
-            "archive {}, restore on {to}, and compare",
+            "copy {} to {to}, and compare",
             one_line(&listed(relocation.items.keys()))
         ));
         steps.extend((!services.is_empty()).then(|| {
@@ -261,7 +250,8 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     steps.push(match &config.retire.erase {
         Some(_) if !proposal.is_dead && !plan.operation.overrides.skip_erase => {
             format!(
-                "ERASE the disk of {node} with `retire.erase`, and check that a test file is gone"
+                "ERASE the disk of {node} with `retire.erase`, and check that Docker's data and \
+                 each volume and bind mount are gone"
             )
         }
         _ => format!("leave the disk of {node} unerased"),

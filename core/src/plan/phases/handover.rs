@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::replicas;
 use crate::cluster::{Constraint, Node, NodeState, Service, Task};
-use crate::plan::guards::{relocate, startup};
+use crate::plan::guards::{consent, relocate, startup};
 use crate::plan::protocol::{Action, Fact, Phase, Presence, Step, View, WaitKind};
 use crate::plan::record::{Comparison, JobRecord, LocalKind, Proposal, Relocation, Scheduling};
 use crate::problem::{Cause, Problem, listed, quoted};
@@ -19,6 +19,8 @@ struct Move<'a> {
     work: &'a JobRecord,
     from: &'a Node,
     relocation: &'a Relocation,
+    /// The items whose source the operator has given up since.
+    given_up: BTreeSet<&'a String>,
 }
 
 /// A service of the relocation.
@@ -48,18 +50,18 @@ pub fn run(view: &View, work: &JobRecord, from: &Node) -> Phase {
     if relocation != work.approved.relocation {
         return Err(Step::Confirm(Box::new(Proposal { relocation, ..work.approved.clone() })));
     }
-    Move::of(view, work, from).map_or(Ok(()), |it| it.run())
+    Move::of(view, work, from)?.map_or(Ok(()), |it| it.run())
 }
 
 /// Passes only if the source holds nothing that the destination has not received.
 pub fn verify(view: &View, work: &JobRecord, from: &Node) -> Phase {
-    let Some(it) = Move::of(view, work, from) else { return Ok(()) };
+    let Some(it) = Move::of(view, work, from)? else { return Ok(()) };
     it.items().try_for_each(|(name, kind)| it.verify(name, kind))
 }
 
 /// The half of that which needs no answer from the source.
 pub fn verify_destination(view: &View, work: &JobRecord, from: &Node) -> Phase {
-    let Some(it) = Move::of(view, work, from) else { return Ok(()) };
+    let Some(it) = Move::of(view, work, from)? else { return Ok(()) };
     for (name, kind) in it.items() {
         if it.was_received(name) && it.at_destination(name, kind)? != Presence::Restored {
             return Err(it.copy_is_gone(name).into());
@@ -71,7 +73,7 @@ pub fn verify_destination(view: &View, work: &JobRecord, from: &Node) -> Phase {
 /// For a source that has died. A service whose data has all arrived starts; the others stay
 /// stopped.
 pub fn salvage(view: &View, work: &JobRecord, from: &Node) -> Phase {
-    let Some(it) = Move::of(view, work, from).filter(|_| work.handover().lost_data.is_none())
+    let Some(it) = Move::of(view, work, from)?.filter(|_| work.handover().lost_data.is_none())
     else {
         return Ok(());
     };
@@ -95,7 +97,7 @@ pub fn salvage(view: &View, work: &JobRecord, from: &Node) -> Phase {
 
 /// For an abort. Each service that we stopped starts on the node that has its newest data.
 pub fn settle(view: &View, work: &JobRecord, from: &Node) -> Phase {
-    let Some(it) = Move::of(view, work, from) else { return Ok(()) };
+    let Some(it) = Move::of(view, work, from)? else { return Ok(()) };
     for user in it.users()? {
         if user.is_stopped_by_us() && user.recorded.replicas > 0 {
             let host =
@@ -108,20 +110,31 @@ pub fn settle(view: &View, work: &JobRecord, from: &Node) -> Phase {
 }
 
 impl<'a> Move<'a> {
-    fn of(view: &'a View<'a>, work: &'a JobRecord, from: &'a Node) -> Option<Self> {
-        Some(Self { view, work, from, relocation: work.approved.relocation.as_ref()? })
+    fn of(view: &'a View<'a>, work: &'a JobRecord, from: &'a Node) -> Phase<Option<Self>> {
+        let Some(relocation) = &work.approved.relocation else { return Ok(None) };
+        let mut given_up = BTreeSet::new();
+        for (name, kind) in &relocation.items {
+            given_up.extend(consent::is_given_up(view, work.node(), *kind, name)?.then_some(name));
+        }
+        Ok(Some(Self { view, work, from, relocation, given_up }))
     }
 
-    /// Less those whose source the operator has given up since.
-    fn items(&self) -> impl Iterator<Item = (&'a String, LocalKind)> + use<'a> {
-        let discarded = &self.view.overrides().discard_data;
+    /// Less those that are given up.
+    fn items(&self) -> impl Iterator<Item = (&'a String, LocalKind)> {
         let items = self.relocation.items.iter().map(|(name, kind)| (name, *kind));
-        items.filter(move |(name, _)| !discarded.contains(*name))
+        items.filter(|(name, _)| !self.given_up.contains(name))
     }
 
-    fn items_of(&self, user: &User<'a>) -> impl Iterator<Item = (&'a String, LocalKind)> + use<'a> {
+    fn items_of(&self, user: &User<'a>) -> impl Iterator<Item = (&'a String, LocalKind)> {
         let service = user.service;
         self.items().filter(move |(name, _)| service.has_mount(name))
+    }
+
+    /// What `--discard-data` takes for the item. A container may have the name of a volume.
+    fn flag_for(&self, name: &str) -> String {
+        let has_namesake = self.work.approved.given_up.contains(&LocalKind::Container.key(name));
+        let label = if has_namesake { LocalKind::Volume.key(name) } else { name.into() };
+        format!("--discard-data {}", quoted(&label))
     }
 
     fn users(&self) -> Phase<Vec<User<'a>>> {
@@ -254,8 +267,7 @@ impl<'a> Move<'a> {
             }
             None => return Ok(()),
         };
-        let discards =
-            self.items_of(user).map(|(name, _)| format!(" --discard-data {}", quoted(name)));
+        let discards = self.items_of(user).map(|(name, _)| format!(" {}", self.flag_for(name)));
         Err(Cause::LocalData
             .problem(
                 format!("service {name} now has {why}, so it cannot move to {to} with its data"),
@@ -336,8 +348,8 @@ impl<'a> Move<'a> {
                 format!("the copy of {name} on {to} cannot be checked: {}", problem.message),
                 format!(
                     "bring {to} back and resume; or give up {name} on {from} unchecked: swarmctl \
-                     resume --discard-data {}",
-                    quoted(name)
+                     resume {}",
+                    self.flag_for(name)
                 ),
             ))
         })
@@ -373,7 +385,7 @@ impl<'a> Move<'a> {
     }
 
     fn is_newest_at_destination(&self, user: &User<'a>) -> Phase<bool> {
-        let is_given_up = |name: &String| self.view.overrides().discard_data.contains(name);
+        let is_given_up = |name: &String| self.given_up.contains(name);
         let mut has_moved = false;
         for (name, kind) in
             self.relocation.items.iter().filter(|(name, _)| user.service.has_mount(name))
@@ -418,8 +430,8 @@ impl<'a> Move<'a> {
             ),
             format!(
                 "if nothing has written to it on {from} since the move, give up that old copy: \
-                 swarmctl resume --discard-data {}",
-                quoted(name)
+                 swarmctl resume {}",
+                self.flag_for(name)
             ),
         )
     }
@@ -438,7 +450,7 @@ impl<'a> Move<'a> {
         let users = self.users().unwrap_or_default();
         let users = users.iter().filter(|user| user.service.has_mount(name));
         let keep_source = match self.work.disposal().has_begun_erase {
-            true => format!("save what you need from {from}, or from the archive in `state_dir`"),
+            true => format!("save what you need from {from}"),
             false => format!(
                 "to keep the copy on {from}, scale its services ({}) to 0, remove {name} on {to} \
                  and resume",
@@ -446,8 +458,8 @@ impl<'a> Move<'a> {
             ),
         };
         format!(
-            "{keep_source}; to keep only the copy on {to}: swarmctl resume --discard-data {}",
-            quoted(name)
+            "{keep_source}; to keep only the copy on {to}: swarmctl resume {}",
+            self.flag_for(name)
         )
     }
 }

@@ -77,8 +77,14 @@ impl<'a> Context<'a> {
         look_up!(self, Inquiry::Copy { node: node.to_owned(), id: id.to_owned() }, Copy)
     }
 
-    pub fn taken(&self, node: &str, items: &BTreeMap<String, LocalKind>) -> Lookup<'a, [String]> {
-        look_up!(self, Inquiry::Taken { node: node.to_owned(), items: items.clone() }, Names)
+    pub fn landing_obstacles(
+        &self,
+        from: &str,
+        node: &str,
+        items: &BTreeMap<String, LocalKind>,
+    ) -> Lookup<'a, [String]> {
+        let (from, node, items) = (from.to_owned(), node.to_owned(), items.clone());
+        look_up!(self, Inquiry::Landing { from, node, items }, Names)
     }
 
     pub fn presence(&self, node: &str, kind: LocalKind, name: &str) -> Lookup<'a, Presence> {

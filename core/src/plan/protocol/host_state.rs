@@ -1,12 +1,7 @@
 //! What a host can be asked beyond the snapshot.
 
-use std::fmt;
-
-use serde::Serialize;
-
 use crate::cluster::HostKey;
-use crate::plan::record::LocalKind;
-use crate::problem::{Problem, listed};
+use crate::problem::Problem;
 
 /// How far a host is with copying its Swarm state.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,28 +39,6 @@ pub enum PowerState {
     Off,
     Absent,
     Unknown,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct LocalItem {
-    pub kind: LocalKind,
-    pub name: String,
-    pub users: Vec<String>,
-    /// A volume with a plugin or with driver options, for which a plain volume is no substitute.
-    #[serde(skip)]
-    pub has_driver: bool,
-}
-
-impl fmt::Display for LocalItem {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let kind = match self.kind {
-            LocalKind::Container => "plain container",
-            LocalKind::Volume => "local volume",
-            LocalKind::Bind => "writable bind mount",
-        };
-        write!(f, "{kind} {}", self.name)?;
-        if self.users.is_empty() { Ok(()) } else { write!(f, " (used by {})", listed(&self.users)) }
-    }
 }
 
 /// What a host has under an item's name.

@@ -109,8 +109,9 @@ pub enum Inquiry {
     },
     BackupFolder,
     Swarm,
-    /// Which of these already exist on that node.
-    Taken {
+    /// What stands against copying these items to the node, each completing "the node".
+    Landing {
+        from: String,
         node: String,
         items: BTreeMap<String, LocalKind>,
     },
@@ -238,7 +239,7 @@ impl fmt::Display for Inquiry {
             Self::KeyFit(node) => write!(f, "checking the unlock key against {node}"),
             Self::Copy { node, .. } => write!(f, "looking at the copy on {node}"),
             Self::BackupFolder => write!(f, "checking the backup folder"),
-            Self::Taken { node, .. } => write!(f, "looking for the same data on {node}"),
+            Self::Landing { node, .. } => write!(f, "checking that {node} can take the data"),
             Self::Presence { node, name, .. } => write!(f, "looking for {name} on {node}"),
             Self::Digest { node, name, .. } => write!(f, "taking the checksum of {name} on {node}"),
             Self::Readiness { node, .. } => write!(f, "checking that {node} is ready"),

@@ -8,6 +8,7 @@ mod fact;
 mod fact_wording;
 mod host_state;
 mod inquiry;
+mod local_item;
 mod recovery_records;
 mod step;
 mod supplies;
@@ -20,10 +21,10 @@ pub use context::{Context, Lookup, NO_LEADER_HINT, View, answer};
 pub use evidence::Evidence;
 pub use fact::Fact;
 pub use host_state::{
-    Access, CopyState, Crossing, KeyFit, KeySwitch, LocalItem, PowerState, Presence, RunState,
-    SwarmSettings,
+    Access, CopyState, Crossing, KeyFit, KeySwitch, PowerState, Presence, RunState, SwarmSettings,
 };
 pub use inquiry::{Finding, Inquiry};
+pub use local_item::{Counterpart, LocalItem};
 pub use recovery_records::RecoveryRecords;
 pub use step::{Phase, Step, Wait, WaitKind, refuse_if_any, wait_out};
 pub use supplies::{

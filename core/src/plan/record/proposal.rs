@@ -50,7 +50,11 @@ pub struct Proposal {
     pub images: Vec<String>,
     /// The address flags of the node's join, which its new server gets too.
     pub joined_with: Option<String>,
+    /// What is destroyed with the server, in words.
     pub discards: Vec<String>,
+    /// The same by key, such as `volume:db`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub given_up: BTreeSet<String>,
     pub relocation: Option<Relocation>,
     pub pauses_for_dns: bool,
     /// Where a new node is reached, if the operator gave more than its name.
@@ -172,6 +176,7 @@ impl Proposal {
             && fresh.outages.keys().all(|service| self.outages.contains_key(service))
             && fresh.unknowns.keys().all(|service| self.unknowns.contains_key(service))
             && fresh.moves.is_subset(&self.moves)
+            && fresh.given_up.is_subset(&self.given_up)
             && fresh
                 .rebalance
                 .iter()

@@ -13,6 +13,23 @@ pub enum LocalKind {
     Container,
     Volume,
     Bind,
+    /// A volume plugin that does not list its volumes.
+    Plugin,
+}
+
+impl LocalKind {
+    pub const ALL: [Self; 4] = [Self::Container, Self::Volume, Self::Bind, Self::Plugin];
+
+    /// How `--discard-data` names an item of this kind, such as `volume:db`.
+    pub fn key(self, name: &str) -> String {
+        let kind = match self {
+            Self::Container => "container",
+            Self::Volume => "volume",
+            Self::Bind => "bind",
+            Self::Plugin => "plugin",
+        };
+        format!("{kind}:{name}")
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

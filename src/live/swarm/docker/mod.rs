@@ -39,6 +39,7 @@ pub use logins::Login;
 pub use supplies::CALLS_AT_ONCE;
 pub use transport::SOCKET;
 
+pub use self::local_data::SpecMounts;
 use super::shell::Shell;
 use crate::live::process::permit::Permit;
 use transport::{Carrier, Sudo, Transport};
@@ -210,14 +211,6 @@ impl Docker {
             }
         })
         .await
-    }
-
-    async fn list<T: wire::FromWire>(
-        &self,
-        deadline: Duration,
-        path: &str,
-    ) -> Result<Vec<T>, Fault> {
-        Ok(self.read::<Vec<Value>>(deadline, path).await?.iter().map(T::from_wire).collect())
     }
 
     /// The raw answer, for an update that must keep the fields that we do not know.

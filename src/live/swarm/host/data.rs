@@ -28,9 +28,17 @@ pub struct Item<'a> {
     pub name: &'a str,
 }
 
-/// Checksums, of an archive and of the listing of its files.
+/// Whether a host could restore an item.
+pub enum Landing {
+    Free { kib: u64, file_system: String },
+    Taken,
+    MountPoint,
+    VolumesApart,
+    ReadOnly,
+}
+
 pub struct Packed {
-    pub archive: String,
+    /// The checksum of the listing of its files.
     pub listing: String,
     /// Tells the source from one that was later made anew under its name.
     origin: String,
@@ -62,11 +70,28 @@ impl Item<'_> {
 }
 
 impl Shell<'_> {
-    pub async fn has(&self, item: &Item<'_>) -> Result<bool, Fault> {
-        let (what, script) =
-            (format!("look for {}", item.name), script!("data_common.sh", "data_taken.sh"));
+    pub async fn landing(&self, item: &Item<'_>) -> Result<Landing, Fault> {
+        let what = format!("look for room for {}", item.name);
+        let script = script!("data_common.sh", "data_landing.sh");
         let answer = self.run_as_root(&what, QUICK, script, &[item.kind(), item.name]).await?;
-        Ok(answer.trim() != "free")
+        let landing = match answer.split_whitespace().collect::<Vec<_>>()[..] {
+            ["taken"] => Some(Landing::Taken),
+            ["mount-point"] => Some(Landing::MountPoint),
+            ["volumes-apart"] => Some(Landing::VolumesApart),
+            ["read-only"] => Some(Landing::ReadOnly),
+            ["free", kib, file_system] => {
+                kib.parse().ok().map(|kib| Landing::Free { kib, file_system: file_system.into() })
+            }
+            _ => None,
+        };
+        landing.ok_or_else(|| self.cannot(&what, "the host gave no verdict").into())
+    }
+
+    pub async fn kib(&self, item: &Item<'_>) -> Result<u64, Fault> {
+        let what = format!("measure {}", item.name);
+        let script = script!("data_common.sh", "data_size.sh");
+        let answer = self.run_as_root(&what, UNLIMITED, script, &[item.kind(), item.name]).await?;
+        answer.trim().parse().map_err(|_| self.cannot(&what, "the host gave no size").into())
     }
 
     pub async fn presence(&self, id: &str, item: &Item<'_>) -> Result<Presence, Fault> {
@@ -151,7 +176,7 @@ impl Shell<'_> {
         if sent != format!("{:x}", hash.finalize()) {
             return Err(self.cannot(&what, "it arrived cut short or changed").transient());
         }
-        Ok(Packed { archive: sent.into(), listing: listing.into(), origin: origin.into() })
+        Ok(Packed { listing: listing.into(), origin: origin.into() })
     }
 
     /// Succeeds once the item is in its place with the listing that it was packed with.

@@ -4,32 +4,38 @@ use std::time::Duration;
 
 use swarmctl_core::problem::Fault;
 
-use super::{QUICK, SLOW};
+use super::{PATHS_PER_CALL, QUICK, SLOW};
 use crate::live::swarm::shell::Shell;
 
-/// Four lines of canary_plant.sh, which are the arguments of canary_check.sh.
-pub struct Canary([String; 4]);
+/// A file that the erase must destroy: ours, or one of the data's own.
+pub struct Canary {
+    /// The folder or file that it stands for.
+    pub place: String,
+    /// The arguments of canary_check.sh.
+    fields: [String; 4],
+}
 
 impl Canary {
-    pub fn folder(&self) -> &str {
-        self.0[0].rsplit_once('/').map_or("", |(folder, _)| folder)
-    }
-
     /// Known only if the canary's bytes were read from it.
     pub fn device(&self) -> Option<&str> {
-        Some(self.0[2].as_str()).filter(|device| !device.is_empty())
+        Some(self.fields[2].as_str()).filter(|device| !device.is_empty())
     }
 }
 
 impl Shell<'_> {
-    /// Stops Docker first. There is one in its data root, and one in containerd's if that has
-    /// layers.
-    pub async fn plant_canaries(&self) -> Result<Vec<Canary>, Fault> {
+    /// Stops Docker first. There is one in its data root, one in containerd's if that has layers,
+    /// and some in each of `places` and of the places of an earlier try.
+    pub async fn plant_canaries(&self, places: &[&str]) -> Result<Vec<Canary>, Fault> {
         let (what, script) = ("write a canary", script!("canary_common.sh", "canary_plant.sh"));
-        let said = self.run_as_root(what, SLOW, script, &[]).await?;
-        let lines: Vec<_> = said.lines().map(String::from).collect();
-        match lines.as_chunks() {
-            (canaries @ [_, ..], []) => Ok(canaries.iter().cloned().map(Canary).collect()),
+        let mut batches = places.chunks(PATHS_PER_CALL);
+        let mut said = self.run_as_root(what, SLOW, script, batches.next().unwrap_or(&[])).await?;
+        for places in batches {
+            said = self.run_as_root(what, SLOW, script, places).await?;
+        }
+        let fields: Vec<_> = said.split_terminator('\0').map(String::from).collect();
+        let canary = |[place, fields @ ..]: [String; 5]| Canary { place, fields };
+        match fields.as_chunks() {
+            (canaries @ [_, ..], []) => Ok(canaries.iter().cloned().map(canary).collect()),
             _ => Err(self.cannot(what, "the host did not say where it is").into()),
         }
     }
@@ -40,9 +46,10 @@ impl Shell<'_> {
         self.run_as_root("run `retire.erase`", deadline, script, command).await.map(drop)
     }
 
-    pub async fn require_gone(&self, canary: &Canary) -> Result<(), Fault> {
+    pub async fn require_gone(&self, canaries: &[Canary]) -> Result<(), Fault> {
         let (what, script) = ("confirm the erase", script!("canary_common.sh", "canary_check.sh"));
-        let arguments = canary.0.each_ref().map(String::as_str);
+        let arguments: Vec<_> =
+            canaries.iter().flat_map(|it| &it.fields).map(String::as_str).collect();
         match self.run_as_root(what, QUICK, script, &arguments).await?.trim() {
             "gone" => Ok(()),
             _ => Err(self.cannot(what, "the host gave no verdict").into()),

@@ -9,6 +9,7 @@ macro_rules! script {
 mod autolock;
 mod cold_copy;
 pub mod data;
+pub mod data_contents;
 mod data_paths;
 pub mod erase;
 mod keys;

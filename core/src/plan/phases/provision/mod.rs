@@ -6,7 +6,7 @@ mod by_terraform;
 use super::host::await_old_host;
 use super::stand_in;
 use crate::cluster::{Machine, Node, NodeId};
-use crate::plan::guards::{data, server};
+use crate::plan::guards::{consent, data, server};
 use crate::plan::protocol::{Context, Phase, View, refuse_if_any};
 use crate::plan::record::{Identity, JobRecord, Proposal};
 use crate::problem::{Cause, Problem};
@@ -104,9 +104,10 @@ fn may_destroy(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
         && departure.failed.is_none()
         && machine.server_id == work.old.server_id;
     if view.snapshot.engine(name).is_ok()
-        || (is_alive && (has_survived_apply || work.provisioning().apply_started_at.is_none()))
+        || (work.approved.ends_server() && has_survived_apply)
+        || (is_alive && work.provisioning().apply_started_at.is_none())
     {
-        if view.local_data(name)?.is_err() {
+        if !consent::is_disk_given_up(view, name)? {
             await_old_host(view, work)?;
         }
         refuse_if_any(data::inspect(view, name)?.problems)?;

@@ -6,7 +6,6 @@ use bollard::models::{ErrorDetail, OciPlatform};
 use ipnet::IpNet;
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use swarmctl_core::cluster::Labels;
 
 use super::{nullable, unless_empty};
@@ -51,16 +50,6 @@ impl Container {
     pub fn networks(&self) -> impl Iterator<Item = &String> {
         self.network_settings.networks.keys()
     }
-}
-
-pub fn container_name(container: &Value) -> String {
-    container["Names"][0].as_str().unwrap_or_default().trim_start_matches('/').to_owned()
-}
-
-/// Its service, or else its own name.
-pub fn container_user(container: &Value) -> String {
-    let service = container["Labels"][SERVICE_LABEL].as_str();
-    service.map_or_else(|| container_name(container), str::to_owned)
 }
 
 #[derive(Debug, Deserialize)]

@@ -21,10 +21,9 @@ use serde_json::Value;
 
 pub use cluster::{Info, Swarm, UnlockKey};
 pub use host::{
-    Container, Distribution, Image, Network, NetworkDetails, Plugin, Progress, TASK_LABEL, Volumes,
-    container_name, container_user,
+    Container, Distribution, Image, Network, NetworkDetails, Plugin, Progress, Volumes,
 };
-pub use needs::{is_bound, is_file_server};
+pub use needs::is_file_server;
 pub use node::Node;
 pub use service::Service;
 pub use task::{oldest_first, workloads};
@@ -96,8 +95,4 @@ pub struct Named {
 pub struct Counted {
     #[serde(rename = "ID")]
     _id: String,
-}
-
-pub trait FromWire {
-    fn from_wire(value: &Value) -> Self;
 }

@@ -40,30 +40,13 @@ pub(super) fn needs(spec: &Spec) -> Needs {
     needs
 }
 
-/// A volume's driver options, typed or raw.
-pub trait DriverOptions {
-    fn option(&self, name: &str) -> Option<&str>;
-}
-
-impl DriverOptions for BTreeMap<String, String> {
-    fn option(&self, name: &str) -> Option<&str> {
-        self.get(name).map(String::as_str)
-    }
-}
-
-impl DriverOptions for serde_json::Value {
-    fn option(&self, name: &str) -> Option<&str> {
-        self[name].as_str()
-    }
-}
-
 /// Whether a volume's driver options make it a bind mount of their `device`.
-pub fn is_bound(options: &impl DriverOptions) -> bool {
-    options.option("o").is_some_and(|o| o.split(',').any(|it| matches!(it, "bind" | "rbind")))
+pub fn is_bound(options: &BTreeMap<String, String>) -> bool {
+    options.get("o").is_some_and(|o| o.split(',').any(|it| matches!(it, "bind" | "rbind")))
 }
 
-pub fn is_file_server(options: &impl DriverOptions) -> bool {
-    matches!(options.option("type"), Some("nfs" | "nfs4" | "cifs"))
+pub fn is_file_server(options: &BTreeMap<String, String>) -> bool {
+    matches!(options.get("type").map(String::as_str), Some("nfs" | "nfs4" | "cifs"))
 }
 
 #[cfg(test)]

@@ -1,0 +1,89 @@
+//! One thing that a host's disk holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::plan::record::LocalKind;
+use crate::problem::listed;
+
+/// Its kind and name together tell it from the others on its disk.
+#[derive(Clone, Debug, Serialize)]
+pub struct LocalItem {
+    pub kind: LocalKind,
+    pub name: String,
+    /// The services and plain containers that mount it.
+    pub users: Vec<String>,
+    /// A volume with a plugin or with driver options, for which a plain volume is no substitute.
+    #[serde(skip)]
+    pub has_driver: bool,
+    /// Where its files lie on the host, if that is known.
+    #[serde(skip)]
+    pub path: Option<String>,
+    /// The running plain containers that mount it, or a part of it.
+    #[serde(skip)]
+    pub mounted_by: BTreeSet<String>,
+    /// A bind mount that nothing writes to.
+    #[serde(skip)]
+    pub is_read_only: bool,
+    /// For a read-only one, what the other nodes have at its path. Those that lack it are left out.
+    #[serde(skip)]
+    pub elsewhere: BTreeMap<String, Counterpart>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counterpart {
+    Same,
+    Empty,
+    Different,
+}
+
+impl LocalItem {
+    pub fn new(kind: LocalKind, name: &str) -> Self {
+        Self {
+            kind,
+            name: name.into(),
+            users: Vec::new(),
+            has_driver: false,
+            path: (kind == LocalKind::Bind).then(|| name.into()),
+            mounted_by: BTreeSet::new(),
+            is_read_only: false,
+            elsewhere: BTreeMap::new(),
+        }
+    }
+
+    /// Such as `volume:db`.
+    pub fn key(&self) -> String {
+        self.kind.key(&self.name)
+    }
+
+    /// The other nodes that have this at its path.
+    pub fn nodes_with(&self, wanted: Counterpart) -> impl Iterator<Item = &String> {
+        self.elsewhere.iter().filter(move |(_, it)| **it == wanted).map(|(node, _)| node)
+    }
+
+    /// Whether it is that item, or a folder or file that a copy of that item takes along.
+    pub fn is_part_of(&self, kind: LocalKind, name: &str) -> bool {
+        self.kind == kind
+            && match kind {
+                LocalKind::Bind => Path::new(&self.name).starts_with(name),
+                LocalKind::Container | LocalKind::Volume | LocalKind::Plugin => self.name == name,
+            }
+    }
+}
+
+impl fmt::Display for LocalItem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self.kind {
+            LocalKind::Container => "plain container",
+            LocalKind::Volume => "local volume",
+            LocalKind::Bind if self.is_read_only => "read-only bind mount",
+            LocalKind::Bind => "writable bind mount",
+            LocalKind::Plugin => "any volume of the unresponsive plugin",
+        };
+        write!(f, "{kind} {}", self.name)?;
+        if self.users.is_empty() { Ok(()) } else { write!(f, " (used by {})", listed(&self.users)) }
+    }
+}
