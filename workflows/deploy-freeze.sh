@@ -27,11 +27,20 @@ format='{{if eq .Name "swarmctl-lock"}}{{.Label "swarmctl.state"}}:{{.Label "swa
 
 # read_lock MANAGER DOCKER_HOST
 read_lock() {
-  local query=(config ls --filter name=swarmctl-lock --format "$format")
-  if [[ ${DOCKER_SUDO:-} == true ]]; then
-    timeout 30 ssh -n -- "$1" "sudo -n docker ${query[*]@Q}"
-  else
+  local query=(config ls --filter name=swarmctl-lock --format "$format") docker=docker said
+  [[ ${DOCKER_SUDO:-} != true ]] || docker='sudo -n docker'
+  # Marks tell the answer from whatever the login prints. The last one comes only after a success.
+  local mark=$RANDOM$RANDOM$RANDOM$RANDOM
+  local script="printf '<%s>' $mark && $docker ${query[*]@Q} && printf '</%s>' $mark"
+  said=$(timeout 30 ssh -n -- "$1" "$script") || return
+  if [[ $said == *"<$mark>"*"</$mark>"* ]]; then
+    said=${said#*"<$mark>"}
+    printf %s "${said%%"</$mark>"*}"
+  elif [[ $said != *"<$mark>"* && $docker == docker ]]; then
+    # The key may be restricted to `docker system dial-stdio`, which has then run in our place.
     timeout 30 docker --host "$2" "${query[@]}"
+  else
+    return 1
   fi
 }
 

@@ -28,6 +28,7 @@ mod lock;
 mod mislisted;
 mod networks;
 mod new_server;
+mod noisy_login;
 mod outage;
 mod prediction;
 mod preflight;

@@ -26,6 +26,8 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 fn released(lab: &Lab, arguments: &str) -> Running {
+    // It takes what a login prints for a part of the answer.
+    lab.quiet_logins();
     let mut command = lab.command(&*BINARY);
     command.args(shlex::split(arguments).unwrap());
     Running::start(command)

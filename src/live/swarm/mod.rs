@@ -3,6 +3,7 @@
 pub mod docker;
 pub mod erase;
 pub mod fleet;
+mod frame;
 pub mod host;
 mod inventory;
 pub mod lease;
@@ -12,6 +13,7 @@ pub mod peer_report;
 pub mod readiness;
 pub mod recovery_notes;
 pub mod relocate;
+pub mod remote_command;
 pub mod second_look;
 pub mod shell;
 pub mod supplies;

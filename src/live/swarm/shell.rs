@@ -1,20 +1,26 @@
 //! Shell scripts on a host, through its pinned connection.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use pinned_ssh::ssh::{Session, Stream};
+use pinned_ssh::ssh::Session;
 use swarmctl_core::problem::{Cause, Fault};
 use swarmctl_core::secrecy;
 
+use super::frame::{Content, Unfinished};
+use super::remote_command::{RemoteCommand, Stream};
 use crate::live::process::permit::{EXPIRED, Permit};
 
 const EXPIRING_SCRIPT: &str = include_str!("host/expiry_script.sh");
 const EXPIRING_REQUEST: &str = include_str!("host/expiry_request.sh");
 /// The exit status of expiry_script.sh when it refuses.
 const TOO_LATE: u32 = 75;
+/// The statuses by which a shell reports that a signal ended a command.
+const KILLED: RangeInclusive<u32> = 129..=159;
 const CLOCK_DEADLINE: Duration = Duration::from_secs(30);
 
+/// Its answers hold nothing that the login prints. One that is missing or cut short is an error.
 pub struct Shell<'a> {
     pub host: &'a str,
     pub session: &'a Session,
@@ -22,24 +28,9 @@ pub struct Shell<'a> {
     pub permit: Option<&'a Permit>,
 }
 
-/// The login's shell may be dash, which lacks the `$'…'` that hints use. No argument holds a NUL.
-fn posix_word(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| "''".into(), Into::into)
-}
-
-/// Arguments reach the script as `$1`, `$2` and so on, and are never read as shell.
-fn as_login(script: &str, arguments: &[&str]) -> String {
-    let words = ["sh", "-ec", script, "swarmctl"].into_iter().chain(arguments.iter().copied());
-    words.map(posix_word).collect::<Vec<_>>().join(" ")
-}
-
-fn as_root(script: &str, arguments: &[&str]) -> String {
-    let elevate = r#"[ "$(id -u)" = 0 ] || set -- sudo -n "$@"; exec "$@""#;
-    format!("{} {}", as_login(elevate, &[]), as_login(script, arguments))
-}
-
 impl Shell<'_> {
-    /// Runs as the login user, and returns its stdout.
+    /// Runs as the login user, and returns its stdout. Arguments reach the script as `$1`, `$2`
+    /// and so on, and are never read as shell.
     pub async fn run(
         &self,
         what: &str,
@@ -47,8 +38,8 @@ impl Shell<'_> {
         script: &str,
         arguments: &[&str],
     ) -> Result<String, Fault> {
-        let line = self.expiring(EXPIRING_SCRIPT, as_login(script, arguments)).await?;
-        self.execute(what, deadline, &line).await
+        let command = RemoteCommand::script(script, arguments);
+        self.execute(what, deadline, self.expiring(EXPIRING_SCRIPT, command).await?).await
     }
 
     /// The same as root, by `sudo -n` for any other login.
@@ -59,37 +50,51 @@ impl Shell<'_> {
         script: &str,
         arguments: &[&str],
     ) -> Result<String, Fault> {
-        let line = self.expiring(EXPIRING_SCRIPT, as_root(script, arguments)).await?;
-        self.execute(what, deadline, &line).await
+        let command = RemoteCommand::script(script, arguments).elevated();
+        self.execute(what, deadline, self.expiring(EXPIRING_SCRIPT, command).await?).await
     }
 
-    /// Starts a script as root, whose stdin and stdout are the stream. Its status is not reported.
+    /// Starts a script as root, whose stdin and stdout are the stream. If the script fails or is
+    /// cut short, the last read fails with [`Unfinished`].
     pub async fn stream_as_root(&self, script: &str, arguments: &[&str]) -> io::Result<Stream> {
-        self.open(EXPIRING_SCRIPT, as_root(script, arguments)).await
+        let command = RemoteCommand::script(script, arguments).elevated();
+        self.open(EXPIRING_SCRIPT, command, Content::Answer).await
+    }
+
+    /// The same for a script that carries a protocol in which the two sides take turns.
+    pub async fn dial_as_root(&self, script: &str) -> io::Result<Stream> {
+        let command = RemoteCommand::script(script, &[]).elevated();
+        self.open(EXPIRING_SCRIPT, command, Content::Conversation).await
     }
 
     /// Starts the command that reaches Docker's API, for a single request.
-    pub async fn dial_once(&self, command: String) -> io::Result<Stream> {
-        self.open(EXPIRING_REQUEST, command).await
+    pub async fn dial_once(&self, command: RemoteCommand) -> io::Result<Stream> {
+        self.open(EXPIRING_REQUEST, command, Content::Http).await
     }
 
-    async fn open(&self, check: &str, line: String) -> io::Result<Stream> {
-        let line = self.expiring(check, line).await;
-        let line = line.map_err(|fault| io::Error::other(fault.problem.message))?;
-        self.session.open_command(&line).await
+    async fn open(
+        &self,
+        check: &str,
+        command: RemoteCommand,
+        content: Content,
+    ) -> io::Result<Stream> {
+        let command = self.expiring(check, command).await;
+        let command = command.map_err(|fault| io::Error::other(fault.problem.message))?;
+        command.open(self.session, content).await
     }
 
-    async fn expiring(&self, check: &str, line: String) -> Result<String, Fault> {
-        let Some(permit) = self.permit else { return Ok(line) };
+    async fn expiring(&self, check: &str, command: RemoteCommand) -> Result<RemoteCommand, Fault> {
+        let Some(permit) = self.permit else { return Ok(command) };
         let expiry = self.expiry(permit).await?.to_string();
-        Ok(format!("{} {line}", as_login(check, &[&expiry, EXPIRED])))
+        Ok(command.behind(check, &[&expiry, EXPIRED]))
     }
 
     /// The host's uptime, in hundredths of a second, at which the permit expires. The uptime is
     /// read first, so any delay makes this earlier and never later.
     async fn expiry(&self, permit: &Permit) -> Result<u128, Fault> {
-        let said = self.execute("read the uptime", CLOCK_DEADLINE, "cat /proc/uptime").await?;
-        let seconds = said.lines().last().and_then(|line| line.split(' ').next());
+        let command = RemoteCommand::script("exec cat /proc/uptime", &[]);
+        let said = self.execute("read the uptime", CLOCK_DEADLINE, command).await?;
+        let seconds = said.split(' ').next();
         let uptime = seconds.and_then(|text| text.replace('.', "").parse::<u128>().ok());
         let uptime = uptime.ok_or_else(|| {
             Cause::Command.problem(
@@ -100,7 +105,12 @@ impl Shell<'_> {
         Ok(uptime + permit.time_left()?.as_millis() / 10)
     }
 
-    async fn execute(&self, what: &str, deadline: Duration, line: &str) -> Result<String, Fault> {
+    async fn execute(
+        &self,
+        what: &str,
+        deadline: Duration,
+        command: RemoteCommand,
+    ) -> Result<String, Fault> {
         let host = self.host;
         let failed = |why: &str| {
             Cause::Command.problem(
@@ -110,34 +120,20 @@ impl Shell<'_> {
                 ),
             )
         };
-        match tokio::time::timeout(deadline, self.session.run(line)).await {
-            Ok(Ok(output)) if output.status == Some(0) => {
-                Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        let error = match tokio::time::timeout(deadline, command.run(self.session)).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(error)) => error,
+            Err(_) => return Err(failed(&format!("no answer within {deadline:?}")).uncertain()),
+        };
+        let problem = failed(&error.to_string());
+        Err(match Unfinished::of(&error) {
+            Some(Unfinished::Failed { status: TOO_LATE, stderr }) if stderr.ends_with(EXPIRED) => {
+                problem.transient()
             }
-            Ok(Ok(output))
-                if output.status == Some(TOO_LATE)
-                    && output.stderr.trim_ascii().ends_with(EXPIRED.as_bytes()) =>
-            {
-                Err(failed(EXPIRED).transient())
+            Some(Unfinished::Failed { status, .. }) if !KILLED.contains(status) => {
+                problem.permanent()
             }
-            Ok(Ok(output)) if output.status.is_some() => {
-                Err(failed(&String::from_utf8_lossy(&output.stderr)).permanent())
-            }
-            Ok(Ok(_)) => Err(failed("the connection was lost").uncertain()),
-            Ok(Err(error)) => Err(failed(&error.to_string()).uncertain()),
-            Err(_) => Err(failed(&format!("no answer within {deadline:?}")).uncertain()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_posix_shell_passes_a_script_of_several_lines_and_any_argument_on() {
-        let argument = "it's\n$(false) \u{202e}\x1b";
-        let line = as_login("true\nprintf %s \"$1\"", &[argument]);
-        assert_eq!(duct::cmd!("dash", "-c", line).read().unwrap(), argument);
+            _ => problem.uncertain(),
+        })
     }
 }

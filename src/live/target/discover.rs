@@ -15,6 +15,7 @@ use super::Target;
 use crate::live::connect::{KnownNode, Unreached, Urgency};
 use crate::live::swarm::docker::Docker;
 use crate::live::swarm::second_look;
+use crate::live::swarm::shell::Shell;
 use crate::report::console;
 
 /// A host whose Docker has answered.
@@ -275,8 +276,9 @@ impl Target {
     async fn host_name(&self, name: &str) -> Option<String> {
         let session = self.connector.reach(name, Urgency::Routine).await.ok()?;
         let patience = self.timeouts.connect.unsigned_abs();
-        let output = tokio::time::timeout(patience, session.run("uname -n")).await.ok()?.ok()?;
-        String::from_utf8_lossy(&output.stdout).lines().last().map(str::to_owned)
+        let shell = Shell { host: name, session: &session, permit: None };
+        let said = shell.run("read the host name", patience, "uname -n", &[]).await.ok()?;
+        Some(said.trim().to_owned())
     }
 
     /// The remembered managers that say so themselves, although `is_gone` holds for their names.

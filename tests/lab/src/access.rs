@@ -52,6 +52,7 @@ impl Lab {
   User root
   IdentityFile {dir}/operator_key
   IdentitiesOnly yes
+  SetEnv LAB_QUIET=yes
   UserKnownHostsFile {dir}/known_hosts
   GlobalKnownHostsFile /dev/null
 "

@@ -152,6 +152,13 @@ impl Lab {
         self.exec(host, "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key | cut -d' ' -f2")
     }
 
+    /// Stops the present hosts' logins from printing before and after each command.
+    pub fn quiet_logins(&self) {
+        for host in all_hosts() {
+            self.exec(host, "touch /etc/lab-quiet");
+        }
+    }
+
     /// Whether OpenSSH logs in to the host while trusting only `known_hosts`.
     pub fn ssh_login(&self, host: &str, known_hosts: &str) -> bool {
         let mut pins = NamedTempFile::new_in(self.dir()).expect("the lab's folder is writable");
@@ -159,6 +166,7 @@ impl Lab {
         let mut ssh = self.command("ssh");
         ssh.args(["-F", "/dev/null", "-i", "operator_key", "-l", "root"])
             .args(["-oBatchMode=yes", "-oIdentitiesOnly=yes", "-oConnectTimeout=10"])
+            .arg("-oSetEnv=LAB_QUIET=yes")
             .args(["-oStrictHostKeyChecking=yes", "-oGlobalKnownHostsFile=/dev/null"])
             .arg(format!("-oUserKnownHostsFile={}", pins.path().display()))
             .args([&self.address(host), "hostname"]);

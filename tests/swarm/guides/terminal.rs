@@ -55,8 +55,11 @@ impl<'a> Terminal<'a> {
         fs::write(ssh.join("config"), aliases + &all).unwrap();
         // ssh finds its config by the account, and not by $HOME.
         let wrapper = ssh.join("ssh");
-        fs::write(&wrapper, "#!/bin/sh\nexec /usr/bin/ssh -F \"$HOME/.ssh/config\" \"$@\"\n")
-            .unwrap();
+        fs::write(
+            &wrapper,
+            "#!/bin/sh\nexec /usr/bin/ssh -oSetEnv=LAB_QUIET=yes -F \"$HOME/.ssh/config\" \"$@\"\n",
+        )
+        .unwrap();
         fs::set_permissions(wrapper, fs::Permissions::from_mode(0o755)).unwrap();
         Self { lab, home: home.into(), folder: home.into(), substitutes: Vec::new(), term: "dumb" }
     }

@@ -114,7 +114,7 @@ impl Docker {
             .with_root_certificates(roots)
             .with_no_client_auth();
         tls.alpn_protocols = vec![b"h2".into()];
-        let stream = self.shell().stream_as_root(DIAL, &[]).await?;
+        let stream = self.shell().dial_as_root(DIAL).await?;
         let stream = TlsConnector::from(Arc::new(tls))
             .connect(ServerName::try_from(SERVER_NAME)?, stream)
             .await?;

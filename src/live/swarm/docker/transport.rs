@@ -18,6 +18,8 @@ use tokio::sync::OnceCell;
 
 use super::AnyError;
 use crate::live::locked;
+use crate::live::swarm::frame::{Content, Unfinished};
+use crate::live::swarm::remote_command::RemoteCommand;
 use crate::live::swarm::shell::Shell;
 
 pub const SOCKET: &str = "/var/run/docker.sock";
@@ -45,14 +47,16 @@ pub enum Sudo {
     Always,
 }
 
-fn dial(sudo: Sudo) -> String {
-    match sudo {
-        Sudo::Never => DIAL.to_owned(),
-        Sudo::IfNeeded => format!(
-            "sh -c '[ -w {SOCKET} ] || [ ! -S {SOCKET} ] || set -- sudo -n; exec \"$@\" {DIAL}'"
-        ),
-        Sudo::Always => format!("sudo -n {DIAL}"),
-    }
+/// sudo gets Docker's command and nothing around it, since sudoers may allow no other.
+fn dial(sudo: Sudo) -> RemoteCommand {
+    let script = match sudo {
+        Sudo::Never => format!("exec {DIAL}"),
+        Sudo::IfNeeded => {
+            format!(r#"[ -w {SOCKET} ] || [ ! -S {SOCKET} ] || set -- sudo -n; exec "$@" {DIAL}"#)
+        }
+        Sudo::Always => format!("exec sudo -n {DIAL}"),
+    };
+    RemoteCommand::script(&script, &[])
 }
 
 /// What a request can carry.
@@ -150,9 +154,8 @@ impl Transport {
     /// A broken stream says nothing; the remote command's own error does.
     async fn complaint(&self) -> Option<String> {
         let Carrier::Ssh { session, sudo } = &self.carrier else { return None };
-        let output = session.run(&format!("{} </dev/null", dial(*sudo))).await.ok()?;
-        Some(String::from_utf8_lossy(&output.stderr).trim().to_owned())
-            .filter(|text| !text.is_empty())
+        let error = dial(*sudo).run(session).await.err()?;
+        Unfinished::is_failure(&error).then(|| error.to_string())
     }
 
     async fn open<B: Payload>(&self) -> io::Result<SendRequest<B>> {
@@ -166,7 +169,7 @@ impl Transport {
         {
             return speak_http(stream).await;
         }
-        speak_http(session.open_command(&dial(sudo)).await?).await
+        speak_http(dial(sudo).open(session, Content::Http).await?).await
     }
 
     fn idle_connection(&self) -> Option<Connection> {

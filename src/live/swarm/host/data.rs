@@ -14,6 +14,7 @@ use swarmctl_core::secrecy;
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
 
 use super::QUICK;
+use crate::live::swarm::frame::Unfinished;
 use crate::live::swarm::shell::Shell;
 use crate::report::console;
 
@@ -160,7 +161,9 @@ impl Shell<'_> {
         let mut stream =
             self.stream_as_root(script, &[id, item.kind(), item.name]).await.map_err(lost)?;
         let (mut chunk, mut hash) = (vec![0; CHUNK], Sha256::new());
-        while let length @ 1.. = stream.read(&mut chunk).await.map_err(lost)? {
+        // If the script fails, data_packed.sh says why.
+        let ended = |error| if Unfinished::is_failure(&error) { Ok(0) } else { Err(lost(error)) };
+        while let length @ 1.. = stream.read(&mut chunk).await.or_else(ended)? {
             hash.update(&chunk[..length]);
             archive.write_all(&chunk[..length]).map_err(|error| {
                 Cause::File.problem(

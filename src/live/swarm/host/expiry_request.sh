@@ -4,7 +4,8 @@
 IFS= read -r first_line
 read -r uptime _ </proc/uptime
 if [ "${uptime%.*}${uptime#*.}" -ge "$1" ]; then
-  printf 'HTTP/1.0 408 Request Timeout\r\n\r\n{"message":"%s"}' "$2"
+  body="{\"message\":\"$2\"}"
+  printf 'HTTP/1.0 408 Request Timeout\r\nContent-Length: %s\r\n\r\n%s' "${#body}" "$body"
   exit
 fi
 shift 2

@@ -27,9 +27,10 @@ use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::secrecy;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
+use super::frame::Unfinished;
 use super::shell::Shell;
 use crate::files::checksum;
-use crate::live::store::backup_file::MAX_BYTES;
+use crate::live::store::backup_file::{MAX_BYTES, TOO_LARGE};
 
 const RECEIVE: &str = script!("receive.sh");
 const HOME: &str = "/var/lib/swarmctl";
@@ -97,7 +98,8 @@ impl Shell<'_> {
         }
     }
 
-    /// Gives a script its stdin, and returns its stdout.
+    /// Gives a script its stdin, and returns its stdout. That may be a failed script's reason, so
+    /// the caller must find a confirmation in it.
     async fn exchange(
         &self,
         what: &str,
@@ -109,18 +111,24 @@ impl Shell<'_> {
         let talk = async {
             let stream = self.stream_as_root(script, arguments).await?;
             let (reader, mut writer) = tokio::io::split(stream);
-            let (mut reader, mut output) = (reader.take(MAX_BYTES), Vec::new());
+            let (mut reader, mut output) = (reader.take(MAX_BYTES + 1), Vec::new());
             // A script that gives up stops reading, and its output says why.
             let send = async {
                 let _ = tokio::io::copy(&mut input, &mut writer).await;
                 let _ = writer.shutdown().await;
                 std::future::pending().await
             };
-            tokio::select! {
+            let read = tokio::select! {
                 read = reader.read_to_end(&mut output) => read,
                 never = send => never,
-            }?;
-            Ok::<_, io::Error>(output)
+            };
+            match read {
+                Err(error) if output.is_empty() || !Unfinished::is_failure(&error) => Err(error),
+                _ if output.len() as u64 > MAX_BYTES => {
+                    Err(io::Error::other(format!("the answer {TOO_LARGE}")))
+                }
+                _ => Ok(output),
+            }
         };
         let why = match tokio::time::timeout(deadline, talk).await {
             Ok(Ok(output)) => return Ok(output),
