@@ -12,6 +12,7 @@ use swarmctl_core::run::lock::Ledger;
 use swarmctl_core::text::one_line;
 
 use super::swarm::Swarm;
+use crate::live::history::Record;
 use crate::live::{self, Target};
 use crate::report::{Format, console, history};
 
@@ -64,29 +65,43 @@ impl History {
             target.discover()?;
         }
         let ledger = if self.local { Ledger::default() } else { ask_swarm(&mut target) };
-        let mut all = live::history::gather(&target, ledger)?;
-        all.retain(|it| self.since.is_none_or(|since| it.summary.started_at >= since));
+        let mut record = live::history::gather(&target, ledger)?;
+        record
+            .operations
+            .retain(|it| self.since.is_none_or(|since| it.summary.started_at >= since));
+        let all = &record.operations;
         let Some(id) = self.id else {
             match format {
-                Format::Json => {
-                    console::json_list("operations", all.into_iter().map(|it| json!(it.load())))
-                }
+                Format::Json => list_as_json(&record)?,
                 _ if all.is_empty() => console::note("No operation is on record."),
-                _ => console::data(&history::list(all.into_iter().map(|it| it.summary))),
+                _ => console::data(&history::list(all.iter().map(|it| it.summary.clone()))),
             }
             return Ok(ExitCode::SUCCESS);
         };
         let known =
-            all.into_iter().rfind(|it| id == "last" || it.summary.id == id).ok_or_else(|| {
+            all.iter().rfind(|it| id == "last" || it.summary.id == id).ok_or_else(|| {
                 Cause::Usage.problem(
                     format!("no operation `{}` is on record", one_line(&id)),
                     "list them: swarmctl history",
                 )
             })?;
-        match format {
-            Format::Json => console::json(&json!(known.load())),
-            _ => console::data(&history::markdown(&target, &known.load())),
+        for past in record.load(std::slice::from_ref(known))? {
+            match format {
+                Format::Json => console::json(&json!(past)),
+                _ => console::data(&history::markdown(&target, &past)),
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn list_as_json(record: &Record) -> Result<(), Problem> {
+    const MOST_IN_MEMORY: usize = 500;
+    let mut failure = None;
+    let batches = record
+        .operations
+        .chunks(MOST_IN_MEMORY)
+        .map_while(|batch| record.load(batch).map_err(|problem| failure = Some(problem)).ok());
+    console::json_list("operations", batches.flatten().map(|past| json!(past)));
+    failure.map_or(Ok(()), Err)
 }

@@ -1,30 +1,45 @@
 //! The operations that this machine's journal and the swarm's ledger know of.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use swarmctl_core::plan::record::Summary;
+use swarmctl_core::plan::record::{JournalEntry, Summary};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::lock::{Ledger, Store};
 
-use super::store::journal::Journal;
+use super::store::journal::Segment;
 use super::{Services, Target};
+use crate::report::console;
 use crate::report::history::{self, Past};
 
 /// Enough to list an operation. The rest is read from the journal when it is needed.
 #[derive(Default)]
 pub struct Known {
     pub summary: Summary,
-    /// Where its entries are: by the folder of each journal, the offsets in it.
-    entries: Vec<(Rc<Path>, Vec<u64>)>,
+    /// The places, among the journal's files, of those that hold its entries.
+    segments: BTreeSet<usize>,
 }
 
-impl Known {
-    pub fn load(self) -> Past {
-        let entries =
-            self.entries.iter().flat_map(|(dir, offsets)| Journal::entries_at(dir, offsets));
-        Past::new(self.summary, entries)
+pub struct Record {
+    /// Oldest first, since an ID is the time of the start.
+    pub operations: Vec<Known>,
+    segments: Vec<Segment>,
+}
+
+impl Record {
+    /// Reads each file that holds any of them once.
+    pub fn load(&self, wanted: &[Known]) -> Result<Vec<Past>, Problem> {
+        let mut all: BTreeMap<_, _> =
+            wanted.iter().map(|it| (&it.summary.id, Past::new(it.summary.clone()))).collect();
+        for place in wanted.iter().flat_map(|it| &it.segments).collect::<BTreeSet<_>>() {
+            let add = |entry: JournalEntry| {
+                if let Some(past) = entry.operation.as_ref().and_then(|it| all.get_mut(&it.id)) {
+                    past.add(entry);
+                }
+            };
+            // `gather` has given the warnings.
+            self.segments[*place].scan(|_| {}, add)?;
+        }
+        Ok(all.into_values().collect())
     }
 }
 
@@ -35,20 +50,20 @@ pub fn ledger(target: &mut Target) -> Result<Ledger, Problem> {
     Ok(services.fleet.read()?.ledger)
 }
 
-/// Oldest first, since an ID is the time of the start.
-pub fn gather(target: &Target, ledger: Ledger) -> Result<Vec<Known>, Problem> {
+pub fn gather(target: &Target, ledger: Ledger) -> Result<Record, Problem> {
+    let mut segments = Vec::new();
+    for dir in target.journal_dirs() {
+        segments.extend(Segment::all(&dir)?);
+    }
     let mut all = BTreeMap::<String, Known>::new();
-    for dir in target.journal_dirs().map(Rc::<Path>::from) {
-        Journal::scan(&dir, |offset, entry| {
+    for (place, segment) in segments.iter().enumerate() {
+        segment.scan(console::warn, |entry| {
             let Some(operation) = entry.operation else { return };
             let known = all.entry(operation.id.clone()).or_default();
             let summary = Summary::of(&operation, history::status(&entry.event, &operation));
             known.summary =
                 Summary { title: operation.title(), reason: operation.reason, ..summary };
-            match known.entries.last_mut() {
-                Some((last, offsets)) if *last == dir => offsets.push(offset),
-                _ => known.entries.push((dir.clone(), vec![offset])),
-            }
+            known.segments.insert(place);
         })?;
     }
     let unfinished =
@@ -56,12 +71,12 @@ pub fn gather(target: &Target, ledger: Ledger) -> Result<Vec<Known>, Problem> {
     let unfinished: Vec<_> = unfinished.map(|it| Summary::of(it, "unfinished")).collect();
     for summary in ledger.past.into_iter().chain(unfinished) {
         let known = all.entry(summary.id.clone()).or_default();
-        if known.entries.is_empty() {
+        if known.segments.is_empty() {
             known.summary = summary;
         } else if ["done", "aborted"].contains(&&*summary.status) {
             // Another machine may have finished it.
             known.summary.status = summary.status;
         }
     }
-    Ok(all.into_values().collect())
+    Ok(Record { operations: all.into_values().collect(), segments })
 }

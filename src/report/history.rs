@@ -31,11 +31,11 @@ struct Moment {
 
 /// How an operation stands, if this is its last entry.
 pub fn status(event: &str, operation: &Operation) -> &'static str {
-    if ["finished", "stopped"].contains(&event) { operation.ending() } else { "unfinished" }
+    if JournalEntry::ends_run(event) { operation.ending() } else { "unfinished" }
 }
 
 impl Past {
-    pub fn new(summary: Summary, entries: impl Iterator<Item = JournalEntry>) -> Self {
+    pub fn new(summary: Summary) -> Self {
         let Summary { id, goal, title, status, operator, reason, started_at, .. } = summary;
 
         let operation = Operation {
@@ -46,12 +46,14 @@ impl Past {
             started_at,
             ..Operation::default()
         };
-        let mut past = Self { status, title, operation, events: Vec::new() };
-        for JournalEntry { at, operator, event, text, operation, .. } in entries {
-            past.operation = operation.unwrap_or(past.operation);
-            past.events.push(Moment { at, operator, event, text });
+        Self { status, title, operation, events: Vec::new() }
+    }
+
+    pub fn add(&mut self, JournalEntry { at, operator, event, text, operation }: JournalEntry) {
+        self.events.push(Moment { at, operator, event, text });
+        if let Some(operation) = operation {
+            self.operation = operation;
         }
-        past
     }
 }
 
