@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use bollard::models::{NodeSpecAvailabilityEnum, NodeSpecRoleEnum};
 use jiff::Timestamp;
-use swarmctl_core::cluster::{
-    Availability, Constraint, Machine, Machines, STANDS_IN_FOR, is_drain_label,
-};
+use swarmctl_core::cluster::{Availability, Machine, Machines, STANDS_IN_FOR, is_drain_label};
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::protocol::{Action, Finding, Inquiry};
+use swarmctl_core::plan::protocol::{Action, Finding, Inquiry, ServiceUpdate, SpecEdit};
 use swarmctl_core::problem::{Cause, Fault, Problem};
 
 use super::ci::Ci;
@@ -205,6 +203,9 @@ impl Services {
                 )?))
             }
             Inquiry::Workloads => Finding::Workloads(self.fleet.on_manager(Docker::workloads)?),
+            Inquiry::FormerVersion(id) => Finding::FormerVersion(
+                self.fleet.on_manager(async |docker| docker.former_version(id).await)?,
+            ),
             Inquiry::LocalData(node) => Finding::LocalData(self.fleet.local_items(node)?),
             Inquiry::Presence { node, kind, name, operation } => {
                 Finding::Presence(self.fleet.presence(operation, node, *kind, name)?)
@@ -325,27 +326,26 @@ impl Services {
             Action::RotateCa { to } => {
                 self.fleet.change_swarm(async |docker| docker.rotate_ca(*to).await)
             }
-            Action::KeepOff { service, node, is_kept_off } => {
-                self.fleet.change_swarm(async |docker| {
-                    docker
-                        .set_constraint(service, &Constraint::keeping_off(&node.id), *is_kept_off)
-                        .await
-                })
+            Action::UpdateService(ServiceUpdate { service, edit, .. }) => {
+                self.fleet.change_swarm(async |docker| docker.edit_service(service, edit).await)
             }
+            Action::Pause(node) => self.fleet.update_node(node, |spec| {
+                spec.availability = Some(NodeSpecAvailabilityEnum::PAUSE)
+            }),
+            Action::Steer { nodes, is_paused } => nodes.iter().try_for_each(|node| {
+                self.fleet.update_node(node, |spec| {
+                    spec.availability = Some(match is_paused {
+                        true => NodeSpecAvailabilityEnum::PAUSE,
+                        false => NodeSpecAvailabilityEnum::ACTIVE,
+                    })
+                })
+            }),
             Action::Reschedule { service, scheduling } => {
                 self.fleet.change_swarm(async |docker| docker.reschedule(service, scheduling).await)
             }
-            Action::ForceUpdate { service, count } => {
-                self.fleet.change_swarm(async |docker| docker.force_update(service, *count).await)
-            }
-            Action::BringBack { service, constraints, force_updates, .. } => {
-                self.fleet.change_swarm(async |docker| {
-                    docker.steer(service, constraints, *force_updates).await
-                })
-            }
-            Action::Unconstrain { service, constraints } => self
-                .fleet
-                .change_swarm(async |docker| docker.remove_constraints(service, constraints).await),
+            Action::ForceUpdate { service, count } => self.fleet.change_swarm(async |docker| {
+                docker.edit_service(service, &SpecEdit::forcing(*count)).await
+            }),
             Action::FetchImages { fetches, .. } => self.fleet.fetch_images(fetches),
             Action::MoveData { from, to, kind, name, operation } => {
                 self.fleet.move_data(operation, from, to, *kind, name)
@@ -399,9 +399,6 @@ impl Services {
                 Ok(())
             }
             Action::Pin { node, keys, former } => self.pin(node, keys, former),
-            Action::Hold { service, node, is_held } => self.fleet.change_swarm(async |docker| {
-                docker.set_constraint(service, &Constraint::keeping_on(node), *is_held).await
-            }),
             Action::RunCommand { node, id, command } => self
                 .fleet
                 .change_host(node, async |docker| docker.shell().start_command(id, command).await),

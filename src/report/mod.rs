@@ -20,6 +20,7 @@ pub mod proposal;
 pub mod quorum;
 mod recovery;
 pub mod rehearsal;
+mod services;
 pub mod survey;
 mod table;
 mod wrap;

@@ -13,7 +13,7 @@ use swarmctl_core::problem::{listed, quoted};
 use swarmctl_core::run::{Aim, Outcome, Request};
 use swarmctl_core::text::one_line;
 
-use super::{Format, console, next_step, recovery};
+use super::{Format, console, next_step, recovery, services};
 
 pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
     work.verification()
@@ -344,12 +344,14 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
     let done =
         || outcome.operation.iter().filter(|_| !is_dry_run).flat_map(|operation| &operation.done);
     let ended = || outcome.operation.iter().filter(|_| !is_dry_run && outcome.problems.is_empty());
+    let changed = || outcome.operation.iter().filter(|_| !is_dry_run);
     match format {
         Format::Json => console::json(&document(outcome, is_dry_run)),
         _ => {
             done()
                 .flat_map(|work| [summary(config, work)].into_iter().chain(services_down(work)))
                 .chain(ended().flat_map(|operation| ending(config, operation)))
+                .chain(changed().flat_map(services::lasting_changes))
                 .for_each(|text| console::report(&next_step::aimed(&text)));
         }
     }

@@ -15,7 +15,7 @@ fn stop_after(lab: &Lab, step: &str) {
 fn abort_restores_the_node_its_services_and_the_stand_in_while_the_old_server_exists() {
     let lab = Lab::start();
     place_on(&lab, "manager-2", "solo", "--update-order start-first --update-monitor 1s", SLEEP);
-    let spec = || lab.exec("manager-1", "docker service inspect solo --format '{{json .Spec}}'");
+    let spec = || settings_of(&lab, "solo");
     let (before, old_spec, secret) = (Before::of(&lab), spec(), lab.secret());
     swarmctl(&lab, "abort --yes").exits(0).says("No operation is unfinished.");
 

@@ -50,6 +50,8 @@ mod ssh_config;
 mod stack;
 mod startup;
 mod support;
+mod ties;
+mod traces;
 mod unattended;
 mod unloadable;
 mod user_text;

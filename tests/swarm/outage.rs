@@ -62,7 +62,7 @@ fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
         "worker-2",
         &format!("docker run -d --name probe --network lab shell:1 sh -c '{PROBE}'"),
     );
-    let spec = || lab.exec("manager-1", "docker service inspect shop --format '{{json .Spec}}'");
+    let spec = || settings_of(&lab, "shop");
     let old_spec = spec();
 
     let misses = misses_during(&lab, || {

@@ -220,10 +220,13 @@ fn a_managers_service_does_not_follow_the_stand_in_and_a_deploy_that_moves_it_is
     let runs_on = |host| !lab.exec(host, "docker ps --quiet --filter name=acme").is_empty();
 
     let roll = "roll manager-2 --yes --accept-outage acme --run 'ls /root/mended'";
-    swarmctl(&lab, roll).exits(1).says("constrain acme to manager-2").says("exit status 2");
+    swarmctl(&lab, roll)
+        .exits(1)
+        .says("scale acme to 0 until manager-2 is back")
+        .says("exit status 2");
     assert_eq!(lab.exec("worker-1", "docker volume ls --quiet --filter name=certificates"), "");
 
-    docker("service update --detach --constraint-rm node.hostname==manager-2 acme");
+    docker("service update --detach --replicas 1 acme");
     wait_until("it has started on the stand-in", PATIENCE, || runs_on("worker-1"));
     swarmctl(&lab, "resume --yes --skip-run").exits(1).says("acme has started on another node");
     docker("service update --detach --constraint-add node.hostname==manager-2 acme");

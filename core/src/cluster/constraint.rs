@@ -26,7 +26,11 @@ impl<'a> Constraint<'a> {
         format!("node.hostname=={hostname}")
     }
 
-    /// The constraint that moves a service off a node by the service's own update order.
+    pub fn keeping_off_host(hostname: &str) -> String {
+        format!("node.hostname!={hostname}")
+    }
+
+    /// The constraint with which release 0.1 moved a service off a node.
     pub fn keeping_off(id: &NodeId) -> String {
         format!("node.id!={id}")
     }

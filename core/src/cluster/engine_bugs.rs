@@ -27,6 +27,11 @@ pub const ENCRYPTED_OVERLAY: EngineBug = EngineBug {
     affected: &[[25, 0, 13]..[25, 0, 15], [28, 2, 2]..[28, 3, 0], [29, 0, 0]..[29, 2, 1]],
 };
 
+/// Each leader in turn crashes on a spec without `Placement`, if a task differs from it only in
+/// having one.
+pub const MISSING_PLACEMENT: EngineBug =
+    EngineBug { report: "moby/moby#37883", affected: &[[17, 6, 0]..[29, 7, 0]] };
+
 /// Reads `26.1.5+dfsg1` and `29.0.0-rc.1`.
 fn parse(version: &str) -> Option<Version> {
     let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map(|part| part.parse().ok());

@@ -30,7 +30,9 @@ pub use node::{
 };
 pub use object::SwarmObject;
 pub use peer_report::{KnownManager, PeerReport, Probes};
-pub use quorum::drain::{BY_LABEL, Drain, DrainLimits, REASON_LABEL, SINCE_LABEL, is_drain_label};
+pub use quorum::drain::{
+    BY_LABEL, Drain, DrainLimits, GIVEN_UP_LABEL, REASON_LABEL, SINCE_LABEL, is_drain_label,
+};
 pub use raft::{Member, NoLeader, Raft, majority, survivable};
 pub use snapshot::{Engine, HostStatus, Snapshot, SwarmState};
-pub use workload::{Mode, Needs, RestartLimit, Service, Task, TaskState, Workloads};
+pub use workload::{Mode, Needs, PreviousSpec, RestartLimit, Service, Task, TaskState, Workloads};

@@ -34,6 +34,9 @@ pub struct Service {
     /// False from a change of its spec until the orchestrator has started on that.
     pub has_update_status: bool,
     pub force_updates: u64,
+    pub previous: Option<PreviousSpec>,
+    /// Its spec has no `Placement` at all, as when it was made through the API.
+    pub lacks_placement: bool,
     /// Tasks updated at a time. Absent for all at once.
     pub update_parallelism: Option<usize>,
     /// Its own and its containers'.
@@ -62,6 +65,15 @@ pub struct Service {
     pub has_attached_volume: bool,
 }
 
+/// The part of the spec that a rollback returns to in which our own changes would show.
+#[derive(Clone, Debug, Default)]
+pub struct PreviousSpec {
+    pub mode: Mode,
+    pub image: String,
+    pub constraints: Vec<String>,
+    pub force_updates: u64,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TaskState {
@@ -88,6 +100,9 @@ pub struct Task {
     pub slot: u64,
     /// Equal for tasks whose specs differ at most in their placement.
     pub spec_digest: u64,
+    /// These two are as its service had them when the task was made.
+    pub constraints: Vec<String>,
+    pub force_updates: u64,
     pub created_at: Timestamp,
     /// When its state last changed.
     pub status_at: Timestamp,
@@ -110,6 +125,10 @@ impl Service {
     pub fn has_mount(&self, name: &str) -> bool {
         self.mounts.iter().any(|source| Path::new(source).starts_with(name))
             || self.needs.paths.iter().any(|source| Path::new(source) == Path::new(name))
+    }
+
+    pub fn is_scaled_to_zero(&self) -> bool {
+        self.mode == Mode::Replicated(0)
     }
 
     /// Whether a task that is stopped gets a successor on another node.
@@ -173,6 +192,10 @@ pub struct Needs {
 }
 
 impl Needs {
+    pub fn is_on_file_server(&self, volume: &str) -> bool {
+        self.untestable_mounts.contains(&format!("the file server's volume {volume}"))
+    }
+
     /// `docker load` does not restore a digest, so a copy of such an image is never found.
     pub fn is_pinned_by_digest(&self) -> bool {
         self.image.contains('@')

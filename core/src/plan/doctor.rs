@@ -2,7 +2,7 @@
 
 use super::guards::assessment::{Assessment, Verdict};
 use super::guards::dependents::{self, Consent};
-use super::guards::plan_guard;
+use super::guards::{leftovers, plan_guard};
 use super::phases::publish;
 use super::preflight;
 use super::protocol::{Context, Inquiry, Phase, ToReplace};
@@ -43,6 +43,11 @@ pub fn assess(context: Context) -> Phase<Assessment> {
     suggest_own_nonces(config, &mut assessment);
     if jobs.is_empty() && !config.publishers.is_empty() {
         assessment.judge("publishers", context.check(Inquiry::Publishers)?);
+    }
+    if let Ok(view) = context.view()
+        && let Ok(workloads) = view.workloads()?
+    {
+        assessment.judge("leftovers", leftovers::find(view.raft.nodes, workloads));
     }
     if let Ok(machines) = context.machines()? {
         assessment.judge(

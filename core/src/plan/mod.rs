@@ -14,7 +14,8 @@ pub mod push_keys;
 mod queue;
 pub mod record;
 
-use protocol::{Context, Step};
+use phases::{homes, tie, traces};
+use protocol::{Context, Fact, Phase, Step, View};
 use record::Goal;
 
 pub fn next(context: Context) -> Step {
@@ -34,7 +35,26 @@ pub fn next(context: Context) -> Step {
         | Goal::Rejoin
         | Goal::RotateKeys => queue::each_node(context),
     };
-    phases.err().unwrap_or(Step::Done)
+    let step = phases.err().unwrap_or(Step::Done);
+    let Ok(view) = context.view() else { return step };
+    let step = protect_services(&view, &step).err().unwrap_or(step);
+    traces::note_former_version(&view, &step).err().unwrap_or(step)
+}
+
+/// What has to come before `step`, whichever goal asks for it.
+fn protect_services(view: &View, step: &Step) -> Phase {
+    if let Step::Act(action) = step {
+        return tie::before(view, action);
+    }
+    let ends_job =
+        matches!(step, Step::Record(fact) if matches!(**fact, Fact::Finished | Fact::Aborted));
+    if !ends_job && !matches!(step, Step::Done) {
+        return Ok(());
+    }
+    traces::tidy(view)?;
+    // An even number of managers is no place to stop.
+    let is_midway = view.operation.goal == Goal::Managers && !view.operation.queue.is_empty();
+    if is_midway { Ok(()) } else { homes::require_at_home(view) }
 }
 
 /// The next step of an operation that has cut itself off from the managers, until they answer.

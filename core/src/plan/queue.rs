@@ -1,7 +1,7 @@
 //! Works through the nodes of an operation, one at a time.
 
 use super::jobs::{self, abort, roll};
-use super::phases::{networks, provision, replicas, revive, way_in};
+use super::phases::{homes, networks, provision, replicas, steer, tie, traces, way_in};
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
 use super::record::{Identity, JobRecord, Membership, Proposal};
@@ -16,10 +16,11 @@ pub fn each_node(context: Context) -> Phase {
     let Some(work) = &context.operation.current else {
         return begin(&view);
     };
+    traces::remove_old_constraints(&view, work)?;
     if context.operation.is_aborted {
         return abort::run(&view, work).and(Err(Fact::Aborted.into()));
     }
-    revive::remove_constraints(&view, work)?;
+    tie::as_planned(&view, work)?;
     jobs::run(&view, work)?;
     Err(Fact::Finished.into())
 }
@@ -49,6 +50,7 @@ fn begin(view: &View) -> Phase {
     if !approved.covers(&proposal) {
         return Err(Step::Confirm(Box::new(proposal)));
     }
+    homes::note(view, &node)?;
     let old = match proposal.ends_server() || !proposal.changes.is_empty() && proposal.is_in_place()
     {
         true => provision::identity(view, &proposal.node, node.id.clone())?,
@@ -62,7 +64,7 @@ fn begin(view: &View) -> Phase {
         } else {
             node.labels.clone()
         },
-        availability: node.availability,
+        availability: steer::own_availability(view, &node),
         service_counts: replicas::counts(
             view.workloads()??,
             node.is_lost_to_peers().then_some(&node.id),

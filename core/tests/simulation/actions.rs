@@ -1,12 +1,12 @@
 //! What each of the planner's actions does to the model.
 
 use swarmctl_core::cluster::{Availability, is_drain_label};
-use swarmctl_core::plan::protocol::Action;
+use swarmctl_core::plan::protocol::{Action, Purpose, ServiceUpdate};
 use swarmctl_core::problem::{Cause, Fault};
 
 use super::checker::Actor;
 use super::model::{Model, uphold};
-use super::observed::{PIN, number};
+use super::observed::{DATABASE, number};
 use super::process::{Process, problem, reach_github, reach_leader, unreliably};
 use super::truth::Deed;
 
@@ -15,10 +15,10 @@ pub const KINDS_OF_REPLACE: usize = 14;
 /// From this one on, they are for servers that have habits of their own.
 pub const FIRST_KIND_OF_HABITS: usize = 21;
 pub const FIRST_KIND_IN_PLACE: usize = 28;
-pub const KINDS: [&str; 36] = [
+pub const KINDS: [&str; 39] = [
     "power off",
-    "keep off",
-    "restore spec",
+    "move off",
+    "pause",
     "drain",
     "promote stand-in",
     "promote",
@@ -45,6 +45,9 @@ pub const KINDS: [&str; 36] = [
     "leave a stray swarm",
     "rename",
     "hold",
+    "release",
+    "steer",
+    "resave",
     "run",
     "keep output",
     "reboot",
@@ -57,8 +60,17 @@ pub const KINDS: [&str; 36] = [
 pub fn kind(action: &Action) -> &'static str {
     KINDS[match action {
         Action::PowerOff { .. } => 0,
-        Action::KeepOff { is_kept_off: true, .. } => 1,
-        Action::KeepOff { .. } => 2,
+        Action::UpdateService(update) => match update.purpose {
+            Purpose::MoveOff { .. } => 1,
+            Purpose::Hold { .. } => 28,
+            Purpose::Release { .. } => 29,
+            Purpose::Resave => 31,
+            // These are too rare for a crash at each of them.
+            Purpose::Revert => return "restore spec",
+            Purpose::Tie(_) => return "tie",
+            Purpose::BringBack { .. } => unreachable!("no simulated task fails"),
+        },
+        Action::Pause(_) => 2,
         Action::Drain(_) => 3,
         Action::PromoteStandIn(_) => 4,
         Action::Promote(_) => 5,
@@ -84,14 +96,14 @@ pub fn kind(action: &Action) -> &'static str {
         Action::Prepare(_) => 25,
         Action::LeaveStraySwarm(_) => 26,
         Action::Rename { .. } => 27,
-        Action::Hold { .. } => 28,
-        Action::RunCommand { .. } => 29,
-        Action::KeepOutput { .. } => 30,
-        Action::Reboot { .. } => 31,
-        Action::StageKeys { .. } => 32,
-        Action::SwitchKeys { .. } => 33,
-        Action::ConfirmKeys { .. } => 34,
-        Action::DiscardKeys { .. } => 35,
+        Action::Steer { .. } => 30,
+        Action::RunCommand { .. } => 32,
+        Action::KeepOutput { .. } => 33,
+        Action::Reboot { .. } => 34,
+        Action::StageKeys { .. } => 35,
+        Action::SwitchKeys { .. } => 36,
+        Action::ConfirmKeys { .. } => 37,
+        Action::DiscardKeys { .. } => 38,
         other => unreachable!("{other:?} is not simulated"),
     }]
 }
@@ -135,8 +147,7 @@ impl Process<'_> {
             | Action::Prepare(_)
             | Action::LeaveStraySwarm(_)
             | Action::Rename { .. } => return self.change_server(model, action),
-            Action::Hold { .. }
-            | Action::RunCommand { .. }
+            Action::RunCommand { .. }
             | Action::Reboot { .. }
             | Action::StageKeys { .. }
             | Action::SwitchKeys { .. }
@@ -186,7 +197,7 @@ impl Process<'_> {
                 self.reach(model, node)?;
                 self.submit(model, Deed::Erase(node));
                 let host = model.swarm.hosts.get_mut(node).unwrap();
-                (host.data, host.is_erased) = (None, true);
+                (host.data, host.has_container, host.is_erased) = (None, false, true);
             }
             Action::Distribute { without } => {
                 let mut pins = self.pins(model).clone();
@@ -219,23 +230,36 @@ impl Process<'_> {
 
     fn update_swarm(&self, model: &mut Model, action: &Action) -> Result<(), &'static str> {
         match action {
-            Action::KeepOff { node, is_kept_off, .. } => {
-                model.swarm.kept_off.remove(&number(&node.id));
-                model.swarm.kept_off.extend(is_kept_off.then(|| number(&node.id)));
+            Action::UpdateService(ServiceUpdate { service, edit, .. }) => {
+                let swarm = &mut *model.swarm;
+                let updated = match &mut swarm.database {
+                    Some(database) if service.name == DATABASE => &mut database.service,
+                    _ => &mut swarm.web,
+                };
+                if updated.version != service.version {
+                    return Err("update out of sequence");
+                }
+                updated.edit(edit);
+            }
+            Action::Pause(node) => model.swarm.listed(number(&node.id))?.is_paused = true,
+            Action::Steer { nodes, is_paused } => {
+                for node in nodes {
+                    model.swarm.listed(number(&node.id))?.is_paused = *is_paused;
+                }
             }
             Action::Drain(node) => {
                 self.submit(model, Deed::Drain(&node.name));
-                model.swarm.listed(number(&node.id))?.is_drained = true;
+                let record = model.swarm.listed(number(&node.id))?;
+                (record.is_drained, record.is_paused) = (true, false);
             }
             Action::LabelDrain { node, labels } => {
                 model.swarm.listed(number(&node.id))?.labels.extend(labels.clone());
             }
             Action::Reschedule { scheduling, .. } => {
-                let database = model.swarm.database.as_mut().unwrap();
-                let pins =
-                    scheduling.constraints.iter().map(|text| text.strip_prefix(PIN).unwrap());
-                (database.replicas, database.pins) =
-                    (scheduling.replicas, pins.map(Into::into).collect());
+                model.swarm.database.as_mut().unwrap().service.update(|spec| {
+                    spec.replicas = scheduling.replicas;
+                    spec.constraints.clone_from(&scheduling.constraints);
+                });
             }
             Action::ForceUpdate { count, .. } => {
                 self.submit(model, Deed::Roll(*count));
@@ -247,7 +271,10 @@ impl Process<'_> {
                 let record = model.swarm.listed(number(&node.id))?;
                 record.labels.extend(labels.clone());
                 record.is_drained = *availability == Availability::Drain;
-                record.labels.retain(|key, _| record.is_drained || !is_drain_label(key));
+                record.is_paused = *availability == Availability::Pause;
+                record
+                    .labels
+                    .retain(|key, _| *availability != Availability::Active || !is_drain_label(key));
             }
             Action::Promote(node) | Action::PromoteStandIn(node) => {
                 self.submit(model, Deed::Promote(number(&node.id)));

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::data_checker::{self, keeps_data};
 use super::errand::Errand;
 use super::setup::Setup;
-use super::truth::{Database, Deed, Joining, NEWCOMER, Record, Task, Truth};
+use super::truth::{Deed, Joining, NEWCOMER, Record, Task, Truth};
 
 const MOST_CALLS: usize = 20_000;
 
@@ -35,7 +36,7 @@ pub struct Checker {
     calls: usize,
 }
 
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
+pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(otherwise()) }
 }
 
@@ -56,16 +57,9 @@ fn contradicts(truth: &Truth, actor: &Actor, name: &str, key: Option<u32>) -> bo
     })
 }
 
-fn keeps_data(truth: &Truth, name: &str, deed: &Deed) -> Verdict {
-    let is_elsewhere = truth.hosts.keys().any(|other| other != name && truth.holds_data(other));
-    require(!truth.holds_data(name) || is_elsewhere, || format!("unmoved data lost: {deed:?}"))
-}
-
 /// What must hold at every moment.
 fn watch(truth: &Truth) -> Verdict {
-    require(truth.database.as_ref().is_none_or(|database| !database.is_corrupt), || {
-        "a service started without its data".into()
-    })?;
+    data_checker::watch(truth)?;
     for (name, host) in truth
         .hosts
         .iter()
@@ -264,15 +258,6 @@ impl Checker {
         is_done: bool,
     ) -> Verdict {
         watch(truth)?;
-        require(truth.kept_off.is_empty(), || "a service keeps our constraint".into())?;
-        let has_own_pins = |it: &Database| it.pins.is_empty() != setup.is_data_pinned;
-        require(
-            setup.errand != Errand::Roll || truth.database.as_ref().is_none_or(has_own_pins),
-            || "a service is left held".into(),
-        )?;
-        require(truth.database.as_ref().is_none_or(|it| it.replicas == 1), || {
-            "a service is left stopped".into()
-        })?;
         let (errand, target) = (setup.errand, &setup.targets[0]);
         let (mut published, mut secret) = (BTreeMap::new(), truth.secret.clone());
         for (name, resources) in &truth.state {

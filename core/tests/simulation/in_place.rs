@@ -5,7 +5,7 @@ use swarmctl_core::problem::{Cause, Fault};
 
 use super::model::Model;
 use super::new_server::host_key;
-use super::process::{Process, problem, reach_leader};
+use super::process::{Process, problem};
 use super::swarm::Swarm;
 use super::truth::{Deed, Rotation};
 
@@ -84,11 +84,6 @@ impl Process<'_> {
 
     pub fn change_in_place(&self, model: &mut Model, action: &Action) -> Result<(), Fault> {
         match action {
-            Action::Hold { node, is_held, .. } => {
-                reach_leader(model)?;
-                model.swarm.database.as_mut().unwrap().pins =
-                    is_held.then(|| node.clone()).into_iter().collect();
-            }
             Action::RunCommand { node, id, .. } => {
                 self.reach(model, node)?;
                 if !model.swarm.hosts[node].runs.contains_key(id) {

@@ -4,6 +4,7 @@
 mod actions;
 mod checker;
 mod command_line;
+mod data_checker;
 mod errand;
 mod in_place;
 mod model;
@@ -17,6 +18,7 @@ mod services;
 mod setup;
 mod swarm;
 mod terraform;
+mod traces;
 mod truth;
 
 use std::ops::Range;
@@ -112,6 +114,9 @@ fn seeded_runs_of_other_goals_keep_every_invariant() {
                 ("crash during", "move data"),
                 ("data", "redeployed"),
                 ("data", "copied again"),
+                ("action", "tie"),
+                ("data", "has a container of the same name"),
+                ("data", "is given up"),
                 ("operator", "moves DNS"),
                 ("operator", "mends the newcomer"),
             ]);
@@ -148,7 +153,13 @@ fn seeded_runs_of_work_in_place_keep_every_invariant() {
     let endings = [Errand::Roll, Errand::RotateKeys]
         .into_iter()
         .flat_map(|it| ["completed", "aborted"].map(|end| (it.name(), end)));
-    let expected = endings.chain([("action", "discard keys")]);
+    let expected = endings.chain([
+        ("action", "discard keys"),
+        ("action", "tie"),
+        ("data", "redeployed"),
+        ("data", "set loose"),
+        ("operator", "brings a stray back"),
+    ]);
     assert_not_vacuous(
         &tally,
         1,

@@ -1,6 +1,6 @@
 //! Everything that outlives a swarmctl process.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::resume_unwind;
 use std::rc::Rc;
 
@@ -48,6 +48,8 @@ pub struct Model {
     pub runs: Vec<i64>,
     /// The operators abort at most once.
     pub has_aborted: bool,
+    /// The constraints that a plan or a report has said will stay.
+    pub announced: BTreeSet<String>,
     pub calls: usize,
     pub last_pid: u32,
     pub running: Vec<u32>,
@@ -84,6 +86,7 @@ impl Model {
             github_returns_at: 0,
             runs: Vec::new(),
             has_aborted: false,
+            announced: BTreeSet::new(),
             calls: 0,
             last_pid: 0,
             running: Vec::new(),
@@ -133,7 +136,11 @@ impl Model {
     /// Kills a host, for a while or for good.
     pub fn strike(&mut self, prefers_target: bool) {
         // Swarm itself would restart an unpinned service without its data.
-        let is_pinned = self.swarm.database.as_ref().is_none_or(|it| !it.pins.is_empty());
+        let is_pinned = self
+            .swarm
+            .database
+            .as_ref()
+            .is_none_or(|it| it.service.spec.is_pinned() || it.service.spec.replicas == 0);
         let may_die = |name: &&String| is_pinned || !self.swarm.holds_data(name);
         let names: Vec<_> = self.swarm.hosts.keys().filter(may_die).cloned().collect();
         let target = names.iter().find(|name| prefers_target && **name == self.setup.targets[0]);

@@ -2,17 +2,16 @@
 
 use jiff::Timestamp;
 use swarmctl_core::cluster::{
-    Availability, Engine, HostKey, HostStatus, Machine, Mode, Node, NodeId, NodeState, Role, Seat,
-    Service, SwarmState, Task, TaskState, Workloads,
+    Availability, Engine, HostKey, HostStatus, Machine, Mode, Node, NodeId, NodeState,
+    PreviousSpec, Role, Seat, Service, SwarmState, Task, TaskState, Workloads,
 };
 
 use super::swarm::Swarm;
-use super::truth::{self, Record, Resources};
+use super::truth::{self, Record, Resources, VOLUME};
 
 pub const CLUSTER: &str = "simulated";
 const SERVICE: &str = "web";
 pub const DATABASE: &str = "db";
-pub const VOLUME: &str = "db-data";
 pub const PIN: &str = "node.hostname==";
 const POOL: &str = "pool";
 const START: i64 = 1_800_000_000_000;
@@ -57,10 +56,10 @@ pub fn nodes(swarm: &Swarm) -> Vec<Node> {
                 (_, true) => NodeState::Ready,
                 _ => NodeState::Unknown,
             },
-            availability: if record.is_drained {
-                Availability::Drain
-            } else {
-                Availability::Active
+            availability: match (record.is_drained, record.is_paused) {
+                (true, _) => Availability::Drain,
+                (_, true) => Availability::Pause,
+                _ => Availability::Active,
             },
             labels: record.labels.clone(),
             ..Node::default()
@@ -124,16 +123,14 @@ pub fn host(swarm: &Swarm, name: &str, pin: Option<&u32>, list: &[Node]) -> Host
 }
 
 pub fn workloads(swarm: &Swarm) -> Workloads {
-    let service = Service {
-        starts_first: true,
-        constraints: swarm.kept_off.iter().map(|id| format!("node.id!={id}")).collect(),
-        ..replicated(SERVICE, 1)
-    };
+    let service = Service { starts_first: true, ..described(SERVICE, &swarm.web) };
     let describe = |service: &str, task: &truth::Task| Task {
         service_id: service.into(),
         node_id: Some(node_id(task.node)),
         state: if task.runs_at <= swarm.now { TaskState::Running } else { TaskState::Starting },
         is_wanted: task.stops_at.is_none(),
+        constraints: task.spec.constraints.clone(),
+        force_updates: task.spec.force_updates,
         ..Task::default()
     };
     let mut tasks: Vec<_> = swarm.tasks.iter().map(|task| describe(SERVICE, task)).collect();
@@ -142,12 +139,11 @@ pub fn workloads(swarm: &Swarm) -> Workloads {
         tasks.extend(database.task.iter().map(|task| describe(DATABASE, task)));
         services.push(Service {
             mounts: vec![VOLUME.into()],
-            constraints: database.pins.iter().map(|name| format!("{PIN}{name}")).collect(),
-            ..replicated(DATABASE, database.replicas)
+            ..described(DATABASE, &database.service)
         });
     }
     if let Some(pool) = &swarm.pool {
-        let task = truth::Task { node: pool.node, runs_at: 0, stops_at: None };
+        let task = truth::Task { node: pool.node, ..Default::default() };
         tasks.extend([describe(POOL, &task), describe(POOL, &task)]);
         services.push(Service {
             force_updates: pool.rolls,
@@ -158,6 +154,22 @@ pub fn workloads(swarm: &Swarm) -> Workloads {
         });
     }
     Workloads { services, tasks }
+}
+
+fn described(name: &str, service: &truth::Service) -> Service {
+    let previous = service.previous.as_ref().map(|spec| PreviousSpec {
+        mode: Mode::Replicated(spec.replicas),
+        constraints: spec.constraints.clone(),
+        force_updates: spec.force_updates,
+        ..PreviousSpec::default()
+    });
+    Service {
+        version: service.version,
+        constraints: service.spec.constraints.clone(),
+        force_updates: service.spec.force_updates,
+        previous,
+        ..replicated(name, service.spec.replicas)
+    }
 }
 
 fn replicated(name: &str, replicas: usize) -> Service {

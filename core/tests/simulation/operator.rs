@@ -11,8 +11,10 @@ use swarmctl_core::run::lock::Holder;
 use swarmctl_core::run::{Request, execute};
 
 use super::command_line::{Line, follow_jobs};
+use super::data_checker;
 use super::errand::{self, Errand};
 use super::model::{Crash, Model, Violation, uphold};
+use super::observed::PIN;
 use super::process::Process;
 use super::setup::Setup;
 use super::truth::NEWCOMER;
@@ -41,6 +43,10 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     let machine = format!("machine {}", model.swarm.rng.u8(..2));
     model.running.push(pid);
     model.note(format!("$ swarmctl {line} (process {pid} on {machine})"));
+    let mut overrides =
+        Overrides { grow_from_one: model.checker.may_grow_from_one, ..words.overrides() };
+    overrides.discard_data.extend(model.setup.gives_up.iter().map(|word| (*word).to_owned()));
+    model.swarm.given_up.extend(overrides.discard_data.iter().cloned());
     let request = Request {
         aim,
         id: pid.to_string(),
@@ -51,10 +57,7 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
             ..Holder::default()
         },
         reason: None,
-        overrides: Overrides {
-            grow_from_one: model.checker.may_grow_from_one,
-            ..words.overrides()
-        },
+        overrides,
         rebuild: words.has("--rebuild"),
         fingerprint: model.console().filter(|_| words.has("--fingerprint")),
         answer: words.has("--run-again").then_some(Answer::RunAgain),
@@ -73,6 +76,9 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
             }
             if let Some(operation) = &outcome.operation {
                 follow_jobs(Rc::make_mut(&mut model.config), operation);
+                if outcome.problems.is_empty() && model.stored.ledger.operations.is_empty() {
+                    uphold(data_checker::success(&model.swarm));
+                }
             }
             Some(outcome.problems)
         }
@@ -146,7 +152,12 @@ fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
         }
         return Some(format!("resume --dns-moved {name}"));
     }
-    // The seeded operator gives up no data.
+    if let Some(pin) = Line::new(&problem.hint).values("--constraint-add").next() {
+        model.count("operator", "brings a stray back");
+        model.swarm.deploy_database(vec![pin.trim_matches('\'').to_owned()]);
+        return Some("resume".into());
+    }
+    // The seeded operator gives up no more data than at the start.
     let (_, line) = problem
         .hint
         .rsplit_once(": swarmctl ")
@@ -162,13 +173,21 @@ fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
     (line.starts_with("replace") || line.starts_with("resume")).then(|| line.to_owned())
 }
 
-/// While the database is stopped for its move, a deploy may start it on its old node again.
+/// While the database is stopped, a deploy may start it: pinned to its old node, or in a roll
+/// without any pin.
 fn redeploy(model: &mut Model) {
     let target = model.setup.targets[0].clone();
-    let is_stopped = model.swarm.database.as_ref().is_some_and(|it| it.replicas == 0);
-    if is_stopped && model.swarm.holds_data(&target) && model.one_in(2) {
+    let is_stopped = model.swarm.database.as_ref().is_some_and(|it| it.service.spec.replicas == 0);
+    if !is_stopped || !model.swarm.holds_data(&target) || model.one_in(2) {
+        return;
+    }
+    if model.setup.errand == Errand::Roll && model.one_in(2) {
+        model.count("data", "set loose");
+        model.swarm.database.as_mut().unwrap().is_set_loose = true;
+        model.swarm.deploy_database(Vec::new());
+    } else {
         model.count("data", "redeployed");
-        model.swarm.deploy_database(&target);
+        model.swarm.deploy_database(vec![format!("{PIN}{target}")]);
     }
 }
 
@@ -250,6 +269,14 @@ pub fn run(setup: &Setup) -> Result<(Ending, Model), String> {
         model.pass(10_000);
         let managers: Vec<_> = model.config.managers().collect();
         uphold(model.checker.end(&model.swarm, setup, &managers, ending == Ending::Completed));
+        let retired = setup.errand.retires().then(|| &setup.targets[0]);
+        uphold(data_checker::end(&model.swarm, &model.announced, retired));
+        if setup.has_container {
+            model.count("data", "has a container of the same name");
+        }
+        if model.swarm.is_volume_given_up() {
+            model.count("data", "is given up");
+        }
         ending
     })
 }

@@ -21,7 +21,7 @@ use super::actions::kind;
 use super::model::{Crash, Model, uphold};
 use super::setup::Flaw;
 use super::terraform::SavedPlan;
-use super::truth::NEWCOMER;
+use super::truth::{NEWCOMER, VOLUME};
 use super::{observed, operator};
 
 /// Oversleeping is always possible, and keeps the number of polls down.
@@ -290,13 +290,19 @@ impl World for Process<'_> {
                 reach_leader(model)?;
                 Finding::Workloads(observed::workloads(&model.swarm))
             }
+            Inquiry::FormerVersion(_) => Finding::FormerVersion(None),
             Inquiry::LocalData(name) => {
                 self.reach(model, name)?;
                 let volume = |_| LocalItem {
                     users: vec![observed::DATABASE.into()],
-                    ..LocalItem::new(LocalKind::Volume, observed::VOLUME)
+                    ..LocalItem::new(LocalKind::Volume, VOLUME)
                 };
-                Finding::LocalData(model.swarm.hosts[name].data.iter().map(volume).collect())
+                let host = &model.swarm.hosts[name];
+                let container =
+                    host.has_container.then(|| LocalItem::new(LocalKind::Container, VOLUME));
+                Finding::LocalData(
+                    container.into_iter().chain(host.data.iter().map(volume)).collect(),
+                )
             }
             Inquiry::Supplies(query) => {
                 let ask = |name: &String| match self.reach(model, name) {
@@ -331,7 +337,7 @@ impl World for Process<'_> {
             Inquiry::Landing { node, .. } => {
                 self.reach(model, node)?;
                 let copies = model.swarm.hosts[node].data.iter();
-                Finding::Names(copies.map(|_| observed::VOLUME.into()).collect())
+                Finding::Names(copies.map(|_| VOLUME.into()).collect())
             }
             Inquiry::Readiness { node, via, has_joined } => {
                 self.reach(model, node).and(self.reach(model, via))?;
@@ -392,6 +398,11 @@ impl World for Process<'_> {
         if matches!(event, Event::Finished | Event::Recorded(Fact::Finished | Fact::Aborted, _)) {
             self.finished = Some(operation.clone());
         }
+        let ties = operation.ties.values().flat_map(|tie| tie.constraints.clone());
+        let moves = operation.proposals().filter_map(|job| Some((job, job.relocation.as_ref()?)));
+        let pins = moves
+            .flat_map(|(job, it)| [&job.node, &it.to].map(|it| format!("{}{it}", observed::PIN)));
+        self.model.borrow_mut().announced.extend(ties.chain(pins));
         let habit = match event {
             Event::Recorded(Fact::Joined { as_manager: true, .. }, _) => Some("joins as a manager"),
             Event::Recorded(Fact::Joined { .. }, _) => Some("joins as a worker"),

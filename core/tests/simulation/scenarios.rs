@@ -10,7 +10,7 @@ use super::setup::{Distortion, Setup};
 
 const SEEDS: u64 = 10;
 
-fn completed(setup: &Setup) -> Model {
+pub fn completed(setup: &Setup) -> Model {
     let (ending, model) = operator::run(setup).unwrap_or_else(|report| panic!("{report}"));
     assert_eq!(ending, Ending::Completed);
     model

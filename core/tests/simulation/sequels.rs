@@ -10,7 +10,7 @@ use super::setup::Setup;
 
 /// Kills `line` as early as possible after an action or a fact that starts with `verb`, then runs
 /// `sequel`.
-fn after_kill(setup: Setup, line: &str, verb: &str, sequel: impl Fn(&RefCell<Model>)) -> Model {
+pub fn after_kill(setup: Setup, line: &str, verb: &str, sequel: impl Fn(&RefCell<Model>)) -> Model {
     let attempt = |point| {
         let setup = Setup { crashes: vec![point], ..setup.clone() };
         let script = |cell: &RefCell<Model>| {
@@ -79,7 +79,7 @@ fn retiring_a_database() -> Setup {
     }
 }
 
-fn run_for_a_while(cell: &RefCell<Model>) {
+pub fn run_for_a_while(cell: &RefCell<Model>) {
     (0..5).for_each(|_| cell.borrow_mut().pass(2000));
 }
 
@@ -116,8 +116,9 @@ fn when_the_source_dies_a_service_starts_only_if_its_data_has_arrived() {
             run_for_a_while(cell);
             assert_eq!(command(cell, "resume --dead w2").unwrap(), []);
         });
-        let database = model.swarm.database.as_ref().unwrap();
-        assert_eq!((database.replicas == 1, database.pins == ["w1"]), (has_arrived, has_arrived));
+        let spec = &model.swarm.database.as_ref().unwrap().service.spec;
+        let is_pinned = spec.constraints == ["node.hostname==w1"];
+        assert_eq!((spec.replicas == 1, is_pinned), (has_arrived, has_arrived));
         let has_noted = |words| model.trace.iter().any(|(_, text)| text.contains(words));
         assert_eq!(has_noted("died: db-data"), !has_arrived);
         assert_eq!(has_noted("these services cannot run without"), !has_arrived);

@@ -10,8 +10,8 @@ use swarmctl_core::config::{self, Config, Provisioner};
 
 use super::errand::Errand;
 use super::new_server::Habits;
-use super::observed::CLUSTER;
-use super::truth::{EDGE_LABEL, Joining, NEWCOMER, STAND_IN, labels_of};
+use super::observed::{CLUSTER, PIN};
+use super::truth::{EDGE_LABEL, Joining, NEWCOMER, STAND_IN, VOLUME, labels_of};
 
 /// The seeds below this replace managers; the next ones run the other errands.
 pub const REPLACE_RUNS: u64 = 10_000;
@@ -19,6 +19,10 @@ pub const REPLACE_RUNS: u64 = 10_000;
 pub const FIRST_WITH_HABITS: u64 = REPLACE_RUNS + 3000;
 /// From this seed on, the servers stay.
 pub const FIRST_IN_PLACE: u64 = FIRST_WITH_HABITS + 3000;
+
+pub const MANAGERS_ONLY: &str = "node.role==manager";
+const THE_VOLUME: &str = "volume:db-data";
+const THE_CONTAINER: &str = "container:db-data";
 
 /// Falsifies the snapshot with the given number.
 pub type Distortion = fn(&mut Snapshot, usize);
@@ -43,6 +47,12 @@ pub struct Setup {
     /// The target runs a service with a local volume.
     pub has_data: bool,
     pub is_data_pinned: bool,
+    /// Or another node runs it, with these constraints.
+    pub bystander: Option<(String, Vec<String>)>,
+    /// Beside the volume is a plain container of the same name.
+    pub has_container: bool,
+    /// What the operator names in `--discard-data`.
+    pub gives_up: &'static [&'static str],
     pub is_edge: bool,
     /// The target has been deleted from the Terraform files.
     pub is_undeclared: bool,
@@ -88,6 +98,9 @@ impl Setup {
             is_target_dead: false,
             has_data: false,
             is_data_pinned: false,
+            bystander: None,
+            has_container: false,
+            gives_up: &[],
             is_edge: false,
             is_undeclared: false,
             flaw: None,
@@ -109,12 +122,57 @@ impl Setup {
 
     pub fn random(seed: u64) -> Self {
         let setup = Self::random_replace(seed);
-        match seed {
+        let setup = match seed {
             ..REPLACE_RUNS => setup,
             REPLACE_RUNS..FIRST_WITH_HABITS => setup.with_other_errand(),
             FIRST_WITH_HABITS..FIRST_IN_PLACE => setup.with_habits(),
             _ => setup.in_place(),
-        }
+        };
+        setup.with_bystander()
+    }
+
+    /// A database that the errand does not touch, but may give further nodes to choose from.
+    fn with_bystander(mut self) -> Self {
+        let rng = &mut Rng::with_seed(self.seed.rotate_left(24));
+        let other_manager = names(self.managers).into_iter().find(|it| !self.targets.contains(it));
+        let on_managers = |host| (host, vec![MANAGERS_ONLY.to_owned()]);
+        let bystander = match self.errand {
+            Errand::Replace | Errand::Roll => other_manager.map(on_managers),
+            Errand::Managers(count) if count > self.managers => Some(on_managers("m1".into())),
+            Errand::Add | Errand::Activate => Some((STAND_IN.into(), Vec::new())),
+            _ => None,
+        };
+        let one_in = if self.errand == Errand::Replace { 10 } else { 2 };
+        self.bystander = bystander.filter(|_| !self.has_data && rng.u8(..one_in) == 0);
+        self
+    }
+
+    /// The host of the service with a volume, and its constraints.
+    pub fn database(&self) -> Option<(String, Vec<String>)> {
+        let target = &self.targets[0];
+        let pins = self.is_data_pinned.then(|| format!("{PIN}{target}")).into_iter().collect();
+        self.has_data.then(|| (target.clone(), pins)).or(self.bystander.clone())
+    }
+
+    /// Consent to one of two items that share a name must not pass to the other.
+    fn with_consent(mut self, rng: &mut Rng) -> Self {
+        let for_the_container: [&[_]; 2] = [&[THE_CONTAINER], &[VOLUME, THE_CONTAINER]];
+        let others: [&[_]; 2] = [&[THE_VOLUME], &[THE_VOLUME, THE_CONTAINER]];
+        self.has_container =
+            self.has_data && rng.u8(..3) < if self.errand.retires() { 1 } else { 2 };
+        self.gives_up = match (self.has_container, self.errand.retires()) {
+            (true, true) => rng.choice(for_the_container).unwrap(),
+            (true, false) => rng.choice([for_the_container, others].concat()).unwrap(),
+            (false, false) if self.has_data && rng.bool() => &[VOLUME],
+            (false, _) => &[],
+        };
+        self
+    }
+
+    fn keeps_volume(&self) -> bool {
+        let is_named = self.gives_up.contains(&THE_VOLUME)
+            || (self.gives_up.contains(&VOLUME) && !self.has_container);
+        self.has_data && !is_named
     }
 
     fn in_place(mut self) -> Self {
@@ -136,9 +194,12 @@ impl Setup {
             self.is_data_pinned &= self.has_data;
             self.has_stand_in |= self.managers == 1;
         }
+        // A database is started again near the end, and half of its runs have their faults there.
+        let skipped = if self.has_data && rng.bool() { 30 } else { 0 };
         let span = 25 * self.targets.len();
         self.crashes.iter_mut().for_each(|point| *point %= span);
-        self.suspension.iter_mut().for_each(|action| *action %= span / 4);
+        self.suspension.iter_mut().for_each(|action| *action = *action % (span / 4) + skipped / 5);
+        self.crashes.iter_mut().take(1).for_each(|point| *point += skipped);
         Self { is_target_dead: false, wrong_keys: 0, ..self }
     }
 
@@ -232,7 +293,8 @@ impl Setup {
         let is_target_dead =
             self.is_target_dead && matches!(errand, Errand::ReplaceWorker | Errand::Retire);
         let has_data = match errand {
-            Errand::Drain => rng.u8(..5) == 0,
+            Errand::Drain => rng.u8(..3) == 0,
+            Errand::ReplaceWorker => !is_target_dead && rng.u8(..3) == 0,
             _ => errand.retires() && !is_target_dead && rng.u8(..4) > 0,
         };
         let flaws = [None, None, Some(Flaw::Always), Some(Flaw::OnceJoined)];
@@ -248,7 +310,8 @@ impl Setup {
             aborts: rng.u8(..3) == 0,
             has_death_in_crash: rng.u8(..3) == 0,
             ..self
-        };
+        }
+        .with_consent(rng);
         // A death would change what is safe.
         if setup.refusal_due().is_some() {
             (setup.deaths, setup.has_death_in_crash) = (Vec::new(), false);
@@ -265,7 +328,13 @@ impl Setup {
         let is_needed = self.is_target_manager() && self.managers <= 3;
         match self.errand {
             Errand::Replace if self.managers == 1 && !self.has_stand_in => Some("the only manager"),
-            Errand::Drain if self.has_data => Some("would start without it"),
+            Errand::Drain if self.keeps_volume() => Some("would start without it"),
+            Errand::ReplaceWorker if self.keeps_volume() => Some("local volume db-data"),
+            Errand::ReplaceWorker
+                if self.has_container && !self.gives_up.contains(&THE_CONTAINER) =>
+            {
+                Some("plain container db-data")
+            }
             Errand::Retire if is_needed && self.managers == 1 => Some("is the only manager"),
             Errand::Retire if is_needed => Some("they survive no failure"),
             _ => None,

@@ -7,7 +7,8 @@ use fastrand::Rng;
 use super::errand::Errand;
 use super::setup::Setup;
 use super::truth::{
-    Database, Host, Joining, NEWCOMER, Pool, Record, Resources, STAND_IN, Task, Truth,
+    Database, Host, Joining, NEWCOMER, Pool, Record, Resources, STAND_IN, Service, Spec, Task,
+    Truth,
 };
 
 pub struct Swarm {
@@ -68,7 +69,8 @@ impl Swarm {
     fn stage(&mut self, setup: &Setup) {
         let target = &setup.targets[0];
         let id = self.named(target).map_or(1, |node| node.id);
-        let task = |node| Task { node, runs_at: 0, stops_at: None };
+        let task = |node| Task { node, ..Task::default() };
+        self.web.spec.replicas = 1;
         let is_elsewhere = matches!(setup.errand, Errand::Replace | Errand::Activate);
         self.tasks.push(task(if is_elsewhere { 1 } else { id }));
         if setup.errand == Errand::Activate {
@@ -78,12 +80,20 @@ impl Swarm {
         if setup.errand.adds() {
             self.state.insert(NEWCOMER.into(), Resources::default());
         }
-        if setup.has_data {
-            let pins = setup.is_data_pinned.then(|| target.clone()).into_iter().collect();
-            let task = Some(task(id));
-            self.database =
-                Some(Database { replicas: 1, pins, task, writes: 1, is_corrupt: false });
-            self.hosts.get_mut(target).unwrap().data = Some(1);
+        if let Some((host, constraints)) = setup.database() {
+            let spec = Spec { replicas: 1, constraints, force_updates: 0 };
+            let choices = self.records.iter().filter(|it| !it.is_drained && spec.allows(it));
+            self.database = Some(Database {
+                first_choices: choices.map(|node| node.name.clone()).collect(),
+                owners_constraints: spec.constraints.clone(),
+                task: Some(Task { spec: spec.clone(), ..task(self.named(&host).unwrap().id) }),
+                service: Service { spec, ..Service::default() },
+                writes: 1,
+                ..Database::default()
+            });
+            let host = self.hosts.get_mut(&host).unwrap();
+            (host.data, host.has_container) = (Some(1), setup.has_container);
+            self.is_name_shared = setup.has_container;
         }
         self.undeclared = setup.is_undeclared.then(|| target.clone());
         self.dns = setup.is_edge.then(|| target.clone());
@@ -241,7 +251,7 @@ impl Swarm {
         self.elect();
         if self.is_writable() {
             self.reconcile_roles();
-            self.schedule();
+            self.schedule_web();
             self.schedule_database();
             let waiting = self.hosts.iter().find(|(_, host)| host.joins_itself.is_some());
             if let Some(name) = waiting.map(|(name, _)| name.clone())
@@ -285,37 +295,5 @@ impl Swarm {
             }
         }
         self.records.retain(|node| node.has_seat || !node.is_removed);
-    }
-
-    /// One start-first replica: a constraint moves it with an overlap, a drain without.
-    fn schedule(&mut self) {
-        let now = self.now;
-        self.tasks.retain(|task| task.stops_at.is_none_or(|at| at > now));
-        let takes_work = |node: &Record| {
-            !node.is_removed
-                && !node.is_drained
-                && !self.is_missed(node)
-                && node.described_at <= now
-        };
-        let wanted = || self.tasks.iter().filter(|task| task.stops_at.is_none());
-        let may_stay = |task: &Task| self.record(task.node).is_some_and(takes_work);
-        let successor = wanted().find(|task| may_stay(task) && !self.kept_off.contains(&task.node));
-        let serving = successor.filter(|task| task.runs_at <= now).map(|task| task.node);
-        let stopping: Vec<_> = wanted()
-            .filter(|task| !may_stay(task) || serving.is_some_and(|node| node != task.node))
-            .map(|task| task.node)
-            .collect();
-        let fits = |node: &&Record| takes_work(node) && !self.kept_off.contains(&node.id);
-        let place = successor.is_none().then(|| self.records.iter().find(fits)).flatten();
-        if let Some(node) = place.map(|node| node.id) {
-            let runs_at = self.soon();
-            self.tasks.push(Task { node, runs_at, stops_at: None });
-        }
-        for node in stopping {
-            let at = self.soon();
-            for task in self.tasks.iter_mut().filter(|task| task.node == node) {
-                task.stops_at.get_or_insert(at);
-            }
-        }
     }
 }

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 pub const STAND_IN: &str = "w1";
 pub const NEWCOMER: &str = "n1";
+/// The name of the database's volume, and in some runs of a plain container too.
+pub const VOLUME: &str = "db-data";
 pub const EDGE_LABEL: &str = "edge";
 
 #[derive(Default)]
@@ -14,8 +16,8 @@ pub struct Truth {
     pub hosts: BTreeMap<String, Host>,
     pub records: Vec<Record>,
     pub leader: Option<u32>,
-    /// The nodes that the service `web` is constrained to stay off.
-    pub kept_off: BTreeSet<u32>,
+    pub web: Service,
+    /// Those of `web`.
     pub tasks: Vec<Task>,
     /// Terraform's state, by name.
     pub state: BTreeMap<String, Resources>,
@@ -29,6 +31,10 @@ pub struct Truth {
     /// The node that DNS points at.
     pub dns: Option<String>,
     pub has_newcomer_passed: bool,
+    /// Each word that an operator has typed after `--discard-data`.
+    pub given_up: BTreeSet<String>,
+    /// A plain container has had the volume's name, so that name alone means neither.
+    pub is_name_shared: bool,
 }
 
 impl Truth {
@@ -40,6 +46,15 @@ impl Truth {
         self.records.iter().find(|node| !node.is_removed && node.name == name)
     }
 
+    pub fn is_volume_given_up(&self) -> bool {
+        self.given_up.contains(&format!("volume:{VOLUME}"))
+            || (self.given_up.contains(VOLUME) && !self.is_name_shared)
+    }
+
+    pub fn is_container_given_up(&self) -> bool {
+        self.given_up.contains(&format!("container:{VOLUME}"))
+    }
+
     /// Whether it has the volume, with the latest write.
     pub fn holds_data(&self, name: &str) -> bool {
         let latest = self.database.as_ref().map(|database| database.writes);
@@ -47,11 +62,50 @@ impl Truth {
     }
 }
 
-/// A service with a local volume, which it writes to for as long as it runs.
-pub struct Database {
+#[derive(Clone, Default)]
+pub struct Spec {
     pub replicas: usize,
-    /// Its `node.hostname==` constraints.
-    pub pins: Vec<String>,
+    pub constraints: Vec<String>,
+    pub force_updates: u64,
+}
+
+impl Spec {
+    pub fn allows(&self, node: &Record) -> bool {
+        let role = if node.has_seat { "manager" } else { "worker" };
+        self.constraints.iter().all(|text| {
+            let (key, wanted) = text.split_once("==").or(text.split_once("!=")).unwrap();
+            let is_same = match key {
+                "node.id" => wanted == node.id.to_string(),
+                "node.hostname" => wanted == node.name,
+                "node.role" => wanted == role,
+                other => unreachable!("{other} is not simulated"),
+            };
+            is_same == text.contains("==")
+        })
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.constraints.iter().any(|it| it.starts_with("node.hostname=="))
+    }
+}
+
+#[derive(Default)]
+pub struct Service {
+    pub spec: Spec,
+    pub previous: Option<Spec>,
+    pub version: u64,
+}
+
+/// A service with a local volume, which it writes to for as long as it runs.
+#[derive(Default)]
+pub struct Database {
+    pub service: Service,
+    /// The constraints of its last deploy.
+    pub owners_constraints: Vec<String>,
+    /// The nodes that could take it before any command.
+    pub first_choices: BTreeSet<String>,
+    /// A deploy has let it start anywhere, which no command can prevent.
+    pub is_set_loose: bool,
     pub task: Option<Task>,
     pub writes: u32,
     /// It has run on a volume that was empty, partial or out of date.
@@ -89,6 +143,7 @@ pub struct Host {
     pub data: Option<u32>,
     /// The operation that restored that copy, and how many writes it had then.
     pub restored: Option<(String, Option<u32>)>,
+    pub has_container: bool,
     pub is_erased: bool,
     pub was_fenced: bool,
 }
@@ -128,10 +183,14 @@ pub struct Record {
     /// When its peers notice that it has gone silent.
     pub missed_at: Option<i64>,
     pub is_drained: bool,
+    pub is_paused: bool,
     pub labels: BTreeMap<String, String>,
 }
 
+#[derive(Clone, Default)]
 pub struct Task {
+    /// As its service had it when the task was made.
+    pub spec: Spec,
     pub node: u32,
     pub runs_at: i64,
     pub stops_at: Option<i64>,

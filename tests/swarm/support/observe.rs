@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use serde_json::Value;
 use swarmctl_lab::{Lab, MANAGERS, Node};
 
 /// The hostnames of Raft's members.
@@ -96,6 +97,25 @@ impl Before {
         }
         assert_eq!(lock_state(lab), "free");
     }
+}
+
+/// A part of what `docker service inspect` shows, such as `/Spec`.
+pub fn inspected(lab: &Lab, service: &str, pointer: &str) -> Value {
+    let json = format!("docker service inspect {service} --format '{{{{json .}}}}'");
+    let service: Value = serde_json::from_str(&lab.exec(&lab.leader(), &json)).unwrap();
+    service.pointer(pointer).cloned().unwrap_or_default()
+}
+
+/// Its spec, less the count that a move raises.
+pub fn settings_of(lab: &Lab, service: &str) -> Value {
+    let mut spec = inspected(lab, service, "/Spec");
+    spec["TaskTemplate"]["ForceUpdate"].take();
+    spec
+}
+
+pub fn constraints_of(lab: &Lab, service: &str) -> Vec<String> {
+    let listed = inspected(lab, service, "/Spec/TaskTemplate/Placement/Constraints");
+    serde_json::from_value::<Option<_>>(listed).unwrap().unwrap_or_default()
 }
 
 pub fn hosts_running(lab: &Lab, service: &str) -> Vec<String> {

@@ -10,9 +10,11 @@ use crate::problem::quoted;
 pub const SINCE_LABEL: &str = "swarmctl.drain.since";
 pub const BY_LABEL: &str = "swarmctl.drain.by";
 pub const REASON_LABEL: &str = "swarmctl.drain.reason";
+/// What `--discard-data` named, as a JSON list.
+pub const GIVEN_UP_LABEL: &str = "swarmctl.drain.given-up";
 
 pub fn is_drain_label(key: &str) -> bool {
-    [SINCE_LABEL, BY_LABEL, REASON_LABEL].contains(&key)
+    [SINCE_LABEL, BY_LABEL, REASON_LABEL, GIVEN_UP_LABEL].contains(&key)
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -30,6 +30,8 @@ pub fn drain(
     if proposal.maintenance.is_some() {
         let tied = outlook.effects.iter().filter(|(_, effect)| effect.is_tied_to_node());
         proposal.tied.services = tied.map(|(service, _)| service.name.clone()).collect();
+        // One that is stopped already has no task to forecast.
+        proposal.tied.services.extend(proposal.tied.held.iter().cloned());
         let is_tied =
             |it: &&mut Blocker| it.is_outage() && proposal.tied.services.contains(&it.subject);
         outlook

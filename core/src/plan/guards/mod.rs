@@ -9,6 +9,7 @@ pub mod dependents;
 pub mod deploys;
 pub mod engine_bugs;
 pub mod forecast;
+pub mod leftovers;
 pub mod membership;
 pub mod needs;
 pub mod plan_guard;

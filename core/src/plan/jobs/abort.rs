@@ -2,7 +2,7 @@
 
 use super::{rekey, resize, roll};
 use crate::cluster::{Node, Role};
-use crate::plan::phases::{admit, evacuate, handover, leave, revive, stand_in};
+use crate::plan::phases::{admit, handover, leave, moves, revive, stand_in};
 use crate::plan::protocol::{Action, Context, Phase, ToReplace, View, WaitKind};
 use crate::plan::record::{Item, Job, JobRecord, Operation};
 use crate::problem::Cause;
@@ -132,7 +132,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 fn bring_back(view: &View, work: &JobRecord, old: Option<&Node>) -> Phase {
     // Its ID outlives its record, in constraints and on its own disk.
     let named = super::recorded_node(work);
-    evacuate::restore_specs(view, work, &named)?;
+    moves::undo(view, work, &named)?;
 
     match old {
         Some(node) if has_its_place(work, node) || !work.approved.ends_server() => {

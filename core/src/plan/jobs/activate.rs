@@ -1,6 +1,6 @@
 //! Letting a node take work again, and spreading services onto it.
 
-use super::wording::Plan;
+use super::wording::{LOSES_ROLLBACK, Plan};
 use crate::cluster::{Availability, Labels, Node};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::phases::{admit, rebalance};
@@ -33,11 +33,7 @@ pub fn assess(
 pub fn steps(Plan { proposal, .. }: &Plan) -> Vec<String> {
     let rebalance = proposal.rebalance.as_ref().map(|services| match services.is_empty() {
         true => "restart no service, since none would spread onto it".into(),
-        false => format!(
-            "roll {}, one at a time; `docker service rollback` then no longer returns to the \
-             previous version",
-            listed(services)
-        ),
+        false => format!("roll {}, one at a time; {LOSES_ROLLBACK}", listed(services)),
     });
     [format!("make {} Active", proposal.node)].into_iter().chain(rebalance).collect()
 }

@@ -1,6 +1,8 @@
 //! Taking the work off a node that stays in the swarm.
 
-use crate::cluster::{Availability, BY_LABEL, Labels, Node, REASON_LABEL, SINCE_LABEL};
+use crate::cluster::{
+    Availability, BY_LABEL, GIVEN_UP_LABEL, Labels, Node, REASON_LABEL, SINCE_LABEL,
+};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::forecast;
 use crate::plan::phases::evacuate;
@@ -25,7 +27,11 @@ pub fn label(view: &View, work: &JobRecord, node: &Node) -> Phase {
         (BY_LABEL, operation.operator.clone()),
         (REASON_LABEL, operation.reason.clone().unwrap_or_default()),
     ];
-    let labels: Labels = labels.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+    // A later `activate` must know which services were meant to leave their data behind.
+    let given_up = Some(&operation.overrides.discard_data).filter(|names| !names.is_empty());
+    let given_up = given_up.map(|names| (GIVEN_UP_LABEL, serde_json::json!(names).to_string()));
+    let labels = labels.into_iter().chain(given_up);
+    let labels: Labels = labels.map(|(key, value)| (key.to_owned(), value)).collect();
     Err(Action::LabelDrain { node: node.into(), labels }.into())
 }
 

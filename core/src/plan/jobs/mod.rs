@@ -13,6 +13,7 @@ pub mod resize;
 mod retire;
 pub mod roll;
 mod standing;
+mod widening;
 mod wording;
 
 pub use milestones::{Milestone, milestones};
@@ -47,6 +48,7 @@ pub fn assess(
         Job::Rejoin => rejoin::assess(view, node, proposal, assessment),
         Job::Rekey => return rekey::assess(view, proposal, assessment),
     }?;
+    widening::assess(view, node, proposal, assessment)?;
     if let Ok(workloads) = view.workloads()? {
         proposal.warnings.extend(engine_bugs::eviction_warnings(view, workloads));
     }
@@ -104,7 +106,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 /// The job's plan, as the operator reads it.
 pub fn steps(config: &Config, operation: &Operation, proposal: &Proposal) -> Vec<String> {
     let plan = &Plan { config, operation, proposal };
-    match proposal.job {
+    let steps = match proposal.job {
         Job::Replace | Job::Rebuild => replace::steps(plan),
         Job::Drain => wording::drain(proposal),
         Job::Activate => activate::steps(plan),
@@ -115,5 +117,6 @@ pub fn steps(config: &Config, operation: &Operation, proposal: &Proposal) -> Vec
         Job::Roll => roll::steps(plan),
         Job::Rejoin => rejoin::steps(plan),
         Job::Rekey => rekey::steps(plan),
-    }
+    };
+    proposal.ties.iter().map(|(service, tie)| tie.describe(service)).chain(steps).collect()
 }

@@ -9,8 +9,8 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::{blockers, forecast};
 use crate::plan::phases::servicing::{self, await_return};
 use crate::plan::phases::{
-    admit, evacuate, hold, overlay, rebalance, replicas, revive, stand_in, step_down, supply,
-    verify,
+    admit, evacuate, hold, moves, overlay, rebalance, replicas, revive, stand_in, step_down,
+    supply, verify,
 };
 use crate::plan::protocol::{
     Action, Context, Fact, Inquiry, KeyFit, Phase, View, WaitKind, wait_out,
@@ -63,10 +63,8 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     if !work.admission().is_admitted {
         servicing::run(view, work, &asked(&work.approved), || may_stop(view, work, node))?;
     }
-    hold::require_at_home(view, work, node)?;
     bring_back(view, work, node)?;
     await_tied(view, work)?;
-    hold::end(view, work, node)?;
     supply::await_services(view, work, node)?;
     if work.evacuation().is_drained && work.availability == Availability::Active {
         overlay::verify(view, work)?;
@@ -80,10 +78,9 @@ pub fn abort(view: &View, work: &JobRecord) -> Phase {
     if !work.admission().is_admitted {
         servicing::await_quiet(view, work, || await_spare(view, node))?;
     }
-    evacuate::restore_specs(view, work, node)?;
+    moves::undo(view, work, node)?;
     bring_back(view, work, node)?;
-    revive::run(view, work, node)?;
-    hold::end(view, work, node)
+    revive::run(view, work, node)
 }
 
 /// The node has no task, and the quorum does not need it.
@@ -91,7 +88,6 @@ fn may_stop(view: &View, work: &JobRecord, node: &Node) -> Phase {
     if work.evacuation().is_drained && node.availability != Availability::Drain {
         return Err(Fact::Reactivated.into());
     }
-    hold::begin(view, work)?;
     drain::label(view, work, node)?;
     step_down_meanwhile(view, work, node)?;
     evacuate::run(view, work, node)?;
@@ -194,6 +190,7 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
         }
         return Err(Fact::Admitted.into());
     }
+    hold::end(view, work, Some(node))?;
     stand_in::release(view, work)
 }
 
@@ -238,12 +235,12 @@ fn await_tied(view: &View, work: &JobRecord) -> Phase {
 /// The node has been replaced or retired beside this operation.
 fn after_loss(view: &View, work: &JobRecord) -> Phase {
     let old = super::recorded_node(work);
-    evacuate::restore_specs(view, work, &old)?;
+    moves::finish(view, work, &old)?;
     let Some(successor) = view.raft.nodes.iter().find(|it| it.hostname == *work.node()) else {
-        return Ok(());
+        return hold::end(view, work, None);
     };
     admit::restore(&work.labels, work.availability, successor)?;
-    hold::end(view, work, successor)?;
+    hold::end(view, work, Some(successor))?;
     stand_in::release(view, work)
 }
 
@@ -364,8 +361,9 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     let held = &proposal.tied.held;
     let mut steps = Vec::from_iter((!held.is_empty()).then(|| {
         format!(
-            "constrain {} to {node} for the time being, because of the data there",
-            listed(held)
+            "scale {} to 0 until {node} is back, because of the data there; {}",
+            listed(held),
+            wording::LOSES_ROLLBACK
         )
     }));
     steps.extend(wording::drain(proposal).into_iter().chain(wording::seat_stand_in(proposal)));
@@ -383,6 +381,9 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     steps.push(format!(
         "wait for Docker and the plugins on {node}, restore its availability{promotion}{release}"
     ));
+    steps.extend((!held.is_empty()).then(|| {
+        format!("start {} on {node} again, pausing the other nodes until then", listed(held))
+    }));
     steps.push("verify the services and the overlay networks".into());
     let is_last = plan.operation.proposals().last().is_some_and(|last| last.node == *node);
     steps.extend((ends_with_rebalance && is_last).then(|| {

@@ -31,9 +31,17 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
         }
         if !work.approved.tied.held.is_empty() {
             lines.push(format!(
-                "do not deploy {} meanwhile, which would take away the constraint that keeps it \
-                 with its data",
+                "do not deploy {} meanwhile, which would start it away from its data",
                 listed(&work.approved.tied.held)
+            ));
+        }
+        if !work.detours.moved.is_empty() && !work.evacuation().is_drained {
+            lines.push(format!("{node} is paused, so it gets no new task"));
+        }
+        if !work.detours.paused.is_empty() {
+            lines.push(format!(
+                "these nodes get no new task until this goes on: {}",
+                listed(&work.detours.paused)
             ));
         }
         if let Some(since) = work.exposed_since {

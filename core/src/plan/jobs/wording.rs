@@ -5,6 +5,9 @@ use crate::plan::phases::publish;
 use crate::plan::record::{KeySource, Operation, Proposal};
 use crate::problem::listed;
 
+pub const LOSES_ROLLBACK: &str =
+    "`docker service rollback` then no longer returns to the previous version";
+
 pub fn changes(proposal: &Proposal) -> String {
     proposal.changes.iter().map(|change| format!("\n       {change}")).collect()
 }
@@ -12,8 +15,8 @@ pub fn changes(proposal: &Proposal) -> String {
 pub fn drain(proposal: &Proposal) -> Vec<String> {
     let first = (!proposal.moves.is_empty()).then(|| {
         format!(
-            "start {} on another node first, by a service update; `docker service rollback` then \
-             no longer returns to the previous version",
+            "pause {}, and start {} on another node first, by a forced update; {LOSES_ROLLBACK}",
+            proposal.node,
             listed(&proposal.moves)
         )
     });

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::replicas;
-use crate::cluster::{Availability, Constraint, Mode, Node, NodeState, Service, Task, Workloads};
+use super::{hold, moves, replicas};
+use crate::cluster::{Availability, Mode, Node, NodeState, Workloads};
 use crate::plan::guards::blockers::{self, Blocker};
 use crate::plan::guards::data;
 use crate::plan::guards::forecast::{self, Forecast};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{JobRecord, Proposal};
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::Problem;
 
 /// A drain endangers only data that a service needs. Other jobs destroy all of it.
 pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec<Problem>> {
@@ -20,33 +20,13 @@ pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec
         Ok(items) => items,
         Err(problem) => return Ok(vec![problem.clone()]),
     };
-    let blockers =
-        blockers::left_behind(view.config, view.raft.nodes, view.workloads()??, items, node);
+    let planned = hold::applied(view.workloads()??, &proposal.tied.held, &proposal.node);
+    let blockers = blockers::left_behind(view.config, view.raft.nodes, &planned, items, node);
     Ok(blockers
         .iter()
         .filter(|blocker| !blocker.is_lifted(view.overrides()))
         .map(Blocker::problem)
         .collect())
-}
-
-fn keep_off(service: &Service, node: &Node, is_kept_off: bool) -> Step {
-    Action::KeepOff { service: service.into(), node: node.into(), is_kept_off }.into()
-}
-
-/// Whether we added the constraint. A service that had it of its own had no task there to move.
-fn is_kept_off(work: &JobRecord, service: &Service, node: &Node) -> bool {
-    work.approved.moves.contains(&service.name)
-        && service.constraints.contains(&Constraint::keeping_off(&node.id))
-}
-
-pub fn restore_specs(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    if work.approved.moves.is_empty() {
-        return Ok(());
-    }
-    match view.workloads()??.services.iter().find(|service| is_kept_off(work, service, node)) {
-        Some(service) => Err(keep_off(service, node, false)),
-        None => Ok(()),
-    }
 }
 
 pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
@@ -69,8 +49,8 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
         ));
     }
     replicas::await_counts(view, work, |service| service.mode != Mode::Global)?;
-    restore_specs(view, work, node)?;
-    replicas::note_down(work, workloads)?;
+    moves::finish(view, work, node)?;
+    replicas::note_down(view, work)?;
     let accepted =
         workloads.services.iter().filter(|it| view.overrides().accept_outage.contains(&it.name));
     Err(Fact::Drained { not_awaited: accepted.map(|service| service.name.clone()).collect() }
@@ -83,44 +63,11 @@ fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node)
     if view.snapshot.engine(work.node()).is_ok() {
         refuse_if_any(data_problems(view, &work.approved, node)?)?;
     }
-    let stays =
-        |tasks: &[&Task]| tasks.iter().any(|task| task.is_wanted && task.occupies(&node.id));
-    let is_accepted = |service: &Service| view.overrides().accept_outage.contains(&service.name);
-    let is_paused = |service: &Service| service.unfinished_update.as_deref() == Some("paused");
-    let mut others = workloads.clone();
-    for (service, tasks) in
-        workloads.by_service().filter(|(service, _)| is_kept_off(work, service, node))
-    {
-        match (is_accepted(service), is_paused(service)) {
-            // Taking our constraint away, after the drain, ends the pause.
-            (true, true) => others.services.retain(|other| other.id != service.id),
-            (false, true) => return Err(failed_move(service, &tasks).into()),
-            (false, false) if stays(&tasks) => {
-                return Err(replicas::await_service(service, &tasks, "to start elsewhere"));
-            }
-            (_, false) => {}
-        }
-    }
-    replicas::await_updates(&others)?;
-
-    let moves = check_again(view, work, workloads, node)?;
-    let is_due = |it: &&Service| moves.contains(&it.name) && !is_kept_off(work, it, node);
-    match workloads.services.iter().find(is_due) {
-        Some(service) => Err(keep_off(service, node, true)),
-        None => Ok(()),
-    }
-}
-
-/// Swarm pauses an update whose new task fails, and nothing ends that pause by itself.
-fn failed_move(service: &Service, tasks: &[&Task]) -> Problem {
-    Cause::Outage.problem(
-        format!("service {} did not start elsewhere{}", service.name, replicas::last_error(tasks)),
-        format!(
-            "undo the move with `swarmctl abort`, and fix the cause; or go on without the \
-             service: swarmctl resume --accept-outage {}",
-            quoted(&service.name)
-        ),
-    )
+    moves::await_started(view, work, workloads, node)?;
+    let planned = hold::applied(workloads, &work.approved.tied.held, work.node());
+    let due = check_again(view, work, &planned, node)?;
+    hold::begin(view, work, node)?;
+    moves::start_next(view, work, workloads, node, &due)
 }
 
 /// The preflight's forecast once more, and then its images. Returns the services to move first.

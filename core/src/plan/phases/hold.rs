@@ -1,19 +1,16 @@
 //! Keeping a service with its data while its node is drained for a while.
 //!
-//! Swarm would start it elsewhere, on an empty volume. A constraint that its task meets restarts
-//! nothing, and makes the next task wait for the node.
+//! Swarm would start it elsewhere, on an empty volume, even if the node were only paused. So the
+//! service is scaled to 0, and later started while the other nodes are paused. A temporary
+//! constraint would stay in the spec of the task that it steered.
 
 use std::collections::BTreeSet;
 
-use crate::cluster::{Constraint, Node, Service, Task, Workloads, placement};
+use super::{homes, replicas, steer, tie};
+use crate::cluster::{Availability, Constraint, Mode, Node, Service, Task, Workloads, placement};
 use crate::plan::guards::blockers::valued;
-use crate::plan::protocol::{Action, Phase, View, refuse_if_any};
+use crate::plan::protocol::{Fact, Phase, Purpose, SpecEdit, View};
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, quoted};
-
-fn is_held(service: &Service, host: &str) -> bool {
-    service.constraints.contains(&Constraint::keeping_on(host))
-}
 
 fn is_away(task: &Task, node: &Node) -> bool {
     task.is_wanted && task.node_id.as_ref().is_some_and(|id| *id != node.id)
@@ -44,7 +41,7 @@ pub fn needed(
     Ok(movable.map(|(service, _)| service.name.clone()).collect())
 }
 
-/// The workloads as they are once `held` have their constraint.
+/// For a forecast, in which the `held` services can go nowhere else.
 pub fn applied(workloads: &Workloads, held: &BTreeSet<String>, host: &str) -> Workloads {
     let mut workloads = workloads.clone();
     for service in workloads.services.iter_mut().filter(|it| held.contains(&it.name)) {
@@ -53,67 +50,71 @@ pub fn applied(workloads: &Workloads, held: &BTreeSet<String>, host: &str) -> Wo
     workloads
 }
 
-pub fn begin(view: &View, work: &JobRecord) -> Phase {
-    set(view, work, true, |_| true)
-}
-
-/// A deploy takes the constraint away, and the service then starts elsewhere.
-pub fn require_at_home(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    let (host, held) = (work.node(), &work.approved.tied.held);
+/// Stops each held service that would follow the drain. A deploy may have pinned it meanwhile, or
+/// have moved it, which the end of the job reports.
+pub fn begin(view: &View, work: &JobRecord, node: &Node) -> Phase {
+    let held = &work.approved.tied.held;
     if held.is_empty() {
         return Ok(());
     }
-    let strays = view.workloads()??.by_service().filter(|(it, tasks)| {
-        held.contains(&it.name)
-            && !is_held(it, host)
-            && tasks.iter().any(|task| is_away(task, node))
-    });
-    refuse_if_any(
-        strays
-            .map(|(it, _)| {
-                Cause::LocalData.problem(
-                    format!(
-                        "service {} has started on another node, without its data on {host}",
-                        it.name
-                    ),
-                    format!(
-                        "save what it has written there; bring it back with `docker service \
-                         update --constraint-add {} {}`; then: swarmctl resume",
-                        quoted(&format!("node.hostname=={host}")),
-                        quoted(&it.name)
-                    ),
-                )
-            })
-            .collect(),
-    )
-}
-
-/// A service that has no task on the node yet stays held, or it could start without its data.
-pub fn end(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    set(view, work, false, |tasks| {
-        tasks.iter().all(|task| !task.is_wanted || task.occupies(&node.id))
-            && tasks.iter().any(|task| task.is_serving())
-    })
-}
-
-fn set(
-    view: &View,
-    work: &JobRecord,
-    is_wanted: bool,
-    is_ready: impl Fn(&[&Task]) -> bool,
-) -> Phase {
-    let (host, held) = (work.node(), &work.approved.tied.held);
-    if held.is_empty() {
-        return Ok(());
-    }
-    let mut services = view.workloads()??.by_service();
-    match services.find(|(it, tasks)| {
-        held.contains(&it.name) && is_held(it, host) != is_wanted && is_ready(tasks)
-    }) {
-        Some((service, _)) => {
-            Err(Action::Hold { service: service.into(), node: host.clone(), is_held: is_wanted }
-                .into())
+    for (service, tasks) in view.workloads()??.by_service().filter(|it| held.contains(&it.0.name)) {
+        if !homes::is_pinned_to(service, work.node()) && !tasks.iter().any(|it| is_away(it, node)) {
+            stop(work, service, BTreeSet::new())?;
         }
-        None => Ok(()),
+        if service.is_scaled_to_zero() && tasks.iter().any(|task| task.is_wanted) {
+            return Err(replicas::await_service(service, &tasks, "to stop"));
+        }
     }
+    Ok(())
+}
+
+pub fn stop(work: &JobRecord, service: &Service, removed_constraints: BTreeSet<String>) -> Phase {
+    let Mode::Replicated(replicas @ 1..) = service.mode else { return Ok(()) };
+    let edit = SpecEdit { removed_constraints, ..SpecEdit::scaling(0) };
+    Err(Purpose::Hold { node: work.node().clone(), replicas }.update(service, edit))
+}
+
+/// Starts the stopped services on `home`. One that cannot start there now is tied to it instead,
+/// so that it waits for its data however long that takes.
+pub fn end(view: &View, work: &JobRecord, home: Option<&Node>) -> Phase {
+    if work.detours.held.is_empty() {
+        return Ok(());
+    }
+    let (workloads, host) = (view.workloads()??, work.node());
+    let mut starting = None;
+    for (service, tasks) in workloads.by_service() {
+        let Some(&count) = work.detours.held.get(&service.name) else { continue };
+        let is_pinned = homes::is_pinned_to(service, host);
+        let tie = |edit| tie::apply(service, tie::to_host(service, host), edit);
+        if service.is_scaled_to_zero() {
+            let fitting = home.filter(|node| {
+                node.availability == Availability::Active
+                    && placement::would_fit(view.raft.nodes, workloads, service, &node.id)
+            });
+            match fitting {
+                _ if is_pinned => {}
+                Some(node) => steer::pause(steer::rivals(view, service, node))?,
+                None => return Err(tie(SpecEdit::scaling(count))),
+            }
+            let release = Purpose::Release { node: host.clone() };
+            return Err(release.update(service, SpecEdit::scaling(count)));
+        }
+        // Until a task serves, its successor could be sent anywhere.
+        let serving = tasks.iter().filter(|task| task.is_serving()).count();
+        let is_starting = matches!(service.mode, Mode::Replicated(wanted) if serving < wanted);
+        let has_strayed = home.is_some_and(|node| tasks.iter().any(|task| is_away(task, node)));
+        if is_starting && !is_pinned && !has_strayed {
+            if work.detours.paused.is_empty() || steer::is_overdue(view, work) {
+                let has_rivals = home.is_none_or(|it| !steer::rivals(view, service, it).is_empty());
+                if has_rivals {
+                    return Err(tie(SpecEdit::default()));
+                }
+            } else {
+                starting = Some(replicas::await_service(service, &tasks, "to start with its data"));
+            }
+        }
+    }
+    starting.map_or(Ok(()), Err)?;
+    steer::end(view, work)?;
+    Err(Fact::Released.into())
 }

@@ -1,7 +1,7 @@
 //! Taking the outgoing node out of the swarm: fence or drain it, step down, leave and remove.
 
 use super::host::await_old_host;
-use super::{evacuate, fence, step_down};
+use super::{evacuate, fence, moves, step_down};
 use crate::cluster::{Availability, Engine, HostStatus, Node, NodeId, Role};
 use crate::plan::protocol::{Action, Fact, Phase, View, WaitKind};
 use crate::plan::record::{Departure, JobRecord};
@@ -40,7 +40,7 @@ pub fn run(view: &View, work: &JobRecord, exit: Exit) -> Phase {
     let must_answer = work.departure().fence.is_none()
         && (work.departure().failed.is_none() || !node.is_plain_worker());
     if work.departure().fence.is_some() || (!must_answer && node.is_lost_to_peers()) {
-        evacuate::restore_specs(view, work, node)?;
+        moves::finish(view, work, node)?;
     } else if !work.evacuation().is_drained || node.role == Role::Manager {
         if must_answer {
             await_old_host(view, work)?;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::homes;
 use crate::cluster::restarts::{self, Trouble, has_no_attempt_left};
 use crate::cluster::{
     Availability, Mode, Node, NodeId, NodeState, Service, Task, Workloads, placement,
@@ -63,8 +64,15 @@ fn down(work: &JobRecord, workloads: &Workloads) -> BTreeSet<String> {
     all.map(|shortfall| shortfall.service.name.clone()).collect()
 }
 
-pub fn note_down(work: &JobRecord, workloads: &Workloads) -> Phase {
-    let down = down(work, workloads);
+/// A service that has come up without its data is not back.
+pub fn note_down(view: &View, work: &JobRecord) -> Phase {
+    let workloads = view.workloads()??;
+    let mut down = down(work, workloads);
+    let stopped = workloads.services.iter().filter(|it| it.is_scaled_to_zero()).map(|it| &it.name);
+    down.extend(stopped.filter(|name| work.detours.held.contains_key(*name)).cloned());
+    if !work.services_down.is_subset(&down) {
+        down.extend(homes::strays(view)?.into_keys().filter(|it| work.services_down.contains(it)));
+    }
     if down == work.services_down { Ok(()) } else { Err(Fact::ServicesDown(down).into()) }
 }
 

@@ -1,67 +1,64 @@
 //! For an abort: bringing back the tasks that left the node and did not start elsewhere.
 //!
-//! Swarm never moves a task back. Constraints steer it to the nodes where the service is known to
-//! run, and are then taken away again, which restarts nothing.
+//! Swarm never moves a task back. So the nodes where the service is not known to run are paused,
+//! and its next try goes to one where it is.
 
 use super::replicas::{self, Shortfall};
-use crate::cluster::restarts::Trouble;
-use crate::cluster::{Availability, Constraint, Mode, Node, NodeState, Service};
-use crate::plan::protocol::{Action, Phase, View};
+use super::steer;
+use crate::cluster::{Availability, Mode, Node, NodeState, Service};
+use crate::plan::protocol::{Fact, Phase, Purpose, SpecEdit, View};
 use crate::plan::record::JobRecord;
 
 pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    let workloads = view.workloads()??;
-    if node.availability == Availability::Active && node.state != NodeState::Down {
-        let has_moved_data = |service: &Service| {
-            work.approved.relocation.iter().any(|it| it.services.contains_key(&service.name))
-        };
-        let mut short = replicas::shortfalls(work, workloads);
-        short.retain(|it| {
-            matches!(it.service.mode, Mode::Replicated(_)) && !has_moved_data(it.service)
-        });
-        for shortfall in &short {
-            steer_back(view, work, node, shortfall)?;
-        }
-        if let Some(shortfall) = short.first() {
-            replicas::wait_a_while(view, work, shortfall)?;
-        }
+    let has_moved_data = |service: &Service| {
+        work.approved.relocation.iter().any(|it| it.services.contains_key(&service.name))
+    };
+    let can_take_tasks = node.availability == Availability::Active && node.state != NodeState::Down;
+    let mut short = replicas::shortfalls(work, view.workloads()??);
+    short.retain(|it| {
+        can_take_tasks
+            && matches!(it.service.mode, Mode::Replicated(_))
+            && !has_moved_data(it.service)
+    });
+    steer_back(view, work, node, &short)?;
+    steer::end(view, work)?;
+    if let Some(shortfall) = short.first() {
+        replicas::wait_a_while(view, work, shortfall)?;
     }
-    remove_constraints(view, work)?;
-    replicas::note_down(work, workloads)
+    replicas::note_down(view, work)
 }
 
-fn steer_back(view: &View, work: &JobRecord, node: &Node, shortfall: &Shortfall) -> Phase {
-    let service = shortfall.service;
-    let is_tried = work.revivals.get(&service.id).is_some_and(|revival| revival.is_applied);
-    let Some(trouble) = shortfall.trouble().filter(|_| !is_tried) else {
-        return Ok(());
-    };
-    let serves_on = |other: &Node| {
-        shortfall.tasks.iter().any(|task| task.is_serving() && task.occupies(&other.id))
-    };
-    let untried = view.raft.nodes.iter().filter(|other| other.id != node.id && !serves_on(other));
-    let constraints = untried.map(|other| Constraint::keeping_off(&other.id));
-    Err(Action::BringBack {
-        service: service.into(),
-        node: node.hostname.clone(),
-        constraints: constraints.filter(|it| !service.constraints.contains(it)).collect(),
-        // Only a changed task spec makes Swarm try again once it has given up.
-        force_updates: service.force_updates + u64::from(trouble == Trouble::GivenUp),
+fn steer_back(view: &View, work: &JobRecord, node: &Node, short: &[Shortfall]) -> Phase {
+    let is_tried =
+        |it: &Shortfall| work.revivals.get(&it.service.id).is_some_and(|it| it.is_applied);
+    let untried: Vec<_> =
+        short.iter().filter(|it| it.trouble().is_some() && !is_tried(it)).collect();
+    steer::pause(untried.iter().flat_map(|it| unproven(view, node, it)))?;
+    // Only a changed task spec makes Swarm try again once it has given up.
+    if let Some(Shortfall { service, .. }) = untried.iter().find(|it| it.is_given_up()) {
+        let edit = SpecEdit::forcing(service.force_updates + 1);
+        return Err(Purpose::BringBack { node: node.hostname.clone() }.update(service, edit));
     }
-    .into())
+    if !untried.is_empty() {
+        return Err(Fact::Steered(untried.iter().map(|it| it.service.id.clone()).collect()).into());
+    }
+    let is_on_its_way = |it: &&Shortfall| {
+        let starting = || it.tasks.iter().filter(|task| task.is_wanted && !task.is_serving());
+        let has_arrived = starting().count() > 0 && starting().all(|task| task.occupies(&node.id));
+        is_tried(it) && !has_arrived
+    };
+    match short.iter().find(is_on_its_way) {
+        Some(it) if !work.detours.paused.is_empty() && !steer::is_overdue(view, work) => {
+            Err(replicas::await_service(it.service, &it.tasks, "to be sent back"))
+        }
+        _ => Ok(()),
+    }
 }
 
-/// Also for a job that goes forward again after its abort was cut short.
-pub fn remove_constraints(view: &View, work: &JobRecord) -> Phase {
-    if work.revivals.is_empty() {
-        return Ok(());
-    }
-    for service in &view.workloads()??.services {
-        let Some(revival) = work.revivals.get(&service.id) else { continue };
-        if service.constraints.iter().any(|it| revival.constraints.contains(it)) {
-            let constraints = revival.constraints.clone();
-            return Err(Action::Unconstrain { service: service.into(), constraints }.into());
-        }
-    }
-    Ok(())
+/// The nodes that may get its task, and on which none of its replicas serves.
+fn unproven<'a>(view: &View<'a>, home: &Node, shortfall: &Shortfall) -> Vec<&'a Node> {
+    let mut rivals = steer::rivals(view, shortfall.service, home);
+    rivals
+        .retain(|node| !shortfall.tasks.iter().any(|it| it.is_serving() && it.occupies(&node.id)));
+    rivals
 }

@@ -1,9 +1,10 @@
 //! A worker that holds the target's seat, so that the cluster keeps its tolerance.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::replicas;
-use crate::cluster::{Node, NodeState, Service, Task, placement};
+use super::tie::{self, Change};
+use crate::cluster::{Node, NodeState, Role, Service, Task, placement};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::JobRecord;
 use crate::problem::listed;
@@ -57,7 +58,8 @@ pub fn examine<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a Node, String
             service.name
         )));
     }
-    Ok(Ok(node))
+    let outlook = tie::outlook(view, &Change::of_role(node, Role::Manager), &BTreeSet::new())?;
+    Ok(outlook.evictions.into_iter().next().map_or(Ok(node), |problem| Err(problem.message)))
 }
 
 fn healthy_worker<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, String> {

@@ -73,5 +73,5 @@ pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
     if let Some(shortfall) = short.iter().find(|it| lacks(it).is_none() && !it.is_given_up()) {
         replicas::wait_a_while(view, work, shortfall)?;
     }
-    replicas::note_down(work, workloads)
+    replicas::note_down(view, work)
 }

@@ -5,10 +5,11 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
-use super::{Fetch, NewHost, NodeRef, ServiceRef, describe_fetches};
+use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, describe_fetches};
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{Availability, Labels};
 use crate::plan::record::{LocalKind, Scheduling};
+use crate::problem::listed;
 use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,11 +73,11 @@ pub enum Action {
     RotateCa {
         to: u64,
     },
-    /// Adds or takes away the constraint that keeps a service off a node.
-    KeepOff {
-        service: ServiceRef,
-        node: NodeRef,
-        is_kept_off: bool,
+    UpdateService(ServiceUpdate),
+    /// Pauses these nodes, so that tasks go to another, or makes them Active again.
+    Steer {
+        nodes: Vec<NodeRef>,
+        is_paused: bool,
     },
     /// Sets a service's replicas and constraints.
     Reschedule {
@@ -87,18 +88,6 @@ pub enum Action {
     ForceUpdate {
         service: ServiceRef,
         count: u64,
-    },
-    /// Adds constraints that steer a service's tasks back to `node`, and sets its `ForceUpdate`
-    /// count.
-    BringBack {
-        service: ServiceRef,
-        node: String,
-        constraints: BTreeSet<String>,
-        force_updates: u64,
-    },
-    Unconstrain {
-        service: ServiceRef,
-        constraints: BTreeSet<String>,
     },
     FetchImages {
         fetches: Vec<Fetch>,
@@ -120,6 +109,8 @@ pub enum Action {
     Erase {
         node: String,
     },
+    /// It keeps its tasks, and gets no new one.
+    Pause(NodeRef),
     Drain(NodeRef),
     PromoteStandIn(NodeRef),
     Promote(NodeRef),
@@ -172,12 +163,6 @@ pub enum Action {
     Rename {
         node: String,
         from: String,
-    },
-    /// Adds or takes away the constraint that keeps a service with its data.
-    Hold {
-        service: ServiceRef,
-        node: String,
-        is_held: bool,
     },
     /// The host starts it only once for each ID.
     RunCommand {
@@ -271,20 +256,19 @@ impl Display for Action {
             Self::RotateJoinTokens => write!(f, "rotate the join tokens"),
             Self::RotateUnlockKey { .. } => write!(f, "rotate the unlock key"),
             Self::RotateCa { .. } => write!(f, "rotate the swarm CA"),
-            Self::KeepOff { service, node, is_kept_off: true, .. } => {
-                write!(f, "move service {service} off {}", node.name)
+            Self::UpdateService(update) => update.fmt(f),
+            Self::Steer { nodes, is_paused } => {
+                let names = listed(nodes.iter().map(|node| &node.name));
+                match is_paused {
+                    true => write!(f, "pause {names} for a moment, so that no task goes there"),
+                    false => write!(f, "let {names} take tasks again"),
+                }
             }
-            Self::KeepOff { service, .. } => write!(f, "restore the spec of service {service}"),
+            Self::Pause(node) => write!(f, "pause {node}"),
             Self::Reschedule { service, scheduling, .. } if scheduling.replicas == 0 => {
                 write!(f, "stop service {service}")
             }
             Self::Reschedule { service, .. } => write!(f, "start service {service} with its data"),
-            Self::BringBack { service, node, .. } => {
-                write!(f, "bring service {service} back to {node}")
-            }
-            Self::Unconstrain { service, .. } => {
-                write!(f, "restore the constraints of service {service}")
-            }
             Self::FetchImages { fetches, .. } => {
                 write!(f, "fetch images: {}", describe_fetches(fetches).join("; "))
             }
@@ -315,10 +299,6 @@ impl Display for Action {
                 write!(f, "pin {} host keys of {node} on this machine", keys.len())
             }
             Self::Redirect { node, to, .. } => write!(f, "reach {node} at {to} from now on"),
-            Self::Hold { service, node, is_held: true } => {
-                write!(f, "constrain service {service} to {node}, where its data is")
-            }
-            Self::Hold { service, .. } => write!(f, "restore the constraints of service {service}"),
             Self::RunCommand { node, .. } => write!(f, "run the command on {node}"),
             Self::KeepOutput { node, .. } => write!(f, "fetch the command's output from {node}"),
             Self::Reboot { node, .. } => write!(f, "reboot {node}"),

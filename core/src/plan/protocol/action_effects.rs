@@ -4,8 +4,9 @@ use jiff::Timestamp;
 
 use super::Action;
 use crate::plan::record::{
-    AppliedPlan, Departure, Disposal, Goal, Handover, Item, Operation, Proof, Provisioning,
-    Publication, Rebalance, Rekeying, Restart, Servicing, StandIn, Substitution, Verification,
+    AppliedPlan, Departure, Detours, Disposal, Goal, Handover, Item, Operation, Proof,
+    Provisioning, Publication, Rebalance, Rekeying, Restart, Servicing, StandIn, Substitution,
+    Verification,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,17 +136,23 @@ impl Action {
             Self::ForceUpdate { service, count } => operation.update(|it: &mut Rebalance| {
                 it.restarted.insert(service.name.clone(), *count);
             }),
-            Self::BringBack { service, constraints, .. } => {
-                if let Some(work) = &mut operation.current {
-                    let revival = work.revivals.entry(service.id.clone()).or_default();
-                    revival.constraints.extend(constraints.iter().cloned());
-                    revival.is_applied |= is_done;
-                    if is_intent {
-                        work.services_awaited_since = Some(now);
-                    }
+            Self::UpdateService(update) => update.record(stage, operation, now),
+            Self::Steer { nodes, is_paused } => {
+                let Some(Detours { paused, paused_since, .. }) =
+                    operation.current.as_mut().map(|work| &mut work.detours)
+                else {
+                    return;
+                };
+                if *is_paused {
+                    paused.extend(nodes.iter().map(|node| node.id.clone()));
+                    *paused_since = Some(now);
+                } else if is_done {
+                    (*paused, *paused_since) = Default::default();
                 }
             }
-            Self::Reschedule { .. } => {
+            Self::Reschedule { service, .. } => {
+                // The move gives it another pin, which its own report names.
+                operation.ties.remove(&service.name);
                 operation.update(|it: &mut Handover| it.is_relocated = false)
             }
             Self::MoveData { name, .. } => operation
@@ -202,8 +209,7 @@ impl Action {
             | Self::UnlockOnDisk { .. }
             | Self::SetStateAside { .. }
             | Self::DiscardCopy { .. }
-            | Self::KeepOff { .. }
-            | Self::Unconstrain { .. }
+            | Self::Pause(_)
             | Self::FetchImages { .. }
             | Self::LabelDrain { .. }
             | Self::Drain(_)
@@ -216,7 +222,6 @@ impl Action {
             | Self::Pin { .. }
             | Self::Redirect { .. }
             | Self::KeepOutput { .. }
-            | Self::Hold { .. }
             | Self::StageKeys { .. }
             | Self::ConfirmKeys { .. }
             | Self::DiscardKeys { .. } => {}
@@ -246,11 +251,11 @@ impl Action {
             | Self::RotateJoinTokens
             | Self::RotateUnlockKey { .. }
             | Self::RotateCa { .. }
-            | Self::KeepOff { .. }
+            | Self::UpdateService(_)
+            | Self::Steer { .. }
+            | Self::Pause(_)
             | Self::Reschedule { .. }
             | Self::ForceUpdate { .. }
-            | Self::BringBack { .. }
-            | Self::Unconstrain { .. }
             | Self::MoveData { .. }
             | Self::LabelDrain { .. }
             | Self::Erase { .. }
@@ -273,7 +278,6 @@ impl Action {
             | Self::Prepare(_)
             | Self::LeaveStraySwarm(_)
             | Self::Rename { .. }
-            | Self::Hold { .. }
             | Self::StageKeys { .. }
             | Self::ConfirmKeys { .. }
             | Self::DiscardKeys { .. }
@@ -308,11 +312,11 @@ impl Action {
             | Self::RotateJoinTokens
             | Self::RotateUnlockKey { .. }
             | Self::RotateCa { .. }
-            | Self::KeepOff { .. }
+            | Self::UpdateService(_)
+            | Self::Steer { .. }
+            | Self::Pause(_)
             | Self::Reschedule { .. }
             | Self::ForceUpdate { .. }
-            | Self::BringBack { .. }
-            | Self::Unconstrain { .. }
             | Self::FetchImages { .. }
             | Self::MoveData { .. }
             | Self::LabelDrain { .. }
@@ -331,7 +335,6 @@ impl Action {
             | Self::LeaveStraySwarm(_)
             | Self::Rename { .. }
             | Self::RefreshOutputs
-            | Self::Hold { .. }
             | Self::StageKeys { .. }
             | Self::ConfirmKeys { .. }
             | Self::DiscardKeys { .. }

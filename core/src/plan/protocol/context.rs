@@ -11,7 +11,7 @@ use super::{
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{HostKey, Machine, Machines, NoLeader, PeerReport, Raft, Snapshot, Workloads};
 use crate::config::Config;
-use crate::plan::record::{Dependents, LocalKind, Operation, Overrides, Run};
+use crate::plan::record::{Dependents, FormerVersion, LocalKind, Operation, Overrides, Run};
 use crate::problem::Problem;
 
 #[derive(Clone, Copy)]
@@ -203,6 +203,10 @@ impl<'a> Context<'a> {
 
     pub fn workloads(&self) -> Lookup<'a, Workloads> {
         look_up!(self, Inquiry::Workloads, Workloads)
+    }
+
+    pub fn former_version(&self, service_id: &str) -> Lookup<'a, Option<FormerVersion>> {
+        look_up!(self, Inquiry::FormerVersion(service_id.to_owned()), FormerVersion)
     }
 
     pub fn local_data(&self, node: &str) -> Lookup<'a, [LocalItem]> {

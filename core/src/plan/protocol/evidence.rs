@@ -95,6 +95,10 @@ impl Evidence {
             Fact::Fenced(..)
             | Fact::BackOn
             | Fact::Drained { .. }
+            | Fact::Homes(..)
+            | Fact::Overwriting(..)
+            | Fact::Released
+            | Fact::Steered(..)
             | Fact::AwaitingServices
             | Fact::ServicesDown(..)
             | Fact::JoinedOtherNetworks { .. }
@@ -147,8 +151,12 @@ impl Evidence {
         self.tried.iter().any(|(tried, _)| tried == action)
     }
 
+    pub fn successes(&self) -> impl Iterator<Item = &Action> {
+        self.tried.iter().filter(|(_, has_succeeded)| *has_succeeded).map(|(action, _)| action)
+    }
+
     pub fn has_succeeded(&self, action: &Action) -> bool {
-        self.tried.iter().any(|(tried, has_succeeded)| tried == action && *has_succeeded)
+        self.successes().any(|done| done == action)
     }
 
     /// Forgets a peer report in which a manager that has started since is silent. Going by that

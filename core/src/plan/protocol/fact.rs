@@ -8,9 +8,9 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    Admission, ColdCopy, Comparison, Deferral, Departure, Disposal, Evacuation, Handover, Item,
-    JobRecord, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal,
-    Provisioning, Publication, Recovery, Rekeying, Run, RunResult, Scheduling, Servicing,
+    Admission, ColdCopy, Comparison, Deferral, Departure, Disposal, Evacuation, FormerVersion,
+    Handover, Item, JobRecord, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof,
+    Proposal, Provisioning, Publication, Recovery, Rekeying, Run, RunResult, Scheduling, Servicing,
     Substitution, Verification,
 };
 
@@ -22,6 +22,13 @@ pub enum Fact {
     Drained {
         not_awaited: Vec<String>,
     },
+    Homes(BTreeMap<String, BTreeSet<String>>),
+    /// The service is about to be updated, which overwrites this version.
+    Overwriting(String, Option<FormerVersion>),
+    /// The held services run with their data again.
+    Released,
+    /// An abort has tried to bring these services back, which are named by ID.
+    Steered(Vec<String>),
     AwaitingServices,
     ServicesDown(BTreeSet<String>),
     JoinedOtherNetworks {
@@ -119,6 +126,16 @@ impl Fact {
             Self::Finished => end_job(operation, false, now),
             Self::Aborted => end_job(operation, true, now),
 
+            Self::Homes(homes) => operation.homes = Some(homes),
+            Self::Overwriting(service, version) => {
+                operation.updated_services.insert(service, version);
+            }
+            Self::Released => in_job(operation, |work| work.detours.held.clear()),
+            Self::Steered(services) => in_job(operation, |work| {
+                for id in services {
+                    work.revivals.entry(id).or_default().is_applied = true;
+                }
+            }),
             Self::AwaitingServices => {
                 in_job(operation, |work| work.services_awaited_since = Some(now))
             }

@@ -16,6 +16,10 @@ impl Fact {
             self,
             Self::Remembered(..)
                 | Self::CopyEnded
+                | Self::Homes(_)
+                | Self::Overwriting(..)
+                | Self::Released
+                | Self::Steered(_)
                 | Self::AwaitingServices
                 | Self::HasImages(_)
                 | Self::BootId(_)
@@ -79,6 +83,10 @@ impl Fact {
                  does not wait for {}",
                 listed(not_awaited)
             ),
+            Self::Homes(homes) => format!("noted where these run: {}", listed(homes.keys())),
+            Self::Overwriting(service, _) => format!("noted the previous version of {service}"),
+            Self::Released => format!("no service is stopped for {node} any more"),
+            Self::Steered(ids) => format!("sent to {node}: the tasks of {}", listed(ids)),
             Self::AwaitingServices => "some services are still short of replicas".into(),
             Self::ServicesDown(services) if services.is_empty() => {
                 "no service is down any more".into()

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
-use crate::plan::record::{Dependents, LocalKind, Run};
+use crate::plan::record::{Dependents, FormerVersion, LocalKind, Run};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,6 +76,8 @@ pub enum Inquiry {
     },
 
     Workloads,
+    /// Of the service with this ID. None if a rollback would change nothing.
+    FormerVersion(String),
     LocalData(String),
     Plugins(String),
     Supplies(SupplyQuery),
@@ -148,6 +150,7 @@ pub enum Finding {
     Run(RunState),
     KeySwitch(KeySwitch),
     Workloads(Workloads),
+    FormerVersion(Option<FormerVersion>),
     LocalData(Vec<LocalItem>),
     Supplies(HostSupplies),
     Pulls(BTreeMap<Pull, PullCheck>),
@@ -222,6 +225,7 @@ impl fmt::Display for Inquiry {
             Self::Boot(node) => write!(f, "asking whether {node} has finished booting"),
             Self::StraySwarm(node) => write!(f, "looking into the swarm that {node} has started"),
             Self::Plan { node, .. } => write!(f, "planning {node} with Terraform"),
+            Self::FormerVersion(_) => write!(f, "reading a service's previous version"),
             Self::Workloads => write!(f, "reading services and tasks"),
             Self::LocalData(node) => write!(f, "looking for local data on {node}"),
             Self::Plugins(node) => write!(f, "checking the plugins on {node}"),

@@ -10,6 +10,7 @@ mod host_state;
 mod inquiry;
 mod local_item;
 mod recovery_records;
+mod service_update;
 mod step;
 mod supplies;
 mod target;
@@ -26,6 +27,7 @@ pub use host_state::{
 pub use inquiry::{Finding, Inquiry};
 pub use local_item::{Counterpart, LocalItem};
 pub use recovery_records::RecoveryRecords;
+pub use service_update::{Purpose, ServiceUpdate, SpecEdit};
 pub use step::{Phase, Step, Wait, WaitKind, refuse_if_any, wait_out};
 pub use supplies::{
     Fetch, HostSupplies, ImageSource, Pull, PullCheck, SupplyQuery, describe_fetches, some_of,

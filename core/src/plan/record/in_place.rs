@@ -37,7 +37,7 @@ pub struct Maintenance {
 #[serde(default)]
 pub struct Tied {
     pub services: BTreeSet<String>,
-    /// Those of them that only their data ties, so that the job must add a constraint.
+    /// Those of them that only their data ties, so that the job must stop them itself.
     pub held: BTreeSet<String>,
 }
 

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Admission, Answer, Departure, Disposal, Evacuation, Handover, Identity, PhaseRecord, Progress,
-    Proposal, Provisioning, Publication, Rebalance, Rekeying, RunResult, Servicing, Substitution,
-    Verification,
+    Admission, Answer, Departure, Detours, Disposal, Evacuation, Handover, Identity, PhaseRecord,
+    Progress, Proposal, Provisioning, Publication, Rebalance, Rekeying, RunResult, Servicing,
+    Substitution, Verification,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{Availability, HostKey, Labels, NodeId};
@@ -34,6 +34,8 @@ pub struct JobRecord {
     pub services_awaited_since: Option<Timestamp>,
     /// By service ID, for an abort.
     pub revivals: BTreeMap<String, Revival>,
+    #[serde(default = "Detours::default")]
+    pub detours: Detours,
     pub exposed_since: Option<Timestamp>,
     pub seconds_without_tolerance: f64,
     pub is_undone: bool,
@@ -45,7 +47,7 @@ pub struct JobRecord {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Revival {
-    /// Those that the abort adds, and so must take away.
+    /// Those that an abort of release 0.1 has added, and that must be taken away.
     pub constraints: BTreeSet<String>,
     pub is_applied: bool,
 }
@@ -71,6 +73,7 @@ impl JobRecord {
             services_down: BTreeSet::new(),
             services_awaited_since: None,
             revivals: BTreeMap::new(),
+            detours: Detours { adds_no_constraints: true, ..Detours::default() },
             exposed_since: None,
             seconds_without_tolerance: 0.0,
             is_undone: false,

@@ -1,11 +1,13 @@
 //! One operation: its goal, its queue of jobs, and how far it has got.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ColdCopy, Deferral, Failover, Item, JobRecord, Overrides, PhaseRecord, Proposal, Publication,
-    Recovery, Restart,
+    ColdCopy, Deferral, Failover, FormerVersion, Item, JobRecord, Overrides, PhaseRecord, Proposal,
+    Publication, Recovery, Restart, Tie,
 };
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
@@ -61,6 +63,15 @@ pub struct Operation {
     pub key_push: Option<Publication>,
     pub deferred: Option<Deferral>,
     pub started_with: Roles,
+    /// The hosts on which each service with a mount ran when the first job began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub homes: Option<BTreeMap<String, BTreeSet<String>>>,
+    /// The services that it has tied to their data.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub ties: BTreeMap<String, Tie>,
+    /// Each service that it has updated, with the version that a rollback no longer returns to.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub updated_services: BTreeMap<String, Option<FormerVersion>>,
     /// The ledger that holds it. One that was deleted and made again has another ID.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub ledger_id: String,
@@ -225,6 +236,18 @@ impl Operation {
     pub fn update<P: PhaseRecord>(&mut self, change: impl FnOnce(&mut P)) {
         if let Some(work) = &mut self.current {
             work.update(change);
+        }
+    }
+
+    /// A queued move of the service's data was approved with the constraints that it had then.
+    pub fn note_tie(&mut self, service: &str, tie: &Tie) {
+        let known = self.ties.entry(service.to_owned()).or_insert(tie.clone());
+        known.constraints.extend(tie.constraints.iter().cloned());
+        let relocations = self.queue.iter_mut().flat_map(|job| &mut job.relocation);
+        for scheduling in relocations.filter_map(|it| it.services.get_mut(service)) {
+            let mut added = tie.constraints.clone();
+            added.retain(|it| !scheduling.constraints.contains(it));
+            scheduling.constraints.extend(added);
         }
     }
 

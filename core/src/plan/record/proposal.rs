@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Change, Dependents, Job, Maintenance, Membership, Needs, NewKeys, Relocation, Server, Tied,
+    Change, Dependents, Job, Maintenance, Membership, Needs, NewKeys, Relocation, Server, Tie, Tied,
 };
 use crate::cluster::{Labels, NodeId};
 use crate::config::{Config, Destination};
@@ -65,6 +65,9 @@ pub struct Proposal {
     /// It is a worker while it is maintained.
     pub steps_down: bool,
     pub tied: Tied,
+    /// By service: the constraints that keep it with its data once the job widens its choice.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub ties: BTreeMap<String, Tie>,
     /// The nodes that get new host keys in this one job. `node` is the first of them.
     pub rekeyed: BTreeMap<String, NewKeys>,
 }
@@ -136,6 +139,11 @@ impl Proposal {
         [&self.node].into_iter().chain(self.rekeyed.keys().filter(|name| **name != self.node))
     }
 
+    /// Whether a node that was drained or paused before the operation is to take work.
+    pub fn activates(&self) -> bool {
+        self.job == Job::Activate
+    }
+
     pub fn leaves_swarm(&self) -> bool {
         self.needs().membership == Membership::Leaves
     }
@@ -172,7 +180,9 @@ impl Proposal {
         (self.is_dead, &self.changes, &self.stand_in, &self.relocation)
             == (fresh.is_dead, &fresh.changes, &fresh.stand_in, &fresh.relocation)
             && (&self.dependents, self.key_source) == (&fresh.dependents, fresh.key_source)
-            && (self.steps_down, &self.tied) == (fresh.steps_down, &fresh.tied)
+            && (self.steps_down, &self.tied.services) == (fresh.steps_down, &fresh.tied.services)
+            && fresh.tied.held.is_subset(&self.tied.held)
+            && fresh.ties.keys().all(|service| self.ties.contains_key(service))
             && fresh.outages.keys().all(|service| self.outages.contains_key(service))
             && fresh.unknowns.keys().all(|service| self.unknowns.contains_key(service))
             && fresh.moves.is_subset(&self.moves)

@@ -1,5 +1,6 @@
 //! One host's Docker API.
 
+mod former_version;
 mod images;
 mod ledger;
 mod local_data;

@@ -1,17 +1,50 @@
-//! Changing a service's spec.
+//! Changing a service's spec, and reading the version before it.
 
-use std::collections::BTreeSet;
-
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use swarmctl_core::plan::protocol::ServiceRef;
-use swarmctl_core::plan::record::Scheduling;
+use swarmctl_core::plan::protocol::{ServiceRef, SpecEdit};
+use swarmctl_core::plan::record::{FormerVersion, Scheduling};
 use swarmctl_core::problem::Fault;
 
-use super::{Docker, SLOW};
-use crate::live::items;
+use super::{Docker, SLOW, former_version};
+
+fn constraints(spec: &Value) -> Vec<Value> {
+    spec["TaskTemplate"]["Placement"]["Constraints"].as_array().cloned().unwrap_or_default()
+}
+
+/// Before 29.7, the managers crash when the owner sends a spec without `Placement` again, and a
+/// task differs from it only in having one (moby#37883). So a spec that gets its first `Placement`
+/// from us gets another `ForceUpdate` count too.
+fn set_constraints(spec: &mut Value, wanted: Vec<Value>) {
+    if constraints(spec) == wanted {
+        return;
+    }
+    let template = &mut spec["TaskTemplate"];
+    if template["Placement"].is_null() {
+        template["ForceUpdate"] = json!(template["ForceUpdate"].as_u64().unwrap_or(0) + 1);
+    }
+    template["Placement"]["Constraints"] = wanted.into();
+}
+
+fn apply(spec: &mut Value, edit: &SpecEdit) {
+    if let Some(replicas) = edit.replicas {
+        spec["Mode"]["Replicated"]["Replicas"] = json!(replicas);
+    }
+    if let Some(count) = edit.force_updates {
+        spec["TaskTemplate"]["ForceUpdate"] = json!(count);
+    }
+    let mut wanted = constraints(spec);
+    wanted.retain(|it| !it.as_str().is_some_and(|it| edit.removed_constraints.contains(it)));
+    for constraint in edit.added_constraints.iter().map(|it| json!(it)) {
+        if !wanted.contains(&constraint) {
+            wanted.push(constraint);
+        }
+    }
+    set_constraints(spec, wanted);
+}
 
 impl Docker {
-    /// Goes through plain JSON, so that fields that bollard does not know are kept.
+    /// Goes through plain JSON, so that fields that we do not know are kept.
     async fn update_service(
         &self,
         service: &ServiceRef,
@@ -23,48 +56,8 @@ impl Docker {
         self.post(SLOW, &format!("/services/{id}/update?version={version}"), &current["Spec"]).await
     }
 
-    pub async fn set_constraint(
-        &self,
-        service: &ServiceRef,
-        constraint: &str,
-        is_wanted: bool,
-    ) -> Result<(), Fault> {
-        self.update_service(service, |spec| {
-            let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
-            let others =
-                items(constraints).filter_map(Value::as_str).filter(|other| *other != constraint);
-            *constraints = json!(others.chain(is_wanted.then_some(constraint)).collect::<Vec<_>>());
-        })
-        .await
-    }
-
-    pub async fn steer(
-        &self,
-        service: &ServiceRef,
-        added: &BTreeSet<String>,
-        force_updates: u64,
-    ) -> Result<(), Fault> {
-        self.update_service(service, |spec| {
-            spec["TaskTemplate"]["ForceUpdate"] = json!(force_updates);
-            let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
-            let all = items(constraints).cloned().chain(added.iter().map(|it| json!(it)));
-            *constraints = all.collect();
-        })
-        .await
-    }
-
-    pub async fn remove_constraints(
-        &self,
-        service: &ServiceRef,
-        removed: &BTreeSet<String>,
-    ) -> Result<(), Fault> {
-        self.update_service(service, |spec| {
-            let constraints = &mut spec["TaskTemplate"]["Placement"]["Constraints"];
-            let kept =
-                items(constraints).filter(|it| !it.as_str().is_some_and(|it| removed.contains(it)));
-            *constraints = kept.cloned().collect();
-        })
-        .await
+    pub async fn edit_service(&self, service: &ServiceRef, edit: &SpecEdit) -> Result<(), Fault> {
+        self.update_service(service, |spec| apply(spec, edit)).await
     }
 
     pub async fn reschedule(
@@ -73,14 +66,44 @@ impl Docker {
         scheduling: &Scheduling,
     ) -> Result<(), Fault> {
         self.update_service(service, |spec| {
-            spec["Mode"]["Replicated"]["Replicas"] = json!(scheduling.replicas);
-            spec["TaskTemplate"]["Placement"]["Constraints"] = json!(scheduling.constraints);
+            apply(spec, &SpecEdit::scaling(scheduling.replicas));
+            set_constraints(spec, scheduling.constraints.iter().map(|it| json!(it)).collect());
         })
         .await
     }
 
-    pub async fn force_update(&self, service: &ServiceRef, count: u64) -> Result<(), Fault> {
-        self.update_service(service, |spec| spec["TaskTemplate"]["ForceUpdate"] = json!(count))
-            .await
+    pub async fn former_version(&self, id: &str) -> Result<Option<FormerVersion>, Fault> {
+        let filters = json!({ "service": [id] }).to_string();
+        let tasks = format!("/tasks?filters={}", utf8_percent_encode(&filters, NON_ALPHANUMERIC));
+        let service = format!("/services/{id}");
+        let (service, tasks): (_, Vec<Value>) =
+            tokio::try_join!(self.get(SLOW, &service), self.read(SLOW, &tasks))?;
+        Ok(former_version::of(&service, &tasks))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edited(mut spec: Value, edit: SpecEdit) -> Value {
+        apply(&mut spec, &edit);
+        spec
+    }
+
+    #[test]
+    fn a_spec_gets_a_placement_only_for_a_constraint_and_then_with_another_count() {
+        let bare = json!({ "TaskTemplate": { "ForceUpdate": 0 } });
+        let pin = || SpecEdit { added_constraints: ["a==b".into()].into(), ..SpecEdit::default() };
+        assert_eq!(edited(bare.clone(), SpecEdit::default()), bare);
+        assert_eq!(
+            edited(bare.clone(), SpecEdit::forcing(1)),
+            json!({ "TaskTemplate": { "ForceUpdate": 1 } })
+        );
+        let pinned = |count| json!({ "TaskTemplate": { "ForceUpdate": count, "Placement": { "Constraints": ["a==b"] } } });
+        assert_eq!(edited(bare, pin()), pinned(1));
+        let placed = json!({ "TaskTemplate": { "ForceUpdate": 0, "Placement": {} } });
+        assert_eq!(edited(placed, pin()), pinned(0));
+        assert_eq!(edited(pinned(0), pin()), pinned(0));
     }
 }

@@ -22,6 +22,7 @@ struct Listed {
     id: String,
     version: Version,
     spec: Spec,
+    previous_spec: Option<Spec>,
     update_status: Option<UpdateStatus>,
 }
 
@@ -102,8 +103,7 @@ pub(super) struct TaskSpec {
     #[serde(default)]
     pub resources: Requirements,
     pub restart_policy: Option<RestartPolicy>,
-    #[serde(default)]
-    pub placement: Placement,
+    placement: Option<Placement>,
     #[serde(default)]
     pub networks: Vec<Attachment>,
     #[serde(default)]
@@ -142,7 +142,7 @@ pub(super) struct RestartPolicy {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub(super) struct Placement {
-    pub constraints: Vec<String>,
+    constraints: Vec<String>,
     preferences: Vec<IgnoredAny>,
     platforms: Vec<Platform>,
     max_replicas: usize,
@@ -197,9 +197,33 @@ impl Mount {
     }
 }
 
+impl Spec {
+    fn mode(&self) -> cluster::Mode {
+        match self.mode {
+            Mode::Replicated { replicas } => cluster::Mode::Replicated(replicas),
+            Mode::Global {} => cluster::Mode::Global,
+            Mode::ReplicatedJob {} | Mode::GlobalJob {} => cluster::Mode::Job,
+        }
+    }
+
+    fn as_previous(&self) -> cluster::PreviousSpec {
+        let template = &self.task_template;
+        cluster::PreviousSpec {
+            mode: self.mode(),
+            image: template.container_spec.iter().map(|it| it.image.as_str()).collect(),
+            constraints: template.constraints(),
+            force_updates: template.force_update,
+        }
+    }
+}
+
 impl TaskSpec {
     pub fn mounts(&self) -> impl Iterator<Item = &Mount> {
         self.container_spec.iter().flat_map(|container| &container.mounts)
+    }
+
+    pub fn constraints(&self) -> Vec<String> {
+        self.placement.iter().flat_map(|it| it.constraints.clone()).collect()
     }
 
     pub fn restart_limit(&self) -> Option<RestartLimit> {
@@ -230,19 +254,19 @@ impl TryFrom<Listed> for Service {
         let restarts = template.restart_policy.as_ref().map(|policy| policy.condition.as_str());
         let container_labels = template.container_spec.iter().flat_map(|it| it.labels.clone());
         let update = spec.update_config.as_ref();
+        let unplaced = Placement::default();
+        let placement = template.placement.as_ref().unwrap_or(&unplaced);
         Ok(Self(cluster::Service {
             id: service.id,
             version: service.version.index,
             name: spec.name.clone(),
-            mode: match spec.mode {
-                Mode::Replicated { replicas } => cluster::Mode::Replicated(replicas),
-                Mode::Global {} => cluster::Mode::Global,
-                Mode::ReplicatedJob {} | Mode::GlobalJob {} => cluster::Mode::Job,
-            },
+            mode: spec.mode(),
             has_update_status: service.update_status.is_some(),
             unfinished_update: (service.update_status.and_then(|status| status.state))
                 .filter(|state| !state.ends_with("completed")),
             force_updates: template.force_update,
+            previous: service.previous_spec.as_ref().map(Spec::as_previous),
+            lacks_placement: template.placement.is_none(),
             update_parallelism: Some(update.map_or(1, |it| it.parallelism)).filter(|it| *it > 0),
             labels: container_labels.chain(spec.labels.clone()).collect(),
             mounts: (template.mounts().filter(|mount| mount.may_hold_data()))
@@ -253,10 +277,10 @@ impl TryFrom<Listed> for Service {
             may_finish: matches!(restarts, Some("none" | "on-failure")),
             restart_limit: template.restart_limit(),
             needs: needs(spec),
-            constraints: template.placement.constraints.clone(),
-            has_preferences: !template.placement.preferences.is_empty(),
-            platforms: template.placement.platforms.clone(),
-            max_replicas_per_node: Some(template.placement.max_replicas).filter(|most| *most > 0),
+            constraints: template.constraints(),
+            has_preferences: !placement.preferences.is_empty(),
+            platforms: placement.platforms.clone(),
+            max_replicas_per_node: Some(placement.max_replicas).filter(|most| *most > 0),
             reservations: (&template.resources.reservations).into(),
             host_ports: spec.endpoint_spec.on_host(),
             uses_mesh: spec.endpoint_spec.uses_mesh(),

@@ -81,6 +81,8 @@ impl TryFrom<Listed> for Task {
             service_id: task.service_id,
             slot: task.slot,
             spec_digest: digest(&spec, &task.spec),
+            constraints: spec.constraints(),
+            force_updates: spec.force_update,
             created_at: task.created_at,
             status_at: task.status.timestamp,
             has_failed: matches!(state, "failed" | "rejected"),

@@ -1,0 +1,36 @@
+//! What an operation has changed in services for good.
+
+use swarmctl_core::plan::record::{FormerVersion, Operation};
+use swarmctl_core::problem::{listed, quoted};
+use swarmctl_core::text::one_line;
+
+fn overwritten(service: &str, version: &FormerVersion) -> String {
+    let way_back = match (&version.command, &version.task) {
+        (Some(command), _) => command.clone(),
+        (None, None) => "deploy that version again".into(),
+        (None, Some(task)) => format!(
+            "deploy that version again; its container's settings are in: docker inspect {}",
+            quoted(task)
+        ),
+    };
+    format!(
+        "`docker service rollback {}` no longer returns to the version before, which ran {} and \
+         differed in: {}\n  to return to it: {}",
+        quoted(service),
+        one_line(&version.image),
+        listed(&version.differences),
+        one_line(&way_back)
+    )
+}
+
+pub fn lasting_changes(operation: &Operation) -> impl Iterator<Item = String> {
+    let ties = operation.ties.iter().map(|(service, tie)| {
+        format!(
+            "Service {service} is tied to its data on {} until its next deploy\n  {}",
+            listed(&tie.hosts),
+            tie.for_stack_file()
+        )
+    });
+    let versions = operation.updated_services.iter();
+    ties.chain(versions.filter_map(|(name, version)| Some(overwritten(name, version.as_ref()?))))
+}
