@@ -29,7 +29,7 @@ impl Reporter {
     pub fn new(services: &Services, format: Format, request: &Request) -> Result<Self, Problem> {
         let config = services.config.clone();
         let webhook = match request.aim {
-            Aim::Failover | Aim::Unattended | Aim::Recover(_) | Aim::Backup(_) => {
+            Aim::Failover | Aim::Unattended | Aim::Recover(_) | Aim::Backup { .. } => {
                 Webhook::if_usable(&config)
             }
             // It opens no maintenance window.

@@ -14,7 +14,7 @@ use swarmctl_core::problem::{Cause, Fault, Problem, listed};
 use super::process::commands::Commands;
 use super::process::runner::Runner;
 use super::process::unlock::{self, UnlockKey};
-use super::store::backup_file::{self, Manifest, SwarmFolder};
+use super::store::backup_file::{Manifest, SwarmFolder, Written};
 use super::store::node_key;
 use super::swarm::docker::Docker;
 use super::swarm::fleet::Fleet;
@@ -27,19 +27,21 @@ pub struct Rescue {
     unlock_key: Option<UnlockKey>,
     /// The backup that a recovery restores.
     backup: Option<SwarmFolder>,
-    pub taken: Option<Taken>,
+    fetched: Option<Fetched>,
+    /// The backup that this process has stored, and proven if that was asked for.
+    pub stored: Option<PathBuf>,
 }
 
-/// The backup that this process has taken.
-pub struct Taken {
-    pub node: String,
-    pub path: PathBuf,
-    pub archive: Vec<u8>,
+/// A backup that awaits its rehearsal.
+struct Fetched {
+    node: String,
+    file: Written,
+    archive: Vec<u8>,
 }
 
 impl Rescue {
     pub fn new(fleet: Arc<Fleet>, runner: Arc<Runner>) -> Self {
-        Self { fleet, runner, unlock_key: None, backup: None, taken: None }
+        Self { fleet, runner, unlock_key: None, backup: None, fetched: None, stored: None }
     }
 
     fn commands(&self) -> Commands<'_> {
@@ -101,19 +103,46 @@ impl Rescue {
         node: &str,
         id: &str,
         is_autolocked: bool,
+        stays_on_host: bool,
     ) -> Result<(), Fault> {
         let manifest =
             Manifest::new(&self.fleet.config.cluster.id, node, Timestamp::now(), is_autolocked);
-        self.fleet
-            .change_host(node, async |docker| docker.shell().start_cold_copy(id, &manifest).await)
+        self.fleet.change_host(node, async |docker| {
+            docker.shell().start_cold_copy(id, &manifest, stays_on_host).await
+        })
     }
 
-    pub(super) fn fetch_copy(&mut self, node: &str, id: &str) -> Result<(), Fault> {
+    pub(super) fn fetch_copy(
+        &mut self,
+        node: &str,
+        id: &str,
+        awaits_rehearsal: bool,
+    ) -> Result<(), Fault> {
         let archive =
             self.fleet.on_host(node, async |docker| docker.shell().fetch_cold_copy(id).await)?;
-        let path = backup_file::store(&self.fleet.config, id, &archive)?;
+        let file = Written::new(&self.fleet.config, id, &archive)?;
+        if !awaits_rehearsal {
+            return self.accept(&file);
+        }
+        self.fetched = Some(Fetched { node: node.into(), file, archive });
+        Ok(())
+    }
+
+    pub(super) fn rehearse_fetched(&mut self) -> Result<(), Fault> {
+        let Fetched { node, file, archive } = self.fetched.take().ok_or_else(|| {
+            Cause::Backup.problem("this run has fetched no backup", "swarmctl backup --rehearse")
+        })?;
+        let rehearsal = self.rehearse(&node, &archive).map_err(|problem| {
+            let kept = format!("the backup is kept as {}", file.path.display());
+            Problem { message: format!("{}; {kept}", problem.message), ..problem }
+        })?;
+        console::note(&rehearsal.text());
+        self.accept(&file)
+    }
+
+    fn accept(&mut self, file: &Written) -> Result<(), Fault> {
+        let path = self.stored.insert(file.accept()?);
         console::note(&format!("Stored {}", path.display()));
-        self.taken = Some(Taken { node: node.into(), path, archive });
         Ok(())
     }
 

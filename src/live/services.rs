@@ -242,6 +242,9 @@ impl Services {
             Inquiry::Copy { node, id } => Finding::Copy(
                 self.fleet.on_host(node, async |docker| docker.shell().cold_copy(id).await)?,
             ),
+            Inquiry::Leftovers(node, sweep) => Finding::Names(
+                self.fleet.on_host(node, async |docker| docker.shell().leftovers(*sweep).await)?,
+            ),
             Inquiry::BackupFolder => Finding::Problems(
                 backup_file::check_destination(&config).err().into_iter().collect(),
             ),
@@ -291,10 +294,16 @@ impl Services {
                 .change_host(node, async |docker| docker.shell().restart_docker_and_wait().await),
             Action::Unlock { node } => self.rescue.unlock(node),
             Action::UnlockOnDisk { node } => self.rescue.unlock_on_disk(node),
-            Action::StartCopy { node, id, is_autolocked } => {
-                self.rescue.start_copy(node, id, *is_autolocked)
+            Action::StartCopy { node, id, is_autolocked, stays_on_host } => {
+                self.rescue.start_copy(node, id, *is_autolocked, *stays_on_host)
             }
-            Action::FetchCopy { node, id } => self.rescue.fetch_copy(node, id),
+            Action::FetchCopy { node, id, awaits_rehearsal } => {
+                self.rescue.fetch_copy(node, id, *awaits_rehearsal)
+            }
+            Action::RehearseBackup => self.rescue.rehearse_fetched(),
+            Action::DeleteLeftovers { node, sweep, .. } => self
+                .fleet
+                .change_host(node, async |docker| docker.shell().delete_leftovers(*sweep).await),
             Action::DiscardCopy { node, id } => self
                 .fleet
                 .change_host(node, async |docker| docker.shell().discard_cold_copy(id).await),

@@ -2,7 +2,7 @@
 
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::jobs;
-use swarmctl_core::plan::record::Operation;
+use swarmctl_core::plan::record::{Goal, Operation};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::text::one_line;
 
@@ -79,6 +79,7 @@ pub fn ended(config: &Config, operation: &Operation) -> String {
     let mut lines = match operation.stopped_by.first() {
         None if operation.is_aborted => vec![format!("Maintenance aborted: {subject}.")],
         None => vec![format!("Maintenance finished: {subject}.")],
+        Some(problem) if operation.goal == Goal::Backup => vec![backup_failed(config, problem)],
         Some(problem) => vec![format!(
             "Maintenance stopped: {subject}: {}",
             inert(problem.message.lines().next().unwrap_or_default())
@@ -92,7 +93,6 @@ pub fn ended(config: &Config, operation: &Operation) -> String {
     lines.join("\n")
 }
 
-/// For a backup that was stored, but then failed its rehearsal or could not be pruned.
 pub fn backup_failed(config: &Config, problem: &Problem) -> String {
     let why = problem.message.lines().next().unwrap_or_default();
     format!("The backup of {} needs attention: {}", inert(config.cluster_name()), inert(why))

@@ -319,7 +319,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
     if let Some(recovery) = operation.recovery.as_ref().filter(|_| !operation.is_aborted) {
         lines.extend(recovery::ending(config, operation, recovery));
     }
-    let stored = operation.copies.iter().filter(|copy| copy.is_fetched);
+    let stored = operation.copies.iter().filter(|copy| copy.is_backup());
     lines.extend(stored.map(|copy| {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
     }));

@@ -70,7 +70,7 @@ fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
     swarmctl(&lab, "history last")
         .says("| name each lost manager | attested |")
         .says("| make sure that each lost manager is off | checked |")
-        .says("a copy was on manager-1, until that server was replaced");
+        .says("a copy was on manager-1, until the recovery was proven");
     let [backup] = &backups(&lab)[..] else { panic!("not one backup") };
     assert_eq!(fs::metadata(backup).unwrap().permissions().mode() & 0o777, 0o600);
 }
@@ -211,6 +211,7 @@ fn a_recovery_is_called_off_when_the_old_cluster_comes_back() {
     wait_until("the quorum is back", PATIENCE, || is_writable(&lab, "manager-2"));
 
     swarmctl(&lab, "dr --yes").exits(1).says("called off");
+    assert_eq!(lab.exec("manager-1", "ls /var/lib/swarmctl"), "recovery.json");
     swarmctl(&lab, "failover --yes").exits(0).says("power on manager-3");
 }
 

@@ -5,6 +5,7 @@ mod abort;
 mod adoption;
 mod any_swarm;
 mod backup;
+mod backup_faults;
 mod compatibility;
 mod counted;
 mod crash;

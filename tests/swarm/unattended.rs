@@ -63,20 +63,40 @@ fn a_lost_managers_seat_is_lent_once_by_two_machines_and_goes_back_when_it_retur
 
 #[test]
 #[ignore = "slow"]
-fn a_lent_seat_goes_to_the_managers_replacement_and_a_parked_operation_is_left_alone() {
+fn a_seat_is_lent_beside_a_parked_operation_and_goes_to_the_managers_replacement() {
     let lab = stranded();
     let before = Before::of(&lab);
     with_config(&lab, "checks.after.never = ['false']\ntimeouts.command = '2s'", || {
         swarmctl(&lab, "roll worker-2 --yes --reboot never --run true").exits(1);
     });
+    assert_silent(swarmctl(&lab, UNATTENDED));
     lab.kill("manager-3");
     await_unreachable(&lab, "manager-3");
-    assert_silent(swarmctl(&lab, UNATTENDED));
-    assert_eq!(managers(&lab), MANAGERS);
-    swarmctl(&lab, "abort --yes").exits(0);
 
     swarmctl(&lab, UNATTENDED).exits(0).says("worker-1 stands in for manager-3");
+    assert_eq!(lock_state(&lab), "parked");
+    swarmctl(&lab, "resume --yes").exits(0).says("Rolled worker-2");
     swarmctl(&lab, "failover --yes").exits(1).says("swarmctl replace manager-3 --dead manager-3");
     swarmctl(&lab, "replace manager-3 --dead manager-3 --yes").exits(0);
     before.assert_replaced(&lab, &["manager-3"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn beside_a_parked_roll_another_manager_is_restarted_and_the_one_in_hand_is_named() {
+    let lab = stranded();
+    let stop = "systemctl stop docker.socket docker";
+    swarmctl(&lab, "roll manager-2 --yes --reboot never --run false").exits(1);
+    lab.exec("manager-2", stop);
+    swarmctl(&lab, UNATTENDED).exits(1).says("finish `roll manager-2`: swarmctl resume");
+
+    lab.exec("manager-3", stop);
+    await_unreachable(&lab, "manager-3");
+    swarmctl(&lab, UNATTENDED).says("s restart Docker on manager-3");
+    assert!(is_writable(&lab, "manager-3"));
+    assert!(lab.try_exec("manager-2", "systemctl is-active docker").is_err());
+
+    lab.exec("manager-2", "systemctl start docker");
+    swarmctl(&lab, "abort --yes").exits(0);
+    assert_eq!(managers(&lab), MANAGERS);
 }

@@ -27,7 +27,7 @@ pub fn damage(lab: &Lab, host: &str, how: &str) {
 fn assert_kept(lab: &Lab, host: &str) {
     assert_eq!(managers(lab), MANAGERS);
     assert_eq!(lab.node(host).labels["rack"], format!("rack-{host}"));
-    lab.exec(host, "docker volume inspect kept && test -d /var/lib/docker/swarm.set-aside");
+    lab.exec(host, "docker volume inspect kept && test ! -e /var/lib/docker/swarm.set-aside");
     assert!(is_writable(lab, host));
 }
 
@@ -77,6 +77,7 @@ fn dr_takes_neither_of_two_damaged_managers_for_the_survivor_and_keeps_their_ser
 
     swarmctl(&lab, &format!("{LOST_TWO} {FORCE} --stop-when-healthy")).exits(0);
     assert_eq!(stored(&lab), held);
+    assert_eq!(lab.exec("manager-1", "ls /var/lib/swarmctl"), "recovery.json");
     assert_kept(&lab, "manager-2");
     assert_kept(&lab, "manager-3");
 }

@@ -280,7 +280,12 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// One try. Whatever goes wrong, the next decision is made from a new snapshot.
-    fn act(&mut self, action: &Action, me: &Holder, is_stored: bool) -> Result<(), Fault> {
+    pub(super) fn act(
+        &mut self,
+        action: &Action,
+        me: &Holder,
+        is_stored: bool,
+    ) -> Result<(), Fault> {
         let mut intended = self.operation.clone();
         action.record(Stage::Intended, &mut intended, self.world.now());
         let renewed_at = self.world.now();

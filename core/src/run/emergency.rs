@@ -3,11 +3,12 @@
 use jiff::SignedDuration;
 
 use super::drive::{Driver, LONGEST_ELECTION, PREFLIGHT_PATIENCE, Refusal};
-use super::lock::{self, Stored};
+use super::lock::{self, Ledger, Stored};
 use super::session::Start;
 use super::{Event, World};
 use crate::cluster::quorum::State;
 use crate::plan::emergency::{self, Survey, backup, failover};
+use crate::problem::Problem;
 
 impl<W: World> Driver<'_, W> {
     pub(super) fn present(&mut self, survey: Survey) -> Result<(), Refusal> {
@@ -42,7 +43,8 @@ impl<W: World> Driver<'_, W> {
         let moves_seats = self.find_out(PREFLIGHT_PATIENCE, |context| {
             Ok(context.view().is_ok_and(|view| view.raft.loans().next().is_some()))
         })?;
-        let seen = if moves_seats { self.free_ledger() } else { None };
+        let mut seen = moves_seats.then(|| self.ledger_for_repair(false).ok()).flatten();
+        seen.iter_mut().for_each(|seen| self.set_beside(seen));
         self.operation.failover.may_move_seats = seen.is_some();
         let survey = self.find_out(PREFLIGHT_PATIENCE, failover::survey)?;
         let is_idle = state == State::Healthy && survey.steps.is_empty();
@@ -54,22 +56,33 @@ impl<W: World> Driver<'_, W> {
         })
     }
 
-    /// The ledger, unless another operation is running or unfinished, or it cannot be read.
-    pub(super) fn free_ledger(&mut self) -> Option<Stored> {
-        let is_free = |stored: &mut Stored| {
-            stored.ledger.put_off_what_can_wait();
-            stored.ledger.is_idle()
-        };
-        if !is_free(&mut self.world.read().ok()?) {
-            return None;
+    /// The ledger, unless an operation is running or a recovery is unfinished. Only if `is_urgent`
+    /// is the lock taken from a killed operation that has to be finished, which parks that one.
+    pub(super) fn ledger_for_repair(&mut self, is_urgent: bool) -> Result<Stored, Problem> {
+        if !is_urgent {
+            let ledger = self.world.read()?.ledger;
+            if ledger.holder.is_some() && ledger.operations.last().is_some_and(|it| !it.can_wait())
+            {
+                return Err(lock::busy(&ledger));
+            }
         }
-        let mut seen = lock::await_free(self.world, PREFLIGHT_PATIENCE).ok()?;
-        is_free(&mut seen).then_some(seen)
+        let seen = lock::await_free(self.world, PREFLIGHT_PATIENCE)?;
+        seen.ledger.require_understood()?;
+        if seen.ledger.operations.iter().any(|it| it.recovery.is_some() && !it.can_wait()) {
+            return Err(lock::busy(&Ledger { holder: None, ..seen.ledger }));
+        }
+        Ok(seen)
     }
 
-    pub fn plan_backup(&mut self, node: Option<&String>) -> Result<(), Refusal> {
+    /// The unfinished operations stay in the ledger, and the repair keeps clear of them.
+    pub(super) fn set_beside(&mut self, seen: &mut Stored) {
+        seen.ledger.put_off_what_can_wait();
+        self.parked.clone_from(&seen.ledger.operations);
+    }
+
+    pub fn plan_backup(&mut self, node: Option<&String>, rehearses: bool) -> Result<(), Refusal> {
         let (survey, copy) =
-            self.find_out(PREFLIGHT_PATIENCE, |context| backup::survey(context, node))?;
+            self.find_out(PREFLIGHT_PATIENCE, |context| backup::survey(context, node, rehearses))?;
         self.operation.copy = Some(copy);
         self.present(survey)
     }

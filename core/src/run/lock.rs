@@ -37,6 +37,9 @@ pub struct Ledger {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub past: Vec<Summary>,
     pub last_backup_at: Option<Timestamp>,
+    /// A backup since then was stored, and has not passed its rehearsal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unproven_backup_at: Option<Timestamp>,
     /// The ID of the operation that made it.
     pub id: String,
     /// The titles of unfinished operations that only a newer release can read.
@@ -63,12 +66,16 @@ impl Ledger {
 
     /// Notes how a run of `operation` has ended.
     pub fn remember(&mut self, operation: &Operation) {
-        let taken =
-            operation.copies.iter().filter(|copy| copy.is_fetched).map(|copy| copy.started_at);
-        self.last_backup_at = taken.fold(self.last_backup_at, Option::max);
+        // The last one counts, and not the latest, since a clock may have been ahead.
+        for copy in operation.copies.iter().chain(&operation.copy).filter(|copy| copy.is_fetched) {
+            (self.last_backup_at, self.unproven_backup_at) = match copy.is_backup() {
+                true => (copy.started_at, None),
+                false => (self.last_backup_at, copy.started_at),
+            };
+        }
         self.past.retain(|it| it.id != operation.id);
         self.past.push(Summary::of(operation, operation.ending()));
-        let is_routine = |it: &Summary| it.goal == Some(Goal::Backup) && it.status == "done";
+        let is_routine = |it: &Summary| it.goal == Some(Goal::Backup);
         if self.past.iter().filter(|it| is_routine(it)).count() > MOST_BACKUPS_REMEMBERED
             && let Some(oldest) = self.past.iter().position(is_routine)
         {
@@ -77,11 +84,22 @@ impl Ledger {
         self.past.drain(..self.past.len().saturating_sub(MOST_REMEMBERED));
     }
 
-    /// Takes out of the way what a killed process has left, if nothing depends on finishing it: a
-    /// failover has all of its state in the swarm.
+    /// Takes out of the way what a killed process has left, if nothing depends on finishing it.
     pub fn put_off_what_can_wait(&mut self) {
-        self.operations.retain(|it| it.goal != Goal::Failover);
-        self.owed.extend(self.operations.extract_if(.., |it| it.can_be_put_off()));
+        let waiting: Vec<_> = self.operations.extract_if(.., |it| it.can_wait()).collect();
+        for mut operation in waiting {
+            if operation.goal == Goal::Backup {
+                let killed = Cause::Interrupted.problem("it was cut short", "swarmctl backup");
+                operation.stopped_by.push(killed);
+                self.remember(&operation);
+            }
+            self.owed.extend(operation.can_be_put_off().then_some(operation));
+        }
+    }
+
+    /// A backup changes nothing that a deploy could meet, so a killed one cannot freeze them either.
+    pub fn has_only_backup(&self) -> bool {
+        matches!(&self.operations[..], [only] if only.goal == Goal::Backup)
     }
 
     pub fn is_idle(&self) -> bool {

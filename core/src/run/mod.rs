@@ -1,6 +1,7 @@
 //! The one loop, and the lock around it. It knows the outside only as a [`World`], so the
 //! simulation runs the same code as production.
 
+mod copies;
 mod cut_off;
 mod drive;
 mod emergency;

@@ -1,16 +1,18 @@
 //! What `quorum` says of the ledger: its operations, and the age of the last backup.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::lock::{LET_IT_FINISH, Ledger, UPGRADE};
 use crate::cluster::quorum::{Condition, Kind, Level, Manager, Notice, State, Verdict};
 use crate::config::Config;
 use crate::plan::jobs;
-use crate::plan::record::Operation;
+use crate::plan::record::{JobRecord, Operation};
 use crate::problem::Problem;
 use crate::text::{join_lines, one_line};
 
 pub const GO_ON: &str = "go on with it: swarmctl dr";
+/// How far the clock of the machine that takes the backups may be ahead of this one's.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 /// Shows what is running or parked, and explains by it what would otherwise alarm.
 pub fn add_operations(
@@ -66,6 +68,10 @@ pub fn add_operations(
             .map(|recovery| Kind::RotationsOwed.warning(recovery.owed(), "swarmctl dr")),
     );
     verdict.last_backup_at = ledger.last_backup_at;
+    verdict.notices.extend(ledger.unproven_backup_at.map(|at| {
+        let message = format!("the backup of {at:.0} has not passed its rehearsal");
+        Kind::BackupUnproven.warning(message, "swarmctl backup --rehearse")
+    }));
     if ledger.operations.last().is_some_and(|it| it.recovery.is_some()) {
         let hint = if ledger.holder.is_some() {
             "let it finish; if its process has died: swarmctl dr"
@@ -83,11 +89,15 @@ pub fn add_operations(
             it.condition != Condition::Live
         }
     };
-    let mut missing = verdict.managers.iter().filter(is_in_question);
+    // A repair may have begun beside that operation, and has to end first.
+    let in_hand: Vec<_> =
+        ledger.operations.iter().flat_map(|it| &it.current).map(JobRecord::node).collect();
+    let missing: Vec<_> =
+        verdict.managers.iter().filter(is_in_question).map(|it| &it.name).collect();
     if let Some(operation) = ledger.operations.last()
         && let Some(work) = &operation.current
         && verdict.state != State::Healthy
-        && missing.all(|manager| manager.name == *work.node())
+        && missing.iter().all(|name| in_hand.contains(name))
     {
         let (node, title) = (work.node(), operation.title());
         verdict.hint = match ledger.holder {
@@ -108,6 +118,9 @@ pub fn point_to_recovery(verdict: &mut Verdict, hint: &str) {
 pub fn add_backup_age(verdict: &mut Verdict, config: &Config, now: Timestamp) {
     let Some(limit) = config.backup.max_age else { return };
     let message = match verdict.last_backup_at {
+        Some(at) if at.duration_since(now) > CLOCK_SKEW => {
+            format!("the last backup is dated {at:.0}, which is yet to come, so its age is unknown")
+        }
         Some(at) if now.duration_since(at) <= limit => return,
         Some(at) => format!("the last backup was taken at {at:.0}, more than {limit:#} ago"),
         None => "the swarm has no record of a backup".into(),

@@ -15,8 +15,11 @@ pub enum Aim {
     Failover,
     /// `failover` from a timer.
     Unattended,
-    /// Of this follower, or of any.
-    Backup(Option<String>),
+    Backup {
+        /// Without one, any follower.
+        node: Option<String>,
+        rehearses: bool,
+    },
     Recover(Choices),
     PushKeys,
 }
@@ -25,7 +28,7 @@ impl Aim {
     pub fn goal(&self) -> Goal {
         match self {
             Self::Failover | Self::Unattended => Goal::Failover,
-            Self::Backup(_) => Goal::Backup,
+            Self::Backup { .. } => Goal::Backup,
             Self::Recover(_) => Goal::Recover,
             Self::PushKeys => Goal::PushKeys,
             Self::Nodes(goal, _) => *goal,
@@ -67,6 +70,12 @@ pub fn arrange(aim: &Aim, seen: &mut Stored, journalled: impl FnOnce() -> Option
             let lost = journalled().filter(is_lost);
             ledger.operations.extend(lost);
         }
+        // A failover that was killed beside a parked operation must not hide it.
+        Aim::Resume | Aim::Abort
+            if ledger.operations.iter().any(|it| it.goal != Goal::Failover) =>
+        {
+            ledger.operations.retain(|it| it.goal != Goal::Failover)
+        }
         Aim::Resume | Aim::Abort => {}
         Aim::Recover(_) => {
             ledger.put_off_what_can_wait();
@@ -88,7 +97,7 @@ pub fn continued(request: &Request, ledger: &Ledger) -> Result<Option<usize>, Pr
         Aim::Resume | Aim::Abort => return Ok(ledger.operations.len().checked_sub(1)),
         _ if ledger.operations.is_empty() => return Ok(None),
         // Not `managers`, which would silently go on to the count that was asked for first.
-        Aim::Backup(_) | Aim::Recover(_) | Aim::PushKeys if same_goal.is_some() => {
+        Aim::Recover(_) | Aim::PushKeys if same_goal.is_some() => {
             return Ok(same_goal);
         }
         _ => return Err(busy()),

@@ -102,7 +102,7 @@ impl<W: World> Driver<'_, W> {
                 return self.plan_recovery(request, choices).map(|()| Start::WithoutLock);
             }
             // These work from the local pins, with Terraform's backend down.
-            Aim::Recover(_) | Aim::Backup(_) => {}
+            Aim::Recover(_) | Aim::Backup { .. } => {}
             Aim::Nodes(..) | Aim::Managers(..) | Aim::Resume | Aim::Abort | Aim::PushKeys => {
                 // Until the ledger is read, only the journal knows of keys that are being rotated.
                 let may_continue = matches!(
@@ -232,7 +232,9 @@ impl<W: World> Driver<'_, W> {
                 }
                 self.plan_jobs(&jobs, &seen, assessed)?;
             }
-            (None, Aim::Backup(node)) => self.plan_backup(node.as_ref())?,
+            (None, Aim::Backup { node, rehearses }) => {
+                self.plan_backup(node.as_ref(), *rehearses)?
+            }
             (None, Aim::PushKeys) => self.plan_key_push()?,
             (
                 None,
@@ -342,6 +344,14 @@ impl<W: World> Driver<'_, W> {
         }
         operation.reason = operation.reason.take().or(request.reason.clone());
         operation.copies.retain(|copy| copy.failure.is_none());
+        operation.has_swept = false;
+        // The swarm has changed since an earlier run took its copy. The sweep deletes that one.
+        if request.aim != Aim::Abort
+            && !operation.is_aborted
+            && let Some(copy) = operation.copy.as_mut().filter(|copy| !copy.stays_on_host)
+        {
+            *copy = copy.again(snapshot.now, &copy.node);
+        }
         if let (Some(recovery), Aim::Recover(choices)) = (&mut operation.recovery, &request.aim) {
             super::recovery::amend(self.config, recovery, choices, &request.overrides)?;
         }
@@ -421,6 +431,7 @@ impl<W: World> Driver<'_, W> {
         self.report(Event::Started);
 
         let ended = self.drive(me, plan::next);
+        self.drop_copies(me);
         self.world.keep_lease(None);
         self.operation.stopped_by = ended.clone().err().unwrap_or_default();
         let released = if self.operation.has_lost_lock() { Ok(()) } else { self.release(me) };

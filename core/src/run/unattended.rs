@@ -1,45 +1,77 @@
-//! Whether `failover --unattended` acts at all.
+//! Whether `failover --unattended` acts at all. If it finds a fault and does not, it says why.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::World;
 use super::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
-use super::lock::Stored;
+use super::lock::{LET_IT_FINISH, Stored};
 use super::session::Start;
-use crate::cluster::quorum::State;
-use crate::plan::emergency::{self, failover, seats};
-use crate::plan::record::Goal;
+use super::{Event, World};
+use crate::cluster::quorum::{State, Verdict};
+use crate::plan::emergency::{self, beside, failover, seats};
+use crate::plan::record::{ColdCopy, Goal};
 use crate::problem::{Cause, Problem, listed};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const POLL: SignedDuration = SignedDuration::from_secs(5);
 
+/// What has lasted for `failover.after`.
+enum Trouble {
+    None,
+    /// These managers are down.
+    Overdue(BTreeSet<String>),
+    /// Something that no restart and no stand-in would mend.
+    Other,
+}
+
+/// What this machine sees cannot be acted on.
+fn is_doubtful(verdict: &Verdict) -> bool {
+    matches!(verdict.state, State::CannotSee | State::WrongKey | State::Split)
+}
+
+fn declined(verdict: &Verdict, hint: &str) -> Refusal {
+    let message = format!("nothing is done unattended: {}", verdict.summary);
+    vec![Cause::Membership.problem(message, hint)]
+}
+
 impl<W: World> Driver<'_, W> {
     pub(super) fn plan_unattended(&mut self) -> Result<Start, Refusal> {
         self.operation.failover.is_unattended = true;
-        self.operation.failover.overdue = self.watch()?;
+        let trouble = self.watch()?;
+        if let Trouble::Overdue(names) = &trouble {
+            self.operation.failover.overdue.clone_from(names);
+        }
         let verdict = self.find_out(PREFLIGHT_PATIENCE, |context| emergency::verdict(&context))?;
-        if matches!(verdict.state, State::CannotSee | State::WrongKey | State::Split) {
-            let message = format!("nothing is done unattended: {}", verdict.summary);
-            return Err(vec![Cause::Membership.problem(message, verdict.hint)]);
+        if is_doubtful(&verdict) {
+            return Err(declined(&verdict, &verdict.hint));
         }
-        let mut seen = None;
-        if verdict.has_quorum {
-            let Some(free) = self.free_ledger() else { return Ok(Start::Nothing) };
-            seen = Some(free);
-        }
+        let is_well = matches!(trouble, Trouble::None);
+        let found = verdict.has_quorum.then(|| self.ledger_for_repair(!is_well)).transpose();
+        let mut seen = match (found, &trouble) {
+            (Ok(seen), _) => seen,
+            (Err(_), Trouble::None) => return Ok(Start::Nothing),
+            // A running operation takes managers out of Raft as part of its work.
+            (Err(why), Trouble::Other) if why.hint == LET_IT_FINISH => return Ok(Start::Nothing),
+            (Err(why), _) => {
+                let summary = format!("{}; {}", verdict.summary, why.message);
+                return Err(declined(&Verdict { summary, ..verdict }, &why.hint));
+            }
+        };
+        let is_left_locked = seen.as_mut().is_some_and(|seen| self.clear_up(seen));
         self.operation.failover.may_move_seats = seen.is_some();
-        // A run that was killed has left the lock behind, which freezes deploys.
-        let is_left_locked = seen.as_ref().is_some_and(|it| it.ledger.holder.is_some());
         let is_due = is_left_locked
             || (seen.is_some() && !self.find_out(PREFLIGHT_PATIENCE, seats::steps)?.is_empty());
-        if self.operation.failover.overdue.is_empty() && !is_due {
-            return Ok(Start::Nothing);
-        }
-        if !self.operation.failover.overdue.is_empty() && !is_left_locked {
-            self.require_turn(seen.as_ref()).map_err(|problem| vec![problem])?;
+        match trouble {
+            Trouble::None if !is_due => return Ok(Start::Nothing),
+            Trouble::Other if !is_due => {
+                let hint = self.parked.last().map_or(verdict.hint.clone(), beside::hint);
+                return Err(declined(&verdict, &hint));
+            }
+            Trouble::Overdue(_) if !is_left_locked => {
+                self.require_turn(seen.as_ref()).map_err(|problem| vec![problem])?
+            }
+            _ => {}
         }
         let mut survey = self.find_out(PREFLIGHT_PATIENCE, failover::survey)?;
         survey.problems.retain(|_| !is_left_locked);
@@ -47,17 +79,65 @@ impl<W: World> Driver<'_, W> {
         Ok(seen.map(Box::new).map_or(Start::WithoutLock, Start::UnderLock))
     }
 
-    /// The managers that are down in every look, from now until `failover.after` has passed.
-    fn watch(&mut self) -> Result<BTreeSet<String>, Refusal> {
-        let (since, mut down) = (self.world.now(), self.find_out(PREFLIGHT_PATIENCE, seats::down)?);
+    /// Says whether a killed run has left something that this one is to take away.
+    fn clear_up(&mut self, seen: &mut Stored) -> bool {
+        let ledger = &mut seen.ledger;
+        let is_left = match ledger.operations.last() {
+            Some(last) => last.can_wait(),
+            None => ledger.holder.is_some(),
+        };
+        if let Some(backup) = ledger.operations.iter().find(|it| it.goal == Goal::Backup) {
+            self.report(Event::Warned(&format!(
+                "the backup {} did not finish, so its lock and its copy are taken away",
+                backup.id
+            )));
+            self.operation.copy = backup.copy.clone().map(|copy| ColdCopy {
+                is_fetched: false,
+                rehearsal: None,
+                ..copy
+            });
+        }
+        self.set_beside(seen);
+        is_left
+    }
+
+    /// Looks until all is well, or something has been wrong in every look for `failover.after`.
+    fn watch(&mut self) -> Result<Trouble, Refusal> {
+        let (after, mut first_look) = (self.config.failover.after, None);
+        let mut down_since = BTreeMap::<String, Timestamp>::new();
         loop {
-            let left = self.config.failover.after - self.world.now().duration_since(since);
-            if down.is_empty() || !left.is_positive() {
-                return Ok(down);
+            let (verdict, down, is_ailing) = self.find_out(PREFLIGHT_PATIENCE, |context| {
+                Ok((
+                    emergency::verdict(&context)?,
+                    seats::down(context)?,
+                    seats::is_ailing(context)?,
+                ))
+            })?;
+            if is_doubtful(&verdict) {
+                return Err(declined(&verdict, &verdict.hint));
+            }
+            let now = self.world.now();
+            let since = *first_look.get_or_insert(now);
+            down_since = down
+                .into_iter()
+                .map(|name| (name.clone(), down_since.get(&name).copied().unwrap_or(now)))
+                .collect();
+            let overdue = down_since.iter().filter(|(_, at)| now.duration_since(**at) >= after);
+            let overdue: BTreeSet<_> = overdue.map(|(name, _)| name.clone()).collect();
+            if !overdue.is_empty() {
+                return Ok(Trouble::Overdue(overdue));
+            }
+            if down_since.is_empty() && !is_ailing {
+                return Ok(Trouble::None);
+            }
+            // Managers that keep coming and going do not put the end off for ever.
+            let first = down_since.values().min().map_or(since, |at| (*at).min(since + after));
+            let left = after - now.duration_since(first);
+            if !left.is_positive() {
+                return Ok(Trouble::Other);
             }
             self.world.sleep(left.min(POLL));
             self.evidence.time_passed();
-            down = &down & &self.find_out(PREFLIGHT_PATIENCE, seats::down)?;
         }
     }
 

@@ -38,7 +38,11 @@ impl Model {
 
 impl Process<'_> {
     fn submit(&self, model: &mut Model, deed: Deed) {
+        let unfinished =
+            model.truth.ours().into_iter().flat_map(|it| &it.log.ledger.ledger.operations);
+        let jobs = unfinished.flat_map(|it| &it.current).filter(|it| !it.admission().is_admitted);
         let actor = Actor {
+            in_hand: jobs.map(|work| work.node().clone()).collect(),
             line: self.line,
             has_lock: model.holder() == Some(self.pid),
             has_rival: model.holder().is_some() && model.keepers.iter().any(|pid| *pid != self.pid),
@@ -80,9 +84,14 @@ impl Process<'_> {
                 };
                 model.copies.insert((node.clone(), id.clone()), copy);
             }
-            Action::FetchCopy { node, id } => {
+            Action::FetchCopy { node, id, .. } => {
+                self.submit(model, Deed::Store);
                 let copy = &model.copies[&(node.clone(), id.clone())];
                 model.backup = Backup { node: node.clone(), id: copy.id, log: copy.log.clone() };
+            }
+            Action::DeleteLeftovers { node, .. } => {
+                model.reach(node)?;
+                model.copies.retain(|(host, _), _| host != node);
             }
             Action::DiscardCopy { node, id } => {
                 drop(model.copies.remove(&(node.clone(), id.clone())))

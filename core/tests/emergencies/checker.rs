@@ -18,6 +18,8 @@ pub enum Deed<'a> {
     Silence(&'a str),
     PowerOn(&'a str),
     Copy(&'a str),
+    /// A copy is stored as a backup.
+    Store,
     Promote,
     Demote(u32),
 }
@@ -28,6 +30,8 @@ pub struct Actor<'a> {
     pub has_lock: bool,
     /// Another process has taken the lock, and still renews its lease.
     pub has_rival: bool,
+    /// The nodes that unfinished operations have taken out of service.
+    pub in_hand: Vec<String>,
     pub started_at: i64,
 }
 
@@ -42,6 +46,7 @@ pub struct Checker {
     /// The operator has passed `--grow-from-one`, which an operation remembers.
     pub is_growth_allowed: bool,
     last_without_quorum: i64,
+    last_copy_at: i64,
     /// Since when each manager has answered, with a log that Docker can load.
     surviving_since: BTreeMap<String, i64>,
     looks: usize,
@@ -182,7 +187,11 @@ impl Checker {
                     format!("a fenced manager was powered on: {name}")
                 })
             }
+            Deed::Store => require(self.last_copy_at >= actor.started_at, || {
+                "an old copy was stored as a backup".into()
+            }),
             Deed::Copy(name) => {
+                self.last_copy_at = truth.now;
                 require(is_recovery || can_spare(name), || format!("quorum lost by {deed:?}"))
             }
             Deed::Promote | Deed::Demote(_) if !actor.has_lock => {
@@ -236,8 +245,11 @@ fn unattended(truth: &Truth, actor: &Actor, deed: &Deed) -> Verdict {
             let is_only_hidden =
                 truth.hosts.get(name).is_some_and(|it| it.is_hidden && truth.runs_swarm(it));
             require(!is_only_hidden, || format!("unattended, {deed:?} on what it cannot see"))?;
+            require(!actor.has_lock || actor.in_hand.iter().all(|it| it != name), || {
+                format!("unattended, {deed:?} against a parked operation")
+            })?;
             require(has_waited, || format!("unattended, {deed:?} too early"))
         }
-        Deed::Copy(_) | Deed::Promote | Deed::Demote(_) => Ok(()),
+        Deed::Copy(_) | Deed::Store | Deed::Promote | Deed::Demote(_) => Ok(()),
     }
 }

@@ -79,6 +79,11 @@ impl Process<'_> {
                     CopyState::Absent
                 })
             }
+            Inquiry::Leftovers(node, _) => {
+                model.reach(node)?;
+                let copies = model.copies.keys().filter(|(host, _)| host == node);
+                Finding::Names(copies.map(|(_, id)| id.clone()).collect())
+            }
             Inquiry::Swarm => Finding::Swarm(SwarmSettings {
                 ca_rotations: model.reach_cluster()?.log.ca_rotations,
                 is_autolocked: false,

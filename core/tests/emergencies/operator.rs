@@ -44,7 +44,7 @@ fn request(model: &mut Model, process: &Process) -> Request {
     let aim = match words[..] {
         ["failover", "--unattended"] => Aim::Unattended,
         ["failover"] => Aim::Failover,
-        ["backup"] => Aim::Backup(None),
+        ["backup"] => Aim::Backup { node: None, rehearses: false },
         ["resume", ..] => Aim::Resume,
         ["abort"] => Aim::Abort,
         ["replace", name, ..] => Aim::Nodes(Goal::Replace, job(Job::Replace, name)),
@@ -93,18 +93,38 @@ fn request(model: &mut Model, process: &Process) -> Request {
     }
 }
 
+fn seated_and_off(model: &Model) -> Vec<String> {
+    let seated = model.truth.ours().into_iter().flat_map(|it| it.log.seats());
+    let is_off = |name: &String| model.truth.hosts.get(name).is_none_or(|host| host.is_off);
+    seated.map(|node| node.name.clone()).filter(is_off).collect()
+}
+
 /// A process that is killed gives no problems.
 fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     let mut process = start(cell, line);
     let request = request(&mut cell.borrow_mut(), &process);
     let config = cell.borrow().config.clone();
     cell.borrow_mut().running.push(process.pid);
+    let were_off = seated_and_off(&cell.borrow());
     let ended = catch_unwind(AssertUnwindSafe(|| execute(&mut process, &config, &request)));
     let model = &mut *cell.borrow_mut();
     model.running.retain(|other| *other != process.pid);
     model.keepers.retain(|other| *other != process.pid);
     let problems = match ended {
-        Ok(outcome) => outcome.problems,
+        Ok(outcome) => {
+            let is_silent = outcome.operation.is_none() && outcome.problems.is_empty();
+            if request.aim == Aim::Unattended
+                && is_silent
+                && seated_and_off(model).iter().any(|name| were_off.contains(name))
+            {
+                uphold(Err("unattended, silent while a manager is off".into()));
+            }
+            let ledger = model.truth.ours().map(|it| &it.log.ledger.ledger);
+            if ledger.is_some_and(|it| it.holder.is_none() && it.has_only_backup()) {
+                uphold(Err("a backup is parked".into()));
+            }
+            outcome.problems
+        }
         Err(payload) if payload.is::<Crash>() => Vec::new(),
         Err(payload) => resume_unwind(payload),
     };

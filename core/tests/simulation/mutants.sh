@@ -93,7 +93,13 @@ mutate 'the patience with a newcomer' 'a newcomer was demoted' plan/guards/membe
 mutate 'the wait for an election' 'quorum lost by SetAside' plan/emergency/survey.rs \
   'running > 1 && !verdict.has_quorum' 'running > 99'
 mutate 'the wait before an unattended repair' 'unattended, .* too early' run/unattended.rs \
-  'down.is_empty() || !left.is_positive()' 'true'
+  'now.duration_since(**at) >= after' 'now >= **at'
 mutate 'the respect for a held lock' 'unattended, .* against a running operation' run/unattended.rs \
-  'let Some(free) = self.free_ledger() else { return Ok(Start::Nothing) };' \
-  'let Ok(free) = self.world.read() else { return Ok(Start::Nothing) };'
+  'self.ledger_for_repair(!is_well)' 'self.world.read().map_err(Problem::from)'
+mutate 'the respect for a parked operation' 'unattended, .* against a parked operation' \
+  plan/emergency/failover.rs '.filter(|_| failover.is_unattended)' '.filter(|_| false)'
+mutate 'the word when no repair is made' 'unattended, silent' run/unattended.rs \
+  '(Err(_), Trouble::None) =>' '(Err(_), _) if true =>'
+mutate 'the clean-up after a backup' 'a backup is parked' run/session.rs 'self.drop_copies(me);' ''
+mutate 'the fresh copy' 'an old copy was stored' run/session.rs \
+  '*copy = copy.again(snapshot.now, &copy.node);' ''

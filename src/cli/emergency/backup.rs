@@ -31,7 +31,7 @@ pub struct Backup {
     /// The folder to store it in [default: `backup.dir`]
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
-    /// Afterwards, delete all but the newest so many backups in that folder [default:
+    /// Afterwards, delete all but the newest so many backups of this swarm [default:
     /// `backup.keep`]
     #[arg(long, value_name = "COUNT")]
     keep: Option<NonZeroUsize>,
@@ -60,12 +60,16 @@ impl Backup {
         }
         let request = Request {
             overrides: Overrides { plaintext: self.plaintext, ..Overrides::default() },
-            ..request(&target, Aim::Backup(self.node), &self.change)
+            ..request(
+                &target,
+                Aim::Backup { node: self.node, rehearses: self.rehearse },
+                &self.change,
+            )
         };
         let services = self.pinned.services(target, &self.change)?;
-        let (mut ended, mut services) = execute(services, format, &self.change, &request)?;
+        let (mut ended, services) = execute(services, format, &self.change, &request)?;
         if ended.problems.is_empty()
-            && let Err(problem) = prove_and_prune(&mut services, self.rehearse)
+            && let Err(problem) = prune(&services)
         {
             // The operation has ended well, so the chat has not heard of this.
             let message = chat::backup_failed(&services.config, &problem);
@@ -78,27 +82,9 @@ impl Backup {
 }
 
 /// Older backups go only once the new one is known to be good.
-fn prove_and_prune(services: &mut Services, rehearses: bool) -> Result<(), Problem> {
-    let Some(taken) = services.rescue.taken.take() else { return Ok(()) };
-    match rehearses.then(|| services.rescue.rehearse(&taken.node, &taken.archive)) {
-        Some(Ok(rehearsal)) => console::note(&rehearsal.text()),
-        Some(Err(problem)) => {
-            let message = format!(
-                "{}; the backup is kept as {}",
-                problem.message,
-                backup_file::condemn(&taken.path)?.display()
-            );
-            return Err(Problem { message, ..problem });
-        }
-        None => {}
-    }
-    let settings = &services.config.backup;
-    for path in settings
-        .keep
-        .map(|keep| backup_file::prune(&settings.dir, keep.get()))
-        .transpose()?
-        .unwrap_or_default()
-    {
+fn prune(services: &Services) -> Result<(), Problem> {
+    let Some(new) = &services.rescue.stored else { return Ok(()) };
+    for path in backup_file::prune(&services.config, new)? {
         console::note(&format!("Deleted {}", path.display()));
     }
     Ok(())

@@ -36,6 +36,7 @@ pub enum Kind {
     DiskFilling,
     CertificateExpiring,
     BackupOld,
+    BackupUnproven,
 }
 
 #[derive(Clone, Debug, Serialize)]

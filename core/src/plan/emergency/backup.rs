@@ -4,10 +4,11 @@ use super::{Survey, cold_copy};
 use crate::config::Config;
 use crate::plan::guards::cluster::leaderless;
 use crate::plan::guards::services::unfinished_updates;
+use crate::plan::phases::leftovers;
 use crate::plan::protocol::{
-    Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
+    Action, Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
 };
-use crate::plan::record::{ColdCopy, Overrides};
+use crate::plan::record::{ColdCopy, Overrides, Rehearsal};
 use crate::problem::{Cause, Problem};
 
 /// The follower that runs the least, and a stand-in only if there is no other.
@@ -59,7 +60,11 @@ fn obstacles(view: &View, node: &str) -> Phase<Vec<Problem>> {
     Ok(problems)
 }
 
-pub fn survey(context: Context, named: Option<&String>) -> Phase<(Survey, ColdCopy)> {
+pub fn survey(
+    context: Context,
+    named: Option<&String>,
+    rehearses: bool,
+) -> Phase<(Survey, ColdCopy)> {
     let view = context.view().map_err(|why| Step::Refuse(leaderless(&context, &why)))?;
     let node = match named {
         Some(name) => name.clone(),
@@ -78,19 +83,11 @@ pub fn survey(context: Context, named: Option<&String>) -> Phase<(Survey, ColdCo
         format!("store the copy, {form}, in {}", context.config.backup.dir.display()),
         format!("see that {node} is still Reachable"),
     ];
-    Ok((survey, ColdCopy::new(context.snapshot.now, &node, false)))
+    let rehearsal = rehearses.then_some(Rehearsal::NotPassed);
+    Ok((survey, ColdCopy { rehearsal, ..ColdCopy::new(context.snapshot.now, &node, false) }))
 }
 
 pub fn run(context: Context) -> Phase {
-    // Nothing depends on finishing a backup, and while it is unfinished it blocks every repair.
-    let way_out = |hint| match context.operation.is_aborted {
-        true => hint,
-        false => format!("{hint}; or give this backup up: swarmctl abort"),
-    };
-    take(context).map_err(|step| step.with_wait_hint(way_out))
-}
-
-fn take(context: Context) -> Phase {
     let Some(copy) = &context.operation.copy else {
         return refuse_if_any(
             context.operation.copies.iter().filter_map(ColdCopy::failed).collect(),
@@ -101,19 +98,29 @@ fn take(context: Context) -> Phase {
         return Err(Fact::CopyEnded.into());
     }
     cold_copy::take(&context, copy, || {
+        // Whoever resumes it may lack the recipients that were given at its start.
+        refuse_if_any(destination_problems(&context)?)?;
         let view = context.await_leader()?;
         view.await_steady(None)?;
         if !view.raft.live().any(|node| node.hostname == copy.node && !node.is_leader())
             && let Some(other) = follower(&view)?
         {
-            return Err(Fact::CopyChosen(ColdCopy::new(context.snapshot.now, &other, false)).into());
+            return Err(Fact::CopyChosen(copy.again(context.snapshot.now, &other)).into());
         }
         wait_out(
             WaitKind::Raft,
             "every manager to confirm that it is healthy",
             &obstacles(&view, &copy.node)?,
-        )
+        )?;
+        if context.operation.has_swept {
+            return Ok(());
+        }
+        leftovers::delete_everywhere(&view)?;
+        Err(Fact::Swept.into())
     })?;
+    if copy.is_fetched && copy.awaits_rehearsal() && !context.operation.is_aborted {
+        return Err(Action::RehearseBackup.into());
+    }
     context.await_leader()?.await_steady(None)?;
     Err(Fact::CopyEnded.into())
 }

@@ -1,8 +1,10 @@
 //! Copying a manager's state while its Docker is paused.
 
+use super::checklist::checked;
 use crate::cluster::SwarmState;
+use crate::plan::phases::leftovers;
 use crate::plan::protocol::{Action, Context, CopyState, Fact, KeyFit, Phase, WaitKind};
-use crate::plan::record::ColdCopy;
+use crate::plan::record::{ColdCopy, Item, Recovery};
 use crate::problem::{Cause, Problem};
 
 pub const UNLOCK_KEY_HINT: &str = "give the key in $SWARMCTL_UNLOCK_KEY, or configure `unlock.get`";
@@ -46,6 +48,8 @@ pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase
     let state = context.copy_state(&node, &id)?.map_err(|problem| {
         WaitKind::Copy.wait_because(format!("{node} to answer"), Some(&problem.message), &hint)
     })?;
+    // After a clock has gone back, an earlier copy may lie there under this ID.
+    let state = if copy.started_at.is_some() { state } else { &CopyState::Absent };
     match state {
         CopyState::Absent if is_wanted => {
             may_stop()?;
@@ -53,7 +57,8 @@ pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase
                 return Err(problem.into());
             }
             let is_autolocked = *context.key_fit(&node)?? == KeyFit::Fits;
-            return Err(Action::StartCopy { node, id, is_autolocked }.into());
+            let stays_on_host = copy.stays_on_host;
+            return Err(Action::StartCopy { node, id, is_autolocked, stays_on_host }.into());
         }
         CopyState::Running => return Err(WaitKind::Copy.wait(format!("the copy on {node}"), hint)),
         CopyState::Failed(why) if copy.failure.is_none() => {
@@ -69,7 +74,33 @@ pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase
     match state {
         CopyState::Absent => Ok(()),
         CopyState::Done if copy.stays_on_host => Ok(()),
-        CopyState::Done if is_wanted => Err(Action::FetchCopy { node, id }.into()),
+        CopyState::Done if is_wanted => {
+            Err(Action::FetchCopy { node, id, awaits_rehearsal: copy.awaits_rehearsal() }.into())
+        }
         _ => Err(Action::DiscardCopy { node, id }.into()),
     }
+}
+
+/// Once the recovered swarm works, nobody will go back to the survivor's copy or to a state that was
+/// set aside.
+pub fn delete_after_recovery(context: &Context, recovery: &Recovery) -> Phase {
+    let (operation, survivor) = (context.operation, &recovery.survivor);
+    // A job in hand may be rotating keys.
+    if operation.has_swept || operation.current.is_some() {
+        return Ok(());
+    }
+    let view = context.await_leader()?;
+    let holders = recovery.lost.keys().filter(|name| recovery.keeps_server(name)).chain([survivor]);
+    for name in holders.filter(|name| view.snapshot.answers(name)) {
+        let is_clear = leftovers::delete_on(&view, name)??.is_empty();
+        let gone = format!("a copy was on {survivor}, until the recovery was proven");
+        if is_clear
+            && operation.copies.iter().any(|copy| copy.stays_on_host && copy.node == *name)
+            && recovery.checklist.get(&Item::State).is_some_and(|tick| tick.note != gone)
+        {
+            return Err(checked(Item::State, gone));
+        }
+    }
+    leftovers::delete_everywhere(&view)?;
+    Err(Fact::Swept.into())
 }

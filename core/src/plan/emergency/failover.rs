@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Survey, seats, survey};
+use super::{Survey, beside, seats, survey};
 use crate::cluster::quorum::{Condition, Manager, State, Verdict};
 use crate::cluster::{HostStatus, SwarmState, majority, rejoin_hint, trust_hint};
 use crate::plan::protocol::{Action, Context, Phase, PowerState, Step, WaitKind};
@@ -73,6 +73,9 @@ fn remedy(context: &Context, verdict: &Verdict, name: &String) -> Phase<Remedy> 
     let failover = &context.operation.failover;
     if failover.is_unattended && !failover.overdue.contains(name) {
         return none("it has not been down for long enough");
+    }
+    if let Some(parked) = beside::holder(context, name).filter(|_| failover.is_unattended) {
+        return none(&format!("`{}` is unfinished, and may have stopped it", parked.title()));
     }
     let is_lent = view
         .as_ref()
@@ -179,7 +182,13 @@ pub fn run(context: Context) -> Phase {
     let failover = &context.operation.failover;
     // With a leader there is a lock again, which the next run takes before it does any more.
     if failover.is_unattended && !failover.may_move_seats && context.view().is_ok() {
-        return Ok(());
+        let verdict = survey::verdict(&context)?;
+        if failover.has_acted || verdict.state == State::Healthy {
+            return Ok(());
+        }
+        let message =
+            format!("nothing is done while the leader comes and goes: {}", verdict.summary);
+        return Err(Cause::Membership.problem(message, &verdict.hint).into());
     }
     if !failover.has_moved_seats {
         try_remedies(context)?;
@@ -277,6 +286,14 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
         missing.push(name);
     }
     let message = format!("{}{reasons}", verdict.summary);
+    let mut not_live = verdict.managers.iter().filter(|it| it.condition != Condition::Live);
+    if let Some(parked) = not_live.find_map(|it| beside::holder(context, &it.name)) {
+        // A parked operation waits for the other managers, so those come first.
+        missing.retain(|name| beside::holder(context, name).is_none());
+        if missing.is_empty() {
+            return Ok(Cause::Membership.problem(message, beside::hint(parked)).into());
+        }
+    }
     Ok(match (missing.first(), verdict.state) {
         (_, State::CannotSee | State::WrongKey) if !verdict.is_lost => {
             Cause::Membership.problem(message, &verdict.hint).into()
@@ -292,9 +309,7 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
             if !context.operation.failover.may_move_seats {
                 return Ok(Cause::Lock
                     .problem(
-                        format!(
-                            "{message}\nno seat is moved while another operation is unfinished"
-                        ),
+                        format!("{message}\nno seat is moved while another operation has the lock"),
                         "let that finish; if it has stopped: swarmctl resume",
                     )
                     .into());

@@ -1,6 +1,7 @@
 //! The goals for a cluster in trouble, and the backup that they rest on.
 
 pub mod backup;
+pub mod beside;
 mod checklist;
 pub mod choose;
 mod cold_copy;

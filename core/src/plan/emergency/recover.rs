@@ -30,6 +30,7 @@ pub fn run(context: Context) -> Phase {
     regrow::clean(&context, recovery)?;
     regrow::run(&context, recovery)?;
     trust::publish_pins(&context, recovery)?;
+    cold_copy::delete_after_recovery(&context, recovery)?;
     if recovery.stops_when_healthy && context.operation.can_be_put_off() {
         return Ok(());
     }

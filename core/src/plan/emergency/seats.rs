@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::survey;
-use crate::cluster::quorum::{Condition, State};
+use super::{beside, survey};
+use crate::cluster::quorum::{Condition, Manager, State};
 use crate::cluster::{HostStatus, Node, SwarmState};
 use crate::plan::guards::engine_bugs;
 use crate::plan::phases::{seat_loan, stand_in};
@@ -35,6 +35,18 @@ pub fn down(context: Context) -> Phase<BTreeSet<String>> {
     })
 }
 
+/// Whether a manager is not live, and has no stand-in.
+pub fn is_ailing(context: Context) -> Phase<bool> {
+    let verdict = survey::verdict(&context)?;
+    let is_stood_in_for = |name: &String| {
+        context.view().is_ok_and(|view| view.raft.is_lent(name) && seat_loan::is_taken(&view, name))
+    };
+    let is_missed = |it: &Manager| {
+        it.condition != Condition::Live && (it.is_member || !is_stood_in_for(&it.name))
+    };
+    Ok(verdict.managers.iter().any(is_missed))
+}
+
 fn is_absent(view: &View, node: &Node) -> bool {
     let was_asked = matches!(
         view.snapshot.hosts.get(&node.hostname),
@@ -57,7 +69,14 @@ fn fit_stand_in<'a>(view: &View<'a>, owner: &String) -> Phase<Option<&'a Node>> 
     if !engine_bugs::against_promotion(view)?.is_empty() {
         return Ok(None);
     }
-    seat_loan::choose(view, &view.config.cluster.stand_ins, owner)
+    let mut allowed = view.config.cluster.stand_ins.clone();
+    allowed.retain(|name| !beside::needs_role_of(view, name));
+    seat_loan::choose(view, &allowed, owner)
+}
+
+/// Whether a parked operation counts on this loan's manager or its stand-in.
+fn is_frozen(view: &View, (stand_in, owner): &(&Node, &String)) -> bool {
+    beside::needs_role_of(view, &stand_in.hostname) || beside::needs_role_of(view, owner)
 }
 
 enum Move<'a> {
@@ -73,7 +92,7 @@ enum Move<'a> {
 
 fn moves<'a>(view: &View<'a>) -> Phase<Vec<Move<'a>>> {
     let mut moves = Vec::new();
-    for (stand_in, owner) in view.raft.loans() {
+    for (stand_in, owner) in view.raft.loans().filter(|loan| !is_frozen(view, loan)) {
         if let Some(node) = returned(view, owner)? {
             moves.push(Move::Return(node));
         } else if view.raft.live().any(|node| node.hostname == *owner) {
@@ -90,7 +109,9 @@ fn moves<'a>(view: &View<'a>) -> Phase<Vec<Move<'a>>> {
     };
     for absent in view.raft.members.iter().map(|member| member.node).filter(is_overdue) {
         let owner = absent.stands_in_for().unwrap_or(&absent.hostname);
-        if let Some(stand_in) = fit_stand_in(view, owner)? {
+        if !is_frozen(view, &(absent, owner))
+            && let Some(stand_in) = fit_stand_in(view, owner)?
+        {
             moves.push(Move::Lend { stand_in, owner, absent: Some(absent) });
         }
     }
@@ -132,6 +153,9 @@ pub fn run(view: &View) -> Phase {
                 seat_loan::lend(view, stand_in, owner, absent)?
             }
         }
+    }
+    if view.raft.loans().any(|loan| is_frozen(view, &loan)) {
+        return Ok(());
     }
     seat_loan::settle(view)
 }

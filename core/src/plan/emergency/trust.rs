@@ -115,14 +115,6 @@ pub fn rotate_host_keys(context: &Context, recovery: &Recovery) -> Phase {
     if let Some(name) = recovery.kept.iter().filter(is_listed).find(|name| !has_new_key(name)) {
         return Err(Fact::Queued(rotation(&view, recovery, name)?).into());
     }
-    let survivor = &recovery.survivor;
-    let gone = format!("a copy was on {survivor}, until that server was replaced");
-    if done_to(survivor).is_some_and(|work| work.approved.job == Job::Replace)
-        && !context.operation.copies.is_empty()
-        && recovery.checklist.get(&Item::State).is_some_and(|tick| tick.note != gone)
-    {
-        return Err(checked(Item::State, gone));
-    }
     Err(checked(Item::HostKeys, ""))
 }
 

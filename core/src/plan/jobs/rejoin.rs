@@ -6,7 +6,7 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::services::pinned_services;
 use crate::plan::phases::admit::{self, Entry};
 use crate::plan::phases::host::await_boot;
-use crate::plan::phases::{leave, seat_loan, verify};
+use crate::plan::phases::{leave, leftovers, seat_loan, verify};
 use crate::plan::protocol::{Action, Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
 use crate::problem::{Cause, Problem, quoted};
@@ -27,6 +27,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 fn phases(view: &View, work: &JobRecord) -> Phase {
     readmit(view, work)?;
     seat_loan::settle(view)?;
+    leftovers::after_rejoin(view, work.node())?;
     verify::cluster(view, work)
 }
 
@@ -111,6 +112,6 @@ pub fn steps(plan: &Plan) -> Vec<String> {
              stops its containers; its volumes stay"
         ),
         format!("join {node} again under a new node ID, restore its labels{}", plan.promotion()),
-        "verify the managers, the services and the overlay networks".into(),
+        "delete swarm.set-aside, and verify the services and the overlay networks".into(),
     ]
 }

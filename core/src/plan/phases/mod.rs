@@ -11,6 +11,7 @@ pub mod homes;
 pub mod host;
 pub mod key_switch;
 pub mod leave;
+pub mod leftovers;
 pub mod moves;
 pub mod networks;
 pub mod new_key;

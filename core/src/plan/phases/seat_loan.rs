@@ -59,8 +59,12 @@ pub fn settle(view: &View) -> Phase {
 
 /// Demotes each stand-in whose manager is back, and takes its label off.
 pub fn give_back(view: &View) -> Phase {
+    let is_live = |name: &String| view.raft.live().any(|node| node.hostname == *name);
+    // Two spare seats add a tolerance that nobody has asked for, and neither could go first.
+    let spare = view.raft.loans().filter(|(node, owner)| is_live(&node.hostname) && is_live(owner));
+    let are_two_spare = spare.count() > 1 && view.raft.members.iter().all(|it| it.is_live());
     for (stand_in, owner) in view.raft.loans() {
-        let is_back = view.raft.live().any(|node| node.hostname == *owner);
+        let is_back = is_live(owner);
         let is_held_by_other = view
             .raft
             .loans()
@@ -69,7 +73,7 @@ pub fn give_back(view: &View) -> Phase {
             label(stand_in, None)?;
         }
         let is_needed = view.raft.tolerance_without(&stand_in.id) < view.raft.tolerance();
-        if is_back && !is_needed {
+        if is_back && (!is_needed || are_two_spare) {
             view.await_calm()?;
             view.demote(stand_in)?;
         }

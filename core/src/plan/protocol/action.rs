@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 
 use jiff::Timestamp;
 
-use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, describe_fetches};
+use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, Sweep, describe_fetches};
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{Availability, Labels};
 use crate::plan::record::{LocalKind, Scheduling};
@@ -38,10 +38,19 @@ pub enum Action {
         node: String,
         id: String,
         is_autolocked: bool,
+        stays_on_host: bool,
     },
     FetchCopy {
         node: String,
         id: String,
+        awaits_rehearsal: bool,
+    },
+    /// Of the copy that this process has fetched.
+    RehearseBackup,
+    DeleteLeftovers {
+        node: String,
+        sweep: Sweep,
+        paths: Vec<String>,
     },
     DiscardCopy {
         node: String,
@@ -241,6 +250,10 @@ impl Display for Action {
                 write!(f, "pause Docker on {node} for a moment, and copy its swarm state")
             }
             Self::FetchCopy { node, .. } => write!(f, "fetch the copy from {node} and store it"),
+            Self::RehearseBackup => write!(f, "rehearse the backup's restore"),
+            Self::DeleteLeftovers { node, paths, .. } => {
+                write!(f, "delete these old copies on {node}: {}", one_line(&listed(paths)))
+            }
             Self::DiscardCopy { node, .. } => write!(f, "delete the copy on {node}"),
             Self::RestoreState { node, .. } => write!(f, "restore the backup on {node}"),
             Self::SetStateAside { node, .. } => {

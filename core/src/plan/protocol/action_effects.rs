@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use super::Action;
 use crate::plan::record::{
     AppliedPlan, Departure, Detours, Disposal, Goal, Handover, Item, Operation, Proof,
-    Provisioning, Publication, Rebalance, Rekeying, Restart, Servicing, StandIn, Substitution,
-    Verification,
+    Provisioning, Publication, Rebalance, Rehearsal, Rekeying, Restart, Servicing, StandIn,
+    Substitution, Verification,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,6 +169,11 @@ impl Action {
             Self::FetchCopy { .. } => {
                 operation.copy.iter_mut().for_each(|copy| copy.is_fetched |= is_done)
             }
+            Self::RehearseBackup => {
+                if let Some(copy) = operation.copy.as_mut().filter(|_| is_done) {
+                    copy.rehearsal = Some(Rehearsal::Passed);
+                }
+            }
             Self::ForceNewCluster { .. } => {
                 if let Some(recovery) = recovery.filter(|_| is_intent) {
                     recovery.forced_at = Some(now);
@@ -209,6 +214,7 @@ impl Action {
             | Self::UnlockOnDisk { .. }
             | Self::SetStateAside { .. }
             | Self::DiscardCopy { .. }
+            | Self::DeleteLeftovers { .. }
             | Self::Pause(_)
             | Self::FetchImages { .. }
             | Self::LabelDrain { .. }
@@ -236,6 +242,7 @@ impl Action {
             Self::PowerOn { .. }
             | Self::RestartDocker { .. }
             | Self::ForceNewCluster { .. }
+            | Self::DeleteLeftovers { .. }
             | Self::RefreshOutputs
             | Self::KeepOutput { .. } => true,
             Self::PowerOff { .. }
@@ -244,6 +251,7 @@ impl Action {
             | Self::UnlockOnDisk { .. }
             | Self::StartCopy { .. }
             | Self::FetchCopy { .. }
+            | Self::RehearseBackup
             | Self::DiscardCopy { .. }
             | Self::RestoreState { .. }
             | Self::SetStateAside { .. }
@@ -304,6 +312,8 @@ impl Action {
             | Self::UnlockOnDisk { .. }
             | Self::StartCopy { .. }
             | Self::FetchCopy { .. }
+            | Self::RehearseBackup
+            | Self::DeleteLeftovers { .. }
             | Self::DiscardCopy { .. }
             | Self::RestoreState { .. }
             | Self::SetStateAside { .. }

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use super::{
     Access, CopyState, Crossing, Evidence, Finding, HostSupplies, Inquiry, KeyFit, KeySwitch,
     LocalItem, NewHost, Phase, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState,
-    Step, SupplyQuery, SwarmSettings, TerraformPlan, ToReplace, WaitKind, WholePlan,
+    Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WaitKind, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{HostKey, Machine, Machines, NoLeader, PeerReport, Raft, Snapshot, Workloads};
@@ -71,6 +71,10 @@ impl<'a> Context<'a> {
 
     pub fn key_fit(&self, node: &str) -> Lookup<'a, KeyFit> {
         look_up!(self, Inquiry::KeyFit(node.to_owned()), KeyFit)
+    }
+
+    pub fn leftovers(&self, node: &str, sweep: Sweep) -> Lookup<'a, [String]> {
+        look_up!(self, Inquiry::Leftovers(node.to_owned(), sweep), Names)
     }
 
     pub fn copy_state(&self, node: &str, id: &str) -> Lookup<'a, CopyState> {

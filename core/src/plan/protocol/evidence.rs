@@ -143,6 +143,7 @@ impl Evidence {
             | Fact::CopyChosen(..)
             | Fact::CopyFailed(..)
             | Fact::CopyEnded
+            | Fact::Swept
             | Fact::Abandoned => {}
         }
     }

@@ -112,6 +112,7 @@ pub enum Fact {
     CopyChosen(ColdCopy),
     CopyFailed(String),
     CopyEnded,
+    Swept,
     Abandoned,
 }
 
@@ -267,6 +268,7 @@ impl Fact {
                 operation.copy.iter_mut().for_each(|copy| copy.failure = Some(why.clone()))
             }
             Self::CopyEnded => operation.copies.extend(operation.copy.take()),
+            Self::Swept => operation.has_swept = true,
 
             Self::LostIsOff(name, proof) => {
                 in_recovery(operation, |it| it.lost.entry(name).or_default().fence = Some(proof))

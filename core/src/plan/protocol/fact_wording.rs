@@ -16,6 +16,7 @@ impl Fact {
             self,
             Self::Remembered(..)
                 | Self::CopyEnded
+                | Self::Swept
                 | Self::Homes(_)
                 | Self::Overwriting(..)
                 | Self::Released
@@ -42,6 +43,7 @@ impl Fact {
             Self::CopyChosen(copy) => format!("the swarm state will be copied from {}", copy.node),
             Self::CopyFailed(why) => format!("the copy of the swarm state failed: {why}"),
             Self::Abandoned => "the old cluster is back, so this recovery is called off".into(),
+            Self::Swept => "the search for old copies of state and keys has ended".into(),
             Self::CopyEnded => "the copying of the swarm state has ended".into(),
             Self::Fenced(Proof::Checked) => format!("the server of {node} is off"),
             Self::Fenced(Proof::Attested) => {

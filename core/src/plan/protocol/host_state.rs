@@ -13,6 +13,14 @@ pub enum CopyState {
     Failed(String),
 }
 
+/// Which of the copies that operations have left on a host are meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sweep {
+    All,
+    /// Only Swarm state that the node once ran on.
+    SetAside,
+}
+
 /// Whether a manager would come back from a restart with the unlock key that we hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyFit {

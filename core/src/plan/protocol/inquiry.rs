@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{
     Access, CopyState, Crossing, HostSupplies, KeyFit, KeySwitch, LocalItem, NewHost, PowerState,
-    Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery, SwarmSettings,
+    Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery, SwarmSettings, Sweep,
     TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
@@ -110,6 +110,7 @@ pub enum Inquiry {
         id: String,
     },
     BackupFolder,
+    Leftovers(String, Sweep),
     Swarm,
     /// What stands against copying these items to the node, each completing "the node".
     Landing {
@@ -178,10 +179,10 @@ impl Inquiry {
         matches!(self, Self::Plan { .. } | Self::Dependents { .. } | Self::PlainPlan)
     }
 
-    /// Asked of a host that may be going down. The planner waits and asks again, so a failure is
+    /// Asked of a host that may be down. The planner asks again or does without, so a failure is
     /// not retried.
     pub fn is_polled(&self) -> bool {
-        matches!(self, Self::BootId(_) | Self::Run { .. })
+        matches!(self, Self::BootId(_) | Self::Run { .. } | Self::Leftovers(..))
     }
 
     /// Whether the answer may change from one moment to the next.
@@ -242,6 +243,7 @@ impl fmt::Display for Inquiry {
             Self::Containers(node) => write!(f, "listing what runs on {node}"),
             Self::KeyFit(node) => write!(f, "checking the unlock key against {node}"),
             Self::Copy { node, .. } => write!(f, "looking at the copy on {node}"),
+            Self::Leftovers(node, _) => write!(f, "looking for old copies on {node}"),
             Self::BackupFolder => write!(f, "checking the backup folder"),
             Self::Landing { node, .. } => write!(f, "checking that {node} can take the data"),
             Self::Presence { node, name, .. } => write!(f, "looking for {name} on {node}"),

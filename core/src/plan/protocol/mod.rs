@@ -23,6 +23,7 @@ pub use evidence::Evidence;
 pub use fact::Fact;
 pub use host_state::{
     Access, CopyState, Crossing, KeyFit, KeySwitch, PowerState, Presence, RunState, SwarmSettings,
+    Sweep,
 };
 pub use inquiry::{Finding, Inquiry};
 pub use local_item::{Counterpart, LocalItem};

@@ -44,6 +44,6 @@ pub use proof::Proof;
 pub use proposal::{KeySource, Proposal, StaleNode};
 pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, Tick};
 pub use relocation::{LocalKind, Relocation, Scheduling};
-pub use rescue::{ColdCopy, Failover, Restart};
+pub use rescue::{ColdCopy, Failover, Rehearsal, Restart};
 pub use services::{Detours, FormerVersion, Tie};
 pub use summary::Summary;

@@ -59,6 +59,9 @@ pub struct Operation {
     /// The cold copy in hand, and those that have ended.
     pub copy: Option<ColdCopy>,
     pub copies: Vec<ColdCopy>,
+    /// This run has deleted the copies of state and keys that have served.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_swept: bool,
     pub recovery: Option<Recovery>,
     pub key_push: Option<Publication>,
     pub deferred: Option<Deferral>,
@@ -151,6 +154,12 @@ impl Operation {
             && self.copy.is_none()
     }
 
+    /// Nothing depends on finishing it. A failover has all of its state in the swarm, and a backup
+    /// is better taken again.
+    pub fn can_wait(&self) -> bool {
+        matches!(self.goal, Goal::Failover | Goal::Backup) || self.can_be_put_off()
+    }
+
     pub fn has_lost_lock(&self) -> bool {
         self.stopped_by.iter().any(|problem| problem.cause == Cause::Lock)
     }
@@ -202,8 +211,8 @@ impl Operation {
         match self.goal {
             Goal::Failover => "swarmctl failover",
             Goal::Recover => "swarmctl dr",
+            Goal::Backup => "swarmctl backup",
             Goal::Replace
-            | Goal::Backup
             | Goal::Drain
             | Goal::Activate
             | Goal::Add

@@ -12,17 +12,42 @@ use crate::problem::{Cause, Problem};
 pub struct ColdCopy {
     pub node: String,
     pub id: String,
-    /// A recovery's first copy is there to undo the force, and goes with that server.
+    /// A recovery's first copy is there to undo the force, until the recovery is proven.
     pub stays_on_host: bool,
     pub started_at: Option<Timestamp>,
     pub is_fetched: bool,
     pub failure: Option<String>,
+    /// Absent unless one was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rehearsal: Option<Rehearsal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rehearsal {
+    NotPassed,
+    Passed,
 }
 
 impl ColdCopy {
     pub fn new(now: Timestamp, node: &str, stays_on_host: bool) -> Self {
         let id = now.strftime("%Y%m%d-%H%M%S").to_string();
         Self { node: node.into(), id, stays_on_host, ..Self::default() }
+    }
+
+    /// A fresh one in its place.
+    pub fn again(&self, now: Timestamp, node: &str) -> Self {
+        let rehearsal = self.rehearsal.and(Some(Rehearsal::NotPassed));
+        Self { rehearsal, ..Self::new(now, node, self.stays_on_host) }
+    }
+
+    pub fn awaits_rehearsal(&self) -> bool {
+        self.rehearsal == Some(Rehearsal::NotPassed)
+    }
+
+    /// Whether it has become a backup that counts.
+    pub fn is_backup(&self) -> bool {
+        self.is_fetched && !self.awaits_rehearsal()
     }
 
     pub fn failed(&self) -> Option<Problem> {

@@ -1,5 +1,6 @@
 //! What a backup's tar.gz holds. Root unpacks it on a host, so anything unexpected is refused.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path};
 
@@ -79,13 +80,23 @@ pub fn inspect(bytes: &[u8]) -> Result<Manifest, Problem> {
     manifest
 }
 
-fn inspect_entries(archive: &mut tar::Archive<impl Read>) -> Result<Manifest, Problem> {
-    let mut entries = archive.entries().map_err(damaged)?;
+/// `None` unless the file is an unencrypted backup. Only its start is read.
+pub fn manifest_of(path: &Path) -> Option<Manifest> {
+    let mut archive = tar::Archive::new(MultiGzDecoder::new(File::open(path).ok()?));
+    first_entry(&mut archive.entries().ok()?).ok()
+}
+
+fn first_entry(entries: &mut tar::Entries<impl Read>) -> Result<Manifest, Problem> {
     let first = entries.next().transpose().map_err(damaged)?;
-    let manifest = first
+    first
         .filter(|entry| *entry.path_bytes() == *MANIFEST.as_bytes())
         .ok_or_else(|| foreign("it does not start with a manifest"))
-        .and_then(Manifest::read)?;
+        .and_then(Manifest::read)
+}
+
+fn inspect_entries(archive: &mut tar::Archive<impl Read>) -> Result<Manifest, Problem> {
+    let mut entries = archive.entries().map_err(damaged)?;
+    let manifest = first_entry(&mut entries)?;
     let mut has_raft = false;
     for entry in entries {
         let entry = entry.map_err(damaged)?;

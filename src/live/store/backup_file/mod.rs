@@ -2,18 +2,20 @@
 
 mod archive;
 mod encryption;
+mod folder;
 mod raft_log;
 mod swarm_folder;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::io;
+use std::path::Path;
 
 use crate::files::{self, checksum, read_up_to};
 pub use archive::Manifest;
+use folder::sidecar;
+pub use folder::{Written, check_destination, prune};
 pub use swarm_folder::SwarmFolder;
-use swarmctl_core::config::Config;
 use swarmctl_core::problem::{Cause, Problem};
 
 pub const MAX_BYTES: u64 = 2 << 30;
@@ -21,48 +23,6 @@ pub const TOO_LARGE: &str = "is larger than the limit of 2 GiB";
 /// Room for age's header, and its 16 bytes in every 64 KiB.
 const MAX_FILE_BYTES: u64 = MAX_BYTES + (2 << 20);
 const ANOTHER: &str = "use another copy of this backup, or an older one";
-
-fn sidecar(path: &Path) -> PathBuf {
-    path.with_added_extension("sha256")
-}
-
-/// Creates nothing.
-pub fn check_destination(config: &Config) -> Result<(), Problem> {
-    encryption::recipients(&config.backup.recipients)?;
-    let dir = &config.backup.dir;
-    files::can_write_in(dir).map_err(|error| {
-        Cause::Backup.problem(
-            format!("cannot keep backups in {}: {error}", dir.display()),
-            "name a folder that you can write to, with --dir or `backup.dir`",
-        )
-    })
-}
-
-/// Without recipients, the archive is stored as it is.
-pub fn store(config: &Config, id: &str, archive: &[u8]) -> Result<PathBuf, Problem> {
-    let recipients = encryption::recipients(&config.backup.recipients)?;
-    let dir = &config.backup.dir;
-    let encrypted;
-    let (name, bytes) = if recipients.is_empty() {
-        (format!("swarm-{id}.tar.gz"), archive)
-    } else {
-        encrypted = encryption::encrypt(&recipients, archive)?;
-        (format!("swarm-{id}.tar.gz.age"), &*encrypted)
-    };
-    let path = dir.join(&name);
-    let write = || {
-        files::create_private_dir(dir)?;
-        // An earlier try's checksum would condemn this file, if we stopped between the two.
-        fs::remove_file(sidecar(&path)).or_else(|error| match error.kind() {
-            io::ErrorKind::NotFound => Ok(()),
-            _ => Err(error),
-        })?;
-        files::replace(&path, bytes, 0o600)?;
-        files::replace(&sidecar(&path), format!("{}  {name}\n", checksum(bytes)), 0o600)
-    };
-    write().map_err(files::problem("write", &path))?;
-    Ok(path)
-}
 
 /// Returns the manifest and the whole, checked tar.gz.
 pub fn open(path: &Path, identity: Option<&Path>) -> Result<(Manifest, Vec<u8>), Problem> {
@@ -89,32 +49,6 @@ pub fn open(path: &Path, identity: Option<&Path>) -> Result<(Manifest, Vec<u8>),
         bytes
     };
     Ok((archive::inspect(&archive).map_err(named)?, archive))
-}
-
-/// Deletes the oldest backups beyond `keep`. It touches only files that are named as ours are.
-pub fn prune(dir: &Path, keep: usize) -> Result<Vec<PathBuf>, Problem> {
-    let is_ours = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        jiff::civil::DateTime::strptime("swarm-%Y%m%d-%H%M%S.tar.gz", name.trim_end_matches(".age"))
-            .is_ok()
-    };
-    let entries = fs::read_dir(dir).map_err(files::problem("read", dir))?;
-    let mut old: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_ours).collect();
-    old.sort();
-    old.truncate(old.len().saturating_sub(keep));
-    for path in &old {
-        fs::remove_file(path).map_err(files::problem("delete", path))?;
-        let _ = fs::remove_file(sidecar(path));
-    }
-    Ok(old)
-}
-
-/// Renames a backup that has failed its rehearsal, so that it is neither counted nor chosen.
-pub fn condemn(path: &Path) -> Result<PathBuf, Problem> {
-    let renamed = path.with_added_extension("failed");
-    fs::rename(path, &renamed).map_err(files::problem("rename", path))?;
-    let _ = fs::remove_file(sidecar(path));
-    Ok(renamed)
 }
 
 fn damaged(error: impl std::fmt::Display) -> Problem {

@@ -1,10 +1,13 @@
-//! Opening backups that are whole, damaged, foreign or encrypted.
+//! Storing and pruning backups, and opening those that are whole, damaged, foreign or encrypted.
 
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use swarmctl_core::config::Config;
 use tempfile::TempDir;
 
 use super::*;
@@ -75,4 +78,74 @@ fn an_encrypted_backup_opens_only_whole_and_with_its_key() {
     refuses(Some(&key), "does not match its .sha256");
     fs::remove_file(sidecar(&path)).unwrap();
     refuses(Some(&key), "truncated");
+}
+
+fn swarm(dir: &TempDir, id: &str, keep: usize) -> Config {
+    let text = format!("version = 1\ncluster.id = '{id}'\nbackup.keep = {keep}");
+    let mut config = Config::parse_unchecked(&text).unwrap();
+    config.backup.dir = dir.path().into();
+    config
+}
+
+fn store(config: &Config, id: &str) -> PathBuf {
+    Written::new(config, id, b"state").unwrap().accept().unwrap()
+}
+
+fn names(dir: &TempDir) -> Vec<String> {
+    let entries = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().file_name());
+    let mut names: Vec<_> = entries.map(|name| name.into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn only_this_swarms_older_backups_are_pruned() {
+    let dir = TempDir::new().unwrap();
+    let (ours, theirs) = (swarm(&dir, "abc", 2), swarm(&dir, "abcd", 2));
+    let released = |day: &str, ending: &str, bytes: &[u8]| {
+        let path = dir.path().join(format!("swarm-2025010{day}-000000.{ending}"));
+        fs::write(&path, bytes).unwrap();
+        path
+    };
+    let doomed = [
+        released("1", "tar.gz", &pack(&[("manifest.json", FORMAT_1), WAL])),
+        store(&ours, "20260101-000000"),
+    ];
+    released("2", "tar.gz", &pack(&[("manifest.json", &FORMAT_1.replace("abc", "xyz")), WAL]));
+    released("3", "tar.gz.age", b"age-encryption.org/v1");
+    released("4", "tar.gz", b"damaged");
+    fs::create_dir(dir.path().join("swarm-20250105-000000-abc.tar.gz")).unwrap();
+    store(&theirs, "20250106-000000");
+    store(&ours, "20260102-000000");
+    Written::new(&ours, "20260103-000000", b"unproven").unwrap();
+    // The clock was ahead for these.
+    store(&ours, "20990101-000000");
+    store(&ours, "20990102-000000");
+    let new = store(&ours, "20260104-000000");
+    let mut expected = names(&dir);
+    expected.retain(|name| !name.contains("-20250101-") && !name.contains("-20260101-"));
+
+    assert_eq!(prune(&ours, &new).unwrap(), doomed);
+    assert_eq!(names(&dir), expected);
+    assert_eq!(prune(&swarm(&dir, "abc", 1), &new).unwrap().len(), 1);
+    assert!(new.exists());
+}
+
+#[test]
+fn a_backup_has_its_name_only_once_accepted_and_no_part_of_a_file_stays() {
+    let dir = TempDir::new().unwrap();
+    let config = swarm(&dir, "abc", 1);
+    fs::create_dir(dir.path().join(".partial-abc")).unwrap();
+    fs::write(dir.path().join(".partial-abc/.tmp1"), "of a killed backup").unwrap();
+
+    let name = "swarm-20260101-000000-abc.tar.gz";
+    let written = Written::new(&config, "20260101-000000", b"state").unwrap();
+    assert_eq!(names(&dir), [format!("{name}.failed")]);
+    written.accept().unwrap();
+    assert_eq!(names(&dir), [name.into(), format!("{name}.sha256")]);
+
+    fs::create_dir(dir.path().join("swarm-20260102-000000-abc.tar.gz.sha256")).unwrap();
+    let before = names(&dir);
+    assert!(Written::new(&config, "20260102-000000", b"state").unwrap().accept().is_err());
+    assert_eq!(names(&dir), before);
 }

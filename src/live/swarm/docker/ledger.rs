@@ -38,6 +38,7 @@ struct Labelled {
 
 fn labels(ledger: &Ledger) -> serde_json::Result<HashMap<String, String>> {
     let state = match (&ledger.holder, ledger.operations.is_empty()) {
+        _ if ledger.has_only_backup() => "free",
         (Some(_), _) => "held",
         (None, false) => "parked",
         (None, true) => "free",

@@ -10,14 +10,23 @@ use crate::live::store::backup_file::{MAX_BYTES, Manifest, TOO_LARGE};
 use crate::live::swarm::shell::Shell;
 
 const UPLOAD: &str = "/var/lib/swarmctl/restore.tar.gz";
+/// How long the host keeps a backup's copy, should swarmctl be killed. A fetch that has begun by
+/// then is not disturbed.
+const UNFETCHED_SECONDS: &str = "600";
 
 fn copy_folder(id: &str) -> String {
     format!("{HOME}/copy-{}", plain_name(id))
 }
 
 impl Shell<'_> {
-    pub async fn start_cold_copy(&self, id: &str, manifest: &Manifest) -> Result<(), Fault> {
-        let arguments = [&copy_folder(id), &manifest.to_json(), script!("copy_job.sh")];
+    pub async fn start_cold_copy(
+        &self,
+        id: &str,
+        manifest: &Manifest,
+        stays_on_host: bool,
+    ) -> Result<(), Fault> {
+        let lifetime = if stays_on_host { "0" } else { UNFETCHED_SECONDS };
+        let arguments = [&copy_folder(id), &manifest.to_json(), script!("copy_job.sh"), lifetime];
         self.run_as_root("start a cold copy", QUICK, script!("copy_start.sh"), &arguments)
             .await
             .map(drop)

@@ -1,4 +1,4 @@
 # shellcheck shell=sh
-# FOLDER
-if is_running "$1"; then fail "the copy is still running"; fi
-rm -rf "$1"
+# FOLDER: a job that still runs finds its manifest gone, and deletes the rest itself.
+rm -f "$1/manifest.json"
+is_running "$1" || rm -rf "$1"

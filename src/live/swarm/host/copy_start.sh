@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # common.sh sets the variables.
-# FOLDER MANIFEST JOB: checks what it can, then starts copy_job.sh.
+# FOLDER MANIFEST JOB SECONDS: checks what it can, then starts copy_job.sh.
 folder=$1
 need flock gzip setsid sha256sum tar timeout
 need_unit
@@ -18,5 +18,5 @@ grep -qsx dockerd "/proc/$pid/comm" || pid=$(pgrep -x -P "$pid" dockerd) || fail
 # For the copy and its archive. Raft's files are encrypted, so they do not shrink.
 need_space "$folder" $((2 * $(du -sk "$root/swarm" | cut -f1) + 16384))
 printf '%s\n' "$2" | put "$folder/manifest.json"
-detach "$3" "$folder" "$root" "$pid"
+detach "$3" "$folder" "$root" "$pid" "$4"
 trap - EXIT

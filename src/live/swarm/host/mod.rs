@@ -13,6 +13,7 @@ pub mod data_contents;
 mod data_paths;
 pub mod erase;
 mod keys;
+mod leftovers;
 mod networks;
 mod new_server;
 pub mod probe;

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # common.sh sets the variables.
 # ARCHIVE: swaps its Swarm state in. The first state that it displaces is kept, as
-# swarm.before-restore, and every step may be repeated.
+# swarm.before-restore, until the recovery is proven. Every step may be repeated.
 archive=$1
 exec 9<"$home"
 flock --nonblock 9 || fail "another restore is running"

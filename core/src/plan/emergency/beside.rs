@@ -1,0 +1,30 @@
+//! What `failover` leaves alone, because an operation that is parked beside it counts on it.
+
+use crate::plan::protocol::Context;
+use crate::plan::record::Operation;
+
+/// The parked operation that may have stopped this node on purpose.
+pub fn holder<'a>(context: &Context<'a>, name: &String) -> Option<&'a Operation> {
+    context.parked.iter().find(|operation| {
+        let mut in_hand = operation.current.iter().filter(|work| !work.admission().is_admitted);
+        in_hand.any(|work| work.node() == name) || operation.overrides.dead.contains(name)
+    })
+}
+
+/// Whether a parked operation would go wrong if this node's role changed.
+pub fn needs_role_of(context: &Context, name: &String) -> bool {
+    let counts_on_it = |operation: &Operation| {
+        let is_in_hand = operation.current.as_ref().is_some_and(|work| {
+            let job = &work.approved;
+            let destination = job.relocation.as_ref().map(|relocation| &relocation.to);
+            job.stand_in.iter().chain([&job.node]).chain(destination).any(|it| it == name)
+        });
+        is_in_hand
+            || operation.queue.iter().any(|job| job.node == *name && job.changes_membership())
+    };
+    holder(context, name).is_some() || context.parked.iter().any(counts_on_it)
+}
+
+pub fn hint(operation: &Operation) -> String {
+    format!("finish `{}`: {}", operation.title(), operation.command_to_go_on())
+}
