@@ -1,9 +1,10 @@
 //! Reading and making files, with errors that name them.
 
+mod rewrite;
+
 use std::env;
-use std::fs::Permissions;
-use std::io::{Read, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::io::Read;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -11,6 +12,8 @@ use rustix::fs::Access;
 use sha2::{Digest, Sha256};
 
 use swarmctl_core::problem::{Cause, Problem};
+
+use rewrite::Durability;
 
 pub fn problem<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Problem + 'a {
     move |error| {
@@ -59,35 +62,34 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// A reader sees the old text or the new, never a part, after a power cut too.
+/// Gives a file new content. If it exists, its owner, mode, attributes and links stay as they are;
+/// otherwise it gets `mode`. A reader sees the old text or the new, never a part, after a power cut
+/// too. Only a file for which no new one can stand in is written in place.
 pub fn replace(path: &Path, content: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let dir = path.parent().unwrap_or(&path);
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(content.as_ref())?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    fs::File::open(dir)?.sync_all()
+    rewrite::rewrite(path, content.as_ref(), mode, Durability::Synced)
 }
 
-/// An owner-only file in the state folder, which is made if need be.
+/// A file in the state folder, which is made if need be. A new one is for its owner only.
 pub fn store(path: &Path, text: &str) -> Result<(), Problem> {
-    create_private_dir(path.parent().unwrap_or(path))
-        .and_then(|()| replace(path, text, 0o600))
-        .map_err(problem("write", path))
+    store_with(path, text, Durability::Synced)
 }
 
 /// The same without waiting for the disk, for a file that is rebuilt if a power cut damages it.
 pub fn store_unsynced(path: &Path, text: &str) -> Result<(), Problem> {
-    let dir = path.parent().unwrap_or(path);
-    let store = || -> io::Result<()> {
-        create_private_dir(dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(text.as_ref())?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    store().map_err(problem("write", path))
+    store_with(path, text, Durability::Cached)
+}
+
+fn store_with(path: &Path, text: &str, durability: Durability) -> Result<(), Problem> {
+    let write = || rewrite::rewrite(path, text.as_bytes(), 0o600, durability);
+    create_private_dir(path.parent().unwrap_or(path))
+        .and_then(|()| match write() {
+            // A run under sudo may have left a file of root's in the user's own folder.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                fs::remove_file(path).map_err(|_| error).and_then(|()| write())
+            }
+            written => written,
+        })
+        .map_err(problem("write", path))
 }
 
 /// Where swarmctl keeps its files, unless the config names another place.
@@ -112,4 +114,16 @@ pub fn can_write_in(dir: &Path) -> io::Result<()> {
         false => Err(io::ErrorKind::NotADirectory.into()),
     };
     access.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", nearest.display())))
+}
+
+/// Whether [`replace`] could write it. It changes nothing.
+pub fn can_replace(path: &Path) -> io::Result<()> {
+    let target = rewrite::behind_links(path)?;
+    let may_write = || Ok(rustix::fs::access(&target, Access::WRITE_OK)?);
+    let may_make_anew = || can_write_in(target.parent().unwrap_or(&target));
+    match target.metadata() {
+        Ok(file) if file.uid() != rustix::process::geteuid().as_raw() => may_write(),
+        Ok(_) => may_make_anew().or_else(|_| may_write()),
+        Err(_) => may_make_anew(),
+    }
 }

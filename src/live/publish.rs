@@ -79,8 +79,7 @@ fn write(path: &Path, text: &str) -> Result<(), Problem> {
     }
     let write = || -> io::Result<()> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
-        // A link keeps pointing where it did.
-        files::replace(&fs::canonicalize(path).unwrap_or(path.into()), text, 0o644)
+        files::replace(path, text, 0o644)
     };
     write().map_err(files::problem("write", path))?;
     console::hint(&format!("{} holds the new host keys; commit it", path.display()));
@@ -98,9 +97,7 @@ pub fn obstacles(commands: &Commands) -> Vec<Problem> {
             ),
             "correct `publishers` in swarmctl.toml",
         )),
-        Publisher::File(path) => {
-            files::can_write_in(path.parent()?).err().map(files::problem("write", path))
-        }
+        Publisher::File(path) => files::can_replace(path).err().map(files::problem("write", path)),
         Publisher::Command(command) => (!commands.exists(command)).then(|| {
             Cause::Command.problem(
                 format!("the publisher {publisher} is not a program that can be run here"),

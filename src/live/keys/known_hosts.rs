@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::OpenOptions;
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use pinned_ssh::known_hosts::{Endpoint, KnownHosts, fingerprint, forget, new_line};
@@ -105,14 +105,9 @@ impl Files {
     }
 
     fn rewrite(&self, path: &Path, host: &Endpoint, keys: &[PublicKey]) -> io::Result<()> {
-        // A link keeps pointing where it did.
-        let (path, before, mode) = match path.canonicalize() {
-            Ok(real) => (
-                real.clone(),
-                files::read_up_to(&real, MOST_BYTES)?,
-                real.metadata()?.permissions().mode(),
-            ),
-            Err(_) => (path.to_owned(), Vec::new(), 0o600),
+        let before = match files::read_up_to(path, MOST_BYTES) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read?,
         };
         let mut after = forget(&before, host);
         let hashed_lines = |file: &[u8]| {
@@ -136,9 +131,9 @@ impl Files {
             return Ok(());
         }
         if !path.exists() {
-            files::create_private_dir(path.parent().unwrap_or(&path))?;
+            files::create_private_dir(path.parent().unwrap_or(path))?;
         }
-        files::replace(&path, after, mode)
+        files::replace(path, after, 0o600)
     }
 
     /// Adds a line to the first file, and says whether one was needed.

@@ -1,7 +1,6 @@
 //! Keeping swarmctl.toml true after a node has changed its role or gone.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::config::{Config, Destination};
@@ -101,6 +100,5 @@ pub fn follow(config: &Config, operation: &Operation) -> Result<bool, Problem> {
     if text.contains("\r\n") {
         after = after.lines().map(|line| format!("{line}\r\n")).collect();
     }
-    let write = || files::replace(path, &after, fs::metadata(path)?.permissions().mode());
-    write().map(|()| true).map_err(files::problem("write", path))
+    files::replace(path, &after, 0o644).map(|()| true).map_err(files::problem("write", path))
 }
