@@ -26,11 +26,13 @@ pub struct Options {
     pub suite: &'static str,
     /// Gives every host, new ones too, an eth1 with its [`Lab::second_address`].
     pub second_network: bool,
+    /// Gives the hosts uutils and sudo-rs in the place of GNU's coreutils and sudo.
+    pub rust_tools: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { terraform: "terraform", suite: "trixie", second_network: false }
+        Self { terraform: "terraform", suite: "trixie", second_network: false, rust_tools: false }
     }
 }
 
@@ -60,7 +62,7 @@ impl Lab {
 
     /// Servers made from now on run this Debian suite; existing ones stay as they are.
     pub fn set_suite(&self, suite: &str) {
-        must(self.write_variables(suite));
+        must(self.engine.host_image(suite).and_then(|image| self.write_variables(&image)));
     }
 
     /// Puts that suite's dockerd in /opt on every host, as a package mirror would offer it.
@@ -79,7 +81,11 @@ impl Lab {
         let lab = Self::without_hosts(slots, options, runner_for_managers)?;
         let fixture = source_path("../../terraform-fixtures/lab");
         stdout_of(lab.command("cp").arg("-rL").arg(fixture).arg(lab.terraform_dir()))?;
-        lab.write_variables(options.suite)?;
+        let mut image = lab.engine.host_image(options.suite)?;
+        if options.rust_tools {
+            image = lab.engine.add_layer("rust-tools", &image)?;
+        }
+        lab.write_variables(&image)?;
         if options.second_network {
             let setting = format!("second_subnet = \"{}/24\"\n", lab.slot.second_address(0));
             fs::write(lab.terraform_dir().join("network.auto.tfvars"), setting)?;
@@ -138,13 +144,13 @@ impl Lab {
         Ok(fs::read_to_string(self.dir().join("operator_key.pub"))?.trim().to_owned())
     }
 
-    fn write_variables(&self, suite: &str) -> Result<()> {
+    fn write_variables(&self, image: &str) -> Result<()> {
         let variables = json!({
             "docker_host": self.engine.address,
             "lab": {
                 "name": self.slot.name,
                 "subnet": self.slot.subnet(),
-                "image": self.engine.host_image(suite)?,
+                "image": image,
                 "operator_key": self.operator_key()?,
             },
         });

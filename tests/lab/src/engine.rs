@@ -49,6 +49,13 @@ impl Engine {
     pub fn host_image(&self, suite: &str) -> Result<String> {
         run_alone(script("image.sh").arg(suite).env("DOCKER_HOST", &self.address))
     }
+
+    /// `image` with scripts/layers/NAME.sh run in it. Labs that need no such layer do not wait.
+    pub fn add_layer(&self, name: &str, image: &str) -> Result<String> {
+        let turn = lock_file(&format!("{name}-image.lock"))?;
+        turn.lock()?;
+        stdout_of(script("add-layer.sh").args([name, image]).env("DOCKER_HOST", &self.address))
+    }
 }
 
 /// The path of a Terraform CLI configuration that finds the lab's providers.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use github_stand_in::Runner;
 use serde_json::{Value, json};
 
-use crate::engine::{lock_file, source_path};
+use crate::engine::source_path;
 use crate::process::{must, stdout_of};
 use crate::slot::{self, Slot};
 use crate::{Lab, Options};
@@ -183,9 +183,6 @@ impl Lab {
 
     fn hetzner_image(&self) -> Result<String> {
         let base = self.engine.host_image(Options::default().suite)?;
-        let turn = lock_file("hetzner-image.lock")?;
-        turn.lock()?;
-        let script = source_path("scripts/hetzner-image.sh");
-        stdout_of(self.command(script).arg(base))
+        self.engine.add_layer("hetzner", &base)
     }
 }
