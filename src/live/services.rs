@@ -161,6 +161,13 @@ impl Services {
                     .on_host(node, async |docker| docker.shell().has_worker_certificate().await)?,
             ),
             Inquiry::RebootRequired(node) => Finding::Flag(self.is_reboot_required(node)?),
+            Inquiry::RebootRefusal(node) => Finding::Names(
+                self.fleet.on_host(node, async |docker| docker.shell().reboot_refusal().await)?,
+            ),
+            Inquiry::Tools { node, chores } => Finding::Problems(
+                self.fleet
+                    .on_host(node, async |docker| docker.shell().lacks(chores, &config).await)?,
+            ),
             Inquiry::Run { node, id } => Finding::Run(
                 self.fleet.on_host(node, async |docker| docker.shell().command_state(id).await)?,
             ),

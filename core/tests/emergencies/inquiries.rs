@@ -141,6 +141,7 @@ impl Process<'_> {
             | Inquiry::NewKeysWork { .. }
             | Inquiry::Publishers
             | Inquiry::ServerCommands
+            | Inquiry::Tools { .. }
             | Inquiry::Sshd(_) => Finding::Problems(Vec::new()),
             other => unreachable!("{other:?} is not simulated"),
         })

@@ -60,7 +60,8 @@ impl Process<'_> {
                     RunState::Failed { status: Some(*status), output: String::new() }
                 }
             }),
-            Inquiry::Sshd(_) => Finding::Problems(Vec::new()),
+            Inquiry::RebootRefusal(name) => Finding::Names(host(name).map(|_| Vec::new())?),
+            Inquiry::Sshd(_) | Inquiry::Tools { .. } => Finding::Problems(Vec::new()),
             Inquiry::KeySwitch { node, id } => {
                 Finding::KeySwitch(match host(node)?.rotation.as_ref().filter(|it| it.id == *id) {
                     None => KeySwitch::Absent,

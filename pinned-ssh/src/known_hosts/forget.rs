@@ -1,5 +1,7 @@
 //! Taking one host's keys out of a known_hosts file, and nothing else.
 
+use ssh_key::Algorithm;
+
 use super::hosts::Hosts;
 use super::{Endpoint, Role, parse};
 
@@ -16,11 +18,24 @@ pub fn forget(file: &[u8], endpoint: &Endpoint) -> Vec<u8> {
         .collect()
 }
 
+/// ssh may trust a key of a type that we cannot read, such as ML-DSA.
+fn hosts_of_newer_pin(text: &str) -> Option<Hosts> {
+    let [hosts, kind, base64, ..] = text.split_ascii_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let is_newer = Algorithm::new(kind).is_err() && base64.starts_with("AAAA");
+    Hosts::parse(hosts).filter(|_| is_newer && !hosts.starts_with(['@', '#']))
+}
+
 /// `None` if the line stays as it is.
 fn without(line: &str, name: &str) -> Option<String> {
     let (text, entry) = parse::entries(line).next()?;
-    let entry = entry.ok().filter(|it| it.role == Role::Pin && it.hosts.matches(name))?;
-    let Hosts::Patterns(mut patterns) = entry.hosts else { return Some(String::new()) };
+    let hosts = match entry {
+        Ok(entry) => (entry.role == Role::Pin).then_some(entry.hosts),
+        Err(_) => hosts_of_newer_pin(text),
+    };
+    let hosts = hosts.filter(|hosts| hosts.matches(name))?;
+    let Hosts::Patterns(mut patterns) = hosts else { return Some(String::new()) };
     patterns.retain(|pattern| pattern != name);
     if patterns.iter().all(|pattern| pattern.starts_with('!')) {
         return Some(String::new());
@@ -46,7 +61,8 @@ mod tests {
         let kept = format!(
             "@cert-authority db-1 {key}\n@revoked db-1 {key}\n[db-1]:2222 {key}\ndamaged\n"
         );
-        let before = format!("{kept}DB-1 {key}\n{hashed}db-1,db-2 {key} both\r\ndb-* {key}");
+        let newer = "db-1 ssh-mldsa44-ed25519 AAAAE3NzaC1tbGRzYTQ0LWVkMjU1MTk=\n";
+        let before = format!("{kept}DB-1 {key}\n{hashed}{newer}db-1,db-2 {key} both\r\ndb-* {key}");
         let after = format!("{kept}db-2 {key} both\r\ndb-*,!db-1 {key}");
         let with_latin1 = |text: String| [b"# caf\xe9\n", text.as_bytes()].concat();
         assert_eq!(forget(&with_latin1(before), &host), with_latin1(after));

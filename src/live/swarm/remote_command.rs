@@ -23,7 +23,7 @@ pub struct RemoteCommand {
 }
 
 /// The login's shell may be dash, which lacks the `$'…'` that hints use. No argument holds a NUL.
-fn posix_word(word: &str) -> String {
+pub fn posix_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| "''".into(), Into::into)
 }
 

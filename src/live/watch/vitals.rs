@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use swarmctl_core::cluster::quorum::{Verdict, Vitals};
+use swarmctl_core::cluster::quorum::{Kind, Notice, Verdict, Vitals};
+use swarmctl_core::text::one_line;
 
 use crate::files;
 use crate::live::swarm::fleet::Fleet;
@@ -20,21 +21,32 @@ struct Reading {
     managers: BTreeMap<String, Vitals>,
 }
 
-/// A manager on which the login cannot become root is left out.
-fn read(fleet: &Fleet, verdict: &Verdict) -> Reading {
+/// A manager on which the login cannot become root is left out. Any other failure is a notice.
+fn read(fleet: &Fleet, verdict: &Verdict) -> (Reading, Vec<Notice>) {
     let (snapshot, patience) =
         (fleet.last_snapshot(), fleet.config.timeouts.connect.unsigned_abs());
     let names =
         verdict.managers.iter().map(|it| &it.name).filter(|name| snapshot.engine(name).is_ok());
     let asks = names.map(async |name| {
         let docker = fleet.docker(name).await.ok()?;
-        Some((
-            name.clone(),
-            tokio::time::timeout(patience, docker.shell().vitals()).await.ok()?.ok()?,
-        ))
+        let vitals = tokio::time::timeout(patience, docker.shell().vitals()).await.ok()?;
+        if vitals.is_err() {
+            docker.shell().run_as_root("act as root", patience, "true", &[]).await.ok()?;
+        }
+        Some((name, vitals))
     });
-    let managers = fleet.runtime.block_on(join_all(asks)).into_iter().flatten().collect();
-    Reading { format: FORMAT, at: Timestamp::now(), managers }
+    let (mut managers, mut failures) = (BTreeMap::new(), Vec::new());
+    for (name, vitals) in fleet.runtime.block_on(join_all(asks)).into_iter().flatten() {
+        match vitals {
+            Ok(vitals) => drop(managers.insert(name.clone(), vitals)),
+            Err(fault) => {
+                let hint = format!("correct that on {name}, or its disk may fill unnoticed");
+                let notice = Kind::VitalsUnreadable.warning(one_line(&fault.problem.message), hint);
+                failures.push(Notice { node: Some(name.clone()), ..notice });
+            }
+        }
+    }
+    (Reading { format: FORMAT, at: Timestamp::now(), managers }, failures)
 }
 
 pub fn add_notices(verdict: &mut Verdict, fleet: &Fleet) {
@@ -48,9 +60,12 @@ pub fn add_notices(verdict: &mut Verdict, fleet: &Fleet) {
             && it.managers.iter().all(|(name, vitals)| vitals.notices(name, now).next().is_none())
     };
     let reading = stored.ok().filter(serves).unwrap_or_else(|| {
-        let fresh = read(fleet, verdict);
-        // `quorum` reports a folder that cannot be written.
-        let _ = files::store_unsynced(&path, &serde_json::json!(fresh).to_string());
+        let (fresh, failures) = read(fleet, verdict);
+        if failures.is_empty() {
+            // `quorum` reports a folder that cannot be written.
+            let _ = files::store_unsynced(&path, &serde_json::json!(fresh).to_string());
+        }
+        verdict.notices.extend(failures);
         fresh
     });
     verdict

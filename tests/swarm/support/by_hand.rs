@@ -26,7 +26,11 @@ impl Deref for ByHand {
 impl ByHand {
     /// The ssh config has one alias, `prod`, for manager-1. known_hosts has every host's address.
     pub fn start() -> Self {
-        let swarm = Self { lab: Lab::start(), home: tempfile::tempdir().unwrap() };
+        Self::on(Lab::start())
+    }
+
+    pub fn on(lab: Lab) -> Self {
+        let swarm = Self { lab, home: tempfile::tempdir().unwrap() };
         all_hosts().for_each(|host| swarm.make_new_keys(host));
         swarm.write("known_hosts", &all_hosts().map(|host| swarm.pin(host)).collect::<String>());
         swarm.set_ssh_config(&format!(

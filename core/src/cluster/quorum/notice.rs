@@ -35,6 +35,7 @@ pub enum Kind {
     RotationsOwed,
     DiskFilling,
     CertificateExpiring,
+    VitalsUnreadable,
     BackupOld,
     BackupUnproven,
 }

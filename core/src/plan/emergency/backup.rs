@@ -4,9 +4,10 @@ use super::{Survey, cold_copy};
 use crate::config::Config;
 use crate::plan::guards::cluster::leaderless;
 use crate::plan::guards::services::unfinished_updates;
+use crate::plan::guards::tools;
 use crate::plan::phases::leftovers;
 use crate::plan::protocol::{
-    Action, Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
+    Action, Chore, Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
 };
 use crate::plan::record::{ColdCopy, Overrides, Rehearsal};
 use crate::problem::{Cause, Problem};
@@ -74,6 +75,7 @@ pub fn survey(
     survey.problems = obstacles(&view, &node)?;
     survey.problems.extend(destination_problems(&context)?);
     survey.problems.extend(cold_copy::restart_problem(&context, &node)?);
+    survey.problems.extend(tools::lacking_on(&context, &node, [Chore::CopyState])?);
     let form =
         if context.config.backup.recipients.is_empty() { "IN PLAINTEXT" } else { "encrypted" };
     survey.steps = vec![

@@ -17,3 +17,4 @@ pub mod relocate;
 pub mod server;
 pub mod services;
 pub mod startup;
+pub mod tools;

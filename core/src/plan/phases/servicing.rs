@@ -4,6 +4,7 @@
 use crate::plan::protocol::{Action, Fact, Phase, RunState, Step, View, WaitKind};
 use crate::plan::record::{JobRecord, Maintenance, Reboot};
 use crate::problem::Cause;
+use crate::text::one_line;
 
 /// For a host that has been left alone with a command or a reboot.
 pub fn await_return(view: &View, name: &str, what: &str) -> Step {
@@ -32,6 +33,15 @@ fn boot_id<'a>(view: &View<'a>, name: &str) -> Phase<&'a str> {
         return Err(silent());
     }
     view.boot_id(name)?.map_err(|_| silent())
+}
+
+/// A host that cannot be asked may be going down, and so has not refused.
+fn reboot_refusal(view: &View, name: &str) -> Phase<Option<String>> {
+    if !view.snapshot.answers(name) {
+        return Ok(None);
+    }
+    let lines = view.reboot_refusal(name)?.ok().filter(|lines| !lines.is_empty());
+    Ok(lines.map(|lines| one_line(&lines.join(" "))))
 }
 
 /// The command's state once it is not running.
@@ -125,6 +135,14 @@ pub fn run(
     }
     let reboot = Action::Reboot { node: name.clone(), boot_id: first_boot.clone() };
     if view.evidence.has_succeeded(&reboot) {
+        if let Some(why) = reboot_refusal(view, name)? {
+            let hint = format!(
+                "correct that on {name}, which stays drained, then: swarmctl resume; or put it \
+                 back to work without the reboot: swarmctl abort"
+            );
+            let message = format!("{name} has refused to reboot: {why}");
+            return Err(Cause::Command.problem(message, hint).into());
+        }
         return Err(WaitKind::Boot.wait(
             format!("{name} to reboot"),
             format!(
@@ -137,10 +155,14 @@ pub fn run(
     Err(reboot.into())
 }
 
-/// For an abort, which lets a command end. A reboot that may have been sent is seen through.
+/// For an abort, which lets a command end. A reboot that may have been sent is seen through,
+/// unless the host has refused it.
 pub fn await_quiet(view: &View, work: &JobRecord, may_stop: impl Fn() -> Phase) -> Phase {
     let it = work.servicing();
     if it.is_reboot_sent {
+        if !it.has_rebooted && reboot_refusal(view, work.node())?.is_some() {
+            return Ok(());
+        }
         return run(
             view,
             work,

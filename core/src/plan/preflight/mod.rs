@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 use super::guards::assessment::{Assessment, Verdict};
 use super::guards::cluster::{find, leaderless, wrong_clusters};
-use super::guards::needs;
 use super::guards::services::unfinished_updates;
+use super::guards::{needs, tools};
 use super::jobs;
 use super::phases::{fence, leave, provision, publish};
 use super::protocol::{Context, Inquiry, Phase, View};
@@ -108,6 +108,10 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
         }
         Err(_) if !other_clusters.is_empty() => assessment.judge("cluster-id", other_clusters),
         Err(why) => assessment.judge("managers", leaderless(&context, why)),
+    }
+    let lacking = tools::lacking_for(&context, &assessment.proposals)?;
+    if !lacking.is_empty() {
+        assessment.judge("hosts", lacking);
     }
     if !is_midway {
         ci::assess(&context, targets, &mut assessment)?;

@@ -189,6 +189,10 @@ impl<'a> Context<'a> {
         look_up!(self, Inquiry::RebootRequired(node.to_owned()), Flag)
     }
 
+    pub fn reboot_refusal(&self, node: &str) -> Lookup<'a, [String]> {
+        look_up!(self, Inquiry::RebootRefusal(node.to_owned()), Names)
+    }
+
     pub fn run_state(&self, node: &str, id: &str) -> Lookup<'a, RunState> {
         look_up!(self, Inquiry::Run { node: node.to_owned(), id: id.to_owned() }, Run)
     }

@@ -6,9 +6,9 @@ use std::fmt;
 use jiff::Timestamp;
 
 use super::{
-    Access, CopyState, Crossing, HostSupplies, KeyFit, KeySwitch, LocalItem, NewHost, PowerState,
-    Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery, SwarmSettings, Sweep,
-    TerraformPlan, ToReplace, WholePlan,
+    Access, Chore, CopyState, Crossing, HostSupplies, KeyFit, KeySwitch, LocalItem, NewHost,
+    PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery, SwarmSettings,
+    Sweep, TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
@@ -53,6 +53,13 @@ pub enum Inquiry {
     /// Whether the node's Swarm certificate, as it lies on the disk, is a worker's.
     WorkerCertificate(String),
     RebootRequired(String),
+    /// The host's own words, if it has refused the last reboot that it was asked for.
+    RebootRefusal(String),
+    /// What the host lacks for these chores.
+    Tools {
+        node: String,
+        chores: BTreeSet<Chore>,
+    },
     Run {
         node: String,
         id: String,
@@ -182,7 +189,10 @@ impl Inquiry {
     /// Asked of a host that may be down. The planner asks again or does without, so a failure is
     /// not retried.
     pub fn is_polled(&self) -> bool {
-        matches!(self, Self::BootId(_) | Self::Run { .. } | Self::Leftovers(..))
+        matches!(
+            self,
+            Self::BootId(_) | Self::RebootRefusal(_) | Self::Run { .. } | Self::Leftovers(..)
+        )
     }
 
     /// Whether the answer may change from one moment to the next.
@@ -211,6 +221,8 @@ impl fmt::Display for Inquiry {
             Self::BootId(node) => write!(f, "reading the boot ID of {node}"),
             Self::WorkerCertificate(node) => write!(f, "reading the Swarm certificate of {node}"),
             Self::RebootRequired(node) => write!(f, "asking whether {node} needs a reboot"),
+            Self::RebootRefusal(node) => write!(f, "asking whether {node} has refused to reboot"),
+            Self::Tools { node, .. } => write!(f, "checking the tools on {node}"),
             Self::Run { node, .. } => write!(f, "looking at the command on {node}"),
             Self::OnlyIf { .. } => write!(f, "running the checks that may defer the roll"),
             Self::Sshd(node) => write!(f, "checking sshd on {node}"),

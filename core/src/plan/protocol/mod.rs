@@ -2,6 +2,7 @@
 
 mod action;
 mod action_effects;
+mod chore;
 mod context;
 mod evidence;
 mod fact;
@@ -18,6 +19,7 @@ mod terraform_plan;
 
 pub use action::Action;
 pub use action_effects::Stage;
+pub use chore::Chore;
 pub use context::{Context, Lookup, NO_LEADER_HINT, View, answer};
 pub use evidence::Evidence;
 pub use fact::Fact;

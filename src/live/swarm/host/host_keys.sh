@@ -1,6 +1,7 @@
 # shellcheck shell=sh
-# A .pub file can be left over from the image, so the private key is preferred where it can be read.
+# Prints the public keys that the login can read. A .pub file can be left over from the image, so
+# the private key is preferred.
 for key in /etc/ssh/ssh_host_*_key; do
-  ssh-keygen -y -P '' -f "$key" 2>/dev/null || cat "$key.pub" 2>/dev/null || true
-  echo
+  if [ -r "$key" ] && ssh-keygen -y -P '' -f "$key"; then continue; fi
+  [ ! -r "$key.pub" ] || awk 1 "$key.pub"
 done

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use ssh_key::Algorithm;
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::plan::protocol::KeySwitch;
 use swarmctl_core::problem::Fault;
@@ -10,9 +11,16 @@ use swarmctl_core::problem::Fault;
 use super::{HOME, QUICK, RECEIVE, SLOW};
 use crate::live::swarm::shell::Shell;
 
-/// Its birth where the file system knows that, else its last change.
-const KEY_FILE_TIMES: &str =
-    r#"stat -L -c '%W %Y' /etc/ssh/ssh_host_*_key | awk '{ print ($1 > 0 ? $1 : $2) }'"#;
+const KEY_FILE_TIMES: &str = r#"for key in /etc/ssh/ssh_host_*_key; do
+  [ ! -e "$key" ] || stat -L -c '%W %Y' "$key"
+done"#;
+
+/// Its birth where stat and the file system know that, else its last change.
+fn written_at(line: &str) -> Option<Timestamp> {
+    let (born, changed) = line.split_once(' ')?;
+    let born = born.parse().ok().filter(|second| *second > 0);
+    Timestamp::from_second(born.or(changed.parse().ok())?).ok()
+}
 
 fn folder(id: &str) -> String {
     format!("{HOME}/keys-{}", crate::files::plain_name(id))
@@ -21,15 +29,24 @@ fn folder(id: &str) -> String {
 impl Shell<'_> {
     /// When each of its key files was written.
     pub async fn key_times(&self) -> Result<Vec<Timestamp>, Fault> {
-        let said = self.run("read the host keys' age", QUICK, KEY_FILE_TIMES, &[]).await?;
-        Ok(said
-            .lines()
-            .filter_map(|line| Timestamp::from_second(line.parse().ok()?).ok())
-            .collect())
+        let what = "read the host keys' age";
+        self.parse_lines(what, &self.run(what, QUICK, KEY_FILE_TIMES, &[]).await?, written_at)
+    }
+
+    /// Leaves out keys of types that cannot be pinned, such as OpenSSH 10's ML-DSA.
+    pub(super) fn public_keys(&self, what: &str, said: &str) -> Result<Vec<HostKey>, Fault> {
+        let keys: Vec<_> = self.parse_lines(what, said, |line| {
+            let kind = line.split_whitespace().next();
+            match kind.and_then(|kind| Algorithm::new(kind).ok()) {
+                Some(_) => HostKey::parse(line).map(Some),
+                None => Some(None),
+            }
+        })?;
+        Ok(keys.into_iter().flatten().collect())
     }
 
     pub async fn check_sshd(&self) -> Result<(), Fault> {
-        let script = concat!(script!("keys_common.sh"), "check_sshd");
+        let script = concat!(script!("sshd.sh"), "check_sshd");
         self.run_as_root("reload sshd safely", QUICK, script, &[]).await.map(drop)
     }
 
@@ -49,7 +66,7 @@ impl Shell<'_> {
         self.run_as_root(
             "make new host keys",
             SLOW,
-            script!("keys_common.sh", "keys_stage.sh"),
+            script!("sshd.sh", "keys_common.sh", "keys_stage.sh"),
             &[&folder],
         )
         .await
@@ -57,18 +74,22 @@ impl Shell<'_> {
     }
 
     pub async fn key_switch(&self, id: &str) -> Result<KeySwitch, Fault> {
+        let what = "look at the new host keys";
         let said = self
             .run_as_root(
-                "look at the new host keys",
+                what,
                 QUICK,
-                script!("keys_common.sh", "keys_state.sh"),
+                script!("sshd.sh", "keys_common.sh", "keys_state.sh"),
                 &[&folder(id)],
             )
             .await?;
         let (state, rest) = said.split_once('\n').unwrap_or((&said, ""));
         Ok(match state {
             "staged" => {
-                let mut keys: Vec<_> = rest.lines().filter_map(HostKey::parse).collect();
+                let mut keys = self.public_keys(what, rest)?;
+                if keys.is_empty() {
+                    return Err(self.cannot(what, "none is of a type that can be pinned").into());
+                }
                 keys.sort_by_key(|key| !key.is_ed25519());
                 KeySwitch::Staged(keys)
             }
@@ -77,23 +98,19 @@ impl Shell<'_> {
             "went-back" => KeySwitch::WentBack(rest.to_owned()),
             "done" => KeySwitch::Done,
             "absent" => KeySwitch::Absent,
-            _ => {
-                let why = "the login's shell prints something of its own";
-                let hint = "have its start-up files, such as .bashrc, print nothing without a \
-                            terminal; then: swarmctl resume";
-                let problem = self.cannot("look at the new host keys", why);
-                return Err(swarmctl_core::problem::Problem { hint: hint.into(), ..problem }.into());
-            }
+            _ => return Err(self.not_understood(what, &said)),
         })
     }
 
     pub async fn switch_keys(&self, id: &str, patience: Duration) -> Result<(), Fault> {
-        let (job, seconds) =
-            (script!("keys_common.sh", "keys_job.sh"), patience.as_secs().max(1).to_string());
+        let (job, seconds) = (
+            script!("sshd.sh", "keys_common.sh", "keys_job.sh"),
+            patience.as_secs().max(1).to_string(),
+        );
         self.run_as_root(
             "switch the host keys",
             QUICK,
-            script!("keys_common.sh", "keys_switch.sh"),
+            script!("sshd.sh", "keys_common.sh", "keys_switch.sh"),
             &[&folder(id), &seconds, job],
         )
         .await
@@ -105,7 +122,7 @@ impl Shell<'_> {
         self.run_as_root(
             "end the switch of host keys",
             SLOW,
-            script!("keys_common.sh", "keys_end.sh"),
+            script!("sshd.sh", "keys_common.sh", "keys_end.sh"),
             &[&folder(id), word],
         )
         .await

@@ -4,7 +4,7 @@ rm -f "$1".given-*
 [ -d "$1" ] || exit 0
 touch "$1/$2"
 exec 9<"$1"
-flock --wait 25 9 || fail 'the switch has not ended'
+await_lock 25 || fail 'the switch has not ended'
 [ "$2" = give-up ] && [ ! -e "$1/done" ] || exit 0
 # A reboot may have ended the switch half way.
 [ ! -e "$1/switched" ] || [ -e "$1/went-back" ] || go_back "$1"

@@ -2,10 +2,11 @@
 # FOLDER SECONDS: gives sshd the new keys, and the old ones again unless it is told in time that they work.
 folder=$1
 exec >"$folder/log" 2>&1
+find_sshd
 trap 'set +e; go_back "$folder"' EXIT
 trap 'fail "a signal ended the switch"' HUP INT TERM
 install_keys "$folder" new
-sshd -t
+ask_sshd -t
 reload_sshd || fail 'sshd could not be reloaded'
 put "$folder/unconfirmed" </dev/null
 for _ in $(seq $(($2 * 5))); do

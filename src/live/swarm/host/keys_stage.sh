@@ -14,25 +14,28 @@ while IFS= read -r file; do
   slot=$folder/$number
   printf '%s\n' "$file" >"$slot.path"
   cp -p "$file" "$slot.old"
-  type=$(public_key "$file" | cut -d' ' -f1)
+  type=$(key_type "$file")
   for given in "$folder".given-*; do
     if [ ! -e "$given" ] || [ -e "$slot.new" ]; then continue; fi
-    case $(public_key "$given") in "${type%nistp*}"*) mv "$given" "$slot.new" ;; esac
+    given_type=$(key_type "$given")
+    case $given_type in "${type%nistp*}"*) mv "$given" "$slot.new" ;; esac
   done
   [ ! -e "$slot.new" ] || continue
-  bits=$(public_key "$file" | ssh-keygen -lf - | cut -d' ' -f1)
+  listing=$(public_key "$file" | ssh-keygen -lf -)
+  bits=${listing%% *}
   case $type in
     ssh-ed25519) set -- -t ed25519 ;;
     ecdsa-*) set -- -t ecdsa -b "$bits" ;;
     ssh-rsa) set -- -t rsa -b $((bits > 3072 ? bits : 3072)) ;;
     ssh-dss) continue ;;
-    *) fail "$file is not a key of a type that can be made here" ;;
+    sk-*) fail "$file is on a hardware token, so a new one cannot be made here" ;;
+    *) set -- -t "$type" ;;
   esac
   ssh-keygen -q "$@" -N '' -C '' -f "$slot.new" </dev/null
 done <"$folder/files"
 [ $number != 0 ] || fail 'sshd has no host key in a file'
 for given in "$folder".given-*; do
-  [ ! -e "$given" ] || fail "sshd has no key of the type $(public_key "$given" | cut -d' ' -f1), so it would not serve Terraform's"
+  [ ! -e "$given" ] || fail "sshd has no key of the type $(key_type "$given"), so it would not serve Terraform's"
 done
 sync "$folder"/*
 put "$folder/staged" </dev/null

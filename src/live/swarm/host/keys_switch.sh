@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # FOLDER SECONDS JOB: starts keys_job.sh, which needs no connection.
 exec 9<"$1"
-flock --wait 2 9 || exit 0
+# If the lock is held, an earlier call has started it.
+await_lock 2 || exit 0
 [ ! -e "$1/done" ] || exit 0
 check_sshd
 rm -f "$1/went-back" "$1/unconfirmed" "$1/confirm" "$1/give-up"

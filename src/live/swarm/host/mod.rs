@@ -19,6 +19,8 @@ mod new_server;
 pub mod probe;
 mod rehearsal;
 mod roll;
+mod swarm_crash;
+mod tools;
 mod vitals;
 
 use std::io;
@@ -43,21 +45,19 @@ const QUICK: Duration = Duration::from_secs(30);
 /// For moving an archive, or stopping and starting Docker.
 const SLOW: Duration = Duration::from_mins(15);
 
+fn yes_or_no(word: &str) -> Option<bool> {
+    match word {
+        "yes" => Some(true),
+        "no" => Some(false),
+        _ => None,
+    }
+}
+
 impl Shell<'_> {
     /// Fails unless root can stop and start Docker through systemd.
     pub async fn require_docker_unit(&self) -> Result<(), Fault> {
         let script = script!("probe_unit.sh");
         self.run_as_root("control Docker as root", QUICK, script, &[]).await.map(drop)
-    }
-
-    /// The host's name and Docker's last words, if its swarm state keeps dockerd from starting at
-    /// all.
-    pub async fn swarm_crash(&self, deadline: Duration) -> Option<(String, String)> {
-        let said = self
-            .run_as_root("read Docker's log", deadline, script!("swarm_crash.sh"), &[])
-            .await
-            .ok()?;
-        said.trim().split_once(' ').map(|(host, why)| (host.into(), why.into()))
     }
 
     /// Returns before Docker has even stopped.
@@ -137,6 +137,23 @@ impl Shell<'_> {
             Err(_) => format!("not done within {deadline:?}"),
         };
         Err(self.cannot(what, &why).uncertain())
+    }
+
+    fn not_understood(&self, what: &str, said: &str) -> Fault {
+        let start: String = said.chars().take(200).collect();
+        self.cannot(what, &format!("the answer {start:?} is not understood")).into()
+    }
+
+    /// Every line must be understood.
+    fn parse_lines<T, C: FromIterator<T>>(
+        &self,
+        what: &str,
+        said: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<C, Fault> {
+        said.lines()
+            .map(|line| parse(line).ok_or_else(|| self.not_understood(what, line)))
+            .collect()
     }
 
     fn cannot(&self, what: &str, why: &str) -> Problem {

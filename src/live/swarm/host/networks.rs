@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::str::FromStr;
 
 use ipnet::IpNet;
 use serde::Deserialize;
@@ -31,26 +32,32 @@ fn interface(line: &str) -> Option<Interface> {
     })
 }
 
-/// Docker's docker-state.json. A host that is in no swarm has none of these.
+/// docker-state.json. A flag that was not given is empty.
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct JoinFlags {
+#[serde(default, rename_all = "PascalCase")]
+struct JoinState {
     advertise_addr: String,
     listen_addr: String,
     data_path_addr: String,
 }
 
+fn unless_empty<T: FromStr>(text: &str) -> Result<Option<T>, T::Err> {
+    (!text.is_empty()).then(|| text.parse()).transpose()
+}
+
 fn parse_networks(said: &str) -> Option<HostNetworks> {
     let (addresses, state) = said.split_once("\n\n")?;
-    let flags: JoinFlags = serde_json::from_str(state).ok()?;
+    let state: JoinState = serde_json::from_str(state).ok()?;
     let joined_with = JoinAddresses {
-        advertise: flags.advertise_addr.parse().ok(),
-        listen: flags.listen_addr.parse().ok().filter(|address| *address != DEFAULT_LISTEN),
-        data_path: flags.data_path_addr.parse().ok(),
+        advertise: unless_empty(&state.advertise_addr).ok()?,
+        listen: unless_empty(&state.listen_addr).ok()?.filter(|it| *it != DEFAULT_LISTEN),
+        data_path: unless_empty(&state.data_path_addr).ok()?,
     };
+    // BusyBox lists links too.
+    let has_address = |line: &&str| line.split_whitespace().any(|word| word.starts_with("inet"));
     Some(HostNetworks {
         joined_with,
-        interfaces: addresses.lines().filter_map(interface).collect(),
+        interfaces: addresses.lines().filter(has_address).map(interface).collect::<Option<_>>()?,
     })
 }
 
@@ -58,14 +65,16 @@ impl Shell<'_> {
     pub async fn networks(&self) -> Result<HostNetworks, Fault> {
         let what = "read the node's addresses";
         let said = self.run_as_root(what, QUICK, script!("networks.sh"), &[]).await?;
-        parse_networks(&said)
-            .ok_or_else(|| self.cannot(what, "docker-state.json is not JSON").into())
+        parse_networks(&said).ok_or_else(|| {
+            self.cannot(what, "`ip address` or docker-state.json is not understood").into()
+        })
     }
 
     /// Such as `80/tcp`. Swarm publishes a host port on every address, so any listener is in its
     /// way.
     pub async fn listening_ports(&self) -> Result<BTreeSet<String>, Fault> {
-        let said = self.run("list the ports in use", QUICK, LISTENERS, &[]).await?;
+        let what = "list the ports in use";
+        let said = self.run(what, QUICK, LISTENERS, &[]).await?;
         let port = |line: &str| {
             let (protocol, address) = line.split_once(' ')?;
             Some(format!(
@@ -73,7 +82,7 @@ impl Shell<'_> {
                 u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok()?
             ))
         };
-        Ok(said.lines().filter_map(port).collect())
+        self.parse_lines(what, &said, port)
     }
 
     /// For each network namespace and address, whether the address answers from there.

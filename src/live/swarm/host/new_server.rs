@@ -7,17 +7,20 @@ use super::QUICK;
 use crate::live::keys::printed::MOST_KEYS;
 use crate::live::swarm::shell::Shell;
 
+/// Without D-Bus, only root can ask systemd.
+const LIST_JOBS: &str = "[ ! -d /run/systemd/system ] || systemctl list-jobs --no-legend ||
+  sudo -n systemctl list-jobs --no-legend";
+
 impl Shell<'_> {
     pub async fn host_keys(&self) -> Result<Vec<HostKey>, Fault> {
-        let said = self.run("list the host keys", QUICK, include_str!("host_keys.sh"), &[]).await?;
-        Ok(said.lines().filter_map(HostKey::parse).take(MOST_KEYS).collect())
+        let what = "list the host keys";
+        let said = self.run(what, QUICK, include_str!("host_keys.sh"), &[]).await?;
+        Ok(self.public_keys(what, &said)?.into_iter().take(MOST_KEYS).collect())
     }
 
     /// The unit that still runs its boot scripts, if one does.
     pub async fn unfinished_boot(&self) -> Result<Option<String>, Fault> {
-        let said = self
-            .run("list systemd's jobs", QUICK, "systemctl list-jobs --no-legend || true", &[])
-            .await?;
+        let said = self.run("list systemd's jobs", QUICK, LIST_JOBS, &[]).await?;
         let units = ["cloud-final.service", "google-startup-scripts.service"];
         Ok(units.into_iter().find(|unit| said.contains(unit)).map(str::to_owned))
     }

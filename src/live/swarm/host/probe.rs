@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use swarmctl_core::problem::Fault;
 
-use super::{PATHS_PER_CALL, QUICK};
+use super::{PATHS_PER_CALL, QUICK, yes_or_no};
 use crate::live::swarm::shell::Shell;
 
 impl Shell<'_> {
@@ -42,8 +42,15 @@ impl Shell<'_> {
             if said.contains("hidden") {
                 said = self.run_as_root(what, QUICK, script, paths).await.unwrap_or(said);
             }
-            let seen = paths.iter().zip(said.lines()).filter(|(_, answer)| *answer != "hidden");
-            found.extend(seen.map(|(path, answer)| (path.to_string(), answer == "yes")));
+            let answers: Vec<_> = self.parse_lines(what, &said, |line| match line {
+                "hidden" => Some(None),
+                other => yes_or_no(other).map(Some),
+            })?;
+            if answers.len() != paths.len() {
+                return Err(self.not_understood(what, &said));
+            }
+            let seen = paths.iter().zip(answers);
+            found.extend(seen.filter_map(|(path, exists)| Some((path.to_string(), exists?))));
         }
         Ok(found)
     }
@@ -60,7 +67,6 @@ impl Shell<'_> {
     ) -> Result<T, Fault> {
         let answer = self.run_as_root(what, QUICK, script, arguments).await?;
         let value = Some(answer.trim()).filter(|text| !text.is_empty());
-        (value.and_then(|text| text.parse().ok()))
-            .ok_or_else(|| self.cannot(what, &format!("the answer was {answer:?}")).into())
+        value.and_then(|text| text.parse().ok()).ok_or_else(|| self.not_understood(what, &answer))
     }
 }

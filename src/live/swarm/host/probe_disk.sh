@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # KIB
-need_space "$(data_root)" "$1"
+root=$(data_root)
+need_space "$root" "$1"
 store=$(image_store)
 [ -z "$store" ] || need_space "$store" "$1"

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
-# BOOT_ID: reboots, unless the host has done so since it had that ID.
-need setsid
-PATH=$PATH:/usr/sbin:/sbin
-[ "$(cat /proc/sys/kernel/random/boot_id)" = "$1" ] || exit 0
-# The pause lets the answer through.
-detach 'sleep 0.3; systemctl reboot || reboot'
+# shellcheck disable=SC2154 # reboot_common.sh sets the variable.
+# BOOT_ID JOB: starts reboot_job.sh, unless the host has rebooted since it had that ID.
+boot_id=$(cat /proc/sys/kernel/random/boot_id)
+[ "$boot_id" = "$1" ] || exit 0
+rm -f "$refusal"
+detach "$2"

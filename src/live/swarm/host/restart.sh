@@ -1,5 +1,4 @@
 # shellcheck shell=sh
 # JOB: starts the restart. The job is restart_job.sh.
-need setsid
 need_unit
 detach "$1"

@@ -1,14 +1,21 @@
 //! A roll's command and its reboot.
 
+use std::time::Duration;
+
 use swarmctl_core::plan::protocol::RunState;
 use swarmctl_core::problem::{Cause, Fault};
 use swarmctl_core::secrecy::redact;
+use swarmctl_core::text::one_line;
 
-use super::{HOME, QUICK, SLOW};
+use super::{HOME, QUICK, SLOW, yes_or_no};
 use crate::live::swarm::shell::Shell;
 
 /// Of the output, only so much of the end is copied to the operator's machine.
 const MOST_OUTPUT_BYTES: &str = "16777216";
+/// Of a failed command's output, so many last lines go into the error.
+const QUOTED_LINES: usize = 10;
+/// dnf5 refreshes its repositories before it answers.
+const PACKAGE_MANAGER: Duration = Duration::from_mins(3);
 
 fn folder(id: &str) -> String {
     format!("{HOME}/roll/{}", crate::files::plain_name(id))
@@ -16,15 +23,13 @@ fn folder(id: &str) -> String {
 
 impl Shell<'_> {
     pub async fn boot_id(&self) -> Result<String, Fault> {
-        let said = self
-            .run_as_root(
-                "read the boot ID as root",
-                QUICK,
-                "cat /proc/sys/kernel/random/boot_id",
-                &[],
-            )
-            .await?;
-        Ok(said.lines().last().unwrap_or_default().to_owned())
+        let what = "read the boot ID as root";
+        let said =
+            self.run_as_root(what, QUICK, "cat /proc/sys/kernel/random/boot_id", &[]).await?;
+        match said.split_whitespace().collect::<Vec<_>>()[..] {
+            [id] => Ok(id.to_owned()),
+            _ => Err(self.not_understood(what, &said)),
+        }
     }
 
     /// `command` is the configured way to tell, or empty.
@@ -33,21 +38,20 @@ impl Shell<'_> {
         let said = self
             .run_as_root(
                 "ask whether a reboot is required",
-                QUICK,
+                PACKAGE_MANAGER,
                 include_str!("reboot_required.sh"),
                 &arguments,
             )
             .await?;
-        match said.lines().last().unwrap_or_default() {
-            "yes" => Ok(true),
-            "no" => Ok(false),
-            why => Err(Cause::Command
+        yes_or_no(said.trim()).ok_or_else(|| {
+            let why = redact(&one_line(said.trim()));
+            Cause::Command
                 .problem(
                     format!("it is not known whether {} needs a reboot: {why}", self.host),
                     "pass --reboot always or --reboot never, or configure `roll.reboot_required`",
                 )
-                .into()),
-        }
+                .into()
+        })
     }
 
     pub async fn has_worker_certificate(&self) -> Result<bool, Fault> {
@@ -58,7 +62,23 @@ impl Shell<'_> {
     }
 
     pub async fn reboot(&self, boot_id: &str) -> Result<(), Fault> {
-        self.run_as_root("reboot", QUICK, script!("reboot.sh"), &[boot_id]).await.map(drop)
+        let script = script!("reboot_common.sh", "reboot.sh");
+        let job = script!("reboot_common.sh", "reboot_job.sh");
+        self.run_as_root("reboot", QUICK, script, &[boot_id, job]).await.map(drop)
+    }
+
+    /// The host's own words, if it has refused the last reboot that it was asked for.
+    pub async fn reboot_refusal(&self) -> Result<Vec<String>, Fault> {
+        let script =
+            concat!(script!("reboot_common.sh"), r#"[ ! -e "$refusal" ] || cat "$refusal""#);
+        let said = self.run_as_root("ask about the reboot", QUICK, script, &[]).await?;
+        Ok(said.lines().map(redact).collect())
+    }
+
+    /// Fails if a reboot would be refused now.
+    pub(super) async fn check_inhibitors(&self) -> Result<(), Fault> {
+        let script = concat!(script!("reboot_common.sh"), "check_inhibitors");
+        self.run_as_root("reboot", QUICK, script, &[]).await.map(drop)
     }
 
     pub async fn start_command(&self, id: &str, command: &str) -> Result<(), Fault> {
@@ -73,15 +93,19 @@ impl Shell<'_> {
     }
 
     pub async fn command_state(&self, id: &str) -> Result<RunState, Fault> {
-        let said = self
-            .run_as_root("look at the command", QUICK, script!("roll_state.sh"), &[&folder(id)])
-            .await?;
-        let (state, output) = said.split_once('\n').unwrap_or((&said, ""));
-        Ok(match state {
-            "absent" => RunState::Absent,
-            "running" => RunState::Running,
-            "0" => RunState::Succeeded,
-            status => RunState::Failed { status: status.parse().ok(), output: redact(output) },
+        let what = "look at the command";
+        let said = self.run_as_root(what, QUICK, script!("roll_state.sh"), &[&folder(id)]).await?;
+        let lines: Vec<_> = said.lines().collect();
+        let (state, output) =
+            lines.split_first().ok_or_else(|| self.not_understood(what, &said))?;
+        let output = redact(&output[output.len().saturating_sub(QUOTED_LINES)..].join("\n"));
+        Ok(match (*state, state.parse()) {
+            ("absent", _) => RunState::Absent,
+            ("running", _) => RunState::Running,
+            ("cut-short", _) => RunState::Failed { status: None, output },
+            (_, Ok(0)) => RunState::Succeeded,
+            (_, Ok(status)) => RunState::Failed { status: Some(status), output },
+            (_, Err(_)) => return Err(self.not_understood(what, state)),
         })
     }
 

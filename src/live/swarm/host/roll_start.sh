@@ -1,10 +1,10 @@
 # shellcheck shell=sh
 # FOLDER COMMAND: starts the command, unless this folder has had it. It outlives sshd and Docker.
-need flock setsid
 make_home
 mkdir -p "$1"
 exec 9<"$1"
-flock --wait 2 9 || exit 0
+# If the lock is held, an earlier call has started it.
+await_lock 2 || exit 0
 [ ! -e "$1/command" ] || exit 0
 printf '%s\n' "$2" | put "$1/command"
 # A daemon that the command starts must not inherit the lock.

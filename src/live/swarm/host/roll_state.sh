@@ -3,8 +3,8 @@
 if is_running "$1"; then
   echo running
 elif [ -e "$1/command" ]; then
-  cat "$1/status" 2>/dev/null || echo cut-short
-  tail -c 4096 "$1/output" 2>/dev/null | tail -n 10
+  if [ -e "$1/status" ]; then cat "$1/status"; else echo cut-short; fi
+  [ ! -e "$1/output" ] || tail -c 4096 "$1/output"
 else
   echo absent
 fi

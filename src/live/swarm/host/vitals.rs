@@ -13,14 +13,14 @@ fn parse(said: &str) -> Option<Vitals> {
     Some(Vitals {
         free_mib: free.parse().ok()?,
         size_mib: size.parse().ok()?,
-        certificate: validity(pem),
+        certificate: Some(validity(pem)?),
     })
 }
 
 impl Shell<'_> {
     pub async fn vitals(&self) -> Result<Vitals, Fault> {
-        let what = "read the free disk space";
+        let what = "read the free disk space and the swarm certificate";
         let said = self.run_as_root(what, QUICK, script!("vitals.sh"), &[]).await?;
-        parse(&said).ok_or_else(|| self.cannot(what, "df gave no figures").into())
+        parse(&said).ok_or_else(|| self.cannot(what, "the answer is not understood").into())
     }
 }
