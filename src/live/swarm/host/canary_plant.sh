@@ -4,7 +4,6 @@
 # as it was copied, some of its own files serve as canaries. Prints five fields for each, ended by
 # NULs: its place, its path, a checksum of its first bytes, its device and its block. The last two
 # are empty unless the bytes are read there.
-PATH=$PATH:/usr/sbin:/sbin
 need dd find od sha256sum
 files_per_place=5
 
@@ -61,7 +60,8 @@ find "$home" -mindepth 1 -maxdepth 1 ! -name erase ! -name image-store -exec rm 
 plant "$root"
 if [ -n "$store" ]; then
   echo "$store" | put "$home/image-store"
-  systemctl stop containerd.service >&2 || true
+  read_property containerd.service LoadState
+  [ "$property" != loaded ] || systemctl stop containerd.service >&2
   plant "$store"
 fi
 for remembered in "$home"/erase/*; do

@@ -44,7 +44,10 @@ impl Shell<'_> {
             "failed" => CopyState::Failed(
                 "it ended without a word, as after a reboot or on a full disk".into(),
             ),
-            said => CopyState::Failed(secrecy::redact(said.trim_start_matches("failed\n"))),
+            said => match said.strip_prefix("failed\n") {
+                Some(log) => CopyState::Failed(secrecy::redact(log)),
+                None => return Err(self.not_understood("look at the cold copy", said)),
+            },
         })
     }
 
@@ -53,7 +56,8 @@ impl Shell<'_> {
         let folder = copy_folder(id);
         let path = format!("{folder}/swarm.tar.gz");
         let answer = self.run_as_root(what, QUICK, script!("copy_describe.sh"), &[&folder]).await?;
-        let (expected, size) = answer.trim().split_once(' ').unwrap_or_default();
+        let (expected, size) =
+            answer.trim().split_once(' ').ok_or_else(|| self.not_understood(what, &answer))?;
         let by_hand = |why: &str| {
             Cause::Backup.problem(
                 format!("{path} on {} {why}", self.host),

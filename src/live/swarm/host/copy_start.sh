@@ -7,12 +7,14 @@ need_unit
 make_home
 mkdir -p "$folder"
 exec 9<"$folder"
-flock --wait 2 9 || exit 0
+# If the lock is held, an earlier call has started it.
+await_lock 2 || exit 0
 [ ! -e "$folder/manifest.json" ] || exit 0
 trap 'rm -rf "$folder"' EXIT
 root=$(data_root)
 [ -d "$root/swarm/raft" ] || fail "$root/swarm holds no Raft state"
-pid=$(systemctl show --property MainPID "$unit" | cut -d= -f2)
+read_property "$unit" MainPID
+pid=$property
 # The unit may start a wrapper.
 grep -qsx dockerd "/proc/$pid/comm" || pid=$(pgrep -x -P "$pid" dockerd) || fail "$unit runs no dockerd"
 # For the copy and its archive. Raft's files are encrypted, so they do not shrink.

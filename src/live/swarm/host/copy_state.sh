@@ -6,7 +6,7 @@ elif [ -e "$1/done" ]; then
   echo 'done'
 elif [ -e "$1/manifest.json" ]; then
   echo failed
-  tail -n 10 "$1/log" 2>/dev/null || true
+  [ ! -e "$1/log" ] || tail -n 10 "$1/log"
 else
   echo absent
 fi

@@ -174,8 +174,9 @@ impl Shell<'_> {
         }
         let script = script!("data_common.sh", "data_packed.sh");
         let sums = self.run_as_root(&what, UNLIMITED, script, &[id]).await?;
-        let mut words = sums.split_whitespace();
-        let [sent, listing, origin] = [(); 3].map(|()| words.next().unwrap_or_default());
+        let [sent, listing, origin] = sums.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(self.not_understood(&what, &sums));
+        };
         if sent != format!("{:x}", hash.finalize()) {
             return Err(self.cannot(&what, "it arrived cut short or changed").transient());
         }

@@ -43,7 +43,7 @@ take_turn() {
   need find flock sha256sum tar
   make_home
   exec 9>"$home/move.lock"
-  if ! flock --wait 10 9; then
+  if ! await_lock 10; then
     for descriptor in /proc/[0-9]*/fd/9; do
       pid=$(echo "$descriptor" | cut -d/ -f3)
       if [ "$pid" != $$ ] && [ "$(readlink "$descriptor")" = "$(readlink /proc/$$/fd/9)" ]; then

@@ -20,8 +20,10 @@ else
   done
 fi
 if [ -w "$folder/" ]; then
-  space=$(df -Pk "$folder/")
-  echo "free $(echo "$space" | awk 'NR == 2 { print $4 }') $(stat -Lc %d "$folder/")"
+  disk_space "$folder/"
+  device=$(stat -Lc %d "$folder/")
+  # shellcheck disable=SC2154 # disk_space sets it.
+  echo "free $free_kib $device"
 else
   echo read-only
 fi

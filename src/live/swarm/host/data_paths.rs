@@ -22,13 +22,14 @@ fn pattern(source: &str) -> String {
     }
 }
 
-/// The records of data_paths.sh: a pattern's index, a verdict and a path.
-fn records(said: &str) -> impl Iterator<Item = (usize, &str, &str)> {
-    said.split('\0').filter_map(|record| {
-        let (index, rest) = record.trim_start().split_once(' ')?;
+/// The records of data_paths.sh: a source, a verdict and a path. `None` if one is not understood.
+fn records<'s, 'a>(sources: &[&'s str], said: &'a str) -> Option<Vec<(&'s str, &'a str, &'a str)>> {
+    let record = |record: &'a str| {
+        let (index, rest) = record.split_once(' ')?;
         let (verdict, path) = rest.split_once(' ')?;
-        Some((index.parse().ok()?, verdict, path))
-    })
+        Some((*sources.get(index.parse::<usize>().ok()?)?, verdict, path))
+    };
+    said.split_terminator('\0').map(record).collect()
 }
 
 impl Shell<'_> {
@@ -44,13 +45,16 @@ impl Shell<'_> {
             let patterns: Vec<_> = sources.iter().map(|source| pattern(source)).collect();
             let patterns: Vec<_> = patterns.iter().map(String::as_str).collect();
             let mut said = self.run(what, QUICK, script, &patterns).await?;
-            if records(&said).any(|(_, verdict, _)| verdict == "hidden") {
+            if records(sources, &said)
+                .into_iter()
+                .flatten()
+                .any(|(_, verdict, _)| verdict == "hidden")
+            {
                 said = self.run_as_root(what, QUICK, script, &patterns).await.unwrap_or(said);
             }
-            found.extend(
-                records(&said)
-                    .filter_map(|(index, _, path)| Some((*sources.get(index)?, path.to_owned()))),
-            );
+            let records =
+                records(sources, &said).ok_or_else(|| self.not_understood(what, &said))?;
+            found.extend(records.into_iter().map(|(source, _, path)| (source, path.to_owned())));
         }
         Ok(found)
     }

@@ -24,8 +24,9 @@ for pattern; do
       printf '%s data %s\0' "$index" "$path"
     elif [ ! -r "$nearest/" ] || [ ! -x "$nearest/" ]; then
       printf '%s hidden %s\0' "$index" "$path"
-    elif [ -d "$path" ] && [ -n "$(find "$path/" -mindepth 1 -maxdepth 1 | head -n 1)" ]; then
-      printf '%s data %s\0' "$index" "$path"
+    elif [ -d "$path" ]; then
+      entry=$(find "$path/" -mindepth 1 -maxdepth 1 -print -quit)
+      [ -z "$entry" ] || printf '%s data %s\0' "$index" "$path"
     fi
   done
   index=$((index + 1))

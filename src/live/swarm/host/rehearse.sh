@@ -7,5 +7,7 @@ free=$(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo)
 [ "$free" -gt "$2" ] || fail "it has $free KiB of memory free, and the rehearsal needs $2"
 # If memory runs out all the same, the rehearsal is what the kernel ends.
 echo 1000 >/proc/self/oom_score_adj
+root=$(data_root)
+store=$(image_store)
 timeout --signal KILL 240 unshare --mount --net --pid --ipc --uts --fork --kill-child --mount-proc \
-  sh -ec "$1" rehearsal "$(data_root)" "$(image_store)" || echo "the rehearsal ended with status $?"
+  sh -ec "$1" rehearsal "$root" "$store" || echo "the rehearsal ended with status $?"

@@ -4,7 +4,7 @@
 # swarm.before-restore, until the recovery is proven. Every step may be repeated.
 archive=$1
 exec 9<"$home"
-flock --nonblock 9 || fail "another restore is running"
+try_lock 9 || fail "another restore is running"
 staged=
 is_stopped=
 

@@ -6,6 +6,8 @@ state=$(timeout 10 docker -H unix:///var/run/docker.sock info -f '{{.Swarm.Local
   [ $? != 124 ] || [ "$1" = always ] || fail "Docker does not answer in time, and may have loaded its swarm state"
   state=error
 }
+# Some clients print nothing, and succeed, when there is no daemon.
+state=${state:-error}
 [ "$state" != inactive ] || exit 0
 [ "$state" = error ] || [ "$1" = always ] || fail "Docker has loaded its swarm state after all"
 # A lost connection must not end it halfway.

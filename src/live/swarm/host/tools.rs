@@ -57,7 +57,7 @@ fn needed_for(chore: Chore) -> &'static [Tool<'static>] {
         Chore::RotateKeys => &[FLOCK, SETSID, SHA256SUM, SSH_KEYGEN, STAT, SYNC],
         Chore::CopyState => &[DF, FLOCK, GZIP, SETSID, SHA256SUM, SYNC, SYSTEMD, TAR, TIMEOUT],
         Chore::MoveData => &[FIND, FLOCK, GNU_TAR, LISTING, MOUNTPOINT, STAT, SYNC],
-        Chore::Erase => &[DD, SYNC, SYSTEMD],
+        Chore::Erase => &[DD, SHA256SUM, STAT, SYNC, SYSTEMD],
     }
 }
 
