@@ -16,6 +16,7 @@ fn subject(check: &str) -> &'static str {
         "gate" => "`ci-check lint` passes, and a workflow runs it",
         "host-keys" => "Every host that CI must know presents its pinned key",
         "identities" => "Each host lets swarmctl in, and is the node that it should be",
+        "leftovers" => "No task or previous spec keeps a temporary constraint",
         "local-data" => "No local data would be lost",
         "local-pins" => "This machine's copy of the host keys agrees with Terraform",
         "location" => "The managers are in one location",

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Removes one guard at a time from a copy of the source. The simulation's checker must object.
 # With an argument, only the mutants of that test program run: simulation or emergencies.
+# A second argument is a regular expression for their names.
 set -euo pipefail
 
-only=${1:-}
+only=${1:-} names=${2:-.}
 root=$(cd "$(dirname "$0")/../../.." && pwd)
 CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
 export CARGO_TARGET_DIR
@@ -18,7 +19,7 @@ sed -i 's/^version.workspace = true$/version = "0.1.999"/' core/Cargo.toml
 # Arguments: the guard's name, the violation expected, the file, the guard, and its stand-in.
 mutate() {
   local name=$1 violation=$2 file=core/src/$3 guard=$4 instead=$5 original
-  [[ -z $only || $only == "$suite" ]] || return 0
+  [[ -z $only || $only == "$suite" ]] && [[ $name =~ $names ]] || return 0
   original=$(<"$file")
   if [[ $original != *"$guard"* ]]; then
     echo "error: $file no longer holds: $guard" >&2
@@ -55,6 +56,14 @@ mutate 'the readiness checks after the join' 'work for a node before' plan/phase
   'unready(view, work.node(), true)?' 'Vec::<Problem>::new()'
 mutate 'the second comparison' 'a service started without its data' plan/phases/handover.rs \
   'digest_on(self.work.node())? == handed_over' 'true'
+mutate 'the tie before a node is opened' 'a service may now stray' plan/phases/tie.rs \
+  '&& !takes(before, service)' '&& !takes(before, service) && false'
+mutate 'the tie in the previous spec' 'a rollback unties a service' plan/phases/traces.rs \
+  'tie.any(|it| differs(it)' 'tie.any(|it| false && differs(it)'
+mutate 'the kind in a consent' '(unmoved data lost|a service started without)' \
+  plan/guards/consent.rs 'if self.has_other_than(Some(kind), name) {' 'if false {'
+mutate 'the pause before a move' 'the hints do not lead to an end' plan/phases/moves.rs \
+  'if node.availability == Availability::Active {' 'if false {'
 
 goals=new_servers
 mutate 'the room for a server that joins as a manager' 'quorum lost if the newcomer fails' \
@@ -69,6 +78,16 @@ mutate 'the stepping down' 'a manager has not stepped down' plan/jobs/roll.rs \
   'proposal.stand_in.is_some() || !others.is_multiple_of(2)' 'others == 0'
 mutate 'the wait for the command' 'its command is still running' plan/phases/servicing.rs \
   'RunState::Running => Err(WaitKind::Run' 'RunState::Running if true => Ok(&RunState::Succeeded), RunState::Running => Err(WaitKind::Run'
+mutate 'the hold' 'a service started without its data' plan/phases/evacuate.rs \
+  'hold::begin(view, work, node)?;' ''
+mutate 'the pause at the end of a hold' 'a service started without its data' plan/phases/hold.rs \
+  'Some(node) => steer::pause(steer::rivals(view, service, node))?,' 'Some(_) => {}'
+mutate 'the end of that pause' 'a node is left paused' plan/phases/hold.rs \
+  'steer::end(view, work)?;' ''
+mutate 'the tidying of the previous spec' 'a rollback brings back' plan/mod.rs \
+  'traces::tidy(view)?;' ''
+mutate 'the search for strays' 'success while a service runs without its data' plan/mod.rs \
+  'homes::require_at_home(view)' 'Ok(())'
 mutate 'the overlap of old and new keys' 'CI cannot log in' plan/jobs/rekey.rs \
   $'trust(view, work)?;\n        await_ci' $'pin(view, work)?;\n        await_ci'
 mutate 'the login under the new keys' 'keys that let nobody in' plan/phases/key_switch.rs \
