@@ -20,6 +20,10 @@ pub fn each_node(context: Context) -> Phase {
     if context.operation.is_aborted {
         return abort::run(&view, work).and(Err(Fact::Aborted.into()));
     }
+    if work.detours.held.is_empty() {
+        // An abort that was turned forward again may have left nodes paused.
+        steer::end(&view, work)?;
+    }
     tie::as_planned(&view, work)?;
     jobs::run(&view, work)?;
     Err(Fact::Finished.into())

@@ -2,7 +2,7 @@
 
 use super::{rekey, resize, roll};
 use crate::cluster::{Node, Role};
-use crate::plan::phases::{admit, handover, leave, moves, revive, stand_in};
+use crate::plan::phases::{admit, handover, leave, moves, revive, stand_in, steer};
 use crate::plan::protocol::{Action, Context, Phase, ToReplace, View, WaitKind};
 use crate::plan::record::{Item, Job, JobRecord, Operation};
 use crate::problem::Cause;
@@ -147,6 +147,8 @@ fn bring_back(view: &View, work: &JobRecord, old: Option<&Node>) -> Phase {
     if let Some(node) = restored {
         revive::run(view, work, node)?;
     }
+    // The node may have been removed while others were paused for it.
+    steer::end(view, work)?;
     stand_in::release(view, work)
 }
 

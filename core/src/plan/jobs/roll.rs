@@ -9,7 +9,7 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::{blockers, forecast};
 use crate::plan::phases::servicing::{self, await_return};
 use crate::plan::phases::{
-    admit, evacuate, hold, moves, overlay, rebalance, replicas, revive, stand_in, step_down,
+    admit, evacuate, hold, moves, overlay, rebalance, replicas, revive, stand_in, steer, step_down,
     supply, verify,
 };
 use crate::plan::protocol::{
@@ -236,6 +236,9 @@ fn await_tied(view: &View, work: &JobRecord) -> Phase {
 fn after_loss(view: &View, work: &JobRecord) -> Phase {
     let old = super::recorded_node(work);
     moves::finish(view, work, &old)?;
+    if work.detours.held.is_empty() {
+        steer::end(view, work)?;
+    }
     let Some(successor) = view.raft.nodes.iter().find(|it| it.hostname == *work.node()) else {
         return hold::end(view, work, None);
     };

@@ -105,7 +105,12 @@ pub fn end(view: &View, work: &JobRecord, home: Option<&Node>) -> Phase {
         let has_strayed = home.is_some_and(|node| tasks.iter().any(|task| is_away(task, node)));
         if is_starting && !is_pinned && !has_strayed {
             if work.detours.paused.is_empty() || steer::is_overdue(view, work) {
-                let has_rivals = home.is_none_or(|it| !steer::rivals(view, service, it).is_empty());
+                let may_take_it = |node: &&Node| {
+                    node.availability == Availability::Active
+                        || work.detours.paused.contains(&node.id)
+                };
+                let has_rivals =
+                    home.is_none_or(|it| steer::rivals(view, service, it).iter().any(may_take_it));
                 if has_rivals {
                     return Err(tie(SpecEdit::default()));
                 }

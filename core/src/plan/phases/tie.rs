@@ -92,6 +92,12 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
     Ok(outlook)
 }
 
+/// For the plan of a goal that has no jobs: the ties that the promotion of `node` needs.
+pub fn steps_before_promotion(view: &View, node: &Node) -> Phase<Vec<String>> {
+    let ties = outlook(view, &Change::of_role(node, Role::Manager), &BTreeSet::new())?.ties;
+    Ok(ties.iter().map(|(service, tie)| tie.describe(service)).collect())
+}
+
 fn widens(view: &View, change: &Change, service: &Service, tasks: &[&Task]) -> bool {
     let Change { before, after, usual } = change;
     let is_waiting = tasks.iter().any(|task| task.is_wanted && task.node_id.is_none());

@@ -234,6 +234,19 @@ pub enum Action {
     },
 }
 
+impl Action {
+    /// The service whose spec it changes.
+    pub fn updated_service(&self) -> Option<&ServiceRef> {
+        if let Self::UpdateService(ServiceUpdate { service, .. })
+        | Self::Reschedule { service, .. }
+        | Self::ForceUpdate { service, .. } = self
+        {
+            return Some(service);
+        }
+        None
+    }
+}
+
 impl Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Action;
+use super::{Action, Purpose, ServiceUpdate};
 use crate::plan::record::{
     AppliedPlan, Departure, Detours, Disposal, Goal, Handover, Item, Operation, Proof,
     Provisioning, Publication, Rebalance, Rehearsal, Rekeying, Restart, Servicing, StandIn,
@@ -31,6 +31,28 @@ fn publication(operation: &mut Operation, change: impl FnOnce(&mut Publication))
     match &mut operation.key_push {
         Some(push) if operation.current.is_none() => change(push),
         _ => operation.update(change),
+    }
+}
+
+impl ServiceUpdate {
+    fn record(&self, stage: Stage, operation: &mut Operation, now: Timestamp) {
+        let name = self.service.name.clone();
+        if let (Purpose::Tie(tie), Stage::Intended) = (&self.purpose, stage) {
+            operation.note_tie(&name, tie);
+        }
+        let Some(work) = &mut operation.current else { return };
+        match self.purpose {
+            Purpose::MoveOff { .. } => {
+                work.detours.moved.extend(self.edit.force_updates.map(|count| (name, count)))
+            }
+            Purpose::Hold { replicas, .. } => work.detours.held.extend([(name, replicas)]),
+            Purpose::BringBack { .. } => {
+                let revival = work.revivals.entry(self.service.id.clone()).or_default();
+                revival.is_applied |= stage == Stage::Done;
+                work.services_awaited_since = Some(now);
+            }
+            Purpose::Release { .. } | Purpose::Tie(_) | Purpose::Revert | Purpose::Resave => {}
+        }
     }
 }
 

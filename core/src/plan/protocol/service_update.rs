@@ -3,11 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use jiff::Timestamp;
-
-use super::{Action, ServiceRef, Stage, Step};
-use crate::cluster::Service;
-use crate::plan::record::{Operation, Tie};
+use super::ServiceRef;
+use crate::plan::record::Tie;
 use crate::problem::listed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,12 +49,6 @@ pub enum Purpose {
     Resave,
 }
 
-impl Purpose {
-    pub fn update(self, service: &Service, edit: SpecEdit) -> Step {
-        Action::UpdateService(ServiceUpdate { service: service.into(), purpose: self, edit }).into()
-    }
-}
-
 impl SpecEdit {
     pub fn forcing(count: u64) -> Self {
         Self { force_updates: Some(count), ..Self::default() }
@@ -65,28 +56,6 @@ impl SpecEdit {
 
     pub fn scaling(replicas: usize) -> Self {
         Self { replicas: Some(replicas), ..Self::default() }
-    }
-}
-
-impl ServiceUpdate {
-    pub(super) fn record(&self, stage: Stage, operation: &mut Operation, now: Timestamp) {
-        let name = self.service.name.clone();
-        if let (Purpose::Tie(tie), Stage::Intended) = (&self.purpose, stage) {
-            operation.note_tie(&name, tie);
-        }
-        let Some(work) = &mut operation.current else { return };
-        match self.purpose {
-            Purpose::MoveOff { .. } => {
-                work.detours.moved.extend(self.edit.force_updates.map(|count| (name, count)))
-            }
-            Purpose::Hold { replicas, .. } => work.detours.held.extend([(name, replicas)]),
-            Purpose::BringBack { .. } => {
-                let revival = work.revivals.entry(self.service.id.clone()).or_default();
-                revival.is_applied |= stage == Stage::Done;
-                work.services_awaited_since = Some(now);
-            }
-            Purpose::Release { .. } | Purpose::Tie(_) | Purpose::Revert | Purpose::Resave => {}
-        }
     }
 }
 
@@ -106,18 +75,5 @@ impl fmt::Display for ServiceUpdate {
             Purpose::Revert => write!(f, "restore the spec of service {service}"),
             Purpose::Resave => write!(f, "save the spec of service {service} again, unchanged"),
         }
-    }
-}
-
-impl Action {
-    /// The service whose spec it changes.
-    pub fn updated_service(&self) -> Option<&ServiceRef> {
-        if let Self::UpdateService(ServiceUpdate { service, .. })
-        | Self::Reschedule { service, .. }
-        | Self::ForceUpdate { service, .. } = self
-        {
-            return Some(service);
-        }
-        None
     }
 }

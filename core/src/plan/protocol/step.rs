@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use jiff::SignedDuration;
 
-use super::{Action, Fact, Inquiry};
+use super::{Action, Fact, Inquiry, Purpose, ServiceUpdate, SpecEdit};
+use crate::cluster::Service;
 use crate::config::Timeouts;
 use crate::plan::record::Proposal;
 use crate::problem::{Cause, Problem};
@@ -62,6 +63,12 @@ impl Step {
             Self::Refuse(problems) => Err(problems),
             other => unreachable!("a question only looks, but it asked for {other:?}"),
         }
+    }
+}
+
+impl Purpose {
+    pub fn update(self, service: &Service, edit: SpecEdit) -> Step {
+        Action::UpdateService(ServiceUpdate { service: service.into(), purpose: self, edit }).into()
     }
 }
 
