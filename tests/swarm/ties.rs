@@ -50,3 +50,24 @@ fn a_service_is_tied_to_its_data_before_another_node_may_take_it() {
     swarmctl(&lab, "activate worker-1 --yes").exits(1).says("without its data on worker-1");
     swarmctl(&lab, "resume --yes --discard-data volume:queue").exits(0);
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_lent_seat_draws_no_service_away_from_its_data() {
+    let lab = Lab::start();
+    swarmctl(&lab, "keys pull").exits(0);
+    configure(&lab, "power.on = ['false']");
+    for (name, host) in [("postgres", "manager-1"), ("orphan", "manager-3")] {
+        let options = format!("--mount source={name},target=/data --constraint node.role==manager");
+        place_on(&lab, host, name, &options, SLEEP);
+    }
+    lab.kill("manager-3");
+    await_down(&lab, "manager-3");
+
+    swarmctl(&lab, "failover --unattended --after 3s")
+        .exits(0)
+        .says("worker-1 stands in for manager-3")
+        .says("Service postgres is tied to its data on manager-1");
+    assert_eq!(constraints_of(&lab, "postgres")[1..], ["node.hostname==manager-1"]);
+    assert_eq!(constraints_of(&lab, "orphan")[1..], ["node.hostname!=worker-1"]);
+}

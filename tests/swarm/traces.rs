@@ -26,15 +26,7 @@ fn send(lab: &Lab, spec: &Value) {
         Ok(version) => format!("/services/{name}/update?version={version}"),
         Err(_) => "/services/create".into(),
     };
-    let body = spec.to_string();
-    let request = format!(
-        "POST {path} HTTP/1.0\\r\\nContent-Type: application/json\\r\\nContent-Length: \
-         {}\\r\\n\\r\\n{body}",
-        body.len()
-    );
-    let answer =
-        docker(lab, &format!("{{ printf '{request}'; sleep 1; }} | docker system dial-stdio"));
-    assert!(answer.starts_with("HTTP/1.0 20"), "{answer}");
+    call_api(lab, &format!("POST {path}"), &spec.to_string());
 }
 
 fn await_replicas(lab: &Lab, service: &str, count: usize) -> Vec<String> {
@@ -64,7 +56,7 @@ fn a_move_arms_no_crash_and_a_rollback_brings_nothing_back() {
     let host = await_replicas(&lab, "bare", 1).remove(0);
     let quick = "--update-order start-first --update-monitor 1s --rollback-monitor 1s";
     place_on(&lab, &host, "shop", &format!("{quick} --env V=first-value"), SLEEP);
-    // The pin keeps the second version on the node, and Swarm leaves it there without.
+    // The second version must start on the same node.
     let update = "docker service update --quiet --no-resolve-image";
     let others = lab.nodes().into_iter().filter(|it| it.hostname != host);
     let others: Vec<_> = others.map(|it| it.hostname).collect();

@@ -99,10 +99,22 @@ impl Before {
     }
 }
 
-/// A part of what `docker service inspect` shows, such as `/Spec`.
+/// One request to Docker's API on manager-1. `body` holds no `'`, `%` or backslash.
+pub fn call_api(lab: &Lab, request: &str, body: &str) -> Value {
+    let head = format!("Content-Type: application/json\\r\\nContent-Length: {}", body.len());
+    // The end of its input would cancel the request, so that comes only after the answer.
+    let script = format!(
+        "cd \"$(mktemp -d)\"; {{ printf '{request} HTTP/1.0\\r\\n{head}\\r\\n\\r\\n{body}'; until [ \
+         -s answer ]; do sleep 0.05; done; }} | docker system dial-stdio >answer; cat answer"
+    );
+    let answer = lab.exec("manager-1", &script);
+    assert!(answer.starts_with("HTTP/1.0 20"), "{answer}");
+    serde_json::from_str(answer.lines().last().unwrap()).unwrap()
+}
+
+/// A part of the service, such as `/Spec`, without the defaults that `docker inspect` fills in.
 pub fn inspected(lab: &Lab, service: &str, pointer: &str) -> Value {
-    let json = format!("docker service inspect {service} --format '{{{{json .}}}}'");
-    let service: Value = serde_json::from_str(&lab.exec(&lab.leader(), &json)).unwrap();
+    let service = call_api(lab, &format!("GET /services/{service}"), "");
     service.pointer(pointer).cloned().unwrap_or_default()
 }
 

@@ -6,7 +6,7 @@ use super::{beside, survey};
 use crate::cluster::quorum::{Condition, Manager, State};
 use crate::cluster::{HostStatus, Node, SwarmState};
 use crate::plan::guards::engine_bugs;
-use crate::plan::phases::{seat_loan, stand_in};
+use crate::plan::phases::{seat_loan, stand_in, tie};
 use crate::plan::protocol::{Action, Context, Phase, View};
 
 /// The managers that both we and their peers find down. One that we merely cannot see is not.
@@ -134,7 +134,14 @@ pub fn steps(context: Context) -> Phase<Vec<String>> {
             absent.hostname, stand_in.hostname
         ),
     };
-    Ok(moves(&view)?.into_iter().map(describe).collect())
+    let mut steps = Vec::new();
+    for it in moves(&view)? {
+        if let Move::Return(node) | Move::Lend { stand_in: node, .. } = it {
+            steps.extend(tie::steps_before_promotion(&view, node)?);
+        }
+        steps.push(describe(it));
+    }
+    Ok(steps)
 }
 
 pub fn run(view: &View) -> Phase {

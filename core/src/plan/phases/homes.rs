@@ -36,25 +36,31 @@ pub fn of_tasks(view: &View, tasks: &[&Task]) -> BTreeSet<String> {
     slots.into_iter().filter_map(home).collect()
 }
 
-/// The same, but a service that a drain has taken away from `returning` still belongs there,
-/// unless someone has pinned it elsewhere or given its data up.
+/// The node that its one replica ran on before, unless someone has pinned it where it is now.
+pub fn last_left<'a>(view: &View<'a>, service: &Service, tasks: &[&Task]) -> Option<&'a Node> {
+    let now = of_tasks(view, tasks);
+    if service.mode != Mode::Replicated(1) || now.iter().any(|host| is_pinned_to(service, host)) {
+        return None;
+    }
+    let mut nodes = tasks.iter().rev().filter_map(|task| view.raft.node(task.node_id.as_ref()?));
+    nodes.find(|node| !now.contains(&node.hostname))
+}
+
+/// The hosts of its tasks. But a service that a drain has taken away from `returning` still belongs
+/// there, unless that drain gave its data up.
 pub fn before_drain(
     view: &View,
     service: &Service,
     tasks: &[&Task],
     returning: &Node,
 ) -> BTreeSet<String> {
-    let now = of_tasks(view, tasks);
     let (typed, names) = (given_up(&returning.labels), Names::of(&[]));
     let is_given_up =
         |item: &LocalItem| typed.iter().any(|it| names.stands_for(it, item.kind, &item.name));
-    let mut earlier = tasks.iter().rev().filter_map(|task| hostname(view, task));
     let has_left = returning.availability == Availability::Drain
-        && service.mode == Mode::Replicated(1)
-        && earlier.find(|host| !now.contains(*host)) == Some(&returning.hostname)
-        && !now.iter().any(|host| is_pinned_to(service, host))
+        && last_left(view, service, tasks).is_some_and(|it| it.hostname == returning.hostname)
         && !mounted(view, service).iter().any(is_given_up);
-    if has_left { [returning.hostname.clone()].into() } else { now }
+    if has_left { [returning.hostname.clone()].into() } else { of_tasks(view, tasks) }
 }
 
 fn given_up(labels: &Labels) -> BTreeSet<String> {

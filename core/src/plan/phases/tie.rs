@@ -155,6 +155,9 @@ fn hosts_with_data(
         Some(_) => homes::of_tasks(view, tasks),
         None => homes::before_drain(view, service, tasks, &change.before),
     };
+    // Swarm may have restarted it away from a node that is lost. No tie must keep it from there.
+    let lost = homes::last_left(view, service, tasks).filter(|node| node.is_lost_to_peers());
+    candidates.extend(lost.map(|node| node.hostname.clone()));
     // A service that is scaled to 0 has no task to tell where it ran.
     if tasks.iter().all(|task| task.node_id.is_none()) {
         let allowed = |node: &&Node| placement::is_allowed(service, node, node.seat.is_some());
