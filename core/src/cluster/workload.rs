@@ -50,8 +50,8 @@ pub struct Service {
     pub restart_limit: Option<RestartLimit>,
     pub needs: Needs,
     pub constraints: Vec<String>,
-    /// It asks to be spread over the values of a label.
-    pub has_preferences: bool,
+    /// The number of labels over whose values it asks to be spread.
+    pub preferences: usize,
     pub platforms: Vec<Platform>,
     pub max_replicas_per_node: Option<usize>,
     pub reservations: Resources,

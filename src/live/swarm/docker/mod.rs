@@ -9,6 +9,8 @@ mod overlay;
 mod services;
 mod supplies;
 mod swarm;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod wire;
 

@@ -6,7 +6,7 @@
 
 mod cluster;
 mod host;
-mod needs;
+mod mount;
 mod node;
 mod service;
 mod task;
@@ -23,7 +23,7 @@ pub use cluster::{Info, Swarm, UnlockKey};
 pub use host::{
     Container, Distribution, Image, Network, NetworkDetails, Plugin, Progress, Volumes,
 };
-pub use needs::is_file_server;
+pub use mount::is_file_server;
 pub use node::Node;
 pub use service::Service;
 pub use task::{oldest_first, workloads};

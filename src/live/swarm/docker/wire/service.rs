@@ -1,13 +1,11 @@
 //! A service, and the template from which its tasks are made.
 
-use std::collections::BTreeMap;
-
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use swarmctl_core::cluster::{self, Labels, Platform, RestartLimit};
+use swarmctl_core::cluster::{self, Labels, Needs, Platform, RestartLimit};
 
-use super::needs::needs;
+use super::mount::{self, Driver, Mount};
 use super::node::Resources;
 use super::{Version, nullable};
 
@@ -28,18 +26,18 @@ struct Listed {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(super) struct Spec {
+struct Spec {
     name: String,
     #[serde(deserialize_with = "nullable")]
     labels: Labels,
-    pub task_template: TaskSpec,
+    task_template: TaskSpec,
     mode: Mode,
     update_config: Option<UpdateConfig>,
     #[serde(default)]
     endpoint_spec: Ports,
     /// Where clients before API 1.44 could also name them.
     #[serde(default)]
-    pub networks: Vec<Attachment>,
+    networks: Vec<Attachment>,
 }
 
 #[derive(Deserialize)]
@@ -154,55 +152,23 @@ pub(super) struct Attachment {
     pub target: String,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub(super) struct Mount {
-    pub r#type: String,
-    /// Empty for an anonymous volume, or a tmpfs.
-    #[serde(default)]
-    pub source: String,
-    #[serde(default)]
-    read_only: bool,
-    #[serde(default)]
-    volume_options: VolumeOptions,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-struct VolumeOptions {
-    driver_config: Driver,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase", default)]
-pub(super) struct Driver {
-    pub name: Option<String>,
-    pub options: BTreeMap<String, String>,
-}
-
-impl Mount {
-    pub fn driver(&self) -> &Driver {
-        &self.volume_options.driver_config
-    }
-
-    /// An external volume's driver is not in the spec, so any named volume may be a plugin's.
-    fn may_attach_once(&self) -> bool {
-        let is_named = self.r#type == "volume" && !self.source.is_empty();
-        self.r#type == "cluster" || (is_named && self.driver().name.as_deref() != Some("local"))
-    }
-
-    fn may_hold_data(&self) -> bool {
-        let is_writable_bind = self.r#type == "bind" && !self.read_only;
-        !self.source.is_empty() && (self.r#type == "volume" || is_writable_bind)
-    }
-}
-
 impl Spec {
     fn mode(&self) -> cluster::Mode {
         match self.mode {
             Mode::Replicated { replicas } => cluster::Mode::Replicated(replicas),
             Mode::Global {} => cluster::Mode::Global,
             Mode::ReplicatedJob {} | Mode::GlobalJob {} => cluster::Mode::Job,
+        }
+    }
+
+    fn needs(&self) -> Needs {
+        let template = &self.task_template;
+        let networks = template.networks.iter().chain(&self.networks);
+        Needs {
+            image: template.container_spec.iter().map(|it| it.image.as_str()).collect(),
+            networks: networks.map(|network| network.target.clone()).collect(),
+            nano_cpu_limit: template.resources.limits.nano_cpus,
+            ..mount::needs(template.mounts())
         }
     }
 
@@ -276,9 +242,9 @@ impl TryFrom<Listed> for Service {
             never_restarts: restarts == Some("none"),
             may_finish: matches!(restarts, Some("none" | "on-failure")),
             restart_limit: template.restart_limit(),
-            needs: needs(spec),
+            needs: spec.needs(),
             constraints: template.constraints(),
-            has_preferences: !placement.preferences.is_empty(),
+            preferences: placement.preferences.len(),
             platforms: placement.platforms.clone(),
             max_replicas_per_node: Some(placement.max_replicas).filter(|most| *most > 0),
             reservations: (&template.resources.reservations).into(),

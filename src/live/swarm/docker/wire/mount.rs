@@ -1,21 +1,56 @@
-//! What a service's spec asks of a host.
+//! A service's mounts, and what they ask of a host.
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use swarmctl_core::cluster::Needs;
 
-use super::service::Spec;
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct Mount {
+    r#type: String,
+    /// Empty for an anonymous volume, or a tmpfs.
+    #[serde(default)]
+    pub source: String,
+    #[serde(default)]
+    read_only: bool,
+    #[serde(default)]
+    volume_options: VolumeOptions,
+}
 
-pub(super) fn needs(spec: &Spec) -> Needs {
-    let template = &spec.task_template;
-    let networks = template.networks.iter().chain(&spec.networks);
-    let mut needs = Needs {
-        image: template.container_spec.as_ref().map(|it| it.image.clone()).unwrap_or_default(),
-        networks: networks.map(|network| network.target.clone()).collect(),
-        nano_cpu_limit: template.resources.limits.nano_cpus,
-        ..Needs::default()
-    };
-    for mount in template.mounts() {
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+struct VolumeOptions {
+    driver_config: Driver,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub(super) struct Driver {
+    pub name: Option<String>,
+    pub options: BTreeMap<String, String>,
+}
+
+impl Mount {
+    pub fn driver(&self) -> &Driver {
+        &self.volume_options.driver_config
+    }
+
+    /// An external volume's driver is not in the spec, so any named volume may be a plugin's.
+    pub fn may_attach_once(&self) -> bool {
+        let is_named = self.r#type == "volume" && !self.source.is_empty();
+        self.r#type == "cluster" || (is_named && self.driver().name.as_deref() != Some("local"))
+    }
+
+    pub fn may_hold_data(&self) -> bool {
+        let is_writable_bind = self.r#type == "bind" && !self.read_only;
+        !self.source.is_empty() && (self.r#type == "volume" || is_writable_bind)
+    }
+}
+
+pub(super) fn needs<'m>(mounts: impl Iterator<Item = &'m Mount>) -> Needs {
+    let mut needs = Needs::default();
+    for mount in mounts {
         let (source, driver) = (mount.source.clone(), mount.driver());
         let untestable = match mount.r#type.as_str() {
             "bind" if source.contains("{{") => "the path",
@@ -41,7 +76,7 @@ pub(super) fn needs(spec: &Spec) -> Needs {
 }
 
 /// Whether a volume's driver options make it a bind mount of their `device`.
-pub fn is_bound(options: &BTreeMap<String, String>) -> bool {
+fn is_bound(options: &BTreeMap<String, String>) -> bool {
     options.get("o").is_some_and(|o| o.split(',').any(|it| matches!(it, "bind" | "rbind")))
 }
 
@@ -66,11 +101,7 @@ mod tests {
             volume("bound", json!({ "o": "ro,bind", "device": "/srv/b" })),
             volume("share", json!({ "type": "nfs", "device": ":/export" })),
         ]);
-        let spec = json!({
-            "Name": "web", "Labels": {}, "Mode": { "Global": {} },
-            "TaskTemplate": { "ForceUpdate": 0, "ContainerSpec": { "Image": "web", "Mounts": mounts } },
-        });
-        let needs = needs(&serde_json::from_value(spec).unwrap());
+        let needs = needs(Vec::<Mount>::deserialize(mounts).unwrap().iter());
         assert_eq!(needs.paths, ["/srv/a", "/srv/b"]);
         assert_eq!(needs.volumes, ["external"]);
         assert_eq!(
