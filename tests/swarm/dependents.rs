@@ -110,3 +110,28 @@ fn all_of_a_jump_hosts_keys_in_terraform_are_rotated_and_published() {
     );
     swarmctl(&lab, "quorum").exits(0);
 }
+
+#[test]
+#[ignore = "slow"]
+fn an_ephemeral_resource_of_opentofu_is_no_change() {
+    let lab = Lab::start_with(Options { terraform: "tofu", ..Options::default() });
+    add_to_module(
+        &lab,
+        r#"ephemeral "random_password" "login" { length = 16 }
+           resource "terraform_data" "shield" {
+             input = docker_container.manager[*].id
+             lifecycle {
+               precondition {
+                 condition     = ephemeral.random_password.login.result != ""
+                 error_message = "There is no login."
+               }
+             }
+           }"#,
+    );
+    let before = Before::of(&lab);
+
+    let ran = swarmctl(&lab, "replace manager-2 --yes").exits(0).says("terraform_data.shield");
+
+    assert!(!(ran.stdout + &ran.stderr).contains("ephemeral"));
+    before.assert_replaced(&lab, &["manager-2"]);
+}

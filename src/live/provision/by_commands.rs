@@ -44,6 +44,9 @@ fn parse(text: &str) -> Result<Machine, &'static str> {
         return Err("printed an `id` that is not one word");
     }
     // A server that is starting may have no address yet.
+    if !answer["address"].is_string() && !answer["address"].is_null() {
+        return Err("printed an `address` that is not a string");
+    }
     let host =
         answer["address"].as_str().map(str::trim).filter(|it| !it.is_empty()).map(str::to_owned);
     if host.as_ref().is_some_and(|host| !is_host(host) || host.starts_with('-')) {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde_json::Value;
 use swarmctl_core::plan::protocol::Address;
+use swarmctl_core::problem::{Cause, Problem};
 
 use super::json;
 use crate::live::items;
@@ -43,8 +44,22 @@ fn reachable<'a>(edges: &'a BTreeMap<String, BTreeSet<String>>, from: &'a str) -
 }
 
 impl Graph {
-    /// From `terraform graph`. OpenTofu and Terraform before 1.7 add words to each name.
-    pub fn parse(dot: &str) -> Self {
+    /// From `terraform graph`. Anything else would read as a graph in which nothing depends on a
+    /// server.
+    pub fn read(dot: &str) -> Result<Self, Problem> {
+        let mut lines = dot.lines().skip_while(|line| !line.starts_with("digraph"));
+        if !lines.any(|line| line.trim_end() == "}") {
+            return Err(Cause::Terraform.problem(
+                "`terraform graph` gave no whole graph",
+                "`terraform.command` must be the program itself, or a wrapper that passes every \
+                 subcommand on",
+            ));
+        }
+        Ok(Self::parse(dot))
+    }
+
+    /// OpenTofu and Terraform before 1.7 add words to each name.
+    fn parse(dot: &str) -> Self {
         let name = |text: &str| {
             text.trim_start_matches("[root] ").trim_end_matches(" (expand)").to_owned()
         };
@@ -83,6 +98,15 @@ impl Graph {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_graph_that_is_missing_or_cut_short_is_an_error() {
+        let whole = "digraph G {\n  subgraph \"m\" {\n  }\n  \"x_ip.a\" -> \"x_vm.m\";\n}\n";
+        assert_eq!(Graph::read(whole).unwrap().dependents("x_vm.m").len(), 1);
+        for dot in ["", "Usage: wrapper plan|apply\n", &whole[..34]] {
+            assert!(Graph::read(dot).is_err(), "{dot}");
+        }
+    }
 
     #[test]
     fn dependents_are_found_through_outputs_locals_and_data_sources() {

@@ -1,4 +1,4 @@
-//! Reading `terraform show -json`. It holds private keys, so nothing here quotes its input.
+//! Reading a state from `terraform show -json`. It holds private keys, so nothing here quotes its input.
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::IpAddr;
@@ -6,20 +6,9 @@ use std::net::IpAddr;
 use serde_json::Value;
 use swarmctl_core::cluster::{HostKey, Machine, Machines, is_host};
 use swarmctl_core::config::{Config, Terraform};
-use swarmctl_core::plan::record::{Change, Verb};
 
 use super::outputs;
 use crate::live::items;
-
-/// What Hetzner, Google, Alibaba, Exoscale, AWS, Proxmox and Scaleway call delete protection.
-const PROTECTIONS: [&str; 6] = [
-    "delete_protection",
-    "deletion_protection",
-    "destroy_protected",
-    "disable_api_termination",
-    "protection",
-    "protected",
-];
 
 fn gather<'a>(module: &'a Value, resources: &mut HashMap<&'a str, &'a Value>) {
     let current = items(&module["resources"]).filter(|resource| resource["deposed_key"].is_null());
@@ -111,45 +100,6 @@ pub fn machines(config: &Config, settings: &Terraform, state: &Value) -> Machine
     machines.collect()
 }
 
-/// Of one entry in a plan's `resource_changes`.
-pub fn change(resource: &Value) -> Option<Change> {
-    let actions: Vec<_> = items(&resource["change"]["actions"]).filter_map(Value::as_str).collect();
-    let action = match actions[..] {
-        _ if resource["change"]["importing"].is_object() => Verb::Other("import".into()),
-        ["no-op" | "read"] => return None,
-        ["create"] => Verb::Create,
-        ["update"] => Verb::Update,
-        ["delete", "create"] | ["create", "delete"] => Verb::Replace,
-        ["delete"] if resource["deposed"].is_string() => Verb::DeleteDeposed,
-        ["delete"] => Verb::Delete,
-        _ => Verb::Other(actions.join("+")),
-    };
-    Some(Change { address: resource["address"].as_str().unwrap_or_default().to_owned(), action })
-}
-
-pub fn changes(plan: &Value) -> Vec<Change> {
-    let invocations = items(&plan["action_invocations"]).map(|action| Change {
-        address: action["address"].as_str().unwrap_or("action").to_owned(),
-        action: Verb::Other("invoke".into()),
-    });
-    items(&plan["resource_changes"]).filter_map(change).chain(invocations).collect()
-}
-
-/// What the plan would destroy against a provider's protection, with the attribute that sets it.
-pub fn protected(plan: &Value) -> Vec<(String, String)> {
-    let found = items(&plan["resource_changes"]).filter_map(|resource| {
-        let change = change(resource).filter(Change::destroys)?;
-        let before = &resource["change"]["before"];
-        // AWS lifts its protection by itself under `force_destroy`.
-        let is_lifted =
-            |name: &str| name == "disable_api_termination" && before["force_destroy"] == true;
-        let attribute =
-            PROTECTIONS.into_iter().find(|name| before[name] == true && !is_lifted(name))?;
-        Some((change.address, attribute.to_owned()))
-    });
-    found.collect()
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -181,22 +131,5 @@ mod tests {
         assert_eq!(found("m1"), ("10.0.0.1".into(), key(3)));
         assert_eq!(found("m2"), ("m2.example".into(), key(2)));
         assert_eq!(machines["m1"].server_id.as_deref(), Some("42"));
-    }
-
-    #[test]
-    fn protection_and_actions_are_read_from_a_plan() {
-        let resource = |address: &str, actions: &[&str], before: Value| json!({ "address": address, "change": { "actions": actions, "before": before } });
-        let plan = json!({
-        "resource_changes": [
-        resource("hcloud_server.a", &["delete", "create"], json!({ "delete_protection": true })),
-        resource("hcloud_server.b", &["update"], json!({ "delete_protection": true })),
-        resource("hcloud_server.c", &["delete"], json!({ "delete_protection": false })),
-        resource("aws_instance.d", &["delete"], json!({ "disable_api_termination": true })),
-        ],
-        "action_invocations": [{ "address": "action.hcloud_server_reboot.all" }],
-        });
-        let found: Vec<_> = protected(&plan).into_iter().map(|(address, _)| address).collect();
-        assert_eq!(found, ["hcloud_server.a", "aws_instance.d"]);
-        assert_eq!(changes(&plan)[4].to_string(), "invoke action.hcloud_server_reboot.all");
     }
 }

@@ -4,6 +4,7 @@ pub mod discover;
 mod graph;
 mod json;
 mod outputs;
+mod plan;
 mod program;
 mod whole_plan;
 
@@ -26,6 +27,7 @@ use crate::files;
 use crate::live::process::runner::Runner;
 use crate::live::swarm::docker::JoinTicket;
 use graph::Graph;
+use plan::Plan;
 use program::Program;
 
 /// In place of a node's name, for the file of a plan that is for no single node.
@@ -95,6 +97,7 @@ impl Terraform {
 
     fn state(&self) -> Result<Value, Fault> {
         let state = self.program.show(None)?;
+        plan::require_state(&state)?;
         if state["values"].is_null() {
             let message = format!("Terraform's state in {} is empty", self.settings.dir.display());
             return Err(Cause::Terraform
@@ -132,13 +135,13 @@ impl Terraform {
             std::iter::empty(),
             Some(&(String::new(), ticket)),
         )?;
-        Ok(json::changes(&plan))
+        Ok(Plan::read(&plan)?.changes())
     }
 
     fn graph(&mut self) -> Result<Graph, Fault> {
         let graph = match self.graph.take() {
             Some(graph) => graph,
-            None => Graph::parse(&self.program.graph()?),
+            None => Graph::read(&self.program.graph()?)?,
         };
         Ok(self.graph.insert(graph).clone())
     }
@@ -146,7 +149,7 @@ impl Terraform {
     /// This plan cannot be applied.
     pub fn plan_whole(&mut self, flags: impl Iterator<Item = String>) -> Result<WholePlan, Fault> {
         let plan = self.save_plan(&self.plan_file(NO_NODE), flags, None)?;
-        Ok(whole_plan::read(&plan, &self.graph()?.with_state(&plan["prior_state"])))
+        Ok(whole_plan::read(&Plan::read(&plan)?, &self.graph()?.with_state(&plan["prior_state"])))
     }
 
     /// Makes no plan if nothing depends on the node.
@@ -191,9 +194,16 @@ impl Terraform {
     /// Changes the state alone.
     pub fn refresh_outputs(&self) -> Result<(), Fault> {
         let (file, variables) = (self.plan_file(NO_NODE), self.variables_of(None));
-        let plan =
-            self.program.plan(&file, ["-refresh-only".to_owned()].into_iter(), &variables)?;
-        if !json::changes(&plan).is_empty() {
+        let plan = match self.save_plan(&file, ["-refresh-only".to_owned()].into_iter(), None) {
+            Ok(plan) => plan,
+            // OpenTofu 1.11 cannot make such a plan beside an ephemeral resource. A plain plan
+            // that changes no resource does the same.
+            Err(fault) => match self.save_plan(&file, std::iter::empty(), None) {
+                Ok(plan) if Plan::read(&plan)?.changes().is_empty() => plan,
+                _ => return Err(fault),
+            },
+        };
+        if !Plan::read(&plan)?.changes().is_empty() {
             return Err(Cause::PlanGuard
                 .problem(
                     "a refresh-only plan would change resources, so the outputs stay as they are",
@@ -222,6 +232,7 @@ impl Terraform {
             .map(|it| format!("-replace={it}"));
         let flags = to_replace.flags(node).chain(targets).chain(reruns);
         let plan = self.save_plan(&file, flags, join.as_ref())?;
+        let typed = Plan::read(&plan)?;
         // A variable file outranks the environment, and could bring back an old token.
         if let Some((variable, _)) = self
             .variables(join.as_ref())
@@ -237,7 +248,7 @@ impl Terraform {
         let before = json::machines(&self.config, &self.settings, &plan["prior_state"])
             .remove(name)
             .unwrap_or_default();
-        let (changes, protected) = (json::changes(&plan), json::protected(&plan));
+        let (changes, protected) = (typed.changes(), typed.protected());
         self.saved.insert(name.to_owned(), Saved { join, plan });
         Ok(TerraformPlan { hash: hash(&file)?, changes, before, protected })
     }

@@ -30,8 +30,23 @@ const BOOT_ATTRIBUTES: [&str; 3] = ["user_data", "custom_data", "metadata_startu
 /// Types that run commands as a provisioner does.
 const COMMAND_WORDS: [&str; 5] = ["sshcommand", "ansible", "shell", "exec", "remote"];
 
+/// The last word of the types that only point at a server, describe it or watch it.
+const STATELESS_NOUNS: &str = "acl address alarm alert assignment association attach attached \
+                               attachment backend balancer binding check config domain eip \
+                               endpoint entry firewall host interface ip ipv4 ipv6 listener \
+                               loadbalancer member membership monitor network nic node policy pool \
+                               port ptr rdns record records recordset reverse route rrset rule \
+                               rules secret service set tag target variable";
+/// The providers whose resources are made of the configuration alone.
+const STATELESS_PROVIDERS: [&str; 8] =
+    ["cloudinit", "local", "null", "random", "template", "terraform", "time", "tls"];
+
 fn has_word(address: &Address, words: &[&str]) -> bool {
     address.kind().split('_').any(|word| words.contains(&word))
+}
+
+fn is_command(address: &Address) -> bool {
+    has_word(address, &COMMAND_WORDS) || address.kind() == "ssh_resource"
 }
 
 /// A machine of another type than the nodes', such as a spot instance or a container.
@@ -50,10 +65,20 @@ pub fn may_hold_data(address: &Address) -> bool {
         && !has_word(address, &LINK_WORDS)
 }
 
+/// No list of storage types is whole, so a type that is destroyed must be known to hold nothing.
+fn is_stateless(address: &Address) -> bool {
+    let kind = address.kind();
+    let mut words = kind.rsplit('_').filter(|word| !["v1", "v2", "v3"].contains(word));
+    words.next().is_some_and(|noun| STATELESS_NOUNS.split(' ').any(|known| known == noun))
+        || kind.split('_').next().is_some_and(|provider| STATELESS_PROVIDERS.contains(&provider))
+}
+
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hazard {
     OtherServer,
     Data,
+    /// It would be destroyed, and its type does not say whether it holds data.
+    UnknownType,
     /// It may run on another server.
     Provisioner,
     /// An import or a deletion, which no new server calls for.
@@ -67,6 +92,7 @@ impl fmt::Display for Hazard {
         match self {
             Self::OtherServer => write!(f, "it would change another server"),
             Self::Data => write!(f, "it may destroy data"),
+            Self::UnknownType => write!(f, "it would be destroyed, and its type may hold data"),
             Self::Provisioner => write!(f, "it runs a provisioner, which may act on other servers"),
             Self::Unrelated => write!(f, "it comes from an edit of the Terraform files"),
             Self::Needs(change) => write!(f, "Terraform would first {change}"),
@@ -86,6 +112,9 @@ impl Hazard {
             }
             Self::OtherServer | Self::Data => {
                 format!("change {block} so that it no longer depends on {name}")
+            }
+            Self::UnknownType => {
+                format!("if it holds none, pass --follow {word} or list it in `terraform.follow`")
             }
             Self::Provisioner => format!(
                 "have each instance of {block} triggered by its own server alone, as in \
@@ -191,9 +220,8 @@ impl<'a> Judge<'a> {
     pub fn hazard(&self, resource: &PlannedResource) -> Option<Hazard> {
         let change = &resource.change;
         let address = Address::of(&change.address);
-        let runs_commands = (resource.has_provisioner && change.action != Verb::Update)
-            || has_word(&address, &COMMAND_WORDS)
-            || address.kind() == "ssh_resource";
+        let runs_commands =
+            (resource.has_provisioner && change.action != Verb::Update) || is_command(&address);
         if self.server_blocks.contains(&address.block)
             || is_machine(&address, resource)
             || self.servers_and_keys.contains(&change.address)
@@ -205,8 +233,11 @@ impl<'a> Judge<'a> {
             || (change.action == Verb::Delete && !self.is_retired)
         {
             Some(Hazard::Unrelated)
+        } else if runs_commands && !self.is_own(&address) {
+            Some(Hazard::Provisioner)
         } else {
-            (runs_commands && !self.is_own(&address)).then_some(Hazard::Provisioner)
+            let is_known = is_stateless(&address) || is_command(&address);
+            (change.destroys() && !is_known).then_some(Hazard::UnknownType)
         }
     }
 

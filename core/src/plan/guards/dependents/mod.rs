@@ -120,6 +120,9 @@ fn sort<'p>(
                 drop(sorted.left.insert(address.clone(), "you have named it".into()))
             }
             None => drop(followers.insert(address, resource)),
+            Some(Hazard::UnknownType) if consent.follows(address) => {
+                followers.insert(address, resource);
+            }
             Some(Hazard::Provisioner) if consent.follows(address) => {
                 // One for all servers may be what sets the new one up.
                 if Address::of(address).index.is_empty() {

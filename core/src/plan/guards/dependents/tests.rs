@@ -81,6 +81,25 @@ fn attachments_follow_and_servers_and_data_do_not() {
 }
 
 #[test]
+fn a_type_that_may_hold_data_under_another_name_is_destroyed_only_if_it_is_named() {
+    let lines = "replace x_vm.a
+        replace aws_elasticache_cluster.sessions needs x_vm.a
+        update aws_dynamodb_table.kept needs x_vm.a
+        replace openstack_lb_member_v2.a needs x_vm.a
+        replace local_file.inventory needs x_vm.a";
+    let followers = [
+        "aws_dynamodb_table.kept follows",
+        "local_file.inventory follows",
+        "openstack_lb_member_v2.a follows",
+    ];
+    let unasked = fates("x_vm.a", "", lines);
+    assert_eq!(unasked[..3], followers);
+    assert_eq!(unasked[3..], ["aws_elasticache_cluster.sessions UnknownType"]);
+    let named = fates("x_vm.a", "aws_elasticache_cluster.sessions", lines);
+    assert!(named.iter().all(|it| it.ends_with("follows")), "{named:?}");
+}
+
+#[test]
 fn a_provisioner_follows_only_for_this_server_unless_it_is_named() {
     let lines = "keep x_vm.m[0]
         replace x_vm.m[1]

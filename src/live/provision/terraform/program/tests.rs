@@ -7,6 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::super::graph::Graph;
+use super::super::plan::{self, Plan};
 use super::*;
 use crate::live::process::scratch::Scratch;
 
@@ -100,6 +102,19 @@ impl Root {
 
 fn real(program: &str) -> String {
     format!(r#"exec {program} "$@""#)
+}
+
+#[test]
+fn both_programs_print_plans_states_and_graphs_that_can_be_read() {
+    for program in ["terraform", "tofu"] {
+        let root = Root::new(&real(program), "", "");
+        let changes = || Plan::read(&root.plan().unwrap()).unwrap().changes().len();
+        assert_eq!(changes(), 2, "{program}");
+        root.apply();
+        assert_eq!(changes(), 0, "{program}");
+        plan::require_state(&root.program.show(None).unwrap()).unwrap();
+        Graph::read(&root.program.graph().unwrap()).unwrap();
+    }
 }
 
 #[test]
