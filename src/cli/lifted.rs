@@ -15,7 +15,7 @@ pub const FOR_MANAGERS: &str =
     "accept_outage ignore_deploys ignore_secret_check ignore_engine_bugs grow_from_one";
 pub const FOR_RETIRE: &str = "dead fenced discard_data accept_outage disrupt dns_moved follow \
                               leave ignore_dependents skip_erase ignore_backup ignore_deploys \
-                              ignore_secret_check";
+                              ignore_secret_check ignore_engine_bugs";
 pub const FOR_REJOIN: &str =
     "accept_outage accept_unready ignore_deploys ignore_engine_bugs grow_from_one";
 pub const FOR_DR: &str = "dead fenced discard_data accept_outage disrupt dns_moved accept_unready \
@@ -51,6 +51,9 @@ pub struct Blockers {
     /// Go ahead although a deploy is running
     #[arg(long)]
     ignore_deploys: bool,
+    /// Go ahead although a node's Docker version has a bug that this can set off
+    #[arg(long)]
+    ignore_engine_bugs: bool,
 }
 
 impl Blockers {
@@ -61,6 +64,7 @@ impl Blockers {
             disrupt: self.disrupt.into_iter().collect(),
             dns_moved: self.dns_moved.into_iter().collect(),
             ignore_deploys: self.ignore_deploys,
+            ignore_engine_bugs: self.ignore_engine_bugs,
             ..Overrides::default()
         }
     }
@@ -80,7 +84,7 @@ pub struct Lifted {
     /// Admit a new node although it fails this readiness check
     #[arg(long, value_name = "CHECK", value_parser = ADMISSION_CHECKS)]
     accept_unready: Vec<String>,
-    /// Apply this dependent of the server, although its provisioner may run on other servers
+    /// Apply this dependent of the server, although it may hold data or act on other servers
     #[arg(long, value_name = "ADDRESS")]
     follow: Vec<String>,
     /// Leave this dependent of the server for your next `terraform apply`
@@ -95,12 +99,9 @@ pub struct Lifted {
     /// Go ahead although `github.backup_workflow` has not succeeded recently
     #[arg(long)]
     ignore_backup: bool,
-    /// Do not check beforehand that the GitHub secret can be reached; it is still written
+    /// Do not check beforehand that the host keys can be published; they are still pushed
     #[arg(long)]
     ignore_secret_check: bool,
-    /// Promote a manager although a manager's Docker version has a bug that this can set off
-    #[arg(long)]
-    ignore_engine_bugs: bool,
     /// Do not run the verification workflow
     #[arg(long)]
     skip_verify_run: bool,
@@ -138,7 +139,6 @@ impl Lifted {
             skip_erase: self.skip_erase,
             ignore_backup: self.ignore_backup,
             ignore_secret_check: self.ignore_secret_check,
-            ignore_engine_bugs: self.ignore_engine_bugs,
             skip_verify_run: self.skip_verify_run,
             no_stand_in: self.no_stand_in,
             grow_from_one: self.grow_from_one,

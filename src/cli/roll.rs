@@ -63,9 +63,6 @@ pub struct Roll {
     /// You hold a backup of the Swarm's state, so a sole manager may be joined by a second
     #[arg(long)]
     grow_from_one: bool,
-    /// Promote a manager although a manager's Docker version has a bug that this can set off
-    #[arg(long)]
-    ignore_engine_bugs: bool,
 }
 
 fn command(text: &str) -> Result<String, String> {
@@ -125,7 +122,6 @@ impl Roll {
         let overrides = Overrides {
             no_stand_in: self.no_stand_in,
             grow_from_one: self.grow_from_one,
-            ignore_engine_bugs: self.ignore_engine_bugs,
             ..self.blockers.overrides()
         };
         change_nodes(target, format, &self.change, Goal::Roll, jobs, overrides)

@@ -55,22 +55,43 @@ pub fn to_all(
     commands: &Commands,
 ) -> Result<(), Fault> {
     let deadline = if is_first_try { FIRST_TRY_DEADLINE } else { Duration::MAX };
-    let permit = &commands.runner.permit;
     let mut outcome = Ok(());
     for publisher in commands.config.publishers() {
-        outcome = outcome.and(match publisher {
-            Publisher::GitHubSecret(_) => ci.ask(async |github| {
-                let push = tokio::time::timeout(deadline, permit.guard(github.put_secret(text)));
-                push.await.unwrap_or_else(|_| {
-                    let message = format!("GitHub gave no answer within {deadline:?}");
-                    Err(Cause::Github.problem(message, "check GitHub's status").uncertain())
-                })
-            }),
-            Publisher::File(path) => permit.time_left().and_then(|_| Ok(write(path, text)?)),
-            Publisher::Command(command) => commands.publish(command, text, deadline),
-        });
+        outcome = outcome.and(push(publisher, text, deadline, ci, commands));
     }
     outcome
+}
+
+/// The preflight has shown that each file can be written. Only a push shows it of the others.
+pub fn prove(text: &str, ci: &mut Ci, commands: &Commands) -> Result<(), Fault> {
+    let mut remote = commands.config.publishers().into_iter().filter(|it| !it.is_file());
+    remote.try_for_each(|it| push(it, text, Duration::MAX, ci, commands)).map_err(|mut fault| {
+        let problem = &mut fault.problem;
+        problem.message = format!("a trial push of the host keys has failed: {}", problem.message);
+        problem.hint += "; to go on regardless, pass --ignore-secret-check";
+        fault
+    })
+}
+
+fn push(
+    publisher: Publisher,
+    text: &str,
+    deadline: Duration,
+    ci: &mut Ci,
+    commands: &Commands,
+) -> Result<(), Fault> {
+    let permit = &commands.runner.permit;
+    match publisher {
+        Publisher::GitHubSecret(_) => ci.ask(async |github| {
+            let push = tokio::time::timeout(deadline, permit.guard(github.put_secret(text)));
+            push.await.unwrap_or_else(|_| {
+                let message = format!("GitHub gave no answer within {deadline:?}");
+                Err(Cause::Github.problem(message, "check GitHub's status").uncertain())
+            })
+        }),
+        Publisher::File(path) => permit.time_left().and_then(|_| Ok(write(path, text)?)),
+        Publisher::Command(command) => commands.publish(command, text, deadline),
+    }
 }
 
 fn write(path: &Path, text: &str) -> Result<(), Problem> {

@@ -237,6 +237,9 @@ impl Services {
                 self.fleet
                     .on_host(node, async |docker| docker.shell().raft_snapshot_size().await)?,
             ),
+            Inquiry::JoinedThrough(node) => {
+                Finding::JoinedThrough(self.fleet.joined_through(node)?)
+            }
             Inquiry::Power(node) => Finding::Power(self.commands().power_state(node)),
             Inquiry::PeerReport => {
                 Finding::PeerReport(self.fleet.peer_report(&self.fleet.last_snapshot()))
@@ -299,6 +302,7 @@ impl Services {
             Action::RestartSurvivor { node } => self
                 .fleet
                 .change_host(node, async |docker| docker.shell().restart_docker_and_wait().await),
+            Action::RestartForPromotion { node } => self.fleet.restart_for_promotion(node),
             Action::Unlock { node } => self.rescue.unlock(node),
             Action::UnlockOnDisk { node } => self.rescue.unlock_on_disk(node),
             Action::StartCopy { node, id, is_autolocked, stays_on_host } => {
@@ -453,6 +457,11 @@ impl Services {
                     Commands { config: &self.config, runner: &self.runner },
                 );
                 publish::to_all(&text, *is_first_try, &mut self.ci, &commands)
+            }
+            Action::ProvePublishers { nodes } => {
+                let text = self.known_hosts(nodes)?;
+                let commands = Commands { config: &self.config, runner: &self.runner };
+                publish::prove(&text, &mut self.ci, &commands)
             }
             Action::Distribute { without } => self.distribute(without.as_ref()),
             Action::Dispatch { .. } => {

@@ -140,7 +140,7 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
     let plant = r#"cp operator_key state/key; echo "$SWARMCTL_WEBHOOK" >tmp/url
         grep private_key_openssh checkout/infra/live/terraform.tfstate >checkout/keys
         terraform -chdir=checkout/infra/live plan -out=left >/dev/null
-        sh -c 'sleep 1; true' "$GH_TOKEN"; docker exec "$LAB_NAME-ash" docker swarm join-token worker"#;
+        sh -c 'sleep 1; true' "$GH_ENTERPRISE_TOKEN"; docker exec "$LAB_NAME-ash" docker swarm join-token worker"#;
     fs::write(lab.dir().join("plant"), plant).unwrap();
     search.watch(lab.command("sh").arg("plant")).exits(0);
     assert_eq!(

@@ -87,10 +87,13 @@ fn a_create_that_fails_after_the_destroy_is_explained_and_resumed() {
 fn github_down_at_the_push_delays_no_promotion_and_no_dispatch_is_repeated() {
     let lab = Lab::start();
     let (before, secret, github) = (Before::of(&lab), lab.secret(), lab.github());
-    github.inject_until_cleared("PUT", "/secrets/", Outage::Status(503));
 
     with_config(&lab, "timeouts.retry = '8s'", || {
-        swarmctl(&lab, "replace manager-2 --yes")
+        let mut replace = Running::start(command(&lab, "replace manager-2 --yes"));
+        replace.until("s drain manager-2");
+        github.inject_until_cleared("PUT", "/secrets/", Outage::Status(503));
+        replace
+            .finish()
             .exits(1)
             .says("503")
             .says("until the new key is pushed")

@@ -160,8 +160,9 @@ fn tofu_a_workspace_an_agent_a_jump_host_sudo_and_an_environment_secret() {
     });
     write_script(&lab, "gh", "[ \"$1 $2\" = 'auth token' ] && echo \"$STORED_TOKEN\"");
     // The verification run logs in on port 22, for which this secret has no pins.
-    let script = "ssh-add -q operator_key && export STORED_TOKEN=$GH_TOKEN PATH=$PWD:$PATH && \
-                  unset GH_TOKEN GITHUB_TOKEN &&
+    let script =
+        "ssh-add -q operator_key && export STORED_TOKEN=$GH_ENTERPRISE_TOKEN PATH=$PWD:$PATH && \
+                  unset GH_ENTERPRISE_TOKEN &&
                   \"$0\" replace manager-2 --yes --skip-verify-run";
     let mut agent = lab.command("ssh-agent");
     agent.args(["sh", "-c", script, env!("CARGO_BIN_EXE_swarmctl")]).stdin(Stdio::null());

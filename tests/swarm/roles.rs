@@ -8,7 +8,7 @@ use crate::support::*;
 
 fn without_token(lab: &Lab, arguments: &str) -> Ran {
     let mut command = command(lab, arguments);
-    command.env_remove("GH_TOKEN").env_remove("GITHUB_TOKEN");
+    command.env_remove("GH_ENTERPRISE_TOKEN");
     Running::start(command).finish()
 }
 
@@ -28,8 +28,12 @@ fn a_file_and_a_command_get_the_keys_without_github_and_one_that_fails_holds_up_
     assert!(read("state-then").contains("held"));
     assert_eq!([read("uploaded"), read("ci/known_hosts")], [lab.known_hosts(), lab.known_hosts()]);
 
+    let mut replace = command(&lab, "replace manager-2 --yes");
+    replace.env_remove("GH_ENTERPRISE_TOKEN");
+    let mut replace = Running::start(replace);
+    replace.until("s drain manager-2");
     fs::write(lab.dir().join("down"), "").unwrap();
-    without_token(&lab, "replace manager-2 --yes").exits(1).says("until the new key is pushed");
+    replace.finish().exits(1).says("until the new key is pushed");
     assert_eq!(managers(&lab), MANAGERS);
     assert_eq!(read("ci/known_hosts"), lab.known_hosts());
     with_config(&lab, "publishers = []", || {
@@ -98,7 +102,9 @@ fn init_from_a_host_finds_terraform_and_that_host_is_then_replaced() {
     fs::write(lab.dir().join("ssh_config"), ssh_config).unwrap();
     let run = |arguments| {
         let mut command = command(&lab, arguments);
-        command.env("XDG_STATE_HOME", lab.dir().join("state-home")).env_remove("GH_TOKEN");
+        command
+            .env("XDG_STATE_HOME", lab.dir().join("state-home"))
+            .env_remove("GH_ENTERPRISE_TOKEN");
         Running::start(command).finish()
     };
     run("init --force --host prod --ssh-config ssh_config")

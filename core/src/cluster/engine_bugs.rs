@@ -32,6 +32,28 @@ pub const ENCRYPTED_OVERLAY: EngineBug = EngineBug {
 pub const MISSING_PLACEMENT: EngineBug =
     EngineBug { report: "moby/moby#37883", affected: &[[17, 6, 0]..[29, 7, 0]] };
 
+/// A promoted worker calls only the manager that it joined through, until its Docker is restarted.
+pub const STALE_JOIN_ADDRESS: EngineBug = EngineBug {
+    report: "moby/moby#47854",
+    affected: &[[0, 0, 0]..[23, 0, 13], [24, 0, 0]..[25, 0, 6], [26, 0, 0]..[26, 1, 4]],
+};
+
+/// A task is rejected if the registry calls its pull unauthorized, even where the image is present.
+pub const UNAUTHORIZED_PULL: EngineBug =
+    EngineBug { report: "moby/moby#53212", affected: &[[29, 6, 0]..[29, 7, 0]] };
+
+/// A node cuts the connections that it routes to another node's task as soon as that begins to stop.
+pub const CUT_CONNECTIONS: EngineBug = EngineBug {
+    report: "moby/moby#51843",
+    affected: &[[25, 0, 13]..[25, 0, 15], [29, 0, 0]..[29, 1, 5]],
+};
+
+/// The leader's scheduler can loop for ever over a service's placement preferences.
+pub const SPINNING_SCHEDULER: EngineBug = EngineBug {
+    report: "moby/moby#50202",
+    affected: &[[0, 0, 0]..[25, 0, 12], [26, 0, 0]..[28, 3, 0]],
+};
+
 /// Reads `26.1.5+dfsg1` and `29.0.0-rc.1`.
 fn parse(version: &str) -> Option<Version> {
     let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map(|part| part.parse().ok());

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
+use super::engine_bugs::UNAUTHORIZED_PULL;
 use super::{Node, Service};
 
 /// What every Linux host with Docker has.
@@ -68,7 +69,15 @@ pub struct Network {
 /// Why a host would reject a task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lack {
-    Image { image: String, why: String },
+    Image {
+        image: String,
+        why: String,
+    },
+    /// Its engine insists on a pull that the registry refuses, even if it has the image.
+    Login {
+        image: String,
+        why: String,
+    },
     Path(String),
     Volume(String),
     Plugin(String),
@@ -83,6 +92,11 @@ impl fmt::Display for Lack {
             Self::Image { image, why } => {
                 write!(f, "does not have the image {image}, and cannot pull it ({why})")
             }
+            Self::Login { image, why } => write!(
+                f,
+                "rejects a task whose image {image} it may not pull, even if it has that image \
+                 ({UNAUTHORIZED_PULL}; {why})"
+            ),
             Self::Path(path) => write!(f, "does not have the path {path}"),
             Self::Volume(name) => {
                 write!(f, "does not have the volume {name}, and would make an empty one")

@@ -14,6 +14,12 @@ pub enum Publisher<'a> {
     Command(&'a Command),
 }
 
+impl Publisher<'_> {
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
+}
+
 impl fmt::Display for Publisher<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

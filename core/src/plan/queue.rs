@@ -1,7 +1,7 @@
 //! Works through the nodes of an operation, one at a time.
 
 use super::jobs::{self, abort, roll};
-use super::phases::{homes, networks, provision, replicas, steer, tie, traces, way_in};
+use super::phases::{homes, networks, provision, publish, replicas, steer, tie, traces, way_in};
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
 use super::record::{Identity, JobRecord, Membership, Proposal};
@@ -24,6 +24,7 @@ pub fn each_node(context: Context) -> Phase {
         // An abort that was turned forward again may have left nodes paused.
         steer::end(&view, work)?;
     }
+    publish::prove_again(&view, work)?;
     tie::as_planned(&view, work)?;
     jobs::run(&view, work)?;
     Err(Fact::Finished.into())
@@ -43,6 +44,7 @@ fn begin(view: &View) -> Phase {
     let Some(approved) = view.operation.queue.iter().min_by_key(leads) else {
         return Ok(());
     };
+    publish::prove(view, approved)?;
     let assessment = preflight::assess(**view, std::slice::from_ref(approved))?;
     let problems = assessment.problems();
     if view.operation.has_begun() && problems.iter().all(may_pass) {

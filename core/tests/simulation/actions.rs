@@ -58,6 +58,9 @@ pub const KINDS: [&str; 39] = [
 ];
 
 pub fn kind(action: &Action) -> &'static str {
+    if let Action::ProvePublishers { .. } = action {
+        return "prove publishers";
+    }
     KINDS[match action {
         Action::PowerOff { .. } => 0,
         Action::UpdateService(update) => match update.purpose {
@@ -206,7 +209,7 @@ impl Process<'_> {
                 self.submit(model, Deed::Publish(&pins, &files.more_pins));
                 model.ssh_files.values_mut().for_each(|theirs| *theirs = files.clone());
             }
-            Action::Publish { nodes, .. } => {
+            Action::Publish { nodes, .. } | Action::ProvePublishers { nodes } => {
                 reach_github(model)?;
                 let mut pins = self.pins(model).clone();
                 pins.retain(|name, _| nodes.contains(name));

@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use jiff::Timestamp;
 use swarmctl_core::cluster::{HostStatus, PeerReport, Probes, Raft, Snapshot};
+use swarmctl_core::problem::Fault;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::docker::Docker;
@@ -126,18 +127,24 @@ impl Fleet {
     }
 
     async fn probe_from(&self, docker: &Docker, probes: &Probes) -> Option<Vec<(String, bool)>> {
-        let targets: Vec<_> =
-            probes.addresses().filter_map(|it| Some((it, Probes::split(it)?))).collect();
-        let seconds = format!("{:.2}", (self.patience() / 4).as_secs_f64());
-        let pairs = targets.iter().flat_map(|(_, (host, port))| [*host, *port]);
-        let arguments: Vec<_> = [seconds.as_str()].into_iter().chain(pairs).collect();
-        let shell = docker.shell();
-        let said =
-            shell.run("probe the managers", self.patience(), PROBE, &arguments).await.ok()?;
-        let reply = |line: &str| {
-            let (position, answer) = line.split_once(' ')?;
-            Some((targets.get(position.parse::<usize>().ok()?)?.0.clone(), answer == "yes"))
-        };
-        Some(said.lines().filter_map(reply).collect())
+        probe(docker, probes.addresses(), self.patience()).await.ok()
     }
+}
+
+/// For each Raft address, whether a process answers this host there.
+pub(super) async fn probe<'a>(
+    docker: &Docker,
+    addresses: impl Iterator<Item = &'a String>,
+    patience: Duration,
+) -> Result<Vec<(String, bool)>, Fault> {
+    let targets: Vec<_> = addresses.filter_map(|it| Some((it, Probes::split(it)?))).collect();
+    let seconds = format!("{:.2}", (patience / 4).as_secs_f64());
+    let pairs = targets.iter().flat_map(|(_, (host, port))| [*host, *port]);
+    let arguments: Vec<_> = [seconds.as_str()].into_iter().chain(pairs).collect();
+    let said = docker.shell().run("probe the managers", patience, PROBE, &arguments).await?;
+    let reply = |line: &str| {
+        let (position, answer) = line.split_once(' ')?;
+        Some((targets.get(position.parse::<usize>().ok()?)?.0.clone(), answer == "yes"))
+    };
+    Ok(said.lines().filter_map(reply).collect())
 }

@@ -116,7 +116,7 @@ impl Lab {
         let env = vec![
             ("SWARMCTL_CONFIG", slot.dir.join("swarmctl.toml").display().to_string()),
             ("SWARMCTL_WEBHOOK", github.webhook_url()),
-            ("GH_TOKEN", TOKEN.to_owned()),
+            ("GH_ENTERPRISE_TOKEN", TOKEN.to_owned()),
             ("DOCKER_HOST", engine.address.clone()),
             ("TF_CLI_CONFIG_FILE", terraform_config()?),
             ("CHECKPOINT_DISABLE", "1".to_owned()),

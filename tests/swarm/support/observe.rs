@@ -19,7 +19,7 @@ pub fn is_writable(lab: &Lab, manager: &str) -> bool {
 }
 
 pub fn github_token(lab: &Lab) -> String {
-    lab.env().into_iter().find(|(name, _)| *name == "GH_TOKEN").unwrap().1
+    lab.env().into_iter().find(|(name, _)| *name == "GH_ENTERPRISE_TOKEN").unwrap().1
 }
 
 /// What Terraform has printed since `log_applies`.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{beside, survey};
 use crate::cluster::quorum::{Condition, Manager, State};
 use crate::cluster::{HostStatus, Node, SwarmState};
-use crate::plan::guards::engine_bugs;
+use crate::plan::guards::{engine_bugs, promotion};
 use crate::plan::phases::{seat_loan, stand_in, tie};
 use crate::plan::protocol::{Action, Context, Phase, View};
 
@@ -138,6 +138,9 @@ pub fn steps(context: Context) -> Phase<Vec<String>> {
     for it in moves(&view)? {
         if let Move::Return(node) | Move::Lend { stand_in: node, .. } = it {
             steps.extend(tie::steps_before_promotion(&view, node)?);
+        }
+        if let Move::Lend { stand_in, .. } = it {
+            steps.extend(promotion::announcement(&view, stand_in)?);
         }
         steps.push(describe(it));
     }

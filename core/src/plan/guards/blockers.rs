@@ -81,7 +81,7 @@ impl Kind {
 
     fn of_lack(lack: &Lack) -> Self {
         match lack {
-            Lack::Image { .. } => Self::Image,
+            Lack::Image { .. } | Lack::Login { .. } => Self::Image,
             Lack::Path(_) => Self::Path,
             Lack::Volume(_) => Self::Volume,
             Lack::Plugin(_) => Self::Plugin,

@@ -2,12 +2,120 @@
 
 use std::collections::HashMap;
 
+use super::assessment::Assessment;
+use super::promotion;
 use crate::cluster::engine_bugs::{
-    EngineBug, FINISHED_JOBS, LARGE_SNAPSHOT, LARGEST_SAFE_SNAPSHOT,
+    CUT_CONNECTIONS, EngineBug, FINISHED_JOBS, LARGE_SNAPSHOT, LARGEST_SAFE_SNAPSHOT,
+    SPINNING_SCHEDULER,
 };
-use crate::cluster::{Availability, Node, Workloads};
-use crate::plan::protocol::{Phase, View};
+use crate::cluster::{Availability, Mode, Node, Task, Workloads};
+use crate::plan::protocol::{Phase, View, some_of};
+use crate::plan::record::{Job, Proposal};
 use crate::problem::{Cause, Problem, listed, quoted};
+
+/// Adds to the proposal what the bugs will cost, and notes those that stand against the job.
+pub fn assess(
+    view: &View,
+    node: &Node,
+    proposal: &mut Proposal,
+    assessment: &mut Assessment,
+) -> Phase {
+    let (promotes, drains) = match proposal.job {
+        Job::Replace | Job::Rebuild => (!proposal.is_worker, !proposal.is_dead),
+        Job::Add => (!proposal.is_worker, false),
+        Job::Rejoin => (!proposal.is_worker, true),
+        Job::Promote => (true, false),
+        Job::Roll => (proposal.steps_down, true),
+        Job::Drain | Job::Retire => (false, !proposal.is_dead),
+        Job::Activate | Job::Remove | Job::Demote | Job::Rekey => (false, false),
+    };
+    let mut problems = Vec::new();
+    if let Ok(workloads) = view.workloads()? {
+        proposal.warnings.extend(eviction_warnings(view, workloads));
+        if drains {
+            proposal.warnings.extend(cut_connections(view.raft.nodes, workloads, node));
+            problems.extend(against_drain(view.raft.live(), workloads, node));
+        }
+    }
+    if let Some(stand_in) = proposal.stand_in.as_ref().and_then(|it| view.raft.worker_named(it)) {
+        promotion::forecast(view, stand_in, proposal)?;
+    }
+    if proposal.job == Job::Promote {
+        promotion::forecast(view, node, proposal)?;
+        problems.extend(promotion::obstacle(view, node)?);
+    } else if proposal.job == Job::Roll && promotes {
+        proposal.warnings.extend(promotion::announcement(view, node)?);
+    }
+    if !promotes && problems.is_empty() {
+        return Ok(());
+    }
+    let flag = ("--ignore-engine-bugs", view.overrides().ignore_engine_bugs);
+    assessment.judge_unless("engine-bugs", true, flag, || {
+        if promotes {
+            problems.extend(against_promotion(view)?);
+        }
+        Ok(problems)
+    })
+}
+
+/// The scheduler spins when one level of a service's preferences hands out more tasks than the
+/// level above gave it. That takes two levels, and two tasks to place at once.
+fn against_drain<'n>(
+    mut managers: impl Iterator<Item = &'n Node>,
+    workloads: &Workloads,
+    node: &Node,
+) -> Vec<Problem> {
+    let Some(manager) = managers.find(|it| SPINNING_SCHEDULER.affects(&it.engine_version)) else {
+        return Vec::new();
+    };
+    let at_risk = workloads.by_service().filter(|(service, tasks)| {
+        let wanted = || tasks.iter().filter(|task| task.is_wanted);
+        let moving = wanted().filter(|task| task.occupies(&node.id)).count();
+        let waiting = wanted().filter(|task| task.node_id.is_none()).count();
+        service.mode != Mode::Global
+            && service.preferences > 1
+            && moving > 0
+            && moving + waiting > 1
+    });
+    let problems = at_risk.map(|(service, _)| {
+        Cause::EngineBug.problem(
+            format!(
+                "draining {} could keep every new task in the swarm Pending: as the leader, Docker \
+                 {} on {} can loop for ever when it places several tasks of service {}, which has \
+                 more than one placement preference ({SPINNING_SCHEDULER})",
+                node.hostname, manager.engine_version, manager.hostname, service.name
+            ),
+            format!(
+                "upgrade Docker on the managers to {} or later, or leave one preference: docker \
+                 service update --placement-pref-rm spread=LABEL {}; if its build has the fix, \
+                 pass --ignore-engine-bugs",
+                SPINNING_SCHEDULER.fixed_in(),
+                quoted(&service.name)
+            ),
+        )
+    });
+    problems.collect()
+}
+
+/// It is the node that a connection came in by which cuts it, and not the one that runs the task.
+fn cut_connections(nodes: &[Node], workloads: &Workloads, node: &Node) -> Option<String> {
+    let cuts = |it: &&Node| it.id != node.id && CUT_CONNECTIONS.affects(&it.engine_version);
+    let cutting: Vec<_> = nodes.iter().filter(cuts).map(|it| &it.hostname).collect();
+    let serves_here = |task: &&Task| task.is_serving() && task.occupies(&node.id);
+    let published: Vec<_> = (workloads.by_service())
+        .filter(|(service, tasks)| service.uses_mesh && tasks.iter().any(serves_here))
+        .map(|(service, _)| &service.name)
+        .collect();
+    (!cutting.is_empty() && !published.is_empty()).then(|| {
+        format!(
+            "when the tasks of {} on {} stop, connections that reach them through the mesh on {} \
+             are cut at once, whatever their grace period ({CUT_CONNECTIONS})",
+            listed(published),
+            node.hostname,
+            some_of(&cutting)
+        )
+    })
+}
 
 /// Any live manager may be the leader by the time that it matters.
 fn affected<'a>(view: &View<'a>, bug: &'static EngineBug) -> impl Iterator<Item = &'a Node> {
@@ -41,7 +149,7 @@ pub fn against_promotion(view: &View) -> Phase<Vec<Problem>> {
 }
 
 /// The nodes whose tasks may be evicted when the leader changes or the node is updated.
-pub fn eviction_warnings(view: &View, workloads: &Workloads) -> Vec<String> {
+fn eviction_warnings(view: &View, workloads: &Workloads) -> Vec<String> {
     if affected(view, &FINISHED_JOBS).next().is_none() {
         return Vec::new();
     }
@@ -82,4 +190,61 @@ pub fn eviction_warnings(view: &View, workloads: &Workloads) -> Vec<String> {
     };
     let active = view.raft.nodes.iter().filter(|node| node.availability == Availability::Active);
     active.filter_map(warning).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::{NodeId, Service, TaskState};
+
+    fn node(name: &str, version: &str) -> Node {
+        let (id, hostname) = (NodeId(name.into()), name.into());
+        Node { id, hostname, engine_version: version.into(), ..Node::default() }
+    }
+
+    /// The service `web`, with a running task on each of these nodes.
+    fn running(service: Service, hosts: &[&str]) -> Workloads {
+        let task = |host: &&str| Task {
+            node_id: Some(NodeId((*host).into())),
+            service_id: "web".into(),
+            state: TaskState::Running,
+            is_wanted: true,
+            ..Task::default()
+        };
+        let (id, name, mode) = ("web".into(), "web".into(), Mode::Replicated(hosts.len()));
+        let services = vec![Service { id, name, mode, ..service }];
+        Workloads { services, tasks: hosts.iter().map(task).collect() }
+    }
+
+    #[test]
+    fn a_drain_is_refused_only_where_the_scheduler_can_spin() {
+        for (version, preferences, hosts, is_refused) in [
+            ("26.1.5", 2, &["a", "a", "b"][..], true),
+            ("20.10.24+dfsg1", 3, &["a", "a"], true),
+            ("28.3.0", 2, &["a", "a"], false),
+            ("25.0.12", 2, &["a", "a"], false),
+            ("26.1.5", 1, &["a", "a"], false),
+            ("26.1.5", 2, &["a", "b", "b"], false),
+        ] {
+            let workloads = running(Service { preferences, ..Service::default() }, hosts);
+            let problems = against_drain([node("m", version)].iter(), &workloads, &node("a", ""));
+            assert_eq!(!problems.is_empty(), is_refused, "{version} {preferences} {hosts:?}");
+        }
+    }
+
+    #[test]
+    fn cut_connections_are_named_where_another_node_routes_to_a_published_task() {
+        for (own, other, uses_mesh, host, is_named) in [
+            ("28.5.2", "29.1.4", true, "a", true),
+            ("28.5.2", "25.0.13", true, "a", true),
+            ("29.1.4", "29.1.5", true, "a", false),
+            ("29.1.4", "29.1.4", false, "a", false),
+            ("29.1.4", "29.1.4", true, "b", false),
+        ] {
+            let nodes = [node("a", own), node("b", other)];
+            let workloads = running(Service { uses_mesh, ..Service::default() }, &[host]);
+            let warning = cut_connections(&nodes, &workloads, &nodes[0]);
+            assert_eq!(warning.is_some(), is_named, "{own} {other} {uses_mesh} {host}");
+        }
+    }
 }

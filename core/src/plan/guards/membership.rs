@@ -2,6 +2,7 @@
 
 use jiff::SignedDuration;
 
+use super::promotion;
 use crate::cluster::{
     HostStatus, Member, Node, NodeId, NodeState, SwarmState, rejoin_hint, survivable, trust_hint,
 };
@@ -296,6 +297,7 @@ impl View<'_> {
     }
 
     pub fn await_one_change_at_a_time(&self) -> Phase {
+        self.raft.changing_role().map_or(Ok(()), |node| promotion::rescue(self, node))?;
         match self.raft.changing_role() {
             // A promoted worker first calls the manager that it joined through. If that one is
             // gone, its Docker starts the node again, and under autolock finds it locked.
@@ -390,7 +392,7 @@ impl View<'_> {
             return Err(WaitKind::Raft
                 .wait(format!("{} to be Ready", node.hostname), self.repair_hint(&node.hostname)));
         }
-        Ok(())
+        promotion::prepare(self, node)
     }
 
     pub fn demote(&self, node: &Node) -> Phase {

@@ -13,6 +13,7 @@ pub mod leftovers;
 pub mod membership;
 pub mod needs;
 pub mod plan_guard;
+pub mod promotion;
 pub mod relocate;
 pub mod server;
 pub mod services;

@@ -49,21 +49,7 @@ pub fn assess(
         Job::Rekey => return rekey::assess(view, proposal, assessment),
     }?;
     widening::assess(view, node, proposal, assessment)?;
-    if let Ok(workloads) = view.workloads()? {
-        proposal.warnings.extend(engine_bugs::eviction_warnings(view, workloads));
-    }
-    let promotes = match proposal.job {
-        Job::Replace | Job::Rebuild | Job::Add | Job::Rejoin => !proposal.is_worker,
-        Job::Promote => true,
-        Job::Roll => proposal.steps_down,
-        Job::Drain | Job::Activate | Job::Retire | Job::Remove | Job::Demote | Job::Rekey => false,
-    };
-    if promotes {
-        let flag = ("--ignore-engine-bugs", view.overrides().ignore_engine_bugs);
-        assessment
-            .judge_unless("engine-bugs", true, flag, || engine_bugs::against_promotion(view))?;
-    }
-    Ok(())
+    engine_bugs::assess(view, node, proposal, assessment)
 }
 
 /// The node that a job began with.

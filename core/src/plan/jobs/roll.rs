@@ -6,6 +6,7 @@ use super::drain;
 use super::wording::{self, Plan};
 use crate::cluster::{Availability, Node, NodeState, Role, SwarmState, majority};
 use crate::plan::guards::assessment::Assessment;
+use crate::plan::guards::promotion;
 use crate::plan::guards::{blockers, forecast};
 use crate::plan::phases::servicing::{self, await_return};
 use crate::plan::phases::{
@@ -178,6 +179,10 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
             if !view.operation.is_aborted {
                 overlay::verify_if_attached(view, work)?;
             }
+        }
+        // While it is still drained, a restart of its Docker stops no task.
+        if !work.approved.is_worker && node.is_plain_worker() {
+            promotion::prepare(view, node)?;
         }
         admit::restore(&work.labels, work.availability, node)?;
         if !work.approved.is_worker {

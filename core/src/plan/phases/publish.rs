@@ -140,10 +140,15 @@ pub fn action(config: &Config, nodes: BTreeSet<String>, is_first_try: bool) -> A
 }
 
 pub fn push(view: &View, is_first_try: bool) -> Action {
+    action(view.config, nodes_to_push(view, view.operation.current.as_ref()), is_first_try)
+}
+
+/// After the jobs that are done, and `current`.
+fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
     // The config has yet to follow a parked operation, which does not push a second time.
     let parked = view.parked.iter().flat_map(|other| other.done.iter().chain(&other.current));
     let pushed = parked.filter(|work| work.publication().may_have_published && !work.is_undone);
-    let begun = pushed.chain(&view.operation.done).chain(&view.operation.current);
+    let begun = pushed.chain(&view.operation.done).chain(current);
     let begun = begun.map(|work| &work.approved);
     let mut nodes = published(view.config, begun);
     // Whoever has a lost server has its key.
@@ -158,7 +163,43 @@ pub fn push(view: &View, is_first_try: bool) -> Action {
             || view.raft.nodes.iter().any(|node| node.hostname == *name)
     };
     nodes.retain(|name| !is_lost(name) || is_back(name));
-    action(view.config, nodes, is_first_try)
+    nodes
+}
+
+/// Before a running server is drained and its key goes. Nothing but a push shows that a token may
+/// write, so today's keys are pushed. No repair waits for that: its key is lost already.
+pub fn prove(view: &View, proposal: &Proposal) -> Phase {
+    let (config, lifted) = (view.config, view.overrides());
+    let is_repair = proposal.is_dead
+        || lifted.dead.contains(&proposal.node)
+        || view.operation.recovery.is_some();
+    if is_repair
+        || lifted.ignore_secret_check
+        || !proposal.ends_server()
+        || !is_due(config, proposal)
+        || config.publishers().iter().all(Publisher::is_file)
+    {
+        return Ok(());
+    }
+    // The preflight refuses a state that cannot be read, and another node's doubtful key.
+    let Ok(machines) = view.machines()? else { return Ok(()) };
+    let (doubtful, nodes): (BTreeSet<_>, _) =
+        nodes_to_push(view, None).into_iter().partition(|it| {
+            missing_key(view, machines, it)
+                .or_else(|| contradiction(config, view.snapshot, it))
+                .is_some()
+        });
+    let is_whole = doubtful.iter().all(|name| *name == proposal.node) && !nodes.is_empty();
+    let proof = Action::ProvePublishers { nodes };
+    if is_whole && !view.evidence.has_succeeded(&proof) { Err(proof.into()) } else { Ok(()) }
+}
+
+/// Whoever resumes may have another token. Once the node has begun to leave, finishing comes first.
+pub fn prove_again(view: &View, work: &JobRecord) -> Phase {
+    let node = view.raft.node(&work.old.node_id);
+    let has_its_role = node.is_some_and(|it| work.approved.is_worker || it.role == Role::Manager);
+    let is_whole = !work.departure().has_left && work.provisioning().apply_started_at.is_none();
+    if has_its_role && is_whole { prove(view, &work.approved) } else { Ok(()) }
 }
 
 /// Straight after the apply, since CI cannot deploy until then. A failure does not hold up the

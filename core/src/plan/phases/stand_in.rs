@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::replicas;
 use super::tie::{self, Change};
 use crate::cluster::{Node, NodeState, Role, Service, Task, placement};
+use crate::plan::guards::promotion;
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::JobRecord;
 use crate::problem::listed;
@@ -59,7 +60,8 @@ pub fn examine<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a Node, String
         )));
     }
     let outlook = tie::outlook(view, &Change::of_role(node, Role::Manager), &BTreeSet::new())?;
-    Ok(outlook.evictions.into_iter().next().map_or(Ok(node), |problem| Err(problem.message)))
+    let obstacle = outlook.evictions.into_iter().next().or(promotion::obstacle(view, node)?);
+    Ok(obstacle.map_or(Ok(node), |problem| Err(problem.message)))
 }
 
 fn healthy_worker<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, String> {

@@ -121,6 +121,10 @@ pub enum Action {
     /// It keeps its tasks, and gets no new one.
     Pause(NodeRef),
     Drain(NodeRef),
+    /// Makes Docker forget the manager that the node joined through. Returns when it runs again.
+    RestartForPromotion {
+        node: String,
+    },
     PromoteStandIn(NodeRef),
     Promote(NodeRef),
     Demote(NodeRef),
@@ -218,6 +222,10 @@ pub enum Action {
         labels: Labels,
         availability: Availability,
     },
+    /// Gives today's keys to the publishers that only a real push can test.
+    ProvePublishers {
+        nodes: BTreeSet<String>,
+    },
     /// A first try is made at once and may fail: a publisher never keeps the cluster short of a
     /// manager.
     Publish {
@@ -305,6 +313,9 @@ impl Display for Action {
             Self::LabelDrain { node, .. } => write!(f, "label {node} with who drains it"),
             Self::Erase { node } => write!(f, "erase the disk of {node}"),
             Self::Drain(node) => write!(f, "drain {node}"),
+            Self::RestartForPromotion { node } => {
+                write!(f, "restart Docker on {node}, so that it can become a manager")
+            }
             Self::PromoteStandIn(node) => write!(f, "promote the stand-in {node}"),
             Self::Promote(node) => write!(f, "promote {node}"),
             Self::Demote(node) => write!(f, "demote {node}"),
@@ -348,6 +359,9 @@ impl Display for Action {
             Self::Join { node, via, .. } => write!(f, "join {node} through {via}"),
             Self::Restore { node, .. } => {
                 write!(f, "restore the labels and availability of {node}")
+            }
+            Self::ProvePublishers { .. } => {
+                write!(f, "push today's host keys, to prove that the new ones can follow")
             }
             Self::Publish { to, .. } => write!(f, "push the host keys to {to}"),
             Self::Distribute { .. } => write!(f, "run the key distribution command"),

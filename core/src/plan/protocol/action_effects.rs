@@ -241,6 +241,8 @@ impl Action {
             | Self::FetchImages { .. }
             | Self::LabelDrain { .. }
             | Self::Drain(_)
+            | Self::RestartForPromotion { .. }
+            | Self::ProvePublishers { .. }
             | Self::Promote(_)
             | Self::Demote(_)
             | Self::ForceLeave(_)
@@ -263,6 +265,7 @@ impl Action {
             Self::FetchImages { is_required, .. } => !is_required,
             Self::PowerOn { .. }
             | Self::RestartDocker { .. }
+            | Self::RestartForPromotion { .. }
             | Self::ForceNewCluster { .. }
             | Self::DeleteLeftovers { .. }
             | Self::RefreshOutputs
@@ -299,6 +302,7 @@ impl Action {
             | Self::Apply { .. }
             | Self::Join { .. }
             | Self::Restore { .. }
+            | Self::ProvePublishers { .. }
             | Self::Distribute { .. }
             | Self::DestroyServer { .. }
             | Self::CreateServer { .. }
@@ -323,6 +327,7 @@ impl Action {
             Self::Demote(_) | Self::Leave(_) | Self::ForceLeave(_) | Self::Remove(_) => {
                 Outdates::NoPlan
             }
+            Self::ProvePublishers { .. } | Self::RestartForPromotion { .. } => Outdates::NoPlan,
             Self::Apply { .. } | Self::DestroyServer { .. } | Self::CreateServer { .. } => {
                 Outdates::Everything
             }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use super::{
-    Access, CopyState, Crossing, Evidence, Finding, HostSupplies, Inquiry, KeyFit, KeySwitch,
-    LocalItem, NewHost, Phase, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState,
-    Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WaitKind, WholePlan,
+    Access, CopyState, Crossing, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit,
+    KeySwitch, LocalItem, NewHost, Phase, PowerState, Presence, Pull, PullCheck, RecoveryRecords,
+    RunState, Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WaitKind,
+    WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{HostKey, Machine, Machines, NoLeader, PeerReport, Raft, Snapshot, Workloads};
@@ -239,6 +240,10 @@ impl<'a> Context<'a> {
 
     pub fn raft_snapshot_size(&self, node: &str) -> Lookup<'a, u64> {
         look_up!(self, Inquiry::RaftSnapshotSize(node.to_owned()), Bytes)
+    }
+
+    pub fn joined_through(&self, node: &str) -> Lookup<'a, Option<JoinedThrough>> {
+        look_up!(self, Inquiry::JoinedThrough(node.to_owned()), JoinedThrough)
     }
 
     pub fn power(&self, node: &str) -> Lookup<'a, PowerState> {

@@ -32,6 +32,14 @@ pub enum KeyFit {
     Unknown,
 }
 
+/// The manager that a node joined through, for as long as its Docker has not been restarted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JoinedThrough {
+    pub address: String,
+    /// Something answers the node at that address.
+    pub answers: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SwarmSettings {
     pub is_autolocked: bool,

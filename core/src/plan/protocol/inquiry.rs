@@ -6,9 +6,9 @@ use std::fmt;
 use jiff::Timestamp;
 
 use super::{
-    Access, Chore, CopyState, Crossing, HostSupplies, KeyFit, KeySwitch, LocalItem, NewHost,
-    PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery, SwarmSettings,
-    Sweep, TerraformPlan, ToReplace, WholePlan,
+    Access, Chore, CopyState, Crossing, HostSupplies, JoinedThrough, KeyFit, KeySwitch, LocalItem,
+    NewHost, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery,
+    SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
@@ -96,6 +96,7 @@ pub enum Inquiry {
         peers: BTreeSet<String>,
     },
     RaftSnapshotSize(String),
+    JoinedThrough(String),
     Power(String),
     Backup,
     Secret,
@@ -165,6 +166,7 @@ pub enum Finding {
     Networks(HostNetworks),
     Crossings(Vec<Crossing>),
     Bytes(u64),
+    JoinedThrough(Option<JoinedThrough>),
     Presence(Presence),
     Digest(String),
     Power(PowerState),
@@ -249,6 +251,7 @@ impl fmt::Display for Inquiry {
                 write!(f, "sending traffic from {node} across the overlay")
             }
             Self::RaftSnapshotSize(node) => write!(f, "measuring the Raft snapshot on {node}"),
+            Self::JoinedThrough(node) => write!(f, "asking which manager {node} joined through"),
             Self::Power(node) => write!(f, "asking for the power state of {node}"),
             Self::PeerReport => write!(f, "asking the hosts which managers they reach"),
             Self::RecoveryRecords => write!(f, "looking for records of a recovery"),

@@ -24,8 +24,8 @@ pub use context::{Context, Lookup, NO_LEADER_HINT, View, answer};
 pub use evidence::Evidence;
 pub use fact::Fact;
 pub use host_state::{
-    Access, CopyState, Crossing, KeyFit, KeySwitch, PowerState, Presence, RunState, SwarmSettings,
-    Sweep,
+    Access, CopyState, Crossing, JoinedThrough, KeyFit, KeySwitch, PowerState, Presence, RunState,
+    SwarmSettings, Sweep,
 };
 pub use inquiry::{Finding, Inquiry};
 pub use local_item::{Counterpart, LocalItem};

@@ -1,6 +1,5 @@
 //! Requests to GitHub, and what each kind of failure means for a retry.
 
-use std::env;
 use std::time::Duration;
 
 use http::header::{AUTHORIZATION, LOCATION, USER_AGENT};
@@ -11,7 +10,6 @@ use serde_json::Value;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::{config, secrecy};
 
-use crate::live::process::runner::{Limit, Runner};
 use crate::live::web::Web;
 
 const PER_PAGE: usize = 100;
@@ -35,33 +33,6 @@ struct Answer {
     status: StatusCode,
     headers: HeaderMap,
     text: String,
-}
-
-pub fn token(settings: &config::GitHub, runner: &Runner) -> Result<String, Problem> {
-    let url: http::Uri = settings.api_url.parse().unwrap_or_default();
-    let host = url.host().unwrap_or_default().trim_start_matches("api.");
-    let names = ["GH_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"]
-        .into_iter()
-        .skip(usize::from(host == "github.com"));
-    let from_gh = || {
-        let output = runner.run(
-            &duct::cmd!("gh", "auth", "token", "--hostname", host),
-            &Limit { deadline: DEADLINE, grace: Duration::ZERO },
-        );
-        output.failure.is_none().then_some(output.stdout)
-    };
-    let found = names
-        .filter_map(|name| env::var(name).ok())
-        .find(|token| !token.trim().is_empty())
-        .or_else(from_gh);
-    let token = found.ok_or_else(|| {
-        Cause::Github.problem(
-            format!("there is no GitHub token for {host}"),
-            "set GH_TOKEN, or run: gh auth login",
-        )
-    })?;
-    secrecy::remember(token.trim());
-    Ok(token.trim().to_owned())
 }
 
 fn rate_limit(status: StatusCode, headers: &HeaderMap, message: &str) -> Option<Duration> {
@@ -96,7 +67,7 @@ impl Client {
         let mut authorization = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| {
             Cause::Github.problem(
                 "the GitHub token holds a character that no token has",
-                "set GH_TOKEN to the token alone, or run: gh auth login",
+                "set its variable to the token alone, or run: gh auth login",
             )
         })?;
         authorization.set_sensitive(true);
@@ -244,12 +215,16 @@ impl Client {
         self.send(Method::GET, path, None).await
     }
 
-    /// Every page of the array `field`, which is empty on a 404. The path ends in `?` or `&`.
+    /// Every page of the array `field`, which is empty if the first is a 404. The path ends in `?` or `&`.
     pub async fn list(&self, path: &str, field: &str) -> Result<Vec<Value>, Fault> {
         let mut all = Vec::new();
         for page in 1..=MOST_PAGES {
             let path = format!("{path}per_page={PER_PAGE}&page={page}");
-            let Some(mut answer) = self.request(Method::GET, &path, None).await? else { break };
+            let mut answer = match self.request(Method::GET, &path, None).await? {
+                Some(answer) => answer,
+                None if page == 1 => break,
+                None => return Err(self.missing(&path)),
+            };
             let Value::Array(items) = answer[field].take() else {
                 return Err(Cause::Github
                     .problem(format!("GitHub's answer has no `{field}`"), "check `github.api_url`")

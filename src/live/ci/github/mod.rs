@@ -4,6 +4,7 @@ mod client;
 mod runs;
 #[cfg(test)]
 mod tests;
+mod token;
 
 use std::cell::Cell;
 
@@ -15,6 +16,7 @@ use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use swarmctl_core::config;
 use swarmctl_core::plan::record::Run;
@@ -55,16 +57,47 @@ fn unreadable(what: &str) -> Fault {
         .permanent()
 }
 
+fn typed<T: DeserializeOwned>(what: &str, answer: &Value) -> Result<T, Fault> {
+    T::deserialize(answer).map_err(|_| unreadable(what))
+}
+
 fn listed(values: &[Value]) -> Result<Vec<Listed>, Fault> {
-    values
-        .iter()
-        .map(|run| Listed::deserialize(run).map_err(|_| unreadable("list of runs")))
-        .collect()
+    values.iter().map(|run| typed("list of runs", run)).collect()
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+    default_branch: String,
+}
+
+#[derive(Deserialize)]
+struct Workflow {
+    state: String,
+}
+
+#[derive(Deserialize)]
+struct Environment {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct SealingKey {
+    key: String,
+    key_id: KeyId,
+}
+
+/// Some servers give it as a number.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum KeyId {
+    Text(String),
+    Number(u64),
 }
 
 impl GitHub {
     pub fn new(settings: &config::GitHub, runner: &Runner) -> Result<Self, Problem> {
-        Self::with_token(settings, &client::token(settings, runner)?)
+        Self::with_token(settings, &token::find(&settings.api_url, runner)?)
     }
 
     fn with_token(settings: &config::GitHub, token: &str) -> Result<Self, Problem> {
@@ -110,11 +143,14 @@ impl GitHub {
         Ok(runs::merged(all).into_iter().map(Run::from).collect())
     }
 
+    async fn repository(&self) -> Result<Repository, Fault> {
+        typed("repository", &self.client.get("").await?)
+    }
+
     /// GitHub redirects an old name only until someone takes it for another repository.
     async fn renaming(&self) -> Result<Option<Problem>, Fault> {
-        let (repository, old) = (self.client.get("").await?, &self.settings.repository);
-        let new = repository["full_name"].as_str().filter(|name| !name.eq_ignore_ascii_case(old));
-        Ok(new.map(|new| {
+        let (new, old) = (self.repository().await?.full_name, &self.settings.repository);
+        Ok((!new.eq_ignore_ascii_case(old)).then(|| {
             Cause::Github.problem(
                 format!("the repository {old} has been renamed or transferred, and is now {new}"),
                 format!("set `github.repository` to \"{new}\" in swarmctl.toml"),
@@ -129,10 +165,7 @@ impl GitHub {
     async fn verify_ref(&self) -> Result<String, Fault> {
         match &self.settings.verify_ref {
             Some(name) => Ok(name.clone()),
-            None => self.client.get("").await?["default_branch"]
-                .as_str()
-                .map(Into::into)
-                .ok_or_else(|| unreadable("default branch")),
+            None => Ok(self.repository().await?.default_branch),
         }
     }
 
@@ -141,7 +174,9 @@ impl GitHub {
             return Ok(vec![problem]);
         }
         let workflow = self.verify_workflow();
-        let is_active = self.client.get(&workflow_path(workflow)).await?["state"] == "active";
+        let Workflow { state } =
+            typed("workflow", &self.client.get(&workflow_path(workflow)).await?)?;
+        let is_active = state == "active";
         let hint = format!(
             "gh workflow enable {} --repo {}; for a repair, pass --skip-verify-run",
             quoted(workflow),
@@ -186,11 +221,12 @@ impl GitHub {
             .client
             .get(&format!("{}/public-key", secrets_of(self.settings.environment.as_deref())))
             .await?;
-        let key = answer["key"]
-            .as_str()
-            .and_then(|key| PublicKey::from_slice(&BASE64_STANDARD.decode(key).ok()?).ok());
-        // Some servers give the ID as a number.
-        let id = answer["key_id"].as_str().map_or_else(|| answer["key_id"].to_string(), Into::into);
+        let SealingKey { key, key_id } = typed("public key", &answer)?;
+        let key = BASE64_STANDARD.decode(key).ok().and_then(|key| PublicKey::from_slice(&key).ok());
+        let id = match key_id {
+            KeyId::Text(id) => id,
+            KeyId::Number(id) => id.to_string(),
+        };
         Ok((id, key.ok_or_else(|| unreadable("public key"))?))
     }
 
@@ -207,7 +243,7 @@ impl GitHub {
         }
         // A private repository whose plan has no environments answers 404.
         for environment in self.client.list("/environments?", "environments").await? {
-            let name = environment["name"].as_str().unwrap_or_default();
+            let name = &typed::<Environment>("list of environments", &environment)?.name;
             if self
                 .client
                 .request(Method::GET, &format!("{}/{secret}", secrets_of(Some(name))), None)

@@ -64,6 +64,21 @@ fn a_repository_without_environments_hides_no_secret() {
 }
 
 #[test]
+fn an_answer_without_its_fields_passes_no_check() {
+    let (server, github) = start();
+    server.add_environment("production");
+    let runtime = crate::live::runtime().unwrap();
+    for path in ["/public-key", "/environments"] {
+        server.inject("GET", path, Injected::Status(200), 1);
+        assert!(runtime.block_on(github.secret_problems()).is_err(), "{path}");
+    }
+    server.inject("GET", "/workflows/", Injected::Status(200), 1);
+    assert!(runtime.block_on(github.verify_workflow_problems()).is_err());
+    server.inject("GET", "/repos/acme/app", Injected::Status(200), 1);
+    assert!(runtime.block_on(github.renaming()).is_err());
+}
+
+#[test]
 fn runs_that_the_filtered_lists_lack_are_found() {
     let (server, github) = start();
     server.clear_runs("backup-verify.yml");

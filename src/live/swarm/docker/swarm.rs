@@ -59,7 +59,7 @@ impl Docker {
     ) -> Result<(), Fault> {
         // The force forgets the node's addresses. Those of a backup's server may not be this
         // host's.
-        let networks = self.shell().networks().await.unwrap_or_default();
+        let networks = self.shell().networks().await?;
         let kept = networks.in_place_of(&networks, |_| false).unwrap_or_default();
         let address = match (advertise_address, kept.advertise) {
             (Some(address), _) => json!(address),

@@ -39,6 +39,7 @@ struct JoinState {
     advertise_addr: String,
     listen_addr: String,
     data_path_addr: String,
+    remote_addr: String,
 }
 
 fn unless_empty<T: FromStr>(text: &str) -> Result<Option<T>, T::Err> {
@@ -68,6 +69,15 @@ impl Shell<'_> {
         parse_networks(&said).ok_or_else(|| {
             self.cannot(what, "`ip address` or docker-state.json is not understood").into()
         })
+    }
+
+    /// The manager that the node joined through, unless Docker has been restarted since.
+    pub async fn join_address(&self) -> Result<Option<String>, Fault> {
+        let what = "read which manager the node joined through";
+        let said = self.run_as_root(what, QUICK, script!("joined_through.sh"), &[]).await?;
+        let state: JoinState = serde_json::from_str(&said)
+            .map_err(|_| self.cannot(what, "docker-state.json is not JSON"))?;
+        Ok(Some(state.remote_addr).filter(|address| !address.is_empty()))
     }
 
     /// Such as `80/tcp`. Swarm publishes a host port on every address, so any listener is in its

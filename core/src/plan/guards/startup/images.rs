@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Hosts, Prospect, Start};
+use crate::cluster::engine_bugs::UNAUTHORIZED_PULL;
 use crate::cluster::needs::Lack;
 use crate::cluster::{Node, Service, placement};
 use crate::plan::protocol::{Context, Fetch, ImageSource, Phase, Pull, PullCheck};
@@ -14,10 +15,47 @@ fn is_missing(hosts: &Hosts, service: &Service, node: &Node) -> bool {
     !image.is_empty() && hosts.of(node).is_ok_and(|supplies| !supplies.images.contains(image))
 }
 
-/// Registries count requests, so they are asked only about images that are missing.
+/// Whether the node's engine needs the registry's consent even for an image that it has. Swarm
+/// skips the pull only for a digest.
+fn insists_on_pull(context: &Context, service: &Service, node: &Node) -> bool {
+    UNAUTHORIZED_PULL.affects(&node.engine_version)
+        && !context.overrides().ignore_engine_bugs
+        && !service.needs.image.is_empty()
+        && !service.needs.is_pinned_by_digest()
+}
+
+/// Docker goes by the registry's first error. It takes "denied", which Docker Hub says of any image
+/// that it does not have, for a missing image.
+fn is_unauthorized(why: &str) -> bool {
+    why.to_lowercase()
+        .split_once("unauthorized")
+        .is_some_and(|(before, _)| !before.contains("denied"))
+}
+
+/// Neither a present image nor a copy would help then.
+pub(super) fn refused_login(
+    context: &Context,
+    pulls: &PullChecks,
+    service: &Service,
+    node: &Node,
+) -> Option<Lack> {
+    match pulls.get(&Pull::of(service, node))? {
+        PullCheck::Fails(why)
+            if insists_on_pull(context, service, node) && is_unauthorized(why) =>
+        {
+            Some(Lack::Login { image: service.needs.image.clone(), why: why.clone() })
+        }
+        _ => None,
+    }
+}
+
+/// Registries count requests, so they are asked only where their answer matters.
 pub(super) fn check_pulls(context: &Context, hosts: &Hosts, starts: &[Start]) -> Phase<PullChecks> {
     let missing = starts.iter().flat_map(|(service, nodes)| {
-        let lacking = nodes.iter().filter(|node| is_missing(hosts, service, node));
+        let lacking = nodes.iter().filter(|node| {
+            is_missing(hosts, service, node)
+                || (hosts.of(node).is_ok() && insists_on_pull(context, service, node))
+        });
         lacking.map(|node| Pull::of(service, node))
     });
     ask_registries(context, missing.collect())
@@ -63,6 +101,13 @@ pub(super) fn unknown_login(service: &Service, why: &str) -> String {
     )
 }
 
+fn note_unknown_login(prospect: &mut Prospect, service: &Service, why: &str) {
+    let unknown = unknown_login(service, why);
+    if !prospect.unknowns.contains(&unknown) {
+        prospect.unknowns.push(unknown);
+    }
+}
+
 /// Notes in the prospect how `node` gets the image, or returns why it cannot.
 pub(super) fn provide(
     hosts: &Hosts,
@@ -73,6 +118,12 @@ pub(super) fn provide(
     prospect: &mut Prospect,
 ) -> Option<Lack> {
     let check = pulls.get(&Pull::of(service, node))?;
+    if !is_missing(hosts, service, node) {
+        if let PullCheck::Unknown(why) = check {
+            note_unknown_login(prospect, service, why);
+        }
+        return None;
+    }
     let image = service.needs.image.clone();
     // A tag may mean another build on each node. The one that runs now is the one to keep.
     let holder =
@@ -82,10 +133,7 @@ pub(super) fn provide(
         (.., Some(holder)) => ImageSource::Node(holder.hostname.clone()),
         (_, Some(why), None) => return Some(Lack::Image { image, why }),
         (PullCheck::Unknown(why) | PullCheck::Fails(why), None, None) => {
-            let unknown = unknown_login(service, why);
-            if !prospect.unknowns.contains(&unknown) {
-                prospect.unknowns.push(unknown);
-            }
+            note_unknown_login(prospect, service, why);
             return None;
         }
     };
@@ -97,4 +145,23 @@ pub(super) fn provide(
         is_for_safekeeping: false,
     });
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_refused_login_counts_as_unauthorized() {
+        for (why, expected) in [
+            ("unauthorized: authentication required", true),
+            ("Head \"https://ghcr.io/v2/a/b/manifests/1\": unauthorized", true),
+            ("unexpected status from HEAD request: 401 Unauthorized", true),
+            ("denied: requested access to the resource is denied unauthorized: required", false),
+            ("no basic auth credentials", false),
+            ("dial tcp: connection refused", false),
+        ] {
+            assert_eq!(is_unauthorized(why), expected, "{why}");
+        }
+    }
 }

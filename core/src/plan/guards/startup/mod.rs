@@ -141,7 +141,10 @@ fn judge(
             };
             let left = origin.and_then(|origin| hosts.of(origin).ok());
             let mut lacks = supplies.lacks(service, node, &networks.used_by(service), left);
-            lacks.extend(images::provide(hosts, &pulls, service, node, origin, &mut prospect));
+            lacks.extend(match images::refused_login(context, &pulls, service, node) {
+                None => images::provide(hosts, &pulls, service, node, origin, &mut prospect),
+                lack => lack,
+            });
             if !lacks.is_empty() {
                 prospect.lacks.insert(host.clone(), lacks);
             }

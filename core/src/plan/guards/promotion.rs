@@ -1,0 +1,170 @@
+//! Getting a worker of an older engine into Raft once the manager that it joined through is gone.
+//!
+//! Until its Docker is restarted, such a worker calls that one manager when it is promoted. If
+//! nothing answers there, it drops out of the swarm, and tries the same address for ever.
+
+use std::collections::BTreeSet;
+
+use crate::cluster::engine_bugs::STALE_JOIN_ADDRESS;
+use crate::cluster::needs::is_system_path;
+use crate::cluster::{Mode, Node, Service, SwarmState, Task, Workloads, placement};
+use crate::plan::protocol::{Action, JoinedThrough, Phase, View};
+use crate::plan::record::Proposal;
+use crate::problem::{Cause, Problem, listed};
+
+/// What must come before a promotion.
+enum Remedy<'a> {
+    Nothing,
+    Restart,
+    /// Its host cannot tell which manager it would call.
+    Unknown(&'a Problem),
+}
+
+fn has_bug(view: &View, node: &Node) -> bool {
+    STALE_JOIN_ADDRESS.affects(&node.engine_version)
+        && !view.overrides().ignore_engine_bugs
+        && view.snapshot.confirms(node)
+}
+
+fn restart(node: &Node) -> Action {
+    Action::RestartForPromotion { node: node.hostname.clone() }
+}
+
+fn remedy<'a>(view: &View<'a>, node: &Node) -> Phase<Remedy<'a>> {
+    if !has_bug(view, node) || view.evidence.has_succeeded(&restart(node)) {
+        return Ok(Remedy::Nothing);
+    }
+    let is_live = |address: &String| {
+        view.raft.live().any(|it| it.seat.as_ref().is_some_and(|seat| seat.address == *address))
+    };
+    Ok(match view.joined_through(&node.hostname)? {
+        Ok(Some(JoinedThrough { address, answers: false })) if !is_live(address) => Remedy::Restart,
+        Ok(_) => Remedy::Nothing,
+        Err(problem) => Remedy::Unknown(problem),
+    })
+}
+
+/// The services that have a task on the node, with all their tasks.
+fn services_on<'w>(
+    workloads: &'w Workloads,
+    node: &Node,
+) -> impl Iterator<Item = (&'w Service, Vec<&'w Task>)> {
+    let is_here = |task: &&Task| task.is_wanted && task.occupies(&node.id);
+    workloads.by_service().filter(move |(_, tasks)| tasks.iter().any(is_here))
+}
+
+/// What would not be as it was after a restart of the node's Docker, in words.
+fn lasting_harm(view: &View, node: &Node) -> Phase<Vec<String>> {
+    let (workloads, running) = match (view.workloads()?, view.containers(&node.hostname)?) {
+        (Ok(workloads), Ok(running)) => (workloads, running),
+        (Err(problem), _) | (_, Err(problem)) => {
+            return Ok(vec![format!("stop what cannot be listed ({})", problem.message)]);
+        }
+    };
+    let services: BTreeSet<_> = workloads.services.iter().map(|service| &service.name).collect();
+    let plain = running.iter().filter(|name| !services.contains(name));
+    let mut harm: Vec<_> = plain.map(|name| format!("stop the plain container {name}")).collect();
+    for (service, _) in services_on(workloads, node) {
+        let may_move = service.mode != Mode::Global
+            && view.raft.nodes.iter().any(|other| {
+                other.id != node.id && placement::is_allowed(service, other, other.seat.is_some())
+            });
+        let name = &service.name;
+        if service.mode == Mode::Job || service.may_finish || service.restart_limit.is_some() {
+            harm.push(format!("stop a task of {name}, which Swarm may not restart"));
+        } else if may_move && service.mounts.iter().any(|source| !is_system_path(source)) {
+            harm.push(format!("let {name} start elsewhere, without its data"));
+        }
+    }
+    Ok(harm)
+}
+
+/// Why the node cannot be promoted: it needs a restart of its Docker, which is not ours to make.
+pub fn obstacle(view: &View, node: &Node) -> Phase<Option<Problem>> {
+    let Remedy::Restart = remedy(view, node)? else { return Ok(None) };
+    let why = match lasting_harm(view, node)? {
+        _ if view.evidence.has_tried(&restart(node)) => "has failed".to_owned(),
+        harm if harm.is_empty() => return Ok(None),
+        harm => format!("would {}", listed(harm)),
+    };
+    let (name, version) = (&node.hostname, &node.engine_version);
+    Ok(Some(Cause::EngineBug.problem(
+        format!(
+            "once promoted, {name} would stay Down, since its Docker {version} calls only the \
+             manager that it joined through, which is gone ({STALE_JOIN_ADDRESS}); a restart of \
+             Docker cures that, but {why}"
+        ),
+        format!(
+            "when that can be borne, run on {name}: systemctl restart docker; if its build has the \
+             fix, pass --ignore-engine-bugs"
+        ),
+    )))
+}
+
+/// The sentence that announces the restart, if the node's promotion needs one.
+pub fn announcement(view: &View, node: &Node) -> Phase<Option<String>> {
+    let name = &node.hostname;
+    Ok(match remedy(view, node)? {
+        Remedy::Nothing => None,
+        Remedy::Unknown(problem) => Some(format!(
+            "once promoted, {name} stays Down if the manager that it joined through is gone \
+             ({STALE_JOIN_ADDRESS}), which cannot be checked: {}",
+            problem.message
+        )),
+        Remedy::Restart => {
+            let running = view.containers(name)?.unwrap_or_default();
+            let stops = match running {
+                [] => String::new(),
+                names => format!("; that stops what runs there: {}", listed(names)),
+            };
+            Some(format!(
+                "Docker on {name} is restarted before its promotion, since it would call a manager \
+                 that is gone ({STALE_JOIN_ADDRESS}){stops}"
+            ))
+        }
+    })
+}
+
+/// Writes into the plan what the promotion of a node that is in service will cost.
+pub fn forecast(view: &View, node: &Node, proposal: &mut Proposal) -> Phase {
+    proposal.warnings.extend(announcement(view, node)?);
+    let (Remedy::Restart, Ok(workloads)) = (remedy(view, node)?, view.workloads()?) else {
+        return Ok(());
+    };
+    for (service, tasks) in services_on(workloads, node) {
+        if !tasks.iter().any(|task| task.is_serving() && !task.occupies(&node.id)) {
+            let why = format!("down while Docker on {} restarts", node.hostname);
+            proposal.outages.entry(service.name.clone()).or_insert(why);
+        }
+    }
+    Ok(())
+}
+
+/// Comes before each promotion.
+pub fn prepare(view: &View, node: &Node) -> Phase {
+    match (obstacle(view, node)?, remedy(view, node)?) {
+        (Some(problem), _) => Err(problem.into()),
+        (None, Remedy::Restart) => Err(restart(node).into()),
+        (None, Remedy::Nothing | Remedy::Unknown(_)) => Ok(()),
+    }
+}
+
+/// For a node that is promoted and not yet in Raft. Its manager may have gone in the meantime, or
+/// someone else may have promoted it. It is out of the swarm then, and only a restart brings it back.
+pub fn rescue(view: &View, node: &Node) -> Phase {
+    let has_dropped_out = view
+        .snapshot
+        .engine(&node.hostname)
+        .is_ok_and(|engine| matches!(engine.state, SwarmState::Error | SwarmState::Locked));
+    if node.seat.is_some()
+        || !has_dropped_out
+        || !STALE_JOIN_ADDRESS.affects(&node.engine_version)
+        || view.evidence.has_tried(&restart(node))
+    {
+        return Ok(());
+    }
+    match view.joined_through(&node.hostname)? {
+        Ok(Some(_)) => Err(restart(node).into()),
+        Ok(None) | Err(_) => Ok(()),
+    }
+}
