@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use swarmctl_core::cluster::{Machines, Snapshot};
 use swarmctl_core::plan::protocol::{Action, Finding, Inquiry};
-use swarmctl_core::plan::record::Operation;
+use swarmctl_core::plan::record::{Goal, Operation};
 use swarmctl_core::problem::{Fault, Problem};
 use swarmctl_core::run::lock::{Holder, Store, Stored, safe_term};
 use swarmctl_core::run::{Event, World};
@@ -79,8 +79,8 @@ impl World for Live {
         self.services.recovery_notes.write(operation)
     }
 
-    fn last_operation(&self) -> Option<Operation> {
-        Journal::last_operation(&self.services.config)
+    fn last_operation(&self, is_wanted: fn(Goal) -> bool) -> Option<Operation> {
+        Journal::last_operation(&self.services.config, is_wanted)
     }
 
     fn ask(&mut self, question: &str) -> Option<String> {

@@ -19,7 +19,7 @@ impl<W: World> Driver<'_, W> {
         if self.config.managers().filter(|name| snapshot.answers(name)).count() > 1 {
             return None;
         }
-        let operation = self.world.last_operation()?;
+        let operation = self.world.last_operation(Goal::must_be_finished)?;
         let context = plan::protocol::Context { operation: &operation, ..self.context(&snapshot) };
         way_in::is_cut_off(&context, operation.current.as_ref()?).then_some(operation)
     }

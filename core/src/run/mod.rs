@@ -22,7 +22,7 @@ use crate::cluster::{Machines, Snapshot};
 use crate::plan::emergency::Survey;
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::{Action, Fact, Finding, Inquiry};
-use crate::plan::record::{Operation, Proposal};
+use crate::plan::record::{Goal, Operation, Proposal};
 use crate::problem::{Fault, Problem};
 
 pub trait World: lock::Store {
@@ -37,8 +37,8 @@ pub trait World: lock::Store {
     fn observe(&mut self, operation: &Operation) -> Snapshot;
     /// Keeps a recovery's record while there is no cluster to keep it.
     fn save_recovery(&mut self, operation: &Operation) -> Result<(), Fault>;
-    /// The operation that this machine's journal ends with.
-    fn last_operation(&self) -> Option<Operation>;
+    /// The last operation in this machine's journal that has such a goal.
+    fn last_operation(&self, is_wanted: fn(Goal) -> bool) -> Option<Operation>;
     /// What the operator types, if there is a terminal.
     fn ask(&mut self, question: &str) -> Option<String>;
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault>;

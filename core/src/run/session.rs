@@ -112,7 +112,7 @@ impl<W: World> Driver<'_, W> {
                 if may_continue && self.config.terraform.is_some() {
                     self.parked.extend(
                         self.world
-                            .last_operation()
+                            .last_operation(Goal::must_be_finished)
                             .filter(|it| matches!(it.goal, Goal::RotateKeys | Goal::Recover)),
                     );
                 }
@@ -150,7 +150,7 @@ impl<W: World> Driver<'_, W> {
             (Err(problems), _) => return Err(problems),
         };
         seen.ledger.require_understood().map_err(|problem| vec![problem])?;
-        arrange(&request.aim, &mut seen, || self.world.last_operation());
+        arrange(&request.aim, &mut seen, || self.world.last_operation(Goal::must_be_finished));
         self.parked = seen.ledger.operations.clone();
         if let Some(machines) = self.evidence.machines().cloned() {
             self.trust(machines);

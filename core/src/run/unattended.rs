@@ -154,9 +154,10 @@ impl<W: World> Driver<'_, W> {
                     .count()
                     >= most.into()
             }
-            None => self.world.last_operation().is_some_and(|it| {
-                it.goal == Goal::Failover && is_within(HOUR / most.into(), it.started_at)
-            }),
+            None => self
+                .world
+                .last_operation(|goal| goal == Goal::Failover)
+                .is_some_and(|it| is_within(HOUR / most.into(), it.started_at)),
         };
         if !is_too_often {
             return Ok(());

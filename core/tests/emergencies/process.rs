@@ -7,7 +7,7 @@ use std::panic::resume_unwind;
 use jiff::{SignedDuration, Timestamp};
 use swarmctl_core::cluster::{Machines, Snapshot};
 use swarmctl_core::plan::protocol::{Action, Finding, Inquiry};
-use swarmctl_core::plan::record::Operation;
+use swarmctl_core::plan::record::{Goal, Operation};
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::run::lock::{Holder, Store, Stored};
 use swarmctl_core::run::{Event, World};
@@ -176,8 +176,8 @@ impl World for Process<'_> {
         Ok(())
     }
 
-    fn last_operation(&self) -> Option<Operation> {
-        self.model.borrow().journals.get(&self.machine).cloned()
+    fn last_operation(&self, is_wanted: fn(Goal) -> bool) -> Option<Operation> {
+        self.model.borrow().journals.get(&self.machine).filter(|it| is_wanted(it.goal)).cloned()
     }
 
     /// The operator takes any survivor that is offered, and types what is asked for.

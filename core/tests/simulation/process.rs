@@ -12,7 +12,7 @@ use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::{
     Action, Crossing, Fact, Finding, Inquiry, LocalItem, PowerState, Presence,
 };
-use swarmctl_core::plan::record::{LocalKind, Operation, Run};
+use swarmctl_core::plan::record::{Goal, LocalKind, Operation, Run};
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::run::lock::{Holder, Store, Stored};
 use swarmctl_core::run::{Event, World};
@@ -230,7 +230,7 @@ impl World for Process<'_> {
         unreachable!("every simulated goal holds the lock")
     }
 
-    fn last_operation(&self) -> Option<Operation> {
+    fn last_operation(&self, _is_wanted: fn(Goal) -> bool) -> Option<Operation> {
         None
     }
 

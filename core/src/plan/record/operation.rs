@@ -101,6 +101,11 @@ impl Roles {
 }
 
 impl Goal {
+    /// A failover has all of its state in the swarm, and a backup is better taken again.
+    pub fn must_be_finished(self) -> bool {
+        !matches!(self, Self::Failover | Self::Backup)
+    }
+
     /// It runs while the swarm may have no leader, and asks every host.
     pub fn is_emergency(self) -> bool {
         match self {
@@ -154,10 +159,9 @@ impl Operation {
             && self.copy.is_none()
     }
 
-    /// Nothing depends on finishing it. A failover has all of its state in the swarm, and a backup
-    /// is better taken again.
+    /// Nothing depends on finishing it.
     pub fn can_wait(&self) -> bool {
-        matches!(self.goal, Goal::Failover | Goal::Backup) || self.can_be_put_off()
+        !self.goal.must_be_finished() || self.can_be_put_off()
     }
 
     pub fn has_lost_lock(&self) -> bool {

@@ -6,7 +6,7 @@ mod segments;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use std::thread;
 use std::time::Duration;
 
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::Operation;
+use swarmctl_core::plan::record::{Goal, JournalEntry, Operation};
 use swarmctl_core::problem::Problem;
 
 use crate::files;
@@ -25,8 +25,9 @@ pub use segments::Segment;
 pub struct Journal {
     state_dir: PathBuf,
     file: File,
-    /// Locked by every writer, so that no run is split between two files.
-    in_use: File,
+    /// Locked by every writer, so that no run is split between two files. A full disk may have
+    /// no room for it.
+    in_use: Option<File>,
     encoder: line::Encoder,
 }
 
@@ -40,8 +41,8 @@ impl Journal {
         let path = segments::current(state_dir);
         let open = || {
             files::create_private_dir(state_dir)?;
-            let in_use = open_private(&state_dir.join("journal.lock"))?;
-            lock_briefly(|| in_use.try_lock_shared().is_ok());
+            let in_use = open_private(&state_dir.join("journal.lock")).ok();
+            in_use.iter().for_each(|file| lock_briefly(|| file.try_lock_shared()));
             Ok(Self {
                 state_dir: state_dir.clone(),
                 file: open_private(&path)?,
@@ -52,12 +53,15 @@ impl Journal {
         open().map_err(files::problem("write", &path))
     }
 
-    pub fn last_operation(config: &Config) -> Option<Operation> {
+    pub fn last_operation(config: &Config, is_wanted: fn(Goal) -> bool) -> Option<Operation> {
         Segment::all(&config.state_dir).ok()?.iter().rev().find_map(|segment| {
             let mut last = None;
-            segment.scan(console::warn, |entry| last = Some(entry.operation)).ok()?;
+            let keep = |entry: JournalEntry| {
+                last = entry.operation.filter(|it| is_wanted(it.goal)).or(last.take());
+            };
+            segment.scan(console::warn, keep).ok()?;
             last
-        })?
+        })
     }
 
     /// Only warns on failure: a full disk is no reason to leave the cluster short of a manager.
@@ -73,11 +77,10 @@ impl Journal {
 /// The journal is shortened after the work, so that it never delays a repair.
 impl Drop for Journal {
     fn drop(&mut self) {
-        let shorten = || {
-            self.in_use.unlock()?;
-            if self.in_use.try_lock().is_ok() {
+        let mut shorten = || {
+            let is_alone = |file: &File| file.unlock().is_ok() && file.try_lock().is_ok();
+            if let Some(_locked) = self.in_use.take().filter(is_alone) {
                 segments::close_if_full(&self.state_dir)?;
-                self.in_use.unlock()?;
             }
             segments::pack(&self.state_dir)
         };
@@ -89,9 +92,9 @@ impl Drop for Journal {
 
 /// Others hold these locks for a moment. One that is suspended just then must not stop this
 /// process, which goes on without the lock.
-fn lock_briefly(try_lock: impl Fn() -> bool) {
+fn lock_briefly(try_lock: impl Fn() -> Result<(), TryLockError>) {
     for _ in 0..100 {
-        if try_lock() {
+        if !matches!(try_lock(), Err(TryLockError::WouldBlock)) {
             return;
         }
         thread::sleep(Duration::from_millis(10));
@@ -100,7 +103,7 @@ fn lock_briefly(try_lock: impl Fn() -> bool) {
 
 /// First ends a line that a kill or a full disk has cut short, which would otherwise spoil this one.
 fn append_line(mut file: &File, line: &str) -> io::Result<()> {
-    lock_briefly(|| file.try_lock().is_ok());
+    lock_briefly(|| file.try_lock());
     let mut write = || {
         let mut last = [b'\n'];
         if let Some(offset) = file.metadata()?.len().checked_sub(1) {
@@ -109,5 +112,7 @@ fn append_line(mut file: &File, line: &str) -> io::Result<()> {
         let start = if last == [b'\n'] { "" } else { "\n" };
         file.write_all(format!("{start}{line}\n").as_bytes())
     };
-    write().and(file.unlock())
+    let written = write();
+    let _ = file.unlock();
+    written
 }

@@ -69,7 +69,7 @@ pub fn pack(state_dir: &Path) -> io::Result<()> {
     for (newer, number) in closed_numbers(state_dir)?.into_iter().rev().enumerate() {
         let plain = closed(state_dir, number);
         // Whoever has the lock is packing it, and deletes it before letting go.
-        if let Some(mut source) = if_present(File::open(&plain))?
+        if let Some(mut source) = if_present(File::options().read(true).write(true).open(&plain))?
             && source.try_lock().is_ok()
             && plain.exists()
         {

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use swarmctl_core::plan::protocol::Fact;
-use swarmctl_core::plan::record::{Job, JobRecord, JournalEntry, Proposal};
+use swarmctl_core::plan::record::{Job, JobRecord, Proposal};
 use tempfile::TempDir;
 
 use super::segments::{FULL_BYTES, MOST_CLOSED};
@@ -77,7 +77,7 @@ fn two_writers_and_a_line_that_was_cut_short_do_not_spoil_each_other() {
         journals[1].append(b, "observed", String::new());
     }
 
-    assert_eq!(Journal::last_operation(&config).as_ref(), second.last());
+    assert_eq!(Journal::last_operation(&config, Goal::must_be_finished).as_ref(), second.last());
     assert_eq!(read(&config, "a"), (first.clone(), first.len()));
     assert_eq!(read(&config, "b").0, second);
 }
@@ -100,7 +100,7 @@ fn a_full_journal_is_packed_once_nobody_writes_and_stays_readable() {
     let ((dir, config), records) = (empty(), roll("a", 2));
     let lines = FULL_BYTES as usize / FORMAT_1.len() + 1;
     fs::write(segments::current(dir.path()), FORMAT_1.repeat(lines)).unwrap();
-    let stored = Journal::last_operation(&config).unwrap();
+    let stored = Journal::last_operation(&config, Goal::must_be_finished).unwrap();
 
     let mut running = Journal::open(&config).unwrap();
     running.append(&records[0], "started", String::new());
@@ -109,8 +109,9 @@ fn a_full_journal_is_packed_once_nobody_writes_and_stays_readable() {
     running.append(&records[1], "observed", String::new());
     drop(running);
 
+    write(&config, &[Operation { goal: Goal::Backup, ..Operation::default() }]);
     assert!(size(&config) < FULL_BYTES / 10);
-    assert_eq!(Journal::last_operation(&config).unwrap(), records[1]);
+    assert_eq!(Journal::last_operation(&config, Goal::must_be_finished).unwrap(), records[1]);
     assert_eq!(read(&config, &stored.id), (vec![stored; lines], 0));
 }
 

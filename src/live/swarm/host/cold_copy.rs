@@ -58,19 +58,19 @@ impl Shell<'_> {
         let answer = self.run_as_root(what, QUICK, script!("copy_describe.sh"), &[&folder]).await?;
         let (expected, size) =
             answer.trim().split_once(' ').ok_or_else(|| self.not_understood(what, &answer))?;
-        let by_hand = |why: &str| {
-            Cause::Backup.problem(
-                format!("{path} on {} {why}", self.host),
-                "copy it by hand, and check it against the file sha256 beside it",
-            )
+        let problem = |why: &str, hint: &str| {
+            Cause::Backup.problem(format!("the copy on {} {why}", self.host), hint)
         };
         if size.trim().parse().is_ok_and(|size: u64| size > MAX_BYTES) {
-            return Err(by_hand(TOO_LARGE).permanent());
+            let hint = "remove the configs and secrets that you no longer use, or back it up by hand, \
+                        as Docker's administration guide shows";
+            return Err(problem(TOO_LARGE, hint).permanent());
         }
         let archive =
             self.exchange(what, SLOW, r#"cat "$1""#, &[&path], tokio::io::empty()).await?;
         if checksum(&archive) != expected {
-            return Err(by_hand("arrived cut short or changed").transient());
+            let hint = "check the connection to that host, and run the same command again";
+            return Err(problem("arrived cut short or changed", hint).transient());
         }
         Ok(archive)
     }

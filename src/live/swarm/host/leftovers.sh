@@ -14,7 +14,7 @@ each() {
 each "$root/swarm.set-aside" "$root"/swarm.set-aside.[0-9]*-*[0-9] "$root/swarm.before-restore"
 [ "$2" = all ] || exit 0
 each "$home"/copy-* "$home"/restore.tar.gz* "$root/swarm.staged"
-each "$root/swarm/certificates/swarm-node.key.new" "$home"/keys-*.given-*
+each "$root/swarm/certificates/swarm-node.key.new" "$home"/keys-*.given-* /etc/ssh/*_key.swarmctl
 for folder in "$home"/keys-*; do
   if [ ! -d "$folder" ] || is_running "$folder"; then
     continue
