@@ -89,8 +89,9 @@ impl Link {
             Ok(docker) => docker,
             Err(status) => return status,
         };
-        let engine_down = match docker.engine().await {
-            Ok(engine) => return HostStatus::Up(engine),
+        let engine_down = match docker.ask_engine().await {
+            Ok(Ok(engine)) => return HostStatus::Up(engine),
+            Ok(Err(unreadable)) => return HostStatus::Unknown(unreadable.problem.message),
             Err(fault) => HostStatus::EngineDown(fault.problem.message),
         };
         match docker.session() {

@@ -77,7 +77,12 @@ async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<(Verdict, Dock
     let patience = patience.unsigned_abs();
     let docker = Docker::local(socket()?, patience)
         .map_err(|error| Cause::Docker.problem(error, "check DOCKER_HOST"))?;
-    let (engine, is_awake) = tokio::join!(docker.engine(), timeout(patience, docker.is_awake()));
+    let (engine, is_awake) =
+        tokio::join!(docker.ask_engine(), timeout(patience, docker.is_awake()));
+    let engine = match engine {
+        Ok(answer) => Ok(answer.map_err(|unreadable| unreadable.problem)?),
+        Err(silence) => Err(silence),
+    };
 
     let roster = Roster::in_dir(state_dir);
     roster.keep();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bollard::models::{ContainerCreateBody, HostConfig, OciPlatform};
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,7 +14,7 @@ use swarmctl_core::problem::Fault;
 use swarmctl_core::secrecy;
 
 use super::wire::{self, Container, Distribution, Progress};
-use super::{AnyError, Docker, Login, SLOW, body_of, has_status};
+use super::{AnyError, Docker, Login, SLOW, body_of};
 use crate::files::checksum;
 
 /// On the container that proves an image. Its value is that image.
@@ -159,13 +159,7 @@ impl Docker {
 
     /// Returns whether there was anything to delete.
     async fn delete(&self, path: &str) -> Result<bool, Fault> {
-        self.call(SLOW, async {
-            match self.exchange(Method::DELETE, path, Bytes::new()).await {
-                Err(error) if has_status(&error, StatusCode::NOT_FOUND) => Ok(false),
-                other => other.map(|_| true),
-            }
-        })
-        .await
+        Ok(self.unless_absent(SLOW, Method::DELETE, path).await?.is_some())
     }
 }
 

@@ -162,17 +162,13 @@ impl Docker {
             Ok(Err(error)) => secrecy::describe(&*error.into()),
             Err(_) => format!("no answer within {deadline:?}"),
         };
-        Err(self.fault(why))
-    }
-
-    fn fault(&self, why: String) -> Fault {
         let host = &self.host;
-        Cause::Docker
+        Err(Cause::Docker
             .problem(
                 format!("Docker on {host}: {why}"),
                 format!("look at `journalctl -u docker` on {host}"),
             )
-            .uncertain()
+            .uncertain())
     }
 
     async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes, AnyError> {
@@ -190,15 +186,33 @@ impl Docker {
         body_of(response).await
     }
 
-    async fn ask<T: DeserializeOwned>(&self, path: &str) -> Result<T, AnyError> {
-        let body = self.exchange(Method::GET, path, Bytes::new()).await?;
-        let name = path.split('?').next().unwrap_or(path);
-        Ok(wire::parse(&body).map_err(|error| format!("asked for {name}, {error}"))?)
+    /// Another try may be answered whole.
+    fn unreadable(&self, what: &str, why: &wire::Unreadable) -> Fault {
+        let (host, what) = (&self.host, what.split('?').next().unwrap_or(what));
+        Cause::Docker
+            .problem(
+                format!("Docker on {host}: asked for {what}, {}", secrecy::describe(why)),
+                format!(
+                    "check that nothing stands between swarmctl and Docker's socket on {host}; if \
+                     that Docker is newer than swarmctl, upgrade swarmctl"
+                ),
+            )
+            .transient()
     }
 
-    /// An answer that does not fit `T` is an error.
+    /// The outer error is for no answer or a refusal, and the inner one for an answer that does not
+    /// fit `T`.
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        deadline: Duration,
+        path: &str,
+    ) -> Result<Result<T, Fault>, Fault> {
+        let body = self.call(deadline, self.exchange(Method::GET, path, Bytes::new())).await?;
+        Ok(wire::parse(&body).map_err(|why| self.unreadable(path, &why)))
+    }
+
     async fn read<T: DeserializeOwned>(&self, deadline: Duration, path: &str) -> Result<T, Fault> {
-        self.call(deadline, self.ask(path)).await
+        self.ask(deadline, path).await?
     }
 
     /// Only Docker's own "not found" means that there is none.
@@ -207,8 +221,18 @@ impl Docker {
         deadline: Duration,
         path: &str,
     ) -> Result<Option<T>, Fault> {
+        let body = self.unless_absent(deadline, Method::GET, path).await?;
+        body.map(|it| wire::parse(&it).map_err(|why| self.unreadable(path, &why))).transpose()
+    }
+
+    async fn unless_absent(
+        &self,
+        deadline: Duration,
+        method: Method,
+        path: &str,
+    ) -> Result<Option<Bytes>, Fault> {
         self.call(deadline, async {
-            match self.ask(path).await {
+            match self.exchange(method, path, Bytes::new()).await {
                 Err(error) if has_status(&error, StatusCode::NOT_FOUND) => Ok(None),
                 other => other.map(Some),
             }
@@ -223,7 +247,7 @@ impl Docker {
 
     /// Reads through a type what `get` gave.
     fn typed<T: DeserializeOwned>(&self, answer: &Value) -> Result<T, Fault> {
-        wire::read(answer).map_err(|error| self.fault(secrecy::describe(&error)))
+        wire::read(answer).map_err(|why| self.unreadable("what is to be updated", &why))
     }
 
     async fn post(&self, deadline: Duration, path: &str, body: &Value) -> Result<(), Fault> {
@@ -241,10 +265,22 @@ impl Docker {
     }
 
     pub async fn engine(&self) -> Result<Engine, Fault> {
-        let (info, nodes) =
-            tokio::join!(self.info(self.quick), self.read::<Vec<wire::Node>>(self.quick, "/nodes"));
-        let nodes = nodes.map(|nodes| nodes.into_iter().map(Node::from).collect());
-        Ok(info?.into_engine(nodes.map_err(|fault| fault.problem.message)))
+        self.ask_engine().await?
+    }
+
+    /// The inner error is for an answer that cannot be read. That shows neither a Docker that is
+    /// down nor a swarm without a leader, so nothing may be restarted or forced because of it.
+    pub async fn ask_engine(&self) -> Result<Result<Engine, Fault>, Fault> {
+        let (info, nodes) = tokio::join!(
+            self.ask::<wire::Info>(self.quick, "/info"),
+            self.ask::<Vec<wire::Node>>(self.quick, "/nodes")
+        );
+        let (info, nodes) = match (info?, nodes) {
+            (Err(unreadable), _) | (_, Ok(Err(unreadable))) => return Ok(Err(unreadable)),
+            (Ok(info), Ok(Ok(nodes))) => (info, Ok(nodes.into_iter().map(Node::from).collect())),
+            (Ok(info), Err(refusal)) => (info, Err(refusal.problem.message)),
+        };
+        Ok(Ok(info.into_engine(nodes)))
     }
 
     /// If its swarm state has made dockerd crash, an engine that reports that state as unloadable.

@@ -6,7 +6,7 @@ use swarmctl_core::plan::protocol::{ServiceRef, SpecEdit};
 use swarmctl_core::plan::record::{FormerVersion, Scheduling};
 use swarmctl_core::problem::Fault;
 
-use super::{Docker, SLOW, former_version};
+use super::{Docker, SLOW, former_version, wire};
 
 fn constraints(spec: &Value) -> Vec<Value> {
     spec["TaskTemplate"]["Placement"]["Constraints"].as_array().cloned().unwrap_or_default()
@@ -52,6 +52,7 @@ impl Docker {
     ) -> Result<(), Fault> {
         let ServiceRef { id, version, .. } = service;
         let mut current = self.current(&format!("/services/{id}"), *version).await?;
+        self.typed::<wire::Service>(&current)?;
         change(&mut current["Spec"]);
         self.post(SLOW, &format!("/services/{id}/update?version={version}"), &current["Spec"]).await
     }

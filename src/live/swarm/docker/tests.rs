@@ -93,6 +93,18 @@ async fn no_broken_answer_passes_for_an_empty_one() {
 }
 
 #[tokio::test]
+async fn a_node_list_that_cannot_be_read_is_not_taken_for_a_lost_leader() {
+    let ask = async |nodes| {
+        let info = ("GET /info", response(200, sample("/info")));
+        Fake::new(vec![info, ("GET /nodes", nodes)]).docker.ask_engine().await.unwrap()
+    };
+    let leaderless = response(500, json!({ "message": "The swarm does not have a leader." }));
+    assert!(ask(leaderless).await.unwrap().nodes.unwrap_err().contains("not have a leader"));
+    let unreadable = ask(response(200, json!([{ "ID": "a" }]))).await.unwrap_err();
+    assert!(unreadable.problem.message.contains("/nodes"), "{}", unreadable.problem.message);
+}
+
+#[tokio::test]
 async fn an_update_keeps_unknown_fields_and_starts_from_no_spec_that_lacks_known_ones() {
     let mut node = sample("/nodes")[0].take();
     node["Spec"]["Taints"] = json!(["new"]);
