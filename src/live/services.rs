@@ -302,7 +302,9 @@ impl Services {
             Action::RestartSurvivor { node } => self
                 .fleet
                 .change_host(node, async |docker| docker.shell().restart_docker_and_wait().await),
-            Action::RestartForPromotion { node } => self.fleet.restart_for_promotion(node),
+            Action::RestartForPromotion { node, via } => {
+                self.fleet.restart_for_promotion(node, via)
+            }
             Action::Unlock { node } => self.rescue.unlock(node),
             Action::UnlockOnDisk { node } => self.rescue.unlock_on_disk(node),
             Action::StartCopy { node, id, is_autolocked, stays_on_host } => {

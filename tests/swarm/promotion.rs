@@ -62,6 +62,8 @@ fn a_worker_that_its_promotion_has_thrown_out_of_the_swarm_is_brought_into_raft(
     let said = ran.exits(0).stderr;
     let at = |step| said.find(step).unwrap_or_else(|| panic!("no {step:?} in:\n{said}"));
     assert!(at("s promote the stand-in worker-1") < at("s restart Docker on worker-1"), "{said}");
+    assert!(at("s restart Docker on worker-1") < at("s apply the Terraform plan"), "{said}");
+    assert!(!said.contains("going on without a stand-in"), "{said}");
     wait_until("it is a Ready worker again", PATIENCE, || {
         let node = lab.node("worker-1");
         node.state == "ready" && node.reachability.is_none()

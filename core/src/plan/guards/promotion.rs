@@ -26,12 +26,14 @@ fn has_bug(view: &View, node: &Node) -> bool {
         && view.snapshot.confirms(node)
 }
 
-fn restart(node: &Node) -> Action {
-    Action::RestartForPromotion { node: node.hostname.clone() }
+fn restart(view: &View, node: &Node) -> Action {
+    let manager = view.join_via(&node.hostname).and_then(|name| view.raft.member_named(&name));
+    let via = manager.and_then(|it| it.node.seat.as_ref()).map(|seat| seat.address.clone());
+    Action::RestartForPromotion { node: node.hostname.clone(), via: via.unwrap_or_default() }
 }
 
 fn remedy<'a>(view: &View<'a>, node: &Node) -> Phase<Remedy<'a>> {
-    if !has_bug(view, node) || view.evidence.has_succeeded(&restart(node)) {
+    if !has_bug(view, node) || view.evidence.has_succeeded(&restart(view, node)) {
         return Ok(Remedy::Nothing);
     }
     let is_live = |address: &String| {
@@ -83,7 +85,7 @@ fn lasting_harm(view: &View, node: &Node) -> Phase<Vec<String>> {
 pub fn obstacle(view: &View, node: &Node) -> Phase<Option<Problem>> {
     let Remedy::Restart = remedy(view, node)? else { return Ok(None) };
     let why = match lasting_harm(view, node)? {
-        _ if view.evidence.has_tried(&restart(node)) => "has failed".to_owned(),
+        _ if view.evidence.has_tried(&restart(view, node)) => "has failed".to_owned(),
         harm if harm.is_empty() => return Ok(None),
         harm => format!("would {}", listed(harm)),
     };
@@ -144,13 +146,13 @@ pub fn forecast(view: &View, node: &Node, proposal: &mut Proposal) -> Phase {
 pub fn prepare(view: &View, node: &Node) -> Phase {
     match (obstacle(view, node)?, remedy(view, node)?) {
         (Some(problem), _) => Err(problem.into()),
-        (None, Remedy::Restart) => Err(restart(node).into()),
+        (None, Remedy::Restart) => Err(restart(view, node).into()),
         (None, Remedy::Nothing | Remedy::Unknown(_)) => Ok(()),
     }
 }
 
 /// For a node that is promoted and not yet in Raft. Its manager may have gone in the meantime, or
-/// someone else may have promoted it. It is out of the swarm then, and only a restart brings it back.
+/// someone else may have promoted it. It is out of the swarm then, so a restart costs no more.
 pub fn rescue(view: &View, node: &Node) -> Phase {
     let has_dropped_out = view
         .snapshot
@@ -159,12 +161,12 @@ pub fn rescue(view: &View, node: &Node) -> Phase {
     if node.seat.is_some()
         || !has_dropped_out
         || !STALE_JOIN_ADDRESS.affects(&node.engine_version)
-        || view.evidence.has_tried(&restart(node))
+        || view.evidence.has_tried(&restart(view, node))
     {
         return Ok(());
     }
     match view.joined_through(&node.hostname)? {
-        Ok(Some(_)) => Err(restart(node).into()),
+        Ok(Some(_)) => Err(restart(view, node).into()),
         Ok(None) | Err(_) => Ok(()),
     }
 }

@@ -165,6 +165,7 @@ pub fn seat_afterwards(view: &View, work: &JobRecord) -> Phase {
     match (promoted(view, work), &work.substitution().stand_in) {
         (Some(node), _) if is_seated(view, node) => Ok(()),
         (Some(node), Some(stand_in)) => {
+            promotion::rescue(view, node)?;
             // Half the deadline, so that the wait gives way before it fails.
             let is_overdue = view.snapshot.now.duration_since(stand_in.promoted_at)
                 >= view.config.timeouts.raft / 2;

@@ -124,6 +124,8 @@ pub enum Action {
     /// Makes Docker forget the manager that the node joined through. Returns when it runs again.
     RestartForPromotion {
         node: String,
+        /// The Raft address of a live manager, which takes its place.
+        via: String,
     },
     PromoteStandIn(NodeRef),
     Promote(NodeRef),
@@ -313,7 +315,7 @@ impl Display for Action {
             Self::LabelDrain { node, .. } => write!(f, "label {node} with who drains it"),
             Self::Erase { node } => write!(f, "erase the disk of {node}"),
             Self::Drain(node) => write!(f, "drain {node}"),
-            Self::RestartForPromotion { node } => {
+            Self::RestartForPromotion { node, .. } => {
                 write!(f, "restart Docker on {node}, so that it can become a manager")
             }
             Self::PromoteStandIn(node) => write!(f, "promote the stand-in {node}"),

@@ -32,7 +32,7 @@ pub enum KeyFit {
     Unknown,
 }
 
-/// The manager that a node joined through, for as long as its Docker has not been restarted.
+/// The manager that a node joined through, for as long as its Docker goes by that.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct JoinedThrough {
     pub address: String,

@@ -1,7 +1,7 @@
 //! A host's addresses and ports, and what answers it across an overlay.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use ipnet::IpNet;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, HostNetworks, Interface, JoinAddresses};
 use swarmctl_core::problem::Fault;
 
-use super::QUICK;
+use super::{QUICK, SLOW};
 use crate::live::swarm::shell::Shell;
 
 /// Prints the protocol and the address of each TCP socket that listens (state 0A), and of each
@@ -71,13 +71,23 @@ impl Shell<'_> {
         })
     }
 
-    /// The manager that the node joined through, unless Docker has been restarted since.
+    /// The manager that the node joined through, for as long as Docker goes by that.
     pub async fn join_address(&self) -> Result<Option<String>, Fault> {
         let what = "read which manager the node joined through";
         let said = self.run_as_root(what, QUICK, script!("joined_through.sh"), &[]).await?;
         let state: JoinState = serde_json::from_str(&said)
             .map_err(|_| self.cannot(what, "docker-state.json is not JSON"))?;
         Ok(Some(state.remote_addr).filter(|address| !address.is_empty()))
+    }
+
+    /// Restarts Docker, which from then on takes `manager` for the one that it joined through.
+    pub async fn restart_to_join(&self, manager: &str) -> Result<(), Fault> {
+        let what = "restart Docker";
+        // It becomes part of a sed command, and of JSON.
+        let address: SocketAddr =
+            manager.parse().map_err(|_| self.cannot(what, "no live manager's address is known"))?;
+        let script = script!("restart_to_join.sh");
+        self.run_as_root(what, SLOW, script, &[&address.to_string()]).await.map(drop)
     }
 
     /// Such as `80/tcp`. Swarm publishes a host port on every address, so any listener is in its
