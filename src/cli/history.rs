@@ -96,7 +96,7 @@ impl History {
 }
 
 fn list_as_json(record: &Record) -> Result<(), Problem> {
-    const MOST_IN_MEMORY: usize = 500;
+    const MOST_IN_MEMORY: usize = 200;
     let mut failure = None;
     let batches = record
         .operations
