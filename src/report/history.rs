@@ -10,7 +10,7 @@ use swarmctl_core::plan::record::{
 use swarmctl_core::problem::listed;
 
 use super::markdown::{self, escaped};
-use super::table;
+use super::{services, table};
 
 #[derive(Serialize)]
 pub struct Past {
@@ -159,6 +159,10 @@ pub fn markdown(config: &Config, past: &Past) -> String {
     )];
     sections.extend(operation.recovery.iter().map(recovery));
     sections.extend(operation.done.iter().chain(&operation.current).map(job));
+    let changes: Vec<_> = services::lasting_changes(operation)
+        .map(|text| format!("- {}\n", escaped(&text.replace("\n  ", "; "))))
+        .collect();
+    sections.extend((!changes.is_empty()).then(|| format!("## Services\n\n{}", changes.concat())));
     sections.push(match past.events.is_empty() {
         true => "The swarm keeps only this summary. The steps are in the journal of the machine \
                  that ran it."

@@ -360,6 +360,8 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             suspect_runs(work).chain(work.admission().other_engine.clone()).chain(loose_ends(work))
         })
         .chain(ended().filter_map(|operation| unpushed_secret(config, operation)))
+        // The stack file must follow a tie, so even a quiet run tells of it.
+        .chain(changed().filter(|_| console::is_quiet()).flat_map(services::ties))
         .for_each(|warning| console::warn(&warning));
     outcome.problems.iter().for_each(console::problem);
     if let Some(Deferral { nodes, why }) = &outcome.deferred {

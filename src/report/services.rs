@@ -23,14 +23,18 @@ fn overwritten(service: &str, version: &FormerVersion) -> String {
     )
 }
 
-pub fn lasting_changes(operation: &Operation) -> impl Iterator<Item = String> {
-    let ties = operation.ties.iter().map(|(service, tie)| {
+pub fn ties(operation: &Operation) -> impl Iterator<Item = String> {
+    operation.ties.iter().map(|(service, tie)| {
         format!(
             "Service {service} is tied to its data on {} until its next deploy\n  {}",
             listed(&tie.hosts),
             tie.for_stack_file()
         )
-    });
+    })
+}
+
+pub fn lasting_changes(operation: &Operation) -> impl Iterator<Item = String> {
     let versions = operation.updated_services.iter();
-    ties.chain(versions.filter_map(|(name, version)| Some(overwritten(name, version.as_ref()?))))
+    ties(operation)
+        .chain(versions.filter_map(|(name, version)| Some(overwritten(name, version.as_ref()?))))
 }

@@ -82,8 +82,8 @@ mutate 'the hold' 'a service started without its data' plan/phases/evacuate.rs \
   'hold::begin(view, work, node)?;' ''
 mutate 'the pause at the end of a hold' 'a service started without its data' plan/phases/hold.rs \
   'Some(node) => steer::pause(steer::rivals(view, service, node))?,' 'Some(_) => {}'
-mutate 'the end of that pause' 'a node is left paused' plan/phases/hold.rs \
-  'steer::end(view, work)?;' ''
+mutate 'the end of that pause' 'a node is left paused' plan/phases/steer.rs \
+  'if work.detours.paused.is_empty() {' 'if true {'
 mutate 'the tidying of the previous spec' 'a rollback brings back' plan/mod.rs \
   'traces::tidy(view)?;' ''
 mutate 'the search for strays' 'success while a service runs without its data' plan/mod.rs \

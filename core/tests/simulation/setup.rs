@@ -166,6 +166,8 @@ impl Setup {
             (false, false) if self.has_data && rng.bool() => &[VOLUME],
             (false, _) => &[],
         };
+        // A pin would refuse the job for its outage, and so hide a consent that reaches too far.
+        self.is_data_pinned &= !self.gives_up.contains(&VOLUME);
         self
     }
 

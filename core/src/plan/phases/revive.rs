@@ -4,7 +4,7 @@
 //! and its next try goes to one where it is.
 
 use super::replicas::{self, Shortfall};
-use super::steer;
+use super::{homes, steer};
 use crate::cluster::{Availability, Mode, Node, NodeState, Service};
 use crate::plan::protocol::{Fact, Phase, Purpose, SpecEdit, View};
 use crate::plan::record::JobRecord;
@@ -31,8 +31,9 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
 fn steer_back(view: &View, work: &JobRecord, node: &Node, short: &[Shortfall]) -> Phase {
     let is_tried =
         |it: &Shortfall| work.revivals.get(&it.service.id).is_some_and(|it| it.is_applied);
-    let untried: Vec<_> =
+    let mut untried: Vec<_> =
         short.iter().filter(|it| it.trouble().is_some() && !is_tried(it)).collect();
+    untried.retain(|it| keeps_its_data(view, node, it));
     steer::pause(untried.iter().flat_map(|it| unproven(view, node, it)))?;
     // Only a changed task spec makes Swarm try again once it has given up.
     if let Some(Shortfall { service, .. }) = untried.iter().find(|it| it.is_given_up()) {
@@ -53,6 +54,18 @@ fn steer_back(view: &View, work: &JobRecord, node: &Node, short: &[Shortfall]) -
         }
         _ => Ok(()),
     }
+}
+
+/// A service with a volume is sent only to where it was, and a restart of several replicas could
+/// take the others away from theirs.
+fn keeps_its_data(view: &View, home: &Node, shortfall: &Shortfall) -> bool {
+    let Shortfall { service, tasks, .. } = shortfall;
+    let was_there = match view.operation.homes.as_ref().and_then(|it| it.get(&service.name)) {
+        Some(hosts) => hosts.contains(&home.hostname),
+        None => tasks.iter().any(|task| task.node_id.as_ref() == Some(&home.id)),
+    };
+    let restarts_others = shortfall.is_given_up() && service.mode != Mode::Replicated(1);
+    !homes::may_have_data(service) || (was_there && !restarts_others)
 }
 
 /// The nodes that may get its task, and on which none of its replicas serves.

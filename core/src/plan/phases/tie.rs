@@ -67,12 +67,20 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
         {
             continue;
         }
+        // A tie would fix it on its empty volume. The end of the job reports it.
+        if let Some(stray) = homes::strays(view)?.remove(&service.name) {
+            outlook.evictions.extend(is_evicted.then_some(stray));
+            continue;
+        }
         let host = &change.after.hostname;
         let hosts = hosts_with_data(view, change, service, &tasks)?;
         if hosts.is_empty() || hosts.contains(host) != is_evicted {
             continue;
         }
-        if is_evicted && !view.overrides().accept_outage.contains(&service.name) {
+        // An outage that was accepted for a node's absence is not meant to outlast that.
+        let may_stay_down =
+            change.usual.is_none() && view.overrides().accept_outage.contains(&service.name);
+        if is_evicted && !may_stay_down {
             outlook.evictions.push(eviction(service, &change.after));
             continue;
         }
