@@ -106,6 +106,8 @@ impl Lab {
             .lines()
             .map(|line| serde_json::from_str::<serde_json::Value>(line).expect("a JSON line"))
             .filter(|line| line["type"] == "planned_change" && line["change"]["action"] != "update")
+            // OpenTofu lists each ephemeral resource, which it only opens.
+            .filter(|line| line["change"]["action"] != "open")
             .filter_map(|line| line["change"]["resource"]["addr"].as_str().map(str::to_owned))
             .collect()
     }
