@@ -27,6 +27,7 @@ mod keys;
 mod late_calls;
 mod lifecycle;
 mod lock;
+mod lost_disks;
 mod mislisted;
 mod networks;
 mod new_server;

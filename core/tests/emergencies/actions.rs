@@ -1,10 +1,11 @@
 //! What each of the planner's actions does to the model.
 
 use swarmctl_core::cluster::{Availability, STANDS_IN_FOR};
-use swarmctl_core::plan::protocol::Action;
+use swarmctl_core::plan::protocol::{Action, ServiceUpdate};
 use swarmctl_core::problem::{Cause, Fault};
 
 use super::checker::{Actor, Deed};
+use super::database::GRACE;
 use super::model::{Backup, Model, uphold};
 use super::observed::number;
 use super::process::{Process, fault};
@@ -73,6 +74,8 @@ impl Process<'_> {
                 self.submit(model, Deed::SetAside(node));
                 let host = model.host(node)?;
                 (host.node, host.log, host.is_damaged) = (None, None, false);
+                (host.is_docker_stopped, host.runs_database) = (false, false);
+                host.has_managers_certificate = false;
             }
             Action::StartCopy { node, id, .. } => {
                 self.submit(model, Deed::Copy(node));
@@ -120,6 +123,9 @@ impl Process<'_> {
                     .values_mut()
                     .filter(|it| it.is_off)
                     .for_each(|it| it.returns_at = None);
+                let until = model.truth.now + model.rng.i64(0..4 * GRACE);
+                let workers = model.truth.hosts.values_mut().filter(|it| it.log.is_none());
+                workers.filter(|it| it.runs_database).for_each(|it| it.is_astray_until = until);
                 model.truth.force(node);
             }
             Action::DestroyServer { node, .. } => {
@@ -127,6 +133,7 @@ impl Process<'_> {
                 model.truth.hosts.remove(node);
                 model.notes.remove(node);
                 model.checker.given_up.remove(node);
+                model.checker.disks_given_up.remove(node);
             }
             Action::CreateServer { node, .. } => {
                 let (id, boots_at) = (model.truth.new_id(), model.truth.now + BOOT);
@@ -139,6 +146,7 @@ impl Process<'_> {
                 self.submit(model, Deed::Silence(&node.name));
                 let host = model.host(&node.name)?;
                 (host.node, host.log) = (None, None);
+                (host.is_astray_until, host.runs_database) = (0, false);
             }
             Action::Join { node, .. } => {
                 model.reach_cluster()?;
@@ -195,6 +203,11 @@ impl Process<'_> {
                         record.is_drained = *availability == Availability::Drain;
                     }
                     Action::Drain(node) => log.record(number(&node.id))?.is_drained = true,
+                    Action::UpdateService(ServiceUpdate { edit, .. }) => {
+                        let database = log.database.as_mut().unwrap();
+                        database.constraints.extend(edit.added_constraints.iter().cloned());
+                        database.version += 1;
+                    }
                     Action::RotateCa { to } => log.ca_rotations = *to,
                     Action::RotateJoinTokens => {}
                     other => unreachable!("{other:?} is not simulated"),

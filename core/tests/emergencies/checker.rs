@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::database::VOLUME;
 use super::model::THRESHOLD;
 use super::truth::{Host, Log, Record, Truth};
 
@@ -35,12 +36,25 @@ pub struct Actor<'a> {
     pub started_at: i64,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Consent {
+    Dead,
+    /// It ends when the host is seen again.
+    WhileAway,
+}
+
 #[derive(Default)]
 pub struct Checker {
     /// The deploys that the swarm must still have in the end.
     pub committed: BTreeSet<u32>,
     /// The names that the operator has typed to give them up.
     pub given_up: BTreeSet<String>,
+    /// The hosts that `--dead` names, or that were named as lost while nothing reached them.
+    pub disks_given_up: BTreeMap<String, Consent>,
+    /// What `--discard-data` names.
+    pub discarded: BTreeSet<String>,
+    /// The server with the database's rows, from a force until Swarm alone may have moved it.
+    home: Option<(String, u32)>,
     /// The servers that hold the state of a cluster which a force has ended.
     superseded: BTreeSet<u32>,
     /// The operator has passed `--grow-from-one`, which an operation remembers.
@@ -76,9 +90,45 @@ impl Checker {
         require(self.looks < 20_000, || "the run does not end".into())
     }
 
+    /// To name a host as lost gives up its swarm state, and its disk only if that is out of reach.
+    pub fn named_as_lost(&mut self, truth: &Truth, name: &str) {
+        self.given_up.insert(name.into());
+        if truth.reachable(name).is_none() {
+            self.disks_given_up.entry(name.into()).or_insert(Consent::WhileAway);
+        }
+    }
+
+    /// A failure of the database's own host is none of swarmctl's doing. One of a manager may keep
+    /// swarmctl from the leader.
+    pub fn befell(&mut self, truth: &Truth, name: &str) {
+        self.home.take_if(|(home, _)| home == name);
+        if truth.hosts.get(name).is_none_or(|host| host.log.is_some()) {
+            self.process_stopped(truth);
+        }
+    }
+
+    /// While swarmctl has ended or is suspended, Swarm may move a service that is not tied yet.
+    pub fn process_stopped(&mut self, truth: &Truth) {
+        let logs = truth.hosts.values().filter_map(|host| host.log.as_ref());
+        let newest = logs.max_by_key(|log| (log.lineage, log.index));
+        let database = newest.and_then(|log| log.database.as_ref());
+        self.home.take_if(|_| database.is_none_or(|it| it.constraints.is_empty()));
+    }
+
+    pub fn started_empty(&self, truth: &Truth, host: &str) -> Verdict {
+        let Some((home, server)) = &self.home else { return Ok(()) };
+        let is_there = truth.hosts.get(home).is_some_and(|it| it.server == *server);
+        require(!is_there || self.may_lose(home, VOLUME), || {
+            format!("a service started without its data: on {host}, and its rows are on {home}")
+        })
+    }
+
+    fn may_lose(&self, host: &str, volume: &str) -> bool {
+        self.disks_given_up.contains_key(host) || self.discarded.contains(volume)
+    }
+
     /// The operator types whatever is asked for, so a survivor must not be among the questions.
     pub fn asked_to_give_up(&mut self, name: &str, line: &str, started_at: i64) -> Verdict {
-        self.given_up.insert(name.into());
         let survives = self.surviving_since.get(name).is_some_and(|since| *since < started_at);
         require(!(survives && line.contains("--from-backup")), || {
             format!("committed state lost: {name} survives, and is passed over for a backup")
@@ -90,6 +140,12 @@ impl Checker {
         let is_recovery = actor.line.starts_with("dr") || actor.line.starts_with("resume");
         if actor.line.contains("--unattended") {
             unattended(truth, actor, deed)?;
+        }
+        if let Deed::Silence(name) = deed
+            && truth.reachable(name).is_some()
+            && self.disks_given_up.get(*name) == Some(&Consent::WhileAway)
+        {
+            self.disks_given_up.remove(*name);
         }
         let cluster = truth.clusters.iter().find(|it| !it.is_cut_off);
         let (voters, seats) = cluster
@@ -114,6 +170,18 @@ impl Checker {
                 })?;
                 let log = loadable(&truth.hosts[name])
                     .ok_or("a force on state that Docker cannot load")?;
+                require(truth.hosts.values().all(|it| !it.has_managers_certificate), || {
+                    "quorum lost if a worker with a manager's certificate joins".into()
+                })?;
+                // Where it has run in several places, nobody can tell which rows count.
+                let holders: Vec<_> = truth.hosts.iter().filter(|(_, it)| it.has_rows).collect();
+                let assigned = log.database.as_ref().and_then(|it| it.node);
+                self.home = match holders[..] {
+                    [(home, it)] if it.runs_database || it.node == assigned => {
+                        Some((home.clone(), it.server)).filter(|_| !self.may_lose(home, VOLUME))
+                    }
+                    _ => None,
+                };
                 // What the survivor lacks was named as lost.
                 self.committed.retain(|deploy| log.deploys.contains(deploy));
                 self.superseded.extend(
@@ -142,10 +210,12 @@ impl Checker {
             Deed::Destroy(name) | Deed::SetAside(name) => {
                 let Some(host) = truth.hosts.get(name) else { return Ok(()) };
                 let is_named = self.given_up.contains(name);
-                require(
-                    !(host.has_volume && matches!(deed, Deed::Destroy(_))) || is_named,
-                    || format!("the data of {name} was lost"),
-                )?;
+                for (is_held, volume) in [(host.has_volume, "data"), (host.has_rows, VOLUME)] {
+                    let is_lost = is_held && matches!(deed, Deed::Destroy(_));
+                    require(!is_lost || self.may_lose(name, volume), || {
+                        format!("data lost: the volume {volume} on {name}")
+                    })?;
+                }
                 require(can_spare(name), || format!("quorum lost by {deed:?}"))?;
                 require(cluster.is_some() || loadable(host).is_none() || is_named, || {
                     format!("committed state lost by {deed:?}")

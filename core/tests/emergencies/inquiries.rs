@@ -1,4 +1,4 @@
-//! The model's answers to the planner's questions. It has no services.
+//! The model's answers to the planner's questions.
 
 use swarmctl_core::plan::protocol::{
     Access, CopyState, Crossing, Finding, Inquiry, KeyFit, KeySwitch, LocalItem, PowerState,
@@ -7,6 +7,7 @@ use swarmctl_core::plan::protocol::{
 use swarmctl_core::plan::record::LocalKind;
 use swarmctl_core::problem::Fault;
 
+use super::database::{SERVICE, VOLUME};
 use super::model::Model;
 use super::observed::host_key;
 use super::process::{Process, fault};
@@ -91,10 +92,21 @@ impl Process<'_> {
                 has_external_ca: false,
             }),
             Inquiry::LocalData(name) => {
-                let volume = LocalItem::new(LocalKind::Volume, "data");
-                Finding::LocalData(Vec::from_iter(model.reach(name)?.has_volume.then_some(volume)))
+                let host = model.reach(name)?;
+                if host.is_docker_stopped {
+                    return Err(fault("Docker is not running"));
+                }
+                let unused = host.has_volume.then(|| LocalItem::new(LocalKind::Volume, "data"));
+                let rows = host.has_rows.then(|| LocalItem {
+                    users: vec![SERVICE.into()],
+                    ..LocalItem::new(LocalKind::Volume, VOLUME)
+                });
+                Finding::LocalData(unused.into_iter().chain(rows).collect())
             }
-            Inquiry::WorkerCertificate(name) => Finding::Flag(model.reach(name)?.log.is_none()),
+            Inquiry::WorkerCertificate(name) => match model.reach(name)? {
+                host if host.is_certificate_unreadable => return Err(fault("sudo is refused")),
+                host => Finding::Flag(host.log.is_none() && !host.has_managers_certificate),
+            },
             Inquiry::Machines => Finding::Machines(
                 model.config.nodes.keys().map(|name| (name.clone(), model.machine(name))).collect(),
             ),
@@ -121,9 +133,7 @@ impl Process<'_> {
                     (Some((key, _)), _) => KeySwitch::Staged(vec![host_key(*key)]),
                 },
             ),
-            Inquiry::Workloads => {
-                model.reach_cluster().map(|_| Finding::Workloads(Default::default()))?
-            }
+            Inquiry::Workloads => Finding::Workloads(model.workloads(model.reach_cluster()?)),
             Inquiry::Supplies(query) => Finding::Supplies(
                 query.hosts.iter().map(|name| (name.clone(), Ok(Default::default()))).collect(),
             ),
@@ -133,7 +143,9 @@ impl Process<'_> {
                 is_answered: true,
             }]),
             Inquiry::Networks(_) => Finding::Networks(Default::default()),
-            Inquiry::Containers(_) => Finding::Names(Vec::new()),
+            Inquiry::Containers(name) => Finding::Names(Vec::from_iter(
+                model.reach(name)?.runs_database.then(|| SERVICE.into()),
+            )),
             Inquiry::KeyFit(_) => Finding::KeyFit(KeyFit::NotLocked),
             Inquiry::Readiness { .. } => Finding::Readiness(Vec::new()),
             Inquiry::BackupFolder

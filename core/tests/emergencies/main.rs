@@ -4,6 +4,7 @@
 
 mod actions;
 mod checker;
+mod database;
 mod inquiries;
 mod model;
 mod observed;

@@ -9,6 +9,7 @@ use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::Operation;
 
 use super::checker::Checker;
+use super::database::Database;
 use super::observed::CLUSTER;
 use super::truth::{Host, Log, Record, Truth};
 
@@ -111,6 +112,12 @@ impl Model {
             let host = Host { server: id, key: id, node: Some(id), ..Host::default() };
             truth.hosts.insert(name.clone(), host);
         }
+        if seed % 2 == 1 {
+            let home = truth.hosts.get_mut(rng.choice(["m1", "m2", "m3", "w2", "w2"]).unwrap());
+            let home = home.unwrap();
+            (home.has_rows, home.runs_database) = (true, true);
+            log.database = Some(Database { node: home.node, ..Database::default() });
+        }
         let log = Rc::new(log);
         truth.hosts.get_mut("m1").unwrap().log = Some(log.clone());
         truth.advance(0);
@@ -178,6 +185,10 @@ impl Model {
             };
             self.truth.commit(renew).unwrap();
         }
+        for host in std::mem::take(&mut self.truth.empty_starts) {
+            self.note(format!("the database starts on an empty volume on {host}"));
+            uphold(self.checker.started_empty(&self.truth, &host));
+        }
         uphold(self.checker.watch(&self.truth));
     }
 
@@ -224,6 +235,7 @@ impl Model {
                 "is destroyed"
             }
         };
+        self.checker.befell(&self.truth, name);
         self.count(format!("a host {what}"));
         self.note(format!("{name} {what}; returns at {returns_at:?}"));
         self.truth.advance(1);

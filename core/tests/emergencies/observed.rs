@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use swarmctl_core::cluster::{
-    Availability, Engine, HostKey, HostStatus, Machine, Node, NodeId, NodeState, PeerReport, Role,
-    Seat, Snapshot, SwarmState,
+    Availability, Engine, HostKey, HostStatus, Machine, Mode, Node, NodeId, NodeState, PeerReport,
+    Role, Seat, Service, Snapshot, SwarmState, Task, TaskState, Workloads,
 };
 
+use super::database::{SERVICE, VOLUME};
 use super::model::Model;
 use super::truth::{Cluster, Record, Truth};
 
@@ -100,6 +101,27 @@ impl Model {
             }
         }
         report
+    }
+
+    pub fn workloads(&self, cluster: &Cluster) -> Workloads {
+        let Some(database) = &cluster.log.database else { return Workloads::default() };
+        let service = Service {
+            id: SERVICE.into(),
+            name: SERVICE.into(),
+            version: database.version,
+            mode: Mode::Replicated(1),
+            mounts: vec![VOLUME.into()],
+            constraints: database.constraints.clone(),
+            ..Service::default()
+        };
+        let task = Task {
+            service_id: SERVICE.into(),
+            node_id: database.node.map(|id| NodeId(id.to_string())),
+            state: if database.node.is_some() { TaskState::Running } else { TaskState::Starting },
+            is_wanted: true,
+            ..Task::default()
+        };
+        Workloads { services: vec![service], tasks: vec![task] }
     }
 
     pub fn machine(&self, name: &str) -> Machine {

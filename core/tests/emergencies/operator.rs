@@ -12,6 +12,7 @@ use swarmctl_core::run::lock::{Holder, Store};
 use swarmctl_core::run::notices::{GO_ON, add_operations, point_to_recovery};
 use swarmctl_core::run::{Aim, Request, execute};
 
+use super::checker::Consent;
 use super::model::{Crash, Model, Violation, uphold};
 use super::observed::timestamp;
 use super::process::Process;
@@ -67,7 +68,10 @@ fn request(model: &mut Model, process: &Process) -> Request {
         }),
         _ => unreachable!("{words:?} is not simulated"),
     };
-    model.checker.given_up.extend(values("--lost").chain(values("--dead")));
+    values("--lost").for_each(|name| model.checker.named_as_lost(&model.truth, &name));
+    model.checker.given_up.extend(values("--dead"));
+    model.checker.disks_given_up.extend(values("--dead").map(|name| (name, Consent::Dead)));
+    model.checker.discarded.extend(values("--discard-data"));
     model.checker.is_growth_allowed |= has("--grow-from-one");
     Request {
         aim,
@@ -82,6 +86,7 @@ fn request(model: &mut Model, process: &Process) -> Request {
         overrides: Overrides {
             dead: values("--dead").collect(),
             discard_data: values("--discard-data").collect(),
+            accept_outage: values("--accept-outage").collect(),
             no_stand_in: has("--no-stand-in"),
             grow_from_one: has("--grow-from-one"),
             ..Overrides::default()
@@ -110,6 +115,7 @@ fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     let model = &mut *cell.borrow_mut();
     model.running.retain(|other| *other != process.pid);
     model.keepers.retain(|other| *other != process.pid);
+    model.checker.process_stopped(&model.truth);
     let problems = match ended {
         Ok(outcome) => {
             let is_silent = outcome.operation.is_none() && outcome.problems.is_empty();
@@ -166,7 +172,11 @@ fn quorum(cell: &RefCell<Model>) -> Option<String> {
 
 /// A second operator does the same as the first, or a timer fires.
 pub fn intrude(cell: &RefCell<Model>, line: &str) {
-    cell.borrow_mut().count("a second operator comes");
+    let mut model = cell.borrow_mut();
+    model.count("a second operator comes");
+    let Model { checker, truth, .. } = &mut *model;
+    checker.process_stopped(truth);
+    drop(model);
     let is_timer = cell.borrow_mut().one_in(2);
     command(cell, if is_timer { "failover --unattended" } else { line });
     cell.borrow_mut().note("the first process goes on".into());
@@ -190,6 +200,13 @@ fn by_hand(model: &mut Model, problem: &str, hint: &str) {
         .cloned()
         .collect::<Vec<_>>()
     {
+        if hint.contains("--is-worker") {
+            model
+                .truth
+                .hosts
+                .entry(name.clone())
+                .and_modify(|it| it.is_certificate_unreadable = false);
+        }
         let is_fenced = model
             .notes
             .values()
@@ -239,7 +256,8 @@ fn offered(hint: &str, last: &str) -> Vec<String> {
             .1;
         Some(format!("{last} {flag}{}", rest.split(';').next().unwrap()))
     });
-    commands.filter(is_known).chain(flags).collect()
+    let dead = hint.split_once("pass --dead ").map(|(_, name)| format!("{last} --dead {name}"));
+    commands.filter(is_known).chain(flags).chain(dead).collect()
 }
 
 /// Of a hint's commands, the operator takes the one that has been tried least.
@@ -292,6 +310,12 @@ pub fn run(cell: &RefCell<Model>) {
     model.deploy();
     let has_volumes = model.one_in(3);
     model.truth.hosts.values_mut().for_each(|host| host.has_volume = has_volumes);
+    if model.config.cluster.stand_ins.len() < 2 && model.one_in(8) {
+        let (is_managers, is_unreadable) = (model.rng.bool(), model.rng.bool());
+        let host = model.truth.hosts.get_mut("w2").unwrap();
+        (host.has_managers_certificate, host.is_certificate_unreadable) =
+            (is_managers, is_unreadable);
+    }
     model.strike_managers(lost);
     drop(model);
     for _ in 0..timer_runs {

@@ -190,6 +190,7 @@ impl World for Process<'_> {
             None => question.split('`').nth(1)?,
         };
         if ["give up", "lost for good"].iter().any(|words| question.contains(words)) {
+            model.checker.named_as_lost(&model.truth, answer);
             uphold(model.checker.asked_to_give_up(answer, self.line, self.started_at));
         }
         model.note(format!("{question}{answer}"));

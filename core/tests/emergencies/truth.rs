@@ -6,6 +6,8 @@ use std::rc::Rc;
 
 use swarmctl_core::run::lock::Stored;
 
+use super::database::Database;
+
 /// How long peers take to miss a node, an election takes, and a role takes to change.
 const MISSED_AFTER: i64 = 4000;
 const ELECTION: i64 = 2000;
@@ -42,6 +44,7 @@ pub struct Log {
     pub ca_rotations: u64,
     /// What users have committed.
     pub deploys: BTreeSet<u32>,
+    pub database: Option<Database>,
 }
 
 impl Log {
@@ -70,7 +73,16 @@ pub struct Host {
     pub is_hidden: bool,
     pub is_docker_stopped: bool,
     pub is_damaged: bool,
+    /// One that nothing uses.
     pub has_volume: bool,
+    /// The database's volume.
+    pub has_rows: bool,
+    pub runs_database: bool,
+    /// A worker that was demoted just before the quorum was lost.
+    pub has_managers_certificate: bool,
+    pub is_certificate_unreadable: bool,
+    /// A worker does not find the leader of a forced cluster until then.
+    pub is_astray_until: i64,
     pub node: Option<u32>,
     pub log: Option<Rc<Log>>,
     pub last_heard_at: i64,
@@ -89,6 +101,8 @@ pub struct Truth {
     pub hosts: BTreeMap<String, Host>,
     /// Those that have a majority.
     pub clusters: Vec<Cluster>,
+    /// The hosts on which the database has started without its volume, until the checker has seen.
+    pub empty_starts: Vec<String>,
     last_id: u32,
 }
 
@@ -116,6 +130,7 @@ impl Truth {
         self.hosts.get(&node.name).is_some_and(|host| {
             self.runs_swarm(host)
                 && host.node == Some(node.id)
+                && host.is_astray_until <= self.now
                 && host.is_cut_off == is_cut_off
                 && host.log.as_ref().is_none_or(|log| log.lineage == lineage)
         })
@@ -225,6 +240,13 @@ impl Truth {
                 let log = Rc::make_mut(&mut log);
                 log.records[position].has_seat ^= true;
                 log.index += 1;
+            }
+            let cluster = self.clusters.iter().find(|it| it.log.lineage == log.lineage);
+            if let Some(node) = cluster.and_then(|it| self.reschedule(it, &log)) {
+                let log = Rc::make_mut(&mut log);
+                log.database.as_mut().unwrap().node = node;
+                log.index += 1;
+                self.start_database(node);
             }
             self.replicate(&log, is_cut_off);
         }

@@ -122,3 +122,11 @@ mutate 'the word when no repair is made' 'unattended, silent' run/unattended.rs 
 mutate 'the clean-up after a backup' 'a backup is parked' run/session.rs 'self.drop_copies(me);' ''
 mutate 'the fresh copy' 'an old copy was stored' run/session.rs \
   '*copy = copy.again(snapshot.now, &copy.node);' ''
+mutate 'the distrust of a disk that was not inspected' 'data lost' plan/guards/data.rs \
+  'if let Some(why) = gap {' 'if let Some(why) = gap.filter(|_| false) {'
+mutate 'the second look at a server that is back' 'data lost' plan/emergency/recover.rs \
+  'disks::must_be_kept_after_all(context, recovery, name)?' 'false'
+mutate 'the tie after a force' 'a service started without its data' plan/emergency/recover.rs \
+  'services::tie_to_data(&context, recovery)?;' ''
+mutate 'the distrust of a certificate that was not read' 'quorum lost if a worker' \
+  plan/emergency/certificates.rs 'Err(why) => drop(' 'Err(_) if true => {} Err(why) => drop('

@@ -67,6 +67,9 @@ pub struct Dr {
     /// that network]
     #[arg(long, value_name = "IP")]
     advertise_addr: Option<std::net::IpAddr>,
+    /// You have checked that this node has no manager's certificate, which swarmctl cannot read
+    #[arg(long, value_name = "NODE")]
+    is_worker: Vec<String>,
     /// You have rotated the swarm's CA yourself
     #[arg(long)]
     ca_rotated: bool,
@@ -93,7 +96,13 @@ impl Dr {
             console::data(&next_step::aimed(&checklist::markdown(&target, &listed.collect())));
             return Ok(ExitCode::SUCCESS);
         }
-        for name in self.survivor.iter().chain(&self.lost).chain(&self.force_new_cluster) {
+        for name in self
+            .survivor
+            .iter()
+            .chain(&self.lost)
+            .chain(&self.force_new_cluster)
+            .chain(&self.is_worker)
+        {
             target.node(name)?;
         }
         allow_stand_ins(&mut target, self.stand_in)?;
@@ -136,6 +145,7 @@ impl Dr {
             overrides: Overrides {
                 plaintext: self.plaintext,
                 ca_rotated: self.ca_rotated,
+                is_worker: self.is_worker.into_iter().collect(),
                 ..self.lifted.overrides(&target)?
             },
             rebuild: self.rebuild,

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Survey, cold_copy, survey};
+use super::certificates::Certificates;
+use super::{Survey, cold_copy, disks, services, survey};
 use crate::cluster::quorum::State;
 use crate::cluster::{Engine, HostStatus, SwarmState, majority};
-use crate::plan::guards::data;
 use crate::plan::phases::fence;
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::{Lost, Recovery, Source};
@@ -53,7 +53,7 @@ pub fn has_quorum(led: &[String]) -> Problem {
 /// The evidence, and every reason not to start at all.
 pub fn survey(context: Context) -> Phase<Survey> {
     let mut survey = Survey::of(&context)?;
-    let changing = with_a_managers_certificate(&context)?;
+    let changing = Certificates::of_workers(&context)?.of_a_manager;
     for host in survey.hosts.iter_mut().filter(|host| changing.contains(&host.name)) {
         host.condition = "caught in a change of role; it has no worker's certificate".into();
     }
@@ -64,24 +64,6 @@ pub fn survey(context: Context) -> Phase<Survey> {
         survey.problems.extend(unseen_majority(&context)?);
     }
     Ok(survey)
-}
-
-/// Nodes that do not run as managers, but have a manager's certificate: the quorum was lost just as
-/// they were demoted or promoted. Such a node joins the forced cluster by itself. If it then learns
-/// that it is a worker, it stops without leaving Raft, and the survivor is one of two.
-fn with_a_managers_certificate(context: &Context) -> Phase<BTreeSet<String>> {
-    let managers = survey::last_known_managers(context, context.peer_report()??);
-    let mut names = BTreeSet::new();
-    for (name, engine) in context.snapshot.engines() {
-        // Reading it takes root, and the lack of that on a worker must not stop a recovery.
-        if !managers.contains(name)
-            && engine.state != SwarmState::Inactive
-            && context.has_worker_certificate(name)? == Ok(&false)
-        {
-            names.insert(name.clone());
-        }
-    }
-    Ok(names)
 }
 
 /// Managers that we cannot see may be getting along without us.
@@ -217,6 +199,10 @@ pub fn propose(
             .and_then(|recovery_records| recovery_records.fingerprints.get(name).cloned())
     };
     recovery.survivor_fingerprint = fingerprint(survivor);
+    let can_be_remade = |name: &String| {
+        let config = context.config;
+        config.is_manager(name) && config.provisions(name) && !choices.makes_no_servers
+    };
     // A stand-in that cannot be asked may have been promoted since we last looked.
     let stand_ins = context
         .config
@@ -226,8 +212,14 @@ pub fn propose(
         .filter(|name| context.snapshot.engine(name).is_err());
     let mut lost = survey::last_known_managers(&context, context.peer_report()??);
     lost.extend(stand_ins.chain(&choices.lost).cloned());
-    lost.extend(with_a_managers_certificate(&context)?);
+    let certificates = Certificates::of_workers(&context)?;
+    lost.extend(certificates.of_a_manager.iter().cloned());
     lost.extend(recovery.is_from_backup().then(|| survivor.clone()));
+    let not_kept = lost.difference(&recovery.kept).cloned().collect::<Vec<_>>();
+    let not_kept: BTreeSet<_> = not_kept.iter().map(String::as_str).collect();
+    if recovery.source != Source::KeptSide {
+        problems.extend(certificates.problems(&context, &not_kept));
+    }
     for name in lost {
         if recovery.kept.contains(&name) {
             problems.extend(choices.lost.contains(&name).then(|| {
@@ -238,10 +230,13 @@ pub fn propose(
             }));
             continue;
         }
-        let keeps_server = keeps_server(&context, choices, &name)?;
+        let keeps_server = disks::keeps_server(&context, &not_kept, &name, can_be_remade(&name))?;
         let fingerprint = fingerprint(&name).filter(|_| !keeps_server);
-        recovery.lost.insert(name.clone(), Lost { fingerprint, fence: None, keeps_server });
-        problems.extend(loss_problems(&context, &recovery, &name)?);
+        recovery.lost.insert(name, Lost { fingerprint, keeps_server, ..Lost::default() });
+    }
+    for name in recovery.lost.keys() {
+        problems.extend(fence_problem(&context, &recovery, name));
+        problems.extend(disks::problems(&context, &recovery, name)?);
     }
     if recovery.is_from_backup()
         && !recovery.keeps_server(survivor)
@@ -260,30 +255,16 @@ pub fn propose(
     }
     for name in recovery.kept.clone() {
         recovery.kept_fingerprints.extend(fingerprint(&name).map(|it| (name.clone(), it)));
-        let is_replaceable = context.config.is_manager(&name)
-            && context.config.provisions(&name)
-            && !choices.makes_no_servers
-            && !choices.stops_when_healthy;
-        if is_replaceable && data::inspect(&context, &name)?.problems.is_empty() {
+        if can_be_remade(&name)
+            && !choices.stops_when_healthy
+            && disks::seems_empty(&context, &name)?
+        {
             recovery.to_replace.insert(name);
         }
     }
+    recovery.sightings = services::sightings(&context, &recovery)?;
     recovery.spares = spares(&context, &recovery);
     Ok((recovery, problems))
-}
-
-/// A server that answers is destroyed only if its state works, it holds no data, and another can be
-/// made.
-fn keeps_server(context: &Context, choices: &Choices, name: &String) -> Phase<bool> {
-    let config = context.config;
-    let Ok(engine) = context.snapshot.engine(name) else { return Ok(false) };
-    let can_be_remade =
-        config.is_manager(name) && config.provisions(name) && !choices.makes_no_servers;
-    Ok(!context.overrides().dead.contains(name)
-        && (engine.load_error().is_some()
-            || engine.state == SwarmState::Inactive
-            || !can_be_remade
-            || !data::inspect(context, name)?.problems.is_empty()))
 }
 
 fn spares(context: &Context, recovery: &Recovery) -> Vec<String> {
@@ -309,22 +290,15 @@ fn spares(context: &Context, recovery: &Recovery) -> Vec<String> {
     spares
 }
 
-fn loss_problems(context: &Context, recovery: &Recovery, name: &String) -> Phase<Vec<Problem>> {
+fn fence_problem(context: &Context, recovery: &Recovery, name: &String) -> Option<Problem> {
     if !context.config.nodes.contains_key(name) {
-        return Ok(vec![Cause::Fence.problem(
+        return Some(Cause::Fence.problem(
             format!("{name} was a manager, and is not in swarmctl.toml"),
             "add it there, so that it can be fenced",
-        )]);
+        ));
     }
-    let mut problems = Vec::new();
-    if context.config.power.is_none()
+    let cannot_be_confirmed = context.config.power.is_none()
         && !recovery.keeps_server(name)
-        && !context.overrides().fenced.contains(name)
-    {
-        problems.push(fence::unconfirmed(name, "no `[power]` commands are configured"));
-    }
-    if context.snapshot.engine(name).is_ok() && recovery.remakes(context.config, name) {
-        problems.extend(data::inspect(context, name)?.problems);
-    }
-    Ok(problems)
+        && !context.overrides().fenced.contains(name);
+    cannot_be_confirmed.then(|| fence::unconfirmed(name, "no `[power]` commands are configured"))
 }

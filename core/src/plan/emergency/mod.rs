@@ -2,14 +2,17 @@
 
 pub mod backup;
 pub mod beside;
+mod certificates;
 mod checklist;
 pub mod choose;
 mod cold_copy;
+mod disks;
 pub mod failover;
 pub mod outline;
 pub mod recover;
 mod regrow;
 pub mod seats;
+mod services;
 mod survey;
 mod trust;
 

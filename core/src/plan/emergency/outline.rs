@@ -5,6 +5,7 @@ use super::backup::lacks_recipient;
 use crate::config::Config;
 use crate::plan::record::{Operation, Recovery, Source};
 use crate::problem::listed;
+use crate::text::one_line;
 
 /// The step for these nodes, if there are any.
 fn about<'a>(
@@ -69,7 +70,15 @@ fn quorum(
         ),
     };
     let clean = "remove the lost managers' records, and any lock that was left behind".into();
-    recovery.lost.keys().map(fence).chain([force, clean]).collect()
+    let seen = recovery.sightings.iter().map(|(name, hosts)| format!("{name} ({})", listed(hosts)));
+    let tie = about(&Vec::from_iter(seen), |services| {
+        format!(
+            "tie these services to their data, where they could otherwise start on an empty \
+             volume: {}",
+            one_line(&services)
+        )
+    });
+    recovery.lost.keys().map(fence).chain([force]).chain(tie).chain([clean]).collect()
 }
 
 fn tolerance(config: &Config, recovery: &Recovery) -> impl Iterator<Item = String> {

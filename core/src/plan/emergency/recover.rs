@@ -1,14 +1,14 @@
 //! The goal of recovering from a disaster: its checklist, in order.
 
 use super::checklist::{checked, left_open};
-use super::{backup, choose, cold_copy, regrow, trust};
+use super::{backup, choose, cold_copy, disks, regrow, services, trust};
 use crate::cluster::{HostStatus, Node, SwarmState};
 use crate::plan::phases::{arrival, fence, new_key, provision};
 use crate::plan::protocol::{
     Action, Context, Fact, KeyFit, Phase, PowerState, Step, WaitKind, refuse_if_any,
 };
 use crate::plan::queue;
-use crate::plan::record::{ColdCopy, Item, Proof, Recovery, Source};
+use crate::plan::record::{ColdCopy, Item, Lost, Proof, Recovery, Source};
 use crate::problem::Cause;
 
 pub fn run(context: Context) -> Phase {
@@ -27,16 +27,18 @@ pub fn run(context: Context) -> Phase {
         context.await_leader()?;
         return Err(Step::SeizeLock);
     }
+    services::tie_to_data(&context, recovery)?;
     regrow::clean(&context, recovery)?;
     regrow::run(&context, recovery)?;
     trust::publish_pins(&context, recovery)?;
     cold_copy::delete_after_recovery(&context, recovery)?;
     if recovery.stops_when_healthy && context.operation.can_be_put_off() {
-        return Ok(());
+        return services::await_tied(&context);
     }
     trust::rotate_secrets(&context, recovery)?;
     trust::rotate_host_keys(&context, recovery)?;
-    fresh_backup(&context, recovery)
+    fresh_backup(&context, recovery)?;
+    services::await_tied(&context)
 }
 
 /// Nobody else is given up for a survivor that has failed since it was chosen.
@@ -111,6 +113,7 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
     for (name, lost) in &recovery.lost {
         if lost.keeps_server {
             if lost.fence.is_none() {
+                await_election(context, recovery, lost)?;
                 return Err(disarm(context, name));
             }
             continue;
@@ -140,6 +143,9 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
                 .into());
         }
         if lost.fence.is_none() || is_back {
+            if disks::must_be_kept_after_all(context, recovery, name)? {
+                return Err(Fact::ServerKept(name.clone()).into());
+            }
             return Err(Fact::LostIsOff(name.clone(), fence::power_off(context, name)?).into());
         }
     }
@@ -155,19 +161,39 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
     .into())
 }
 
+/// A manager that has just come back, as while the names were typed, may give the old cluster its
+/// quorum. To set a state aside then would end a cluster that needs no recovery.
+fn await_election(context: &Context, recovery: &Recovery, lost: &Lost) -> Phase {
+    let may_elect = context.snapshot.acting_managers().count() > 1;
+    let named_at = recovery.checklist.get(&Item::Named).map(|tick| tick.at).filter(|_| may_elect);
+    let is_early = (lost.back_at.or(named_at)).is_some_and(|at| {
+        context.snapshot.now.duration_since(at) < context.config.timeouts.raft / 4
+    });
+    if is_early && !recovery.has(Item::Leader) && choose::led_managers(context).is_empty() {
+        let what = "the managers that run to elect a leader, if they can";
+        return Err(WaitKind::Raft.wait(what, "go on: swarmctl dr"));
+    }
+    Ok(())
+}
+
 /// A server that stays on is fenced by having no swarm state.
 fn disarm(context: &Context, name: &String) -> Step {
+    let set_aside = Action::SetStateAside { node: name.clone(), even_if_loaded: true };
     match context.snapshot.engine(name) {
         Ok(engine) if engine.state == SwarmState::Inactive => {
             Fact::LostIsOff(name.clone(), Proof::Checked).into()
         }
-        Ok(_) => Action::SetStateAside { node: name.clone(), even_if_loaded: true }.into(),
+        Ok(_) => set_aside.into(),
+        // That starts Docker, which must not find the old state when it does.
+        Err(_) if context.snapshot.answers(name) && !context.evidence.has_succeeded(&set_aside) => {
+            set_aside.into()
+        }
         Err(why) => WaitKind::Raft.wait_because(
             format!("{name} to answer"),
             Some(why),
             format!(
                 "bring it back; or give its server up, with whatever is on it: swarmctl dr --dead \
-                 {name}"
+                 {name}; with --no-new-servers too, it is only powered off"
             ),
         ),
     }

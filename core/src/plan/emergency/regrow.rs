@@ -136,7 +136,8 @@ fn is_wanted(recovery: &Recovery, work: &JobRecord) -> bool {
     if work.approved.job == Job::Rejoin {
         recovery.keeps_server(work.node())
     } else {
-        !recovery.makes_no_servers || work.admission().new_node_id.is_some()
+        !(recovery.makes_no_servers || recovery.keeps_server(work.node()))
+            || work.admission().new_node_id.is_some()
     }
 }
 

@@ -93,7 +93,12 @@ pub fn foresee(context: &Context, node: &str, outlives: &Outlives) -> Phase<Insp
             inspection.discards.push(item.to_string());
             inspection.given_up.insert(item.key());
         } else {
-            inspection.problems.push(blockers::destroyed(&names, item, node).problem());
+            let mut blocker = blockers::destroyed(&names, item, node);
+            if is_dead_to_recovery(context, node) {
+                // Nothing can be moved without a quorum.
+                blocker.remedy = format!("leave out --dead {node}, so that its server is kept");
+            }
+            inspection.problems.push(blocker.problem());
         }
     }
     if let Some(why) = gap {

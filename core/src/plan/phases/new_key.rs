@@ -253,11 +253,10 @@ fn prove(view: &View, work: &JobRecord, machine: &Machine) -> Phase<HostKey> {
         }
         other => {
             let why = other.err().map(|problem| &problem.message);
-            let rebuild = format!("{} --rebuild", view.operation.command_to_go_on());
             Err(WaitKind::HostKey.wait_because(
                 format!("{name} to prove its host key"),
                 why,
-                format!("if it has not booted, make it again with `{rebuild}`; otherwise, {hint}"),
+                silent_server_hint(view, name),
             ))
         }
     }
@@ -275,6 +274,11 @@ fn from_command(view: &View, work: &JobRecord, machine: &Machine) -> Phase<Vec<S
     Err(WaitKind::HostKey.wait_because(
         format!("`new_server.host_keys` to print the keys of the new {name}"),
         Some(why),
-        console_hint(view, name),
+        silent_server_hint(view, name),
     ))
+}
+
+fn silent_server_hint(view: &View, name: &str) -> String {
+    let (go_on, on_console) = (view.operation.command_to_go_on(), console_hint(view, name));
+    format!("if it has not booted, make it again with `{go_on} --rebuild`; otherwise, {on_console}")
 }

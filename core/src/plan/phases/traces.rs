@@ -52,7 +52,9 @@ pub fn tidy(view: &View) -> Phase {
             || previous.force_updates > service.force_updates
             || tie.any(|it| differs(it) && service.constraints.contains(it))
             || old.any(|it| differs(&it) && previous.constraints.contains(&it));
-        if is_ours {
+        // Once the spec has been saved again, the scheduler forgets a task that waits for a node.
+        let is_waiting = tasks.iter().any(|task| task.is_wanted && task.node_id.is_none());
+        if is_ours && !is_waiting {
             return Err(Purpose::Resave.update(service, SpecEdit::default()));
         }
     }

@@ -138,6 +138,7 @@ impl Evidence {
             | Fact::Aborted
             | Fact::Queued(..)
             | Fact::LostIsOff(..)
+            | Fact::ServerKept(..)
             | Fact::Remembered(..)
             | Fact::Ticked(..)
             | Fact::CopyChosen(..)

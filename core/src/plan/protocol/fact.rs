@@ -9,9 +9,9 @@ use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
     Admission, ColdCopy, Comparison, Deferral, Departure, Disposal, Evacuation, FormerVersion,
-    Handover, Item, JobRecord, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof,
-    Proposal, Provisioning, Publication, Recovery, Rekeying, Run, RunResult, Scheduling, Servicing,
-    Substitution, Verification,
+    Handover, Item, JobRecord, Lost, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck,
+    Proof, Proposal, Provisioning, Publication, Recovery, Rekeying, Run, RunResult, Scheduling,
+    Servicing, Substitution, Verification,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -107,6 +107,8 @@ pub enum Fact {
     Aborted,
     Queued(Vec<Proposal>),
     LostIsOff(String, Proof),
+    /// A lost manager answers again, and its disk may hold data.
+    ServerKept(String),
     Remembered(String, NodeRecord),
     Ticked(Item, Proof, String),
     CopyChosen(ColdCopy),
@@ -273,6 +275,12 @@ impl Fact {
             Self::LostIsOff(name, proof) => {
                 in_recovery(operation, |it| it.lost.entry(name).or_default().fence = Some(proof))
             }
+            Self::ServerKept(name) => in_recovery(operation, |it| {
+                it.lost.insert(
+                    name,
+                    Lost { keeps_server: true, back_at: Some(now), ..Lost::default() },
+                );
+            }),
             Self::Remembered(name, record) => {
                 in_recovery(operation, |it| it.records.extend([(name, record)]))
             }

@@ -38,6 +38,9 @@ impl Fact {
             Self::LostIsOff(name, proof) => {
                 format!("{name} can no longer act as a manager{}", proof.caveat())
             }
+            Self::ServerKept(name) => {
+                format!("{name} answers again and may hold data, so it keeps its server")
+            }
             Self::Remembered(name, _) => format!("noted the labels of {name}"),
             Self::Ticked(item, proof, note) => item.ticked(*proof, note),
             Self::CopyChosen(copy) => format!("the swarm state will be copied from {}", copy.node),

@@ -16,6 +16,8 @@ pub struct Overrides {
     pub accept_unready: BTreeSet<String>,
     pub follow: BTreeSet<String>,
     pub leave: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub is_worker: BTreeSet<String>,
     pub ignore_backup: bool,
     pub ignore_deploys: bool,
     pub ignore_secret_check: bool,
@@ -41,6 +43,7 @@ impl Overrides {
         self.accept_unready.extend(more.accept_unready);
         self.follow.extend(more.follow);
         self.leave.extend(more.leave);
+        self.is_worker.extend(more.is_worker);
         self.ignore_backup |= more.ignore_backup;
         self.ignore_deploys |= more.ignore_deploys;
         self.ignore_secret_check |= more.ignore_secret_check;
@@ -55,7 +58,7 @@ impl Overrides {
         self.no_pause |= more.no_pause;
     }
 
-    pub fn named(&self) -> [(&'static str, &BTreeSet<String>); 9] {
+    pub fn named(&self) -> [(&'static str, &BTreeSet<String>); 10] {
         [
             ("--dead", &self.dead),
             ("--fenced", &self.fenced),
@@ -66,6 +69,7 @@ impl Overrides {
             ("--accept-unready", &self.accept_unready),
             ("--follow", &self.follow),
             ("--leave", &self.leave),
+            ("--is-worker", &self.is_worker),
         ]
     }
 

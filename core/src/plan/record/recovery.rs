@@ -115,6 +115,9 @@ pub struct Lost {
     /// The server stays on, and joins again without its old swarm state.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub keeps_server: bool,
+    /// When it answered again, after it had been given up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub back_at: Option<Timestamp>,
 }
 
 /// What a node had before its record was removed.
@@ -170,6 +173,9 @@ pub struct Recovery {
     pub to_replace: BTreeSet<String>,
     /// The host keys that the kept nodes had. One that has changed since needs no rotation.
     pub kept_fingerprints: BTreeMap<String, String>,
+    /// By service, the hosts on which it ran with local data before the force.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub sightings: BTreeMap<String, BTreeSet<String>>,
     pub makes_no_servers: bool,
     /// This run leaves the rotations for later.
     pub stops_when_healthy: bool,
@@ -212,8 +218,17 @@ impl Recovery {
             && !self.makes_no_servers
     }
 
+    pub fn lost_names(&self) -> BTreeSet<&str> {
+        self.lost.keys().map(String::as_str).collect()
+    }
+
     pub fn keeps_server(&self, name: &str) -> bool {
         self.lost.get(name).is_some_and(|lost| lost.keeps_server)
+    }
+
+    /// Whether the host, with what is on its disk, is in the swarm again in the end.
+    pub fn keeps_disk(&self, name: &str) -> bool {
+        self.lost.get(name).is_none_or(|lost| lost.keeps_server)
     }
 
     pub fn is_from_backup(&self) -> bool {

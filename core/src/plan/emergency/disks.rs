@@ -1,0 +1,70 @@
+//! What becomes of each lost manager's server in a recovery. The disk guard decides.
+
+use std::collections::BTreeSet;
+
+use crate::cluster::{HostStatus, SwarmState};
+use crate::plan::guards::consent::Names;
+use crate::plan::guards::data::{self, Outlives};
+use crate::plan::protocol::{Context, Phase, PowerState};
+use crate::plan::record::Recovery;
+use crate::problem::Problem;
+
+/// What stands against destroying the server. A copy on another lost node is none.
+fn against_destroying(context: &Context, lost: &BTreeSet<&str>, name: &str) -> Phase<Vec<Problem>> {
+    let outlives = Outlives { doomed_nodes: lost.clone(), ..Outlives::default() };
+    Ok(data::foresee(context, name, &outlives)?.problems)
+}
+
+/// A server that lets us in is destroyed only if its state works, its disk is known to hold no
+/// data, and another can be made; or if `--dead` names it.
+pub fn keeps_server(
+    context: &Context,
+    lost: &BTreeSet<&str>,
+    name: &str,
+    can_be_remade: bool,
+) -> Phase<bool> {
+    if !context.snapshot.answers(name) || context.overrides().dead.contains(name) {
+        return Ok(false);
+    }
+    let has_no_working_state = context
+        .snapshot
+        .engine(name)
+        .is_ok_and(|engine| engine.load_error().is_some() || engine.state == SwarmState::Inactive);
+    Ok(has_no_working_state
+        || !can_be_remade
+        || !against_destroying(context, lost, name)?.is_empty())
+}
+
+/// A server that was given up may answer again before it is destroyed.
+pub fn must_be_kept_after_all(context: &Context, recovery: &Recovery, name: &str) -> Phase<bool> {
+    Ok(recovery.remakes(context.config, name)
+        && keeps_server(context, &recovery.lost_names(), name, true)?)
+}
+
+/// To name a dead server as lost is to give up its disk. One that may be running needs more.
+pub fn problems(context: &Context, recovery: &Recovery, name: &str) -> Phase<Vec<Problem>> {
+    if !recovery.remakes(context.config, name) || is_dead(context, name)? {
+        return Ok(Vec::new());
+    }
+    against_destroying(context, &recovery.lost_names(), name)
+}
+
+fn is_dead(context: &Context, name: &str) -> Phase<bool> {
+    if context.snapshot.answers(name) {
+        return Ok(false);
+    }
+    let is_silent = matches!(context.snapshot.hosts.get(name), Some(HostStatus::Unreachable(_)))
+        && !context.peer_report()??.running.contains(name);
+    Ok(is_silent
+        || context.overrides().fenced.contains(name)
+        || matches!(context.power(name)??, PowerState::Off | PowerState::Absent))
+}
+
+/// A forecast for the plan. The replacement itself looks again, once there is a leader.
+pub fn seems_empty(context: &Context, name: &str) -> Phase<bool> {
+    let is_needed = |items| {
+        let names = Names::of(items);
+        data::valued(context.config, items).any(|it| !names.is_given_up(context, it.kind, &it.name))
+    };
+    Ok(context.local_data(name)?.is_ok_and(|items| !is_needed(items)))
+}

@@ -1,0 +1,121 @@
+//! Keeping services with their data through a recovery.
+//!
+//! A new leader gives a node's tasks to others unless it hears from that node within half a minute.
+//! A worker may take longer to find it, or never find it, and a lost manager's record is removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::cluster::{Constraint, Mode, Node, Service, Task, placement};
+use crate::plan::guards::data::valued;
+use crate::plan::phases::{homes, replicas, tie};
+use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
+use crate::plan::record::{Item, LocalKind, Recovery, Tie};
+
+type Hosts = BTreeSet<String>;
+
+/// By service, the hosts on which it runs with local data. The hosts are asked before the force,
+/// since the state that is restored may be older than the service's last move.
+pub fn sightings(context: &Context, recovery: &Recovery) -> Phase<BTreeMap<String, Hosts>> {
+    let mut sightings = BTreeMap::<_, Hosts>::new();
+    for (host, _) in context.snapshot.engines().filter(|(it, _)| recovery.keeps_disk(it)) {
+        let (Ok(running), Ok(items)) = (context.containers(host)?, context.local_data(host)?)
+        else {
+            continue;
+        };
+        let is_service =
+            |user: &&String| !items.iter().any(|it| it.is_part_of(LocalKind::Container, user));
+        let users = valued(context.config, items).flat_map(|item| &item.users);
+        for service in users.filter(|user| running.contains(user)).filter(is_service) {
+            sightings.entry(service.clone()).or_default().insert(host.clone());
+        }
+    }
+    Ok(sightings)
+}
+
+/// Runs as soon as there is a leader, and until every node is back in the swarm.
+pub fn tie_to_data(context: &Context, recovery: &Recovery) -> Phase {
+    let Some(homes) = &context.operation.homes else {
+        return if recovery.has(Item::Cleaned) { Ok(()) } else { note_homes(context, recovery) };
+    };
+    // Whatever follows waits for the leader, and says why.
+    let (Ok(view), false) = (context.view(), recovery.has(Item::Regrown)) else { return Ok(()) };
+    for service in &view.workloads()??.services {
+        let Some(hosts) = homes.get(&service.name) else { continue };
+        let constraints = constraints(&view, recovery, service, hosts);
+        if constraints.iter().any(|it| !service.constraints.contains(it)) {
+            let tie = Tie { hosts: hosts.clone(), constraints, restarts: service.lacks_placement };
+            return Err(tie::apply(service, tie, SpecEdit::default()));
+        }
+    }
+    Ok(())
+}
+
+/// A tie keeps a service down while its node is away, and the recovery is not done until it runs.
+pub fn await_tied(context: &Context) -> Phase {
+    let ties = &context.operation.ties;
+    if ties.is_empty() {
+        return Ok(());
+    }
+    replicas::await_in_full(&context.await_leader()?, |service| ties.contains_key(&service.name))
+}
+
+/// It must come before the lost managers' records are removed, which their tasks refer to.
+fn note_homes(context: &Context, recovery: &Recovery) -> Phase {
+    let view = context.await_leader()?;
+    let mut homes = BTreeMap::new();
+    for (service, tasks) in view.workloads()??.by_service() {
+        if homes::may_have_data(service) {
+            let hosts = hosts_with_data(&view, recovery, service, &tasks)?;
+            homes.extend((!hosts.is_empty()).then(|| (service.name.clone(), hosts)));
+        }
+    }
+    if homes.is_empty() { Ok(()) } else { Err(Fact::Homes(homes).into()) }
+}
+
+fn hosts_with_data(
+    view: &View,
+    recovery: &Recovery,
+    service: &Service,
+    tasks: &[&Task],
+) -> Phase<Hosts> {
+    let seen = recovery.sightings.get(&service.name).cloned().unwrap_or_default();
+    let listed = homes::of_tasks(view, tasks);
+    let answering = view.snapshot.engines().map(|(host, _)| host.clone()).collect();
+    // The best evidence comes first. A service with replicas may have run on all of them.
+    let candidates = match service.mode {
+        Mode::Replicated(0 | 1) => vec![seen, listed, answering],
+        _ => vec![&seen | &listed],
+    };
+    for candidates in candidates {
+        let mut hosts = Hosts::new();
+        for host in candidates.into_iter().filter(|host| recovery.keeps_disk(host)) {
+            if !homes::needed_on(view, service, &host)?.is_empty() {
+                hosts.insert(host);
+            }
+        }
+        if !hosts.is_empty() {
+            return Ok(hosts);
+        }
+    }
+    Ok(Hosts::new())
+}
+
+/// None, if the service's own constraints allow no other node, or none of `hosts`.
+fn constraints(view: &View, recovery: &Recovery, service: &Service, hosts: &Hosts) -> Hosts {
+    // Roles change in a recovery.
+    let is_allowed = |node: &&Node| {
+        [true, false].into_iter().any(|as_manager| placement::is_allowed(service, node, as_manager))
+    };
+    let (at_home, others): (Vec<_>, Vec<_>) =
+        view.raft.nodes.iter().filter(is_allowed).partition(|it| hosts.contains(&it.hostname));
+    let is_listed = view.raft.nodes.iter().any(|node| hosts.contains(&node.hostname));
+    match (hosts.first(), hosts.len(), service.mode) {
+        _ if others.is_empty() || (is_listed && at_home.is_empty()) => Hosts::new(),
+        (Some(home), 1, Mode::Replicated(0 | 1)) => [Constraint::keeping_on(home)].into(),
+        // The leader's own replicas stay, and those of a lost disk have to start somewhere.
+        _ if hosts.is_subset(&recovery.kept) => Hosts::new(),
+        _ => (others.iter().filter(|node| recovery.keeps_disk(&node.hostname)))
+            .map(|node| Constraint::keeping_off_host(&node.hostname))
+            .collect(),
+    }
+}
