@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::cluster::{HostStatus, SwarmState};
-use crate::plan::guards::consent::Names;
+use crate::plan::guards::consent::{Names, valued};
 use crate::plan::guards::data::{self, Outlives};
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::Recovery;
@@ -64,7 +64,7 @@ fn is_dead(context: &Context, name: &str) -> Phase<bool> {
 pub fn seems_empty(context: &Context, name: &str) -> Phase<bool> {
     let is_needed = |items| {
         let names = Names::of(items);
-        data::valued(context.config, items).any(|it| !names.is_given_up(context, it.kind, &it.name))
+        valued(context.config, items).any(|it| !names.is_given_up(context, it.kind, &it.name))
     };
     Ok(context.local_data(name)?.is_ok_and(|items| !is_needed(items)))
 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::{Constraint, Mode, Node, Service, Task, placement};
-use crate::plan::guards::data::valued;
+use crate::plan::guards::consent::valued;
 use crate::plan::phases::{homes, replicas, tie};
 use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
 use crate::plan::record::{Item, LocalKind, Recovery, Tie};

@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::consent::Names;
-use super::data::not_ignored;
-pub use super::data::valued;
+use super::consent::{Names, not_ignored, valued};
 use super::startup::{Prospect, Prospects};
 use crate::cluster::needs::Lack;
 use crate::cluster::placement::{self, Effect, Misfit};

@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::plan::protocol::{Context, LocalItem, Phase};
+use crate::config::Config;
+use crate::plan::protocol::{Context, Counterpart, LocalItem, Phase};
 use crate::plan::record::LocalKind;
 
 const DISK: &str = "disk:";
@@ -58,6 +59,34 @@ impl Names {
 
 fn disk_key(node: &str) -> String {
     format!("{DISK}{node}")
+}
+
+fn is_ignored(config: &Config, names: &Names, item: &LocalItem) -> bool {
+    config.cluster.ignore_data.iter().any(|entry| {
+        let folder = Path::new(entry.strip_prefix(&LocalKind::Bind.key("")).unwrap_or(entry));
+        // An agent that mounts `/` must not hide every other path.
+        let is_above = folder.is_absolute()
+            && folder != Path::new("/")
+            && Path::new(&item.name).starts_with(folder);
+        is_above || names.stands_for(entry, item.kind, &item.name)
+    })
+}
+
+/// All but what the config says may die with a server.
+pub fn not_ignored<'a>(
+    config: &'a Config,
+    items: &'a [LocalItem],
+) -> impl Iterator<Item = &'a LocalItem> {
+    let names = Names::of(items);
+    items.iter().filter(move |item| !is_ignored(config, &names, item))
+}
+
+/// Of those, the ones that exist only on this disk.
+pub fn valued<'a>(
+    config: &'a Config,
+    items: &'a [LocalItem],
+) -> impl Iterator<Item = &'a LocalItem> {
+    not_ignored(config, items).filter(|item| item.nodes_with(Counterpart::Same).next().is_none())
 }
 
 /// The names on the node's disk, as far as it can be inspected.

@@ -3,12 +3,10 @@
 //! `replace`, `retire`, the erase and `dr` all ask here. A disk that was not inspected holds data.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use super::blockers;
-use super::consent::{self, Names};
+use super::consent::{self, Names, not_ignored};
 use crate::cluster::SwarmState;
-use crate::config::Config;
 use crate::plan::protocol::{Context, Counterpart, LocalItem, Phase};
 use crate::plan::record::{Goal, LocalKind, Proposal};
 use crate::problem::{Cause, Problem, quoted};
@@ -37,34 +35,6 @@ pub struct Outlives<'a> {
     pub moved: Vec<(LocalKind, &'a str)>,
     /// A copy on one of these nodes is none, since they may go too.
     pub doomed_nodes: BTreeSet<&'a str>,
-}
-
-fn is_ignored(config: &Config, names: &Names, item: &LocalItem) -> bool {
-    config.cluster.ignore_data.iter().any(|entry| {
-        let folder = Path::new(entry.strip_prefix(&LocalKind::Bind.key("")).unwrap_or(entry));
-        // An agent that mounts `/` must not hide every other path.
-        let is_above = folder.is_absolute()
-            && folder != Path::new("/")
-            && Path::new(&item.name).starts_with(folder);
-        is_above || names.stands_for(entry, item.kind, &item.name)
-    })
-}
-
-/// All but what the config says may die with a server.
-pub fn not_ignored<'a>(
-    config: &'a Config,
-    items: &'a [LocalItem],
-) -> impl Iterator<Item = &'a LocalItem> {
-    let names = Names::of(items);
-    items.iter().filter(move |item| !is_ignored(config, &names, item))
-}
-
-/// Of those, the ones that exist only on this disk.
-pub fn valued<'a>(
-    config: &'a Config,
-    items: &'a [LocalItem],
-) -> impl Iterator<Item = &'a LocalItem> {
-    not_ignored(config, items).filter(|item| item.nodes_with(Counterpart::Same).next().is_none())
 }
 
 /// What the loss of the node's disk would cost now.

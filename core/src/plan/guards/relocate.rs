@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::consent::Names;
-use super::{data, startup};
+use super::consent::{Names, valued};
+use super::startup;
 use crate::cluster::placement::{self, Effect};
 use crate::cluster::{
     Availability, Constraint, Mode, Node, NodeState, Service, Task, TaskState, Workloads,
@@ -94,8 +94,9 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
         )
     };
     let (mut movable, mut stuck) = (Vec::new(), Vec::new());
-    let valued = data::valued(view.config, items);
-    for item in valued.filter(|item| !names.is_given_up(view, item.kind, &item.name)) {
+    for item in
+        valued(view.config, items).filter(|item| !names.is_given_up(view, item.kind, &item.name))
+    {
         let users = users(workloads, item, view.raft.nodes, node);
         match immovable(workloads, item, &users) {
             Some(why) => stuck.push((item, why)),

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::{homes, replicas, steer, tie};
 use crate::cluster::{Availability, Constraint, Mode, Node, Service, Task, Workloads, placement};
-use crate::plan::guards::blockers::valued;
+use crate::plan::guards::consent::valued;
 use crate::plan::protocol::{Fact, Phase, Purpose, SpecEdit, View};
 use crate::plan::record::JobRecord;
 

@@ -7,8 +7,7 @@ use crate::cluster::{
     Availability, Constraint, GIVEN_UP_LABEL, Labels, Mode, Node, NodeState, Service, Task,
     TaskState,
 };
-use crate::plan::guards::blockers::valued;
-use crate::plan::guards::consent::Names;
+use crate::plan::guards::consent::{Names, valued};
 use crate::plan::protocol::{Fact, LocalItem, Phase, View, refuse_if_any};
 use crate::plan::record::{JobRecord, LocalKind};
 use crate::problem::{Cause, Problem, listed, quoted};
