@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use swarmctl_core::cluster::Raft;
 use swarmctl_core::cluster::addresses::HostNetworks;
 use swarmctl_core::plan::emergency::UNLOCK_KEY_HINT;
+use swarmctl_core::plan::emergency::backup::rehearsal_host;
 use swarmctl_core::plan::protocol::KeyFit;
 use swarmctl_core::problem::{Cause, Fault, Problem, listed};
 
@@ -225,17 +225,12 @@ impl Rescue {
         let (source_id, archive) = (backup.node_id(), self.on_loopback(&backup)?.pack()?);
         let config = &self.fleet.config;
         let snapshot = self.fleet.observe(config.managers(), None);
-        let raft = Raft::of(&snapshot, &config.cluster.id).ok();
-        let leads = |name: &&String| raft.as_ref().is_some_and(|raft| raft.is_led_by(name));
-        let host =
-            config.managers().filter(|name| snapshot.answers(name)).min_by_key(leads).ok_or_else(
-                || {
-                    Cause::Backup.problem(
-                        "no manager answers, so there is no host for the rehearsal",
-                        "see why: swarmctl quorum",
-                    )
-                },
-            )?;
+        let host = rehearsal_host(config, &snapshot).ok_or_else(|| {
+            Cause::Backup.problem(
+                "no manager answers, so there is no host for the rehearsal",
+                "see why: swarmctl quorum",
+            )
+        })?;
         console::note(&format!(
             "Starting the backup in a throwaway dockerd on {host}, which takes about half a \
              minute."

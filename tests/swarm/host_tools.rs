@@ -121,6 +121,10 @@ fn what_a_host_lacks_is_refused_before_anything_changes() {
     with_config(&lab, "retire.erase = ['wipe-it-all']", || {
         refused(retire, "worker-2 lacks wipe-it-all, which it needs to erase its disk");
     });
+    for host in MANAGERS {
+        stand_in_for(&lab, host, "unshare", r#"exec busybox unshare "$@""#);
+    }
+    refused("backup --rehearse", "lacks unshare --kill-child, which it needs to rehearse a backup");
     swarmctl(&lab, "backup manager-2 --yes").exits(0);
     swarmctl(&lab, "roll worker-1 --run 'touch /root/ran' --yes").exits(0);
     lab.exec("worker-1", "test -e /root/ran");

@@ -3,6 +3,9 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
+use rustix::process::Signal;
+use swarmctl_lab::wait_until;
+
 use crate::support::*;
 
 const HOST: &str = "manager-2";
@@ -63,4 +66,43 @@ fn a_pending_edit_anywhere_is_refused_and_rewritten_files_keep_their_owners() {
         assert_eq!((file.uid(), file.gid(), file.mode() & 0o7777), (1234, 5678, 0o660), "{name}");
         assert!(!swarm.read(name).contains(&old) && swarm.ssh_login(HOST, &swarm.read(name)));
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn going_back_does_not_take_in_an_edit_that_was_made_during_the_switch() {
+    let swarm = ByHand::start();
+    swarm.on_prod("init").exits(0);
+    swarm
+        .write("swarmctl.toml", &(swarm.read("swarmctl.toml") + "\n[timeouts]\ncommand = '20s'\n"));
+    let old = swarm.public_key(HOST);
+    // The edit follows the reload, which lasts until swarmctl has been killed.
+    let script = "until [ -e /run/killed ]; do sleep 0.1; done; sleep 2
+                  echo AllowUsers ops >/etc/ssh/sshd_config.d/00-test.conf";
+    swarm.exec(
+        HOST,
+        &format!(
+            "echo '{script}' >/root/edit; cd /etc/systemd/system; mkdir ssh.service.d
+             printf '[Service]\\nExecReload=/bin/sh /root/edit\\n' >ssh.service.d/edit.conf
+             systemctl daemon-reload"
+        ),
+    );
+    let holds = |script: &str| swarm.try_exec(HOST, script).is_ok();
+    let mut running = Running::start(swarm.command(env!("CARGO_BIN_EXE_swarmctl"), ROTATE));
+    running.until("switch sshd on manager-2");
+    wait_until("sshd reloads", PATIENCE, || holds("test -e /var/lib/swarmctl/reloading"));
+    running.signal(Signal::KILL);
+    running.finish();
+    swarm.exec(HOST, "touch /run/killed");
+
+    wait_until("the host gives up", PATIENCE, || {
+        holds("grep 'might lock you out' /var/lib/swarmctl/keys-*/log")
+    });
+    assert!(swarm.public_key(HOST) == old && swarm.ssh_login(HOST, &swarm.read("known_hosts")));
+    swarm.swarmctl("abort --yes").exits(1).says("might lock you out");
+
+    swarm.exec(HOST, "rm -r /etc/systemd/system/ssh.service.d; systemctl daemon-reload");
+    swarm.configure_sshd(HOST, "");
+    swarm.swarmctl("abort --yes").exits(0).says("manager-2 keeps its host keys");
+    assert!(swarm.ssh_login(HOST, &swarm.read("known_hosts")));
 }

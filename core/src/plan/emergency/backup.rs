@@ -1,6 +1,7 @@
 //! The goal of backing up the Raft state from a follower that the cluster can spare.
 
 use super::{Survey, cold_copy};
+use crate::cluster::{Raft, Snapshot};
 use crate::config::Config;
 use crate::plan::guards::cluster::leaderless;
 use crate::plan::guards::services::unfinished_updates;
@@ -23,6 +24,13 @@ pub fn follower(view: &View) -> Phase<Option<String>> {
         ));
     }
     Ok(followers.into_iter().min().map(|(.., name)| name.clone()))
+}
+
+/// A manager that answers, and the leader only if there is no other.
+pub fn rehearsal_host<'c>(config: &'c Config, snapshot: &Snapshot) -> Option<&'c String> {
+    let raft = Raft::of(snapshot, &config.cluster.id).ok();
+    let leads = |name: &&String| raft.as_ref().is_some_and(|raft| raft.is_led_by(name));
+    config.managers().filter(|name| snapshot.answers(name)).min_by_key(leads)
 }
 
 pub fn lacks_recipient(config: &Config, overrides: &Overrides) -> bool {
@@ -76,6 +84,9 @@ pub fn survey(
     survey.problems.extend(destination_problems(&context)?);
     survey.problems.extend(cold_copy::restart_problem(&context, &node)?);
     survey.problems.extend(tools::lacking_on(&context, &node, [Chore::CopyState])?);
+    if rehearses && let Some(host) = rehearsal_host(context.config, context.snapshot) {
+        survey.problems.extend(tools::lacking_on(&context, host, [Chore::Rehearse])?);
+    }
     let form =
         if context.config.backup.recipients.is_empty() { "IN PLAINTEXT" } else { "encrypted" };
     survey.steps = vec![

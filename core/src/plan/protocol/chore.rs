@@ -10,6 +10,7 @@ pub enum Chore {
     Reboot,
     RotateKeys,
     CopyState,
+    Rehearse,
     MoveData,
     Erase,
 }
@@ -22,6 +23,7 @@ impl fmt::Display for Chore {
             Self::MayReboot | Self::Reboot => "reboot",
             Self::RotateKeys => "rotate its keys",
             Self::CopyState => "copy its swarm state",
+            Self::Rehearse => "rehearse a backup",
             Self::MoveData => "move data",
             Self::Erase => "erase its disk",
         })

@@ -9,5 +9,5 @@ free=$(awk '/^MemAvailable:/ { print $2 }' /proc/meminfo)
 echo 1000 >/proc/self/oom_score_adj
 root=$(data_root)
 store=$(image_store)
-timeout --signal KILL 240 unshare --mount --net --pid --ipc --uts --fork --kill-child --mount-proc \
+timeout -s KILL 240 unshare --mount --net --pid --ipc --uts --fork --kill-child --mount-proc \
   sh -ec "$1" rehearsal "$root" "$store" || echo "the rehearsal ended with status $?"

@@ -25,6 +25,8 @@ const fn tool<'a>(name: &'a str, package: &'a str, test: &'a str) -> Tool<'a> {
 
 const DD: Tool = tool("dd and od", "coreutils", "dd if=/dev/null count=0; od -An -v -tx1 -N1");
 const DF: Tool = tool("df -Pk and du -sk", "coreutils", "df -Pk /; du -sk /dev/null");
+const ENGINE: Tool =
+    tool("dockerd and containerd", "docker", "command -v dockerd; command -v containerd");
 const FIND: Tool = tool("GNU find", "findutils", "find / -maxdepth 0 -printf '%P %y %Ts' -quit");
 // Another's lock on that file is the one failure about which flock is silent.
 const FLOCK: Tool = tool("flock", "util-linux", r#"[ -z "$(flock -n -s 0 2>&1)" ]"#);
@@ -34,6 +36,7 @@ const GNU_TAR: Tool = tool(
     "tar --numeric-owner --acls --xattrs --format=posix --sparse --no-unquote -cf - -T /dev/null",
 );
 const GZIP: Tool = tool("gzip", "gzip", "gzip -c");
+const IP: Tool = tool("ip", "iproute2", "command -v ip");
 const LISTING: Tool = tool(
     "sha256sum --zero, sort -z and readlink -m",
     "coreutils",
@@ -49,6 +52,8 @@ const SYNC: Tool = tool("sync", "coreutils", "command -v sync");
 const SYSTEMD: Tool = tool("systemd", "systemd", "systemctl show --property Version");
 const TAR: Tool = tool("tar", "tar", "command -v tar");
 const TIMEOUT: Tool = tool("timeout", "coreutils", "timeout 10 true");
+const UNSHARE: Tool =
+    tool("unshare --kill-child", "util-linux", "unshare --pid --fork --kill-child true");
 
 fn needed_for(chore: Chore) -> &'static [Tool<'static>] {
     match chore {
@@ -56,6 +61,7 @@ fn needed_for(chore: Chore) -> &'static [Tool<'static>] {
         Chore::MayReboot | Chore::Reboot => &[REBOOT, SETSID, SYNC],
         Chore::RotateKeys => &[FLOCK, SETSID, SHA256SUM, SSH_KEYGEN, STAT, SYNC],
         Chore::CopyState => &[DF, FLOCK, GZIP, SETSID, SHA256SUM, SYNC, SYSTEMD, TAR, TIMEOUT],
+        Chore::Rehearse => &[ENGINE, GZIP, IP, TAR, TIMEOUT, UNSHARE],
         Chore::MoveData => &[FIND, FLOCK, GNU_TAR, LISTING, MOUNTPOINT, STAT, SYNC],
         Chore::Erase => &[DD, SHA256SUM, STAT, SYNC, SYSTEMD],
     }
