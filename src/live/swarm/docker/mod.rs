@@ -42,7 +42,7 @@ pub use logins::Login;
 pub use supplies::CALLS_AT_ONCE;
 pub use transport::SOCKET;
 
-pub use self::local_data::SpecMounts;
+pub use self::wire::SpecMounts;
 use super::shell::Shell;
 use crate::live::process::permit::Permit;
 use transport::{Carrier, Sudo, Transport};

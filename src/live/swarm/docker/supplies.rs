@@ -8,7 +8,7 @@ use swarmctl_core::cluster::needs::{Network, Supplies, untagged};
 use swarmctl_core::plan::protocol::SupplyQuery;
 use swarmctl_core::problem::Fault;
 
-use super::wire::{self, Container, Plugin, Volumes, is_file_server};
+use super::wire::{self, Container, Plugin, Volumes};
 use super::{Docker, SLOW, images};
 
 /// Each call may take one of the ten sessions that sshd allows a connection.
@@ -77,7 +77,7 @@ impl Docker {
         let (images, paths, ports) =
             tokio::join!(images, shell.existing_paths(&query.paths), shell.listening_ports());
         let remote = (volumes.volumes.iter())
-            .filter(|volume| volume.driver != "local" || is_file_server(&volume.options));
+            .filter(|volume| volume.driver != "local" || volume.options.file_server().is_some());
         Ok(Supplies {
             images: images?.into_iter().flatten().collect(),
             paths: paths.unwrap_or_default(),

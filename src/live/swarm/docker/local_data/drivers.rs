@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::answers::{Plugin, Volume};
+use crate::live::swarm::docker::wire::{Plugin, Volume};
 
 /// Plugins that keep every volume at a provider or on a file server, by their images' names.
 /// `hetzner` is the alias that its manual installs the first of them under.
@@ -48,12 +48,12 @@ impl Drivers<'_> {
 
     /// With the scope `global`, a driver says that every node has the same volume.
     pub fn keeps_here(&self, volume: &Volume) -> bool {
-        match volume.file_server() {
+        match volume.options.file_server() {
             _ if volume.driver != "local" => {
                 volume.scope != "global" && !self.is_remote(&volume.driver)
             }
             Some(server) => self.is_this_host(server),
-            None => !volume.is_in_memory(),
+            None => !volume.options.is_in_memory(),
         }
     }
 }
@@ -70,12 +70,15 @@ mod tests {
         let drivers = Drivers {
             plugins: vec![Plugin {
                 name: "disks:latest".into(),
+                enabled: true,
                 plugin_reference: Some(reference.into()),
             }],
             remote_plugins: &["sshfs".into()],
             own_addresses: vec!["10.0.0.5".into()],
         };
-        let volume = json!({ "Name": "a", "Driver": driver, "Scope": scope, "Options": options });
+        let volume = json!({
+            "Name": "a", "Driver": driver, "Scope": scope, "Mountpoint": "", "Options": options,
+        });
         drivers.keeps_here(&Volume::deserialize(volume).unwrap())
     }
 

@@ -3,7 +3,6 @@
 //! Containers alone miss a service that is scaled to 0, a job whose containers were pruned, and
 //! everything on a host that has left the swarm.
 
-mod answers;
 mod drivers;
 
 use std::collections::BTreeMap;
@@ -14,12 +13,9 @@ use swarmctl_core::plan::protocol::LocalItem;
 use swarmctl_core::plan::record::LocalKind;
 use swarmctl_core::problem::Fault;
 
-use self::answers::{Container, Plugin, Service, Volume, Volumes};
 use self::drivers::Drivers;
+use super::wire::{Container, Plugin, SpecMounts, Volume, Volumes};
 use super::{Docker, SLOW};
-
-/// What one service's spec would mount, on whichever node it ran.
-pub struct SpecMounts(Service);
 
 /// A path that a service or container mounts. It counts only if something is there.
 struct Claim<'a> {
@@ -54,7 +50,7 @@ impl<'a> Found<'a> {
 
     fn add_volume(&mut self, volume: &Volume) {
         let item = self.add(LocalKind::Volume, &volume.name);
-        item.has_driver = volume.driver != "local" || volume.options().next().is_some();
+        item.has_driver = volume.driver != "local" || !volume.options.is_empty();
         item.path = volume.folder().map(cleaned);
     }
 
@@ -78,11 +74,11 @@ impl<'a> Found<'a> {
 
     fn add_container(&mut self, container: &'a Container) {
         let user = container.user();
-        if container.is_plain() {
+        if !container.is_task() {
             self.add(LocalKind::Container, user);
         }
         for mount in &container.mounts {
-            match (mount.kind.as_str(), &mount.name) {
+            match (mount.r#type.as_str(), &mount.name) {
                 ("bind", _) if mount.is_writable && !holds_no_data(&mount.source, false) => {
                     // It may be empty now, and written to a moment later.
                     self.add_bind(&mount.source, &Claim { user, is_read_only: false })
@@ -96,13 +92,13 @@ impl<'a> Found<'a> {
     }
 
     /// Constraints are no reason to pass a service over: it may have run here under earlier ones.
-    fn add_spec(&mut self, service: &'a Service) {
-        let user = service.name();
-        for mount in service.mounts().filter(|mount| mount.kind == "volume") {
-            self.use_volumes(user, |name| mount.may_be(name));
+    fn add_spec(&mut self, specs: &'a SpecMounts) {
+        let user = specs.service();
+        for mount in specs.current() {
+            self.use_volumes(user, |name| mount.may_be_volume(name));
         }
         // A rollback would want the paths of the spec before.
-        for mount in service.mounts().chain(service.previous_mounts()) {
+        for mount in specs.current().chain(specs.previous()) {
             let is_made_here = self.items.contains_key(&(LocalKind::Volume, mount.source.clone()));
             if let Some(path) = mount.host_path().filter(|_| !is_made_here) {
                 self.claim(path, Claim { user, is_read_only: mount.read_only });
@@ -124,8 +120,7 @@ impl<'a> Found<'a> {
 impl Docker {
     /// Only a manager can tell.
     pub async fn spec_mounts(&self) -> Result<Vec<SpecMounts>, Fault> {
-        let services: Vec<Service> = self.read(SLOW, "/services").await?;
-        Ok(services.into_iter().map(SpecMounts).collect())
+        self.read(SLOW, "/services").await
     }
 
     /// `remote_plugins` is the operator's word on which plugins keep their volumes off the server.
@@ -137,22 +132,26 @@ impl Docker {
         let (containers, volumes, plugins) = tokio::try_join!(
             self.read::<Vec<Container>>(SLOW, "/containers/json?all=true"),
             self.read::<Volumes>(SLOW, "/volumes"),
-            self.read::<Option<Vec<Plugin>>>(SLOW, "/plugins"),
+            self.read::<Vec<Plugin>>(SLOW, "/plugins"),
         )?;
-        let own_addresses = match volumes.all().any(|volume| volume.file_server().is_some()) {
-            true => self.shell().own_names().await?,
-            false => Vec::new(),
-        };
-        let drivers =
-            Drivers { plugins: plugins.unwrap_or_default(), remote_plugins, own_addresses };
+        let own_addresses =
+            match volumes.volumes.iter().any(|volume| volume.options.file_server().is_some()) {
+                true => self.shell().own_names().await?,
+                false => Vec::new(),
+            };
+        let drivers = Drivers { plugins, remote_plugins, own_addresses };
         let mut found = Found::default();
-        volumes.all().filter(|it| drivers.keeps_here(it)).for_each(|it| found.add_volume(it));
+        volumes
+            .volumes
+            .iter()
+            .filter(|it| drivers.keeps_here(it))
+            .for_each(|it| found.add_volume(it));
         for plugin in volumes.silent_plugins().filter(|name| !drivers.is_remote(name)) {
             found.add(LocalKind::Plugin, plugin);
         }
         containers.iter().for_each(|container| found.add_container(container));
         let mut found = self.with_claimed_paths(found, specs).await?;
-        let running = containers.iter().filter(|it| it.is_plain() && it.is_running());
+        let running = containers.iter().filter(|it| !it.is_task() && it.is_running());
         running.for_each(|container| found.note_running(container));
         Ok(found.items.into_values().collect())
     }
@@ -167,7 +166,7 @@ impl Docker {
         mut found: Found<'a>,
         specs: &'a [SpecMounts],
     ) -> Result<Found<'a>, Fault> {
-        specs.iter().for_each(|spec| found.add_spec(&spec.0));
+        specs.iter().for_each(|spec| found.add_spec(spec));
         let claims = std::mem::take(&mut found.claims);
         let sources: Vec<_> = claims.keys().map(String::as_str).collect();
         for (source, path) in self.shell().paths_with_data(&sources).await? {

@@ -8,6 +8,7 @@ use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use swarmctl_core::cluster::Labels;
 
+use super::mount::Options;
 use super::{nullable, unless_empty};
 
 pub const TASK_LABEL: &str = "com.docker.swarm.task.id";
@@ -23,6 +24,21 @@ pub struct Container {
     pub labels: Labels,
     #[serde(deserialize_with = "nullable")]
     network_settings: NetworkSettings,
+    state: String,
+    #[serde(deserialize_with = "nullable")]
+    pub mounts: Vec<MountPoint>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct MountPoint {
+    pub r#type: String,
+    /// A volume's.
+    pub name: Option<String>,
+    #[serde(default)]
+    pub source: String,
+    #[serde(rename = "RW")]
+    pub is_writable: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -33,14 +49,23 @@ struct NetworkSettings {
 }
 
 impl Container {
-    /// One whose removal has failed has lost its name.
+    /// One whose removal has failed has lost its name. Its further names are links, as `/web/db`.
     pub fn name(&self) -> &str {
-        self.names.first().map_or(&self.id, |name| name.trim_start_matches('/'))
+        let mut names = self.names.iter().map(|name| name.trim_start_matches('/'));
+        names.find(|name| !name.contains('/')).unwrap_or(&self.id)
+    }
+
+    /// A state that a newer engine may add counts as running.
+    pub fn is_running(&self) -> bool {
+        !matches!(self.state.as_str(), "created" | "exited" | "dead")
     }
 
     /// Its service, or else its own name.
     pub fn user(&self) -> &str {
-        self.labels.get(SERVICE_LABEL).map_or(self.name(), String::as_str)
+        self.labels
+            .get(SERVICE_LABEL)
+            .filter(|_| self.is_task())
+            .map_or(self.name(), String::as_str)
     }
 
     pub fn is_task(&self) -> bool {
@@ -62,14 +87,33 @@ pub struct Volumes {
     pub warnings: Vec<String>,
 }
 
+impl Volumes {
+    /// Docker warns of each as `list PLUGIN: why`, and leaves its volumes out.
+    pub fn silent_plugins(&self) -> impl Iterator<Item = &str> {
+        self.warnings.iter().map(|warning| {
+            let named = warning.strip_prefix("list ").and_then(|rest| rest.split_once(": "));
+            named.map_or("unnamed", |(plugin, _)| plugin)
+        })
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Volume {
     pub name: String,
     pub driver: String,
+    pub scope: String,
+    mountpoint: String,
     #[serde(deserialize_with = "nullable")]
-    pub options: BTreeMap<String, String>,
+    pub options: Options,
     pub cluster_volume: Option<IgnoredAny>,
+}
+
+impl Volume {
+    /// A plugin's mount point is not one on the host.
+    pub fn folder(&self) -> Option<&str> {
+        (self.driver == "local").then(|| self.options.bound_folder().unwrap_or(&self.mountpoint))
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -77,6 +121,8 @@ pub struct Volume {
 pub struct Plugin {
     pub name: String,
     pub enabled: bool,
+    /// The image that it was installed from.
+    pub plugin_reference: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -21,11 +21,10 @@ use serde_json::Value;
 
 pub use cluster::{Info, Swarm, UnlockKey};
 pub use host::{
-    Container, Distribution, Image, Network, NetworkDetails, Plugin, Progress, Volumes,
+    Container, Distribution, Image, Network, NetworkDetails, Plugin, Progress, Volume, Volumes,
 };
-pub use mount::is_file_server;
 pub use node::Node;
-pub use service::Service;
+pub use service::{Service, SpecMounts};
 pub use task::{oldest_first, workloads};
 
 /// An answer that is cut short, lacks a field, or has one of the wrong type.

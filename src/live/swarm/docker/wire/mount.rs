@@ -7,13 +7,13 @@ use swarmctl_core::cluster::Needs;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(super) struct Mount {
+pub struct Mount {
     r#type: String,
     /// Empty for an anonymous volume, or a tmpfs.
     #[serde(default)]
     pub source: String,
     #[serde(default)]
-    read_only: bool,
+    pub read_only: bool,
     #[serde(default)]
     volume_options: VolumeOptions,
 }
@@ -28,11 +28,49 @@ struct VolumeOptions {
 #[serde(rename_all = "PascalCase", default)]
 pub(super) struct Driver {
     pub name: Option<String>,
-    pub options: BTreeMap<String, String>,
+    pub options: Options,
+}
+
+/// A volume's driver options.
+#[derive(Debug, Default, Deserialize)]
+pub struct Options(BTreeMap<String, String>);
+
+impl Options {
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    fn of_mount(&self) -> impl Iterator<Item = &str> {
+        self.get("o").into_iter().flat_map(|text| text.split(','))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn is_in_memory(&self) -> bool {
+        self.get("type") == Some("tmpfs")
+    }
+
+    /// The folder that a volume with the option `o=bind` stands for.
+    pub fn bound_folder(&self) -> Option<&str> {
+        self.get("device").filter(|_| self.of_mount().any(|it| matches!(it, "bind" | "rbind")))
+    }
+
+    /// The address or name of the NFS or CIFS server that keeps it, or an empty text for none.
+    pub fn file_server(&self) -> Option<&str> {
+        let device = self.get("device").unwrap_or_default();
+        let in_device = match self.get("type")? {
+            "nfs" | "nfs4" => device.rsplit_once(":/").map(|(server, _)| server),
+            "cifs" | "smb3" => device.trim_start_matches('/').split('/').next(),
+            _ => return None,
+        };
+        self.of_mount().find_map(|it| it.strip_prefix("addr=")).or(in_device).or(Some(""))
+    }
 }
 
 impl Mount {
-    pub fn driver(&self) -> &Driver {
+    pub(super) fn driver(&self) -> &Driver {
         &self.volume_options.driver_config
     }
 
@@ -40,6 +78,28 @@ impl Mount {
     pub fn may_attach_once(&self) -> bool {
         let is_named = self.r#type == "volume" && !self.source.is_empty();
         self.r#type == "cluster" || (is_named && self.driver().name.as_deref() != Some("local"))
+    }
+
+    /// The path on the host that it mounts, directly or through a volume.
+    pub fn host_path(&self) -> Option<&str> {
+        match self.r#type.as_str() {
+            "bind" => Some(&self.source),
+            _ => self.driver().options.bound_folder(),
+        }
+    }
+
+    /// Whether it mounts this volume, with any text for each template such as `{{.Task.Slot}}`.
+    pub fn may_be_volume(&self, volume: &str) -> bool {
+        let is_named = match self.source.split_once("{{") {
+            None => self.source == volume,
+            Some((start, rest)) => {
+                let end = rest.rsplit_once("}}").map_or("", |(_, end)| end);
+                // A source that is all templates would match every volume. Its containers tell.
+                !(start.is_empty() && end.is_empty())
+                    && volume.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+            }
+        };
+        self.r#type == "volume" && is_named
     }
 
     pub fn may_hold_data(&self) -> bool {
@@ -55,13 +115,13 @@ pub(super) fn needs<'m>(mounts: impl Iterator<Item = &'m Mount>) -> Needs {
         let untestable = match mount.r#type.as_str() {
             "bind" if source.contains("{{") => "the path",
             "cluster" => "the cluster volume",
-            "volume" if is_file_server(&driver.options) => "the file server's volume",
+            "volume" if driver.options.file_server().is_some() => "the file server's volume",
             "bind" => {
                 needs.paths.push(source);
                 continue;
             }
-            "volume" if is_bound(&driver.options) => {
-                needs.paths.extend(driver.options.get("device").cloned());
+            "volume" if driver.options.bound_folder().is_some() => {
+                needs.paths.extend(mount.host_path().map(String::from));
                 continue;
             }
             "volume" if driver.name.is_none() => {
@@ -73,15 +133,6 @@ pub(super) fn needs<'m>(mounts: impl Iterator<Item = &'m Mount>) -> Needs {
         needs.untestable_mounts.push(format!("{untestable} {source}"));
     }
     needs
-}
-
-/// Whether a volume's driver options make it a bind mount of their `device`.
-fn is_bound(options: &BTreeMap<String, String>) -> bool {
-    options.get("o").is_some_and(|o| o.split(',').any(|it| matches!(it, "bind" | "rbind")))
-}
-
-pub fn is_file_server(options: &BTreeMap<String, String>) -> bool {
-    matches!(options.get("type").map(String::as_str), Some("nfs" | "nfs4" | "cifs"))
 }
 
 #[cfg(test)]

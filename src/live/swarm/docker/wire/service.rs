@@ -24,6 +24,24 @@ struct Listed {
     update_status: Option<UpdateStatus>,
 }
 
+/// What one service's spec would mount, on whichever node it ran.
+#[derive(Deserialize)]
+pub struct SpecMounts(Listed);
+
+impl SpecMounts {
+    pub fn service(&self) -> &str {
+        &self.0.spec.name
+    }
+
+    pub fn current(&self) -> impl Iterator<Item = &Mount> {
+        self.0.spec.task_template.mounts()
+    }
+
+    pub fn previous(&self) -> impl Iterator<Item = &Mount> {
+        self.0.previous_spec.iter().flat_map(|spec| spec.task_template.mounts())
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Spec {

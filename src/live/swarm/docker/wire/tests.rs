@@ -13,8 +13,8 @@ const ENGINES: [&str; 2] =
 const OMITTED_WHEN_EMPTY: &str = "Addr Architecture Cluster Constraints DriverConfig EndpointSpec \
     EngineVersion Err Hostname Labels Leader Limits ManagerStatus MaxAttempts MaxReplicas \
     MemoryBytes Mounts Name NanoCPUs Networks NodeID OS Placement Platforms Plugins PortStatus \
-    Ports Preferences PublishedPort Reservations Resources RestartPolicy Slot Source Subnet \
-    UpdateConfig VolumeOptions Window";
+    PluginReference Ports Preferences PublishedPort Reservations Resources RestartPolicy \
+    Slot Source Subnet UpdateConfig VolumeOptions Window";
 /// Of those names, the places where Docker always sends them.
 const ALWAYS_SENT: [(&str, &str); 9] = [
     ("/info", "/Name"),
@@ -182,4 +182,11 @@ fn a_node_that_has_yet_to_describe_itself_is_read() {
         json!({ "Platform": {}, "Resources": {}, "Engine": {}, "TLSInfo": {} });
     listed[1]["Status"] = json!({ "State": "unknown" });
     assert_eq!(nodes(&bytes(&listed)).unwrap()[1].hostname, "");
+}
+
+#[test]
+fn a_plugin_that_does_not_list_its_volumes_is_named() {
+    let warnings = ["list disks:latest: connection refused", "something else"];
+    let volumes: Volumes = read(&json!({ "Volumes": [], "Warnings": warnings })).unwrap();
+    assert_eq!(Vec::from_iter(volumes.silent_plugins()), ["disks:latest", "unnamed"]);
 }
