@@ -1,6 +1,8 @@
 //! What a disaster recovery does with the data on the nodes that are left.
 
-use swarmctl_lab::{Lab, MANAGERS};
+use std::collections::BTreeSet;
+
+use swarmctl_lab::{Lab, MANAGERS, WORKERS, wait_until};
 
 use crate::support::*;
 
@@ -19,7 +21,7 @@ fn assert_never_left(lab: &Lab, home: &str) {
     assert_eq!(hosts_running(lab, "db"), [home]);
     assert_eq!(lab.exec(home, &format!("cat {ROWS}/table")), "precious");
     for node in lab.nodes().iter().filter(|node| node.hostname != home) {
-        let volumes = lab.exec(&node.hostname, "docker volume ls -q");
+        let volumes = lab.exec(&node.hostname, "docker volume ls -q --filter name=rows");
         assert_eq!(volumes, "", "db has started on {}", node.hostname);
     }
 }
@@ -50,6 +52,14 @@ fn a_manager_whose_docker_is_stopped_keeps_its_server_and_its_database() {
 fn a_database_stays_on_its_worker_when_a_backup_with_an_older_ca_is_restored() {
     let lab = prepared();
     start_database(&lab, "worker-2");
+    let on_workers = "--replicas 2 --constraint node.role==worker --mount src=shards,dst=/data";
+    docker(&lab, &format!("{CREATE} --name store {on_workers} {SLEEP}"));
+    let stores = || BTreeSet::from_iter(hosts_running(&lab, "store"));
+    wait_until("each worker has a replica", PATIENCE, || stores().len() == 2);
+    docker(
+        &lab,
+        "docker service update -d --no-resolve-image --constraint-rm node.role==worker store",
+    );
     swarmctl(&lab, "backup manager-3 --yes").exits(0);
     docker(&lab, "docker swarm ca --rotate --quiet >/dev/null");
     destroy(&lab, &MANAGERS);
@@ -62,6 +72,8 @@ fn a_database_stays_on_its_worker_when_a_backup_with_an_older_ca_is_restored() {
         .says("db (worker-2)")
         .says("node.hostname==worker-2");
     assert_never_left(&lab, "worker-2");
+    assert_eq!(Vec::from_iter(stores()), WORKERS);
+    assert!(MANAGERS.iter().all(|host| lab.exec(host, "docker volume ls -q").is_empty()));
 }
 
 #[test]

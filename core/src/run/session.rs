@@ -23,6 +23,8 @@ use crate::plan::record::{
 use crate::plan::{preflight, push_keys};
 use crate::problem::{Cause, Problem};
 
+const LONGEST_LAG: SignedDuration = SignedDuration::from_secs(2);
+
 #[derive(Debug)]
 pub struct Outcome {
     /// Absent when nothing was changed, unless a dry run found one.
@@ -476,7 +478,7 @@ impl<W: World> Driver<'_, W> {
         } else {
             Backoff::new(retry)
         };
-        let released = backoff.persist(self.world, &self.operation, |world| {
+        let free = |world: &W| {
             lock::amend(world, me, |ledger| {
                 (ledger.holder, ledger.operations) = (None, operations.clone());
                 ledger.owed.extend(owed.clone());
@@ -484,6 +486,14 @@ impl<W: World> Driver<'_, W> {
                     ledger.remember(&self.operation);
                 }
             })
+        };
+        let released = backoff.persist(self.world, &self.operation, |world| match free(world) {
+            // A manager that lags may list the lock as it was before we took it.
+            Err(fault) if fault.problem.cause == Cause::Lock => {
+                world.sleep(LONGEST_LAG);
+                free(world)
+            }
+            freed => freed,
         });
         match released {
             // No longer ours: an earlier try went through, or another operator has taken over.

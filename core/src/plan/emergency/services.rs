@@ -43,7 +43,14 @@ pub fn tie_to_data(context: &Context, recovery: &Recovery) -> Phase {
         let Some(hosts) = homes.get(&service.name) else { continue };
         let constraints = constraints(&view, recovery, service, hosts);
         if constraints.iter().any(|it| !service.constraints.contains(it)) {
-            let tie = Tie { hosts: hosts.clone(), constraints, restarts: service.lacks_placement };
+            let tie = Tie {
+                hosts: hosts.iter().filter(|host| recovery.keeps_disk(host)).cloned().collect(),
+                constraints,
+                restarts: service.lacks_placement,
+                one_per_node: service.max_replicas_per_node.is_none()
+                    && hosts.len() > 1
+                    && service.mode == Mode::Replicated(hosts.len()),
+            };
             return Err(tie::apply(service, tie, SpecEdit::default()));
         }
     }
@@ -65,7 +72,12 @@ fn note_homes(context: &Context, recovery: &Recovery) -> Phase {
     let mut homes = BTreeMap::new();
     for (service, tasks) in view.workloads()??.by_service() {
         if homes::may_have_data(service) {
-            let hosts = hosts_with_data(&view, recovery, service, &tasks)?;
+            let mut hosts = hosts_with_data(&view, recovery, service, &tasks)?;
+            // A replica whose disk is given up starts afresh on the server that takes its name.
+            if !hosts.is_empty() && !matches!(service.mode, Mode::Replicated(0 | 1)) {
+                let listed = homes::of_tasks(&view, &tasks).into_iter();
+                hosts.extend(listed.filter(|host| !recovery.keeps_disk(host)));
+            }
             homes.extend((!hosts.is_empty()).then(|| (service.name.clone(), hosts)));
         }
     }
@@ -112,10 +124,10 @@ fn constraints(view: &View, recovery: &Recovery, service: &Service, hosts: &Host
     match (hosts.first(), hosts.len(), service.mode) {
         _ if others.is_empty() || (is_listed && at_home.is_empty()) => Hosts::new(),
         (Some(home), 1, Mode::Replicated(0 | 1)) => [Constraint::keeping_on(home)].into(),
-        // The leader's own replicas stay, and those of a lost disk have to start somewhere.
-        _ if hosts.is_subset(&recovery.kept) => Hosts::new(),
-        _ => (others.iter().filter(|node| recovery.keeps_disk(&node.hostname)))
-            .map(|node| Constraint::keeping_off_host(&node.hostname))
-            .collect(),
+        // The leader's own replicas stay where they are.
+        _ if hosts.iter().all(|it| recovery.kept.contains(it) || !recovery.keeps_disk(it)) => {
+            Hosts::new()
+        }
+        _ => others.iter().map(|node| Constraint::keeping_off_host(&node.hostname)).collect(),
     }
 }

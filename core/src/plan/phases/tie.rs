@@ -22,12 +22,17 @@ pub fn to_host(service: &Service, host: &str) -> Tie {
         hosts: [host.to_owned()].into(),
         constraints: [Constraint::keeping_on(host)].into(),
         restarts: service.lacks_placement,
+        one_per_node: false,
     }
 }
 
 /// One update makes the tie, and whatever else `edit` holds.
 pub fn apply(service: &Service, tie: Tie, edit: SpecEdit) -> Step {
-    let edit = SpecEdit { added_constraints: tie.constraints.clone(), ..edit };
+    let edit = SpecEdit {
+        added_constraints: tie.constraints.clone(),
+        max_replicas_per_node: tie.one_per_node.then_some(1),
+        ..edit
+    };
     Purpose::Tie(tie).update(service, edit)
 }
 
@@ -93,7 +98,8 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
             _ => without_data.map(|name| Constraint::keeping_off_host(name)).collect(),
         };
         if constraints.iter().any(|it| !service.constraints.contains(it)) {
-            let tie = Tie { hosts, constraints, restarts: service.lacks_placement };
+            let tie =
+                Tie { hosts, constraints, restarts: service.lacks_placement, one_per_node: false };
             outlook.ties.insert(service.name.clone(), tie);
         }
     }

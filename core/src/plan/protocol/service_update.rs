@@ -19,6 +19,7 @@ pub struct ServiceUpdate {
 pub struct SpecEdit {
     pub replicas: Option<usize>,
     pub force_updates: Option<u64>,
+    pub max_replicas_per_node: Option<usize>,
     pub added_constraints: BTreeSet<String>,
     pub removed_constraints: BTreeSet<String>,
 }

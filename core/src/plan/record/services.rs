@@ -32,6 +32,9 @@ pub struct Tie {
     pub constraints: BTreeSet<String>,
     /// The spec had no `Placement`, and giving it one safely restarts its tasks.
     pub restarts: bool,
+    /// Without this limit, a replica whose host is away would share another's volume.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub one_per_node: bool,
 }
 
 impl Tie {
@@ -46,8 +49,9 @@ impl Tie {
     }
 
     pub fn for_stack_file(&self) -> String {
+        let limit = if self.one_per_node { "; and set `max_replicas_per_node: 1`" } else { "" };
         format!(
-            "add this to `deploy.placement.constraints` in its stack file: {}",
+            "add this to `deploy.placement.constraints` in its stack file: {}{limit}",
             listed(&self.constraints)
         )
     }

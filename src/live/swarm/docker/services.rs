@@ -41,6 +41,9 @@ fn apply(spec: &mut Value, edit: &SpecEdit) {
         }
     }
     set_constraints(spec, wanted);
+    if let Some(most) = edit.max_replicas_per_node {
+        spec["TaskTemplate"]["Placement"]["MaxReplicas"] = json!(most);
+    }
 }
 
 impl Docker {
