@@ -88,12 +88,11 @@ pub struct Volumes {
 }
 
 impl Volumes {
-    /// Docker warns of each as `list PLUGIN: why`, and leaves its volumes out.
+    /// Docker warns of each as `list PLUGIN: why`, and leaves its volumes out. A manager without a
+    /// leader also warns that it cannot list the cluster volumes, which are on no node's disk.
     pub fn silent_plugins(&self) -> impl Iterator<Item = &str> {
-        self.warnings.iter().map(|warning| {
-            let named = warning.strip_prefix("list ").and_then(|rest| rest.split_once(": "));
-            named.map_or("unnamed", |(plugin, _)| plugin)
-        })
+        (self.warnings.iter())
+            .filter_map(|warning| Some(warning.strip_prefix("list ")?.split_once(": ")?.0))
     }
 }
 

@@ -186,7 +186,7 @@ fn a_node_that_has_yet_to_describe_itself_is_read() {
 
 #[test]
 fn a_plugin_that_does_not_list_its_volumes_is_named() {
-    let warnings = ["list disks:latest: connection refused", "something else"];
+    let warnings = ["list disks:latest: connection refused", "The swarm does not have a leader."];
     let volumes: Volumes = read(&json!({ "Volumes": [], "Warnings": warnings })).unwrap();
-    assert_eq!(Vec::from_iter(volumes.silent_plugins()), ["disks:latest", "unnamed"]);
+    assert_eq!(Vec::from_iter(volumes.silent_plugins()), ["disks:latest"]);
 }
