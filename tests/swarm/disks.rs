@@ -98,7 +98,7 @@ fn what_would_stop_a_move_half_way_is_known_beforehand_and_the_erase_covers_ever
         .exits(1)
         .says("DESTROYED with worker-2: plain container proxy")
         .says("the canary /etc/panel/db is still there")
-        .says("make `retire.erase` erase /etc/panel,");
+        .says("make `retire.erase` erase /var/lib/docker, /etc/panel,");
     assert!(!ran.stderr.contains("DESTROYED with worker-2: writable"), "{}", ran.stderr);
     assert_eq!(hosts_running(&lab, "panel"), [to]);
     let held = "cd /etc/panel; ls; sha256sum db";

@@ -1,5 +1,7 @@
 //! Erasing a retired node's disk.
 
+use std::path::Path;
+
 use swarmctl_core::problem::{Cause, Fault, Problem, listed};
 
 use super::fleet::Fleet;
@@ -32,17 +34,18 @@ impl Fleet {
         });
         let canaries = erased.map_err(unproven)?;
         let by_place = || canaries.chunk_by(|a, b| a.place == b.place);
-        let mut left = by_place().filter_map(|canaries| {
-            let checked =
-                self.on_host(node, async |docker| docker.shell().require_gone(canaries).await);
-            Some((&canaries[0].place, checked.err()?))
+        let checked = by_place().try_for_each(|canaries| {
+            self.on_host(node, async |docker| docker.shell().require_gone(canaries).await)
         });
-        if let Some((place, fault)) = left.next() {
-            let places = [place].into_iter().chain(left.map(|(place, _)| place));
+        if let Err(fault) = checked {
+            let places: Vec<_> = by_place().map(|canaries| &canaries[0].place).collect();
+            let is_outermost = |place: &&&String| {
+                places.iter().all(|other| other == *place || !Path::new(place).starts_with(other))
+            };
             let hint = format!(
                 "make `retire.erase` erase {}, then: swarmctl resume; or erase the disk another \
                  way, then: swarmctl resume --skip-erase",
-                listed(places)
+                listed(places.iter().filter(is_outermost))
             );
             return Err(Problem { hint, ..unproven(fault) }.into());
         }

@@ -10,6 +10,7 @@ use crate::plan::guards::consent::valued;
 use crate::plan::phases::{homes, replicas, tie};
 use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
 use crate::plan::record::{Item, LocalKind, Recovery, Tie};
+use crate::problem::quoted;
 
 type Hosts = BTreeSet<String>;
 
@@ -63,7 +64,16 @@ pub fn await_tied(context: &Context) -> Phase {
     if ties.is_empty() {
         return Ok(());
     }
-    replicas::await_in_full(&context.await_leader()?, |service| ties.contains_key(&service.name))
+    let view = context.await_leader()?;
+    ties.keys().try_for_each(|name| {
+        let service = quoted(name);
+        let hint = format!(
+            "see why with: docker service ps --no-trunc {service}; to go on without it: swarmctl \
+             dr --accept-outage {service}"
+        );
+        replicas::await_in_full(&view, |it| it.name == *name)
+            .map_err(|it| it.with_wait_hint(|_| hint))
+    })
 }
 
 /// It must come before the lost managers' records are removed, which their tasks refer to.

@@ -30,10 +30,11 @@ const ENGINE: Tool =
 const FIND: Tool = tool("GNU find", "findutils", "find / -maxdepth 0 -printf '%P %y %Ts' -quit");
 // Another's lock on that file is the one failure about which flock is silent.
 const FLOCK: Tool = tool("flock", "util-linux", r#"[ -z "$(flock -n -s 0 2>&1)" ]"#);
+/// Without an operation it touches nothing. It exits 2 for that, and 64 for an unknown option.
 const GNU_TAR: Tool = tool(
     "GNU tar",
     "tar",
-    "tar --numeric-owner --acls --xattrs --format=posix --sparse --no-unquote -cf - -T /dev/null",
+    "tar --numeric-owner --acls --xattrs --format=posix --sparse --no-unquote || [ $? = 2 ]",
 );
 const GZIP: Tool = tool("gzip", "gzip", "gzip -c");
 const IP: Tool = tool("ip", "iproute2", "command -v ip");
