@@ -1,5 +1,6 @@
 //! What counts as data on a disk, and what a name in `--discard-data` gives up.
 
+use rustix::process::Signal;
 use swarmctl_lab::{Lab, WORKERS};
 
 use crate::support::*;
@@ -110,4 +111,42 @@ fn what_would_stop_a_move_half_way_is_known_beforehand_and_the_erase_covers_ever
     configure(&lab, &format!("retire.erase = ['sh', '-c', '{erase}']"));
     swarmctl(&lab, "resume --yes").exits(0).says("disk      erased");
     assert_eq!(lab.exec(from, "grep -rl secrets /var/lib/swarmctl || true"), "");
+}
+
+#[test]
+#[ignore = "slow"]
+fn links_are_followed_and_an_abort_takes_back_a_service_that_did_not_start() {
+    let lab = Lab::start();
+    let [to, from] = WORKERS;
+    lab.exec(
+        from,
+        "mkdir -p /srv/app /mnt/big /data/x; date | tee /srv/app/a /mnt/big/b >/data/x/c
+         ln -s /mnt/big /srv/app/uploads; ln -s /srv/app /srv/link; ln -s /data/x /run/x",
+    );
+    let pinned = format!("--constraint node.hostname=={from}");
+    for (name, source) in [("alias", "/srv/link"), ("below-run", "/run/x")] {
+        let mount = bind(source, "/data");
+        docker(&lab, &format!("{CREATE} --name {name} --replicas 0 {pinned} {mount} {SLEEP}"));
+    }
+    // Its program is missing on the other node, which nothing shows beforehand.
+    lab.exec(from, "mkdir /opt/tools; cp /bin/busybox /opt/tools");
+    lab.exec(to, "mkdir /opt/tools");
+    configure(&lab, "cluster.ignore_data = ['/opt/tools']");
+    let mounts = ["/opt/tools", "/srv/app", "/srv/app/uploads"];
+    let mounts = mounts.map(|path| bind(path, &format!("/{}", path.replace('/', "")))).join(" ");
+    let program = "app:1 /opttools/busybox sleep 1d";
+    docker(&lab, &format!("{CREATE} --init=false --name app {pinned} {mounts} {program}"));
+    await_running(&lab, "app");
+    swarmctl(&lab, &format!("replace {from} --dry-run")).exits(1).says("--discard-data /run/x");
+    let retire = format!("retire {from} --move-to {to} --yes");
+    swarmctl(&lab, &retire).exits(1).says("its files are also those of /srv/app");
+
+    docker(&lab, "docker service rm alias below-run");
+    let mut running = Running::start(command(&lab, &retire));
+    running.until("waiting for service app to run").signal(Signal::INT);
+    running.finish().exits(1);
+    assert_eq!(lab.exec(to, "cat /srv/app/uploads/b"), lab.exec(from, "cat /mnt/big/b"));
+    swarmctl(&lab, "abort --yes").exits(0);
+    await_running(&lab, "app");
+    assert_eq!(hosts_running(&lab, "app"), [from]);
 }

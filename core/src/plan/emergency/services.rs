@@ -23,8 +23,7 @@ pub fn sightings(context: &Context, recovery: &Recovery) -> Phase<BTreeMap<Strin
         else {
             continue;
         };
-        let is_service =
-            |user: &&String| !items.iter().any(|it| it.is_part_of(LocalKind::Container, user));
+        let is_service = |user: &&String| !items.iter().any(|it| it.is(LocalKind::Container, user));
         let users = valued(context.config, items).flat_map(|item| &item.users);
         for service in users.filter(|user| running.contains(user)).filter(is_service) {
             sightings.entry(service.clone()).or_default().insert(host.clone());

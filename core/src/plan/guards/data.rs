@@ -53,8 +53,11 @@ pub fn foresee(context: &Context, node: &str, outlives: &Outlives) -> Phase<Insp
     let mut inspection = Inspection::default();
     let (items, gap) = look(context, node)?;
     let names = Names::in_operation(context, items);
+    let is_moved =
+        |item: &&LocalItem| outlives.moved.iter().any(|(kind, name)| item.is(*kind, name));
+    let moved: Vec<_> = items.iter().filter(is_moved).collect();
     let lives_on = |item: &LocalItem| {
-        outlives.moved.iter().any(|(kind, name)| item.is_part_of(*kind, name))
+        moved.iter().any(|other| item.is_part_of(other))
             || (item.nodes_with(Counterpart::Same))
                 .any(|other| !outlives.doomed_nodes.contains(other.as_str()))
     };

@@ -65,6 +65,16 @@ fn immovable(workloads: &Workloads, item: &LocalItem, users: &[&Service]) -> Opt
     Some(format!("service {} has more than one replica, or is global or a job", shared.name))
 }
 
+/// Each item is copied to its own name, so two names for the same files would come apart.
+fn aliased(item: &LocalItem, items: &[LocalItem]) -> Option<String> {
+    let is_own_place = item.path.as_ref() == Some(&item.name);
+    let shares_files = |other: &&LocalItem| {
+        item.lies_in(other) && !item.is_part_of(other) && !(is_own_place && other.lies_in(item))
+    };
+    let other = items.iter().filter(|_| item.kind == LocalKind::Bind).find(shares_files)?;
+    Some(format!("its files are also those of {}, and a move would make two copies", other.name))
+}
+
 /// A service that runs here with the item, or a part of it, mounted, and that the move does not stop.
 fn bystander<'w>(
     workloads: &'w Workloads,
@@ -72,9 +82,11 @@ fn bystander<'w>(
     stopped: &BTreeSet<&String>,
     node: &Node,
 ) -> Option<&'w Service> {
-    let folder = item.path.as_ref()?;
+    let is_inside = |path: &String| {
+        item.path.iter().chain([&item.name]).any(|folder| Path::new(path).starts_with(folder))
+    };
     let mounts_it = |(service, tasks): &(&Service, Vec<&Task>)| {
-        service.needs.paths.iter().any(|path| Path::new(path).starts_with(folder))
+        service.needs.paths.iter().any(is_inside)
             && !stopped.contains(&service.name)
             && tasks.iter().any(|task| task.occupies(&node.id))
     };
@@ -98,16 +110,15 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
         valued(view.config, items).filter(|item| !names.is_given_up(view, item.kind, &item.name))
     {
         let users = users(workloads, item, view.raft.nodes, node);
-        match immovable(workloads, item, &users) {
+        match immovable(workloads, item, &users).or_else(|| aliased(item, items)) {
             Some(why) => stuck.push((item, why)),
             None => movable.push((item, users)),
         }
     }
     // What lies inside a folder that moves goes along with it.
     let folders: Vec<_> = movable.iter().map(|(item, _)| *item).collect();
-    let goes_along = |item: &LocalItem| {
-        folders.iter().any(|it| it.name != item.name && item.is_part_of(it.kind, &it.name))
-    };
+    let goes_along =
+        |item: &LocalItem| folders.iter().any(|it| it.name != item.name && item.is_part_of(it));
     movable.retain(|(item, _)| !goes_along(item));
     stuck.retain(|(item, _)| !goes_along(item));
     let stopped = movable.iter().flat_map(|(_, users)| users).map(|it| &it.name).collect();

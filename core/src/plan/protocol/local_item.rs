@@ -19,7 +19,7 @@ pub struct LocalItem {
     /// A volume with a plugin or with driver options, for which a plain volume is no substitute.
     #[serde(skip)]
     pub has_driver: bool,
-    /// Where its files lie on the host, if that is known.
+    /// Where its files lie on the host, with every link resolved, if that is known.
     #[serde(skip)]
     pub path: Option<String>,
     /// The running plain containers that mount it, or a part of it.
@@ -64,13 +64,22 @@ impl LocalItem {
         self.elsewhere.iter().filter(move |(_, it)| **it == wanted).map(|(node, _)| node)
     }
 
-    /// Whether it is that item, or a folder or file that a copy of that item takes along.
-    pub fn is_part_of(&self, kind: LocalKind, name: &str) -> bool {
-        self.kind == kind
-            && match kind {
-                LocalKind::Bind => Path::new(&self.name).starts_with(name),
-                LocalKind::Container | LocalKind::Volume | LocalKind::Plugin => self.name == name,
-            }
+    pub fn is(&self, kind: LocalKind, name: &str) -> bool {
+        self.kind == kind && self.name == name
+    }
+
+    /// Whether its files are among those of `other`, under whatever name.
+    pub fn lies_in(&self, other: &Self) -> bool {
+        let paths = self.path.as_ref().zip(other.path.as_ref());
+        paths.is_some_and(|(own, others)| Path::new(own).starts_with(others))
+    }
+
+    /// Whether it is `other`, or a folder or file that a copy of `other` takes along.
+    pub fn is_part_of(&self, other: &Self) -> bool {
+        let is_inside = self.kind == LocalKind::Bind
+            && Path::new(&self.name).starts_with(&other.name)
+            && self.lies_in(other);
+        is_inside || self.is(other.kind, &other.name)
     }
 }
 

@@ -8,7 +8,7 @@ mod drivers;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use swarmctl_core::cluster::system_paths::holds_no_data;
+use swarmctl_core::cluster::system_paths::{holds_no_data, surely_holds_no_data};
 use swarmctl_core::plan::protocol::LocalItem;
 use swarmctl_core::plan::record::LocalKind;
 use swarmctl_core::problem::Fault;
@@ -67,7 +67,7 @@ impl<'a> Found<'a> {
     }
 
     fn claim(&mut self, source: &str, claim: Claim<'a>) {
-        if source.starts_with('/') && !holds_no_data(source, claim.is_read_only) {
+        if source.starts_with('/') && !surely_holds_no_data(source, claim.is_read_only) {
             self.claims.entry(cleaned(source)).or_default().push(claim);
         }
     }
@@ -79,7 +79,7 @@ impl<'a> Found<'a> {
         }
         for mount in &container.mounts {
             match (mount.r#type.as_str(), &mount.name) {
-                ("bind", _) if mount.is_writable && !holds_no_data(&mount.source, false) => {
+                ("bind", _) if mount.is_writable && !surely_holds_no_data(&mount.source, false) => {
                     // It may be empty now, and written to a moment later.
                     self.add_bind(&mount.source, &Claim { user, is_read_only: false })
                 }
@@ -110,7 +110,11 @@ impl<'a> Found<'a> {
         for item in self.items.values_mut() {
             let is_in_use = container.mounts.iter().any(|mount| {
                 (item.kind == LocalKind::Volume && mount.name.as_ref() == Some(&item.name))
-                    || item.path.iter().any(|path| Path::new(&mount.source).starts_with(path))
+                    || item
+                        .path
+                        .iter()
+                        .chain([&item.name])
+                        .any(|path| Path::new(&mount.source).starts_with(path))
             });
             item.mounted_by.extend(is_in_use.then(|| container.user().into()));
         }
@@ -172,6 +176,16 @@ impl Docker {
         for (source, path) in self.shell().paths_with_data(&sources).await? {
             claims[source].iter().for_each(|claim| found.add_bind(&path, claim));
         }
+        let binds = found.items.values_mut().filter(|item| item.kind == LocalKind::Bind);
+        let mut binds: Vec<_> = binds.collect();
+        let names: Vec<_> = binds.iter().map(|item| item.name.clone()).collect();
+        for (item, path) in binds.iter_mut().zip(self.shell().real_paths(&names).await?) {
+            item.path = Some(path);
+        }
+        found.items.retain(|(kind, _), item| {
+            *kind != LocalKind::Bind
+                || !item.path.iter().any(|it| holds_no_data(it, item.is_read_only))
+        });
         Ok(found)
     }
 }
