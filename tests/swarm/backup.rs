@@ -3,7 +3,7 @@
 use std::fs;
 
 use rustix::process::Signal;
-use swarmctl_lab::{Lab, MANAGERS, all_hosts, wait_until};
+use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
 use crate::support::*;
 
@@ -115,9 +115,7 @@ fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed() {
     fs::write(&backups(&lab)[0], "cut").unwrap();
     swarmctl(&lab, &rehearsal(&lab)).exits(1).says("truncated or damaged");
 
-    for host in all_hosts() {
-        lab.exec(host, "rm /usr/bin/unshare");
-    }
+    break_rehearsals(&lab);
     let before = lab.github().messages().len();
     swarmctl(&lab, "backup --yes --quiet --rehearse --dir nightly").exits(1).says(".failed");
     let told = lab.github().messages().split_off(before);

@@ -100,9 +100,7 @@ fn a_backup_that_has_not_passed_its_rehearsal_does_not_count() {
     swarmctl(&lab, UNATTENDED).exits(0);
     assert_alarm();
 
-    for host in MANAGERS {
-        lab.exec(host, "rm /usr/bin/unshare");
-    }
+    break_rehearsals(&lab);
     swarmctl(&lab, "backup --yes --rehearse").exits(1).says(".failed");
     assert_alarm();
 

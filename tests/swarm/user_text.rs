@@ -63,10 +63,10 @@ fn labels_reasons_and_operators_stay_text_in_every_output() {
     let lock =
         "docker config rm swarmctl-lock; echo lock | docker config create -l swarmctl.state=held";
     lab.exec("manager-1", &format!("{lock} -l swarmctl.summary={word} swarmctl-lock -"));
-    // In place of Docker over SSH, the host's own.
-    let docker = format!("shift 2; exec docker exec {} docker \"$@\"", lab.container("manager-1"));
+    // In place of a login, the host's own shell.
+    let shell = format!("shift 3; exec docker exec {} bash -c \"$1\"", lab.container("manager-1"));
     fs::create_dir(lab.dir().join("bin")).unwrap();
-    write_script(&lab, "bin/docker", &format!("PATH=${{PATH#*:}}; {docker}"));
+    write_script(&lab, "bin/ssh", &shell);
     let mut freeze = lab.command("sh");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/workflows/deploy-freeze.sh");
     freeze.args(["-c", r#"PATH=$PWD/bin:$PATH MANAGERS=manager-1 exec bash "$0""#, script]);

@@ -37,6 +37,18 @@ pub fn autolock(lab: &Lab) -> String {
     key
 }
 
+/// The preflight's check of `unshare` still passes, so a rehearsal fails only after the copy.
+pub fn break_rehearsals(lab: &Lab) {
+    for host in MANAGERS {
+        lab.exec(
+            host,
+            r#"printf '%s\n' '#!/bin/sh' 'case $* in *--net*) exit 1 ;; esac' \
+                 'exec /usr/bin/unshare "$@"' >/usr/local/bin/unshare
+               chmod +x /usr/local/bin/unshare"#,
+        );
+    }
+}
+
 pub fn destroy(lab: &Lab, hosts: &[&str]) {
     let containers = hosts.iter().map(|host| lab.container(host));
     assert!(
