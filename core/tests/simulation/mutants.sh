@@ -130,3 +130,5 @@ mutate 'the tie after a force' 'a service started without its data' plan/emergen
   'services::tie_to_data(&context, recovery)?;' ''
 mutate 'the distrust of a certificate that was not read' 'quorum lost if a worker' \
   plan/emergency/certificates.rs 'Err(why) => drop(' 'Err(_) if true => {} Err(why) => drop('
+mutate 'the wait for a manager that is back' 'quorum lost by SetAside' plan/emergency/recover.rs \
+  'await_election(context, recovery, lost)?;' ''
