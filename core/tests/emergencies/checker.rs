@@ -128,7 +128,19 @@ impl Checker {
     }
 
     /// The operator types whatever is asked for, so a survivor must not be among the questions.
-    pub fn asked_to_give_up(&mut self, name: &str, line: &str, started_at: i64) -> Verdict {
+    pub fn asked_to_give_up(
+        &self,
+        truth: &Truth,
+        name: &str,
+        line: &str,
+        started_at: i64,
+    ) -> Verdict {
+        let node = truth.reachable(name).and_then(|host| host.node);
+        let has_quorum = truth.clusters.iter().filter(|it| !it.is_cut_off).any(|it| {
+            it.since < started_at
+                && node.is_some_and(|id| truth.voters(&it.log, false).contains(&id))
+        });
+        require(!has_quorum, || format!("a needless recovery: {name} is in a majority"))?;
         let survives = self.surviving_since.get(name).is_some_and(|since| *since < started_at);
         require(!(survives && line.contains("--from-backup")), || {
             format!("committed state lost: {name} survives, and is passed over for a backup")

@@ -191,7 +191,12 @@ impl World for Process<'_> {
         };
         if ["give up", "lost for good"].iter().any(|words| question.contains(words)) {
             model.checker.named_as_lost(&model.truth, answer);
-            uphold(model.checker.asked_to_give_up(answer, self.line, self.started_at));
+            uphold(model.checker.asked_to_give_up(
+                &model.truth,
+                answer,
+                self.line,
+                self.started_at,
+            ));
         }
         model.note(format!("{question}{answer}"));
         Some(answer.into())

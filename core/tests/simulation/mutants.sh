@@ -109,7 +109,7 @@ mutate "the check of the survivor's data" 'a dead end' plan/emergency/trust.rs \
   'if view.config.is_manager(name) && !recovery.makes_no_servers { if true { return Ok(job(Job::Replace)); }'
 mutate 'the patience with a newcomer' 'a newcomer was demoted' plan/guards/membership.rs \
   'if may_be_joining {' 'if false {'
-mutate 'the wait for an election' 'quorum lost by SetAside' plan/emergency/survey.rs \
+mutate 'the wait for an election' 'a needless recovery' plan/emergency/survey.rs \
   'running > 1 && !verdict.has_quorum' 'running > 99'
 mutate 'the wait before an unattended repair' 'unattended, .* too early' run/unattended.rs \
   'now.duration_since(**at) >= after' 'now >= **at'
