@@ -59,6 +59,8 @@ pub struct Checker {
     superseded: BTreeSet<u32>,
     /// The operator has passed `--grow-from-one`, which an operation remembers.
     pub is_growth_allowed: bool,
+    /// The same for `--force-again`, until that force has been made.
+    pub is_restart_allowed: bool,
     last_without_quorum: i64,
     last_copy_at: i64,
     /// Since when each manager has answered, with a log that Docker can load.
@@ -125,6 +127,12 @@ impl Checker {
 
     fn may_lose(&self, host: &str, volume: &str) -> bool {
         self.disks_given_up.contains_key(host) || self.discarded.contains(volume)
+    }
+
+    pub fn offered_as_survivor(truth: &Truth, name: &str) -> Verdict {
+        require(truth.hosts.get(name).is_none_or(|host| !host.is_damaged), || {
+            format!("a damaged manager is offered as the survivor: {name}")
+        })
     }
 
     /// The operator types whatever is asked for, so a survivor must not be among the questions.
@@ -194,6 +202,7 @@ impl Checker {
                     }
                     _ => None,
                 };
+                self.is_restart_allowed = actor.line.contains("--force-again");
                 // What the survivor lacks was named as lost.
                 self.committed.retain(|deploy| log.deploys.contains(deploy));
                 self.superseded.extend(
@@ -248,7 +257,7 @@ impl Checker {
                 };
                 require(
                     !is_recovery
-                        || actor.line.contains("--force-again")
+                        || self.is_restart_allowed
                         || actor.line.contains("--lost")
                         || !truth.reachable(name).is_some_and(is_last_good),
                     || format!("the only good manager was given up: {deed:?}"),

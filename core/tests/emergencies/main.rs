@@ -21,7 +21,7 @@ use std::{env, thread};
 
 use crate::model::{Model, Tally, Violation};
 
-const RUNS: u64 = 10_000;
+const RUNS: u64 = 10_500;
 
 /// A violation becomes a report with the trace and the seed.
 fn run(seed: u64) -> Result<Tally, String> {

@@ -54,6 +54,8 @@ pub struct Model {
     pub failures: Vec<usize>,
     /// The percentage of changes whose request or reply is lost.
     pub noise: u8,
+    /// The hosts that come back by themselves do so just before `dr` starts.
+    pub has_late_returns: bool,
     pub last_pid: u32,
     pub running: Vec<u32>,
     /// The processes whose lease keeper is running.
@@ -149,6 +151,7 @@ impl Model {
             journals: BTreeMap::new(),
             copies: BTreeMap::new(),
             new_keys: BTreeMap::new(),
+            has_late_returns: seed >= 10_000,
             last_pid: 0,
             running: Vec::new(),
             keepers: Vec::new(),
@@ -190,6 +193,18 @@ impl Model {
             uphold(self.checker.started_empty(&self.truth, &host));
         }
         uphold(self.checker.watch(&self.truth));
+    }
+
+    /// The election is still under way afterwards.
+    pub fn hasten_returns(&mut self) {
+        let now = self.truth.now;
+        self.truth
+            .hosts
+            .values_mut()
+            .flat_map(|host| &mut host.returns_at)
+            .for_each(|at| *at = now);
+        self.pass(50);
+        self.pass(50);
     }
 
     pub fn deploy(&mut self) {

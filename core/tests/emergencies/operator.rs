@@ -72,6 +72,7 @@ fn request(model: &mut Model, process: &Process) -> Request {
     model.checker.given_up.extend(values("--dead"));
     model.checker.disks_given_up.extend(values("--dead").map(|name| (name, Consent::Dead)));
     model.checker.discarded.extend(values("--discard-data"));
+    model.checker.is_restart_allowed |= has("--force-again");
     model.checker.is_growth_allowed |= has("--grow-from-one");
     Request {
         aim,
@@ -283,6 +284,9 @@ fn follow_hints(cell: &RefCell<Model>, style: &str) {
         };
         *tries.entry(next.clone()).or_default() += 1;
         line = if next == "dr" && tries["dr"] == 1 { format!("dr{style}") } else { next };
+        if line.starts_with("dr") && cell.borrow().has_late_returns {
+            cell.borrow_mut().hasten_returns();
+        }
         problems = command(cell, &line);
     }
     resume_unwind(Box::new(Violation(

@@ -12,6 +12,7 @@ use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::run::lock::{Holder, Store, Stored};
 use swarmctl_core::run::{Event, World};
 
+use super::checker::Checker;
 use super::model::{Crash, Model, uphold};
 use super::{observed, operator};
 
@@ -185,7 +186,11 @@ impl World for Process<'_> {
         let model = &mut *self.model.borrow_mut();
         let answer = match question.split_once("survivor (") {
             Some((_, rest)) => {
-                model.rng.choice(rest.split(')').next()?.split(", ").collect::<Vec<_>>())?
+                let offered: Vec<_> = rest.split(')').next()?.split(", ").collect();
+                offered
+                    .iter()
+                    .for_each(|it| uphold(Checker::offered_as_survivor(&model.truth, it)));
+                model.rng.choice(offered)?
             }
             None => question.split('`').nth(1)?,
         };

@@ -54,7 +54,7 @@ mutate 'the expiry of a call' 'Other without the lock' run/lock.rs 'lease * 3 / 
 goals=other_goals
 mutate 'the readiness checks after the join' 'work for a node before' plan/phases/admit.rs \
   'unready(view, work.node(), true)?' 'Vec::<Problem>::new()'
-mutate 'the second comparison' 'a service started without its data' plan/phases/handover.rs \
+mutate 'the second comparison' 'a service may now stray' plan/phases/handover.rs \
   'digest_on(self.work.node())? == handed_over' 'true'
 mutate 'the tie before a node is opened' 'a service may now stray' plan/phases/tie.rs \
   '&& !takes(before, service)' '&& !takes(before, service) && false'
@@ -100,7 +100,7 @@ mutate 'the fence' 'two clusters' plan/emergency/recover.rs \
    fence_lost(&context, none_lost)?; secure_state(&context, recovery)?; force(&context, none_lost)?;'
 mutate 'the memory of a fence' 'a fenced manager was powered on' plan/emergency/failover.rs \
   'if recovery_records.is_fenced(name)' 'if false'
-mutate "heeding Docker's load error" 'a dead end' plan/emergency/choose.rs \
+mutate "heeding Docker's load error" 'a damaged manager is offered' plan/emergency/choose.rs \
   'Some(why) = engine.load_error()' 'Some(why) = engine.load_error().filter(|_| false)'
 mutate 'the search for a survivor beside a backup' 'committed state lost' plan/emergency/choose.rs \
   '!choices.lost.contains(*name)' 'false'
@@ -110,7 +110,7 @@ mutate "the check of the survivor's data" 'a dead end' plan/emergency/trust.rs \
 mutate 'the patience with a newcomer' 'a newcomer was demoted' plan/guards/membership.rs \
   'if may_be_joining {' 'if false {'
 mutate 'the wait for an election' 'a needless recovery' plan/emergency/survey.rs \
-  'running > 1 && !verdict.has_quorum' 'running > 99'
+  '!may_elect &&' '(may_elect || true) &&'
 mutate 'the wait before an unattended repair' 'unattended, .* too early' run/unattended.rs \
   'now.duration_since(**at) >= after' 'now >= **at'
 mutate 'the respect for a held lock' 'unattended, .* against a running operation' run/unattended.rs \
