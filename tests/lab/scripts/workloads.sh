@@ -1,9 +1,6 @@
 #!/bin/sh
-# Runs on a manager of a new lab: node labels and services.
+# Runs on a manager of a new lab, and creates its services.
 set -eu
-for node in manager-1 manager-2 manager-3 worker-1 worker-2; do
-  docker node update --label-add zone=fsn1 --label-add "rack=rack-$node" "$node"
-done
 docker network create --driver overlay --attachable lab
 
 service() {

@@ -7,50 +7,27 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 use github_stand_in::{GitHub, Runner, Scope};
 use serde_json::json;
-use toml_edit::value;
+use toml_edit::{Array, value};
 
 use crate::engine::{Engine, home, source_path, terraform_config};
-use crate::hosts::{address_in, all_hosts};
+use crate::hosts::address_in;
 use crate::process::{must, stdout_of};
 use crate::slot::{self, Slot};
-use crate::{Lab, MANAGERS, PATIENCE, SECRET, WORKERS, wait_until};
+use crate::{Lab, MANAGERS, Options, PATIENCE, SECRET, wait_until};
 
 pub(crate) const REPOSITORY: &str = "lab/app";
 const TOKEN: &str = "lab-github-token";
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    /// `terraform` or `tofu`.
-    pub terraform: &'static str,
-    /// The hosts' Debian suite, which decides their Docker and OpenSSH versions.
-    pub suite: &'static str,
-    /// Gives every host, new ones too, an eth1 with its [`Lab::second_address`].
-    pub second_network: bool,
-    /// Gives the hosts uutils and sudo-rs in the place of GNU's coreutils and sudo.
-    pub rust_tools: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { terraform: "terraform", suite: "trixie", second_network: false, rust_tools: false }
-    }
-}
-
-/// CI logs in to the usual managers as root.
-pub(crate) fn runner_for_managers(slot: &Slot) -> Runner {
+/// CI logs in to the managers as root.
+pub(crate) fn runner_for(managers: &[&str], slot: &Slot) -> Runner {
     Runner {
         identity_file: slot.dir.join("operator_key"),
         user: "root".to_owned(),
-        hosts: MANAGERS.map(|host| address_in(slot, host)).into(),
+        hosts: managers.iter().map(|host| address_in(slot, host)).collect(),
     }
 }
 
 impl Lab {
-    /// Starts a lab in a free slot, with manager-1 as the leader and every service running.
-    pub fn start() -> Self {
-        Self::start_with(Options::default())
-    }
-
     pub fn start_with(options: Options) -> Self {
         must(Self::bring_up(slot::TEMPORARY, options))
     }
@@ -73,12 +50,13 @@ impl Lab {
         must(stdout_of(
             self.command("sh")
                 .args(["-ec", script, &image])
-                .args(all_hosts().map(|host| self.container(host))),
+                .args(self.hosts().map(|host| self.container(host))),
         ));
     }
 
     fn bring_up(slots: Range<u8>, options: Options) -> Result<Self> {
-        let lab = Self::without_hosts(slots, options, runner_for_managers)?;
+        let lab =
+            Self::without_hosts(slots, options, |slot| runner_for(options.manager_names(), slot))?;
         let fixture = source_path("../../terraform-fixtures/lab");
         stdout_of(lab.command("cp").arg("-rL").arg(fixture).arg(lab.terraform_dir()))?;
         let mut image = lab.engine.host_image(options.suite)?;
@@ -94,10 +72,13 @@ impl Lab {
         lab.form_swarm()?;
         lab.write_operator_files()?;
         lab.github.set_secret(Scope::Repository, SECRET, &lab.known_hosts());
-        wait_until("the lab's services run", PATIENCE, || {
-            let list = "docker service ls --format '{{.Name}} {{.Replicas}}'";
-            lab.exec(MANAGERS[0], list) == "agent 5/5\napi 3/3\nweb 1/1"
-        });
+        if options.services {
+            let running = format!("agent {0}/{0}\napi 3/3\nweb 1/1", lab.hosts().count());
+            wait_until("the lab's services run", PATIENCE, || {
+                let list = "docker service ls --format '{{.Name}} {{.Replicas}}'";
+                lab.exec(MANAGERS[0], list) == running
+            });
+        }
         Ok(lab)
     }
 
@@ -125,11 +106,10 @@ impl Lab {
             ("LAB_DIR", slot.dir.display().to_string()),
             ("PATH", format!("{}:{}/tools/bin", env::var("PATH")?, home().display())),
         ];
-        let terraform = options.terraform;
         let lab = Self {
             github,
             env,
-            terraform,
+            options,
             terraform_dir: "terraform",
             stack_images: OnceLock::new(),
             slot,
@@ -147,6 +127,9 @@ impl Lab {
     fn write_variables(&self, image: &str) -> Result<()> {
         let variables = json!({
             "docker_host": self.engine.address,
+            // The files of `declare` sort after this one, and so override these two.
+            "manager_count": self.options.managers,
+            "worker_count": self.options.workers,
             "lab": {
                 "name": self.slot.name,
                 "subnet": self.slot.subnet(),
@@ -183,10 +166,10 @@ impl Lab {
     pub(crate) fn join_hosts(
         &self,
         address: &str,
-        managers: [&str; 3],
+        managers: &[&str],
         workers: &[&str],
     ) -> Result<()> {
-        let [first, followers @ ..] = managers;
+        let (first, followers) = managers.split_first().context("a lab needs a manager")?;
         self.wait_for_boot(first)?;
         self.try_exec(first, &format!("docker swarm init --advertise-addr {address}"))?;
         let join = |role: &str, hosts: &[&str]| -> Result<()> {
@@ -199,16 +182,24 @@ impl Lab {
         };
         thread::scope(|scope| {
             let workers = scope.spawn(|| join("worker", workers));
-            join("manager", &followers).and(workers.join().expect("joining does not panic"))
+            join("manager", followers).and(workers.join().expect("joining does not panic"))
         })
     }
 
     fn form_swarm(&self) -> Result<()> {
-        self.join_hosts(&self.address(MANAGERS[0]), MANAGERS, &WORKERS)?;
+        self.join_hosts(&self.address(MANAGERS[0]), self.managers(), self.workers())?;
         wait_until("the lab's nodes are ready", PATIENCE, || {
             self.nodes().iter().all(|node| node.state == "ready")
         });
-        self.try_exec(MANAGERS[0], include_str!("../scripts/workloads.sh"))?;
+        let label = |host| {
+            format!(
+                "docker node update --label-add zone=fsn1 --label-add rack=rack-{host} {host}\n"
+            )
+        };
+        self.try_exec(MANAGERS[0], &self.hosts().map(label).collect::<String>())?;
+        if self.options.services {
+            self.try_exec(MANAGERS[0], include_str!("../scripts/workloads.sh"))?;
+        }
         Ok(())
     }
 
@@ -228,11 +219,13 @@ impl Lab {
         fs::write(self.config_path(), include_str!("swarmctl.toml"))?;
         self.edit_config(|config| {
             config["cluster"]["id"] = value(id);
-            config["terraform"]["command"] = value(self.terraform);
+            config["cluster"]["stand_ins"] =
+                value(Array::from_iter(self.workers().first().copied()));
+            config["terraform"]["command"] = value(self.options.terraform);
             config["github"]["repository"] = value(REPOSITORY);
             config["github"]["api_url"] = value(self.github.api_url());
             config["github"]["secret"] = value(SECRET);
-            for host in all_hosts() {
+            for host in self.hosts() {
                 config["nodes"][host] = self.node_table(host);
             }
         });

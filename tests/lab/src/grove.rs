@@ -65,7 +65,7 @@ impl Lab {
         fs::write(lab.terraform_dir().join("terraform.tfvars.json"), variables.to_string())?;
         lab.write_env()?;
         lab.create_hosts()?;
-        lab.join_hosts(&lab.slot.address(31), TREES, &[])?;
+        lab.join_hosts(&lab.slot.address(31), &TREES, &[])?;
         Ok(lab)
     }
 }

@@ -154,7 +154,7 @@ impl Lab {
 
     /// Stops the present hosts' logins from printing before and after each command.
     pub fn quiet_logins(&self) {
-        for host in all_hosts() {
+        for host in self.hosts() {
             self.exec(host, "touch /etc/lab-quiet");
         }
     }

@@ -1,4 +1,4 @@
-//! A real five-node Swarm in containers, made by Terraform, for tests and the demo.
+//! A real Swarm in containers, made by Terraform, for tests and the demo.
 //! See docs/contributing/lab.md. Methods panic on failure unless their name starts with `try_`.
 
 mod access;
@@ -9,6 +9,7 @@ mod faults;
 mod grove;
 mod hetzner;
 mod hosts;
+mod options;
 mod process;
 mod registry;
 mod shapes;
@@ -28,11 +29,11 @@ use std::time::Duration;
 pub use github_stand_in::{self, GitHub, HOST_KEYS_SECRET as SECRET, Scope};
 pub use toml_edit;
 
-pub use bring_up::Options;
 pub use engine::home;
 pub use faults::Fault;
 pub use grove::TREES;
 pub use hosts::{Node, all_hosts};
+pub use options::Options;
 pub use process::wait_until;
 pub use shapes::Shape;
 pub use slot::{clean, standing_dir};
@@ -51,7 +52,7 @@ const PATIENCE: Duration = Duration::from_secs(180);
 pub struct Lab {
     github: GitHub,
     env: Vec<(&'static str, String)>,
-    terraform: &'static str,
+    options: Options,
     terraform_dir: &'static str,
     /// The public image and the private one, once they are pushed.
     stack_images: OnceLock<(String, String)>,
@@ -93,7 +94,7 @@ impl Lab {
     }
 
     pub fn try_terraform(&self, args: &[&str]) -> anyhow::Result<String> {
-        stdout_of(self.command(self.terraform).current_dir(self.terraform_dir()).args(args))
+        stdout_of(self.command(self.options.terraform).current_dir(self.terraform_dir()).args(args))
     }
 
     pub fn terraform_dir(&self) -> PathBuf {
@@ -115,7 +116,7 @@ impl Lab {
     /// Whether a plain `terraform plan` would change nothing, not even an output.
     #[track_caller]
     pub fn is_plan_clean(&self) -> bool {
-        let mut plan = self.command(self.terraform);
+        let mut plan = self.command(self.options.terraform);
         plan.current_dir(self.terraform_dir());
         plan.args(["plan", "-detailed-exitcode", "-input=false", "-no-color"]);
         let output = plan.output().expect("terraform is installed");

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::bring_up::runner_for_managers;
+use crate::bring_up::runner_for;
 use crate::engine::source_path;
 use crate::process::{must, stdout_of};
 use crate::slot;
@@ -84,7 +84,8 @@ impl Lab {
     }
 
     fn bring_up_shape(slots: Range<u8>, shape: Shape) -> Result<Self> {
-        let mut lab = Self::without_hosts(slots, Options::default(), runner_for_managers)?;
+        let options = Options::bare(MANAGERS.len(), shape.hosts().len() - MANAGERS.len());
+        let mut lab = Self::without_hosts(slots, options, |slot| runner_for(&MANAGERS, slot))?;
         let image = lab.engine.host_image(Options::default().suite)?;
         lab.terraform_dir = "checkout";
         lab.env.retain(|(name, _)| *name != "SWARMCTL_CONFIG");
@@ -135,7 +136,7 @@ impl Lab {
 
     /// Does what the shape leaves to a person.
     fn finish_swarm(&self, shape: Shape) -> Result<()> {
-        let join_by_hand = || self.join_hosts(&self.current_address(MANAGERS[0]), MANAGERS, &[]);
+        let join_by_hand = || self.join_hosts(&self.current_address(MANAGERS[0]), &MANAGERS, &[]);
         match shape {
             Shape::MachinesThenAnsible => {
                 for host in MANAGERS {
