@@ -7,14 +7,14 @@ use serde_json::json;
 use swarmctl_core::problem::{Problem, quoted};
 
 use super::refuse;
-use crate::live::Services;
+use crate::live::Executor;
 use crate::live::Target;
-use crate::live::doctor::Doctor;
+use crate::live::inspect::doctor::Doctor;
 use crate::report::{Format, checks, console};
 
 pub fn run(target: Target, format: Format) -> Result<ExitCode, Problem> {
     let workflow = target.verify_workflow().map(|(_, workflow)| workflow);
-    let assessment = match (Doctor { services: Services::new(&target, true)? }).examine() {
+    let assessment = match (Doctor { executor: Executor::new(&target, true)? }).examine() {
         Ok(assessment) => assessment,
         Err(problems) => return Ok(refuse(format, &problems)),
     };

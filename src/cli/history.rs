@@ -12,7 +12,7 @@ use swarmctl_core::run::lock::Ledger;
 use swarmctl_core::text::one_line;
 
 use super::swarm::Swarm;
-use crate::live::history::Record;
+use crate::live::inspect::history::Record;
 use crate::live::{self, Target};
 use crate::report::{Format, console, history};
 
@@ -48,7 +48,7 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 fn ask_swarm(target: &mut Target) -> Ledger {
-    live::history::ledger(target).unwrap_or_else(|problem| {
+    live::inspect::history::ledger(target).unwrap_or_else(|problem| {
         console::warn(&format!(
             "operations from other machines are left out, because the swarm could not be asked: {}",
             problem.message
@@ -65,7 +65,7 @@ impl History {
             target.discover()?;
         }
         let ledger = if self.local { Ledger::default() } else { ask_swarm(&mut target) };
-        let mut record = live::history::gather(&target, ledger)?;
+        let mut record = live::inspect::history::gather(&target, ledger)?;
         record
             .operations
             .retain(|it| self.since.is_none_or(|since| it.summary.started_at >= since));

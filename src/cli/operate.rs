@@ -13,7 +13,7 @@ use super::{Change, exit_code};
 use crate::live::process::consent::Consent;
 use crate::live::process::this_machine;
 use crate::live::store::config_file;
-use crate::live::{Live, Reporter, Services, Target};
+use crate::live::{Executor, Live, Reporter, Target};
 use crate::report::{Format, console, outcome};
 
 pub fn change_nodes(
@@ -24,16 +24,16 @@ pub fn change_nodes(
     jobs: Vec<Proposal>,
     overrides: Overrides,
 ) -> Result<ExitCode, Problem> {
-    let mut services = Services::new(&target, change.dry_run)?;
+    let mut executor = Executor::new(&target, change.dry_run)?;
     let doomed = jobs.iter().filter(|job| job.leaves_swarm() && job.uses_provisioner(&target));
     let doomed: Vec<_> = doomed.map(|job| &job.node).collect();
     if target.may_use_jump_host() && !doomed.is_empty() {
         // The routes follow from Terraform's addresses, of which there may be no local copy.
-        services.refresh_pins();
+        executor.refresh_pins();
         doomed.into_iter().try_for_each(|name| target.require_other_way_in(name))?;
     }
     let request = Request { overrides, ..request(&target, Aim::Nodes(goal, jobs), change) };
-    operate(services, format, change, &request)
+    operate(executor, format, change, &request)
 }
 
 pub fn run(
@@ -42,7 +42,7 @@ pub fn run(
     change: &Change,
     request: &Request,
 ) -> Result<ExitCode, Problem> {
-    operate(Services::new(&target, change.dry_run)?, format, change, request)
+    operate(Executor::new(&target, change.dry_run)?, format, change, request)
 }
 
 pub fn request(config: &Config, aim: Aim, change: &Change) -> Request {
@@ -66,27 +66,27 @@ pub fn request(config: &Config, aim: Aim, change: &Change) -> Request {
     }
 }
 
-/// Gives the services back, for a report that needs them.
+/// Gives the executor back, for a report that needs it.
 pub fn execute(
-    services: Services,
+    executor: Executor,
     format: Format,
     change: &Change,
     request: &Request,
-) -> Result<(Outcome, Services), Problem> {
-    let config = services.config.clone();
-    let reporter = Reporter::new(&services, format, request)?;
-    let consent = Consent { is_given: change.yes, interrupt: services.runner.interrupt.clone() };
-    let mut world = Live::new(services, reporter, consent);
-    Ok((run::execute(&mut world, &config, request), world.services))
+) -> Result<(Outcome, Executor), Problem> {
+    let config = executor.config.clone();
+    let reporter = Reporter::new(&executor, format, request)?;
+    let consent = Consent { is_given: change.yes, interrupt: executor.runner.interrupt.clone() };
+    let mut world = Live::new(executor, reporter, consent);
+    Ok((run::execute(&mut world, &config, request), world.executor))
 }
 
 pub fn operate(
-    services: Services,
+    executor: Executor,
     format: Format,
     change: &Change,
     request: &Request,
 ) -> Result<ExitCode, Problem> {
-    let (outcome, Services { config, fleet, .. }) = execute(services, format, change, request)?;
+    let (outcome, Executor { config, fleet, .. }) = execute(executor, format, change, request)?;
     outcome::show(&config, &outcome, format, request);
     let done = outcome.operation.as_ref().filter(|_| !change.dry_run);
     match (done.map(|done| config_file::follow(&config, done)), &config.path) {

@@ -2,26 +2,17 @@
 
 mod ci;
 pub mod connect;
-pub mod doctor;
-pub mod history;
-mod in_place;
+mod executor;
 pub mod inspect;
 pub mod keys;
-mod new_server;
-pub mod notify;
 pub mod process;
 pub mod provision;
-mod publish;
-mod refresh;
 mod reporter;
-pub mod repository;
-mod rescue;
-mod services;
 pub mod store;
 pub mod swarm;
 mod target;
 pub mod watch;
-mod web;
+pub mod web;
 mod world;
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -29,8 +20,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
+pub use executor::Executor;
 pub use reporter::Reporter;
-pub use services::Services;
 use swarmctl_core::problem::{Cause, Problem};
 pub use target::Target;
 pub use world::Live;

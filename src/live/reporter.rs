@@ -10,9 +10,9 @@ use swarmctl_core::run::{Aim, Event, Request};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
-use super::Services;
-use super::notify::Webhook;
+use super::Executor;
 use super::store::journal::Journal;
+use super::web::notify::Webhook;
 use crate::report::{Format, Progress, chat, console, proposal, survey};
 
 pub struct Reporter {
@@ -26,8 +26,8 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(services: &Services, format: Format, request: &Request) -> Result<Self, Problem> {
-        let config = services.config.clone();
+    pub fn new(executor: &Executor, format: Format, request: &Request) -> Result<Self, Problem> {
+        let config = executor.config.clone();
         let webhook = match request.aim {
             Aim::Failover | Aim::Unattended | Aim::Recover(_) | Aim::Backup { .. } => {
                 Webhook::if_usable(&config)
@@ -40,7 +40,7 @@ impl Reporter {
         };
         let journal = (!request.is_dry_run).then(|| Journal::open(&config)).transpose()?;
         Ok(Self {
-            runtime: services.fleet.runtime.clone(),
+            runtime: executor.fleet.runtime.clone(),
             config,
             format,
             progress: Progress::default(),

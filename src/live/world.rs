@@ -12,32 +12,32 @@ use super::process::consent::Consent;
 use super::process::this_machine;
 use super::store::journal::Journal;
 use super::swarm::lease::Lease;
-use super::{Reporter, Services};
+use super::{Executor, Reporter};
 
 pub struct Live {
     reporter: Reporter,
     consent: Consent,
     lease: Option<Lease>,
-    pub services: Services,
+    pub executor: Executor,
 }
 
 impl Live {
-    pub fn new(services: Services, reporter: Reporter, consent: Consent) -> Self {
-        Self { reporter, consent, lease: None, services }
+    pub fn new(executor: Executor, reporter: Reporter, consent: Consent) -> Self {
+        Self { reporter, consent, lease: None, executor }
     }
 }
 
 impl Store for Live {
     fn turn(&self) -> impl Sized {
-        self.services.fleet.turn()
+        self.executor.fleet.turn()
     }
 
     fn read(&self) -> Result<Stored, Fault> {
-        self.services.fleet.read()
+        self.executor.fleet.read()
     }
 
     fn write(&self, stored: &Stored) -> Result<(), Fault> {
-        self.services.fleet.write(stored)
+        self.executor.fleet.write(stored)
     }
 }
 
@@ -47,11 +47,11 @@ impl World for Live {
     }
 
     fn sleep(&mut self, duration: SignedDuration) {
-        self.services.runner.interrupt.sleep(duration.unsigned_abs());
+        self.executor.runner.interrupt.sleep(duration.unsigned_abs());
     }
 
     fn is_interrupted(&self) -> bool {
-        self.services.runner.interrupt.is_raised()
+        self.executor.runner.interrupt.is_raised()
     }
 
     fn is_gone(&self, holder: &Holder) -> bool {
@@ -62,25 +62,25 @@ impl World for Live {
         if let Some(lease) = self.lease.take() {
             lease.end();
         }
-        self.lease = holder.map(|holder| Lease::keep(self.services.fleet.clone(), holder.clone()));
+        self.lease = holder.map(|holder| Lease::keep(self.executor.fleet.clone(), holder.clone()));
     }
 
     fn observe(&mut self, operation: &Operation) -> Snapshot {
-        let Services { config, fleet, .. } = &self.services;
+        let Executor { config, fleet, .. } = &self.executor;
         let leaving = operation.remaining().next().map(|proposal| proposal.node.as_str());
         fleet.observe(config.nodes.keys().filter(|name| operation.watches(config, name)), leaving)
     }
 
     fn trust(&mut self, machines: &Machines) {
-        self.services.adopt(machines);
+        self.executor.adopt(machines);
     }
 
     fn save_recovery(&mut self, operation: &Operation) -> Result<(), Fault> {
-        self.services.recovery_notes.write(operation)
+        self.executor.recovery_notes.write(operation)
     }
 
     fn last_operation(&self, is_wanted: fn(Goal) -> bool) -> Option<Operation> {
-        Journal::last_operation(&self.services.config, is_wanted)
+        Journal::last_operation(&self.executor.config, is_wanted)
     }
 
     fn ask(&mut self, question: &str) -> Option<String> {
@@ -88,16 +88,16 @@ impl World for Live {
     }
 
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {
-        self.services.look(inquiry)
+        self.executor.look(inquiry)
     }
 
     fn act(&mut self, action: &Action, expires_at: Timestamp) -> Result<(), Fault> {
         if self.lease.is_some() {
-            return self.services.act(action, expires_at);
+            return self.executor.act(action, expires_at);
         }
-        let term = safe_term(self.services.config.timeouts.lease);
-        let permit = self.services.runner.permit.clone();
-        permit.extend_during(term, || self.services.act(action, expires_at))
+        let term = safe_term(self.executor.config.timeouts.lease);
+        let permit = self.executor.runner.permit.clone();
+        permit.extend_during(term, || self.executor.act(action, expires_at))
     }
 
     fn confirm(&mut self) -> Result<(), Problem> {

@@ -12,9 +12,9 @@ use swarmctl_core::run::{Aim, Request};
 use super::Pinned;
 use crate::cli::operate::{execute, request};
 use crate::cli::{Change, exit_code};
-use crate::live::notify::Webhook;
 use crate::live::store::backup_file;
-use crate::live::{Services, Target};
+use crate::live::web::notify::Webhook;
+use crate::live::{Executor, Target};
 use crate::report::{Format, chat, console, outcome};
 
 #[derive(Args)]
@@ -66,25 +66,25 @@ impl Backup {
                 &self.change,
             )
         };
-        let services = self.pinned.services(target, &self.change)?;
-        let (mut ended, services) = execute(services, format, &self.change, &request)?;
+        let executor = self.pinned.executor(target, &self.change)?;
+        let (mut ended, executor) = execute(executor, format, &self.change, &request)?;
         if ended.problems.is_empty()
-            && let Err(problem) = prune(&services)
+            && let Err(problem) = prune(&executor)
         {
             // The operation has ended well, so the chat has not heard of this.
-            let message = chat::backup_failed(&services.config, &problem);
-            services.fleet.runtime.block_on(Webhook::if_usable(&services.config).post(&message));
+            let message = chat::backup_failed(&executor.config, &problem);
+            executor.fleet.runtime.block_on(Webhook::if_usable(&executor.config).post(&message));
             ended.problems.push(problem);
         }
-        outcome::show(&services.config, &ended, format, &request);
+        outcome::show(&executor.config, &ended, format, &request);
         Ok(exit_code(&ended.problems))
     }
 }
 
 /// Older backups go only once the new one is known to be good.
-fn prune(services: &Services) -> Result<(), Problem> {
-    let Some(new) = &services.rescue.stored else { return Ok(()) };
-    for path in backup_file::prune(&services.config, new)? {
+fn prune(executor: &Executor) -> Result<(), Problem> {
+    let Some(new) = &executor.rescue.stored else { return Ok(()) };
+    for path in backup_file::prune(&executor.config, new)? {
         console::note(&format!("Deleted {}", path.display()));
     }
     Ok(())

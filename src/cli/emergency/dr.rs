@@ -152,19 +152,19 @@ impl Dr {
             fingerprint: self.fingerprint,
             ..request(&target, Aim::Recover(choices), &self.change)
         };
-        let mut services = self.pinned.services(target, &self.change)?;
+        let mut executor = self.pinned.executor(target, &self.change)?;
         match backup {
             Some((manifest, archive)) if self.rehearse => {
-                let rehearsal = services.rescue.rehearse(&manifest.node, &archive)?;
+                let rehearsal = executor.rescue.rehearse(&manifest.node, &archive)?;
                 match format {
                     Format::Json => console::json(&rehearsal.json()),
                     _ => console::report(&rehearsal.text()),
                 }
                 return Ok(ExitCode::SUCCESS);
             }
-            Some((_, archive)) => services.rescue.restore_from(&archive)?,
+            Some((_, archive)) => executor.rescue.restore_from(&archive)?,
             None => {}
         }
-        operate(services, format, &self.change, &request)
+        operate(executor, format, &self.change, &request)
     }
 }

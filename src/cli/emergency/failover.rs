@@ -65,7 +65,7 @@ impl Failover {
         }
         let aim = if self.unattended { Aim::Unattended } else { Aim::Failover };
         let request = request(&target, aim, &self.change);
-        operate(self.pinned.services(target, &self.change)?, format, &self.change, &request)
+        operate(self.pinned.executor(target, &self.change)?, format, &self.change, &request)
     }
 }
 

@@ -16,7 +16,7 @@ pub use failover::{Failover, Rejoin};
 
 use super::Change;
 use super::arguments::cannot_stand_in;
-use crate::live::{Services, Target};
+use crate::live::{Executor, Target};
 
 #[derive(Args)]
 struct Pinned {
@@ -26,8 +26,8 @@ struct Pinned {
 }
 
 impl Pinned {
-    fn services(&self, target: Target, change: &Change) -> Result<Services, Problem> {
-        Services::for_emergency(&target, self.known_hosts.as_deref(), change.dry_run)
+    fn executor(&self, target: Target, change: &Change) -> Result<Executor, Problem> {
+        Executor::for_emergency(&target, self.known_hosts.as_deref(), change.dry_run)
     }
 }
 

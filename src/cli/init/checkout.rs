@@ -8,11 +8,11 @@ use swarmctl_core::problem::{Cause, Problem, listed};
 
 use super::draft::Draft;
 use super::{Init, ask, portable};
-use crate::live::Services;
+use crate::live::Executor;
 use crate::live::Target;
 use crate::live::provision::terraform::Server;
-use crate::live::repository::{self, Repository};
 use crate::live::store::config_load;
+use crate::live::store::repository::{self, Repository};
 use crate::report::console;
 
 impl Init {
@@ -93,7 +93,7 @@ pub(super) fn open_terraform(
     draft: &mut Draft,
     dir: &Path,
     path: &Path,
-) -> Result<Services, Problem> {
+) -> Result<Executor, Problem> {
     let base = path.parent().unwrap_or(path);
     match &repository::var_files(dir)[..] {
         [] => {}
@@ -107,7 +107,7 @@ pub(super) fn open_terraform(
     draft.terraform_dir = portable(dir, base);
     draft.join_variables = repository::join_variables(dir);
     let target = Target::remembered(config_load::unchecked(path, &draft.text())?)?;
-    Services::new(&target, true)
+    Executor::new(&target, true)
 }
 
 pub(super) fn warn_of_storage(servers: &[Server]) {

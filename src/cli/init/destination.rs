@@ -8,9 +8,9 @@ use swarmctl_core::problem::{Cause, Problem};
 use super::checkout::{open_terraform, warn_of_storage};
 use super::draft::Draft;
 use super::{Init, doubts, members, portable, swarm};
-use crate::live::repository::Repository;
+use crate::live::store::repository::Repository;
 use crate::live::swarm::fleet::Fleet;
-use crate::live::{Services, Target};
+use crate::live::{Executor, Target};
 use crate::report::console;
 
 impl Init {
@@ -21,8 +21,8 @@ impl Init {
         path: &Path,
     ) -> Result<Draft, Problem> {
         let base = path.parent().unwrap_or(path);
-        let services = Services::new(target, true)?;
-        let snapshot = services.fleet.observe(target.nodes.keys(), None);
+        let executor = Executor::new(target, true)?;
+        let snapshot = executor.fleet.observe(target.nodes.keys(), None);
         if !snapshot.engines().any(|(_, engine)| engine.nodes.is_ok()) {
             return Err(Cause::Membership
                 .problem("no manager lists the nodes", "find out why: swarmctl quorum"));
@@ -37,7 +37,7 @@ impl Init {
         let mut draft = bare();
         let found = self.terraform_dir(repository, base).and_then(|dir| {
             dir.map_or(Ok(()), |dir| {
-                read_terraform(&mut draft, &dir, path, &services.fleet, &snapshot)
+                read_terraform(&mut draft, &dir, path, &executor.fleet, &snapshot)
             })
         });
         match found {

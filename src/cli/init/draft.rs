@@ -7,7 +7,7 @@ use swarmctl_core::cluster::Role;
 use swarmctl_core::config::{Destination, GitHub, Jump, Terraform};
 
 use crate::live::provision::terraform::{Discovery, Server};
-use crate::live::repository::Workflows;
+use crate::live::store::repository::Workflows;
 
 const NEW_SERVER: &str = r#"
 # Optional, for servers that make their own host keys; see swarmctl's docs/servers.md.

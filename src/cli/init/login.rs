@@ -10,7 +10,7 @@ use swarmctl_core::problem::{Cause, Problem};
 
 use super::draft::Draft;
 use super::{Init, ask, portable};
-use crate::live::Services;
+use crate::live::Executor;
 use crate::live::Target;
 use crate::live::process::consent::read_answer;
 use crate::live::store::config_load;
@@ -67,9 +67,9 @@ impl Init {
                 draft.sudo = sudo;
                 let mut config = config_load::at(path, &draft.text())?;
                 config.timeouts.connect = LOGIN_DEADLINE;
-                let mut services = Services::new(&Target::remembered(config)?, true)?;
-                services.pull()?;
-                let snapshot = services.fleet.observe(services.config.nodes.keys(), None);
+                let mut executor = Executor::new(&Target::remembered(config)?, true)?;
+                executor.pull()?;
+                let snapshot = executor.fleet.observe(executor.config.nodes.keys(), None);
                 if snapshot.engines().any(|(_, engine)| engine.nodes.is_ok()) {
                     return Ok(snapshot);
                 }
@@ -82,7 +82,7 @@ impl Init {
                         .to_owned()
                 };
                 let is_jump = |name: &String| {
-                    let host = services.pins.get(name).map(|pin| &pin.endpoint.host);
+                    let host = executor.pins.get(name).map(|pin| &pin.endpoint.host);
                     draft.jump.as_ref().is_some_and(|jump| Some(&jump.host) == host)
                 };
                 failures = snapshot

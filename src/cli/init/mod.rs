@@ -19,8 +19,8 @@ use super::swarm::Swarm;
 use crate::files;
 use crate::live::Target;
 use crate::live::process::consent::read_answer;
-use crate::live::repository::Repository;
 use crate::live::store::config_load;
+use crate::live::store::repository::Repository;
 use crate::report::{Format, console, next_step};
 
 #[derive(Args)]

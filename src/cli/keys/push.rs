@@ -11,7 +11,7 @@ use swarmctl_core::run::{Aim, Request};
 
 use crate::cli::operate::{execute, request};
 use crate::cli::{Change, refuse};
-use crate::live::{Services, Target};
+use crate::live::{Executor, Target};
 use crate::report::{Format, console};
 
 #[derive(Args)]
@@ -30,12 +30,12 @@ impl Push {
             overrides: Overrides { ignore_secret_check, ..Overrides::default() },
             ..request(target, Aim::PushKeys, &change)
         };
-        let (outcome, services) =
-            execute(Services::new(target, change.dry_run)?, format, &change, &request)?;
+        let (outcome, executor) =
+            execute(Executor::new(target, change.dry_run)?, format, &change, &request)?;
         if !outcome.problems.is_empty() {
             return Ok(refuse(format, &outcome.problems));
         }
-        let known_hosts = services.known_hosts(&publish::published(target, std::iter::empty()))?;
+        let known_hosts = executor.known_hosts(&publish::published(target, std::iter::empty()))?;
         match format {
             Format::Json => console::json(
                 &json!({ "status": if change.dry_run { "planned" } else { "done" }, "known_hosts": known_hosts }),

@@ -12,7 +12,7 @@ use swarmctl_core::problem::{Cause, Problem};
 use crate::cli::swarm::Swarm;
 use crate::cli::{exit_code, refuse};
 use crate::live::keys::pins;
-use crate::live::{Services, Target};
+use crate::live::{Executor, Target};
 use crate::report::{self, Format, console};
 
 #[derive(Serialize)]
@@ -26,13 +26,13 @@ struct Row<'a> {
     created_at: Option<Timestamp>,
 }
 
-fn unconfirmed(services: &Services, name: &String, status: &HostStatus) -> Option<Problem> {
-    if services.config.has_terraform_key(name) && !services.pins.contains_key(name) {
+fn unconfirmed(executor: &Executor, name: &String, status: &HostStatus) -> Option<Problem> {
+    if executor.config.has_terraform_key(name) && !executor.pins.contains_key(name) {
         return Some(keyless(name));
     }
     let why = status.engine().err().filter(|_| !status.presents_pinned_key())?;
     let hint = match status {
-        HostStatus::WrongKey { .. } => match services.config.has_terraform_key(name) {
+        HostStatus::WrongKey { .. } => match executor.config.has_terraform_key(name) {
             true => format!(
                 "check the fingerprint on the console of {name}: ssh-keygen -lf \
                  /etc/ssh/ssh_host_ed25519_key.pub"
@@ -40,7 +40,7 @@ fn unconfirmed(services: &Services, name: &String, status: &HostStatus) -> Optio
             false => format!("if its key was really replaced, {}", trust_hint(name)),
         },
         HostStatus::Unpinned(_) => trust_hint(name),
-        _ => format!("check that {name} is up, and {}", services.config.login_settings(name)),
+        _ => format!("check that {name} is up, and {}", executor.config.login_settings(name)),
     };
     Some(Cause::HostKey.problem(format!("{name}: {why}"), hint))
 }
@@ -53,15 +53,15 @@ pub fn show(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
     {
         return Err(problem);
     }
-    let mut services = Services::new(&target, true)?;
-    let local = services.pins.clone();
+    let mut executor = Executor::new(&target, true)?;
+    let local = executor.pins.clone();
     if target.terraform.is_some()
-        && let Err(fault) = services.pull()
+        && let Err(fault) = executor.pull()
     {
         refuse(format, &[fault.problem]);
         return Ok(ExitCode::from(2));
     }
-    let snapshot = services.fleet.observe(services.config.nodes.keys(), None);
+    let snapshot = executor.fleet.observe(executor.config.nodes.keys(), None);
     let rows = snapshot.hosts.iter().map(|(node, status)| {
         let (host, pinned) = target.pinned_key(node).unzip();
         Row {
@@ -69,13 +69,13 @@ pub fn show(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
             host: host.or(target.connector.address(node)),
             fingerprint: status
                 .presents_pinned_key()
-                .then(|| services.fleet.proven_key(node))
+                .then(|| executor.fleet.proven_key(node))
                 .flatten()
                 .or(pinned),
             created_at: status
                 .presents_pinned_key()
                 .then(|| {
-                    services
+                    executor
                         .fleet
                         .on_host(node, async |docker| docker.shell().key_times().await)
                         .ok()?
@@ -86,7 +86,7 @@ pub fn show(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
             local: match local.get(node) {
                 _ if !target.has_terraform_key(node) => "not-needed",
                 None => "missing",
-                copy if copy == services.pins.get(node) => "current",
+                copy if copy == executor.pins.get(node) => "current",
                 Some(_) => "stale",
             },
             live: match status {
@@ -102,7 +102,7 @@ pub fn show(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
     let problems: Vec<_> = snapshot
         .hosts
         .iter()
-        .filter_map(|(name, status)| unconfirmed(&services, name, status))
+        .filter_map(|(name, status)| unconfirmed(&executor, name, status))
         .collect();
     match format {
         Format::Json => console::json(&json!({ "keys": rows, "problems": problems })),
@@ -134,21 +134,21 @@ pub fn show(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
 }
 
 pub fn pull(target: &Target, format: Format) -> Result<ExitCode, Problem> {
-    let mut services = Services::new(target, true)?;
-    services.pull()?;
-    pins::save(&services.config, &services.pins)?;
-    let path = pins::local_path(&services.config).display().to_string();
-    let problems: Vec<_> = services
+    let mut executor = Executor::new(target, true)?;
+    executor.pull()?;
+    pins::save(&executor.config, &executor.pins)?;
+    let path = pins::local_path(&executor.config).display().to_string();
+    let problems: Vec<_> = executor
         .config
         .nodes
         .keys()
-        .filter(|name| target.has_terraform_key(name) && !services.pins.contains_key(*name))
+        .filter(|name| target.has_terraform_key(name) && !executor.pins.contains_key(*name))
         .map(|name| keyless(name))
         .collect();
     match format {
         Format::Json => console::json(&json!({
             "path": path,
-            "nodes": services.pins.keys().collect::<Vec<_>>(),
+            "nodes": executor.pins.keys().collect::<Vec<_>>(),
             "problems": problems,
         })),
         _ => console::data(&path),

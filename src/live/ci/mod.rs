@@ -1,6 +1,7 @@
 //! CI: deploys, backups and the verifying run.
 
 pub mod github;
+pub mod publish;
 
 use std::sync::Arc;
 

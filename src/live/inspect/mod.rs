@@ -1,7 +1,9 @@
-//! The read-only look behind `nodes` and `explain`.
+//! The read-only looks behind `nodes`, `explain`, `doctor` and `history`.
 
 #[cfg(test)]
 mod benchmark;
+pub mod doctor;
+pub mod history;
 mod prospects;
 
 use std::collections::BTreeMap;
@@ -14,13 +16,13 @@ use swarmctl_core::plan::protocol::LocalItem;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::run::lock::Ledger;
 
-use super::Services;
+use super::Executor;
 use super::swarm::docker::Docker;
 use super::swarm::second_look;
 use crate::live::Target;
 
 pub struct Inspector {
-    services: Services,
+    executor: Executor,
     /// The manager that answered.
     via: String,
     pub inventory: Inventory,
@@ -44,24 +46,24 @@ async fn take_inventory(docker: &Docker, via: &str, cluster_id: &str) -> Result<
 }
 
 /// A configured node that the list lacks may be there under another name, so its host is asked.
-fn take_checked_inventory(services: &Services, via: &str) -> Result<Inventory, Fault> {
-    let (config, fleet) = (&services.config, &services.fleet);
+fn take_checked_inventory(executor: &Executor, via: &str) -> Result<Inventory, Fault> {
+    let (config, fleet) = (&executor.config, &executor.fleet);
     let take = async |docker: &Docker| take_inventory(docker, via, &config.cluster.id).await;
     let mut inventory = fleet.on_host(via, take)?;
     let unlisted = config.nodes.keys().filter(|name| !inventory.lists(name)).collect();
-    inventory.snapshot.hosts.extend(services.fleet.runtime.block_on(fleet.ask(unlisted)).hosts);
+    inventory.snapshot.hosts.extend(executor.fleet.runtime.block_on(fleet.ask(unlisted)).hosts);
     Ok(inventory)
 }
 
 /// Logs in to all at once, and calls Docker on none.
-fn check_keys(services: &Services, names: &[&String]) -> BTreeMap<String, KeyCheck> {
+fn check_keys(executor: &Executor, names: &[&String]) -> BTreeMap<String, KeyCheck> {
     let checks = names.iter().map(async |name| {
-        if services.config.has_terraform_key(name) && !services.pins.contains_key(*name) {
+        if executor.config.has_terraform_key(name) && !executor.pins.contains_key(*name) {
             return None;
         }
-        Some(((*name).clone(), KeyCheck::of(services.fleet.link(name).docker().await.err())))
+        Some(((*name).clone(), KeyCheck::of(executor.fleet.link(name).docker().await.err())))
     });
-    services.fleet.runtime.block_on(join_all(checks)).into_iter().flatten().collect()
+    executor.fleet.runtime.block_on(join_all(checks)).into_iter().flatten().collect()
 }
 
 impl Inspector {
@@ -72,26 +74,26 @@ impl Inspector {
         others: impl IntoIterator<Item = &'a String>,
     ) -> Result<Self, Problem> {
         let config: &Config = target;
-        let mut services = Services::with_known_hosts(target, None, true)?;
+        let mut executor = Executor::with_known_hosts(target, None, true)?;
         let mut names: Vec<_> = config.managers().chain(others).collect();
         names.sort();
         names.dedup();
-        let mut keys = check_keys(&services, &names);
+        let mut keys = check_keys(&executor, &names);
         let is_refused = keys.values().any(|key| key.state == KeyState::Wrong);
-        if (is_refused || services.lacks_a_pin()) && services.refresh_pins() {
-            keys = check_keys(&services, &names);
+        if (is_refused || executor.lacks_a_pin()) && executor.refresh_pins() {
+            keys = check_keys(&executor, &names);
         }
         let mut message = "no manager lists the nodes".to_owned();
         let mut last = Cause::Membership.problem("", "find out why: swarmctl quorum");
         for name in config.managers() {
-            let take = || take_checked_inventory(&services, name);
+            let take = || take_checked_inventory(&executor, name);
             let is_in_doubt = |taken: &Result<Inventory, _>| {
                 taken.as_ref().is_ok_and(|it| it.mislistings().any(|it| it.is_dockers_mistake()))
             };
             match second_look::while_in_doubt(take(), is_in_doubt, take) {
                 Ok(inventory) => {
                     let inventory = Inventory { keys, ..inventory };
-                    return Ok(Self { services, via: name.clone(), inventory });
+                    return Ok(Self { executor, via: name.clone(), inventory });
                 }
                 Err(Fault { problem, .. }) => {
                     message += &format!("\n{name}: {}", problem.message);
@@ -106,18 +108,18 @@ impl Inspector {
 
     /// Checks the host's key, and asks it which node it is.
     pub fn ask_host(&mut self, name: &String) {
-        let fleet = &self.services.fleet;
+        let fleet = &self.executor.fleet;
         self.inventory.snapshot.hosts.extend([fleet.runtime.block_on(fleet.status(name))]);
-        if !self.inventory.keys.contains_key(name) && self.services.config.nodes.contains_key(name)
+        if !self.inventory.keys.contains_key(name) && self.executor.config.nodes.contains_key(name)
         {
-            self.inventory.keys.extend(check_keys(&self.services, &[name]));
+            self.inventory.keys.extend(check_keys(&self.executor, &[name]));
         }
     }
 
     /// For the hosts that let us in, and can tell.
     pub fn pending_reboots(&self) -> BTreeMap<String, bool> {
         let (fleet, command) =
-            (&self.services.fleet, self.services.config.roll.reboot_required.as_deref());
+            (&self.executor.fleet, self.executor.config.roll.reboot_required.as_deref());
         let answering =
             self.inventory.keys.iter().filter(|(_, key)| key.state == KeyState::Matches);
         let asked = answering.map(async |(name, _)| {
@@ -131,15 +133,15 @@ impl Inspector {
     }
 
     pub fn ledger(&self) -> Result<Ledger, Problem> {
-        Ok(self.services.fleet.on_host(&self.via, Docker::read_ledger)?.ledger)
+        Ok(self.executor.fleet.on_host(&self.via, Docker::read_ledger)?.ledger)
     }
 
     /// The node's volumes, bind mounts and plain containers, or why they could not be listed.
     pub fn local_items(&self, name: &str, node: Option<&Node>) -> Result<Vec<LocalItem>, String> {
-        if !self.services.config.nodes.contains_key(name) {
+        if !self.executor.config.nodes.contains_key(name) {
             return Err("it is not in swarmctl.toml".into());
         }
-        let fleet = &self.services.fleet;
+        let fleet = &self.executor.fleet;
         let look = || {
             let specs = fleet.on_host(&self.via, Docker::spec_mounts)?;
             Ok((fleet.on_host(name, Docker::engine)?, fleet.local_items_given(name, &specs)?))

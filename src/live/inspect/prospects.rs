@@ -11,8 +11,8 @@ impl Inspector {
     /// For the tasks that would leave the node, and for those that its new server would get.
     pub fn prospects(&mut self, node: &Node) -> Result<(Prospects, Prospects), Problem> {
         let (nodes, workloads) = (&self.inventory.nodes, &self.inventory.workloads);
-        let config = self.services.config.clone();
-        let snapshot = self.services.fleet.observe([&self.via], None);
+        let config = self.executor.config.clone();
+        let snapshot = self.executor.fleet.observe([&self.via], None);
         let both = |context: Context| {
             let elsewhere = startup::elsewhere(&context, nodes, workloads, node)?;
             Ok((
@@ -20,7 +20,7 @@ impl Inspector {
                 new_server::prospects(&context, nodes, workloads, node, node.seat.is_some())?,
             ))
         };
-        let look = |inquiry: &Inquiry| self.services.look(inquiry).map_err(Problem::from);
+        let look = |inquiry: &Inquiry| self.executor.look(inquiry).map_err(Problem::from);
         answer(&config, &snapshot, &mut Evidence::default(), look, both)
             .map_err(|mut problems| problems.remove(0))
     }

@@ -6,4 +6,5 @@ pub mod config_file;
 pub mod config_load;
 pub mod journal;
 pub mod node_key;
+pub mod repository;
 pub mod roster;

@@ -14,7 +14,7 @@ use swarmctl_core::problem::Problem;
 
 use super::runtime;
 use crate::files;
-use crate::live::notify::Webhook;
+use crate::live::web::notify::Webhook;
 use crate::report::quorum::{Check, Status};
 
 const FORMAT: u32 = 1;

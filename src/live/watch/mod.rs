@@ -15,27 +15,27 @@ use swarmctl_core::run::notices::{GO_ON, add_backup_age, add_operations, point_t
 
 use super::process::this_machine;
 use super::swarm::second_look;
-use super::{Services, Target, runtime};
+use super::{Executor, Target, runtime};
 use crate::files;
 
 fn survey(
     target: &Target,
     known_hosts: Option<&Path>,
-) -> Result<(Services, (Snapshot, PeerReport)), Problem> {
-    let mut services = Services::with_known_hosts(target, known_hosts, false)?;
-    let lacks_a_pin = services.lacks_a_pin();
+) -> Result<(Executor, (Snapshot, PeerReport)), Problem> {
+    let mut executor = Executor::with_known_hosts(target, known_hosts, false)?;
+    let lacks_a_pin = executor.lacks_a_pin();
     if lacks_a_pin {
-        services.refresh_pins();
+        executor.refresh_pins();
     }
-    let mut seen = services.fleet.survey();
+    let mut seen = executor.fleet.survey();
     let is_refused = |name: &String| {
         target.has_terraform_key(name)
             && matches!(seen.0.hosts.get(name), Some(HostStatus::WrongKey { .. }))
     };
-    if !lacks_a_pin && target.managers().any(is_refused) && services.refresh_pins() {
-        seen = services.fleet.survey();
+    if !lacks_a_pin && target.managers().any(is_refused) && executor.refresh_pins() {
+        seen = executor.fleet.survey();
     }
-    Ok((services, seen))
+    Ok((executor, seen))
 }
 
 /// Asks the remembered managers at once, and looks for the nodes anew only if they have changed.
@@ -44,26 +44,26 @@ pub fn over_ssh(target: &mut Target, known_hosts: Option<&Path>) -> Result<Verdi
     if target.is_unknown() {
         target.discover()?;
     }
-    let (mut services, mut seen) = survey(target, known_hosts)?;
+    let (mut executor, mut seen) = survey(target, known_hosts)?;
     // If discovery fails, the first survey tells the operator more than that error would.
     if target.is_outdated(&seen.0) && target.discover().is_ok() {
-        (services, seen) = survey(target, known_hosts)?;
+        (executor, seen) = survey(target, known_hosts)?;
     }
     let (config, (snapshot, peer_report)): (&Config, _) = (target, seen);
     let first = Verdict::against(&snapshot, &peer_report, &config.expected());
     let mut verdict = second_look::while_in_doubt(first, Verdict::needs_second_look, || {
-        let (snapshot, peer_report) = services.fleet.survey();
+        let (snapshot, peer_report) = executor.fleet.survey();
         Verdict::against(&snapshot, &peer_report, &config.expected())
     });
     if verdict.tolerance.is_some() {
-        add_ledger(&mut verdict, services.fleet.read(), Some(config));
+        add_ledger(&mut verdict, executor.fleet.read(), Some(config));
         add_drains(&mut verdict, |nodes| {
-            services.fleet.on_manager(async |docker| docker.tasks_on(nodes).await)
+            executor.fleet.on_manager(async |docker| docker.tasks_on(nodes).await)
         });
-        vitals::add_notices(&mut verdict, &services.fleet);
+        vitals::add_notices(&mut verdict, &executor.fleet);
     }
     if (verdict.is_lost || verdict.members() == 1)
-        && services.recovery_notes.read(&services.pins).is_ok_and(|it| it.is_next_step(&verdict))
+        && executor.recovery_notes.read(&executor.pins).is_ok_and(|it| it.is_next_step(&verdict))
     {
         point_to_recovery(&mut verdict, GO_ON);
     }

@@ -1,5 +1,7 @@
 //! HTTP requests, through the proxy that the environment names.
 
+pub mod notify;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 

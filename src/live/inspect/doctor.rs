@@ -11,34 +11,34 @@ use swarmctl_core::problem::{Cause, Problem, listed, quoted};
 use swarmctl_core::run::lock::{self, Store};
 use swarmctl_core::secrecy::redact;
 
-use super::Services;
-use super::ci::github::GitHub;
-use super::keys::pins;
-use super::notify::Webhook;
-use super::provision::terraform::Terraform;
-use super::repository::Repository;
-use super::store::backup_file;
-use super::swarm::docker::JoinTicket;
-use super::swarm::second_look;
+use crate::live::Executor;
+use crate::live::ci::github::GitHub;
+use crate::live::keys::pins;
+use crate::live::provision::terraform::Terraform;
+use crate::live::store::backup_file;
+use crate::live::store::repository::Repository;
+use crate::live::swarm::docker::JoinTicket;
+use crate::live::swarm::second_look;
+use crate::live::web::notify::Webhook;
 use crate::report::console;
 
 pub struct Doctor {
-    pub services: Services,
+    pub executor: Executor,
 }
 
 impl Doctor {
     pub fn examine(&mut self) -> Result<Assessment, Vec<Problem>> {
-        let config = self.services.config.clone();
-        let local_pins = self.services.pins.clone();
+        let config = self.executor.config.clone();
+        let local_pins = self.executor.pins.clone();
         let mut evidence = Evidence::default();
         if config.has_provisioner() {
             evidence.learn(
                 Inquiry::Machines,
-                self.services.pull().map(Finding::Machines).map_err(Problem::from),
+                self.executor.pull().map(Finding::Machines).map_err(Problem::from),
             );
         }
         let mut observe = || {
-            let snapshot = self.services.fleet.observe(config.nodes.keys(), None);
+            let snapshot = self.executor.fleet.observe(config.nodes.keys(), None);
             evidence.saw(Raft::of(&snapshot, &config.cluster.id).ok().as_ref(), snapshot.now);
             snapshot
         };
@@ -48,18 +48,18 @@ impl Doctor {
         let snapshot = second_look::while_in_doubt(observe(), is_in_doubt, observe);
         let look = |inquiry: &Inquiry| {
             console::status(&inquiry.to_string());
-            self.services.look(inquiry).map_err(Problem::from)
+            self.executor.look(inquiry).map_err(Problem::from)
         };
         let mut assessment =
             protocol::answer(&config, &snapshot, &mut evidence, look, doctor::assess)?;
         let hosts: Vec<_> = snapshot.engines().map(|(name, _)| name).collect();
-        if let Some(terraform) = &self.services.terraform {
+        if let Some(terraform) = &self.executor.terraform {
             assessment.judge("ordinary-apply", ordinary_apply(&config, terraform));
         }
         if let Some(github) = config.github_secret() {
             assessment.judge("secret-age", self.outdated_secret(&github.secret, &hosts).err());
         }
-        let ledger = self.services.fleet.read().ok().map(|stored| stored.ledger);
+        let ledger = self.executor.fleet.read().ok().map(|stored| stored.ledger);
         assessment.judge("lock", ledger.filter(|it| !it.is_idle()).as_ref().map(lock::busy));
         let denied: Vec<_> = hosts.iter().filter_map(|name| self.root_access(name).err()).collect();
         assessment.judge("root-access", denied);
@@ -69,7 +69,7 @@ impl Doctor {
         if config.terraform.is_some() {
             // A first run has no copy yet, and the first emergency command would fetch one.
             let is_stale =
-                local_pins.iter().any(|(name, pin)| self.services.pins.get(name) != Some(pin));
+                local_pins.iter().any(|(name, pin)| self.executor.pins.get(name) != Some(pin));
             let message = format!("{} is out of date", pins::local_path(&config).display());
             assessment.judge(
                 "local-pins",
@@ -100,15 +100,15 @@ impl Doctor {
 
     /// A secret cannot be read back, but one older than a host's key cannot hold it.
     fn outdated_secret(&mut self, secret: &str, hosts: &[&String]) -> Result<(), Problem> {
-        let config = self.services.config.clone();
+        let config = self.executor.config.clone();
         let push = "swarmctl keys push";
-        let written = self.services.ci.ask(GitHub::secret_updated_at)?.ok_or_else(|| {
+        let written = self.executor.ci.ask(GitHub::secret_updated_at)?.ok_or_else(|| {
             Cause::Secret.problem(format!("the secret {secret} does not exist"), push)
         })?;
         let mut newer = Vec::new();
         for name in hosts.iter().filter(|name| config.nodes[**name].is_published()) {
             let times = self
-                .services
+                .executor
                 .fleet
                 .on_host(name, async |docker| docker.shell().key_times().await)?;
             if times.iter().any(|made| *made > written) {
@@ -130,10 +130,10 @@ impl Doctor {
 
     /// Emergencies need root on the host, and the unlock key if the swarm is autolocked.
     fn root_access(&mut self, name: &str) -> Result<(), Problem> {
-        self.services
+        self.executor
             .fleet
             .on_host(name, async |docker| docker.shell().require_docker_unit().await)?;
-        match self.services.rescue.key_fit(name)? {
+        match self.executor.rescue.key_fit(name)? {
             KeyFit::DoesNotFit => Err(Cause::Unlock.problem(
                 format!("the unlock key does not fit {name}"),
                 "store the current one: docker swarm unlock-key",
@@ -144,7 +144,7 @@ impl Doctor {
 
     fn power(&self, snapshot: &Snapshot) -> Vec<Problem> {
         let running =
-            snapshot.engines().map(|(name, _)| (name, self.services.commands().power_state(name)));
+            snapshot.engines().map(|(name, _)| (name, self.executor.commands().power_state(name)));
         let wrong = running.filter(|(_, state)| *state != PowerState::On).map(|(name, state)| {
             let state = format!("{state:?}").to_lowercase();
             Cause::Fence.problem(
@@ -156,7 +156,7 @@ impl Doctor {
     }
 
     fn gate(&self) -> Vec<Problem> {
-        let repository = Repository::around(&self.services.config.dir);
+        let repository = Repository::around(&self.executor.config.dir);
         let beside_us = env::current_exe()
             .ok()
             .map(|us| us.with_file_name("ci-check"))
@@ -166,7 +166,7 @@ impl Doctor {
             ["lint", "--format", "text"],
         )
         .dir(&repository.root);
-        let output = self.services.commands().run(&lint);
+        let output = self.executor.commands().run(&lint);
         let first = redact(&output.stdout.lines().take(2).collect::<Vec<_>>().join("\n"));
         let failed = output.failure.map(|why| {
             Cause::Command.problem(

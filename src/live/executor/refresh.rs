@@ -11,50 +11,50 @@ use swarmctl_core::cluster::{HostStatus, Machines};
 use swarmctl_core::config::Config;
 use swarmctl_core::problem::Problem;
 
-use super::Services;
-use super::keys::pins;
-use super::process::runner::Runner;
-use super::process::scratch::Scratch;
-use super::provision::terraform::Terraform;
+use super::Executor;
 use crate::live::Target;
+use crate::live::keys::pins;
+use crate::live::process::runner::Runner;
+use crate::live::process::scratch::Scratch;
+use crate::live::provision::terraform::Terraform;
 use crate::report::console;
 
 const REFRESH_DEADLINE: SignedDuration = SignedDuration::from_secs(15);
 
-impl Services {
+impl Executor {
     /// Needs neither GitHub nor Terraform, but asks Terraform once if a manager's pin does not fit.
     pub fn for_emergency(
         target: &Target,
         known_hosts: Option<&Path>,
         is_read_only: bool,
     ) -> Result<Self, Problem> {
-        let mut services = Self::with_known_hosts(target, known_hosts, is_read_only)?;
+        let mut executor = Self::with_known_hosts(target, known_hosts, is_read_only)?;
         let is_refused = async |name: &String| {
-            matches!(services.fleet.link(name).docker().await, Err(HostStatus::WrongKey { .. }))
+            matches!(executor.fleet.link(name).docker().await, Err(HostStatus::WrongKey { .. }))
         };
         let from_terraform = target.managers().filter(|name| target.has_terraform_key(name));
         let refusals = target.runtime.block_on(join_all(from_terraform.map(is_refused)));
-        if services.lacks_a_pin() || refusals.contains(&true) {
-            services.refresh_pins();
+        if executor.lacks_a_pin() || refusals.contains(&true) {
+            executor.refresh_pins();
         }
-        Ok(services)
+        Ok(executor)
     }
 
-    pub(super) fn with_known_hosts(
+    pub fn with_known_hosts(
         target: &Target,
         known_hosts: Option<&Path>,
         is_read_only: bool,
     ) -> Result<Self, Problem> {
-        let mut services = Self::new(target, is_read_only)?;
+        let mut executor = Self::new(target, is_read_only)?;
 
         if known_hosts.is_some() {
-            services.pins = pins::load_with(&services.config, known_hosts)?;
-            services.fleet.trust(&services.pins);
+            executor.pins = pins::load_with(&executor.config, known_hosts)?;
+            executor.fleet.trust(&executor.pins);
         }
-        Ok(services)
+        Ok(executor)
     }
 
-    pub(super) fn lacks_a_pin(&self) -> bool {
+    pub fn lacks_a_pin(&self) -> bool {
         self.config.managers().any(|name| match self.config.has_terraform_key(name) {
             true => !self.pins.contains_key(name),
             false => {

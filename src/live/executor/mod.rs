@@ -1,5 +1,10 @@
 //! Carries out the planner's inquiries and actions. It makes no choices of its own.
 
+mod in_place;
+mod new_server;
+mod refresh;
+mod rescue;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -10,8 +15,8 @@ use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::{Action, Finding, Inquiry, ServiceUpdate, SpecEdit};
 use swarmctl_core::problem::{Cause, Fault, Problem};
 
-use super::ci::Ci;
 use super::ci::github::GitHub;
+use super::ci::{Ci, publish};
 use super::keys::pins::{self, Pins};
 use super::process::commands::Commands;
 use super::process::interrupt::Interrupt;
@@ -20,15 +25,15 @@ use super::process::runner::Runner;
 use super::process::scratch::Scratch;
 use super::provision::by_commands::ByCommands;
 use super::provision::terraform::{self, Terraform};
-use super::rescue::Rescue;
 use super::store::backup_file;
 use super::swarm::docker::Docker;
 use super::swarm::fleet::Fleet;
 use super::swarm::recovery_notes::RecoveryNotes;
-use super::{Target, cannot_start, publish};
+use super::{Target, cannot_start};
 use crate::report::console;
+use rescue::Rescue;
 
-pub struct Services {
+pub struct Executor {
     pub config: Arc<Config>,
     pub fleet: Arc<Fleet>,
     /// Terraform's keys, as last read.
@@ -41,7 +46,7 @@ pub struct Services {
     is_read_only: bool,
 }
 
-impl Services {
+impl Executor {
     /// Starts from the local pins, which serve until Terraform has been read, or if it cannot be.
     pub fn new(target: &Target, is_read_only: bool) -> Result<Self, Problem> {
         let (config, runtime) = (Arc::new(Config::clone(target)), target.runtime.handle());

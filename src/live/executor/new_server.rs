@@ -9,17 +9,18 @@ use swarmctl_core::cluster::HostKey;
 use swarmctl_core::plan::protocol::{Access, NewHost};
 use swarmctl_core::problem::{Cause, Fault, Problem};
 
-use super::connect::{PinSource, Route};
-use super::keys::printed::{self, MOST_KEYS};
-use super::process::runner::Limit;
-use super::{Services, publish};
+use super::Executor;
 use crate::files;
+use crate::live::ci::publish;
+use crate::live::connect::{PinSource, Route};
+use crate::live::keys::printed::{self, MOST_KEYS};
+use crate::live::process::runner::Limit;
 use crate::report::console;
 
 /// For a hook to stop after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(30);
 
-impl Services {
+impl Executor {
     pub(super) fn missing_server_commands(&self) -> Vec<Problem> {
         let (provisioner, new) = (self.config.provisioner.as_ref(), &self.config.new_server);
         let all = [

@@ -9,11 +9,11 @@ use swarmctl_core::cluster::trust_hint;
 use swarmctl_core::config::Publisher;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 
-use super::ci::Ci;
-use super::keys::pins;
-use super::process::commands::Commands;
-use super::swarm::fleet::Fleet;
+use super::Ci;
 use crate::files;
+use crate::live::keys::pins;
+use crate::live::process::commands::Commands;
+use crate::live::swarm::fleet::Fleet;
 use crate::report::console;
 
 /// The first push may run while the cluster is short of a manager.

@@ -6,8 +6,8 @@ use swarmctl_core::plan::record::{JournalEntry, Summary};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::lock::{Ledger, Store};
 
-use super::store::journal::Segment;
-use super::{Services, Target};
+use crate::live::store::journal::Segment;
+use crate::live::{Executor, Target};
 use crate::report::console;
 use crate::report::history::{self, Past};
 
@@ -45,9 +45,9 @@ impl Record {
 
 pub fn ledger(target: &mut Target) -> Result<Ledger, Problem> {
     target.discover()?;
-    let services = Services::for_emergency(target, None, true)?;
-    services.fleet.observe(target.managers(), None);
-    Ok(services.fleet.read()?.ledger)
+    let executor = Executor::for_emergency(target, None, true)?;
+    executor.fleet.observe(target.managers(), None);
+    Ok(executor.fleet.read()?.ledger)
 }
 
 pub fn gather(target: &Target, ledger: Ledger) -> Result<Record, Problem> {

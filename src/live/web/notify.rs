@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::{Request, Uri, header};
 use http_body_util::Full;
 
-use super::web::Web;
+use super::Web;
 use crate::report::console;
 use swarmctl_core::config::Config;
 use swarmctl_core::problem::{Cause, Problem};

@@ -11,13 +11,13 @@ use swarmctl_core::plan::emergency::backup::rehearsal_host;
 use swarmctl_core::plan::protocol::KeyFit;
 use swarmctl_core::problem::{Cause, Fault, Problem, listed};
 
-use super::process::commands::Commands;
-use super::process::runner::Runner;
-use super::process::unlock::{self, UnlockKey};
-use super::store::backup_file::{Manifest, SwarmFolder, Written};
-use super::store::node_key;
-use super::swarm::docker::Docker;
-use super::swarm::fleet::Fleet;
+use crate::live::process::commands::Commands;
+use crate::live::process::runner::Runner;
+use crate::live::process::unlock::{self, UnlockKey};
+use crate::live::store::backup_file::{Manifest, SwarmFolder, Written};
+use crate::live::store::node_key;
+use crate::live::swarm::docker::Docker;
+use crate::live::swarm::fleet::Fleet;
 use crate::report::console;
 use crate::report::rehearsal::Rehearsal;
 
@@ -56,7 +56,7 @@ impl Rescue {
         Ok(self.unlock_key.clone())
     }
 
-    pub(super) fn key_fit(&mut self, node: &str) -> Result<KeyFit, Fault> {
+    pub fn key_fit(&mut self, node: &str) -> Result<KeyFit, Fault> {
         match self.fleet.on_host(node, async |docker| docker.shell().node_key_lock(None).await)? {
             KeyFit::NoKey => {
                 let key = self.current_unlock_key()?;

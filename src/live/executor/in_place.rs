@@ -1,14 +1,14 @@
-//! The inquiries and actions of `roll` and `keys rotate` that are too long for `services`.
+//! The inquiries and actions of `roll` and `keys rotate` that are take more than one call.
 
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 
-use super::Services;
-use super::connect::{PinSource, Route};
+use super::Executor;
 use crate::files;
+use crate::live::connect::{PinSource, Route};
 use crate::report::console;
 
-impl Services {
+impl Executor {
     pub(super) fn is_reboot_required(&self, name: &str) -> Result<bool, Fault> {
         let command = self.config.roll.reboot_required.as_deref().unwrap_or_default();
         self.fleet.on_host(name, async |docker| docker.shell().is_reboot_required(command).await)
