@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::repository::{PROJECT, Ran, Repository, ci_check};
 
-const RELEASE: &str = "example/swarmctl/releases/download/v0.1.0";
+const RELEASE: &str = "example/swarmctl/releases/download/v0.2.0";
 const COMPILED: &str = "cargo was called";
 
 /// Serves a folder's files until the test ends.
@@ -57,14 +57,14 @@ impl Setting {
         repository.binaries = site.path().join("bin");
         repository.act_arguments = vec![
             format!("--env=GITHUB_SERVER_URL={url}"),
-            format!("--local-repository=example/swarmctl@v0.1.0={}/action", site.path().display()),
+            format!("--local-repository=example/swarmctl@v0.2.0={}/action", site.path().display()),
         ];
         Self { repository, site, url, checksum }
     }
 
     fn run(&self, inputs: &str) -> Ran {
         let step =
-            format!("{{uses: example/swarmctl/workflows/action@v0.1.0, with: {{{inputs}}}}}");
+            format!("{{uses: example/swarmctl/workflows/action@v0.2.0, with: {{{inputs}}}}}");
         let workflow = format!(
             "on: push\njobs:\n  a:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: \
              actions/checkout@v5\n      - {step}\n"

@@ -2,7 +2,7 @@
 ci-check:
   image: alpine:3.22
   variables:
-    CI_CHECK_RELEASE: https://github.com/OWNER/swarmctl/releases/download/v0.1.0
+    CI_CHECK_RELEASE: https://github.com/OWNER/swarmctl/releases/download/v0.2.0
     CI_CHECK_SHA256: the checksum of ci-check-linux-x86_64.tar.gz, from that release's SHA256SUMS
   before_script:
     # Git tells which ignored files are tracked all the same.
