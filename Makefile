@@ -26,7 +26,7 @@ test: lint build
 	$(THEN_CLEAN) cargo test --workspace --no-fail-fast -- --test-threads=$(THREADS)
 
 test-slow: lint build
-	core/tests/simulation/mutants.sh
+	tests/simulation/mutants.sh
 	$(THEN_CLEAN) cargo test --workspace --test '*' --no-fail-fast -- --ignored --test-threads=$(THREADS)
 
 test-packages: build

@@ -1,16 +1,5 @@
 //! Drives `failover`, `backup`, `rejoin` and `dr` through a seeded model in which a swarm can
 //! split. See docs/contributing/simulation.md.
-#![cfg(test)]
-
-mod actions;
-mod checker;
-mod database;
-mod inquiries;
-mod model;
-mod observed;
-mod operator;
-mod process;
-mod truth;
 
 use std::cell::RefCell;
 use std::fmt::Write;
@@ -19,7 +8,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, thread};
 
-use crate::model::{Model, Tally, Violation};
+use swarmctl_simulation::emergencies::model::{Model, Tally, Violation};
+use swarmctl_simulation::emergencies::operator;
 
 const RUNS: u64 = 10_500;
 

@@ -2,11 +2,11 @@
 
 use swarmctl_core::cluster::{Engine, HostStatus, Snapshot};
 
-use super::errand::Errand;
-use super::model::Model;
-use super::new_server::Habits;
-use super::operator::{self, Ending, command, supervise};
-use super::setup::{Distortion, Setup};
+use swarmctl_simulation::maintenance::errand::Errand;
+use swarmctl_simulation::maintenance::model::Model;
+use swarmctl_simulation::maintenance::new_server::Habits;
+use swarmctl_simulation::maintenance::operator::{self, Ending, command, supervise};
+use swarmctl_simulation::maintenance::setup::{Distortion, Setup};
 
 const SEEDS: u64 = 10;
 

@@ -4,13 +4,13 @@ use std::cell::RefCell;
 
 use swarmctl_core::plan::record::Detours;
 
-use super::data_checker;
-use super::errand::Errand;
-use super::model::{Model, uphold};
-use super::operator::{command, supervise};
 use super::scenarios::{completed, times};
 use super::sequels::{after_kill, run_for_a_while};
-use super::setup::{MANAGERS_ONLY, Setup};
+use swarmctl_simulation::maintenance::data_checker;
+use swarmctl_simulation::maintenance::errand::Errand;
+use swarmctl_simulation::maintenance::model::{Model, uphold};
+use swarmctl_simulation::maintenance::operator::{command, supervise};
+use swarmctl_simulation::maintenance::setup::{MANAGERS_ONLY, Setup};
 
 const PIN: &str = "node.hostname==w2";
 

@@ -5,7 +5,7 @@
 set -euo pipefail
 
 only=${1:-} names=${2:-.}
-root=$(cd "$(dirname "$0")/../../.." && pwd)
+root=$(cd "$(dirname "$0")/../.." && pwd)
 CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
 export CARGO_TARGET_DIR
 copy=$(mktemp -d)
@@ -28,7 +28,7 @@ mutate() {
   fi
   printf '%s\n' "${original/"$guard"/"$instead"}" >"$file"
   SIMULATION_VIOLATION=${violation##*\*} \
-    cargo test --offline --workspace --test "$suite" "seeded_runs_of_$goals" >log 2>&1 || true
+    cargo test --offline --workspace --test simulation "seeded_runs_of_$goals" >log 2>&1 || true
   printf '%s\n' "$original" >"$file"
   if ! grep -E "^seed [0-9]+: violation: $violation" log | sed "s/^/without $name: /"; then
     tail -n 30 log >&2

@@ -1,34 +1,16 @@
 //! Drives the real loop and planner through a seeded model. See docs/contributing/simulation.md.
-#![cfg(test)]
-
-mod actions;
-mod checker;
-mod command_line;
-mod data_checker;
-mod errand;
-mod in_place;
-mod model;
-mod new_server;
-mod observed;
-mod operator;
-mod process;
-mod scenarios;
-mod sequels;
-mod services;
-mod setup;
-mod swarm;
-mod terraform;
-mod traces;
-mod truth;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, thread};
 
-use crate::errand::Errand;
-use crate::model::Tally;
-use crate::operator::Ending;
-use crate::setup::{FIRST_IN_PLACE, FIRST_WITH_HABITS, REPLACE_RUNS, Setup};
+use swarmctl_simulation::maintenance::errand::Errand;
+use swarmctl_simulation::maintenance::model::Tally;
+use swarmctl_simulation::maintenance::operator::Ending;
+use swarmctl_simulation::maintenance::setup::{
+    FIRST_IN_PLACE, FIRST_WITH_HABITS, REPLACE_RUNS, Setup,
+};
+use swarmctl_simulation::maintenance::{actions, operator, terraform};
 
 const RUNS: u64 = FIRST_IN_PLACE + 2000;
 

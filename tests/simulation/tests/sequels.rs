@@ -2,11 +2,11 @@
 
 use std::cell::RefCell;
 
-use super::errand::Errand;
-use super::model::Model;
-use super::operator::{command, supervise};
 use super::scenarios::times;
-use super::setup::Setup;
+use swarmctl_simulation::maintenance::errand::Errand;
+use swarmctl_simulation::maintenance::model::Model;
+use swarmctl_simulation::maintenance::operator::{command, supervise};
+use swarmctl_simulation::maintenance::setup::Setup;
 
 /// Kills `line` as early as possible after an action or a fact that starts with `verb`, then runs
 /// `sequel`.

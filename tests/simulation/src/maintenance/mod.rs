@@ -1,0 +1,18 @@
+//! A swarm with one Raft log, with Terraform and GitHub beside it, for planned work.
+
+pub mod actions;
+pub mod checker;
+pub mod command_line;
+pub mod data_checker;
+pub mod errand;
+pub mod in_place;
+pub mod model;
+pub mod new_server;
+pub mod observed;
+pub mod operator;
+pub mod process;
+pub mod services;
+pub mod setup;
+pub mod swarm;
+pub mod terraform;
+pub mod truth;

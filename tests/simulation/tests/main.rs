@@ -1,0 +1,8 @@
+//! The seeded sweeps and the staged cases. See docs/contributing/simulation.md.
+#![cfg(test)]
+
+mod emergencies;
+mod maintenance;
+mod scenarios;
+mod sequels;
+mod traces;
