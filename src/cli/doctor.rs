@@ -3,21 +3,23 @@
 use std::process::ExitCode;
 
 use serde_json::json;
-
+use swarmctl_core::config::Config;
+use swarmctl_core::plan::guards::assessment::Assessment;
 use swarmctl_core::problem::{Problem, quoted};
 
 use super::refuse;
-use crate::live::Executor;
-use crate::live::Target;
 use crate::live::inspect::doctor::Doctor;
+use crate::live::{Executor, Target};
 use crate::report::{Format, checks, console};
 
 pub fn run(target: Target, format: Format) -> Result<ExitCode, Problem> {
-    let workflow = target.verify_workflow().map(|(_, workflow)| workflow);
-    let assessment = match (Doctor { executor: Executor::new(&target, true)? }).examine() {
-        Ok(assessment) => assessment,
-        Err(problems) => return Ok(refuse(format, &problems)),
-    };
+    Ok(match (Doctor { executor: Executor::new(&target, true)? }).examine() {
+        Ok(assessment) => show(&target, &assessment, format),
+        Err(problems) => refuse(format, &problems),
+    })
+}
+
+pub fn show(config: &Config, assessment: &Assessment, format: Format) -> ExitCode {
     let problems = assessment.problems();
     if format == Format::Json {
         let status = if problems.is_empty() { "passed" } else { "failed" };
@@ -25,23 +27,23 @@ pub fn run(target: Target, format: Format) -> Result<ExitCode, Problem> {
             &json!({ "status": status, "checks": assessment.checks, "problems": problems }),
         );
     } else {
-        console::data(&checks::text(&assessment));
+        console::data(&checks::text(assessment));
         console::note("A check that is not configured is optional.");
     }
     problems.iter().for_each(console::problem);
     if !problems.is_empty() {
-        return Ok(ExitCode::FAILURE);
+        return ExitCode::FAILURE;
     }
-    if let Some(workflow) = workflow {
+    if let Some((_, workflow)) = config.verify_workflow() {
         console::note(&format!(
             "Only a workflow run proves that CI can log in; start one: gh workflow run {}",
             quoted(workflow)
         ));
     }
-    let first = target.managers().next().cloned().unwrap_or_default();
-    console::hint(&match target.provisions(&first) {
+    let first = config.managers().next().cloned().unwrap_or_default();
+    console::hint(&match config.provisions(&first) {
         true => format!("see what a replacement would do: swarmctl replace {first} --dry-run"),
         false => format!("see what a drain would do: swarmctl drain {first} --dry-run"),
     });
-    Ok(ExitCode::SUCCESS)
+    ExitCode::SUCCESS
 }

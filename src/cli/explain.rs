@@ -3,19 +3,19 @@
 use std::process::ExitCode;
 
 use clap::Args;
+use swarmctl_core::problem::Problem;
 
 use crate::live::Target;
 use crate::live::inspect::Inspector;
 use crate::report::explain::Explanation;
 use crate::report::{Format, console, next_step};
-use swarmctl_core::problem::Problem;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  swarmctl explain worker-1\n  swarmctl explain worker-1 \
                         --format markdown > hand-off.md")]
 pub struct Explain {
     /// A host name or a node ID
-    node: String,
+    pub node: String,
 }
 
 impl Explain {
@@ -34,11 +34,15 @@ impl Explain {
         let items = inspector.local_items(&name, found.1);
         let explanation =
             Explanation::of(&target, inventory, found, items, inspector.ledger(), prospects);
-        match format {
-            Format::Json => console::json(&serde_json::json!(explanation)),
-            Format::Markdown => console::data(&explanation.markdown()),
-            _ => console::report(&next_step::aimed(&explanation.text())),
-        }
+        show(&explanation, format);
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub fn show(explanation: &Explanation, format: Format) {
+    match format {
+        Format::Json => console::json(&serde_json::json!(explanation)),
+        Format::Markdown => console::data(&explanation.markdown()),
+        _ => console::report(&next_step::aimed(&explanation.text())),
     }
 }

@@ -5,22 +5,15 @@ use std::fmt::Write;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command};
 
-const GROUPS: [(&str, &[&str]); 6] = [
-    ("Look, and change nothing", &["quorum", "nodes", "explain", "doctor", "history"]),
-    ("Maintain the nodes", &["replace", "roll", "keys", "drain", "activate", "backup"]),
-    ("Grow or shrink the swarm", &["add", "retire", "managers"]),
-    ("After an operation has stopped", &["resume", "abort"]),
-    ("In an emergency", &["failover", "rejoin", "dr"]),
-    ("Set up", &["init", "completions"]),
-];
+use super::commands::groups;
 
 /// Only for printing help. Every command still accepts every global option.
 pub fn arranged(mut program: Command) -> Command {
     let heading = *program.get_styles().get_header();
     let mut commands = String::new();
-    for (title, names) in GROUPS {
+    for (title, group) in groups() {
         let _ = writeln!(commands, "{heading}{title}:{heading:#}");
-        for command in names.iter().filter_map(|name| program.find_subcommand(name)) {
+        for command in group.get_subcommands().filter(|command| !command.is_hide_set()) {
             let about = command.get_about().unwrap_or_default();
             let _ = writeln!(commands, "  {:<12} {about}", command.get_name());
         }
@@ -58,15 +51,10 @@ mod tests {
     #[test]
     fn each_command_is_in_one_group_and_its_line_fits() {
         let program = Cli::command();
-        let mut real: Vec<_> = program
-            .get_subcommands()
-            .filter(|it| !it.is_hide_set())
-            .map(Command::get_name)
-            .collect();
-        let mut grouped: Vec<_> = GROUPS.iter().flat_map(|(_, names)| *names).copied().collect();
-        real.sort();
-        grouped.sort();
-        assert_eq!(grouped, real);
+        let real: Vec<_> = program.get_subcommands().map(Command::get_name).collect();
+        let groups = groups();
+        let grouped = groups.iter().flat_map(|(_, group)| group.get_subcommands());
+        assert_eq!(grouped.map(Command::get_name).collect::<Vec<_>>(), real);
         let help = arranged(program.clone()).term_width(100).render_help().to_string();
         assert!(help.lines().all(|line| line.len() <= 100), "{help}");
     }

@@ -65,7 +65,16 @@ impl History {
             target.discover()?;
         }
         let ledger = if self.local { Ledger::default() } else { ask_swarm(&mut target) };
-        let mut record = live::inspect::history::gather(&target, ledger)?;
+        self.show(&target, ledger, format)
+    }
+
+    pub fn show(
+        self,
+        target: &Target,
+        ledger: Ledger,
+        format: Format,
+    ) -> Result<ExitCode, Problem> {
+        let mut record = live::inspect::history::gather(target, ledger)?;
         record
             .operations
             .retain(|it| self.since.is_none_or(|since| it.summary.started_at >= since));
@@ -88,7 +97,7 @@ impl History {
         for past in record.load(std::slice::from_ref(known))? {
             match format {
                 Format::Json => console::json(&json!(past)),
-                _ => console::data(&history::markdown(&target, &past)),
+                _ => console::data(&history::markdown(target, &past)),
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -1,21 +1,17 @@
 //! `drain`, `activate`, `add`, `managers` and `retire`.
 
-use std::process::ExitCode;
-
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::plan::record::{Goal, Job, Overrides, Proposal};
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::run::{Aim, Request};
+use swarmctl_core::run::Aim;
 
-use super::Change;
 use super::arguments::{Labelling, duration, job_for, other_node};
 use super::lifted::{Blockers, Lifted};
-use super::operate::{change_nodes, request, run};
+use super::order::{Change, Order};
 use crate::live::Target;
-use crate::report::Format;
 
 #[derive(Args)]
 pub struct Drain {
@@ -31,10 +27,15 @@ pub struct Drain {
 }
 
 impl Drain {
-    pub fn run(self, mut target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, mut target: Target) -> Result<Order, Problem> {
         target.timeouts.tasks = self.timeout.unwrap_or(target.timeouts.tasks);
         let jobs = vec![job_for(&target, Job::Drain, &self.node)?];
-        change_nodes(target, format, &self.change, Goal::Drain, jobs, self.blockers.overrides())
+        Ok(Order::new(
+            target,
+            Aim::Nodes(Goal::Drain, jobs),
+            self.change,
+            self.blockers.overrides(),
+        ))
     }
 }
 
@@ -53,13 +54,13 @@ pub struct Activate {
 }
 
 impl Activate {
-    pub fn run(self, target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, target: Target) -> Result<Order, Problem> {
         let job = Proposal {
             rebalance: self.rebalance.then(Vec::new),
             ..job_for(&target, Job::Activate, &self.node)?
         };
         let overrides = Overrides { ignore_deploys: self.ignore_deploys, ..Overrides::default() };
-        change_nodes(target, format, &self.change, Goal::Activate, vec![job], overrides)
+        Ok(Order::new(target, Aim::Nodes(Goal::Activate, vec![job]), self.change, overrides))
     }
 }
 
@@ -80,7 +81,7 @@ pub struct Add {
 }
 
 impl Add {
-    pub fn run(self, mut target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, mut target: Target) -> Result<Order, Problem> {
         let role = if self.manager { Role::Manager } else { Role::Worker };
         let (name, destination) = target.meet(&self.name, role)?;
         if self.manager && target.lists(&name) && !target.is_manager(&name) {
@@ -95,7 +96,7 @@ impl Add {
             ..job_for(&target, Job::Add, &name)?
         };
         let overrides = self.lifted.overrides(&target)?;
-        change_nodes(target, format, &self.change, Goal::Add, vec![job], overrides)
+        Ok(Order::new(target, Aim::Nodes(Goal::Add, vec![job]), self.change, overrides))
     }
 }
 
@@ -113,14 +114,11 @@ pub struct Managers {
 }
 
 impl Managers {
-    pub fn run(mut self, target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(mut self, target: Target) -> Result<Order, Problem> {
         self.nodes.iter().try_for_each(|name| target.node(name).map(drop))?;
         self.nodes.sort();
-        let request = Request {
-            overrides: self.lifted.overrides(&target)?,
-            ..request(&target, Aim::Managers(self.count, self.nodes), &self.change)
-        };
-        run(target, format, &self.change, &request)
+        let overrides = self.lifted.overrides(&target)?;
+        Ok(Order::new(target, Aim::Managers(self.count, self.nodes), self.change, overrides))
     }
 }
 
@@ -138,13 +136,13 @@ pub struct Retire {
 }
 
 impl Retire {
-    pub fn run(self, target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, target: Target) -> Result<Order, Problem> {
         self.move_to.iter().try_for_each(|other| other_node(&target, &self.node, other))?;
         // The swarm may hold a stale record under a name or an ID that the config lacks.
         let is_worker = !target.is_manager(&self.node);
         let job =
             Proposal { move_to: self.move_to, ..Proposal::new(Job::Retire, &self.node, is_worker) };
         let overrides = self.lifted.overrides_besides(&target, &self.node)?;
-        change_nodes(target, format, &self.change, Goal::Retire, vec![job], overrides)
+        Ok(Order::new(target, Aim::Nodes(Goal::Retire, vec![job]), self.change, overrides))
     }
 }

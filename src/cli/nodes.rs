@@ -1,13 +1,16 @@
 //! `nodes`: one line for each node.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use clap::Args;
+use swarmctl_core::cluster::Inventory;
+use swarmctl_core::config::Config;
+use swarmctl_core::problem::Problem;
 
 use crate::live::Target;
 use crate::live::inspect::Inspector;
 use crate::report::{Format, console, nodes};
-use swarmctl_core::problem::Problem;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  swarmctl nodes\n  swarmctl nodes --by-zone")]
@@ -20,8 +23,18 @@ pub struct Nodes {
 impl Nodes {
     pub fn run(self, target: Target, format: Format) -> Result<ExitCode, Problem> {
         let inspector = Inspector::open(&target, target.nodes.keys())?;
-        let (mut rows, reboots) =
-            (nodes::rows(&target, &inspector.inventory), inspector.pending_reboots());
+        self.show(&target, &inspector.inventory, &inspector.pending_reboots(), format);
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub fn show(
+        &self,
+        config: &Config,
+        inventory: &Inventory,
+        reboots: &BTreeMap<String, bool>,
+        format: Format,
+    ) {
+        let mut rows = nodes::rows(config, inventory);
         rows.iter_mut().for_each(|row| row.needs_reboot = reboots.get(&row.name).copied());
         match format {
             Format::Json => console::json(&nodes::json(&rows, self.by_zone)),
@@ -33,6 +46,5 @@ impl Nodes {
                 }
             }
         }
-        Ok(ExitCode::SUCCESS)
     }
 }

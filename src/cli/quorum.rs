@@ -57,10 +57,14 @@ impl Quorum {
         let check = self
             .check(swarm, started_at)
             .unwrap_or_else(|problem| finish("unknown", started_at, Err(problem)));
+        self.show(&check, format)
+    }
+
+    pub fn show(&self, check: &Check, format: Format) -> ExitCode {
         let text = match format {
             Format::Text | Format::Markdown => check.text(),
             Format::Json => text::json(&check.json()),
-            Format::Prometheus => metrics::render(&check),
+            Format::Prometheus => metrics::render(check),
         };
         let mut status = check.status();
         match &self.output {

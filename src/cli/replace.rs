@@ -1,17 +1,14 @@
 //! `replace`.
 
-use std::process::ExitCode;
-
 use clap::Args;
 use swarmctl_core::plan::record::{Goal, Job, Proposal};
 use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::run::Aim;
 
-use super::Change;
 use super::arguments::{Labelling, job_for, other_node};
 use super::lifted::Lifted;
-use super::operate::change_nodes;
+use super::order::{Change, Order};
 use crate::live::Target;
-use crate::report::Format;
 
 #[derive(Args)]
 pub struct Replace {
@@ -33,7 +30,7 @@ pub struct Replace {
 }
 
 impl Replace {
-    pub fn run(self, mut target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, mut target: Target) -> Result<Order, Problem> {
         let labels = self.labelling.labels(&target);
         if self.with.is_none() && !labels.is_empty() {
             return Err(Cause::Usage.problem(
@@ -63,6 +60,6 @@ impl Replace {
             }
         };
         let overrides = self.lifted.overrides(&target)?;
-        change_nodes(target, format, &self.change, goal, jobs, overrides)
+        Ok(Order::new(target, Aim::Nodes(goal, jobs), self.change, overrides))
     }
 }

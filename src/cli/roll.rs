@@ -1,21 +1,19 @@
 //! `roll`.
 
-use std::process::ExitCode;
-
 use clap::{Args, ValueEnum};
 use jiff::Zoned;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Hours;
 use swarmctl_core::plan::record::{Goal, Job, Maintenance, Overrides, Reboot};
 use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::run::Aim;
 use swarmctl_core::secrecy::redact;
 
-use super::Change;
 use super::arguments::{Chosen, cannot_stand_in};
 use super::lifted::Blockers;
-use super::operate::change_nodes;
+use super::order::{Change, Order};
 use crate::live::Target;
-use crate::report::{Format, console};
+use crate::report::console;
 
 /// It is stored with each node in the lock.
 const MOST_COMMAND_BYTES: usize = 2000;
@@ -76,7 +74,7 @@ fn command(text: &str) -> Result<String, String> {
 }
 
 impl Roll {
-    pub fn run(self, mut target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, mut target: Target) -> Result<Order, Problem> {
         console::set_quiet(self.quiet);
         if self
             .run
@@ -124,6 +122,6 @@ impl Roll {
             grow_from_one: self.grow_from_one,
             ..self.blockers.overrides()
         };
-        change_nodes(target, format, &self.change, Goal::Roll, jobs, overrides)
+        Ok(Order::new(target, Aim::Nodes(Goal::Roll, jobs), self.change, overrides))
     }
 }

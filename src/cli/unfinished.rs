@@ -1,18 +1,14 @@
 //! `resume` and `abort`.
 
-use std::process::ExitCode;
-
 use clap::Args;
 use swarmctl_core::cluster::parse_fingerprint;
-use swarmctl_core::plan::record::Answer;
+use swarmctl_core::plan::record::{Answer, Overrides};
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::{Aim, Request};
+use swarmctl_core::run::Aim;
 
-use super::Change;
 use super::lifted::Lifted;
-use super::operate::{request, run};
+use super::order::{Change, Order};
 use crate::live::Target;
-use crate::report::Format;
 
 #[derive(Args)]
 pub struct Resume {
@@ -44,27 +40,24 @@ pub struct Abort {
 }
 
 impl Resume {
-    pub fn run(self, target: Target, format: Format) -> Result<ExitCode, Problem> {
-        let request = Request {
-            overrides: self.lifted.overrides_for_resume(&target)?,
-            rebuild: self.rebuild,
-            fingerprint: self.fingerprint,
-            answer: [
-                (self.run_again, Answer::RunAgain),
-                (self.skip_run, Answer::SkipRun),
-                (self.committed, Answer::Committed),
-            ]
-            .into_iter()
-            .find_map(|(is_given, answer)| is_given.then_some(answer)),
-            ..request(&target, Aim::Resume, &self.change)
-        };
-        run(target, format, &self.change, &request)
+    pub fn order(self, target: Target) -> Result<Order, Problem> {
+        let overrides = self.lifted.overrides_for_resume(&target)?;
+        let mut order = Order::new(target, Aim::Resume, self.change, overrides);
+        order.request.rebuild = self.rebuild;
+        order.request.fingerprint = self.fingerprint;
+        let answers = [
+            (self.run_again, Answer::RunAgain),
+            (self.skip_run, Answer::SkipRun),
+            (self.committed, Answer::Committed),
+        ];
+        order.request.answer =
+            answers.into_iter().find_map(|(is_given, it)| is_given.then_some(it));
+        Ok(order)
     }
 }
 
 impl Abort {
-    pub fn run(self, target: Target, format: Format) -> Result<ExitCode, Problem> {
-        let request = request(&target, Aim::Abort, &self.change);
-        run(target, format, &self.change, &request)
+    pub fn order(self, target: Target) -> Order {
+        Order::new(target, Aim::Abort, self.change, Overrides::default())
     }
 }

@@ -1,7 +1,5 @@
 //! Tells the operator, the journal and the chat what happens.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Goal, Operation};
@@ -10,13 +8,13 @@ use swarmctl_core::run::{Aim, Event, Request};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
-use super::Executor;
+use super::Target;
 use super::store::journal::Journal;
 use super::web::notify::Webhook;
 use crate::report::{Format, Progress, chat, console, proposal, survey};
 
 pub struct Reporter {
-    config: Arc<Config>,
+    config: Config,
     runtime: Handle,
     format: Format,
     progress: Progress,
@@ -26,8 +24,8 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(executor: &Executor, format: Format, request: &Request) -> Result<Self, Problem> {
-        let config = executor.config.clone();
+    pub fn new(target: &Target, format: Format, request: &Request) -> Result<Self, Problem> {
+        let config = Config::clone(target);
         let webhook = match request.aim {
             Aim::Failover | Aim::Unattended | Aim::Recover(_) | Aim::Backup { .. } => {
                 Webhook::if_usable(&config)
@@ -40,7 +38,7 @@ impl Reporter {
         };
         let journal = (!request.is_dry_run).then(|| Journal::open(&config)).transpose()?;
         Ok(Self {
-            runtime: executor.fleet.runtime.clone(),
+            runtime: target.runtime.handle().clone(),
             config,
             format,
             progress: Progress::default(),
@@ -50,10 +48,10 @@ impl Reporter {
         })
     }
 
-    pub fn report(&mut self, operation: &Operation, event: Event) {
-        self.progress.show(operation, event);
+    pub fn report(&mut self, operation: &Operation, event: Event, now: Timestamp) {
+        self.progress.show(operation, event, now);
         self.write_journal(operation, event);
-        let config = &*self.config;
+        let config = &self.config;
         // A nightly backup is news only if it fails.
         let is_routine = operation.goal == Goal::Backup && console::is_quiet();
         match event {
@@ -77,7 +75,7 @@ impl Reporter {
                 if !is_routine {
                     self.runtime.block_on(self.webhook.post(&chat::started(config, operation)));
                 }
-                self.set_alarm(operation);
+                self.set_alarm(operation, now);
             }
             Event::Stopped | Event::Finished => {
                 if let Some(alarm) = self.overrun_alarm.take() {
@@ -92,8 +90,8 @@ impl Reporter {
     }
 
     /// A timer of its own, since the window may run out in the middle of an apply.
-    fn set_alarm(&mut self, operation: &Operation) {
-        let left = operation.window_ends_at.duration_since(Timestamp::now()).unsigned_abs();
+    fn set_alarm(&mut self, operation: &Operation, now: Timestamp) {
+        let left = operation.window_ends_at.duration_since(now).unsigned_abs();
         let (webhook, message) = (self.webhook.clone(), chat::overrun(&self.config, operation));
         self.overrun_alarm = Some(self.runtime.spawn(async move {
             tokio::time::sleep(left).await;

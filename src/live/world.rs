@@ -105,6 +105,6 @@ impl World for Live {
     }
 
     fn report(&mut self, operation: &Operation, event: Event) {
-        self.reporter.report(operation, event);
+        self.reporter.report(operation, event, Timestamp::now());
     }
 }

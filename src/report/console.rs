@@ -1,23 +1,20 @@
 //! The only writer to the terminal. Data goes to stdout, everything else to stderr.
 //!
 //! Nothing that passes through here can move the cursor, change colours or hide text.
-//!
-//! A closed pipe must not end an operation half way, so write errors are ignored.
 
-use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
-use terminal_size::{Width, terminal_size_of};
 
 use swarmctl_core::problem::Problem;
 use swarmctl_core::text::{self, keeping_lines, one_line};
 
 use super::next_step::{aim_hints, aimed};
+use super::terminal::{Stream, is_live};
 use super::wrap;
 
 static STATUS: LazyLock<ProgressBar> =
@@ -39,33 +36,23 @@ fn style(template: &str) -> ProgressStyle {
         .expect("the templates are constant")
 }
 
-/// Whether a line on stderr can be redrawn.
-pub fn is_live() -> bool {
-    io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
-}
-
-fn write(mut stream: impl Write, text: &str) {
+fn write(stream: Stream, text: &str) {
     status("");
-    STATUS.suspend(|| {
-        let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
-    });
+    STATUS.suspend(|| stream.write(text));
 }
 
 /// A terminal would break a long line inside a word. A file or a pipe gets each line whole.
-fn fitted(stream: impl AsFd, text: &str) -> String {
-    match terminal_size_of(stream) {
-        Some((Width(columns), _)) => wrap::prose(text, columns.into()),
-        None => text.to_owned(),
-    }
+fn fitted(stream: Stream, text: &str) -> String {
+    stream.width().map_or_else(|| text.to_owned(), |columns| wrap::prose(text, columns))
 }
 
 /// Further lines are indented, so that only our own can start with a label.
 fn labelled(label: &str, colour: AnsiColor, text: &str) {
     let style = Style::new().fg_color(Some(colour.into())).bold();
     let text = format!("{label} {}", keeping_lines(&aimed(text)).replace('\n', "\n    "));
-    let text = fitted(io::stderr(), &text);
+    let text = fitted(Stream::Err, &text);
     write(
-        anstream::stderr(),
+        Stream::Err,
         &format!("{style}{label}{style:#}{}\n", text.strip_prefix(label).unwrap_or(&text)),
     );
 }
@@ -74,43 +61,43 @@ pub fn data(text: &str) {
     if is_quiet() {
         return;
     }
-    write(io::stdout(), &(keeping_lines(text) + "\n"));
+    write(Stream::Out, &(keeping_lines(text) + "\n"));
 }
 
 /// Data that is for reading, such as a plan or a report. Unlike a file's content, it may be
 /// wrapped.
 pub fn report(text: &str) {
-    data(&fitted(io::stdout(), &keeping_lines(text)));
+    data(&fitted(Stream::Out, &keeping_lines(text)));
 }
 
 pub fn json(value: &serde_json::Value) {
     let mut value = value.clone();
     aim_hints(&mut value);
-    write(io::stdout(), &(text::json(&value) + "\n"));
+    write(Stream::Out, &(text::json(&value) + "\n"));
 }
 
 /// An object with one list, of which only one item is in memory at a time.
 pub fn json_list(name: &str, items: impl Iterator<Item = serde_json::Value>) {
-    write(io::stdout(), &format!("{{\n  \"{name}\": ["));
+    write(Stream::Out, &format!("{{\n  \"{name}\": ["));
     for (position, mut item) in items.enumerate() {
         aim_hints(&mut item);
         let comma = if position == 0 { "" } else { "," };
-        write(io::stdout(), &format!("{comma}\n{}", text::json(&item)).replace('\n', "\n    "));
+        write(Stream::Out, &format!("{comma}\n{}", text::json(&item)).replace('\n', "\n    "));
     }
-    write(io::stdout(), "\n  ]\n}\n");
+    write(Stream::Out, "\n  ]\n}\n");
 }
 
 pub fn note(text: &str) {
     if is_quiet() {
         return;
     }
-    write(io::stderr(), &(fitted(io::stderr(), &keeping_lines(&aimed(text))) + "\n"));
+    write(Stream::Err, &(fitted(Stream::Err, &keeping_lines(&aimed(text))) + "\n"));
 }
 
 pub fn prompt(text: &str) {
     show_board(&[]);
     status("");
-    let _ = io::stderr().write_all(format!("\r{}", keeping_lines(text)).as_bytes());
+    Stream::Err.write(&format!("\r{}", keeping_lines(text)));
 }
 
 pub fn step(elapsed: Duration, text: &str) {
@@ -166,7 +153,7 @@ pub struct Log;
 impl Write for Log {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let line = one_line(String::from_utf8_lossy(event).trim_end_matches('\n')) + "\n";
-        let _ = STATUS.suspend(|| io::stderr().write_all(line.as_bytes()));
+        STATUS.suspend(|| Stream::Err.write(&line));
         Ok(event.len())
     }
 

@@ -23,6 +23,8 @@ pub mod rehearsal;
 mod services;
 pub mod survey;
 mod table;
+#[cfg_attr(test, path = "../../tests/snapshots/terminal.rs")]
+pub mod terminal;
 mod wrap;
 
 pub use progress::Progress;

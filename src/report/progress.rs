@@ -1,49 +1,46 @@
 //! What is happening now: a line for each step, and on a terminal a checklist below them.
 
-use std::time::{Duration, Instant};
-
 use jiff::{SignedDuration, Timestamp};
 use swarmctl_core::plan::protocol::{Action, Inquiry};
 use swarmctl_core::plan::record::Operation;
 use swarmctl_core::problem::Cause;
 use swarmctl_core::run::Event;
 
-use super::{board, console};
+use super::{board, console, terminal};
 
 /// A wait that ends sooner gets no line in a log.
 const WORTH_A_LINE: SignedDuration = SignedDuration::from_secs(1);
 /// Until then, or until a quarter of its deadline, a wait is ordinary and needs no reason.
 const WORTH_A_REASON: SignedDuration = SignedDuration::from_mins(1);
-const REPEAT_AFTER: Duration = Duration::from_secs(30);
+const REPEAT_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Default)]
 pub struct Progress {
-    started: Option<Instant>,
-    last_wait: Option<(String, Instant)>,
+    now: Timestamp,
+    started: Option<Timestamp>,
+    last_wait: Option<(String, Timestamp)>,
     tolerance: Option<usize>,
     is_retrying: bool,
 }
 
-fn exposure(operation: &Operation) -> String {
-    let since = operation.current.as_ref().and_then(|work| work.exposed_since);
-    since
-        .map(|since| {
-            format!(
-                "; the swarm cannot lose a manager now (for {} s)",
-                Timestamp::now().duration_since(since).as_secs()
-            )
-        })
-        .unwrap_or_default()
-}
-
 impl Progress {
     fn step(&self, text: &str) {
-        console::step(self.started.map_or(Duration::ZERO, |started| started.elapsed()), text);
+        let elapsed = self.now.duration_since(self.started.unwrap_or(self.now));
+        console::step(elapsed.try_into().unwrap_or_default(), text);
     }
 
-    pub fn show(&mut self, operation: &Operation, event: Event) {
+    fn exposure(&self, operation: &Operation) -> String {
+        let since = operation.current.as_ref().and_then(|work| work.exposed_since);
+        since.map_or_else(String::new, |since| {
+            let seconds = self.now.duration_since(since).as_secs();
+            format!("; the swarm cannot lose a manager now (for {seconds} s)")
+        })
+    }
+
+    pub fn show(&mut self, operation: &Operation, event: Event, now: Timestamp) {
+        self.now = now;
         match event {
-            Event::Started => self.started = Some(Instant::now()),
+            Event::Started => self.started = Some(now),
             Event::Stopped | Event::Finished => return console::show_board(&[]),
             Event::Observed { tolerance } => self.tolerance = tolerance,
             Event::Acted(_) => self.is_retrying = false,
@@ -65,10 +62,10 @@ impl Progress {
                     Some(reason) => format!("{what} ({reason})"),
                     None => what.to_owned(),
                 };
-                self.wait(&what, elapsed, deadline, &exposure(operation))
+                self.wait(&what, elapsed, deadline, &self.exposure(operation))
             }
             Event::Intent(action) => {
-                self.step(&format!("{action}{}", exposure(operation)));
+                self.step(&format!("{action}{}", self.exposure(operation)));
                 if matches!(action, Action::Apply { .. }) {
                     console::counting("Terraform is applying");
                 }
@@ -91,7 +88,7 @@ impl Progress {
             )),
             _ => {}
         }
-        if self.started.is_some() && console::is_live() {
+        if self.started.is_some() && terminal::is_live() {
             let mut lines = board::checklist(operation);
             lines.push(board::tolerance(self.tolerance));
             console::show_board(&lines);
@@ -114,12 +111,12 @@ impl Progress {
         let is_news = self
             .last_wait
             .as_ref()
-            .is_none_or(|(last, at)| last != what || at.elapsed() > REPEAT_AFTER);
-        if console::is_live() {
+            .is_none_or(|(last, at)| last != what || self.now.duration_since(*at) > REPEAT_AFTER);
+        if terminal::is_live() {
             console::status(&line);
         } else if is_news && elapsed >= WORTH_A_LINE {
             self.step(&(line + exposure));
-            self.last_wait = Some((what.to_owned(), Instant::now()));
+            self.last_wait = Some((what.to_owned(), self.now));
         }
     }
 }

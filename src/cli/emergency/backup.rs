@@ -2,20 +2,18 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::{Aim, Request};
+use swarmctl_core::run::Aim;
 
 use super::Pinned;
-use crate::cli::operate::{execute, request};
-use crate::cli::{Change, exit_code};
+use crate::cli::order::{Change, Order};
 use crate::live::store::backup_file;
 use crate::live::web::notify::Webhook;
 use crate::live::{Executor, Target};
-use crate::report::{Format, chat, console, outcome};
+use crate::report::{chat, console};
 
 #[derive(Args)]
 pub struct Backup {
@@ -48,7 +46,7 @@ pub struct Backup {
 }
 
 impl Backup {
-    pub fn run(self, mut target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, mut target: Target) -> Result<Order, Problem> {
         console::set_quiet(self.quiet);
         target.backup.keep = self.keep.or(target.backup.keep);
         self.node.iter().try_for_each(|name| target.node(name).map(drop))?;
@@ -58,33 +56,22 @@ impl Backup {
         if let Some(dir) = self.dir {
             target.backup.dir = std::path::absolute(&dir).unwrap_or(dir);
         }
-        let request = Request {
-            overrides: Overrides { plaintext: self.plaintext, ..Overrides::default() },
-            ..request(
-                &target,
-                Aim::Backup { node: self.node, rehearses: self.rehearse },
-                &self.change,
-            )
-        };
-        let executor = self.pinned.executor(target, &self.change)?;
-        let (mut ended, executor) = execute(executor, format, &self.change, &request)?;
-        if ended.problems.is_empty()
-            && let Err(problem) = prune(&executor)
-        {
-            // The operation has ended well, so the chat has not heard of this.
-            let message = chat::backup_failed(&executor.config, &problem);
-            executor.fleet.runtime.block_on(Webhook::if_usable(&executor.config).post(&message));
-            ended.problems.push(problem);
-        }
-        outcome::show(&executor.config, &ended, format, &request);
-        Ok(exit_code(&ended.problems))
+        let aim = Aim::Backup { node: self.node, rehearses: self.rehearse };
+        let overrides = Overrides { plaintext: self.plaintext, ..Overrides::default() };
+        let emergency = Some(self.pinned.emergency());
+        Ok(Order { emergency, ..Order::new(target, aim, self.change, overrides) })
     }
 }
 
 /// Older backups go only once the new one is known to be good.
-fn prune(executor: &Executor) -> Result<(), Problem> {
-    let Some(new) = &executor.rescue.stored else { return Ok(()) };
-    for path in backup_file::prune(&executor.config, new)? {
+pub fn prune_backups(Executor { config, fleet, rescue, .. }: &Executor) -> Result<(), Problem> {
+    let Some(new) = &rescue.stored else { return Ok(()) };
+    // The operation has ended well, so the chat has not heard of a failure here.
+    let tell_chat = |problem: &Problem| {
+        let message = chat::backup_failed(config, problem);
+        fleet.runtime.block_on(Webhook::if_usable(config).post(&message));
+    };
+    for path in backup_file::prune(config, new).inspect_err(tell_chat)? {
         console::note(&format!("Deleted {}", path.display()));
     }
     Ok(())

@@ -8,15 +8,14 @@ use swarmctl_core::cluster::parse_fingerprint;
 use swarmctl_core::plan::emergency::choose::Choices;
 use swarmctl_core::plan::record::{Overrides, Source};
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::run::{Aim, Request};
+use swarmctl_core::run::Aim;
 
 use super::{Pinned, allow_stand_ins};
-use crate::cli::Change;
 use crate::cli::lifted::Lifted;
-use crate::cli::operate::{operate, request};
-use crate::live::Target;
+use crate::cli::order::{Change, Emergency, Next, Order};
 use crate::live::keys::pins;
 use crate::live::store::backup_file;
+use crate::live::{Executor, Target};
 use crate::report::{Format, checklist, console, next_step};
 
 #[derive(Args)]
@@ -85,7 +84,7 @@ pub struct Dr {
 }
 
 impl Dr {
-    pub fn run(self, mut target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn run(self, mut target: Target, format: Format) -> Result<Next, Problem> {
         if self.print {
             let pins = pins::load_with(&target, self.pinned.known_hosts.as_deref())?;
             target.connector.trust(&pins);
@@ -94,7 +93,7 @@ impl Dr {
                 .keys()
                 .filter_map(|name| Some((name.clone(), target.pinned_key(name)?)));
             console::data(&next_step::aimed(&checklist::markdown(&target, &listed.collect())));
-            return Ok(ExitCode::SUCCESS);
+            return Ok(ExitCode::SUCCESS.into());
         }
         for name in self
             .survivor
@@ -141,30 +140,27 @@ impl Dr {
             choices.survivor = Some(manifest.node.clone());
             choices.source = Source::Backup { taken_at: manifest.taken_at };
         }
-        let request = Request {
-            overrides: Overrides {
-                plaintext: self.plaintext,
-                ca_rotated: self.ca_rotated,
-                is_worker: self.is_worker.into_iter().collect(),
-                ..self.lifted.overrides(&target)?
-            },
-            rebuild: self.rebuild,
-            fingerprint: self.fingerprint,
-            ..request(&target, Aim::Recover(choices), &self.change)
+        let overrides = Overrides {
+            plaintext: self.plaintext,
+            ca_rotated: self.ca_rotated,
+            is_worker: self.is_worker.into_iter().collect(),
+            ..self.lifted.overrides(&target)?
         };
-        let mut executor = self.pinned.executor(target, &self.change)?;
-        match backup {
-            Some((manifest, archive)) if self.rehearse => {
-                let rehearsal = executor.rescue.rehearse(&manifest.node, &archive)?;
-                match format {
-                    Format::Json => console::json(&rehearsal.json()),
-                    _ => console::report(&rehearsal.text()),
-                }
-                return Ok(ExitCode::SUCCESS);
+        if let Some((manifest, archive)) = backup.as_ref().filter(|_| self.rehearse) {
+            let known_hosts = self.pinned.known_hosts.as_deref();
+            let mut executor = Executor::for_emergency(&target, known_hosts, false)?;
+            let rehearsal = executor.rescue.rehearse(&manifest.node, archive)?;
+            match format {
+                Format::Json => console::json(&rehearsal.json()),
+                _ => console::report(&rehearsal.text()),
             }
-            Some((_, archive)) => executor.rescue.restore_from(&archive)?,
-            None => {}
+            return Ok(ExitCode::SUCCESS.into());
         }
-        operate(executor, format, &self.change, &request)
+        let mut order = Order::new(target, Aim::Recover(choices), self.change, overrides);
+        order.request.rebuild = self.rebuild;
+        order.request.fingerprint = self.fingerprint;
+        let archive = backup.map(|(_, archive)| archive);
+        order.emergency = Some(Emergency { archive, ..self.pinned.emergency() });
+        Ok(order.into())
     }
 }

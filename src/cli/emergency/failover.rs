@@ -5,18 +5,17 @@ use std::process::ExitCode;
 
 use clap::Args;
 use jiff::SignedDuration;
-use swarmctl_core::plan::record::{Goal, Job};
+use swarmctl_core::plan::record::{Goal, Job, Overrides};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::Aim;
 
 use super::{Pinned, allow_stand_ins};
-use crate::cli::Change;
 use crate::cli::arguments::{duration, job_for};
 use crate::cli::lifted::Lifted;
-use crate::cli::operate::{change_nodes, operate, request};
+use crate::cli::order::{Change, Emergency, Next, Order};
 use crate::files;
 use crate::live::Target;
-use crate::report::{Format, console};
+use crate::report::console;
 
 #[derive(Args)]
 pub struct Failover {
@@ -51,7 +50,7 @@ fn take_turn(target: &Target) -> Result<Option<File>, Problem> {
 }
 
 impl Failover {
-    pub fn run(mut self, mut target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(mut self, mut target: Target) -> Result<Next, Problem> {
         allow_stand_ins(&mut target, self.stand_in)?;
         target.failover.after = self.after.unwrap_or(target.failover.after);
         let mut _turn = None;
@@ -60,12 +59,12 @@ impl Failover {
             self.change.yes = true;
             _turn = take_turn(&target)?;
             if _turn.is_none() {
-                return Ok(ExitCode::SUCCESS);
+                return Ok(ExitCode::SUCCESS.into());
             }
         }
         let aim = if self.unattended { Aim::Unattended } else { Aim::Failover };
-        let request = request(&target, aim, &self.change);
-        operate(self.pinned.executor(target, &self.change)?, format, &self.change, &request)
+        let emergency = Some(Emergency { _turn, ..self.pinned.emergency() });
+        Ok(Order { emergency, ..Order::new(target, aim, self.change, Overrides::default()) }.into())
     }
 }
 
@@ -80,9 +79,9 @@ pub struct Rejoin {
 }
 
 impl Rejoin {
-    pub fn run(self, target: Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, target: Target) -> Result<Order, Problem> {
         let (jobs, overrides) =
             (vec![job_for(&target, Job::Rejoin, &self.node)?], self.lifted.overrides(&target)?);
-        change_nodes(target, format, &self.change, Goal::Rejoin, jobs, overrides)
+        Ok(Order::new(target, Aim::Nodes(Goal::Rejoin, jobs), self.change, overrides))
     }
 }

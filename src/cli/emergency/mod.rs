@@ -10,13 +10,13 @@ use clap::Args;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::problem::Problem;
 
-pub use backup::Backup;
+pub use backup::{Backup, prune_backups};
 pub use dr::Dr;
 pub use failover::{Failover, Rejoin};
 
-use super::Change;
 use super::arguments::cannot_stand_in;
-use crate::live::{Executor, Target};
+use super::order::Emergency;
+use crate::live::Target;
 
 #[derive(Args)]
 struct Pinned {
@@ -26,8 +26,8 @@ struct Pinned {
 }
 
 impl Pinned {
-    fn executor(&self, target: Target, change: &Change) -> Result<Executor, Problem> {
-        Executor::for_emergency(&target, self.known_hosts.as_deref(), change.dry_run)
+    fn emergency(self) -> Emergency {
+        Emergency { known_hosts: self.known_hosts, ..Emergency::default() }
     }
 }
 

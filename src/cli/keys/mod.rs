@@ -2,14 +2,15 @@
 
 mod push;
 mod rotate;
-mod show;
+pub mod show;
 mod trust;
-
-use std::process::ExitCode;
 
 use clap::Subcommand;
 use swarmctl_core::problem::Problem;
 
+pub use push::show_push;
+
+use super::order::Next;
 use super::swarm::Swarm;
 use crate::report::Format;
 
@@ -35,13 +36,13 @@ pub enum Keys {
 }
 
 impl Keys {
-    pub fn run(self, swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
-        match self {
-            Self::Show => show::show(swarm, format),
-            Self::Trust(trust) => trust.run(swarm, format),
-            Self::Rotate(rotate) => rotate.run(swarm, format),
-            Self::Pull => show::pull(&swarm.open()?, format),
-            Self::Push(push) => push.run(&swarm.open()?, format),
-        }
+    pub fn run(self, swarm: &Swarm, format: Format) -> Result<Next, Problem> {
+        Ok(match self {
+            Self::Show => show::run(swarm, format)?.into(),
+            Self::Trust(trust) => trust.run(swarm, format)?.into(),
+            Self::Rotate(rotate) => rotate.order(swarm)?.into(),
+            Self::Pull => show::pull(&swarm.open()?, format)?.into(),
+            Self::Push(push) => push.order(swarm.open()?).into(),
+        })
     }
 }

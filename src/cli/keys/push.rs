@@ -1,5 +1,6 @@
 //! `keys push`.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -7,11 +8,11 @@ use serde_json::json;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::{Aim, Request};
+use swarmctl_core::run::{Aim, Outcome};
 
-use crate::cli::operate::{execute, request};
-use crate::cli::{Change, refuse};
-use crate::live::{Executor, Target};
+use crate::cli::order::{Change, Order};
+use crate::cli::refuse;
+use crate::live::Target;
 use crate::report::{Format, console};
 
 #[derive(Args)]
@@ -24,28 +25,32 @@ pub struct Push {
 }
 
 impl Push {
-    pub fn run(self, target: &Target, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, target: Target) -> Order {
         let Self { change, ignore_secret_check } = self;
-        let request = Request {
-            overrides: Overrides { ignore_secret_check, ..Overrides::default() },
-            ..request(target, Aim::PushKeys, &change)
-        };
-        let (outcome, executor) =
-            execute(Executor::new(target, change.dry_run)?, format, &change, &request)?;
-        if !outcome.problems.is_empty() {
-            return Ok(refuse(format, &outcome.problems));
-        }
-        let known_hosts = executor.known_hosts(&publish::published(target, std::iter::empty()))?;
-        match format {
-            Format::Json => console::json(
-                &json!({ "status": if change.dry_run { "planned" } else { "done" }, "known_hosts": known_hosts }),
-            ),
-            _ if change.dry_run => {
-                console::data(known_hosts.trim_end());
-                console::note("Dry run: nothing was changed.");
-            }
-            _ => console::note("The host keys are published."),
-        }
-        Ok(ExitCode::SUCCESS)
+        let overrides = Overrides { ignore_secret_check, ..Overrides::default() };
+        Order::new(target, Aim::PushKeys, change, overrides)
     }
+}
+
+pub fn show_push(
+    target: &Target,
+    outcome: &Outcome,
+    format: Format,
+    is_dry_run: bool,
+    known_hosts: impl FnOnce(&BTreeSet<String>) -> Result<String, Problem>,
+) -> Result<ExitCode, Problem> {
+    if !outcome.problems.is_empty() {
+        return Ok(refuse(format, &outcome.problems));
+    }
+    let known_hosts = known_hosts(&publish::published(target, std::iter::empty()))?;
+    let status = if is_dry_run { "planned" } else { "done" };
+    match format {
+        Format::Json => console::json(&json!({ "status": status, "known_hosts": known_hosts })),
+        _ if is_dry_run => {
+            console::data(known_hosts.trim_end());
+            console::note("Dry run: nothing was changed.");
+        }
+        _ => console::note("The host keys are published."),
+    }
+    Ok(ExitCode::SUCCESS)
 }

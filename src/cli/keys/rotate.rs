@@ -1,17 +1,14 @@
 //! `keys rotate`.
 
-use std::process::ExitCode;
-
 use clap::Args;
 use swarmctl_core::plan::record::{Goal, Job, Overrides};
 use swarmctl_core::problem::Problem;
+use swarmctl_core::run::Aim;
 
-use crate::cli::Change;
 use crate::cli::arguments::Chosen;
-use crate::cli::operate::change_nodes;
+use crate::cli::order::{Change, Order};
 use crate::cli::swarm::Swarm;
 use crate::live::Target;
-use crate::report::Format;
 
 #[derive(Args)]
 pub struct Rotate {
@@ -34,7 +31,7 @@ pub struct Rotate {
 }
 
 impl Rotate {
-    pub fn run(self, swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
+    pub fn order(self, swarm: &Swarm) -> Result<Order, Problem> {
         let mut target = Target::remembered(swarm.read_config()?)?;
         target.connector.trust_files_too();
         target.discover()?;
@@ -48,6 +45,6 @@ impl Rotate {
             skip_verify_run,
             ..Overrides::default()
         };
-        change_nodes(target, format, &change, Goal::RotateKeys, jobs, overrides)
+        Ok(Order::new(target, Aim::Nodes(Goal::RotateKeys, jobs), change, overrides))
     }
 }

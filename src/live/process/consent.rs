@@ -1,12 +1,10 @@
 //! Asking the operator.
 
-use std::io::{self, IsTerminal};
-
 use swarmctl_core::problem::{Cause, Problem};
 use tokio::runtime::Runtime;
 
 use super::interrupt::Interrupt;
-use crate::report::console;
+use crate::report::{console, terminal};
 
 /// How the question before a change is answered.
 pub struct Consent {
@@ -22,7 +20,7 @@ impl Consent {
         if self.is_given {
             return Ok(());
         }
-        if !io::stdin().is_terminal() {
+        if !terminal::has_keyboard() {
             return Err(declined(
                 "swarmctl needs your confirmation, and there is no terminal to ask on",
             ));
@@ -34,12 +32,11 @@ impl Consent {
     }
 
     pub fn read_answer(&self, question: &str) -> Option<String> {
-        if !io::stdin().is_terminal() {
+        if !terminal::has_keyboard() {
             return None;
         }
         console::prompt(question);
-        let line = self.interrupt.unless_raised(|| io::stdin().lines().next())??;
-        Some(line.ok()?.trim().to_owned())
+        Some(self.interrupt.unless_raised(terminal::read_line)??.trim().to_owned())
     }
 }
 

@@ -1,0 +1,97 @@
+//! What the command line of an operation comes to, before anything is done about it.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{self, ExitCode};
+
+use clap::Args;
+use jiff::Timestamp;
+use swarmctl_core::plan::record::Overrides;
+use swarmctl_core::run::lock::Holder;
+use swarmctl_core::run::{Aim, Request};
+
+use crate::live::Target;
+use crate::live::process::this_machine;
+
+/// The options of every command that changes something.
+#[derive(Args)]
+pub struct Change {
+    /// Check and show the plan, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask before going ahead; every safety check still applies
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Why you are doing this, for `swarmctl history` and the chat
+    #[arg(long, value_name = "TEXT", value_parser = short_text)]
+    reason: Option<String>,
+}
+
+fn short_text(text: &str) -> Result<String, &'static str> {
+    if text.chars().count() <= 1000 {
+        Ok(swarmctl_core::secrecy::redact(text))
+    } else {
+        Err("the limit is 1000 characters")
+    }
+}
+
+/// An operation that is ready to be run.
+pub struct Order {
+    pub target: Target,
+    pub request: Request,
+    /// The operator has agreed beforehand, with `--yes`.
+    pub is_confirmed: bool,
+    pub emergency: Option<Emergency>,
+}
+
+/// What `failover`, `backup` and `dr` bring along, since they must work while much else is down.
+#[derive(Default)]
+pub struct Emergency {
+    pub known_hosts: Option<PathBuf>,
+    /// The decrypted backup that is to be restored.
+    pub archive: Option<Vec<u8>>,
+    /// While this file stays open, no other unattended run starts on this machine.
+    pub _turn: Option<File>,
+}
+
+impl Order {
+    pub fn new(target: Target, aim: Aim, change: Change, overrides: Overrides) -> Self {
+        let now = Timestamp::now();
+        let request = Request {
+            aim,
+            id: now.strftime("%Y%m%d-%H%M%S").to_string(),
+            holder: Holder {
+                operator: this_machine::operator(),
+                machine: this_machine::id(),
+                pid: process::id(),
+                since: now,
+                lease: target.timeouts.lease,
+            },
+            reason: change.reason,
+            overrides,
+            rebuild: false,
+            fingerprint: None,
+            answer: None,
+            is_dry_run: change.dry_run,
+        };
+        Self { target, request, is_confirmed: change.yes, emergency: None }
+    }
+}
+
+/// A command either ends by itself, or leaves an operation to be run.
+pub enum Next {
+    Exit(ExitCode),
+    Operate(Box<Order>),
+}
+
+impl From<ExitCode> for Next {
+    fn from(code: ExitCode) -> Self {
+        Self::Exit(code)
+    }
+}
+
+impl From<Order> for Next {
+    fn from(order: Order) -> Self {
+        Self::Operate(Box::new(order))
+    }
+}
