@@ -69,7 +69,7 @@ mod tests {
     #[test]
     fn the_steps_before_the_last_recorded_one_are_ticked_and_the_next_is_marked() {
         let mut work = JobRecord::new(Proposal::new(Job::Replace, "m2", false));
-        work.update(|it: &mut Provisioning| it.is_applied = true);
+        work.provisioning.is_applied = true;
         let queue = vec![Proposal::new(Job::Replace, "m3", false)];
         let lines = checklist(&Operation { current: Some(work), queue, ..Operation::default() });
         assert_eq!(

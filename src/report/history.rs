@@ -71,18 +71,18 @@ fn fields<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
 
 fn job(work: &JobRecord) -> String {
     let deploys =
-        work.verification().overlapping_deploys.as_ref().map_or("not checked".into(), listed);
-    let fence = work.departure().fence.map(|fence| match fence {
+        work.verification.overlapping_deploys.as_ref().map_or("not checked".into(), listed);
+    let fence = work.departure.fence.map(|fence| match fence {
         Proof::Checked => "off, by the power command".to_owned(),
         Proof::Attested => "off, by the operator's word".to_owned(),
     });
     let plans = work
-        .provisioning()
+        .provisioning
         .plans
         .iter()
         .map(|plan| format!("{} ({})", plan.hash, listed(&plan.changes)));
     let rotated = |keys: fn(&HostRekeying) -> &Vec<String>| {
-        let hosts = work.rekeying().hosts.iter().filter(|(_, host)| host.is_switched);
+        let hosts = work.rekeying.hosts.iter().filter(|(_, host)| host.is_switched);
         let fingerprints = hosts.flat_map(|(name, host)| {
             let keys = keys(host).iter().filter_map(|key| HostKey::parse(key));
             keys.map(move |key| format!("{} of {name}", key.fingerprint))
@@ -91,27 +91,27 @@ fn job(work: &JobRecord) -> String {
     };
     let table = fields([
         ("Old node ID", Some(work.old.node_id.to_string())),
-        ("New node ID", work.admission().new_node_id.as_ref().map(ToString::to_string)),
+        ("New node ID", work.admission.new_node_id.as_ref().map(ToString::to_string)),
         ("Old fingerprint", work.old.fingerprint.clone().or(rotated(|host| &host.old))),
         (
             "New fingerprint",
-            work.provisioning().new_fingerprint.clone().or(rotated(|host| &host.new)),
+            work.provisioning.new_fingerprint.clone().or(rotated(|host| &host.new)),
         ),
         ("Plans applied", Some(plans.collect::<Vec<_>>().join("; "))),
         ("Fence", fence),
         (
             "Data moved",
             work.approved.relocation.as_ref().map(|relocation| {
-                format!("{} to {}", listed(&work.handover().moved_data), relocation.to)
+                format!("{} to {}", listed(&work.handover.moved_data), relocation.to)
             }),
         ),
-        ("Disk erased", work.disposal().is_erased.then(|| "yes".into())),
-        ("Stand-in", work.substitution().stand_in.as_ref().and(work.approved.stand_in.clone())),
+        ("Disk erased", work.disposal.is_erased.then(|| "yes".into())),
+        ("Stand-in", work.substitution.stand_in.as_ref().and(work.approved.stand_in.clone())),
         ("Outages in the plan", Some(listed(work.approved.outages.keys()))),
         ("Seconds without tolerance", Some(format!("{:.1}", work.seconds_without_tolerance))),
         ("Still without tolerance since", work.exposed_since.map(|at| format!("{at:.0}"))),
-        ("Secret pushed", work.publication().published_at.map(|at| format!("{at:.0}"))),
-        ("Verifying run", work.verification().verified_by.as_ref().map(|run| run.url.clone())),
+        ("Secret pushed", work.publication.published_at.map(|at| format!("{at:.0}"))),
+        ("Verifying run", work.verification.verified_by.as_ref().map(|run| run.url.clone())),
         ("Overlapping deploys", Some(deploys)),
     ]);
     format!("## {} ({})\n\n{table}", escaped(work.node()), work.approved.job)

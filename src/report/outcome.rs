@@ -16,12 +16,8 @@ use swarmctl_core::text::one_line;
 use super::{Format, console, next_step, recovery, services};
 
 pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
-    work.verification()
-        .overlapping_deploys
-        .iter()
-        .flatten()
-        .filter(|overlap| overlap.is_suspect)
-        .map(|overlap| {
+    work.verification.overlapping_deploys.iter().flatten().filter(|overlap| overlap.is_suspect).map(
+        |overlap| {
             format!(
                 "deploy run {} succeeded when its pins could not have matched {}: unless it left \
                  that host alone, it skips the host key check ({})",
@@ -29,22 +25,23 @@ pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
                 work.node(),
                 overlap.run.url
             )
-        })
+        },
+    )
 }
 
 fn moved_data(work: &JobRecord) -> Vec<String> {
     let Some(relocation) = &work.approved.relocation else { return Vec::new() };
     let (name, to) = (work.node(), &relocation.to);
-    let lost = work.handover().lost_data.clone().unwrap_or_default();
-    let has_arrived = |item: &&String| match work.handover().lost_data {
+    let lost = work.handover.lost_data.clone().unwrap_or_default();
+    let has_arrived = |item: &&String| match work.handover.lost_data {
         Some(_) => !lost.contains(*item),
-        None => work.handover().moved_data.contains(*item),
+        None => work.handover.moved_data.contains(*item),
     };
     let arrived = listed(relocation.items.keys().filter(has_arrived));
     let mut lines = Vec::new();
     if !arrived.is_empty() {
         lines.push(format!("  data      {arrived} on {to}"));
-        if work.handover().lost_data.is_some() {
+        if work.handover.lost_data.is_some() {
             lines.push(format!(
                 "            {name} died before a last comparison: anything written there after \
                  the copy is lost"
@@ -63,13 +60,13 @@ fn moved_data(work: &JobRecord) -> Vec<String> {
 /// An abort removes no copy, and leaves a service that has started at the destination there.
 fn copies_left(work: &JobRecord) -> String {
     let relocation =
-        work.approved.relocation.as_ref().filter(|_| !work.handover().moved_data.is_empty());
+        work.approved.relocation.as_ref().filter(|_| !work.handover.moved_data.is_empty());
     relocation.map_or_else(String::new, |relocation| {
         format!(
             "\n  {} and {} both hold {}; see which one each service uses before you remove a copy",
             work.node(),
             relocation.to,
-            listed(&work.handover().moved_data)
+            listed(&work.handover.moved_data)
         )
     })
 }
@@ -81,13 +78,13 @@ fn retirement(config: &Config, work: &JobRecord) -> String {
     lines.extend(stranded(work));
     lines.push(format!(
         "  disk      {}",
-        if work.disposal().is_erased { "erased" } else { "NOT erased" }
+        if work.disposal.is_erased { "erased" } else { "NOT erased" }
     ));
-    let again = match work.departure().fence {
+    let again = match work.departure.fence {
         Some(_) => format!("swarmctl retire {name} --dead {name}"),
         None => format!("swarmctl retire {name} --discard-data {name} --skip-erase"),
     };
-    lines.push(match config.nodes.get(name).filter(|_| !work.provisioning().is_applied) {
+    lines.push(match config.nodes.get(name).filter(|_| !work.provisioning.is_applied) {
         _ if !config.has_terraform_server(name) => {
             "  server    left as it is, outside the swarm; delete it yourself".into()
         }
@@ -104,7 +101,7 @@ fn retirement(config: &Config, work: &JobRecord) -> String {
 }
 
 fn stranded(work: &JobRecord) -> impl Iterator<Item = String> {
-    work.disposal().stranded.iter().map(|(service, command)| {
+    work.disposal.stranded.iter().map(|(service, command)| {
         format!(
             "  DOWN      {service} needed {}; to run it without what was there: {command}",
             work.node()
@@ -135,7 +132,7 @@ fn summary(config: &Config, work: &JobRecord) -> String {
         Job::Replace => replacement(work),
         Job::Rebuild => format!(
             "Rebuilt {name}, with key {}",
-            or_none(work.provisioning().new_fingerprint.as_ref())
+            or_none(work.provisioning.new_fingerprint.as_ref())
         ),
         Job::Roll => rolled(work),
         Job::Rekey => rekeyed(work),
@@ -147,14 +144,14 @@ fn summary(config: &Config, work: &JobRecord) -> String {
         }
         Job::Drain | Job::Activate | Job::Add | Job::Promote | Job::Demote | Job::Rejoin => {
             let overlay =
-                work.admission().overlay.as_ref().map(|check| format!("\n  overlay   {check}"));
+                work.admission.overlay.as_ref().map(|check| format!("\n  overlay   {check}"));
             format!("{name} is {}{}", job.outcome(), overlay.unwrap_or_default())
         }
     }
 }
 
 fn rolled(work: &JobRecord) -> String {
-    let (name, it) = (work.node(), work.servicing());
+    let (name, it) = (work.node(), &work.servicing);
     let mut lines = vec![format!("Rolled {name}")];
     lines.extend(it.run.map(|run| match run {
         RunResult::Succeeded => "  command   succeeded".into(),
@@ -162,7 +159,7 @@ fn rolled(work: &JobRecord) -> String {
     }));
     lines.push(format!("  rebooted  {}", if it.has_rebooted { "yes" } else { "no" }));
     lines.extend((!work.approved.is_worker).then(|| format!("  exposed   {}", exposure(work))));
-    lines.extend(work.admission().overlay.iter().map(|check| format!("  overlay   {check}")));
+    lines.extend(work.admission.overlay.iter().map(|check| format!("  overlay   {check}")));
     lines.join("\n")
 }
 
@@ -173,7 +170,7 @@ fn rekeyed(work: &JobRecord) -> String {
             .collect::<Vec<_>>()
             .join("\n            ")
     };
-    let hosts = work.rekeying().hosts.iter().map(|(name, host)| match host.is_switched {
+    let hosts = work.rekeying.hosts.iter().map(|(name, host)| match host.is_switched {
         true => format!(
             "Rotated the host keys of {name}\n  old keys  {}\n  new keys  {}",
             fingerprints(&host.old),
@@ -191,7 +188,7 @@ fn undone(work: &JobRecord) -> String {
             format!("Aborted: {name} is not in the swarm; a server that was made for it stays")
         }
         Job::Replace | Job::Rebuild | Job::Retire => {
-            let id = work.admission().new_node_id.as_ref().unwrap_or(&work.old.node_id);
+            let id = work.admission.new_node_id.as_ref().unwrap_or(&work.old.node_id);
             format!("Aborted: {name} keeps its server and key, as node {id}{}", copies_left(work))
         }
         Job::Roll => format!("Aborted: {name} is back at work; whatever was run there stays done"),
@@ -211,18 +208,18 @@ fn replacement(work: &JobRecord) -> String {
         format!(
             "  node ID   {} -> {}",
             work.old.node_id,
-            or_none(work.admission().new_node_id.as_ref().map(|id| &id.0))
+            or_none(work.admission.new_node_id.as_ref().map(|id| &id.0))
         ),
         format!("  old key   {}", or_none(work.old.fingerprint.as_ref())),
-        format!("  new key   {}", or_none(work.provisioning().new_fingerprint.as_ref())),
+        format!("  new key   {}", or_none(work.provisioning.new_fingerprint.as_ref())),
         format!("  exposed   {}", exposure(work)),
         format!(
             "  verified  {}",
-            work.verification().verified_by.as_ref().map_or("no workflow was run", |run| &run.url)
+            work.verification.verified_by.as_ref().map_or("no workflow was run", |run| &run.url)
         ),
     ];
-    lines.extend(work.admission().overlay.iter().map(|check| format!("  overlay   {check}")));
-    match &work.verification().overlapping_deploys {
+    lines.extend(work.admission.overlay.iter().map(|check| format!("  overlay   {check}")));
+    match &work.verification.overlapping_deploys {
         None => lines.push("  deploys   not checked".into()),
         Some(overlaps) if overlaps.is_empty() => lines.push("  deploys   none overlapped".into()),
         Some(overlaps) => {
@@ -234,7 +231,7 @@ fn replacement(work: &JobRecord) -> String {
 
 /// What the new server leaves for the operator to do.
 fn loose_ends(work: &JobRecord) -> impl Iterator<Item = String> {
-    let (name, it) = (work.node(), work.provisioning());
+    let (name, it) = (work.node(), &work.provisioning);
     let plan = it
         .plain_plan
         .iter()
@@ -332,7 +329,7 @@ fn unpushed_secret(config: &Config, operation: &Operation) -> Option<String> {
         .done
         .iter()
         .rfind(|work| !work.is_undone && publish::is_due(config, &work.approved))?;
-    (operation.is_aborted && last.publication().published_at.is_none())
+    (operation.is_aborted && last.publication.published_at.is_none())
         .then(|| format!("{} is out of date; next: swarmctl keys push", config.published_in()))
 }
 
@@ -357,7 +354,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
     }
     done()
         .flat_map(|work| {
-            suspect_runs(work).chain(work.admission().other_engine.clone()).chain(loose_ends(work))
+            suspect_runs(work).chain(work.admission.other_engine.clone()).chain(loose_ends(work))
         })
         .chain(ended().filter_map(|operation| unpushed_secret(config, operation)))
         // The stack file must follow a tie, so even a quiet run tells of it.
@@ -433,7 +430,7 @@ mod tests {
         let promoted = JobRecord::new(Proposal::new(Job::Promote, "w1", true));
         let undone = JobRecord { is_undone: true, ..promoted.clone() };
         let mut pushed = promoted.clone();
-        pushed.update(|it: &mut Publication| it.published_at = Some(jiff::Timestamp::UNIX_EPOCH));
+        pushed.publication.published_at = Some(jiff::Timestamp::UNIX_EPOCH);
         let warning = |done| {
             unpushed_secret(&config, &Operation { done, is_aborted: true, ..Operation::default() })
         };

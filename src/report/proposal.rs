@@ -73,7 +73,7 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
              they were; tasks stay where they run"
                 .into(),
         ),
-        Some(work) if work.departure().failed.is_some() && !work.provisioning().is_applied => {
+        Some(work) if work.departure.failed.is_some() && !work.provisioning.is_applied => {
             lines.push(format!(
                 "  the new server of {} is made again; if it does not let us in, its disk is not \
                  inspected",
@@ -81,7 +81,7 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
             ));
         }
         Some(work)
-            if work.provisioning().apply_started_at.is_none()
+            if work.provisioning.apply_started_at.is_none()
                 && work.approved.job != Job::Rebuild =>
         {
             lines.push(proposal(config, operation, &work.approved))
@@ -102,7 +102,7 @@ pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> St
     let provisioner =
         if config.has_terraform_server(&changed.node) { "Terraform" } else { "`[provisioner]`" };
     match &operation.current {
-        Some(work) if work.provisioning().apply_started_at.is_some() => {
+        Some(work) if work.provisioning.apply_started_at.is_some() => {
             format!("{provisioner} has yet to:{}", changes(changed))
         }
         _ if changed.job == Job::Rebuild => {

@@ -48,7 +48,7 @@ impl<W: World> Driver<'_, W> {
         };
         let is_same = self.operation.id == local.id
             && stored.node() == newer.node()
-            && stored.provisioning().new_fingerprint.is_none();
+            && stored.provisioning.new_fingerprint.is_none();
         if is_same {
             *stored = newer;
         }

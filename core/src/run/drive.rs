@@ -14,7 +14,7 @@ use crate::plan::emergency::Survey;
 use crate::plan::protocol::{
     Action, Context, Evidence, Fact, Finding, Inquiry, Stage, Step, Wait, WaitKind,
 };
-use crate::plan::record::{JobRecord, Operation, Provisioning};
+use crate::plan::record::Operation;
 use crate::problem::{Cause, Fault, Problem, listed};
 
 /// How often one step may succeed without effect before something is plainly undoing it.
@@ -112,7 +112,7 @@ impl<W: World> Driver<'_, W> {
     /// Terraform's keys, and beside them those of a host that is changing over to them.
     pub fn trust(&mut self, mut machines: Machines) {
         let jobs = self.parked.iter().chain([&self.operation]).flat_map(|it| &it.current);
-        for rekeying in jobs.map(JobRecord::rekeying).filter(|it| !it.has_overlap_ended) {
+        for rekeying in jobs.map(|work| &work.rekeying).filter(|it| !it.has_overlap_ended) {
             for (name, machine) in
                 machines.iter_mut().filter(|(name, _)| self.config.has_terraform_key(name))
             {
@@ -235,9 +235,10 @@ impl<W: World> Driver<'_, W> {
         let answer = self.world.ask(question).filter(|answer| !answer.is_empty())?;
         self.evidence.time_passed();
         match parse_fingerprint(&answer) {
-            Ok(typed) => self
-                .operation
-                .update(|it: &mut Provisioning| it.new_server.typed_fingerprint = Some(typed)),
+            Ok(typed) => {
+                let work = self.operation.current.as_mut()?;
+                work.provisioning.new_server.typed_fingerprint = Some(typed);
+            }
             Err(how) => self.report(Event::Warned(how)),
         }
         Some(())

@@ -198,7 +198,7 @@ fn is_continued(noted: &Operation, choices: &Choices, now: Timestamp) -> bool {
                 .current
                 .iter()
                 .chain(&noted.done)
-                .any(|work| work.provisioning().apply_started_at.is_some());
+                .any(|work| work.provisioning.apply_started_at.is_some());
         let is_same_source = match (&choices.source, &recovery.source) {
             (_, Source::KeptSide) => !choices.force_again,
             (Source::Survivor, Source::Backup { .. }) => choices.survivor.is_none(),

@@ -18,7 +18,7 @@ use crate::plan::jobs::{abort, rekey, remove, resize, roll};
 use crate::plan::phases::provision;
 use crate::plan::protocol::{Context, Evidence, Inquiry, Step};
 use crate::plan::record::{
-    Deferral, Goal, JobRecord, Operation, Proposal, Provisioning, Publication, Roles,
+    Deferral, Goal, JobRecord, Operation, Proposal, Publication, Roles,
 };
 use crate::plan::{preflight, push_keys};
 use crate::problem::{Cause, Problem};
@@ -364,9 +364,9 @@ impl<W: World> Driver<'_, W> {
             work.take_answer(answer);
         }
         if operation.stopped_by.iter().any(|problem| problem.cause == Cause::HostKey) {
-            work.update_if_any(|it: &mut Provisioning| it.other_fingerprints.clear());
+            work.provisioning.other_fingerprints.clear();
         }
-        let it = work.provisioning();
+        let it = &work.provisioning;
         let server_id =
             self.evidence.machines().and_then(|all| all.get(work.node())?.server_id.as_ref());
         let is_made = it.new_server.is_made_by_us

@@ -31,7 +31,7 @@ fn follow_job(config: &Config, document: &mut DocumentMut, work: &JobRecord) {
         stand_ins.fmt();
     }
     let Some(nodes) = document.get_mut("nodes").and_then(Item::as_table_like_mut) else { return };
-    if leaves && (work.provisioning().is_applied || !config.has_terraform_server(name)) {
+    if leaves && (work.provisioning.is_applied || !config.has_terraform_server(name)) {
         nodes.remove(name);
     } else if let Some(node) = nodes.get_mut(name) {
         set(&mut node["role"], if is_worker { "worker" } else { "manager" });
@@ -43,7 +43,7 @@ fn follow_job(config: &Config, document: &mut DocumentMut, work: &JobRecord) {
 
 /// The way in may have been the old server, by its address or its key.
 fn follow_server(config: &Config, document: &mut DocumentMut, work: &JobRecord) {
-    let new = &work.provisioning().new_server;
+    let new = &work.provisioning.new_server;
     if let (Some(from), Some(to), Some(host)) = (&work.old.address, &new.address, &config.ssh.host)
         && host.host == *from
         && let Some(written) =

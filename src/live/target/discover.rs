@@ -343,9 +343,9 @@ impl Target {
         // A new server that has joined under another name is about to be renamed.
         for work in ledger.operations.iter().flat_map(|it| &it.current) {
             nodes.retain(|node| {
-                !work.provisioning().predates(node)
+                !work.provisioning.predates(node)
                     || node.hostname == *work.node()
-                    || work.admission().is_admitted
+                    || work.admission.is_admitted
             });
         }
         let unfinished: Vec<_> =

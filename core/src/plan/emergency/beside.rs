@@ -6,7 +6,7 @@ use crate::plan::record::Operation;
 /// The parked operation that may have stopped this node on purpose.
 pub fn holder<'a>(context: &Context<'a>, name: &String) -> Option<&'a Operation> {
     context.parked.iter().find(|operation| {
-        let mut in_hand = operation.current.iter().filter(|work| !work.admission().is_admitted);
+        let mut in_hand = operation.current.iter().filter(|work| !work.admission.is_admitted);
         in_hand.any(|work| work.node() == name) || operation.overrides.dead.contains(name)
     })
 }

@@ -123,7 +123,7 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
             .current
             .iter()
             .chain(&context.operation.done)
-            .any(|work| work.node() == name && work.provisioning().apply_started_at.is_some());
+            .any(|work| work.node() == name && work.provisioning.apply_started_at.is_some());
         // Once there is a leader, the operator may have made another server under that name.
         let is_back = context.snapshot.answers(name)
             && !is_rebuilt

@@ -7,7 +7,7 @@ use crate::plan::jobs::{rejoin, replace};
 use crate::plan::phases::{admit, new_key, provision, seat_loan, way_in};
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{
-    Departure, Identity, Item, Job, JobRecord, NodeRecord, Proposal, Recovery, Source,
+    Identity, Item, Job, JobRecord, NodeRecord, Proposal, Recovery, Source,
 };
 use crate::problem::listed;
 
@@ -36,7 +36,7 @@ pub fn clean(context: &Context, recovery: &Recovery) -> Phase {
     let made = || context.operation.current.iter().chain(&context.operation.done);
     let is_ours = |node: &&Node| {
         (node.hostname == recovery.survivor && node.seat.is_some())
-            || made().any(|work| work.admission().new_node_id.as_ref() == Some(&node.id))
+            || made().any(|work| work.admission.new_node_id.as_ref() == Some(&node.id))
     };
     // A record without a seat looks like a promotion under way, which would hold up a demotion.
     let Some(node) = view
@@ -84,9 +84,9 @@ pub fn begin(view: &View, recovery: &Recovery, name: &String) -> Phase<Step> {
         availability: record.availability,
         ..JobRecord::new(proposal)
     };
-    work.update(|it: &mut Departure| {
-        it.fence = recovery.lost.get(name).and_then(|lost| lost.fence)
-    });
+    {
+        work.departure.fence = recovery.lost.get(name).and_then(|lost| lost.fence)
+    };
     Ok(Fact::Begun(Box::new(work)).into())
 }
 
@@ -137,7 +137,7 @@ fn is_wanted(recovery: &Recovery, work: &JobRecord) -> bool {
         recovery.keeps_server(work.node())
     } else {
         !(recovery.makes_no_servers || recovery.keeps_server(work.node()))
-            || work.admission().new_node_id.is_some()
+            || work.admission.new_node_id.is_some()
     }
 }
 

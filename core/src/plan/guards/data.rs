@@ -42,7 +42,7 @@ pub fn inspect(context: &Context, node: &str) -> Phase<Inspection> {
     let work = context.operation.current.as_ref().filter(|work| work.node() == node);
     let moved = work.into_iter().flat_map(|work| {
         let items = work.approved.relocation.iter().flat_map(|relocation| &relocation.items);
-        items.filter(|(name, _)| work.handover().moved_data.contains(*name))
+        items.filter(|(name, _)| work.handover.moved_data.contains(*name))
     });
     let moved = moved.map(|(name, kind)| (*kind, name.as_str())).collect();
     foresee(context, node, &Outlives { moved, ..Outlives::default() })

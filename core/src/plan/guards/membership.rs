@@ -35,7 +35,7 @@ impl View<'_> {
         member.is_dead
             && self.overrides().dead.contains(&member.node.hostname)
             && !replacements
-                .any(|work| work.admission().new_node_id.as_ref() == Some(&member.node.id))
+                .any(|work| work.admission.new_node_id.as_ref() == Some(&member.node.id))
     }
 
     /// Docker's list can flip between right and wrong, so one look proves nothing.
@@ -61,7 +61,7 @@ impl View<'_> {
             .operation
             .current
             .as_ref()
-            .is_some_and(|work| work.node() == name && work.provisioning().is_applied);
+            .is_some_and(|work| work.node() == name && work.provisioning.is_applied);
         let member = self.raft.member_named(name);
         match self.snapshot.hosts.get(name) {
             Some(HostStatus::Unreachable(_)) if is_ours => format!(
@@ -140,7 +140,7 @@ impl View<'_> {
         let node = self.raft.member_named(name)?.node;
         let operations = self.parked.iter().chain([self.operation]);
         let mut promoted =
-            operations.filter_map(|it| it.current.as_ref()?.substitution().stand_in.as_ref());
+            operations.filter_map(|it| it.current.as_ref()?.substitution.stand_in.as_ref());
         let is_identified = self.snapshot.confirms(node)
             || node.stands_in_for().is_some()
             || promoted.any(|stand_in| stand_in.node_id == node.id);
@@ -232,7 +232,7 @@ impl View<'_> {
         }
         for node in self.raft.members.iter().map(|member| member.node) {
             let stands_in = parked()
-                .filter_map(|work| work.substitution().stand_in.as_ref())
+                .filter_map(|work| work.substitution.stand_in.as_ref())
                 .any(|stand_in| stand_in.node_id == node.id);
             if !stands_in
                 && node.stands_in_for().is_none()

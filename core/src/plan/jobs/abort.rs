@@ -34,7 +34,7 @@ pub fn check(context: Context) -> Phase {
 /// Whether the record alone shows that [`check`] would let an abort begin.
 pub fn is_sure_to_work(operation: &Operation) -> bool {
     let is_undoable = |work: &JobRecord| {
-        work.provisioning().apply_started_at.is_none() && past_undoing(work).is_none()
+        work.provisioning.apply_started_at.is_none() && past_undoing(work).is_none()
     };
     !operation.is_aborted && !is_recovering(operation) && operation.current.iter().all(is_undoable)
 }
@@ -46,10 +46,10 @@ fn is_recovering(operation: &Operation) -> bool {
 /// As far as the record alone can tell.
 fn past_undoing(work: &JobRecord) -> Option<&'static str> {
     match work.approved.job {
-        Job::Retire => work.departure().has_left.then_some("has left the swarm"),
-        Job::Add => work.admission().is_admitted.then_some("has been admitted"),
+        Job::Retire => work.departure.has_left.then_some("has left the swarm"),
+        Job::Add => work.admission.is_admitted.then_some("has been admitted"),
         Job::Promote | Job::Demote => {
-            work.publication().may_have_published.then_some("has its new role")
+            work.publication.may_have_published.then_some("has its new role")
         }
         Job::Rekey => rekey::is_past_undoing(work).then_some("has its new keys in Terraform"),
         Job::Replace
@@ -64,14 +64,14 @@ fn past_undoing(work: &JobRecord) -> Option<&'static str> {
 
 fn has_its_place(work: &JobRecord, node: &Node) -> bool {
     match work.approved.is_worker {
-        true => !work.departure().has_left,
+        true => !work.departure.has_left,
         false => node.role == Role::Manager && node.seat.is_some(),
     }
 }
 
 fn check_old_server(context: Context, work: &JobRecord) -> Phase {
     let name = work.node();
-    if work.provisioning().apply_started_at.is_some() {
+    if work.provisioning.apply_started_at.is_some() {
         // Either look waits for a command that outlived its swarmctl, and asks the provider too.
         let (now, who) = match context.config.has_terraform_server(name) {
             true => (
@@ -80,10 +80,10 @@ fn check_old_server(context: Context, work: &JobRecord) -> Phase {
             ),
             false => (context.server(name)??, "`provisioner.destroy` may have"),
         };
-        let new = &work.provisioning().new_server;
+        let new = &work.provisioning.new_server;
         // A provider may delete a server some time after the call.
         let is_doomed =
-            new.destroys_sent > 0 || new.is_old_one_gone || work.provisioning().is_applied;
+            new.destroys_sent > 0 || new.is_old_one_gone || work.provisioning.is_applied;
         if is_doomed || (&now.server_id, &now.key_id) != (&work.old.server_id, &work.old.key_id) {
             return too_late(
                 format!("{who} destroyed the old server or key of {name}"),
@@ -138,12 +138,11 @@ fn bring_back(view: &View, work: &JobRecord, old: Option<&Node>) -> Phase {
         Some(node) if has_its_place(work, node) || !work.approved.ends_server() => {
             admit::restore(&work.labels, work.availability, node)?
         }
-        _ if work.admission().is_admitted || !work.approved.ends_server() => {}
+        _ if work.admission.is_admitted || !work.approved.ends_server() => {}
         _ => readmit(view, work, old, &named)?,
     }
     handover::settle(view, work, &named)?;
-    let restored =
-        view.raft.node(work.admission().new_node_id.as_ref().unwrap_or(&work.old.node_id));
+    let restored = view.raft.node(work.admission.new_node_id.as_ref().unwrap_or(&work.old.node_id));
     if let Some(node) = restored {
         revive::run(view, work, node)?;
     }
@@ -157,12 +156,12 @@ fn remove_newcomer(view: &View, work: &JobRecord) -> Phase {
     let engine = view.snapshot.engine(work.node()).ok();
     let own_id = engine.and_then(|engine| engine.node_id.as_ref());
     let Some(node) = own_id
-        .or(work.admission().new_node_id.as_ref())
+        .or(work.admission.new_node_id.as_ref())
         .and_then(|id| view.raft.node(id))
         .or(view.raft.worker_named(work.node()))
     else {
         return work
-            .admission()
+            .admission
             .new_node_id
             .as_ref()
             .map_or(Ok(()), |id| leave::if_removed(view, work, id));

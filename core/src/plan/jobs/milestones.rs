@@ -14,23 +14,22 @@ fn step(text: String, is_done: bool) -> Option<Milestone> {
 /// The last one is done when the job is, so it is never marked.
 pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
     let (node, plan) = (work.node(), &work.approved);
-    let drain =
-        step(format!("drain {node}"), work.evacuation().is_drained).filter(|_| !plan.is_dead);
-    let stand_in = (plan.stand_in.as_ref().filter(|_| !work.substitution().is_stand_in_given_up))
+    let drain = step(format!("drain {node}"), work.evacuation.is_drained).filter(|_| !plan.is_dead);
+    let stand_in = (plan.stand_in.as_ref().filter(|_| !work.substitution.is_stand_in_given_up))
         .and_then(|name| {
-            step(format!("promote the stand-in {name}"), work.substitution().stand_in.is_some())
+            step(format!("promote the stand-in {name}"), work.substitution.stand_in.is_some())
         });
     let take_out = step(
         format!("take {node} out of the swarm"),
-        work.departure().has_left || work.provisioning().apply_started_at.is_some(),
+        work.departure.has_left || work.provisioning.apply_started_at.is_some(),
     );
-    let make = step(format!("make the new server of {node}"), work.provisioning().is_applied);
+    let make = step(format!("make the new server of {node}"), work.provisioning.is_applied);
     let pin = step(
         format!("check the host key of the new {node}"),
-        work.provisioning().new_fingerprint.is_some(),
+        work.provisioning.new_fingerprint.is_some(),
     );
-    let join = step(format!("join {node} to the swarm"), work.admission().new_node_id.is_some());
-    let admit = step(format!("put {node} into service"), work.admission().is_admitted);
+    let join = step(format!("join {node} to the swarm"), work.admission.new_node_id.is_some());
+    let admit = step(format!("put {node} into service"), work.admission.is_admitted);
     let verify = step("check that the swarm and its services are healthy".into(), false);
     let steps = match plan.job {
         Job::Replace if plan.is_dead => vec![take_out, make, pin, join, admit, verify],
@@ -40,9 +39,9 @@ pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
         Job::Rejoin => vec![join, admit, verify],
         Job::Retire => {
             let move_data = plan.relocation.as_ref().and_then(|it| {
-                step(format!("move the local data to {}", it.to), work.handover().is_relocated)
+                step(format!("move the local data to {}", it.to), work.handover.is_relocated)
             });
-            let tokens = step("rotate the join tokens".into(), work.disposal().has_rotated_tokens);
+            let tokens = step("rotate the join tokens".into(), work.disposal.has_rotated_tokens);
             vec![
                 move_data,
                 drain,
@@ -68,7 +67,7 @@ pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
 }
 
 fn servicing(work: &JobRecord) -> Vec<Option<Milestone>> {
-    let (node, done) = (work.node(), work.servicing());
+    let (node, done) = (work.node(), &work.servicing);
     let Some(plan) = &work.approved.maintenance else { return Vec::new() };
     let reboot = match (plan.reboot, done.is_reboot_due) {
         (Reboot::Never, _) | (_, Some(false)) => None,
@@ -80,7 +79,7 @@ fn servicing(work: &JobRecord) -> Vec<Option<Milestone>> {
 }
 
 fn rekeying(work: &JobRecord) -> Vec<Option<Milestone>> {
-    let (done, count) = (work.rekeying(), work.approved.nodes().count());
+    let (done, count) = (&work.rekeying, work.approved.nodes().count());
     let staged = done.hosts.values().filter(|host| !host.new.is_empty()).count();
     let switched = done.hosts.values().filter(|host| host.is_switched).count();
     vec![

@@ -41,7 +41,7 @@ pub fn readmit(view: &View, work: &JobRecord) -> Phase {
         }
         return Err(Action::Remove(node.into()).into());
     }
-    if work.admission().new_node_id.is_none() {
+    if work.admission.new_node_id.is_none() {
         let engine =
             view.snapshot.engine(name).map_err(|_| await_boot(view, name, "to start Docker"))?;
         if engine.load_error().is_some() {

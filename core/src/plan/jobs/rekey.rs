@@ -43,15 +43,11 @@ pub fn jobs_for(context: Context, asked: &[Proposal]) -> Phase<Vec<Proposal>> {
 
 /// Less those that have been replaced or retired beside this operation.
 fn hosts<'w>(view: &View, work: &'w JobRecord) -> Vec<(&'w String, &'w HostRekeying)> {
-    work.rekeying()
-        .hosts
-        .iter()
-        .filter(|(_, host)| view.raft.node(&host.node_id).is_some())
-        .collect()
+    work.rekeying.hosts.iter().filter(|(_, host)| view.raft.node(&host.node_id).is_some()).collect()
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    let it = work.rekeying();
+    let it = &work.rekeying;
     for name in work.approved.nodes().filter(|name| !it.hosts.contains_key(*name)) {
         find(view, name)?.map_or(Ok(()), |node| key_switch::note_old(view, node))?;
     }
@@ -73,14 +69,14 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 }
 
 pub fn abort(view: &View, work: &JobRecord) -> Phase {
-    if !work.rekeying().has_overlap_ended {
+    if !work.rekeying.has_overlap_ended {
         hosts(view, work)
             .into_iter()
             .try_for_each(|(name, host)| key_switch::give_up(view, name, host))?;
         return Err(Fact::OverlapEnded.into());
     }
     pin(view, work)?;
-    if work.publication().may_have_published || view.config.keys.distribute.is_some() {
+    if work.publication.may_have_published || view.config.keys.distribute.is_some() {
         publish::run(view, work)?;
     }
     Ok(())
@@ -90,8 +86,8 @@ pub fn abort(view: &View, work: &JobRecord) -> Phase {
 pub fn is_past_undoing(work: &JobRecord) -> bool {
     let has_terraform_keys = work.approved.rekeyed.values().any(|it| *it != NewKeys::MadeOnHost);
     has_terraform_keys
-        && (work.provisioning().apply_started_at.is_some()
-            || work.rekeying().hosts.values().any(|it| !it.new.is_empty()))
+        && (work.provisioning.apply_started_at.is_some()
+            || work.rekeying.hosts.values().any(|it| !it.new.is_empty()))
 }
 
 fn to_pin(view: &View, name: &str, host: &HostRekeying) -> Phase<Vec<String>> {
@@ -111,7 +107,7 @@ fn pin(view: &View, work: &JobRecord) -> Phase {
         let known = host.old.iter().chain(&host.new).filter_map(|key| HostKey::parse(key));
         let pin = Action::Pin {
             node: name.clone(),
-            keys: work.rekeying().trusted(name),
+            keys: work.rekeying.trusted(name),
             former: known.map(|key| key.fingerprint).collect(),
         };
         if !view.evidence.has_succeeded(&pin) {
@@ -139,7 +135,7 @@ fn files_to_commit(plan: &Plan) -> String {
 
 /// Until no CI run is left that may hold only the old keys.
 fn await_ci(view: &View, work: &JobRecord) -> Phase {
-    let it = work.rekeying();
+    let it = &work.rekeying;
     let Some(since) = it.overlap_began_at else {
         let files = files_to_commit(&Plan {
             config: view.config,

@@ -75,7 +75,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
             let message = format!("{} is back: {why}", work.node());
             return Err(Cause::Membership.problem(message, "keep it: swarmctl abort").into());
         }
-        if !work.approved.is_worker && work.departure().fence.is_none() {
+        if !work.approved.is_worker && work.departure.fence.is_none() {
             return Err(Fact::Fenced(proof_of_off(view, node, work.node())?).into());
         }
         view.await_steady(Some(&node.id))?;
@@ -85,7 +85,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
         return Err(Action::Remove(node.into()).into());
     }
     // A manager's disk holds both tokens.
-    if !work.approved.is_worker && !work.disposal().has_rotated_tokens {
+    if !work.approved.is_worker && !work.disposal.has_rotated_tokens {
         return Err(Action::RotateJoinTokens.into());
     }
     publish::run(view, work)?;

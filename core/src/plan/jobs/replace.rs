@@ -19,10 +19,10 @@ use crate::problem::Problem;
 const EXIT: Exit = Exit { last_check: provision::check, must_leave: false };
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    if !work.provisioning().is_applied {
+    if !work.provisioning.is_applied {
         leave::run(view, work, EXIT)?;
     }
-    if work.departure().fence.is_some() {
+    if work.departure.fence.is_some() {
         stand_in::seat_afterwards(view, work)?;
     }
     make_and_admit(view, work, Entry::of_replacement(view, work))?;
@@ -38,7 +38,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 
 /// With no old node to take out, except a new one that failed.
 pub fn make_from_nothing(view: &View, work: &JobRecord, entry: Entry) -> Phase {
-    if work.departure().failed.is_some() && !work.provisioning().is_applied {
+    if work.departure.failed.is_some() && !work.provisioning.is_applied {
         leave::run(view, work, EXIT)?;
     }
     make_and_admit(view, work, entry)

@@ -22,25 +22,25 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     if let Some(node) = listed.filter(|node| !node.is_changing_role()) {
         refuse_if_any(too_few_left(view, node).into_iter().collect())?;
     }
-    if !work.disposal().is_erased && work.provisioning().apply_started_at.is_none() {
+    if !work.disposal.is_erased && work.provisioning.apply_started_at.is_none() {
         match leave::run(view, work, Exit { last_check: |_, _| Ok(()), must_leave: true }) {
             // The last point from which an abort is possible.
-            Err(step @ Step::Act(_)) if is_departure(&step) && !work.departure().has_left => {
+            Err(step @ Step::Act(_)) if is_departure(&step) && !work.departure.has_left => {
                 return require_nothing_left(view, work, node).and(Err(step));
             }
             other => other?,
         }
-        if work.departure().has_left {
+        if work.departure.has_left {
             leave::if_removed(view, work, &work.old.node_id)?;
         }
     }
-    if !work.disposal().has_rotated_tokens {
+    if !work.disposal.has_rotated_tokens {
         return Err(Action::RotateJoinTokens.into());
     }
     publish::run(view, work)?;
-    let is_alive = work.departure().fence.is_none()
-        && !work.disposal().is_erased
-        && work.provisioning().apply_started_at.is_none();
+    let is_alive = work.departure.fence.is_none()
+        && !work.disposal.is_erased
+        && work.provisioning.apply_started_at.is_none();
     if is_alive && view.config.retire.erase.is_some() && !view.overrides().skip_erase {
         require_nothing_left(view, work, node)?;
         return Err(Action::Erase { node: work.node().clone() }.into());
@@ -56,7 +56,7 @@ fn is_departure(step: &Step) -> bool {
 
 fn move_data(view: &View, work: &JobRecord, listed: Option<&Node>, node: &Node) -> Phase {
     let name = work.node();
-    if work.departure().fence.is_some() {
+    if work.departure.fence.is_some() {
         // One that is on again is about to be treated as alive.
         let is_back = listed.is_some() && view.snapshot.answers(name);
         return if is_back { Ok(()) } else { handover::salvage(view, work, node) };
@@ -64,15 +64,12 @@ fn move_data(view: &View, work: &JobRecord, listed: Option<&Node>, node: &Node) 
     if view.overrides().dead.contains(name) && leave::is_dead(view, name, listed) {
         return Ok(());
     }
-    if listed.is_some() && !work.evacuation().is_drained {
+    if listed.is_some() && !work.evacuation.is_drained {
         await_old_host(view, work)?;
         drain::label(view, work, node)?;
     }
     let is_steady = view.snapshot.engine(name).is_ok() && !node.is_changing_role();
-    if is_steady
-        && !work.disposal().has_begun_erase
-        && work.provisioning().apply_started_at.is_none()
-    {
+    if is_steady && !work.disposal.has_begun_erase && work.provisioning.apply_started_at.is_none() {
         fetch_before_the_move(view, work, node)?;
         handover::run(view, work, node)?;
     }
@@ -84,18 +81,16 @@ fn require_nothing_left(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let name = work.node();
     let answers = view.snapshot.engine(name).is_ok();
     if data::is_given_up_whole(view, name, view.raft.node(&node.id).is_some())?
-        || (work.departure().fence.is_some() && !view.snapshot.answers(name))
+        || (work.departure.fence.is_some() && !view.snapshot.answers(name))
     {
         return Ok(());
     }
     // An erase stops Docker, and an apply may have destroyed the server.
-    if !answers
-        && (work.disposal().has_begun_erase || work.provisioning().apply_started_at.is_some())
-    {
+    if !answers && (work.disposal.has_begun_erase || work.provisioning.apply_started_at.is_some()) {
         return handover::verify_destination(view, work, node);
     }
     await_old_host(view, work)?;
-    if work.departure().fence.is_none() {
+    if work.departure.fence.is_none() {
         handover::verify(view, work, node)?;
     }
     refuse_if_any(data::inspect(view, name)?.problems)
@@ -121,7 +116,7 @@ fn fetch_before_the_move(view: &View, work: &JobRecord, node: &Node) -> Phase {
 /// again.
 fn destroy(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let name = work.node();
-    if work.provisioning().is_applied || !work.approved.uses_provisioner(view.config) {
+    if work.provisioning.is_applied || !work.approved.uses_provisioner(view.config) {
         return Ok(());
     }
     provision::refuse_if_in_raft(view, name)?;

@@ -61,13 +61,13 @@ pub fn deferral(context: &Context, jobs: &[Proposal]) -> Phase<Option<Deferral>>
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let Some(node) = view.raft.node(&work.old.node_id) else { return after_loss(view, work) };
-    if !work.admission().is_admitted {
+    if !work.admission.is_admitted {
         servicing::run(view, work, &asked(&work.approved), || may_stop(view, work, node))?;
     }
     bring_back(view, work, node)?;
     await_tied(view, work)?;
     supply::await_services(view, work, node)?;
-    if work.evacuation().is_drained && work.availability == Availability::Active {
+    if work.evacuation.is_drained && work.availability == Availability::Active {
         overlay::verify(view, work)?;
     }
     verify::extra_checks(view, work)?;
@@ -76,7 +76,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 
 pub fn abort(view: &View, work: &JobRecord) -> Phase {
     let Some(node) = view.raft.node(&work.old.node_id) else { return after_loss(view, work) };
-    if !work.admission().is_admitted {
+    if !work.admission.is_admitted {
         servicing::await_quiet(view, work, || await_spare(view, node))?;
     }
     moves::undo(view, work, node)?;
@@ -86,7 +86,7 @@ pub fn abort(view: &View, work: &JobRecord) -> Phase {
 
 /// The node has no task, and the quorum does not need it.
 fn may_stop(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    if work.evacuation().is_drained && node.availability != Availability::Drain {
+    if work.evacuation.is_drained && node.availability != Availability::Drain {
         return Err(Fact::Reactivated.into());
     }
     drain::label(view, work, node)?;
@@ -95,7 +95,7 @@ fn may_stop(view: &View, work: &JobRecord, node: &Node) -> Phase {
     if work.approved.steps_down {
         step_down::run(view, work, node, || Ok(()))?;
         await_worker_certificate(view, work.node())?;
-    } else if !work.servicing().is_run_sent {
+    } else if !work.servicing.is_run_sent {
         step_down::may_go(view, work, node)?;
     }
     await_spare(view, node)
@@ -151,8 +151,8 @@ fn costs_quorum(name: &str) -> Problem {
 }
 
 fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    let (name, it) = (work.node(), work.servicing());
-    if !work.admission().is_admitted {
+    let (name, it) = (work.node(), &work.servicing);
+    if !work.admission.is_admitted {
         if it.is_run_sent || it.is_reboot_sent {
             let engine = view
                 .snapshot
@@ -204,10 +204,8 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
 fn register_again(view: &View, work: &JobRecord, node: &Node) -> Phase {
     const PATIENCE: SignedDuration = SignedDuration::from_secs(15);
     let name = work.node();
-    let is_overdue = work
-        .servicing()
-        .ended_at
-        .is_some_and(|at| view.snapshot.now.duration_since(at) >= PATIENCE);
+    let is_overdue =
+        work.servicing.ended_at.is_some_and(|at| view.snapshot.now.duration_since(at) >= PATIENCE);
     if !is_overdue || view.operation.restarts.iter().any(|restart| restart.node == *name) {
         return Ok(());
     }
@@ -265,7 +263,7 @@ fn spread(view: &View, work: &JobRecord) -> Phase {
     let crowded: Vec<_> =
         rolled.flat_map(|node| rebalance::crowded(workloads, view.raft.nodes, node)).collect();
     rebalance::run(view, work, |name| {
-        crowded.contains(name) || work.rebalance().restarted.contains_key(name)
+        crowded.contains(name) || work.rebalance.restarted.contains_key(name)
     })
 }
 

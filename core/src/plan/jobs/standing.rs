@@ -16,13 +16,13 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
         let node = work.node();
         lines.push(position(operation, work));
         if let (Some(name), Some(_), false) =
-            (&work.approved.stand_in, &work.substitution().stand_in, work.admission().is_admitted)
+            (&work.approved.stand_in, &work.substitution.stand_in, work.admission.is_admitted)
         {
             lines.push(format!("{name} was promoted to stand in"));
         }
         if work.approved.is_way_in
-            && work.provisioning().apply_started_at.is_some()
-            && work.provisioning().new_fingerprint.is_none()
+            && work.provisioning.apply_started_at.is_some()
+            && work.provisioning.new_fingerprint.is_none()
         {
             lines.push(format!(
                 "the managers are out of reach until the new {node} is pinned, so resume on the \
@@ -35,7 +35,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
                 listed(&work.approved.tied.held)
             ));
         }
-        if !work.detours.moved.is_empty() && !work.evacuation().is_drained {
+        if !work.detours.moved.is_empty() && !work.evacuation.is_drained {
             lines.push(format!("{node} is paused, so it gets no new task"));
         }
         if !work.detours.paused.is_empty() {
@@ -51,7 +51,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             .approved
             .relocation
             .as_ref()
-            .filter(|it| !work.handover().is_relocated && !it.services.is_empty())
+            .filter(|it| !work.handover.is_relocated && !it.services.is_empty())
         {
             lines.push(format!(
                 "{} may be stopped, for the move to {}",
@@ -59,14 +59,14 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
                 relocation.to
             ));
         }
-        if let Some(lost) = work.handover().lost_data.as_ref().filter(|lost| !lost.is_empty()) {
+        if let Some(lost) = work.handover.lost_data.as_ref().filter(|lost| !lost.is_empty()) {
             lines.push(format!("{} had not been copied when {node} died", listed(lost)));
         }
-        let is_key_changed = work.provisioning().apply_started_at.is_some()
+        let is_key_changed = work.provisioning.apply_started_at.is_some()
             && work.approved.needs().server == Server::Replaced;
         if is_key_changed
             && publish::is_due(config, &work.approved)
-            && work.publication().published_at.is_none()
+            && work.publication.published_at.is_none()
             && !operation.is_aborted
         {
             lines.push(format!(
@@ -107,31 +107,31 @@ fn position(operation: &Operation, work: &JobRecord) -> String {
         };
     }
     match job {
-        Job::Replace | Job::Rebuild if work.admission().is_admitted => {
+        Job::Replace | Job::Rebuild if work.admission.is_admitted => {
             format!("the new {node} is in service, and only the last checks are left")
         }
-        Job::Replace | Job::Rebuild if work.provisioning().is_applied => {
+        Job::Replace | Job::Rebuild if work.provisioning.is_applied => {
             format!("the new server of {node} exists, and is not in service yet")
         }
-        Job::Replace | Job::Rebuild if work.provisioning().apply_started_at.is_some() => {
+        Job::Replace | Job::Rebuild if work.provisioning.apply_started_at.is_some() => {
             format!("the provisioner has started on {node}, whose old server may be gone")
         }
-        Job::Roll if work.admission().is_admitted => {
+        Job::Roll if work.admission.is_admitted => {
             format!("{node} is back, and its services have yet to be verified")
         }
-        Job::Roll if work.servicing().has_rebooted => {
+        Job::Roll if work.servicing.has_rebooted => {
             format!("{node} has rebooted, and is not yet back at work")
         }
-        Job::Roll if work.servicing().is_reboot_sent => {
+        Job::Roll if work.servicing.is_reboot_sent => {
             format!("{node} is drained, and was told to reboot")
         }
-        Job::Roll if work.servicing().is_run_sent => {
+        Job::Roll if work.servicing.is_run_sent => {
             format!("{node} is drained, and the command was started there")
         }
         Job::Roll => format!("{node} is being drained, and nothing has been run there"),
         Job::Rekey => {
             let switched: Vec<_> = work
-                .rekeying()
+                .rekeying
                 .hosts
                 .iter()
                 .filter(|(_, it)| it.is_switched)
@@ -149,7 +149,7 @@ fn position(operation: &Operation, work: &JobRecord) -> String {
             }
         }
         Job::Replace => format!("{node} still has its old server"),
-        Job::Retire if work.departure().has_left => format!("{node} has left the swarm"),
+        Job::Retire if work.departure.has_left => format!("{node} has left the swarm"),
         Job::Rebuild
         | Job::Drain
         | Job::Activate

@@ -35,11 +35,11 @@ impl Entry {
 }
 
 pub fn run(view: &View, work: &JobRecord, entry: Entry) -> Phase {
-    if work.admission().is_admitted {
+    if work.admission.is_admitted {
         return Ok(());
     }
     let node = join(view, work, entry)?;
-    if work.admission().new_node_id.as_ref() != Some(&node.id) {
+    if work.admission.new_node_id.as_ref() != Some(&node.id) {
         return Err(
             Fact::Joined { id: node.id.clone(), as_manager: !node.is_plain_worker() }.into()
         );
@@ -56,7 +56,7 @@ fn join<'a>(view: &View<'a>, work: &JobRecord, entry: Entry) -> Phase<&'a Node> 
     networks::undo_misplaced_join(view, work, engine)?;
     if engine.state == SwarmState::Inactive
         && (entry != Entry::ByItself
-            || work.admission().misjoined_as.is_some()
+            || work.admission.misjoined_as.is_some()
             || has_failed_to_join(view, work)?)
         && let Some(via) = view.join_via(name)
     {
@@ -99,12 +99,12 @@ fn join<'a>(view: &View<'a>, work: &JobRecord, entry: Entry) -> Phase<&'a Node> 
 /// Its boot is over, and it is in no swarm. Its token may have been rotated since the plan, as it
 /// is when a rotation of the CA ends.
 fn has_failed_to_join(view: &View, work: &JobRecord) -> Phase<bool> {
-    if !work.provisioning().new_server.has_booted
+    if !work.provisioning.new_server.has_booted
         && view.check(Inquiry::Boot(work.node().clone()))?.is_empty()
     {
         return Err(Fact::Booted(work.node().clone()).into());
     }
-    Ok(work.provisioning().new_server.has_booted)
+    Ok(work.provisioning.new_server.has_booted)
 }
 
 /// Only for a node that is added: a replacement is made as the server that it replaces was.
@@ -139,7 +139,7 @@ fn reinstate(view: &View, work: &JobRecord, node: &Node, entry: Entry) -> Phase 
         // It has joined as a manager by itself.
         return view.demote(node);
     }
-    if node.is_plain_worker() || work.admission().has_joined_as_manager {
+    if node.is_plain_worker() || work.admission.has_joined_as_manager {
         if node.state != NodeState::Ready {
             return Err(await_boot(view, &node.hostname, "to be Ready"));
         }

@@ -12,13 +12,13 @@ use crate::problem::{Cause, listed};
 
 /// Only a server that this job has made is changed without asking.
 fn is_ours(work: &JobRecord) -> bool {
-    work.provisioning().new_server.is_made_by_us || work.departure().failed.is_some()
+    work.provisioning.new_server.is_made_by_us || work.departure.failed.is_some()
 }
 
 /// `joins_by_itself` when it was given the worker token, so that its boot holds no surprise.
 pub fn run(view: &View, work: &JobRecord, joins_by_itself: bool) -> Phase {
-    let (name, new) = (work.node(), &work.provisioning().new_server);
-    if work.admission().new_node_id.is_some() {
+    let (name, new) = (work.node(), &work.provisioning.new_server);
+    if work.admission.new_node_id.is_some() {
         return Ok(());
     }
     let has_hook = view.config.new_server.prepare.is_some();
@@ -107,7 +107,7 @@ pub fn rename(context: &Context, work: &JobRecord) -> Phase {
     };
     let listed = context.snapshot.engines().flat_map(|(_, it)| it.nodes.iter().flatten());
     let mut same = listed.filter(|node| engine.node_id.as_ref() == Some(&node.id));
-    if let Some(node) = same.find(|node| !work.provisioning().predates(node))
+    if let Some(node) = same.find(|node| !work.provisioning.predates(node))
         && engine.cluster_id.as_ref().is_none_or(|id| *id == context.config.cluster.id)
     {
         return Err(Cause::Membership

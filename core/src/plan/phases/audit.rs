@@ -6,7 +6,7 @@ use crate::plan::protocol::{Fact, Inquiry, Phase, View};
 use crate::plan::record::{JobRecord, Overlap, Run};
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    if work.verification().overlapping_deploys.is_some() || !view.config.watches_deploys() {
+    if work.verification.overlapping_deploys.is_some() || !view.config.watches_deploys() {
         return Ok(());
     }
     let runs = match view.runs(Inquiry::DeploysSince(work.started_at))? {
@@ -34,7 +34,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 /// GitHub gives whole seconds, and a tie is flagged.
 fn is_suspect(run: &Run, work: &JobRecord, is_environment_secret: bool) -> bool {
     let (Some(destroyed), Some(published)) =
-        (work.provisioning().apply_started_at, work.publication().published_at)
+        (work.provisioning.apply_started_at, work.publication.published_at)
     else {
         return false;
     };

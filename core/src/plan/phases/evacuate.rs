@@ -30,7 +30,7 @@ pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec
 }
 
 pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    if work.evacuation().is_drained && node.availability == Availability::Drain {
+    if work.evacuation.is_drained && node.availability == Availability::Drain {
         return Ok(());
     }
     let workloads = view.workloads()??;
@@ -59,7 +59,7 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
 
 fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node) -> Phase {
     // One healthy sample proves little: a host name can alternate between two IDs.
-    view.await_steady(work.departure().failed.is_some().then_some(&node.id))?;
+    view.await_steady(work.departure.failed.is_some().then_some(&node.id))?;
     if view.snapshot.engine(work.node()).is_ok() {
         refuse_if_any(data_problems(view, &work.approved, node)?)?;
     }

@@ -73,15 +73,14 @@ pub fn verify_destination(view: &View, work: &JobRecord, from: &Node) -> Phase {
 /// For a source that has died. A service whose data has all arrived starts; the others stay
 /// stopped.
 pub fn salvage(view: &View, work: &JobRecord, from: &Node) -> Phase {
-    let Some(it) = Move::of(view, work, from)?.filter(|_| work.handover().lost_data.is_none())
-    else {
+    let Some(it) = Move::of(view, work, from)?.filter(|_| work.handover.lost_data.is_none()) else {
         return Ok(());
     };
     let mut lost = BTreeSet::new();
     for (name, kind) in it.items() {
         let has_arrived = match it.at_destination(name, kind)? {
             Presence::Restored => true,
-            Presence::Other => work.handover().moved_data.contains(name),
+            Presence::Other => work.handover.moved_data.contains(name),
             Presence::Absent | Presence::Empty => false,
         };
         lost.extend((!has_arrived).then(|| name.clone()));
@@ -151,7 +150,7 @@ impl<'a> Move<'a> {
 
     /// The checksum that both copies had when the item was handed over.
     fn handed_over(&self, name: &str) -> Option<&'a str> {
-        match self.work.handover().handed_over.get(name)? {
+        match self.work.handover.handed_over.get(name)? {
             Comparison::Same(digest) => Some(digest),
             Comparison::NotCompared | Comparison::GoneFromSource => None,
         }
@@ -163,7 +162,7 @@ impl<'a> Move<'a> {
     }
 
     fn was_not_compared(&self, name: &str) -> bool {
-        self.work.handover().handed_over.get(name) == Some(&Comparison::NotCompared)
+        self.work.handover.handed_over.get(name) == Some(&Comparison::NotCompared)
     }
 
     /// A deploy can start a service on its new copy before we do, and release 0.1 recorded no
@@ -177,9 +176,9 @@ impl<'a> Move<'a> {
                     && user.now.is_pinned_to(&self.relocation.to)
             })
         };
-        let copied = self.work.handover().moved_data.iter();
+        let copied = self.work.handover.moved_data.iter();
         let early: BTreeMap<_, _> = copied
-            .filter(|name| !self.work.handover().handed_over.contains_key(*name) && is_in_use(name))
+            .filter(|name| !self.work.handover.handed_over.contains_key(*name) && is_in_use(name))
             .map(|name| (name.clone(), Comparison::NotCompared))
             .collect();
         if early.is_empty() { Ok(()) } else { Err(Fact::InUseAtDestination(early).into()) }
@@ -201,7 +200,7 @@ impl<'a> Move<'a> {
         let (users, to) = (self.users()?, &self.relocation.to);
         let pending: Vec<_> = self
             .items()
-            .filter(|(name, _)| !self.work.handover().handed_over.contains_key(*name))
+            .filter(|(name, _)| !self.work.handover.handed_over.contains_key(*name))
             .collect();
         let is_affected = |user: &&User<'a>| {
             self.must_start(user) || pending.iter().any(|(name, _)| user.service.has_mount(name))
@@ -216,7 +215,7 @@ impl<'a> Move<'a> {
             self.items_of(user).try_for_each(|(name, kind)| self.verify(name, kind))?;
             user.reschedule(self.scheduling_on(user, to))?;
         }
-        if self.work.handover().is_relocated {
+        if self.work.handover.is_relocated {
             return Ok(());
         }
         // It may have been down at the start, as after a drain.
@@ -323,7 +322,7 @@ impl<'a> Move<'a> {
             Action::MoveData { from: from.clone(), to: to.clone(), kind, name, operation }.into()
         };
         if let Some((name, kind)) =
-            present.iter().find(|(name, _)| !self.work.handover().moved_data.contains(*name))
+            present.iter().find(|(name, _)| !self.work.handover.moved_data.contains(*name))
         {
             return Err(copy(name, *kind));
         }
@@ -375,7 +374,7 @@ impl<'a> Move<'a> {
         }
         let is_unchanged = digest_on(self.work.node())? == handed_over;
         // An erase that was cut short leaves a source that must never be copied.
-        let may_copy = !self.work.disposal().has_begun_erase;
+        let may_copy = !self.work.disposal.has_begun_erase;
         let outdated = || Fact::CopyOutdated(name.to_owned()).into();
         Err(match self.at_destination(name, kind)? {
             Presence::Restored if is_unchanged => return Ok(()),
@@ -395,7 +394,7 @@ impl<'a> Move<'a> {
 
     /// The move never saw its services run, and nothing has written to the new copy.
     fn is_untouched_at_destination(&self, name: &str, kind: LocalKind) -> Phase<bool> {
-        Ok(!self.work.handover().is_relocated
+        Ok(!self.work.handover.is_relocated
             && self.was_received(name)
             && self.view.digest(&self.relocation.to, kind, name)?.ok() == self.handed_over(name))
     }
@@ -495,7 +494,7 @@ impl<'a> Move<'a> {
         let (from, to) = (self.work.node(), &self.relocation.to);
         let users = self.users().unwrap_or_default();
         let users = users.iter().filter(|user| user.service.has_mount(name));
-        let keep_source = match self.work.disposal().has_begun_erase {
+        let keep_source = match self.work.disposal.has_begun_erase {
             true => format!("save what you need from {from}"),
             false => format!(
                 "to keep the copy on {from}, scale its services ({}) to 0, remove {name} on {to} \

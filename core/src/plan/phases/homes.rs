@@ -148,7 +148,7 @@ pub fn note(view: &View, node: &Node) -> Phase {
 /// Whether the job has moved the service's data from `home` to `host`, or has seen it given up.
 fn has_left_for_good(view: &View, work: &JobRecord, service: &str, home: &str, host: &str) -> bool {
     let is_undone = work.is_undone || (view.operation.is_aborted && work.finished_at.is_none());
-    let has_moved = !work.handover().moved_data.is_empty()
+    let has_moved = !work.handover.moved_data.is_empty()
         && (work.approved.relocation.iter())
             .any(|it| it.to == host && it.services.contains_key(service));
     work.node() == home && (has_moved || (work.approved.ends_server() && !is_undone))

@@ -22,11 +22,11 @@ pub fn run(view: &View, work: &JobRecord, exit: Exit) -> Phase {
     let Some(node) = node else {
         return Ok(());
     };
-    if work.evacuation().is_drained && node.availability != Availability::Drain {
+    if work.evacuation.is_drained && node.availability != Availability::Drain {
         return Err(Fact::Reactivated.into());
     }
     // A new server that joined as a manager by itself may never let us in either.
-    if work.departure().failed.is_some()
+    if work.departure.failed.is_some()
         && node.role == Role::Manager
         && node.seat.is_some()
         && !view.snapshot.answers(work.node())
@@ -37,11 +37,11 @@ pub fn run(view: &View, work: &JobRecord, exit: Exit) -> Phase {
         return Err(Action::Demote(node.into()).into());
     }
     // A failed new server may never have let us in.
-    let must_answer = work.departure().fence.is_none()
-        && (work.departure().failed.is_none() || !node.is_plain_worker());
-    if work.departure().fence.is_some() || (!must_answer && node.is_lost_to_peers()) {
+    let must_answer = work.departure.fence.is_none()
+        && (work.departure.failed.is_none() || !node.is_plain_worker());
+    if work.departure.fence.is_some() || (!must_answer && node.is_lost_to_peers()) {
         moves::finish(view, work, node)?;
-    } else if !work.evacuation().is_drained || node.role == Role::Manager {
+    } else if !work.evacuation.is_drained || node.role == Role::Manager {
         if must_answer {
             await_old_host(view, work)?;
         }
@@ -49,7 +49,7 @@ pub fn run(view: &View, work: &JobRecord, exit: Exit) -> Phase {
     }
     let last_check = || (exit.last_check)(view, work);
     step_down::run(view, work, node, last_check)?;
-    let Departure { failed, has_left, .. } = work.departure();
+    let Departure { failed, has_left, .. } = &work.departure;
     if work.approved.is_worker && failed.is_none() && !has_left {
         step_down::may_go(view, work, node)?;
         last_check()?;
@@ -99,12 +99,12 @@ pub fn is_dead(view: &View, name: &str, node: Option<&Node>) -> bool {
 fn fence_if_dead(view: &View, work: &JobRecord, node: Option<&Node>) -> Phase {
     let name = work.node();
     let answers = view.snapshot.answers(name);
-    if work.departure().fence.is_some() && answers && node.is_some() {
+    if work.departure.fence.is_some() && answers && node.is_some() {
         return Err(Fact::BackOn.into());
     }
     // Once an apply has started, a silent address may be the new server booting.
-    let is_still_there = node.is_some() || work.provisioning().apply_started_at.is_none();
-    if work.departure().fence.is_some()
+    let is_still_there = node.is_some() || work.provisioning.apply_started_at.is_none();
+    if work.departure.fence.is_some()
         || !is_still_there
         || !view.overrides().dead.contains(name)
         || !is_dead(view, name, node)

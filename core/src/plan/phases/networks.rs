@@ -58,7 +58,7 @@ pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresse
     };
     let machine = view.evidence.machines().and_then(|machines| machines.get(name));
     let is_still_ours = |address: IpAddr| {
-        !work.provisioning().is_applied
+        !work.provisioning.is_applied
             || machine.is_some_and(|it| it.host == Some(address.to_string()))
     };
     // A cloud may attach a private network some time after the boot.
@@ -74,8 +74,8 @@ pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresse
 /// A server that has joined by itself on other networks leaves again, to be joined over SSH.
 pub fn leave_if_misplaced(view: &View, work: &JobRecord, engine: &Engine, node: &Node) -> Phase {
     let name = work.node();
-    let is_unchecked = work.admission().new_node_id.as_ref() != Some(&node.id)
-        && work.admission().misjoined_as.is_none();
+    let is_unchecked = work.admission.new_node_id.as_ref() != Some(&node.id)
+        && work.admission.misjoined_as.is_none();
     let Some(via) = view.join_via(name).filter(|_| is_unchecked && node.is_plain_worker()) else {
         return Ok(());
     };
@@ -90,7 +90,7 @@ pub fn leave_if_misplaced(view: &View, work: &JobRecord, engine: &Engine, node: 
 }
 
 pub fn undo_misplaced_join(view: &View, work: &JobRecord, engine: &Engine) -> Phase {
-    match work.admission().misjoined_as.as_ref().and_then(|id| view.raft.node(id)) {
+    match work.admission.misjoined_as.as_ref().and_then(|id| view.raft.node(id)) {
         Some(node) if engine.node_id.as_ref() == Some(&node.id) => {
             Err(Action::Leave(node.into()).into())
         }

@@ -42,7 +42,7 @@ pub fn new_host(work: &JobRecord, machine: &Machine) -> NewHost {
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    let it = work.provisioning();
+    let it = &work.provisioning;
     if it.new_fingerprint.is_some() {
         return pin_recorded(view, work);
     }
@@ -50,7 +50,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     // It may have joined by itself, and must not run tasks while it is in doubt.
     if let Some(HostStatus::WrongKey { .. } | HostStatus::Unpinned(_)) =
         view.snapshot.hosts.get(work.node())
-        && !work.admission().is_admitted
+        && !work.admission.is_admitted
         && let Some(node) = provision::joined_node(view.raft.nodes, work, &machine)
         && node.availability == Availability::Active
     {
@@ -91,7 +91,7 @@ fn redirect(context: &Context, work: &JobRecord, address: Option<&String>) -> Ph
 }
 
 pub fn pin_recorded(context: &Context, work: &JobRecord) -> Phase {
-    let new = &work.provisioning().new_server;
+    let new = &work.provisioning.new_server;
     // Release 0.1 recorded neither, and nothing is recorded for a server that was pinned before.
     if new.host_keys.is_empty() && new.address.is_none() {
         return Ok(());
@@ -113,7 +113,7 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
             )
             .into());
     };
-    let changed = work.provisioning().other_fingerprints.iter().filter(|(other, before)| {
+    let changed = work.provisioning.other_fingerprints.iter().filter(|(other, before)| {
         machines.get(*other).and_then(Machine::fingerprint) != Some(before)
     });
     refuse_if_any(
@@ -177,7 +177,7 @@ fn kept_its_key(view: &View, name: &str) -> Problem {
 }
 
 fn learn_own(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
-    let (name, it) = (work.node(), work.provisioning());
+    let (name, it) = (work.node(), &work.provisioning);
     let new = &it.new_server;
     // A server that was there before, and that the operator has pinned already.
     let is_known =
@@ -225,7 +225,7 @@ fn learn_own(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
 /// A key that someone has vouched for, and that the new server has shown it holds.
 fn prove(view: &View, work: &JobRecord, machine: &Machine) -> Phase<HostKey> {
     let (name, hint) = (work.node(), console_hint(view, work.node()));
-    let typed = &work.provisioning().new_server.typed_fingerprint;
+    let typed = &work.provisioning.new_server.typed_fingerprint;
     let vouched = match typed {
         Some(typed) if is_old(work, typed) => return Err(kept_its_key(view, name).into()),
         Some(typed) => vec![typed.clone()],

@@ -13,7 +13,7 @@ const TIME_TO_ATTACH: SignedDuration = SignedDuration::from_secs(10);
 
 /// Before the node gets work. It may not be on any overlay network yet, which proves nothing.
 pub fn verify_if_attached(view: &View, work: &JobRecord) -> Phase {
-    if work.admission().overlay.is_some() {
+    if work.admission.overlay.is_some() {
         return Ok(());
     }
     match probe(view, work)? {
@@ -24,12 +24,12 @@ pub fn verify_if_attached(view: &View, work: &JobRecord) -> Phase {
 
 /// Once it has its tasks, and with them its other networks.
 pub fn verify(view: &View, work: &JobRecord) -> Phase {
-    if work.admission().overlay.is_some() {
+    if work.admission.overlay.is_some() {
         return Ok(());
     }
     let check = probe(view, work)?;
     let is_new = work
-        .admission()
+        .admission
         .admitted_at
         .is_some_and(|at| view.snapshot.now.duration_since(at) < TIME_TO_ATTACH);
     if is_new && matches!(check, OverlayCheck::NotChecked { .. }) {

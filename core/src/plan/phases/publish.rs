@@ -147,7 +147,7 @@ pub fn push(view: &View, is_first_try: bool) -> Action {
 fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
     // The config has yet to follow a parked operation, which does not push a second time.
     let parked = view.parked.iter().flat_map(|other| other.done.iter().chain(&other.current));
-    let pushed = parked.filter(|work| work.publication().may_have_published && !work.is_undone);
+    let pushed = parked.filter(|work| work.publication.may_have_published && !work.is_undone);
     let begun = pushed.chain(&view.operation.done).chain(current);
     let begun = begun.map(|work| &work.approved);
     let mut nodes = published(view.config, begun);
@@ -198,7 +198,7 @@ pub fn prove(view: &View, proposal: &Proposal) -> Phase {
 pub fn prove_again(view: &View, work: &JobRecord) -> Phase {
     let node = view.raft.node(&work.old.node_id);
     let has_its_role = node.is_some_and(|it| work.approved.is_worker || it.role == Role::Manager);
-    let is_whole = !work.departure().has_left && work.provisioning().apply_started_at.is_none();
+    let is_whole = !work.departure.has_left && work.provisioning.apply_started_at.is_none();
     if has_its_role && is_whole { prove(view, &work.approved) } else { Ok(()) }
 }
 
@@ -206,7 +206,7 @@ pub fn prove_again(view: &View, work: &JobRecord) -> Phase {
 /// promotion.
 pub fn try_once(view: &View, work: &JobRecord) -> Phase {
     let first_try = push(view, true);
-    if work.publication().published_at.is_some()
+    if work.publication.published_at.is_some()
         || !is_due(view.config, &work.approved)
         || view.evidence.has_tried(&first_try)
         || !contradicted_keys(view.config, view.snapshot).is_empty()
@@ -222,11 +222,11 @@ pub fn try_once(view: &View, work: &JobRecord) -> Phase {
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let must_distribute = view.config.keys.distribute.is_some()
         && (work.approved.needs().server != Server::Kept || !work.approved.rekeyed.is_empty())
-        && !work.publication().is_distributed;
+        && !work.publication.is_distributed;
     let is_unpushed = |work: &JobRecord| {
-        work.publication().published_at.is_none() && is_due(view.config, &work.approved)
+        work.publication.published_at.is_none() && is_due(view.config, &work.approved)
     };
-    let must_push = work.publication().published_at.is_none()
+    let must_push = work.publication.published_at.is_none()
         && view.operation.done.iter().chain([work]).any(is_unpushed);
     if !must_distribute && !must_push {
         return Ok(());

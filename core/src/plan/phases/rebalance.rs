@@ -12,7 +12,7 @@ use crate::plan::record::JobRecord;
 pub fn run(view: &View, work: &JobRecord, is_chosen: impl Fn(&String) -> bool) -> Phase {
     let workloads = view.workloads()??;
     for service in workloads.services.iter().filter(|service| is_chosen(&service.name)) {
-        match work.rebalance().restarted.get(&service.name) {
+        match work.rebalance.restarted.get(&service.name) {
             // The orchestrator takes a moment to report the update.
             Some(count) if service.force_updates >= *count && service.has_update_status => {}
             Some(count) if service.force_updates >= *count => {
@@ -30,7 +30,7 @@ pub fn run(view: &View, work: &JobRecord, is_chosen: impl Fn(&String) -> bool) -
     }
     replicas::await_updates(workloads)?;
     replicas::await_counts(view, work, |service| {
-        work.rebalance().restarted.contains_key(&service.name)
+        work.rebalance.restarted.contains_key(&service.name)
     })
 }
 

@@ -23,7 +23,7 @@ pub fn await_return(view: &View, name: &str, what: &str) -> Step {
 }
 
 fn run_id(view: &View, work: &JobRecord) -> String {
-    format!("{}-{}", view.operation.id, work.servicing().reruns + 1)
+    format!("{}-{}", view.operation.id, work.servicing.reruns + 1)
 }
 
 /// A host that is going down may fail any question, which is no reason to stop.
@@ -77,7 +77,7 @@ pub fn run(
     asked: &Maintenance,
     may_stop: impl Fn() -> Phase,
 ) -> Phase {
-    let (name, it) = (work.node(), work.servicing());
+    let (name, it) = (work.node(), &work.servicing);
     let Some(first_boot) = &it.boot_id else {
         return Err(Fact::BootId(boot_id(view, name)?.to_owned()).into());
     };
@@ -158,7 +158,7 @@ pub fn run(
 /// For an abort, which lets a command end. A reboot that may have been sent is seen through,
 /// unless the host has refused it.
 pub fn await_quiet(view: &View, work: &JobRecord, may_stop: impl Fn() -> Phase) -> Phase {
-    let it = work.servicing();
+    let it = &work.servicing;
     if it.is_reboot_sent {
         if !it.has_rebooted && reboot_refusal(view, work.node())?.is_some() {
             return Ok(());

@@ -6,7 +6,7 @@ use crate::plan::record::{Dependents, JobRecord, PlanCheck, Server};
 use crate::problem::{Cause, quoted};
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    let (name, it) = (work.node(), work.provisioning());
+    let (name, it) = (work.node(), &work.provisioning);
     // The config drops a retired node once its job is done, even if the ledger missed that.
     if it.plain_plan.is_some() || it.plans.is_empty() || !view.config.nodes.contains_key(name) {
         return Ok(());

@@ -89,7 +89,7 @@ fn healthy_worker<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, String> {
 }
 
 fn promoted<'a>(view: &View<'a>, work: &JobRecord) -> Option<&'a Node> {
-    let node = view.raft.node(&work.substitution().stand_in.as_ref()?.node_id)?;
+    let node = view.raft.node(&work.substitution.stand_in.as_ref()?.node_id)?;
     (!node.is_plain_worker()).then_some(node)
 }
 
@@ -102,7 +102,7 @@ fn wanted<'w>(view: &View, work: &'w JobRecord) -> Option<&'w String> {
     work.approved
         .stand_in
         .as_ref()
-        .filter(|_| !work.substitution().is_stand_in_given_up && !is_waived)
+        .filter(|_| !work.substitution.is_stand_in_given_up && !is_waived)
 }
 
 /// The flag stays with the operation, so for a sole manager it would be a dead end.
@@ -157,12 +157,12 @@ pub fn seat_beforehand(view: &View, work: &JobRecord) -> Phase {
 /// After a dead target has left Raft. The cluster is exposed either way, so a failure is no reason
 /// to stop.
 pub fn seat_afterwards(view: &View, work: &JobRecord) -> Phase {
-    let Some(name) = wanted(view, work).filter(|_| work.provisioning().apply_started_at.is_none())
+    let Some(name) = wanted(view, work).filter(|_| work.provisioning.apply_started_at.is_none())
     else {
         return Ok(());
     };
     let give_up = |why: &str| Step::from(Fact::StandInGivenUp(format!("{name}: {why}")));
-    match (promoted(view, work), &work.substitution().stand_in) {
+    match (promoted(view, work), &work.substitution.stand_in) {
         (Some(node), _) if is_seated(view, node) => Ok(()),
         (Some(node), Some(stand_in)) => {
             promotion::rescue(view, node)?;

@@ -29,7 +29,7 @@ pub fn run(
 
 /// The last look before the point from which the only way is forward.
 pub fn may_go(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    let is_dead = work.departure().fence.is_some();
+    let is_dead = work.departure.fence.is_some();
     if !is_dead {
         wait_out(WaitKind::Deploys, "the running deploys to finish", &deploys::unfinished(view)??)?;
         replicas::await_updates(view.workloads()??)?;
@@ -42,7 +42,7 @@ pub fn may_go(view: &View, work: &JobRecord, node: &Node) -> Phase {
             return Err(sole_manager(work.node()).into());
         }
     }
-    view.await_steady((is_dead || work.departure().failed.is_some()).then_some(&node.id))?;
+    view.await_steady((is_dead || work.departure.failed.is_some()).then_some(&node.id))?;
     if is_dead {
         require_window(view)?;
     }

@@ -13,7 +13,7 @@ pub fn note(view: &View, work: &JobRecord, gone: &Node) -> Phase {
     let found: BTreeMap<_, _> = services
         .filter_map(|service| Some((service.name.clone(), remedy(view, work, gone, service)?)))
         .collect();
-    if found == work.disposal().stranded { Ok(()) } else { Err(Fact::Stranded(found).into()) }
+    if found == work.disposal.stranded { Ok(()) } else { Err(Fact::Stranded(found).into()) }
 }
 
 fn remedy(view: &View, work: &JobRecord, gone: &Node, service: &Service) -> Option<String> {

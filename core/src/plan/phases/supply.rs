@@ -23,7 +23,7 @@ fn prospects(view: &View, work: &JobRecord, node: &Node) -> Phase<Prospects> {
 
 /// Swarm itself pulls whatever can be pulled.
 pub fn copy_images(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    if work.admission().has_images {
+    if work.admission.has_images {
         return Ok(());
     }
     let mut fetches = prospects(view, work, node)?.fetches(|_| true);

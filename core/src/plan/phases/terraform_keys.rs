@@ -54,7 +54,7 @@ pub fn assess(context: &Context, name: &str, proposal: &mut Proposal) -> Phase<V
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let name = work.node();
     if work.approved.rekeyed.get(name) != Some(&NewKeys::MadeByTerraform)
-        || work.provisioning().is_applied
+        || work.provisioning.is_applied
     {
         return Ok(());
     }

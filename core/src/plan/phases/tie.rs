@@ -246,7 +246,7 @@ fn change_by(view: &View, action: &Action) -> Option<Change> {
 
 fn usual(view: &View, after: &Node) -> Option<Node> {
     let work = view.operation.current.as_ref();
-    let stand_in = work.and_then(|work| work.substitution().stand_in.as_ref());
+    let stand_in = work.and_then(|work| work.substitution.stand_in.as_ref());
     if after.stands_in_for().is_some() || stand_in.is_some_and(|it| it.node_id == after.id) {
         return (after.role == Role::Worker).then(|| after.clone());
     }

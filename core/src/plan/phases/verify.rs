@@ -8,8 +8,8 @@ use crate::problem::{Cause, quoted};
 
 /// Once, for a new server whose Docker is not the version that its node had, or the managers have.
 pub fn engine_version(view: &View, work: &JobRecord) -> Phase {
-    let new = work.admission().new_node_id.as_ref().and_then(|id| view.raft.node(id));
-    let Some(new) = new.filter(|_| work.admission().other_engine.is_none()) else {
+    let new = work.admission.new_node_id.as_ref().and_then(|id| view.raft.node(id));
+    let Some(new) = new.filter(|_| work.admission.other_engine.is_none()) else {
         return Ok(());
     };
     let (name, version) = (work.node(), &new.engine_version);
@@ -36,7 +36,7 @@ pub fn cluster(view: &View, work: &JobRecord) -> Phase {
     view.await_steady(None)?;
     wait_out(WaitKind::Raft, "the swarm to list each configured manager", &view.roster_problems())?;
     remove_leftover(view, work)?;
-    let Some(node) = work.admission().new_node_id.as_ref().and_then(|id| view.raft.node(id)) else {
+    let Some(node) = work.admission.new_node_id.as_ref().and_then(|id| view.raft.node(id)) else {
         let name = work.node();
         let hint = match super::host::can_rebuild(view, name) {
             true => "make its server again: swarmctl resume --rebuild",
@@ -57,7 +57,7 @@ fn remove_leftover(view: &View, work: &JobRecord) -> Phase {
     match view.raft.nodes.iter().find(|node| {
         node.hostname == *name
             && node.is_plain_worker()
-            && Some(&node.id) != work.admission().new_node_id.as_ref()
+            && Some(&node.id) != work.admission.new_node_id.as_ref()
     }) {
         Some(node) if node.is_lost_to_peers() => Err(Action::Remove(node.into()).into()),
         Some(node) => Err(WaitKind::Raft.wait(
@@ -72,14 +72,14 @@ fn remove_leftover(view: &View, work: &JobRecord) -> Phase {
 /// lets a lost reply or a run started by hand count, and a dispatch is never sent twice.
 pub fn workflow(view: &View, work: &JobRecord) -> Phase {
     let Some((github, workflow)) = view.config.verify_workflow().filter(|_| {
-        work.verification().verified_by.is_none()
-            && work.publication().published_at.is_some()
+        work.verification.verified_by.is_none()
+            && work.publication.published_at.is_some()
             && !view.overrides().skip_verify_run
     }) else {
         return Ok(());
     };
     let runs = view.runs(Inquiry::VerificationRuns)??;
-    let Some(after_run) = work.verification().dispatched_after_run else {
+    let Some(after_run) = work.verification.dispatched_after_run else {
         return Err(Action::Dispatch {
             after_run: runs.iter().map(|run| run.id).max().unwrap_or(0),
         }
@@ -115,7 +115,7 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
 
 /// A monitoring query may lag, so a failing check is given time.
 pub fn extra_checks(view: &View, work: &JobRecord) -> Phase {
-    if work.verification().has_passed_checks || view.config.checks.after.is_empty() {
+    if work.verification.has_passed_checks || view.config.checks.after.is_empty() {
         return Ok(());
     }
     wait_out(

@@ -10,14 +10,14 @@ use crate::problem::Cause;
 pub fn is_cut_off(context: &Context, work: &JobRecord) -> bool {
     let mut others = context.config.managers().filter(|name| *name != work.node());
     work.approved.is_way_in
-        && work.provisioning().apply_started_at.is_some()
+        && work.provisioning.apply_started_at.is_some()
         && !context.operation.is_aborted
         && !others.any(|name| context.snapshot.answers(name))
 }
 
 /// The host through which the other managers are reached is rebooting.
 fn is_being_rolled(context: &Context, work: &JobRecord) -> bool {
-    let it = work.servicing();
+    let it = &work.servicing;
     work.approved.is_way_in
         && (it.is_run_sent || it.is_reboot_sent)
         && !context.snapshot.answers(work.node())
@@ -26,7 +26,7 @@ fn is_being_rolled(context: &Context, work: &JobRecord) -> bool {
 /// Makes the new server if need be, and pins it. That needs no manager. Nothing is destroyed, since
 /// nobody can see who is in Raft.
 pub fn regain(context: &Context, work: &JobRecord) -> Phase {
-    let (name, view, it) = (work.node(), context.without_raft(), work.provisioning());
+    let (name, view, it) = (work.node(), context.without_raft(), &work.provisioning);
     let is_outgoing = |id: &String| {
         work.outgoing().server_id.as_ref() == Some(id)
             && !it.is_applied
@@ -37,7 +37,7 @@ pub fn regain(context: &Context, work: &JobRecord) -> Phase {
         provision::check(&view, work)?;
     }
     match context.machine(name)?.server_id {
-        Some(id) if is_outgoing(&id) && work.departure().failed.is_some() => Err(Cause::Membership
+        Some(id) if is_outgoing(&id) && work.departure.failed.is_some() => Err(Cause::Membership
             .problem(
                 format!(
                     "the new {name} may have joined as a manager, and while the others are out of \
@@ -68,7 +68,7 @@ fn pin_others(context: &Context) -> Phase {
     let parked = context.parked.iter().flat_map(|it| it.done.iter().chain(&it.current));
     for work in parked.chain(&context.operation.done) {
         let is_replaced_since =
-            work.admission().new_node_id.as_ref().is_some_and(|id| view.raft.node(id).is_none());
+            work.admission.new_node_id.as_ref().is_some_and(|id| view.raft.node(id).is_none());
         let is_in_hand =
             context.operation.current.as_ref().is_some_and(|it| it.node() == work.node());
         let is_unheard =
@@ -89,7 +89,7 @@ pub fn prepare(context: &Context) -> Phase {
     pin_others(context)?;
     match (&context.operation.current, context.view()) {
         (Some(work), Err(NoLeader::Mislisted(it)))
-            if it.host == *work.node() && !work.admission().is_admitted =>
+            if it.host == *work.node() && !work.admission.is_admitted =>
         {
             arrival::rename(context, work)
         }

@@ -4,9 +4,8 @@ use jiff::Timestamp;
 
 use super::{Action, Purpose, ServiceUpdate};
 use crate::plan::record::{
-    AppliedPlan, Departure, Detours, Disposal, Goal, Handover, Item, Operation, Proof,
-    Provisioning, Publication, Rebalance, Rehearsal, Rekeying, Restart, Servicing, StandIn,
-    Substitution, Verification,
+    AppliedPlan, Detours, Goal, Item, JobRecord, Operation, Proof, Publication, Rehearsal, Restart,
+    StandIn,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,9 +27,9 @@ pub(super) enum Outdates {
 }
 
 fn publication(operation: &mut Operation, change: impl FnOnce(&mut Publication)) {
-    match &mut operation.key_push {
-        Some(push) if operation.current.is_none() => change(push),
-        _ => operation.update(change),
+    let of_job = operation.current.as_mut().map(|work| &mut work.publication);
+    if let Some(publication) = of_job.or(operation.key_push.as_mut()) {
+        change(publication);
     }
 }
 
@@ -70,6 +69,9 @@ impl Action {
             );
         }
         let recovery = operation.recovery.as_mut();
+        // Without a job in hand, there is no job's record to keep it in.
+        let mut no_job = JobRecord::default();
+        let work = operation.current.as_mut().unwrap_or(&mut no_job);
         match self {
             Self::LendSeat { stand_in, of } => operation
                 .failover
@@ -78,13 +80,13 @@ impl Action {
             Self::PromoteStandIn(node) => {
                 if is_intent {
                     let stand_in = StandIn { node_id: node.id.clone(), promoted_at: now };
-                    operation.update(|it: &mut Substitution| it.stand_in = Some(stand_in));
+                    work.substitution.stand_in = Some(stand_in);
                 }
             }
             Self::Apply { plan_hash, other_fingerprints, makes_server, newest_node_at, .. } => {
-                let changes =
-                    operation.remaining().next().map(|it| it.changes.clone()).unwrap_or_default();
-                operation.update(|it: &mut Provisioning| {
+                let changes = work.approved.changes.clone();
+                {
+                    let it = &mut &work.provisioning;
                     if is_intent {
                         it.apply_started_at.get_or_insert(now);
                         it.plans.push(AppliedPlan { hash: plan_hash.clone(), changes });
@@ -96,44 +98,42 @@ impl Action {
                         }
                     }
                     it.is_applied |= is_done;
-                });
+                };
             }
-            Self::Follow { address, .. } => operation.update(|it: &mut Provisioning| {
-                it.followed.extend(is_done.then(|| address.clone()))
-            }),
-            Self::DestroyServer { .. } => operation.update(|it: &mut Provisioning| {
+            Self::Follow { address, .. } => {
+                work.provisioning.followed.extend(is_done.then(|| address.clone()))
+            }
+            Self::DestroyServer { .. } => {
+                let it = &mut &work.provisioning;
                 it.apply_started_at.get_or_insert(now);
                 match stage {
                     Stage::Intended => it.new_server.destroys_sent += 1,
                     Stage::NotDone => it.new_server.destroys_sent -= 1,
                     Stage::Done => {}
                 }
-            }),
+            }
             Self::CreateServer { newest_node_at, .. } => {
-                operation.update(|it: &mut Provisioning| {
-                    it.apply_started_at.get_or_insert(now);
-                    it.newest_node_at = it.newest_node_at.or(*newest_node_at);
-                    it.new_server.create_started_at = (stage != Stage::NotDone).then_some(now);
-                    it.new_server.is_created = is_done;
-                    it.new_server.is_made_by_us = true;
-                })
+                let it = &mut &work.provisioning;
+                it.apply_started_at.get_or_insert(now);
+                it.newest_node_at = it.newest_node_at.or(*newest_node_at);
+                it.new_server.create_started_at = (stage != Stage::NotDone).then_some(now);
+                it.new_server.is_created = is_done;
+                it.new_server.is_made_by_us = true;
             }
-            Self::Prepare(_) => {
-                operation.update(|it: &mut Provisioning| it.new_server.is_prepared |= is_done)
+            Self::Prepare(_) => work.provisioning.new_server.is_prepared |= is_done,
+            Self::RunCommand { .. } => work.servicing.is_run_sent = true,
+            Self::Reboot { .. } => work.servicing.is_reboot_sent = true,
+            Self::SwitchKeys { node, .. } => {
+                work.rekeying.hosts.entry(node.clone()).or_default().is_switch_sent = true
             }
-            Self::RunCommand { .. } => operation.update(|it: &mut Servicing| it.is_run_sent = true),
-            Self::Reboot { .. } => operation.update(|it: &mut Servicing| it.is_reboot_sent = true),
-            Self::SwitchKeys { node, .. } => operation.update(|it: &mut Rekeying| {
-                it.hosts.entry(node.clone()).or_default().is_switch_sent = true
-            }),
-            Self::LeaveStraySwarm(_) => {
-                operation.update(|it: &mut Provisioning| it.new_server.has_left_stray_swarm = true)
+            Self::LeaveStraySwarm(_) => work.provisioning.new_server.has_left_stray_swarm = true,
+            Self::Rename { from, .. } => {
+                work.provisioning.new_server.renamed_from = Some(from.clone())
             }
-            Self::Rename { from, .. } => operation
-                .update(|it: &mut Provisioning| it.new_server.renamed_from = Some(from.clone())),
-            Self::Dispatch { after_run } => operation.update(|it: &mut Verification| {
-                it.dispatched_after_run = (stage != Stage::NotDone).then_some(*after_run);
-            }),
+            Self::Dispatch { after_run } => {
+                work.verification.dispatched_after_run =
+                    (stage != Stage::NotDone).then_some(*after_run);
+            }
             Self::PowerOn { node } | Self::RestartDocker { node } => {
                 if is_intent {
                     operation.restarts.push(Restart {
@@ -152,19 +152,13 @@ impl Action {
                 }
             }),
             Self::Distribute { .. } => publication(operation, |it| it.is_distributed |= is_done),
-            Self::Leave(_) | Self::Remove(_) => {
-                operation.update(|it: &mut Departure| it.has_left = true)
+            Self::Leave(_) | Self::Remove(_) => work.departure.has_left = true,
+            Self::ForceUpdate { service, count } => {
+                work.rebalance.restarted.insert(service.name.clone(), *count);
             }
-            Self::ForceUpdate { service, count } => operation.update(|it: &mut Rebalance| {
-                it.restarted.insert(service.name.clone(), *count);
-            }),
             Self::UpdateService(update) => update.record(stage, operation, now),
             Self::Steer { nodes, is_paused } => {
-                let Some(Detours { paused, paused_since, .. }) =
-                    operation.current.as_mut().map(|work| &mut work.detours)
-                else {
-                    return;
-                };
+                let Detours { paused, paused_since, .. } = &mut work.detours;
                 if *is_paused {
                     paused.extend(nodes.iter().map(|node| node.id.clone()));
                     *paused_since = Some(now);
@@ -175,14 +169,15 @@ impl Action {
             Self::Reschedule { service, .. } => {
                 // The move gives it another pin, which its own report names.
                 operation.ties.remove(&service.name);
-                operation.update(|it: &mut Handover| it.is_relocated = false)
+                work.handover.is_relocated = false
             }
-            Self::MoveData { name, .. } => operation
-                .update(|it: &mut Handover| it.moved_data.extend(is_done.then(|| name.clone()))),
-            Self::Erase { .. } => operation.update(|it: &mut Disposal| {
-                it.has_begun_erase = true;
-                it.is_erased |= is_done;
-            }),
+            Self::MoveData { name, .. } => {
+                work.handover.moved_data.extend(is_done.then(|| name.clone()))
+            }
+            Self::Erase { .. } => {
+                work.disposal.has_begun_erase = true;
+                work.disposal.is_erased |= is_done;
+            }
             Self::StartCopy { .. } => {
                 if let Some(copy) = operation.copy.as_mut().filter(|_| is_intent) {
                     copy.started_at = Some(now);
@@ -219,7 +214,7 @@ impl Action {
             Self::RotateJoinTokens => match recovery {
                 _ if !is_done => {}
                 Some(recovery) => recovery.tick(Item::JoinTokens, Proof::Checked, "", now),
-                None => operation.update(|it: &mut Disposal| it.has_rotated_tokens = true),
+                None => work.disposal.has_rotated_tokens = true,
             },
             Self::RotateUnlockKey { is_stored } => {
                 let (proof, note) = match is_stored {

@@ -8,10 +8,8 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    Admission, ColdCopy, Comparison, Deferral, Departure, Disposal, Evacuation, FormerVersion,
-    Handover, Item, JobRecord, Lost, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck,
-    Proof, Proposal, Provisioning, Publication, Recovery, Rekeying, Run, RunResult, Scheduling,
-    Servicing, Substitution, Verification,
+    ColdCopy, Comparison, Deferral, FormerVersion, Item, JobRecord, Lost, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck,
+    Proof, Proposal, Recovery, Run, RunResult, Scheduling,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -120,6 +118,9 @@ pub enum Fact {
 
 impl Fact {
     pub fn record(self, operation: &mut Operation, now: Timestamp) {
+        // Without a job in hand, there is no job's record to keep it in.
+        let mut no_job = JobRecord::default();
+        let work = operation.current.as_mut().unwrap_or(&mut no_job);
         match self {
             Self::Begun(work) => {
                 operation.queue.retain(|queued| queued.node != *work.node());
@@ -133,137 +134,107 @@ impl Fact {
             Self::Overwriting(service, version) => {
                 operation.updated_services.insert(service, version);
             }
-            Self::Released => in_job(operation, |work| work.detours.held.clear()),
-            Self::Steered(services) => in_job(operation, |work| {
+            Self::Released => work.detours.held.clear(),
+            Self::Steered(services) => {
                 for id in services {
                     work.revivals.entry(id).or_default().is_applied = true;
                 }
-            }),
-            Self::AwaitingServices => {
-                in_job(operation, |work| work.services_awaited_since = Some(now))
             }
-            Self::ServicesDown(services) => in_job(operation, |work| work.services_down = services),
-            Self::Drained { .. } => operation.update(|it: &mut Evacuation| it.is_drained = true),
-            Self::Reactivated => operation.update(|it: &mut Evacuation| it.is_drained = false),
-            Self::Fenced(proof) => operation.update(|it: &mut Departure| it.fence = Some(proof)),
-            Self::BackOn => in_job(operation, |work| {
-                work.update(|it: &mut Departure| it.fence = None);
-                work.update_if_any(|it: &mut Handover| it.lost_data = None);
-            }),
-            Self::StandInGivenUp(_) => {
-                operation.update(|it: &mut Substitution| it.is_stand_in_given_up = true)
+            Self::AwaitingServices => work.services_awaited_since = Some(now),
+            Self::ServicesDown(services) => work.services_down = services,
+            Self::Drained { .. } => work.evacuation.is_drained = true,
+            Self::Reactivated => work.evacuation.is_drained = false,
+            Self::Fenced(proof) => work.departure.fence = Some(proof),
+            Self::BackOn => {
+                work.departure.fence = None;
+                work.handover.lost_data = None;
             }
-            Self::AlreadyApplied | Self::ServerMade(_) => {
-                operation.update(|it: &mut Provisioning| it.is_applied = true)
+            Self::StandInGivenUp(_) => work.substitution.is_stand_in_given_up = true,
+            Self::AlreadyApplied | Self::ServerMade(_) => work.provisioning.is_applied = true,
+            Self::OldServerGone => work.provisioning.new_server.is_old_one_gone = true,
+            Self::NewServerFailed { server_id, node } => work.start_over(server_id, Some(node.id)),
+            Self::KeyProven { key, address } => {
+                (work.provisioning.new_server.host_keys, work.provisioning.new_server.address) =
+                    (vec![key.openssh], address);
             }
-            Self::OldServerGone => {
-                operation.update(|it: &mut Provisioning| it.new_server.is_old_one_gone = true)
-            }
-            Self::NewServerFailed { server_id, node } => {
-                in_job(operation, |work| work.start_over(server_id, Some(node.id)))
-            }
-            Self::KeyProven { key, address } => operation.update(|it: &mut Provisioning| {
-                (it.new_server.host_keys, it.new_server.address) = (vec![key.openssh], address);
-            }),
             Self::NewKey { fingerprint, keys, address } => {
-                operation.update(|it: &mut Provisioning| {
-                    it.new_server.host_keys = keys.into_iter().map(|key| key.openssh).collect();
-                    (it.new_fingerprint, it.new_server.address) = (Some(fingerprint), address);
-                })
+                let it = &mut &work.provisioning;
+                it.new_server.host_keys = keys.into_iter().map(|key| key.openssh).collect();
+                (it.new_fingerprint, it.new_server.address) = (Some(fingerprint), address);
             }
-            Self::BootId(id) => operation.update(|it: &mut Servicing| it.boot_id = Some(id)),
-            Self::RunSucceeded(_) => operation.update(|it: &mut Servicing| {
-                (it.run, it.ended_at) = (Some(RunResult::Succeeded), Some(now))
-            }),
-            Self::RunFailed(_) => operation.update(|it: &mut Servicing| it.has_run_failed = true),
-            Self::RebootDue { is_due, .. } => {
-                operation.update(|it: &mut Servicing| it.is_reboot_due = Some(is_due))
+            Self::BootId(id) => work.servicing.boot_id = Some(id),
+            Self::RunSucceeded(_) => {
+                (work.servicing.run, work.servicing.ended_at) =
+                    (Some(RunResult::Succeeded), Some(now))
             }
-            Self::Rebooted(_) => operation
-                .update(|it: &mut Servicing| (it.has_rebooted, it.ended_at) = (true, Some(now))),
+            Self::RunFailed(_) => work.servicing.has_run_failed = true,
+            Self::RebootDue { is_due, .. } => work.servicing.is_reboot_due = Some(is_due),
+            Self::Rebooted(_) => {
+                (work.servicing.has_rebooted, work.servicing.ended_at) = (true, Some(now))
+            }
             Self::Deferred(deferral) => {
                 (operation.deferred, operation.queue) = (Some(deferral), Vec::new())
             }
-            Self::OldKeys { node, keys } => operation.update(|it: &mut Rekeying| {
-                let host = it.hosts.entry(node.name).or_default();
+            Self::OldKeys { node, keys } => {
+                let host = work.rekeying.hosts.entry(node.name).or_default();
                 (host.node_id, host.old) =
                     (node.id, keys.into_iter().map(|key| key.openssh).collect());
-            }),
-            Self::KeysStaged { node, keys } => operation.update(|it: &mut Rekeying| {
-                it.hosts.entry(node).or_default().new =
+            }
+            Self::KeysStaged { node, keys } => {
+                work.rekeying.hosts.entry(node).or_default().new =
                     keys.into_iter().map(|key| key.openssh).collect()
-            }),
+            }
             Self::KeysLost(node) => {
-                operation.update(|it: &mut Rekeying| {
+                {
+                    let it = &mut &work.rekeying;
                     it.hosts.entry(node).or_default().new.clear();
                     (it.overlap_began_at, it.is_committed) = (None, false);
-                });
-                operation.update(Publication::mark_outdated);
+                };
+                work.publication.mark_outdated();
             }
-            Self::OverlapBegan => {
-                operation.update(|it: &mut Rekeying| it.overlap_began_at = Some(now))
+            Self::OverlapBegan => work.rekeying.overlap_began_at = Some(now),
+            Self::KeysSwitched(node) => {
+                work.rekeying.hosts.entry(node).or_default().is_switched = true
             }
-            Self::KeysSwitched(node) => operation
-                .update(|it: &mut Rekeying| it.hosts.entry(node).or_default().is_switched = true),
             Self::OverlapEnded => {
-                operation.update(|it: &mut Rekeying| it.has_overlap_ended = true);
-                operation.update(Publication::mark_outdated);
+                work.rekeying.has_overlap_ended = true;
+                work.publication.mark_outdated();
             }
-            Self::Booted(_) => {
-                operation.update(|it: &mut Provisioning| it.new_server.has_booted = true)
+            Self::Booted(_) => work.provisioning.new_server.has_booted = true,
+            Self::Followed(address) => work.provisioning.followed.extend([address]),
+            Self::PlanChecked(check) => work.provisioning.plain_plan = Some(check),
+            Self::Joined { id, as_manager } => {
+                (work.admission.new_node_id, work.admission.has_joined_as_manager) =
+                    (Some(id), as_manager)
             }
-            Self::Followed(address) => {
-                operation.update(|it: &mut Provisioning| it.followed.extend([address]))
-            }
-            Self::PlanChecked(check) => {
-                operation.update(|it: &mut Provisioning| it.plain_plan = Some(check))
-            }
-            Self::Joined { id, as_manager } => operation.update(|it: &mut Admission| {
-                (it.new_node_id, it.has_joined_as_manager) = (Some(id), as_manager)
-            }),
-            Self::JoinedOtherNetworks { node, .. } => {
-                operation.update(|it: &mut Admission| it.misjoined_as = Some(node.id))
-            }
-            Self::OtherEngine(text) => {
-                operation.update(|it: &mut Admission| it.other_engine = Some(text))
-            }
-            Self::HasImages(_) => operation.update(|it: &mut Admission| it.has_images = true),
-            Self::OverlayChecked(check) => {
-                operation.update(|it: &mut Admission| it.overlay = Some(check))
-            }
+            Self::JoinedOtherNetworks { node, .. } => work.admission.misjoined_as = Some(node.id),
+            Self::OtherEngine(text) => work.admission.other_engine = Some(text),
+            Self::HasImages(_) => work.admission.has_images = true,
+            Self::OverlayChecked(check) => work.admission.overlay = Some(check),
             // Its tasks put it on further overlay networks, so those are checked again.
-            Self::Admitted => operation.update(|it: &mut Admission| {
+            Self::Admitted => {
+                let it = &mut &work.admission;
                 (it.is_admitted, it.admitted_at, it.overlay) = (true, Some(now), None);
-            }),
-            Self::VerifiedBy(run) => {
-                operation.update(|it: &mut Verification| it.verified_by = Some(run))
             }
-            Self::ChecksPassed => {
-                operation.update(|it: &mut Verification| it.has_passed_checks = true)
-            }
-            Self::Audited(runs) => {
-                operation.update(|it: &mut Verification| it.overlapping_deploys = Some(runs))
-            }
+            Self::VerifiedBy(run) => work.verification.verified_by = Some(run),
+            Self::ChecksPassed => work.verification.has_passed_checks = true,
+            Self::Audited(runs) => work.verification.overlapping_deploys = Some(runs),
 
-            Self::Redeployed(service, scheduling) => in_job(operation, |work| {
+            Self::Redeployed(service, scheduling) => {
                 if let Some(relocation) = &mut work.approved.relocation {
                     relocation.services.insert(service, scheduling);
                 }
-            }),
+            }
             Self::HandedOver(items) | Self::InUseAtDestination(items) => {
-                operation.update(|it: &mut Handover| it.handed_over.extend(items))
+                work.handover.handed_over.extend(items)
             }
-            Self::CopyOutdated(name) => operation.update(|it: &mut Handover| {
-                it.handed_over.remove(&name);
-                it.moved_data.remove(&name);
-            }),
-            Self::Salvaged { lost } => {
-                operation.update(|it: &mut Handover| it.lost_data = Some(lost))
+            Self::CopyOutdated(name) => {
+                work.handover.handed_over.remove(&name);
+                work.handover.moved_data.remove(&name);
             }
-            Self::Relocated(_) => operation.update(|it: &mut Handover| it.is_relocated = true),
-            Self::Stranded(services) => {
-                operation.update(|it: &mut Disposal| it.stranded = services)
-            }
+            Self::Salvaged { lost } => work.handover.lost_data = Some(lost),
+            Self::Relocated(_) => work.handover.is_relocated = true,
+            Self::Stranded(services) => work.disposal.stranded = services,
 
             Self::CopyChosen(copy) => operation.copy = Some(copy),
             Self::CopyFailed(why) => {
@@ -289,12 +260,6 @@ impl Fact {
             }
             Self::Abandoned => in_recovery(operation, |it| it.is_abandoned = true),
         }
-    }
-}
-
-fn in_job(operation: &mut Operation, change: impl FnOnce(&mut JobRecord)) {
-    if let Some(work) = &mut operation.current {
-        change(work);
     }
 }
 

@@ -12,14 +12,12 @@ mod kind;
 mod operation;
 mod overrides;
 mod phases;
-mod progress;
 mod proof;
 mod proposal;
 mod recovery;
 mod relocation;
 mod rescue;
 mod services;
-mod stored;
 mod summary;
 mod supersede;
 
@@ -39,7 +37,6 @@ pub use phases::{
     NewServer, OverlayCheck, Provisioning, Publication, Rebalance, StandIn, Substitution,
     Verification,
 };
-pub use progress::{PhaseRecord, Progress};
 pub use proof::Proof;
 pub use proposal::{KeySource, Proposal, StaleNode};
 pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, Tick};

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ColdCopy, Deferral, Failover, FormerVersion, Item, JobRecord, Overrides, PhaseRecord, Proposal,
-    Publication, Recovery, Restart, Tie,
+    ColdCopy, Deferral, Failover, FormerVersion, Item, JobRecord, Overrides, Proposal, Publication,
+    Recovery, Restart, Tie,
 };
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
@@ -242,13 +242,6 @@ impl Operation {
         {
             work.take_back_abort();
             self.is_aborted = false;
-        }
-    }
-
-    /// Changes the record of a phase of the job in hand, if a job is in hand.
-    pub fn update<P: PhaseRecord>(&mut self, change: impl FnOnce(&mut P)) {
-        if let Some(work) = &mut self.current {
-            work.update(change);
         }
     }
 

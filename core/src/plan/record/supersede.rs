@@ -10,8 +10,8 @@ impl Recovery {
                 .extend(operation.recovery.iter().flat_map(|earlier| earlier.records.clone()));
             // A record brings its node back into the swarm.
             let belongs = |work: &&JobRecord| match work.approved.needs().membership {
-                Membership::Leaves => !work.departure().has_left && work.approved.stale.is_none(),
-                Membership::Joins => work.admission().is_admitted,
+                Membership::Leaves => !work.departure.has_left && work.approved.stale.is_none(),
+                Membership::Joins => work.admission.is_admitted,
                 Membership::Same | Membership::OtherRole => true,
             };
             if let Some(work) = operation.current.as_ref().filter(belongs) {
@@ -48,8 +48,8 @@ mod tests {
     fn a_node_that_was_meant_to_be_outside_is_not_brought_back() {
         let is_recorded = |job, has_left, is_admitted| {
             let mut work = JobRecord::new(Proposal::new(job, "w1", true));
-            work.update_if_any(|it: &mut Departure| it.has_left = has_left);
-            work.update_if_any(|it: &mut Admission| it.is_admitted = is_admitted);
+            work.departure.has_left = has_left;
+            work.admission.is_admitted = is_admitted;
             let mut recovery = Recovery::default();
             recovery.supersede(&[Operation { current: Some(work), ..Operation::default() }]);
             recovery.records.contains_key("w1")

@@ -41,7 +41,7 @@ impl Process<'_> {
     fn submit(&self, model: &mut Model, deed: Deed) {
         let unfinished =
             model.truth.ours().into_iter().flat_map(|it| &it.log.ledger.ledger.operations);
-        let jobs = unfinished.flat_map(|it| &it.current).filter(|it| !it.admission().is_admitted);
+        let jobs = unfinished.flat_map(|it| &it.current).filter(|it| !it.admission.is_admitted);
         let actor = Actor {
             in_hand: jobs.map(|work| work.node().clone()).collect(),
             line: self.line,

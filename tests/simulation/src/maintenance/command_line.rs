@@ -91,7 +91,7 @@ pub fn follow_jobs(config: &mut Config, operation: &Operation) {
         if is_retired || !work.approved.is_worker {
             config.cluster.stand_ins.retain(|other| other != name);
         }
-        if is_retired && work.provisioning().is_applied {
+        if is_retired && work.provisioning.is_applied {
             config.nodes.remove(name);
         } else if let Some(node) = config.nodes.get_mut(name) {
             let is_worker = is_retired || work.approved.is_worker;

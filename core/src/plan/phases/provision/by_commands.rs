@@ -33,7 +33,7 @@ pub fn assess(context: &Context, proposal: &mut Proposal) -> Phase<Vec<Problem>>
 pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machine> {
     let name = work.node();
     let server = view.server(name)??;
-    if work.provisioning().apply_started_at.is_some() {
+    if work.provisioning.apply_started_at.is_some() {
         return Ok(server);
     }
     if let (Some(now), Some(then)) = (&server.server_id, &work.old.server_id)
@@ -58,7 +58,7 @@ pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machi
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    let (name, new) = (work.node(), &work.provisioning().new_server);
+    let (name, new) = (work.node(), &work.provisioning.new_server);
     let server = approved_server(view, work)?;
     let outgoing = work.outgoing().server_id.as_ref().filter(|_| !new.is_old_one_gone);
     match &server.server_id {

@@ -94,7 +94,7 @@ pub fn approved_plan<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Terrafo
     }
     let mut fresh = work.approved.clone();
     // Once the old server may be gone, what its loss has made due looks as if it was due before.
-    if work.provisioning().apply_started_at.is_none() {
+    if work.provisioning.apply_started_at.is_none() {
         let (sorted, undecided) = dependents::inspect(view, &fresh, to_replace)?;
         refuse_if_any(undecided)?;
         fresh.dependents = sorted;

@@ -48,7 +48,7 @@ pub fn check(view: &View, work: &JobRecord) -> Phase {
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     match view.config.has_terraform_server(work.node()) {
-        _ if work.provisioning().is_applied => Ok(()),
+        _ if work.provisioning.is_applied => Ok(()),
         true => by_terraform::run(view, work),
         false => by_commands::run(view, work),
     }
@@ -56,7 +56,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 
 /// The node that the new server has joined as by itself, before its host could be asked.
 pub fn joined_node<'a>(nodes: &'a [Node], work: &JobRecord, machine: &Machine) -> Option<&'a Node> {
-    let it = work.provisioning();
+    let it = &work.provisioning;
     let is_it = |node: &&Node| match it.newest_node_at {
         Some(_) => {
             it.predates(node)
@@ -93,7 +93,7 @@ pub fn await_room_for_manager(view: &View, work: &JobRecord) -> Phase {
 
 /// The last look at `machine` before it is destroyed.
 fn may_destroy(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
-    let (name, departure) = (work.node(), work.departure());
+    let (name, departure) = (work.node(), &work.departure);
     refuse_if_in_raft(view, name)?;
     if machine.server_id.is_some() && machine.server_id == work.old.server_id {
         refuse_if_any(server::belongs_to_another(view, name, machine).into_iter().collect())?;
@@ -105,7 +105,7 @@ fn may_destroy(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
         && machine.server_id == work.old.server_id;
     if view.snapshot.engine(name).is_ok()
         || (work.approved.ends_server() && has_survived_apply)
-        || (is_alive && work.provisioning().apply_started_at.is_none())
+        || (is_alive && work.provisioning.apply_started_at.is_none())
     {
         if !consent::is_disk_given_up(view, name)? {
             await_old_host(view, work)?;
