@@ -6,12 +6,12 @@ use clap::Args;
 use jiff::SignedDuration;
 use swarmctl_core::cluster::{Labels, Role};
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::{Job, Proposal};
+use swarmctl_core::plan::record::{Job, JobRequest};
 use swarmctl_core::problem::{Cause, Problem};
 
 /// The node keeps the role that swarmctl.toml gives it.
-pub fn job_for(config: &Config, job: Job, name: &str) -> Result<Proposal, Problem> {
-    Ok(Proposal::new(job, name, config.node(name)?.role == Role::Worker))
+pub fn job_for(config: &Config, job: Job, name: &str) -> Result<JobRequest, Problem> {
+    Ok(JobRequest::new(job, name, config.node(name)?.role == Role::Worker))
 }
 
 #[derive(Args)]
@@ -26,7 +26,7 @@ pub struct Chosen {
 
 impl Chosen {
     /// Each node once, the workers first.
-    pub fn jobs(self, config: &Config, job: Job) -> Result<Vec<Proposal>, Problem> {
+    pub fn jobs(self, config: &Config, job: Job) -> Result<Vec<JobRequest>, Problem> {
         let names: BTreeSet<_> =
             if self.all { config.nodes.keys().collect() } else { self.nodes.iter().collect() };
         let mut jobs = names

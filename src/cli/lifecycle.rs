@@ -4,7 +4,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
 use swarmctl_core::cluster::Role;
-use swarmctl_core::plan::record::{Goal, Job, Overrides, Proposal};
+use swarmctl_core::plan::record::{Goal, Job, JobRequest, Overrides};
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::Aim;
 
@@ -55,8 +55,8 @@ pub struct Activate {
 
 impl Activate {
     pub fn order(self, target: Target) -> Result<Order, Problem> {
-        let job = Proposal {
-            rebalance: self.rebalance.then(Vec::new),
+        let job = JobRequest {
+            rebalances: self.rebalance,
             ..job_for(&target, Job::Activate, &self.node)?
         };
         let overrides = Overrides { ignore_deploys: self.ignore_deploys, ..Overrides::default() };
@@ -90,7 +90,7 @@ impl Add {
                 Cause::Usage.problem(message, "change its role there, or leave out --manager")
             );
         }
-        let job = Proposal {
+        let job = JobRequest {
             labels: self.labelling.labels(&target),
             destination,
             ..job_for(&target, Job::Add, &name)?
@@ -140,8 +140,10 @@ impl Retire {
         self.move_to.iter().try_for_each(|other| other_node(&target, &self.node, other))?;
         // The swarm may hold a stale record under a name or an ID that the config lacks.
         let is_worker = !target.is_manager(&self.node);
-        let job =
-            Proposal { move_to: self.move_to, ..Proposal::new(Job::Retire, &self.node, is_worker) };
+        let job = JobRequest {
+            move_to: self.move_to,
+            ..JobRequest::new(Job::Retire, &self.node, is_worker)
+        };
         let overrides = self.lifted.overrides_besides(&target, &self.node)?;
         Ok(Order::new(target, Aim::Nodes(Goal::Retire, vec![job]), self.change, overrides))
     }

@@ -1,7 +1,7 @@
 //! `replace`.
 
 use clap::Args;
-use swarmctl_core::plan::record::{Goal, Job, Proposal};
+use swarmctl_core::plan::record::{Goal, Job, JobRequest};
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::Aim;
 
@@ -41,20 +41,22 @@ impl Replace {
         let (goal, jobs) = match (self.node, self.with) {
             (None, _) => (
                 Goal::Replace,
-                target.managers().map(|name| Proposal::new(Job::Replace, name, false)).collect(),
+                target.managers().map(|name| JobRequest::new(Job::Replace, name, false)).collect(),
             ),
             (Some(name), None) => (Goal::Replace, vec![job_for(&target, Job::Replace, &name)?]),
             (Some(old), Some(new)) => {
                 let role = target.node(&old)?.role;
                 let (new, destination) = target.meet(&new, role)?;
                 other_node(&target, &old, &new)?;
-                let retire =
-                    Proposal { move_to: Some(new.clone()), ..job_for(&target, Job::Retire, &old)? };
-                let add = Proposal {
+                let retire = JobRequest {
+                    move_to: Some(new.clone()),
+                    ..job_for(&target, Job::Retire, &old)?
+                };
+                let add = JobRequest {
                     succeeds: Some(old),
                     destination,
                     labels,
-                    ..Proposal::new(Job::Add, &new, retire.is_worker)
+                    ..JobRequest::new(Job::Add, &new, retire.is_worker)
                 };
                 (Goal::ReplaceWith, vec![add, retire])
             }

@@ -52,7 +52,7 @@ pub fn tolerance(managers: Option<usize>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use swarmctl_core::plan::record::{Job, JobRecord, Proof, Proposal, Provisioning, Recovery};
+    use swarmctl_core::plan::record::{Job, JobRecord, JobRequest, Proof, Recovery};
 
     use super::*;
 
@@ -68,9 +68,9 @@ mod tests {
 
     #[test]
     fn the_steps_before_the_last_recorded_one_are_ticked_and_the_next_is_marked() {
-        let mut work = JobRecord::new(Proposal::new(Job::Replace, "m2", false));
+        let mut work = JobRecord::new(JobRequest::new(Job::Replace, "m2", false).into());
         work.provisioning.is_applied = true;
-        let queue = vec![Proposal::new(Job::Replace, "m3", false)];
+        let queue = vec![JobRequest::new(Job::Replace, "m3", false).into()];
         let lines = checklist(&Operation { current: Some(work), queue, ..Operation::default() });
         assert_eq!(
             lines[..6],

@@ -101,13 +101,16 @@ fn job(work: &JobRecord) -> String {
         ("Fence", fence),
         (
             "Data moved",
-            work.approved.relocation.as_ref().map(|relocation| {
+            work.approved.forecast.relocation.as_ref().map(|relocation| {
                 format!("{} to {}", listed(&work.handover.moved_data), relocation.to)
             }),
         ),
         ("Disk erased", work.disposal.is_erased.then(|| "yes".into())),
-        ("Stand-in", work.substitution.stand_in.as_ref().and(work.approved.stand_in.clone())),
-        ("Outages in the plan", Some(listed(work.approved.outages.keys()))),
+        (
+            "Stand-in",
+            work.substitution.stand_in.as_ref().and(work.approved.forecast.stand_in.clone()),
+        ),
+        ("Outages in the plan", Some(listed(work.approved.forecast.outages.keys()))),
         ("Seconds without tolerance", Some(format!("{:.1}", work.seconds_without_tolerance))),
         ("Still without tolerance since", work.exposed_since.map(|at| format!("{at:.0}"))),
         ("Secret pushed", work.publication.published_at.map(|at| format!("{at:.0}"))),

@@ -11,7 +11,7 @@ use swarmctl_core::cluster::{
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::guards::cluster::{find, leaderless};
 use swarmctl_core::plan::protocol::{Context, Evidence, Step};
-use swarmctl_core::plan::record::{Job, Operation, Proposal};
+use swarmctl_core::plan::record::{Job, JobRequest, Operation};
 use swarmctl_core::plan::{self, preflight};
 
 use super::nodes;
@@ -78,7 +78,7 @@ fn with_context<T>(snapshot: &Snapshot, target: &str, looks: i64, ask: impl Fn(C
     for ago in (0..looks).rev().map(SignedDuration::from_secs) {
         evidence.saw(Raft::of(snapshot, "ours").ok().as_ref(), snapshot.now - ago);
     }
-    let queue = vec![Proposal::new(Job::Drain, target, true)];
+    let queue = vec![JobRequest::new(Job::Drain, target, true).into()];
     let (config, operation) = (&config(), &Operation { queue, ..Operation::default() });
     ask(Context { config, operation, parked: &[], snapshot, evidence: &evidence })
 }
@@ -169,7 +169,7 @@ fn a_renamed_worker_is_found_under_neither_name_and_holds_up_no_other_node() {
     rename(&mut snapshot, "w1", "w2");
     let resolve = |name| {
         with_context(&snapshot, name, 2, |context| {
-            preflight::resolve(&context.view().unwrap(), &Proposal::new(Job::Retire, name, true))
+            preflight::resolve(&context.view().unwrap(), &JobRequest::new(Job::Retire, name, true))
         })
     };
     for name in ["w1", "w2"] {

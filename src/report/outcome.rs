@@ -30,7 +30,7 @@ pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
 }
 
 fn moved_data(work: &JobRecord) -> Vec<String> {
-    let Some(relocation) = &work.approved.relocation else { return Vec::new() };
+    let Some(relocation) = &work.approved.forecast.relocation else { return Vec::new() };
     let (name, to) = (work.node(), &relocation.to);
     let lost = work.handover.lost_data.clone().unwrap_or_default();
     let has_arrived = |item: &&String| match work.handover.lost_data {
@@ -60,7 +60,7 @@ fn moved_data(work: &JobRecord) -> Vec<String> {
 /// An abort removes no copy, and leaves a service that has started at the destination there.
 fn copies_left(work: &JobRecord) -> String {
     let relocation =
-        work.approved.relocation.as_ref().filter(|_| !work.handover.moved_data.is_empty());
+        work.approved.forecast.relocation.as_ref().filter(|_| !work.handover.moved_data.is_empty());
     relocation.map_or_else(String::new, |relocation| {
         format!(
             "\n  {} and {} both hold {}; see which one each service uses before you remove a copy",
@@ -252,7 +252,7 @@ fn loose_ends(work: &JobRecord) -> impl Iterator<Item = String> {
         )
     });
     // A recovery makes no plain plan for a server that it has rebuilt.
-    let Dependents { left, afterwards, .. } = &work.approved.dependents;
+    let Dependents { left, afterwards, .. } = &work.approved.forecast.dependents;
     let left =
         listed(left.keys().chain(afterwards).filter(|_| it.plain_plan.is_none() && it.is_applied));
     let left = (!left.is_empty())
@@ -405,7 +405,8 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             ));
             let or_abort =
                 if abort::is_sure_to_work(operation) { "; or undo it: swarmctl abort" } else { "" };
-            let is_cut_off = operation.current.as_ref().is_some_and(|work| work.approved.is_way_in);
+            let is_cut_off =
+                operation.current.as_ref().is_some_and(|work| work.approved.forecast.is_way_in);
             let machine = if is_cut_off { "this" } else { "any" };
             console::hint(&format!(
                 "go on, from {machine} machine: {}{or_abort}",
@@ -418,7 +419,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
 
 #[cfg(test)]
 mod tests {
-    use swarmctl_core::plan::record::{Proposal, Publication};
+    use swarmctl_core::plan::record::JobRequest;
 
     use super::*;
 
@@ -427,7 +428,7 @@ mod tests {
         let text = "version = 1\n[cluster]\nid = 'a'\n[terraform]\n[github]\nsecret = \
                     'PINS'\n[nodes.w1]\nrole = 'worker'\n";
         let config: Config = toml::from_str(text).unwrap();
-        let promoted = JobRecord::new(Proposal::new(Job::Promote, "w1", true));
+        let promoted = JobRecord::new(JobRequest::new(Job::Promote, "w1", true).into());
         let undone = JobRecord { is_undone: true, ..promoted.clone() };
         let mut pushed = promoted.clone();
         pushed.publication.published_at = Some(jiff::Timestamp::UNIX_EPOCH);

@@ -115,7 +115,7 @@ pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> St
 }
 
 fn left_dependents(proposal: &Proposal) -> impl Iterator<Item = String> {
-    proposal.dependents.left.iter().map(|(address, why)| {
+    proposal.forecast.dependents.left.iter().map(|(address, why)| {
         format!("  LEFT for your next apply: {}, because {}", one_line(address), one_line(why))
     })
 }
@@ -127,7 +127,10 @@ pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> 
     for (step, number) in steps.iter().zip(1..) {
         lines.extend(format!("  {number}. {step}").lines().map(str::to_owned));
     }
-    if proposal.tolerance_meanwhile == 0 && proposal.job == Job::Replace && !proposal.is_worker {
+    if proposal.forecast.tolerance_meanwhile == 0
+        && proposal.job == Job::Replace
+        && !proposal.is_worker
+    {
         lines.push(format!(
             "  EXPOSED: until the new {node} is promoted, one more failed manager costs the quorum"
         ));
@@ -135,7 +138,10 @@ pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> 
             lines.push("    a worker in `cluster.stand_ins` would prevent this".into());
         }
     }
-    if proposal.tolerance_meanwhile == 0 && proposal.job == Job::Roll && !proposal.is_worker {
+    if proposal.forecast.tolerance_meanwhile == 0
+        && proposal.job == Job::Roll
+        && !proposal.is_worker
+    {
         lines.push(format!(
             "  EXPOSED: while {node} is away, one more failed manager costs the quorum"
         ));
@@ -143,7 +149,7 @@ pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> 
             lines.push("  if you have a worker, --stand-in WORKER would prevent this".into());
         }
     }
-    if proposal.is_way_in {
+    if proposal.forecast.is_way_in {
         lines.push(format!(
             "  CUT OFF: the other managers are reached through {node}, so swarmctl cannot see \
              them from its destruction until its new server is pinned"
@@ -152,19 +158,26 @@ pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> 
     lines.extend(left_dependents(proposal));
     lines.extend(
         proposal
+            .forecast
             .unfit_stand_ins
             .iter()
             .map(|(name, why)| format!("  {name} cannot stand in: {why}")),
     );
     lines.extend(
-        proposal.outages.iter().map(|(service, why)| format!("  OUTAGE of {service}: {why}")),
+        proposal
+            .forecast
+            .outages
+            .iter()
+            .map(|(service, why)| format!("  OUTAGE of {service}: {why}")),
     );
-    for (service, unknowns) in &proposal.unknowns {
+    for (service, unknowns) in &proposal.forecast.unknowns {
         lines.extend(
             unknowns.iter().map(|why| format!("  UNKNOWN whether {service} will start: {why}")),
         );
     }
-    lines.extend(proposal.warnings.iter().map(|warning| format!("  WARNING: {warning}")));
-    lines.extend(proposal.discards.iter().map(|item| format!("  DESTROYED with {node}: {item}")));
+    lines.extend(proposal.forecast.warnings.iter().map(|warning| format!("  WARNING: {warning}")));
+    lines.extend(
+        proposal.forecast.discards.iter().map(|item| format!("  DESTROYED with {node}: {item}")),
+    );
     join_lines(lines)
 }

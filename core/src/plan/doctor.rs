@@ -6,7 +6,7 @@ use super::guards::{leftovers, plan_guard};
 use super::phases::publish;
 use super::preflight;
 use super::protocol::{Context, Inquiry, Phase, ToReplace};
-use super::record::{Change, Job, Proposal};
+use super::record::{Change, Job, JobRequest};
 use crate::cluster::{HostStatus, Machine, Machines, Raft, Snapshot, trust_hint};
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
@@ -38,7 +38,8 @@ pub fn has_configured_managers(config: &Config, snapshot: &Snapshot) -> bool {
 pub fn assess(context: Context) -> Phase<Assessment> {
     let config = context.config;
     let replacements = config.managers().filter(|name| config.provisions(name));
-    let jobs: Vec<_> = replacements.map(|name| Proposal::new(Job::Replace, name, false)).collect();
+    let jobs: Vec<_> =
+        replacements.map(|name| JobRequest::new(Job::Replace, name, false)).collect();
     let mut assessment = preflight::assess(context, &jobs)?;
     suggest_own_nonces(config, &mut assessment);
     if jobs.is_empty() && !config.publishers.is_empty() {
@@ -65,7 +66,11 @@ fn suggest_own_nonces(config: &Config, assessment: &mut Assessment) {
     let too_wide = assessment.proposals.iter().filter_map(|it| {
         let node = config.nodes.get(&it.node).filter(|node| node.key.is_some())?;
         let consent = Consent { config, overrides: &Default::default() };
-        let changes = dependents::without_followers(consent, &it.changes, &it.dependents.followers);
+        let changes = dependents::without_followers(
+            consent,
+            &it.forecast.changes,
+            &it.forecast.dependents.followers,
+        );
         plan_guard::extra_changes(&it.node, node, ToReplace::ALL, &changes)
     });
     let too_wide: Vec<_> = too_wide.collect();

@@ -4,7 +4,7 @@ use super::jobs::{self, abort, roll};
 use super::phases::{homes, networks, provision, publish, replicas, steer, tie, traces, way_in};
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
-use super::record::{Identity, JobRecord, Membership, Proposal};
+use super::record::{Approval, Identity, JobRecord, Membership, Proposal};
 use crate::problem::{Cause, Problem};
 
 pub fn each_node(context: Context) -> Phase {
@@ -37,7 +37,8 @@ pub fn may_pass(problem: &Problem) -> bool {
 
 /// The preflight again, now under the lock, for the next node in the queue. The leader goes last.
 fn begin(view: &View) -> Phase {
-    if let Some(deferral) = roll::deferral(view, &view.operation.queue)? {
+    if let Some(deferral) = roll::deferral(view, view.operation.queue.iter().map(|it| &it.request))?
+    {
         return Err(Fact::Deferred(deferral).into());
     }
     let leads = |proposal: &&Proposal| view.raft.is_led_by(&proposal.node);
@@ -45,7 +46,7 @@ fn begin(view: &View) -> Phase {
         return Ok(());
     };
     publish::prove(view, approved)?;
-    let assessment = preflight::assess(**view, std::slice::from_ref(approved))?;
+    let assessment = preflight::assess(**view, std::slice::from_ref(&approved.request))?;
     let problems = assessment.problems();
     if view.operation.has_begun() && problems.iter().all(may_pass) {
         wait_out(WaitKind::Preflight, "the swarm to be ready for the next node", &problems)?;
@@ -53,11 +54,12 @@ fn begin(view: &View) -> Phase {
     refuse_if_any(problems)?;
     let node = preflight::resolve(view, approved)?;
     let proposal = assessment.proposals.into_iter().next().unwrap_or_default();
-    if !approved.covers(&proposal) {
+    if !Approval::of(approved).covers(&proposal) {
         return Err(Step::Confirm(Box::new(proposal)));
     }
     homes::note(view, &node)?;
-    let old = match proposal.ends_server() || !proposal.changes.is_empty() && proposal.is_in_place()
+    let old = match proposal.ends_server()
+        || !proposal.forecast.changes.is_empty() && proposal.is_in_place()
     {
         true => provision::identity(view, &proposal.node, node.id.clone())?,
         false => Identity { node_id: node.id.clone(), ..Default::default() },

@@ -2,12 +2,12 @@
 
 use super::lock::{self, Holder, Ledger, Stored};
 use crate::plan::emergency::choose::Choices;
-use crate::plan::record::{Answer, Goal, Operation, Overrides, Proposal};
+use crate::plan::record::{Answer, Goal, JobRequest, Operation, Overrides};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Aim {
-    Nodes(Goal, Vec<Proposal>),
+    Nodes(Goal, Vec<JobRequest>),
     /// The count, and the nodes that the operator has named for it.
     Managers(usize, Vec<String>),
     Resume,

@@ -17,9 +17,7 @@ use crate::plan::guards::needs;
 use crate::plan::jobs::{abort, rekey, remove, resize, roll};
 use crate::plan::phases::provision;
 use crate::plan::protocol::{Context, Evidence, Inquiry, Step};
-use crate::plan::record::{
-    Deferral, Goal, JobRecord, Operation, Proposal, Publication, Roles,
-};
+use crate::plan::record::{Deferral, Goal, JobRecord, JobRequest, Operation, Publication, Roles};
 use crate::plan::{preflight, push_keys};
 use crate::problem::{Cause, Problem};
 
@@ -179,8 +177,9 @@ impl<W: World> Driver<'_, W> {
                     )]);
                 }
                 if let Aim::Nodes(Goal::Roll, jobs) = &request.aim
-                    && let Some(deferral) =
-                        self.find_out(PREFLIGHT_PATIENCE, |context| roll::deferral(&context, jobs))?
+                    && let Some(deferral) = self.find_out(PREFLIGHT_PATIENCE, |context| {
+                        roll::deferral(&context, jobs.iter())
+                    })?
                 {
                     return Err(vec![Cause::Lock.problem(
                         format!(
@@ -198,16 +197,17 @@ impl<W: World> Driver<'_, W> {
             }
             (None, Aim::Nodes(Goal::Retire, jobs)) => {
                 // So that their hosts are asked too.
-                self.operation.queue.clone_from(jobs);
+                self.operation.queue = jobs.iter().cloned().map(Into::into).collect();
                 let jobs: Vec<_> = self.find_out(PREFLIGHT_PATIENCE, |context| {
                     jobs.iter().map(|job| remove::in_place_of(context, job)).collect()
                 })?;
                 self.plan_jobs(&jobs, &seen, assessed)?;
             }
             (None, Aim::Nodes(Goal::Roll, jobs)) => {
-                self.operation.queue.clone_from(jobs);
-                self.operation.deferred =
-                    self.find_out(PREFLIGHT_PATIENCE, |context| roll::deferral(&context, jobs))?;
+                self.operation.queue = jobs.iter().cloned().map(Into::into).collect();
+                self.operation.deferred = self.find_out(PREFLIGHT_PATIENCE, |context| {
+                    roll::deferral(&context, jobs.iter())
+                })?;
                 if self.operation.deferred.is_some() {
                     return Ok(Start::Nothing);
                 }
@@ -219,7 +219,7 @@ impl<W: World> Driver<'_, W> {
                 self.plan_jobs(&jobs, &seen, assessed)?;
             }
             (None, Aim::Nodes(Goal::RotateKeys, jobs)) => {
-                self.operation.queue.clone_from(jobs);
+                self.operation.queue = jobs.iter().cloned().map(Into::into).collect();
                 let jobs =
                     self.find_out(PREFLIGHT_PATIENCE, |context| rekey::jobs_for(context, jobs))?;
                 self.plan_jobs(&jobs, &seen, assessed)?;
@@ -264,12 +264,12 @@ impl<W: World> Driver<'_, W> {
 
     fn plan_jobs(
         &mut self,
-        jobs: &[Proposal],
+        jobs: &[JobRequest],
         seen: &Stored,
         assessed: &mut Option<Assessment>,
     ) -> Result<(), Vec<Problem>> {
         // So that their hosts are asked too.
-        self.operation.queue = jobs.to_vec();
+        self.operation.queue = jobs.iter().cloned().map(Into::into).collect();
         let assessment = assessed
             .insert(self.find_out(PREFLIGHT_PATIENCE, |context| preflight::assess(context, jobs))?);
         self.operation.queue = assessment.proposals.clone();

@@ -8,7 +8,7 @@ use futures_util::future::{join_all, select_ok};
 use pinned_ssh::ssh::Session;
 use swarmctl_core::cluster::{Engine, Node, NodeState, Probes, Raft, Role, Snapshot, SwarmState};
 use swarmctl_core::config::is_plain_name;
-use swarmctl_core::plan::record::{Operation, Proposal};
+use swarmctl_core::plan::record::{JobRequest, Operation, Proposal};
 use swarmctl_core::problem::{Cause, Problem, listed, quoted};
 
 use super::Target;
@@ -120,8 +120,11 @@ impl Target {
                 self.config.discover(&proposal.node, role)
             }
             // It may have been named on the command line alone.
-            if let Some(name) =
-                proposal.stand_in.as_ref().filter(|it| !self.cluster.stand_ins.contains(it))
+            if let Some(name) = proposal
+                .forecast
+                .stand_in
+                .as_ref()
+                .filter(|it| !self.cluster.stand_ins.contains(it))
             {
                 self.config.cluster.stand_ins.push(name.clone());
                 self.config.discover_in_hand(name, Role::Worker);
@@ -356,7 +359,7 @@ impl Target {
             for name in other_side {
                 known.nodes.entry(name).or_default().role = Some(Role::Manager);
             }
-            for Proposal { node, destination, .. } in
+            for Proposal { request: JobRequest { node, destination, .. }, .. } in
                 unfinished.iter().filter(|it| it.destination.is_some())
             {
                 known.nodes.entry(node.clone()).or_default().destination.clone_from(destination);

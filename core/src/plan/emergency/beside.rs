@@ -16,8 +16,8 @@ pub fn needs_role_of(context: &Context, name: &String) -> bool {
     let counts_on_it = |operation: &Operation| {
         let is_in_hand = operation.current.as_ref().is_some_and(|work| {
             let job = &work.approved;
-            let destination = job.relocation.as_ref().map(|relocation| &relocation.to);
-            job.stand_in.iter().chain([&job.node]).chain(destination).any(|it| it == name)
+            let destination = job.forecast.relocation.as_ref().map(|relocation| &relocation.to);
+            job.forecast.stand_in.iter().chain([&job.node]).chain(destination).any(|it| it == name)
         });
         is_in_hand
             || operation.queue.iter().any(|job| job.node == *name && job.changes_membership())

@@ -7,7 +7,7 @@ use crate::plan::jobs::{rejoin, replace};
 use crate::plan::phases::{admit, new_key, provision, seat_loan, way_in};
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{
-    Identity, Item, Job, JobRecord, NodeRecord, Proposal, Recovery, Source,
+    Identity, Item, Job, JobRecord, JobRequest, NodeRecord, Proposal, Recovery, Source,
 };
 use crate::problem::listed;
 
@@ -64,7 +64,7 @@ pub fn begin(view: &View, recovery: &Recovery, name: &String) -> Phase<Step> {
     let record = recovery.records.get(name).cloned().unwrap_or_default();
     if recovery.keeps_server(name) {
         let old = Identity { node_id: record.node_id, ..Identity::default() };
-        let work = JobRecord::new(Proposal::new(Job::Rejoin, name, false));
+        let work = JobRecord::new(JobRequest::new(Job::Rejoin, name, false).into());
         return Ok(Fact::Begun(Box::new(JobRecord {
             started_at: view.snapshot.now,
             old,
@@ -75,8 +75,9 @@ pub fn begin(view: &View, recovery: &Recovery, name: &String) -> Phase<Step> {
         .into());
     }
     refuse_if_any(server::inspect(view, name)?)?;
-    let mut proposal = Proposal { is_dead: true, ..Proposal::new(Job::Rebuild, name, false) };
-    proposal.key_source = new_key::source(view, &proposal)?;
+    let mut proposal = Proposal::from(JobRequest::new(Job::Rebuild, name, false));
+    proposal.forecast.is_dead = true;
+    proposal.forecast.key_source = new_key::source(view, &proposal)?;
     let mut work = JobRecord {
         started_at: view.snapshot.now,
         old: provision::identity(view, name, record.node_id)?,

@@ -6,7 +6,7 @@ use crate::cluster::NodeState;
 use crate::plan::jobs::rekey;
 use crate::plan::phases::publish;
 use crate::plan::protocol::{Action, Context, Fact, Phase, View, WaitKind, refuse_if_any};
-use crate::plan::record::{Item, Job, Proof, Proposal, Recovery};
+use crate::plan::record::{Item, Job, JobRequest, Proof, Recovery};
 use crate::plan::{preflight, queue};
 use crate::problem::Cause;
 
@@ -113,14 +113,17 @@ pub fn rotate_host_keys(context: &Context, recovery: &Recovery) -> Phase {
     };
     let is_listed = |name: &&String| view.raft.nodes.iter().any(|node| node.hostname == **name);
     if let Some(name) = recovery.kept.iter().filter(is_listed).find(|name| !has_new_key(name)) {
-        return Err(Fact::Queued(rotation(&view, recovery, name)?).into());
+        return Err(Fact::Queued(
+            rotation(&view, recovery, name)?.into_iter().map(Into::into).collect(),
+        )
+        .into());
     }
     Err(checked(Item::HostKeys, ""))
 }
 
 /// A new server, if the first plan said so and that still costs no data and no service.
-fn rotation(view: &View, recovery: &Recovery, name: &str) -> Phase<Vec<Proposal>> {
-    let job = |job| vec![Proposal::new(job, name, !view.config.is_manager(name))];
+fn rotation(view: &View, recovery: &Recovery, name: &str) -> Phase<Vec<JobRequest>> {
+    let job = |job| vec![JobRequest::new(job, name, !view.config.is_manager(name))];
     if recovery.to_replace.contains(name) && !recovery.makes_no_servers {
         let problems = preflight::assess(**view, &job(Job::Replace))?.problems();
         if problems.iter().all(queue::may_pass) && view.raft.members.len() >= 3 {

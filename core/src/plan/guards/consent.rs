@@ -23,7 +23,8 @@ impl Names {
     /// Also with what the approved plan gave up, so that a name never passes on to a newcomer.
     pub fn in_operation(context: &Context, items: &[LocalItem]) -> Self {
         let mut names = Self::of(items);
-        let approved = context.operation.current.iter().flat_map(|work| &work.approved.given_up);
+        let approved =
+            context.operation.current.iter().flat_map(|work| &work.approved.forecast.given_up);
         names.0.extend(approved.cloned());
         names
     }

@@ -23,7 +23,7 @@ pub struct Inspection {
 impl Inspection {
     /// Has the plan say what will be destroyed, and returns what stands against that.
     pub fn write_into(self, proposal: &mut Proposal) -> Vec<Problem> {
-        (proposal.discards, proposal.given_up) = (self.discards, self.given_up);
+        (proposal.forecast.discards, proposal.forecast.given_up) = (self.discards, self.given_up);
         self.problems
     }
 }
@@ -41,7 +41,8 @@ pub struct Outlives<'a> {
 pub fn inspect(context: &Context, node: &str) -> Phase<Inspection> {
     let work = context.operation.current.as_ref().filter(|work| work.node() == node);
     let moved = work.into_iter().flat_map(|work| {
-        let items = work.approved.relocation.iter().flat_map(|relocation| &relocation.items);
+        let items =
+            work.approved.forecast.relocation.iter().flat_map(|relocation| &relocation.items);
         items.filter(|(name, _)| work.handover.moved_data.contains(*name))
     });
     let moved = moved.map(|(name, kind)| (*kind, name.as_str())).collect();

@@ -21,30 +21,32 @@ pub fn assess(
     assessment: &mut Assessment,
 ) -> Phase {
     let (promotes, drains) = match proposal.job {
-        Job::Replace | Job::Rebuild => (!proposal.is_worker, !proposal.is_dead),
+        Job::Replace | Job::Rebuild => (!proposal.is_worker, !proposal.forecast.is_dead),
         Job::Add => (!proposal.is_worker, false),
         Job::Rejoin => (!proposal.is_worker, true),
         Job::Promote => (true, false),
-        Job::Roll => (proposal.steps_down, true),
-        Job::Drain | Job::Retire => (false, !proposal.is_dead),
+        Job::Roll => (proposal.forecast.steps_down, true),
+        Job::Drain | Job::Retire => (false, !proposal.forecast.is_dead),
         Job::Activate | Job::Remove | Job::Demote | Job::Rekey => (false, false),
     };
     let mut problems = Vec::new();
     if let Ok(workloads) = view.workloads()? {
-        proposal.warnings.extend(eviction_warnings(view, workloads));
+        proposal.forecast.warnings.extend(eviction_warnings(view, workloads));
         if drains {
-            proposal.warnings.extend(cut_connections(view.raft.nodes, workloads, node));
+            proposal.forecast.warnings.extend(cut_connections(view.raft.nodes, workloads, node));
             problems.extend(against_drain(view.raft.live(), workloads, node));
         }
     }
-    if let Some(stand_in) = proposal.stand_in.as_ref().and_then(|it| view.raft.worker_named(it)) {
+    if let Some(stand_in) =
+        proposal.forecast.stand_in.as_ref().and_then(|it| view.raft.worker_named(it))
+    {
         promotion::forecast(view, stand_in, proposal)?;
     }
     if proposal.job == Job::Promote {
         promotion::forecast(view, node, proposal)?;
         problems.extend(promotion::obstacle(view, node)?);
     } else if proposal.job == Job::Roll && promotes {
-        proposal.warnings.extend(promotion::announcement(view, node)?);
+        proposal.forecast.warnings.extend(promotion::announcement(view, node)?);
     }
     if !promotes && problems.is_empty() {
         return Ok(());

@@ -11,7 +11,7 @@ use crate::problem::{Problem, listed};
 
 const DOCKER_SOCKET: &str = "/docker.sock";
 
-pub struct Forecast {
+pub struct DrainOutlook {
     pub problems: Vec<Problem>,
     /// To be made before any task stops.
     pub fetches: Vec<Fetch>,
@@ -24,16 +24,17 @@ pub fn drain(
     workloads: &Workloads,
     node: &Node,
     proposal: &mut Proposal,
-) -> Phase<Forecast> {
+) -> Phase<DrainOutlook> {
     let prospects = startup::elsewhere(view, nodes, workloads, node)?;
     let mut outlook = blockers::outlook(view.config, nodes, workloads, node, &prospects);
     if proposal.maintenance.is_some() {
         let tied = outlook.effects.iter().filter(|(_, effect)| effect.is_tied_to_node());
-        proposal.tied.services = tied.map(|(service, _)| service.name.clone()).collect();
+        proposal.forecast.tied.services = tied.map(|(service, _)| service.name.clone()).collect();
         // One that is stopped already has no task to forecast.
-        proposal.tied.services.extend(proposal.tied.held.iter().cloned());
-        let is_tied =
-            |it: &&mut Blocker| it.is_outage() && proposal.tied.services.contains(&it.subject);
+        proposal.forecast.tied.services.extend(proposal.forecast.tied.held.iter().cloned());
+        let is_tied = |it: &&mut Blocker| {
+            it.is_outage() && proposal.forecast.tied.services.contains(&it.subject)
+        };
         outlook
             .blockers
             .iter_mut()
@@ -43,9 +44,10 @@ pub fn drain(
     for (service, effect) in outlook.effects {
         let name = service.name.clone();
         match effect {
-            Effect::MovesFirst => drop(proposal.moves.insert(name)),
+            Effect::MovesFirst => drop(proposal.forecast.moves.insert(name)),
             Effect::Gap(why) => drop(
                 proposal
+                    .forecast
                     .outages
                     .insert(name, format!("down until it has started elsewhere: {why}")),
             ),
@@ -53,7 +55,7 @@ pub fn drain(
         }
     }
     note_unknowns(proposal, &prospects);
-    proposal.warnings.extend(blockers::attachment_warnings(&prospects, node));
+    proposal.forecast.warnings.extend(blockers::attachment_warnings(&prospects, node));
     let is_required = |name: &String| !view.overrides().accept_outage.contains(name);
     let mut fetches = prospects.fetches(is_required);
     let mut blockers = outlook.blockers;
@@ -72,8 +74,8 @@ pub fn drain(
         fetches.extend(kept.into_iter().filter(|it| !fetches.contains(it)).collect::<Vec<_>>());
         blockers.extend(blockers::cannot_return(&later));
     }
-    proposal.images = describe_fetches(&fetches);
-    Ok(Forecast { problems: unlifted(view, blockers, proposal), fetches })
+    proposal.forecast.images = describe_fetches(&fetches);
+    Ok(DrainOutlook { problems: unlifted(view, blockers, proposal), fetches })
 }
 
 /// An outage that the operator has accepted goes into the proposal instead.
@@ -81,7 +83,9 @@ fn unlifted(view: &View, blockers: Vec<Blocker>, proposal: &mut Proposal) -> Vec
     let mut problems = Vec::new();
     for blocker in blockers {
         match (blocker.is_lifted(view.overrides()), &blocker.outage) {
-            (true, Some(why)) => drop(proposal.outages.insert(blocker.subject, why.clone())),
+            (true, Some(why)) => {
+                drop(proposal.forecast.outages.insert(blocker.subject, why.clone()))
+            }
             (true, None) => {}
             (false, _) => problems.push(blocker.problem()),
         }
@@ -91,7 +95,12 @@ fn unlifted(view: &View, blockers: Vec<Blocker>, proposal: &mut Proposal) -> Vec
 
 fn note_unknowns(proposal: &mut Proposal, prospects: &Prospects) {
     for (name, prospect) in prospects.services.iter().filter(|(_, it)| !it.unknowns.is_empty()) {
-        proposal.unknowns.entry(name.clone()).or_default().extend(prospect.unknowns.clone());
+        proposal
+            .forecast
+            .unknowns
+            .entry(name.clone())
+            .or_default()
+            .extend(prospect.unknowns.clone());
     }
 }
 
@@ -106,7 +115,7 @@ pub fn extra_server(
     let later = new_server::prospects(view, view.raft.nodes, workloads, node, !proposal.is_worker)?;
     note_unknowns(proposal, &later);
     let stuck = blockers::cannot_return(&later).into_iter();
-    proposal.warnings.extend(stuck.map(|blocker| blocker.message.replace('\n', ": ")));
+    proposal.forecast.warnings.extend(stuck.map(|blocker| blocker.message.replace('\n', ": ")));
     Ok(())
 }
 
@@ -139,7 +148,7 @@ pub fn role_change(
     for service in arriving {
         let (name, reach) = (&service.name, reach(service));
         let lacks = prospects.services.get(name).and_then(|prospect| prospect.lacks.get(host));
-        proposal.warnings.insert(match lacks {
+        proposal.forecast.warnings.insert(match lacks {
             None => format!("while {host} is {role}, service {name} runs there too{reach}"),
             Some(lacks) => format!(
                 "while {host} is {role}, service {name} is sent there too{reach}, but cannot \
@@ -149,7 +158,7 @@ pub fn role_change(
         });
     }
     for (service, _) in placement::predict_role_change(node, workloads, as_manager) {
-        proposal.warnings.insert(format!(
+        proposal.forecast.warnings.insert(format!(
             "when {host} becomes {role}, its task of service {} is stopped, since its constraints \
              forbid that role",
             service.name

@@ -7,7 +7,7 @@ use crate::cluster::{
     HostStatus, Member, Node, NodeId, NodeState, SwarmState, rejoin_hint, survivable, trust_hint,
 };
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
-use crate::plan::record::{Goal, Job, Proposal};
+use crate::plan::record::{Goal, Membership, Proposal};
 use crate::problem::{Cause, Problem, quoted};
 use crate::text::one_line;
 
@@ -213,8 +213,10 @@ impl View<'_> {
                 || self.operation.goal == Goal::Add
                 || self.operation.recovery.is_some())
                 && !self.raft.nodes.iter().any(|node| node.hostname == *name);
-            let rejoins =
-                self.operation.proposals().any(|it| it.node == *name && it.job == Job::Rejoin);
+            let rejoins = self
+                .operation
+                .proposals()
+                .any(|it| it.node == *name && it.needs().membership == Membership::OtherId);
             changes_role(name)
                 || rejoins
                 || self.raft.is_lent(name)

@@ -1,10 +1,10 @@
 //! Whether the config has the roles that a job needs. A job is never refused for this half way.
 
 use crate::config::Config;
-use crate::plan::record::{Goal, Need, Operation, Proposal, Roles};
+use crate::plan::record::{Goal, JobRequest, Need, Operation, Roles};
 use crate::problem::{Cause, Problem};
 
-pub fn of_job(config: &Config, proposal: &Proposal, is_dead: bool) -> Option<Problem> {
+pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<Problem> {
     let (name, needs, job) = (&proposal.node, proposal.needs(), proposal.job);
     if needs.provisioner == Need::Required && !config.provisions(name) {
         let by_hand = match is_dead {
@@ -63,7 +63,7 @@ pub fn to_resume(config: &Config, operation: &Operation) -> Option<Problem> {
         return None;
     }
     let (then, now) = (operation.started_with, Roles::of(config));
-    let lacking = operation.remaining().map(Proposal::needs).find_map(|needs| {
+    let lacking = operation.remaining().map(|job| job.needs()).find_map(|needs| {
         if needs.provisioner.applies() && then.provisioner && !now.provisioner {
             return Some("Terraform or a `[provisioner]`");
         }
@@ -79,5 +79,5 @@ pub fn to_resume(config: &Config, operation: &Operation) -> Option<Problem> {
             "resume it with the swarmctl.toml that it was started with: pass --config FILE",
         )
     });
-    problem.or_else(|| operation.remaining().find_map(|it| of_job(config, it, it.is_dead)))
+    problem.or_else(|| operation.remaining().find_map(|it| of_job(config, it, it.forecast.is_dead)))
 }

@@ -129,14 +129,14 @@ pub fn announcement(view: &View, node: &Node) -> Phase<Option<String>> {
 
 /// Writes into the plan what the promotion of a node that is in service will cost.
 pub fn forecast(view: &View, node: &Node, proposal: &mut Proposal) -> Phase {
-    proposal.warnings.extend(announcement(view, node)?);
+    proposal.forecast.warnings.extend(announcement(view, node)?);
     let (Remedy::Restart, Ok(workloads)) = (remedy(view, node)?, view.workloads()?) else {
         return Ok(());
     };
     for (service, tasks) in services_on(workloads, node) {
         if !tasks.iter().any(|task| task.is_serving() && !task.occupies(&node.id)) {
             let why = format!("down while Docker on {} restarts", node.hostname);
-            proposal.outages.entry(service.name.clone()).or_insert(why);
+            proposal.forecast.outages.entry(service.name.clone()).or_insert(why);
         }
     }
     Ok(())

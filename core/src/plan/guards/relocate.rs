@@ -151,7 +151,7 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
 /// The approved relocation, with the data and services that have appeared since. What cannot be
 /// moved is left to `data::inspect`, which refuses to destroy it.
 pub fn revise(view: &View, approved: &Proposal, node: &Node) -> Phase<Option<Relocation>> {
-    match approved.relocation.clone() {
+    match approved.forecast.relocation.clone() {
         Some(mut relocation) => gather(view, node, &mut relocation).map(|_| Some(relocation)),
         None if view.raft.node(&node.id).is_none() => Ok(None),
         None => Ok(plan(view, view.raft.nodes, node, approved.move_to.as_ref())?.0),

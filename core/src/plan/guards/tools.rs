@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::protocol::{Chore, Context, Inquiry, Phase};
-use crate::plan::record::{Job, Proposal, Reboot};
+use crate::plan::record::{Proposal, Reboot, Server};
 use crate::problem::Problem;
 
 /// Each chore of a job, with the host that it falls to.
@@ -21,11 +21,11 @@ fn chores<'p>(context: &Context, job: &'p Proposal) -> Phase<Vec<(&'p String, Ch
         };
         chores.extend(reboot.map(|chore| (node, chore)));
     }
-    if let Some(moving) = job.relocation.as_ref().filter(|it| !it.items.is_empty()) {
+    if let Some(moving) = job.forecast.relocation.as_ref().filter(|it| !it.items.is_empty()) {
         chores.extend([node, &moving.to].map(|host| (host, Chore::MoveData)));
     }
     let erases = context.config.retire.erase.is_some() && !context.overrides().skip_erase;
-    if job.job == Job::Retire && erases && !job.is_dead {
+    if job.needs().server == Server::GivenUp && erases && !job.forecast.is_dead {
         chores.push((node, Chore::Erase));
     }
     Ok(chores)

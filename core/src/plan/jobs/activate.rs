@@ -11,10 +11,12 @@ use crate::problem::listed;
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let node = super::listed_node(view, work)?;
     admit::restore(&Labels::new(), Availability::Active, node)?;
-    if work.approved.rebalance.is_none() {
+    if !work.approved.rebalances {
         return Ok(());
     }
-    rebalance::run(view, work, |name| work.approved.rebalance.iter().flatten().any(|it| it == name))
+    rebalance::run(view, work, |name| {
+        work.approved.forecast.rebalance.iter().flatten().any(|it| it == name)
+    })
 }
 
 pub fn assess(
@@ -24,16 +26,17 @@ pub fn assess(
     assessment: &mut Assessment,
 ) -> Phase {
     assessment.judge("plugins", view.plugin_problems(&node.hostname)?);
-    if let (Ok(workloads), Some(services)) = (view.workloads()?, &mut proposal.rebalance) {
+    if let (Ok(workloads), Some(services)) = (view.workloads()?, &mut proposal.forecast.rebalance) {
         *services = rebalance::crowded(workloads, view.raft.nodes, node);
     }
     Ok(())
 }
 
 pub fn steps(Plan { proposal, .. }: &Plan) -> Vec<String> {
-    let rebalance = proposal.rebalance.as_ref().map(|services| match services.is_empty() {
-        true => "restart no service, since none would spread onto it".into(),
-        false => format!("roll {}, one at a time; {LOSES_ROLLBACK}", listed(services)),
-    });
+    let rebalance =
+        proposal.forecast.rebalance.as_ref().map(|services| match services.is_empty() {
+            true => "restart no service, since none would spread onto it".into(),
+            false => format!("roll {}, one at a time; {LOSES_ROLLBACK}", listed(services)),
+        });
     [format!("make {} Active", proposal.node)].into_iter().chain(rebalance).collect()
 }

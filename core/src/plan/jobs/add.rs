@@ -52,7 +52,7 @@ pub fn assess(
         assessment.judge("managers", [problem]);
     } else if !proposal.uses_provisioner(view.config) {
         assessment.judge("new-server", existing_server(view, &name)?);
-    } else if proposal.changes.is_empty()
+    } else if proposal.forecast.changes.is_empty()
         && view.config.power.is_some()
         && view.power(&name)? == Ok(&PowerState::Off)
     {
@@ -70,7 +70,7 @@ pub fn assess(
         let inherited =
             old.into_iter().flat_map(|old| &old.labels).filter(|(key, _)| !is_drain_label(key));
         for (key, value) in inherited {
-            proposal.labels.entry(key.clone()).or_insert(value.clone());
+            proposal.request.labels.entry(key.clone()).or_insert(value.clone());
         }
     }
     if let Some(label) = &view.config.cluster.location_label {

@@ -14,11 +14,13 @@ fn step(text: String, is_done: bool) -> Option<Milestone> {
 /// The last one is done when the job is, so it is never marked.
 pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
     let (node, plan) = (work.node(), &work.approved);
-    let drain = step(format!("drain {node}"), work.evacuation.is_drained).filter(|_| !plan.is_dead);
-    let stand_in = (plan.stand_in.as_ref().filter(|_| !work.substitution.is_stand_in_given_up))
-        .and_then(|name| {
-            step(format!("promote the stand-in {name}"), work.substitution.stand_in.is_some())
-        });
+    let drain = step(format!("drain {node}"), work.evacuation.is_drained)
+        .filter(|_| !plan.forecast.is_dead);
+    let stand_in =
+        (plan.forecast.stand_in.as_ref().filter(|_| !work.substitution.is_stand_in_given_up))
+            .and_then(|name| {
+                step(format!("promote the stand-in {name}"), work.substitution.stand_in.is_some())
+            });
     let take_out = step(
         format!("take {node} out of the swarm"),
         work.departure.has_left || work.provisioning.apply_started_at.is_some(),
@@ -32,13 +34,13 @@ pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
     let admit = step(format!("put {node} into service"), work.admission.is_admitted);
     let verify = step("check that the swarm and its services are healthy".into(), false);
     let steps = match plan.job {
-        Job::Replace if plan.is_dead => vec![take_out, make, pin, join, admit, verify],
+        Job::Replace if plan.forecast.is_dead => vec![take_out, make, pin, join, admit, verify],
         Job::Replace => vec![drain, stand_in, take_out, make, pin, join, admit, verify],
         Job::Rebuild => vec![make, pin, join, admit, verify],
-        Job::Add => vec![make.filter(|_| !plan.changes.is_empty()), join, admit, verify],
+        Job::Add => vec![make.filter(|_| !plan.forecast.changes.is_empty()), join, admit, verify],
         Job::Rejoin => vec![join, admit, verify],
         Job::Retire => {
-            let move_data = plan.relocation.as_ref().and_then(|it| {
+            let move_data = plan.forecast.relocation.as_ref().and_then(|it| {
                 step(format!("move the local data to {}", it.to), work.handover.is_relocated)
             });
             let tokens = step("rotate the join tokens".into(), work.disposal.has_rotated_tokens);

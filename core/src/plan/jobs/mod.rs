@@ -104,5 +104,5 @@ pub fn steps(config: &Config, operation: &Operation, proposal: &Proposal) -> Vec
         Job::Rejoin => rejoin::steps(plan),
         Job::Rekey => rekey::steps(plan),
     };
-    proposal.ties.iter().map(|(service, tie)| tie.describe(service)).chain(steps).collect()
+    proposal.forecast.ties.iter().map(|(service, tie)| tie.describe(service)).chain(steps).collect()
 }

@@ -59,13 +59,16 @@ pub fn assess(
     assessment: &mut Assessment,
 ) -> Phase {
     // With `--host`, the roles are those that the swarm lists now.
-    proposal.is_worker &= !view.raft.is_lent(&proposal.node);
-    let name = &proposal.node;
+    proposal.request.is_worker &= !view.raft.is_lent(&proposal.node);
+    let name = &proposal.request.node;
     assessment.judge("hosts", obstacles(view, node, name)?);
     if let Ok(workloads) = view.workloads()? {
         assessment.judge("placement", pinned_services(workloads, node));
     }
-    proposal.warnings.extend(view.snapshot.load_error(name).map(|why| format!("{name}: {why}")));
+    proposal
+        .forecast
+        .warnings
+        .extend(view.snapshot.load_error(name).map(|why| format!("{name}: {why}")));
     if !proposal.is_worker {
         let others = view.raft.members.iter().filter(|member| member.node.id != node.id).count();
         assessment.judge("managers", view.growth_from(others));

@@ -8,15 +8,15 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::cluster::find;
 use crate::plan::phases::{key_switch, publish, settle, terraform_keys, verify};
 use crate::plan::protocol::{Action, Context, Fact, Inquiry, Phase, Step, View, WaitKind};
-use crate::plan::record::{HostRekeying, Job, JobRecord, NewKeys, Proposal, Run};
+use crate::plan::record::{HostRekeying, Job, JobRecord, JobRequest, NewKeys, Proposal, Run};
 use crate::problem::{Cause, Problem, listed};
 
 /// One job for all the nodes, so that CI is told twice and no more. But a node whose key Terraform
 /// is to replace goes alone: until it has that key, only the record tells what it presents, and
 /// some manager must be within reach to give the record.
-pub fn jobs_for(context: Context, asked: &[Proposal]) -> Phase<Vec<Proposal>> {
-    let mut jobs: Vec<Proposal> = Vec::new();
-    for Proposal { node, is_worker, .. } in asked {
+pub fn jobs_for(context: Context, asked: &[JobRequest]) -> Phase<Vec<JobRequest>> {
+    let mut jobs: Vec<JobRequest> = Vec::new();
+    for JobRequest { node, is_worker, .. } in asked {
         let source = match context.config.has_terraform_key(node) {
             false => NewKeys::MadeOnHost,
             true if !context.snapshot.answers(node) => NewKeys::MadeByTerraform,
@@ -28,9 +28,9 @@ pub fn jobs_for(context: Context, asked: &[Proposal]) -> Phase<Vec<Proposal>> {
             }
         };
         let is_alone = |source: &NewKeys| *source == NewKeys::MadeByTerraform;
-        let job = Proposal {
+        let job = JobRequest {
             rekeyed: [(node.clone(), source)].into(),
-            ..Proposal::new(Job::Rekey, node, *is_worker)
+            ..JobRequest::new(Job::Rekey, node, *is_worker)
         };
         match jobs.first_mut().filter(|first| !first.rekeyed.values().any(is_alone)) {
             _ if is_alone(&source) => jobs.push(job),
@@ -187,14 +187,14 @@ pub fn assess(view: &View, proposal: &mut Proposal, assessment: &mut Assessment)
         }
         assessment.judge("hosts", obstacles(view, name)?);
     }
-    let warnings = &mut proposal.warnings;
+    let warnings = &mut proposal.forecast.warnings;
     warnings.insert(
         "if you are rotating because an old key has leaked, compare the new fingerprints on each \
          console afterwards, since whoever holds that key could pose as the host during this run"
             .into(),
     );
     if view.config.keys.distribute.is_none()
-        && proposal.rekeyed.values().any(|it| *it == NewKeys::MadeOnHost)
+        && proposal.request.rekeyed.values().any(|it| *it == NewKeys::MadeOnHost)
     {
         warnings.insert(
             "only this machine's known_hosts is updated; send its new lines to the other machines \
@@ -276,7 +276,7 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     );
     steps.push("stop trusting the old keys".into());
     steps.extend(plan.verify_workflow().map(|name| format!("verify with a run of {name}")));
-    let followers = &plan.proposal.dependents.followers;
+    let followers = &plan.proposal.forecast.dependents.followers;
     steps.extend(
         (!followers.is_empty()).then(|| {
             format!("apply with Terraform what depends on the keys: {}", listed(followers))

@@ -9,11 +9,11 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::cluster::{find, leaderless};
 use crate::plan::phases::{fence, publish, stranded};
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View};
-use crate::plan::record::{Job, JobRecord, Proof, Proposal, StaleNode};
+use crate::plan::record::{Job, JobRecord, JobRequest, Proof, Proposal, StaleNode};
 use crate::problem::{Cause, Problem, listed};
 
 /// What `retire` does with the name or ID that was typed: this job, or the retirement as asked.
-pub fn in_place_of(context: Context, asked: &Proposal) -> Phase<Proposal> {
+pub fn in_place_of(context: Context, asked: &JobRequest) -> Phase<JobRequest> {
     let (config, typed) = (context.config, &asked.node);
     if config.lists(typed) {
         return Ok(asked.clone());
@@ -29,7 +29,10 @@ pub fn in_place_of(context: Context, asked: &Proposal) -> Phase<Proposal> {
     if is_stale {
         let label = if is_shared || !is_plain_name(name) { &node.id.0 } else { name };
         let stale = Some(StaleNode { id: node.id.clone(), hostname: name.clone() });
-        return Ok(Proposal { stale, ..Proposal::new(Job::Remove, label, node.is_plain_worker()) });
+        return Ok(JobRequest {
+            stale,
+            ..JobRequest::new(Job::Remove, label, node.is_plain_worker())
+        });
     }
     if config.nodes.contains_key(typed) {
         return Ok(asked.clone());
@@ -136,12 +139,12 @@ pub fn assess(
         HostStatus::WrongKey { why, .. } | HostStatus::Unpinned(why) | HostStatus::Unknown(why),
     ) = view.snapshot.hosts.get(&name)
     {
-        proposal.warnings.insert(format!(
+        proposal.forecast.warnings.insert(format!(
             "the server of {name} may still run and hold data; it could not be asked: {why}"
         ));
     }
     if view.snapshot.now.duration_since(node.updated_at) < view.config.cluster.lost_after {
-        proposal.warnings.insert(format!(
+        proposal.forecast.warnings.insert(format!(
             "{name} has been Down only since {:.0}; if it comes back, it must leave the swarm and \
              be added again",
             node.updated_at
@@ -170,7 +173,7 @@ fn unfenced_manager(view: &View, node: &Node, name: &str) -> Option<Problem> {
 }
 
 pub fn steps(plan: &Plan) -> Vec<String> {
-    let Proposal { node, is_worker, stale, .. } = plan.proposal;
+    let JobRequest { node, is_worker, stale, .. } = &plan.proposal.request;
     let id = stale.iter().map(|stale| &stale.id);
     let remove = format!(
         "remove node {}, which is Down; its disk is neither inspected nor changed",

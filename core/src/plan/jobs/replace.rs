@@ -62,24 +62,26 @@ pub fn assess(
     if !proposal.is_worker {
         // Among an even number it adds nothing, and its demotion would lower the tolerance.
         if others(view, node).is_multiple_of(2) {
-            (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
+            (proposal.forecast.stand_in, proposal.forecast.unfit_stand_ins) =
+                stand_in::choose(view)?;
         }
         assessment.judge("managers", judge_tolerance(view, node, proposal));
     }
     if let Ok(workloads) = view.workloads()? {
         assessment.judge("placement", pinned_services(workloads, node));
-        if proposal.is_dead {
+        if proposal.forecast.is_dead {
             forecast::extra_server(view, workloads, node, proposal)?;
         } else {
             let forecast = forecast::drain(view, view.raft.nodes, workloads, node, proposal)?;
             assessment.judge("placement", forecast.problems);
         }
-        if let Some(stand_in) = proposal.stand_in.as_ref().and_then(|it| view.raft.worker_named(it))
+        if let Some(stand_in) =
+            proposal.forecast.stand_in.as_ref().and_then(|it| view.raft.worker_named(it))
         {
             forecast::role_change(view, workloads, stand_in, true, proposal)?;
         }
     }
-    if !proposal.is_dead && view.snapshot.engine(&proposal.node).is_ok() {
+    if !proposal.forecast.is_dead && view.snapshot.engine(&proposal.node).is_ok() {
         assessment.judge("local-data", data::inspect(view, &proposal.node)?.write_into(proposal));
         networks::assess(view, proposal)?;
     }
@@ -92,10 +94,11 @@ fn others(view: &View, node: &Node) -> usize {
 
 /// Works out the tolerance while `node` is away, and refuses what would pass through one manager.
 fn judge_tolerance(view: &View, node: &Node, proposal: &mut Proposal) -> Option<Problem> {
-    let stand_ins = usize::from(proposal.stand_in.is_some());
+    let stand_ins = usize::from(proposal.forecast.stand_in.is_some());
     let others = others(view, node);
     let live = view.raft.live().filter(|other| other.id != node.id).count();
-    proposal.tolerance_meanwhile = (live + stand_ins).saturating_sub(majority(others + stand_ins));
+    proposal.forecast.tolerance_meanwhile =
+        (live + stand_ins).saturating_sub(majority(others + stand_ins));
     if others + stand_ins == 0 {
         return Some(sole_manager(&node.hostname));
     }
@@ -106,10 +109,11 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     let (proposal, node) = (plan.proposal, &plan.proposal.node);
     let mut steps = wording::take_out(proposal);
     steps.extend(plan.new_server());
-    steps.extend(proposal.joined_with.iter().map(|flags| {
+    steps.extend(proposal.forecast.joined_with.iter().map(|flags| {
         format!("see that the new {node} joins on the same networks; the old one used {flags}")
     }));
-    let release: String = proposal.stand_in.iter().map(|name| format!("; demote {name}")).collect();
+    let release: String =
+        proposal.forecast.stand_in.iter().map(|name| format!("; demote {name}")).collect();
     steps.push(format!("check the new {node}, restore its labels{}{release}", plan.promotion()));
     steps.extend(plan.afterwards());
     let workflow =

@@ -7,16 +7,17 @@ use crate::plan::guards::cluster::leaderless;
 use crate::plan::guards::forecast;
 use crate::plan::phases::{publish, stand_in};
 use crate::plan::protocol::{Action, Context, Phase, Step, View};
-use crate::plan::record::{Job, JobRecord, Proposal};
+use crate::plan::record::{Job, JobRecord, JobRequest, Proposal};
 use crate::problem::Cause;
 
 /// Only what the operator or the config allows is promoted: a manager sees every secret.
-pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Proposal>> {
+pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<JobRequest>> {
     let view = context.view().map_err(|why| Step::Refuse(leaderless(&context, &why)))?;
     let config = view.config;
     let is_member = |name: &&String| view.raft.member_named(name).is_some();
     let now = view.raft.members.len();
-    let (job, mut candidates): (_, Vec<_>) = if count >= now {
+    let shrinks = count < now;
+    let (job, mut candidates): (_, Vec<_>) = if !shrinks {
         (
             Job::Promote,
             config
@@ -32,11 +33,11 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Pro
     };
     let changes = count.abs_diff(now);
     if !named.is_empty() {
-        candidates = named.iter().filter(|name| is_member(name) == (job == Job::Demote)).collect();
+        candidates = named.iter().filter(|name| is_member(name) == shrinks).collect();
         candidates.dedup();
     }
     if candidates.len() < changes || (!named.is_empty() && named.len() != changes) {
-        let kind = if job == Job::Promote { "workers" } else { "managers" };
+        let kind = if shrinks { "managers" } else { "workers" };
         return Err(Cause::Membership
             .problem(
                 format!(
@@ -48,12 +49,12 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Pro
             )
             .into());
     }
-    let proposal = |name: &&String| Proposal::new(job, name, job == Job::Demote);
+    let proposal = |name: &&String| JobRequest::new(job, name, shrinks);
     Ok(candidates.iter().take(changes).map(proposal).collect())
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    set_role(view, super::listed_node(view, work)?, work.approved.job == Job::Promote)?;
+    set_role(view, super::listed_node(view, work)?, !work.approved.is_worker)?;
     // Between two changes the count is even, so GitHub gets one try and holds nothing up.
     if view.operation.queue.is_empty() {
         publish::run(view, work)
@@ -78,7 +79,7 @@ pub fn assess(
     assessment: &mut Assessment,
 ) -> Phase {
     let name = &node.hostname;
-    let is_promotion = proposal.job == Job::Promote;
+    let is_promotion = !proposal.is_worker;
     if is_promotion {
         let unfit = stand_in::unfit_for_raft(view, name)?;
         assessment.judge(
@@ -109,7 +110,7 @@ pub fn assess(
                 [Cause::Outage.problem(format!("service {}: {why}", service.name), hint)],
             );
         }
-        proposal.outages.insert(service.name.clone(), why);
+        proposal.forecast.outages.insert(service.name.clone(), why);
     }
     if let Ok(workloads) = view.workloads()? {
         forecast::role_change(view, workloads, node, is_promotion, proposal)?;

@@ -11,7 +11,7 @@ use crate::plan::phases::host::await_old_host;
 use crate::plan::phases::leave::{self, Exit};
 use crate::plan::phases::{evacuate, handover, provision, publish, settle, stranded};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, refuse_if_any};
-use crate::plan::record::{Job, JobRecord, Proposal};
+use crate::plan::record::{JobRecord, Membership, Proposal};
 use crate::problem::{Cause, Problem, listed};
 use crate::text::one_line;
 
@@ -98,7 +98,7 @@ fn require_nothing_left(view: &View, work: &JobRecord, node: &Node) -> Phase {
 
 /// The move stops its services before the drain, so their images must be there by then.
 fn fetch_before_the_move(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    let Some(relocation) = &work.approved.relocation else {
+    let Some(relocation) = &work.approved.forecast.relocation else {
         return Ok(());
     };
     let workloads = view.workloads()??;
@@ -123,7 +123,7 @@ fn destroy(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let mut fresh = work.approved.clone();
     let (plan, problems) = provision::judge_removal(view, &mut fresh)??;
     refuse_if_any(problems)?;
-    match fresh.changes[..] {
+    match fresh.forecast.changes[..] {
         [] if plan.before.server_id.is_none() && plan.before.key_id.is_none() => {
             Err(Fact::AlreadyApplied.into())
         }
@@ -167,8 +167,11 @@ pub fn assess(
     assessment: &mut Assessment,
 ) -> Phase {
     // Before the successor exists, it is taken to be a twin of the old node.
-    let successor =
-        assessment.proposals.iter().find(|earlier| earlier.job == Job::Add).map(|add| Node {
+    let successor = assessment
+        .proposals
+        .iter()
+        .find(|earlier| earlier.needs().membership == Membership::Joins)
+        .map(|add| Node {
             id: NodeId::planned(&add.node),
             hostname: add.node.clone(),
             labels: add.labels.clone(),
@@ -179,7 +182,7 @@ pub fn assess(
     if !has_successor {
         assessment.judge("managers", too_few_left(view, node));
     }
-    let (Ok(workloads), false) = (view.workloads()?, proposal.is_dead) else {
+    let (Ok(workloads), false) = (view.workloads()?, proposal.forecast.is_dead) else {
         return Ok(());
     };
     // Outside the swarm it has no services to move its data with.
@@ -202,12 +205,12 @@ pub fn assess(
     data::foresee(view, &proposal.node, &outlives)?.write_into(proposal);
     let planned = relocation.as_ref().map(|relocation| relocation.applied_to(workloads, node));
     let planned = planned.as_ref().unwrap_or(workloads);
-    proposal.relocation = relocation;
+    proposal.forecast.relocation = relocation;
     if node.state != NodeState::Down {
         let mut problems = forecast::drain(view, &nodes, planned, node, proposal)?.problems;
         problems.extend(pinned_services(planned, node));
         // The operation pauses for DNS once the successor serves.
-        proposal.pauses_for_dns =
+        proposal.forecast.pauses_for_dns =
             has_successor && problems.iter().any(|problem| problem.cause == Cause::Edge);
         problems.retain(|problem| !(has_successor && problem.cause == Cause::Edge));
         assessment.judge("placement", problems);
@@ -221,12 +224,13 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     let mut steps = Vec::new();
     steps.extend(
         proposal
+            .forecast
             .pauses_for_dns
             .then(|| format!("PAUSE until you say that DNS no longer points at {node}")),
     );
-    if let Some(relocation) = &proposal.relocation {
+    if let Some(relocation) = &proposal.forecast.relocation {
         let (to, services) = (&relocation.to, listed(relocation.services.keys()));
-        steps.extend(proposal.images.iter().cloned());
+        steps.extend(proposal.forecast.images.iter().cloned());
         steps.extend((!services.is_empty()).then(|| format!("stop {services}")));
         steps.push(format!(
             "copy {} to {to}, and compare",
@@ -243,7 +247,7 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     steps.push("rotate the join tokens".into());
     steps.extend(plan.push());
     steps.push(match &config.retire.erase {
-        Some(_) if !proposal.is_dead && !plan.operation.overrides.skip_erase => {
+        Some(_) if !proposal.forecast.is_dead && !plan.operation.overrides.skip_erase => {
             format!(
                 "ERASE the disk of {node} with `retire.erase`, and check that Docker's data and \
                  each volume and bind mount are gone"

@@ -16,16 +16,18 @@ use crate::plan::phases::{
 use crate::plan::protocol::{
     Action, Context, Fact, Inquiry, KeyFit, Phase, View, WaitKind, wait_out,
 };
-use crate::plan::record::{Deferral, JobRecord, LocalKind, Maintenance, Proposal, Reboot};
+use crate::plan::record::{
+    Deferral, JobRecord, JobRequest, LocalKind, Maintenance, Proposal, Reboot,
+};
 use crate::problem::{Cause, Problem, listed, quoted};
 use crate::text::one_line;
 
-fn asked(proposal: &Proposal) -> Maintenance {
+fn asked(proposal: &JobRequest) -> Maintenance {
     proposal.maintenance.clone().unwrap_or_default()
 }
 
 /// The jobs whose nodes have something to do.
-pub fn wanted(context: Context, jobs: &[Proposal]) -> Phase<Vec<Proposal>> {
+pub fn wanted(context: Context, jobs: &[JobRequest]) -> Phase<Vec<JobRequest>> {
     let mut wanted = Vec::new();
     for job in jobs {
         let Maintenance { command, reboot, .. } = asked(job);
@@ -40,8 +42,12 @@ pub fn wanted(context: Context, jobs: &[Proposal]) -> Phase<Vec<Proposal>> {
 }
 
 /// Why the first of `jobs` may not be begun now.
-pub fn deferral(context: &Context, jobs: &[Proposal]) -> Phase<Option<Deferral>> {
-    let Some((job, asked)) = jobs.first().and_then(|job| Some((job, job.maintenance.as_ref()?)))
+pub fn deferral<'a>(
+    context: &Context,
+    jobs: impl Iterator<Item = &'a JobRequest> + Clone,
+) -> Phase<Option<Deferral>> {
+    let Some((job, asked)) =
+        jobs.clone().next().and_then(|job| Some((job, job.maintenance.as_ref()?)))
     else {
         return Ok(None);
     };
@@ -56,7 +62,7 @@ pub fn deferral(context: &Context, jobs: &[Proposal]) -> Phase<Option<Deferral>>
             .next()
             .map(|it| it.message),
     };
-    Ok(why.map(|why| Deferral { nodes: jobs.iter().map(|job| job.node.clone()).collect(), why }))
+    Ok(why.map(|why| Deferral { nodes: jobs.map(|job| job.node.clone()).collect(), why }))
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
@@ -92,7 +98,7 @@ fn may_stop(view: &View, work: &JobRecord, node: &Node) -> Phase {
     drain::label(view, work, node)?;
     step_down_meanwhile(view, work, node)?;
     evacuate::run(view, work, node)?;
-    if work.approved.steps_down {
+    if work.approved.forecast.steps_down {
         step_down::run(view, work, node, || Ok(()))?;
         await_worker_certificate(view, work.node())?;
     } else if !work.servicing.is_run_sent {
@@ -103,7 +109,7 @@ fn may_stop(view: &View, work: &JobRecord, node: &Node) -> Phase {
 
 /// The seat changes hands while the node's tasks stop, and while their successors start.
 fn step_down_meanwhile(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    if !work.approved.steps_down
+    if !work.approved.forecast.steps_down
         || node.role != Role::Manager
         || node.availability != Availability::Drain
     {
@@ -216,7 +222,8 @@ fn register_again(view: &View, work: &JobRecord, node: &Node) -> Phase {
 /// Their outage was accepted only for the time that the node is away.
 fn await_tied(view: &View, work: &JobRecord) -> Phase {
     let short = replicas::shortfalls(work, view.workloads()??);
-    let Some(it) = short.iter().find(|it| work.approved.tied.services.contains(&it.service.name))
+    let Some(it) =
+        short.iter().find(|it| work.approved.forecast.tied.services.contains(&it.service.name))
     else {
         return Ok(());
     };
@@ -287,7 +294,7 @@ pub fn assess(
     if asked(proposal).reboot == Reboot::IfRequired {
         problems.extend(view.is_reboot_required(name)?.err().cloned());
     }
-    proposal.is_worker = node.is_plain_worker();
+    proposal.request.is_worker = node.is_plain_worker();
     if !proposal.is_worker {
         assessment.judge("managers", judge_seat(view, node, proposal)?);
         if let Ok(KeyFit::NoKey | KeyFit::DoesNotFit | KeyFit::Unknown) | Err(_) =
@@ -304,17 +311,17 @@ pub fn assess(
     }
     if view.config.may_use_jump_host() && view.access(name)?.is_ok_and(|it| !it.carries.is_empty())
     {
-        proposal.is_way_in = true;
-        proposal.warnings.insert(format!(
+        proposal.forecast.is_way_in = true;
+        proposal.forecast.warnings.insert(format!(
             "other managers are reached through {name}, so swarmctl cannot see them until it is \
              back"
         ));
     }
     assessment.judge("hosts", problems);
     let Ok(workloads) = view.workloads()? else { return Ok(()) };
-    let stand_in = proposal.stand_in.as_ref().and_then(|it| view.raft.worker_named(it));
-    proposal.tied.held = hold::needed(view, workloads, node, stand_in)?;
-    let planned = hold::applied(workloads, &proposal.tied.held, name);
+    let stand_in = proposal.forecast.stand_in.as_ref().and_then(|it| view.raft.worker_named(it));
+    proposal.forecast.tied.held = hold::needed(view, workloads, node, stand_in)?;
+    let planned = hold::applied(workloads, &proposal.forecast.tied.held, name);
     assessment.judge(
         "placement",
         forecast::drain(view, view.raft.nodes, &planned, node, proposal)?.problems,
@@ -332,7 +339,7 @@ pub fn assess(
                     .map(blockers::Blocker::problem),
             );
             let containers = items.iter().filter(|item| item.kind == LocalKind::Container);
-            proposal.warnings.extend(containers.map(|item| {
+            proposal.forecast.warnings.extend(containers.map(|item| {
                 format!(
                     "the plain container {} stops with Docker, and starts again only by its own \
                      restart policy",
@@ -349,22 +356,23 @@ pub fn assess(
 fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Option<Problem>> {
     let others = view.raft.members.len() - 1;
     if others.is_multiple_of(2) {
-        (proposal.stand_in, proposal.unfit_stand_ins) = stand_in::choose(view)?;
+        (proposal.forecast.stand_in, proposal.forecast.unfit_stand_ins) = stand_in::choose(view)?;
     }
-    proposal.steps_down = proposal.stand_in.is_some() || !others.is_multiple_of(2);
-    let voters = others + usize::from(proposal.stand_in.is_some());
-    let seats = if proposal.steps_down { voters } else { voters + 1 };
+    proposal.forecast.steps_down =
+        proposal.forecast.stand_in.is_some() || !others.is_multiple_of(2);
+    let voters = others + usize::from(proposal.forecast.stand_in.is_some());
+    let seats = if proposal.forecast.steps_down { voters } else { voters + 1 };
     let Some(tolerance) = voters.checked_sub(majority(seats)) else {
         return Ok(Some(costs_quorum(&node.hostname)));
     };
-    proposal.tolerance_meanwhile = tolerance;
+    proposal.forecast.tolerance_meanwhile = tolerance;
     Ok(view.growth_from(seats))
 }
 
 pub fn steps(plan: &Plan) -> Vec<String> {
     let (proposal, node) = (plan.proposal, &plan.proposal.node);
     let Maintenance { command, reboot, ends_with_rebalance, .. } = asked(proposal);
-    let held = &proposal.tied.held;
+    let held = &proposal.forecast.tied.held;
     let mut steps = Vec::from_iter((!held.is_empty()).then(|| {
         format!(
             "scale {} to 0 until {node} is back, because of the data there; {}",
@@ -373,7 +381,7 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         )
     }));
     steps.extend(wording::drain(proposal).into_iter().chain(wording::seat_stand_in(proposal)));
-    steps.extend(proposal.steps_down.then(|| format!("demote {node}")));
+    steps.extend(proposal.forecast.steps_down.then(|| format!("demote {node}")));
     steps.extend(command.iter().map(|command| format!("run as root: {}", one_line(command))));
     steps.extend(match reboot {
         Reboot::IfRequired if command.is_some() => {
@@ -382,8 +390,9 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         Reboot::Always | Reboot::IfRequired => Some(format!("reboot {node}")),
         Reboot::Never => None,
     });
-    let promotion = if proposal.steps_down { ", promote it" } else { "" };
-    let release: String = proposal.stand_in.iter().map(|name| format!("; demote {name}")).collect();
+    let promotion = if proposal.forecast.steps_down { ", promote it" } else { "" };
+    let release: String =
+        proposal.forecast.stand_in.iter().map(|name| format!("; demote {name}")).collect();
     steps.push(format!(
         "wait for Docker and the plugins on {node}, restore its availability{promotion}{release}"
     ));

@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::plan::phases::publish;
-use crate::plan::record::{Job, JobRecord, Operation, Proposal, Recovery, Server};
+use crate::plan::record::{Job, JobRecord, JobRequest, Operation, Proposal, Recovery, Server};
 use crate::problem::listed;
 
 /// What an unfinished operation has done and still owes.
@@ -15,12 +15,14 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
     if let Some(work) = &operation.current {
         let node = work.node();
         lines.push(position(operation, work));
-        if let (Some(name), Some(_), false) =
-            (&work.approved.stand_in, &work.substitution.stand_in, work.admission.is_admitted)
-        {
+        if let (Some(name), Some(_), false) = (
+            &work.approved.forecast.stand_in,
+            &work.substitution.stand_in,
+            work.admission.is_admitted,
+        ) {
             lines.push(format!("{name} was promoted to stand in"));
         }
-        if work.approved.is_way_in
+        if work.approved.forecast.is_way_in
             && work.provisioning.apply_started_at.is_some()
             && work.provisioning.new_fingerprint.is_none()
         {
@@ -29,10 +31,10 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
                  machine that began this"
             ));
         }
-        if !work.approved.tied.held.is_empty() {
+        if !work.approved.forecast.tied.held.is_empty() {
             lines.push(format!(
                 "do not deploy {} meanwhile, which would start it away from its data",
-                listed(&work.approved.tied.held)
+                listed(&work.approved.forecast.tied.held)
             ));
         }
         if !work.detours.moved.is_empty() && !work.evacuation.is_drained {
@@ -49,6 +51,7 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
         }
         if let Some(relocation) = work
             .approved
+            .forecast
             .relocation
             .as_ref()
             .filter(|it| !work.handover.is_relocated && !it.services.is_empty())
@@ -84,15 +87,15 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             .map(|copy| format!("the copy on {} is not finished", copy.node)),
     );
     lines.extend(operation.recovery.iter().map(Recovery::owed));
-    lines.extend(operation.queue.iter().map(|Proposal { node, pauses_for_dns, .. }| {
-        match pauses_for_dns {
+    lines.extend(operation.queue.iter().map(
+        |Proposal { request: JobRequest { node, .. }, forecast }| match forecast.pauses_for_dns {
             true => format!(
                 "{node} waits for DNS to point at its successor; then: swarmctl resume \
                  --dns-moved {node}"
             ),
             false => format!("nothing has been done to {node} yet"),
-        }
-    }));
+        },
+    ));
     lines
 }
 

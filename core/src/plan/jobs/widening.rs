@@ -16,13 +16,13 @@ pub fn assess(
         return Ok(());
     }
     for change in changes(view, node, proposal) {
-        let outlook = tie::outlook(view, &change, &proposal.tied.held)?;
+        let outlook = tie::outlook(view, &change, &proposal.forecast.tied.held)?;
         if !outlook.evictions.is_empty() {
             assessment.judge("local-data", outlook.evictions);
         }
         for (service, tie) in outlook.ties {
-            if !assessment.proposals.iter().any(|it| it.ties.get(&service) == Some(&tie)) {
-                let known = proposal.ties.entry(service).or_insert(tie.clone());
+            if !assessment.proposals.iter().any(|it| it.forecast.ties.get(&service) == Some(&tie)) {
+                let known = proposal.forecast.ties.entry(service).or_insert(tie.clone());
                 known.constraints.extend(tie.constraints);
             }
         }
@@ -52,7 +52,7 @@ fn changes(view: &View, node: &Node, proposal: &Proposal) -> Vec<Change> {
             vec![Change { before: node.clone(), after, usual: None }]
         }
         Job::Promote | Job::Demote => vec![Change::of_role(node, role)],
-        Job::Roll if !proposal.steps_down => arrival(node, &[role], Some(node)),
+        Job::Roll if !proposal.forecast.steps_down => arrival(node, &[role], Some(node)),
         // A new server that joins by itself is Active until it is drained again.
         Job::Replace | Job::Rebuild => {
             let joined = Node { availability: Availability::Active, ..node.clone() };
@@ -63,7 +63,8 @@ fn changes(view: &View, node: &Node, proposal: &Proposal) -> Vec<Change> {
         }
         Job::Drain | Job::Retire | Job::Remove | Job::Rekey => Vec::new(),
     };
-    let stand_in = proposal.stand_in.as_ref().and_then(|name| view.raft.worker_named(name));
+    let stand_in =
+        proposal.forecast.stand_in.as_ref().and_then(|name| view.raft.worker_named(name));
     changes.extend(stand_in.map(|node| Change::of_role(node, Role::Manager)));
     changes
 }

@@ -9,23 +9,24 @@ pub const LOSES_ROLLBACK: &str =
     "`docker service rollback` then no longer returns to the previous version";
 
 pub fn changes(proposal: &Proposal) -> String {
-    proposal.changes.iter().map(|change| format!("\n       {change}")).collect()
+    proposal.forecast.changes.iter().map(|change| format!("\n       {change}")).collect()
 }
 
 pub fn drain(proposal: &Proposal) -> Vec<String> {
-    let first = (!proposal.moves.is_empty()).then(|| {
+    let first = (!proposal.forecast.moves.is_empty()).then(|| {
         format!(
             "pause {}, and start {} on another node first, by a forced update; {LOSES_ROLLBACK}",
             proposal.node,
-            listed(&proposal.moves)
+            listed(&proposal.forecast.moves)
         )
     });
-    let images = proposal.images.iter().filter(|_| proposal.relocation.is_none()).cloned();
+    let images =
+        proposal.forecast.images.iter().filter(|_| proposal.forecast.relocation.is_none()).cloned();
     images.chain(first).chain([format!("drain {}", proposal.node)]).collect()
 }
 
 pub fn seat_stand_in(proposal: &Proposal) -> Option<String> {
-    proposal.stand_in.as_ref().map(|name| {
+    proposal.forecast.stand_in.as_ref().map(|name| {
         format!("promote {name} as a stand-in; as a manager it sees all of the cluster's secrets")
     })
 }
@@ -33,7 +34,7 @@ pub fn seat_stand_in(proposal: &Proposal) -> Option<String> {
 pub fn take_out(proposal: &Proposal) -> Vec<String> {
     let node = &proposal.node;
     let seat = seat_stand_in(proposal);
-    if proposal.is_dead {
+    if proposal.forecast.is_dead {
         let demote = if proposal.is_worker { "" } else { "demote and " };
         return [format!(
             "power off {node}, and {demote}remove it from the swarm; whatever is on its disk is \
@@ -63,7 +64,8 @@ impl Plan<'_> {
         let until_here = operation
             .proposals()
             .take_while(|earlier| earlier.node != proposal.node)
-            .chain([proposal]);
+            .chain([proposal])
+            .map(|job| &job.request);
         publish::is_due(config, proposal)
             .then(|| publish::describe(config, &publish::published(config, until_here)))
     }
@@ -75,14 +77,14 @@ impl Plan<'_> {
         } else {
             "run the commands of `[provisioner]`"
         };
-        (!proposal.changes.is_empty()).then(|| format!("{with}:{}", changes(proposal)))
+        (!proposal.forecast.changes.is_empty()).then(|| format!("{with}:{}", changes(proposal)))
     }
 
     /// From the apply to a host that is ready to join.
     pub fn new_server(&self) -> Vec<String> {
         let Self { config, proposal, .. } = *self;
         let node = &proposal.node;
-        let pin = proposal.key_source.map(|source| match source {
+        let pin = proposal.forecast.key_source.map(|source| match source {
             KeySource::Command => format!(
                 "pin the keys of the new {node} in your known_hosts, as `new_server.host_keys` \
                  prints them"
@@ -109,7 +111,7 @@ impl Plan<'_> {
     }
 
     pub fn afterwards(&self) -> Option<String> {
-        let afterwards = &self.proposal.dependents.afterwards;
+        let afterwards = &self.proposal.forecast.dependents.afterwards;
         (!afterwards.is_empty()).then(|| {
             format!(
                 "with every manager healthy, apply these one at a time, which runs their \

@@ -6,9 +6,9 @@ use super::{hold, moves, replicas};
 use crate::cluster::{Availability, Mode, Node, NodeState, Workloads};
 use crate::plan::guards::blockers::{self, Blocker};
 use crate::plan::guards::data;
-use crate::plan::guards::forecast::{self, Forecast};
+use crate::plan::guards::forecast::{self, DrainOutlook};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any};
-use crate::plan::record::{JobRecord, Proposal};
+use crate::plan::record::{Approval, JobRecord, Proposal};
 use crate::problem::Problem;
 
 /// A drain endangers only data that a service needs. Other jobs destroy all of it.
@@ -20,7 +20,7 @@ pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec
         Ok(items) => items,
         Err(problem) => return Ok(vec![problem.clone()]),
     };
-    let planned = hold::applied(view.workloads()??, &proposal.tied.held, &proposal.node);
+    let planned = hold::applied(view.workloads()??, &proposal.forecast.tied.held, &proposal.node);
     let blockers = blockers::left_behind(view.config, view.raft.nodes, &planned, items, node);
     Ok(blockers
         .iter()
@@ -64,7 +64,7 @@ fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node)
         refuse_if_any(data_problems(view, &work.approved, node)?)?;
     }
     moves::await_started(view, work, workloads, node)?;
-    let planned = hold::applied(workloads, &work.approved.tied.held, work.node());
+    let planned = hold::applied(workloads, &work.approved.forecast.tied.held, work.node());
     let due = check_again(view, work, &planned, node)?;
     hold::begin(view, work, node)?;
     moves::start_next(view, work, workloads, node, &due)
@@ -80,14 +80,14 @@ pub fn check_again(
     if node.state == NodeState::Down {
         return Ok(BTreeSet::new());
     }
-    let mut fresh = Proposal { moves: BTreeSet::new(), ..work.approved.clone() };
-    let Forecast { problems, fetches } =
+    let mut fresh = work.approved.revised(|it| it.moves.clear());
+    let DrainOutlook { problems, fetches } =
         forecast::drain(view, view.raft.nodes, workloads, node, &mut fresh)?;
     refuse_if_any(problems)?;
-    let moves = fresh.moves.clone();
-    fresh.moves.extend(work.approved.moves.iter().cloned());
-    if !work.approved.covers(&fresh) {
-        return Err(Step::Confirm(Box::new(fresh)));
+    let moves = fresh.forecast.moves.clone();
+    fresh.forecast.moves.extend(work.approved.forecast.moves.iter().cloned());
+    if !Approval::of(&work.approved).covers(&fresh) {
+        return Err(Step::Confirm(fresh));
     }
     if !fetches.is_empty() {
         return Err(Action::FetchImages { fetches, is_required: true }.into());

@@ -10,7 +10,7 @@ use super::replicas;
 use crate::cluster::{Constraint, Node, NodeState, Service, Task};
 use crate::plan::guards::{consent, relocate, startup};
 use crate::plan::protocol::{Action, Fact, Phase, Presence, Step, View, WaitKind};
-use crate::plan::record::{Comparison, JobRecord, LocalKind, Proposal, Relocation, Scheduling};
+use crate::plan::record::{Comparison, JobRecord, LocalKind, Relocation, Scheduling};
 use crate::problem::{Cause, Problem, listed, quoted};
 
 /// An approved relocation, as far as it has got.
@@ -47,8 +47,8 @@ impl User<'_> {
 /// Brings the data and its services to the destination, with whatever has appeared since the plan.
 pub fn run(view: &View, work: &JobRecord, from: &Node) -> Phase {
     let relocation = relocate::revise(view, &work.approved, from)?;
-    if relocation != work.approved.relocation {
-        return Err(Step::Confirm(Box::new(Proposal { relocation, ..work.approved.clone() })));
+    if relocation != work.approved.forecast.relocation {
+        return Err(Step::Confirm(work.approved.revised(|it| it.relocation = relocation)));
     }
     Move::of(view, work, from)?.map_or(Ok(()), |it| it.run())
 }
@@ -114,7 +114,7 @@ pub fn settle(view: &View, work: &JobRecord, from: &Node) -> Phase {
 
 impl<'a> Move<'a> {
     fn of(view: &'a View<'a>, work: &'a JobRecord, from: &'a Node) -> Phase<Option<Self>> {
-        let Some(relocation) = &work.approved.relocation else { return Ok(None) };
+        let Some(relocation) = &work.approved.forecast.relocation else { return Ok(None) };
         let mut given_up = BTreeSet::new();
         for (name, kind) in &relocation.items {
             given_up.extend(consent::is_given_up(view, work.node(), *kind, name)?.then_some(name));
@@ -135,7 +135,8 @@ impl<'a> Move<'a> {
 
     /// What `--discard-data` takes for the item. A container may have the name of a volume.
     fn flag_for(&self, name: &str) -> String {
-        let has_namesake = self.work.approved.given_up.contains(&LocalKind::Container.key(name));
+        let has_namesake =
+            self.work.approved.forecast.given_up.contains(&LocalKind::Container.key(name));
         let label = if has_namesake { LocalKind::Volume.key(name) } else { name.into() };
         format!("--discard-data {}", quoted(&label))
     }

@@ -53,7 +53,7 @@ pub fn applied(workloads: &Workloads, held: &BTreeSet<String>, host: &str) -> Wo
 /// Stops each held service that would follow the drain. A deploy may have pinned it meanwhile, or
 /// have moved it, which the end of the job reports.
 pub fn begin(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    let held = &work.approved.tied.held;
+    let held = &work.approved.forecast.tied.held;
     if held.is_empty() {
         return Ok(());
     }

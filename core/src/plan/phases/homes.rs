@@ -149,7 +149,7 @@ pub fn note(view: &View, node: &Node) -> Phase {
 fn has_left_for_good(view: &View, work: &JobRecord, service: &str, home: &str, host: &str) -> bool {
     let is_undone = work.is_undone || (view.operation.is_aborted && work.finished_at.is_none());
     let has_moved = !work.handover.moved_data.is_empty()
-        && (work.approved.relocation.iter())
+        && (work.approved.forecast.relocation.iter())
             .any(|it| it.to == host && it.services.contains_key(service));
     work.node() == home && (has_moved || (work.approved.ends_server() && !is_undone))
 }
@@ -159,7 +159,12 @@ pub fn strays(view: &View) -> Phase<BTreeMap<String, Problem>> {
     let jobs = || view.operation.done.iter().chain(&view.operation.current);
     // Release 0.1 recorded only where the held services belong.
     let held = jobs().flat_map(|work| {
-        work.approved.tied.held.iter().map(|name| (name.clone(), [work.node().clone()].into()))
+        work.approved
+            .forecast
+            .tied
+            .held
+            .iter()
+            .map(|name| (name.clone(), [work.node().clone()].into()))
     });
     let homes: BTreeMap<_, BTreeSet<_>> =
         held.chain(view.operation.homes.clone().unwrap_or_default()).collect();

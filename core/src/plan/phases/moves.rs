@@ -99,7 +99,7 @@ fn failed(service: &Service, tasks: &[&Task]) -> Problem {
 
 /// Once the node runs no task, no move may be left paused.
 pub fn finish(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    if work.approved.moves.is_empty() {
+    if work.approved.forecast.moves.is_empty() {
         return Ok(());
     }
     for (service, tasks) in view.workloads()??.by_service().filter(|it| is_moved(work, it.0)) {

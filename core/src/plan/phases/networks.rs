@@ -22,9 +22,9 @@ pub fn assess(view: &View, proposal: &mut Proposal) -> Phase {
     match view.networks(&name)? {
         Ok(networks) => {
             let flags = networks.joined_with.to_string();
-            proposal.joined_with = Some(flags).filter(|flags| !flags.is_empty());
+            proposal.forecast.joined_with = Some(flags).filter(|flags| !flags.is_empty());
         }
-        Err(problem) => drop(proposal.warnings.insert(format!(
+        Err(problem) => drop(proposal.forecast.warnings.insert(format!(
             "the addresses that {name} joined with are not known, so it may come back on other \
              networks ({})",
             problem.message

@@ -182,8 +182,8 @@ fn learn_own(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
     // A server that was there before, and that the operator has pinned already.
     let is_known =
         !new.is_made_by_us && !work.approved.ends_server() && view.snapshot.answers(name);
-    let is_certified =
-        work.approved.key_source == Some(KeySource::Authority) && new.typed_fingerprint.is_none();
+    let is_certified = work.approved.forecast.key_source == Some(KeySource::Authority)
+        && new.typed_fingerprint.is_none();
     if !is_known {
         if new.host_keys.is_empty() && !is_certified {
             return Err(Fact::KeyProven {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::cluster::{HostStatus, Machine, Machines, Role, Snapshot, trust_hint};
 use crate::config::{Config, Publisher};
 use crate::plan::protocol::{Action, Context, Phase, View, refuse_if_any};
-use crate::plan::record::{JobRecord, Membership, Operation, Proposal, Server};
+use crate::plan::record::{JobRecord, JobRequest, Membership, Operation, Proposal, Server};
 use crate::problem::{Cause, Problem, listed};
 
 /// A key that its own host contradicts is never published.
@@ -50,9 +50,9 @@ pub fn missing_key(context: &Context, machines: &Machines, name: &str) -> Option
 }
 
 /// What would spoil the push, other than managers' keys, which their health check covers.
-pub fn obstacles(context: &Context, machines: &Machines, targets: &[Proposal]) -> Vec<Problem> {
+pub fn obstacles(context: &Context, machines: &Machines, targets: &[JobRequest]) -> Vec<Problem> {
     let config = context.config;
-    let parked = || context.parked.iter().flat_map(Operation::remaining);
+    let parked = || context.parked.iter().flat_map(Operation::remaining).map(|it| &it.request);
     let is_in_hand = |name: &String| targets.iter().chain(parked()).any(|it| it.node == *name);
     // A node that is yet to be added must not block the repair of a dead one.
     let is_unmade = |name: &String| {
@@ -75,11 +75,12 @@ pub fn obstacles(context: &Context, machines: &Machines, targets: &[Proposal]) -
 /// The nodes whose keys are published once these jobs are done.
 pub fn published<'a>(
     config: &Config,
-    jobs: impl Iterator<Item = &'a Proposal>,
+    jobs: impl Iterator<Item = &'a JobRequest>,
 ) -> BTreeSet<String> {
     let nodes = config.nodes.iter().filter(|(_, node)| node.is_published());
     let mut names: BTreeSet<_> = nodes.map(|(name, _)| name.clone()).collect();
-    for proposal @ Proposal { node, is_worker, .. } in jobs.filter(|each| each.changes_membership())
+    for proposal @ JobRequest { node, is_worker, .. } in
+        jobs.filter(|each| each.changes_membership())
     {
         names.remove(node);
         let is_wanted =
@@ -90,7 +91,7 @@ pub fn published<'a>(
 }
 
 /// Whether the job changes what the publishers hold.
-pub fn is_due(config: &Config, proposal: &Proposal) -> bool {
+pub fn is_due(config: &Config, proposal: &JobRequest) -> bool {
     let needs = proposal.needs();
     if !proposal.rekeyed.is_empty() {
         let is_published = |name| config.nodes.get(name).is_some_and(|node| node.is_published());
@@ -104,9 +105,11 @@ pub fn is_due(config: &Config, proposal: &Proposal) -> bool {
     };
     let changes_keys = match needs.membership {
         Membership::OtherRole => node.publish.is_none(),
-        Membership::Same | Membership::Joins | Membership::Leaves => {
-            !proposal.is_worker || node.publish == Some(true)
-        }
+        Membership::Same
+        | Membership::OtherId
+        | Membership::Activated
+        | Membership::Joins
+        | Membership::Leaves => !proposal.is_worker || node.publish == Some(true),
     };
     needs.publishers.applies() && changes_keys && !config.publishers().is_empty()
 }
@@ -149,7 +152,7 @@ fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
     let parked = view.parked.iter().flat_map(|other| other.done.iter().chain(&other.current));
     let pushed = parked.filter(|work| work.publication.may_have_published && !work.is_undone);
     let begun = pushed.chain(&view.operation.done).chain(current);
-    let begun = begun.map(|work| &work.approved);
+    let begun = begun.map(|work| &work.approved.request);
     let mut nodes = published(view.config, begun);
     // Whoever has a lost server has its key.
     let is_lost = |name: &String| {
@@ -170,7 +173,7 @@ fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
 /// write, so today's keys are pushed. No repair waits for that: its key is lost already.
 pub fn prove(view: &View, proposal: &Proposal) -> Phase {
     let (config, lifted) = (view.config, view.overrides());
-    let is_repair = proposal.is_dead
+    let is_repair = proposal.forecast.is_dead
         || lifted.dead.contains(&proposal.node)
         || view.operation.recovery.is_some();
     if is_repair

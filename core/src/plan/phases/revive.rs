@@ -11,7 +11,7 @@ use crate::plan::record::JobRecord;
 
 pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let has_moved_data = |service: &Service| {
-        work.approved.relocation.iter().any(|it| it.services.contains_key(&service.name))
+        work.approved.forecast.relocation.iter().any(|it| it.services.contains_key(&service.name))
     };
     let can_take_tasks = node.availability == Availability::Active && node.state != NodeState::Down;
     let mut short = replicas::shortfalls(work, view.workloads()??);

@@ -11,7 +11,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     if it.plain_plan.is_some() || it.plans.is_empty() || !view.config.nodes.contains_key(name) {
         return Ok(());
     }
-    let approved = &work.approved.dependents;
+    let approved = &work.approved.forecast.dependents;
     let is_owed =
         |address: &&String| !it.followed.contains(*address) && !Consent::of(view).leaves(address);
     if let Some(address) = approved.afterwards.iter().find(is_owed) {

@@ -100,6 +100,7 @@ fn is_seated(view: &View, node: &Node) -> bool {
 fn wanted<'w>(view: &View, work: &'w JobRecord) -> Option<&'w String> {
     let is_waived = view.overrides().no_stand_in && can_do_without(view);
     work.approved
+        .forecast
         .stand_in
         .as_ref()
         .filter(|_| !work.substitution.is_stand_in_given_up && !is_waived)

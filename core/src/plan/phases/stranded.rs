@@ -25,7 +25,7 @@ fn remedy(view: &View, work: &JobRecord, gone: &Node, service: &Service) -> Opti
     };
     let pins = service.constraints.iter().filter(is_met_only_there);
     let mut flags: Vec<_> = pins.map(|text| format!("--constraint-rm {}", quoted(text))).collect();
-    if let Some(relocation) = &work.approved.relocation
+    if let Some(relocation) = &work.approved.forecast.relocation
         && let Some(recorded) = relocation.services.get(&service.name)
         && recorded.replicas > 0
         && Scheduling::of(service) == Some(recorded.stopped())

@@ -42,9 +42,9 @@ pub fn assess(context: &Context, name: &str, proposal: &mut Proposal) -> Phase<V
         return Ok(Vec::from_iter(changed_server(context, name, context.plain_plan()??, false)));
     }
     let whole = context.dependents(name, ToReplace::KEYS)??;
-    proposal.dependents = dependents::of_keys(context, name, whole);
+    proposal.forecast.dependents = dependents::of_keys(context, name, whole);
     let plan = context.plan(name, ToReplace::KEYS, None, Dependents::default())??;
-    proposal.changes = plan.changes.clone();
+    proposal.forecast.changes = plan.changes.clone();
     let mut problems =
         plan_guard::inspect(name, context.config.node(name)?, ToReplace::KEYS, &plan.changes);
     problems.extend(changed_server(context, name, whole, true));
@@ -65,11 +65,8 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
         return Err(Fact::AlreadyApplied.into());
     }
     refuse_if_any(plan_guard::inspect(name, node, ToReplace::KEYS, &plan.changes))?;
-    if plan.changes != work.approved.changes {
-        return Err(Step::Confirm(Box::new(Proposal {
-            changes: plan.changes.clone(),
-            ..work.approved.clone()
-        })));
+    if plan.changes != work.approved.forecast.changes {
+        return Err(Step::Confirm(work.approved.revised(|it| it.changes = plan.changes.clone())));
     }
     Err(Action::Apply {
         node: name.clone(),

@@ -194,11 +194,11 @@ fn hosts_with_data(
 
 /// The ties of the plan come first in a job, since a new server may join by itself.
 pub fn as_planned(view: &View, work: &JobRecord) -> Phase {
-    if work.approved.ties.is_empty() {
+    if work.approved.forecast.ties.is_empty() {
         return Ok(());
     }
     for (service, tasks) in view.workloads()??.by_service() {
-        if let Some(tie) = work.approved.ties.get(&service.name)
+        if let Some(tie) = work.approved.forecast.ties.get(&service.name)
             && tie.constraints.iter().any(|it| !service.constraints.contains(it))
             && homes::of_tasks(view, &tasks).is_subset(&tie.hosts)
         {

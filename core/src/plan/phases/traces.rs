@@ -67,9 +67,12 @@ fn old_constraints(work: &JobRecord, service: &Service) -> BTreeSet<String> {
     let revival = work.revivals.get(&service.id);
     let mut constraints = revival.map(|it| it.constraints.clone()).unwrap_or_default();
     if !work.detours.adds_no_constraints {
-        constraints
-            .extend(job.moves.contains(name).then(|| Constraint::keeping_off(&work.old.node_id)));
-        constraints.extend(job.tied.held.contains(name).then(|| Constraint::keeping_on(&job.node)));
+        constraints.extend(
+            job.forecast.moves.contains(name).then(|| Constraint::keeping_off(&work.old.node_id)),
+        );
+        constraints.extend(
+            job.forecast.tied.held.contains(name).then(|| Constraint::keeping_on(&job.node)),
+        );
     }
     constraints
 }
@@ -117,7 +120,7 @@ fn await_old_tasks(work: &JobRecord, service: &Service, tasks: &[&Task]) -> Phas
 /// For a job that release 0.1 has parked. Its holds become ours, and its abort's steering goes. Its
 /// moves keep their constraint until the node is drained.
 pub fn remove_old_constraints(view: &View, work: &JobRecord) -> Phase {
-    let has_any = !work.approved.tied.held.is_empty() || !work.revivals.is_empty();
+    let has_any = !work.approved.forecast.tied.held.is_empty() || !work.revivals.is_empty();
     if work.detours.adds_no_constraints || !has_any {
         return Ok(());
     }

@@ -9,7 +9,7 @@ use crate::problem::Cause;
 /// The job has destroyed the server through which the other managers are reached.
 pub fn is_cut_off(context: &Context, work: &JobRecord) -> bool {
     let mut others = context.config.managers().filter(|name| *name != work.node());
-    work.approved.is_way_in
+    work.approved.forecast.is_way_in
         && work.provisioning.apply_started_at.is_some()
         && !context.operation.is_aborted
         && !others.any(|name| context.snapshot.answers(name))
@@ -18,7 +18,7 @@ pub fn is_cut_off(context: &Context, work: &JobRecord) -> bool {
 /// The host through which the other managers are reached is rebooting.
 fn is_being_rolled(context: &Context, work: &JobRecord) -> bool {
     let it = &work.servicing;
-    work.approved.is_way_in
+    work.approved.forecast.is_way_in
         && (it.is_run_sent || it.is_reboot_sent)
         && !context.snapshot.answers(work.node())
 }

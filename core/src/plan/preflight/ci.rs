@@ -5,7 +5,7 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::deploys;
 use crate::plan::phases::publish;
 use crate::plan::protocol::{Context, Inquiry, Phase};
-use crate::plan::record::{Job, Proposal};
+use crate::plan::record::JobRequest;
 use crate::problem::{Cause, Problem};
 
 fn stale_backup(context: &Context, github: &GitHub) -> Phase<Vec<Problem>> {
@@ -33,7 +33,7 @@ fn stale_backup(context: &Context, github: &GitHub) -> Phase<Vec<Problem>> {
     )])
 }
 
-pub fn assess(context: &Context, targets: &[Proposal], assessment: &mut Assessment) -> Phase {
+pub fn assess(context: &Context, targets: &[JobRequest], assessment: &mut Assessment) -> Phase {
     let pushing = || targets.iter().filter(|target| publish::is_due(context.config, target));
     let (config, lifted) = (context.config, context.overrides());
     let Some(github) = &config.github else { return Ok(()) };
@@ -61,11 +61,7 @@ pub fn assess(context: &Context, targets: &[Proposal], assessment: &mut Assessme
             || context.check(Inquiry::VerifyWorkflow),
         )?;
     }
-    // A rotation waits for the deploys itself, once they can have both keys, and a rejoin disturbs
-    // none.
-    if !targets.is_empty()
-        && targets.iter().all(|target| matches!(target.job, Job::Rekey | Job::Rejoin))
-    {
+    if !targets.is_empty() && !targets.iter().any(|target| target.needs().no_deploys.applies()) {
         return Ok(());
     }
     assessment.judge_unless(

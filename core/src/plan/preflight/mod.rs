@@ -11,7 +11,7 @@ use super::guards::{needs, tools};
 use super::jobs;
 use super::phases::{fence, leave, provision, publish};
 use super::protocol::{Context, Inquiry, Phase, View};
-use super::record::{Goal, Job, Membership, Proposal, Server};
+use super::record::{Goal, JobRequest, Membership, Proposal, Server};
 use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState, rejoin_hint};
 use crate::plan::guards::server;
 use crate::plan::phases::new_key;
@@ -21,7 +21,7 @@ use crate::text::one_line;
 /// What the new server needs of this machine: its commands, and a place for its keys.
 fn judge_new_server(context: Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> {
     let (config, name) = (context.config, &proposal.node.clone());
-    proposal.key_source = new_key::source(&context, proposal)?;
+    proposal.forecast.key_source = new_key::source(&context, proposal)?;
     let mut problems = Vec::new();
     if config.provisioner.is_some()
         || config.new_server.host_keys.is_some()
@@ -32,7 +32,7 @@ fn judge_new_server(context: Context, proposal: &mut Proposal) -> Phase<Vec<Prob
     if config.may_use_jump_host() {
         match context.access(name)? {
             Ok(access) => {
-                proposal.is_way_in = !access.carries.is_empty();
+                proposal.forecast.is_way_in = !access.carries.is_empty();
                 problems.extend(access.obstacle.clone());
             }
             Err(problem) => problems.push(problem.clone()),
@@ -41,10 +41,10 @@ fn judge_new_server(context: Context, proposal: &mut Proposal) -> Phase<Vec<Prob
     Ok(problems)
 }
 
-pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
+pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
     let mut assessment = Assessment::default();
     let config = context.config;
-    let is_dead = |it: &Proposal| context.overrides().dead.contains(&it.node);
+    let is_dead = |it: &JobRequest| context.overrides().dead.contains(&it.node);
     let missing: Vec<_> =
         targets.iter().filter_map(|it| needs::of_job(config, it, is_dead(it))).collect();
     if !missing.is_empty() {
@@ -70,13 +70,15 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
     // Plans come first: they are slow, and whatever was looked at before them is looked at again.
     for target in targets {
         let is_dead = target.ends_server() && named_dead(&context).any(|name| *name == target.node);
-        let mut proposal = Proposal { is_dead, ..target.as_asked() };
+        let mut proposal = Proposal::from(target.clone());
+        proposal.forecast.is_dead = is_dead;
         if target.uses_provisioner(config) {
             let mut problems = provision::assess(&context, &mut proposal)?;
             // Outputs can fail a targeted plan while a successor is declared and not yet made.
             // The plan is judged again before its job begins.
-            let is_unmade =
-                |add: &Proposal| add.needs().server == Server::New && !add.changes.is_empty();
+            let is_unmade = |add: &Proposal| {
+                add.needs().server == Server::New && !add.forecast.changes.is_empty()
+            };
             if assessment.proposals.iter().any(is_unmade) {
                 problems.retain(|problem| problem.cause != Cause::Terraform);
             }
@@ -86,7 +88,7 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
             );
             if target.needs().new_key.applies() {
                 let problems = judge_new_server(context, &mut proposal)?;
-                if proposal.key_source.is_some() || !problems.is_empty() {
+                if proposal.forecast.key_source.is_some() || !problems.is_empty() {
                     assessment.judge("new-server", problems);
                 }
             }
@@ -116,7 +118,7 @@ pub fn assess(context: Context, targets: &[Proposal]) -> Phase<Assessment> {
     if !is_midway {
         ci::assess(&context, targets, &mut assessment)?;
     }
-    for Proposal { node: name, .. } in targets {
+    for JobRequest { node: name, .. } in targets {
         let has_checks = !context.config.checks.before.is_empty();
         assessment.judge_unless("commands", has_checks, ("", false), || {
             context.check(Inquiry::ChecksBefore(name.clone()))
@@ -153,7 +155,7 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
             Ok(node) => {
                 assessment.judge("managers", cannot_inspect_worker(view, node, &proposal));
                 if proposal.ends_server()
-                    && !proposal.changes.is_empty()
+                    && !proposal.forecast.changes.is_empty()
                     && view.config.makes_own_keys(&name)
                 {
                     assessment.judge("servers", server::inspect(view, &name)?);
@@ -161,7 +163,7 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
                 jobs::assess(view, node, &mut proposal, assessment)?;
             }
         }
-        if proposal.is_dead {
+        if proposal.forecast.is_dead {
             assessment.note("local-data", Verdict::Lifted { flag: "--dead" });
             let can_fence = view.config.power.is_some() || view.overrides().fenced.contains(&name);
             assessment.judge(
@@ -186,7 +188,7 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
 /// A manager's health has its own check; this is the same for a worker whose server is to go.
 fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Option<Problem> {
     let name = &proposal.node;
-    if !proposal.ends_server() || proposal.is_dead {
+    if !proposal.ends_server() || proposal.forecast.is_dead {
         return None;
     }
     if view.raft.is_lent(name) && view.snapshot.answers(name) {
@@ -261,7 +263,7 @@ fn is_another_machine(view: &View, node: &Node, engine: &Engine) -> bool {
 }
 
 /// A node that is yet to come, or that someone has already removed, gets a record without an ID.
-pub fn resolve(view: &View, proposal: &Proposal) -> Result<Node, Problem> {
+pub fn resolve(view: &View, proposal: &JobRequest) -> Result<Node, Problem> {
     let name = &proposal.node;
     if let Some(stale) = &proposal.stale {
         let gone = || {
@@ -272,8 +274,10 @@ pub fn resolve(view: &View, proposal: &Proposal) -> Result<Node, Problem> {
     match find(view, name)? {
         Some(node) => Ok(node.clone()),
         None if view.overrides().dead.contains(name)
-            || proposal.job == Job::Rejoin
-            || matches!(proposal.needs().membership, Membership::Joins | Membership::Leaves) =>
+            || matches!(
+                proposal.needs().membership,
+                Membership::Joins | Membership::Leaves | Membership::OtherId
+            ) =>
         {
             Ok(Node { hostname: name.into(), state: NodeState::Down, ..Node::default() })
         }

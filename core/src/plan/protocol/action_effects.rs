@@ -84,27 +84,25 @@ impl Action {
                 }
             }
             Self::Apply { plan_hash, other_fingerprints, makes_server, newest_node_at, .. } => {
-                let changes = work.approved.changes.clone();
-                {
-                    let it = &mut &work.provisioning;
-                    if is_intent {
-                        it.apply_started_at.get_or_insert(now);
-                        it.plans.push(AppliedPlan { hash: plan_hash.clone(), changes });
-                        it.other_fingerprints = other_fingerprints.clone();
-                        it.newest_node_at = it.newest_node_at.or(*newest_node_at);
-                        if *makes_server {
-                            (it.new_server, it.new_fingerprint) = Default::default();
-                            it.new_server.is_made_by_us = true;
-                        }
+                let changes = work.approved.forecast.changes.clone();
+                let it = &mut work.provisioning;
+                if is_intent {
+                    it.apply_started_at.get_or_insert(now);
+                    it.plans.push(AppliedPlan { hash: plan_hash.clone(), changes });
+                    it.other_fingerprints = other_fingerprints.clone();
+                    it.newest_node_at = it.newest_node_at.or(*newest_node_at);
+                    if *makes_server {
+                        (it.new_server, it.new_fingerprint) = Default::default();
+                        it.new_server.is_made_by_us = true;
                     }
-                    it.is_applied |= is_done;
-                };
+                }
+                it.is_applied |= is_done;
             }
             Self::Follow { address, .. } => {
                 work.provisioning.followed.extend(is_done.then(|| address.clone()))
             }
             Self::DestroyServer { .. } => {
-                let it = &mut &work.provisioning;
+                let it = &mut work.provisioning;
                 it.apply_started_at.get_or_insert(now);
                 match stage {
                     Stage::Intended => it.new_server.destroys_sent += 1,
@@ -113,7 +111,7 @@ impl Action {
                 }
             }
             Self::CreateServer { newest_node_at, .. } => {
-                let it = &mut &work.provisioning;
+                let it = &mut work.provisioning;
                 it.apply_started_at.get_or_insert(now);
                 it.newest_node_at = it.newest_node_at.or(*newest_node_at);
                 it.new_server.create_started_at = (stage != Stage::NotDone).then_some(now);

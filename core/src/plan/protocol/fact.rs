@@ -8,8 +8,8 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    ColdCopy, Comparison, Deferral, FormerVersion, Item, JobRecord, Lost, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck,
-    Proof, Proposal, Recovery, Run, RunResult, Scheduling,
+    ColdCopy, Comparison, Deferral, FormerVersion, Item, JobRecord, Lost, NodeRecord, Operation,
+    Overlap, OverlayCheck, PlanCheck, Proof, Proposal, Recovery, Run, RunResult, Scheduling,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -158,7 +158,7 @@ impl Fact {
                     (vec![key.openssh], address);
             }
             Self::NewKey { fingerprint, keys, address } => {
-                let it = &mut &work.provisioning;
+                let it = &mut work.provisioning;
                 it.new_server.host_keys = keys.into_iter().map(|key| key.openssh).collect();
                 (it.new_fingerprint, it.new_server.address) = (Some(fingerprint), address);
             }
@@ -185,11 +185,9 @@ impl Fact {
                     keys.into_iter().map(|key| key.openssh).collect()
             }
             Self::KeysLost(node) => {
-                {
-                    let it = &mut &work.rekeying;
-                    it.hosts.entry(node).or_default().new.clear();
-                    (it.overlap_began_at, it.is_committed) = (None, false);
-                };
+                let it = &mut work.rekeying;
+                it.hosts.entry(node).or_default().new.clear();
+                (it.overlap_began_at, it.is_committed) = (None, false);
                 work.publication.mark_outdated();
             }
             Self::OverlapBegan => work.rekeying.overlap_began_at = Some(now),
@@ -213,7 +211,7 @@ impl Fact {
             Self::OverlayChecked(check) => work.admission.overlay = Some(check),
             // Its tasks put it on further overlay networks, so those are checked again.
             Self::Admitted => {
-                let it = &mut &work.admission;
+                let it = &mut work.admission;
                 (it.is_admitted, it.admitted_at, it.overlay) = (true, Some(now), None);
             }
             Self::VerifiedBy(run) => work.verification.verified_by = Some(run),
@@ -221,7 +219,7 @@ impl Fact {
             Self::Audited(runs) => work.verification.overlapping_deploys = Some(runs),
 
             Self::Redeployed(service, scheduling) => {
-                if let Some(relocation) = &mut work.approved.relocation {
+                if let Some(relocation) = &mut work.approved.forecast.relocation {
                     relocation.services.insert(service, scheduling);
                 }
             }

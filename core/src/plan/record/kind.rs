@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub enum Job {
     #[default]
     Replace,
-    /// A new server for a manager that a recovery has fenced.
+    /// Makes a new server for a manager that a recovery has fenced.
     Rebuild,
     Drain,
     Activate,
@@ -33,13 +33,15 @@ pub struct Needs {
     pub server: Server,
     pub membership: Membership,
     pub provisioner: Need,
-    /// Someone who vouches for the host key of a new server.
+    /// Someone must vouch for the host key of a new server.
     pub new_key: Need,
     pub publishers: Need,
-    /// The backup workflow, before anything is destroyed.
+    /// The backup workflow must have run before anything is destroyed.
     pub ci_backup: Need,
-    /// The verification workflow, after a key was published.
+    /// The verification workflow runs after a key was published.
     pub ci_verification: Need,
+    /// No deploy may be running when the job begins.
+    pub no_deploys: Need,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,30 +67,35 @@ pub enum Membership {
     Joins,
     Leaves,
     OtherRole,
+    /// The same server is listed under a new node ID.
+    OtherId,
+    /// A node that was drained or paused takes work.
+    Activated,
 }
 
 impl Job {
-    /// Every job also waits for unfinished deploys, if CI is configured.
+    /// A rotation waits for the deploys itself, once they can have both keys, and a rejoin disturbs
+    /// none.
     #[rustfmt::skip]
     pub fn needs(self) -> Needs {
-        use Membership::{Joins, Leaves, OtherRole, Same};
+        use Membership::{Activated, Joins, Leaves, OtherId, OtherRole, Same};
         use Need::{IfConfigured, No, Required};
         use Server::{GivenUp, Kept, New, Replaced};
-        let (server, membership, provisioner, new_key, publishers, ci_backup, ci_verification) = match self {
-            Self::Replace  => (Replaced, Same,      Required,     Required,     IfConfigured, IfConfigured, IfConfigured),
-            Self::Rebuild  => (Replaced, Same,      Required,     Required,     IfConfigured, IfConfigured, No),
-            Self::Drain    => (Kept,     Same,      No,           No,           No,           No,           No),
-            Self::Activate => (Kept,     Same,      No,           No,           No,           No,           No),
-            Self::Add      => (New,      Joins,     IfConfigured, IfConfigured, IfConfigured, No,           IfConfigured),
-            Self::Retire   => (GivenUp,  Leaves,    IfConfigured, No,           IfConfigured, IfConfigured, No),
-            Self::Remove   => (Kept,     Leaves,    No,           No,           IfConfigured, No,           No),
-            Self::Promote  => (Kept,     OtherRole, No,           No,           IfConfigured, No,           No),
-            Self::Demote   => (Kept,     OtherRole, No,           No,           IfConfigured, No,           No),
-            Self::Roll     => (Kept,     Same,      No,           No,           No,           No,           No),
-            Self::Rekey    => (Kept,     Same,      No,           No,           IfConfigured, No,           IfConfigured),
-            Self::Rejoin   => (Kept,     Same,      No,           No,           No,           No,           No),
+        let (server, membership, provisioner, new_key, publishers, ci_backup, ci_verification, no_deploys) = match self {
+            Self::Replace  => (Replaced, Same,      Required,     Required,     IfConfigured, IfConfigured, IfConfigured, IfConfigured),
+            Self::Rebuild  => (Replaced, Same,      Required,     Required,     IfConfigured, IfConfigured, No,           IfConfigured),
+            Self::Drain    => (Kept,     Same,      No,           No,           No,           No,           No,           IfConfigured),
+            Self::Activate => (Kept,     Activated, No,           No,           No,           No,           No,           IfConfigured),
+            Self::Add      => (New,      Joins,     IfConfigured, IfConfigured, IfConfigured, No,           IfConfigured, IfConfigured),
+            Self::Retire   => (GivenUp,  Leaves,    IfConfigured, No,           IfConfigured, IfConfigured, No,           IfConfigured),
+            Self::Remove   => (Kept,     Leaves,    No,           No,           IfConfigured, No,           No,           IfConfigured),
+            Self::Promote  => (Kept,     OtherRole, No,           No,           IfConfigured, No,           No,           IfConfigured),
+            Self::Demote   => (Kept,     OtherRole, No,           No,           IfConfigured, No,           No,           IfConfigured),
+            Self::Roll     => (Kept,     Same,      No,           No,           No,           No,           No,           IfConfigured),
+            Self::Rekey    => (Kept,     Same,      No,           No,           IfConfigured, No,           IfConfigured, No),
+            Self::Rejoin   => (Kept,     OtherId,   No,           No,           No,           No,           No,           No),
         };
-        Needs { server, membership, provisioner, new_key, publishers, ci_backup, ci_verification }
+        Needs { server, membership, provisioner, new_key, publishers, ci_backup, ci_verification, no_deploys }
     }
 
     /// Completes "manager-2 is".

@@ -5,8 +5,10 @@
 
 mod change;
 mod ci_run;
+mod forecast;
 mod in_place;
 mod job;
+mod job_request;
 mod journal;
 mod kind;
 mod operation;
@@ -23,11 +25,13 @@ mod supersede;
 
 pub use change::{Change, Dependents, PlanCheck, Verb};
 pub use ci_run::{Overlap, Run};
+pub use forecast::{Forecast, KeySource};
 pub use in_place::{
     Answer, Deferral, HostRekeying, Maintenance, NewKeys, Reboot, Rekeying, RunResult, Servicing,
     Tied,
 };
 pub use job::{JobRecord, Revival};
+pub use job_request::{JobRequest, StaleNode};
 pub use journal::JournalEntry;
 pub use kind::{Job, Membership, Need, Needs, Server};
 pub use operation::{Goal, Operation, Roles};
@@ -38,7 +42,7 @@ pub use phases::{
     Verification,
 };
 pub use proof::Proof;
-pub use proposal::{KeySource, Proposal, StaleNode};
+pub use proposal::{Approval, Proposal};
 pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, Tick};
 pub use relocation::{LocalKind, Relocation, Scheduling};
 pub use rescue::{ColdCopy, Failover, Rehearsal, Restart};

@@ -173,13 +173,13 @@ impl Operation {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &String> {
-        self.proposals().flat_map(Proposal::nodes)
+        self.proposals().flat_map(|job| job.nodes())
     }
 
     /// Whether the host must be asked in each turn of the loop.
     pub fn watches(&self, config: &Config, name: &String) -> bool {
         let is_named = |it: &Proposal| {
-            it.nodes().chain(&it.stand_in).any(|node| node == name)
+            it.nodes().chain(&it.forecast.stand_in).any(|node| node == name)
                 || it.stale.iter().any(|stale| stale.hostname == *name)
         };
         self.goal.is_emergency()
@@ -249,7 +249,7 @@ impl Operation {
     pub fn note_tie(&mut self, service: &str, tie: &Tie) {
         let known = self.ties.entry(service.to_owned()).or_insert(tie.clone());
         known.constraints.extend(tie.constraints.iter().cloned());
-        let relocations = self.queue.iter_mut().flat_map(|job| &mut job.relocation);
+        let relocations = self.queue.iter_mut().flat_map(|job| &mut job.forecast.relocation);
         for scheduling in relocations.filter_map(|it| it.services.get_mut(service)) {
             let mut added = tie.constraints.clone();
             added.retain(|it| !scheduling.constraints.contains(it));

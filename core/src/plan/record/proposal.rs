@@ -1,196 +1,197 @@
-//! What is to be done to one node, as the operator approves it. It is stored with the operation.
+//! A request with its forecast, and what the operator agrees to by approving the two.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Change, Dependents, Job, Maintenance, Membership, Needs, NewKeys, Relocation, Server, Tie, Tied,
-};
-use crate::cluster::{Labels, NodeId};
-use crate::config::{Config, Destination};
-use crate::problem::listed;
+use super::{Change, Dependents, Forecast, JobRequest, KeySource, Relocation, Tied};
 
+/// It is stored with the operation, as one flat object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "Stored")]
 pub struct Proposal {
-    pub node: String,
-    pub job: Job,
-    /// Its role once the job is done.
-    pub is_worker: bool,
-    /// For a node that is added.
-    pub labels: Labels,
-    /// The node whose labels it takes over.
-    pub succeeds: Option<String>,
-    /// Where the operator wants its local data.
-    pub move_to: Option<String>,
-    /// The services that are spread onto it. Absent when no rebalance was asked for.
-    pub rebalance: Option<Vec<String>>,
-    pub is_dead: bool,
-    pub changes: Vec<Change>,
-    pub dependents: Dependents,
-    /// Who vouches for the keys of a new server that makes its own.
-    pub key_source: Option<KeySource>,
-    /// The connections to the other managers lead through its server.
-    pub is_way_in: bool,
-    pub stand_in: Option<String>,
-    /// Why each allowed worker cannot stand in.
-    pub unfit_stand_ins: BTreeMap<String, String>,
-    /// How many managers may fail while the node is out of Raft.
-    pub tolerance_meanwhile: usize,
-    /// Services moved by an update before the drain.
-    pub moves: BTreeSet<String>,
-    /// Services that will have no replica, or fewer, with the reason.
-    pub outages: BTreeMap<String, String>,
-    /// By service: why it cannot be known whether its task will start.
-    pub unknowns: BTreeMap<String, BTreeSet<String>>,
-    /// Side effects that block nothing.
-    pub warnings: BTreeSet<String>,
-    /// The pulls and copies that are made before any task stops, in words.
-    pub images: Vec<String>,
-    /// The address flags of the node's join, which its new server gets too.
-    pub joined_with: Option<String>,
-    /// What is destroyed with the server, in words.
-    pub discards: Vec<String>,
-    /// The same by key, such as `volume:db`.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub given_up: BTreeSet<String>,
-    pub relocation: Option<Relocation>,
-    pub pauses_for_dns: bool,
-    /// Where a new node is reached, if the operator gave more than its name.
-    pub destination: Option<Destination>,
-    /// The record that is removed. `node` holds its ID too, if another node has its host name.
-    pub stale: Option<StaleNode>,
-    pub maintenance: Option<Maintenance>,
-    /// It is a worker while it is maintained.
-    pub steps_down: bool,
-    pub tied: Tied,
-    /// By service: the constraints that keep it with its data once the job widens its choice.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub ties: BTreeMap<String, Tie>,
-    /// The nodes that get new host keys in this one job. `node` is the first of them.
-    pub rekeyed: BTreeMap<String, NewKeys>,
+    #[serde(flatten)]
+    pub request: JobRequest,
+    #[serde(flatten)]
+    pub forecast: Forecast,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum KeySource {
-    /// `new_server.host_keys`.
-    Command,
-    /// A host CA that known_hosts trusts.
-    Authority,
-    /// The operator, who reads a fingerprint off the console.
-    Operator,
+#[derive(Deserialize)]
+struct Stored {
+    #[serde(flatten)]
+    request: JobRequest,
+    #[serde(flatten)]
+    forecast: Forecast,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StaleNode {
-    pub id: NodeId,
-    pub hostname: String,
+impl From<Stored> for Proposal {
+    fn from(Stored { request, forecast }: Stored) -> Self {
+        Self {
+            request: JobRequest { rebalances: forecast.rebalance.is_some(), ..request },
+            forecast,
+        }
+    }
+}
+
+impl From<JobRequest> for Proposal {
+    fn from(request: JobRequest) -> Self {
+        let rebalance = request.rebalances.then(Vec::new);
+        Self { request, forecast: Forecast { rebalance, ..Forecast::default() } }
+    }
+}
+
+/// Reading the request needs no ceremony. Changing it does.
+impl Deref for Proposal {
+    type Target = JobRequest;
+
+    fn deref(&self) -> &JobRequest {
+        &self.request
+    }
 }
 
 impl Proposal {
-    pub fn new(job: Job, node: &str, is_worker: bool) -> Self {
-        Self { node: node.into(), job, is_worker, ..Self::default() }
-    }
-
     /// Whether the node is maintained in the role that it has, so that a manager stays in Raft.
     pub fn keeps_seat(&self) -> bool {
-        self.maintenance.is_some() && !self.steps_down
+        self.maintenance.is_some() && !self.forecast.steps_down
     }
 
-    pub fn needs(&self) -> Needs {
-        self.job.needs()
+    /// The same proposal with another forecast, which needs an approval of its own.
+    pub fn revised(&self, change: impl FnOnce(&mut Forecast)) -> Box<Self> {
+        let mut revised = Box::new(self.clone());
+        change(&mut revised.forecast);
+        revised
+    }
+}
+
+/// What the operator has agreed to. A job goes on under a fresh forecast only if this covers it.
+pub struct Approval<'a> {
+    method: Method<'a>,
+    costs: BTreeSet<Cost<'a>>,
+    least_tolerance: usize,
+}
+
+/// Any difference in these needs a new approval.
+#[derive(PartialEq)]
+struct Method<'a> {
+    request: &'a JobRequest,
+    is_dead: bool,
+    changes: &'a [Change],
+    dependents: &'a Dependents,
+    key_source: Option<KeySource>,
+    stand_in: &'a Option<String>,
+    relocation: &'a Option<Relocation>,
+    steps_down: bool,
+    down_with_node: &'a BTreeSet<String>,
+}
+
+/// Fewer of these need no new approval.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Cost<'a> {
+    Rebalance(&'a String),
+    Move(&'a String),
+    Outage(&'a String),
+    UnknownStart(&'a String),
+    Hold(&'a String),
+    Tie(&'a String),
+    DataLoss(&'a String),
+    CutOff,
+    PauseForDns,
+}
+
+impl<'a> Approval<'a> {
+    pub fn of(Proposal { request, forecast }: &'a Proposal) -> Self {
+        // There is no `..` here, so a new field does not compile until it has been given a place.
+        let Forecast {
+            rebalance,
+            is_dead,
+            changes,
+            dependents,
+            key_source,
+            is_way_in,
+            stand_in,
+            tolerance_meanwhile,
+            moves,
+            outages,
+            unknowns,
+            given_up,
+            relocation,
+            pauses_for_dns,
+            steps_down,
+            tied: Tied { services: down_with_node, held },
+            ties,
+            // These only inform: they cost nothing, or put another field into words.
+            unfit_stand_ins: _,
+            warnings: _,
+            images: _,
+            joined_with: _,
+            discards: _,
+        } = forecast;
+        let method = Method {
+            request,
+            is_dead: *is_dead,
+            changes,
+            dependents,
+            key_source: *key_source,
+            stand_in,
+            relocation,
+            steps_down: *steps_down,
+            down_with_node,
+        };
+        let costs = (rebalance.iter().flatten().map(Cost::Rebalance))
+            .chain(moves.iter().map(Cost::Move))
+            .chain(outages.keys().map(Cost::Outage))
+            .chain(unknowns.keys().map(Cost::UnknownStart))
+            .chain(held.iter().map(Cost::Hold))
+            .chain(ties.keys().map(Cost::Tie))
+            .chain(given_up.iter().map(Cost::DataLoss))
+            .chain(is_way_in.then_some(Cost::CutOff))
+            .chain(pauses_for_dns.then_some(Cost::PauseForDns));
+        Self { method, costs: costs.collect(), least_tolerance: *tolerance_meanwhile }
     }
 
-    /// Completes "starting to".
-    pub fn title(&self) -> String {
-        let nodes = listed(self.nodes());
-        match self.rekeyed.is_empty() {
-            true => format!("{} {nodes}", self.job),
-            false => format!("rotate the host keys of {nodes}"),
+    pub fn covers(&self, fresh: &Proposal) -> bool {
+        let needed = Approval::of(fresh);
+        needed.method == self.method
+            && needed.costs.is_subset(&self.costs)
+            && needed.least_tolerance >= self.least_tolerance
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::record::Job;
+
+    #[test]
+    fn a_further_cost_needs_a_new_approval_and_a_lesser_one_does_not() {
+        let mut plain = Proposal::from(JobRequest::new(Job::Replace, "manager-2", false));
+        plain.forecast.tolerance_meanwhile = 1;
+        let costs: [fn(&mut Forecast); 5] = [
+            |it| it.given_up.extend(["volume:db".into()]),
+            |it| it.outages.extend([("db".into(), "it has one replica".into())]),
+            |it| it.moves.extend(["web".into()]),
+            |it| it.is_way_in = true,
+            |it| it.tolerance_meanwhile = 0,
+        ];
+        for costlier in costs.map(|cost| plain.revised(cost)) {
+            assert!(!Approval::of(&plain).covers(&costlier), "{costlier:?}");
+            assert!(Approval::of(&costlier).covers(&plain), "{costlier:?}");
         }
+        let warned = plain.revised(|it| it.warnings.extend(["a side effect".into()]));
+        assert!(Approval::of(&plain).covers(&warned));
+        let mut relabelled = plain.clone();
+        relabelled.request.labels.insert("zone".into(), "b".into());
+        assert!(!Approval::of(&plain).covers(&relabelled));
     }
 
-    /// Whether the node's server is given up, with whatever is on its disk.
-    pub fn ends_server(&self) -> bool {
-        match self.needs().server {
-            Server::Replaced | Server::GivenUp => true,
-            Server::Kept | Server::New => false,
-        }
-    }
-
-    /// Whether the node leaves the swarm, so that whatever takes its place must join anew.
-    pub fn ends_node_id(&self) -> bool {
-        self.ends_server() || self.job == Job::Rejoin
-    }
-
-    /// Whether swarmctl.toml and the published keys follow it.
-    pub fn changes_membership(&self) -> bool {
-        self.needs().membership != Membership::Same
-    }
-
-    /// Whether the server goes on running, and is only worked on.
-    pub fn is_in_place(&self) -> bool {
-        self.maintenance.is_some() || !self.rekeyed.is_empty()
-    }
-
-    pub fn nodes(&self) -> impl Iterator<Item = &String> {
-        [&self.node].into_iter().chain(self.rekeyed.keys().filter(|name| **name != self.node))
-    }
-
-    /// Whether a node that was drained or paused before the operation is to take work.
-    pub fn activates(&self) -> bool {
-        self.job == Job::Activate
-    }
-
-    pub fn leaves_swarm(&self) -> bool {
-        self.needs().membership == Membership::Leaves
-    }
-
-    pub fn uses_provisioner(&self, config: &Config) -> bool {
-        let name = &self.node;
-        match self.needs().server {
-            Server::Kept => false,
-            Server::Replaced => config.provisions(name),
-            // One that is only named on the command line was made by someone else.
-            Server::New => config.provisions(name) && config.lists(name),
-            // Deleting it from Terraform is how the operator asks for its server to be destroyed.
-            Server::GivenUp => config.has_terraform_server(name),
-        }
-    }
-
-    /// What the operator asked for, without what a preflight made of it.
-    pub fn as_asked(&self) -> Self {
-        Self {
-            labels: self.labels.clone(),
-            succeeds: self.succeeds.clone(),
-            move_to: self.move_to.clone(),
-            destination: self.destination.clone(),
-            stale: self.stale.clone(),
-            maintenance: self.maintenance.clone(),
-            rekeyed: self.rekeyed.clone(),
-            rebalance: self.rebalance.as_ref().map(|_| Vec::new()),
-            ..Self::new(self.job, &self.node, self.is_worker)
-        }
-    }
-
-    /// Whether approving `self` also approved `fresh`.
-    pub fn covers(&self, fresh: &Self) -> bool {
-        (self.is_dead, &self.changes, &self.stand_in, &self.relocation)
-            == (fresh.is_dead, &fresh.changes, &fresh.stand_in, &fresh.relocation)
-            && (&self.dependents, self.key_source) == (&fresh.dependents, fresh.key_source)
-            && (self.steps_down, &self.tied.services) == (fresh.steps_down, &fresh.tied.services)
-            && fresh.tied.held.is_subset(&self.tied.held)
-            && fresh.ties.keys().all(|service| self.ties.contains_key(service))
-            && fresh.outages.keys().all(|service| self.outages.contains_key(service))
-            && fresh.unknowns.keys().all(|service| self.unknowns.contains_key(service))
-            && fresh.moves.is_subset(&self.moves)
-            && fresh.given_up.is_subset(&self.given_up)
-            && fresh
-                .rebalance
-                .iter()
-                .flatten()
-                .all(|name| self.rebalance.iter().flatten().any(|ours| ours == name))
+    #[test]
+    fn a_stored_rebalance_is_asked_for_again() {
+        let stored = json!({ "node": "worker-1", "job": "activate", "rebalance": ["api"] });
+        let proposal: Proposal = serde_json::from_value(stored).unwrap();
+        assert_eq!(json!(proposal)["rebalance"], json!(["api"]));
+        assert_eq!(Proposal::from(proposal.request).forecast.rebalance, Some(Vec::new()));
     }
 }

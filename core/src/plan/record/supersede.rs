@@ -12,7 +12,10 @@ impl Recovery {
             let belongs = |work: &&JobRecord| match work.approved.needs().membership {
                 Membership::Leaves => !work.departure.has_left && work.approved.stale.is_none(),
                 Membership::Joins => work.admission.is_admitted,
-                Membership::Same | Membership::OtherRole => true,
+                Membership::Same
+                | Membership::OtherId
+                | Membership::Activated
+                | Membership::OtherRole => true,
             };
             if let Some(work) = operation.current.as_ref().filter(belongs) {
                 let record = NodeRecord {
@@ -42,12 +45,12 @@ impl Recovery {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::record::{Admission, Departure, Job, Proposal};
+    use crate::plan::record::{Job, JobRequest};
 
     #[test]
     fn a_node_that_was_meant_to_be_outside_is_not_brought_back() {
         let is_recorded = |job, has_left, is_admitted| {
-            let mut work = JobRecord::new(Proposal::new(job, "w1", true));
+            let mut work = JobRecord::new(JobRequest::new(job, "w1", true).into());
             work.departure.has_left = has_left;
             work.admission.is_admitted = is_admitted;
             let mut recovery = Recovery::default();

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use swarmctl_core::plan::protocol::Fact;
-use swarmctl_core::plan::record::{Job, JobRecord, Proposal};
+use swarmctl_core::plan::record::{Job, JobRecord, JobRequest};
 use tempfile::TempDir;
 
 use super::segments::{FULL_BYTES, MOST_CLOSED};
@@ -21,8 +21,9 @@ fn empty() -> (TempDir, Config) {
 
 /// The record after each step of a roll.
 fn roll(id: &str, nodes: usize) -> Vec<Operation> {
-    let queue: Vec<_> =
-        (0..nodes).map(|n| Proposal::new(Job::Roll, &format!("worker-{n:03}"), true)).collect();
+    let queue: Vec<_> = (0..nodes)
+        .map(|n| JobRequest::new(Job::Roll, &format!("worker-{n:03}"), true).into())
+        .collect();
     let mut operation = Operation { id: id.into(), queue: queue.clone(), ..Operation::default() };
     let facts = queue.into_iter().flat_map(|job| {
         let begun = Fact::Begun(Box::new(JobRecord::new(job)));

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use swarmctl_core::cluster::quorum::Verdict;
 use swarmctl_core::plan::emergency::choose::Choices;
-use swarmctl_core::plan::record::{Goal, Job, Overrides, Proposal, Source};
+use swarmctl_core::plan::record::{Goal, Job, JobRequest, Overrides, Source};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::lock::{Holder, Store};
 use swarmctl_core::run::notices::{GO_ON, add_operations, point_to_recovery};
@@ -41,7 +41,7 @@ fn request(model: &mut Model, process: &Process) -> Request {
     let has = |flag| words.contains(&flag);
     let values =
         |flag| words.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].to_owned());
-    let job = |job, name: &str| vec![Proposal::new(job, name, !model.config.is_manager(name))];
+    let job = |job, name: &str| vec![JobRequest::new(job, name, !model.config.is_manager(name))];
     let aim = match words[..] {
         ["failover", "--unattended"] => Aim::Unattended,
         ["failover"] => Aim::Failover,

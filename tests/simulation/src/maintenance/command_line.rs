@@ -2,7 +2,7 @@
 
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::{Goal, Job, Maintenance, Operation, Overrides, Proposal};
+use swarmctl_core::plan::record::{Goal, Job, JobRequest, Maintenance, Operation, Overrides};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::Aim;
 
@@ -37,13 +37,13 @@ impl<'a> Line<'a> {
 
     pub fn aim(&self, config: &Config) -> Result<Aim, Problem> {
         let job = |job, name: &str| {
-            Ok::<_, Problem>(Proposal::new(job, name, config.node(name)?.role == Role::Worker))
+            Ok::<_, Problem>(JobRequest::new(job, name, config.node(name)?.role == Role::Worker))
         };
         let (goal, jobs) = match self.0[..] {
             ["replace", old, "--with", new] => {
-                let retire = Proposal { move_to: Some(new.into()), ..job(Job::Retire, old)? };
-                let add = Proposal::new(Job::Add, new, retire.is_worker);
-                (Goal::ReplaceWith, vec![Proposal { succeeds: Some(old.into()), ..add }, retire])
+                let retire = JobRequest { move_to: Some(new.into()), ..job(Job::Retire, old)? };
+                let add = JobRequest::new(Job::Add, new, retire.is_worker);
+                (Goal::ReplaceWith, vec![JobRequest { succeeds: Some(old.into()), ..add }, retire])
             }
             ["replace", ref rest @ ..] => {
                 let names = rest.iter().take_while(|word| !word.starts_with("--"));
@@ -54,7 +54,7 @@ impl<'a> Line<'a> {
                 let maintenance =
                     Some(Maintenance { command: Some("upgrade".into()), ..Maintenance::default() });
                 let jobs = names.iter().map(|name| {
-                    Ok(Proposal { maintenance: maintenance.clone(), ..job(Job::Roll, name)? })
+                    Ok(JobRequest { maintenance: maintenance.clone(), ..job(Job::Roll, name)? })
                 });
                 (Goal::Roll, jobs.collect::<Result<_, Problem>>()?)
             }
@@ -64,11 +64,10 @@ impl<'a> Line<'a> {
             ),
             ["drain", name] => (Goal::Drain, vec![job(Job::Drain, name)?]),
             ["activate", name, "--rebalance"] => {
-                let rebalance = Some(Vec::new());
-                (Goal::Activate, vec![Proposal { rebalance, ..job(Job::Activate, name)? }])
+                (Goal::Activate, vec![JobRequest { rebalances: true, ..job(Job::Activate, name)? }])
             }
             ["add", name] => {
-                (Goal::Add, vec![Proposal { labels: labels_of(name), ..job(Job::Add, name)? }])
+                (Goal::Add, vec![JobRequest { labels: labels_of(name), ..job(Job::Add, name)? }])
             }
             ["retire", name, ..] => (Goal::Retire, vec![job(Job::Retire, name)?]),
             ["managers", count] => return Ok(Aim::Managers(count.parse().unwrap(), Vec::new())),

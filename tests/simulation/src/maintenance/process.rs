@@ -399,7 +399,8 @@ impl World for Process<'_> {
             self.finished = Some(operation.clone());
         }
         let ties = operation.ties.values().flat_map(|tie| tie.constraints.clone());
-        let moves = operation.proposals().filter_map(|job| Some((job, job.relocation.as_ref()?)));
+        let moves =
+            operation.proposals().filter_map(|job| Some((job, job.forecast.relocation.as_ref()?)));
         let pins = moves
             .flat_map(|(job, it)| [&job.node, &it.to].map(|it| format!("{}{it}", observed::PIN)));
         self.model.borrow_mut().announced.extend(ties.chain(pins));

@@ -225,7 +225,7 @@ pub fn set_up_warnings(
     proposal: &Proposal,
     to_replace: ToReplace,
 ) -> Phase<Vec<String>> {
-    let (name, sorted) = (&proposal.node, &proposal.dependents);
+    let (name, sorted) = (&proposal.node, &proposal.forecast.dependents);
     let (Ok(plan), None, Some(server)) = (
         context.dependents(name, to_replace)?,
         &context.config.new_server.prepare,
@@ -236,6 +236,7 @@ pub fn set_up_warnings(
     let block = |address: &String| Address::of(address).block;
     let due = plan.resources.iter().filter(|it| it.has_provisioner).map(|it| &it.change.address);
     let running: BTreeSet<_> = proposal
+        .forecast
         .changes
         .iter()
         .map(|it| block(&it.address))

@@ -20,7 +20,7 @@ fn changes(proposal: &Proposal, id: Option<&String>) -> Vec<Change> {
 pub fn assess(context: &Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> {
     Ok(match context.machines()? {
         Ok(machines) => {
-            proposal.changes = changes(
+            proposal.forecast.changes = changes(
                 proposal,
                 machines.get(&proposal.node).and_then(|it| it.server_id.as_ref()),
             );
@@ -51,8 +51,8 @@ pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machi
             .into());
     }
     let changes = changes(&work.approved, server.server_id.as_ref());
-    if !changes.is_empty() && changes != work.approved.changes {
-        return Err(Step::Confirm(Box::new(Proposal { changes, ..work.approved.clone() })));
+    if !changes.is_empty() && changes != work.approved.forecast.changes {
+        return Err(Step::Confirm(work.approved.revised(|it| it.changes = changes)));
     }
     Ok(server)
 }

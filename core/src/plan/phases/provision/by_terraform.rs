@@ -29,7 +29,7 @@ fn guard(
     to_replace: ToReplace,
     plan: &TerraformPlan,
 ) -> Phase<Vec<Problem>> {
-    let (name, followers) = (&proposal.node, &proposal.dependents.followers);
+    let (name, followers) = (&proposal.node, &proposal.forecast.dependents.followers);
     let changes = dependents::without_followers(Consent::of(context), &plan.changes, followers);
     let problems = plan_guard::inspect(name, context.config.node(name)?, to_replace, &changes);
     Ok(problems.into_iter().chain(plan_guard::protected(plan)).collect())
@@ -48,9 +48,9 @@ pub fn judge_removal<'a>(
     };
     let own = dependents::without_followers(Consent::of(context), &plan.changes, &sorted.followers);
     let mut problems = plan_guard::inspect_removal(name, context.config.node(name)?, plan, &own);
-    (proposal.changes, proposal.dependents) = Default::default();
+    (proposal.forecast.changes, proposal.forecast.dependents) = Default::default();
     if !plan_guard::deletions(&own).is_empty() {
-        (proposal.changes, proposal.dependents) = (plan.changes.clone(), sorted);
+        (proposal.forecast.changes, proposal.forecast.dependents) = (plan.changes.clone(), sorted);
         problems.extend(undecided.into_iter().chain(plan_guard::protected(plan)));
     }
     Ok(Ok((plan, problems)))
@@ -72,12 +72,15 @@ pub fn assess(context: &Context, proposal: &mut Proposal) -> Phase<Vec<Problem>>
         }
     };
     let (sorted, undecided) = dependents::inspect(context, proposal, to_replace)?;
-    proposal.dependents = sorted;
+    proposal.forecast.dependents = sorted;
     let join_via = context.view().ok().and_then(|view| joins_through(&view, proposal));
-    match context.plan(name, to_replace, join_via, proposal.dependents.clone())? {
+    match context.plan(name, to_replace, join_via, proposal.forecast.dependents.clone())? {
         Ok(plan) => {
-            proposal.changes = plan.changes.clone();
-            proposal.warnings.extend(dependents::set_up_warnings(context, proposal, to_replace)?);
+            proposal.forecast.changes = plan.changes.clone();
+            proposal
+                .forecast
+                .warnings
+                .extend(dependents::set_up_warnings(context, proposal, to_replace)?);
             Ok([guard(context, proposal, to_replace, plan)?, undecided].concat())
         }
         Err(problem) => Ok(vec![problem.clone()]),
@@ -97,26 +100,35 @@ pub fn approved_plan<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Terrafo
     if work.provisioning.apply_started_at.is_none() {
         let (sorted, undecided) = dependents::inspect(view, &fresh, to_replace)?;
         refuse_if_any(undecided)?;
-        fresh.dependents = sorted;
+        fresh.forecast.dependents = sorted;
     }
     let (left, followers): (BTreeSet<_>, _) = fresh
+        .forecast
         .dependents
         .followers
         .into_iter()
         .partition(|it| Consent::of(view).leaves_instance(it));
-    fresh.dependents.rerun.retain(|it| followers.contains(it));
-    fresh.dependents.followers = followers;
-    fresh.dependents.left.extend(left.into_iter().map(|it| (it, "you have named it".into())));
+    fresh.forecast.dependents.rerun.retain(|it| followers.contains(it));
+    fresh.forecast.dependents.followers = followers;
+    fresh
+        .forecast
+        .dependents
+        .left
+        .extend(left.into_iter().map(|it| (it, "you have named it".into())));
 
-    let plan =
-        view.plan(name, to_replace, joins_through(view, &fresh), fresh.dependents.clone())??;
+    let plan = view.plan(
+        name,
+        to_replace,
+        joins_through(view, &fresh),
+        fresh.forecast.dependents.clone(),
+    )??;
     refuse_if_any(guard(
         view,
         &fresh,
         ToReplace::since(node, work.outgoing(), &plan.before),
         plan,
     )?)?;
-    fresh.changes = plan.changes.clone();
+    fresh.forecast.changes = plan.changes.clone();
     if !plan.changes.is_empty() && fresh != work.approved {
         return Err(Step::Confirm(Box::new(fresh)));
     }
