@@ -3,7 +3,7 @@
 use std::fs;
 
 use swarmctl_lab::toml_edit::DocumentMut;
-use swarmctl_lab::{Lab, MANAGERS, SECRET, Scope, TREES, all_hosts};
+use swarmctl_lab::{Lab, MANAGERS, SECRET, Scope, TREES};
 
 use crate::secrecy::Search;
 use crate::support::*;
@@ -156,21 +156,18 @@ fn another_layout_goes_from_init_to_a_replacement_and_leaks_no_secret() {
     );
 }
 
-#[test]
-#[ignore = "slow"]
-fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
-    let lab = Lab::start();
-    let before = Before::of(&lab);
+pub fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform(lab: &Lab) {
+    let before = Before::of(lab);
     let init = format!(
         "init --identity-file operator_key --repository lab/app --api-url {}",
         lab.github().api_url()
     );
-    swarmctl(&lab, &init).exits(2).says("--force");
-    swarmctl(&lab, &format!("{init} --dry-run --ssh-user nobody")).exits(2).says("--ssh-user");
-    let found = swarmctl(&lab, &format!("{init} --dry-run")).exits(0).stdout;
+    swarmctl(lab, &init).exits(2).says("--force");
+    swarmctl(lab, &format!("{init} --dry-run --ssh-user nobody")).exits(2).says("--ssh-user");
+    let found = swarmctl(lab, &format!("{init} --dry-run")).exits(0).stdout;
     let found: DocumentMut = found.parse().unwrap();
     let own: DocumentMut = fs::read_to_string(lab.config_path()).unwrap().parse().unwrap();
-    for host in all_hosts() {
+    for host in lab.hosts() {
         for key in ["role", "host", "server", "key", "nonce"] {
             assert_eq!(found["nodes"][host][key].as_str(), own["nodes"][host][key].as_str());
         }
@@ -187,7 +184,7 @@ fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
     };
     // The lab has no workflows, so its gate always fails.
     edit("main.tf", "[env, image", "[image");
-    let ran = swarmctl(&lab, "doctor").exits(1);
+    let ran = swarmctl(lab, "doctor").exits(1);
     assert_eq!(ran.failed_checks(), ["ordinary-apply", "gate"]);
     ran.says("would destroy manager-1, manager-2, manager-3").says("ignore_changes = [user_data]");
     edit("main.tf", "[image", "[env, image");
@@ -197,12 +194,13 @@ fn init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform() {
     lab.terraform(&["apply", "-auto-approve"]);
     edit("keys.tf", "random_id.manager_host_key_nonce[count.index]", "random_pet.shared");
     edit("shared.tf", "= 1", "= 2");
-    let ran = swarmctl(&lab, "doctor").exits(1);
+    let ran = swarmctl(lab, "doctor").exits(1);
     assert_eq!(ran.failed_checks(), ["plan-guard", "ordinary-apply", "gate"]);
     ran.says("replace module.swarm.random_pet.shared").says("[random_id.nonce[count.index]]");
     edit("shared.tf", "= 2", "= 1");
 
-    before.assert_cluster(&lab, &[]);
+    before.assert_cluster(lab, &[]);
+    edit("keys.tf", "random_pet.shared", "random_id.manager_host_key_nonce[count.index]");
 }
 
 /// `init --host` from manager-1, with only these lines in known_hosts.
@@ -220,10 +218,7 @@ fn init_from_a_host(lab: &Lab, known_hosts: &str) -> Ran {
     Running::start(command).finish().exits(0)
 }
 
-#[test]
-#[ignore = "slow"]
-fn init_from_a_host_names_the_keys_that_each_host_presents() {
-    let lab = Lab::start();
+pub fn init_from_a_host_names_the_keys_that_each_host_presents(lab: &Lab) {
     let module = lab.terraform_dir().join("swarm");
     let rsa = "resource \"tls_private_key\" \"rsa\" {\n  count = 3\n  algorithm = \"RSA\"\n}\n";
     fs::write(module.join("rsa.tf"), rsa).unwrap();
@@ -248,14 +243,14 @@ fn init_from_a_host_names_the_keys_that_each_host_presents() {
         );
     }
     let key = lab.exec("manager-1", "ssh-keygen -yf /etc/ssh/ssh_host_ed25519_key");
-    let ran = init_from_a_host(&lab, &format!("{} {key}\n", lab.address("manager-1")));
+    let ran = init_from_a_host(lab, &format!("{} {key}\n", lab.address("manager-1")));
 
     let found: DocumentMut = ran.stdout.parse().unwrap();
     let own: DocumentMut = fs::read_to_string(lab.config_path()).unwrap().parse().unwrap();
     let text = |config: &DocumentMut, host: &str, key: &str| {
         config["nodes"][host].get(key).map(|value| value.to_string().trim().to_owned())
     };
-    for host in all_hosts() {
+    for host in lab.hosts() {
         for key in ["role", "server", "key", "nonce"] {
             assert_eq!(text(&found, host, key), text(&own, host, key), "{host}");
         }
@@ -265,10 +260,8 @@ fn init_from_a_host_names_the_keys_that_each_host_presents() {
     assert!(!ran.stdout.contains("new_server"), "{}", ran.stdout);
 }
 
-#[test]
-#[ignore = "slow"]
-fn init_from_a_host_finds_servers_that_make_their_own_keys() {
-    let swarm = ByHand::start();
+pub fn init_from_a_host_finds_servers_that_make_their_own_keys(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     let pins = swarm.read("known_hosts");
     // As long as the state lists other host keys, it could be that of another swarm.
     let ran = init_from_a_host(&swarm, &pins)
@@ -290,7 +283,7 @@ fn init_from_a_host_finds_servers_that_make_their_own_keys() {
     let found: DocumentMut = ran.stdout.parse().unwrap();
     let own: DocumentMut = fs::read_to_string(swarm.config_path()).unwrap().parse().unwrap();
     assert_eq!(found["terraform"]["address_attribute"].as_str(), Some("network_data.0.ip_address"));
-    for host in all_hosts() {
+    for host in swarm.hosts() {
         let table = found["nodes"][host].as_table().unwrap();
         assert_eq!(Vec::from_iter(table.iter().map(|(key, _)| key)), ["role", "server"]);
         for key in ["role", "server"] {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use swarmctl_lab::{MANAGERS, wait_until};
+use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
 use crate::support::*;
 
@@ -16,10 +16,8 @@ fn await_loss_of(swarm: &ByHand, manager: &str) {
     await_unreachable(swarm, manager);
 }
 
-#[test]
-#[ignore = "slow"]
-fn every_command_works_from_one_alias_and_a_wrong_key_is_refused() {
-    let swarm = ByHand::start();
+pub fn every_command_works_from_one_alias_and_a_wrong_key_is_refused(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     let nodes = swarm.on_prod("nodes --format json").exits(0).json();
     let keys = nodes["nodes"].as_array().unwrap().iter().map(|node| &node["host_key"]["state"]);
     assert_eq!(keys.collect::<Vec<_>>(), ["matches"; 5]);
@@ -67,10 +65,8 @@ fn every_command_works_from_one_alias_and_a_wrong_key_is_refused() {
     assert_eq!(swarm.node("worker-1").availability, "active");
 }
 
-#[test]
-#[ignore = "slow"]
-fn an_unknown_or_changed_key_is_trusted_only_by_its_checked_fingerprint() {
-    let swarm = ByHand::start();
+pub fn an_unknown_or_changed_key_is_trusted_only_by_its_checked_fingerprint(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     fs::remove_file(swarm.path("known_hosts")).unwrap();
     swarm.set_ssh_config(&format!(
         "Host prod\n HostName {}\n User deploy\n HashKnownHosts yes",
@@ -114,10 +110,8 @@ fn an_unknown_or_changed_key_is_trusted_only_by_its_checked_fingerprint() {
     swarm.on_prod("quorum").exits(0);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_first_run_finds_the_managers_from_a_worker_and_without_a_leader() {
-    let swarm = ByHand::start();
+pub fn a_first_run_finds_the_managers_from_a_worker_and_without_a_leader(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     let worker =
         format!("--host ssh://root@{}:2222 --ssh-config ssh_config", swarm.address("worker-1"));
     swarm.swarmctl(&format!("{worker} quorum")).exits(0).says("3 of 3 managers live");
@@ -134,10 +128,8 @@ fn a_first_run_finds_the_managers_from_a_worker_and_without_a_leader() {
     assert!(is_writable(&swarm, "manager-1"));
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_destination_that_splits_off_or_starts_afresh_does_not_pass_for_the_swarm() {
-    let swarm = ByHand::start();
+pub fn a_destination_that_splits_off_or_starts_afresh_does_not_pass_for_the_swarm(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.on_prod("quorum").exits(0);
     force_split(&swarm, "manager-1");
     wait_until("the others have a leader", PATIENCE, || is_writable(&swarm, "manager-2"));
@@ -154,10 +146,8 @@ fn a_destination_that_splits_off_or_starts_afresh_does_not_pass_for_the_swarm() 
     swarm.on_prod("nodes").exits(1).says("still runs on manager-2, manager-3");
 }
 
-#[test]
-#[ignore = "slow"]
-fn nodes_that_no_config_names_are_retired_added_and_removed() {
-    let swarm = ByHand::start();
+pub fn nodes_that_no_config_names_are_retired_added_and_removed(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.swarmctl("init --host prod --ssh-config ssh_config").exits(0);
     let config = swarm.read("swarmctl.toml");
     assert!(
@@ -205,10 +195,8 @@ fn nodes_that_no_config_names_are_retired_added_and_removed() {
     swarm.swarmctl("quorum").exits(0).says("3 of 3");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_machine_of_another_swarm_is_not_taken_for_the_node_of_its_name() {
-    let swarm = ByHand::start();
+pub fn a_machine_of_another_swarm_is_not_taken_for_the_node_of_its_name(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.on_prod("quorum").exits(0);
     let own = format!(
         "docker swarm leave; docker swarm init --advertise-addr {}",

@@ -16,11 +16,10 @@ fn engines(lab: &Lab) -> usize {
     MANAGERS.iter().map(|host| lab.exec(host, count).parse::<usize>().unwrap()).sum()
 }
 
-#[test]
-fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm() {
-    let lab = prepared();
-    configure(&lab, "backup.max_age = '1h'");
-    swarmctl(&lab, "quorum").exits(1).says("no record of a backup");
+pub fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm(lab: &Lab) {
+    prepare_for_disaster(lab);
+    configure(lab, "backup.max_age = '1h'");
+    swarmctl(lab, "quorum").exits(1).says("no record of a backup");
     let tasks = || {
         MANAGERS.map(|host| {
             lab.exec(
@@ -32,24 +31,24 @@ fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm() 
     };
     let (before, messages) = (tasks(), lab.github().messages());
 
-    let mut from_cron = command(&lab, "backup --yes --quiet");
+    let mut from_cron = command(lab, "backup --yes --quiet");
     from_cron.env_remove("SWARMCTL_WEBHOOK");
     Running::start(from_cron).finish().exits(0).says("so nothing is posted");
-    let first = backups(&lab);
-    let ran = swarmctl(&lab, "backup --yes --quiet --keep 1").exits(0);
+    let first = backups(lab);
+    let ran = swarmctl(lab, "backup --yes --quiet --keep 1").exits(0);
     assert_eq!(format!("{}{}", ran.stdout, ran.stderr), "");
     assert_eq!(lab.github().messages(), messages);
-    assert!(backups(&lab).len() == 1 && backups(&lab) != first);
+    assert!(backups(lab).len() == 1 && backups(lab) != first);
     assert_eq!(tasks(), before);
 
-    let elsewhere = format!("--config {}", on_another_machine(&lab));
-    swarmctl(&lab, &format!("quorum --format prometheus {elsewhere}"))
+    let elsewhere = format!("--config {}", on_another_machine(lab));
+    swarmctl(lab, &format!("quorum --format prometheus {elsewhere}"))
         .exits(0)
         .says("swarmctl_quorum_backup_age_seconds{");
-    let history = swarmctl(&lab, &format!("history --since 1h {elsewhere}")).exits(0).stdout;
+    let history = swarmctl(lab, &format!("history --since 1h {elsewhere}")).exits(0).stdout;
     assert_eq!(history.matches(" done ").count(), 2, "{history}");
-    swarmctl(&lab, &format!("history last {elsewhere}")).says("| Overrides | not known |");
-    swarmctl(&lab, "history --since 2999-01-01").exits(0).says("No operation is on record");
+    swarmctl(lab, &format!("history last {elsewhere}")).says("| Overrides | not known |");
+    swarmctl(lab, "history --since 2999-01-01").exits(0).says("No operation is on record");
 
     lab.exec(
         "manager-1",
@@ -57,36 +56,34 @@ fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swarm() 
          --detach --label-add a=b api",
     );
     let before = tasks();
-    swarmctl(&lab, &rehearsal(&lab))
+    swarmctl(lab, &rehearsal(lab))
         .exits(0)
         .says("services (3): agent, api, web")
         .says("config later is newer than the backup")
         .says("secret password has been removed since")
         .says("service api has changed since");
-    let found = swarmctl(&lab, &format!("{} --format json", rehearsal(&lab))).exits(0).json();
+    let found = swarmctl(lab, &format!("{} --format json", rehearsal(lab))).exits(0).json();
     let has = |list: &str, name: &str, field: &str, value: &str| {
         found[list].as_array().unwrap().iter().any(|it| it["name"] == name && it[field] == value)
     };
     assert!(MANAGERS.iter().any(|host| found["host"] == *host), "{found}");
     assert!(has("holds", "password", "kind", "secret"), "{found}");
     assert!(has("differences", "later", "change", "added"), "{found}");
-    assert_eq!((engines(&lab), tasks()), (3, before));
-    swarmctl(&lab, "quorum").exits(0);
+    assert_eq!((engines(lab), tasks()), (3, before));
+    swarmctl(lab, "quorum").exits(0);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed() {
-    let lab = prepared();
-    autolock(&lab);
+pub fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed(lab: &Lab) {
+    prepare_for_disaster(lab);
+    autolock(lab);
     // The rehearsal runs on another follower, manager-2.
-    swarmctl(&lab, "backup manager-3 --yes --rehearse")
+    swarmctl(lab, "backup manager-3 --yes --rehearse")
         .exits(0)
-        .says("nodes (5): manager-1, manager-2, manager-3, worker-1, worker-2")
+        .says("nodes (4): manager-1, manager-2, manager-3, worker-1")
         .says("The live swarm holds the same");
     let wrong = format!("unlock.get = ['echo', 'SWMKEY-1-{}']", "A".repeat(43));
-    with_config(&lab, &wrong, || {
-        drop(swarmctl(&lab, &rehearsal(&lab)).exits(1).says("does not fit this backup"))
+    with_config(lab, &wrong, || {
+        drop(swarmctl(lab, &rehearsal(lab)).exits(1).says("does not fit this backup"))
     });
 
     let files = || {
@@ -99,25 +96,25 @@ fn a_rehearsal_fails_on_damage_or_a_wrong_key_and_leaves_nothing_when_killed() {
         })
     };
     let before = files();
-    let running = Running::start(command(&lab, &rehearsal(&lab)));
-    wait_until("the throwaway dockerd runs", PATIENCE, || engines(&lab) > 3);
+    let running = Running::start(command(lab, &rehearsal(lab)));
+    wait_until("the throwaway dockerd runs", PATIENCE, || engines(lab) > 3);
     running.signal(Signal::KILL);
-    wait_until("it has ended", PATIENCE * 2, || engines(&lab) == 3);
+    wait_until("it has ended", PATIENCE * 2, || engines(lab) == 3);
     assert_eq!(files(), before);
 
-    swarmctl(&lab, "backup --yes --plaintext --dir plain").exits(0);
+    swarmctl(lab, "backup --yes --plaintext --dir plain").exits(0);
     let spoil = "mkdir spoilt; tar -xzf plain/*.gz -C spoilt; cd spoilt
         head -c 64 /dev/urandom | dd of=$(ls swarm/raft/wal*/*.wal) bs=1 seek=2048 conv=notrunc \
                  2>/dev/null
         tar -czf ../spoilt.tar.gz manifest.json swarm";
     assert!(lab.command("sh").args(["-ec", spoil]).status().unwrap().success());
-    swarmctl(&lab, "dr --rehearse --from-backup spoilt.tar.gz").exits(1).says(".wal is damaged");
-    fs::write(&backups(&lab)[0], "cut").unwrap();
-    swarmctl(&lab, &rehearsal(&lab)).exits(1).says("truncated or damaged");
+    swarmctl(lab, "dr --rehearse --from-backup spoilt.tar.gz").exits(1).says(".wal is damaged");
+    fs::write(&backups(lab)[0], "cut").unwrap();
+    swarmctl(lab, &rehearsal(lab)).exits(1).says("truncated or damaged");
 
-    break_rehearsals(&lab);
+    break_rehearsals(lab);
     let before = lab.github().messages().len();
-    swarmctl(&lab, "backup --yes --quiet --rehearse --dir nightly").exits(1).says(".failed");
+    swarmctl(lab, "backup --yes --quiet --rehearse --dir nightly").exits(1).says(".failed");
     let told = lab.github().messages().split_off(before);
     assert!(told.len() == 1 && told[0].contains("needs attention"), "{told:?}");
 }

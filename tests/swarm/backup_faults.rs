@@ -28,14 +28,12 @@ fn kill_backup(lab: &Lab, options: &str) {
     running.finish();
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_backup_that_fails_or_is_killed_cleans_up_and_the_next_takes_a_fresh_copy() {
-    let lab = prepared();
+pub fn a_backup_that_fails_or_is_killed_cleans_up_and_the_next_takes_a_fresh_copy(lab: &Lab) {
+    prepare_for_disaster(lab);
     let assert_clean = || {
-        wait_until("no host has a copy", PATIENCE, || copies(&lab).is_empty());
-        assert_eq!(lock_state(&lab), "free");
-        let said = swarmctl(&lab, "quorum").exits(0).stdout;
+        wait_until("no host has a copy", PATIENCE, || copies(lab).is_empty());
+        assert_eq!(lock_state(lab), "free");
+        let said = swarmctl(lab, "quorum").exits(0).stdout;
         assert!(!said.contains("`backup`"), "{said}");
     };
 
@@ -46,66 +44,64 @@ fn a_backup_that_fails_or_is_killed_cleans_up_and_the_next_takes_a_fresh_copy() 
     Running::start(limited).finish().exits(1).says("File too large");
     assert_clean();
     assert_eq!(fs::read_dir(lab.dir().join("state/backups")).unwrap().count(), 0);
-    assert_eq!(last_status(&lab, ""), "stopped");
+    assert_eq!(last_status(lab, ""), "stopped");
 
-    let mut running = Running::start(command(&lab, "backup --yes"));
+    let mut running = Running::start(command(lab, "backup --yes"));
     running.until("s pause Docker").signal(Signal::INT);
     running.finish().exits(1);
     assert_clean();
 
-    kill_backup(&lab, "");
-    assert_eq!(lock_state(&lab), "free");
-    assert_ne!(copies(&lab), "");
-    swarmctl(&lab, UNATTENDED).exits(0).says("did not finish");
+    kill_backup(lab, "");
+    assert_eq!(lock_state(lab), "free");
+    assert_ne!(copies(lab), "");
+    swarmctl(lab, UNATTENDED).exits(0).says("did not finish");
     assert_clean();
 
-    kill_backup(&lab, "");
-    with_config(&lab, "backup.recipients = []", || {
-        drop(swarmctl(&lab, "resume --yes").exits(1).says("nobody to encrypt it to"))
+    kill_backup(lab, "");
+    with_config(lab, "backup.recipients = []", || {
+        drop(swarmctl(lab, "resume --yes").exits(1).says("nobody to encrypt it to"))
     });
-    assert_eq!(backups(&lab).len(), 0);
+    assert_eq!(backups(lab).len(), 0);
 
-    kill_backup(&lab, "");
+    kill_backup(lab, "");
     lab.exec("manager-1", "echo b | docker config create later -");
     let left = "mkdir -p /var/lib/swarmctl/keys-1 /var/lib/docker/swarm.set-aside.20260101-000000
         cd /var/lib/swarmctl; touch restore.tar.gz keys-1/done keys-1/1.old";
-    lab.exec("worker-2", left);
-    swarmctl(&lab, "backup manager-2 --yes --rehearse")
+    lab.exec("worker-1", left);
+    swarmctl(lab, "backup manager-2 --yes --rehearse")
         .exits(0)
         .says("The live swarm holds the same");
     assert_clean();
     let left = "find /var/lib/swarmctl -type f; ls /var/lib/docker | grep swarm";
-    assert_eq!(lab.exec("worker-2", left), "/var/lib/swarmctl/keys-1/done\nswarm");
+    assert_eq!(lab.exec("worker-1", left), "/var/lib/swarmctl/keys-1/done\nswarm");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_backup_that_has_not_passed_its_rehearsal_does_not_count() {
-    let lab = prepared();
-    configure(&lab, "backup.max_age = '1h'");
-    let elsewhere = format!("--config {}", on_another_machine(&lab));
+pub fn a_backup_that_has_not_passed_its_rehearsal_does_not_count(lab: &Lab) {
+    prepare_for_disaster(lab);
+    configure(lab, "backup.max_age = '1h'");
+    let elsewhere = format!("--config {}", on_another_machine(lab));
     let assert_alarm = || {
-        swarmctl(&lab, &format!("quorum {elsewhere}"))
+        swarmctl(lab, &format!("quorum {elsewhere}"))
             .exits(1)
             .says("no record of a backup")
             .says("has not passed its rehearsal");
-        assert_eq!(last_status(&lab, &elsewhere), "stopped");
-        assert_ne!(last_status(&lab, "--local"), "done");
-        assert_eq!(backups(&lab).len(), 0);
+        assert_eq!(last_status(lab, &elsewhere), "stopped");
+        assert_ne!(last_status(lab, "--local"), "done");
+        assert_eq!(backups(lab).len(), 0);
     };
 
-    let mut running = Running::start(command(&lab, "backup --yes --rehearse"));
+    let mut running = Running::start(command(lab, "backup --yes --rehearse"));
     running.until("s rehearse the backup").signal(Signal::KILL);
     running.finish();
-    swarmctl(&lab, UNATTENDED).exits(0);
+    swarmctl(lab, UNATTENDED).exits(0);
     assert_alarm();
 
-    break_rehearsals(&lab);
-    swarmctl(&lab, "backup --yes --rehearse").exits(1).says(".failed");
+    break_rehearsals(lab);
+    swarmctl(lab, "backup --yes --rehearse").exits(1).says(".failed");
     assert_alarm();
 
-    swarmctl(&lab, "backup --yes").exits(0);
-    swarmctl(&lab, "quorum").exits(0);
+    swarmctl(lab, "backup --yes").exits(0);
+    swarmctl(lab, "quorum").exits(0);
 }
 
 /// Writes to /run/pause the longest time, in milliseconds, for which it has seen dockerd paused.
@@ -118,10 +114,8 @@ const STOPWATCH: &str = r#"pid=$(cat /run/docker.pid) longest=0 since=
         read -rt 0.002 -u 3
     done"#;
 
-#[test]
-#[ignore = "slow"]
-fn the_pause_is_short_and_the_copy_whole_with_a_large_state_that_keeps_changing() {
-    let lab = prepared();
+pub fn the_pause_is_short_and_the_copy_whole_with_a_large_state_that_keeps_changing(lab: &Lab) {
+    prepare_for_disaster(lab);
     // This fills more than one of Raft's logs, and each snapshot is large.
     let grow = "docker swarm update --snapshot-interval 100; head -c 490000 /dev/urandom >/run/big
         for n in $(seq 150); do docker config create big-$n /run/big; done";
@@ -137,7 +131,7 @@ fn the_pause_is_short_and_the_copy_whole_with_a_large_state_that_keeps_changing(
     // Docker's task database is known to grow like this.
     lab.exec("manager-3", "head -c 3G /dev/zero >/var/lib/docker/swarm/worker/grown.db");
 
-    swarmctl(&lab, "backup manager-3 --yes --rehearse").exits(0).says("big-150");
+    swarmctl(lab, "backup manager-3 --yes --rehearse").exits(0).says("big-150");
 
     let pause: u64 = lab.exec("manager-3", "cat /run/pause").parse().unwrap();
     assert!(pause < 1000, "dockerd was paused for {pause} ms");

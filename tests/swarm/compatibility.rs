@@ -11,7 +11,7 @@ fn engines(lab: &Lab) -> [String; 3] {
 #[test]
 #[ignore = "slow"]
 fn debian_12_managers_are_replaced_and_then_upgraded_to_debian_13() {
-    let lab = Lab::start_with(Options { suite: "bookworm", ..Options::default() });
+    let lab = Lab::start_with(Options { suite: "bookworm", ..Options::sized(3, 1) });
     let before = Before::of(&lab);
     assert!(lab.exec("manager-1", "ssh -V 2>&1").starts_with("OpenSSH_9.2"));
 
@@ -36,19 +36,16 @@ fn debian_12_managers_are_replaced_and_then_upgraded_to_debian_13() {
     swarmctl(&lab, "quorum").exits(0);
 }
 
-#[test]
-#[ignore = "slow"]
-fn the_leader_is_replaced_on_debian_14() {
-    let lab = Lab::start_with(Options { suite: "forky", ..Options::default() });
-    let before = Before::of(&lab);
+pub fn the_leader_is_replaced_on_debian_14(lab: &Lab) {
+    let before = Before::of(lab);
 
-    swarmctl(&lab, "replace manager-1 --yes").exits(0);
+    swarmctl(lab, "replace manager-1 --yes").exits(0);
 
-    before.assert_replaced(&lab, &["manager-1"]);
+    before.assert_replaced(lab, &["manager-1"]);
     // Debian 14 is still in testing, so its Docker may move on.
-    let versions = engines(&lab);
+    let versions = engines(lab);
     let major = |version: &String| version.split('.').next().unwrap().parse::<u32>().unwrap();
     assert!(versions.iter().all(|version| major(version) >= 28), "{versions:?}");
-    swarmctl(&lab, "nodes").exits(0).says(&versions[0]);
-    swarmctl(&lab, "quorum").exits(0);
+    swarmctl(lab, "nodes").exits(0).says(&versions[0]);
+    swarmctl(lab, "quorum").exits(0);
 }

@@ -46,7 +46,7 @@ fn server_ids(lab: &Lab) -> [String; 3] {
 #[test]
 #[ignore = "slow"]
 fn the_middle_one_of_three_is_destroyed_after_a_move_to_for_each() {
-    let lab = Lab::start();
+    let lab = Lab::bare(1, 2);
     lab.declare("worker-3");
     swarmctl(&lab, "add worker-3 --zone fsn1 --yes").exits(0);
     let [first, middle, last] = server_ids(&lab);

@@ -1,10 +1,10 @@
 //! The manual's recipe for cron and systemd, followed on a lab host.
 
-use swarmctl_lab::{Lab, all_hosts};
+use swarmctl_lab::Lab;
 
 use crate::support::*;
 
-const WATCHER: &str = "worker-2";
+const WATCHER: &str = "worker-1";
 
 fn blocks_of_the_recipe() -> Vec<String> {
     let page = include_str!("../../docs/guides/cron.md").replace("\n   ", "\n");
@@ -14,7 +14,7 @@ fn blocks_of_the_recipe() -> Vec<String> {
 #[test]
 #[ignore = "slow"]
 fn the_shipped_files_work_after_the_documented_set_up() {
-    let lab = Lab::start();
+    let lab = Lab::bare(3, 1);
     let [make_key, write_config, timers, cron_files] = &blocks_of_the_recipe()[..] else {
         panic!("the recipe has other steps")
     };
@@ -29,7 +29,7 @@ fn the_shipped_files_work_after_the_documented_set_up() {
 
     run(make_key);
     let key = run("cat /etc/swarmctl/id_ed25519.pub");
-    for host in all_hosts() {
+    for host in lab.hosts() {
         lab.exec(host, &format!("echo '{key}' >>/root/.ssh/authorized_keys"));
         run(&format!(
             "echo '{} {}' >>/etc/swarmctl/known_hosts",

@@ -4,24 +4,23 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
-use swarmctl_lab::{MANAGERS, wait_until};
+use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
 use crate::secrecy::Search;
 use crate::support::*;
 
-#[test]
-fn failover_brings_back_two_stopped_managers_without_terraform_or_github() {
-    let lab = prepared();
-    let before = Before::of(&lab);
-    swarmctl(&lab, "failover").exits(0).says("Nothing was changed");
-    swarmctl(&lab, LOST_TWO).exits(1).says("the cluster has quorum");
+pub fn failover_brings_back_two_stopped_managers_without_terraform_or_github(lab: &Lab) {
+    prepare_for_disaster(lab);
+    let before = Before::of(lab);
+    swarmctl(lab, "failover").exits(0).says("Nothing was changed");
+    swarmctl(lab, LOST_TWO).exits(1).says("the cluster has quorum");
     let requests = lab.github().requests().len();
     lab.exec("manager-2", "systemctl stop docker.socket docker");
     lab.kill("manager-3");
     let survivor = lab.exec("manager-1", "cat /run/docker.pid");
 
-    with_config(&lab, "terraform.command = 'false'", || {
-        swarmctl(&lab, "failover --yes")
+    with_config(lab, "terraform.command = 'false'", || {
+        swarmctl(lab, "failover --yes")
             .exits(0)
             .says("1. restart Docker on manager-2")
             .says("2. power on manager-3")
@@ -29,13 +28,14 @@ fn failover_brings_back_two_stopped_managers_without_terraform_or_github() {
     });
     assert_eq!(lab.exec("manager-1", "cat /run/docker.pid"), survivor);
     assert!(lab.github().requests()[requests..].iter().all(|(_, path)| !path.contains("/repos/")));
-    assert!(is_writable(&lab, "manager-3"));
-    before.assert_cluster(&lab, &[]);
+    assert!(is_writable(lab, "manager-3"));
+    before.assert_cluster(lab, &[]);
 }
 
 #[test]
 fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
-    let lab = prepared();
+    let lab = Lab::start();
+    prepare_for_disaster(&lab);
     let disaster = Disaster::ahead(&lab);
     swarmctl(&lab, "dr --print")
         .exits(0)
@@ -75,30 +75,28 @@ fn dr_recovers_from_two_destroyed_managers_and_resumes_when_killed() {
     assert_eq!(fs::metadata(backup).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
-#[test]
-#[ignore = "slow"]
-fn backup_is_encrypted_and_leaves_an_autolocked_follower_reachable() {
-    let lab = prepared();
-    let key = autolock(&lab);
+pub fn backup_is_encrypted_and_leaves_an_autolocked_follower_reachable(lab: &Lab) {
+    prepare_for_disaster(lab);
+    let key = autolock(lab);
     let engine = || lab.exec("manager-3", "cat /run/docker.pid");
     let before = engine();
-    with_config(&lab, "backup.recipients = []", || {
-        drop(swarmctl(&lab, "backup --yes").exits(1).says("--plaintext"))
+    with_config(lab, "backup.recipients = []", || {
+        drop(swarmctl(lab, "backup --yes").exits(1).says("--plaintext"))
     });
     let wrong = format!("unlock.get = ['echo', 'SWMKEY-1-{}']", "A".repeat(43));
-    with_config(&lab, &wrong, || {
-        drop(swarmctl(&lab, "backup manager-3 --yes").exits(1).says("does not fit"))
+    with_config(lab, &wrong, || {
+        drop(swarmctl(lab, "backup manager-3 --yes").exits(1).says("does not fit"))
     });
-    swarmctl(&lab, "backup manager-1 --yes").exits(1).says("not a follower");
+    swarmctl(lab, "backup manager-1 --yes").exits(1).says("not a follower");
     assert_eq!(engine(), before);
 
     let ran =
-        swarmctl(&lab, "backup manager-3 --yes -vv").exits(0).says("its containers keep running");
+        swarmctl(lab, "backup manager-3 --yes -vv").exits(0).says("its containers keep running");
     assert!(!format!("{}{}", ran.stdout, ran.stderr).contains(&key));
     assert_eq!(engine(), before);
-    assert!(is_writable(&lab, "manager-3"));
+    assert!(is_writable(lab, "manager-3"));
     assert_eq!(lab.exec("manager-3", "find /var/lib/swarmctl -type f -size +1k"), "");
-    assert!(fs::read(&backups(&lab)[0]).unwrap().starts_with(b"age-encryption.org/v1"));
+    assert!(fs::read(&backups(lab)[0]).unwrap().starts_with(b"age-encryption.org/v1"));
     let mut check = lab.command("sh");
     assert!(
         check
@@ -109,13 +107,14 @@ fn backup_is_encrypted_and_leaves_an_autolocked_follower_reachable() {
     );
 
     lab.kill("manager-2");
-    swarmctl(&lab, "backup manager-3 --yes").exits(1).says("cannot spare");
+    swarmctl(lab, "backup manager-3 --yes").exits(1).says("cannot spare");
 }
 
 #[test]
 #[ignore = "slow"]
 fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
-    let lab = prepared();
+    let lab = Lab::sized(3, 1);
+    prepare_for_disaster(&lab);
     let old_key = autolock(&lab);
     let disaster = Disaster::ahead(&lab);
     swarmctl(&lab, "backup --yes").exits(0);
@@ -148,7 +147,8 @@ fn dr_restores_an_autolocked_backup_after_all_three_are_destroyed() {
 #[test]
 #[ignore = "slow"]
 fn dr_on_a_terminal_has_each_name_typed_and_shows_no_secret_but_the_new_unlock_key() {
-    let lab = prepared();
+    let lab = Lab::sized(3, 1);
+    prepare_for_disaster(&lab);
     let old_key = autolock(&lab);
     lab.edit_config(|config| config["unlock"]["store"] = Default::default());
     let disaster = Disaster::ahead(&lab);
@@ -177,7 +177,8 @@ fn dr_on_a_terminal_has_each_name_typed_and_shows_no_secret_but_the_new_unlock_k
 #[test]
 #[ignore = "slow"]
 fn dr_fences_partitioned_managers_and_failover_leaves_them_off() {
-    let lab = prepared();
+    let lab = Lab::sized(3, 1);
+    prepare_for_disaster(&lab);
     autolock(&lab);
     let disaster = Disaster::ahead(&lab);
     lab.partition("manager-2");
@@ -198,27 +199,26 @@ fn dr_fences_partitioned_managers_and_failover_leaves_them_off() {
     disaster.assert_recovered(&lab);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_recovery_is_called_off_when_the_old_cluster_comes_back() {
-    let lab = prepared();
+pub fn a_recovery_is_called_off_when_the_old_cluster_comes_back(lab: &Lab) {
+    prepare_for_disaster(lab);
     lab.kill("manager-2");
     lab.kill("manager-3");
-    Running::start(command(&lab, &format!("{LOST_TWO} {FORCE}")))
+    Running::start(command(lab, &format!("{LOST_TWO} {FORCE}")))
         .until("[x] keep a copy of the swarm's state")
         .signal(Signal::KILL);
     lab.start_host("manager-2");
-    wait_until("the quorum is back", PATIENCE, || is_writable(&lab, "manager-2"));
+    wait_until("the quorum is back", PATIENCE, || is_writable(lab, "manager-2"));
 
-    swarmctl(&lab, "dr --yes").exits(1).says("called off");
+    swarmctl(lab, "dr --yes").exits(1).says("called off");
     assert_eq!(lab.exec("manager-1", "ls /var/lib/swarmctl"), "recovery.json");
-    swarmctl(&lab, "failover --yes").exits(0).says("power on manager-3");
+    swarmctl(lab, "failover --yes").exits(0).says("power on manager-3");
 }
 
 #[test]
 #[ignore = "slow"]
 fn dr_resolves_a_split_for_the_side_that_is_named() {
-    let lab = prepared();
+    let lab = Lab::sized(3, 1);
+    prepare_for_disaster(&lab);
     let disaster = Disaster::ahead(&lab);
     force_split(&lab, "manager-3");
     wait_until("the split shows", PATIENCE, || {
@@ -230,54 +230,50 @@ fn dr_resolves_a_split_for_the_side_that_is_named() {
         .exits(0)
         .says("needs no force");
     disaster.assert_state_kept_and_trust_renewed(&lab);
-    assert_eq!(lab.nodes().len(), 5);
+    assert_eq!(lab.nodes().len(), lab.hosts().count());
     assert!(MANAGERS.iter().all(|host| lab.ssh_login(host, &lab.secret())));
 }
 
-#[test]
-#[ignore = "slow"]
-fn failover_unlocks_and_power_cycles_but_spares_managers_that_only_we_cannot_reach() {
-    let lab = prepared();
-    autolock(&lab);
+pub fn failover_unlocks_and_power_cycles_but_spares_managers_that_only_we_cannot_reach(lab: &Lab) {
+    prepare_for_disaster(lab);
+    autolock(lab);
     let engines = || MANAGERS.map(|host| lab.exec(host, "cat /run/docker.pid"));
     let before = engines();
     for host in ["manager-2", "manager-3"] {
         lab.drop_input(host, "tcp dport 22");
     }
-    swarmctl(&lab, "failover --yes").exits(1).says("cannot see");
+    swarmctl(lab, "failover --yes").exits(1).says("cannot see");
     assert_eq!(engines(), before);
-    swarmctl(&lab, &format!("{LOST_TWO} {FORCE}")).exits(1).says("the cluster has quorum");
+    swarmctl(lab, &format!("{LOST_TWO} {FORCE}")).exits(1).says("the cluster has quorum");
     for host in ["manager-2", "manager-3"] {
         lab.heal(host);
         lab.partition(host);
     }
-    swarmctl(&lab, "failover --yes")
+    swarmctl(lab, "failover --yes")
         .exits(0)
         .says("power manager-2 off and on")
         .says("unlock manager-3");
-    assert!(is_writable(&lab, "manager-2"));
+    assert!(is_writable(lab, "manager-2"));
 
     lab.exec("manager-1", "docker node demote manager-3");
     wait_until("manager-3 has left Raft", PATIENCE, || {
-        swarmctl(&lab, "quorum").stdout.contains("docker node promote manager-3")
+        swarmctl(lab, "quorum").stdout.contains("docker node promote manager-3")
     });
-    swarmctl(&lab, "failover --yes").exits(1).says("docker node promote manager-3");
+    swarmctl(lab, "failover --yes").exits(1).says("docker node promote manager-3");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_force_that_hangs_is_inspected_and_repeated_only_on_request() {
-    let lab = prepared();
-    configure(&lab, "timeouts.raft = '40s'");
-    destroy(&lab, &["manager-2", "manager-3"]);
-    let mut run = Running::start(command(&lab, &format!("{LOST_TWO} {FORCE}")));
+pub fn a_force_that_hangs_is_inspected_and_repeated_only_on_request(lab: &Lab) {
+    prepare_for_disaster(lab);
+    configure(lab, "timeouts.raft = '40s'");
+    destroy(lab, &["manager-2", "manager-3"]);
+    let mut run = Running::start(command(lab, &format!("{LOST_TWO} {FORCE}")));
     run.until("s force a new cluster on");
     lab.exec("manager-1", "kill -STOP $(cat /run/docker.pid)");
     let ran = run.finish().exits(1).says("--force-again");
     assert_eq!(ran.stderr.matches("s force a new cluster on").count(), 1);
 
     lab.exec("manager-1", "kill -KILL $(cat /run/docker.pid)");
-    Running::start(command(&lab, &format!("dr --yes --force-again {FORCE}")))
+    Running::start(command(lab, &format!("dr --yes --force-again {FORCE}")))
         .until("[x] force a new cluster");
-    assert!(is_writable(&lab, "manager-1"));
+    assert!(is_writable(lab, "manager-1"));
 }

@@ -28,38 +28,32 @@ fn erase(folders: &str) -> String {
     format!("retire.erase = ['sh', '-c', 'find {folders} -xdev -type f -delete']")
 }
 
-#[test]
-#[ignore = "slow"]
-fn an_erase_must_reach_the_layers_that_containerd_keeps() {
-    let lab = Lab::start();
+pub fn an_erase_must_reach_the_layers_that_containerd_keeps(lab: &Lab) {
     // With none in sight, no erase or canary can touch a disk of the machine that hosts the lab.
     assert_eq!(lab.exec("worker-2", "find /dev -type b"), "");
     lab.exec("worker-2", CONTAINERD_STORE);
     wait_until("it is back", PATIENCE, || lab.node("worker-2").state == "ready");
-    configure(&lab, &erase("/var/lib/docker"));
-    swarmctl(&lab, "retire worker-2 --yes")
+    configure(lab, &erase("/var/lib/docker"));
+    swarmctl(lab, "retire worker-2 --yes")
         .exits(1)
         .says("/srv/containerd/swarmctl-canary is still there")
         .says("erase /var/lib/docker, /srv/containerd");
 
     // Layers that were merely deleted do not lift the proof.
     lab.exec("worker-2", "rm -r /srv/containerd/*");
-    swarmctl(&lab, "resume --yes").exits(1).says("/srv/containerd/swarmctl-canary is still there");
-    configure(&lab, &erase("/var/lib/docker /srv/containerd"));
-    swarmctl(&lab, "resume --yes").exits(0).says("is gone from /srv/containerd");
+    swarmctl(lab, "resume --yes").exits(1).says("/srv/containerd/swarmctl-canary is still there");
+    configure(lab, &erase("/var/lib/docker /srv/containerd"));
+    swarmctl(lab, "resume --yes").exits(0).says("is gone from /srv/containerd");
 }
 
-#[test]
-#[ignore = "slow"]
-fn the_snaps_unit_is_used_and_an_unknown_one_fails_the_doctor() {
-    let lab = Lab::start();
+pub fn the_snaps_unit_is_used_and_an_unknown_one_fails_the_doctor(lab: &Lab) {
     let follower = if lab.leader() == "manager-3" { "manager-2" } else { "manager-3" };
     let await_quorum =
-        || wait_until("it is back", PATIENCE, || swarmctl(&lab, "quorum").code == Some(0));
+        || wait_until("it is back", PATIENCE, || swarmctl(lab, "quorum").code == Some(0));
     let complaint = "neither docker.service nor snap.docker.dockerd.service";
     lab.exec(follower, AS_SNAP);
     await_quorum();
-    let doctor = swarmctl(&lab, "doctor").exits(1).says(complaint);
+    let doctor = swarmctl(lab, "doctor").exits(1).says(complaint);
     assert_eq!(doctor.failed_checks(), ["root-access", "gate"]);
 
     lab.exec(
@@ -69,9 +63,9 @@ fn the_snaps_unit_is_used_and_an_unknown_one_fails_the_doctor() {
            mv "$(command -v docker)" /snap/bin/
            systemctl daemon-reload"#,
     );
-    await_unreachable(&lab, follower);
-    swarmctl(&lab, "failover --yes").exits(0);
+    await_unreachable(lab, follower);
+    swarmctl(lab, "failover --yes").exits(0);
     await_quorum();
-    swarmctl(&lab, &format!("backup {follower} --plaintext --dir backups --yes")).exits(0);
-    assert_eq!(swarmctl(&lab, "doctor").failed_checks(), ["gate"]);
+    swarmctl(lab, &format!("backup {follower} --plaintext --dir backups --yes")).exits(0);
+    assert_eq!(swarmctl(lab, "doctor").failed_checks(), ["gate"]);
 }

@@ -13,23 +13,19 @@ const RUNBOOK: &str = r#"if [ "$1" = plan ]; then
 fi
 exec terraform "$@""#;
 
-#[test]
-#[ignore = "slow"]
-fn plans_that_do_nothing_or_too_much_are_refused() {
-    let lab = Lab::start();
-    let before = Before::of(&lab);
-    write_script(&lab, "runbook", RUNBOOK);
+pub fn plans_that_do_nothing_or_too_much_are_refused(lab: &Lab) {
+    let before = Before::of(lab);
+    write_script(lab, "runbook", RUNBOOK);
     fs::write(lab.dir().join("nonce.tfvars"), "rotation = \"2\"\n").unwrap();
-    let refused =
-        || swarmctl(&lab, "replace manager-2 --yes").exits(1).says("Nothing was changed.");
+    let refused = || swarmctl(lab, "replace manager-2 --yes").exits(1).says("Nothing was changed.");
 
-    with_config(&lab, "terraform.command = './runbook'", || {
+    with_config(lab, "terraform.command = './runbook'", || {
         refused()
             .says("the Terraform plan changes nothing")
             .says("module.swarm.docker_container.manager[1]");
     });
     with_config(
-        &lab,
+        lab,
         "terraform.command = './runbook'\nterraform.var_files = ['nonce.tfvars']",
         || {
             refused()
@@ -40,20 +36,17 @@ fn plans_that_do_nothing_or_too_much_are_refused() {
         },
     );
     // Our own flags target each dependency by index, which keeps the other managers out.
-    with_config(&lab, "terraform.var_files = ['nonce.tfvars']", || {
-        let plan = swarmctl(&lab, "replace manager-2 --dry-run").exits(0).stdout;
+    with_config(lab, "terraform.var_files = ['nonce.tfvars']", || {
+        let plan = swarmctl(lab, "replace manager-2 --dry-run").exits(0).stdout;
         assert_eq!((plan.matches("replace module.").count(), plan.matches("[1]").count()), (3, 3));
     });
-    with_config(
-        &lab,
-        "nodes.manager-2.server = 'module.swarm.docker_container.manager[7]'",
-        || {
-            refused().says("does not replace module.swarm.docker_container.manager[7]");
-        },
-    );
+    with_config(lab, "nodes.manager-2.server = 'module.swarm.docker_container.manager[7]'", || {
+        refused().says("does not replace module.swarm.docker_container.manager[7]");
+    });
     fs::write(lab.terraform_dir().join("old.auto.tfvars"), "join_token = \"SWMTKN-1-old\"\n")
         .unwrap();
     refused().says("does not use the value that swarmctl gave to the variable `join_token`");
 
-    before.assert_cluster(&lab, &[]);
+    before.assert_cluster(lab, &[]);
+    fs::remove_file(lab.terraform_dir().join("old.auto.tfvars")).unwrap();
 }

@@ -27,24 +27,21 @@ fn start_stubborn(lab: &Lab) {
     await_running(lab, "stubborn");
 }
 
-#[test]
-#[ignore = "slow"]
-fn nodes_explain_and_a_drain_that_does_not_end() {
-    let lab = Lab::start();
-    start_stubborn(&lab);
+pub fn nodes_explain_and_a_drain_that_does_not_end(lab: &Lab) {
+    start_stubborn(lab);
     lab.exec(TARGET, &format!("docker volume create unused; docker create --name by-hand {SLEEP}"));
-    let healthy = swarmctl(&lab, "quorum -vv").exits(0);
+    let healthy = swarmctl(lab, "quorum -vv").exits(0);
     assert!(healthy.stderr.contains("/nodes") && !healthy.stderr.contains("/tasks"));
 
-    let (rows, calls) = nodes(&lab);
+    let (rows, calls) = nodes(lab);
     assert_eq!((rows.as_array().unwrap().len(), calls), (5, 4));
     let row = entry(&rows, "name", TARGET);
     assert_eq!(row["reserved_nano_cpus"], 500_000_000);
     assert_eq!(row["reserved_memory_bytes"], 64 << 20);
     assert_eq!(row["host_key"]["state"], "matches");
-    swarmctl(&lab, "nodes --by-zone").exits(0).says("Zone fsn1: tasks ").says("leader");
+    swarmctl(lab, "nodes --by-zone").exits(0).says("Zone fsn1: tasks ").says("leader");
 
-    let report = explain(&lab, row["id"].as_str().unwrap());
+    let report = explain(lab, row["id"].as_str().unwrap());
     let service = entry(&report["services"], "name", "stubborn");
     assert_eq!(service["effect"], "stranded");
     assert_eq!(service["host_ports"], json!(["8099/tcp"]));
@@ -57,16 +54,16 @@ fn nodes_explain_and_a_drain_that_does_not_end() {
         removal.map(|it| &it["subject"]).collect::<Vec<_>>(),
         ["by-hand", "ledger", "unused"]
     );
-    swarmctl(&lab, "explain worker-1").exits(0).says("or pass: --discard-data ledger");
-    swarmctl(&lab, "explain wroker-1").exits(2).says("did you mean `worker-1`?");
+    swarmctl(lab, "explain worker-1").exits(0).says("or pass: --discard-data ledger");
+    swarmctl(lab, "explain wroker-1").exits(2).says("did you mean `worker-1`?");
 
-    drain_raises_the_check(&lab);
+    drain_raises_the_check(lab);
 
-    forget(&lab, "worker-2");
-    let (rows, calls_for_fewer) = nodes(&lab);
+    forget(lab, "worker-2");
+    let (rows, calls_for_fewer) = nodes(lab);
     assert_eq!(calls_for_fewer, calls);
     assert_eq!(entry(&rows, "name", "worker-2")["host_key"]["state"], "not-pinned");
-    let report = explain(&lab, "worker-2");
+    let report = explain(lab, "worker-2");
     assert_eq!(report["local_data"], Value::Null);
     assert_eq!(entry(&report["blockers"], "subject", "worker-2")["kinds"][0], "not-inspected");
 }
@@ -102,43 +99,40 @@ fn drain_raises_the_check(lab: &Lab) {
     wait_until("the drain has ended", PATIENCE, || swarmctl(lab, "quorum").code == Some(0));
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_drain_seen_locally_and_lost_doubled_and_absent_nodes() {
-    let lab = Lab::start();
-    swarmctl(&lab, "quorum").exits(0);
-    start_stubborn(&lab);
+pub fn a_drain_seen_locally_and_lost_doubled_and_absent_nodes(lab: &Lab) {
+    swarmctl(lab, "quorum").exits(0);
+    start_stubborn(lab);
     let limit = "--label-add swarmctl.drain.critical-after=0s";
-    docker(&lab, &format!("docker node update --availability drain {limit} {TARGET}"));
-    install_swarmctl(&lab, "manager-1");
-    let said = docker(&lab, "swarmctl quorum --local || echo $?");
+    docker(lab, &format!("docker node update --availability drain {limit} {TARGET}"));
+    install_swarmctl(lab, "manager-1");
+    let said = docker(lab, "swarmctl quorum --local || echo $?");
     assert!(said.contains("critical: worker-1 has been draining") && said.ends_with('2'), "{said}");
     lab.exec(TARGET, "docker kill $(docker ps --quiet --filter name=stubborn)");
 
     let old = lab.node("worker-2").id;
-    let join = docker(&lab, "docker swarm join-token worker | grep -- --token");
+    let join = docker(lab, "docker swarm join-token worker | grep -- --token");
     lab.exec("worker-2", &format!("docker swarm leave && {join}"));
     wait_until("the old node is Down", PATIENCE, || {
-        entry(&nodes(&lab).0, "id", &old)["state"] == "down"
+        entry(&nodes(lab).0, "id", &old)["state"] == "down"
     });
-    assert_eq!(entry(&nodes(&lab).0, "id", &old)["is_lost"], false);
-    configure(&lab, "cluster.lost_after = '1ms'");
-    let (rows, calls) = nodes(&lab);
+    assert_eq!(entry(&nodes(lab).0, "id", &old)["is_lost"], false);
+    configure(lab, "cluster.lost_after = '1ms'");
+    let (rows, calls) = nodes(lab);
     assert_eq!((rows.as_array().unwrap().len(), calls), (6, 4));
     assert_eq!(entry(&rows, "id", &old)["is_lost"], true);
-    swarmctl(&lab, "explain worker-2").exits(1).says("2 nodes are named").says(&old);
-    swarmctl(&lab, &format!("explain {old}")).exits(0).says("was not inspected");
+    swarmctl(lab, "explain worker-2").exits(1).says("2 nodes are named").says(&old);
+    swarmctl(lab, &format!("explain {old}")).exits(0).says("was not inspected");
 
     lab.exec(TARGET, "docker swarm leave");
-    docker(&lab, &format!("docker node rm --force {TARGET}"));
-    swarmctl(&lab, "nodes").exits(0).says("not in the swarm");
-    assert_eq!(explain(&lab, TARGET)["node"]["id"], Value::Null);
+    docker(lab, &format!("docker node rm --force {TARGET}"));
+    swarmctl(lab, "nodes").exits(0).says("not in the swarm");
+    assert_eq!(explain(lab, TARGET)["node"]["id"], Value::Null);
 
     let pins = lab.dir().join("state/known_hosts");
     let swapped = fs::read_to_string(&pins).unwrap();
     let key = |host| lab.host_key(host).split(' ').nth(1).unwrap().to_owned();
     fs::write(pins, swapped.replace(&key(TARGET), &key("manager-1"))).unwrap();
-    configure(&lab, "terraform.command = 'false'");
-    assert_eq!(entry(&nodes(&lab).0, "name", TARGET)["host_key"]["state"], "wrong");
-    assert_eq!(explain(&lab, TARGET)["local_data"], Value::Null);
+    configure(lab, "terraform.command = 'false'");
+    assert_eq!(entry(&nodes(lab).0, "name", TARGET)["host_key"]["state"], "wrong");
+    assert_eq!(explain(lab, TARGET)["local_data"], Value::Null);
 }

@@ -13,11 +13,8 @@ fn abort_behind_its_back(lab: &Lab, step: &str) -> Running {
     suspended
 }
 
-#[test]
-#[ignore = "slow"]
-fn no_step_takes_effect_after_an_abort() {
-    let lab = Lab::start();
-    place_on(&lab, "manager-2", "solo", "--update-order start-first --update-monitor 1s", SLEEP);
+pub fn no_step_takes_effect_after_an_abort(lab: &Lab) {
+    place_on(lab, "manager-2", "solo", "--update-order start-first --update-monitor 1s", SLEEP);
     let specs = || {
         let show = "docker service inspect --format '{{json .Spec}}' solo
                     docker node inspect --format '{{.ID}} {{json .Spec}}' $(docker node ls -q | \
@@ -31,21 +28,18 @@ fn no_step_takes_effect_after_an_abort() {
         "s demote manager-2",
         "s remove manager-2",
     ] {
-        let suspended = abort_behind_its_back(&lab, step);
+        let suspended = abort_behind_its_back(lab, step);
         let restored = specs();
         suspended.signal(Signal::CONT);
         suspended.finish().exits(1).says("this process has lost the lock");
         assert_eq!(specs(), restored, "{step}");
-        assert_eq!(managers(&lab), MANAGERS, "{step}");
-        assert_eq!(lock_state(&lab), "free");
+        assert_eq!(managers(lab), MANAGERS, "{step}");
+        assert_eq!(lock_state(lab), "free");
     }
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_late_leave_does_not_take_a_restored_manager_out_of_a_degraded_cluster() {
-    let lab = Lab::start();
-    let suspended = abort_behind_its_back(&lab, "s leave the swarm on manager-2");
+pub fn a_late_leave_does_not_take_a_restored_manager_out_of_a_degraded_cluster(lab: &Lab) {
+    let suspended = abort_behind_its_back(lab, "s leave the swarm on manager-2");
     lab.kill("manager-3");
 
     suspended.signal(Signal::CONT);
@@ -53,5 +47,5 @@ fn a_late_leave_does_not_take_a_restored_manager_out_of_a_degraded_cluster() {
 
     let role = "docker info --format '{{.Swarm.LocalNodeState}} {{.Swarm.ControlAvailable}}'";
     assert_eq!(lab.exec("manager-2", role), "active true");
-    wait_until("Raft commits a write", PATIENCE, || is_writable(&lab, "manager-2"));
+    wait_until("Raft commits a write", PATIENCE, || is_writable(lab, "manager-2"));
 }

@@ -28,7 +28,8 @@ fn assert_never_left(lab: &Lab, home: &str) {
 
 #[test]
 fn a_manager_whose_docker_is_stopped_keeps_its_server_and_its_database() {
-    let lab = prepared();
+    let lab = Lab::bare(3, 1);
+    prepare_for_disaster(&lab);
     start_database(&lab, "manager-2");
     let key = lab.fingerprint("manager-2");
     lab.exec("manager-2", "systemctl stop docker.socket docker");
@@ -50,7 +51,8 @@ fn a_manager_whose_docker_is_stopped_keeps_its_server_and_its_database() {
 #[test]
 #[ignore = "slow"]
 fn a_database_stays_on_its_worker_when_a_backup_with_an_older_ca_is_restored() {
-    let lab = prepared();
+    let lab = Lab::bare(3, 2);
+    prepare_for_disaster(&lab);
     start_database(&lab, "worker-2");
     let on_workers = "--replicas 2 --constraint node.role==worker --mount src=shards,dst=/data";
     docker(&lab, &format!("{CREATE} --name store {on_workers} {SLEEP}"));
@@ -76,23 +78,21 @@ fn a_database_stays_on_its_worker_when_a_backup_with_an_older_ca_is_restored() {
     assert!(MANAGERS.iter().all(|host| lab.exec(host, "docker volume ls -q").is_empty()));
 }
 
-#[test]
-#[ignore = "slow"]
-fn what_cannot_be_read_is_taken_neither_for_a_worker_nor_for_an_empty_disk() {
-    let lab = prepared();
-    configure(&lab, "cluster.stand_ins = []");
+pub fn what_cannot_be_read_is_taken_neither_for_a_worker_nor_for_an_empty_disk(lab: &Lab) {
+    prepare_for_disaster(lab);
+    configure(lab, "cluster.stand_ins = []");
     let certificate = "/var/lib/docker/swarm/certificates/swarm-node.crt";
     lab.exec("worker-2", &format!("mv {certificate} /tmp"));
     lab.exec("manager-2", "systemctl stop docker.socket docker; rm /root/.ssh/authorized_keys");
-    destroy(&lab, &["manager-3"]);
+    destroy(lab, &["manager-3"]);
 
     let recover = format!("{LOST_TWO} {FORCE} --dry-run");
-    let refused = swarmctl(&lab, &recover)
+    let refused = swarmctl(lab, &recover)
         .exits(1)
         .says("worker-2 may hold a manager's certificate")
         .says("--is-worker worker-2")
         .says("the data on manager-2 cannot be inspected")
         .says("--dead manager-2");
     assert!(!refused.stderr.contains("worker-1 may hold"), "{}", refused.stderr);
-    swarmctl(&lab, &format!("{recover} --is-worker worker-2 --dead manager-2")).exits(0);
+    swarmctl(lab, &format!("{recover} --is-worker worker-2 --dead manager-2")).exits(0);
 }

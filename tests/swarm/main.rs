@@ -1,4 +1,5 @@
-//! The built swarmctl against real Swarms. Each test has a lab of its own.
+//! The built swarmctl against real Swarms. A test has a lab of its own. A public function that
+//! takes a lab is a case, which `shared_labs.rs` runs with others on one lab.
 #![cfg(test)]
 
 mod abort;
@@ -51,6 +52,7 @@ mod roll;
 mod rotation;
 mod secrecy;
 mod shapes;
+mod shared_labs;
 mod snapshots;
 mod ssh_config;
 mod stack;

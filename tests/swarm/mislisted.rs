@@ -20,18 +20,15 @@ fn list_as(lab: &Lab, host: &str, id: &str, name: &str) {
     });
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_leader_under_another_name_gets_harmless_advice_and_the_preflight_looks_again() {
-    let lab = Lab::start();
+pub fn a_leader_under_another_name_gets_harmless_advice_and_the_preflight_looks_again(lab: &Lab) {
     let leader = &lab.leader();
     let (id, other) = (lab.node(leader).id, MANAGERS.iter().find(|it| **it != leader).unwrap());
-    list_as(&lab, leader, &id, other);
+    list_as(lab, leader, &id, other);
 
     let said = format!("Docker lists node {id} as {other}");
-    with_config(&lab, "timeouts.raft = '3s'", || {
+    with_config(lab, "timeouts.raft = '3s'", || {
         for (arguments, code) in [
-            ("activate worker-2 --yes", 1),
+            ("activate worker-1 --yes", 1),
             (&format!("drain {other} --yes"), 1),
             ("managers 1 --yes", 1),
             ("quorum", 1),
@@ -40,16 +37,16 @@ fn a_leader_under_another_name_gets_harmless_advice_and_the_preflight_looks_agai
             (&format!("explain {id}"), 0),
             ("doctor", 1),
         ] {
-            assert_harmless(swarmctl(&lab, arguments).exits(code).says(&said));
+            assert_harmless(swarmctl(lab, arguments).exits(code).says(&said));
         }
-        assert_harmless(swarmctl(&lab, "failover --yes").exits(1));
+        assert_harmless(swarmctl(lab, "failover --yes").exits(1));
     });
     assert!(lab.nodes().iter().all(|node| node.availability == "active"));
 
     // Until the agent's next description, the list alone is wrong, as after a leader's reboot.
-    list_as(&lab, leader, &id, "stranger");
+    list_as(lab, leader, &id, "stranger");
     lab.exec(leader, &format!("hostname {leader}"));
-    let drained = swarmctl(&lab, "drain worker-2 --yes").exits(0);
+    let drained = swarmctl(lab, "drain worker-1 --yes").exits(0);
     assert_harmless(drained.says("waiting for"));
-    assert_eq!(managers(&lab), MANAGERS);
+    assert_eq!(managers(lab), MANAGERS);
 }

@@ -1,7 +1,7 @@
 //! A node that comes back: on the networks that it had, and with a working overlay.
 
 use serde_json::{Value, json};
-use swarmctl_lab::{Lab, Options, wait_until};
+use swarmctl_lab::{Lab, wait_until};
 
 use crate::support::*;
 
@@ -13,14 +13,11 @@ fn joined_with(lab: &Lab) -> Value {
     json!([state["AdvertiseAddr"], state["ListenAddr"], state["DataPathAddr"]])
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_node_keeps_the_addresses_that_it_joined_with() {
-    let lab = Lab::start_with(Options { second_network: true, ..Options::default() });
-    let join = docker(&lab, "docker swarm join-token worker | grep -- --token");
+pub fn a_node_keeps_the_addresses_that_it_joined_with(lab: &Lab) {
+    let join = docker(lab, "docker swarm join-token worker | grep -- --token");
     let (old, second) = (lab.node(NODE).id, lab.second_address(NODE));
     lab.exec(NODE, "docker swarm leave");
-    docker(&lab, &format!("docker node rm --force {old}"));
+    docker(lab, &format!("docker node rm --force {old}"));
     // Overlay traffic is dropped unless all nodes' data paths are on one network.
     lab.exec(
         NODE,
@@ -30,36 +27,33 @@ fn a_node_keeps_the_addresses_that_it_joined_with() {
         lab.nodes().iter().any(|node| node.hostname == NODE && node.state == "ready")
     });
     let flags = json!([format!("{second}:2400"), "0.0.0.0:2400", lab.address(NODE)]);
-    assert_eq!(joined_with(&lab), flags);
+    assert_eq!(joined_with(lab), flags);
 
     // It is stopped once it has left, by a Terraform that will not apply.
-    write_script(&lab, "refusing", "[ \"$1\" != apply ] && exec terraform \"$@\"");
-    with_config(&lab, "terraform.command = './refusing'", || {
-        swarmctl(&lab, "replace worker-2 --yes").exits(1).says("leave the swarm on worker-2");
+    write_script(lab, "refusing", "[ \"$1\" != apply ] && exec terraform \"$@\"");
+    with_config(lab, "terraform.command = './refusing'", || {
+        swarmctl(lab, "replace worker-2 --yes").exits(1).says("leave the swarm on worker-2");
     });
-    swarmctl(&lab, "abort --yes").exits(0).says("join worker-2 through");
-    assert_eq!(joined_with(&lab), flags);
+    swarmctl(lab, "abort --yes").exits(0).says("join worker-2 through");
+    assert_eq!(joined_with(lab), flags);
 
     // The new server joins by itself, with Docker's defaults.
-    swarmctl(&lab, "replace worker-2 --yes")
+    swarmctl(lab, "replace worker-2 --yes")
         .exits(0)
         .says(&format!("the old one used --advertise-addr {second}:2400"))
         .says("worker-2 has joined by itself on other networks")
         .says("overlay   traffic crosses ");
-    assert_eq!(joined_with(&lab), flags);
+    assert_eq!(joined_with(lab), flags);
     assert_eq!(lab.node(NODE).availability, "active");
 }
 
-#[test]
-#[ignore = "slow"]
-fn an_overlay_that_passes_nothing_stops_the_job_until_it_does() {
-    let lab = Lab::start();
-    configure(&lab, "timeouts.plugins = '20s'");
-    lab.drop_input("manager-3", &format!("ip saddr {} udp dport 4789", lab.address(NODE)));
-    swarmctl(&lab, "replace worker-2 --yes")
+pub fn an_overlay_that_passes_nothing_stops_the_job_until_it_does(lab: &Lab) {
+    configure(lab, "timeouts.plugins = '20s'");
+    lab.drop_input("worker-1", &format!("ip saddr {} udp dport 4789", lab.address(NODE)));
+    swarmctl(lab, "replace worker-2 --yes")
         .exits(1)
-        .says("worker-2 gets no answer from manager-3 on ")
+        .says("worker-2 gets no answer from worker-1 on ")
         .says("open 4789/udp");
-    lab.heal("manager-3");
-    swarmctl(&lab, "resume --yes").exits(0).says("to manager-1, manager-2, manager-3, worker-1");
+    lab.heal("worker-1");
+    swarmctl(lab, "resume --yes").exits(0).says("to manager-1, worker-1");
 }

@@ -4,41 +4,12 @@ use swarmctl_lab::{Fault, Lab};
 
 use crate::support::*;
 
-#[test]
-#[ignore = "slow"]
-fn a_disabled_plugin_gets_no_work_and_no_promotion_until_it_is_enabled() {
-    let lab = Lab::start();
-    let before = Before::of(&lab);
-    lab.set_fault(Fault::PluginDisabled);
-    configure(&lab, "timeouts.plugins = '3s'");
-
-    swarmctl(&lab, "replace manager-2 --yes")
-        .exits(1)
-        .says("plugin lab-volumes is disabled on manager-2")
-        .says("docker plugin enable lab-volumes");
-
-    let waiting = lab.node("manager-2");
-    assert_eq!((waiting.role.as_str(), waiting.availability.as_str()), ("worker", "drain"));
-    assert_eq!(lock_state(&lab), "parked");
-    assert!(lab.github().messages()[1].starts_with("Maintenance stopped"));
-    swarmctl(&lab, "replace manager-3 --yes").exits(1).says("`replace manager-2` is unfinished");
-
-    let key = lab.fingerprint("manager-2");
-    lab.exec("manager-2", "docker plugin enable lab-volumes");
-    swarmctl(&lab, "replace manager-2 --yes").exits(0).says("Continuing `replace manager-2`");
-    before.assert_replaced(&lab, &["manager-2"]);
-    assert_eq!(lab.fingerprint("manager-2"), key);
-}
-
-#[test]
-#[ignore = "slow"]
-fn a_wrong_host_key_is_neither_trusted_nor_published() {
-    let lab = Lab::start();
-    let (before, secret) = (Before::of(&lab), lab.secret());
+pub fn a_wrong_host_key_is_not_trusted_or_published_and_a_disabled_plugin_gets_no_work(lab: &Lab) {
+    let (before, secret) = (Before::of(lab), lab.secret());
     lab.set_fault(Fault::WrongHostKey);
 
-    with_config(&lab, "timeouts.join = '20s'", || {
-        swarmctl(&lab, "replace manager-2 --yes")
+    with_config(lab, "timeouts.join = '20s'", || {
+        swarmctl(lab, "replace manager-2 --yes")
             .exits(1)
             .says(&lab.fingerprint("manager-2"))
             .says("swarmctl resume --rebuild");
@@ -49,8 +20,26 @@ fn a_wrong_host_key_is_neither_trusted_nor_published() {
     assert_eq!(lab.node("manager-2").role, "worker");
 
     let key = lab.host_key("manager-2");
+    let posted = lab.github().messages().len();
+    lab.set_fault(Fault::PluginDisabled);
+    with_config(lab, "timeouts.plugins = '3s'", || {
+        swarmctl(lab, "resume --rebuild --yes")
+            .exits(1)
+            .says("plugin lab-volumes is disabled on manager-2")
+            .says("docker plugin enable lab-volumes");
+    });
     lab.clear_fault();
-    swarmctl(&lab, "resume --rebuild --yes").exits(0);
-    before.assert_replaced(&lab, &["manager-2"]);
+
+    let waiting = lab.node("manager-2");
+    assert_eq!((waiting.role.as_str(), waiting.availability.as_str()), ("worker", "drain"));
+    assert_eq!(lock_state(lab), "parked");
+    assert!(lab.github().messages()[posted..].last().unwrap().starts_with("Maintenance stopped"));
+    swarmctl(lab, "replace manager-3 --yes").exits(1).says("`replace manager-2` is unfinished");
+
+    let fingerprint = lab.fingerprint("manager-2");
+    lab.exec("manager-2", "docker plugin enable lab-volumes");
+    swarmctl(lab, "replace manager-2 --yes").exits(0).says("Continuing `replace manager-2`");
+    before.assert_replaced(lab, &["manager-2"]);
+    assert_eq!(lab.fingerprint("manager-2"), fingerprint);
     assert_eq!(lab.host_key("manager-2"), key);
 }

@@ -24,7 +24,8 @@ fn freeze(lab: &Lab, user: &str, sudo: bool) -> Ran {
 
 #[test]
 fn a_banner_hides_no_data_and_spoils_no_answer() {
-    let lab = prepared();
+    let lab = Lab::bare(3, 2);
+    prepare_for_disaster(&lab);
     for host in all_hosts() {
         lab.exec(host, &format!("cat >/root/.bashrc <<'END'\n{BASHRC}\nEND"));
     }

@@ -34,11 +34,8 @@ fn misses_during(lab: &Lab, change: impl FnOnce()) -> usize {
     await_service() - before
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
-    let lab = Lab::start();
-    configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
+pub fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it(lab: &Lab) {
+    configure(lab, "cluster.remote_volume_plugins = ['lab-volumes']");
     let healthy = "--health-cmd 'busybox wget -q -O /dev/null http://127.0.0.1:8080/' \
                    --health-interval 300ms --health-start-period 30s";
     // The health check needs a shell, which the lab's image lacks.
@@ -49,10 +46,10 @@ fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
              bin/sh; tar -c bin | docker import - shell:1",
         );
     }
-    place_on(&lab, "manager-2", "shop", &format!("{OPTIONS} {healthy}"), SERVER);
-    place_on(&lab, "manager-2", "queue", "", SLEEP);
+    place_on(lab, "manager-2", "shop", &format!("{OPTIONS} {healthy}"), SERVER);
+    place_on(lab, "manager-2", "queue", "", SLEEP);
     place_on(
-        &lab,
+        lab,
         "manager-2",
         "db",
         "--update-order start-first --mount src=db,dst=/data,volume-driver=lab-volumes",
@@ -62,11 +59,11 @@ fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
         "worker-2",
         &format!("docker run -d --name probe --network lab shell:1 sh -c '{PROBE}'"),
     );
-    let spec = || settings_of(&lab, "shop");
+    let spec = || settings_of(lab, "shop");
     let old_spec = spec();
 
-    let misses = misses_during(&lab, || {
-        swarmctl(&lab, "replace manager-2 --yes")
+    let misses = misses_during(lab, || {
+        swarmctl(lab, "replace manager-2 --yes")
             .exits(0)
             .says(
                 "OUTAGE of queue: down until it has started elsewhere: its update order is \
@@ -82,7 +79,7 @@ fn a_start_first_service_keeps_serving_where_a_plain_drain_stops_it() {
         "manager-1",
         "docker service ps shop --filter desired-state=running --format '{{.Node}}'",
     );
-    let misses = misses_during(&lab, || {
+    let misses = misses_during(lab, || {
         lab.exec("manager-1", &format!("docker node update --availability drain {host}"));
         wait_until("its task has stopped", PATIENCE, || {
             lab.exec(&host, "docker ps -q --filter name=shop").is_empty()

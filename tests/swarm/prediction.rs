@@ -89,7 +89,7 @@ fn populate(lab: &Lab, seed: u64) {
     let mut rng = Rng::with_seed(seed);
     let with_port: Vec<_> = (0..MIXES_IN_A_BATCH).filter(|_| rng.u8(..3) == 0).collect();
     let rows = nodes(lab).0;
-    let mut script = "set -e; docker service rm $(docker service ls --quiet)\n".to_owned();
+    let mut script = "set -e; docker service ls -q | xargs -r docker service rm\n".to_owned();
     for other in OTHERS {
         let mut options =
             format!("--name ballast-{seed}-{other} --constraint node.hostname=={other}");
@@ -117,7 +117,7 @@ fn populate(lab: &Lab, seed: u64) {
 #[test]
 #[ignore = "slow"]
 fn the_prediction_agrees_with_the_scheduler_on_seeded_mixes() {
-    let lab = Lab::start();
+    let lab = Lab::bare(3, 2);
     swarmctl(&lab, "quorum").exits(0);
     let mut tally = BTreeMap::<(&str, bool), usize>::new();
     let mut kinds = String::new();
@@ -212,7 +212,7 @@ fn start_mix(lab: &Lab, rng: &mut Rng, name: &str) -> String {
 fn populate_starts(lab: &Lab, seed: u64) -> Vec<String> {
     let mut rng = Rng::with_seed(seed);
     let names: Vec<_> = (0..START_MIXES).map(|number| format!("start-{seed}-{number}")).collect();
-    docker(lab, "docker service rm $(docker service ls --quiet)");
+    docker(lab, "docker service ls -q | xargs -r docker service rm");
     set_availability(lab, &OTHERS, "pause");
     set_availability(lab, &[TARGET], "active");
     lab.start_registry();
@@ -242,7 +242,7 @@ fn populate_starts(lab: &Lab, seed: u64) -> Vec<String> {
 #[test]
 #[ignore = "slow"]
 fn no_service_that_was_predicted_to_come_back_stays_down_on_seeded_mixes() {
-    let lab = Lab::start();
+    let lab = Lab::bare(3, 2);
     configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
     let mut tally = BTreeMap::<(String, bool), usize>::new();
     let (mut kinds, mut fetches) = (String::new(), String::new());

@@ -31,13 +31,10 @@ fn refused(lab: &Lab, arguments: &str) -> Ran {
     ran
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_dry_run_and_an_unanswered_question_change_nothing() {
-    let lab = Lab::start();
-    let before = footprint(&lab);
+pub fn a_dry_run_and_an_unanswered_question_change_nothing(lab: &Lab) {
+    let before = footprint(lab);
 
-    swarmctl(&lab, "replace manager-2 --dry-run")
+    swarmctl(lab, "replace manager-2 --dry-run")
         .exits(0)
         .says("replace module.swarm.docker_container.manager[1]")
         .says(
@@ -45,20 +42,17 @@ fn a_dry_run_and_an_unanswered_question_change_nothing() {
              manager-3",
         );
     assert_eq!(
-        swarmctl(&lab, "replace manager-2 --dry-run --format json").exits(0).json()["plans"][0]["stand_in"],
+        swarmctl(lab, "replace manager-2 --dry-run --format json").exits(0).json()["plans"][0]["stand_in"],
         "worker-1"
     );
-    swarmctl(&lab, "keys push --dry-run").exits(0);
+    swarmctl(lab, "keys push --dry-run").exits(0);
 
-    assert_eq!(footprint(&lab), before);
+    assert_eq!(footprint(lab), before);
     assert!(!lab.dir().join("state").exists());
-    refused(&lab, "replace manager-2").says("no terminal to ask on");
+    refused(lab, "replace manager-2").says("no terminal to ask on");
 }
 
-#[test]
-#[ignore = "slow"]
-fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
-    let lab = Lab::start();
+pub fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own(lab: &Lab) {
     let github = lab.github();
     github.clear_runs("backup-verify.yml");
     github.add_run("backup-verify.yml", RunSpec::succeeded().ago(SignedDuration::from_hours(30)));
@@ -80,13 +74,13 @@ fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
              {CREATE} --name edge --constraint node.labels.rack==rack-manager-2 {SLEEP}"
         ),
     );
-    await_running(&lab, "edge");
-    configure(&lab, "cluster.ignore_data = ['/srv/cache']");
-    configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
+    await_running(lab, "edge");
+    configure(lab, "cluster.ignore_data = ['/srv/cache']");
+    configure(lab, "cluster.remote_volume_plugins = ['lab-volumes']");
     let lifts = "--ignore-backup --ignore-deploys --ignore-secret-check --skip-verify-run \
                  --accept-outage edge --discard-data pgdata --discard-data stray --discard-data \
                  /srv/uploads";
-    swarmctl(&lab, &format!("replace manager-2 --dry-run {lifts}"))
+    swarmctl(lab, &format!("replace manager-2 --dry-run {lifts}"))
         .exits(0)
         .says("OUTAGE of edge")
         .says("DESTROYED with manager-2: local volume pgdata");
@@ -103,9 +97,9 @@ fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
     wait_until("api is updating", PATIENCE, || {
         lab.exec("manager-1", "docker service inspect api").contains("\"updating\"")
     });
-    configure(&lab, "checks.before.cutover = ['sh', '-c', 'echo a cutover is running; exit 3']");
+    configure(lab, "checks.before.cutover = ['sh', '-c', 'echo a cutover is running; exit 3']");
 
-    let ran = refused(&lab, "replace manager-2 --yes")
+    let ran = refused(lab, "replace manager-2 --yes")
         .says("backup-verify.yml last succeeded at")
         .says(&format!("deploy run {waiting} is waiting"))
         .says(&format!("deploy run {queued} is queued"))
@@ -127,7 +121,7 @@ fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
     );
 
     let left = refused(
-        &lab,
+        lab,
         &format!("replace manager-2 --yes --format json {lifts} --accept-outage pinned"),
     )
     .json();
@@ -140,16 +134,13 @@ fn every_problem_is_listed_at_once_and_each_flag_lifts_only_its_own() {
     assert_eq!(causes, ["location", "service-update", "outage", "command"]);
 }
 
-#[test]
-#[ignore = "slow"]
-fn another_cluster_a_weak_token_a_sick_manager_and_an_ambiguous_name_are_refused() {
-    let lab = Lab::start();
-    with_config(&lab, "cluster.id = 'staging'", || {
-        _ = refused(&lab, "replace manager-2 --yes").says("not staging")
+pub fn another_cluster_a_weak_token_a_sick_manager_and_an_ambiguous_name_are_refused(lab: &Lab) {
+    with_config(lab, "cluster.id = 'staging'", || {
+        _ = refused(lab, "replace manager-2 --yes").says("not staging")
     });
 
     lab.github().set_secret_access(SecretAccess::Denied);
-    refused(&lab, "replace manager-2 --yes").says("public-key: 403");
+    refused(lab, "replace manager-2 --yes").says("public-key: 403");
     lab.github().set_secret_access(SecretAccess::ReadWrite);
 
     // On its usual port it would be a node, and have that node's pin.
@@ -158,8 +149,8 @@ fn another_cluster_a_weak_token_a_sick_manager_and_an_ambiguous_name_are_refused
         lab.address("worker-2"),
         lab.host_key("worker-1")
     );
-    with_config(&lab, &wrong_jump, || {
-        _ = refused(&lab, "replace manager-2 --yes")
+    with_config(lab, &wrong_jump, || {
+        _ = refused(lab, "replace manager-2 --yes")
             .says("jump host")
             .says(&lab.fingerprint("worker-2"))
     });
@@ -169,7 +160,7 @@ fn another_cluster_a_weak_token_a_sick_manager_and_an_ambiguous_name_are_refused
     wait_until("two nodes share a name", PATIENCE, || {
         lab.nodes().iter().filter(|node| node.hostname == "manager-2").count() == 2
     });
-    refused(&lab, "replace manager-2 --yes")
+    refused(lab, "replace manager-2 --yes")
         .says("manager-3 is not a healthy manager")
         .says("the name manager-2 is ambiguous");
 }

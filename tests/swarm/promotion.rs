@@ -21,7 +21,7 @@ fn lose_the_first_manager(lab: &Lab) {
 #[test]
 #[ignore = "slow"]
 fn a_stand_in_enters_raft_although_the_manager_that_it_joined_through_is_gone() {
-    let lab = Lab::start_with(Options { suite: "bookworm", ..Options::default() });
+    let lab = Lab::start_with(Options { suite: "bookworm", ..Options::bare(3, 2) });
     swarmctl(&lab, "keys pull").exits(0);
     configure(&lab, "power.on = ['false']\ncluster.stand_ins = ['worker-2', 'worker-1']");
     for worker in ["worker-1", "worker-2"] {
@@ -51,7 +51,7 @@ fn a_stand_in_enters_raft_although_the_manager_that_it_joined_through_is_gone() 
 #[test]
 #[ignore = "slow"]
 fn a_worker_that_its_promotion_has_thrown_out_of_the_swarm_is_brought_into_raft() {
-    let lab = Lab::start_with(Options { suite: "bookworm", ..Options::default() });
+    let lab = Lab::start_with(Options { suite: "bookworm", ..Options::bare(3, 1) });
     swarmctl(&lab, "keys pull").exits(0);
     configure(&lab, "power.on = ['false']");
     lose_the_first_manager(&lab);

@@ -4,8 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use swarmctl_lab::github_stand_in::Fault;
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
@@ -75,50 +76,46 @@ fn assert_monitoring_fits(metrics: &str) {
     }
 }
 
-#[test]
-fn from_healthy_to_a_lost_quorum() {
-    let lab = Lab::start();
-    let [leader, second, third] = roles(&lab);
-    await_healthy(&lab);
-    swarmctl(&lab, "quorum")
-        .exits(0)
-        .says("OK lab: healthy: 3 of 3 managers live, survives 1 more");
-    let quiet = swarmctl(&lab, "quorum --quiet").exits(0);
+pub fn from_healthy_to_a_lost_quorum(lab: &Lab) {
+    let [leader, second, third] = roles(lab);
+    await_healthy(lab);
+    swarmctl(lab, "quorum").exits(0).says("OK lab: healthy: 3 of 3 managers live, survives 1 more");
+    let quiet = swarmctl(lab, "quorum --quiet").exits(0);
     assert_eq!(quiet.stdout + &quiet.stderr, "");
-    swarmctl(&lab, "quorum --nonsense").exits(3);
-    swarmctl(&lab, "quorum --config absent.toml").exits(3).says("UNKNOWN");
-    swarmctl(&lab, "quorum --output absent/q.prom").exits(3).says("cannot write");
+    swarmctl(lab, "quorum --nonsense").exits(3);
+    swarmctl(lab, "quorum --config absent.toml").exits(3).says("UNKNOWN");
+    swarmctl(lab, "quorum --output absent/q.prom").exits(3).says("cannot write");
 
-    with_config(&lab, "cluster.id = 'anotheranotheranotheranot'", || {
-        swarmctl(&lab, "quorum").exits(3).says("check `cluster.id`");
+    with_config(lab, "cluster.id = 'anotheranotheranotheranot'", || {
+        swarmctl(lab, "quorum").exits(3).says("check `cluster.id`");
     });
-    with_config(&lab, "cluster.location_label = 'rack'\ncluster.name = 'a \"b\" \\'", || {
-        swarmctl(&lab, "quorum --quiet").exits(1).says("several locations");
-        assert_monitoring_fits(&metrics(&lab, 1));
+    with_config(lab, "cluster.location_label = 'rack'\ncluster.name = 'a \"b\" \\'", || {
+        swarmctl(lab, "quorum --quiet").exits(1).says("several locations");
+        assert_monitoring_fits(&metrics(lab, 1));
     });
 
     let wrong = format!("{} {}\r\n", lab.address(second), lab.host_key(third));
     fs::write(lab.dir().join("wrong"), wrong).unwrap();
-    with_config(&lab, "terraform.command = 'false'", || {
-        let ran = swarmctl(&lab, "quorum --known-hosts wrong").exits(1);
+    with_config(lab, "terraform.command = 'false'", || {
+        let ran = swarmctl(lab, "quorum --known-hosts wrong").exits(1);
         ran.says(&format!("wrong host key: {second}")).says("not refreshed from Terraform");
     });
 
     lab.kill(third);
-    let degraded = await_fault("degraded", || check(&lab)).exits(1);
+    let degraded = await_fault("degraded", || check(lab)).exits(1);
     assert_eq!(degraded.json()["tolerance"], 0);
     degraded.says(&format!("swarmctl replace {third} --dead {third}"));
 
     lab.kill(second);
-    let lost = check(&lab).exits(2).json();
+    let lost = check(lab).exits(2).json();
     assert_eq!((&lost["state"], &lost["has_quorum"]), (&"quorum-lost".into(), &false.into()));
     wait_until("the leader steps down", PATIENCE, || {
         lab.try_exec(leader, "timeout 2 docker node ls").is_err()
     });
-    let ran = swarmctl(&lab, "quorum").exits(2).says("Running tasks carry on");
+    let ran = swarmctl(lab, "quorum").exits(2).says("Running tasks carry on");
     assert!(ran.stdout.starts_with("CRITICAL lab: quorum lost: 1 of 3"), "{}", ran.stdout);
     ran.says("hint: try to bring the managers back: swarmctl failover");
-    assert!(metrics(&lab, 2).contains(r#"swarmctl_quorum_confirmed{swarm="lab"} 0"#));
+    assert!(metrics(lab, 2).contains(r#"swarmctl_quorum_confirmed{swarm="lab"} 0"#));
 }
 
 fn local(lab: &Lab, host: &str, options: &str) -> Ran {
@@ -128,131 +125,120 @@ fn local(lab: &Lab, host: &str, options: &str) -> Ran {
     Running::start(docker).finish()
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_leader_that_still_lists_frozen_managers_as_reachable_is_not_believed() {
-    let lab = Lab::start();
-    let [leader, second, third] = roles(&lab);
-    [leader, "worker-1"].into_iter().for_each(|host| install_swarmctl(&lab, host));
-    await_healthy(&lab);
-    local(&lab, leader, "").exits(0).says("3 of 3 managers live");
-    local(&lab, "worker-1", "").exits(3).says("is a worker");
+pub fn a_leader_that_still_lists_frozen_managers_as_reachable_is_not_believed(lab: &Lab) {
+    let [leader, second, third] = roles(lab);
+    [leader, "worker-1"].into_iter().for_each(|host| install_swarmctl(lab, host));
+    await_healthy(lab);
+    local(lab, leader, "").exits(0).says("3 of 3 managers live");
+    local(lab, "worker-1", "").exits(3).says("is a worker");
 
     lab.pause(second);
     lab.pause(third);
-    let remote = Running::start(command(&lab, "quorum --format json"));
+    let remote = Running::start(command(lab, "quorum --format json"));
     let listing = lab.exec(leader, "docker node ls --format '{{.ManagerStatus}}'");
-    let at_once = local(&lab, leader, "");
+    let at_once = local(lab, leader, "");
     assert_eq!(listing.matches("Reachable").count(), 2, "the leader no longer lies: {listing}");
     for ran in [at_once, remote.finish()] {
         assert_eq!(ran.exits(2).json()["state"], "quorum-lost");
     }
-    await_no_leader(&lab, leader);
-    local(&lab, leader, "--state-dir /tmp/first-run").exits(2).says("quorum lost: 1 of 3");
-    swarmctl(&lab, "quorum --state-dir first-run").exits(2).says("quorum lost: 1 of 3");
+    await_no_leader(lab, leader);
+    local(lab, leader, "--state-dir /tmp/first-run").exits(2).says("quorum lost: 1 of 3");
+    swarmctl(lab, "quorum --state-dir first-run").exits(2).says("quorum lost: 1 of 3");
 
     lab.unpause(second);
-    await_fault("degraded", || local(&lab, leader, "")).exits(1);
-    await_fault("degraded", || check(&lab)).exits(1);
+    await_fault("degraded", || local(lab, leader, "")).exits(1);
+    await_fault("degraded", || check(lab)).exits(1);
     lab.unpause(third);
-    await_healthy(&lab);
+    await_healthy(lab);
 }
 
-#[test]
-#[ignore = "slow"]
-fn an_election_turns_critical_after_two_minutes() {
-    let lab = Lab::start();
-    await_healthy(&lab);
-    MANAGERS.iter().for_each(|host| cut_from_managers(&lab, host));
-    let start = Instant::now();
+pub fn an_election_turns_critical_after_two_minutes(lab: &Lab) {
+    await_healthy(lab);
+    MANAGERS.iter().for_each(|host| cut_from_managers(lab, host));
+    let election = await_fault("election", || check(lab)).exits(1).json();
 
-    await_fault("election", || check(&lab)).exits(1);
-    wait_until("it is critical", PATIENCE * 2, || {
-        let ran = check(&lab);
+    // The check is made to remember an earlier start, so that only the last seconds are waited out.
+    let path = lab.dir().join("state/quorum.json");
+    let mut memory: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    assert!(memory["leaderless_since"].is_string());
+    assert_eq!(memory["leaderless_since"], election["leaderless_since"]);
+    let start = Timestamp::now() - SignedDuration::from_secs(110);
+    memory["leaderless_since"] = start.to_string().into();
+    fs::write(path, memory.to_string()).unwrap();
+    wait_until("it is critical", PATIENCE / 2, || {
+        let ran = check(lab);
         assert_eq!(ran.json()["state"], "election", "{}", ran.stdout);
         ran.code == Some(2)
     });
-    assert!(start.elapsed() >= Duration::from_secs(120));
-    swarmctl(&lab, "quorum").exits(2).says("no leader for 2m");
+    assert!(Timestamp::now().duration_since(start) >= SignedDuration::from_secs(120));
+    swarmctl(lab, "quorum").exits(2).says("no leader for 2m");
 
     MANAGERS.iter().for_each(|host| lab.heal(host));
-    // After so long a partition, the managers can take two minutes to find each other again.
-    wait_until("the check says OK", PATIENCE * 3, || check(&lab).code == Some(0));
-    assert_eq!(check(&lab).json()["leaderless_since"], Value::Null);
+    // After a partition, the managers can take two minutes to find each other again.
+    wait_until("the check says OK", PATIENCE * 3, || check(lab).code == Some(0));
+    assert_eq!(check(lab).json()["leaderless_since"], Value::Null);
 }
 
-#[test]
-#[ignore = "slow"]
-fn being_cut_off_is_not_a_loss_and_a_partitioned_manager_is_one() {
-    let lab = Lab::start();
-    await_healthy(&lab);
+pub fn being_cut_off_is_not_a_loss_and_a_partitioned_manager_is_one(lab: &Lab) {
+    await_healthy(lab);
     MANAGERS.iter().for_each(|host| lab.drop_input(host, "tcp dport 22"));
-    swarmctl(&lab, "quorum").exits(3).says("cannot see").says("the Raft port answers on 3");
+    swarmctl(lab, "quorum").exits(3).says("cannot see").says("the Raft port answers on 3");
     lab.partition("worker-1");
     lab.partition("worker-2");
-    swarmctl(&lab, "quorum").exits(3).says("cannot see").says("restart nothing");
+    swarmctl(lab, "quorum").exits(3).says("cannot see").says("restart nothing");
     MANAGERS.iter().chain(&["worker-1", "worker-2"]).for_each(|host| lab.heal(host));
-    await_healthy(&lab);
+    await_healthy(lab);
 
-    let [leader, second, third] = roles(&lab);
+    let [leader, second, third] = roles(lab);
     lab.partition(leader);
-    await_fault("degraded", || check(&lab)).exits(1).says(&format!("{leader} is not live"));
+    await_fault("degraded", || check(lab)).exits(1).says(&format!("{leader} is not live"));
     lab.partition(second);
     lab.kill(third);
     // Only the workers are left to tell.
-    check(&lab).exits(2).says("quorum lost: 0 of 3");
+    check(lab).exits(2).says("quorum lost: 0 of 3");
 }
 
-#[test]
-#[ignore = "slow"]
-fn autolocked_managers_are_named_with_and_without_a_quorum() {
-    let lab = Lab::start();
-    let [leader, second, third] = roles(&lab);
+pub fn autolocked_managers_are_named_with_and_without_a_quorum(lab: &Lab) {
+    let [leader, second, third] = roles(lab);
     lab.exec(leader, "docker swarm update --autolock >/dev/null");
-    await_healthy(&lab);
-    await_encrypted_keys(&lab, &[second, third]);
+    await_healthy(lab);
+    await_encrypted_keys(lab, &[second, third]);
     lab.exec(third, "systemctl restart docker");
-    await_fault("autolocked", || check(&lab)).exits(1).says("swarmctl failover");
+    await_fault("autolocked", || check(lab)).exits(1).says("swarmctl failover");
     lab.exec(second, "systemctl restart docker");
-    await_fault("autolocked", || check(&lab)).exits(2).says("quorum lost");
+    await_fault("autolocked", || check(lab)).exits(2).says("quorum lost");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_forced_second_cluster_is_a_split() {
-    let lab = Lab::start();
-    let [_, _, third] = roles(&lab);
-    await_healthy(&lab);
-    force_split(&lab, third);
-    await_fault("split", || check(&lab)).exits(2).says("swarmctl dr --survivor");
+pub fn a_forced_second_cluster_is_a_split(lab: &Lab) {
+    let [_, _, third] = roles(lab);
+    await_healthy(lab);
+    force_split(lab, third);
+    await_fault("split", || check(lab)).exits(2).says("swarmctl dr --survivor");
 
     let address = lab.address(third);
     lab.exec(
         third,
         &format!("docker swarm leave -f; docker swarm init --advertise-addr {address}"),
     );
-    await_fault("split", || check(&lab)).exits(2).says("leads another cluster");
+    await_fault("split", || check(lab)).exits(2).says("leads another cluster");
 }
 
-#[test]
-#[ignore = "slow"]
-fn each_change_is_posted_once_and_a_failed_post_is_tried_again() {
-    let lab = Lab::start();
-    let [leader, _, third] = roles(&lab);
+pub fn each_change_is_posted_once_and_a_failed_post_is_tried_again(lab: &Lab) {
+    let [leader, _, third] = roles(lab);
     let together = |code| {
-        let runs = [(); 3].map(|()| Running::start(command(&lab, "quorum --quiet")));
+        let runs = [(); 3].map(|()| Running::start(command(lab, "quorum --quiet")));
         runs.into_iter().for_each(|run| drop(run.finish().exits(code)));
     };
-    swarmctl(&lab, "keys pull").exits(0);
+    swarmctl(lab, "keys pull").exits(0);
     together(0);
     assert_eq!(lab.github().messages(), [""; 0]);
 
     lab.exec(third, "systemctl stop docker.socket docker");
     lab.github().inject("POST", "/webhook", Fault::Status(500), 1);
-    swarmctl(&lab, "quorum").exits(1).says("the webhook did not take this message");
+    swarmctl(lab, "quorum").exits(1).says("the webhook did not take this message");
     together(1);
     together(1);
-    let mut unset = command(&lab, "quorum");
+    let mut unset = command(lab, "quorum");
     unset.env_remove("SWARMCTL_WEBHOOK");
     Running::start(unset).finish().exits(1).says("degraded").says("nothing is posted");
 
@@ -261,7 +247,7 @@ fn each_change_is_posted_once_and_a_failed_post_is_tried_again() {
         let node = lab.node(third);
         node.state == "ready" && node.reachability.as_deref() == Some("reachable")
     });
-    await_healthy(&lab);
+    await_healthy(lab);
     together(0);
     let messages = lab.github().messages();
     assert_eq!(messages.len(), 2, "{messages:?}");
@@ -269,31 +255,7 @@ fn each_change_is_posted_once_and_a_failed_post_is_tried_again() {
     assert!(messages[1].starts_with("OK lab: healthy"), "{messages:?}");
 
     lab.exec(leader, "docker node promote worker-1");
-    wait_until("it is promoted", PATIENCE, || check(&lab).stdout.contains("4 of 4"));
-    swarmctl(&lab, "quorum").exits(1).says("4 managers survive no more failures than 3");
-}
-
-#[test]
-#[ignore = "slow"]
-fn a_second_machine_sees_an_operation_and_gets_past_its_stale_pins() {
-    let lab = Lab::start();
-    let second = |options: &str| swarmctl(&lab, &format!("quorum --state-dir second {options}"));
-    second("").exits(0);
-    let stale = fs::read(lab.dir().join("second/known_hosts")).unwrap();
-    let holder = hold_in_check(&lab, "replace manager-2 --yes");
-    second("--quiet").exits(0).says("has been running `replace manager-2` since");
-    holder.signal(rustix::process::Signal::INT);
-    holder.finish().exits(1);
-    second("--quiet").exits(1).says("`replace manager-2` is unfinished").says("swarmctl resume");
-    fs::write(lab.dir().join("go"), "").unwrap();
-    swarmctl(&lab, "resume --yes").exits(0);
-
-    fs::write(lab.dir().join("second/known_hosts"), stale).unwrap();
-    write_script(&lab, "hangs", "exec sleep 100");
-    configure(&lab, "terraform.command = './hangs'");
-    second("").exits(1).says("wrong host key: manager-2").says("--known-hosts FILE");
-    fs::write(lab.dir().join("secret"), lab.secret()).unwrap();
-    second("--known-hosts secret").exits(0);
-    fs::write(lab.dir().join("other"), format!("other {}", lab.host_key("worker-1"))).unwrap();
-    second("--known-hosts other").exits(3).says("no line has a node's name");
+    wait_until("it is promoted", PATIENCE, || check(lab).stdout.contains("4 of 4"));
+    swarmctl(lab, "quorum").exits(1).says("4 managers survive no more failures than 3");
+    lab.exec(leader, "docker node demote worker-1");
 }

@@ -1,13 +1,14 @@
 //! Recoveries and replacements that could leave the operator with no next step.
 
-use swarmctl_lab::{MANAGERS, Shape, WORKERS, wait_until};
+use swarmctl_lab::{Lab, MANAGERS, Shape, WORKERS, wait_until};
 
 use crate::support::*;
 
 #[test]
 #[ignore = "slow"]
 fn a_survivor_keeps_its_data_and_the_owed_rotations_block_nothing() {
-    let lab = prepared();
+    let lab = Lab::start();
+    prepare_for_disaster(&lab);
     configure(&lab, "cluster.stand_ins = ['worker-1', 'worker-2']");
     let disaster = Disaster::ahead(&lab);
     let (id, key) = (lab.node("manager-1").id, lab.fingerprint("manager-1"));
@@ -51,8 +52,22 @@ fn a_survivor_keeps_its_data_and_the_owed_rotations_block_nothing() {
 
 #[test]
 #[ignore = "slow"]
-fn a_node_that_was_just_demoted_does_not_cost_the_forced_cluster_its_quorum() {
-    let lab = prepared();
+fn neither_a_node_that_was_just_demoted_nor_a_stale_token_stops_a_recovery() {
+    let lab = Lab::bare(3, 1);
+    prepare_for_disaster(&lab);
+    lab.exec("manager-1", "docker swarm ca --rotate --quiet >/dev/null");
+    // The force sets off another rotation of the CA, whose end changes the tokens at such a moment.
+    let rotate = format!(
+        "docker exec {} docker swarm join-token --rotate --quiet worker >/dev/null",
+        lab.container("manager-1")
+    );
+    write_script(
+        &lab,
+        "late",
+        &format!("if [ \"$1\" = apply ]; then {rotate}; fi\nexec terraform \"$@\""),
+    );
+    configure(&lab, "terraform.command = './late'");
+
     let seat = || lab.node("worker-1").reachability;
     lab.exec("manager-1", "docker node update --role manager --label-add disk=fast worker-1");
     wait_until("worker-1 is in Raft", PATIENCE, || seat().as_deref() == Some("reachable"));
@@ -67,35 +82,13 @@ fn a_node_that_was_just_demoted_does_not_cost_the_forced_cluster_its_quorum() {
 
     let recover = format!("{LOST_TWO} {FORCE} --stop-when-healthy");
     swarmctl(&lab, &recover).exits(1).says("caught in a change of role").says("--lost worker-1");
-    swarmctl(&lab, &format!("{recover} --lost worker-1")).exits(0);
-    assert_eq!(managers(&lab), MANAGERS);
-    let worker = lab.node("worker-1");
-    assert_eq!((worker.state.as_str(), worker.labels["disk"].as_str()), ("ready", "fast"));
-}
-
-#[test]
-#[ignore = "slow"]
-fn a_new_server_whose_token_has_gone_stale_is_joined_over_ssh() {
-    let lab = prepared();
-    lab.exec("manager-1", "docker swarm ca --rotate --quiet >/dev/null");
-    // The force sets off another rotation of the CA, whose end changes the tokens at such a moment.
-    let rotate = format!(
-        "docker exec {} docker swarm join-token --rotate --quiet worker >/dev/null",
-        lab.container("manager-1")
-    );
-    write_script(
-        &lab,
-        "late",
-        &format!("if [ \"$1\" = apply ]; then {rotate}; fi\nexec terraform \"$@\""),
-    );
-    configure(&lab, "terraform.command = './late'");
-    destroy(&lab, &["manager-2", "manager-3"]);
-
-    swarmctl(&lab, &format!("{LOST_TWO} {FORCE} --stop-when-healthy"))
+    swarmctl(&lab, &format!("{recover} --lost worker-1"))
         .exits(0)
         .says("join manager-2 through manager-1")
         .says("join manager-3 through");
     assert_eq!(managers(&lab), MANAGERS);
+    let worker = lab.node("worker-1");
+    assert_eq!((worker.state.as_str(), worker.labels["disk"].as_str()), ("ready", "fast"));
 }
 
 #[test]
@@ -136,10 +129,8 @@ fn a_backup_restores_on_new_addresses() {
     wait_until("the restored manager votes", PATIENCE, || is_writable(&swarm, "manager-2"));
 }
 
-#[test]
-#[ignore = "slow"]
-fn without_a_provisioner_the_spare_workers_hold_the_seats() {
-    let swarm = ByHand::start();
+pub fn without_a_provisioner_the_spare_workers_hold_the_seats(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.on_prod("quorum").exits(0);
     destroy(&swarm, &["manager-2", "manager-3"]);
     let words = "--fenced manager-2 --fenced manager-3 --stand-in worker-1 --stand-in worker-2";
@@ -152,10 +143,8 @@ fn without_a_provisioner_the_spare_workers_hold_the_seats() {
     swarm.on_prod("quorum").exits(0);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
-    let swarm = ByHand::start();
+pub fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     let lost = ["manager-2", "manager-3"].map(|name| swarm.address(name));
     destroy(&swarm, &["manager-2", "manager-3"]);
     await_no_leader(&swarm, "manager-1");
@@ -183,44 +172,27 @@ fn a_machine_that_never_saw_the_swarm_recovers_it_by_the_managers_addresses() {
     assert_eq!(managers(&swarm), ["manager-1", "worker-1", "worker-2"]);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_survivor_that_is_powered_off_during_the_force_is_said_to_be_off() {
-    let lab = prepared();
-    destroy(&lab, &["manager-2", "manager-3"]);
+pub fn a_survivor_that_is_powered_off_during_the_force_is_said_to_be_off(lab: &Lab) {
+    prepare_for_disaster(lab);
+    destroy(lab, &["manager-2", "manager-3"]);
     let line = format!("{LOST_TWO} {FORCE} --stop-when-healthy --no-new-servers");
-    let mut running = Running::start(command(&lab, &line));
+    let mut running = Running::start(command(lab, &line));
     running.until("s force a new cluster on");
     lab.kill("manager-1");
     running.finish().exits(1).says("the survivor manager-1 is powered off");
 
     lab.start_host("manager-1");
-    swarmctl(&lab, &format!("{line} --force-again"))
+    swarmctl(lab, &format!("{line} --force-again"))
         .exits(0)
         .says("swarmctl replace manager-2 --dead manager-2");
-    assert!(is_writable(&lab, "manager-1"));
+    assert!(is_writable(lab, "manager-1"));
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_replacement_ends_although_its_stand_in_dies_during_the_apply() {
-    let lab = prepared();
-    let mut running = Running::start(command(&lab, "replace manager-2 --yes"));
+pub fn a_replacement_ends_although_its_stand_in_dies_during_the_apply(lab: &Lab) {
+    prepare_for_disaster(lab);
+    let mut running = Running::start(command(lab, "replace manager-2 --yes"));
     running.until("s apply the Terraform plan");
     lab.kill("worker-1");
     running.finish().exits(0).says("Replaced manager-2");
-    assert_eq!(managers(&lab), MANAGERS);
-}
-
-#[test]
-#[ignore = "slow"]
-fn resume_goes_on_from_the_journal_when_the_lock_was_deleted() {
-    let lab = prepared();
-    let before = Before::of(&lab);
-    let mut running = Running::start(command(&lab, "replace manager-2 --yes"));
-    running.until("s apply the Terraform plan");
-    lab.exec("manager-1", "docker config rm swarmctl-lock");
-    running.finish().exits(1).says("has been deleted").says("on this machine: swarmctl resume");
-    swarmctl(&lab, "resume --yes").exits(0).says("Replaced manager-2");
-    before.assert_replaced(&lab, &["manager-2"]);
+    assert_eq!(managers(lab), MANAGERS);
 }

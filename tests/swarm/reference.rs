@@ -19,11 +19,9 @@ fn names(cell: &str) -> BTreeSet<String> {
     outside.split('`').skip(1).step_by(2).map(String::from).collect()
 }
 
-#[test]
-fn each_command_prints_exactly_the_documented_fields() {
-    let lab = Lab::start();
+pub fn each_command_prints_exactly_the_documented_fields(lab: &Lab) {
     let fields = |arguments: &str| -> BTreeSet<String> {
-        let document = swarmctl(&lab, &format!("{arguments} --format json")).json();
+        let document = swarmctl(lab, &format!("{arguments} --format json")).json();
         document.as_object().unwrap().keys().cloned().collect()
     };
     let of_changes = table("Field").flat_map(|row| names(row[0])).collect();

@@ -40,10 +40,8 @@ fn tasks(lab: &Lab) -> String {
     lab.exec("manager-1", "docker service ps -q api web agent | sort")
 }
 
-#[test]
-#[ignore = "slow"]
-fn hosts_make_new_keys_of_every_type_and_no_login_fails() {
-    let swarm = ByHand::start();
+pub fn hosts_make_new_keys_of_every_type_and_no_login_fails(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.sh("ssh-keygen -q -H -f known_hosts; printf '# mine\\r\\n' >>known_hosts");
     let stranger = format!("elsewhere {}\n", swarm.public_key("worker-1"));
     let two_names =
@@ -88,48 +86,43 @@ fn hosts_make_new_keys_of_every_type_and_no_login_fails() {
     swarm.on_prod("keys show").exits(0).says("0 days");
 }
 
-#[test]
-#[ignore = "slow"]
-fn terraforms_keys_are_rotated_and_its_state_stays_true() {
-    let lab = Lab::start();
-    swarmctl(&lab, "keys rotate --all --yes").exits(1).says("add upload to `ignore_changes`");
-    ignore_changes_to_the_key(&lab);
-    let (old_pins, nodes, tasks_before) = (lab.secret(), lab.nodes(), tasks(&lab));
+pub fn terraforms_keys_are_rotated_and_its_state_stays_true(lab: &Lab) {
+    swarmctl(lab, "keys rotate --all --yes").exits(1).says("add upload to `ignore_changes`");
+    ignore_changes_to_the_key(lab);
+    let (old_pins, nodes, tasks_before) = (lab.secret(), lab.nodes(), tasks(lab));
     let deploy = lab.github().add_run("deploy.yml", RunSpec::queued());
 
     assert_logins_never_fail(
-        &lab,
+        lab,
         || lab.secret(),
         || {
-            let mut running = Running::start(command(&lab, "keys rotate --all --yes"));
+            let mut running = Running::start(command(lab, "keys rotate --all --yes"));
             running.until("which may have only the old keys");
             assert!(MANAGERS.into_iter().all(|host| lab.ssh_login(host, &old_pins)));
             lab.github().finish_run(deploy, "success");
             running.until("switch sshd on manager-2").signal(Signal::KILL);
             running.finish();
-            swarmctl(&lab, "resume --yes").exits(0);
+            swarmctl(lab, "resume --yes").exits(0);
         },
     );
 
     assert_eq!(lab.secret(), lab.known_hosts());
-    for host in all_hosts() {
+    for host in lab.hosts() {
         assert_eq!(lab.host_keys_of(host), [lab.host_key(host)]);
         assert!(!lab.ssh_login(host, &old_pins));
     }
-    assert_eq!((lab.nodes(), tasks(&lab)), (nodes, tasks_before));
+    assert_eq!((lab.nodes(), tasks(lab)), (nodes, tasks_before));
     assert!(lab.is_plan_clean());
-    swarmctl(&lab, "keys show").exits(0);
+    swarmctl(lab, "keys show").exits(0);
 }
 
-#[test]
-#[ignore = "slow"]
-fn keys_that_terraform_already_has_are_installed_on_running_servers() {
-    let swarm = ByHand::start();
+pub fn keys_that_terraform_already_has_are_installed_on_running_servers(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     ignore_changes_to_the_key(&swarm);
     configure(&swarm, &format!("ssh.config = '{}'", swarm.path("ssh_config").display()));
     swarmctl(&swarm, "doctor").exits(1).says("swarmctl keys rotate --all");
     swarmctl(&swarm, "keys rotate --all --yes").exits(0).says("put the keys that Terraform has");
-    for host in all_hosts() {
+    for host in swarm.hosts() {
         assert_eq!(swarm.public_key(host), swarm.host_key(host));
     }
     assert_eq!(swarm.secret(), swarm.known_hosts());
@@ -137,9 +130,9 @@ fn keys_that_terraform_already_has_are_installed_on_running_servers() {
 }
 
 #[test]
-#[ignore = "slow"]
 fn nobody_is_locked_out_by_a_bad_config_or_a_lost_connection() {
-    let swarm = ByHand::start();
+    let lab = Lab::bare(3, 0);
+    let swarm = ByHand::on(&lab);
     swarm.on_prod("init").exits(0);
     swarm.write(
         "swarmctl.toml",

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
 use rustix::process::Signal;
-use swarmctl_lab::wait_until;
+use swarmctl_lab::{Lab, wait_until};
 
 use crate::support::*;
 
@@ -24,10 +24,8 @@ const EDITS: [(&str, &str); 5] = [
     ("rm parts/spare.conf", "touch parts/spare.conf"),
 ];
 
-#[test]
-#[ignore = "slow"]
-fn a_pending_edit_anywhere_is_refused_and_rewritten_files_keep_their_owners() {
-    let swarm = ByHand::start();
+pub fn a_pending_edit_anywhere_is_refused_and_rewritten_files_keep_their_owners(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.on_prod("init").exits(0);
     let config = swarm.read("swarmctl.toml") + "\n[[publishers]]\nfile = 'ci'\n";
     swarm.write("swarmctl.toml", &config);
@@ -68,10 +66,8 @@ fn a_pending_edit_anywhere_is_refused_and_rewritten_files_keep_their_owners() {
     }
 }
 
-#[test]
-#[ignore = "slow"]
-fn going_back_does_not_take_in_an_edit_that_was_made_during_the_switch() {
-    let swarm = ByHand::start();
+pub fn going_back_does_not_take_in_an_edit_that_was_made_during_the_switch(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.on_prod("init").exits(0);
     swarm
         .write("swarmctl.toml", &(swarm.read("swarmctl.toml") + "\n[timeouts]\ncommand = '20s'\n"));

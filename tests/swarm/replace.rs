@@ -4,18 +4,15 @@ use std::fs;
 use std::process::Stdio;
 
 use swarmctl_lab::github_stand_in::RunSpec;
-use swarmctl_lab::{Lab, Options, SECRET, Scope};
+use swarmctl_lab::{Lab, SECRET, Scope};
 
 use crate::support::*;
 
-#[test]
-#[ignore = "slow"]
-fn a_follower_is_replaced_announced_verified_and_audited() {
-    let lab = Lab::start();
-    let before = Before::of(&lab);
+pub fn a_follower_is_replaced_announced_verified_and_audited(lab: &Lab) {
+    let before = Before::of(lab);
     let extra = format!("build.example {}", lab.host_key("worker-2"));
     configure(
-        &lab,
+        lab,
         &format!(
             r#"keys.extra_lines = ["{extra}"]
                keys.distribute = ["sh", "-c", "cat >distributed"]
@@ -25,11 +22,11 @@ fn a_follower_is_replaced_announced_verified_and_audited() {
     let token = lab.exec("manager-1", "docker swarm join-token -q worker");
 
     let mut running = Running::start(command(
-        &lab,
+        lab,
         "replace manager-2 --yes -vv --format json --reason 'new <!channel> kernel'",
     ));
     running.until("s drain manager-2");
-    assert_eq!(lock_state(&lab), "held");
+    assert_eq!(lock_state(lab), "held");
     let unchecked = lab
         .github()
         .add_run("deploy.yml", RunSpec::succeeded().ago(jiff::SignedDuration::from_hours(1)));
@@ -40,7 +37,7 @@ fn a_follower_is_replaced_announced_verified_and_audited() {
         "warning: deploy run {suspect} succeeded when its pins could not have matched"
     ));
 
-    before.assert_replaced(&lab, &["manager-2"]);
+    before.assert_replaced(lab, &["manager-2"]);
     assert_eq!(lab.secret(), format!("{}{extra}\n", lab.known_hosts()));
     assert!(
         lab.ssh_login("manager-2", &fs::read_to_string(lab.dir().join("distributed")).unwrap())
@@ -73,7 +70,7 @@ fn a_follower_is_replaced_announced_verified_and_audited() {
 
     let journal = fs::read_to_string(lab.dir().join("state/journal.jsonl")).unwrap();
     let lock = lab.exec("manager-1", "docker config inspect swarmctl-lock");
-    for secret in [&token, &github_token(&lab), "PRIVATE KEY", &lab.github().webhook_url()] {
+    for secret in [&token, &github_token(lab), "PRIVATE KEY", &lab.github().webhook_url()] {
         assert!(
             [&ran.stdout, &ran.stderr, &journal, &lock].iter().all(|text| !text.contains(secret)),
             "a secret has leaked"
@@ -81,54 +78,30 @@ fn a_follower_is_replaced_announced_verified_and_audited() {
     }
 }
 
-#[test]
-#[ignore = "slow"]
-fn the_leader_is_replaced_without_a_stand_in() {
-    let lab = Lab::start();
-    let before = Before::of(&lab);
-    configure(&lab, "cluster.stand_ins = []");
-    // A token baked into the server's first boot would be the old one.
-    lab.exec("manager-1", "docker swarm join-token --rotate worker");
-    assert_eq!(lab.leader(), "manager-1");
-
-    swarmctl(&lab, "replace manager-1 --yes")
-        .exits(0)
-        .says("EXPOSED")
-        .says("the swarm cannot lose a manager now");
-
-    before.assert_replaced(&lab, &["manager-1"]);
-}
-
-#[test]
-#[ignore = "slow"]
-fn a_partitioned_manager_is_fenced_and_replaced_once_named_dead() {
-    let lab = Lab::start();
-    let before = Before::of(&lab);
-    swarmctl(&lab, "replace manager-3 --dead manager-3 --yes")
+pub fn a_partitioned_manager_is_fenced_and_replaced_once_named_dead(lab: &Lab) {
+    let before = Before::of(lab);
+    swarmctl(lab, "replace manager-3 --dead manager-3 --yes")
         .exits(1)
         .says("manager-3 is not dead: it answers over SSH");
 
     lab.partition("manager-3");
-    await_unreachable(&lab, "manager-3");
-    swarmctl(&lab, "replace manager-2 --yes")
+    await_unreachable(lab, "manager-3");
+    swarmctl(lab, "replace manager-2 --yes")
         .exits(1)
         .says("manager-3 is not a healthy manager")
         .says("swarmctl replace manager-3 --dead manager-3");
 
-    let mut running = Running::start(command(&lab, "replace manager-3 --dead manager-3 --yes"));
+    let mut running = Running::start(command(lab, "replace manager-3 --dead manager-3 --yes"));
     running.until("s power off manager-3").until("s demote manager-3");
     assert!(lab.try_exec("manager-3", "true").is_err(), "it was demoted while still running");
     running.until("s promote the stand-in");
     running.finish().exits(0);
 
-    before.assert_replaced(&lab, &["manager-3"]);
+    before.assert_replaced(lab, &["manager-3"]);
 }
 
-#[test]
-#[ignore = "slow"]
-fn tofu_a_workspace_an_agent_a_jump_host_sudo_and_an_environment_secret() {
-    let lab = Lab::start_with(Options { terraform: "tofu", ..Options::default() });
-    let before = Before::of(&lab);
+pub fn tofu_a_workspace_an_agent_a_jump_host_sudo_and_an_environment_secret(lab: &Lab) {
+    let before = Before::of(lab);
     let (jump, jump_key) = (lab.address("worker-2"), lab.host_key("worker-2"));
     lab.terraform(&["workspace", "new", "-state=terraform.tfstate", "production"]);
     lab.terraform(&["workspace", "select", "default"]);
@@ -138,7 +111,7 @@ fn tofu_a_workspace_an_agent_a_jump_host_sudo_and_an_environment_secret() {
     lab.github().add_environment("production");
     let repository_secret = lab.secret();
     configure(
-        &lab,
+        lab,
         &format!(
             r#"terraform.workspace = "production"
                terraform.var_files = ["outranks.tfvars"]
@@ -158,7 +131,7 @@ fn tofu_a_workspace_an_agent_a_jump_host_sudo_and_an_environment_secret() {
             config[table].as_table_like_mut().unwrap().remove(key);
         }
     });
-    write_script(&lab, "gh", "[ \"$1 $2\" = 'auth token' ] && echo \"$STORED_TOKEN\"");
+    write_script(lab, "gh", "[ \"$1 $2\" = 'auth token' ] && echo \"$STORED_TOKEN\"");
     // The verification run logs in on port 22, for which this secret has no pins.
     let script =
         "ssh-add -q operator_key && export STORED_TOKEN=$GH_ENTERPRISE_TOKEN PATH=$PWD:$PATH && \
@@ -171,7 +144,7 @@ fn tofu_a_workspace_an_agent_a_jump_host_sudo_and_an_environment_secret() {
 
     lab.clear_fault();
     lab.terraform(&["workspace", "select", "production"]);
-    before.assert_cluster(&lab, &["manager-2"]);
+    before.assert_cluster(lab, &["manager-2"]);
     let pushed = lab.github().secret(Scope::Environment("production".into()), SECRET).unwrap();
     assert!(
         pushed.contains(&format!(

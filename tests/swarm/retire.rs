@@ -73,7 +73,7 @@ fn assert_gone(lab: &Lab, host: &str) {
 
 #[test]
 fn a_retired_worker_leaves_its_volume_on_another_node_and_nothing_that_lets_it_back() {
-    let lab = Lab::start();
+    let lab = Lab::bare(3, 2);
     start_database(&lab, 2, "");
     configure(&lab, &format!("nodes.worker-2.publish = true\n{ERASE}"));
     let (key, data) = (lab.host_key("worker-2"), content(&lab, "worker-2"));
@@ -130,27 +130,24 @@ fn signal_while_held(lab: &Lab, arguments: &str, signal: Signal) -> Ran {
     running.finish()
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_move_survives_an_abort_and_a_kill_and_overwrites_nothing() {
-    let lab = Lab::start();
+pub fn a_move_survives_an_abort_and_a_kill_and_overwrites_nothing(lab: &Lab) {
     let binds = r#"cd /srv; find "it's here" file -printf '%p %m %U %T@\n'; cat file it*/*"#;
     lab.exec("worker-2", r#"cd /srv; mkdir "it's here"; date >"it's here/a"; date >file"#);
     start_database(
-        &lab,
+        lab,
         40,
         r#"--mount type=bind,src=/srv/file,dst=/b --mount "type=bind,src=/srv/it's here,dst=/a""#,
     );
-    let (data, bound) = (content(&lab, "worker-2"), lab.exec("worker-2", binds));
+    let (data, bound) = (content(lab, "worker-2"), lab.exec("worker-2", binds));
     let retire = "retire worker-2 --move-to worker-1 --yes";
     lab.exec("worker-1", "docker volume create shop_db; echo theirs >/srv/file");
-    swarmctl(&lab, retire).exits(1).says("already has /srv/file, shop_db");
+    swarmctl(lab, retire).exits(1).says("already has /srv/file, shop_db");
     lab.exec("worker-1", r#"docker volume rm shop_db; rm /srv/file; mkdir "/srv/it's here""#);
 
-    hold_restores(&lab, "worker-1");
-    signal_while_held(&lab, retire, Signal::INT).exits(1).says("db may be stopped");
-    swarmctl(&lab, "abort --yes").exits(0).says("Aborted");
-    assert_eq!(database_hosts(&lab), "worker-2");
+    hold_restores(lab, "worker-1");
+    signal_while_held(lab, retire, Signal::INT).exits(1).says("db may be stopped");
+    swarmctl(lab, "abort --yes").exits(0).says("Aborted");
+    assert_eq!(database_hosts(lab), "worker-2");
     assert_eq!(lab.node("worker-2").availability, "active");
     // The restore that was held now finds its place taken.
     lab.exec("worker-1", "echo theirs >/srv/file; touch /tmp/go");
@@ -160,25 +157,25 @@ fn a_move_survives_an_abort_and_a_kill_and_overwrites_nothing() {
         "theirs\nit's here"
     );
 
-    hold_restores(&lab, "worker-1");
-    signal_while_held(&lab, retire, Signal::KILL);
+    hold_restores(lab, "worker-1");
+    signal_while_held(lab, retire, Signal::KILL);
     lab.exec("worker-1", "docker volume create shop_db; touch /tmp/go");
     lab.exec("worker-1", &format!("echo theirs >{VOLUME}/rows"));
-    swarmctl(&lab, "resume --yes").exits(1).says("there already, with other content");
+    swarmctl(lab, "resume --yes").exits(1).says("there already, with other content");
     assert_eq!(lab.exec("worker-1", &format!("cat {VOLUME}/*")), "theirs");
     lab.exec("worker-1", "docker volume rm shop_db");
     lab.exec("worker-2", &format!("docker run -d --name pet --net none -v shop_db:/data {SLEEP}"));
-    swarmctl(&lab, "resume --yes").exits(1).says("still mounted by pet");
+    swarmctl(lab, "resume --yes").exits(1).says("still mounted by pet");
     lab.exec("worker-2", "docker rm -f pet");
 
-    let mut running = Running::start(command(&lab, "resume --yes"));
+    let mut running = Running::start(command(lab, "resume --yes"));
     running.until("s drain worker-2").signal(Signal::INT);
     running.finish().exits(1);
-    swarmctl(&lab, "activate worker-2 --yes").exits(0);
+    swarmctl(lab, "activate worker-2 --yes").exits(0);
     assert_eq!(lab.node("worker-2").availability, "active");
-    assert_eq!(database_hosts(&lab), "worker-1");
-    assert_eq!((content(&lab, "worker-1"), lab.exec("worker-1", binds)), (data, bound));
-    assert_eq!(lock_state(&lab), "free");
+    assert_eq!(database_hosts(lab), "worker-1");
+    assert_eq!((content(lab, "worker-1"), lab.exec("worker-1", binds)), (data, bound));
+    assert_eq!(lock_state(lab), "free");
 }
 
 /// A plain file stands in for the device, with the canary's bytes at block 3.
@@ -189,22 +186,19 @@ const FAKE_DEVICE: &str = r#"cd /usr/local/bin
       'echo "   0:        0..       0:          3..         3:      1:             last,eof"' >filefrag
     chmod +x findmnt filefrag"#;
 
-#[test]
-#[ignore = "slow"]
-fn an_erase_must_kill_the_canary_and_a_declared_server_waits_for_a_second_run() {
-    let lab = Lab::start();
+pub fn an_erase_must_kill_the_canary_and_a_declared_server_waits_for_a_second_run(lab: &Lab) {
     assert_eq!(lab.exec("worker-2", "find /dev -type b"), "");
-    configure(&lab, "retire.erase = ['true']");
-    swarmctl(&lab, "retire worker-2 --yes")
+    configure(lab, "retire.erase = ['true']");
+    swarmctl(lab, "retire worker-2 --yes")
         .exits(1)
         .says("swarmctl-canary is still there")
         .says("swarmctl resume --skip-erase");
-    swarmctl(&lab, "abort --yes").exits(1).says("too late to abort");
+    swarmctl(lab, "abort --yes").exits(1).says("too late to abort");
 
     lab.exec("worker-2", FAKE_DEVICE);
-    configure(&lab, "retire.erase = ['rm', '/var/lib/docker/swarmctl-canary']");
-    swarmctl(&lab, "resume --yes").exits(1).says("its bytes are still on /var/lib/docker/disk");
-    swarmctl(&lab, "resume --skip-erase --yes")
+    configure(lab, "retire.erase = ['rm', '/var/lib/docker/swarmctl-canary']");
+    swarmctl(lab, "resume --yes").exits(1).says("its bytes are still on /var/lib/docker/disk");
+    swarmctl(lab, "resume --skip-erase --yes")
         .exits(0)
         .says("NOT erased")
         .says("still declared; delete module.swarm.docker_container.worker[1]");
@@ -212,57 +206,51 @@ fn an_erase_must_kill_the_canary_and_a_declared_server_waits_for_a_second_run() 
 
     lab.undeclare("worker-2");
     configure(
-        &lab,
+        lab,
         "retire.erase = ['sh', '-c', 'cd /var/lib/docker && rm swarmctl-canary && shred disk']",
     );
-    swarmctl(&lab, "retire worker-2 --yes").exits(1).says("cannot be inspected");
-    swarmctl(&lab, "retire worker-2 --discard-data worker-2 --yes")
+    swarmctl(lab, "retire worker-2 --yes").exits(1).says("cannot be inspected");
+    swarmctl(lab, "retire worker-2 --discard-data worker-2 --yes")
         .exits(0)
         .says("and so are its bytes");
-    assert_gone(&lab, "worker-2");
+    assert_gone(lab, "worker-2");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_lost_worker_is_retired_only_by_name_and_after_it_is_fenced() {
-    let lab = Lab::start();
-    configure(&lab, ERASE);
+pub fn a_lost_worker_is_retired_only_by_name_and_after_it_is_fenced(lab: &Lab) {
+    configure(lab, ERASE);
     lab.undeclare("worker-2");
     lab.partition("worker-2");
     wait_until("it is down", PATIENCE, || lab.node("worker-2").state == "down");
-    swarmctl(&lab, "retire worker-2 --yes").exits(1).says("--dead worker-2");
-    swarmctl(&lab, "retire worker-2 --dead worker-2 --yes")
+    swarmctl(lab, "retire worker-2 --yes").exits(1).says("--dead worker-2");
+    swarmctl(lab, "retire worker-2 --dead worker-2 --yes")
         .exits(0)
         .says("s power off worker-2")
         .says("NOT erased");
-    assert_gone(&lab, "worker-2");
+    assert_gone(lab, "worker-2");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_successor_takes_over_a_manager_and_its_edge_label_after_a_pause_for_dns() {
-    let lab = Lab::start();
-    configure(&lab, "cluster.edge_label = 'edge'");
+pub fn a_successor_takes_over_a_manager_and_its_edge_label_after_a_pause_for_dns(lab: &Lab) {
+    configure(lab, "cluster.edge_label = 'edge'");
     lab.exec("manager-1", "docker node update --label-add edge=true manager-3");
     let (old_key, stayers) = (lab.host_key("manager-3"), ["manager-1", "manager-2", "manager-4"]);
     lab.declare("manager-4");
     lab.github().set_runner_hosts(stayers.map(|host| lab.address(host)).into());
 
-    swarmctl(&lab, "replace manager-3 --with manager-4 --yes")
+    swarmctl(lab, "replace manager-3 --with manager-4 --yes")
         .exits(1)
         .says("swarmctl resume --dns-moved manager-3");
     assert_eq!(lab.node("manager-4").labels["edge"], "true");
     assert_eq!(lab.node("manager-3").availability, "active");
     assert!(lab.secret().contains(&old_key));
 
-    swarmctl(&lab, "resume --dns-moved manager-3 --yes").exits(0).says("Retired manager-3");
+    swarmctl(lab, "resume --dns-moved manager-3 --yes").exits(0).says("Retired manager-3");
     let seats =
         lab.nodes().into_iter().filter_map(|node| Some((node.hostname, node.reachability?)));
     assert_eq!(seats.collect::<Vec<_>>(), stayers.map(|host| (host.into(), "reachable".into())));
-    assert!(!hostnames(&lab).contains(&"manager-3".into()));
+    assert!(!hostnames(lab).contains(&"manager-3".into()));
     assert!(!lab.secret().contains(&old_key));
     assert!(stayers.iter().all(|host| lab.ssh_login(host, &lab.secret())));
-    swarmctl(&lab, "replace manager-2 --dry-run").exits(0);
+    swarmctl(lab, "replace manager-2 --dry-run").exits(0);
 }
 
 /// Makes a host's tools describe another machine, and keeps it from the gossip port.
@@ -275,26 +263,23 @@ const UNREADY: &str = r#"until [ -e /run/booted ]; do sleep 0.1; done
     chmod +x date df docker
     echo 'table inet wall { chain out { type filter hook output priority 0; tcp dport 7946 drop; }; }' | nft -f -"#;
 
-#[test]
-#[ignore = "slow"]
-fn an_unready_successor_is_told_every_failure_and_the_old_node_keeps_its_work() {
-    let lab = Lab::start();
+pub fn an_unready_successor_is_told_every_failure_and_the_old_node_keeps_its_work(lab: &Lab) {
     lab.declare("worker-3");
     lab.terraform(&["apply", "-auto-approve"]);
     lab.exec("worker-3", UNREADY);
-    start_database(&lab, 1, "");
-    let data = content(&lab, "worker-2");
-    let refused = swarmctl(&lab, "replace worker-2 --with worker-3 --yes").exits(1);
+    start_database(lab, 1, "");
+    let data = content(lab, "worker-2");
+    let refused = swarmctl(lab, "replace worker-2 --with worker-3 --yes").exits(1);
     ["architecture", "engine", "clock", "disk", "ports"]
         .iter()
         .fold(refused, |ran, check| ran.says(&format!("--accept-unready {check}")))
         .says("it is riscv64")
         .says("port 7946/tcp");
-    assert!(!hostnames(&lab).contains(&"worker-3".into()));
-    assert_eq!(database_hosts(&lab), "worker-2");
+    assert!(!hostnames(lab).contains(&"worker-3".into()));
+    assert_eq!(database_hosts(lab), "worker-2");
 
     lab.exec("worker-3", "cd /usr/local/bin; rm df docker; nft delete table inet wall");
-    swarmctl(&lab, "resume --accept-unready clock --yes").exits(0).says("Retired worker-2");
-    assert_eq!(database_hosts(&lab), "worker-3");
-    assert_eq!(content(&lab, "worker-3"), data);
+    swarmctl(lab, "resume --accept-unready clock --yes").exits(0).says("Retired worker-2");
+    assert_eq!(database_hosts(lab), "worker-3");
+    assert_eq!(content(lab, "worker-3"), data);
 }

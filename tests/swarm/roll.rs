@@ -8,56 +8,37 @@ use swarmctl_lab::{Lab, WORKERS, all_hosts, wait_until};
 
 use crate::support::*;
 
-/// Rolls every host under the stack, while its web service is in use.
-fn roll_unnoticed(lab: &Lab, flags: &str) {
+#[test]
+#[ignore = "slow"]
+fn every_host_gets_a_newer_docker_and_reboots_with_tolerance_kept_and_no_request_lost() {
+    let lab = Lab::bare(3, 2);
+    lab.offer_dockerd("forky");
     lab.deploy_stack();
-    let before = Before::of(lab);
+    let versions = || {
+        let list = "docker node ls --format '{{.EngineVersion}}' | cut -d. -f1 | sort -u";
+        lab.exec(&lab.leader(), list)
+    };
+    assert_eq!(versions(), "26");
+    let before = Before::of(&lab);
+    let boots: Vec<_> = all_hosts().map(|host| lab.boot_id(host)).collect();
+
+    let roll = "roll --all --yes --accept-outage shop_db --reboot always --rebalance --run \
+                'install /opt/dockerd /opt/docker-proxy /usr/sbin/ && systemctl restart docker'";
     let mut said = String::new();
-    let watched = lab.watch_roll(|| {
-        said = swarmctl(lab, &format!("roll --all --yes --accept-outage shop_db {flags}"))
-            .exits(0)
-            .stderr;
-    });
+    let watched = lab.watch_roll(|| said = swarmctl(&lab, roll).exits(0).stderr);
+
     println!("{watched:?}\n{said}");
     assert_eq!((watched.without_tolerance, &watched.lost[..]), (Duration::ZERO, &[][..]));
     assert!(watched.sent > 500 && watched.samples > 100);
-    before.assert_cluster(lab, &[]);
+    before.assert_cluster(&lab, &[]);
     lab.await_stack();
-}
-
-#[test]
-#[ignore = "slow"]
-fn every_host_reboots_with_tolerance_kept_and_no_request_lost() {
-    let lab = Lab::start();
-    let boots: Vec<_> = all_hosts().map(|host| lab.boot_id(host)).collect();
-    roll_unnoticed(&lab, "--reboot always");
     assert!(all_hosts().all(|host| !boots.contains(&lab.boot_id(host))));
-}
-
-#[test]
-#[ignore = "slow"]
-fn docker_is_upgraded_with_tolerance_kept_and_no_request_lost() {
-    let lab = Lab::start();
-    lab.offer_dockerd("forky");
-    let versions = || {
-        lab.exec(
-            &lab.leader(),
-            "docker node ls --format '{{.EngineVersion}}' | cut -d. -f1 | sort -u",
-        )
-    };
-    assert_eq!(versions(), "26");
-    roll_unnoticed(
-        &lab,
-        "--rebalance --run 'install /opt/dockerd /opt/docker-proxy /usr/sbin/ && systemctl \
-         restart docker'",
-    );
     assert_eq!(versions(), "28");
 }
 
 #[test]
-#[ignore = "slow"]
 fn a_service_stays_with_its_data_through_kills_and_nothing_happens_twice() {
-    let lab = Lab::start();
+    let lab = Lab::bare(1, 2);
     place_on(
         &lab,
         "worker-2",
@@ -103,10 +84,8 @@ fn a_service_stays_with_its_data_through_kills_and_nothing_happens_twice() {
     swarmctl(&lab, "history last").exits(0).says("reboot worker-2");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_failure_stops_the_roll_there_and_host_alone_is_enough() {
-    let swarm = ByHand::start();
+pub fn a_failure_stops_the_roll_there_and_host_alone_is_enough(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     let before = swarm.nodes();
     let runs = || {
         all_hosts()
@@ -139,12 +118,9 @@ fn a_failure_stops_the_roll_there_and_host_alone_is_enough() {
     assert_eq!(roles(swarm.nodes()), roles(before));
 }
 
-#[test]
-#[ignore = "slow"]
-fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
-    let lab = Lab::start();
+pub fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed(lab: &Lab) {
     let cron = |flags: &str| {
-        let ran = swarmctl(&lab, &format!("roll --all --yes --quiet {flags}")).exits(0);
+        let ran = swarmctl(lab, &format!("roll --all --yes --quiet {flags}")).exits(0);
         assert_eq!(ran.stdout + &ran.stderr, "");
     };
     let agent = |host| lab.exec(host, "docker ps --quiet --filter name=agent");
@@ -160,7 +136,7 @@ fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
         (all_hosts().map(|host| lab.boot_id(host)).collect::<Vec<_>>(), workers());
     cron("");
     lab.exec("manager-3", "touch /run/reboot-required");
-    let listed = swarmctl(&lab, "nodes").exits(0).stdout;
+    let listed = swarmctl(lab, "nodes").exits(0).stdout;
     assert_eq!(
         listed
             .lines()
@@ -174,7 +150,7 @@ fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
     cron(&format!("--hours {}:00-{}:30", (hour + 3) % 24, (hour + 3) % 24));
     cron("--only-if false");
     assert_eq!(
-        swarmctl(&lab, "roll --all --yes --only-if false --format json").exits(0).json()["status"],
+        swarmctl(lab, "roll --all --yes --only-if false --format json").exits(0).json()["status"],
         "deferred"
     );
     assert!(all_hosts().all(|host| boots.contains(&lab.boot_id(host))));
@@ -185,30 +161,26 @@ fn from_cron_only_a_node_that_needs_it_is_drained_and_only_when_allowed() {
         ["manager-3"]
     );
     assert_eq!(workers(), untouched);
-    swarmctl(&lab, "quorum").exits(0);
+    swarmctl(lab, "quorum").exits(0);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_manager_that_does_not_come_back_is_replaced_beside_the_roll() {
-    let lab = Lab::start();
-    configure(&lab, "timeouts.join = '45s'");
-    let before = Before::of(&lab);
+pub fn a_manager_that_does_not_come_back_is_replaced_beside_the_roll(lab: &Lab) {
+    configure(lab, "timeouts.join = '45s'");
+    let before = Before::of(lab);
     let stopped =
-        swarmctl(&lab, "roll manager-2 manager-3 --yes --run 'systemctl poweroff; sleep 60'")
+        swarmctl(lab, "roll manager-2 manager-3 --yes --run 'systemctl poweroff; sleep 60'")
             .exits(1);
     assert_eq!(lab.node("manager-3").availability, "active");
     stopped.says("swarmctl replace manager-2 --dead manager-2");
-    configure(&lab, "timeouts.join = '5m'");
-    swarmctl(&lab, "replace manager-2 --dead manager-2 --yes").exits(0);
-    swarmctl(&lab, "abort --yes").exits(0);
-    before.assert_replaced(&lab, &["manager-2"]);
+    configure(lab, "timeouts.join = '5m'");
+    swarmctl(lab, "replace manager-2 --dead manager-2 --yes").exits(0);
+    swarmctl(lab, "abort --yes").exits(0);
+    before.assert_replaced(lab, &["manager-2"]);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_managers_service_does_not_follow_the_stand_in_and_a_deploy_that_moves_it_is_noticed() {
-    let lab = Lab::start();
+pub fn a_managers_service_does_not_follow_the_stand_in_and_a_deploy_that_moves_it_is_noticed(
+    lab: &Lab,
+) {
     let docker = |arguments: &str| lab.exec("manager-1", &format!("docker {arguments}"));
     docker("node update --label-add edge=yes manager-2");
     docker("node update --label-add edge=yes worker-1");
@@ -220,7 +192,7 @@ fn a_managers_service_does_not_follow_the_stand_in_and_a_deploy_that_moves_it_is
     let runs_on = |host| !lab.exec(host, "docker ps --quiet --filter name=acme").is_empty();
 
     let roll = "roll manager-2 --yes --accept-outage acme --run 'ls /root/mended'";
-    swarmctl(&lab, roll)
+    swarmctl(lab, roll)
         .exits(1)
         .says("scale acme to 0 until manager-2 is back")
         .says("exit status 2");
@@ -228,8 +200,8 @@ fn a_managers_service_does_not_follow_the_stand_in_and_a_deploy_that_moves_it_is
 
     docker("service update --detach --replicas 1 acme");
     wait_until("it has started on the stand-in", PATIENCE, || runs_on("worker-1"));
-    swarmctl(&lab, "resume --yes --skip-run").exits(1).says("acme has started on another node");
+    swarmctl(lab, "resume --yes --skip-run").exits(1).says("acme has started on another node");
     docker("service update --detach --constraint-add node.hostname==manager-2 acme");
-    swarmctl(&lab, "resume --yes").exits(0);
+    swarmctl(lab, "resume --yes").exits(0);
     assert!(runs_on("manager-2"));
 }

@@ -5,31 +5,41 @@ use std::fs;
 use rustix::process::Signal;
 use swarmctl_lab::{Lab, MANAGERS};
 
+use crate::stack::{STAND_IN_WARNING, rows};
 use crate::support::*;
 
 #[test]
 #[ignore = "slow"]
-fn every_manager_is_rotated_in_turn_with_the_leader_last_across_an_interruption() {
-    let lab = Lab::start();
-    let before = Before::of(&lab);
+fn every_manager_is_rotated_with_the_leader_last_across_an_interruption_and_no_request_is_lost() {
+    let lab = Lab::bare(3, 2);
+    lab.deploy_stack();
+    let (before, rows_before) = (Before::of(&lab), rows(&lab));
     let old_key = lab.fingerprint("manager-1");
     fs::create_dir(lab.dir().join("colleague")).unwrap();
     configure(&lab, "keys.distribute = ['sh', '-c', 'cat >colleague/known_hosts']");
 
+    let traffic = lab.send_requests("worker-2");
     let mut running = Running::start(command(
         &lab,
         "replace --all --yes --ignore-backup --reason 'yearly | <b>rotation'",
     ));
     running.until("s starting to replace manager-2").until("s drain manager-3").signal(Signal::INT);
-    running
+    let first = running
         .finish()
         .exits(1)
+        .says(STAND_IN_WARNING)
         .says("manager-2 is replaced")
         .says("nothing has been done to manager-1 yet");
     swarmctl(&lab, "history").exits(0).says(" stopped ");
-    swarmctl(&lab, "replace --all --yes").exits(0);
+    let second = swarmctl(&lab, "replace --all --yes").exits(0);
+    let requests = traffic.finish();
 
+    println!("{} requests were sent, and {} lost", requests.sent, requests.lost.len());
+    assert_eq!(requests.lost, [], "{}{}", first.stderr, second.stderr);
+    assert!(requests.sent > 500, "{requests:?}");
     before.assert_replaced(&lab, &MANAGERS);
+    lab.await_stack();
+    assert!(rows(&lab) > rows_before);
     let past = swarmctl(&lab, "history last --format json").exits(0).json();
     let done = past["operation"]["done"].as_array().unwrap();
     assert_eq!(

@@ -7,7 +7,7 @@ use crate::support::*;
 
 #[test]
 #[ignore = "slow"]
-fn machines_that_a_hook_sets_up_are_replaced_through_the_first_one() {
+fn machines_that_a_hook_sets_up_are_replaced_even_if_a_run_destroys_its_own_way_in() {
     let hook = "new_server.prepare = ['./prepare', '{name}', '{address}']";
     let swarm = Theirs::adopt(Shape::MachinesThenAnsible, &format!("{FROM_CONSOLE}\n{hook}"));
     swarm.run("doctor").exits(0);
@@ -17,18 +17,7 @@ fn machines_that_a_hook_sets_up_are_replaced_through_the_first_one() {
     swarm.write("swarmctl.toml", &swapped.replace("[_]", r#"["manager-3"]"#));
     swarm.run("replace manager-2 --yes").exits(1).says("may be another machine");
     swarm.write("swarmctl.toml", &config);
-    swarm.replace("manager-1").says("CUT OFF").says("terraform_data.inventory");
-    swarm.replace("manager-2").says(r#"terraform_data.volume_attachment["manager-2"]"#);
-}
 
-#[test]
-#[ignore = "slow"]
-fn a_run_that_has_destroyed_its_own_way_in_is_resumed() {
-    let hook = "new_server.prepare = ['./prepare', '{name}', '{address}']";
-    let swarm = Theirs::adopt(
-        Shape::MachinesThenAnsible,
-        &format!("{FROM_CONSOLE}\n{hook}\ntimeouts.retry = '20s'"),
-    );
     // The cloud destroys the server, and then fails to make the new one.
     let destroy = r#"docker rm -fv "$LAB_NAME-manager-1"; echo 'sold out' >&2; exit 1"#;
     write_script(
@@ -36,22 +25,33 @@ fn a_run_that_has_destroyed_its_own_way_in_is_resumed() {
         "sold-out",
         &format!("[ \"$1\" = apply ] || exec terraform \"$@\"\n{destroy}"),
     );
-    swarm.configure("terraform.command = '../sold-out'");
+    swarm.configure("terraform.command = '../sold-out'\ntimeouts.retry = '20s'");
     swarm.assert_replaces("manager-1", |_| {
         swarm
             .run("replace manager-1 --yes")
             .exits(1)
+            .says("CUT OFF")
+            .says("terraform_data.inventory")
             .says("sold out")
             .says("resume on the machine that began this");
         swarm.configure("terraform.command = 'terraform'");
         swarm.run("resume --yes")
     });
+    swarm.replace("manager-2").says(r#"terraform_data.volume_attachment["manager-2"]"#);
 }
 
 #[test]
 #[ignore = "slow"]
-fn a_first_manager_that_always_starts_a_swarm_is_taken_out_of_it() {
+fn a_separate_leader() {
     let swarm = Theirs::adopt(Shape::SeparateLeader, FROM_CONSOLE);
+    let cases: &[Case<Theirs>] = cases![
+        a_first_manager_that_always_starts_a_swarm_is_taken_out_of_it,
+        a_stray_swarm_that_holds_something_is_left_to_the_operator
+    ];
+    in_turn(&swarm, cases, || {});
+}
+
+fn a_first_manager_that_always_starts_a_swarm_is_taken_out_of_it(swarm: &Theirs) {
     swarm.run("doctor").exits(0);
     swarm
         .replace("manager-1")
@@ -60,12 +60,9 @@ fn a_first_manager_that_always_starts_a_swarm_is_taken_out_of_it() {
     swarm.replace("manager-2").says("has joined by itself as a manager");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_stray_swarm_that_holds_something_is_left_to_the_operator() {
-    let swarm = Theirs::adopt(Shape::SeparateLeader, FROM_CONSOLE);
+fn a_stray_swarm_that_holds_something_is_left_to_the_operator(swarm: &Theirs) {
     let fill = r#"docker exec "$LAB_NAME-$1" sh -c 'echo x | docker secret create only-copy -'"#;
-    write_script(&swarm, "fill", fill);
+    write_script(swarm, "fill", fill);
     swarm.configure("new_server.prepare = ['../fill', '{name}']");
     swarm.assert_replaces("manager-1", |_| {
         swarm
@@ -126,8 +123,18 @@ fn servers_that_join_at_boot_under_another_name_and_address_end_in_their_place()
 
 #[test]
 #[ignore = "slow"]
-fn hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fingerprint() {
+fn hand_written_servers() {
     let swarm = Theirs::adopt(Shape::HandWritten, "");
+    let cases: &[Case<Theirs>] = cases![
+        hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fingerprint,
+        a_hand_written_server_is_never_mistaken_for_another
+    ];
+    in_turn(&swarm, cases, || {});
+}
+
+fn hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fingerprint(
+    swarm: &Theirs,
+) {
     swarm.run("doctor").exits(0);
     swarm.assert_replaces("manager-1", |_| {
         swarm
@@ -150,10 +157,8 @@ fn hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fing
     assert!(swarm.read("../known_hosts").lines().all(|line| line.starts_with("|1|")));
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_hand_written_server_is_never_mistaken_for_another() {
-    let swarm = Theirs::adopt(Shape::HandWritten, FROM_CONSOLE);
+fn a_hand_written_server_is_never_mistaken_for_another(swarm: &Theirs) {
+    swarm.configure(FROM_CONSOLE);
     let (config, before) = (swarm.read("swarmctl.toml"), swarm.server_ids());
     let swapped = config
         .replace("manager_2", "_")

@@ -1,6 +1,6 @@
 //! The user's ssh config: its routes, its pins and its identities.
 
-use swarmctl_lab::{MANAGERS, all_hosts, wait_until};
+use swarmctl_lab::{Lab, MANAGERS, all_hosts, wait_until};
 
 use crate::support::*;
 
@@ -20,10 +20,8 @@ fn certify(swarm: &ByHand, host: &str, principal: &str) {
     swarm.configure_sshd(host, "HostCertificate /etc/ssh/host-cert.pub");
 }
 
-#[test]
-#[ignore = "slow"]
-fn nodes_are_reached_by_alias_proxy_or_through_the_destination_and_always_pinned() {
-    let swarm = ByHand::start();
+pub fn nodes_are_reached_by_alias_proxy_or_through_the_destination_and_always_pinned(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     let address = |host| swarm.address(host);
     let alias = |name, host, more| {
         format!("Host {name}\n HostName {}\n User root\n {more}\n", address(host))
@@ -90,10 +88,8 @@ fn nodes_are_reached_by_alias_proxy_or_through_the_destination_and_always_pinned
     swarm.on_prod("nodes").exits(2).says("it loops");
 }
 
-#[test]
-#[ignore = "slow"]
-fn it_logs_in_with_whatever_ssh_logs_in_with() {
-    let swarm = ByHand::start();
+pub fn it_logs_in_with_whatever_ssh_logs_in_with(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     let (socket, key) =
         (swarm.path("agent"), swarm.dir().join("operator_key").display().to_string());
     let agent = swarm
@@ -132,10 +128,8 @@ fn it_logs_in_with_whatever_ssh_logs_in_with() {
     agent.finish();
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_certificate_may_name_the_node_and_a_host_behind_a_working_proxy_can_be_dead() {
-    let swarm = ByHand::start();
+pub fn a_certificate_may_name_the_node_and_a_host_behind_a_working_proxy_can_be_dead(lab: &Lab) {
+    let swarm = ByHand::on(lab);
     swarm.sh("ssh-keygen -q -t ed25519 -N '' -f ca");
     certify(&swarm, "manager-2", "manager-2");
     certify(&swarm, "manager-3", &swarm.address("manager-3"));

@@ -1,15 +1,15 @@
 //! Replacements under a stack of the usual kind, while its web service is in use.
 
 use rustix::process::Signal;
-use swarmctl_lab::{Lab, MANAGERS};
+use swarmctl_lab::Lab;
 
 use crate::support::*;
 
-const STAND_IN_WARNING: &str = "WARNING: while worker-1 is a manager, service shop_proxy runs \
+pub const STAND_IN_WARNING: &str = "WARNING: while worker-1 is a manager, service shop_proxy runs \
                                 there too, with the Docker socket, host port 443/tcp";
 
 /// The database numbers its rows, so a gap or a fresh start would show.
-fn rows(lab: &Lab) -> usize {
+pub fn rows(lab: &Lab) -> usize {
     let rows = lab.exec("worker-2", "cat /var/lib/docker/volumes/shop_data/_data/rows");
     assert!(rows.lines().zip(1..).all(|(row, number)| row == number.to_string()), "{rows}");
     rows.lines().count()
@@ -17,7 +17,7 @@ fn rows(lab: &Lab) -> usize {
 
 #[test]
 fn the_leader_is_replaced_through_a_kill_and_a_resume() {
-    let lab = Lab::start();
+    let lab = Lab::bare(3, 2);
     lab.deploy_stack();
     let (before, leader, rows_before) = (Before::of(&lab), lab.leader(), rows(&lab));
 
@@ -27,25 +27,6 @@ fn the_leader_is_replaced_through_a_kill_and_a_resume() {
     swarmctl(&lab, "resume --yes").exits(0).says("overlay   traffic crosses ");
 
     before.assert_replaced(&lab, &[&leader]);
-    lab.await_stack();
-    assert!(rows(&lab) > rows_before);
-}
-
-#[test]
-#[ignore = "slow"]
-fn replacing_every_manager_loses_no_request() {
-    let lab = Lab::start();
-    lab.deploy_stack();
-    let (before, rows_before) = (Before::of(&lab), rows(&lab));
-
-    let traffic = lab.send_requests("worker-2");
-    let ran = swarmctl(&lab, "replace --all --yes").exits(0).says(STAND_IN_WARNING);
-    let requests = traffic.finish();
-
-    println!("{} requests were sent, and {} lost", requests.sent, requests.lost.len());
-    assert_eq!(requests.lost, [], "{}", ran.stderr);
-    assert!(requests.sent > 500, "{requests:?}");
-    before.assert_replaced(&lab, &MANAGERS);
     lab.await_stack();
     assert!(rows(&lab) > rows_before);
 }

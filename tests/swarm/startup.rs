@@ -50,33 +50,30 @@ fn spend_restart(lab: &Lab) {
     set_availability(lab, "worker-1", "active");
 }
 
-#[test]
-#[ignore = "slow"]
-fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() {
-    let lab = Lab::start();
-    configure(&lab, "cluster.remote_volume_plugins = ['lab-volumes']");
-    spend_restart(&lab);
-    let private = deploy_private(&lab, "private", NODE);
-    unpin(&lab, "private", NODE);
+pub fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first(lab: &Lab) {
+    configure(lab, "cluster.remote_volume_plugins = ['lab-volumes']");
+    spend_restart(lab);
+    let private = deploy_private(lab, "private", NODE);
+    unpin(lab, "private", NODE);
     lab.revoke_login();
-    build_image(&lab, NODE, "homemade:1");
-    place_on(&lab, NODE, "homemade", "", &format!("homemade:1 {NAP}"));
+    build_image(lab, NODE, "homemade:1");
+    place_on(lab, NODE, "homemade", "", &format!("homemade:1 {NAP}"));
     lab.exec(NODE, "mkdir /srv/conf; docker volume create --driver lab-volumes shared");
-    place_on(&lab, NODE, "conf", "--mount type=bind,src=/srv/conf,dst=/conf,readonly", SLEEP);
-    place_on(&lab, NODE, "external", "--mount src=shared,dst=/data", SLEEP);
-    place_on(&lab, NODE, "edge", "--publish mode=host,published=8099,target=80", SLEEP);
+    place_on(lab, NODE, "conf", "--mount type=bind,src=/srv/conf,dst=/conf,readonly", SLEEP);
+    place_on(lab, NODE, "external", "--mount src=shared,dst=/data", SLEEP);
+    place_on(lab, NODE, "edge", "--publish mode=host,published=8099,target=80", SLEEP);
     lab.exec("worker-1", "systemd-run --unit squatter busybox httpd -f -p 8099");
     docker(
-        &lab,
+        lab,
         &format!(
             "{CREATE} --name db --constraint node.hostname=={NODE} --mount src=rows,dst=/data \
              {SLEEP}"
         ),
     );
-    await_running(&lab, "db");
+    await_running(lab, "db");
     lab.exec(NODE, &format!("docker run --detach --name by-hand --network lab {SLEEP}"));
 
-    let report = explain(&lab, NODE);
+    let report = explain(lab, NODE);
     for (service, effect, kind) in [
         ("once", "not-replaced", "restart-attempts"),
         ("private", "cannot-start", "image"),
@@ -89,7 +86,7 @@ fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() 
         assert_eq!(entry(&report["blockers"], "subject", service)["kinds"], json!([kind]));
     }
     assert_eq!(report["blockers"].as_array().unwrap().len(), 6, "{report:#}");
-    swarmctl(&lab, "drain worker-2 --yes")
+    swarmctl(lab, "drain worker-2 --yes")
         .exits(1)
         .says("docker service update --force once")
         .says(&format!("worker-1 does not have the image {private}, and cannot pull it"))
@@ -98,15 +95,15 @@ fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() 
         .says("worker-1 has another program listening on port 8099/tcp")
         .says("Nothing was changed");
 
-    set_availability(&lab, "worker-1", "pause");
-    docker(&lab, "docker service update --force --update-monitor 1s --quiet once");
-    set_availability(&lab, "worker-1", "active");
+    set_availability(lab, "worker-1", "pause");
+    docker(lab, "docker service update --force --update-monitor 1s --quiet once");
+    set_availability(lab, "worker-1", "active");
     lab.restore_login();
     lab.exec("worker-1", "systemctl stop squatter");
     for host in OTHERS {
         lab.exec(host, "mkdir /srv/conf; docker volume create --driver lab-volumes shared");
     }
-    let drained = swarmctl(&lab, "drain worker-2 --accept-outage db --yes -vv")
+    let drained = swarmctl(lab, "drain worker-2 --accept-outage db --yes -vv")
         .exits(0)
         .says("copy homemade:1 from worker-2 to ")
         .says(&format!("pull {} on ", private.split('@').next().unwrap()))
@@ -118,31 +115,28 @@ fn what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first() 
     assert!(!said.contains("eyJ"), "{said}");
     assert!(said.find("fetch images").unwrap() < said.find("s drain worker-2").unwrap());
     for service in ["once", "private", "homemade", "conf", "external", "edge"] {
-        assert_eq!(hosts_running(&lab, service).len(), 1, "{service}");
+        assert_eq!(hosts_running(lab, service).len(), 1, "{service}");
     }
     for host in MANAGERS {
         lab.exec(host, &format!("docker image inspect homemade:1 {private}"));
     }
 }
 
-#[test]
-#[ignore = "slow"]
-fn what_cannot_be_known_is_said_and_abort_brings_back_what_did_not_start() {
-    let lab = Lab::start();
+pub fn what_cannot_be_known_is_said_and_abort_brings_back_what_did_not_start(lab: &Lab) {
     // The other hosts have an image of that name, but with no program in it.
-    build_image(&lab, NODE, "picky:1");
+    build_image(lab, NODE, "picky:1");
     for host in OTHERS {
         lab.exec(host, "tar -C /etc -c hostname | docker import - picky:1");
     }
     let picky = &format!("picky:1 {NAP}");
     let quick = "--init=false --restart-delay 1s";
-    place_on(&lab, NODE, "retrying", quick, picky);
-    place_on(&lab, NODE, "given-up", &format!("{quick} --restart-max-attempts 2"), picky);
+    place_on(lab, NODE, "retrying", quick, picky);
+    place_on(lab, NODE, "given-up", &format!("{quick} --restart-max-attempts 2"), picky);
     lab.edit_config(|config| drop(config["nodes"].as_table_like_mut().unwrap().remove("worker-1")));
-    configure(&lab, "cluster.stand_ins = []\ntimeouts.tasks = '60s'");
+    configure(lab, "cluster.stand_ins = []\ntimeouts.tasks = '60s'");
     let spec = |service| {
         docker(
-            &lab,
+            lab,
             &format!(
                 "docker service inspect {service} --format \
                  '{{{{.Spec.TaskTemplate.Placement.Constraints}}}}'"
@@ -150,53 +144,52 @@ fn what_cannot_be_known_is_said_and_abort_brings_back_what_did_not_start() {
         )
     };
 
-    assert_eq!(entry(&explain(&lab, NODE)["services"], "name", "retrying")["effect"], "unknown");
-    swarmctl(&lab, "drain worker-2 --yes")
+    assert_eq!(entry(&explain(lab, NODE)["services"], "name", "retrying")["effect"], "unknown");
+    swarmctl(lab, "drain worker-2 --yes --timeout 30s")
         .exits(1)
         .says(
             "UNKNOWN whether retrying will start: worker-1 cannot be asked for its image and \
              mounts (not in swarmctl.toml)",
         )
         .says("swarmctl abort");
-    swarmctl(&lab, "abort --yes").exits(0).says("bring service given-up back to worker-2");
+    swarmctl(lab, "abort --yes").exits(0).says("bring service given-up back to worker-2");
     for service in ["retrying", "given-up"] {
-        assert_eq!(hosts_running(&lab, service), [NODE], "{service}");
+        assert_eq!(hosts_running(lab, service), [NODE], "{service}");
         assert_eq!(spec(service), "[]");
     }
 
     // Swarm pauses a start-first move whose new task fails, so that is not waited for.
-    docker(&lab, "docker service rm retrying given-up");
-    place_on(&lab, NODE, "careful", &format!("{quick} --update-order start-first"), picky);
-    swarmctl(&lab, "drain worker-2 --yes").exits(1).says("service careful did not start elsewhere");
-    assert_eq!(hosts_running(&lab, "careful"), [NODE]);
-    swarmctl(&lab, "resume --accept-outage careful --yes").exits(0);
+    docker(lab, "docker service rm retrying given-up");
+    place_on(lab, NODE, "careful", &format!("{quick} --update-order start-first"), picky);
+    swarmctl(lab, "drain worker-2 --yes").exits(1).says("service careful did not start elsewhere");
+    assert_eq!(hosts_running(lab, "careful"), [NODE]);
+    swarmctl(lab, "resume --accept-outage careful --yes").exits(0);
     assert_eq!(spec("careful"), "[]");
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_new_server_gets_the_images_that_only_the_old_one_had_or_the_plan_says_what_stays_down() {
-    let lab = Lab::start();
+pub fn a_new_server_gets_the_images_that_only_the_old_one_had_or_the_plan_says_what_stays_down(
+    lab: &Lab,
+) {
     let tied = format!("--constraint node.hostname=={NODE}");
-    build_image(&lab, NODE, "homemade:1");
+    build_image(lab, NODE, "homemade:1");
     lab.exec(NODE, "mkdir /srv/conf");
-    docker(&lab, &format!("{CREATE} --name homemade {tied} homemade:1 {NAP}"));
+    docker(lab, &format!("{CREATE} --name homemade {tied} homemade:1 {NAP}"));
     let mount = "--mount type=bind,src=/srv/conf,dst=/conf,readonly";
-    docker(&lab, &format!("{CREATE} --name conf --mode global {tied} {mount} {SLEEP}"));
-    deploy_private(&lab, "private", NODE);
-    ["homemade", "conf"].into_iter().for_each(|service| await_running(&lab, service));
+    docker(lab, &format!("{CREATE} --name conf --mode global {tied} {mount} {SLEEP}"));
+    deploy_private(lab, "private", NODE);
+    ["homemade", "conf"].into_iter().for_each(|service| await_running(lab, service));
     lab.revoke_login();
 
     let replace = "replace worker-2 --yes --accept-outage homemade --accept-outage conf";
-    swarmctl(&lab, replace)
+    swarmctl(lab, replace)
         .exits(1)
         .says("service private: its task cannot start on the new server, and stays down there");
-    let ran = swarmctl(&lab, &format!("{replace} --accept-outage private"))
+    let ran = swarmctl(lab, &format!("{replace} --accept-outage private"))
         .exits(0)
         .says("OUTAGE of private: its task cannot start on the new server")
         .says("UNKNOWN whether conf will start: it needs the path /srv/conf")
         .says("copy homemade:1 from worker-2 to worker-1")
         .says("Service private is down")
         .says("Service conf is down");
-    assert_eq!(hosts_running(&lab, "homemade"), [NODE], "{}", ran.stderr);
+    assert_eq!(hosts_running(lab, "homemade"), [NODE], "{}", ran.stderr);
 }

@@ -11,17 +11,16 @@ fn assert_silent(ran: Ran) {
     assert_eq!(format!("{}{}", ran.stdout, ran.stderr), "");
 }
 
-/// Without Terraform or GitHub, and with a server that no power command brings back.
-fn stranded() -> Lab {
-    let lab = Lab::start();
-    swarmctl(&lab, "keys pull").exits(0);
-    configure(&lab, "power.on = ['false']");
-    lab
+/// Pulls the pins, and lets no power command bring a server back.
+fn strand(lab: &Lab) {
+    swarmctl(lab, "keys pull").exits(0);
+    configure(lab, "power.on = ['false']");
 }
 
 #[test]
 fn a_lost_managers_seat_is_lent_once_by_two_machines_and_goes_back_when_it_returns() {
-    let lab = stranded();
+    let lab = Lab::bare(3, 1);
+    strand(&lab);
     let before = Before::of(&lab);
     configure(&lab, "terraform.command = 'false'");
     assert_silent(swarmctl(&lab, UNATTENDED));
@@ -61,42 +60,38 @@ fn a_lost_managers_seat_is_lent_once_by_two_machines_and_goes_back_when_it_retur
     assert_eq!(managers(&lab), MANAGERS);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_seat_is_lent_beside_a_parked_operation_and_goes_to_the_managers_replacement() {
-    let lab = stranded();
-    let before = Before::of(&lab);
-    with_config(&lab, "checks.after.never = ['false']\ntimeouts.command = '2s'", || {
-        swarmctl(&lab, "roll worker-2 --yes --reboot never --run true").exits(1);
+pub fn a_seat_is_lent_beside_a_parked_operation_and_goes_to_the_managers_replacement(lab: &Lab) {
+    strand(lab);
+    let before = Before::of(lab);
+    with_config(lab, "checks.after.never = ['false']\ntimeouts.command = '2s'", || {
+        swarmctl(lab, "roll worker-2 --yes --reboot never --run true").exits(1);
     });
-    assert_silent(swarmctl(&lab, UNATTENDED));
+    assert_silent(swarmctl(lab, UNATTENDED));
     lab.kill("manager-3");
-    await_unreachable(&lab, "manager-3");
+    await_unreachable(lab, "manager-3");
 
-    swarmctl(&lab, UNATTENDED).exits(0).says("worker-1 stands in for manager-3");
-    assert_eq!(lock_state(&lab), "parked");
-    swarmctl(&lab, "resume --yes").exits(0).says("Rolled worker-2");
-    swarmctl(&lab, "failover --yes").exits(1).says("swarmctl replace manager-3 --dead manager-3");
-    swarmctl(&lab, "replace manager-3 --dead manager-3 --yes").exits(0);
-    before.assert_replaced(&lab, &["manager-3"]);
+    swarmctl(lab, UNATTENDED).exits(0).says("worker-1 stands in for manager-3");
+    assert_eq!(lock_state(lab), "parked");
+    swarmctl(lab, "resume --yes").exits(0).says("Rolled worker-2");
+    swarmctl(lab, "failover --yes").exits(1).says("swarmctl replace manager-3 --dead manager-3");
+    swarmctl(lab, "replace manager-3 --dead manager-3 --yes").exits(0);
+    before.assert_replaced(lab, &["manager-3"]);
 }
 
-#[test]
-#[ignore = "slow"]
-fn beside_a_parked_roll_another_manager_is_restarted_and_the_one_in_hand_is_named() {
-    let lab = stranded();
+pub fn beside_a_parked_roll_another_manager_is_restarted_and_the_one_in_hand_is_named(lab: &Lab) {
+    strand(lab);
     let stop = "systemctl stop docker.socket docker";
-    swarmctl(&lab, "roll manager-2 --yes --reboot never --run false").exits(1);
+    swarmctl(lab, "roll manager-2 --yes --reboot never --run false").exits(1);
     lab.exec("manager-2", stop);
-    swarmctl(&lab, UNATTENDED).exits(1).says("finish `roll manager-2`: swarmctl resume");
+    swarmctl(lab, UNATTENDED).exits(1).says("finish `roll manager-2`: swarmctl resume");
 
     lab.exec("manager-3", stop);
-    await_unreachable(&lab, "manager-3");
-    swarmctl(&lab, UNATTENDED).says("s restart Docker on manager-3");
-    assert!(is_writable(&lab, "manager-3"));
+    await_unreachable(lab, "manager-3");
+    swarmctl(lab, UNATTENDED).says("s restart Docker on manager-3");
+    assert!(is_writable(lab, "manager-3"));
     assert!(lab.try_exec("manager-2", "systemctl is-active docker").is_err());
 
     lab.exec("manager-2", "systemctl start docker");
-    swarmctl(&lab, "abort --yes").exits(0);
-    assert_eq!(managers(&lab), MANAGERS);
+    swarmctl(lab, "abort --yes").exits(0);
+    assert_eq!(managers(lab), MANAGERS);
 }

@@ -30,14 +30,15 @@ fn with_terraforms_keys(lab: &Lab) -> Terminal<'_> {
     Terminal::new(lab, lab.dir(), |host| format!("{} {}\n", lab.address(host), lab.host_key(host)))
 }
 
-fn with_own_keys(swarm: &ByHand) -> Terminal<'_> {
+fn with_own_keys<'a>(swarm: &'a ByHand) -> Terminal<'a> {
     spread_services(swarm);
     Terminal::new(swarm, swarm.home.path(), |host| swarm.pin(host))
 }
 
 #[test]
 fn first_steps_the_gate_patching_and_rotating_keys() {
-    let swarm = ByHand::start();
+    let lab = Lab::start();
+    let swarm = ByHand::on(&lab);
     let mut terminal = with_own_keys(&swarm);
     let mut readme = Page::open("README.md");
     readme.skip_next();
@@ -85,11 +86,8 @@ fn replacing_a_manager_with_terraform_and_github() {
     page.follow(&terminal);
 }
 
-#[test]
-#[ignore = "slow"]
-fn a_terminal_shows_the_checklist() {
-    let lab = Lab::start();
-    let mut terminal = with_terraforms_keys(&lab);
+pub fn a_terminal_shows_the_checklist(lab: &Lab) {
+    let mut terminal = with_terraforms_keys(lab);
     terminal.term = "xterm";
     let screen = terminal.prepare("swarmctl replace manager-2");
     // Its lines are padded to the terminal's width, and have no line ends.
@@ -120,11 +118,7 @@ fn emergencies_with_terraform() {
     page.follow_to("Every manager is gone", &terminal);
 
     // Until then, `dr` would count the stand-in among the lost managers, which the page does not show.
-    wait_until("the stand-in has a worker's certificate", PATIENCE, || {
-        let subject = "openssl x509 -noout -subject -in \
-                       /var/lib/docker/swarm/certificates/swarm-node.crt";
-        lab.exec("worker-1", subject).contains("swarm-worker")
-    });
+    await_worker_certificate(&lab, "worker-1");
     destroy(&lab, &MANAGERS);
     page.follow_to("Most managers are gone", &terminal);
 }
@@ -134,7 +128,8 @@ fn emergencies_with_terraform() {
 fn emergencies_with_only_ssh() {
     let mut page = Page::open("docs/guides/emergencies.md");
     page.skip_to("Most managers are gone");
-    let swarm = ByHand::start();
+    let lab = Lab::start();
+    let swarm = ByHand::on(&lab);
     let mut terminal = with_own_keys(&swarm);
     terminal.prepare("swarmctl --host root@manager-1 quorum");
     destroy(&swarm, &["manager-2", "manager-3"]);

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use swarmctl_lab::toml_edit::DocumentMut;
 use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
-use super::{PATIENCE, Running, command};
+use super::PATIENCE;
 
 pub const CREATE: &str = "docker service create --detach --no-resolve-image --init \
                           --endpoint-mode dnsrr --stop-grace-period 1s";
@@ -83,15 +83,25 @@ pub fn install_swarmctl(lab: &Lab, host: &str) {
     assert!(copied.unwrap().success());
 }
 
-/// Starts swarmctl, and returns once it is in a check that lasts until the file `go` exists.
-pub fn hold_in_check(lab: &Lab, arguments: &str) -> Running {
+/// Adds a check after each job, which lasts until the file `go` exists.
+pub fn add_slow_check(lab: &Lab) {
     configure(
         lab,
         "checks.after.slow = ['sh', '-c', 'touch checking; until [ -e go ]; do sleep 0.2; done']",
     );
-    let holder = Running::start(command(lab, arguments));
+}
+
+pub fn await_slow_check(lab: &Lab) {
     wait_until("the check runs", PATIENCE * 2, || lab.dir().join("checking").exists());
-    holder
+}
+
+/// A demoted stand-in keeps its manager's certificate for some seconds.
+pub fn await_worker_certificate(lab: &Lab, worker: &str) {
+    let subject =
+        "openssl x509 -noout -subject -in /var/lib/docker/swarm/certificates/swarm-node.crt";
+    wait_until(&format!("{worker} has a worker's certificate"), PATIENCE, || {
+        lab.try_exec(worker, subject).is_ok_and(|subject| subject.contains("swarm-worker"))
+    });
 }
 
 /// Each manager encrypts its key some time after autolock is turned on.
@@ -110,13 +120,13 @@ pub fn await_unreachable(lab: &Lab, manager: &str) {
     });
 }
 
-/// Its heartbeat runs out some seconds after Raft has missed it.
+/// A manager's heartbeat runs out some seconds after Raft has missed it.
 pub fn await_down(lab: &Lab, manager: &str) {
     await_unreachable(lab, manager);
     wait_until("it is listed as Down", PATIENCE, || lab.node(manager).state == "down");
 }
 
-/// Until then, a manager that has lost its quorum lets calls hang.
+/// A manager that has lost its quorum lets calls hang until it gives up on a leader.
 pub fn await_no_leader(lab: &Lab, manager: &str) {
     wait_until(&format!("{manager} gives up on a leader"), PATIENCE, || {
         lab.try_exec(manager, "timeout 2 docker node ls 2>&1 | grep 'not have a leader'").is_ok()
@@ -145,14 +155,11 @@ pub fn on_another_machine(lab: &Lab) -> &'static str {
     "elsewhere.toml"
 }
 
-/// As `keys rotate` asks, so that a new key makes no new server.
+/// Edits the module as `keys rotate` asks, so that a new key makes no new server.
 pub fn ignore_changes_to_the_key(lab: &Lab) {
     let path = lab.terraform_dir().join("swarm/main.tf");
-    fs::write(
-        &path,
-        fs::read_to_string(&path).unwrap().replace("[env, image", "[upload, env, image"),
-    )
-    .unwrap();
+    let main = fs::read_to_string(&path).unwrap();
+    fs::write(&path, main.replace("[env, image", "[upload, env, image")).unwrap();
 }
 
 /// Runs a script on manager-1.
@@ -160,7 +167,7 @@ pub fn docker(lab: &Lab, script: &str) -> String {
     lab.exec("manager-1", script)
 }
 
-/// An image that no registry has.
+/// Makes an image on the host that no registry has.
 pub fn build_image(lab: &Lab, host: &str, name: &str) {
     lab.exec(
         host,

@@ -5,34 +5,30 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
 
-use swarmctl_lab::{Lab, all_hosts};
+use swarmctl_lab::Lab;
 
 use super::{Ran, Running};
 
-pub struct ByHand {
-    lab: Lab,
+pub struct ByHand<'a> {
+    lab: &'a Lab,
     /// The operator's home and working folder. No swarmctl.toml is in it or above it.
     pub home: tempfile::TempDir,
 }
 
-impl Deref for ByHand {
+impl Deref for ByHand<'_> {
     type Target = Lab;
 
     fn deref(&self) -> &Lab {
-        &self.lab
+        self.lab
     }
 }
 
-impl ByHand {
+impl<'a> ByHand<'a> {
     /// The ssh config has one alias, `prod`, for manager-1. known_hosts has every host's address.
-    pub fn start() -> Self {
-        Self::on(Lab::start())
-    }
-
-    pub fn on(lab: Lab) -> Self {
+    pub fn on(lab: &'a Lab) -> Self {
         let swarm = Self { lab, home: tempfile::tempdir().unwrap() };
-        all_hosts().for_each(|host| swarm.make_new_keys(host));
-        swarm.write("known_hosts", &all_hosts().map(|host| swarm.pin(host)).collect::<String>());
+        lab.hosts().for_each(|host| swarm.make_new_keys(host));
+        swarm.write("known_hosts", &lab.hosts().map(|host| swarm.pin(host)).collect::<String>());
         swarm.set_ssh_config(&format!(
             "Host prod\n  HostName {}\n  User deploy",
             swarm.address("manager-1")
@@ -86,7 +82,7 @@ impl ByHand {
         );
     }
 
-    /// As the host's console shows it.
+    /// Returns the key as the host's console shows it.
     pub fn public_key(&self, host: &str) -> String {
         self.exec(host, "cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub")
     }
@@ -95,7 +91,7 @@ impl ByHand {
         format!("{} {}\n", self.address(host), self.public_key(host))
     }
 
-    /// With no Terraform on its PATH, no token and no agent.
+    /// The command has no Terraform on its PATH, no token and no agent.
     pub fn command(&self, program: &str, arguments: &str) -> Command {
         let mut command = Command::new(program);
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.home).env_clear();
@@ -119,12 +115,12 @@ impl ByHand {
         Running::start(self.command(env!("CARGO_BIN_EXE_swarmctl"), arguments)).finish()
     }
 
-    /// From the alias `prod` alone.
+    /// Runs swarmctl with nothing but the alias `prod`.
     pub fn on_prod(&self, arguments: &str) -> Ran {
         self.swarmctl(&format!("--host prod --ssh-config ssh_config {arguments}"))
     }
 
-    /// As on a machine that has never seen this swarm.
+    /// Removes swarmctl's state, as if this machine had never seen the swarm.
     pub fn forget(&self) {
         fs::remove_dir_all(self.path(".local")).ok();
     }

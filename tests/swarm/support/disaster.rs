@@ -10,16 +10,14 @@ use super::{Before, PATIENCE, await_encrypted_keys, configure, swarmctl};
 pub const LOST_TWO: &str = "dr --yes --survivor manager-1 --lost manager-2 --lost manager-3";
 pub const FORCE: &str = "--force-new-cluster manager-1";
 
-/// A lab whose pins are on this machine, and whose backups go to the operator's key.
-pub fn prepared() -> Lab {
-    let lab = Lab::start();
-    encrypt_backups_to_the_operator(&lab);
+/// Pulls the pins, has backups go to the operator's key, and stores a secret and a config.
+pub fn prepare_for_disaster(lab: &Lab) {
+    encrypt_backups_to_the_operator(lab);
     lab.exec(
         "manager-1",
         "echo hush | docker secret create password -; echo a | docker config create settings -",
     );
-    swarmctl(&lab, "keys pull").exits(0);
-    lab
+    swarmctl(lab, "keys pull").exits(0);
 }
 
 pub fn encrypt_backups_to_the_operator(lab: &Lab) {
@@ -113,8 +111,9 @@ impl Disaster {
     pub fn assert_state_kept_and_trust_renewed(&self, lab: &Lab) {
         assert_eq!(stored(lab), self.stored);
         assert!(trust(lab).iter().all(|secret| !self.trust.contains(secret)));
+        let running = format!("{0}/{0}\n3/3\n1/1", lab.hosts().count());
         wait_until("the services run", PATIENCE, || {
-            lab.exec("manager-1", "docker service ls --format '{{.Replicas}}'") == "5/5\n3/3\n1/1"
+            lab.exec("manager-1", "docker service ls --format '{{.Replicas}}'") == running
         });
         swarmctl(lab, "quorum").exits(0);
     }

@@ -2,22 +2,26 @@
 
 mod arrange;
 mod by_hand;
+mod checkpoint;
 mod disaster;
 mod masks;
 mod observe;
 mod reports;
 mod run;
+mod sharing;
 mod theirs;
 
 use std::time::Duration;
 
 pub use arrange::*;
 pub use by_hand::*;
+pub use checkpoint::*;
 pub use disaster::*;
 pub use masks::*;
 pub use observe::*;
 pub use reports::*;
 pub use run::*;
+pub use sharing::*;
 pub use theirs::*;
 
 /// Far above what anything takes, since other labs share the machine.

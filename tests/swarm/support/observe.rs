@@ -88,7 +88,7 @@ impl Before {
         assert_eq!(lab.planned_replacements(), [""; 0]);
     }
 
-    /// The same, and CI can log in to every manager, and the lock is free.
+    /// As [`Self::assert_cluster`], and CI can log in to every manager, and the lock is free.
     #[track_caller]
     pub fn assert_replaced(&self, lab: &Lab, replaced: &[&str]) {
         self.assert_cluster(lab, replaced);
@@ -118,7 +118,7 @@ pub fn inspected(lab: &Lab, service: &str, pointer: &str) -> Value {
     service.pointer(pointer).cloned().unwrap_or_default()
 }
 
-/// Its spec, less the count that a move raises.
+/// The service's spec, less the count that a move raises.
 pub fn settings_of(lab: &Lab, service: &str) -> Value {
     let mut spec = inspected(lab, service, "/Spec");
     spec["TaskTemplate"]["ForceUpdate"].take();

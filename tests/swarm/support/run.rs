@@ -54,7 +54,7 @@ pub fn command(lab: &Lab, arguments: &str) -> Command {
     command
 }
 
-/// The same on a terminal, at which `typed` is entered. All output arrives on stdout.
+/// Runs swarmctl on a terminal, at which `typed` is entered. All output arrives on stdout.
 pub fn on_terminal(lab: &Lab, arguments: &str, typed: &str) -> Command {
     let script = r#"printf %s "$2" | timeout 900 script -qec "'$0' $1" /dev/null"#;
     let mut command = lab.command("sh");
@@ -103,6 +103,10 @@ impl Running {
     pub fn line(&mut self) -> Option<String> {
         let start = self.said.len();
         (self.stderr.read_line(&mut self.said).unwrap() > 0).then(|| self.said[start..].to_owned())
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     pub fn signal(&self, signal: Signal) {
