@@ -10,25 +10,28 @@ use crate::cluster::engine_bugs::{
 };
 use crate::cluster::{Availability, Mode, Node, Task, Workloads};
 use crate::plan::protocol::{Phase, View, some_of};
-use crate::plan::record::{Job, Proposal};
+use crate::plan::record::Proposal;
 use crate::problem::{Cause, Problem, listed, quoted};
+
+#[derive(Clone, Copy)]
+pub enum Promotion {
+    /// The node has only just joined.
+    OfNewMember,
+    OfWorker,
+    /// The node was a manager when the job began.
+    AfterStepDown,
+}
 
 /// Adds to the proposal what the bugs will cost, and notes those that stand against the job.
 pub fn assess(
     view: &View,
     node: &Node,
+    promoted: Option<Promotion>,
+    drains: bool,
     proposal: &mut Proposal,
     assessment: &mut Assessment,
 ) -> Phase {
-    let (promotes, drains) = match proposal.job {
-        Job::Replace | Job::Rebuild => (!proposal.is_worker, !proposal.forecast.is_dead),
-        Job::Add => (!proposal.is_worker, false),
-        Job::Rejoin => (!proposal.is_worker, true),
-        Job::Promote => (true, false),
-        Job::Roll => (proposal.forecast.steps_down, true),
-        Job::Drain | Job::Retire => (false, !proposal.forecast.is_dead),
-        Job::Activate | Job::Remove | Job::Demote | Job::Rekey => (false, false),
-    };
+    let promotes = promoted.is_some();
     let mut problems = Vec::new();
     if let Ok(workloads) = view.workloads()? {
         proposal.forecast.warnings.extend(eviction_warnings(view, workloads));
@@ -42,11 +45,15 @@ pub fn assess(
     {
         promotion::forecast(view, stand_in, proposal)?;
     }
-    if proposal.job == Job::Promote {
-        promotion::forecast(view, node, proposal)?;
-        problems.extend(promotion::obstacle(view, node)?);
-    } else if proposal.job == Job::Roll && promotes {
-        proposal.forecast.warnings.extend(promotion::announcement(view, node)?);
+    match promoted {
+        Some(Promotion::OfWorker) => {
+            promotion::forecast(view, node, proposal)?;
+            problems.extend(promotion::obstacle(view, node)?);
+        }
+        Some(Promotion::AfterStepDown) => {
+            proposal.forecast.warnings.extend(promotion::announcement(view, node)?);
+        }
+        Some(Promotion::OfNewMember) | None => {}
     }
     if !promotes && problems.is_empty() {
         return Ok(());

@@ -1,5 +1,8 @@
 //! Admitting a further node, whose server the provisioner makes or someone else has made.
 
+use super::definition::Definition;
+use super::effects::Effects;
+use super::milestones::{self, Milestone};
 use super::replace;
 use super::wording::Plan;
 use crate::cluster::{Node, NodeState, SwarmState, is_drain_label};
@@ -7,13 +10,24 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::cluster::find;
 use crate::plan::guards::forecast;
 use crate::plan::phases::admit::{self, Entry};
-use crate::plan::phases::{overlay, publish, seat_loan, settle, verify};
-use crate::plan::protocol::{Phase, PowerState, View};
+use crate::plan::phases::{leave, overlay, publish, seat_loan, settle, verify};
+use crate::plan::protocol::{Action, Phase, PowerState, View};
 use crate::plan::record::{JobRecord, Proposal};
 use crate::problem::{Cause, Problem, listed};
 use crate::text::one_line;
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(|view, node, job| Effects::of_arrival(&expected(view, node, job), job, None)),
+    steps,
+    run,
+    undo,
+    past_undoing: |work| work.admission.is_admitted.then_some("has been admitted"),
+    milestones,
+    position: |_| None,
+};
+
+fn run(view: &View, work: &JobRecord) -> Phase {
     if work.approved.uses_provisioner(view.config) {
         replace::make_from_nothing(view, work, Entry::Newcomer)?;
     } else {
@@ -30,12 +44,38 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     verify::extra_checks(view, work)
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+/// The new server stays, outside the swarm.
+fn undo(view: &View, work: &JobRecord) -> Phase {
+    let engine = view.snapshot.engine(work.node()).ok();
+    let own_id = engine.and_then(|engine| engine.node_id.as_ref());
+    let Some(node) = own_id
+        .or(work.admission.new_node_id.as_ref())
+        .and_then(|id| view.raft.node(id))
+        .or(view.raft.worker_named(work.node()))
+    else {
+        return work
+            .admission
+            .new_node_id
+            .as_ref()
+            .map_or(Ok(()), |id| leave::if_removed(view, work, id));
+    };
+    if !node.is_plain_worker() {
+        return view.demote(node);
+    }
+    let named = Node { hostname: work.node().clone(), ..node.clone() };
+    if let Some(engine) = engine.filter(|_| own_id.is_some()) {
+        leave::as_worker(view, engine, &named)?;
+    }
+    Err(Action::Remove(node.into()).into())
+}
+
+/// The newcomer is taken to be a machine like the managers.
+fn expected(view: &View, node: &Node, proposal: &Proposal) -> Node {
+    let platform = view.raft.live().next().map(|it| it.platform.clone()).unwrap_or_default();
+    Node { labels: proposal.labels.clone(), platform, ..node.clone() }
+}
+
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     let name = proposal.node.clone();
     if view.raft.node(&node.id).is_some() {
         let problem = Cause::Membership.problem(
@@ -91,20 +131,13 @@ pub fn assess(
     if !proposal.is_worker {
         assessment.judge("managers", view.growth_from(view.raft.members.len()));
     }
-    // It is taken to be a machine like the managers.
-    if let (Ok(workloads), Some(manager)) = (view.workloads()?, view.raft.live().next()) {
-        let (labels, platform) = (proposal.labels.clone(), manager.platform.clone());
-        forecast::extra_server(
-            view,
-            workloads,
-            &Node { labels, platform, ..node.clone() },
-            proposal,
-        )?;
+    if let Ok(workloads) = view.workloads()? {
+        forecast::extra_server(view, workloads, &expected(view, node, proposal), proposal)?;
     }
     Ok(())
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let node = &plan.proposal.node;
     let labels = listed(plan.proposal.labels.iter().map(|(key, value)| format!("{key}={value}")));
     let labels = if labels.is_empty() { "none".into() } else { one_line(&labels) };
@@ -140,4 +173,9 @@ fn existing_server(view: &View, name: &str) -> Phase<Vec<Problem>> {
         );
     }
     admit::unready(view, name, false)
+}
+
+fn milestones(work: &JobRecord) -> Vec<Option<Milestone>> {
+    let make = milestones::make_server(work).filter(|_| !work.approved.forecast.changes.is_empty());
+    milestones::admit_after(vec![make, milestones::join(work)], work)
 }

@@ -1,5 +1,8 @@
 //! Taking the work off a node that stays in the swarm.
 
+use super::definition::Definition;
+use super::effects::Effects;
+use super::{milestones, undo, wording};
 use crate::cluster::{
     Availability, BY_LABEL, GIVEN_UP_LABEL, Labels, Node, REASON_LABEL, SINCE_LABEL,
 };
@@ -9,7 +12,18 @@ use crate::plan::phases::evacuate;
 use crate::plan::protocol::{Action, Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(Effects::of_drain),
+    steps: |plan| wording::drain(plan.proposal),
+    run,
+    undo: undo::bring_back,
+    past_undoing: |_| None,
+    milestones: milestones::only_step,
+    position: |_| None,
+};
+
+fn run(view: &View, work: &JobRecord) -> Phase {
     let node = super::listed_node(view, work)?;
     label(view, work, node)?;
     evacuate::run(view, work, node)
@@ -35,12 +49,7 @@ pub fn label(view: &View, work: &JobRecord, node: &Node) -> Phase {
     Err(Action::LabelDrain { node: node.into(), labels }.into())
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     // The tasks of a lost node have been rescheduled already.
     if let (Ok(workloads), false) = (view.workloads()?, node.is_lost_to_peers()) {
         let forecast = forecast::drain(view, view.raft.nodes, workloads, node, proposal)?;

@@ -3,7 +3,9 @@
 pub mod abort;
 mod activate;
 mod add;
+mod definition;
 mod drain;
+mod effects;
 mod milestones;
 pub mod rejoin;
 pub mod rekey;
@@ -13,21 +15,37 @@ pub mod resize;
 mod retire;
 pub mod roll;
 mod standing;
-mod widening;
+mod undo;
 mod wording;
 
-pub use milestones::{Milestone, milestones};
+pub use milestones::Milestone;
 pub use standing::standing;
 pub use wording::changes;
 
 use super::guards::assessment::Assessment;
-use super::guards::engine_bugs;
 use super::protocol::{Phase, View};
 use super::record::{Job, JobRecord, Operation, Proposal};
 use crate::cluster::Node;
 use crate::config::Config;
 use crate::problem::Cause;
+use definition::Definition;
 use wording::Plan;
+
+fn definition(job: Job) -> &'static Definition {
+    match job {
+        Job::Replace => &replace::DEFINITION,
+        Job::Rebuild => &replace::REBUILD,
+        Job::Drain => &drain::DEFINITION,
+        Job::Activate => &activate::DEFINITION,
+        Job::Add => &add::DEFINITION,
+        Job::Retire => &retire::DEFINITION,
+        Job::Remove => &remove::DEFINITION,
+        Job::Promote | Job::Demote => &resize::DEFINITION,
+        Job::Roll => &roll::DEFINITION,
+        Job::Rejoin => &rejoin::DEFINITION,
+        Job::Rekey => &rekey::DEFINITION,
+    }
+}
 
 /// Completes the proposal, and notes what stands against it.
 pub fn assess(
@@ -36,20 +54,9 @@ pub fn assess(
     proposal: &mut Proposal,
     assessment: &mut Assessment,
 ) -> Phase {
-    match proposal.job {
-        Job::Replace | Job::Rebuild => replace::assess(view, node, proposal, assessment),
-        Job::Drain => drain::assess(view, node, proposal, assessment),
-        Job::Activate => activate::assess(view, node, proposal, assessment),
-        Job::Add => add::assess(view, node, proposal, assessment),
-        Job::Retire => retire::assess(view, node, proposal, assessment),
-        Job::Remove => remove::assess(view, node, proposal, assessment),
-        Job::Promote | Job::Demote => resize::assess(view, node, proposal, assessment),
-        Job::Roll => roll::assess(view, node, proposal, assessment),
-        Job::Rejoin => rejoin::assess(view, node, proposal, assessment),
-        Job::Rekey => return rekey::assess(view, proposal, assessment),
-    }?;
-    widening::assess(view, node, proposal, assessment)?;
-    engine_bugs::assess(view, node, proposal, assessment)
+    let Definition { assess, effects, .. } = definition(proposal.job);
+    assess(view, node, proposal, assessment)?;
+    effects.map_or(Ok(()), |of| of(view, node, proposal).assess(view, node, proposal, assessment))
 }
 
 /// The node that a job began with.
@@ -75,34 +82,21 @@ fn recorded_node(work: &JobRecord) -> Node {
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    match work.approved.job {
-        Job::Replace | Job::Rebuild => replace::run(view, work),
-        Job::Drain => drain::run(view, work),
-        Job::Activate => activate::run(view, work),
-        Job::Add => add::run(view, work),
-        Job::Retire => retire::run(view, work),
-        Job::Remove => remove::run(view, work),
-        Job::Promote | Job::Demote => resize::run(view, work),
-        Job::Roll => roll::run(view, work),
-        Job::Rejoin => rejoin::run(view, work),
-        Job::Rekey => rekey::run(view, work),
-    }
+    (definition(work.approved.job).run)(view, work)
+}
+
+/// The last one is done when the job is, so it is never marked.
+pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
+    let steps = (definition(work.approved.job).milestones)(work);
+    let mut steps: Vec<_> = steps.into_iter().flatten().collect();
+    // A step that was not needed leaves no trace in the record.
+    let reached = steps.iter().rposition(|step| step.is_done).unwrap_or(0);
+    steps[..reached].iter_mut().for_each(|step| step.is_done = true);
+    steps
 }
 
 /// The job's plan, as the operator reads it.
 pub fn steps(config: &Config, operation: &Operation, proposal: &Proposal) -> Vec<String> {
-    let plan = &Plan { config, operation, proposal };
-    let steps = match proposal.job {
-        Job::Replace | Job::Rebuild => replace::steps(plan),
-        Job::Drain => wording::drain(proposal),
-        Job::Activate => activate::steps(plan),
-        Job::Add => add::steps(plan),
-        Job::Retire => retire::steps(plan),
-        Job::Remove => remove::steps(plan),
-        Job::Promote | Job::Demote => resize::steps(plan),
-        Job::Roll => roll::steps(plan),
-        Job::Rejoin => rejoin::steps(plan),
-        Job::Rekey => rekey::steps(plan),
-    };
+    let steps = (definition(proposal.job).steps)(&Plan { config, operation, proposal });
     proposal.forecast.ties.iter().map(|(service, tie)| tie.describe(service)).chain(steps).collect()
 }

@@ -1,5 +1,8 @@
 //! Joining a node again whose swarm state Docker cannot load. Its server, keys and volumes stay.
 
+use super::definition::Definition;
+use super::effects::Effects;
+use super::milestones;
 use super::wording::Plan;
 use crate::cluster::{Node, Role, SwarmState};
 use crate::plan::guards::assessment::Assessment;
@@ -11,7 +14,19 @@ use crate::plan::protocol::{Action, Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
 use crate::problem::{Cause, Problem, quoted};
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(effects),
+    steps,
+    run,
+    // A dead manager that was demoted is not promoted again.
+    undo: |_, _| Ok(()),
+    past_undoing: |_| None,
+    milestones: |work| milestones::admit_after(vec![milestones::join(work)], work),
+    position: |_| None,
+};
+
+fn run(view: &View, work: &JobRecord) -> Phase {
     let name = work.node();
     // This job makes no server, so a host that is lost meanwhile needs another one.
     let way_out = |hint| match view.snapshot.engine(name) {
@@ -52,12 +67,7 @@ pub fn readmit(view: &View, work: &JobRecord) -> Phase {
     admit::run(view, work, Entry::OverSsh)
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     // With `--host`, the roles are those that the swarm lists now.
     proposal.request.is_worker &= !view.raft.is_lent(&proposal.node);
     let name = &proposal.request.node;
@@ -106,7 +116,7 @@ fn obstacles(view: &View, node: &Node, name: &str) -> Phase<Vec<Problem>> {
     admit::unready_in(view, name, false, |check| ["disk", "clock"].contains(&check))
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let node = &plan.proposal.node;
     vec![
         format!("remove the record of {node} from the swarm"),
@@ -117,4 +127,8 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         format!("join {node} again under a new node ID, restore its labels{}", plan.promotion()),
         "delete swarm.set-aside, and verify the services and the overlay networks".into(),
     ]
+}
+
+fn effects(_: &View, node: &Node, proposal: &Proposal) -> Effects {
+    Effects { stops_tasks: true, ..Effects::of_arrival(node, proposal, Some(node)) }
 }

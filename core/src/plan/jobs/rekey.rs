@@ -1,6 +1,8 @@
 //! Giving running servers new host keys. The old and the new are both trusted while sshd changes
 //! over, so no login fails.
 
+use super::definition::Definition;
+use super::milestones::{Milestone, step};
 use super::wording::Plan;
 use crate::cluster::HostKey;
 use crate::config::Publisher;
@@ -10,6 +12,17 @@ use crate::plan::phases::{key_switch, publish, settle, terraform_keys, verify};
 use crate::plan::protocol::{Action, Context, Fact, Inquiry, Phase, Step, View, WaitKind};
 use crate::plan::record::{HostRekeying, Job, JobRecord, JobRequest, NewKeys, Proposal, Run};
 use crate::problem::{Cause, Problem, listed};
+
+pub const DEFINITION: Definition = Definition {
+    assess: |view, _, proposal, assessment| assess(view, proposal, assessment),
+    effects: None,
+    steps,
+    run,
+    undo,
+    past_undoing,
+    milestones,
+    position,
+};
 
 /// One job for all the nodes, so that CI is told twice and no more. But a node whose key Terraform
 /// is to replace goes alone: until it has that key, only the record tells what it presents, and
@@ -46,7 +59,7 @@ fn hosts<'w>(view: &View, work: &'w JobRecord) -> Vec<(&'w String, &'w HostRekey
     work.rekeying.hosts.iter().filter(|(_, host)| view.raft.node(&host.node_id).is_some()).collect()
 }
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+fn run(view: &View, work: &JobRecord) -> Phase {
     let it = &work.rekeying;
     for name in work.approved.nodes().filter(|name| !it.hosts.contains_key(*name)) {
         find(view, name)?.map_or(Ok(()), |node| key_switch::note_old(view, node))?;
@@ -68,7 +81,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     settle::run(view, work)
 }
 
-pub fn abort(view: &View, work: &JobRecord) -> Phase {
+fn undo(view: &View, work: &JobRecord) -> Phase {
     if !work.rekeying.has_overlap_ended {
         hosts(view, work)
             .into_iter()
@@ -83,11 +96,11 @@ pub fn abort(view: &View, work: &JobRecord) -> Phase {
 }
 
 /// Terraform's state has the new keys, and must stay true.
-pub fn is_past_undoing(work: &JobRecord) -> bool {
+fn past_undoing(work: &JobRecord) -> Option<&'static str> {
     let has_terraform_keys = work.approved.rekeyed.values().any(|it| *it != NewKeys::MadeOnHost);
-    has_terraform_keys
-        && (work.provisioning.apply_started_at.is_some()
-            || work.rekeying.hosts.values().any(|it| !it.new.is_empty()))
+    let has_begun = work.provisioning.apply_started_at.is_some()
+        || work.rekeying.hosts.values().any(|it| !it.new.is_empty());
+    (has_terraform_keys && has_begun).then_some("has its new keys in Terraform")
 }
 
 fn to_pin(view: &View, name: &str, host: &HostRekeying) -> Phase<Vec<String>> {
@@ -179,7 +192,7 @@ fn await_ci(view: &View, work: &JobRecord) -> Phase {
     }
 }
 
-pub fn assess(view: &View, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
+fn assess(view: &View, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     for (name, source) in &proposal.rekeyed.clone() {
         if source != &NewKeys::MadeOnHost {
             let problems = terraform_keys::assess(view, name, proposal)?;
@@ -236,7 +249,7 @@ fn obstacles(view: &View, name: &str) -> Phase<Vec<Problem>> {
     Ok(problems)
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let named = |source| {
         listed(plan.proposal.rekeyed.iter().filter(|(_, it)| **it == source).map(|(name, _)| name))
     };
@@ -283,4 +296,30 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         }),
     );
     steps
+}
+
+fn milestones(work: &JobRecord) -> Vec<Option<Milestone>> {
+    let (done, count) = (&work.rekeying, work.approved.nodes().count());
+    let staged = done.hosts.values().filter(|host| !host.new.is_empty()).count();
+    let switched = done.hosts.values().filter(|host| host.is_switched).count();
+    vec![
+        step(format!("put new keys on each host ({staged} of {count})"), staged == count),
+        step("trust the new keys beside the old ones".into(), done.overlap_began_at.is_some()),
+        step(
+            format!("switch each host to its new keys ({switched} of {count})"),
+            switched == count,
+        ),
+        step("stop trusting the old keys".into(), false),
+    ]
+}
+
+fn position(work: &JobRecord) -> Option<String> {
+    let switched = work.rekeying.hosts.iter().filter(|(_, it)| it.is_switched);
+    let switched = listed(switched.map(|(name, _)| name));
+    Some(match switched.is_empty() {
+        true => format!("these hosts still have their old keys: {}", listed(work.approved.nodes())),
+        false => {
+            format!("these have new host keys, and their old ones may still be trusted: {switched}")
+        }
+    })
 }

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::definition::Definition;
+use super::effects::Effects;
+use super::milestones;
 use super::wording::Plan;
 use crate::cluster::{HostStatus, Node, NodeState, Role};
 use crate::config::is_plain_name;
@@ -11,6 +14,18 @@ use crate::plan::phases::{fence, publish, stranded};
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View};
 use crate::plan::record::{Job, JobRecord, JobRequest, Proof, Proposal, StaleNode};
 use crate::problem::{Cause, Problem, listed};
+
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(|_, _, _| Effects::default()),
+    steps,
+    run,
+    // A dead manager that was demoted is not promoted again.
+    undo: |_, _| Ok(()),
+    past_undoing: |_| None,
+    milestones: milestones::only_step,
+    position: |_| None,
+};
 
 /// What `retire` does with the name or ID that was typed: this job, or the retirement as asked.
 pub fn in_place_of(context: Context, asked: &JobRequest) -> Phase<JobRequest> {
@@ -72,7 +87,7 @@ fn sign_of_life(view: &View, node: &Node) -> Option<String> {
         .then(|| "something answers at its address".into())
 }
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+fn run(view: &View, work: &JobRecord) -> Phase {
     if let Some(node) = view.raft.node(&work.old.node_id) {
         if let Some(why) = sign_of_life(view, node) {
             let message = format!("{} is back: {why}", work.node());
@@ -118,12 +133,7 @@ fn proof_of_off(view: &View, node: &Node, name: &str) -> Phase<Proof> {
     }
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     let name = proposal.node.clone();
     let alive = sign_of_life(view, node).map(|why| {
         Cause::Membership.problem(
@@ -172,7 +182,7 @@ fn unfenced_manager(view: &View, node: &Node, name: &str) -> Option<Problem> {
     })
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let JobRequest { node, is_worker, stale, .. } = &plan.proposal.request;
     let id = stale.iter().map(|stale| &stale.id);
     let remove = format!(

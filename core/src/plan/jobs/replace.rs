@@ -1,7 +1,11 @@
 //! Giving a node a new server and a new key, under its old name.
 
+use super::definition::Definition;
+use super::effects::Effects;
+use super::milestones::{self, Milestone};
+use super::undo;
 use super::wording::{self, Plan};
-use crate::cluster::{Node, majority};
+use crate::cluster::{Availability, Node, majority};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::membership::sole_manager;
 use crate::plan::guards::services::pinned_services;
@@ -15,10 +19,24 @@ use crate::plan::protocol::{Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
 use crate::problem::Problem;
 
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(effects),
+    steps,
+    run,
+    undo: undo::bring_back,
+    past_undoing: |_| None,
+    milestones,
+    position: |work| position(work).or(Some(format!("{} still has its old server", work.node()))),
+};
+
+pub const REBUILD: Definition =
+    Definition { milestones: milestones_from_nothing, position, ..DEFINITION };
+
 /// The plan is made and guarded once more just before the demotion.
 const EXIT: Exit = Exit { last_check: provision::check, must_leave: false };
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+fn run(view: &View, work: &JobRecord) -> Phase {
     if !work.provisioning.is_applied {
         leave::run(view, work, EXIT)?;
     }
@@ -53,12 +71,7 @@ fn make_and_admit(view: &View, work: &JobRecord, entry: Entry) -> Phase {
     verify::engine_version(view, work)
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     if !proposal.is_worker {
         // Among an even number it adds nothing, and its demotion would lower the tolerance.
         if others(view, node).is_multiple_of(2) {
@@ -105,7 +118,7 @@ fn judge_tolerance(view: &View, node: &Node, proposal: &mut Proposal) -> Option<
     view.growth_from(others + stand_ins)
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let (proposal, node) = (plan.proposal, &plan.proposal.node);
     let mut steps = wording::take_out(proposal);
     steps.extend(plan.new_server());
@@ -125,4 +138,38 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     };
     steps.push(format!("verify the managers, the services, the overlay networks{workflow}{audit}"));
     steps
+}
+
+fn effects(_: &View, node: &Node, proposal: &Proposal) -> Effects {
+    // A new server that joins by itself is Active until it is drained again.
+    let joined = Node { availability: Availability::Active, ..node.clone() };
+    Effects {
+        stops_tasks: !proposal.forecast.is_dead,
+        ..Effects::of_arrival(&joined, proposal, Some(node))
+    }
+}
+
+fn milestones(work: &JobRecord) -> Vec<Option<Milestone>> {
+    let stand_in = milestones::stand_in(work).filter(|_| !work.approved.forecast.is_dead);
+    let before = [milestones::drain(work), stand_in, milestones::take_out(work)];
+    before.into_iter().chain(milestones_from_nothing(work)).collect()
+}
+
+fn milestones_from_nothing(work: &JobRecord) -> Vec<Option<Milestone>> {
+    let is_pinned = work.provisioning.new_fingerprint.is_some();
+    let pin = milestones::step(format!("check the host key of the new {}", work.node()), is_pinned);
+    milestones::admit_after(vec![milestones::make_server(work), pin, milestones::join(work)], work)
+}
+
+fn position(work: &JobRecord) -> Option<String> {
+    let node = work.node();
+    if work.admission.is_admitted {
+        Some(format!("the new {node} is in service, and only the last checks are left"))
+    } else if work.provisioning.is_applied {
+        Some(format!("the new server of {node} exists, and is not in service yet"))
+    } else {
+        let started = work.provisioning.apply_started_at;
+        started
+            .map(|_| format!("the provisioner has started on {node}, whose old server may be gone"))
+    }
 }

@@ -1,14 +1,30 @@
 //! Growing or shrinking the number of managers, one membership change at a time.
 
+use super::definition::Definition;
+use super::effects::Effects;
+use super::milestones;
 use super::wording::Plan;
 use crate::cluster::{Node, placement};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::cluster::leaderless;
+use crate::plan::guards::engine_bugs::Promotion;
 use crate::plan::guards::forecast;
+use crate::plan::phases::tie::Change;
 use crate::plan::phases::{publish, stand_in};
 use crate::plan::protocol::{Action, Context, Phase, Step, View};
 use crate::plan::record::{Job, JobRecord, JobRequest, Proposal};
 use crate::problem::Cause;
+
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(effects),
+    steps,
+    run,
+    undo,
+    past_undoing: |work| work.publication.may_have_published.then_some("has its new role"),
+    milestones: milestones::only_step,
+    position: |_| None,
+};
 
 /// Only what the operator or the config allows is promoted: a manager sees every secret.
 pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<JobRequest>> {
@@ -53,7 +69,7 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Job
     Ok(candidates.iter().take(changes).map(proposal).collect())
 }
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+fn run(view: &View, work: &JobRecord) -> Phase {
     set_role(view, super::listed_node(view, work)?, !work.approved.is_worker)?;
     // Between two changes the count is even, so GitHub gets one try and holds nothing up.
     if view.operation.queue.is_empty() {
@@ -63,7 +79,12 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     }
 }
 
-pub fn set_role(view: &View, node: &Node, is_manager: bool) -> Phase {
+fn undo(view: &View, work: &JobRecord) -> Phase {
+    let node = view.raft.node(&work.old.node_id);
+    node.map_or(Ok(()), |node| set_role(view, node, work.approved.is_worker))
+}
+
+fn set_role(view: &View, node: &Node, is_manager: bool) -> Phase {
     view.await_steady((!is_manager).then_some(&node.id))?;
     match (is_manager, node.seat.is_some()) {
         (true, false) => view.may_promote(node).and(Err(Action::Promote(node.into()).into())),
@@ -72,12 +93,7 @@ pub fn set_role(view: &View, node: &Node, is_manager: bool) -> Phase {
     }
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     let name = &node.hostname;
     let is_promotion = !proposal.is_worker;
     if is_promotion {
@@ -118,11 +134,19 @@ pub fn assess(
     Ok(())
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let node = &plan.proposal.node;
     let change = match plan.proposal.is_worker {
         true => format!("demote {node}"),
         false => format!("promote {node}; as a manager it sees all of the cluster's secrets"),
     };
     [change].into_iter().chain(plan.push()).collect()
+}
+
+fn effects(_: &View, node: &Node, proposal: &Proposal) -> Effects {
+    Effects {
+        changes: vec![Change::of_role(node, proposal.role())],
+        promotion: (!proposal.is_worker).then_some(Promotion::OfWorker),
+        stops_tasks: false,
+    }
 }

@@ -1,6 +1,10 @@
 //! Taking a node out for good.
 
+use super::definition::Definition;
 use super::drain;
+use super::effects::Effects;
+use super::milestones::{self, Milestone, step};
+use super::undo;
 use super::wording::{self, Plan};
 use crate::cluster::{Node, NodeId, NodeState};
 use crate::plan::guards::assessment::Assessment;
@@ -15,7 +19,18 @@ use crate::plan::record::{JobRecord, Membership, Proposal};
 use crate::problem::{Cause, Problem, listed};
 use crate::text::one_line;
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(Effects::of_drain),
+    steps,
+    run,
+    undo: undo::bring_back,
+    past_undoing: |work| work.departure.has_left.then_some("has left the swarm"),
+    milestones,
+    position: |work| work.departure.has_left.then(|| format!("{} has left the swarm", work.node())),
+};
+
+fn run(view: &View, work: &JobRecord) -> Phase {
     let listed = view.raft.node(&work.old.node_id);
     let node = &listed.cloned().unwrap_or_else(|| super::recorded_node(work));
     move_data(view, work, listed, node)?;
@@ -160,12 +175,7 @@ fn too_few_left(view: &View, node: &Node) -> Option<Problem> {
     }
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     // Before the successor exists, it is taken to be a twin of the old node.
     let successor = assessment
         .proposals
@@ -218,7 +228,7 @@ pub fn assess(
     Ok(())
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let (config, proposal) = (plan.config, plan.proposal);
     let node = &proposal.node;
     let mut steps = Vec::new();
@@ -261,4 +271,17 @@ pub fn steps(plan: &Plan) -> Vec<String> {
     }));
     steps.extend(plan.afterwards());
     steps
+}
+
+fn milestones(work: &JobRecord) -> Vec<Option<Milestone>> {
+    let move_data = work.approved.forecast.relocation.as_ref().and_then(|it| {
+        step(format!("move the local data to {}", it.to), work.handover.is_relocated)
+    });
+    vec![
+        move_data,
+        milestones::drain(work),
+        milestones::take_out(work),
+        step("rotate the join tokens".into(), work.disposal.has_rotated_tokens),
+        step(format!("dispose of the disk and server of {}, as planned", work.node()), false),
+    ]
 }

@@ -2,10 +2,14 @@
 
 use jiff::SignedDuration;
 
+use super::definition::Definition;
 use super::drain;
+use super::effects::Effects;
+use super::milestones::{self, Milestone, step};
 use super::wording::{self, Plan};
 use crate::cluster::{Availability, Node, NodeState, Role, SwarmState, majority};
 use crate::plan::guards::assessment::Assessment;
+use crate::plan::guards::engine_bugs::Promotion;
 use crate::plan::guards::promotion;
 use crate::plan::guards::{blockers, forecast};
 use crate::plan::phases::servicing::{self, await_return};
@@ -21,6 +25,17 @@ use crate::plan::record::{
 };
 use crate::problem::{Cause, Problem, listed, quoted};
 use crate::text::one_line;
+
+pub const DEFINITION: Definition = Definition {
+    assess,
+    effects: Some(effects),
+    steps,
+    run,
+    undo,
+    past_undoing: |_| None,
+    milestones,
+    position,
+};
 
 fn asked(proposal: &JobRequest) -> Maintenance {
     proposal.maintenance.clone().unwrap_or_default()
@@ -65,7 +80,7 @@ pub fn deferral<'a>(
     Ok(why.map(|why| Deferral { nodes: jobs.map(|job| job.node.clone()).collect(), why }))
 }
 
-pub fn run(view: &View, work: &JobRecord) -> Phase {
+fn run(view: &View, work: &JobRecord) -> Phase {
     let Some(node) = view.raft.node(&work.old.node_id) else { return after_loss(view, work) };
     if !work.admission.is_admitted {
         servicing::run(view, work, &asked(&work.approved), || may_stop(view, work, node))?;
@@ -80,7 +95,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     spread(view, work)
 }
 
-pub fn abort(view: &View, work: &JobRecord) -> Phase {
+fn undo(view: &View, work: &JobRecord) -> Phase {
     let Some(node) = view.raft.node(&work.old.node_id) else { return after_loss(view, work) };
     if !work.admission.is_admitted {
         servicing::await_quiet(view, work, || await_spare(view, node))?;
@@ -274,12 +289,7 @@ fn spread(view: &View, work: &JobRecord) -> Phase {
     })
 }
 
-pub fn assess(
-    view: &View,
-    node: &Node,
-    proposal: &mut Proposal,
-    assessment: &mut Assessment,
-) -> Phase {
+fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {
     let name = &proposal.node.clone();
     if view.snapshot.own_id(name) != Some(&node.id) {
         let why = view.snapshot.engine(name).err().unwrap_or("its host is not that node");
@@ -369,7 +379,7 @@ fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Option
     Ok(view.growth_from(seats))
 }
 
-pub fn steps(plan: &Plan) -> Vec<String> {
+fn steps(plan: &Plan) -> Vec<String> {
     let (proposal, node) = (plan.proposal, &plan.proposal.node);
     let Maintenance { command, reboot, ends_with_rebalance, .. } = asked(proposal);
     let held = &proposal.forecast.tied.held;
@@ -405,4 +415,39 @@ pub fn steps(plan: &Plan) -> Vec<String> {
         "spread the stateless services that have gathered on few nodes, one at a time".into()
     }));
     steps
+}
+
+fn effects(_: &View, node: &Node, proposal: &Proposal) -> Effects {
+    Effects {
+        promotion: proposal.forecast.steps_down.then_some(Promotion::AfterStepDown),
+        stops_tasks: true,
+        ..Effects::of_arrival(node, proposal, Some(node))
+    }
+}
+
+fn milestones(work: &JobRecord) -> Vec<Option<Milestone>> {
+    let (node, done) = (work.node(), &work.servicing);
+    let plan = asked(&work.approved);
+    let reboot = match (plan.reboot, done.is_reboot_due) {
+        (Reboot::Never, _) | (_, Some(false)) => None,
+        (Reboot::IfRequired, None) => step(format!("reboot {node}, if it needs that"), false),
+        _ => step(format!("reboot {node}"), done.has_rebooted),
+    };
+    let run = step(format!("run the command on {node}"), done.run.is_some());
+    let run = run.filter(|_| plan.command.is_some());
+    milestones::admit_after(
+        vec![milestones::drain(work), milestones::stand_in(work), run, reboot],
+        work,
+    )
+}
+
+fn position(work: &JobRecord) -> Option<String> {
+    let state = match &work.servicing {
+        _ if work.admission.is_admitted => "is back, and its services have yet to be verified",
+        it if it.has_rebooted => "has rebooted, and is not yet back at work",
+        it if it.is_reboot_sent => "is drained, and was told to reboot",
+        it if it.is_run_sent => "is drained, and the command was started there",
+        _ => "is being drained, and nothing has been run there",
+    };
+    Some(format!("{} {state}", work.node()))
 }

@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::plan::phases::publish;
-use crate::plan::record::{Job, JobRecord, JobRequest, Operation, Proposal, Recovery, Server};
+use crate::plan::record::{JobRecord, JobRequest, Operation, Proposal, Recovery, Server};
 use crate::problem::listed;
 
 /// What an unfinished operation has done and still owes.
@@ -109,58 +109,6 @@ fn position(operation: &Operation, work: &JobRecord) -> String {
             }
         };
     }
-    match job {
-        Job::Replace | Job::Rebuild if work.admission.is_admitted => {
-            format!("the new {node} is in service, and only the last checks are left")
-        }
-        Job::Replace | Job::Rebuild if work.provisioning.is_applied => {
-            format!("the new server of {node} exists, and is not in service yet")
-        }
-        Job::Replace | Job::Rebuild if work.provisioning.apply_started_at.is_some() => {
-            format!("the provisioner has started on {node}, whose old server may be gone")
-        }
-        Job::Roll if work.admission.is_admitted => {
-            format!("{node} is back, and its services have yet to be verified")
-        }
-        Job::Roll if work.servicing.has_rebooted => {
-            format!("{node} has rebooted, and is not yet back at work")
-        }
-        Job::Roll if work.servicing.is_reboot_sent => {
-            format!("{node} is drained, and was told to reboot")
-        }
-        Job::Roll if work.servicing.is_run_sent => {
-            format!("{node} is drained, and the command was started there")
-        }
-        Job::Roll => format!("{node} is being drained, and nothing has been run there"),
-        Job::Rekey => {
-            let switched: Vec<_> = work
-                .rekeying
-                .hosts
-                .iter()
-                .filter(|(_, it)| it.is_switched)
-                .map(|(name, _)| name)
-                .collect();
-            match switched.is_empty() {
-                true => format!(
-                    "these hosts still have their old keys: {}",
-                    listed(work.approved.nodes())
-                ),
-                false => format!(
-                    "these have new host keys, and their old ones may still be trusted: {}",
-                    listed(switched)
-                ),
-            }
-        }
-        Job::Replace => format!("{node} still has its old server"),
-        Job::Retire if work.departure.has_left => format!("{node} has left the swarm"),
-        Job::Rebuild
-        | Job::Drain
-        | Job::Activate
-        | Job::Add
-        | Job::Retire
-        | Job::Remove
-        | Job::Rejoin
-        | Job::Promote
-        | Job::Demote => format!("{node} is not yet {}", job.outcome()),
-    }
+    (super::definition(job).position)(work)
+        .unwrap_or_else(|| format!("{node} is not yet {}", job.outcome()))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Maintenance, Membership, Needs, NewKeys, Server};
-use crate::cluster::{Labels, NodeId};
+use crate::cluster::{Labels, NodeId, Role};
 use crate::config::{Config, Destination};
 use crate::problem::listed;
 
@@ -43,6 +43,11 @@ pub struct StaleNode {
 impl JobRequest {
     pub fn new(job: Job, node: &str, is_worker: bool) -> Self {
         Self { node: node.into(), job, is_worker, ..Self::default() }
+    }
+
+    /// The node has this role once the job is done.
+    pub fn role(&self) -> Role {
+        if self.is_worker { Role::Worker } else { Role::Manager }
     }
 
     pub fn needs(&self) -> Needs {
