@@ -111,13 +111,13 @@ mutate 'the patience with a newcomer' 'a newcomer was demoted' plan/guards/membe
   'if may_be_joining {' 'if false {'
 mutate 'the wait for an election' 'a needless recovery' plan/emergency/survey.rs \
   '!may_elect &&' '(may_elect || true) &&'
-mutate 'the wait before an unattended repair' 'unattended, .* too early' run/unattended.rs \
+mutate 'the wait before an unattended repair' 'unattended, .* too early' run/start/unattended.rs \
   'now.duration_since(**at) >= after' 'now >= **at'
-mutate 'the respect for a held lock' 'unattended, .* against a running operation' run/unattended.rs \
+mutate 'the respect for a held lock' 'unattended, .* against a running operation' run/start/unattended.rs \
   'self.ledger_for_repair(!is_well)' 'self.world.read().map_err(Problem::from)'
 mutate 'the respect for a parked operation' 'unattended, .* against a parked operation' \
   plan/emergency/failover.rs '.filter(|_| failover.is_unattended)' '.filter(|_| false)'
-mutate 'the word when no repair is made' 'unattended, silent' run/unattended.rs \
+mutate 'the word when no repair is made' 'unattended, silent' run/start/unattended.rs \
   '(Err(_), Trouble::None) =>' '(Err(_), _) if true =>'
 mutate 'the clean-up after a backup' 'a backup is parked' run/session.rs 'self.drop_copies(me);' ''
 mutate 'the fresh copy' 'an old copy was stored' run/session.rs \

@@ -2,16 +2,13 @@
 //! simulation runs the same code as production.
 
 mod copies;
-mod cut_off;
 mod drive;
-mod emergency;
 pub mod lock;
 pub mod notices;
-mod recovery;
 mod request;
 mod retry;
 mod session;
-mod unattended;
+mod start;
 
 use jiff::{SignedDuration, Timestamp};
 

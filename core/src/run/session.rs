@@ -355,7 +355,7 @@ impl<W: World> Driver<'_, W> {
             *copy = copy.again(snapshot.now, &copy.node);
         }
         if let (Some(recovery), Aim::Recover(choices)) = (&mut operation.recovery, &request.aim) {
-            super::recovery::amend(self.config, recovery, choices, &request.overrides)?;
+            super::start::recovery::amend(self.config, recovery, choices, &request.overrides)?;
         }
         let Some(work) = &mut operation.current else {
             return Ok(());

@@ -1,15 +1,15 @@
 //! Resuming an operation that has destroyed the way to the managers, and so to its own record.
 
-use super::drive::Driver;
-use super::{Aim, Event, Request, World};
 use crate::plan;
 use crate::plan::phases::way_in;
 use crate::plan::record::{Goal, Operation};
 use crate::problem::Problem;
+use crate::run::drive::Driver;
+use crate::run::{Aim, Event, Request, World};
 
 impl<W: World> Driver<'_, W> {
     /// The one in this machine's journal, if no manager answers because of it.
-    pub(super) fn cut_off_operation(&mut self, request: &Request) -> Option<Operation> {
+    pub fn cut_off_operation(&mut self, request: &Request) -> Option<Operation> {
         if !self.config.may_use_jump_host()
             || !matches!(request.aim, Aim::Resume | Aim::Nodes(Goal::Replace, _))
         {
@@ -25,7 +25,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// Returns its record as it then stands.
-    pub(super) fn regain_way_in(
+    pub fn regain_way_in(
         &mut self,
         operation: Operation,
         request: &Request,
@@ -42,7 +42,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// The ledger knows nothing of what was done meanwhile. Says whether `local` is its operation.
-    pub(super) fn catch_up_with(&mut self, local: Operation) -> bool {
+    pub fn catch_up_with(&mut self, local: Operation) -> bool {
         let (Some(stored), Some(newer)) = (&mut self.operation.current, local.current) else {
             return false;
         };

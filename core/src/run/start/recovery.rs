@@ -2,8 +2,6 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
-use super::{Event, Request, World};
 use crate::cluster::Raft;
 use crate::config::Config;
 use crate::plan::emergency::choose::{self, Choices};
@@ -11,6 +9,8 @@ use crate::plan::emergency::{Survey, outline, recover};
 use crate::plan::protocol::RecoveryRecords;
 use crate::plan::record::{Goal, Item, Lost, Operation, Overrides, Proof, Recovery, Source};
 use crate::problem::{Cause, Problem, listed};
+use crate::run::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
+use crate::run::{Event, Request, World};
 
 /// By then its evidence and its copy are too old to go on from.
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(6);

@@ -2,16 +2,16 @@
 
 use jiff::SignedDuration;
 
-use super::drive::{Driver, LONGEST_ELECTION, PREFLIGHT_PATIENCE, Refusal};
-use super::lock::{self, Ledger, Stored};
-use super::session::Start;
-use super::{Event, World};
 use crate::cluster::quorum::State;
 use crate::plan::emergency::{self, Survey, backup, failover};
 use crate::problem::Problem;
+use crate::run::drive::{Driver, LONGEST_ELECTION, PREFLIGHT_PATIENCE, Refusal};
+use crate::run::lock::{self, Ledger, Stored};
+use crate::run::session::Start;
+use crate::run::{Event, World};
 
 impl<W: World> Driver<'_, W> {
-    pub(super) fn present(&mut self, survey: Survey) -> Result<(), Refusal> {
+    pub fn present(&mut self, survey: Survey) -> Result<(), Refusal> {
         self.report(Event::Surveyed(&survey));
         let problems = self.survey.insert(survey).problems.clone();
         if problems.is_empty() { Ok(()) } else { Err(problems) }
@@ -19,7 +19,7 @@ impl<W: World> Driver<'_, W> {
 
     /// The first seconds after a failure mislead: dead managers are still listed as Reachable, and
     /// an election looks like a loss.
-    pub(super) fn let_settle(&mut self) -> Result<State, Refusal> {
+    pub fn let_settle(&mut self) -> Result<State, Refusal> {
         let (since, deadline) = (self.world.now(), LONGEST_ELECTION.min(self.config.timeouts.raft));
         loop {
             let (state, is_settled) = self.find_out(PREFLIGHT_PATIENCE, emergency::settled)?;
@@ -38,7 +38,7 @@ impl<W: World> Driver<'_, W> {
         }
     }
 
-    pub(super) fn plan_failover(&mut self) -> Result<Start, Refusal> {
+    pub fn plan_failover(&mut self) -> Result<Start, Refusal> {
         let state = self.let_settle()?;
         let moves_seats = self.find_out(PREFLIGHT_PATIENCE, |context| {
             Ok(context.view().is_ok_and(|view| view.raft.loans().next().is_some()))
@@ -58,7 +58,7 @@ impl<W: World> Driver<'_, W> {
 
     /// The ledger, unless an operation is running or a recovery is unfinished. Only if `is_urgent`
     /// is the lock taken from a killed operation that has to be finished, which parks that one.
-    pub(super) fn ledger_for_repair(&mut self, is_urgent: bool) -> Result<Stored, Problem> {
+    pub fn ledger_for_repair(&mut self, is_urgent: bool) -> Result<Stored, Problem> {
         if !is_urgent {
             let ledger = self.world.read()?.ledger;
             if ledger.holder.is_some() && ledger.operations.last().is_some_and(|it| !it.can_wait())
@@ -75,7 +75,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// The unfinished operations stay in the ledger, and the repair keeps clear of them.
-    pub(super) fn set_beside(&mut self, seen: &mut Stored) {
+    pub fn set_beside(&mut self, seen: &mut Stored) {
         seen.ledger.put_off_what_can_wait();
         self.parked.clone_from(&seen.ledger.operations);
     }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
-use super::lock::{LET_IT_FINISH, Stored};
-use super::session::Start;
-use super::{Event, World};
 use crate::cluster::quorum::{State, Verdict};
 use crate::plan::emergency::{self, beside, failover, seats};
 use crate::plan::record::{ColdCopy, Goal};
 use crate::problem::{Cause, Problem, listed};
+use crate::run::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
+use crate::run::lock::{LET_IT_FINISH, Stored};
+use crate::run::session::Start;
+use crate::run::{Event, World};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const POLL: SignedDuration = SignedDuration::from_secs(5);
@@ -36,7 +36,7 @@ fn declined(verdict: &Verdict, hint: &str) -> Refusal {
 }
 
 impl<W: World> Driver<'_, W> {
-    pub(super) fn plan_unattended(&mut self) -> Result<Start, Refusal> {
+    pub fn plan_unattended(&mut self) -> Result<Start, Refusal> {
         self.operation.failover.is_unattended = true;
         let trouble = self.watch()?;
         if let Trouble::Overdue(names) = &trouble {
