@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::plan::record::{Goal, Job, JobRequest, Overrides};
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use super::arguments::{Labelling, duration, job_for, other_node};
 use super::lifted::{Blockers, Lifted};
@@ -32,7 +32,7 @@ impl Drain {
         let jobs = vec![job_for(&target, Job::Drain, &self.node)?];
         Ok(Order::new(
             target,
-            Aim::Nodes(Goal::Drain, jobs),
+            RequestKind::Nodes(Goal::Drain, jobs),
             self.change,
             self.blockers.overrides(),
         ))
@@ -60,7 +60,12 @@ impl Activate {
             ..job_for(&target, Job::Activate, &self.node)?
         };
         let overrides = Overrides { ignore_deploys: self.ignore_deploys, ..Overrides::default() };
-        Ok(Order::new(target, Aim::Nodes(Goal::Activate, vec![job]), self.change, overrides))
+        Ok(Order::new(
+            target,
+            RequestKind::Nodes(Goal::Activate, vec![job]),
+            self.change,
+            overrides,
+        ))
     }
 }
 
@@ -96,7 +101,7 @@ impl Add {
             ..job_for(&target, Job::Add, &name)?
         };
         let overrides = self.lifted.overrides(&target)?;
-        Ok(Order::new(target, Aim::Nodes(Goal::Add, vec![job]), self.change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Add, vec![job]), self.change, overrides))
     }
 }
 
@@ -118,7 +123,12 @@ impl Managers {
         self.nodes.iter().try_for_each(|name| target.node(name).map(drop))?;
         self.nodes.sort();
         let overrides = self.lifted.overrides(&target)?;
-        Ok(Order::new(target, Aim::Managers(self.count, self.nodes), self.change, overrides))
+        Ok(Order::new(
+            target,
+            RequestKind::Managers(self.count, self.nodes),
+            self.change,
+            overrides,
+        ))
     }
 }
 
@@ -145,6 +155,6 @@ impl Retire {
             ..JobRequest::new(Job::Retire, &self.node, is_worker)
         };
         let overrides = self.lifted.overrides_besides(&target, &self.node)?;
-        Ok(Order::new(target, Aim::Nodes(Goal::Retire, vec![job]), self.change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Retire, vec![job]), self.change, overrides))
     }
 }

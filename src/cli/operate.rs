@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use swarmctl_core::plan::record::Operation;
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::{self, Aim, Outcome, World};
+use swarmctl_core::run::{self, Outcome, RequestKind, World};
 
 use super::order::Order;
 use super::{emergency, exit_code, keys};
@@ -21,7 +21,7 @@ pub fn run(mut order: Order, format: Format) -> Result<ExitCode, Problem> {
     let mut world =
         Live::new(executor, reporter, Consent { is_given: order.is_confirmed, interrupt });
     let mut outcome = execute(&mut world, &mut order);
-    if matches!(order.request.aim, Aim::Backup { .. }) && outcome.problems.is_empty() {
+    if matches!(order.request.kind, RequestKind::Backup { .. }) && outcome.problems.is_empty() {
         outcome.problems.extend(emergency::prune_backups(&world.executor).err());
     }
     conclude(&order, &outcome, format, |nodes| world.executor.known_hosts(nodes))
@@ -35,7 +35,7 @@ fn connect(Order { target, request, emergency, .. }: &Order) -> Result<Executor,
         return Ok(executor);
     }
     let mut executor = Executor::new(target, request.is_dry_run)?;
-    let Aim::Nodes(_, jobs) = &request.aim else { return Ok(executor) };
+    let RequestKind::Nodes(_, jobs) = &request.kind else { return Ok(executor) };
     let doomed = jobs.iter().filter(|job| job.leaves_swarm() && job.uses_provisioner(target));
     let doomed: Vec<_> = doomed.map(|job| &job.node).collect();
     if target.may_use_jump_host() && !doomed.is_empty() {
@@ -57,7 +57,7 @@ pub fn conclude(
     format: Format,
     known_hosts: impl FnOnce(&BTreeSet<String>) -> Result<String, Problem>,
 ) -> Result<ExitCode, Problem> {
-    if request.aim == Aim::PushKeys {
+    if request.kind == RequestKind::PushKeys {
         return keys::show_push(target, outcome, format, request.is_dry_run, known_hosts);
     }
     outcome::show(target, outcome, format, request);

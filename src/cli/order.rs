@@ -8,7 +8,7 @@ use clap::Args;
 use jiff::Timestamp;
 use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::run::lock::Holder;
-use swarmctl_core::run::{Aim, Request};
+use swarmctl_core::run::{Request, RequestKind};
 
 use crate::live::Target;
 use crate::live::process::this_machine;
@@ -55,10 +55,10 @@ pub struct Emergency {
 }
 
 impl Order {
-    pub fn new(target: Target, aim: Aim, change: Change, overrides: Overrides) -> Self {
+    pub fn new(target: Target, kind: RequestKind, change: Change, overrides: Overrides) -> Self {
         let now = Timestamp::now();
         let request = Request {
-            aim,
+            kind,
             id: now.strftime("%Y%m%d-%H%M%S").to_string(),
             holder: Holder {
                 operator: this_machine::operator(),

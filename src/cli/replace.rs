@@ -3,7 +3,7 @@
 use clap::Args;
 use swarmctl_core::plan::record::{Goal, Job, JobRequest};
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use super::arguments::{Labelling, job_for, other_node};
 use super::lifted::Lifted;
@@ -62,6 +62,6 @@ impl Replace {
             }
         };
         let overrides = self.lifted.overrides(&target)?;
-        Ok(Order::new(target, Aim::Nodes(goal, jobs), self.change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(goal, jobs), self.change, overrides))
     }
 }

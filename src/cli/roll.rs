@@ -6,7 +6,7 @@ use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Hours;
 use swarmctl_core::plan::record::{Goal, Job, Maintenance, Overrides, Reboot};
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 use swarmctl_core::secrecy::redact;
 
 use super::arguments::{Chosen, cannot_stand_in};
@@ -122,6 +122,6 @@ impl Roll {
             grow_from_one: self.grow_from_one,
             ..self.blockers.overrides()
         };
-        Ok(Order::new(target, Aim::Nodes(Goal::Roll, jobs), self.change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Roll, jobs), self.change, overrides))
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use swarmctl_core::cluster::parse_fingerprint;
 use swarmctl_core::plan::record::{Answer, Overrides};
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use super::lifted::Lifted;
 use super::order::{Change, Order};
@@ -42,7 +42,7 @@ pub struct Abort {
 impl Resume {
     pub fn order(self, target: Target) -> Result<Order, Problem> {
         let overrides = self.lifted.overrides_for_resume(&target)?;
-        let mut order = Order::new(target, Aim::Resume, self.change, overrides);
+        let mut order = Order::new(target, RequestKind::Resume, self.change, overrides);
         order.request.rebuild = self.rebuild;
         order.request.fingerprint = self.fingerprint;
         let answers = [
@@ -58,6 +58,6 @@ impl Resume {
 
 impl Abort {
     pub fn order(self, target: Target) -> Order {
-        Order::new(target, Aim::Abort, self.change, Overrides::default())
+        Order::new(target, RequestKind::Abort, self.change, Overrides::default())
     }
 }

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::{Goal, Operation};
+use swarmctl_core::plan::record::Operation;
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::{Aim, Event, Request};
+use swarmctl_core::run::{Event, Request, RequestKind};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
@@ -26,15 +26,17 @@ pub struct Reporter {
 impl Reporter {
     pub fn new(target: &Target, format: Format, request: &Request) -> Result<Self, Problem> {
         let config = Config::clone(target);
-        let webhook = match request.aim {
-            Aim::Failover | Aim::Unattended | Aim::Recover(_) | Aim::Backup { .. } => {
-                Webhook::if_usable(&config)
-            }
+        let webhook = match request.kind {
+            RequestKind::Failover
+            | RequestKind::Unattended
+            | RequestKind::Recover(_)
+            | RequestKind::Backup { .. } => Webhook::if_usable(&config),
             // It opens no maintenance window.
-            Aim::PushKeys => Webhook::NONE,
-            Aim::Nodes(..) | Aim::Managers(..) | Aim::Resume | Aim::Abort => {
-                Webhook::from_env(&config)?
-            }
+            RequestKind::PushKeys => Webhook::NONE,
+            RequestKind::Nodes(..)
+            | RequestKind::Managers(..)
+            | RequestKind::Resume
+            | RequestKind::Abort => Webhook::from_env(&config)?,
         };
         let journal = (!request.is_dry_run).then(|| Journal::open(&config)).transpose()?;
         Ok(Self {
@@ -53,14 +55,14 @@ impl Reporter {
         self.write_journal(operation, event);
         let config = &self.config;
         // A nightly backup is news only if it fails.
-        let is_routine = operation.goal == Goal::Backup && console::is_quiet();
+        let is_routine = operation.rules().is_routine && console::is_quiet();
         match event {
             Event::Assessed(assessment) => {
                 self.format.show_plan(&proposal::assessment(config, operation, assessment))
             }
             Event::Surveyed(found) => {
                 // Unattended, it has kept silent until there was something to do.
-                if operation.failover.is_unattended {
+                if operation.failover().is_some_and(|it| it.is_unattended) {
                     console::set_quiet(false);
                 }
                 self.format.show_plan(&survey::text(found))

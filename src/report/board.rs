@@ -5,7 +5,7 @@ use swarmctl_core::plan::record::{Item, Operation, Tick};
 
 /// The steps of the recovery, or else of the node in hand. The first open step is marked `[>]`.
 pub fn checklist(operation: &Operation) -> Vec<String> {
-    let (heading, steps) = match (&operation.recovery, &operation.current) {
+    let (heading, steps) = match (operation.recovery(), &operation.current) {
         _ if operation.is_aborted => (format!("Undoing `{}`", operation.title()), Vec::new()),
         (Some(recovery), _) => {
             let is_due = |item: &Item| *item <= Item::Pins || !recovery.stops_when_healthy;
@@ -52,7 +52,7 @@ pub fn tolerance(managers: Option<usize>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use swarmctl_core::plan::record::{Job, JobRecord, JobRequest, Proof, Recovery};
+    use swarmctl_core::plan::record::{GoalState, Job, JobRecord, JobRequest, Proof, Recovery};
 
     use super::*;
 
@@ -61,7 +61,9 @@ mod tests {
         let mut recovery = Recovery::default();
         recovery.tick(Item::Cleaned, Proof::Checked, "", jiff::Timestamp::UNIX_EPOCH);
         recovery.tick(Item::Regrown, Proof::Checked, "NOT done", jiff::Timestamp::UNIX_EPOCH);
-        let lines = checklist(&Operation { recovery: Some(recovery), ..Operation::default() });
+        let state =
+            GoalState::Recovery { recovery: Some(recovery.into()), copies: Default::default() };
+        let lines = checklist(&Operation { state, ..Operation::default() });
         let ticked: Vec<_> = lines.iter().filter(|line| line.contains("[x]")).collect();
         assert_eq!(ticked, ["  [x] remove the lost managers from the node list"]);
     }

@@ -2,7 +2,7 @@
 
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::jobs;
-use swarmctl_core::plan::record::{Goal, Operation};
+use swarmctl_core::plan::record::Operation;
 use swarmctl_core::problem::Problem;
 use swarmctl_core::text::one_line;
 
@@ -40,7 +40,7 @@ fn subject(config: &Config, operation: &Operation) -> String {
 }
 
 pub fn started(config: &Config, operation: &Operation) -> String {
-    if operation.goal.is_emergency() {
+    if operation.rules().is_emergency {
         return format!(
             "Emergency: {} is running {}. Please hold deploys.",
             inert(&operation.operator),
@@ -79,7 +79,7 @@ pub fn ended(config: &Config, operation: &Operation) -> String {
     let mut lines = match operation.stopped_by.first() {
         None if operation.is_aborted => vec![format!("Maintenance aborted: {subject}.")],
         None => vec![format!("Maintenance finished: {subject}.")],
-        Some(problem) if operation.goal == Goal::Backup => vec![backup_failed(config, problem)],
+        Some(problem) if operation.rules().is_routine => vec![backup_failed(config, problem)],
         Some(problem) => vec![format!(
             "Maintenance stopped: {subject}: {}",
             inert(problem.message.lines().next().unwrap_or_default())

@@ -5,7 +5,7 @@ use serde::Serialize;
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{
-    HostRekeying, Item, JobRecord, JournalEntry, Operation, Proof, Recovery, Summary,
+    GoalState, HostRekeying, Item, JobRecord, JournalEntry, Operation, Proof, Recovery, Summary,
 };
 use swarmctl_core::problem::listed;
 
@@ -40,7 +40,7 @@ impl Past {
 
         let operation = Operation {
             id,
-            goal: goal.unwrap_or_default(),
+            state: goal.map(GoalState::new).unwrap_or_default(),
             operator,
             reason,
             started_at,
@@ -160,7 +160,7 @@ pub fn markdown(config: &Config, past: &Past) -> String {
         escaped(&past.title),
         escaped(config.cluster_name())
     )];
-    sections.extend(operation.recovery.iter().map(recovery));
+    sections.extend(operation.recovery().map(recovery));
     sections.extend(operation.done.iter().chain(&operation.current).map(job));
     let changes: Vec<_> = services::lasting_changes(operation)
         .map(|text| format!("- {}\n", escaped(&text.replace("\n  ", "; "))))

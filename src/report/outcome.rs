@@ -7,10 +7,10 @@ use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::abort;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
-    Deferral, Dependents, Goal, Job, JobRecord, Operation, PlanCheck, RunResult,
+    Deferral, Dependents, GoalState, Job, JobRecord, Operation, PlanCheck, RunResult, Selection,
 };
 use swarmctl_core::problem::{listed, quoted};
-use swarmctl_core::run::{Aim, Outcome, Request};
+use swarmctl_core::run::{Outcome, Request, RequestKind};
 use swarmctl_core::text::one_line;
 
 use super::{Format, console, next_step, recovery, services};
@@ -291,7 +291,7 @@ fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
 }
 
 pub fn seats(operation: &Operation) -> impl Iterator<Item = String> {
-    let loans = operation.failover.loans.iter().filter(|_| operation.goal == Goal::Failover);
+    let loans = operation.failover().into_iter().flat_map(|it| &it.loans);
     loans.map(|(stand_in, of)| match of {
         Some(manager) => {
             format!("{stand_in} stands in for {manager}, until {manager} is back or replaced.")
@@ -302,21 +302,26 @@ pub fn seats(operation: &Operation) -> impl Iterator<Item = String> {
 
 fn ending(config: &Config, operation: &Operation) -> Vec<String> {
     let mut lines = Vec::new();
-    if operation.goal == Goal::PushKeys && !operation.is_aborted {
-        lines.push("The host keys are pushed.".into());
+    match &operation.state {
+        GoalState::Failover { failover, .. } => {
+            let has_lent = failover.loans.values().any(Option::is_some);
+            lines.extend(seats(operation));
+            let has_stopped_early = failover.is_unattended && !failover.may_move_seats;
+            let state = if has_stopped_early { "has a leader" } else { "is healthy" };
+            lines.extend((!has_lent).then(|| format!("The cluster {state} again.")));
+        }
+        GoalState::Recovery { recovery: Some(recovery), .. } if !operation.is_aborted => {
+            lines.extend(recovery::ending(config, operation, recovery))
+        }
+        GoalState::KeyPush(_) if !operation.is_aborted => {
+            lines.push("The host keys are pushed.".into())
+        }
+        GoalState::Jobs { .. }
+        | GoalState::Backup(_)
+        | GoalState::Recovery { .. }
+        | GoalState::KeyPush(_) => {}
     }
-    if operation.goal == Goal::Failover {
-        let has_lent = operation.failover.loans.values().any(Option::is_some);
-        lines.extend(seats(operation));
-        let has_stopped_early =
-            operation.failover.is_unattended && !operation.failover.may_move_seats;
-        let state = if has_stopped_early { "has a leader" } else { "is healthy" };
-        lines.extend((!has_lent).then(|| format!("The cluster {state} again.")));
-    }
-    if let Some(recovery) = operation.recovery.as_ref().filter(|_| !operation.is_aborted) {
-        lines.extend(recovery::ending(config, operation, recovery));
-    }
-    let stored = operation.copies.iter().filter(|copy| copy.is_backup());
+    let stored = operation.copies().ended.iter().filter(|copy| copy.is_backup());
     lines.extend(stored.map(|copy| {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
     }));
@@ -374,7 +379,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
         None if outcome.problems.is_empty()
             && outcome.assessment.is_none()
             && outcome.deferred.is_none()
-            && request.aim.goal() == Goal::Roll =>
+            && request.kind.rules().selection == Selection::OnlyIfDue =>
         {
             console::note("No node needs a reboot.")
         }
@@ -389,7 +394,9 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
         Some(operation) if !operation.has_begun() => {
             console::note("Aborted before anything was changed.")
         }
-        None if outcome.problems.is_empty() && matches!(request.aim, Aim::Resume | Aim::Abort) => {
+        None if outcome.problems.is_empty()
+            && matches!(request.kind, RequestKind::Resume | RequestKind::Abort) =>
+        {
             console::note("No operation is unfinished.")
         }
         None => console::note("Nothing was changed."),

@@ -61,7 +61,7 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
             .map(|problem| format!("  it stopped on: {}", problem.message.replace('\n', "\n    "))),
     );
     lines.extend(overrides(operation));
-    lines.extend(operation.recovery.iter().flat_map(checklist::lines).map(indented));
+    lines.extend(operation.recovery().into_iter().flat_map(checklist::lines).map(indented));
     lines.extend(jobs::standing(config, operation).into_iter().map(indented));
     match &operation.current {
         Some(work) if operation.is_aborted && work.approved.job == Job::Rekey => lines.push(
@@ -92,7 +92,7 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
         operation
             .queue
             .iter()
-            .filter(|_| operation.recovery.is_none())
+            .filter(|_| operation.recovery().is_none())
             .map(|queued| proposal(config, operation, queued)),
     );
     lines.join("\n")
@@ -109,7 +109,7 @@ pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> St
             let left: String = left_dependents(changed).map(|line| format!("\n{line}")).collect();
             format!("To rebuild {}, {provisioner} will:{}{left}", changed.node, changes(changed))
         }
-        _ if operation.recovery.is_some() => proposal(config, operation, changed),
+        _ if operation.recovery().is_some() => proposal(config, operation, changed),
         _ => format!("The plan has changed.\n{}", proposal(config, operation, changed)),
     }
 }

@@ -203,7 +203,8 @@ fn no_modules_import_each_other() {
 
 #[test]
 fn no_match_on_a_job_goal_action_or_fact_has_a_catch_all_arm() {
-    let is_closed = |name: &&String| ["Job", "Goal", "Action", "Fact"].contains(&name.as_str());
+    let is_closed =
+        |name: &&String| ["Job", "Goal", "GoalState", "Action", "Fact"].contains(&name.as_str());
     let modules = modules();
     let open =
         modules.iter().filter(|(_, module)| module.open_matches.iter().any(|it| is_closed(&it)));

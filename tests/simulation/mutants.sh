@@ -120,7 +120,7 @@ mutate 'the respect for a parked operation' 'unattended, .* against a parked ope
 mutate 'the word when no repair is made' 'unattended, silent' run/start/unattended.rs \
   '(Err(_), Trouble::None) =>' '(Err(_), _) if true =>'
 mutate 'the clean-up after a backup' 'a backup is parked' run/session.rs 'self.drop_copies(me);' ''
-mutate 'the fresh copy' 'an old copy was stored' run/session.rs \
+mutate 'the fresh copy' 'an old copy was stored' run/start/unfinished.rs \
   '*copy = copy.again(snapshot.now, &copy.node);' ''
 mutate 'the distrust of a disk that was not inspected' 'data lost' plan/guards/data.rs \
   'if let Some(why) = gap {' 'if let Some(why) = gap.filter(|_| false) {'

@@ -16,24 +16,17 @@ pub mod record;
 
 use phases::{homes, tie, traces};
 use protocol::{Context, Fact, Phase, Step, View};
-use record::Goal;
+use record::GoalState;
 
 pub fn next(context: Context) -> Step {
-    let phases = match context.operation.goal {
-        Goal::Failover => emergency::failover::run(context),
-        Goal::Backup => emergency::backup::run(context),
-        Goal::Recover => emergency::recover::run(context),
-        Goal::PushKeys => push_keys::run(context),
-        Goal::Replace
-        | Goal::Drain
-        | Goal::Activate
-        | Goal::Add
-        | Goal::Retire
-        | Goal::Managers
-        | Goal::ReplaceWith
-        | Goal::Roll
-        | Goal::Rejoin
-        | Goal::RotateKeys => queue::each_node(context),
+    let phases = match &context.operation.state {
+        GoalState::Jobs { .. } => queue::each_node(context),
+        GoalState::Failover { failover, .. } => emergency::failover::run(context, failover),
+        GoalState::Backup(_) => emergency::backup::run(context),
+        GoalState::Recovery { recovery, .. } => {
+            recovery.as_ref().map_or(Ok(()), |it| emergency::recover::run(context, it))
+        }
+        GoalState::KeyPush(push) => push_keys::run(context, push),
     };
     let step = phases.err().unwrap_or(Step::Done);
     let Ok(view) = context.view() else { return step };
@@ -52,8 +45,7 @@ fn protect_services(view: &View, step: &Step) -> Phase {
         return Ok(());
     }
     traces::tidy(view)?;
-    // An even number of managers is no place to stop.
-    let is_midway = view.operation.goal == Goal::Managers && !view.operation.queue.is_empty();
+    let is_midway = view.operation.rules().is_indivisible && !view.operation.queue.is_empty();
     if is_midway { Ok(()) } else { homes::require_at_home(view) }
 }
 

@@ -3,6 +3,7 @@
 use super::guards::cluster::wrong_clusters;
 use super::phases::publish;
 use super::protocol::{Action, Context, Inquiry, Phase, refuse_if_any};
+use super::record::Publication;
 use crate::cluster::HostStatus;
 use crate::problem::Problem;
 
@@ -38,15 +39,11 @@ pub fn plan(context: Context) -> Phase<Plan> {
     Ok(plan)
 }
 
-pub fn run(context: Context) -> Phase {
+pub fn run(context: Context, push: &Publication) -> Phase {
     let config = context.config;
-    let Some(push) = context.operation.key_push.as_ref().filter(|_| !context.operation.is_aborted)
-    else {
-        return Ok(());
-    };
     let must_push = push.published_at.is_none() && !config.publishers().is_empty();
     let must_distribute = !push.is_distributed && config.keys.distribute.is_some();
-    if !must_push && !must_distribute {
+    if context.operation.is_aborted || !(must_push || must_distribute) {
         return Ok(());
     }
     plan(context)?;

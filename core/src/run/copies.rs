@@ -3,16 +3,18 @@
 use super::drive::Driver;
 use super::lock::Holder;
 use super::{Event, World};
-use crate::plan::protocol::{Action, Fact};
+use crate::plan::protocol::Action;
 use crate::plan::record::ColdCopy;
 
 impl<W: World> Driver<'_, W> {
     /// However the run has ended. With no copy in hand, a backup is not parked and blocks nothing.
     pub(super) fn drop_copies(&mut self, me: &Holder) {
         let operation = &self.operation;
-        let is_called_off = operation.recovery.as_ref().is_some_and(|it| it.is_abandoned);
-        let in_hand = operation.copy.iter().filter(|copy| is_called_off || !copy.stays_on_host);
-        let kept = operation.copies.iter().filter(|copy| is_called_off && copy.stays_on_host);
+        let is_called_off = operation.recovery().is_some_and(|it| it.is_abandoned);
+        let in_hand =
+            operation.copies().in_hand.iter().filter(|copy| is_called_off || !copy.stays_on_host);
+        let kept =
+            operation.copies().ended.iter().filter(|copy| is_called_off && copy.stays_on_host);
         let started = in_hand.chain(kept).filter(|copy| copy.started_at.is_some());
         for ColdCopy { node, id, .. } in started.cloned().collect::<Vec<_>>() {
             let discard = Action::DiscardCopy { node: node.clone(), id };
@@ -23,11 +25,13 @@ impl<W: World> Driver<'_, W> {
                 )));
             }
         }
-        if let Some(copy) = self.operation.copy.as_mut().filter(|copy| !copy.stays_on_host) {
-            if !copy.is_fetched {
-                copy.failure.get_or_insert("it was not stored".into());
+        self.operation.update_copies(|copies| {
+            if let Some(mut copy) = copies.in_hand.take_if(|copy| !copy.stays_on_host) {
+                if !copy.is_fetched {
+                    copy.failure.get_or_insert("it was not stored".into());
+                }
+                copies.ended.push(copy);
             }
-            Fact::CopyEnded.record(&mut self.operation, self.world.now());
-        }
+        });
     }
 }

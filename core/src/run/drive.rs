@@ -9,8 +9,8 @@ use super::retry::Backoff;
 use super::{Event, World};
 use crate::cluster::{HostKey, Machines, Raft, Snapshot, majority, parse_fingerprint};
 use crate::config::Config;
-
 use crate::plan::emergency::Survey;
+use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::{
     Action, Context, Evidence, Fact, Finding, Inquiry, Stage, Step, Wait, WaitKind,
 };
@@ -25,6 +25,12 @@ const FIRST_MESSAGE: SignedDuration = SignedDuration::from_secs(1);
 
 pub(super) type Refusal = Vec<Problem>;
 
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        vec![problem]
+    }
+}
+
 pub struct Driver<'a, W> {
     pub world: &'a mut W,
     pub config: &'a Config,
@@ -35,6 +41,7 @@ pub struct Driver<'a, W> {
     pub has_lock: bool,
     /// Something may have been done before the lock was taken.
     pub has_acted_locally: bool,
+    pub assessment: Option<Assessment>,
     pub survey: Option<Survey>,
 }
 
@@ -158,9 +165,7 @@ impl<W: World> Driver<'_, W> {
                     }
                 });
                 let node = node.unwrap_or_default();
-                limits
-                    .progressed(self.config, format!("{node}: {}", fact.describe(&node)))
-                    .map_err(|problem| vec![problem])?;
+                limits.progressed(self.config, format!("{node}: {}", fact.describe(&node)))?;
                 self.evidence.recorded(&fact);
                 fact.clone().record(&mut self.operation, snapshot.now);
                 self.report(Event::Recorded(&fact, &node));
@@ -190,7 +195,7 @@ impl<W: World> Driver<'_, W> {
                     self.report(Event::PlanChanged(&proposal));
                     self.evidence.time_passed();
                     // A recovery has asked everything at its start. The plan guard still holds.
-                    let consent = if self.operation.recovery.is_some() {
+                    let consent = if self.operation.rules().is_urgent {
                         Ok(())
                     } else {
                         self.world.confirm()
@@ -211,7 +216,7 @@ impl<W: World> Driver<'_, W> {
                     self.go_on_after(&action, outcome, me, &mut limits)
                 }
             };
-            went_on.map_err(|problem| vec![problem])?;
+            went_on?;
         }
     }
 
@@ -339,7 +344,7 @@ impl<W: World> Driver<'_, W> {
                 return Err(lock::busy(&seen.ledger).permanent());
             }
             if let Some(recovery) =
-                operation.recovery.as_mut().filter(|_| seen.ledger.holder.as_ref() != Some(me))
+                operation.state.recovery_mut().filter(|_| seen.ledger.holder.as_ref() != Some(me))
             {
                 recovery.supersede(&seen.ledger.operations);
             }
@@ -362,8 +367,5 @@ impl<W: World> Driver<'_, W> {
         lock::amend(self.world, me, |ledger| ledger.operations = self.with_parked(Some(operation)))
     }
 }
-
-/// Before anything has started, a prompt answer is worth more than a long retry.
-pub const PREFLIGHT_PATIENCE: SignedDuration = SignedDuration::from_secs(3);
 
 pub const LONGEST_ELECTION: SignedDuration = SignedDuration::from_secs(25);

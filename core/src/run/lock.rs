@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::retry::Backoff;
 use super::{Event, World};
-use crate::plan::record::{Goal, Operation, Summary};
+use crate::plan::record::{Operation, Summary};
 use crate::problem::{Cause, Fault, Problem};
 
 pub const LET_IT_FINISH: &str =
@@ -67,7 +67,7 @@ impl Ledger {
     /// Notes how a run of `operation` has ended.
     pub fn remember(&mut self, operation: &Operation) {
         // The last one counts, and not the latest, since a clock may have been ahead.
-        for copy in operation.copies.iter().chain(&operation.copy).filter(|copy| copy.is_fetched) {
+        for copy in operation.copies().all().filter(|copy| copy.is_fetched) {
             (self.last_backup_at, self.unproven_backup_at) = match copy.is_backup() {
                 true => (copy.started_at, None),
                 false => (self.last_backup_at, copy.started_at),
@@ -75,7 +75,7 @@ impl Ledger {
         }
         self.past.retain(|it| it.id != operation.id);
         self.past.push(Summary::of(operation, operation.ending()));
-        let is_routine = |it: &Summary| it.goal == Some(Goal::Backup);
+        let is_routine = |it: &Summary| it.goal.is_some_and(|goal| goal.rules().is_routine);
         if self.past.iter().filter(|it| is_routine(it)).count() > MOST_BACKUPS_REMEMBERED
             && let Some(oldest) = self.past.iter().position(is_routine)
         {
@@ -88,8 +88,9 @@ impl Ledger {
     pub fn put_off_what_can_wait(&mut self) {
         let waiting: Vec<_> = self.operations.extract_if(.., |it| it.can_wait()).collect();
         for mut operation in waiting {
-            if operation.goal == Goal::Backup {
-                let killed = Cause::Interrupted.problem("it was cut short", "swarmctl backup");
+            if operation.rules().is_routine {
+                let killed =
+                    Cause::Interrupted.problem("it was cut short", operation.command_to_go_on());
                 operation.stopped_by.push(killed);
                 self.remember(&operation);
             }
@@ -99,11 +100,16 @@ impl Ledger {
 
     /// A backup changes nothing that a deploy could meet, so a killed one cannot freeze them either.
     pub fn has_only_backup(&self) -> bool {
-        matches!(&self.operations[..], [only] if only.goal == Goal::Backup)
+        matches!(&self.operations[..], [only] if only.rules().is_routine)
     }
 
     pub fn is_idle(&self) -> bool {
         self.operations.is_empty() && self.newer.is_empty()
+    }
+
+    /// Refuses while an operation is unfinished. Whoever held the lock is known to be gone.
+    pub fn require_idle(&self) -> Result<(), Problem> {
+        if self.is_idle() { Ok(()) } else { Err(busy(&Self { holder: None, ..self.clone() })) }
     }
 
     /// Taking the lock would write the ledger without the operations that we cannot read.

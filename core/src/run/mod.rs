@@ -12,7 +12,7 @@ mod start;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use request::{Aim, Request};
+pub use request::{Request, RequestKind};
 pub use session::{Outcome, execute};
 
 use crate::cluster::{Machines, Snapshot};

@@ -64,7 +64,7 @@ pub fn add_operations(
         ledger
             .owed
             .iter()
-            .flat_map(|it| &it.recovery)
+            .filter_map(Operation::recovery)
             .map(|recovery| Kind::RotationsOwed.warning(recovery.owed(), "swarmctl dr")),
     );
     verdict.last_backup_at = ledger.last_backup_at;
@@ -72,7 +72,7 @@ pub fn add_operations(
         let message = format!("the backup of {at:.0} has not passed its rehearsal");
         Kind::BackupUnproven.warning(message, "swarmctl backup --rehearse")
     }));
-    if ledger.operations.last().is_some_and(|it| it.recovery.is_some()) {
+    if ledger.operations.last().and_then(Operation::recovery).is_some() {
         let hint = if ledger.holder.is_some() {
             "let it finish; if its process has died: swarmctl dr"
         } else {

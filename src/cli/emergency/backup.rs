@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use super::Pinned;
 use crate::cli::order::{Change, Order};
@@ -56,10 +56,10 @@ impl Backup {
         if let Some(dir) = self.dir {
             target.backup.dir = std::path::absolute(&dir).unwrap_or(dir);
         }
-        let aim = Aim::Backup { node: self.node, rehearses: self.rehearse };
+        let kind = RequestKind::Backup { node: self.node, rehearses: self.rehearse };
         let overrides = Overrides { plaintext: self.plaintext, ..Overrides::default() };
         let emergency = Some(self.pinned.emergency());
-        Ok(Order { emergency, ..Order::new(target, aim, self.change, overrides) })
+        Ok(Order { emergency, ..Order::new(target, kind, self.change, overrides) })
     }
 }
 

@@ -8,7 +8,7 @@ use swarmctl_core::cluster::parse_fingerprint;
 use swarmctl_core::plan::emergency::choose::Choices;
 use swarmctl_core::plan::record::{Overrides, Source};
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use super::{Pinned, allow_stand_ins};
 use crate::cli::lifted::Lifted;
@@ -156,7 +156,7 @@ impl Dr {
             }
             return Ok(ExitCode::SUCCESS.into());
         }
-        let mut order = Order::new(target, Aim::Recover(choices), self.change, overrides);
+        let mut order = Order::new(target, RequestKind::Recover(choices), self.change, overrides);
         order.request.rebuild = self.rebuild;
         order.request.fingerprint = self.fingerprint;
         let archive = backup.map(|(_, archive)| archive);

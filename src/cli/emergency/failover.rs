@@ -7,7 +7,7 @@ use clap::Args;
 use jiff::SignedDuration;
 use swarmctl_core::plan::record::{Goal, Job, Overrides};
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use super::{Pinned, allow_stand_ins};
 use crate::cli::arguments::{duration, job_for};
@@ -62,9 +62,10 @@ impl Failover {
                 return Ok(ExitCode::SUCCESS.into());
             }
         }
-        let aim = if self.unattended { Aim::Unattended } else { Aim::Failover };
+        let kind = if self.unattended { RequestKind::Unattended } else { RequestKind::Failover };
         let emergency = Some(Emergency { _turn, ..self.pinned.emergency() });
-        Ok(Order { emergency, ..Order::new(target, aim, self.change, Overrides::default()) }.into())
+        Ok(Order { emergency, ..Order::new(target, kind, self.change, Overrides::default()) }
+            .into())
     }
 }
 
@@ -82,6 +83,6 @@ impl Rejoin {
     pub fn order(self, target: Target) -> Result<Order, Problem> {
         let (jobs, overrides) =
             (vec![job_for(&target, Job::Rejoin, &self.node)?], self.lifted.overrides(&target)?);
-        Ok(Order::new(target, Aim::Nodes(Goal::Rejoin, jobs), self.change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Rejoin, jobs), self.change, overrides))
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::{Aim, Outcome};
+use swarmctl_core::run::{Outcome, RequestKind};
 
 use crate::cli::order::{Change, Order};
 use crate::cli::refuse;
@@ -28,7 +28,7 @@ impl Push {
     pub fn order(self, target: Target) -> Order {
         let Self { change, ignore_secret_check } = self;
         let overrides = Overrides { ignore_secret_check, ..Overrides::default() };
-        Order::new(target, Aim::PushKeys, change, overrides)
+        Order::new(target, RequestKind::PushKeys, change, overrides)
     }
 }
 

@@ -3,7 +3,7 @@
 use clap::Args;
 use swarmctl_core::plan::record::{Goal, Job, Overrides};
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use crate::cli::arguments::Chosen;
 use crate::cli::order::{Change, Order};
@@ -45,6 +45,6 @@ impl Rotate {
             skip_verify_run,
             ..Overrides::default()
         };
-        Ok(Order::new(target, Aim::Nodes(Goal::RotateKeys, jobs), change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::RotateKeys, jobs), change, overrides))
     }
 }

@@ -96,7 +96,7 @@ impl RecoveryNotes {
 
     /// The survivor must take it. The other copies serve if the survivor dies too.
     pub fn write(&mut self, operation: &Operation) -> Result<(), Fault> {
-        let Some(recovery) = &operation.recovery else {
+        let Some(recovery) = operation.recovery() else {
             return Ok(());
         };
         let text = serde_json::json!(Note {
@@ -148,8 +148,10 @@ mod tests {
     #[test]
     fn format_1_opens_and_a_newer_one_is_refused() {
         let stored = include_str!("../../../tests/stored/recovery-1.json");
-        let recovery =
-            parse("a host", stored).ok().and_then(|note| note.operation.recovery).unwrap();
+        let recovery = parse("a host", stored)
+            .ok()
+            .and_then(|note| note.operation.recovery().cloned())
+            .unwrap();
         assert!(recovery.lost.contains_key("manager-3"));
         assert!(parse("a host", &stored.replace(r#""format":1"#, r#""format":2"#)).is_err());
     }

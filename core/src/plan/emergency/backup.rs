@@ -101,10 +101,9 @@ pub fn survey(
 }
 
 pub fn run(context: Context) -> Phase {
-    let Some(copy) = &context.operation.copy else {
-        return refuse_if_any(
-            context.operation.copies.iter().filter_map(ColdCopy::failed).collect(),
-        );
+    let copies = context.operation.copies();
+    let Some(copy) = &copies.in_hand else {
+        return refuse_if_any(copies.ended.iter().filter_map(ColdCopy::failed).collect());
     };
     // A follower that has died for good must not keep the operation parked.
     if context.operation.is_aborted && !context.snapshot.answers(&copy.node) {

@@ -95,7 +95,7 @@ pub fn delete_after_recovery(context: &Context, recovery: &Recovery) -> Phase {
         let is_clear = leftovers::delete_on(&view, name)??.is_empty();
         let gone = format!("a copy was on {survivor}, until the recovery was proven");
         if is_clear
-            && operation.copies.iter().any(|copy| copy.stays_on_host && copy.node == *name)
+            && operation.copies().ended.iter().any(|copy| copy.stays_on_host && copy.node == *name)
             && recovery.checklist.get(&Item::State).is_some_and(|tick| tick.note != gone)
         {
             return Err(checked(Item::State, gone));

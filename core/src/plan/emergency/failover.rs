@@ -6,7 +6,7 @@ use super::{Survey, beside, seats, survey};
 use crate::cluster::quorum::{Condition, Manager, State, Verdict};
 use crate::cluster::{HostStatus, SwarmState, majority, rejoin_hint, trust_hint};
 use crate::plan::protocol::{Action, Context, Phase, PowerState, Step, WaitKind};
-use crate::plan::record::Restart;
+use crate::plan::record::{Failover, Restart};
 use crate::problem::{Cause, Problem, listed};
 
 /// How long a remedy may take while a stand-in could have the seat. If the manager comes back
@@ -50,7 +50,12 @@ fn managers(context: &Context, verdict: &Verdict) -> Phase<Vec<String>> {
     Ok(names)
 }
 
-fn remedy(context: &Context, verdict: &Verdict, name: &String) -> Phase<Remedy> {
+fn remedy(
+    context: &Context,
+    failover: &Failover,
+    verdict: &Verdict,
+    name: &String,
+) -> Phase<Remedy> {
     let peer_report = context.peer_report()??;
     let none = |why: &str| Ok(Remedy::None(why.into()));
     let Some(status) = context.snapshot.hosts.get(name) else {
@@ -70,7 +75,6 @@ fn remedy(context: &Context, verdict: &Verdict, name: &String) -> Phase<Remedy> 
     if peers_reach_it && !is_locked {
         return Ok(Remedy::LeaveAlone);
     }
-    let failover = &context.operation.failover;
     if failover.is_unattended && !failover.overdue.contains(name) {
         return none("it has not been down for long enough");
     }
@@ -142,7 +146,7 @@ fn remedy(context: &Context, verdict: &Verdict, name: &String) -> Phase<Remedy> 
     }
 }
 
-pub fn survey(context: Context) -> Phase<Survey> {
+pub fn survey(context: Context, failover: &Failover) -> Phase<Survey> {
     let mut survey = Survey::of(&context)?;
     let verdict = survey::verdict(&context)?;
     if verdict.state == State::Split {
@@ -151,7 +155,7 @@ pub fn survey(context: Context) -> Phase<Survey> {
     }
     for name in managers(&context, &verdict)? {
         let stopping = survey.stopping(&name);
-        survey.steps.push(match remedy(&context, &verdict, &name)? {
+        survey.steps.push(match remedy(&context, failover, &verdict, &name)? {
             Remedy::LeaveAlone | Remedy::None(_) => continue,
             Remedy::Unlock => format!("unlock {name}"),
             Remedy::Restart => format!("restart Docker on {name}; {stopping}"),
@@ -159,12 +163,12 @@ pub fn survey(context: Context) -> Phase<Survey> {
             Remedy::PowerCycle => format!("power {name} off and on; {stopping}"),
         });
     }
-    if context.operation.failover.may_move_seats {
-        survey.steps.extend(seats::steps(context)?);
+    if failover.may_move_seats {
+        survey.steps.extend(seats::steps(context, failover)?);
     }
     if survey.steps.is_empty()
         && verdict.state != State::Healthy
-        && let Step::Refuse(problems) = conclusion(&context, &verdict)?
+        && let Step::Refuse(problems) = conclusion(&context, failover, &verdict)?
     {
         survey.problems = problems;
     }
@@ -178,8 +182,7 @@ fn split(verdict: &Verdict) -> Problem {
     )
 }
 
-pub fn run(context: Context) -> Phase {
-    let failover = &context.operation.failover;
+pub fn run(context: Context, failover: &Failover) -> Phase {
     // With a leader there is a lock again, which the next run takes before it does any more.
     if failover.is_unattended && !failover.may_move_seats && context.view().is_ok() {
         let verdict = survey::verdict(&context)?;
@@ -191,10 +194,10 @@ pub fn run(context: Context) -> Phase {
         return Err(Cause::Membership.problem(message, &verdict.hint).into());
     }
     if !failover.has_moved_seats {
-        try_remedies(context)?;
+        try_remedies(context, failover)?;
     }
     if failover.may_move_seats {
-        seats::run(&context.await_leader()?)?;
+        seats::run(&context.await_leader()?, failover)?;
     }
     let verdict = survey::verdict(&context)?;
     let are_all_live =
@@ -205,10 +208,10 @@ pub fn run(context: Context) -> Phase {
     if failover.has_moved_seats {
         context.await_leader()?.await_calm()?;
     }
-    Err(conclusion(&context, &verdict)?)
+    Err(conclusion(&context, failover, &verdict)?)
 }
 
-fn try_remedies(context: Context) -> Phase {
+fn try_remedies(context: Context, failover: &Failover) -> Phase {
     let verdict = survey::verdict(&context)?;
     match verdict.state {
         State::Healthy => return Ok(()),
@@ -217,7 +220,7 @@ fn try_remedies(context: Context) -> Phase {
     }
     let mut remedies = Vec::new();
     for name in managers(&context, &verdict)? {
-        remedies.push((remedy(&context, &verdict, &name)?, name));
+        remedies.push((remedy(&context, failover, &verdict, &name)?, name));
     }
     // An unlock that no quorum follows leaves dockerd hanging.
     if let Some((_, node)) =
@@ -225,9 +228,9 @@ fn try_remedies(context: Context) -> Phase {
     {
         return Err(Action::Unlock { node: node.clone() }.into());
     }
-    await_last_restart(&context, &verdict)?;
+    await_last_restart(&context, failover, &verdict)?;
     let is_untried =
-        |name: &String| !context.operation.restarts.iter().any(|restart| restart.node == *name);
+        |name: &String| !context.operation.restarts().iter().any(|restart| restart.node == *name);
     for (remedy, node) in remedies.into_iter().filter(|(_, name)| is_untried(name)) {
         let power_off = Action::PowerOff { node: node.clone() };
         return Err(match remedy {
@@ -252,8 +255,8 @@ fn majority_is_up(verdict: &Verdict) -> bool {
 }
 
 /// It is back when it is live, or when it runs and only lacks a majority to be so.
-fn await_last_restart(context: &Context, verdict: &Verdict) -> Phase {
-    let Some(Restart { node, at, has_failed: false }) = context.operation.restarts.last() else {
+fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict) -> Phase {
+    let Some(Restart { node, at, has_failed: false }) = context.operation.restarts().last() else {
         return Ok(());
     };
     let is_live = match context.view() {
@@ -261,9 +264,9 @@ fn await_last_restart(context: &Context, verdict: &Verdict) -> Phase {
         Ok(view) => view.raft.live().any(|live| live.hostname == *node),
         Err(_) => false,
     };
-    let failover = &context.operation.failover;
-    let can_lend =
-        failover.is_unattended && failover.may_move_seats && !seats::steps(*context)?.is_empty();
+    let can_lend = failover.is_unattended
+        && failover.may_move_seats
+        && !seats::steps(*context, failover)?.is_empty();
     let patience = if can_lend { BEFORE_LENDING } else { context.config.timeouts.raft };
     let lacks_majority = !majority_is_up(verdict)
         && verdict.managers.iter().any(|manager| manager.name == *node && is_up(manager));
@@ -274,10 +277,10 @@ fn await_last_restart(context: &Context, verdict: &Verdict) -> Phase {
 }
 
 /// What is left to say once there is nothing more to restart.
-fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
+fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phase<Step> {
     let (mut missing, mut reasons) = (Vec::new(), String::new());
     for name in managers(context, verdict)? {
-        let why = match remedy(context, verdict, &name)? {
+        let why = match remedy(context, failover, verdict, &name)? {
             Remedy::LeaveAlone | Remedy::Unlock => continue,
             Remedy::None(why) => why,
             _ => "it did not come back".into(),
@@ -306,7 +309,7 @@ fn conclusion(context: &Context, verdict: &Verdict) -> Phase<Step> {
                 && context.snapshot.engine(name).is_ok()
                 && verdict.managers.iter().any(|it| it.name == *name && !it.is_member) =>
         {
-            if !context.operation.failover.may_move_seats {
+            if !failover.may_move_seats {
                 return Ok(Cause::Lock
                     .problem(
                         format!("{message}\nno seat is moved while another operation has the lock"),

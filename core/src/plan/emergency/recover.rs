@@ -11,10 +11,7 @@ use crate::plan::queue;
 use crate::plan::record::{ColdCopy, Item, Lost, Proof, Recovery, Source};
 use crate::problem::Cause;
 
-pub fn run(context: Context) -> Phase {
-    let Some(recovery) = &context.operation.recovery else {
-        return Ok(());
-    };
+pub fn run(context: Context, recovery: &Recovery) -> Phase {
     refuse_if_healed(&context, recovery)?;
     if context.operation.is_aborted {
         return queue::each_node(context).and_then(|()| backup::run(context));
@@ -201,8 +198,8 @@ fn disarm(context: &Context, name: &String) -> Step {
 
 fn secure_state(context: &Context, recovery: &Recovery) -> Phase {
     let node = recovery.survivor.clone();
-    let operation = context.operation;
-    match (&recovery.source, &operation.copy, operation.copies.last()) {
+    let copies = context.operation.copies();
+    match (&recovery.source, &copies.in_hand, copies.ended.last()) {
         _ if recovery.has(Item::State) => Ok(()),
         (Source::KeptSide, ..) => {
             Err(checked(Item::State, "no copy is needed, since nothing is forced"))
@@ -301,11 +298,11 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
 }
 
 fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
-    let operation = context.operation;
+    let copies = context.operation.copies();
     if recovery.has(Item::Backup) {
         return Ok(());
     }
-    if operation.copy.is_some() || operation.copies.iter().any(|copy| !copy.stays_on_host) {
+    if copies.in_hand.is_some() || copies.ended.iter().any(|copy| !copy.stays_on_host) {
         backup::run(*context)?;
         return Err(checked(Item::Backup, ""));
     }

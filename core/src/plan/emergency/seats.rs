@@ -8,6 +8,7 @@ use crate::cluster::{HostStatus, Node, SwarmState};
 use crate::plan::guards::{engine_bugs, promotion};
 use crate::plan::phases::{seat_loan, stand_in, tie};
 use crate::plan::protocol::{Action, Context, Phase, View};
+use crate::plan::record::Failover;
 
 /// The managers that both we and their peers find down. One that we merely cannot see is not.
 pub fn down(context: Context) -> Phase<BTreeSet<String>> {
@@ -90,7 +91,7 @@ enum Move<'a> {
     },
 }
 
-fn moves<'a>(view: &View<'a>) -> Phase<Vec<Move<'a>>> {
+fn moves<'a>(view: &View<'a>, failover: &Failover) -> Phase<Vec<Move<'a>>> {
     let mut moves = Vec::new();
     for (stand_in, owner) in view.raft.loans().filter(|loan| !is_frozen(view, loan)) {
         if let Some(node) = returned(view, owner)? {
@@ -104,9 +105,8 @@ fn moves<'a>(view: &View<'a>) -> Phase<Vec<Move<'a>>> {
             moves.push(Move::Lend { stand_in, owner, absent: None });
         }
     }
-    let is_overdue = |node: &&Node| {
-        view.operation.failover.overdue.contains(&node.hostname) && is_absent(view, node)
-    };
+    let is_overdue =
+        |node: &&Node| failover.overdue.contains(&node.hostname) && is_absent(view, node);
     for absent in view.raft.members.iter().map(|member| member.node).filter(is_overdue) {
         let owner = absent.stands_in_for().unwrap_or(&absent.hostname);
         if !is_frozen(view, &(absent, owner))
@@ -119,7 +119,7 @@ fn moves<'a>(view: &View<'a>) -> Phase<Vec<Move<'a>>> {
 }
 
 /// What `run` would do, for the plan.
-pub fn steps(context: Context) -> Phase<Vec<String>> {
+pub fn steps(context: Context, failover: &Failover) -> Phase<Vec<String>> {
     let Ok(view) = context.view() else { return Ok(Vec::new()) };
     let describe = |it: Move| match it {
         Move::Return(node) => {
@@ -135,7 +135,7 @@ pub fn steps(context: Context) -> Phase<Vec<String>> {
         ),
     };
     let mut steps = Vec::new();
-    for it in moves(&view)? {
+    for it in moves(&view, failover)? {
         if let Move::Return(node) | Move::Lend { stand_in: node, .. } = it {
             steps.extend(tie::steps_before_promotion(&view, node)?);
         }
@@ -147,9 +147,9 @@ pub fn steps(context: Context) -> Phase<Vec<String>> {
     Ok(steps)
 }
 
-pub fn run(view: &View) -> Phase {
+pub fn run(view: &View, failover: &Failover) -> Phase {
     view.await_one_change_at_a_time()?;
-    for it in moves(view)? {
+    for it in moves(view, failover)? {
         match it {
             Move::Return(node) => {
                 seat_loan::withdraw_lost(view)?;

@@ -8,7 +8,7 @@ use super::blockers;
 use super::consent::{self, Names, not_ignored};
 use crate::cluster::SwarmState;
 use crate::plan::protocol::{Context, Counterpart, LocalItem, Phase};
-use crate::plan::record::{Goal, LocalKind, Proposal};
+use crate::plan::record::{LocalKind, Proposal};
 use crate::problem::{Cause, Problem, quoted};
 
 #[derive(Default)]
@@ -104,7 +104,7 @@ fn look<'a>(context: &Context<'a>, node: &str) -> Phase<(&'a [LocalItem], Option
 
 /// Other commands take `--dead` only for a server that does not answer.
 fn is_dead_to_recovery(context: &Context, node: &str) -> bool {
-    context.operation.goal == Goal::Recover && context.overrides().dead.contains(node)
+    context.operation.rules().may_give_up_any_server && context.overrides().dead.contains(node)
 }
 
 fn uninspected(context: &Context, names: &Names, node: &str, why: &str) -> Problem {
@@ -113,7 +113,7 @@ fn uninspected(context: &Context, names: &Names, node: &str, why: &str) -> Probl
         Err(_) if context.snapshot.answers(node) => "start Docker there",
         Err(_) => "restore this machine's access to it",
     };
-    let flag = match context.operation.goal == Goal::Recover {
+    let flag = match context.operation.rules().may_give_up_any_server {
         true => format!("--dead {node}"),
         false => format!("--discard-data {}", quoted(&names.label_of_disk(node))),
     };

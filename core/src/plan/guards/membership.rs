@@ -7,7 +7,7 @@ use crate::cluster::{
     HostStatus, Member, Node, NodeId, NodeState, SwarmState, rejoin_hint, survivable, trust_hint,
 };
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
-use crate::plan::record::{Goal, Membership, Proposal};
+use crate::plan::record::{Membership, Proposal, Repair};
 use crate::problem::{Cause, Problem, quoted};
 use crate::text::one_line;
 
@@ -24,7 +24,8 @@ impl View<'_> {
             return true;
         }
         // Of two that need a repair, one has to go first.
-        let is_repair = !self.overrides().dead.is_empty() || self.operation.goal == Goal::Rejoin;
+        let is_repair = !self.overrides().dead.is_empty()
+            || self.operation.rules().repair == Repair::OfDamagedNodes;
         if is_repair
             && member.node.is_lost_to_peers()
             && self.snapshot.load_error(&member.node.hostname).is_some()
@@ -210,8 +211,7 @@ impl View<'_> {
         let is_under_repair = |name: &String| {
             // One that is yet to be added must not block the repair that `add` waits for.
             let is_awaited = (!self.overrides().dead.is_empty()
-                || self.operation.goal == Goal::Add
-                || self.operation.recovery.is_some())
+                || self.operation.rules().expects_missing_managers)
                 && !self.raft.nodes.iter().any(|node| node.hostname == *name);
             let rejoins = self
                 .operation
@@ -379,7 +379,7 @@ impl View<'_> {
         self.await_one_change_at_a_time()?;
         let may_grow_from_one = self.raft.members.len() == 1
             && self.raft.tolerance().is_some()
-            && (self.overrides().grow_from_one || self.operation.recovery.is_some());
+            && (self.overrides().grow_from_one || self.operation.rules().grows_from_one);
         if !self.raft.survives_failed_promotion() && !may_grow_from_one {
             return Err(
                 self.await_majority(format!("enough live managers to promote {name} safely"))

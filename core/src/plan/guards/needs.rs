@@ -1,7 +1,7 @@
 //! Whether the config has the roles that a job needs. A job is never refused for this half way.
 
 use crate::config::Config;
-use crate::plan::record::{Goal, JobRequest, Need, Operation, Roles};
+use crate::plan::record::{JobRequest, Need, Operation, Roles};
 use crate::problem::{Cause, Problem};
 
 pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<Problem> {
@@ -28,33 +28,6 @@ pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<P
         ));
     }
     None
-}
-
-/// For the goals that need something before they have a job.
-pub fn of_goal(config: &Config, goal: Goal) -> Option<Problem> {
-    match goal {
-        Goal::PushKeys => (config.publishers().is_empty() && config.keys.distribute.is_none())
-            .then(|| {
-                Cause::Config.problem(
-                    "there is nowhere to push the host keys to",
-                    "add `[github]` or `[[publishers]]` to swarmctl.toml; docs/publishers.md has \
-                     examples",
-                )
-            }),
-        Goal::Recover
-        | Goal::Rejoin
-        | Goal::Replace
-        | Goal::Failover
-        | Goal::Backup
-        | Goal::Drain
-        | Goal::Activate
-        | Goal::Add
-        | Goal::Retire
-        | Goal::Managers
-        | Goal::ReplaceWith
-        | Goal::Roll
-        | Goal::RotateKeys => None,
-    }
 }
 
 /// Going on with fewer roles would skip steps of the approved plan in silence.

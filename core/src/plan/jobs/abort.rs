@@ -2,7 +2,7 @@
 
 use super::undo::has_its_place;
 use crate::plan::protocol::{Context, Phase, ToReplace, View};
-use crate::plan::record::{Item, JobRecord, Operation};
+use crate::plan::record::{JobRecord, Operation};
 use crate::problem::Cause;
 
 fn too_late(why: String, hint: &str) -> Phase {
@@ -16,7 +16,7 @@ fn too_late(why: String, hint: &str) -> Phase {
 
 /// Refuses an abort that could not be finished.
 pub fn check(context: Context) -> Phase {
-    if is_recovering(context.operation) {
+    if context.operation.is_restoring_swarm() {
         return too_late("a disaster recovery cannot be undone".into(), "swarmctl dr");
     }
     let Some(work) = &context.operation.current else {
@@ -34,11 +34,9 @@ pub fn is_sure_to_work(operation: &Operation) -> bool {
     let is_undoable = |work: &JobRecord| {
         work.provisioning.apply_started_at.is_none() && past_undoing(work).is_none()
     };
-    !operation.is_aborted && !is_recovering(operation) && operation.current.iter().all(is_undoable)
-}
-
-fn is_recovering(operation: &Operation) -> bool {
-    operation.recovery.as_ref().is_some_and(|it| !it.has(Item::Pins))
+    !operation.is_aborted
+        && !operation.is_restoring_swarm()
+        && operation.current.iter().all(is_undoable)
 }
 
 fn past_undoing(work: &JobRecord) -> Option<&'static str> {

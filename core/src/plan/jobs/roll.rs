@@ -227,7 +227,7 @@ fn register_again(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let name = work.node();
     let is_overdue =
         work.servicing.ended_at.is_some_and(|at| view.snapshot.now.duration_since(at) >= PATIENCE);
-    if !is_overdue || view.operation.restarts.iter().any(|restart| restart.node == *name) {
+    if !is_overdue || view.operation.restarts().iter().any(|restart| restart.node == *name) {
         return Ok(());
     }
     await_spare(view, node)?;

@@ -81,12 +81,13 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
     }
     lines.extend(
         operation
-            .copy
+            .copies()
+            .in_hand
             .iter()
             .filter(|copy| copy.started_at.is_some())
             .map(|copy| format!("the copy on {} is not finished", copy.node)),
     );
-    lines.extend(operation.recovery.iter().map(Recovery::owed));
+    lines.extend(operation.recovery().map(Recovery::owed));
     lines.extend(operation.queue.iter().map(
         |Proposal { request: JobRequest { node, .. }, forecast }| match forecast.pauses_for_dns {
             true => format!(

@@ -145,6 +145,14 @@ pub fn note(view: &View, node: &Node) -> Phase {
     if homes.is_empty() { Ok(()) } else { Err(Fact::Homes(homes).into()) }
 }
 
+/// Whether `host` is one of the homes that the operation has noted, and the service runs nowhere
+/// else. Its tasks cannot tell: a node that has joined again has a new ID, which none refers to.
+pub fn is_awaited_at(view: &View, service: &Service, tasks: &[&Task], host: &str) -> bool {
+    let mut now = tasks.iter().filter(|it| it.is_wanted).filter_map(|it| hostname(view, it));
+    let homes = view.operation.homes.as_ref().and_then(|all| all.get(&service.name));
+    homes.is_some_and(|homes| homes.contains(host) && now.all(|it| homes.contains(it)))
+}
+
 /// Whether the job has moved the service's data from `home` to `host`, or has seen it given up.
 fn has_left_for_good(view: &View, work: &JobRecord, service: &str, home: &str, host: &str) -> bool {
     let is_undone = work.is_undone || (view.operation.is_aborted && work.finished_at.is_none());

@@ -22,7 +22,8 @@ pub fn await_old_host<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Engine
 pub fn can_rebuild(view: &View, name: &str) -> bool {
     let makes_server = |work: &JobRecord| work.approved.uses_provisioner(view.config);
     view.config.provisions(name)
-        && (view.operation.recovery.is_some() || view.operation.current.iter().all(makes_server))
+        && (view.operation.rules().may_give_up_any_server
+            || view.operation.current.iter().all(makes_server))
 }
 
 pub fn await_boot(view: &View, name: &str, what: &str) -> Step {

@@ -154,18 +154,12 @@ fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
     let begun = pushed.chain(&view.operation.done).chain(current);
     let begun = begun.map(|work| &work.approved.request);
     let mut nodes = published(view.config, begun);
-    // Whoever has a lost server has its key.
-    let is_lost = |name: &String| {
-        view.operation
-            .recovery
-            .as_ref()
-            .is_some_and(|it| it.lost.contains_key(name) && !it.keeps_server(name))
-    };
     let is_back = |name: &String| {
         view.operation.nodes().any(|node| node == name)
             || view.raft.nodes.iter().any(|node| node.hostname == *name)
     };
-    nodes.retain(|name| !is_lost(name) || is_back(name));
+    // Whoever has a lost server has its key.
+    nodes.retain(|name| !view.operation.has_given_up_server(name) || is_back(name));
     nodes
 }
 
@@ -175,7 +169,7 @@ pub fn prove(view: &View, proposal: &Proposal) -> Phase {
     let (config, lifted) = (view.config, view.overrides());
     let is_repair = proposal.forecast.is_dead
         || lifted.dead.contains(&proposal.node)
-        || view.operation.recovery.is_some();
+        || view.operation.rules().is_urgent;
     if is_repair
         || lifted.ignore_secret_check
         || !proposal.ends_server()

@@ -78,10 +78,7 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
             continue;
         }
         let host = &change.after.hostname;
-        // A node that a recovery has joined again has a new ID, which no task refers to yet.
-        let homes = view.operation.homes.iter().filter_map(|homes| homes.get(&service.name));
-        if view.operation.recovery.is_some() && !is_evicted && homes.flatten().any(|it| it == host)
-        {
+        if !is_evicted && homes::is_awaited_at(view, service, &tasks, host) {
             continue;
         }
         let hosts = hosts_with_data(view, change, service, &tasks)?;

@@ -11,7 +11,7 @@ use super::guards::{needs, tools};
 use super::jobs;
 use super::phases::{fence, leave, provision, publish};
 use super::protocol::{Context, Inquiry, Phase, View};
-use super::record::{Goal, JobRequest, Membership, Proposal, Server};
+use super::record::{JobRequest, Membership, Proposal, Server};
 use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState, rejoin_hint};
 use crate::plan::guards::server;
 use crate::plan::phases::new_key;
@@ -52,7 +52,7 @@ pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
         return Ok(assessment);
     }
     // An even number of managers is no place to be stopped by GitHub or by Terraform's backend.
-    let is_midway = context.operation.goal == Goal::Managers && context.operation.has_begun();
+    let is_midway = context.operation.rules().is_indivisible && context.operation.has_begun();
     let publishes =
         !is_midway && targets.iter().any(|target| publish::is_due(context.config, target));
     // For the other jobs, the local copy of the pins will do.

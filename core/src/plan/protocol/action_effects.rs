@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::{Action, Purpose, ServiceUpdate};
 use crate::plan::record::{
-    AppliedPlan, Detours, Goal, Item, JobRecord, Operation, Proof, Publication, Rehearsal, Restart,
-    StandIn,
+    AppliedPlan, Detours, GoalState, Item, JobRecord, Operation, Proof, Publication, Rehearsal,
+    Restart, StandIn,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,9 +27,10 @@ pub(super) enum Outdates {
 }
 
 fn publication(operation: &mut Operation, change: impl FnOnce(&mut Publication)) {
-    let of_job = operation.current.as_mut().map(|work| &mut work.publication);
-    if let Some(publication) = of_job.or(operation.key_push.as_mut()) {
-        change(publication);
+    if let Some(work) = &mut operation.current {
+        change(&mut work.publication);
+    } else if let GoalState::KeyPush(push) = &mut operation.state {
+        change(push);
     }
 }
 
@@ -58,25 +59,24 @@ impl ServiceUpdate {
 impl Action {
     pub fn record(&self, stage: Stage, operation: &mut Operation, now: Timestamp) {
         let (is_intent, is_done) = (stage == Stage::Intended, stage == Stage::Done);
-        if operation.goal == Goal::Failover {
-            operation.failover.has_acted = true;
-            operation.failover.has_moved_seats |= matches!(
+        if let GoalState::Failover { failover, .. } = &mut operation.state {
+            failover.has_acted = true;
+            failover.has_moved_seats |= matches!(
                 self,
                 Self::LendSeat { .. }
                     | Self::Promote(_)
                     | Self::PromoteStandIn(_)
                     | Self::Demote(_)
             );
+            if let (Self::LendSeat { stand_in, of }, true) = (self, is_done) {
+                failover.loans.insert(stand_in.name.clone(), of.clone());
+            }
         }
-        let recovery = operation.recovery.as_mut();
+        let recovery = operation.state.recovery_mut();
         // Without a job in hand, there is no job's record to keep it in.
         let mut no_job = JobRecord::default();
         let work = operation.current.as_mut().unwrap_or(&mut no_job);
         match self {
-            Self::LendSeat { stand_in, of } => operation
-                .failover
-                .loans
-                .extend(is_done.then(|| (stand_in.name.clone(), of.clone()))),
             Self::PromoteStandIn(node) => {
                 if is_intent {
                     let stand_in = StandIn { node_id: node.id.clone(), promoted_at: now };
@@ -133,13 +133,14 @@ impl Action {
                     (stage != Stage::NotDone).then_some(*after_run);
             }
             Self::PowerOn { node } | Self::RestartDocker { node } => {
+                let (GoalState::Jobs { restarts, .. } | GoalState::Failover { restarts, .. }) =
+                    &mut operation.state
+                else {
+                    return;
+                };
                 if is_intent {
-                    operation.restarts.push(Restart {
-                        node: node.clone(),
-                        at: now,
-                        has_failed: false,
-                    });
-                } else if let Some(restart) = operation.restarts.last_mut() {
+                    restarts.push(Restart { node: node.clone(), at: now, has_failed: false });
+                } else if let Some(restart) = restarts.last_mut() {
                     restart.has_failed = !is_done;
                 }
             }
@@ -176,19 +177,19 @@ impl Action {
                 work.disposal.has_begun_erase = true;
                 work.disposal.is_erased |= is_done;
             }
-            Self::StartCopy { .. } => {
-                if let Some(copy) = operation.copy.as_mut().filter(|_| is_intent) {
+            Self::StartCopy { .. } => operation.update_copies(|copies| {
+                if let Some(copy) = copies.in_hand.as_mut().filter(|_| is_intent) {
                     copy.started_at = Some(now);
                 }
-            }
-            Self::FetchCopy { .. } => {
-                operation.copy.iter_mut().for_each(|copy| copy.is_fetched |= is_done)
-            }
-            Self::RehearseBackup => {
-                if let Some(copy) = operation.copy.as_mut().filter(|_| is_done) {
+            }),
+            Self::FetchCopy { .. } => operation.update_copies(|copies| {
+                copies.in_hand.iter_mut().for_each(|copy| copy.is_fetched |= is_done)
+            }),
+            Self::RehearseBackup => operation.update_copies(|copies| {
+                if let Some(copy) = copies.in_hand.as_mut().filter(|_| is_done) {
                     copy.rehearsal = Some(Rehearsal::Passed);
                 }
-            }
+            }),
             Self::ForceNewCluster { .. } => {
                 if let Some(recovery) = recovery.filter(|_| is_intent) {
                     recovery.forced_at = Some(now);
@@ -225,6 +226,7 @@ impl Action {
             }
             // The next snapshot shows whether these took effect.
             Self::PowerOff { .. }
+            | Self::LendSeat { .. }
             | Self::Unlock { .. }
             | Self::UnlockOnDisk { .. }
             | Self::SetStateAside { .. }

@@ -8,8 +8,9 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    ColdCopy, Comparison, Deferral, FormerVersion, Item, JobRecord, Lost, NodeRecord, Operation,
-    Overlap, OverlayCheck, PlanCheck, Proof, Proposal, Recovery, Run, RunResult, Scheduling,
+    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, Lost, NodeRecord,
+    Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal, Recovery, Run, RunResult,
+    Scheduling,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -173,7 +174,10 @@ impl Fact {
                 (work.servicing.has_rebooted, work.servicing.ended_at) = (true, Some(now))
             }
             Self::Deferred(deferral) => {
-                (operation.deferred, operation.queue) = (Some(deferral), Vec::new())
+                operation.queue.clear();
+                if let GoalState::Jobs { deferred, .. } = &mut operation.state {
+                    *deferred = Some(deferral);
+                }
             }
             Self::OldKeys { node, keys } => {
                 let host = work.rekeying.hosts.entry(node.name).or_default();
@@ -234,11 +238,11 @@ impl Fact {
             Self::Relocated(_) => work.handover.is_relocated = true,
             Self::Stranded(services) => work.disposal.stranded = services,
 
-            Self::CopyChosen(copy) => operation.copy = Some(copy),
-            Self::CopyFailed(why) => {
-                operation.copy.iter_mut().for_each(|copy| copy.failure = Some(why.clone()))
-            }
-            Self::CopyEnded => operation.copies.extend(operation.copy.take()),
+            Self::CopyChosen(copy) => operation.update_copies(|it| it.in_hand = Some(copy)),
+            Self::CopyFailed(why) => operation.update_copies(|it| {
+                it.in_hand.iter_mut().for_each(|copy| copy.failure = Some(why.clone()))
+            }),
+            Self::CopyEnded => operation.update_copies(|it| it.ended.extend(it.in_hand.take())),
             Self::Swept => operation.has_swept = true,
 
             Self::LostIsOff(name, proof) => {
@@ -262,7 +266,7 @@ impl Fact {
 }
 
 fn in_recovery(operation: &mut Operation, change: impl FnOnce(&mut Recovery)) {
-    if let Some(recovery) = &mut operation.recovery {
+    if let Some(recovery) = operation.state.recovery_mut() {
         change(recovery);
     }
 }

@@ -19,7 +19,7 @@ impl RecoveryRecords {
     }
 
     pub fn is_fenced(&self, name: &str) -> bool {
-        let recoveries = self.operations.iter().filter_map(|operation| operation.recovery.as_ref());
+        let recoveries = self.operations.iter().filter_map(Operation::recovery);
         recoveries
             .filter(|recovery| !recovery.is_abandoned)
             .filter_map(|recovery| recovery.lost.get(name))
@@ -28,9 +28,7 @@ impl RecoveryRecords {
 
     /// Whether a recovery has begun, and has not had a leader yet.
     pub fn is_under_way(&self) -> bool {
-        self.unfinished()
-            .and_then(|it| it.recovery.as_ref())
-            .is_some_and(|it| !it.has(Item::Leader))
+        self.unfinished().and_then(Operation::recovery).is_some_and(|it| !it.has(Item::Leader))
     }
 
     /// Whether `dr` is the next step although `verdict` may show a leader: the survivor leads alone
@@ -46,7 +44,7 @@ impl RecoveryRecords {
     pub fn unfinished(&self) -> Option<&Operation> {
         let operation = self.operations.first()?;
         let recovery =
-            operation.recovery.as_ref().filter(|it| !it.is_abandoned && it.superseded.is_none())?;
+            operation.recovery().filter(|it| !it.is_abandoned && it.superseded.is_none())?;
         let is_unchanged =
             |name: &String, then: Option<&String>| self.fingerprints.get(name) == then;
         let mut lost = recovery

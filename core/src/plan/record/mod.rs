@@ -6,6 +6,8 @@
 mod change;
 mod ci_run;
 mod forecast;
+mod goal;
+mod goal_state;
 mod in_place;
 mod job;
 mod job_request;
@@ -26,6 +28,8 @@ mod supersede;
 pub use change::{Change, Dependents, PlanCheck, Verb};
 pub use ci_run::{Overlap, Run};
 pub use forecast::{Forecast, KeySource};
+pub use goal::{Goal, GoalRules, Repair, Selection};
+pub use goal_state::GoalState;
 pub use in_place::{
     Answer, Deferral, HostRekeying, Maintenance, NewKeys, Reboot, Rekeying, RunResult, Servicing,
     Tied,
@@ -34,7 +38,7 @@ pub use job::{JobRecord, Revival};
 pub use job_request::{JobRequest, StaleNode};
 pub use journal::JournalEntry;
 pub use kind::{Job, Membership, Need, Needs, Server};
-pub use operation::{Goal, Operation, Roles};
+pub use operation::{Operation, Roles};
 pub use overrides::Overrides;
 pub use phases::{
     Admission, AppliedPlan, Comparison, Departure, Disposal, Evacuation, Handover, Identity,
@@ -45,6 +49,6 @@ pub use proof::Proof;
 pub use proposal::{Approval, Proposal};
 pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, Tick};
 pub use relocation::{LocalKind, Relocation, Scheduling};
-pub use rescue::{ColdCopy, Failover, Rehearsal, Restart};
+pub use rescue::{ColdCopy, Copies, Failover, Rehearsal, Restart};
 pub use services::{Detours, FormerVersion, Tie};
 pub use summary::Summary;

@@ -6,65 +6,35 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ColdCopy, Deferral, Failover, FormerVersion, Item, JobRecord, Overrides, Proposal, Publication,
-    Recovery, Restart, Tie,
+    Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState, Item, JobRecord,
+    Overrides, Proposal, Recovery, Restart, Tie,
 };
 use crate::config::Config;
 use crate::problem::{Cause, Problem, listed};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Goal {
-    #[default]
-    Replace,
-    Failover,
-    Backup,
-    Recover,
-    Drain,
-    Activate,
-    Add,
-    Retire,
-    Managers,
-    /// `replace OLD --with NEW`.
-    #[serde(rename = "succeed")]
-    ReplaceWith,
-    PushKeys,
-    Roll,
-    RotateKeys,
-    Rejoin,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Operation {
     pub id: String,
-    pub goal: Goal,
+    #[serde(flatten)]
+    pub state: GoalState,
     pub operator: String,
     pub reason: Option<String>,
     pub tool_version: String,
     pub started_at: Timestamp,
     pub window_ends_at: Timestamp,
     pub overrides: Overrides,
-    /// Set from the start of an abort.
+    /// This is set as soon as an abort begins.
     pub is_aborted: bool,
-    /// Approved and not yet begun.
+    /// The jobs that are approved and have not begun. A recovery runs jobs too.
     pub queue: Vec<Proposal>,
     pub current: Option<JobRecord>,
     pub done: Vec<JobRecord>,
     /// Why it last stopped short.
     pub stopped_by: Vec<Problem>,
-    pub restarts: Vec<Restart>,
-    #[serde(skip_serializing_if = "Failover::is_blank")]
-    pub failover: Failover,
-    /// The cold copy in hand, and those that have ended.
-    pub copy: Option<ColdCopy>,
-    pub copies: Vec<ColdCopy>,
     /// This run has deleted the copies of state and keys that have served.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_swept: bool,
-    pub recovery: Option<Recovery>,
-    pub key_push: Option<Publication>,
-    pub deferred: Option<Deferral>,
     pub started_with: Roles,
     /// The hosts on which each service with a mount ran when the first job began.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,28 +70,55 @@ impl Roles {
     }
 }
 
-impl Goal {
-    /// A failover has all of its state in the swarm, and a backup is better taken again.
-    pub fn must_be_finished(self) -> bool {
-        !matches!(self, Self::Failover | Self::Backup)
+/// Views of the goal's state, for code that serves every goal.
+impl Operation {
+    pub fn goal(&self) -> Goal {
+        self.state.goal()
     }
 
-    /// It runs while the swarm may have no leader, and asks every host.
-    pub fn is_emergency(self) -> bool {
-        match self {
-            Self::Failover | Self::Recover => true,
-            Self::Replace
-            | Self::Backup
-            | Self::Drain
-            | Self::Activate
-            | Self::Add
-            | Self::Retire
-            | Self::Managers
-            | Self::ReplaceWith
-            | Self::PushKeys
-            | Self::Roll
-            | Self::RotateKeys
-            | Self::Rejoin => false,
+    pub fn rules(&self) -> GoalRules {
+        self.goal().rules()
+    }
+
+    pub fn deferred(&self) -> Option<&Deferral> {
+        let GoalState::Jobs { deferred, .. } = &self.state else { return None };
+        deferred.as_ref()
+    }
+
+    pub fn failover(&self) -> Option<&Failover> {
+        let GoalState::Failover { failover, .. } = &self.state else { return None };
+        Some(failover)
+    }
+
+    pub fn recovery(&self) -> Option<&Recovery> {
+        let GoalState::Recovery { recovery, .. } = &self.state else { return None };
+        recovery.as_deref()
+    }
+
+    pub fn restarts(&self) -> &[Restart] {
+        match &self.state {
+            GoalState::Jobs { restarts, .. } | GoalState::Failover { restarts, .. } => restarts,
+            GoalState::Backup(_) | GoalState::Recovery { .. } | GoalState::KeyPush(_) => &[],
+        }
+    }
+
+    pub fn copies(&self) -> &Copies {
+        static NONE: Copies = Copies { in_hand: None, ended: Vec::new() };
+        match &self.state {
+            GoalState::Backup(copies)
+            | GoalState::Failover { copies, .. }
+            | GoalState::Recovery { copies, .. } => copies,
+            GoalState::Jobs { .. } | GoalState::KeyPush(_) => &NONE,
+        }
+    }
+
+    /// Changes the record of the cold copies, if the goal takes any.
+    pub fn update_copies(&mut self, change: impl FnOnce(&mut Copies)) {
+        match &mut self.state {
+            GoalState::Backup(copies)
+            | GoalState::Failover { copies, .. }
+            | GoalState::Recovery { copies, .. } => change(copies),
+            GoalState::Jobs { .. } | GoalState::KeyPush(_) => {}
         }
     }
 }
@@ -133,35 +130,44 @@ impl Operation {
     }
 
     pub fn has_begun(&self) -> bool {
-        self.current.is_some()
-            || !self.done.is_empty()
-            || !self.restarts.is_empty()
-            || self.failover.has_acted
-            || self.recovery.is_some()
-            || self.key_push.as_ref().is_some_and(|push| push.may_have_published)
-            || self.copy.iter().chain(&self.copies).any(|copy| copy.started_at.is_some())
+        match &self.state {
+            GoalState::Jobs { .. } => self.current.is_some() || !self.done.is_empty(),
+            GoalState::Failover { failover, restarts, copies } => {
+                failover.has_acted || !restarts.is_empty() || copies.has_begun()
+            }
+            GoalState::Backup(copies) => copies.has_begun(),
+            GoalState::Recovery { recovery, .. } => recovery.is_some(),
+            GoalState::KeyPush(push) => push.may_have_published,
+        }
     }
 
     /// Whether `resume` would have something to do.
     pub fn is_owed(&self) -> bool {
         self.remaining().next().is_some()
-            || self.copy.is_some()
-            || self
-                .recovery
-                .as_ref()
-                .is_some_and(|recovery| !recovery.has(Item::Backup) && !recovery.is_abandoned)
+            || self.copies().in_hand.is_some()
+            || self.recovery().is_some_and(|it| !it.has(Item::Backup) && !it.is_abandoned)
     }
 
     /// A recovery that has only rotations left, and is not in the middle of one, blocks nothing.
     pub fn can_be_put_off(&self) -> bool {
-        self.recovery.as_ref().is_some_and(|it| it.has(Item::Pins) && !it.has(Item::Backup))
+        self.recovery().is_some_and(|it| it.has(Item::Pins) && !it.has(Item::Backup))
             && self.current.is_none()
-            && self.copy.is_none()
+            && self.copies().in_hand.is_none()
+    }
+
+    /// Whether it is a recovery that has yet to bring back the managers and the deploys.
+    pub fn is_restoring_swarm(&self) -> bool {
+        self.recovery().is_some_and(|it| !it.has(Item::Pins))
+    }
+
+    /// Whether the node's server was named as lost, so that anyone may have its host key.
+    pub fn has_given_up_server(&self, name: &str) -> bool {
+        self.recovery().is_some_and(|it| !it.keeps_disk(name))
     }
 
     /// Nothing depends on finishing it.
     pub fn can_wait(&self) -> bool {
-        !self.goal.must_be_finished() || self.can_be_put_off()
+        !self.rules().must_be_finished || self.can_be_put_off()
     }
 
     pub fn has_lost_lock(&self) -> bool {
@@ -182,7 +188,7 @@ impl Operation {
             it.nodes().chain(&it.forecast.stand_in).any(|node| node == name)
                 || it.stale.iter().any(|stale| stale.hostname == *name)
         };
-        self.goal.is_emergency()
+        self.rules().is_emergency
             || self.proposals().any(is_named)
             || config.is_manager(name)
             || config.cluster.stand_ins.contains(name)
@@ -190,43 +196,27 @@ impl Operation {
     }
 
     pub fn title(&self) -> String {
-        match self.goal {
-            Goal::Replace => format!("replace {}", listed(self.nodes())),
-            Goal::Drain
-            | Goal::Activate
-            | Goal::Add
-            | Goal::Retire
-            | Goal::Managers
-            | Goal::Rejoin
-            | Goal::ReplaceWith => {
-                listed(self.proposals().map(|each| format!("{} {}", each.job, each.node)))
+        let Some(command) = self.rules().command else {
+            return listed(self.proposals().map(|each| format!("{} {}", each.job, each.node)));
+        };
+        match &self.state {
+            GoalState::Jobs { .. } => format!("{command} {}", listed(self.nodes())),
+            GoalState::Failover { failover, .. } if failover.is_unattended => {
+                format!("{command} --unattended")
             }
-            Goal::Failover if self.failover.is_unattended => "failover --unattended".into(),
-            Goal::Failover => "failover".into(),
-            Goal::Backup => "backup".into(),
-            Goal::Recover => "dr".into(),
-            Goal::PushKeys => "keys push".into(),
-            Goal::Roll => format!("roll {}", listed(self.nodes())),
-            Goal::RotateKeys => format!("keys rotate {}", listed(self.nodes())),
+            GoalState::Failover { .. }
+            | GoalState::Backup(_)
+            | GoalState::Recovery { .. }
+            | GoalState::KeyPush(_) => command.into(),
         }
     }
 
     pub fn command_to_go_on(&self) -> &'static str {
-        match self.goal {
-            Goal::Failover => "swarmctl failover",
-            Goal::Recover => "swarmctl dr",
-            Goal::Backup => "swarmctl backup",
-            Goal::Replace
-            | Goal::Drain
-            | Goal::Activate
-            | Goal::Add
-            | Goal::Retire
-            | Goal::Managers
-            | Goal::ReplaceWith
-            | Goal::PushKeys
-            | Goal::Roll
-            | Goal::RotateKeys
-            | Goal::Rejoin => "swarmctl resume",
+        match self.state {
+            GoalState::Jobs { .. } | GoalState::KeyPush(_) => "swarmctl resume",
+            GoalState::Failover { .. } => "swarmctl failover",
+            GoalState::Backup(_) => "swarmctl backup",
+            GoalState::Recovery { .. } => "swarmctl dr",
         }
     }
 

@@ -58,6 +58,24 @@ impl ColdCopy {
     }
 }
 
+/// The cold copies that one operation has taken.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Copies {
+    pub in_hand: Option<ColdCopy>,
+    pub ended: Vec<ColdCopy>,
+}
+
+impl Copies {
+    /// Yields the oldest first.
+    pub fn all(&self) -> impl Iterator<Item = &ColdCopy> {
+        self.ended.iter().chain(&self.in_hand)
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.all().any(|copy| copy.started_at.is_some())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restart {
     pub node: String,

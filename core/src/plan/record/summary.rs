@@ -34,13 +34,13 @@ impl Summary {
         let short = |text: &str| text.chars().take(MOST_CHARACTERS).collect::<String>();
         Self {
             id: operation.id.clone(),
-            goal: Some(operation.goal),
+            goal: Some(operation.goal()),
             title: short(&operation.title()),
             status: status.into(),
             operator: short(&operation.operator),
             reason: operation.reason.as_deref().map(short),
             started_at: operation.started_at,
-            is_unattended_repair: !operation.failover.overdue.is_empty(),
+            is_unattended_repair: operation.failover().is_some_and(|it| !it.overdue.is_empty()),
         }
     }
 }

@@ -6,8 +6,9 @@ impl Recovery {
     /// A node in the middle of a replacement is drained or gone, so its labels come from there.
     pub fn supersede(&mut self, operations: &[Operation]) {
         for operation in operations {
-            self.records
-                .extend(operation.recovery.iter().flat_map(|earlier| earlier.records.clone()));
+            self.records.extend(
+                operation.recovery().into_iter().flat_map(|earlier| earlier.records.clone()),
+            );
             // A record brings its node back into the swarm.
             let belongs = |work: &&JobRecord| match work.approved.needs().membership {
                 Membership::Leaves => !work.departure.has_left && work.approved.stale.is_none(),
@@ -38,7 +39,7 @@ impl Recovery {
 
     /// A backup holds the record of the operation that took it.
     fn is_own_backup(&self, operation: &Operation) -> bool {
-        self.is_from_backup() && operation.copy.is_some()
+        self.is_from_backup() && operation.copies().in_hand.is_some()
     }
 }
 

@@ -5,14 +5,12 @@ use crate::plan::phases::way_in;
 use crate::plan::record::{Goal, Operation};
 use crate::problem::Problem;
 use crate::run::drive::Driver;
-use crate::run::{Aim, Event, Request, World};
+use crate::run::{Event, Request, World};
 
 impl<W: World> Driver<'_, W> {
-    /// The one in this machine's journal, if no manager answers because of it.
-    pub fn cut_off_operation(&mut self, request: &Request) -> Option<Operation> {
-        if !self.config.may_use_jump_host()
-            || !matches!(request.aim, Aim::Resume | Aim::Nodes(Goal::Replace, _))
-        {
+    /// Returns the operation in this machine's journal, if no manager answers because of it.
+    fn cut_off_operation(&mut self) -> Option<Operation> {
+        if !self.config.may_use_jump_host() {
             return None;
         }
         let snapshot = self.observe();
@@ -24,25 +22,25 @@ impl<W: World> Driver<'_, W> {
         way_in::is_cut_off(&context, operation.current.as_ref()?).then_some(operation)
     }
 
-    /// Returns its record as it then stands.
-    pub fn regain_way_in(
+    /// Makes the jump host again, if an operation has destroyed it. Returns that operation's record.
+    pub(super) fn regain_way_in(
         &mut self,
-        operation: Operation,
         request: &Request,
-    ) -> Result<Operation, Vec<Problem>> {
+    ) -> Result<Option<Operation>, Vec<Problem>> {
+        let Some(operation) = self.cut_off_operation() else { return Ok(None) };
         let asked = std::mem::replace(&mut self.operation, operation);
-        self.reopen(request).map_err(|problem| vec![problem])?;
+        self.reopen(request)?;
         self.report(Event::Found);
         if !request.is_dry_run {
-            self.world.confirm().map_err(|problem| vec![problem])?;
+            self.world.confirm()?;
             self.has_acted_locally = true;
             self.drive(&request.holder, plan::next_while_cut_off)?;
         }
-        Ok(std::mem::replace(&mut self.operation, asked))
+        Ok(Some(std::mem::replace(&mut self.operation, asked)))
     }
 
     /// The ledger knows nothing of what was done meanwhile. Says whether `local` is its operation.
-    pub fn catch_up_with(&mut self, local: Operation) -> bool {
+    pub(super) fn catch_up_with(&mut self, local: Operation) -> bool {
         let (Some(stored), Some(newer)) = (&mut self.operation.current, local.current) else {
             return false;
         };

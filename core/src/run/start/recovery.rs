@@ -1,24 +1,51 @@
-//! Planning `dr`, and finding the recovery that it continues, before anything changes.
+//! The start of `dr`, which plans a recovery or finds the one that it continues.
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::Start;
 use crate::cluster::Raft;
 use crate::config::Config;
 use crate::plan::emergency::choose::{self, Choices};
 use crate::plan::emergency::{Survey, outline, recover};
 use crate::plan::protocol::RecoveryRecords;
-use crate::plan::record::{Goal, Item, Lost, Operation, Overrides, Proof, Recovery, Source};
+use crate::plan::record::{
+    Copies, Goal, GoalState, Item, Lost, Operation, Overrides, Proof, Recovery, Source,
+};
 use crate::problem::{Cause, Problem, listed};
-use crate::run::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
+use crate::run::drive::{Driver, Refusal};
 use crate::run::{Event, Request, World};
 
 /// By then its evidence and its copy are too old to go on from.
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(6);
 
 impl<W: World> Driver<'_, W> {
+    pub(super) fn start_recovery(
+        &mut self,
+        request: &Request,
+        choices: &Choices,
+    ) -> Result<Start, Refusal> {
+        if !self.is_recovery_in_ledger() {
+            return self.start_without_lock(request, choices).map(|()| Start::WithoutLock);
+        }
+        self.await_leader()?;
+        let mut seen = self.await_ledger(self.config.timeouts.retry)?;
+        seen.ledger.put_off_what_can_wait();
+        if seen.ledger.operations.is_empty() {
+            seen.ledger.operations.append(&mut seen.ledger.owed);
+        }
+        self.note_parked(&seen);
+        if !self.take_up_goal(Goal::Recover, &seen, request)? {
+            return Ok(Start::Nothing);
+        }
+        if let Some(recovery) = self.operation.state.recovery_mut() {
+            amend(self.config, recovery, choices, &request.overrides)?;
+        }
+        self.go_on(seen)
+    }
+
     /// In a split, each side has a ledger, and neither counts. Nor does one that a backup brought
     /// back.
-    pub fn is_recovery_in_ledger(&mut self) -> bool {
+    fn is_recovery_in_ledger(&mut self) -> bool {
         let stored = Raft::of(&self.observe(), &self.config.cluster.id)
             .ok()
             .and_then(|_| self.world.read().ok());
@@ -28,7 +55,7 @@ impl<W: World> Driver<'_, W> {
                 .operations
                 .into_iter()
                 .chain(stored.ledger.owed)
-                .find(|operation| operation.goal == Goal::Recover)
+                .find(|operation| operation.recovery().is_some())
         }) else {
             return false;
         };
@@ -39,11 +66,10 @@ impl<W: World> Driver<'_, W> {
     }
 
     fn recovery_records(&mut self) -> Result<RecoveryRecords, Refusal> {
-        self.find_out(PREFLIGHT_PATIENCE, |context| Ok(context.recovery_records()??.clone()))
+        self.find_out(|context| Ok(context.recovery_records()??.clone()))
     }
 
-    /// For a recovery that does not hold the lock yet.
-    pub fn plan_recovery(&mut self, request: &Request, choices: &Choices) -> Result<(), Refusal> {
+    fn start_without_lock(&mut self, request: &Request, choices: &Choices) -> Result<(), Refusal> {
         let (recovery_records, now) = (self.recovery_records()?, self.world.now());
         // A recovery that has had a leader and lost it again is a new disaster, with other members.
         let is_current = recovery_records.is_under_way()
@@ -55,18 +81,14 @@ impl<W: World> Driver<'_, W> {
         {
             Some(operation) => {
                 self.operation = operation.clone();
-                self.reopen(request).map_err(|problem| vec![problem])?;
-                for (name, lost) in self
-                    .operation
-                    .recovery
-                    .iter_mut()
-                    .flat_map(|recovery| &mut recovery.lost)
-                    .filter(|(_, lost)| !lost.keeps_server)
-                {
-                    lost.fingerprint = lost
-                        .fingerprint
-                        .take()
-                        .or(recovery_records.fingerprints.get(name).cloned());
+                self.reopen(request)?;
+                if let Some(recovery) = self.operation.state.recovery_mut() {
+                    amend(self.config, recovery, choices, &request.overrides)?;
+                    for (name, lost) in recovery.lost.iter_mut().filter(|(_, it)| !it.keeps_server)
+                    {
+                        let pinned = recovery_records.fingerprints.get(name).cloned();
+                        lost.fingerprint = lost.fingerprint.take().or(pinned);
+                    }
                 }
                 self.report(Event::Found);
                 self.let_settle()?;
@@ -74,28 +96,27 @@ impl<W: World> Driver<'_, W> {
                 // The loop closes the record, and for that nothing need be typed.
                 if self
                     .operation
-                    .recovery
-                    .as_ref()
+                    .recovery()
                     .is_some_and(|recovery| recover::has_healed(&self.context(&snapshot), recovery))
                 {
                     return Ok(());
                 }
             }
-            None => self.start_recovery(request, choices)?,
+            None => self.plan_recovery(request, choices)?,
         }
-        self.confirm_force(request, choices).map_err(|problem| vec![problem])
+        Ok(self.confirm_force(request, choices)?)
     }
 
-    fn start_recovery(&mut self, request: &Request, choices: &Choices) -> Result<(), Refusal> {
+    fn plan_recovery(&mut self, request: &Request, choices: &Choices) -> Result<(), Refusal> {
         self.let_settle()?;
-        let survey = self.find_out(PREFLIGHT_PATIENCE, choose::survey)?;
+        let survey = self.find_out(choose::survey)?;
         self.present(survey.clone())?;
         let survivor = match &choices.survivor {
             Some(name) => name.clone(),
             None => self.ask_for_survivor(request)?,
         };
-        let (mut recovery, problems) = self
-            .find_out(PREFLIGHT_PATIENCE, |context| choose::propose(context, &survivor, choices))?;
+        let (mut recovery, problems) =
+            self.find_out(|context| choose::propose(context, &survivor, choices))?;
         let steps = outline::steps(self.config, &self.operation, &recovery, &survey);
         self.report(Event::Outlined(&steps));
         self.report(Event::Warned(&format!("a recovery gives up {}", recovery.loss())));
@@ -112,18 +133,18 @@ impl<W: World> Driver<'_, W> {
             } else {
                 "confirm that it is lost for good"
             };
-            self.have_typed(&format!("Type `{name}` to {what}: "), name, flags.trim())
-                .map_err(|problem| vec![problem])?;
+            self.have_typed(&format!("Type `{name}` to {what}: "), name, flags.trim())?;
         }
         let now = self.world.now();
         recovery.tick(Item::Survivor, Proof::Attested, &survivor, now);
         recovery.tick(Item::Named, Proof::Attested, &listed(recovery.lost.keys()), now);
-        self.operation.recovery = Some(recovery);
+        self.operation.state =
+            GoalState::Recovery { recovery: Some(recovery.into()), copies: Copies::default() };
         Ok(())
     }
 
     fn ask_for_survivor(&mut self, request: &Request) -> Result<String, Refusal> {
-        let candidates = self.find_out(PREFLIGHT_PATIENCE, choose::candidates)?;
+        let candidates = self.find_out(choose::candidates)?;
         let typed = match &candidates[..] {
             [] => return Err(vec![choose::no_survivor()]),
             [only] if request.is_dry_run => Some(only.clone()),
@@ -151,12 +172,8 @@ impl<W: World> Driver<'_, W> {
                 && recovery.forced_at.is_none()
                 && !recovery.has(Item::Leader)
         };
-        let Some(survivor) = self
-            .operation
-            .recovery
-            .as_ref()
-            .filter(is_due)
-            .map(|recovery| recovery.survivor.clone())
+        let Some(survivor) =
+            self.operation.recovery().filter(is_due).map(|recovery| recovery.survivor.clone())
         else {
             return Ok(());
         };
@@ -191,7 +208,7 @@ impl<W: World> Driver<'_, W> {
 
 /// Whether the command line asks for the recovery on record, or for another.
 fn is_continued(noted: &Operation, choices: &Choices, now: Timestamp) -> bool {
-    noted.recovery.as_ref().is_some_and(|recovery| {
+    noted.recovery().is_some_and(|recovery| {
         let has_gone_far = recovery.forced_at.is_some()
             || recovery.is_forced_again
             || noted
@@ -211,7 +228,7 @@ fn is_continued(noted: &Operation, choices: &Choices, now: Timestamp) -> bool {
 }
 
 /// What a later `dr` may add to the recovery that it continues.
-pub fn amend(
+fn amend(
     config: &Config,
     recovery: &mut Recovery,
     choices: &Choices,

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::Start;
 use crate::cluster::quorum::{State, Verdict};
 use crate::plan::emergency::{self, beside, failover, seats};
-use crate::plan::record::{ColdCopy, Goal};
+use crate::plan::record::{ColdCopy, Copies, Failover, Goal, GoalState};
 use crate::problem::{Cause, Problem, listed};
-use crate::run::drive::{Driver, PREFLIGHT_PATIENCE, Refusal};
+use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::{LET_IT_FINISH, Stored};
-use crate::run::session::Start;
 use crate::run::{Event, World};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -36,13 +36,13 @@ fn declined(verdict: &Verdict, hint: &str) -> Refusal {
 }
 
 impl<W: World> Driver<'_, W> {
-    pub fn plan_unattended(&mut self) -> Result<Start, Refusal> {
-        self.operation.failover.is_unattended = true;
+    pub(super) fn start_unattended(&mut self) -> Result<Start, Refusal> {
+        let mut failover = Failover { is_unattended: true, ..Failover::default() };
         let trouble = self.watch()?;
         if let Trouble::Overdue(names) = &trouble {
-            self.operation.failover.overdue.clone_from(names);
+            failover.overdue.clone_from(names);
         }
-        let verdict = self.find_out(PREFLIGHT_PATIENCE, |context| emergency::verdict(&context))?;
+        let verdict = self.find_out(|context| emergency::verdict(&context))?;
         if is_doubtful(&verdict) {
             return Err(declined(&verdict, &verdict.hint));
         }
@@ -58,46 +58,50 @@ impl<W: World> Driver<'_, W> {
                 return Err(declined(&Verdict { summary, ..verdict }, &why.hint));
             }
         };
-        let is_left_locked = seen.as_mut().is_some_and(|seen| self.clear_up(seen));
-        self.operation.failover.may_move_seats = seen.is_some();
+        let mut copies = Copies::default();
+        let is_left_locked = seen.as_mut().is_some_and(|seen| self.clear_up(seen, &mut copies));
+        failover.may_move_seats = seen.is_some();
         let is_due = is_left_locked
-            || (seen.is_some() && !self.find_out(PREFLIGHT_PATIENCE, seats::steps)?.is_empty());
+            || (seen.is_some()
+                && !self.find_out(|context| seats::steps(context, &failover))?.is_empty());
         match trouble {
             Trouble::None if !is_due => return Ok(Start::Nothing),
             Trouble::Other if !is_due => {
                 let hint = self.parked.last().map_or(verdict.hint.clone(), beside::hint);
                 return Err(declined(&verdict, &hint));
             }
-            Trouble::Overdue(_) if !is_left_locked => {
-                self.require_turn(seen.as_ref()).map_err(|problem| vec![problem])?
+            Trouble::Overdue(names) if !is_left_locked => {
+                self.require_turn(seen.as_ref(), &names)?
             }
             _ => {}
         }
-        let mut survey = self.find_out(PREFLIGHT_PATIENCE, failover::survey)?;
+        let mut survey = self.find_out(|context| failover::survey(context, &failover))?;
+        self.operation.state = GoalState::Failover { failover, restarts: Vec::new(), copies };
         survey.problems.retain(|_| !is_left_locked);
         self.present(survey)?;
         Ok(seen.map(Box::new).map_or(Start::WithoutLock, Start::UnderLock))
     }
 
     /// Says whether a killed run has left something that this one is to take away.
-    fn clear_up(&mut self, seen: &mut Stored) -> bool {
-        let ledger = &mut seen.ledger;
+    fn clear_up(&mut self, seen: &mut Stored, copies: &mut Copies) -> bool {
+        let ledger = &seen.ledger;
         let is_left = match ledger.operations.last() {
             Some(last) => last.can_wait(),
             None => ledger.holder.is_some(),
         };
-        if let Some(backup) = ledger.operations.iter().find(|it| it.goal == Goal::Backup) {
+        for killed in &ledger.operations {
+            let GoalState::Backup(left) = &killed.state else { continue };
             self.report(Event::Warned(&format!(
                 "the backup {} did not finish, so its lock and its copy are taken away",
-                backup.id
+                killed.id
             )));
-            self.operation.copy = backup.copy.clone().map(|copy| ColdCopy {
+            copies.in_hand = left.in_hand.clone().map(|copy| ColdCopy {
                 is_fetched: false,
                 rehearsal: None,
                 ..copy
             });
         }
-        self.set_beside(seen);
+        self.park_unfinished(seen);
         is_left
     }
 
@@ -106,7 +110,7 @@ impl<W: World> Driver<'_, W> {
         let (after, mut first_look) = (self.config.failover.after, None);
         let mut down_since = BTreeMap::<String, Timestamp>::new();
         loop {
-            let (verdict, down, is_ailing) = self.find_out(PREFLIGHT_PATIENCE, |context| {
+            let (verdict, down, is_ailing) = self.find_out(|context| {
                 Ok((
                     emergency::verdict(&context)?,
                     seats::down(context)?,
@@ -142,7 +146,11 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// Without a quorum, only this machine's journal tells when it last acted.
-    fn require_turn(&self, seen: Option<&Stored>) -> Result<(), Problem> {
+    fn require_turn(
+        &self,
+        seen: Option<&Stored>,
+        overdue: &BTreeSet<String>,
+    ) -> Result<(), Problem> {
         let most = self.config.failover.most_per_hour.get();
         let is_within = |span, at: Timestamp| self.world.now().duration_since(at) < span;
         let is_too_often = match seen {
@@ -166,7 +174,7 @@ impl<W: World> Driver<'_, W> {
             format!(
                 "nothing is done for {}, because `failover.most_per_hour` ({most}) has been \
                  reached",
-                listed(&self.operation.failover.overdue)
+                listed(overdue)
             ),
             "look at it yourself: swarmctl failover",
         ))

@@ -57,7 +57,7 @@ impl Journal {
         Segment::all(&config.state_dir).ok()?.iter().rev().find_map(|segment| {
             let mut last = None;
             let keep = |entry: JournalEntry| {
-                last = entry.operation.filter(|it| is_wanted(it.goal)).or(last.take());
+                last = entry.operation.filter(|it| is_wanted(it.goal())).or(last.take());
             };
             segment.scan(console::warn, keep).ok()?;
             last

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use swarmctl_core::plan::protocol::Fact;
-use swarmctl_core::plan::record::{Job, JobRecord, JobRequest};
+use swarmctl_core::plan::record::{GoalState, Job, JobRecord, JobRequest};
 use tempfile::TempDir;
 
 use super::segments::{FULL_BYTES, MOST_CLOSED};
@@ -110,7 +110,7 @@ fn a_full_journal_is_packed_once_nobody_writes_and_stays_readable() {
     running.append(&records[1], "observed", String::new());
     drop(running);
 
-    write(&config, &[Operation { goal: Goal::Backup, ..Operation::default() }]);
+    write(&config, &[Operation { state: GoalState::new(Goal::Backup), ..Operation::default() }]);
     assert!(size(&config) < FULL_BYTES / 10);
     assert_eq!(Journal::last_operation(&config, Goal::must_be_finished).unwrap(), records[1]);
     assert_eq!(read(&config, &stored.id), (vec![stored; lines], 0));

@@ -10,7 +10,7 @@ use swarmctl_core::plan::record::{Goal, Job, JobRequest, Overrides, Source};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::lock::{Holder, Store};
 use swarmctl_core::run::notices::{GO_ON, add_operations, point_to_recovery};
-use swarmctl_core::run::{Aim, Request, execute};
+use swarmctl_core::run::{Request, RequestKind, execute};
 
 use super::checker::Consent;
 use super::model::{Crash, Model, Violation, uphold};
@@ -42,16 +42,16 @@ fn request(model: &mut Model, process: &Process) -> Request {
     let values =
         |flag| words.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].to_owned());
     let job = |job, name: &str| vec![JobRequest::new(job, name, !model.config.is_manager(name))];
-    let aim = match words[..] {
-        ["failover", "--unattended"] => Aim::Unattended,
-        ["failover"] => Aim::Failover,
-        ["backup"] => Aim::Backup { node: None, rehearses: false },
-        ["resume", ..] => Aim::Resume,
-        ["abort"] => Aim::Abort,
-        ["replace", name, ..] => Aim::Nodes(Goal::Replace, job(Job::Replace, name)),
-        ["rejoin", name, ..] => Aim::Nodes(Goal::Rejoin, job(Job::Rejoin, name)),
-        ["add", name, ..] => Aim::Nodes(Goal::Add, job(Job::Add, name)),
-        ["dr", ..] => Aim::Recover(Choices {
+    let kind = match words[..] {
+        ["failover", "--unattended"] => RequestKind::Unattended,
+        ["failover"] => RequestKind::Failover,
+        ["backup"] => RequestKind::Backup { node: None, rehearses: false },
+        ["resume", ..] => RequestKind::Resume,
+        ["abort"] => RequestKind::Abort,
+        ["replace", name, ..] => RequestKind::Nodes(Goal::Replace, job(Job::Replace, name)),
+        ["rejoin", name, ..] => RequestKind::Nodes(Goal::Rejoin, job(Job::Rejoin, name)),
+        ["add", name, ..] => RequestKind::Nodes(Goal::Add, job(Job::Add, name)),
+        ["dr", ..] => RequestKind::Recover(Choices {
             survivor: has("--from-backup")
                 .then(|| model.backup.node.clone())
                 .or(values("--survivor").find(|name| model.config.nodes.contains_key(name))),
@@ -75,7 +75,7 @@ fn request(model: &mut Model, process: &Process) -> Request {
     model.checker.is_restart_allowed |= has("--force-again");
     model.checker.is_growth_allowed |= has("--grow-from-one");
     Request {
-        aim,
+        kind,
         id: format!("{:03}", process.pid),
         holder: Holder {
             machine: process.machine.clone(),
@@ -120,7 +120,7 @@ fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     let problems = match ended {
         Ok(outcome) => {
             let is_silent = outcome.operation.is_none() && outcome.problems.is_empty();
-            if request.aim == Aim::Unattended
+            if request.kind == RequestKind::Unattended
                 && is_silent
                 && seated_and_off(model).iter().any(|name| were_off.contains(name))
             {
@@ -211,7 +211,7 @@ fn by_hand(model: &mut Model, problem: &str, hint: &str) {
         let is_fenced = model
             .notes
             .values()
-            .flat_map(|(_, it)| &it.recovery)
+            .flat_map(|(_, it)| it.recovery())
             .any(|it| it.lost.contains_key(&name) && it.survivor != name);
         if !is_fenced && ["power it on", "bring it back"].iter().any(|it| hint.contains(it)) {
             model.power_on(&name);

@@ -153,7 +153,7 @@ impl World for Process<'_> {
 
     /// As `src/live/swarm/recovery_notes.rs` does.
     fn save_recovery(&mut self, operation: &Operation) -> Result<(), Fault> {
-        let Some(recovery) = &operation.recovery else { return Ok(()) };
+        let Some(recovery) = operation.recovery() else { return Ok(()) };
         let model = &mut *self.model.borrow_mut();
         let (places, number) = (self.places(model), model.truth.new_id());
         let known = self.known_notes.get_or_insert_default();
@@ -178,7 +178,7 @@ impl World for Process<'_> {
     }
 
     fn last_operation(&self, is_wanted: fn(Goal) -> bool) -> Option<Operation> {
-        self.model.borrow().journals.get(&self.machine).filter(|it| is_wanted(it.goal)).cloned()
+        self.model.borrow().journals.get(&self.machine).filter(|it| is_wanted(it.goal())).cloned()
     }
 
     /// The operator takes any survivor that is offered, and types what is asked for.

@@ -4,7 +4,7 @@ use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Goal, Job, JobRequest, Maintenance, Operation, Overrides};
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::Aim;
+use swarmctl_core::run::RequestKind;
 
 use super::observed::DATABASE;
 use super::truth::labels_of;
@@ -35,7 +35,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    pub fn aim(&self, config: &Config) -> Result<Aim, Problem> {
+    pub fn kind(&self, config: &Config) -> Result<RequestKind, Problem> {
         let job = |job, name: &str| {
             Ok::<_, Problem>(JobRequest::new(job, name, config.node(name)?.role == Role::Worker))
         };
@@ -70,12 +70,14 @@ impl<'a> Line<'a> {
                 (Goal::Add, vec![JobRequest { labels: labels_of(name), ..job(Job::Add, name)? }])
             }
             ["retire", name, ..] => (Goal::Retire, vec![job(Job::Retire, name)?]),
-            ["managers", count] => return Ok(Aim::Managers(count.parse().unwrap(), Vec::new())),
-            ["abort"] => return Ok(Aim::Abort),
-            ["resume", ..] => return Ok(Aim::Resume),
+            ["managers", count] => {
+                return Ok(RequestKind::Managers(count.parse().unwrap(), Vec::new()));
+            }
+            ["abort"] => return Ok(RequestKind::Abort),
+            ["resume", ..] => return Ok(RequestKind::Resume),
             _ => unreachable!("{:?} is not simulated", self.0),
         };
-        Ok(Aim::Nodes(goal, jobs))
+        Ok(RequestKind::Nodes(goal, jobs))
     }
 }
 

@@ -34,8 +34,8 @@ pub enum Ending {
 pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     let mut model = cell.borrow_mut();
     let words = Line::new(line);
-    let aim = match words.aim(&model.config) {
-        Ok(aim) => aim,
+    let kind = match words.kind(&model.config) {
+        Ok(kind) => kind,
         Err(problem) => return Some(vec![problem]),
     };
     model.last_pid += 1;
@@ -48,7 +48,7 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     overrides.discard_data.extend(model.setup.gives_up.iter().map(|word| (*word).to_owned()));
     model.swarm.given_up.extend(overrides.discard_data.iter().cloned());
     let request = Request {
-        aim,
+        kind,
         id: pid.to_string(),
         holder: Holder {
             machine: machine.clone(),

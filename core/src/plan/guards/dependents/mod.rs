@@ -169,7 +169,7 @@ pub fn inspect(
     let name = &proposal.node;
     let plan = match context.dependents(name, to_replace)? {
         Ok(plan) => plan,
-        Err(_) if context.operation.recovery.is_some() || context.overrides().ignore_dependents => {
+        Err(_) if context.operation.rules().is_urgent || context.overrides().ignore_dependents => {
             let why = "a plan without targets fails".to_owned();
             let left = [(format!("whatever depends on {name}"), why)].into();
             return Ok((Dependents { left, ..Dependents::default() }, Vec::new()));
@@ -203,7 +203,7 @@ pub fn inspect(
         }
     }
     // A recovery brings the quorum back first.
-    if context.operation.recovery.is_some() {
+    if context.operation.rules().is_urgent {
         let why = |it: Undecided| (it.resource.change.address.clone(), it.hazard.to_string());
         sorted.left.extend(undecided.drain(..).map(why));
     }
