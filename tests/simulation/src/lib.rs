@@ -2,4 +2,5 @@
 #![expect(clippy::unwrap_used, reason = "a panic fails the run, and is reported with its trace")]
 
 pub mod emergencies;
+pub mod harness;
 pub mod maintenance;

@@ -19,7 +19,7 @@ pub fn completed(setup: &Setup) -> Model {
 /// When each action that starts with `verb` was taken.
 pub fn times(model: &Model, verb: &str) -> Vec<i64> {
     let is_it = |text: &str| text.strip_prefix("> ").is_some_and(|text| text.starts_with(verb));
-    model.trace.iter().filter(|(_, text)| is_it(text)).map(|(at, _)| *at).collect()
+    model.harness.trace.iter().filter(|(_, text)| is_it(text)).map(|(at, _)| *at).collect()
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn every_transition_is_delayed() {
     const DELAY: i64 = 6000;
     for seed in 0..SEEDS {
         let model = completed(&Setup { delay: DELAY..=DELAY, ..Setup::calm(seed) });
-        assert_eq!(model.last_pid, 1, "one command is enough");
+        assert_eq!(model.harness.last_pid, 1, "one command is enough");
         let steps = ["move", "drain", "promote the stand-in", "demote m1", "remove", "promote m1"];
         for pair in steps.windows(2) {
             let (first, second) = (times(&model, pair[0]), times(&model, pair[1]));
@@ -40,7 +40,7 @@ fn every_transition_is_delayed() {
 fn the_leader_is_replaced_across_a_leaderless_gap() {
     for seed in 0..SEEDS {
         let model = completed(&Setup { delay: 5000..=5000, ..Setup::calm(seed) });
-        assert_eq!(model.last_pid, 1, "one command is enough");
+        assert_eq!(model.harness.last_pid, 1, "one command is enough");
         // The handover, then an election of 7 s.
         assert!(times(&model, "remove m1")[0] - times(&model, "demote m1")[0] >= 12_000);
     }
@@ -68,7 +68,7 @@ fn nothing_is_applied_while_the_old_id_is_in_raft() {
 fn a_crash_at_each_point_in_turn_is_resumed() {
     let crashes_at = |point: &usize| {
         let model = completed(&Setup { crashes: vec![*point], ..Setup::calm(0) });
-        model.setup.crashes.is_empty()
+        model.harness.crashes.is_empty()
     };
     assert!((0..).take_while(crashes_at).count() > 60);
 }
@@ -82,7 +82,7 @@ fn work_in_place_is_resumed_after_a_crash_at_each_point_in_turn() {
         Setup { errand: Errand::RotateKeys, habits: Some(own_keys), targets, ..Setup::calm(0) };
     for setup in [roll, rotate] {
         let crashes_at = |point: &usize| {
-            completed(&Setup { crashes: vec![*point], ..setup.clone() }).setup.crashes.is_empty()
+            completed(&Setup { crashes: vec![*point], ..setup.clone() }).harness.crashes.is_empty()
         };
         assert!((0..).take_while(crashes_at).count() > 40);
     }
@@ -101,7 +101,7 @@ fn assert_nothing_changes(because: &[&str], distortion: Distortion) {
     let (problems, model) = supervise(&setup, |cell| command(cell, "replace m1").unwrap()).unwrap();
     let is_the_reason = |words: &&str| problems.iter().any(|it| it.message.contains(words));
     assert!(because.iter().any(is_the_reason), "{problems:?}");
-    assert!(times(&model, "").is_empty(), "{:#?}", model.trace);
+    assert!(times(&model, "").is_empty(), "{:#?}", model.harness.trace);
 }
 
 const MISNAMED: [&str; 2] = ["Docker lists node", "changed between the last two looks"];

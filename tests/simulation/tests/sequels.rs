@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use super::scenarios::times;
+use swarmctl_simulation::harness::Simulation;
 use swarmctl_simulation::maintenance::errand::Errand;
 use swarmctl_simulation::maintenance::model::Model;
 use swarmctl_simulation::maintenance::operator::{command, supervise};
@@ -16,7 +17,7 @@ pub fn after_kill(setup: Setup, line: &str, verb: &str, sequel: impl Fn(&RefCell
         let script = |cell: &RefCell<Model>| {
             assert!(command(cell, line).is_none(), "`{line}` ended without `{verb}`");
             let is_it = |text: &str| text.trim_start_matches("> ").starts_with(verb);
-            let has_got_there = cell.borrow().trace.iter().any(|(_, text)| is_it(text));
+            let has_got_there = cell.borrow().harness.trace.iter().any(|(_, text)| is_it(text));
             has_got_there.then(|| sequel(cell))
         };
         let (ran, model) = supervise(&setup, script).unwrap_or_else(|report| panic!("{report}"));
@@ -119,7 +120,7 @@ fn when_the_source_dies_a_service_starts_only_if_its_data_has_arrived() {
         let spec = &model.swarm.database.as_ref().unwrap().service.spec;
         let is_pinned = spec.constraints == ["node.hostname==w1"];
         assert_eq!((spec.replicas == 1, is_pinned), (has_arrived, has_arrived));
-        let has_noted = |words| model.trace.iter().any(|(_, text)| text.contains(words));
+        let has_noted = |words| model.harness.trace.iter().any(|(_, text)| text.contains(words));
         assert_eq!(has_noted("died: db-data"), !has_arrived);
         assert_eq!(has_noted("these services cannot run without"), !has_arrived);
     }

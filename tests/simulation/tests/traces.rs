@@ -6,9 +6,10 @@ use swarmctl_core::plan::record::Detours;
 
 use super::scenarios::{completed, times};
 use super::sequels::{after_kill, run_for_a_while};
+use swarmctl_simulation::harness::violation::uphold;
 use swarmctl_simulation::maintenance::data_checker;
 use swarmctl_simulation::maintenance::errand::Errand;
-use swarmctl_simulation::maintenance::model::{Model, uphold};
+use swarmctl_simulation::maintenance::model::Model;
 use swarmctl_simulation::maintenance::operator::{command, supervise};
 use swarmctl_simulation::maintenance::setup::{MANAGERS_ONLY, Setup};
 
@@ -113,7 +114,9 @@ fn no_ending_passes_over_a_stray_until_it_is_back_or_its_data_is_given_up() {
                 let problems = command(cell, line).unwrap();
                 assert!(problems[0].message.contains("without its data on w2"), "{problems:?}");
             }
-            assert!(!cell.borrow().trace.iter().any(|it| it.1.contains("no service is down")));
+            assert!(
+                !cell.borrow().harness.trace.iter().any(|it| it.1.contains("no service is down"))
+            );
             assert_eq!(command(cell, "resume --discard-data volume:db-data").unwrap(), []);
         });
     }

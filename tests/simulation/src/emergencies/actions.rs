@@ -6,10 +6,11 @@ use swarmctl_core::problem::{Cause, Fault};
 
 use super::checker::{Actor, Deed};
 use super::database::GRACE;
-use super::model::{Backup, Model, uphold};
-use super::observed::number;
-use super::process::{Process, fault};
+use super::model::{Backup, Model};
+use super::process::Process;
 use super::truth::{Host, Record};
+use crate::harness::violation::uphold;
+use crate::harness::{fault, number};
 
 const BOOT: i64 = 3000;
 
@@ -44,9 +45,10 @@ impl Process<'_> {
         let jobs = unfinished.flat_map(|it| &it.current).filter(|it| !it.admission.is_admitted);
         let actor = Actor {
             in_hand: jobs.map(|work| work.node().clone()).collect(),
-            line: self.line,
+            line: &self.line,
             has_lock: model.holder() == Some(self.pid),
-            has_rival: model.holder().is_some() && model.keepers.iter().any(|pid| *pid != self.pid),
+            has_rival: model.holder().is_some()
+                && model.harness.keepers.iter().any(|pid| *pid != self.pid),
             started_at: self.started_at,
         };
         uphold(model.checker.deed(&model.truth, &actor, &deed));

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::database::VOLUME;
 use super::model::THRESHOLD;
 use super::truth::{Host, Log, Record, Truth};
-
-type Verdict = Result<(), String>;
+use crate::harness::violation::{Verdict, require};
 
 /// Something that swarmctl brings about.
 #[derive(Debug)]
@@ -66,10 +65,6 @@ pub struct Checker {
     /// Since when each manager has answered, with a log that Docker can load.
     surviving_since: BTreeMap<String, i64>,
     looks: usize,
-}
-
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
-    if holds { Ok(()) } else { Err(otherwise()) }
 }
 
 fn loadable(host: &Host) -> Option<&Log> {

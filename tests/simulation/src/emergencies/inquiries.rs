@@ -10,8 +10,9 @@ use swarmctl_core::problem::Fault;
 use super::database::{SERVICE, VOLUME};
 use super::model::Model;
 use super::observed::host_key;
-use super::process::{Process, fault};
+use super::process::Process;
 use super::truth::{Cluster, Host};
+use crate::harness::fault;
 
 impl Model {
     pub fn reach(&self, name: &str) -> Result<&Host, Fault> {
@@ -39,7 +40,9 @@ impl Process<'_> {
         let model = self.model.borrow();
         let mut notes: Vec<_> =
             self.places(&model).iter().filter_map(|place| model.notes.get(place)).collect();
-        self.known_notes.get_or_insert_with(|| notes.iter().map(|(number, _)| *number).collect());
+        self.memory
+            .known_notes
+            .get_or_insert_with(|| notes.iter().map(|(number, _)| *number).collect());
         notes.sort_by_key(|(number, _)| std::cmp::Reverse(*number));
         let mut records = RecoveryRecords::default();
         for (_, operation) in notes {

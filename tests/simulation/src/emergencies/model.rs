@@ -1,26 +1,42 @@
 //! Everything that outlives a swarmctl process, and the trouble that each seed brings.
 
 use std::collections::BTreeMap;
-use std::panic::resume_unwind;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use fastrand::Rng;
-use swarmctl_core::config::Config;
+use swarmctl_core::cluster::Role;
+use swarmctl_core::config::{self, Config};
 use swarmctl_core::plan::record::Operation;
+use swarmctl_core::problem::Fault;
+use swarmctl_core::run::lock::Stored;
 
 use super::checker::Checker;
 use super::database::Database;
-use super::observed::CLUSTER;
+use super::process::Memory;
 use super::truth::{Host, Log, Record, Truth};
+use crate::harness::process::SHORTEST_SLEEP;
+use crate::harness::violation::uphold;
+use crate::harness::{CLUSTER, Harness, Simulation, fault, holder_of, labels_of, renew_lease};
 
 /// `failover.after`.
 pub const THRESHOLD: i64 = 10_000;
 
-/// The payloads that end a process from within a call.
-pub struct Crash;
-pub struct Violation(pub String);
+/// From this seed on, the hosts that come back by themselves do so just before `dr` starts.
+pub const FIRST_WITH_LATE_RETURNS: u64 = 10_000;
 
-pub type Tally = BTreeMap<String, usize>;
+#[derive(Clone, Copy)]
+pub enum Failure {
+    Off,
+    /// The host is off, and no power command brings it back.
+    Broken,
+    CutOff,
+    DockerStopped,
+    DamagedLog,
+    /// Only the operator cannot reach the host.
+    Hidden,
+    Destroyed,
+}
 
 /// A recovery's record, with the number of its writing.
 pub type Note = (u32, Operation);
@@ -32,6 +48,7 @@ pub struct Backup {
 }
 
 pub struct Model {
+    pub harness: Harness,
     pub rng: Rng,
     pub config: Rc<Config>,
     pub truth: Truth,
@@ -47,40 +64,18 @@ pub struct Model {
     pub backup: Backup,
     /// By host and operation: the new key, and whether it is confirmed.
     pub new_keys: BTreeMap<(String, String), (u32, bool)>,
-    /// Each is the number of crash points that pass before a crash.
-    pub crashes: Vec<usize>,
     /// Each is the number of looks that pass before a second operator comes, or a host fails.
     pub rivals: Vec<usize>,
     pub failures: Vec<usize>,
-    /// The percentage of changes whose request or reply is lost.
-    pub noise: u8,
     /// The hosts that come back by themselves do so just before `dr` starts.
     pub has_late_returns: bool,
-    pub last_pid: u32,
-    pub running: Vec<u32>,
-    /// The processes whose lease keeper is running.
-    pub keepers: Vec<u32>,
-    pub trace: Vec<(i64, String)>,
-    pub tally: Tally,
 }
 
-pub fn uphold(verdict: Result<(), String>) {
-    if let Err(why) = verdict {
-        resume_unwind(Box::new(Violation(why)));
-    }
-}
-
-fn config(managers: &[String], stand_ins: &[&str]) -> Config {
-    let roles = managers
-        .iter()
-        .map(|name| (name.as_str(), "manager"))
-        .chain([("w1", "worker"), ("w2", "worker")]);
-    let nodes: String =
-        roles.map(|(name, role)| format!("nodes.{name}.role = '{role}'\n")).collect();
+static TEMPLATE: LazyLock<Config> = LazyLock::new(|| {
     toml::from_str(&format!(
         "version = 1
-        {nodes}
-        cluster = {{ id = '{CLUSTER}', stand_ins = {stand_ins:?} }}
+        nodes.template.role = 'worker'
+        cluster = {{ id = '{CLUSTER}' }}
         provisioner = {{ describe = [], destroy = [], create = [] }}
         new_server.host_keys = []
         power = {{ on = [], off = [], status = [] }}
@@ -91,32 +86,61 @@ fn config(managers: &[String], stand_ins: &[&str]) -> Config {
          command = '8s', retry = '8s' }}"
     ))
     .unwrap()
+});
+
+fn config(managers: usize, stand_ins: usize) -> Config {
+    let mut config = TEMPLATE.clone();
+    let template = config.nodes.remove("template").unwrap();
+    let managers = (1..=managers).map(|number| (format!("m{number}"), Role::Manager));
+    let workers = ["w1", "w2"].map(String::from);
+    config.cluster.stand_ins = workers[..stand_ins].to_vec();
+    for (name, role) in managers.chain(workers.map(|name| (name, Role::Worker))) {
+        config.nodes.insert(name, config::Node { role, ..template.clone() });
+    }
+    config
 }
 
 impl Model {
+    /// A healthy swarm with the workers `w1` and `w2`, without a database or any fault.
+    pub fn calm(managers: usize, stand_ins: usize) -> Self {
+        Self::healthy(config(managers, stand_ins), None)
+    }
+
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let managers: Vec<_> =
-            (1..=rng.choice([3, 3, 3, 5]).unwrap()).map(|n| format!("m{n}")).collect();
-        let config = config(&managers, &["w1", "w2"][..rng.usize(..=2)]);
+        let config = config(rng.choice([3, 3, 3, 5]).unwrap(), rng.usize(..=2));
+        let home = (seed % 2 == 1).then(|| rng.choice(["m1", "m2", "m3", "w2", "w2"]).unwrap());
+        let mut some = |counts: &[usize], span: usize| {
+            (0..*rng.choice(counts).unwrap()).map(|_| rng.usize(..span)).collect()
+        };
+        let (crashes, rivals, failures) =
+            (some(&[0, 1, 1, 2, 3], 70), some(&[0, 0, 1, 2], 60), some(&[0, 0, 0, 1], 100));
+        Self {
+            harness: Harness::new(crashes, Some(6), if rng.u8(..3) == 0 { 5 } else { 0 }),
+            rng,
+            rivals,
+            failures,
+            has_late_returns: seed >= FIRST_WITH_LATE_RETURNS,
+            ..Self::healthy(config, home)
+        }
+    }
+
+    fn healthy(config: Config, database_host: Option<&str>) -> Self {
         let (mut truth, mut log) = (Truth::default(), Log::default());
         for name in config.nodes.keys() {
-            let (id, has_seat) = (truth.new_id(), managers.contains(name));
-            let labels = [("rack".to_owned(), name.clone())].into();
+            let (id, has_seat) = (truth.new_id(), config.is_manager(name));
             log.records.push(Record {
                 id,
                 name: name.clone(),
                 wants_seat: has_seat,
                 has_seat,
-                labels,
+                labels: labels_of(name),
                 ..Record::default()
             });
             let host = Host { server: id, key: id, node: Some(id), ..Host::default() };
             truth.hosts.insert(name.clone(), host);
         }
-        if seed % 2 == 1 {
-            let home = truth.hosts.get_mut(rng.choice(["m1", "m2", "m3", "w2", "w2"]).unwrap());
-            let home = home.unwrap();
+        if let Some(home) = database_host.and_then(|name| truth.hosts.get_mut(name)) {
             (home.has_rows, home.runs_database) = (true, true);
             log.database = Some(Database { node: home.node, ..Database::default() });
         }
@@ -126,73 +150,27 @@ impl Model {
         truth.advance(5000);
         let pins: BTreeMap<_, _> =
             truth.hosts.iter().map(|(name, host)| (name.clone(), vec![host.key])).collect();
-        let mut some = |counts: &[usize], span: usize| {
-            (0..*rng.choice(counts).unwrap()).map(|_| rng.usize(..span)).collect()
-        };
-        let (crashes, rivals, failures) =
-            (some(&[0, 1, 1, 2, 3], 70), some(&[0, 0, 1, 2], 60), some(&[0, 0, 0, 1], 100));
         Self {
-            noise: if rng.u8(..3) == 0 { 5 } else { 0 },
+            harness: Harness::default(),
+            rng: Rng::with_seed(0),
             backup: Backup { node: "m2".into(), id: truth.hosts["m2"].node, log },
-            published: pins
-                .clone()
-                .into_iter()
-                .filter(|(name, _)| managers.contains(name))
-                .collect(),
+            published: config.managers().map(|name| (name.clone(), pins[name].clone())).collect(),
             config: config.into(),
-            rng,
             truth,
             pins,
-            crashes,
-            rivals,
-            failures,
+            rivals: Vec::new(),
+            failures: Vec::new(),
             checker: Checker::default(),
             notes: BTreeMap::new(),
             journals: BTreeMap::new(),
             copies: BTreeMap::new(),
             new_keys: BTreeMap::new(),
-            has_late_returns: seed >= 10_000,
-            last_pid: 0,
-            running: Vec::new(),
-            keepers: Vec::new(),
-            trace: Vec::new(),
-            tally: Tally::new(),
+            has_late_returns: false,
         }
-    }
-
-    pub fn note(&mut self, text: String) {
-        self.trace.push((self.truth.now, text));
-    }
-
-    pub fn count(&mut self, what: impl Into<String>) {
-        *self.tally.entry(what.into()).or_default() += 1;
-    }
-
-    pub fn one_in(&mut self, n: u8) -> bool {
-        self.rng.u8(..n) == 0
     }
 
     pub fn holder(&self) -> Option<u32> {
-        self.truth.ours()?.log.ledger.ledger.holder.as_ref().map(|holder| holder.pid)
-    }
-
-    /// Lets time pass, in which hosts return and a live holder renews its lease.
-    pub fn pass(&mut self, millis: i64) {
-        self.truth.let_hosts_return();
-        self.truth.advance(millis);
-        if millis >= 1000 && self.holder().is_some_and(|pid| self.keepers.contains(&pid)) {
-            let renew = |log: &mut Log| {
-                let version = &mut Rc::make_mut(&mut log.ledger).version;
-                *version = version.map(|it| it + 1);
-                Ok(())
-            };
-            self.truth.commit(renew).unwrap();
-        }
-        for host in std::mem::take(&mut self.truth.empty_starts) {
-            self.note(format!("the database starts on an empty volume on {host}"));
-            uphold(self.checker.started_empty(&self.truth, &host));
-        }
-        uphold(self.checker.watch(&self.truth));
+        holder_of(&self.truth.ours()?.log.ledger)
     }
 
     /// The election is still under way afterwards.
@@ -215,36 +193,36 @@ impl Model {
     }
 
     /// Each kind of failure befalls hosts that are well, and some pass by themselves.
-    pub fn strike(&mut self, name: &str, kind: u8) {
+    pub fn strike(&mut self, name: &str, failure: Failure) {
         let returns_at = self.one_in(3).then(|| self.truth.now + self.rng.i64(3000..60_000));
         let is_well = self.truth.reachable(name).is_some_and(|host| self.truth.runs_swarm(host));
         let Some(host) = self.truth.hosts.get_mut(name).filter(|_| is_well) else { return };
-        let what = match kind {
-            0 => {
+        let what = match failure {
+            Failure::Off => {
                 (host.is_off, host.returns_at) = (true, returns_at);
                 "is off"
             }
-            1 => {
+            Failure::Broken => {
                 (host.is_off, host.is_broken, host.returns_at) = (true, true, returns_at);
                 "is broken"
             }
-            2 => {
+            Failure::CutOff => {
                 (host.is_cut_off, host.returns_at) = (true, returns_at);
                 "is cut off"
             }
-            3 => {
+            Failure::DockerStopped => {
                 host.is_docker_stopped = true;
                 "has no Docker running"
             }
-            4 => {
+            Failure::DamagedLog => {
                 host.is_damaged = true;
                 "has a damaged log"
             }
-            5 => {
+            Failure::Hidden => {
                 host.is_hidden = true;
                 "is hidden from us"
             }
-            _ => {
+            Failure::Destroyed => {
                 self.truth.hosts.remove(name);
                 self.notes.remove(name);
                 "is destroyed"
@@ -259,10 +237,75 @@ impl Model {
     pub fn strike_managers(&mut self, count: usize) {
         let mut names: Vec<_> = self.config.managers().cloned().collect();
         self.rng.shuffle(&mut names);
-        let shared = self.rng.bool().then(|| self.rng.u8(..8));
+        let shared = self.rng.bool().then(|| self.any_failure());
         for name in names.iter().take(count) {
-            let kind = shared.unwrap_or(self.rng.u8(..8));
-            self.strike(name, kind);
+            let own = self.any_failure();
+            self.strike(name, shared.unwrap_or(own));
         }
+    }
+
+    fn any_failure(&mut self) -> Failure {
+        use Failure::{Broken, CutOff, DamagedLog, Destroyed, DockerStopped, Hidden, Off};
+        let all = [Off, Broken, CutOff, DockerStopped, DamagedLog, Hidden, Destroyed, Destroyed];
+        all[usize::from(self.rng.u8(..8))]
+    }
+
+    /// A manager or a stand-in fails while a command runs.
+    pub fn strike_anyone(&mut self) {
+        use Failure::{CutOff, Destroyed, DockerStopped, Off};
+        let names: Vec<_> =
+            self.config.managers().chain(&self.config.cluster.stand_ins).cloned().collect();
+        let name = self.rng.choice(names).unwrap();
+        let failure = self.rng.choice([Off, Off, CutOff, DockerStopped, Destroyed]).unwrap();
+        self.strike(&name, failure);
+    }
+}
+
+impl Simulation for Model {
+    type Memory = Memory;
+
+    fn harness(&mut self) -> &mut Harness {
+        &mut self.harness
+    }
+
+    fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    fn config(&self) -> Rc<Config> {
+        self.config.clone()
+    }
+
+    fn now(&self) -> i64 {
+        self.truth.now
+    }
+
+    fn pass(&mut self, millis: i64) {
+        self.truth.let_hosts_return();
+        self.truth.advance(millis);
+        if millis >= SHORTEST_SLEEP && self.harness.is_lease_kept(self.holder()) {
+            let renew = |log: &mut Log| {
+                renew_lease(Rc::make_mut(&mut log.ledger));
+                Ok(())
+            };
+            self.truth.commit(renew).unwrap();
+        }
+        for host in std::mem::take(&mut self.truth.empty_starts) {
+            self.note(format!("the database starts on an empty volume on {host}"));
+            uphold(self.checker.started_empty(&self.truth, &host));
+        }
+        uphold(self.checker.watch(&self.truth));
+    }
+
+    fn ledger(&self) -> Result<&Stored, Fault> {
+        Ok(&self.reach_cluster()?.log.ledger)
+    }
+
+    fn store_ledger(&mut self, _writer: u32, stored: Stored) -> Result<(), Fault> {
+        let store = |log: &mut Log| {
+            log.ledger = stored.into();
+            Ok(())
+        };
+        self.truth.commit(store).map_err(fault)
     }
 }

@@ -1,6 +1,5 @@
 //! What the model tells swarmctl, in swarmctl's types.
 
-use jiff::Timestamp;
 use swarmctl_core::cluster::{
     Availability, Engine, HostKey, HostStatus, Machine, Mode, Node, NodeId, NodeState, PeerReport,
     Role, Seat, Service, Snapshot, SwarmState, Task, TaskState, Workloads,
@@ -9,16 +8,7 @@ use swarmctl_core::cluster::{
 use super::database::{SERVICE, VOLUME};
 use super::model::Model;
 use super::truth::{Cluster, Record, Truth};
-
-pub const CLUSTER: &str = "simulated";
-
-pub fn timestamp(now: i64) -> Timestamp {
-    Timestamp::from_millisecond(1_800_000_000_000 + now).unwrap()
-}
-
-pub fn number(id: &NodeId) -> u32 {
-    id.0.parse().unwrap_or(0)
-}
+use crate::harness::{CLUSTER, timestamp};
 
 pub fn host_key(key: u32) -> HostKey {
     HostKey { openssh: key.to_string(), fingerprint: format!("SHA256:{key:043}") }

@@ -2,101 +2,50 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use swarmctl_core::cluster::quorum::Verdict;
 use swarmctl_core::plan::emergency::choose::Choices;
-use swarmctl_core::plan::record::{Goal, Job, JobRequest, Overrides, Source};
+use swarmctl_core::plan::record::Source;
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::lock::{Holder, Store};
+use swarmctl_core::run::RequestKind;
+use swarmctl_core::run::lock::Store;
 use swarmctl_core::run::notices::{GO_ON, add_operations, point_to_recovery};
-use swarmctl_core::run::{Request, RequestKind, execute};
 
 use super::checker::Consent;
-use super::model::{Crash, Model, Violation, uphold};
-use super::observed::timestamp;
+use super::model::Model;
 use super::process::Process;
+use crate::harness::command_line::Line;
+use crate::harness::violation::{supervise, uphold, violate};
+use crate::harness::{Simulation, timestamp};
 
 const MOST_COMMANDS: usize = 60;
 
-fn start<'a>(cell: &'a RefCell<Model>, line: &'a str) -> Process<'a> {
-    let model = &mut *cell.borrow_mut();
-    model.last_pid += 1;
-    let (pid, machine) = (model.last_pid, format!("machine {}", model.rng.u8(..2)));
-    model.note(format!("$ swarmctl {line} (process {pid} on {machine})"));
-    Process {
-        model: cell,
-        line,
-        pid,
-        machine,
-        started_at: model.truth.now,
-        known_notes: None,
-        is_interrupted: false.into(),
+fn choices(model: &Model, line: &Line) -> Choices {
+    let is_from_backup = line.has("--from-backup");
+    let named = line.values("--survivor").find(|name| model.config.nodes.contains_key(name));
+    Choices {
+        survivor: is_from_backup.then(|| model.backup.node.clone()).or(named),
+        source: match is_from_backup {
+            true => Source::Backup { taken_at: timestamp(model.backup.log.index.cast_signed()) },
+            false => Source::Survivor,
+        },
+        lost: line.values("--lost").collect(),
+        force_again: line.has("--force-again"),
+        makes_no_servers: line.has("--no-new-servers"),
+        stops_when_healthy: line.has("--stop-when-healthy"),
+        ..Choices::default()
     }
 }
 
-/// What `src/cli` makes of a line.
-fn request(model: &mut Model, process: &Process) -> Request {
-    let words: Vec<_> = process.line.split(' ').collect();
-    let has = |flag| words.contains(&flag);
-    let values =
-        |flag| words.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].to_owned());
-    let job = |job, name: &str| vec![JobRequest::new(job, name, !model.config.is_manager(name))];
-    let kind = match words[..] {
-        ["failover", "--unattended"] => RequestKind::Unattended,
-        ["failover"] => RequestKind::Failover,
-        ["backup"] => RequestKind::Backup { node: None, rehearses: false },
-        ["resume", ..] => RequestKind::Resume,
-        ["abort"] => RequestKind::Abort,
-        ["replace", name, ..] => RequestKind::Nodes(Goal::Replace, job(Job::Replace, name)),
-        ["rejoin", name, ..] => RequestKind::Nodes(Goal::Rejoin, job(Job::Rejoin, name)),
-        ["add", name, ..] => RequestKind::Nodes(Goal::Add, job(Job::Add, name)),
-        ["dr", ..] => RequestKind::Recover(Choices {
-            survivor: has("--from-backup")
-                .then(|| model.backup.node.clone())
-                .or(values("--survivor").find(|name| model.config.nodes.contains_key(name))),
-            source: if has("--from-backup") {
-                Source::Backup { taken_at: timestamp(model.backup.log.index.cast_signed()) }
-            } else {
-                Source::Survivor
-            },
-            lost: values("--lost").collect(),
-            force_again: has("--force-again"),
-            makes_no_servers: has("--no-new-servers"),
-            stops_when_healthy: has("--stop-when-healthy"),
-            ..Choices::default()
-        }),
-        _ => unreachable!("{words:?} is not simulated"),
-    };
-    values("--lost").for_each(|name| model.checker.named_as_lost(&model.truth, &name));
-    model.checker.given_up.extend(values("--dead"));
-    model.checker.disks_given_up.extend(values("--dead").map(|name| (name, Consent::Dead)));
-    model.checker.discarded.extend(values("--discard-data"));
-    model.checker.is_restart_allowed |= has("--force-again");
-    model.checker.is_growth_allowed |= has("--grow-from-one");
-    Request {
-        kind,
-        id: format!("{:03}", process.pid),
-        holder: Holder {
-            machine: process.machine.clone(),
-            pid: process.pid,
-            lease: model.config.timeouts.lease,
-            ..Holder::default()
-        },
-        reason: None,
-        overrides: Overrides {
-            dead: values("--dead").collect(),
-            discard_data: values("--discard-data").collect(),
-            accept_outage: values("--accept-outage").collect(),
-            no_stand_in: has("--no-stand-in"),
-            grow_from_one: has("--grow-from-one"),
-            ..Overrides::default()
-        },
-        rebuild: has("--rebuild"),
-        fingerprint: None,
-        answer: None,
-        is_dry_run: false,
-    }
+/// Tells the checker what the operator has given up or allowed.
+fn note_consent(model: &mut Model, line: &Line) {
+    let checker = &mut model.checker;
+    line.values("--lost").for_each(|name| checker.named_as_lost(&model.truth, &name));
+    checker.given_up.extend(line.values("--dead"));
+    checker.disks_given_up.extend(line.values("--dead").map(|name| (name, Consent::Dead)));
+    checker.discarded.extend(line.values("--discard-data"));
+    checker.is_restart_allowed |= line.has("--force-again");
+    checker.is_growth_allowed |= line.has("--grow-from-one");
 }
 
 fn seated_and_off(model: &Model) -> Vec<String> {
@@ -106,61 +55,53 @@ fn seated_and_off(model: &Model) -> Vec<String> {
 }
 
 /// A process that is killed gives no problems.
-fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
-    let mut process = start(cell, line);
-    let request = request(&mut cell.borrow_mut(), &process);
-    let config = cell.borrow().config.clone();
-    cell.borrow_mut().running.push(process.pid);
-    let were_off = seated_and_off(&cell.borrow());
-    let ended = catch_unwind(AssertUnwindSafe(|| execute(&mut process, &config, &request)));
-    let model = &mut *cell.borrow_mut();
-    model.running.retain(|other| *other != process.pid);
-    model.keepers.retain(|other| *other != process.pid);
-    model.checker.process_stopped(&model.truth);
-    let problems = match ended {
-        Ok(outcome) => {
-            let is_silent = outcome.operation.is_none() && outcome.problems.is_empty();
-            if request.kind == RequestKind::Unattended
-                && is_silent
-                && seated_and_off(model).iter().any(|name| were_off.contains(name))
-            {
-                uphold(Err("unattended, silent while a manager is off".into()));
-            }
-            let ledger = model.truth.ours().map(|it| &it.log.ledger.ledger);
-            if ledger.is_some_and(|it| it.holder.is_none() && it.has_only_backup()) {
-                uphold(Err("a backup is parked".into()));
-            }
-            outcome.problems
-        }
-        Err(payload) if payload.is::<Crash>() => Vec::new(),
-        Err(payload) => resume_unwind(payload),
+pub fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
+    let (words, mut process) = (Line::new(line), Process::start(cell, line));
+    let kind = match words.has("dr") {
+        true => RequestKind::Recover(choices(&cell.borrow(), &words)),
+        false => words.kind(&process.config).unwrap(),
     };
-    for Problem { message, hint, .. } in &problems {
-        model.note(format!("error: {message}; hint: {hint}"));
+    note_consent(&mut cell.borrow_mut(), &words);
+    let were_off = seated_and_off(&cell.borrow());
+    let request = words.request(kind, &process);
+    let outcome = process.run(&request);
+    let model = &mut *cell.borrow_mut();
+    model.checker.process_stopped(&model.truth);
+    let Some(outcome) = outcome else { return Vec::new() };
+    let is_silent = outcome.operation.is_none() && outcome.problems.is_empty();
+    if words.has("--unattended")
+        && is_silent
+        && seated_and_off(model).iter().any(|name| were_off.contains(name))
+    {
+        violate("unattended, silent while a manager is off");
     }
-    problems
+    let ledger = model.truth.ours().map(|it| &it.log.ledger.ledger);
+    if ledger.is_some_and(|it| it.holder.is_none() && it.has_only_backup()) {
+        violate("a backup is parked");
+    }
+    outcome.problems
 }
 
 /// The hint of `swarmctl quorum`, as `src/live/watch` comes to it.
 fn quorum(cell: &RefCell<Model>) -> Option<String> {
-    let mut process = start(cell, "quorum");
+    let mut process = Process::start(cell, "quorum");
     let model = cell.borrow();
     let mut verdict = Verdict::against(
         &model.snapshot(model.config.nodes.keys()),
         &model.peer_report(),
         &model.config.expected(),
     );
+    drop(model);
     if verdict.tolerance.is_some() {
         add_operations(
             &mut verdict,
             process.read().map(|stored| stored.ledger).map_err(Problem::from),
-            Some(&model.config),
+            Some(&process.config),
         );
     }
     if process.recovery_records().is_next_step(&verdict) {
         point_to_recovery(&mut verdict, GO_ON);
     }
-    drop(model);
     cell.borrow_mut().note(verdict.summary);
     let gravest = verdict
         .notices
@@ -289,12 +230,19 @@ fn follow_hints(cell: &RefCell<Model>, style: &str) {
         }
         problems = command(cell, &line);
     }
-    resume_unwind(Box::new(Violation(
-        "a dead end: the hints do not lead to a healthy swarm".into(),
-    )))
+    violate("a dead end: the hints do not lead to a healthy swarm")
 }
 
-pub fn run(cell: &RefCell<Model>) {
+pub fn run(seed: u64) -> Result<Model, String> {
+    let model = Model::new(seed);
+    let config = model.config.clone();
+    match supervise(seed, model, operate) {
+        Ok(((), model)) => Ok(model),
+        Err(report) => Err(format!("stand-ins: {:?}\n{report}", config.cluster.stand_ins)),
+    }
+}
+
+fn operate(cell: &RefCell<Model>) {
     let mut model = cell.borrow_mut();
     let managers = model.config.managers().count();
     let lost = model.rng.choice([0, 1, 1, managers / 2 + 1, managers / 2 + 1, managers]).unwrap();
@@ -304,7 +252,7 @@ pub fn run(cell: &RefCell<Model>) {
     model.deploy();
     if lost == 0 {
         model.failures.iter_mut().for_each(|it| *it %= 8);
-        model.crashes.iter_mut().for_each(|it| *it %= 16);
+        model.harness.crashes.iter_mut().for_each(|it| *it %= 16);
     }
     drop(model);
     if backs_up {

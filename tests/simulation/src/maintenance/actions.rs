@@ -5,10 +5,12 @@ use swarmctl_core::plan::protocol::{Action, Purpose, ServiceUpdate};
 use swarmctl_core::problem::{Cause, Fault};
 
 use super::checker::Actor;
-use super::model::{Model, uphold};
-use super::observed::{DATABASE, number};
-use super::process::{Process, problem, reach_github, reach_leader, unreliably};
+use super::model::Model;
+use super::observed::DATABASE;
+use super::process::{Process, reach_github, reach_leader};
 use super::truth::Deed;
+use crate::harness::violation::uphold;
+use crate::harness::{Simulation, number, problem};
 
 /// So many of `KINDS`, from the first on, come up in a replacement.
 pub const KINDS_OF_REPLACE: usize = 14;
@@ -118,7 +120,7 @@ impl Process<'_> {
         let actor = Actor {
             pid: self.pid,
             lock_holder: model.holder(),
-            looked_at: self.looked_at,
+            looked_at: self.memory.looked_at,
             operation: operation.map(|operation| operation.id.clone()).unwrap_or_default(),
             target: work.map(|work| work.node().clone()).unwrap_or_default(),
             is_aborting: operation.is_some_and(|operation| operation.is_aborted),
@@ -127,19 +129,15 @@ impl Process<'_> {
     }
 
     pub fn perform(&self, action: &Action) -> Result<(), Fault> {
-        let model = &mut *self.model.borrow_mut();
-        model.call();
-        self.crash_point(model, "crash before", kind(action));
-        model.note(format!("> {action}"));
-        *model.tally.entry(("action", kind(action))).or_default() += 1;
-        let outcome = if self.act_locally(model, action) {
-            Ok(())
-        } else {
+        self.between_crash_points(kind(action), |model| {
+            model.note(format!("> {action}"));
+            model.count(format!("swarmctl does {}", kind(action)));
+            if self.act_locally(model, action) {
+                return Ok(());
+            }
             self.submit(model, Deed::Other);
-            unreliably(model, |model| self.take_effect(model, action))
-        };
-        self.crash_point(model, "crash after", kind(action));
-        outcome
+            model.unreliably(|model| self.take_effect(model, action))
+        })
     }
 
     fn take_effect(&self, model: &mut Model, action: &Action) -> Result<(), Fault> {
@@ -183,14 +181,14 @@ impl Process<'_> {
             Action::MoveData { from, to, operation, .. } => {
                 self.reach(model, from).and(self.reach(model, to))?;
                 let archive = model.swarm.hosts[from].data;
-                self.crash_point(model, "crash during", "move data");
+                self.crash_point(model, "during", "move data");
                 model.pass(1000);
                 let host = &model.swarm.hosts[to];
                 if host.data.is_some() && host.data != archive {
                     if host.restored != Some((operation.clone(), host.data)) {
                         return Err(problem(Cause::LocalData, "it is there already").permanent());
                     }
-                    model.count("data", "copied again");
+                    model.note_and_count("the data is copied again");
                     self.submit(model, Deed::Overwrite(to));
                 }
                 let host = model.swarm.hosts.get_mut(to).unwrap();

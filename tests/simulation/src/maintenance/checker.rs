@@ -6,10 +6,9 @@ use super::data_checker::{self, keeps_data};
 use super::errand::Errand;
 use super::setup::Setup;
 use super::truth::{Deed, Joining, NEWCOMER, Record, Task, Truth};
+use crate::harness::violation::{Verdict, require};
 
 const MOST_CALLS: usize = 20_000;
-
-pub type Verdict = Result<(), String>;
 
 /// Who acts, and on whose behalf.
 pub struct Actor {
@@ -34,10 +33,6 @@ pub struct Checker {
     token_holders: Option<BTreeSet<String>>,
     rolls: BTreeMap<String, u64>,
     calls: usize,
-}
-
-pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
-    if holds { Ok(()) } else { Err(otherwise()) }
 }
 
 /// Whether the voters, less `silenced`, are a majority of `seats`.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::checker::{Verdict, require};
 use super::truth::{Deed, Service, Spec, Task, Truth};
+use crate::harness::violation::{Verdict, require};
 
 /// The deed destroys what is on the host's disk, or only its copy of the volume.
 pub fn keeps_data(truth: &Truth, name: &str, deed: &Deed) -> Verdict {

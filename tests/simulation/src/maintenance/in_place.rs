@@ -5,9 +5,10 @@ use swarmctl_core::problem::{Cause, Fault};
 
 use super::model::Model;
 use super::new_server::host_key;
-use super::process::{Process, problem};
+use super::process::Process;
 use super::swarm::Swarm;
 use super::truth::{Deed, Rotation};
+use crate::harness::problem;
 
 /// Half of `timeouts.command`.
 const PATIENCE: i64 = 5000;

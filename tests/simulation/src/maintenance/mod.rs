@@ -2,7 +2,6 @@
 
 pub mod actions;
 pub mod checker;
-pub mod command_line;
 pub mod data_checker;
 pub mod errand;
 pub mod in_place;

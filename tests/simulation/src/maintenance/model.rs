@@ -1,23 +1,20 @@
 //! Everything that outlives a swarmctl process.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::panic::resume_unwind;
 use std::rc::Rc;
 
+use fastrand::Rng;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::Operation;
+use swarmctl_core::problem::Fault;
 use swarmctl_core::run::lock::Stored;
 
-use super::checker::{Checker, Verdict};
+use super::checker::Checker;
+use super::process::{Memory, Process, reach_leader};
 use super::setup::Setup;
 use super::swarm::Swarm;
-
-/// The payloads that end a process from within a call.
-pub struct Crash;
-pub struct Violation(pub String);
-
-/// How often each thing happened.
-pub type Tally = BTreeMap<(&'static str, &'static str), usize>;
+use crate::harness::violation::uphold;
+use crate::harness::{Harness, Simulation, holder_of, renew_lease};
 
 /// One machine's known_hosts and ssh config, by node.
 #[derive(Clone)]
@@ -28,7 +25,8 @@ pub struct SshFiles {
 }
 
 pub struct Model {
-    /// Its faults are used up as they happen.
+    pub harness: Harness,
+    /// Its faults are used up as they happen. The harness has taken over its crashes and noise.
     pub setup: Setup,
     /// swarmctl.toml, which both machines share.
     pub config: Rc<Config>,
@@ -40,8 +38,6 @@ pub struct Model {
     pub checker: Checker,
     pub stored: Stored,
     pub stored_before: Stored,
-    /// The processes whose lease keeper is running.
-    pub keepers: Vec<u32>,
     pub state_serial: u32,
     pub github_returns_at: i64,
     /// When each verification run ends.
@@ -51,16 +47,6 @@ pub struct Model {
     /// The constraints that a plan or a report has said will stay.
     pub announced: BTreeSet<String>,
     pub calls: usize,
-    pub last_pid: u32,
-    pub running: Vec<u32>,
-    pub trace: Vec<(i64, String)>,
-    pub tally: Tally,
-}
-
-pub fn uphold(verdict: Verdict) {
-    if let Err(why) = verdict {
-        resume_unwind(Box::new(Violation(why)));
-    }
 }
 
 impl Model {
@@ -73,6 +59,11 @@ impl Model {
             swarm.hosts.iter().map(|(name, host)| (name.clone(), host.key)).collect();
         let files = SshFiles { addresses: pins.clone(), pins, more_pins: BTreeMap::new() };
         Self {
+            harness: Harness::new(
+                setup.crashes.clone(),
+                (setup.noise > 0).then_some(3),
+                setup.noise,
+            ),
             config: setup.config().into(),
             unfollowed: Vec::new(),
             swarm,
@@ -81,56 +72,17 @@ impl Model {
             checker,
             stored: Stored::default(),
             stored_before: Stored::default(),
-            keepers: Vec::new(),
             state_serial: 0,
             github_returns_at: 0,
             runs: Vec::new(),
             has_aborted: false,
             announced: BTreeSet::new(),
             calls: 0,
-            last_pid: 0,
-            running: Vec::new(),
-            trace: Vec::new(),
-            tally: Tally::new(),
         }
-    }
-
-    pub fn note(&mut self, text: String) {
-        self.trace.push((self.swarm.now, text));
-    }
-
-    pub fn count(&mut self, what: &'static str, which: &'static str) {
-        *self.tally.entry((what, which)).or_default() += 1;
-        self.note(format!("{what} {which}"));
-    }
-
-    pub fn one_in(&mut self, n: u8) -> bool {
-        self.swarm.rng.u8(..n) == 0
-    }
-
-    pub fn is_noisy(&mut self) -> bool {
-        self.swarm.rng.u8(..100) < self.setup.noise
     }
 
     pub fn holder(&self) -> Option<u32> {
-        self.stored.ledger.holder.as_ref().map(|holder| holder.pid)
-    }
-
-    /// Lets time pass, in which a live holder renews its lease.
-    pub fn pass(&mut self, millis: i64) {
-        self.swarm.advance(millis);
-        if self.swarm.is_writable() && self.holder().is_some_and(|pid| self.keepers.contains(&pid))
-        {
-            self.stored.version = self.stored.version.map(|version| version + 1);
-        }
-    }
-
-    pub fn call(&mut self) {
-        uphold(self.checker.call(&self.swarm));
-        self.calls += 1;
-        if self.setup.deaths.contains(&self.calls) {
-            self.strike(false);
-        }
+        holder_of(&self.stored)
     }
 
     /// Kills a host, for a while or for good.
@@ -147,7 +99,7 @@ impl Model {
         let name = target.or_else(|| self.swarm.rng.choice(&names)).unwrap();
         let returns_after = self.one_in(2).then(|| self.swarm.rng.i64(3000..40_000));
         self.swarm.kill(name, returns_after);
-        self.count("fault", "death");
+        self.note_and_count("a host dies");
         (self.checker.has_stand_in, self.checker.has_seen_death) = (false, true);
         self.note(format!("{name} dies; returns after {returns_after:?}"));
     }
@@ -155,5 +107,71 @@ impl Model {
     pub fn start_run(&mut self) {
         let ends_at = self.swarm.soon();
         self.runs.push(ends_at);
+    }
+}
+
+impl Simulation for Model {
+    type Memory = Memory;
+
+    fn harness(&mut self) -> &mut Harness {
+        &mut self.harness
+    }
+
+    fn rng(&mut self) -> &mut Rng {
+        &mut self.swarm.rng
+    }
+
+    fn config(&self) -> Rc<Config> {
+        self.config.clone()
+    }
+
+    fn now(&self) -> i64 {
+        self.swarm.now
+    }
+
+    fn pass(&mut self, millis: i64) {
+        self.swarm.advance(millis);
+        if self.swarm.is_writable() && self.harness.is_lease_kept(self.holder()) {
+            renew_lease(&mut self.stored);
+        }
+    }
+
+    fn ledger(&self) -> Result<&Stored, Fault> {
+        reach_leader(self).map(|()| &self.stored)
+    }
+
+    fn store_ledger(&mut self, writer: u32, stored: Stored) -> Result<(), Fault> {
+        if self.holder().is_some_and(|holder| holder != writer) {
+            uphold(self.checker.takeover(self.harness.is_lease_kept(self.holder())));
+            self.note_and_count("the lock is taken over");
+        }
+        self.stored_before = std::mem::replace(&mut self.stored, stored);
+        Ok(())
+    }
+
+    fn stale_ledger(&mut self) -> Option<Stored> {
+        (self.is_noisy() && self.one_in(3)).then(|| {
+            self.note_and_count("a stale ledger");
+            self.stored_before.clone()
+        })
+    }
+
+    fn on_call(&mut self) {
+        uphold(self.checker.call(&self.swarm));
+        self.calls += 1;
+        if self.setup.deaths.contains(&self.calls) {
+            self.strike(false);
+        }
+    }
+
+    fn before_ledger_write(process: &Process) {
+        process.meet_rival(true);
+    }
+
+    fn on_kill(&mut self) {
+        if std::mem::take(&mut self.setup.has_death_in_crash) {
+            let prefers_target = self.one_in(2);
+            self.strike(prefers_target);
+        }
     }
 }

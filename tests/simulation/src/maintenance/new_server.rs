@@ -7,8 +7,9 @@ use swarmctl_core::problem::{Cause, Fault};
 
 use super::model::Model;
 use super::observed;
-use super::process::{Process, problem};
+use super::process::Process;
 use super::truth::{Deed, Host, Joining, Resources};
+use crate::harness::{Simulation, problem};
 
 /// How the new servers of one run behave.
 #[derive(Clone, Copy, Debug, Default)]
@@ -97,7 +98,7 @@ impl Process<'_> {
         };
         model.swarm.hosts.insert(name.into(), host);
         if address != before {
-            model.count("new server", "has another address");
+            model.note_and_count("a new server has another address");
         }
     }
 
@@ -189,7 +190,7 @@ impl Process<'_> {
             }
             Action::CreateServer { node, .. } => {
                 if std::mem::take(&mut model.setup.failed_applies) > 0 {
-                    model.count("fault", "failed create");
+                    model.note_and_count("a failed create");
                     return Err(problem(Cause::Provisioner, "the create failed").permanent());
                 }
                 self.make_own_server(model, node, habits);

@@ -1,6 +1,5 @@
 //! What the model tells swarmctl, in swarmctl's types.
 
-use jiff::Timestamp;
 use swarmctl_core::cluster::{
     Availability, Engine, HostKey, HostStatus, Machine, Mode, Node, NodeId, NodeState,
     PreviousSpec, Role, Seat, Service, SwarmState, Task, TaskState, Workloads,
@@ -8,24 +7,15 @@ use swarmctl_core::cluster::{
 
 use super::swarm::Swarm;
 use super::truth::{self, Record, Resources, VOLUME};
+use crate::harness::{CLUSTER, timestamp};
 
-pub const CLUSTER: &str = "simulated";
 const SERVICE: &str = "web";
 pub const DATABASE: &str = "db";
 pub const PIN: &str = "node.hostname==";
 const POOL: &str = "pool";
-const START: i64 = 1_800_000_000_000;
-
-pub fn timestamp(now: i64) -> Timestamp {
-    Timestamp::from_millisecond(START + now).unwrap()
-}
 
 fn node_id(id: u32) -> NodeId {
     NodeId(id.to_string())
-}
-
-pub fn number(id: &NodeId) -> u32 {
-    id.0.parse().unwrap_or(0)
 }
 
 pub fn nodes(swarm: &Swarm) -> Vec<Node> {

@@ -1,23 +1,23 @@
 //! The person at the keyboard, who does what the hints say until nothing is left to do.
 
 use std::cell::RefCell;
-use std::fmt::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
-use swarmctl_core::plan::record::{Answer, Overrides};
+use swarmctl_core::cluster::Role;
+use swarmctl_core::config::Config;
+use swarmctl_core::plan::record::{Job, Operation};
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::lock::Holder;
-use swarmctl_core::run::{Request, execute};
 
-use super::command_line::{Line, follow_jobs};
 use super::data_checker;
 use super::errand::{self, Errand};
-use super::model::{Crash, Model, Violation, uphold};
-use super::observed::PIN;
+use super::model::Model;
+use super::observed::{DATABASE, PIN};
 use super::process::Process;
 use super::setup::Setup;
 use super::truth::NEWCOMER;
+use crate::harness::Simulation;
+use crate::harness::command_line::Line;
+use crate::harness::violation::{self, uphold, violate};
 
 const MOST_COMMANDS: usize = 30;
 /// After so many commands, the operator repairs the network and brings back what has died.
@@ -32,61 +32,54 @@ pub enum Ending {
 
 /// Runs a command line, less the program's name. `None` means that the process was killed.
 pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
-    let mut model = cell.borrow_mut();
     let words = Line::new(line);
-    let kind = match words.kind(&model.config) {
+    let kind = match words.kind(&cell.borrow().config) {
         Ok(kind) => kind,
         Err(problem) => return Some(vec![problem]),
     };
-    model.last_pid += 1;
-    let (pid, config) = (model.last_pid, model.config.clone());
-    let machine = format!("machine {}", model.swarm.rng.u8(..2));
-    model.running.push(pid);
-    model.note(format!("$ swarmctl {line} (process {pid} on {machine})"));
-    let mut overrides =
-        Overrides { grow_from_one: model.checker.may_grow_from_one, ..words.overrides() };
+    let mut process = Process::start(cell, line);
+    let mut request = words.request(kind, &process);
+    let mut model = cell.borrow_mut();
+    request.fingerprint = model.console().filter(|_| words.has("--fingerprint"));
+    let overrides = &mut request.overrides;
+    overrides.grow_from_one = model.checker.may_grow_from_one;
+    overrides.accept_outage.extend(words.has("roll").then(|| DATABASE.to_owned()));
     overrides.discard_data.extend(model.setup.gives_up.iter().map(|word| (*word).to_owned()));
     model.swarm.given_up.extend(overrides.discard_data.iter().cloned());
-    let request = Request {
-        kind,
-        id: pid.to_string(),
-        holder: Holder {
-            machine: machine.clone(),
-            pid,
-            lease: config.timeouts.lease,
-            ..Holder::default()
-        },
-        reason: None,
-        overrides,
-        rebuild: words.has("--rebuild"),
-        fingerprint: model.console().filter(|_| words.has("--fingerprint")),
-        answer: words.has("--run-again").then_some(Answer::RunAgain),
-        is_dry_run: false,
-    };
     drop(model);
-    let mut process = Process::new(cell, pid, machine);
-    let ended = catch_unwind(AssertUnwindSafe(|| execute(&mut process, &config, &request)));
+    let outcome = process.run(&request);
     let mut model = cell.borrow_mut();
-    model.running.retain(|other| *other != pid);
-    model.keepers.retain(|other| *other != pid);
-    match ended {
-        Ok(outcome) => {
-            for Problem { message, hint, .. } in &outcome.problems {
-                model.note(format!("error: {message}; hint: {hint}"));
-            }
-            if let Some(operation) = &outcome.operation {
-                follow_jobs(Rc::make_mut(&mut model.config), operation);
-                if outcome.problems.is_empty() && model.stored.ledger.operations.is_empty() {
-                    uphold(data_checker::success(&model.swarm));
-                }
-            }
-            Some(outcome.problems)
+    let Some(outcome) = outcome else {
+        model.unfollowed.extend(process.memory.finished);
+        return None;
+    };
+    if let Some(operation) = &outcome.operation {
+        follow_jobs(Rc::make_mut(&mut model.config), operation);
+        if outcome.problems.is_empty() && model.stored.ledger.operations.is_empty() {
+            uphold(data_checker::success(&model.swarm));
         }
-        Err(payload) if payload.is::<Crash>() => {
-            model.unfollowed.extend(process.finished);
-            None
+    }
+    Some(outcome.problems)
+}
+
+/// Brings swarmctl.toml into line with the finished jobs, as the real program does.
+pub fn follow_jobs(config: &mut Config, operation: &Operation) {
+    for work in operation.done.iter().filter(|work| !work.is_undone) {
+        let (name, job) = (work.node(), work.approved.job);
+        if !matches!(job, Job::Add | Job::Retire | Job::Promote | Job::Demote) {
+            continue;
         }
-        Err(payload) => resume_unwind(payload),
+        let is_retired = job == Job::Retire;
+        if is_retired || !work.approved.is_worker {
+            config.cluster.stand_ins.retain(|other| other != name);
+        }
+        if is_retired && work.provisioning.is_applied {
+            config.nodes.remove(name);
+        } else if let Some(node) = config.nodes.get_mut(name) {
+            let is_worker = is_retired || work.approved.is_worker;
+            node.role = if is_worker { Role::Worker } else { Role::Manager };
+            node.publish = is_retired.then_some(false).or(node.publish);
+        }
     }
 }
 
@@ -135,11 +128,11 @@ fn bring_back_hosts(model: &mut Model) {
 /// Does by hand what the hint asks, and returns the command that it names.
 fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
     if problem.hint.contains("gh workflow run") {
-        model.count("operator", "starts the run by hand");
+        model.note_and_count("the operator starts the run by hand");
         model.start_run();
     }
     if problem.hint.contains("--accept-unready") {
-        model.count("operator", "mends the newcomer");
+        model.note_and_count("the operator mends the newcomer");
         model.setup.flaw = None;
     }
     model.checker.may_grow_from_one |= problem.hint.contains("--grow-from-one");
@@ -147,13 +140,13 @@ fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
         if model.swarm.dns.as_ref() == Some(&name) {
             let is_serving = model.swarm.named(NEWCOMER).is_some_and(|node| !node.is_drained);
             uphold(is_serving.then_some(()).ok_or("DNS has nowhere to point yet".into()));
-            model.count("operator", "moves DNS");
+            model.note_and_count("the operator moves DNS");
             model.swarm.dns = Some(NEWCOMER.into());
         }
         return Some(format!("resume --dns-moved {name}"));
     }
     if let Some(pin) = Line::new(&problem.hint).values("--constraint-add").next() {
-        model.count("operator", "brings a stray back");
+        model.note_and_count("the operator brings a stray back");
         model.swarm.deploy_database(vec![pin.trim_matches('\'').to_owned()]);
         return Some("resume".into());
     }
@@ -168,7 +161,7 @@ fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
         return None;
     }
     if line.starts_with("replace") && !model.stored.ledger.operations.is_empty() {
-        model.count("operator", "repairs beside a parked operation");
+        model.note_and_count("the operator repairs beside a parked operation");
     }
     (line.starts_with("replace") || line.starts_with("resume")).then(|| line.to_owned())
 }
@@ -182,11 +175,11 @@ fn redeploy(model: &mut Model) {
         return;
     }
     if model.setup.errand == Errand::Roll && model.one_in(2) {
-        model.count("data", "set loose");
+        model.note_and_count("the data is set loose");
         model.swarm.database.as_mut().unwrap().is_set_loose = true;
         model.swarm.deploy_database(Vec::new());
     } else {
-        model.count("data", "redeployed");
+        model.note_and_count("the data is redeployed");
         model.swarm.deploy_database(vec![format!("{PIN}{target}")]);
     }
 }
@@ -213,7 +206,7 @@ fn operate(cell: &RefCell<Model>) -> Ending {
         if turn > 0 {
             let is_out_of_patience = turn >= PATIENCE && turn % 4 == 0;
             if is_out_of_patience || !model.swarm.has_majority() {
-                model.setup.noise = 0;
+                (model.harness.noise, model.harness.interrupts_one_in) = (0, None);
                 hinted = None;
                 bring_back_hosts(&mut model);
             }
@@ -237,7 +230,7 @@ fn operate(cell: &RefCell<Model>) -> Ending {
         }
         hinted = problems.iter().find_map(|problem| follow(&mut cell.borrow_mut(), problem));
     }
-    resume_unwind(Box::new(Violation("the hints do not lead to an end".into())))
+    violate("the hints do not lead to an end")
 }
 
 /// Runs `script` on a new model. A violation becomes a report with the seed and the trace.
@@ -245,21 +238,8 @@ pub fn supervise<T>(
     setup: &Setup,
     script: impl FnOnce(&RefCell<Model>) -> T,
 ) -> Result<(T, Model), String> {
-    let cell = RefCell::new(Model::new(setup.clone()));
-    let ended = catch_unwind(AssertUnwindSafe(|| script(&cell)));
-    let model = cell.into_inner();
-    ended
-        .map_err(|payload| {
-            let mut report = format!("{setup:?}\n");
-            for (at, text) in &model.trace {
-                writeln!(report, "{at:>7} {text}").unwrap();
-            }
-            match payload.downcast::<Violation>() {
-                Ok(violation) => format!("{report}seed {}: violation: {}", setup.seed, violation.0),
-                Err(_) => format!("{report}seed {}: a panic", setup.seed),
-            }
-        })
-        .map(|value| (value, model))
+    violation::supervise(setup.seed, Model::new(setup.clone()), script)
+        .map_err(|report| format!("{setup:?}\n{report}"))
 }
 
 pub fn run(setup: &Setup) -> Result<(Ending, Model), String> {
@@ -272,10 +252,16 @@ pub fn run(setup: &Setup) -> Result<(Ending, Model), String> {
         let retired = setup.errand.retires().then(|| &setup.targets[0]);
         uphold(data_checker::end(&model.swarm, &model.announced, retired));
         if setup.has_container {
-            model.count("data", "has a container of the same name");
+            model.note_and_count("the data has a container of the same name");
         }
         if model.swarm.is_volume_given_up() {
-            model.count("data", "is given up");
+            model.note_and_count("the data is given up");
+        }
+        let is_refusal_due = setup.refusal_due().is_some() && !setup.is_target_dead;
+        match ending {
+            Ending::Completed if is_refusal_due => violate("a run that must be refused completed"),
+            Ending::Aborted if !setup.aborts => violate("a run was aborted unasked"),
+            _ => model.count(format!("{} ends as {ending:?}", setup.errand.name())),
         }
         ending
     })

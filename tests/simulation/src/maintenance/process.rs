@@ -1,39 +1,32 @@
 //! One swarmctl process: the [`World`] that the real loop runs in.
 
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::panic::resume_unwind;
-use std::rc::Rc;
 
 use jiff::{SignedDuration, Timestamp};
 use swarmctl_core::cluster::needs::Supplies;
 use swarmctl_core::cluster::{HostStatus, Machine, Machines, Node, Snapshot};
-use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::{
     Action, Crossing, Fact, Finding, Inquiry, LocalItem, PowerState, Presence,
 };
 use swarmctl_core::plan::record::{Goal, LocalKind, Operation, Run};
 use swarmctl_core::problem::{Cause, Fault, Problem};
-use swarmctl_core::run::lock::{Holder, Store, Stored};
+use swarmctl_core::run::lock::Holder;
 use swarmctl_core::run::{Event, World};
 
 use super::actions::kind;
-use super::model::{Crash, Model, uphold};
+use super::model::Model;
 use super::setup::Flaw;
 use super::terraform::SavedPlan;
 use super::truth::{NEWCOMER, VOLUME};
 use super::{observed, operator};
+use crate::harness::{self, Simulation, fault, problem, timestamp};
 
-/// Oversleeping is always possible, and keeps the number of polls down.
-const SHORTEST_SLEEP: i64 = 1000;
 const STALEST_LIST: i64 = 1500;
 
-pub struct Process<'a> {
-    pub model: &'a RefCell<Model>,
-    pub config: Rc<Config>,
-    pub pid: u32,
-    pub machine: String,
-    /// Terraform's, as last read.
+pub type Process<'a> = harness::process::Process<'a, Model>;
+
+pub struct Memory {
+    /// The host keys that it last read from Terraform.
     pins: BTreeMap<String, u32>,
     pub plans: BTreeMap<String, SavedPlan>,
     pub looked_at: i64,
@@ -41,65 +34,36 @@ pub struct Process<'a> {
     pub finished: Option<Operation>,
     last_list: Vec<Node>,
     snapshots: usize,
-    is_interrupted: Cell<bool>,
 }
 
-pub fn problem(cause: Cause, message: &str) -> Problem {
-    cause.problem(message, "try again")
-}
-
-impl<'a> Process<'a> {
-    pub fn new(model: &'a RefCell<Model>, pid: u32, machine: String) -> Self {
+impl Default for Memory {
+    fn default() -> Self {
         Self {
-            model,
-            config: model.borrow().config.clone(),
-            pid,
-            machine,
             pins: BTreeMap::new(),
             plans: BTreeMap::new(),
             looked_at: i64::MIN / 2,
             finished: None,
             last_list: Vec::new(),
             snapshots: 0,
-            is_interrupted: Cell::new(false),
         }
     }
+}
 
-    /// Here the process may be killed, or get a Ctrl-C.
-    pub fn crash_point(&self, model: &mut Model, when: &'static str, what: &'static str) {
-        match model.setup.crashes.first_mut() {
-            None => return,
-            Some(left @ 1..) => return *left -= 1,
-            Some(_) => model.setup.crashes.remove(0),
-        };
-        if model.setup.noise > 0 && model.one_in(3) {
-            model.count("fault", "interrupt");
-            return self.is_interrupted.set(true);
-        }
-        model.count(when, what);
-        if std::mem::take(&mut model.setup.has_death_in_crash) {
-            let prefers_target = model.one_in(2);
-            model.strike(prefers_target);
-        }
-        resume_unwind(Box::new(Crash));
-    }
-
+impl Process<'_> {
     /// A second operator runs a whole command, while this process is live or `is_suspended`.
-    fn meet_rival(&self, is_suspended: bool) {
+    pub fn meet_rival(&self, is_suspended: bool) {
         let mut model = self.model.borrow_mut();
         let calls = model.calls;
         if model.setup.rival.take_if(|at| *at <= calls).is_none() {
             return;
         }
-        model.count(
-            "rival",
-            if is_suspended { "of a suspended holder" } else { "of a live holder" },
-        );
-        let keepers = model.keepers.clone();
-        model.keepers.retain(|_| !is_suspended);
+        let holder = if is_suspended { "suspended" } else { "live" };
+        model.note_and_count(&format!("a rival of a {holder} holder"));
+        let keepers = model.harness.keepers.clone();
+        model.harness.keepers.retain(|_| !is_suspended);
         drop(model);
         operator::intrude(self.model);
-        self.model.borrow_mut().keepers = keepers;
+        self.model.borrow_mut().harness.keepers = keepers;
     }
 
     /// The process may be suspended between its intent and its call, while others carry on.
@@ -111,16 +75,20 @@ impl<'a> Process<'a> {
             Some(_) => model.setup.suspension = None,
         }
         model.note(format!("process {} is suspended before: {action}", self.pid));
-        let keepers = std::mem::take(&mut model.keepers);
+        let keepers = std::mem::take(&mut model.harness.keepers);
         drop(model);
         operator::take_over(self.model);
         let mut model = self.model.borrow_mut();
-        model.keepers = keepers;
+        model.harness.keepers = keepers;
         model.note(format!("process {} wakes", self.pid));
     }
 
     pub fn pins<'m>(&'m self, model: &'m Model) -> &'m BTreeMap<String, u32> {
-        if model.setup.habits.is_some() { &model.ssh_files[&self.machine].pins } else { &self.pins }
+        if model.setup.habits.is_some() {
+            &model.ssh_files[&self.machine].pins
+        } else {
+            &self.memory.pins
+        }
     }
 
     /// Of the node's pins, the one that it presents, if any.
@@ -133,14 +101,13 @@ impl<'a> Process<'a> {
     pub fn reach(&self, model: &Model, name: &str) -> Result<(), Fault> {
         match model.swarm.host_up(name).filter(|_| self.has_way_to(model, name)) {
             Some(host) if self.pin(model, name) == Some(host.key) => Ok(()),
-            _ => Err(problem(Cause::Docker, "cannot reach the host").transient()),
+            _ => Err(fault("cannot reach the host")),
         }
     }
 }
 
 pub fn reach_leader(model: &Model) -> Result<(), Fault> {
-    let fault = || problem(Cause::Docker, "the swarm does not have a leader").transient();
-    model.swarm.is_writable().then_some(()).ok_or_else(fault)
+    model.swarm.is_writable().then_some(()).ok_or_else(|| fault("the swarm does not have a leader"))
 }
 
 pub fn reach_github(model: &Model) -> Result<(), Fault> {
@@ -148,82 +115,25 @@ pub fn reach_github(model: &Model) -> Result<(), Fault> {
     (model.github_returns_at <= model.swarm.now).then_some(()).ok_or_else(fault)
 }
 
-/// The request or its reply may be lost, and the caller cannot tell which.
-pub fn unreliably(
-    model: &mut Model,
-    call: impl FnOnce(&mut Model) -> Result<(), Fault>,
-) -> Result<(), Fault> {
-    if !model.is_noisy() {
-        return call(model);
-    }
-    if model.one_in(2) {
-        model.count("fault", "lost request");
-    } else {
-        call(model)?;
-        model.count("fault", "lost reply");
-    }
-    Err(problem(Cause::Docker, "the connection was lost").uncertain())
-}
-
-impl Store for Process<'_> {
-    fn read(&self) -> Result<Stored, Fault> {
-        let model = &mut *self.model.borrow_mut();
-        model.call();
-        reach_leader(model)?;
-        if model.is_noisy() && model.one_in(3) {
-            model.count("fault", "stale ledger");
-            return Ok(model.stored_before.clone());
-        }
-        Ok(model.stored.clone())
-    }
-
-    fn write(&self, stored: &Stored) -> Result<(), Fault> {
-        self.meet_rival(true);
-        let model = &mut *self.model.borrow_mut();
-        model.call();
-        self.crash_point(model, "crash before", "ledger write");
-        let outcome = unreliably(model, |model| {
-            reach_leader(model)?;
-            if stored.version != model.stored.version {
-                return Err(problem(Cause::Docker, "update out of sequence").transient());
-            }
-            if let Some(holder) = model.holder().filter(|holder| *holder != self.pid) {
-                uphold(model.checker.takeover(model.keepers.contains(&holder)));
-                model.count("lock", "taken over");
-            }
-            let version = Some(stored.version.unwrap_or(0) + 1);
-            let next = Stored { version, ledger: stored.ledger.clone() };
-            model.stored_before = std::mem::replace(&mut model.stored, next);
-            Ok(())
-        });
-        self.crash_point(model, "crash after", "ledger write");
-        outcome
-    }
-}
-
 impl World for Process<'_> {
     fn now(&self) -> Timestamp {
-        observed::timestamp(self.model.borrow().swarm.now)
+        timestamp(self.model.borrow().swarm.now)
     }
 
     fn sleep(&mut self, duration: SignedDuration) {
-        let model = &mut *self.model.borrow_mut();
-        model.call();
-        model.pass(i64::try_from(duration.as_millis()).unwrap().max(SHORTEST_SLEEP));
+        self.oversleep(duration);
     }
 
     fn is_interrupted(&self) -> bool {
-        self.is_interrupted.get()
+        self.has_interrupt.get()
     }
 
     fn is_gone(&self, holder: &Holder) -> bool {
-        holder.machine == self.machine && !self.model.borrow().running.contains(&holder.pid)
+        self.knows_as_ended(holder)
     }
 
     fn keep_lease(&mut self, holder: Option<&Holder>) {
-        let keepers = &mut self.model.borrow_mut().keepers;
-        keepers.retain(|pid| *pid != self.pid);
-        keepers.extend(holder.map(|holder| holder.pid));
+        self.set_lease_keeper(holder);
     }
 
     fn save_recovery(&mut self, _operation: &Operation) -> Result<(), Fault> {
@@ -242,40 +152,40 @@ impl World for Process<'_> {
     fn observe(&mut self, operation: &Operation) -> Snapshot {
         self.meet_rival(false);
         let model = &mut *self.model.borrow_mut();
-        model.call();
+        model.on_call();
         model.pass(50);
         let list = observed::nodes(&model.swarm);
         let config = &self.config;
         let matters = |name: &&String| operation.watches(config, name);
         let mut hosts = BTreeMap::new();
         for name in config.nodes.keys().filter(matters) {
-            let is_stale = model.swarm.now - self.looked_at < STALEST_LIST
+            let is_stale = model.swarm.now - self.memory.looked_at < STALEST_LIST
                 && model.is_noisy()
-                && self.last_list != list;
+                && self.memory.last_list != list;
             if is_stale {
-                model.count("fault", "stale node list");
+                model.note_and_count("a stale node list");
             }
-            let list = if is_stale { &self.last_list } else { &list };
+            let list = if is_stale { &self.memory.last_list } else { &list };
             let status = match self.has_way_to(model, name) {
                 true => observed::host(&model.swarm, name, self.pin(model, name).as_ref(), list),
                 false => HostStatus::Unreachable("nothing is at that address".into()),
             };
             hosts.insert(name.clone(), status);
         }
-        (self.looked_at, self.last_list) = (model.swarm.now, list);
-        self.snapshots += 1;
-        let mut snapshot = Snapshot { now: observed::timestamp(model.swarm.now), hosts };
+        (self.memory.looked_at, self.memory.last_list) = (model.swarm.now, list);
+        self.memory.snapshots += 1;
+        let mut snapshot = Snapshot { now: timestamp(model.swarm.now), hosts };
         if let Some(distort) = model.setup.distortion {
-            distort(&mut snapshot, self.snapshots);
+            distort(&mut snapshot, self.memory.snapshots);
         }
         snapshot
     }
 
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {
         let model = &mut *self.model.borrow_mut();
-        model.call();
+        model.on_call();
         if model.is_noisy() {
-            return Err(problem(Cause::Docker, "the connection was lost").transient());
+            return Err(fault("the connection was lost"));
         }
         Ok(match inquiry {
             Inquiry::Machines => {
@@ -378,13 +288,13 @@ impl World for Process<'_> {
         let pin = |(name, machine): (&String, &Machine)| {
             Some((name.clone(), machine.fingerprint()?.parse().ok()?))
         };
-        self.pins = machines.iter().filter_map(pin).collect();
+        self.memory.pins = machines.iter().filter_map(pin).collect();
     }
 
     fn act(&mut self, action: &Action, expires_at: Timestamp) -> Result<(), Fault> {
         self.sleep_before_call(action);
         if self.now() >= expires_at {
-            self.model.borrow_mut().count("late call", kind(action));
+            self.model.borrow_mut().note_and_count(&format!("too late for {}", kind(action)));
             return Err(problem(Cause::Timeout, "the call came too late").transient());
         }
         self.perform(action)
@@ -396,7 +306,7 @@ impl World for Process<'_> {
 
     fn report(&mut self, operation: &Operation, event: Event) {
         if matches!(event, Event::Finished | Event::Recorded(Fact::Finished | Fact::Aborted, _)) {
-            self.finished = Some(operation.clone());
+            self.memory.finished = Some(operation.clone());
         }
         let ties = operation.ties.values().flat_map(|tie| tie.constraints.clone());
         let moves =
@@ -412,12 +322,9 @@ impl World for Process<'_> {
             }
             _ => None,
         };
-        habit.into_iter().for_each(|habit| self.model.borrow_mut().count("new server", habit));
-        let text = match event {
-            Event::Failed(_, problem) => format!("failed: {}", problem.message),
-            Event::Recorded(fact, node) => fact.describe(node),
-            _ => return,
-        };
-        self.model.borrow_mut().note(text);
+        if let Some(habit) = habit {
+            self.model.borrow_mut().note_and_count(&format!("a new server {habit}"));
+        }
+        self.trace(event);
     }
 }

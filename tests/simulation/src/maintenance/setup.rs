@@ -10,8 +10,9 @@ use swarmctl_core::config::{self, Config, Provisioner};
 
 use super::errand::Errand;
 use super::new_server::Habits;
-use super::observed::{CLUSTER, PIN};
-use super::truth::{EDGE_LABEL, Joining, NEWCOMER, STAND_IN, VOLUME, labels_of};
+use super::observed::PIN;
+use super::truth::{EDGE_LABEL, Joining, NEWCOMER, STAND_IN, VOLUME};
+use crate::harness::{CLUSTER, labels_of};
 
 /// The seeds below this replace managers; the next ones run the other errands.
 pub const REPLACE_RUNS: u64 = 10_000;

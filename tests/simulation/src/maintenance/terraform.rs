@@ -5,8 +5,9 @@ use swarmctl_core::plan::record::{Change, Verb};
 use swarmctl_core::problem::{Cause, Fault};
 
 use super::model::Model;
-use super::process::{Process, problem};
+use super::process::Process;
 use super::truth::{Deed, Host, Joining};
+use crate::harness::{Simulation, problem};
 
 pub const STAGES: [&str; 4] = ["destroy server", "destroy key", "create key", "create server"];
 
@@ -45,7 +46,7 @@ impl Process<'_> {
         let resources = [("key", key, now.key), ("server", server, now.server)];
         let serial = model.state_serial;
         let stages = [server, key, key && is_declared, server && is_declared];
-        self.plans.insert(name.into(), SavedPlan { serial, stages, has_join_token });
+        self.memory.plans.insert(name.into(), SavedPlan { serial, stages, has_join_token });
         TerraformPlan {
             hash: serial.to_string(),
             changes: resources.into_iter().filter(|it| it.1).map(change).collect(),
@@ -57,26 +58,26 @@ impl Process<'_> {
     pub fn apply(&self, model: &mut Model, name: &str) -> Result<(), Fault> {
         // Someone else's apply, elsewhere in the state.
         model.state_serial += u32::from(model.is_noisy());
-        let plan = &self.plans[name];
+        let plan = &self.memory.plans[name];
         if plan.serial != model.state_serial {
-            model.count("fault", "stale plan");
+            model.note_and_count("a stale plan");
             return Err(problem(Cause::Terraform, "Saved plan is stale").transient());
         }
         if model.setup.github_outage > 0 {
             model.github_returns_at =
                 model.swarm.now + std::mem::take(&mut model.setup.github_outage);
-            model.count("fault", "GitHub down");
+            model.note_and_count("GitHub is down");
         }
         let fails_at =
             (model.setup.failed_applies > 0).then(|| model.swarm.rng.usize(..=STAGES.len()));
         model.setup.failed_applies = model.setup.failed_applies.saturating_sub(1);
         let failure = |model: &mut Model| {
-            model.count("fault", "failed apply");
+            model.note_and_count("a failed apply");
             let fault = problem(Cause::Terraform, "the apply failed").permanent();
             Err(Fault { may_have_happened: true, ..fault })
         };
         for stage in (0..STAGES.len()).filter(|stage| plan.stages[*stage]) {
-            self.crash_point(model, "crash before", STAGES[stage]);
+            self.crash_point(model, "before", STAGES[stage]);
             if fails_at == Some(stage) {
                 return failure(model);
             }
@@ -112,10 +113,11 @@ impl Process<'_> {
                 let mut key = resources.key.unwrap();
                 if model.setup.wrong_keys > 0 {
                     model.setup.wrong_keys -= 1;
-                    model.count("fault", "wrong key");
+                    model.note_and_count("a wrong key");
                     key = model.swarm.new_id();
                 }
-                let has_token = self.plans[name].has_join_token && !model.setup.joins_over_ssh;
+                let has_token =
+                    self.memory.plans[name].has_join_token && !model.setup.joins_over_ssh;
                 let joins_itself = has_token.then_some(Joining::AsWorker);
                 let boots_at = model.swarm.soon();
                 let host = Host { key, boots_at, joins_itself, ..Host::default() };

@@ -236,7 +236,3 @@ pub enum Deed<'a> {
     Dispatch,
     Other,
 }
-
-pub fn labels_of(name: &str) -> BTreeMap<String, String> {
-    [("rack".to_owned(), name.to_owned())].into()
-}

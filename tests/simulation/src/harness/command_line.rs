@@ -1,13 +1,13 @@
-//! What `src/cli` does around the loop: a line becomes a request, and the config follows the jobs.
+//! What `src/cli` does around the loop: a line becomes a request.
 
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::{Goal, Job, JobRequest, Maintenance, Operation, Overrides};
+use swarmctl_core::plan::record::{Answer, Goal, Job, JobRequest, Maintenance, Overrides};
 use swarmctl_core::problem::Problem;
-use swarmctl_core::run::RequestKind;
+use swarmctl_core::run::{Request, RequestKind};
 
-use super::observed::DATABASE;
-use super::truth::labels_of;
+use super::process::Process;
+use super::{Simulation, labels_of};
 
 pub struct Line<'a>(Vec<&'a str>);
 
@@ -24,17 +24,33 @@ impl<'a> Line<'a> {
         self.0.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].to_owned())
     }
 
+    pub fn request(&self, kind: RequestKind, process: &Process<impl Simulation>) -> Request {
+        Request {
+            kind,
+            id: format!("{:03}", process.pid),
+            holder: process.holder(),
+            reason: None,
+            overrides: self.overrides(),
+            rebuild: self.has("--rebuild"),
+            fingerprint: None,
+            answer: self.has("--run-again").then_some(Answer::RunAgain),
+            is_dry_run: false,
+        }
+    }
+
     pub fn overrides(&self) -> Overrides {
         Overrides {
             dead: self.values("--dead").collect(),
             discard_data: self.values("--discard-data").collect(),
             dns_moved: self.values("--dns-moved").collect(),
+            accept_outage: self.values("--accept-outage").collect(),
             no_stand_in: self.has("--no-stand-in"),
-            accept_outage: self.has("roll").then(|| DATABASE.into()).into_iter().collect(),
+            grow_from_one: self.has("--grow-from-one"),
             ..Overrides::default()
         }
     }
 
+    /// It knows every simulated command but `dr`, whose choices depend on the model.
     pub fn kind(&self, config: &Config) -> Result<RequestKind, Problem> {
         let job = |job, name: &str| {
             Ok::<_, Problem>(JobRequest::new(job, name, config.node(name)?.role == Role::Worker))
@@ -66,10 +82,14 @@ impl<'a> Line<'a> {
             ["activate", name, "--rebalance"] => {
                 (Goal::Activate, vec![JobRequest { rebalances: true, ..job(Job::Activate, name)? }])
             }
-            ["add", name] => {
+            ["add", name, ..] => {
                 (Goal::Add, vec![JobRequest { labels: labels_of(name), ..job(Job::Add, name)? }])
             }
             ["retire", name, ..] => (Goal::Retire, vec![job(Job::Retire, name)?]),
+            ["rejoin", name, ..] => (Goal::Rejoin, vec![job(Job::Rejoin, name)?]),
+            ["failover", "--unattended"] => return Ok(RequestKind::Unattended),
+            ["failover"] => return Ok(RequestKind::Failover),
+            ["backup"] => return Ok(RequestKind::Backup { node: None, rehearses: false }),
             ["managers", count] => {
                 return Ok(RequestKind::Managers(count.parse().unwrap(), Vec::new()));
             }
@@ -78,26 +98,5 @@ impl<'a> Line<'a> {
             _ => unreachable!("{:?} is not simulated", self.0),
         };
         Ok(RequestKind::Nodes(goal, jobs))
-    }
-}
-
-/// As `src/live/store/config_file.rs` does.
-pub fn follow_jobs(config: &mut Config, operation: &Operation) {
-    for work in operation.done.iter().filter(|work| !work.is_undone) {
-        let (name, job) = (work.node(), work.approved.job);
-        if !matches!(job, Job::Add | Job::Retire | Job::Promote | Job::Demote) {
-            continue;
-        }
-        let is_retired = job == Job::Retire;
-        if is_retired || !work.approved.is_worker {
-            config.cluster.stand_ins.retain(|other| other != name);
-        }
-        if is_retired && work.provisioning.is_applied {
-            config.nodes.remove(name);
-        } else if let Some(node) = config.nodes.get_mut(name) {
-            let is_worker = is_retired || work.approved.is_worker;
-            node.role = if is_worker { Role::Worker } else { Role::Manager };
-            node.publish = is_retired.then_some(false).or(node.publish);
-        }
     }
 }
