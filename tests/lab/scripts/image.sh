@@ -17,6 +17,13 @@ pack_files() {
 base=swarmctl-lab-base:$suite-$(digest <"$recipe")
 image=swarmctl-lab-host:$suite-$({ echo "$base" && pack_files; } | digest)
 
+# Prints the mirror from which apt takes Debian itself. Without one, debootstrap uses its default.
+mirror() {
+  has apt-get || return 0
+  # shellcheck disable=SC2016 # This is apt's syntax.
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | grep -E '^https?://' | sed -n 1p
+}
+
 # Only the unpacking happens on this machine, and as root only in name. The rest runs in a container.
 build_base() {
   root=$home/rootfs-$suite
@@ -26,7 +33,7 @@ build_base() {
   # An older debootstrap does not know a newer suite, and sid's script serves them all.
   # With container=lxc, it makes no device files.
   container=lxc TAR_OPTIONS=--no-same-owner "${as_root[@]}" \
-    debootstrap --foreign --variant=minbase "$suite" "$root" http://deb.debian.org/debian sid
+    debootstrap --foreign --variant=minbase "$suite" "$root" "$(mirror)" sid
   install "$recipe" "$root/debootstrap/rootfs.sh"
   unpacked=$(tar -C "$root" --owner=0 --group=0 -c . | docker import -)
   rm -rf "$root"
@@ -41,16 +48,16 @@ build_base() {
 if ! exists "$base"; then
   say "building the hosts' image $base; this takes a few minutes, once"
   # In the background, since a failure inside a condition would not end the function.
-  build_base >"$home/debootstrap.log" 2>&1 &
-  wait $! || fail "the image could not be built" "read $home/debootstrap.log"
+  build_base >"$home/$suite-base.log" 2>&1 &
+  wait $! || fail "the image could not be built" "read $home/$suite-base.log"
 fi
 
 if ! exists "$image"; then
   container=$(docker create --network none "$base" /usr/local/lib/lab/prepare-image)
   trap 'docker rm "$container" >/dev/null' EXIT
   pack_files | docker cp - "$container:/"
-  docker start --attach "$container" >"$home/image.log" 2>&1 ||
-    fail "the image could not be prepared" "read $home/image.log"
+  docker start --attach "$container" >"$home/$suite-image.log" 2>&1 ||
+    fail "the image could not be prepared" "read $home/$suite-image.log"
   docker commit "$container" "$image" >/dev/null
 fi
 echo "$image"
