@@ -5,8 +5,8 @@ set -euo pipefail
 # shellcheck source=tests/lab/scripts/common.sh
 . "$(dirname "$0")/common.sh"
 fixture=$(dirname "$0")/../../../terraform-fixtures/lab
-mirror=$home/mirror
-config=$home/terraformrc
+mirror=$home/launchers
+config=$home/launchers.tfrc
 conda=$home/providers
 
 from_registry() {
@@ -25,14 +25,23 @@ from_conda() {
   found=$conda/plugins
 }
 
+# At each command, Terraform hashes all that it has installed. A launcher spares it 160 MB of that.
+write_launcher() {
+  local binary=$1 launcher=$2
+  mkdir -p "$(dirname "$launcher")"
+  printf '#!/bin/sh\nexec %s "$@"\n' "${binary@Q}" >"$launcher"
+  chmod +x "$launcher"
+}
+
 if [ ! -e "$config" ]; then
   if [ -d "$conda/plugins" ] || ! from_registry; then from_conda; fi
   rm -rf "$mirror"
   # conda-forge files the docker provider under another namespace, so match by name alone.
   for provider in kreuzwerker/docker hashicorp/random hashicorp/tls; do
-    for registry in registry.terraform.io registry.opentofu.org; do
-      mkdir -p "$mirror/$registry/$provider"
-      cp -rlL "$found"/registry.*/*/"${provider#*/}"/* "$mirror/$registry/$provider"
+    for binary in "$found"/registry.*/*/"${provider#*/}"/*/*/terraform-provider-*; do
+      for registry in registry.terraform.io registry.opentofu.org; do
+        write_launcher "$binary" "$mirror/$registry/$provider/${binary#"${binary%/*/*/*}"/}"
+      done
     done
   done
   printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$mirror" >"$config"

@@ -101,6 +101,9 @@ impl Lab {
             ("DOCKER_HOST", engine.address.clone()),
             ("TF_CLI_CONFIG_FILE", terraform_config()?),
             ("CHECKPOINT_DISABLE", "1".to_owned()),
+            // Terraform talks to its providers over local sockets, and the keys for TLS on those
+            // cost a third of each plan.
+            ("TF_DISABLE_PLUGIN_TLS", "1".to_owned()),
             ("LAB_GITHUB", github.api_url()),
             ("LAB_NAME", slot.name.clone()),
             ("LAB_DIR", slot.dir.display().to_string()),

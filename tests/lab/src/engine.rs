@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, anyhow};
+use serde_json::Value;
 
 use crate::process::stdout_of;
+use crate::{PATIENCE, api};
 
 const USERS_LOCK: &str = "engine.lock";
 
@@ -46,15 +48,28 @@ impl Engine {
         stdout_of(Command::new("docker").args(["-H", &self.address]).args(args))
     }
 
-    pub fn host_image(&self, suite: &str) -> Result<String> {
-        run_alone(script("image.sh").arg(suite).env("DOCKER_HOST", &self.address))
+    /// Finds the first process of a container that runs and is not paused.
+    pub fn pid_of(&self, container: &str) -> Option<u64> {
+        let socket = self.address.strip_prefix("unix://")?;
+        let json = api::get(socket, &format!("/containers/{container}/json"), PATIENCE)?;
+        let state = &serde_json::from_str::<Value>(&json).ok()?["State"];
+        state["Pid"].as_u64().filter(|_| state["Status"] == "running")
     }
 
-    /// `image` with scripts/layers/NAME.sh run in it. Labs that need no such layer do not wait.
+    pub fn host_image(&self, suite: &str) -> Result<String> {
+        self.build_image(suite, script("image.sh").arg(suite))
+    }
+
+    /// Returns the name of `image` with scripts/layers/NAME.sh run in it.
     pub fn add_layer(&self, name: &str, image: &str) -> Result<String> {
+        self.build_image(name, script("add-layer.sh").args([name, image]))
+    }
+
+    /// Each image has its own lock, so a lab waits for no image that it does not need.
+    fn build_image(&self, name: &str, script: &mut Command) -> Result<String> {
         let turn = lock_file(&format!("{name}-image.lock"))?;
         turn.lock()?;
-        stdout_of(script("add-layer.sh").args([name, image]).env("DOCKER_HOST", &self.address))
+        stdout_of(script.env("DOCKER_HOST", &self.address))
     }
 }
 

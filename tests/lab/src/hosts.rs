@@ -1,16 +1,18 @@
 //! Looking at the lab's hosts, by routes that do not depend on swarmctl.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::faults::PARTITION_TABLE;
+use crate::faults::PARTITION_MARK;
 use crate::process::{must, stdout_of};
 use crate::slot::Slot;
-use crate::{Lab, MANAGERS, WORKERS};
+use crate::{Lab, MANAGERS, WORKERS, api};
 
 /// A Swarm node, in the Docker API's lower-case words.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,20 +101,32 @@ impl Lab {
     }
 
     fn try_nodes(&self) -> Result<Vec<Node>> {
-        // A partitioned leader goes on answering for some seconds, with a stale view.
-        let script = format!(
-            "if nft list table {PARTITION_TABLE} >/dev/null 2>&1; then exit 1; fi
-             ids=$(timeout 5 docker node ls -q)
-             timeout 5 docker node inspect $ids"
-        );
         let mut hosts = all_hosts().chain(["manager-4", "manager-5", "worker-3"]);
-        let Some(json) = hosts.find_map(|host| self.try_exec(host, &script).ok()) else {
+        let Some(json) = hosts.find_map(|host| self.nodes_listed_by(host)) else {
             anyhow::bail!("no manager of the lab lists the nodes");
         };
         let nodes: Vec<Value> = serde_json::from_str(&json)?;
         let mut nodes: Vec<_> = nodes.iter().map(Node::from_api).collect();
         nodes.sort_by(|a, b| (&a.hostname, &a.id).cmp(&(&b.hostname, &b.id)));
         Ok(nodes)
+    }
+
+    /// A partitioned host is not asked, since a leader keeps a stale view for some seconds.
+    fn nodes_listed_by(&self, host: &str) -> Option<String> {
+        let pid = self.engine.pid_of(&self.container(host))?;
+        match fs::exists(api::path_on_host(pid, PARTITION_MARK)) {
+            Ok(true) => None,
+            Ok(false) => api::get_from_host(pid, "/nodes", Duration::from_secs(5)),
+            // The demo need not run as root, and then cannot look into the host.
+            Err(_) => {
+                let script = format!(
+                    "test ! -e {PARTITION_MARK}
+                     ids=$(timeout 5 docker node ls -q)
+                     timeout 5 docker node inspect $ids"
+                );
+                self.try_exec(host, &script).ok()
+            }
+        }
     }
 
     /// The one node with this hostname.

@@ -2,6 +2,7 @@
 //! See docs/contributing/lab.md. Methods panic on failure unless their name starts with `try_`.
 
 mod access;
+mod api;
 mod bring_up;
 mod declare;
 mod engine;

@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
 /// The trimmed stdout of a command that must succeed.
 pub(crate) fn stdout_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
@@ -31,8 +34,13 @@ pub(crate) fn must<T>(result: Result<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, deadline: Duration, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
-    while !done() {
+    loop {
+        let asked = Instant::now();
+        if done() {
+            return;
+        }
         assert!(start.elapsed() < deadline, "waited {deadline:?} in vain for: {what}");
-        thread::sleep(Duration::from_millis(250));
+        // A costly check, or a busy machine, lengthens the pause.
+        thread::sleep((asked.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }

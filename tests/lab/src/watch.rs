@@ -1,8 +1,7 @@
 //! What the managers and the stack's clients see while every host takes its turn to be down.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,8 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::hosts::all_hosts;
-use crate::process::must;
-use crate::{Lab, Loss, wait_until};
+use crate::{Lab, Loss, api, wait_until};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST: Duration = Duration::from_secs(30 * 60);
@@ -26,37 +24,19 @@ pub struct Watched {
     pub lost: Vec<Loss>,
 }
 
-/// Asks the hosts' Docker through /proc, which costs the machine far less than `docker exec`.
+/// Asks the hosts' Docker many times a second, and so remembers their first processes.
 struct Sampler<'a> {
     lab: &'a Lab,
-    pids: BTreeMap<&'static str, String>,
+    pids: BTreeMap<&'static str, u64>,
 }
 
 impl Sampler<'_> {
     fn get(&mut self, host: &'static str, path: &str) -> Option<String> {
-        let is_known = self
-            .pids
-            .get(host)
-            .is_some_and(|pid| std::fs::exists(format!("/proc/{pid}")).unwrap_or_default());
-        if !is_known {
-            self.pids.insert(
-                host,
-                must(self.lab.engine.docker(&[
-                    "inspect",
-                    "-f",
-                    "{{.State.Pid}}",
-                    &self.lab.container(host),
-                ])),
-            );
-        }
-        let mut stream =
-            UnixStream::connect(format!("/proc/{}/root/run/docker.sock", self.pids[host])).ok()?;
-        stream.set_read_timeout(Some(Duration::from_secs(2))).ok()?;
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").ok()?;
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).ok()?;
-        let (head, body) = answer.split_once("\r\n\r\n")?;
-        head.contains(" 200 ").then(|| body.to_owned())
+        let known = self.pids.get(host).copied();
+        let alive = known.filter(|pid| Path::new(&format!("/proc/{pid}")).exists());
+        let pid = alive.or_else(|| self.lab.engine.pid_of(&self.lab.container(host)))?;
+        self.pids.insert(host, pid);
+        api::get_from_host(pid, path, Duration::from_secs(2))
     }
 
     /// Empty while no manager gives the list, as during an election.
