@@ -33,6 +33,15 @@ pub fn keeping_lines(text: &str) -> String {
     join_lines(text.split('\n'))
 }
 
+/// A word for a command in a hint, safe to paste into a shell.
+pub fn quoted(word: &str) -> String {
+    match shlex::try_quote(word) {
+        Ok(plain) if !word.contains(is_invisible) => plain.into(),
+        // Only `$'…'` can spell out what cannot be shown.
+        _ => format!("$'{}'", word.as_bytes().escape_ascii()),
+    }
+}
+
 /// Indented JSON with the exact values. serde_json alone escapes only the controls below a space.
 pub fn json(value: &serde_json::Value) -> String {
     let mut text = String::new();
@@ -69,5 +78,15 @@ mod tests {
         let text = json(&value);
         assert!(text.chars().all(|c| matches!(c, '\n' | ' '..='~')), "{text:?}");
         assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap(), value);
+    }
+
+    #[test]
+    fn a_quoted_word_is_visible_and_a_shell_reads_it_back() {
+        for word in ["/srv/my data", "it's\n$(false) \"\\n\" \x1b[31m\u{202e}abc!"] {
+            let quoted = quoted(word);
+            assert!(!quoted.contains(is_invisible), "{quoted:?}");
+            let echo = duct::cmd!("bash", "-c", format!("printf %s {quoted}"));
+            assert_eq!(echo.read().unwrap(), word);
+        }
     }
 }

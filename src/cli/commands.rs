@@ -8,8 +8,8 @@ use swarmctl_core::problem::Problem;
 use super::order::Next;
 use super::swarm::Swarm;
 use super::{
-    doctor, emergency, explain, history, init, keys, lifecycle, lifted, manual, nodes, quorum,
-    replace, roll, unfinished,
+    doctor, emergency, explain, history, init, keys, lifecycle, manual, nodes, quorum, replace,
+    roll, unfinished,
 };
 use crate::report::Format;
 
@@ -94,25 +94,18 @@ pub enum Maintain {
 #[derive(Subcommand)]
 pub enum Resize {
     /// Admit a server that you have made, or have Terraform make one
-    #[command(
-        after_help = "Examples:\n  \
+    #[command(after_help = "Examples:\n  \
                       swarmctl add root@192.0.2.7 --dry-run\n  \
-                      swarmctl add worker-3 --zone fsn1 --dry-run",
-        mut_args = lifted::listing(lifted::FOR_ADD)
-    )]
+                      swarmctl add worker-3 --zone fsn1 --dry-run")]
     Add(lifecycle::Add),
     /// Move a node's data and work away, and take it out for good
-    #[command(
-        after_help = "Examples:\n  \
+    #[command(after_help = "Examples:\n  \
                       swarmctl retire worker-2 --move-to worker-1\n  \
-                      swarmctl retire worker-2 --dead worker-2",
-        mut_args = lifted::listing(lifted::FOR_RETIRE)
-    )]
+                      swarmctl retire worker-2 --dead worker-2")]
     Retire(lifecycle::Retire),
     /// Grow or shrink to 1, 3 or 5 managers
     #[command(
-        after_help = "Examples:\n  swarmctl managers 5 worker-1 worker-2\n  swarmctl managers 3",
-        mut_args = lifted::listing(lifted::FOR_MANAGERS)
+        after_help = "Examples:\n  swarmctl managers 5 worker-1 worker-2\n  swarmctl managers 3"
     )]
     Managers(lifecycle::Managers),
 }
@@ -135,19 +128,15 @@ pub enum Emergency {
                             worker-1")]
     Failover(emergency::Failover),
     /// Join a node again whose swarm state Docker cannot load, and keep its server
-    #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run",
-        mut_args = lifted::listing(lifted::FOR_REJOIN))]
+    #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run")]
     Rejoin(emergency::Rejoin),
     /// Recover from the loss of most or all managers, or from a split
-    #[command(
-        after_help = "Examples:\n  \
+    #[command(after_help = "Examples:\n  \
                       swarmctl dr\n  \
                       swarmctl dr --print > recovery.md\n  \
                       swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
                       swarmctl dr --rehearse --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
-                      swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1",
-        mut_args = lifted::listing(lifted::FOR_DR)
-    )]
+                      swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1")]
     Dr(emergency::Dr),
 }
 

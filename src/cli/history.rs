@@ -49,7 +49,7 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 
 fn ask_swarm(target: &mut Target) -> Ledger {
     live::inspect::history::ledger(target).unwrap_or_else(|problem| {
-        console::warn(&format!(
+        console::warn(format!(
             "operations from other machines are left out, because the swarm could not be asked: {}",
             problem.message
         ));

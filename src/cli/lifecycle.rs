@@ -4,16 +4,17 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::SignedDuration;
 use swarmctl_core::cluster::Role;
-use swarmctl_core::plan::record::{Goal, Job, JobRequest, Overrides};
+use swarmctl_core::plan::record::{Goal, Job, JobRequest};
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::RequestKind;
 
 use super::arguments::{Labelling, duration, job_for, other_node};
-use super::lifted::{Blockers, Lifted};
 use super::order::{Change, Order};
+use super::overrides;
 use crate::live::Target;
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::DRAIN))]
 pub struct Drain {
     /// The node's name
     node: String,
@@ -22,33 +23,24 @@ pub struct Drain {
     timeout: Option<SignedDuration>,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    blockers: Blockers,
 }
 
 impl Drain {
     pub fn order(self, mut target: Target) -> Result<Order, Problem> {
         target.timeouts.tasks = self.timeout.unwrap_or(target.timeouts.tasks);
         let jobs = vec![job_for(&target, Job::Drain, &self.node)?];
-        Ok(Order::new(
-            target,
-            RequestKind::Nodes(Goal::Drain, jobs),
-            self.change,
-            self.blockers.overrides(),
-        ))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Drain, jobs), self.change))
     }
 }
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::ACTIVATE))]
 pub struct Activate {
     /// The node's name
     node: String,
     /// Roll the stateless services that double up elsewhere, so that they spread onto it
     #[arg(long)]
     rebalance: bool,
-    /// Go ahead although a deploy is running
-    #[arg(long)]
-    ignore_deploys: bool,
     #[command(flatten)]
     change: Change,
 }
@@ -59,17 +51,12 @@ impl Activate {
             rebalances: self.rebalance,
             ..job_for(&target, Job::Activate, &self.node)?
         };
-        let overrides = Overrides { ignore_deploys: self.ignore_deploys, ..Overrides::default() };
-        Ok(Order::new(
-            target,
-            RequestKind::Nodes(Goal::Activate, vec![job]),
-            self.change,
-            overrides,
-        ))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Activate, vec![job]), self.change))
     }
 }
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::ADD))]
 pub struct Add {
     /// The server, as [USER@]HOST[:PORT] or an ssh alias; or its name in swarmctl.toml, which gives
     /// its role
@@ -81,8 +68,6 @@ pub struct Add {
     labelling: Labelling,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
 }
 
 impl Add {
@@ -100,12 +85,12 @@ impl Add {
             destination,
             ..job_for(&target, Job::Add, &name)?
         };
-        let overrides = self.lifted.overrides(&target)?;
-        Ok(Order::new(target, RequestKind::Nodes(Goal::Add, vec![job]), self.change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Add, vec![job]), self.change))
     }
 }
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::MANAGERS))]
 pub struct Managers {
     /// How many managers there are to be
     #[arg(value_parser = PossibleValuesParser::new(["1", "3", "5"]).try_map(|count| count.parse::<usize>()))]
@@ -114,25 +99,18 @@ pub struct Managers {
     nodes: Vec<String>,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
 }
 
 impl Managers {
     pub fn order(mut self, target: Target) -> Result<Order, Problem> {
         self.nodes.iter().try_for_each(|name| target.node(name).map(drop))?;
         self.nodes.sort();
-        let overrides = self.lifted.overrides(&target)?;
-        Ok(Order::new(
-            target,
-            RequestKind::Managers(self.count, self.nodes),
-            self.change,
-            overrides,
-        ))
+        Ok(Order::new(target, RequestKind::Managers(self.count, self.nodes), self.change))
     }
 }
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::RETIRE))]
 pub struct Retire {
     /// The node's name, or the ID of a stale record that is Down
     node: String,
@@ -141,8 +119,6 @@ pub struct Retire {
     move_to: Option<String>,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
 }
 
 impl Retire {
@@ -154,7 +130,7 @@ impl Retire {
             move_to: self.move_to,
             ..JobRequest::new(Job::Retire, &self.node, is_worker)
         };
-        let overrides = self.lifted.overrides_besides(&target, &self.node)?;
-        Ok(Order::new(target, RequestKind::Nodes(Goal::Retire, vec![job]), self.change, overrides))
+        self.change.overrides.check_nodes(&target, Some(&self.node))?;
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Retire, vec![job]), self.change))
     }
 }

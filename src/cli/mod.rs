@@ -10,11 +10,11 @@ mod history;
 mod init;
 mod keys;
 mod lifecycle;
-mod lifted;
 mod manual;
 mod nodes;
 mod operate;
 mod order;
+mod overrides;
 mod quorum;
 #[cfg(test)]
 #[path = "../../ci-check/tests/reference/commands.rs"]

@@ -70,9 +70,9 @@ pub fn conclude(
 fn update_config(target: &Target, operation: &Operation) {
     match (config_file::follow(target, operation), &target.path) {
         (Ok(true), Some(path)) => {
-            console::hint(&format!("{} now matches the cluster; commit it", path.display()))
+            console::hint(format!("{} now matches the cluster; commit it", path.display()))
         }
-        (Err(problem), _) => console::warn(&format!(
+        (Err(problem), _) => console::warn(format!(
             "{}; bring its roles and nodes into line with `swarmctl nodes`",
             problem.message
         )),
@@ -82,7 +82,7 @@ fn update_config(target: &Target, operation: &Operation) {
     let mut gone =
         operation.done.iter().filter(|work| work.approved.leaves_swarm() && !work.is_undone);
     if let Some(work) = gone.find(|work| Some(work.node()) == destination.as_ref()) {
-        console::hint(&format!(
+        console::hint(format!(
             "{} has left the swarm, so name another manager in --host or `ssh.host` from now on",
             work.node()
         ));

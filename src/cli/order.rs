@@ -6,10 +6,10 @@ use std::process::{self, ExitCode};
 
 use clap::Args;
 use jiff::Timestamp;
-use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::run::lock::Holder;
 use swarmctl_core::run::{Request, RequestKind};
 
+use super::overrides::TypedOverrides;
 use crate::live::Target;
 use crate::live::process::this_machine;
 
@@ -25,6 +25,8 @@ pub struct Change {
     /// Why you are doing this, for `swarmctl history` and the chat
     #[arg(long, value_name = "TEXT", value_parser = short_text)]
     reason: Option<String>,
+    #[command(flatten)]
+    pub overrides: TypedOverrides,
 }
 
 fn short_text(text: &str) -> Result<String, &'static str> {
@@ -55,7 +57,7 @@ pub struct Emergency {
 }
 
 impl Order {
-    pub fn new(target: Target, kind: RequestKind, change: Change, overrides: Overrides) -> Self {
+    pub fn new(target: Target, kind: RequestKind, change: Change) -> Self {
         let now = Timestamp::now();
         let request = Request {
             kind,
@@ -68,7 +70,7 @@ impl Order {
                 lease: target.timeouts.lease,
             },
             reason: change.reason,
-            overrides,
+            overrides: change.overrides.0,
             rebuild: false,
             fingerprint: None,
             answer: None,

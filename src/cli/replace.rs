@@ -6,11 +6,12 @@ use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::RequestKind;
 
 use super::arguments::{Labelling, job_for, other_node};
-use super::lifted::Lifted;
 use super::order::{Change, Order};
+use super::overrides;
 use crate::live::Target;
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::REPLACE))]
 pub struct Replace {
     /// The node's name
     #[arg(required_unless_present = "all")]
@@ -25,8 +26,6 @@ pub struct Replace {
     labelling: Labelling,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
 }
 
 impl Replace {
@@ -61,7 +60,7 @@ impl Replace {
                 (Goal::ReplaceWith, vec![add, retire])
             }
         };
-        let overrides = self.lifted.overrides(&target)?;
-        Ok(Order::new(target, RequestKind::Nodes(goal, jobs), self.change, overrides))
+        self.change.overrides.check_nodes(&target, None)?;
+        Ok(Order::new(target, RequestKind::Nodes(goal, jobs), self.change))
     }
 }

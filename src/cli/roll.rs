@@ -4,14 +4,14 @@ use clap::{Args, ValueEnum};
 use jiff::Zoned;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Hours;
-use swarmctl_core::plan::record::{Goal, Job, Maintenance, Overrides, Reboot};
+use swarmctl_core::plan::record::{Goal, Job, Maintenance, Reboot};
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::RequestKind;
 use swarmctl_core::secrecy::redact;
 
 use super::arguments::{Chosen, cannot_stand_in};
-use super::lifted::Blockers;
 use super::order::{Change, Order};
+use super::overrides;
 use crate::live::Target;
 use crate::report::console;
 
@@ -26,6 +26,7 @@ enum When {
 }
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::ROLL))]
 pub struct Roll {
     #[command(flatten)]
     chosen: Chosen,
@@ -39,7 +40,7 @@ pub struct Roll {
     #[arg(long)]
     rebalance: bool,
     /// A worker that holds each manager's seat meanwhile [default: `cluster.stand_ins`]
-    #[arg(long, value_name = "WORKER", conflicts_with = "no_stand_in")]
+    #[arg(long, value_name = "WORKER", conflicts_with = "no-stand-in")]
     stand_in: Option<String>,
     /// Begin a node only in these hours of this machine's day, such as 02:00-05:00 [default:
     /// `roll.hours`]
@@ -53,14 +54,6 @@ pub struct Roll {
     quiet: bool,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    blockers: Blockers,
-    /// Promote no worker, and accept the time without tolerance
-    #[arg(long)]
-    no_stand_in: bool,
-    /// You hold a backup of the Swarm's state, so a sole manager may be joined by a second
-    #[arg(long)]
-    grow_from_one: bool,
 }
 
 fn command(text: &str) -> Result<String, String> {
@@ -117,11 +110,6 @@ impl Roll {
         };
 
         jobs.iter_mut().for_each(|job| job.maintenance = Some(maintenance.clone()));
-        let overrides = Overrides {
-            no_stand_in: self.no_stand_in,
-            grow_from_one: self.grow_from_one,
-            ..self.blockers.overrides()
-        };
-        Ok(Order::new(target, RequestKind::Nodes(Goal::Roll, jobs), self.change, overrides))
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Roll, jobs), self.change))
     }
 }

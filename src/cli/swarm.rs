@@ -62,7 +62,7 @@ impl Swarm {
                 config_load::load(self.config.as_deref())
             && cluster.id == target.cluster.id
         {
-            console::warn(&format!(
+            console::warn(format!(
                 "{} is for this swarm, but with --host its checks and publishers do not apply; to \
                  keep them, add --config {}",
                 path.display(),

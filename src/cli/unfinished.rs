@@ -2,15 +2,16 @@
 
 use clap::Args;
 use swarmctl_core::cluster::parse_fingerprint;
-use swarmctl_core::plan::record::{Answer, Overrides};
-use swarmctl_core::problem::Problem;
+use swarmctl_core::plan::record::Answer;
+use swarmctl_core::problem::{Override, Problem};
 use swarmctl_core::run::RequestKind;
 
-use super::lifted::Lifted;
 use super::order::{Change, Order};
+use super::overrides;
 use crate::live::Target;
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::REPLACE))]
 pub struct Resume {
     /// Destroy the new server and make it again; a key from Terraform stays
     #[arg(long)]
@@ -29,8 +30,6 @@ pub struct Resume {
     committed: bool,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
 }
 
 #[derive(Args)]
@@ -41,8 +40,12 @@ pub struct Abort {
 
 impl Resume {
     pub fn order(self, target: Target) -> Result<Order, Problem> {
-        let overrides = self.lifted.overrides_for_resume(&target)?;
-        let mut order = Order::new(target, RequestKind::Resume, self.change, overrides);
+        // An unfinished removal may be of a record that only its ID names.
+        let typed = &self.change.overrides;
+        let record =
+            typed.0.values(Override::Fenced).find(|name| !target.nodes.contains_key(*name));
+        typed.check_nodes(&target, record)?;
+        let mut order = Order::new(target, RequestKind::Resume, self.change);
         order.request.rebuild = self.rebuild;
         order.request.fingerprint = self.fingerprint;
         let answers = [
@@ -58,6 +61,6 @@ impl Resume {
 
 impl Abort {
     pub fn order(self, target: Target) -> Order {
-        Order::new(target, RequestKind::Abort, self.change, Overrides::default())
+        Order::new(target, RequestKind::Abort, self.change)
     }
 }

@@ -45,7 +45,7 @@ pub fn text(assessment: &Assessment) -> String {
         let result = match check.verdict {
             Verdict::Passed => "passed",
             Verdict::Failed { .. } => "FAILED",
-            Verdict::Lifted { .. } | Verdict::NotConfigured => "not configured",
+            Verdict::Overridden { .. } | Verdict::NotConfigured => "not configured",
         };
         [check.name, result, subject(check.name)].map(String::from)
     });

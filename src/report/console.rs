@@ -10,7 +10,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use swarmctl_core::problem::Problem;
+use swarmctl_core::problem::{Hint, Problem};
 use swarmctl_core::text::{self, keeping_lines, one_line};
 
 use super::next_step::{aim_hints, aimed};
@@ -134,12 +134,12 @@ pub fn status(text: &str) {
     STATUS.set_message(one_line(text));
 }
 
-pub fn warn(text: &str) {
-    labelled("warning:", AnsiColor::Yellow, text);
+pub fn warn(text: impl Into<Hint>) {
+    labelled("warning:", AnsiColor::Yellow, &text.into().text());
 }
 
-pub fn hint(text: &str) {
-    labelled("hint:", AnsiColor::Cyan, text);
+pub fn hint(text: impl Into<Hint>) {
+    labelled("hint:", AnsiColor::Cyan, &text.into().text());
 }
 
 pub fn problem(problem: &Problem) {

@@ -143,7 +143,7 @@ pub fn markdown(config: &Config, past: &Past) -> String {
         ("Started", Some(format!("{:.0}", operation.started_at))),
         ("Last entry", past.events.last().map(|moment| format!("{:.0}", moment.at))),
         ("Reason", operation.reason.clone()),
-        ("Overrides", if_journaled(operation.overrides.flags().join(" "))),
+        ("Overrides", if_journaled(operation.overrides.line())),
         ("Stopped on", if_journaled(listed(operation.stopped_by.iter().map(|it| &it.message)))),
         ("swarmctl", if_journaled(operation.tool_version.clone())),
     ]);

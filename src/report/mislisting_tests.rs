@@ -85,7 +85,7 @@ fn with_context<T>(snapshot: &Snapshot, target: &str, looks: i64, ask: impl Fn(C
 
 fn roster_hints(snapshot: &Snapshot, looks: i64) -> String {
     let problems = with_context(snapshot, "w1", looks, |it| it.view().unwrap().roster_problems());
-    problems.into_iter().map(|problem| problem.hint).collect()
+    problems.into_iter().map(|problem| problem.hint.text()).collect()
 }
 
 fn concerns(list: &[Node], snapshot: Snapshot) -> String {
@@ -95,7 +95,7 @@ fn concerns(list: &[Node], snapshot: Snapshot) -> String {
     let (now, nodes, workloads) = (snapshot.now, list.to_vec(), Workloads::default());
     let rows = nodes::rows(&config(), &Inventory { now, nodes, workloads, keys, snapshot });
     let concerns = rows.iter().filter_map(nodes::Row::concern);
-    concerns.map(|problem| format!("{}; {}\n", problem.message, problem.hint)).collect()
+    concerns.map(|problem| format!("{}; {}\n", problem.message, problem.hint.text())).collect()
 }
 
 #[track_caller]
@@ -124,13 +124,13 @@ fn any_node_under_any_other_name_stops_operations_and_gets_only_harmless_advice(
             let Step::Wait(wait) = step else { panic!("{step:?}") };
             assert!(wait.reason.is_some_and(|reason| reason.contains(&said)));
             assert!(matches!(&problems[..], [only] if only.message.starts_with(&said)));
-            assert_harmless(&problems[0].hint);
+            assert_harmless(&problems[0].hint.text());
 
             let verdict = Verdict::against(&snapshot, &PeerReport::default(), &config().expected());
             assert!(verdict.has_quorum && verdict.needs_second_look());
             assert_eq!(verdict.leader(), Some("m2"));
             assert!(matches!(&verdict.notices[..], [only] if only.kind == Kind::MislistedNode));
-            assert_harmless(&(verdict.hint + &verdict.notices[0].hint));
+            assert_harmless(&(verdict.hint.text() + &verdict.notices[0].hint.text()));
 
             let concerns = concerns(&list, snapshot);
             assert!(concerns.contains(&said), "{concerns}");
@@ -159,7 +159,7 @@ fn a_successor_under_the_name_of_the_rebooting_leader_is_not_called_dead() {
     snapshot.hosts.insert("m1".into(), HostStatus::Unreachable("no route".into()));
     let verdict = Verdict::against(&snapshot, &PeerReport::default(), &config().expected());
     assert_eq!((verdict.state, verdict.leader()), (State::Degraded, Some("m2")));
-    assert_harmless(&verdict.hint);
+    assert_harmless(&verdict.hint.text());
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn a_renamed_worker_is_found_under_neither_name_and_holds_up_no_other_node() {
         })
     };
     for name in ["w1", "w2"] {
-        assert!(resolve(name).unwrap_err().hint.contains("set its host name to w1"));
+        assert!(resolve(name).unwrap_err().hint.text().contains("set its host name to w1"));
     }
     assert_eq!(resolve("m1").unwrap().id, id("m1"));
 }
@@ -199,7 +199,9 @@ fn a_record_is_called_stale_only_if_it_is_down_and_its_host_has_another_id() {
         let list: Vec<_> = HOSTS.map(node).into_iter().chain([twin]).collect();
         let mut snapshot = snapshot(&list);
         snapshot.hosts.retain(|name, _| has_answered || name != "w1");
-        with_context(&snapshot, "w1", 2, |it| find(&it.view().unwrap(), "w1").unwrap_err().hint)
+        with_context(&snapshot, "w1", 2, |it| {
+            find(&it.view().unwrap(), "w1").unwrap_err().hint.text()
+        })
     };
     assert!(hint(NodeState::Down, true).ends_with("swarmctl retire id-old"));
     assert_harmless(&hint(NodeState::Ready, true));

@@ -415,7 +415,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             let is_cut_off =
                 operation.current.as_ref().is_some_and(|work| work.approved.forecast.is_way_in);
             let machine = if is_cut_off { "this" } else { "any" };
-            console::hint(&format!(
+            console::hint(format!(
                 "go on, from {machine} machine: {}{or_abort}",
                 operation.command_to_go_on()
             ));

@@ -16,7 +16,7 @@ pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessmen
     for (label, select) in [
         ("passed", (|verdict| matches!(verdict, Verdict::Passed)) as fn(&Verdict) -> bool),
         ("FAILED", |verdict| matches!(verdict, Verdict::Failed { .. })),
-        ("overridden", |verdict| matches!(verdict, Verdict::Lifted { .. })),
+        ("overridden", |verdict| matches!(verdict, Verdict::Overridden { .. })),
         ("optional and not configured", |verdict| matches!(verdict, Verdict::NotConfigured)),
     ] {
         let names: Vec<_> = assessment
@@ -37,9 +37,9 @@ pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessmen
 }
 
 fn overrides(operation: &Operation) -> Option<String> {
-    Some(operation.overrides.flags())
+    Some(operation.overrides.line())
         .filter(|flags| !flags.is_empty())
-        .map(|flags| format!("  overrides: {}", one_line(&flags.join(" "))))
+        .map(|flags| format!("  overrides: {}", one_line(&flags)))
 }
 
 fn indented(line: String) -> String {

@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use swarmctl_core::cluster::quorum::{Kind, Level, Manager, Notice, State, Verdict};
+use swarmctl_core::problem::Hint;
 use swarmctl_core::text::{join_lines, keeping_lines, one_line};
 
 use super::{chat, next_step, table, word};
@@ -88,10 +89,10 @@ impl Check {
     }
 
     /// The one next step.
-    fn hint(&self) -> Option<&str> {
+    fn hint(&self) -> Option<String> {
         let of_notices = self.verdict.notices.iter().rev().filter(|it| !it.hint.is_empty());
         let own = Some(&self.verdict.hint).filter(|hint| !hint.is_empty());
-        own.or(of_notices.max_by_key(|it| it.level).map(|it| &it.hint)).map(String::as_str)
+        own.or(of_notices.max_by_key(|it| it.level).map(|it| &it.hint)).map(Hint::text)
     }
 
     fn advice(&self) -> impl Iterator<Item = String> {
@@ -100,7 +101,7 @@ impl Check {
         let comfort = self.verdict.is_leaderless().then(|| comfort.to_owned());
         comfort
             .into_iter()
-            .chain(self.hint().map(|hint| format!("hint: {}", next_step::aimed(hint))))
+            .chain(self.hint().map(|hint| format!("hint: {}", next_step::aimed(&hint))))
     }
 
     pub fn text(&self) -> String {
@@ -134,7 +135,7 @@ impl Check {
             "state": verdict.state,
             "cluster": self.cluster,
             "summary": self.summary(),
-            "hint": self.hint().map(next_step::aimed),
+            "hint": self.hint().map(|hint| next_step::aimed(&hint)),
             "has_quorum": verdict.has_quorum,
             "leader": verdict.leader(),
             "tolerance": verdict.tolerance,

@@ -76,10 +76,10 @@ fn suggest_own_nonces(config: &Config, assessment: &mut Assessment) {
     let too_wide: Vec<_> = too_wide.collect();
     let problems = assessment.checks.iter_mut().flat_map(|check| match &mut check.verdict {
         Verdict::Failed { problems } => problems.as_mut_slice(),
-        Verdict::Passed | Verdict::Lifted { .. } | Verdict::NotConfigured => &mut [],
+        Verdict::Passed | Verdict::Overridden { .. } | Verdict::NotConfigured => &mut [],
     });
     if let Some(problem) = problems.rev().find(|problem| too_wide.contains(problem)) {
-        problem.hint += NONCE_FIX;
+        problem.hint.push(NONCE_FIX);
     }
 }
 

@@ -5,7 +5,7 @@ use super::phases::publish;
 use super::protocol::{Action, Context, Inquiry, Phase, refuse_if_any};
 use super::record::Publication;
 use crate::cluster::HostStatus;
-use crate::problem::Problem;
+use crate::problem::{Override, Problem};
 
 #[derive(Default)]
 pub struct Plan {
@@ -29,7 +29,7 @@ pub fn plan(context: Context) -> Phase<Plan> {
         }
     }
     problems.extend(wrong_clusters(config, context.snapshot));
-    if config.github_secret().is_some() && !context.overrides().ignore_secret_check {
+    if config.github_secret().is_some() && !context.overrides().has(Override::IgnoreSecretCheck) {
         problems.extend(context.check(Inquiry::Secret)?);
     }
     problems.extend(context.check(Inquiry::Publishers)?);

@@ -1,11 +1,18 @@
 //! What went wrong and what to do next. No problem exists without a hint.
 
+mod hints;
+mod overrides;
+
 use std::fmt::Display;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::is_invisible;
+pub use hints::{Argument, Command, Hint, HintDraft, Way};
+pub use overrides::{Flag, Override};
+
+pub use crate::text::quoted;
+pub use crate::{hint, shell, swarmctl};
 
 /// The `cause` field of JSON output. Variants may be added, never renamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -58,12 +65,12 @@ pub enum Cause {
 pub struct Problem {
     pub cause: Cause,
     pub message: String,
-    pub hint: String,
+    pub hint: Hint,
 }
 
 impl Cause {
-    pub fn problem(self, message: impl Display, hint: impl Display) -> Problem {
-        Problem { cause: self, message: message.to_string(), hint: hint.to_string() }
+    pub fn problem(self, message: impl Display, hint: impl Into<Hint>) -> Problem {
+        Problem { cause: self, message: message.to_string(), hint: hint.into() }
     }
 }
 
@@ -78,6 +85,10 @@ pub struct Fault {
 }
 
 impl Problem {
+    pub fn with_hint(self, hint: impl Into<Hint>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
     pub fn permanent(self) -> Fault {
         Fault { problem: self, retry_after: None, may_have_happened: false }
     }
@@ -100,15 +111,6 @@ impl From<Problem> for Fault {
 impl From<Fault> for Problem {
     fn from(fault: Fault) -> Self {
         fault.problem
-    }
-}
-
-/// A word for a command in a hint, safe to paste into a shell.
-pub fn quoted(word: &str) -> String {
-    match shlex::try_quote(word) {
-        Ok(plain) if !word.contains(is_invisible) => plain.into(),
-        // Only `$'…'` can spell out what cannot be shown.
-        _ => format!("$'{}'", word.as_bytes().escape_ascii()),
     }
 }
 
@@ -142,15 +144,5 @@ mod tests {
         assert_eq!(meant("Manger2"), Some("manager-2"));
         assert_eq!(meant("worker-1"), None);
         assert_eq!(meant("manager-4"), None);
-    }
-
-    #[test]
-    fn a_quoted_word_is_visible_and_a_shell_reads_it_back() {
-        for word in ["/srv/my data", "it's\n$(false) \"\\n\" \x1b[31m\u{202e}abc!"] {
-            let quoted = quoted(word);
-            assert!(!quoted.contains(is_invisible), "{quoted:?}");
-            let echo = duct::cmd!("bash", "-c", format!("printf %s {quoted}"));
-            assert_eq!(echo.read().unwrap(), word);
-        }
     }
 }

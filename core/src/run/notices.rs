@@ -7,7 +7,7 @@ use crate::cluster::quorum::{Condition, Kind, Level, Manager, Notice, State, Ver
 use crate::config::Config;
 use crate::plan::jobs;
 use crate::plan::record::{JobRecord, Operation};
-use crate::problem::Problem;
+use crate::problem::{Hint, Problem, hint};
 use crate::text::{join_lines, one_line};
 
 pub const GO_ON: &str = "go on with it: swarmctl dr";
@@ -37,7 +37,11 @@ pub fn add_operations(
         // The operation sees to these, and another command would be refused.
         let is_its_business =
             |it: &&mut Notice| matches!(it.kind, Kind::EvenManagers | Kind::SeatLent);
-        verdict.notices.iter_mut().filter(is_its_business).for_each(|notice| notice.hint.clear());
+        verdict
+            .notices
+            .iter_mut()
+            .filter(is_its_business)
+            .for_each(|notice| notice.hint = Hint::default());
     }
     if ledger.holder.is_some() {
         for notice in verdict.notices.iter_mut().filter(|it| it.kind == Kind::EvenManagers) {
@@ -102,17 +106,17 @@ pub fn add_operations(
         let (node, title) = (work.node(), operation.title());
         verdict.hint = match ledger.holder {
             Some(_) => {
-                format!("{node} is expected to be away while `{title}` runs; {LET_IT_FINISH}")
+                hint!("{node} is expected to be away while `{title}` runs; {LET_IT_FINISH}")
             }
-            None => format!("finish `{title}`: {}", operation.command_to_go_on()),
+            None => hint!("finish `{title}`: {}", operation.command_to_go_on()),
         };
     }
 }
 
 /// Any other command would be refused, or work against the recovery.
 pub fn point_to_recovery(verdict: &mut Verdict, hint: &str) {
-    verdict.hint = format!("a disaster recovery is unfinished; {hint}");
-    verdict.notices.iter_mut().for_each(|notice| notice.hint.clear());
+    verdict.hint = hint!("a disaster recovery is unfinished; {hint}");
+    verdict.notices.iter_mut().for_each(|notice| notice.hint = Hint::default());
 }
 
 pub fn add_backup_age(verdict: &mut Verdict, config: &Config, now: Timestamp) {

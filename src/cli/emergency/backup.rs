@@ -4,24 +4,22 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use swarmctl_core::plan::record::Overrides;
-use swarmctl_core::problem::Problem;
+use swarmctl_core::problem::{Override, Problem};
 use swarmctl_core::run::RequestKind;
 
 use super::Pinned;
 use crate::cli::order::{Change, Order};
+use crate::cli::overrides;
 use crate::live::store::backup_file;
 use crate::live::web::notify::Webhook;
 use crate::live::{Executor, Target};
 use crate::report::{chat, console};
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::BACKUP))]
 pub struct Backup {
     /// The follower to copy [default: the one that runs the least]
     node: Option<String>,
-    /// Store it unencrypted, although it holds every secret of the swarm
-    #[arg(long)]
-    plaintext: bool,
     /// Encrypt it to this age or SSH public key, or to the keys in this file [default:
     /// `backup.recipients`]
     #[arg(long, value_name = "KEY", conflicts_with = "plaintext")]
@@ -50,16 +48,15 @@ impl Backup {
         console::set_quiet(self.quiet);
         target.backup.keep = self.keep.or(target.backup.keep);
         self.node.iter().try_for_each(|name| target.node(name).map(drop))?;
-        if self.plaintext || !self.recipient.is_empty() {
+        if self.change.overrides.0.has(Override::Plaintext) || !self.recipient.is_empty() {
             target.backup.recipients = backup_file::typed_recipients(&self.recipient)?;
         }
         if let Some(dir) = self.dir {
             target.backup.dir = std::path::absolute(&dir).unwrap_or(dir);
         }
         let kind = RequestKind::Backup { node: self.node, rehearses: self.rehearse };
-        let overrides = Overrides { plaintext: self.plaintext, ..Overrides::default() };
         let emergency = Some(self.pinned.emergency());
-        Ok(Order { emergency, ..Order::new(target, kind, self.change, overrides) })
+        Ok(Order { emergency, ..Order::new(target, kind, self.change) })
     }
 }
 

@@ -6,19 +6,20 @@ use std::process::ExitCode;
 use clap::Args;
 use swarmctl_core::cluster::parse_fingerprint;
 use swarmctl_core::plan::emergency::choose::Choices;
-use swarmctl_core::plan::record::{Overrides, Source};
+use swarmctl_core::plan::record::Source;
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::RequestKind;
 
 use super::{Pinned, allow_stand_ins};
-use crate::cli::lifted::Lifted;
 use crate::cli::order::{Change, Emergency, Next, Order};
+use crate::cli::overrides;
 use crate::live::keys::pins;
 use crate::live::store::backup_file;
 use crate::live::{Executor, Target};
 use crate::report::{Format, checklist, console, next_step};
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::DR))]
 pub struct Dr {
     /// Print a Markdown checklist for this cluster, to keep offline
     #[arg(long)]
@@ -51,7 +52,7 @@ pub struct Dr {
     #[arg(long, requires = "from_backup", conflicts_with_all = ["print", "lost", "force_new_cluster", "force_again", "dry_run"])]
     rehearse: bool,
     /// A worker to promote until the lost managers are back [default: `cluster.stand_ins`]
-    #[arg(long, value_name = "WORKER", conflicts_with = "no_stand_in")]
+    #[arg(long, value_name = "WORKER", conflicts_with = "no-stand-in")]
     stand_in: Vec<String>,
     /// Stop once the managers are back and CI has their keys; a later `dr` does the rotations
     #[arg(long)]
@@ -66,21 +67,10 @@ pub struct Dr {
     /// that network]
     #[arg(long, value_name = "IP")]
     advertise_addr: Option<std::net::IpAddr>,
-    /// You have checked that this node has no manager's certificate, which swarmctl cannot read
-    #[arg(long, value_name = "NODE")]
-    is_worker: Vec<String>,
-    /// You have rotated the swarm's CA yourself
-    #[arg(long)]
-    ca_rotated: bool,
-    /// Store the last backup unencrypted, if no recipient is configured
-    #[arg(long)]
-    plaintext: bool,
     #[command(flatten)]
     pinned: Pinned,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
 }
 
 impl Dr {
@@ -95,15 +85,10 @@ impl Dr {
             console::data(&next_step::aimed(&checklist::markdown(&target, &listed.collect())));
             return Ok(ExitCode::SUCCESS.into());
         }
-        for name in self
-            .survivor
-            .iter()
-            .chain(&self.lost)
-            .chain(&self.force_new_cluster)
-            .chain(&self.is_worker)
-        {
+        for name in self.survivor.iter().chain(&self.lost).chain(&self.force_new_cluster) {
             target.node(name)?;
         }
+        self.change.overrides.check_nodes(&target, None)?;
         allow_stand_ins(&mut target, self.stand_in)?;
         let mut choices = Choices {
             survivor: self.survivor,
@@ -140,12 +125,6 @@ impl Dr {
             choices.survivor = Some(manifest.node.clone());
             choices.source = Source::Backup { taken_at: manifest.taken_at };
         }
-        let overrides = Overrides {
-            plaintext: self.plaintext,
-            ca_rotated: self.ca_rotated,
-            is_worker: self.is_worker.into_iter().collect(),
-            ..self.lifted.overrides(&target)?
-        };
         if let Some((manifest, archive)) = backup.as_ref().filter(|_| self.rehearse) {
             let known_hosts = self.pinned.known_hosts.as_deref();
             let mut executor = Executor::for_emergency(&target, known_hosts, false)?;
@@ -156,7 +135,7 @@ impl Dr {
             }
             return Ok(ExitCode::SUCCESS.into());
         }
-        let mut order = Order::new(target, RequestKind::Recover(choices), self.change, overrides);
+        let mut order = Order::new(target, RequestKind::Recover(choices), self.change);
         order.request.rebuild = self.rebuild;
         order.request.fingerprint = self.fingerprint;
         let archive = backup.map(|(_, archive)| archive);

@@ -5,14 +5,14 @@ use std::process::ExitCode;
 
 use clap::Args;
 use jiff::SignedDuration;
-use swarmctl_core::plan::record::{Goal, Job, Overrides};
+use swarmctl_core::plan::record::{Goal, Job};
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::RequestKind;
 
 use super::{Pinned, allow_stand_ins};
 use crate::cli::arguments::{duration, job_for};
-use crate::cli::lifted::Lifted;
 use crate::cli::order::{Change, Emergency, Next, Order};
+use crate::cli::overrides;
 use crate::files;
 use crate::live::Target;
 use crate::report::console;
@@ -64,25 +64,22 @@ impl Failover {
         }
         let kind = if self.unattended { RequestKind::Unattended } else { RequestKind::Failover };
         let emergency = Some(Emergency { _turn, ..self.pinned.emergency() });
-        Ok(Order { emergency, ..Order::new(target, kind, self.change, Overrides::default()) }
-            .into())
+        Ok(Order { emergency, ..Order::new(target, kind, self.change) }.into())
     }
 }
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::REJOIN))]
 pub struct Rejoin {
     /// The node's name
     node: String,
     #[command(flatten)]
     change: Change,
-    #[command(flatten)]
-    lifted: Lifted,
 }
 
 impl Rejoin {
     pub fn order(self, target: Target) -> Result<Order, Problem> {
-        let (jobs, overrides) =
-            (vec![job_for(&target, Job::Rejoin, &self.node)?], self.lifted.overrides(&target)?);
-        Ok(Order::new(target, RequestKind::Nodes(Goal::Rejoin, jobs), self.change, overrides))
+        let jobs = vec![job_for(&target, Job::Rejoin, &self.node)?];
+        Ok(Order::new(target, RequestKind::Nodes(Goal::Rejoin, jobs), self.change))
     }
 }

@@ -112,7 +112,7 @@ pub(super) fn open_terraform(
 
 pub(super) fn warn_of_storage(servers: &[Server]) {
     for server in servers.iter().filter(|server| !server.storage.is_empty()) {
-        console::warn(&format!(
+        console::warn(format!(
             "{} may hold data, so a replacement of {} leaves it alone; list it in that node's \
              `companions` only if it may be destroyed with the server",
             listed(&server.storage),
@@ -128,7 +128,7 @@ fn read_terraform(draft: &mut Draft, dir: &Path, path: &Path) -> Result<(), Prob
     let (usable, others): (Vec<_>, Vec<_>) =
         servers.partition(|server| server.host.is_some() && !server.name.is_empty());
     for server in others {
-        console::warn(&format!(
+        console::warn(format!(
             "{} is left out: the state gives no name or no address for it",
             server.address
         ));

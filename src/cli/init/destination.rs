@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use swarmctl_core::cluster::{HostKey, Snapshot};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint};
 
 use super::checkout::{open_terraform, warn_of_storage};
 use super::draft::Draft;
@@ -43,9 +43,10 @@ impl Init {
         match found {
             Err(problem) if self.terraform_dir.is_some() => return Err(problem),
             Err(problem) => {
-                console::warn(&format!(
+                console::warn(hint!(
                     "Terraform is left out: {}; {}",
-                    problem.message, problem.hint
+                    problem.message,
+                    problem.hint
                 ));
                 draft = bare();
             }

@@ -65,11 +65,11 @@ pub fn warn_of(found: &Discovery, config: &Config) {
         console::warn(&warning(first, config, has_terraform));
         if !others.is_empty() {
             let names = listed(others.iter().map(|it| &it.node));
-            console::warn(&format!("no server was found for {names} either"));
+            console::warn(format!("no server was found for {names} either"));
         }
     }
     for server in found.servers.iter().filter(|server| server.is_paired_by_name_alone) {
-        console::warn(&format!(
+        console::warn(format!(
             "{} is taken for {} by its name alone, since the state has no address for it. \
              `replace` destroys that server, so check that it is the right one.",
             server.address, server.name

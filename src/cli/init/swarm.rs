@@ -46,7 +46,7 @@ pub fn learn(draft: &mut Draft, snapshot: &Snapshot) -> Result<(), Problem> {
         draft.destination.is_none()
             && !draft.found.servers.iter().any(|server| server.name == node.hostname)
     }) {
-        console::warn(&format!(
+        console::warn(format!(
             "{} is in the swarm, but no server with a key of its own was found for it",
             node.hostname
         ));

@@ -6,29 +6,25 @@ use std::process::ExitCode;
 use clap::Args;
 use serde_json::json;
 use swarmctl_core::plan::phases::publish;
-use swarmctl_core::plan::record::Overrides;
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::{Outcome, RequestKind};
 
 use crate::cli::order::{Change, Order};
+use crate::cli::overrides;
 use crate::cli::refuse;
 use crate::live::Target;
 use crate::report::{Format, console};
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::KEYS_PUSH))]
 pub struct Push {
     #[command(flatten)]
     change: Change,
-    /// Push even if an environment's secret hides this one
-    #[arg(long)]
-    ignore_secret_check: bool,
 }
 
 impl Push {
     pub fn order(self, target: Target) -> Order {
-        let Self { change, ignore_secret_check } = self;
-        let overrides = Overrides { ignore_secret_check, ..Overrides::default() };
-        Order::new(target, RequestKind::PushKeys, change, overrides)
+        Order::new(target, RequestKind::PushKeys, self.change)
     }
 }
 

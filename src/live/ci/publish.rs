@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use swarmctl_core::cluster::trust_hint;
 use swarmctl_core::config::Publisher;
-use swarmctl_core::problem::{Cause, Fault, Problem};
+use swarmctl_core::problem::{Cause, Fault, Override, Problem, hint};
 
 use super::Ci;
 use crate::files;
@@ -68,7 +68,7 @@ pub fn prove(text: &str, ci: &mut Ci, commands: &Commands) -> Result<(), Fault> 
     remote.try_for_each(|it| push(it, text, Duration::MAX, ci, commands)).map_err(|mut fault| {
         let problem = &mut fault.problem;
         problem.message = format!("a trial push of the host keys has failed: {}", problem.message);
-        problem.hint += "; to go on regardless, pass --ignore-secret-check";
+        problem.hint.push(hint!("; to go on regardless, pass {}", Override::IgnoreSecretCheck));
         fault
     })
 }
@@ -103,7 +103,7 @@ fn write(path: &Path, text: &str) -> Result<(), Problem> {
         files::replace(path, text, 0o644)
     };
     write().map_err(files::problem("write", path))?;
-    console::hint(&format!("{} holds the new host keys; commit it", path.display()));
+    console::hint(format!("{} holds the new host keys; commit it", path.display()));
     Ok(())
 }
 

@@ -167,7 +167,7 @@ impl Connector {
             let pins = place.files.load()?;
             let is_dropped = |old: &&String| !keys.iter().any(|key| fingerprint(key) == **old);
             for old in former.iter().filter(is_dropped).filter(|old| pins.has_pin(old)) {
-                console::warn(&format!(
+                console::warn(format!(
                     "{} still trusts an old key of {name} ({old}) under another name; if that \
                      name is {name}'s too, remove it with `ssh-keygen -R NAME` and pin it again",
                     place.files.first().display()

@@ -32,11 +32,7 @@ impl Executor {
                     "as root on {name}, and with that session kept open, correct sshd's config, \
                      reload sshd and try another login"
                 );
-                Ok(checked
-                    .err()
-                    .map(|fault| Problem { hint, ..fault.problem })
-                    .into_iter()
-                    .collect())
+                Ok(checked.err().map(|fault| fault.problem.with_hint(hint)).into_iter().collect())
             }
         }
     }

@@ -143,7 +143,7 @@ impl Executor {
 
     pub(super) fn redirect(&self, name: &str, from: &BTreeSet<String>, to: &str) {
         if self.fleet.runtime.block_on(self.fleet.connector.redirect(name, from, to)) {
-            console::warn(&format!(
+            console::warn(format!(
                 "{name} is at {to} now, and your ssh config or `ssh.host` has its old address; \
                  swarmctl allows for that on this machine, but your own ssh needs the new one"
             ));

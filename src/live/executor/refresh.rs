@@ -75,7 +75,7 @@ impl Executor {
             Ok(machines) => self.adopt(&machines),
             Err(why) => {
                 let why = why.lines().take(2).collect::<Vec<_>>().join(": ");
-                console::warn(&format!("the pins were not refreshed from Terraform: {why}"));
+                console::warn(format!("the pins were not refreshed from Terraform: {why}"));
             }
         }
         self.pins != before

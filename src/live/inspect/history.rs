@@ -57,14 +57,17 @@ pub fn gather(target: &Target, ledger: Ledger) -> Result<Record, Problem> {
     }
     let mut all = BTreeMap::<String, Known>::new();
     for (place, segment) in segments.iter().enumerate() {
-        segment.scan(console::warn, |entry| {
-            let Some(operation) = entry.operation else { return };
-            let known = all.entry(operation.id.clone()).or_default();
-            let summary = Summary::of(&operation, history::status(&entry.event, &operation));
-            known.summary =
-                Summary { title: operation.title(), reason: operation.reason, ..summary };
-            known.segments.insert(place);
-        })?;
+        segment.scan(
+            |text| console::warn(text),
+            |entry| {
+                let Some(operation) = entry.operation else { return };
+                let known = all.entry(operation.id.clone()).or_default();
+                let summary = Summary::of(&operation, history::status(&entry.event, &operation));
+                known.summary =
+                    Summary { title: operation.title(), reason: operation.reason, ..summary };
+                known.segments.insert(place);
+            },
+        )?;
     }
     let unfinished =
         ledger.operations.iter().filter(|it| !ledger.past.iter().any(|past| past.id == it.id));

@@ -95,7 +95,7 @@ impl Files {
             if let Err(problem) =
                 self.rewrite(path, host, &[]).map_err(files::problem("write", path))
             {
-                console::warn(&format!(
+                console::warn(format!(
                     "{}, so it still trusts the old key of {host}; remove that line",
                     problem.message
                 ));

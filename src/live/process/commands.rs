@@ -9,7 +9,7 @@ use duct::Expression;
 use rustix::fs::Access;
 use swarmctl_core::config::{Command, Config, Publisher};
 use swarmctl_core::plan::protocol::{NewHost, PowerState};
-use swarmctl_core::problem::{Cause, Fault, Problem};
+use swarmctl_core::problem::{Cause, Fault, Override, Problem, hint};
 
 use super::runner::{Limit, Output, Runner};
 
@@ -130,7 +130,7 @@ impl Commands<'_> {
             return Err(Cause::Config.problem(message, hint).permanent());
         };
         self.carry_out("power.on", &self.prepare(&power.on, node))
-            .map_err(|problem| Problem { hint, ..problem }.permanent())
+            .map_err(|problem| problem.with_hint(hint).permanent())
     }
 
     pub fn power_off(&self, node: &str) -> Result<(), Fault> {
@@ -138,11 +138,10 @@ impl Commands<'_> {
             return Ok(());
         };
         self.carry_out("power.off", &self.prepare(&power.off, node)).map_err(|problem| {
-            Problem {
-                hint: format!("power {node} off at the provider, then pass --fenced {node}"),
-                ..problem
-            }
-            .permanent()
+            let fenced = Override::Fenced.of(node);
+            problem
+                .with_hint(hint!("power {node} off at the provider, then pass {}", fenced))
+                .permanent()
         })
     }
 

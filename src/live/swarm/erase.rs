@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use swarmctl_core::problem::{Cause, Fault, Problem, listed};
+use swarmctl_core::problem::{Cause, Fault, listed};
 
 use super::fleet::Fleet;
 use super::host::erase::Canary;
@@ -47,7 +47,7 @@ impl Fleet {
                  way, then: swarmctl resume --skip-erase",
                 listed(places.iter().filter(is_outermost))
             );
-            return Err(Problem { hint, ..unproven(fault) }.into());
+            return Err(unproven(fault).with_hint(hint).into());
         }
         for canaries in by_place() {
             let place = &canaries[0].place;

@@ -94,7 +94,7 @@ impl Target {
                 return Err(problem);
             }
             Err(problem) => {
-                console::warn(&format!("{}; going on with the other managers", problem.message));
+                console::warn(format!("{}; going on with the other managers", problem.message));
                 self.ask_managers()
             }
             Ok(own) if has_memory => {
@@ -207,7 +207,7 @@ impl Target {
                  if Docker is stopped there, start it: systemctl start docker"
             )
         };
-        Err(Problem { hint, ..fault.problem })
+        Err(fault.problem.with_hint(hint))
     }
 
     /// The first of the known managers that has this swarm's list.
@@ -314,7 +314,7 @@ impl Target {
         let others =
             self.still_managing(|name| Some(name) != directory.destination_node().as_ref());
         if others.is_empty() {
-            console::warn(&format!("{message}, whose managers are now forgotten"));
+            console::warn(format!("{message}, whose managers are now forgotten"));
             directory.update(|known| *known = Default::default());
             return Ok(());
         }

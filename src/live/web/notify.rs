@@ -11,7 +11,7 @@ use http_body_util::Full;
 use super::Web;
 use crate::report::console;
 use swarmctl_core::config::Config;
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint};
 use swarmctl_core::secrecy;
 use swarmctl_core::text::keeping_lines;
 
@@ -48,7 +48,7 @@ impl Webhook {
     /// For commands that must work whatever else is broken.
     pub fn if_usable(config: &Config) -> Self {
         Self::from_env(config).unwrap_or_else(|problem| {
-            console::warn(&format!("{}, so nothing is posted; {}", problem.message, problem.hint));
+            console::warn(hint!("{}, so nothing is posted; {}", problem.message, problem.hint));
             Self::NONE
         })
     }
@@ -64,7 +64,7 @@ impl Webhook {
             .await
             .unwrap_or_else(|elapsed| Err(elapsed.into()));
         if let Err(error) = &sent {
-            console::warn(&format!(
+            console::warn(format!(
                 "the webhook did not take this message ({}); post it yourself:\n{text}",
                 secrecy::describe(&**error)
             ));

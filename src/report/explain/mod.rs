@@ -13,7 +13,7 @@ use swarmctl_core::plan::guards::blockers::{self, Blocker, Kind};
 use swarmctl_core::plan::guards::startup::{Prospect, Prospects};
 use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::protocol::{LocalItem, describe_fetches};
-use swarmctl_core::problem::Problem;
+use swarmctl_core::problem::{Override, Problem};
 use swarmctl_core::run::lock::{LET_IT_FINISH, Ledger};
 
 use super::nodes::{self, Row};
@@ -76,12 +76,12 @@ struct Obstacle {
     subject: String,
     message: String,
     remedy: String,
-    flag: Option<&'static str>,
+    flag: Option<Override>,
 }
 
 impl From<Blocker> for Obstacle {
     fn from(Blocker { kinds, subject, message, remedy, flag, .. }: Blocker) -> Self {
-        Self { kinds, subject, message, remedy, flag: Some(flag).filter(|flag| !flag.is_empty()) }
+        Self { kinds, subject, message, remedy, flag }
     }
 }
 

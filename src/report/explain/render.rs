@@ -1,6 +1,6 @@
 //! An explanation as text, or as Markdown for someone without access to the cluster.
 
-use swarmctl_core::problem::{listed, quoted};
+use swarmctl_core::problem::listed;
 use swarmctl_core::text::one_line;
 
 use super::{Explanation, Obstacle, Resident, Unfinished};
@@ -31,8 +31,7 @@ fn service(resident: &Resident) -> [String; 5] {
 fn obstacle(obstacle: &Obstacle) -> Entry {
     let mut lines: Entry = obstacle.message.lines().map(str::to_owned).collect();
     lines.push(format!("remedy: {}", obstacle.remedy));
-    lines
-        .extend(obstacle.flag.map(|flag| format!("or pass: {flag} {}", quoted(&obstacle.subject))));
+    lines.extend(obstacle.flag.map(|flag| format!("or pass: {}", flag.of(&obstacle.subject))));
     lines
 }
 
@@ -68,7 +67,7 @@ impl Explanation {
             entries.push(lines);
         }
         let concern = self.node.concern();
-        entries.extend(concern.map(|it| vec![it.message, format!("hint: {}", it.hint)]));
+        entries.extend(concern.map(|it| vec![it.message, format!("hint: {}", it.hint.text())]));
         match &self.operations {
             Some(operations) => entries.extend(operations.iter().map(operation)),
             None => entries.push(vec![

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use super::scenarios::times;
+use swarmctl_core::problem::Override;
 use swarmctl_simulation::harness::Simulation;
 use swarmctl_simulation::maintenance::errand::Errand;
 use swarmctl_simulation::maintenance::model::Model;
@@ -130,7 +131,7 @@ fn when_the_source_dies_a_service_starts_only_if_its_data_has_arrived() {
 fn a_node_that_was_named_dead_and_is_back_blocks_nothing() {
     let setup = Setup { targets: ["m2", "m3"].map(String::from).into(), ..Setup::calm(0) };
     let model = after_kill(setup, "replace m2 m3", "drain", |cell| {
-        cell.borrow_mut().stored.ledger.operations[0].overrides.dead.insert("m3".into());
+        cell.borrow_mut().stored.ledger.operations[0].overrides.add([Override::Dead.of("m3")]);
         assert_eq!(command(cell, "resume").unwrap(), []);
     });
     assert!(model.checker.has_rotated("m3") && times(&model, "power off").is_empty());

@@ -18,7 +18,7 @@ use super::{
     Availability, Drain, HostStatus, Node, PeerReport, Snapshot, dead_node_command, majority,
     rejoin_hint, survivable, trust_hint,
 };
-use crate::problem::{listed, quoted};
+use crate::problem::{Hint, hint, listed, quoted};
 use managers::Side;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ pub struct Verdict {
     pub state: State,
     pub summary: String,
     /// Empty when healthy.
-    pub hint: String,
+    pub hint: Hint,
     /// Some side is confirmed to have a leader and a live majority.
     pub has_quorum: bool,
     /// Fewer than a majority run. The state may name the cause instead.
@@ -85,7 +85,7 @@ pub struct Expected<'a> {
     pub is_local: bool,
 }
 
-type Finding = (State, String, String);
+type Finding = (State, String, Hint);
 
 impl Verdict {
     /// Raft goes by IDs, so a wrong name costs no quorum. It only rules out advice to change roles.
@@ -95,14 +95,14 @@ impl Verdict {
         if let Some(mislisting) = mislistings.iter().find(|it| it.discredits_the_list())
             && verdict.state == State::Degraded
         {
-            verdict.hint = mislisting.hint();
+            verdict.hint = mislisting.hint().into();
         }
         let is_unpinned =
             |it: &&Manager| matches!(snapshot.hosts.get(&it.name), Some(HostStatus::Unpinned(_)));
         if let Some(manager) = verdict.managers.iter().find(is_unpinned)
             && verdict.state == State::CannotSee
         {
-            verdict.hint = trust_hint(&manager.name);
+            verdict.hint = trust_hint(&manager.name).into();
         }
         verdict.notices.splice(0..0, mislistings.iter().map(notice::mislisted));
         verdict
@@ -135,7 +135,7 @@ impl Verdict {
                 .collect(),
             has_quorum: sides.iter().any(Side::has_quorum),
             tolerance: side.and_then(Side::tolerance),
-            ..Self::blind(String::new(), String::new())
+            ..Self::blind(String::new(), Hint::default())
         };
         let may_run = verdict.count(|it| it.may_run()) + peer_report.hidden.len();
         let is_lost = verdict.members() > 0 && may_run < majority(verdict.members());
@@ -153,7 +153,7 @@ impl Verdict {
     }
 
     /// For a check that could not look at all.
-    pub fn blind(summary: String, hint: String) -> Self {
+    pub fn blind(summary: String, hint: Hint) -> Self {
         Self {
             state: State::CannotSee,
             summary,
@@ -236,10 +236,14 @@ impl Verdict {
                 let names = self.named(|it| it.condition != Condition::Live).unwrap_or_default();
                 let not_live = self.managers.iter().filter(|it| it.condition != Condition::Live);
                 let verb = if not_live.count() == 1 { "is" } else { "are" };
-                (State::Degraded, format!("degraded: {names} {verb} not live; {standing}"), hint)
+                (
+                    State::Degraded,
+                    format!("degraded: {names} {verb} not live; {standing}"),
+                    hint.into(),
+                )
             }
             (_, _, Some(names)) => cannot_see(format!("{names}; {standing}")),
-            _ => (State::Healthy, format!("healthy: {standing}"), String::new()),
+            _ => (State::Healthy, format!("healthy: {standing}"), Hint::default()),
         }
     }
 
@@ -255,7 +259,7 @@ impl Verdict {
             format!("{running} of {members} managers running, and a quorum takes {needed}");
         if self.is_lost {
             let summary = format!("quorum lost: {standing}");
-            let lost = (
+            let lost: Finding = (
                 State::QuorumLost,
                 summary.clone(),
                 "try to bring the managers back: swarmctl failover; if they are gone for good: \
@@ -268,7 +272,7 @@ impl Verdict {
             } else {
                 ""
             };
-            return (state, summary, hint + then);
+            return (state, summary, hint!("{}{}", hint, then));
         }
         // Managers that we cannot ask may have a leader that those we can ask have lost.
         let unseen = self.count(Manager::is_unseen) + peer_report.hidden.len();

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Expected;
 use crate::cluster::{Mislisting, Node, Snapshot};
-use crate::problem::listed;
+use crate::problem::{Hint, listed};
 use crate::text::one_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -46,11 +46,11 @@ pub struct Notice {
     pub level: Level,
     pub node: Option<String>,
     pub message: String,
-    pub hint: String,
+    pub hint: Hint,
 }
 
 impl Kind {
-    pub fn warning(self, message: impl Into<String>, hint: impl Into<String>) -> Notice {
+    pub fn warning(self, message: impl Into<String>, hint: impl Into<Hint>) -> Notice {
         let (message, hint) = (message.into(), hint.into());
         Notice { kind: self, level: Level::Warning, node: None, message, hint }
     }

@@ -11,7 +11,7 @@ use crate::plan::protocol::{
     Action, Chore, Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
 };
 use crate::plan::record::{ColdCopy, Overrides, Rehearsal};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem};
 
 /// The follower that runs the least, and a stand-in only if there is no other.
 pub fn follower(view: &View) -> Phase<Option<String>> {
@@ -34,7 +34,7 @@ pub fn rehearsal_host<'c>(config: &'c Config, snapshot: &Snapshot) -> Option<&'c
 }
 
 pub fn lacks_recipient(config: &Config, overrides: &Overrides) -> bool {
-    config.backup.recipients.is_empty() && !overrides.plaintext
+    config.backup.recipients.is_empty() && !overrides.has(Override::Plaintext)
 }
 
 pub fn destination_problems(context: &Context) -> Phase<Vec<Problem>> {

@@ -2,12 +2,13 @@
 
 use crate::plan::protocol::Context;
 use crate::plan::record::Operation;
+use crate::problem::{Hint, Override, hint};
 
 /// The parked operation that may have stopped this node on purpose.
 pub fn holder<'a>(context: &Context<'a>, name: &String) -> Option<&'a Operation> {
     context.parked.iter().find(|operation| {
         let mut in_hand = operation.current.iter().filter(|work| !work.admission.is_admitted);
-        in_hand.any(|work| work.node() == name) || operation.overrides.dead.contains(name)
+        in_hand.any(|work| work.node() == name) || operation.overrides.names(Override::Dead, name)
     })
 }
 
@@ -25,6 +26,6 @@ pub fn needs_role_of(context: &Context, name: &String) -> bool {
     holder(context, name).is_some() || context.parked.iter().any(counts_on_it)
 }
 
-pub fn hint(operation: &Operation) -> String {
-    format!("finish `{}`: {}", operation.title(), operation.command_to_go_on())
+pub fn hint(operation: &Operation) -> Hint {
+    hint!("finish `{}`: {}", operation.title(), operation.command_to_go_on())
 }

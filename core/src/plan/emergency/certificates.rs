@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::survey;
 use crate::cluster::{HostStatus, SwarmState};
 use crate::plan::protocol::{Context, Phase};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem};
 
 #[derive(Default)]
 pub struct Certificates {
@@ -45,7 +45,7 @@ impl Certificates {
     /// One for each worker that is neither fenced nor vouched for.
     pub fn problems(&self, context: &Context, lost: &BTreeSet<&str>) -> Vec<Problem> {
         let is_open = |(name, _): &(&String, &String)| {
-            !lost.contains(name.as_str()) && !context.overrides().is_worker.contains(*name)
+            !lost.contains(name.as_str()) && !context.overrides().names(Override::IsWorker, *name)
         };
         let problem = |(name, why)| {
             Cause::Recovery.problem(

@@ -9,7 +9,7 @@ use crate::cluster::{Engine, HostStatus, SwarmState, majority};
 use crate::plan::phases::fence;
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::{Lost, Recovery, Source};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 
 /// What the operator has said on the command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,7 +74,7 @@ fn unseen_majority(context: &Context) -> Phase<Option<Problem>> {
     let mut unseen = peer_report.hidden.clone();
     for name in members.iter().filter(|name| context.snapshot.engine(name).is_err()) {
         let is_off = matches!(context.power(name)??, PowerState::Off | PowerState::Absent)
-            || context.overrides().fenced.contains(name);
+            || context.overrides().names(Override::Fenced, name);
         if peer_report.running.contains(name) || !(is_off || peer_report.silent.contains(name)) {
             unseen.push(name.clone());
         }
@@ -272,7 +272,7 @@ fn spares(context: &Context, recovery: &Recovery) -> Vec<String> {
     let is_spare = |name: &&String| {
         !recovery.lost.contains_key(*name)
             && !recovery.kept.contains(*name)
-            && !context.overrides().no_stand_in
+            && !context.overrides().has(Override::NoStandIn)
     };
     let is_missing = |name: &&String| {
         recovery.lost.contains_key(*name)
@@ -299,6 +299,6 @@ fn fence_problem(context: &Context, recovery: &Recovery, name: &String) -> Optio
     }
     let cannot_be_confirmed = context.config.power.is_none()
         && !recovery.keeps_server(name)
-        && !context.overrides().fenced.contains(name);
+        && !context.overrides().names(Override::Fenced, name);
     cannot_be_confirmed.then(|| fence::unconfirmed(name, "no `[power]` commands are configured"))
 }

@@ -7,7 +7,7 @@ use crate::plan::guards::consent::{Names, valued};
 use crate::plan::guards::data::{self, Outlives};
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::Recovery;
-use crate::problem::Problem;
+use crate::problem::{Override, Problem};
 
 /// What stands against destroying the server. A copy on another lost node is none.
 fn against_destroying(context: &Context, lost: &BTreeSet<&str>, name: &str) -> Phase<Vec<Problem>> {
@@ -23,7 +23,7 @@ pub fn keeps_server(
     name: &str,
     can_be_remade: bool,
 ) -> Phase<bool> {
-    if !context.snapshot.answers(name) || context.overrides().dead.contains(name) {
+    if !context.snapshot.answers(name) || context.overrides().names(Override::Dead, name) {
         return Ok(false);
     }
     let has_no_working_state = context
@@ -56,7 +56,7 @@ fn is_dead(context: &Context, name: &str) -> Phase<bool> {
     let is_silent = matches!(context.snapshot.hosts.get(name), Some(HostStatus::Unreachable(_)))
         && !context.peer_report()??.running.contains(name);
     Ok(is_silent
-        || context.overrides().fenced.contains(name)
+        || context.overrides().names(Override::Fenced, name)
         || matches!(context.power(name)??, PowerState::Off | PowerState::Absent))
 }
 

@@ -4,7 +4,7 @@ use super::Survey;
 use super::backup::lacks_recipient;
 use crate::config::Config;
 use crate::plan::record::{Operation, Recovery, Source};
-use crate::problem::listed;
+use crate::problem::{Override, listed};
 use crate::text::one_line;
 
 /// The step for these nodes, if there are any.
@@ -50,7 +50,7 @@ fn quorum(
             "keep the server of {name}, set its swarm state aside and restart its Docker; {}",
             survey.stopping(name)
         ),
-        false if config.power.is_none() && operation.overrides.fenced.contains(name) => {
+        false if config.power.is_none() && operation.overrides.names(Override::Fenced, name) => {
             format!("take your word that {name} is powered off")
         }
         false => format!("power off {name}; {}", survey.stopping(name)),

@@ -10,7 +10,7 @@ use crate::plan::guards::consent::valued;
 use crate::plan::phases::{homes, replicas, tie};
 use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
 use crate::plan::record::{Item, LocalKind, Recovery, Tie};
-use crate::problem::quoted;
+use crate::problem::{hint, quoted};
 
 type Hosts = BTreeSet<String>;
 
@@ -66,7 +66,7 @@ pub fn await_tied(context: &Context) -> Phase {
     let view = context.await_leader()?;
     ties.keys().try_for_each(|name| {
         let service = quoted(name);
-        let hint = format!(
+        let hint = hint!(
             "see why with: docker service ps --no-trunc {service}; to go on without it: swarmctl \
              dr --accept-outage {service}"
         );

@@ -8,7 +8,7 @@ use crate::plan::phases::publish;
 use crate::plan::protocol::{Action, Context, Fact, Phase, View, WaitKind, refuse_if_any};
 use crate::plan::record::{Item, Job, JobRequest, Proof, Recovery};
 use crate::plan::{preflight, queue};
-use crate::problem::Cause;
+use crate::problem::{Cause, Override};
 
 /// CI cannot deploy while it pins the keys of servers that are gone.
 pub fn publish_pins(context: &Context, recovery: &Recovery) -> Phase {
@@ -56,7 +56,7 @@ pub fn rotate_secrets(context: &Context, recovery: &Recovery) -> Phase {
 }
 
 fn rotate_ca(view: &View, recovery: &Recovery) -> Phase {
-    if view.overrides().ca_rotated {
+    if view.overrides().has(Override::CaRotated) {
         return Err(Fact::Ticked(Item::Ca, Proof::Attested, String::new()).into());
     }
     let settings = view.swarm()??;

@@ -5,15 +5,20 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::plan::protocol::Phase;
-use crate::plan::record::Proposal;
-use crate::problem::Problem;
+use crate::plan::record::{Overrides, Proposal};
+use crate::problem::{Override, Problem};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
 pub enum Verdict {
     Passed,
-    Failed { problems: Vec<Problem> },
-    Lifted { flag: &'static str },
+    Failed {
+        problems: Vec<Problem>,
+    },
+    #[serde(rename = "lifted")]
+    Overridden {
+        flag: Override,
+    },
     NotConfigured,
 }
 
@@ -64,18 +69,31 @@ impl Assessment {
         );
     }
 
+    pub fn judge_if(
+        &mut self,
+        name: &'static str,
+        is_configured: bool,
+        check: impl FnOnce() -> Phase<Vec<Problem>>,
+    ) -> Phase {
+        match is_configured {
+            true => self.judge(name, check()?),
+            false => self.note(name, Verdict::NotConfigured),
+        }
+        Ok(())
+    }
+
+    /// Skips the check if the operator has given `flag`.
     pub fn judge_unless(
         &mut self,
         name: &'static str,
         is_configured: bool,
-        (flag, is_lifted): (&'static str, bool),
+        (given, flag): (&Overrides, Override),
         check: impl FnOnce() -> Phase<Vec<Problem>>,
     ) -> Phase {
-        match (is_configured, is_lifted) {
-            (false, _) => self.note(name, Verdict::NotConfigured),
-            (true, true) => self.note(name, Verdict::Lifted { flag }),
-            (true, false) => self.judge(name, check()?),
+        if is_configured && given.has(flag) {
+            self.note(name, Verdict::Overridden { flag });
+            return Ok(());
         }
-        Ok(())
+        self.judge_if(name, is_configured, check)
     }
 }

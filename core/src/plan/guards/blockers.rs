@@ -12,7 +12,7 @@ use crate::cluster::{Labels, Mode, Node, Service, Workloads};
 use crate::config::Config;
 use crate::plan::protocol::{Counterpart, LocalItem};
 use crate::plan::record::{LocalKind, Overrides};
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, hint, listed, quoted};
 
 pub const DO_NOT_DISRUPT: &str = "swarmctl.do-not-disrupt";
 pub const OUT_OF_RESTARTS: &str = "it has used up its restart attempts, and a drain counts as one";
@@ -53,8 +53,8 @@ pub struct Blocker {
     key: Option<String>,
     pub message: String,
     pub remedy: String,
-    /// Empty if none lifts it.
-    pub flag: &'static str,
+    /// The override that lifts it, if any does.
+    pub flag: Option<Override>,
     /// What the plan says of the service once the operator has accepted this.
     pub outage: Option<String>,
 }
@@ -145,11 +145,11 @@ impl Kind {
 impl Blocker {
     fn new(kinds: BTreeSet<Kind>, subject: &str, message: String) -> Self {
         let flag = match kinds.first() {
-            Some(Kind::LocalData) => "--discard-data",
-            Some(Kind::DoNotDisrupt) => "--disrupt",
-            Some(Kind::Edge) => "--dns-moved",
-            Some(Kind::NotInspected) => "",
-            _ => "--accept-outage",
+            Some(Kind::LocalData) => Some(Override::DiscardData),
+            Some(Kind::DoNotDisrupt) => Some(Override::Disrupt),
+            Some(Kind::Edge) => Some(Override::DnsMoved),
+            Some(Kind::NotInspected) => None,
+            _ => Some(Override::AcceptOutage),
         };
         let remedy =
             kinds.iter().map(|kind| kind.remedy(subject)).collect::<Vec<_>>().join("; or ");
@@ -197,10 +197,8 @@ impl Blocker {
     }
 
     pub fn is_lifted(&self, overrides: &Overrides) -> bool {
-        let is_named = |names: &BTreeSet<String>| {
-            names.contains(&self.subject) || self.key.iter().any(|key| names.contains(key))
-        };
-        overrides.named().iter().any(|(flag, names)| *flag == self.flag && is_named(names))
+        let mut names = self.key.iter().chain([&self.subject]);
+        self.flag.is_some_and(|flag| names.any(|name| overrides.names(flag, name)))
     }
 
     pub fn problem(&self) -> Problem {
@@ -210,10 +208,8 @@ impl Blocker {
             Some(Kind::Edge) => Cause::Edge,
             _ => Cause::Outage,
         };
-        cause.problem(
-            &self.message,
-            format!("{}; or pass {} {}", self.remedy, self.flag, quoted(&self.subject)),
-        )
+        let or_pass = self.flag.map(|flag| hint!("; or pass {}", flag.of(&self.subject)));
+        cause.problem(&self.message, hint!("{}{}", &self.remedy, or_pass.unwrap_or_default()))
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::Path;
 use crate::config::Config;
 use crate::plan::protocol::{Context, Counterpart, LocalItem, Phase};
 use crate::plan::record::LocalKind;
+use crate::problem::Override;
 
 const DISK: &str = "disk:";
 
@@ -44,7 +45,10 @@ impl Names {
     }
 
     pub fn is_given_up(&self, context: &Context, kind: LocalKind, name: &str) -> bool {
-        context.overrides().discard_data.iter().any(|typed| self.stands_for(typed, kind, name))
+        context
+            .overrides()
+            .values(Override::DiscardData)
+            .any(|typed| self.stands_for(typed, kind, name))
     }
 
     /// The shortest name that stands for the whole disk of `node`.
@@ -53,8 +57,8 @@ impl Names {
     }
 
     pub fn is_disk_given_up(&self, context: &Context, node: &str) -> bool {
-        let typed = &context.overrides().discard_data;
-        typed.contains(&disk_key(node)) || typed.contains(&self.label_of_disk(node))
+        let names = [disk_key(node), self.label_of_disk(node)];
+        names.iter().any(|name| context.overrides().names(Override::DiscardData, name))
     }
 }
 

@@ -9,7 +9,7 @@ use super::consent::{self, Names, not_ignored};
 use crate::cluster::SwarmState;
 use crate::plan::protocol::{Context, Counterpart, LocalItem, Phase};
 use crate::plan::record::{LocalKind, Proposal};
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::{Cause, Override, Problem, quoted};
 
 #[derive(Default)]
 pub struct Inspection {
@@ -104,7 +104,8 @@ fn look<'a>(context: &Context<'a>, node: &str) -> Phase<(&'a [LocalItem], Option
 
 /// Other commands take `--dead` only for a server that does not answer.
 fn is_dead_to_recovery(context: &Context, node: &str) -> bool {
-    context.operation.rules().may_give_up_any_server && context.overrides().dead.contains(node)
+    context.operation.rules().may_give_up_any_server
+        && context.overrides().names(Override::Dead, node)
 }
 
 fn uninspected(context: &Context, names: &Names, node: &str, why: &str) -> Problem {

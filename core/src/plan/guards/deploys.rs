@@ -2,11 +2,11 @@
 
 use crate::plan::protocol::{Context, Inquiry, Phase};
 use crate::plan::record::Run;
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem};
 
 /// The inner error says why CI could not be asked. Waiting does not clear that.
 pub fn unfinished(context: &Context) -> Phase<Result<Vec<Problem>, Problem>> {
-    if context.overrides().ignore_deploys || !context.config.watches_deploys() {
+    if context.overrides().has(Override::IgnoreDeploys) || !context.config.watches_deploys() {
         return Ok(Ok(Vec::new()));
     }
     let running = |run: &Run| {

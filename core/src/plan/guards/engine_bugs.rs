@@ -11,7 +11,7 @@ use crate::cluster::engine_bugs::{
 use crate::cluster::{Availability, Mode, Node, Task, Workloads};
 use crate::plan::protocol::{Phase, View, some_of};
 use crate::plan::record::Proposal;
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, listed, quoted};
 
 #[derive(Clone, Copy)]
 pub enum Promotion {
@@ -58,7 +58,7 @@ pub fn assess(
     if !promotes && problems.is_empty() {
         return Ok(());
     }
-    let flag = ("--ignore-engine-bugs", view.overrides().ignore_engine_bugs);
+    let flag = (view.overrides(), Override::IgnoreEngineBugs);
     assessment.judge_unless("engine-bugs", true, flag, || {
         if promotes {
             problems.extend(against_promotion(view)?);

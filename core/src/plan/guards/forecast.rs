@@ -7,7 +7,7 @@ use crate::cluster::placement::{self, Effect};
 use crate::cluster::{Mode, Node, Service, Workloads};
 use crate::plan::protocol::{Fetch, Phase, View, describe_fetches};
 use crate::plan::record::{Proposal, Server};
-use crate::problem::{Problem, listed};
+use crate::problem::{Override, Problem, listed};
 
 const DOCKER_SOCKET: &str = "/docker.sock";
 
@@ -56,7 +56,7 @@ pub fn drain(
     }
     note_unknowns(proposal, &prospects);
     proposal.forecast.warnings.extend(blockers::attachment_warnings(&prospects, node));
-    let is_required = |name: &String| !view.overrides().accept_outage.contains(name);
+    let is_required = |name: &String| !view.overrides().names(Override::AcceptOutage, name);
     let mut fetches = prospects.fetches(is_required);
     let mut blockers = outlook.blockers;
     // The pin to its ID has a refusal of its own, which no flag lifts.
@@ -139,7 +139,8 @@ pub fn role_change(
     let host = &node.hostname;
     let role = if as_manager { "a manager" } else { "a worker" };
     let is_drawn = |service: &&Service| {
-        (service.mode == Mode::Global || view.overrides().accept_outage.contains(&service.name))
+        (service.mode == Mode::Global
+            || view.overrides().names(Override::AcceptOutage, &service.name))
             && placement::is_allowed(service, node, as_manager)
             && !placement::is_allowed(service, node, !as_manager)
     };

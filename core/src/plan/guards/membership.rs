@@ -8,7 +8,7 @@ use crate::cluster::{
 };
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::{Membership, Proposal, Repair};
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::{Cause, Override, Problem, hint, quoted};
 use crate::text::one_line;
 
 const LOOK_AGAIN: &str = "the managers have only just changed, so leave every node's role as it \
@@ -24,7 +24,7 @@ impl View<'_> {
             return true;
         }
         // Of two that need a repair, one has to go first.
-        let is_repair = !self.overrides().dead.is_empty()
+        let is_repair = self.overrides().has(Override::Dead)
             || self.operation.rules().repair == Repair::OfDamagedNodes;
         if is_repair
             && member.node.is_lost_to_peers()
@@ -34,7 +34,7 @@ impl View<'_> {
         }
         let mut replacements = self.operation.current.iter().chain(&self.operation.done);
         member.is_dead
-            && self.overrides().dead.contains(&member.node.hostname)
+            && self.overrides().names(Override::Dead, &member.node.hostname)
             && !replacements
                 .any(|work| work.admission.new_node_id.as_ref() == Some(&member.node.id))
     }
@@ -118,15 +118,16 @@ impl View<'_> {
 
     /// With two dead managers, the repair of the first must name the second too.
     fn command_to_give_up(&self, name: &str) -> String {
-        let dead = &self.overrides().dead;
+        let is_dead = |name: &str| self.overrides().names(Override::Dead, name);
         let in_hand = self
             .operation
             .remaining()
             .next()
-            .filter(|it| dead.contains(&it.node) && self.operation.current.is_none());
+            .filter(|it| is_dead(&it.node) && self.operation.current.is_none());
         let first = in_hand.map_or(name, |it| &it.node);
-        let others = dead
-            .iter()
+        let others = self
+            .overrides()
+            .values(Override::Dead)
             .map(String::as_str)
             .filter(|it| in_hand.is_some() && *it != name)
             .chain([name])
@@ -210,7 +211,7 @@ impl View<'_> {
         };
         let is_under_repair = |name: &String| {
             // One that is yet to be added must not block the repair that `add` waits for.
-            let is_awaited = (!self.overrides().dead.is_empty()
+            let is_awaited = (self.overrides().has(Override::Dead)
                 || self.operation.rules().expects_missing_managers)
                 && !self.raft.nodes.iter().any(|node| node.hostname == *name);
             let rejoins = self
@@ -222,7 +223,8 @@ impl View<'_> {
                 || self.raft.is_lent(name)
                 || is_awaited
                 || parked().any(|work| work.node() == name)
-                || (self.operation.current.is_none() && self.overrides().dead.contains(name))
+                || (self.operation.current.is_none()
+                    && self.overrides().names(Override::Dead, name))
         };
         for name in self.config.managers().filter(|name| !is_under_repair(name)) {
             if self.raft.member_named(name).is_none() {
@@ -315,7 +317,7 @@ impl View<'_> {
             Some(node) => {
                 let problem = self.unfinished_role_change();
                 let hint = problem
-                    .map(|problem| format!("{}; {}", problem.message, problem.hint))
+                    .map(|problem| hint!("{}; {}", problem.message, problem.hint))
                     .unwrap_or_default();
                 let change = if node.seat.is_some() { "leave" } else { "enter" };
                 Err(WaitKind::Raft.wait(format!("{} to {change} Raft", node.hostname), hint))
@@ -371,7 +373,7 @@ impl View<'_> {
 
     /// What stands against adding a manager to a Raft of `members`.
     pub fn growth_from(&self, members: usize) -> Option<Problem> {
-        (members == 1 && !self.overrides().grow_from_one).then(grows_from_one)
+        (members == 1 && !self.overrides().has(Override::GrowFromOne)).then(grows_from_one)
     }
 
     /// Waits until the quorum would survive even if `name` failed once promoted.
@@ -379,7 +381,8 @@ impl View<'_> {
         self.await_one_change_at_a_time()?;
         let may_grow_from_one = self.raft.members.len() == 1
             && self.raft.tolerance().is_some()
-            && (self.overrides().grow_from_one || self.operation.rules().grows_from_one);
+            && (self.overrides().has(Override::GrowFromOne)
+                || self.operation.rules().grows_from_one);
         if !self.raft.survives_failed_promotion() && !may_grow_from_one {
             return Err(
                 self.await_majority(format!("enough live managers to promote {name} safely"))

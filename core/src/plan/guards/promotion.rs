@@ -10,7 +10,7 @@ use crate::cluster::needs::is_system_path;
 use crate::cluster::{Mode, Node, Service, SwarmState, Task, Workloads, placement};
 use crate::plan::protocol::{Action, JoinedThrough, Phase, View};
 use crate::plan::record::Proposal;
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 
 /// What must come before a promotion.
 enum Remedy<'a> {
@@ -22,7 +22,7 @@ enum Remedy<'a> {
 
 fn has_bug(view: &View, node: &Node) -> bool {
     STALE_JOIN_ADDRESS.affects(&node.engine_version)
-        && !view.overrides().ignore_engine_bugs
+        && !view.overrides().has(Override::IgnoreEngineBugs)
         && view.snapshot.confirms(node)
 }
 

@@ -11,7 +11,7 @@ use crate::cluster::{
 };
 use crate::plan::protocol::{LocalItem, Phase, View};
 use crate::plan::record::{LocalKind, Proposal, Relocation, Scheduling};
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, listed, quoted};
 
 /// Those that mount it here, and those that run nowhere and would want it when they start.
 fn users<'w>(
@@ -222,7 +222,7 @@ fn unfit(
     }
     let must_start = |service: &&Service| {
         relocation.services.get(&service.name).is_some_and(|scheduling| scheduling.replicas > 0)
-            && !view.overrides().accept_outage.contains(&service.name)
+            && !view.overrides().names(Override::AcceptOutage, &service.name)
     };
     let services: Vec<_> = planned.services.iter().filter(must_start).collect();
     for (name, prospect) in startup::on_node(view, nodes, &planned, &services, to)?.services {

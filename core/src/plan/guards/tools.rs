@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::protocol::{Chore, Context, Inquiry, Phase};
 use crate::plan::record::{Proposal, Reboot, Server};
-use crate::problem::Problem;
+use crate::problem::{Override, Problem};
 
 /// Each chore of a job, with the host that it falls to.
 fn chores<'p>(context: &Context, job: &'p Proposal) -> Phase<Vec<(&'p String, Chore)>> {
@@ -24,7 +24,8 @@ fn chores<'p>(context: &Context, job: &'p Proposal) -> Phase<Vec<(&'p String, Ch
     if let Some(moving) = job.forecast.relocation.as_ref().filter(|it| !it.items.is_empty()) {
         chores.extend([node, &moving.to].map(|host| (host, Chore::MoveData)));
     }
-    let erases = context.config.retire.erase.is_some() && !context.overrides().skip_erase;
+    let erases =
+        context.config.retire.erase.is_some() && !context.overrides().has(Override::SkipErase);
     if job.needs().server == Server::GivenUp && erases && !job.forecast.is_dead {
         chores.push((node, Chore::Erase));
     }

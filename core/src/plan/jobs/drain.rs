@@ -11,6 +11,7 @@ use crate::plan::guards::forecast;
 use crate::plan::phases::evacuate;
 use crate::plan::protocol::{Action, Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
+use crate::problem::Override;
 
 pub const DEFINITION: Definition = Definition {
     assess,
@@ -42,8 +43,10 @@ pub fn label(view: &View, work: &JobRecord, node: &Node) -> Phase {
         (REASON_LABEL, operation.reason.clone().unwrap_or_default()),
     ];
     // A later `activate` must know which services were meant to leave their data behind.
-    let given_up = Some(&operation.overrides.discard_data).filter(|names| !names.is_empty());
-    let given_up = given_up.map(|names| (GIVEN_UP_LABEL, serde_json::json!(names).to_string()));
+    let given_up: Vec<_> = operation.overrides.values(Override::DiscardData).collect();
+    let given_up = Some(given_up)
+        .filter(|names| !names.is_empty())
+        .map(|names| (GIVEN_UP_LABEL, serde_json::json!(names).to_string()));
     let labels = labels.into_iter().chain(given_up);
     let labels: Labels = labels.map(|(key, value)| (key.to_owned(), value)).collect();
     Err(Action::LabelDrain { node: node.into(), labels }.into())

@@ -12,7 +12,7 @@ use crate::plan::phases::host::await_boot;
 use crate::plan::phases::{leave, leftovers, seat_loan, verify};
 use crate::plan::protocol::{Action, Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::{Cause, Problem, hint, quoted};
 
 pub const DEFINITION: Definition = Definition {
     assess,
@@ -31,7 +31,7 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     // This job makes no server, so a host that is lost meanwhile needs another one.
     let way_out = |hint| match view.snapshot.engine(name) {
         Ok(_) => hint,
-        Err(_) => format!(
+        Err(_) => hint!(
             "bring {name} back and start Docker there, then: swarmctl resume; or, before you \
              replace it: swarmctl abort"
         ),

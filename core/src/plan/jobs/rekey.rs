@@ -11,7 +11,7 @@ use crate::plan::guards::cluster::find;
 use crate::plan::phases::{key_switch, publish, settle, terraform_keys, verify};
 use crate::plan::protocol::{Action, Context, Fact, Inquiry, Phase, Step, View, WaitKind};
 use crate::plan::record::{HostRekeying, Job, JobRecord, JobRequest, NewKeys, Proposal, Run};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 
 pub const DEFINITION: Definition = Definition {
     assess: |view, _, proposal, assessment| assess(view, proposal, assessment),
@@ -137,7 +137,8 @@ fn trust(view: &View, work: &JobRecord) -> Phase {
 }
 
 fn files_to_commit(plan: &Plan) -> String {
-    let is_due = publish::is_due(plan.config, plan.proposal) && !plan.operation.overrides.no_pause;
+    let is_due = publish::is_due(plan.config, plan.proposal)
+        && !plan.operation.overrides.has(Override::NoPause);
     listed(
         plan.config
             .publishers()
@@ -171,7 +172,7 @@ fn await_ci(view: &View, work: &JobRecord) -> Phase {
     };
     let has_begun = it.hosts.values().any(|host| host.is_switch_sent);
     if has_begun
-        || view.overrides().ignore_deploys
+        || view.overrides().has(Override::IgnoreDeploys)
         || !view.config.watches_deploys()
         || !publish::is_due(view.config, &work.approved)
     {

@@ -1,7 +1,5 @@
 //! Removing the record of a node that is Down, and that no config names. No host is touched.
 
-use std::collections::BTreeSet;
-
 use super::definition::Definition;
 use super::effects::Effects;
 use super::milestones;
@@ -13,7 +11,7 @@ use crate::plan::guards::cluster::{find, leaderless};
 use crate::plan::phases::{fence, publish, stranded};
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View};
 use crate::plan::record::{Job, JobRecord, JobRequest, Proof, Proposal, StaleNode};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 
 pub const DEFINITION: Definition = Definition {
     assess,
@@ -118,8 +116,8 @@ fn can_power_off(view: &View, node: &Node) -> bool {
     view.config.power.is_some() && !has_namesake(view, node) && is_plain_name(&node.hostname)
 }
 
-fn names(flag: &BTreeSet<String>, node: &Node, name: &str) -> bool {
-    flag.contains(name) || flag.contains(&node.id.0)
+fn names(view: &View, flag: Override, node: &Node, name: &str) -> bool {
+    view.overrides().values(flag).any(|given| given == name || *given == node.id.0)
 }
 
 /// Whoever resumes may lack the power commands that the preflight counted on.
@@ -127,7 +125,7 @@ fn proof_of_off(view: &View, node: &Node, name: &str) -> Phase<Proof> {
     if can_power_off(view, node) {
         return fence::power_off(view, &node.hostname);
     }
-    match names(&view.overrides().fenced, node, name) {
+    match names(view, Override::Fenced, node, name) {
         true => Ok(Proof::Attested),
         false => Err(fence::unconfirmed(name, "no `[power]` command can be used for it").into()),
     }
@@ -165,9 +163,9 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
 
 /// A manager that is only cut off still holds the swarm's secrets, and runs its tasks.
 fn unfenced_manager(view: &View, node: &Node, name: &str) -> Option<Problem> {
-    let names_it = |flag| names(flag, node, name);
-    let is_off = can_power_off(view, node) || names_it(&view.overrides().fenced);
-    (!(names_it(&view.overrides().dead) && is_off)).then(|| {
+    let names_it = |flag| names(view, flag, node, name);
+    let is_off = can_power_off(view, node) || names_it(Override::Fenced);
+    (!(names_it(Override::Dead) && is_off)).then(|| {
         let hint = match can_power_off(view, node) {
             true => format!("if it is lost for good: swarmctl retire {name} --dead {name}"),
             false => format!(

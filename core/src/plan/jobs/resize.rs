@@ -13,7 +13,7 @@ use crate::plan::phases::tie::Change;
 use crate::plan::phases::{publish, stand_in};
 use crate::plan::protocol::{Action, Context, Phase, Step, View};
 use crate::plan::record::{Job, JobRecord, JobRequest, Proposal};
-use crate::problem::Cause;
+use crate::problem::{Cause, Override};
 
 pub const DEFINITION: Definition = Definition {
     assess,
@@ -116,7 +116,7 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
     for (service, _) in evicted.filter(|(_, keeps_serving)| !keeps_serving) {
         let why =
             format!("its constraints forbid the new role of {name}, where its last replica runs");
-        if !view.overrides().accept_outage.contains(&service.name) {
+        if !view.overrides().names(Override::AcceptOutage, &service.name) {
             let hint = format!(
                 "move it first, or pass --accept-outage {}",
                 crate::problem::quoted(&service.name)

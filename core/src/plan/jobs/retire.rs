@@ -16,7 +16,7 @@ use crate::plan::phases::leave::{self, Exit};
 use crate::plan::phases::{evacuate, handover, provision, publish, settle, stranded};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, refuse_if_any};
 use crate::plan::record::{JobRecord, Membership, Proposal};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 use crate::text::one_line;
 
 pub const DEFINITION: Definition = Definition {
@@ -56,7 +56,8 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     let is_alive = work.departure.fence.is_none()
         && !work.disposal.is_erased
         && work.provisioning.apply_started_at.is_none();
-    if is_alive && view.config.retire.erase.is_some() && !view.overrides().skip_erase {
+    if is_alive && view.config.retire.erase.is_some() && !view.overrides().has(Override::SkipErase)
+    {
         require_nothing_left(view, work, node)?;
         return Err(Action::Erase { node: work.node().clone() }.into());
     }
@@ -76,7 +77,7 @@ fn move_data(view: &View, work: &JobRecord, listed: Option<&Node>, node: &Node) 
         let is_back = listed.is_some() && view.snapshot.answers(name);
         return if is_back { Ok(()) } else { handover::salvage(view, work, node) };
     }
-    if view.overrides().dead.contains(name) && leave::is_dead(view, name, listed) {
+    if view.overrides().names(Override::Dead, name) && leave::is_dead(view, name, listed) {
         return Ok(());
     }
     if listed.is_some() && !work.evacuation.is_drained {
@@ -257,7 +258,9 @@ fn steps(plan: &Plan) -> Vec<String> {
     steps.push("rotate the join tokens".into());
     steps.extend(plan.push());
     steps.push(match &config.retire.erase {
-        Some(_) if !proposal.forecast.is_dead && !plan.operation.overrides.skip_erase => {
+        Some(_)
+            if !proposal.forecast.is_dead && !plan.operation.overrides.has(Override::SkipErase) =>
+        {
             format!(
                 "ERASE the disk of {node} with `retire.erase`, and check that Docker's data and \
                  each volume and bind mount are gone"

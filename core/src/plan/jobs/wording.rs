@@ -3,7 +3,7 @@
 use crate::config::Config;
 use crate::plan::phases::publish;
 use crate::plan::record::{KeySource, Operation, Proposal};
-use crate::problem::listed;
+use crate::problem::{Override, listed};
 
 pub const LOSES_ROLLBACK: &str =
     "`docker service rollback` then no longer returns to the previous version";
@@ -122,7 +122,7 @@ impl Plan<'_> {
     }
 
     pub fn verify_workflow(&self) -> Option<&String> {
-        let runs = self.push().is_some() && !self.operation.overrides.skip_verify_run;
+        let runs = self.push().is_some() && !self.operation.overrides.has(Override::SkipVerifyRun);
         self.config.verify_workflow().filter(|_| runs).map(|(_, workflow)| workflow)
     }
 

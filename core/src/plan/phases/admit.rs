@@ -7,7 +7,7 @@ use crate::plan::protocol::{
     Action, Fact, Inquiry, Phase, View, WaitKind, refuse_if_any, wait_out,
 };
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem, hint};
 
 pub const READINESS_CHECKS: [&str; 5] = ["architecture", "engine", "clock", "disk", "ports"];
 /// What `--accept-unready` may name.
@@ -123,11 +123,12 @@ pub fn unready_in(
         return Ok(Vec::new());
     };
     let failed = view.readiness(name, via, has_joined)??.iter();
-    let failed = failed
-        .filter(|(check, _)| matters(check) && !view.overrides().accept_unready.contains(*check));
+    let failed = failed.filter(|(check, _)| {
+        matters(check) && !view.overrides().names(Override::AcceptUnready, check)
+    });
     Ok(failed
         .map(|(check, problem)| Problem {
-            hint: format!("{}; or pass --accept-unready {check}", problem.hint),
+            hint: hint!("{}; or pass {}", &problem.hint, Override::AcceptUnready.of(check)),
             ..problem.clone()
         })
         .collect())

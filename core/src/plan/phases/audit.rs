@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::plan::protocol::{Fact, Inquiry, Phase, View};
 use crate::plan::record::{JobRecord, Overlap, Run};
+use crate::problem::Override;
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     if work.verification.overlapping_deploys.is_some() || !view.config.watches_deploys() {
@@ -11,7 +12,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     }
     let runs = match view.runs(Inquiry::DeploysSince(work.started_at))? {
         Ok(runs) => runs,
-        Err(_) if view.overrides().ignore_deploys => return Ok(()),
+        Err(_) if view.overrides().has(Override::IgnoreDeploys) => return Ok(()),
         Err(problem) => return Err(problem.into()),
     };
     let is_environment_secret =

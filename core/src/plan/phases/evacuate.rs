@@ -9,7 +9,7 @@ use crate::plan::guards::data;
 use crate::plan::guards::forecast::{self, DrainOutlook};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{Approval, JobRecord, Proposal};
-use crate::problem::Problem;
+use crate::problem::{Override, Problem};
 
 /// A drain endangers only data that a service needs. Other jobs destroy all of it.
 pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec<Problem>> {
@@ -51,8 +51,10 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
     replicas::await_counts(view, work, |service| service.mode != Mode::Global)?;
     moves::finish(view, work, node)?;
     replicas::note_down(view, work)?;
-    let accepted =
-        workloads.services.iter().filter(|it| view.overrides().accept_outage.contains(&it.name));
+    let accepted = workloads
+        .services
+        .iter()
+        .filter(|it| view.overrides().names(Override::AcceptOutage, &it.name));
     Err(Fact::Drained { not_awaited: accepted.map(|service| service.name.clone()).collect() }
         .into())
 }

@@ -2,7 +2,7 @@
 
 use crate::plan::protocol::{Action, Context, Phase, PowerState, WaitKind};
 use crate::plan::record::Proof;
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem};
 
 pub fn unconfirmed(name: &str, why: &str) -> Problem {
     Cause::Fence.problem(
@@ -15,7 +15,7 @@ pub fn unconfirmed(name: &str, why: &str) -> Problem {
 pub fn power_off(context: &Context, name: &str) -> Phase<Proof> {
     let power_off = Action::PowerOff { node: name.to_owned() };
     let answers = context.snapshot.answers(name);
-    let is_attested = context.overrides().fenced.contains(name);
+    let is_attested = context.overrides().names(Override::Fenced, name);
     let has_tried = context.config.power.is_none() || context.evidence.has_tried(&power_off);
     Err(match context.power(name)?? {
         PowerState::Off | PowerState::Absent if !answers => return Ok(Proof::Checked),

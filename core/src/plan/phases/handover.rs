@@ -11,7 +11,7 @@ use crate::cluster::{Constraint, Node, NodeState, Service, Task};
 use crate::plan::guards::{consent, relocate, startup};
 use crate::plan::protocol::{Action, Fact, Phase, Presence, Step, View, WaitKind};
 use crate::plan::record::{Comparison, JobRecord, LocalKind, Relocation, Scheduling};
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, listed, quoted};
 
 /// An approved relocation, as far as it has got.
 struct Move<'a> {
@@ -234,7 +234,8 @@ impl<'a> Move<'a> {
         };
         let services: Vec<_> = users.iter().map(|user| user.service).collect();
         let prospects = startup::on_node(self.view, nodes, self.view.workloads()??, &services, to)?;
-        let fetches = prospects.fetches(|name| !self.view.overrides().accept_outage.contains(name));
+        let fetches =
+            prospects.fetches(|name| !self.view.overrides().names(Override::AcceptOutage, name));
         if fetches.is_empty() {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use crate::cluster::{
 use crate::plan::guards::consent::{Names, valued};
 use crate::plan::protocol::{Fact, LocalItem, Phase, View, refuse_if_any};
 use crate::plan::record::{JobRecord, LocalKind};
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, listed, quoted};
 
 /// A global service has a volume on each node by design.
 pub fn may_have_data(service: &Service) -> bool {
@@ -109,7 +109,8 @@ pub fn needed_on(view: &View, service: &Service, host: &str) -> Phase<Vec<LocalI
         false => None,
     };
     let names = Names::in_operation(view, found.unwrap_or(&suspected));
-    let is_lost = view.overrides().dead.contains(host) || names.is_disk_given_up(view, host);
+    let is_lost =
+        view.overrides().names(Override::Dead, host) || names.is_disk_given_up(view, host);
     // An anonymous volume is new in each task, wherever that runs.
     let has_template = service.mounts.iter().any(|source| source.contains("{{"));
     let is_its = |item: &&LocalItem| {

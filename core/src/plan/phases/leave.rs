@@ -5,6 +5,7 @@ use super::{evacuate, fence, moves, step_down};
 use crate::cluster::{Availability, Engine, HostStatus, Node, NodeId, Role};
 use crate::plan::protocol::{Action, Fact, Phase, View, WaitKind};
 use crate::plan::record::{Departure, JobRecord};
+use crate::problem::Override;
 
 /// What a job asks of the way out.
 #[derive(Clone, Copy)]
@@ -106,7 +107,7 @@ fn fence_if_dead(view: &View, work: &JobRecord, node: Option<&Node>) -> Phase {
     let is_still_there = node.is_some() || work.provisioning.apply_started_at.is_none();
     if work.departure.fence.is_some()
         || !is_still_there
-        || !view.overrides().dead.contains(name)
+        || !view.overrides().names(Override::Dead, name)
         || !is_dead(view, name, node)
     {
         return Ok(());

@@ -9,7 +9,7 @@ use super::{replicas, traces};
 use crate::cluster::{Availability, Node, Service, Task, Workloads};
 use crate::plan::protocol::{Action, Phase, Purpose, SpecEdit, View};
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::{Cause, Override, Problem, quoted};
 
 fn is_moved(work: &JobRecord, service: &Service) -> bool {
     work.detours.moved.contains_key(&service.name) || traces::old_move(work, service).is_some()
@@ -45,7 +45,7 @@ fn is_rolled_back(view: &View, service: &Service) -> bool {
 }
 
 fn is_accepted(view: &View, service: &Service) -> bool {
-    view.overrides().accept_outage.contains(&service.name)
+    view.overrides().names(Override::AcceptOutage, &service.name)
 }
 
 /// Waits for the moves that have begun, and for any other update.

@@ -6,6 +6,7 @@ use crate::cluster::addresses::{HostNetworks, JoinAddresses};
 use crate::cluster::{Engine, Node};
 use crate::plan::protocol::{Action, Fact, Phase, View, WaitKind};
 use crate::plan::record::{JobRecord, Proposal};
+use crate::problem::{Override, hint};
 
 pub const CHECK: &str = "networks";
 
@@ -36,7 +37,7 @@ pub fn assess(view: &View, proposal: &mut Proposal) -> Phase {
 /// What the host is to join with.
 pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresses> {
     let name = work.node();
-    if view.overrides().accept_unready.contains(CHECK) {
+    if view.overrides().names(Override::AcceptUnready, CHECK) {
         return Ok(JoinAddresses::default());
     }
     let own = match (view.networks(name)?, &work.networks) {
@@ -45,9 +46,9 @@ pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresse
             return Err(WaitKind::Boot.wait_because(
                 format!("{name} to list its networks"),
                 Some(&problem.message),
-                format!(
+                hint!(
                     "{}; or leave the choice to Docker: swarmctl resume --accept-unready networks",
-                    problem.hint
+                    &problem.hint
                 ),
             ));
         }

@@ -249,7 +249,7 @@ fn prove(view: &View, work: &JobRecord, machine: &Machine) -> Phase<HostKey> {
     match view.proven_key(name, vouched)? {
         Ok([key, ..]) => Ok(key.clone()),
         Err(problem) if problem.cause == Cause::HostKey && typed.is_some() => {
-            Err(Problem { hint, ..problem.clone() }.into())
+            Err(problem.clone().with_hint(hint).into())
         }
         other => {
             let why = other.err().map(|problem| &problem.message);

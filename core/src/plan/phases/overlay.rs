@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use crate::cluster::NodeState;
 use crate::plan::protocol::{Fact, Phase, View, WaitKind};
 use crate::plan::record::{JobRecord, OverlayCheck};
-use crate::problem::listed;
+use crate::problem::{Override, listed};
 
 pub const CHECK: &str = "overlay";
 const MOST_PEERS: usize = 20;
@@ -59,7 +59,7 @@ fn probe(view: &View, work: &JobRecord) -> Phase<OverlayCheck> {
             let silent = crossings.iter().filter(|crossing| !crossing.is_answered);
             let silent = listed(silent.map(|it| format!("{} on {}", it.peer, it.network)));
             let why = format!("{name} gets no answer from {silent}");
-            if !view.overrides().accept_unready.contains(CHECK) {
+            if !view.overrides().names(Override::AcceptUnready, CHECK) {
                 // The nodes learn of each other by gossip, which takes some seconds.
                 return Err(WaitKind::Overlay.wait_because(
                     "traffic to cross the overlay networks",

@@ -6,7 +6,7 @@ use crate::cluster::{HostStatus, Machine, Machines, Role, Snapshot, trust_hint};
 use crate::config::{Config, Publisher};
 use crate::plan::protocol::{Action, Context, Phase, View, refuse_if_any};
 use crate::plan::record::{JobRecord, JobRequest, Membership, Operation, Proposal, Server};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 
 /// A key that its own host contradicts is never published.
 pub fn contradicted_keys(config: &Config, snapshot: &Snapshot) -> Vec<Problem> {
@@ -58,7 +58,7 @@ pub fn obstacles(context: &Context, machines: &Machines, targets: &[JobRequest])
     let is_unmade = |name: &String| {
         let is_absent =
             matches!(machines.get(name), Some(Machine { server_id: None, key_id: None, .. }));
-        config.provisions(name) && is_absent && !context.overrides().dead.is_empty()
+        config.provisions(name) && is_absent && context.overrides().has(Override::Dead)
     };
     let others = config
         .nodes
@@ -168,10 +168,10 @@ fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
 pub fn prove(view: &View, proposal: &Proposal) -> Phase {
     let (config, lifted) = (view.config, view.overrides());
     let is_repair = proposal.forecast.is_dead
-        || lifted.dead.contains(&proposal.node)
+        || lifted.names(Override::Dead, &proposal.node)
         || view.operation.rules().is_urgent;
     if is_repair
-        || lifted.ignore_secret_check
+        || lifted.has(Override::IgnoreSecretCheck)
         || !proposal.ends_server()
         || !is_due(config, proposal)
         || config.publishers().iter().all(Publisher::is_file)

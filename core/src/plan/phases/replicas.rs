@@ -10,7 +10,7 @@ use crate::cluster::{
 use crate::plan::guards::services::unfinished_updates;
 use crate::plan::protocol::{Fact, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, quoted};
+use crate::problem::{Cause, Override, quoted};
 
 /// A service that has fewer replicas than it should.
 pub struct Shortfall<'a> {
@@ -103,7 +103,8 @@ pub fn await_in_full(view: &View, matters: impl Fn(&Service) -> bool) -> Phase {
 }
 
 fn await_first(view: &View, all: Vec<Shortfall>, matters: impl Fn(&Service) -> bool) -> Phase {
-    let is_accepted = |service: &Service| view.overrides().accept_outage.contains(&service.name);
+    let is_accepted =
+        |service: &Service| view.overrides().names(Override::AcceptOutage, &service.name);
     let first = all.iter().find(|it| {
         matters(it.service) && !is_accepted(it.service) && !it.runs_wherever_it_can(view.raft.nodes)
     });

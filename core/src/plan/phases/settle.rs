@@ -3,7 +3,7 @@
 use crate::plan::guards::dependents::{self, Consent};
 use crate::plan::protocol::{Action, Fact, Phase, ToReplace, View};
 use crate::plan::record::{Dependents, JobRecord, PlanCheck, Server};
-use crate::problem::{Cause, quoted};
+use crate::problem::{Cause, hint, quoted};
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let (name, it) = (work.node(), &work.provisioning);
@@ -64,7 +64,7 @@ fn follow(view: &View, work: &JobRecord, address: &String) -> Phase {
     );
     let plan = view.plan(name, ToReplace::NOTHING, None, targets.clone())?;
     let plan = plan.map_err(|problem| {
-        problem.cause.problem(&problem.message, format!("{}; or {leave}", problem.hint))
+        problem.cause.problem(&problem.message, hint!("{}; or {}", &problem.hint, &leave))
     })?;
     let more = dependents::without_followers(Consent::of(view), &plan.changes, &targets.followers);
     if !more.is_empty() {

@@ -8,12 +8,14 @@ use crate::cluster::{Node, NodeState, Role, Service, Task, placement};
 use crate::plan::guards::promotion;
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::JobRecord;
-use crate::problem::listed;
+use crate::problem::{Override, listed};
 
 /// The first fit worker, and why those before it are not.
 pub fn choose(view: &View) -> Phase<(Option<String>, BTreeMap<String, String>)> {
     let mut unfit = BTreeMap::new();
-    for name in view.config.cluster.stand_ins.iter().filter(|_| !view.overrides().no_stand_in) {
+    for name in
+        view.config.cluster.stand_ins.iter().filter(|_| !view.overrides().has(Override::NoStandIn))
+    {
         match examine(view, name)? {
             Ok(_) => return Ok((Some(name.clone()), unfit)),
             Err(why) => unfit.insert(name.clone(), why),
@@ -98,7 +100,7 @@ fn is_seated(view: &View, node: &Node) -> bool {
 }
 
 fn wanted<'w>(view: &View, work: &'w JobRecord) -> Option<&'w String> {
-    let is_waived = view.overrides().no_stand_in && can_do_without(view);
+    let is_waived = view.overrides().has(Override::NoStandIn) && can_do_without(view);
     work.approved
         .forecast
         .stand_in
@@ -197,7 +199,9 @@ pub fn release(view: &View, work: &JobRecord) -> Phase {
         let problems = view.roster_problems();
         return Err(WaitKind::Raft.wait(
             format!("the cluster to be as safe without the stand-in {}", node.hostname),
-            problems.first().map_or("restore the missing manager first", |problem| &problem.hint),
+            problems
+                .first()
+                .map_or("restore the missing manager first".into(), |it| it.hint.clone()),
         ));
     }
     view.demote(node)

@@ -5,7 +5,7 @@ use crate::cluster::{Node, placement};
 use crate::plan::guards::startup::{self, Prospects, new_server};
 use crate::plan::protocol::{Action, Fact, ImageSource, Phase, View, WaitKind};
 use crate::plan::record::JobRecord;
-use crate::problem::{listed, quoted};
+use crate::problem::{Override, listed, quoted};
 
 /// For the services that are sent to the new node, once it has its labels and its role.
 fn prospects(view: &View, work: &JobRecord, node: &Node) -> Phase<Prospects> {
@@ -40,7 +40,8 @@ pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let workloads = view.workloads()??;
     let mut short = replicas::shortfalls(work, workloads);
     short.retain(|it| !it.runs_wherever_it_can(view.raft.nodes));
-    let is_accepted = |it: &&Shortfall| view.overrides().accept_outage.contains(&it.service.name);
+    let is_accepted =
+        |it: &&Shortfall| view.overrides().names(Override::AcceptOutage, &it.service.name);
     let has_failed_here = |it: &&Shortfall| {
         it.tasks.iter().any(|task| task.has_failed && task.node_id.as_ref() == Some(&node.id))
     };

@@ -10,7 +10,7 @@ use super::homes;
 use crate::cluster::{Availability, Constraint, Mode, Node, Role, Service, Task, placement};
 use crate::plan::protocol::{Action, Phase, Purpose, SpecEdit, Step, View, refuse_if_any};
 use crate::plan::record::{JobRecord, Tie};
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::{Cause, Override, Problem, quoted};
 
 /// Pins the service to the host that has its data. The operation's report names it.
 pub fn pin(service: &Service, host: &str) -> Step {
@@ -87,7 +87,7 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
         }
         // An outage that was accepted for a node's absence is not meant to outlast that.
         let may_stay_down =
-            change.usual.is_none() && view.overrides().accept_outage.contains(&service.name);
+            change.usual.is_none() && view.overrides().names(Override::AcceptOutage, &service.name);
         if is_evicted && !may_stay_down {
             outlook.evictions.push(eviction(service, &change.after));
             continue;

@@ -4,7 +4,7 @@ use super::{overlay, supply};
 use crate::cluster::engine_bugs::ENCRYPTED_OVERLAY;
 use crate::plan::protocol::{Action, Fact, Inquiry, Phase, View, WaitKind, wait_out};
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, quoted};
+use crate::problem::{Cause, Override, quoted};
 
 /// Once, for a new server whose Docker is not the version that its node had, or the managers have.
 pub fn engine_version(view: &View, work: &JobRecord) -> Phase {
@@ -74,7 +74,7 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
     let Some((github, workflow)) = view.config.verify_workflow().filter(|_| {
         work.verification.verified_by.is_none()
             && work.publication.published_at.is_some()
-            && !view.overrides().skip_verify_run
+            && !view.overrides().has(Override::SkipVerifyRun)
     }) else {
         return Ok(());
     };

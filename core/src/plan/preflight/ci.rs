@@ -6,7 +6,7 @@ use crate::plan::guards::deploys;
 use crate::plan::phases::publish;
 use crate::plan::protocol::{Context, Inquiry, Phase};
 use crate::plan::record::JobRequest;
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem};
 
 fn stale_backup(context: &Context, github: &GitHub) -> Phase<Vec<Problem>> {
     let workflow = github.backup_workflow.as_deref().unwrap_or_default();
@@ -41,7 +41,7 @@ pub fn assess(context: &Context, targets: &[JobRequest], assessment: &mut Assess
         assessment.judge_unless(
             "backup",
             github.backup_workflow.is_some(),
-            ("--ignore-backup", lifted.ignore_backup),
+            (lifted, Override::IgnoreBackup),
             || stale_backup(context, github),
         )?;
     }
@@ -49,7 +49,7 @@ pub fn assess(context: &Context, targets: &[JobRequest], assessment: &mut Assess
         assessment.judge_unless(
             "secret",
             github.publish,
-            ("--ignore-secret-check", lifted.ignore_secret_check),
+            (lifted, Override::IgnoreSecretCheck),
             || context.check(Inquiry::Secret),
         )?;
     }
@@ -57,7 +57,7 @@ pub fn assess(context: &Context, targets: &[JobRequest], assessment: &mut Assess
         assessment.judge_unless(
             "verify-workflow",
             config.verify_workflow().is_some(),
-            ("--skip-verify-run", lifted.skip_verify_run),
+            (lifted, Override::SkipVerifyRun),
             || context.check(Inquiry::VerifyWorkflow),
         )?;
     }
@@ -67,7 +67,7 @@ pub fn assess(context: &Context, targets: &[JobRequest], assessment: &mut Assess
     assessment.judge_unless(
         "deploys",
         config.watches_deploys(),
-        ("--ignore-deploys", lifted.ignore_deploys),
+        (lifted, Override::IgnoreDeploys),
         || Ok(deploys::unfinished(context)?.unwrap_or_else(|problem| vec![problem])),
     )
 }

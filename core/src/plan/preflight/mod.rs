@@ -15,7 +15,7 @@ use super::record::{JobRequest, Membership, Proposal, Server};
 use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState, rejoin_hint};
 use crate::plan::guards::server;
 use crate::plan::phases::new_key;
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 use crate::text::one_line;
 
 /// What the new server needs of this machine: its commands, and a place for its keys.
@@ -44,7 +44,7 @@ fn judge_new_server(context: Context, proposal: &mut Proposal) -> Phase<Vec<Prob
 pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
     let mut assessment = Assessment::default();
     let config = context.config;
-    let is_dead = |it: &JobRequest| context.overrides().dead.contains(&it.node);
+    let is_dead = |it: &JobRequest| context.overrides().names(Override::Dead, &it.node);
     let missing: Vec<_> =
         targets.iter().filter_map(|it| needs::of_job(config, it, is_dead(it))).collect();
     if !missing.is_empty() {
@@ -120,7 +120,7 @@ pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
     }
     for JobRequest { node: name, .. } in targets {
         let has_checks = !context.config.checks.before.is_empty();
-        assessment.judge_unless("commands", has_checks, ("", false), || {
+        assessment.judge_if("commands", has_checks, || {
             context.check(Inquiry::ChecksBefore(name.clone()))
         })?;
     }
@@ -136,12 +136,9 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
     let problems: Vec<_> = health.chain(not_dead(view)).collect();
     let unsettled = problems.is_empty().then(|| view.unsettled()).flatten();
     assessment.judge("managers", problems.into_iter().chain(unsettled));
-    assessment.judge_unless(
-        "location",
-        view.config.cluster.location_label.is_some(),
-        ("", false),
-        || Ok(several_locations(view)),
-    )?;
+    assessment.judge_if("location", view.config.cluster.location_label.is_some(), || {
+        Ok(several_locations(view))
+    })?;
     let workloads = view.workloads()?;
     assessment.judge(
         "service-updates",
@@ -164,8 +161,9 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
             }
         }
         if proposal.forecast.is_dead {
-            assessment.note("local-data", Verdict::Lifted { flag: "--dead" });
-            let can_fence = view.config.power.is_some() || view.overrides().fenced.contains(&name);
+            assessment.note("local-data", Verdict::Overridden { flag: Override::Dead });
+            let can_fence =
+                view.config.power.is_some() || view.overrides().names(Override::Fenced, &name);
             assessment.judge(
                 "fence",
                 (!can_fence)
@@ -273,7 +271,7 @@ pub fn resolve(view: &View, proposal: &JobRequest) -> Result<Node, Problem> {
     }
     match find(view, name)? {
         Some(node) => Ok(node.clone()),
-        None if view.overrides().dead.contains(name)
+        None if view.overrides().names(Override::Dead, name)
             || matches!(
                 proposal.needs().membership,
                 Membership::Joins | Membership::Leaves | Membership::OtherId
@@ -305,7 +303,10 @@ fn named_dead<'c>(context: &'c Context) -> impl Iterator<Item = &'c String> {
         operation.done.iter().any(|work| work.node() == name)
             || (operation.has_begun() && context.snapshot.answers(name))
     };
-    context.overrides().dead.iter().filter(move |name| !is_outdated(name) && !is_stale(name))
+    context
+        .overrides()
+        .values(Override::Dead)
+        .filter(move |name| !is_outdated(name) && !is_stale(name))
 }
 
 fn not_dead(view: &View) -> Vec<Problem> {

@@ -8,7 +8,7 @@ use super::{Action, Fact, Inquiry, Purpose, ServiceUpdate, SpecEdit};
 use crate::cluster::Service;
 use crate::config::Timeouts;
 use crate::plan::record::Proposal;
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Hint, Problem};
 
 #[derive(Debug)]
 pub enum Step {
@@ -49,7 +49,7 @@ pub fn wait_out(kind: WaitKind, what: impl Display, problems: &[Problem]) -> Pha
 
 impl Step {
     /// Changes the hint that a wait gives when it times out.
-    pub fn with_wait_hint(self, hint: impl FnOnce(String) -> String) -> Self {
+    pub fn with_wait_hint(self, hint: impl FnOnce(Hint) -> Hint) -> Self {
         match self {
             Self::Wait(wait) => Self::Wait(Wait { hint: hint(wait.hint), ..wait }),
             other => other,
@@ -126,11 +126,11 @@ pub struct Wait {
     /// Why it is not over yet. This often reads like a fault, although a healthy run meets it too.
     pub reason: Option<String>,
     /// The next step if the deadline passes.
-    pub hint: String,
+    pub hint: Hint,
 }
 
 impl WaitKind {
-    pub fn wait(self, what: impl Display, hint: impl Display) -> Step {
+    pub fn wait(self, what: impl Display, hint: impl Into<Hint>) -> Step {
         self.wait_because(what, None::<&str>, hint)
     }
 
@@ -138,10 +138,10 @@ impl WaitKind {
         self,
         what: impl Display,
         reason: Option<impl Display>,
-        hint: impl Display,
+        hint: impl Into<Hint>,
     ) -> Step {
         let reason = reason.map(|reason| reason.to_string());
-        Step::Wait(Wait { kind: self, what: what.to_string(), reason, hint: hint.to_string() })
+        Step::Wait(Wait { kind: self, what: what.to_string(), reason, hint: hint.into() })
     }
 
     pub fn deadline(self, timeouts: &Timeouts) -> SignedDuration {

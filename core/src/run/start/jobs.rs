@@ -4,7 +4,7 @@ use super::Start;
 use crate::plan::jobs::{rekey, remove, resize, roll};
 use crate::plan::preflight;
 use crate::plan::record::{Goal, GoalState, JobRequest, Operation, Repair, Selection};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::{self, Stored};
 use crate::run::{Event, Request, World};
@@ -160,7 +160,7 @@ fn is_repair(request: &Request, jobs: &[JobRequest], parked: &[Operation]) -> bo
     };
     let needs_repair = |name: &String| match request.kind.rules().repair {
         Repair::Never => false,
-        Repair::OfDeadNodes => request.overrides.dead.contains(name),
+        Repair::OfDeadNodes => request.overrides.names(Override::Dead, name),
         Repair::OfDamagedNodes => true,
     };
     jobs.iter().all(|job| needs_repair(&job.node) && !is_in_hand(&job.node))

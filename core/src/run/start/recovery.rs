@@ -11,7 +11,7 @@ use crate::plan::protocol::RecoveryRecords;
 use crate::plan::record::{
     Copies, Goal, GoalState, Item, Lost, Operation, Overrides, Proof, Recovery, Source,
 };
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Override, Problem, listed};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::{Event, Request, World};
 
@@ -264,7 +264,7 @@ fn amend(
     for (_, lost) in recovery
         .lost
         .iter_mut()
-        .filter(|(name, lost)| lost.keeps_server && overrides.dead.contains(*name))
+        .filter(|(name, lost)| lost.keeps_server && overrides.names(Override::Dead, *name))
     {
         *lost = Lost::default();
         recovery.checklist.remove(&Item::Cleaned);

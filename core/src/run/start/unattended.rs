@@ -8,7 +8,7 @@ use super::Start;
 use crate::cluster::quorum::{State, Verdict};
 use crate::plan::emergency::{self, beside, failover, seats};
 use crate::plan::record::{ColdCopy, Copies, Failover, Goal, GoalState};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Hint, Problem, listed};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::{LET_IT_FINISH, Stored};
 use crate::run::{Event, World};
@@ -30,7 +30,7 @@ fn is_doubtful(verdict: &Verdict) -> bool {
     matches!(verdict.state, State::CannotSee | State::WrongKey | State::Split)
 }
 
-fn declined(verdict: &Verdict, hint: &str) -> Refusal {
+fn declined(verdict: &Verdict, hint: &Hint) -> Refusal {
     let message = format!("nothing is done unattended: {}", verdict.summary);
     vec![Cause::Membership.problem(message, hint)]
 }
@@ -52,7 +52,9 @@ impl<W: World> Driver<'_, W> {
             (Ok(seen), _) => seen,
             (Err(_), Trouble::None) => return Ok(Start::Nothing),
             // A running operation takes managers out of Raft as part of its work.
-            (Err(why), Trouble::Other) if why.hint == LET_IT_FINISH => return Ok(Start::Nothing),
+            (Err(why), Trouble::Other) if why.hint == LET_IT_FINISH.into() => {
+                return Ok(Start::Nothing);
+            }
             (Err(why), _) => {
                 let summary = format!("{}; {}", verdict.summary, why.message);
                 return Err(declined(&Verdict { summary, ..verdict }, &why.hint));

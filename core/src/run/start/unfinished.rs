@@ -6,7 +6,7 @@ use crate::plan::guards::needs;
 use crate::plan::jobs::abort;
 use crate::plan::phases::provision;
 use crate::plan::record::{Goal, JobRecord, Operation};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Override, Problem};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::Stored;
 use crate::run::{Event, Request, RequestKind, World};
@@ -112,8 +112,8 @@ impl<W: World> Driver<'_, W> {
         }
         let snapshot = self.observe();
         let operation = &mut self.operation;
-        operation.overrides.add(request.overrides.clone());
-        let is_named_dead = |work: &JobRecord| request.overrides.dead.contains(work.node());
+        operation.overrides.add(request.overrides.flags().clone());
+        let is_named_dead = |work: &JobRecord| request.overrides.names(Override::Dead, work.node());
         if request.kind.rules().replaces_servers
             || operation.current.as_ref().is_some_and(is_named_dead)
         {

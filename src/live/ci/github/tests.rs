@@ -47,7 +47,10 @@ fn a_renamed_repository_fails_both_checks_and_still_takes_writes() {
     let (server, github) = start();
     server.rename("shop");
     for problems in [ask(github.secret_problems()), ask(github.verify_workflow_problems())] {
-        assert_eq!(problems[0].hint, r#"set `github.repository` to "acme/shop" in swarmctl.toml"#);
+        assert_eq!(
+            problems[0].hint.text(),
+            r#"set `github.repository` to "acme/shop" in swarmctl.toml"#
+        );
     }
     ask(github.put_secret("new pins"));
     ask(github.dispatch());

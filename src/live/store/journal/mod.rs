@@ -59,7 +59,7 @@ impl Journal {
             let keep = |entry: JournalEntry| {
                 last = entry.operation.filter(|it| is_wanted(it.goal())).or(last.take());
             };
-            segment.scan(console::warn, keep).ok()?;
+            segment.scan(|text| console::warn(text), keep).ok()?;
             last
         })
     }
@@ -69,7 +69,7 @@ impl Journal {
         let line = self.encoder.encode(operation, event, text).map_err(io::Error::from);
         if let Err(error) = line.and_then(|line| append_line(&self.file, &line)) {
             self.encoder.start_over();
-            console::warn(&format!("the journal was not written: {error}"));
+            console::warn(format!("the journal was not written: {error}"));
         }
     }
 }
@@ -85,7 +85,7 @@ impl Drop for Journal {
             segments::pack(&self.state_dir)
         };
         if let Err(error) = shorten() {
-            console::warn(&format!("the journal was not shortened: {error}"));
+            console::warn(format!("the journal was not shortened: {error}"));
         }
     }
 }

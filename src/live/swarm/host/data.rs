@@ -231,7 +231,7 @@ impl Shell<'_> {
                 .into());
         }
         if !warnings.is_empty() {
-            console::warn(&format!("restoring {} on {host}: {}", item.name, shortened(warnings)));
+            console::warn(format!("restoring {} on {host}: {}", item.name, shortened(warnings)));
         }
         Ok(())
     }

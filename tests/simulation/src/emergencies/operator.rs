@@ -109,7 +109,10 @@ fn quorum(cell: &RefCell<Model>) -> Option<String> {
         .rev()
         .filter(|it| !it.hint.is_empty())
         .max_by_key(|it| it.level);
-    Some(verdict.hint).filter(|hint| !hint.is_empty()).or(gravest.map(|it| it.hint))
+    Some(verdict.hint)
+        .filter(|hint| !hint.is_empty())
+        .or(gravest.map(|it| it.hint))
+        .map(String::from)
 }
 
 /// A second operator does the same as the first, or a timer fires.
@@ -211,8 +214,8 @@ fn follow_hints(cell: &RefCell<Model>, style: &str) {
         cell.borrow_mut().pass(pause);
         let mut lines = Vec::new();
         for Problem { message, hint, .. } in problems.drain(..) {
-            by_hand(&mut cell.borrow_mut(), &message, &hint);
-            lines.extend(offered(&hint, &line));
+            by_hand(&mut cell.borrow_mut(), &message, &hint.text());
+            lines.extend(offered(&hint.text(), &line));
         }
         if lines.is_empty() {
             let Some(hint) = quorum(cell) else { return };

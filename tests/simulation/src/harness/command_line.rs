@@ -3,7 +3,7 @@
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Answer, Goal, Job, JobRequest, Maintenance, Overrides};
-use swarmctl_core::problem::Problem;
+use swarmctl_core::problem::{Override, Problem};
 use swarmctl_core::run::{Request, RequestKind};
 
 use super::process::Process;
@@ -39,15 +39,11 @@ impl<'a> Line<'a> {
     }
 
     pub fn overrides(&self) -> Overrides {
-        Overrides {
-            dead: self.values("--dead").collect(),
-            discard_data: self.values("--discard-data").collect(),
-            dns_moved: self.values("--dns-moved").collect(),
-            accept_outage: self.values("--accept-outage").collect(),
-            no_stand_in: self.has("--no-stand-in"),
-            grow_from_one: self.has("--grow-from-one"),
-            ..Overrides::default()
-        }
+        let flags = |&kind: &Override| match kind.definition().value_name {
+            Some(_) => self.values(&kind.to_string()).map(|value| kind.of(&value)).collect(),
+            None => Vec::from_iter(self.has(&kind.to_string()).then(|| kind.into())),
+        };
+        Override::ALL.iter().flat_map(flags).collect()
     }
 
     /// It knows every simulated command but `dr`, whose choices depend on the model.

@@ -78,7 +78,7 @@ impl<'a, M: Simulation> Process<'a, M> {
             Err(payload) => resume_unwind(payload),
         };
         for Problem { message, hint, .. } in &outcome.problems {
-            model.note(format!("error: {message}; hint: {hint}"));
+            model.note(format!("error: {message}; hint: {}", hint.text()));
         }
         Some(outcome)
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Job, Operation};
-use swarmctl_core::problem::Problem;
+use swarmctl_core::problem::{Override, Problem};
 
 use super::data_checker;
 use super::errand::{self, Errand};
@@ -42,10 +42,10 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     let mut model = cell.borrow_mut();
     request.fingerprint = model.console().filter(|_| words.has("--fingerprint"));
     let overrides = &mut request.overrides;
-    overrides.grow_from_one = model.checker.may_grow_from_one;
-    overrides.accept_outage.extend(words.has("roll").then(|| DATABASE.to_owned()));
-    overrides.discard_data.extend(model.setup.gives_up.iter().map(|word| (*word).to_owned()));
-    model.swarm.given_up.extend(overrides.discard_data.iter().cloned());
+    overrides.add(model.checker.may_grow_from_one.then(|| Override::GrowFromOne.into()));
+    overrides.add(words.has("roll").then(|| Override::AcceptOutage.of(DATABASE)));
+    overrides.add(model.setup.gives_up.iter().map(|word| Override::DiscardData.of(word)));
+    model.swarm.given_up.extend(overrides.values(Override::DiscardData).cloned());
     drop(model);
     let outcome = process.run(&request);
     let mut model = cell.borrow_mut();
@@ -127,16 +127,16 @@ fn bring_back_hosts(model: &mut Model) {
 
 /// Does by hand what the hint asks, and returns the command that it names.
 fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
-    if problem.hint.contains("gh workflow run") {
+    if problem.hint.text().contains("gh workflow run") {
         model.note_and_count("the operator starts the run by hand");
         model.start_run();
     }
-    if problem.hint.contains("--accept-unready") {
+    if problem.hint.text().contains("--accept-unready") {
         model.note_and_count("the operator mends the newcomer");
         model.setup.flaw = None;
     }
-    model.checker.may_grow_from_one |= problem.hint.contains("--grow-from-one");
-    if let Some(name) = Line::new(&problem.hint).values("--dns-moved").next() {
+    model.checker.may_grow_from_one |= problem.hint.text().contains("--grow-from-one");
+    if let Some(name) = Line::new(&problem.hint.text()).values("--dns-moved").next() {
         if model.swarm.dns.as_ref() == Some(&name) {
             let is_serving = model.swarm.named(NEWCOMER).is_some_and(|node| !node.is_drained);
             uphold(is_serving.then_some(()).ok_or("DNS has nowhere to point yet".into()));
@@ -145,16 +145,16 @@ fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
         }
         return Some(format!("resume --dns-moved {name}"));
     }
-    if let Some(pin) = Line::new(&problem.hint).values("--constraint-add").next() {
+    if let Some(pin) = Line::new(&problem.hint.text()).values("--constraint-add").next() {
         model.note_and_count("the operator brings a stray back");
         model.swarm.deploy_database(vec![pin.trim_matches('\'').to_owned()]);
         return Some("resume".into());
     }
     // The seeded operator gives up no more data than at the start.
-    let (_, line) = problem
-        .hint
+    let hint = problem.hint.text();
+    let (_, line) = hint
         .rsplit_once(": swarmctl ")
-        .filter(|_| !problem.hint.contains("--discard-data"))?;
+        .filter(|_| !problem.hint.text().contains("--discard-data"))?;
     // Nobody gives up a disk with data on it while the host can be brought back.
     if Line::new(line).values("--dead").any(|name| model.swarm.holds_data(&name)) {
         bring_back_hosts(model);

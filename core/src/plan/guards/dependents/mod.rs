@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::config::{self, Config};
 use crate::plan::protocol::{Address, Context, Phase, PlannedResource, ToReplace, WholePlan};
 use crate::plan::record::{Change, Dependents, Overrides, Proposal, Server, Verb};
-use crate::problem::Problem;
+use crate::problem::{Override, Problem, hint};
 pub use hazard::may_hold_data;
 use hazard::{Hazard, Judge};
 
@@ -34,7 +34,11 @@ impl<'a> Consent<'a> {
     }
 
     fn left(self) -> impl Iterator<Item = &'a String> {
-        self.config.terraform.iter().flat_map(|it| &it.leave).chain(&self.overrides.leave)
+        self.config
+            .terraform
+            .iter()
+            .flat_map(|it| &it.leave)
+            .chain(self.overrides.values(Override::Leave))
     }
 
     pub fn leaves(self, address: &str) -> bool {
@@ -49,7 +53,7 @@ impl<'a> Consent<'a> {
 
     fn follows(self, address: &str) -> bool {
         let configured = self.config.terraform.iter().flat_map(|it| &it.follow);
-        Self::names(configured.chain(&self.overrides.follow), address)
+        Self::names(configured.chain(self.overrides.values(Override::Follow)), address)
     }
 }
 
@@ -169,17 +173,20 @@ pub fn inspect(
     let name = &proposal.node;
     let plan = match context.dependents(name, to_replace)? {
         Ok(plan) => plan,
-        Err(_) if context.operation.rules().is_urgent || context.overrides().ignore_dependents => {
+        Err(_)
+            if context.operation.rules().is_urgent
+                || context.overrides().has(Override::IgnoreDependents) =>
+        {
             let why = "a plan without targets fails".to_owned();
             let left = [(format!("whatever depends on {name}"), why)].into();
             return Ok((Dependents { left, ..Dependents::default() }, Vec::new()));
         }
         Err(problem) => {
-            let hint = format!(
+            let hint = hint!(
                 "{}; if a plan fails only for a new server, as with `for_each` over IDs or \
                  addresses, go by names there; or pass --ignore-dependents, and run `terraform \
                  apply` straight afterwards",
-                problem.hint
+                &problem.hint
             );
             return Ok((Dependents::default(), vec![Problem { hint, ..problem.clone() }]));
         }

@@ -7,6 +7,7 @@ use crate::cluster::engine_bugs::UNAUTHORIZED_PULL;
 use crate::cluster::needs::Lack;
 use crate::cluster::{Node, Service, placement};
 use crate::plan::protocol::{Context, Fetch, ImageSource, Phase, Pull, PullCheck};
+use crate::problem::Override;
 
 pub(super) type PullChecks = BTreeMap<Pull, PullCheck>;
 
@@ -19,7 +20,7 @@ fn is_missing(hosts: &Hosts, service: &Service, node: &Node) -> bool {
 /// skips the pull only for a digest.
 fn insists_on_pull(context: &Context, service: &Service, node: &Node) -> bool {
     UNAUTHORIZED_PULL.affects(&node.engine_version)
-        && !context.overrides().ignore_engine_bugs
+        && !context.overrides().has(Override::IgnoreEngineBugs)
         && !service.needs.image.is_empty()
         && !service.needs.is_pinned_by_digest()
 }

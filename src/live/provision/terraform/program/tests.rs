@@ -148,7 +148,7 @@ fn a_plan_that_the_apply_could_not_decrypt_is_refused_at_once() {
     let root = Root::new(TOFU_1_10, ENCRYPTED, SECRETS);
     let outranks_environment = root.dir.path().join("terraform.tfvars");
     fs::write(outranks_environment, "passphrase = \"that of another environment\"").unwrap();
-    assert!(root.plan().unwrap_err().problem.hint.starts_with("before 1.11"));
+    assert!(root.plan().unwrap_err().problem.hint.text().starts_with("before 1.11"));
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn the_hint_for_a_state_from_an_older_provider_mends_it() {
         state["resources"][0]["instances"][0]["attributes"]["dropped"] = json!("x");
         fs::write(root.dir.path().join("terraform.tfstate"), state.to_string()).unwrap();
 
-        let hint = root.program.show(None).unwrap_err().problem.hint;
+        let hint = root.program.show(None).unwrap_err().problem.hint.text();
         let (_, command) = hint.split_once("changes no server: ").expect(&hint);
         duct::cmd!("sh", "-c", command)
             .env("CHECKPOINT_DISABLE", "1")
@@ -185,7 +185,7 @@ fn remote_execution_is_refused_before_a_run_is_made_and_local_execution_plans() 
             for mode in ["remote", "agent"] {
                 hcp.set_execution_mode(mode);
                 let problem = root.plan().unwrap_err().problem;
-                assert!(problem.hint.contains("execution mode to Local"), "{problem:?}");
+                assert!(problem.hint.text().contains("execution mode to Local"), "{problem:?}");
                 assert_eq!(hcp.writes(), [""; 0], "{program}, {backend}");
             }
             hcp.set_execution_mode("local");
