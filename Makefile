@@ -10,8 +10,24 @@ THEN_CLEAN := trap '$(LAB) clean' EXIT;
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.txt' --exclude='*.rs' --exclude='*.yml' -I)
 WORKFLOWS := $(wildcard workflows/*.yml .github/workflows/*.yml)
 
-.PHONY: demo test test-slow test-packages dist lint lab lab-down clean-labs build install bench bench-quorum bench-roll bench-emergency bench-history bench-preflight bench-explain bench-verify bench-lint
+# Without --workspace the features would differ, and the dependencies would be built again.
+CARGO_TEST := cargo test --workspace --no-fail-fast
+# The test programs that need no root, lab, sshd or Terraform. `make test` runs all the others.
+QUICK_TESTS := api cli lint scan simulation
+OTHER_TESTS = $(filter-out $(QUICK_TESTS),$(shell cargo metadata --no-deps --format-version 1 \
+  | jq -r '.packages[].targets[] | select(.kind == ["test"]) | .name'))
+# The only unit tests that need Terraform.
+TERRAFORM_TESTS := terraform::program::tests::
+
+.PHONY: check lint-rust demo test test-slow test-packages dist lint lab lab-down clean-labs build install bench bench-quorum bench-roll bench-emergency bench-history bench-preflight bench-explain bench-verify bench-lint
 .NOTPARALLEL:
+
+check: lint-rust
+	$(CARGO_TEST) --lib --bins $(QUICK_TESTS:%=--test %) -- --skip $(TERRAFORM_TESTS)
+
+lint-rust:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
 
 demo:
 	@tests/lab/scripts/install-lab.sh --explain
@@ -22,12 +38,13 @@ demo:
 test test-slow: export GOMAXPROCS := 1
 test test-slow: export GOGC := 400
 
-test: lint build
-	$(THEN_CLEAN) cargo test --workspace --no-fail-fast -- --test-threads=$(THREADS)
+test: lint check
+	$(CARGO_TEST) --bin swarmctl $(TERRAFORM_TESTS)
+	$(THEN_CLEAN) $(CARGO_TEST) $(OTHER_TESTS:%=--test %) -- --test-threads=$(THREADS)
 
 test-slow: lint build
 	tests/simulation/mutants.sh
-	$(THEN_CLEAN) cargo test --workspace --test '*' --no-fail-fast -- --ignored --test-threads=$(THREADS)
+	$(THEN_CLEAN) $(CARGO_TEST) --test '*' -- --ignored --test-threads=$(THREADS)
 
 test-packages: build
 	$(THEN_CLEAN) packaging/test.sh $(LAB)
@@ -35,9 +52,7 @@ test-packages: build
 dist:
 	packaging/dist.sh
 
-lint: build
-	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
+lint: build lint-rust
 	cargo-deny --locked check licenses bans sources
 	shellcheck -x $(SHELL_FILES)
 	actionlint $(WORKFLOWS)
