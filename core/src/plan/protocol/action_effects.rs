@@ -1,4 +1,4 @@
-//! What each action leaves in the operation's record, and what follows from a try.
+//! What each action leaves in the operation's record.
 
 use jiff::Timestamp;
 
@@ -15,15 +15,6 @@ pub enum Stage {
     Done,
     /// It failed, and it is certain that nothing happened.
     NotDone,
-}
-
-/// What no longer counts as evidence once an action has been tried.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outdates {
-    /// The plan made just before the demotion carries over, to keep the gap short.
-    NoPlan,
-    Plans,
-    Everything,
 }
 
 fn publication(operation: &mut Operation, change: impl FnOnce(&mut Publication)) {
@@ -250,131 +241,6 @@ impl Action {
             | Self::StageKeys { .. }
             | Self::ConfirmKeys { .. }
             | Self::DiscardKeys { .. } => {}
-        }
-    }
-
-    /// Whether the planner has a way on if it fails, so that it is not tried again.
-    pub fn may_fail(&self) -> bool {
-        match self {
-            Self::Publish { is_first_try, .. } => *is_first_try,
-            Self::FetchImages { is_required, .. } => !is_required,
-            Self::PowerOn { .. }
-            | Self::RestartDocker { .. }
-            | Self::RestartForPromotion { .. }
-            | Self::ForceNewCluster { .. }
-            | Self::DeleteLeftovers { .. }
-            | Self::RefreshOutputs
-            | Self::KeepOutput { .. } => true,
-            Self::PowerOff { .. }
-            | Self::RestartSurvivor { .. }
-            | Self::Unlock { .. }
-            | Self::UnlockOnDisk { .. }
-            | Self::StartCopy { .. }
-            | Self::FetchCopy { .. }
-            | Self::RehearseBackup
-            | Self::DiscardCopy { .. }
-            | Self::RestoreState { .. }
-            | Self::SetStateAside { .. }
-            | Self::LendSeat { .. }
-            | Self::RotateJoinTokens
-            | Self::RotateUnlockKey { .. }
-            | Self::RotateCa { .. }
-            | Self::UpdateService(_)
-            | Self::Steer { .. }
-            | Self::Pause(_)
-            | Self::Reschedule { .. }
-            | Self::ForceUpdate { .. }
-            | Self::MoveData { .. }
-            | Self::LabelDrain { .. }
-            | Self::Erase { .. }
-            | Self::Drain(_)
-            | Self::PromoteStandIn(_)
-            | Self::Promote(_)
-            | Self::Demote(_)
-            | Self::Leave(_)
-            | Self::ForceLeave(_)
-            | Self::Remove(_)
-            | Self::Apply { .. }
-            | Self::Join { .. }
-            | Self::Restore { .. }
-            | Self::ProvePublishers { .. }
-            | Self::Distribute { .. }
-            | Self::DestroyServer { .. }
-            | Self::CreateServer { .. }
-            | Self::Follow { .. }
-            | Self::Pin { .. }
-            | Self::Redirect { .. }
-            | Self::Prepare(_)
-            | Self::LeaveStraySwarm(_)
-            | Self::Rename { .. }
-            | Self::StageKeys { .. }
-            | Self::ConfirmKeys { .. }
-            | Self::DiscardKeys { .. }
-            | Self::RunCommand { .. }
-            | Self::Reboot { .. }
-            | Self::SwitchKeys { .. }
-            | Self::Dispatch { .. } => false,
-        }
-    }
-
-    pub(super) fn outdates(&self) -> Outdates {
-        match self {
-            Self::Demote(_) | Self::Leave(_) | Self::ForceLeave(_) | Self::Remove(_) => {
-                Outdates::NoPlan
-            }
-            Self::ProvePublishers { .. } | Self::RestartForPromotion { .. } => Outdates::NoPlan,
-            Self::Apply { .. } | Self::DestroyServer { .. } | Self::CreateServer { .. } => {
-                Outdates::Everything
-            }
-            Self::PowerOff { .. }
-            | Self::PowerOn { .. }
-            | Self::RestartDocker { .. }
-            | Self::RestartSurvivor { .. }
-            | Self::Unlock { .. }
-            | Self::UnlockOnDisk { .. }
-            | Self::StartCopy { .. }
-            | Self::FetchCopy { .. }
-            | Self::RehearseBackup
-            | Self::DeleteLeftovers { .. }
-            | Self::DiscardCopy { .. }
-            | Self::RestoreState { .. }
-            | Self::SetStateAside { .. }
-            | Self::LendSeat { .. }
-            | Self::ForceNewCluster { .. }
-            | Self::RotateJoinTokens
-            | Self::RotateUnlockKey { .. }
-            | Self::RotateCa { .. }
-            | Self::UpdateService(_)
-            | Self::Steer { .. }
-            | Self::Pause(_)
-            | Self::Reschedule { .. }
-            | Self::ForceUpdate { .. }
-            | Self::FetchImages { .. }
-            | Self::MoveData { .. }
-            | Self::LabelDrain { .. }
-            | Self::Erase { .. }
-            | Self::Drain(_)
-            | Self::PromoteStandIn(_)
-            | Self::Promote(_)
-            | Self::Join { .. }
-            | Self::Restore { .. }
-            | Self::Publish { .. }
-            | Self::Distribute { .. }
-            | Self::Follow { .. }
-            | Self::Pin { .. }
-            | Self::Redirect { .. }
-            | Self::Prepare(_)
-            | Self::LeaveStraySwarm(_)
-            | Self::Rename { .. }
-            | Self::RefreshOutputs
-            | Self::StageKeys { .. }
-            | Self::ConfirmKeys { .. }
-            | Self::DiscardKeys { .. }
-            | Self::RunCommand { .. }
-            | Self::Reboot { .. }
-            | Self::SwitchKeys { .. }
-            | Self::KeepOutput { .. }
-            | Self::Dispatch { .. } => Outdates::Plans,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::action_effects::Outdates;
+use super::action_profile::Outdates;
 use super::{Action, Fact, Finding, Inquiry};
 use crate::cluster::{Machines, NodeId, Raft, Snapshot};
 use crate::problem::Problem;
@@ -69,7 +69,7 @@ impl Evidence {
     /// Call after every try, whatever its outcome.
     pub fn acted(&mut self, action: &Action, has_succeeded: bool) {
         self.time_passed();
-        match action.outdates() {
+        match action.profile().outdates {
             Outdates::NoPlan => {}
             Outdates::Plans => self.forget_plans(),
             Outdates::Everything => self.findings.clear(),

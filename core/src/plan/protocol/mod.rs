@@ -2,6 +2,7 @@
 
 mod action;
 mod action_effects;
+mod action_profile;
 mod chore;
 mod context;
 mod evidence;
