@@ -276,9 +276,11 @@ impl<W: World> Driver<'_, W> {
             elapsed,
             deadline,
         });
-        let (shortest, longest) = if wait.kind.asks_others() { (1000, 10_000) } else { (50, 1000) };
+        // Each look costs every manager CPU time, so a long wait looks less often.
+        let (shortest, longest) =
+            if wait.kind.asks_others() { (1000, 10_000) } else { (100, 1000) };
         self.world.sleep(
-            (elapsed / 20)
+            (elapsed / 10)
                 .clamp(SignedDuration::from_millis(shortest), SignedDuration::from_millis(longest)),
         );
         self.evidence.time_passed();
