@@ -46,7 +46,7 @@ async fn explain_a_synthetic_snapshot() {
     });
 
     let config = Config::parse(CONFIG).unwrap();
-    let docker = Docker::local(socket, Duration::from_secs(60)).unwrap();
+    let docker = Docker::local(socket, Duration::from_secs(60));
     let inventory = take_inventory(&docker, "node-0", &config.cluster.id).await.unwrap();
     assert_eq!(inventory.workloads.tasks.len(), inventory.nodes.len() * 30);
     let found = inventory.find(config.nodes.keys(), "node-7").unwrap();

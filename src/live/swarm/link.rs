@@ -47,8 +47,7 @@ impl Link {
         let urgency = if is_expected { Urgency::Now } else { Urgency::Routine };
         let session =
             self.connector.reach(&self.name, urgency).await.map_err(|why| why.status())?;
-        let docker = Docker::over_ssh(&self.name, session, &self.config)
-            .map_err(|problem| HostStatus::Unknown(problem.message))?;
+        let docker = Docker::over_ssh(&self.name, session, &self.config);
         // Only these could be strangers unnoticed: a key from Terraform proves which node this is,
         // and every snapshot checks the managers' IDs.
         let directory = &self.connector.directory;

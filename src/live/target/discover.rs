@@ -188,7 +188,7 @@ impl Target {
         session: Result<Arc<Session>, Unreached>,
     ) -> Result<Answer, Problem> {
         let docker = match session {
-            Ok(session) => self.docker(typed, session)?,
+            Ok(session) => Docker::over_ssh(typed, session, self),
             Err(why) => return Err(why.misspelling().await.unwrap_or_else(|| why.problem(typed))),
         };
         let fault = match docker.engine().await {

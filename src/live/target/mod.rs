@@ -16,7 +16,6 @@ use tokio::runtime::Runtime;
 
 use super::connect::{Connector, Directory};
 use super::keys::pins;
-use super::swarm::docker::Docker;
 use crate::files::{self, checksum, plain_name};
 
 #[derive(Clone)]
@@ -121,9 +120,5 @@ impl Target {
         }
         self.config = config;
         Ok(())
-    }
-
-    fn docker(&self, name: &str, session: Arc<Session>) -> Result<Docker, Problem> {
-        Docker::over_ssh(name, session, &self.config)
     }
 }

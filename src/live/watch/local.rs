@@ -75,8 +75,7 @@ pub fn look(config: Option<&Config>, state_dir: &Path) -> Result<Verdict, Proble
 async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<(Verdict, Docker), Problem> {
     let patience = config.map_or(Timeouts::default().connect, |it| it.timeouts.connect);
     let patience = patience.unsigned_abs();
-    let docker = Docker::local(socket()?, patience)
-        .map_err(|error| Cause::Docker.problem(error, "check DOCKER_HOST"))?;
+    let docker = Docker::local(socket()?, patience);
     let (engine, is_awake) =
         tokio::join!(docker.ask_engine(), timeout(patience, docker.is_awake()));
     let engine = match engine {

@@ -146,7 +146,7 @@ impl Call<'_> {
             }
             ("GET", [name]) => {
                 let secret = vault.get(name).ok_or_else(Reply::not_found)?;
-                Ok(Reply::json(200, &models::secret(secret)))
+                Ok(Reply::json(200, &models::secret(name, secret)))
             }
             ("PUT", [name]) => {
                 let body = body?;
@@ -168,7 +168,7 @@ impl Call<'_> {
     fn workflow(self, file_or_id: &str, path: &[&str]) -> Outcome {
         let workflow = *self.state.workflow(file_or_id).ok_or_else(Reply::not_found)?;
         match (self.method, path) {
-            ("GET", []) => Ok(Reply::json(200, &models::workflow(&workflow))),
+            ("GET", []) => Ok(Reply::json(200, &models::workflow(&self.state.site, &workflow))),
             ("GET", ["runs"]) => {
                 let State { search_index, stale_list, runs, .. } = &*self.state;
                 let lagging = if self.query.has_filter() { search_index } else { stale_list };

@@ -1,4 +1,5 @@
-//! JSON bodies, with the fields that swarmctl reads.
+//! JSON bodies. Those that octocrab's models read have every field that GitHub's schema requires,
+//! and the others have the fields that swarmctl reads.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -52,12 +53,25 @@ pub fn environment(name: &str) -> Value {
     json!({ "name": name })
 }
 
-pub fn workflow(workflow: &Workflow) -> Value {
-    json!({ "state": if workflow.enabled { "active" } else { "disabled_manually" } })
+pub fn workflow(site: &Site, workflow: &Workflow) -> Value {
+    let Workflow { id, file, enabled } = workflow;
+    let page = format!("{}/{}/actions/workflows/{file}", site.origin, site.full_name());
+    json!({
+        "id": id,
+        "node_id": format!("W_{id}"),
+        "name": file,
+        "path": format!(".github/workflows/{file}"),
+        "state": if *enabled { "active" } else { "disabled_manually" },
+        "url": format!("{}/repos/{}/actions/workflows/{id}", site.api_url(), site.full_name()),
+        "html_url": page,
+        "badge_url": format!("{page}/badge.svg"),
+        "created_at": "2020-01-08T23:48:37.000-08:00",
+        "updated_at": "2020-01-08T23:50:21.000-08:00",
+    })
 }
 
-pub fn secret(secret: &Secret) -> Value {
-    json!({ "updated_at": time(secret.updated_at) })
+pub fn secret(name: &str, secret: &Secret) -> Value {
+    json!({ "name": name, "created_at": "2019-08-10T14:59:22Z", "updated_at": time(secret.updated_at) })
 }
 
 /// Whole seconds, as on GitHub: clients must cope with the lost precision.

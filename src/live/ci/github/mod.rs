@@ -1,4 +1,6 @@
 //! The secret and the workflows.
+//!
+//! Each call goes through octocrab. Where it has a route or a model of our own, a comment says why.
 
 mod client;
 mod runs;
@@ -12,8 +14,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crypto_box::PublicKey;
 use crypto_box::aead::OsRng;
 use futures_util::future::try_join_all;
-use http::Method;
+use http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
+use octocrab::Octocrab;
+use octocrab::models::repos::secrets::{CreateRepositorySecret, RepositorySecret};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -23,16 +27,19 @@ use swarmctl_core::plan::record::Run;
 use swarmctl_core::problem::{Cause, Fault, Problem, quoted};
 
 use crate::live::process::runner::Runner;
-use client::Client;
-use runs::Listed;
+use client::{answer, answer_unless, unreadable};
+use runs::ListedRun;
 
+const PER_PAGE: usize = 100;
+/// GitHub serves no more than this of a filtered list.
+const MOST_PAGES: usize = 10;
 const UNFINISHED: [&str; 5] = ["requested", "waiting", "pending", "queued", "in_progress"];
 /// A run may wait for approval, or be re-run, long after it was created.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub struct GitHub {
-    client: Client,
+    octocrab: Octocrab,
     settings: config::GitHub,
     /// The ID of the run that our last dispatch started, if GitHub named it.
     dispatched: Cell<Option<u64>>,
@@ -42,52 +49,37 @@ fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-fn secrets_of(environment: Option<&str>) -> String {
-    environment
-        .map_or("/actions/secrets".into(), |name| format!("/environments/{}/secrets", encode(name)))
+/// octocrab reaches an environment's secrets only by a route that GitHub no longer documents.
+fn secrets_of(environment: &str) -> String {
+    format!("/environments/{}/secrets", encode(environment))
 }
 
-fn workflow_path(file: &str) -> String {
-    format!("/actions/workflows/{}", encode(file))
+#[derive(Deserialize)]
+struct Page<T> {
+    #[serde(alias = "workflow_runs", alias = "environments")]
+    items: Vec<T>,
 }
 
-fn unreadable(what: &str) -> Fault {
-    Cause::Github
-        .problem(format!("GitHub's {what} cannot be read"), "check `github.api_url`")
-        .permanent()
-}
-
-fn typed<T: DeserializeOwned>(what: &str, answer: &Value) -> Result<T, Fault> {
-    T::deserialize(answer).map_err(|_| unreadable(what))
-}
-
-fn listed(values: &[Value]) -> Result<Vec<Listed>, Fault> {
-    values.iter().map(|run| typed("list of runs", run)).collect()
-}
-
+/// octocrab's model would let an answer without these two fields pass.
 #[derive(Deserialize)]
 struct Repository {
     full_name: String,
     default_branch: String,
 }
 
-#[derive(Deserialize)]
-struct Workflow {
-    state: String,
-}
-
+/// octocrab's list of them requires a `total_count`, which GitHub's schema does not promise.
 #[derive(Deserialize)]
 struct Environment {
     name: String,
 }
 
+/// octocrab's model takes the ID only as a text, and some Enterprise Servers give a number.
 #[derive(Deserialize)]
 struct SealingKey {
     key: String,
     key_id: KeyId,
 }
 
-/// Some servers give it as a number.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum KeyId {
@@ -101,21 +93,48 @@ impl GitHub {
     }
 
     fn with_token(settings: &config::GitHub, token: &str) -> Result<Self, Problem> {
-        let client = Client::new(settings, token)?;
-        Ok(Self { client, settings: settings.clone(), dispatched: Cell::default() })
+        let octocrab = client::connect(&settings.api_url, token)?;
+        Ok(Self { octocrab, settings: settings.clone(), dispatched: Cell::default() })
     }
 
-    async fn page_of_runs(&self, workflow: &str, query: &str) -> Result<Vec<Listed>, Fault> {
-        let page = self.client.get(&format!("{}/runs?{query}", workflow_path(workflow))).await?;
-        listed(page["workflow_runs"].as_array().ok_or_else(|| unreadable("list of runs"))?)
+    fn owner_and_name(&self) -> (&str, &str) {
+        self.settings.repository.split_once('/').unwrap_or_default()
+    }
+
+    fn route(&self, path: &str) -> String {
+        format!("/repos/{}{path}", self.settings.repository)
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &str) -> octocrab::Result<T> {
+        self.octocrab.get(self.route(path), None::<&()>).await
+    }
+
+    /// Every page of a list, which is empty if the first is a 404. The path ends in `?` or `&`.
+    async fn list<T: DeserializeOwned>(&self, what: &str, path: &str) -> Result<Vec<T>, Fault> {
+        let mut all = Vec::new();
+        for number in 1..=MOST_PAGES {
+            let page =
+                self.get::<Page<T>>(&format!("{path}per_page={PER_PAGE}&page={number}")).await;
+            let page = match number {
+                1 => answer_unless(StatusCode::NOT_FOUND, what, page)?,
+                _ => Some(answer(what, page)?),
+            };
+            all.extend(page.into_iter().flat_map(|page| page.items));
+            if all.len() < number * PER_PAGE {
+                break;
+            }
+        }
+        Ok(all)
     }
 
     /// The newest runs, and older ones that match a filter. A filtered list comes from a search
     /// that can lag, so it is never believed alone, and the caller picks the runs that it wants.
-    async fn runs_of(&self, workflow: &str, filters: &[String]) -> Result<Vec<Listed>, Fault> {
+    async fn runs_of(&self, workflow: &str, filters: &[String]) -> Result<Vec<ListedRun>, Fault> {
         let queries = filters.iter().map(String::as_str).chain(["per_page=100"]);
-        let pages = try_join_all(queries.map(|query| self.page_of_runs(workflow, query))).await?;
-        Ok(runs::merged(pages.into_iter().flatten()))
+        let path = format!("/actions/workflows/{}/runs", encode(workflow));
+        let page = async |query| self.get::<Page<_>>(&format!("{path}?{query}")).await;
+        let pages = answer("list of runs", try_join_all(queries.map(page)).await)?;
+        Ok(runs::merged(pages.into_iter().flat_map(|page| page.items)))
     }
 
     pub async fn successful_backups(&self) -> Result<Vec<Run>, Fault> {
@@ -136,15 +155,15 @@ impl GitHub {
         let created = encode(&format!(">={:.0}", since - LOOK_BACK));
         let mut all = Vec::new();
         for workflow in &self.settings.deploy_workflows {
-            let path = format!("{}/runs?created={created}&", workflow_path(workflow));
-            all.extend(listed(&self.client.list(&path, "workflow_runs").await?)?);
+            let path = format!("/actions/workflows/{}/runs?created={created}&", encode(workflow));
+            all.extend(self.list("list of runs", &path).await?);
             all.extend(self.runs_of(workflow, &[]).await?);
         }
         Ok(runs::merged(all).into_iter().map(Run::from).collect())
     }
 
     async fn repository(&self) -> Result<Repository, Fault> {
-        typed("repository", &self.client.get("").await?)
+        answer("repository", self.get("").await)
     }
 
     /// GitHub redirects an old name only until someone takes it for another repository.
@@ -173,21 +192,17 @@ impl GitHub {
         if let Some(problem) = self.renaming().await? {
             return Ok(vec![problem]);
         }
-        let workflow = self.verify_workflow();
-        let Workflow { state } =
-            typed("workflow", &self.client.get(&workflow_path(workflow)).await?)?;
-        let is_active = state == "active";
+        let (workflow, (owner, name)) = (self.verify_workflow(), self.owner_and_name());
+        let found = self.octocrab.workflows(owner, name).get_workflow(encode(workflow)).await;
+        if answer("workflow", found)?.state == "active" {
+            return Ok(Vec::new());
+        }
         let hint = format!(
             "gh workflow enable {} --repo {}; for a repair, pass --skip-verify-run",
             quoted(workflow),
             self.settings.repository
         );
-        Ok((!is_active)
-            .then(|| {
-                Cause::Verification.problem(format!("the workflow {workflow} is disabled"), hint)
-            })
-            .into_iter()
-            .collect())
+        Ok(vec![Cause::Verification.problem(format!("the workflow {workflow} is disabled"), hint)])
     }
 
     /// Once GitHub has named our own run, that one is read directly, and no earlier one counts.
@@ -198,30 +213,39 @@ impl GitHub {
         let mut all = self.runs_of(self.verify_workflow(), &[filter]).await?;
         all.retain(|run| run.was_dispatched_on(branch));
         if let Some(ours) = self.dispatched.get() {
-            let path = format!("/actions/runs/{ours}");
+            let run = self.get(&format!("/actions/runs/{ours}")).await;
             all.retain(|run| run.id >= ours);
-            all.extend(listed(self.client.request(Method::GET, &path, None).await?.as_slice())?);
+            all.extend(answer_unless(StatusCode::NOT_FOUND, "run", run)?);
         }
         Ok(runs::merged(all).into_iter().map(Run::from).collect())
     }
 
+    /// octocrab's own dispatch cannot ask for the run's ID, and drops the answer.
     pub async fn dispatch(&self) -> Result<(), Fault> {
         let name =
             self.verify_ref().await.map_err(|fault| Fault { may_have_happened: false, ..fault })?;
-        let path = format!("{}/dispatches", workflow_path(self.verify_workflow()));
-        // An older Enterprise Server ignores the second field, or rejects it.
-        let body = json!({ "ref": name, "return_run_details": true });
-        let answer = self.client.post_either(&path, &body, &json!({ "ref": name })).await?;
-        self.dispatched.set(answer["workflow_run_id"].as_u64());
+        let route = self
+            .route(&format!("/actions/workflows/{}/dispatches", encode(self.verify_workflow())));
+        let post = async |body: Value| {
+            let response = self.octocrab._post(&route, Some(&body)).await?;
+            self.octocrab.body_to_string(response).await
+        };
+        // An older Enterprise Server ignores the second field, or rejects it and does nothing.
+        let detailed = post(json!({ "ref": name, "return_run_details": true })).await;
+        let details = match answer_unless(StatusCode::UNPROCESSABLE_ENTITY, "answer", detailed)? {
+            Some(details) => details,
+            None => answer("answer", post(json!({ "ref": name })).await)?,
+        };
+        let details: Value = serde_json::from_str(&details).unwrap_or_default();
+        self.dispatched.set(details["workflow_run_id"].as_u64());
         Ok(())
     }
 
     async fn public_key(&self) -> Result<(String, PublicKey), Fault> {
-        let answer = self
-            .client
-            .get(&format!("{}/public-key", secrets_of(self.settings.environment.as_deref())))
-            .await?;
-        let SealingKey { key, key_id } = typed("public key", &answer)?;
+        let environment = self.settings.environment.as_deref();
+        let secrets = environment.map_or("/actions/secrets".into(), secrets_of);
+        let found = self.get(&format!("{secrets}/public-key")).await;
+        let SealingKey { key, key_id } = answer("public key", found)?;
         let key = BASE64_STANDARD.decode(key).ok().and_then(|key| PublicKey::from_slice(&key).ok());
         let id = match key_id {
             KeyId::Text(id) => id,
@@ -242,14 +266,8 @@ impl GitHub {
             return Ok(problems);
         }
         // A private repository whose plan has no environments answers 404.
-        for environment in self.client.list("/environments?", "environments").await? {
-            let name = &typed::<Environment>("list of environments", &environment)?.name;
-            if self
-                .client
-                .request(Method::GET, &format!("{}/{secret}", secrets_of(Some(name))), None)
-                .await?
-                .is_some()
-            {
+        for Environment { name } in self.list("list of environments", "/environments?").await? {
+            if self.secret_in(Some(&name)).await?.is_some() {
                 problems.push(Cause::Secret.problem(
                     format!(
                         "the environment {name} has its own {secret}, which hides the repository's"
@@ -257,7 +275,7 @@ impl GitHub {
                     format!(
                         "set `github.environment`, or run: gh secret delete {secret} --env {} \
                          --repo {repository}",
-                        quoted(name)
+                        quoted(&name)
                     ),
                 ));
             }
@@ -265,26 +283,42 @@ impl GitHub {
         Ok(problems)
     }
 
-    fn secret_path(&self) -> String {
-        format!("{}/{}", secrets_of(self.settings.environment.as_deref()), self.settings.secret)
+    async fn secret_in(
+        &self,
+        environment: Option<&str>,
+    ) -> Result<Option<RepositorySecret>, Fault> {
+        let (secret, (owner, name)) = (&self.settings.secret, self.owner_and_name());
+        let found = match environment.map(secrets_of) {
+            Some(secrets) => self.get(&format!("{secrets}/{secret}")).await,
+            None => self.octocrab.repos(owner, name).secrets().get_secret(secret).await,
+        };
+        answer_unless(StatusCode::NOT_FOUND, "secret", found)
     }
 
     pub async fn secret_updated_at(&self) -> Result<Option<Timestamp>, Fault> {
-        let path = self.secret_path();
-        let secret = self.client.request(Method::GET, &path, None).await?;
-        secret
-            .map(|secret| {
-                Timestamp::deserialize(&secret["updated_at"]).map_err(|_| unreadable("secret"))
-            })
-            .transpose()
+        let secret = self.secret_in(self.settings.environment.as_deref()).await?;
+        // octocrab has its times from another major version of jiff.
+        let updated_at = secret.map(|it| Timestamp::from_nanosecond(it.updated_at.as_nanosecond()));
+        updated_at.transpose().map_err(|_| unreadable("secret"))
     }
 
     pub async fn put_secret(&self, value: &str) -> Result<(), Fault> {
         let (key_id, key) = self.public_key().await?;
         let sealed =
             key.seal(&mut OsRng, value.as_bytes()).map_err(|_| unreadable("public key"))?;
-        let body = json!({ "key_id": key_id, "encrypted_value": BASE64_STANDARD.encode(sealed) });
-        let path = self.secret_path();
-        self.client.send(Method::PUT, &path, Some(&body)).await.map(drop)
+        let body = CreateRepositorySecret {
+            key_id: &key_id,
+            encrypted_value: &BASE64_STANDARD.encode(sealed),
+        };
+        let (secret, (owner, name)) = (&self.settings.secret, self.owner_and_name());
+        let repository = self.octocrab.repos(owner, name);
+        let stored = match self.settings.environment.as_deref().map(secrets_of) {
+            Some(secrets) => {
+                let route = self.route(&format!("{secrets}/{secret}"));
+                self.octocrab._put(route, Some(&body)).await.map(drop)
+            }
+            None => repository.secrets().create_or_update_secret(secret, &body).await.map(drop),
+        };
+        answer("answer", stored)
     }
 }

@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use swarmctl_core::plan::record::Run;
 
+/// octocrab's model lacks `run_started_at` and `run_attempt`. It also rejects the null name, branch
+/// and status that GitHub's schema allows, so one such run would hide a whole list.
 #[derive(Deserialize)]
-pub struct Listed {
+pub struct ListedRun {
     pub id: u64,
     html_url: String,
     event: Option<String>,
@@ -20,15 +22,15 @@ pub struct Listed {
     updated_at: Timestamp,
 }
 
-impl Listed {
+impl ListedRun {
     pub fn was_dispatched_on(&self, branch: &str) -> bool {
         self.event.as_deref() == Some("workflow_dispatch")
             && self.head_branch.as_deref() == Some(branch)
     }
 }
 
-impl From<Listed> for Run {
-    fn from(run: Listed) -> Self {
+impl From<ListedRun> for Run {
+    fn from(run: ListedRun) -> Self {
         Self {
             id: run.id,
             url: run.html_url,
@@ -46,8 +48,8 @@ impl From<Listed> for Run {
 }
 
 /// Each run once, newest first, as it was last updated. Within one second, the later mention wins.
-pub fn merged(mentions: impl IntoIterator<Item = Listed>) -> Vec<Listed> {
-    let mut by_id = BTreeMap::<u64, Listed>::new();
+pub fn merged(mentions: impl IntoIterator<Item = ListedRun>) -> Vec<ListedRun> {
+    let mut by_id = BTreeMap::<u64, ListedRun>::new();
     for run in mentions {
         if by_id.get(&run.id).is_none_or(|known| known.updated_at <= run.updated_at) {
             by_id.insert(run.id, run);

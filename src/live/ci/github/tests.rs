@@ -129,3 +129,48 @@ fn a_server_that_cannot_name_the_run_starts_exactly_one() {
         assert_eq!(ask(github.verification_runs()).len(), 1, "{details:?}");
     }
 }
+
+#[test]
+fn a_secret_is_written_and_dated_in_the_repository_or_in_an_environment() {
+    for environment in [None, Some("eu/production".to_owned())] {
+        let (server, mut github) = start();
+        environment.iter().for_each(|name| server.add_environment(name));
+        github.settings.secret = "PINS".into();
+        github.settings.environment.clone_from(&environment);
+        assert_eq!(ask(github.secret_updated_at()), None);
+        // GitHub answers the first write with 201, and the second with 204.
+        ask(github.put_secret("first"));
+        ask(github.put_secret("second"));
+        let scope = environment.map_or(Scope::Repository, Scope::Environment);
+        assert_eq!(server.secret(scope, "PINS").unwrap(), "second");
+        assert!(ask(github.secret_updated_at()).is_some());
+    }
+}
+
+#[test]
+fn a_failed_typed_call_says_whether_to_try_again() {
+    let (server, github) = start();
+    let fail = |status| {
+        server.inject("PUT", "/secrets/", Injected::Status(status), 1);
+        crate::live::runtime().unwrap().block_on(github.put_secret("pins")).unwrap_err()
+    };
+    let (outage, limit, refusal, absence) = (fail(502), fail(429), fail(401), fail(404));
+    assert!(outage.may_have_happened && outage.retry_after.is_some());
+    assert_eq!(limit.retry_after, Some(Duration::from_secs(60)));
+    assert_eq!((refusal.retry_after, absence.retry_after), (None, None));
+    let path = format!("acme/app/actions/secrets/{HOST_KEYS_SECRET}");
+    assert!(refusal.problem.message.starts_with(&format!("GitHub, PUT /repos/{path}: 401")));
+    assert_eq!(
+        absence.problem.message,
+        format!("GitHub has no {path}, or the token may not see it")
+    );
+}
+
+#[test]
+fn every_page_of_the_deploys_is_read() {
+    let (server, github) = start();
+    for _ in 0..2 * PER_PAGE + 1 {
+        server.add_run("deploy.yml", RunSpec::succeeded());
+    }
+    assert_eq!(ask(github.deploys_since(Timestamp::now())).len(), 2 * PER_PAGE + 1);
+}

@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use bollard::models::{ContainerCreateBody, HostConfig, OciPlatform};
+use bollard::query_parameters::{
+    CreateContainerOptionsBuilder, RemoveContainerOptions, RemoveImageOptions,
+};
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, Response};
+use http::{HeaderValue, Request, Response};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
 use swarmctl_core::cluster::Platform;
 use swarmctl_core::problem::Fault;
-use swarmctl_core::secrecy;
 
 use super::wire::{self, Container, Distribution, Progress};
-use super::{AnyError, Docker, Login, SLOW, body_of};
+use super::{AnyError, Docker, Login, SLOW, body_of, describe};
 use crate::files::checksum;
 
 /// On the container that proves an image. Its value is that image.
@@ -46,8 +47,20 @@ pub(super) fn checked_by(container: &Container) -> Option<&String> {
     container.labels.get(CHECK_LABEL)
 }
 
+/// Making it needs every layer unpacked, as a task's start does. It is never started.
+fn idle_container(image: &str) -> ContainerCreateBody {
+    ContainerCreateBody {
+        image: Some(image.into()),
+        entrypoint: Some(vec!["/never-started".into()]),
+        labels: Some([(CHECK_LABEL.into(), image.into())].into()),
+        host_config: Some(HostConfig { network_mode: Some("none".into()), ..Default::default() }),
+        ..Default::default()
+    }
+}
+
 impl Docker {
-    async fn send(
+    /// bollard takes a login only in parts, and Swarm's own pull passes the stored one on as it is.
+    async fn send_with(
         &self,
         request: http::request::Builder,
         login: Option<&Login>,
@@ -58,7 +71,7 @@ impl Docker {
             value.set_sensitive(true);
             request.headers_mut().insert("x-registry-auth", value);
         }
-        Ok(self.transport.send(request).await?)
+        Ok(self.send(request).await?)
     }
 
     /// By the engine's own look-up, which is the one that a task's start makes.
@@ -74,11 +87,11 @@ impl Docker {
     ) -> Result<Vec<Platform>, String> {
         let ask = async {
             let request = Request::get(format!("/distribution/{}/json", with_tag(image)));
-            let body = body_of(self.send(request, login).await?).await?;
+            let body = body_of(self.send_with(request, login).await?).await?;
             Ok::<Distribution, AnyError>(wire::parse(&body)?)
         };
         let answer = match tokio::time::timeout(SLOW, ask).await {
-            Ok(answer) => answer.map_err(|error| secrecy::describe(&*error))?,
+            Ok(answer) => answer.map_err(describe)?,
             Err(_) => return Err(format!("the registry gave no answer within {SLOW:?}")),
         };
         // An empty part suits every node, as it does for the scheduler.
@@ -93,14 +106,15 @@ impl Docker {
         let tagged = with_tag(image);
         let path =
             format!("/images/create?fromImage={}", utf8_percent_encode(&tagged, NON_ALPHANUMERIC));
-        self.receive(image, async { follow(self.send(Request::post(path), login).await?).await })
-            .await
+        let pull = async { follow(self.send_with(Request::post(path), login).await?).await };
+        self.receive(image, pull).await
     }
 
     /// Streams through this machine, and keeps nothing here.
     pub async fn load_from(&self, source: &Self, image: &str) -> Result<(), Fault> {
         let save = async {
-            let response = source.send(Request::get(format!("/images/{image}/get")), None).await?;
+            let response =
+                source.send_with(Request::get(format!("/images/{image}/get")), None).await?;
             match response.status().is_success() {
                 true => Ok(response.into_body()),
                 false => body_of(response).await.and(Err("it gave no archive".into())),
@@ -121,45 +135,26 @@ impl Docker {
         image: &str,
         transfer: impl Future<Output = Result<(), AnyError>>,
     ) -> Result<(), Fault> {
-        let name = format!("swarmctl-check-{:.12}", checksum(image));
-        let container = format!("/containers/{name}?force=true&v=true");
-        let was_unproven = self.delete(&container).await?;
+        let (api, name) = (self.api(), format!("swarmctl-check-{:.12}", checksum(image)));
+        let whole = RemoveContainerOptions { force: true, v: true, link: false };
+        let remove_container =
+            || self.unless_absent(SLOW, api.remove_container(&name, Some(whole.clone())));
+        let was_unproven = remove_container().await?.is_some();
         let is_ours = was_unproven || !self.has_image(image).await?;
         let received = self.call(TRANSFER, async {
             transfer.await?;
-            let proof = self.create_idle_container(&name, image).await;
-            proof.map_err(|error| {
-                AnyError::from(format!("it cannot make a container of it: {error}"))
-            })
+            let options = CreateContainerOptionsBuilder::new().name(&name).build();
+            let proof = api.create_container(Some(options), idle_container(image)).await;
+            let unusable = |error| format!("it cannot make a container of it: {}", describe(error));
+            proof.map(drop).map_err(unusable).map_err(AnyError::from)
         });
         let received = received.await;
-        let removed = self.delete(&container).await;
+        let removed = remove_container().await;
         if received.is_err() && is_ours {
             // Docker refuses this only if a container uses the image, which then works after all.
-            drop(self.delete(&format!("/images/{image}")).await);
+            drop(self.call(SLOW, api.remove_image(image, None::<RemoveImageOptions>, None)).await);
         }
         received.and(removed.map(drop))
-    }
-
-    /// This needs every layer unpacked, as a task's start does. The container is never started.
-    async fn create_idle_container(&self, name: &str, image: &str) -> Result<(), AnyError> {
-        let container = ContainerCreateBody {
-            image: Some(image.into()),
-            entrypoint: Some(vec!["/never-started".into()]),
-            labels: Some([(CHECK_LABEL.into(), image.into())].into()),
-            host_config: Some(HostConfig {
-                network_mode: Some("none".into()),
-                ..Default::default()
-            }),
-            ..Default::default()
-        };
-        let path = format!("/containers/create?name={name}");
-        self.exchange(Method::POST, &path, json!(container).to_string().into()).await.map(drop)
-    }
-
-    /// Returns whether there was anything to delete.
-    async fn delete(&self, path: &str) -> Result<bool, Fault> {
-        Ok(self.unless_absent(SLOW, Method::DELETE, path).await?.is_some())
     }
 }
 

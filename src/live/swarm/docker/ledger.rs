@@ -83,6 +83,7 @@ impl Docker {
     }
 
     pub async fn write_ledger(&self, stored: &Stored) -> Result<(), Fault> {
+        let api = self.api();
         self.call(self.quick, async {
             let spec = ConfigSpec {
                 name: Some(NAME.into()),
@@ -90,17 +91,11 @@ impl Docker {
                 data: Some(BASE64_STANDARD.encode(CONTENT)),
                 templating: None,
             };
-            match stored.version {
+            match stored.version.map(i64::try_from).transpose()? {
                 Some(version) => {
-                    self.api
-                        .update_config(
-                            NAME,
-                            spec,
-                            UpdateConfigOptions { version: version.try_into()? },
-                        )
-                        .await?
+                    api.update_config(NAME, spec, UpdateConfigOptions { version }).await?
                 }
-                None => drop(self.api.create_config(spec).await?),
+                None => drop(api.create_config(spec).await?),
             }
             Ok::<_, AnyError>(())
         })

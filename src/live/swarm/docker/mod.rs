@@ -1,4 +1,7 @@
 //! One host's Docker API.
+//!
+//! bollard makes each change that its models can express. Answers are read through `wire`, and
+//! updates start from the raw JSON, since its models fill in what is missing and drop what is new.
 
 mod former_version;
 mod images;
@@ -16,12 +19,15 @@ mod wire;
 
 use std::collections::BTreeSet;
 use std::error::Error;
-use std::fmt;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bollard::errors::Error::DockerResponseServerError as Refusal;
 use bollard::models::{ErrorResponse, NodeSpec};
+use bollard::query_parameters::{DeleteNodeOptions, LeaveSwarmOptions};
+use bollard::{API_DEFAULT_VERSION, BollardRequest};
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
@@ -57,7 +63,7 @@ pub struct Docker {
     host: String,
     quick: Duration,
     transport: Arc<Transport>,
-    api: bollard::Docker,
+
     permit: Option<Permit>,
 }
 
@@ -68,21 +74,6 @@ pub struct JoinTicket {
     pub address: String,
 }
 
-/// An answer of Docker's with an error status.
-#[derive(Debug)]
-struct Refusal {
-    status: StatusCode,
-    message: String,
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl Error for Refusal {}
-
 /// The body of a successful response. A failed one gives Docker's message as the error.
 async fn body_of(response: Response<Incoming>) -> Result<Bytes, AnyError> {
     let status = response.status();
@@ -91,11 +82,33 @@ async fn body_of(response: Response<Incoming>) -> Result<Bytes, AnyError> {
         return Ok(body);
     }
     let message = wire::parse(&body).map_or(status.to_string(), |it: ErrorResponse| it.message);
-    Err(Refusal { status, message }.into())
+    Err(Refusal { status_code: status.as_u16(), message }.into())
 }
 
-fn has_status(error: &AnyError, status: StatusCode) -> bool {
-    error.downcast_ref().is_some_and(|it: &Refusal| it.status == status)
+/// `None` if Docker has refused the call with `status`.
+fn unless_refused<T>(
+    status: StatusCode,
+    outcome: Result<T, impl Into<AnyError>>,
+) -> Result<Option<T>, AnyError> {
+    outcome.map(Some).map_err(Into::into).or_else(|error: AnyError| match error.downcast_ref() {
+        Some(Refusal { status_code, .. }) if *status_code == status => Ok(None),
+        _ => Err(error),
+    })
+}
+
+/// Gives a refusal in Docker's own words.
+fn describe(error: impl Into<AnyError>) -> String {
+    let error = error.into();
+    match error.downcast_ref() {
+        Some(Refusal { message, .. }) if !message.is_empty() => {
+            secrecy::describe(&*AnyError::from(message.as_str()))
+        }
+        _ => secrecy::describe(&*error),
+    }
+}
+
+fn tasks_path(filters: &Value) -> String {
+    format!("/tasks?filters={}", utf8_percent_encode(&filters.to_string(), NON_ALPHANUMERIC))
 }
 
 /// The config may name a plugin with its tag or without.
@@ -104,37 +117,38 @@ fn is_plugin_named(full: &str, name: &str) -> bool {
 }
 
 impl Docker {
-    pub fn over_ssh(host: &str, session: Arc<Session>, config: &Config) -> Result<Self, Problem> {
+    pub fn over_ssh(host: &str, session: Arc<Session>, config: &Config) -> Self {
         let sudo = match config.ssh.sudo {
             Some(true) => Sudo::Always,
             None if config.reads_ssh_config(host) => Sudo::IfNeeded,
             Some(false) | None => Sudo::Never,
         };
         Self::over(Carrier::Ssh { session, sudo }, host, config.timeouts.connect.unsigned_abs())
-            .map_err(|error| Cause::Docker.problem(error, "run the same command again"))
     }
 
     /// This machine's engine, which has no `shell`.
-    pub fn local(socket: PathBuf, quick: Duration) -> Result<Self, bollard::errors::Error> {
+    pub fn local(socket: PathBuf, quick: Duration) -> Self {
         Self::over(Carrier::Socket(socket), "this machine", quick)
     }
 
-    fn over(carrier: Carrier, host: &str, quick: Duration) -> Result<Self, bollard::errors::Error> {
+    fn over(carrier: Carrier, host: &str, quick: Duration) -> Self {
         let transport = Arc::new(Transport::new(carrier));
-        let relay = {
-            let transport = transport.clone();
-            move |request| {
-                let response = transport.clone().relay(request);
-                async move { Ok(response.await?) }
+        Self { host: host.to_owned(), quick, transport, permit: None }
+    }
+
+    /// bollard's calls go the way of our own, and so expire with the permit. `call` sets their deadline.
+    fn api(&self) -> bollard::Docker {
+        let docker = self.clone();
+        let relay = move |request: BollardRequest| {
+            let (docker, (head, body)) = (docker.clone(), request.into_parts());
+            async move {
+                let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+                Ok(docker.send(Request::from_parts(head, Full::new(body))).await?)
             }
         };
-        let api = bollard::Docker::connect_with_custom_transport(
-            relay,
-            Some("http://docker"),
-            SLOW.as_secs(),
-            bollard::API_DEFAULT_VERSION,
-        )?;
-        Ok(Self { host: host.to_owned(), quick, transport, api, permit: None })
+        let (address, seconds) = (Some("http://docker"), u32::MAX.into());
+        bollard::Docker::connect_with_custom_transport(relay, address, seconds, API_DEFAULT_VERSION)
+            .expect("it only stores its arguments")
     }
 
     /// The same engine, whose host refuses changes and scripts once `permit` has expired.
@@ -159,7 +173,7 @@ impl Docker {
     ) -> Result<T, Fault> {
         let why = match tokio::time::timeout(deadline, call).await {
             Ok(Ok(value)) => return Ok(value),
-            Ok(Err(error)) => secrecy::describe(&*error.into()),
+            Ok(Err(error)) => describe(error),
             Err(_) => format!("no answer within {deadline:?}"),
         };
         let host = &self.host;
@@ -171,19 +185,21 @@ impl Docker {
             .uncertain())
     }
 
+    async fn send(&self, request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
+        tracing::trace!(host = self.host, method = %request.method(), path = request.uri().path(), "docker");
+        if self.permit.is_some() && request.method() != Method::GET {
+            return self.transport.send_expiring(&self.shell(), request).await;
+        }
+        self.transport.send(request).await
+    }
+
     async fn exchange(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes, AnyError> {
-        tracing::trace!(host = self.host, %method, path, "docker");
         let request = Request::builder()
             .method(method)
             .uri(path)
             .header(header::CONTENT_TYPE, "application/json")
             .body(Full::new(body))?;
-        let response = if self.permit.is_some() && request.method() != Method::GET {
-            self.transport.send_expiring(&self.shell(), request).await?
-        } else {
-            self.transport.send(request).await?
-        };
-        body_of(response).await
+        body_of(self.send(request).await?).await
     }
 
     /// Another try may be answered whole.
@@ -221,38 +237,27 @@ impl Docker {
         deadline: Duration,
         path: &str,
     ) -> Result<Option<T>, Fault> {
-        let body = self.unless_absent(deadline, Method::GET, path).await?;
+        let body =
+            self.unless_absent(deadline, self.exchange(Method::GET, path, Bytes::new())).await?;
         body.map(|it| wire::parse(&it).map_err(|why| self.unreadable(path, &why))).transpose()
     }
 
-    async fn unless_absent(
+    async fn unless_absent<T>(
         &self,
         deadline: Duration,
-        method: Method,
-        path: &str,
-    ) -> Result<Option<Bytes>, Fault> {
-        self.call(deadline, async {
-            match self.exchange(method, path, Bytes::new()).await {
-                Err(error) if has_status(&error, StatusCode::NOT_FOUND) => Ok(None),
-                other => other.map(Some),
-            }
-        })
-        .await
+        call: impl Future<Output = Result<T, impl Into<AnyError>>>,
+    ) -> Result<Option<T>, Fault> {
+        self.call(deadline, async { unless_refused(StatusCode::NOT_FOUND, call.await) }).await
     }
 
-    /// The raw answer, for an update that must keep the fields that we do not know.
-    async fn get(&self, deadline: Duration, path: &str) -> Result<Value, Fault> {
-        self.read(deadline, path).await
-    }
-
-    /// Reads through a type what `get` gave.
+    /// Reads a raw answer through a type.
     fn typed<T: DeserializeOwned>(&self, answer: &Value) -> Result<T, Fault> {
         wire::read(answer).map_err(|why| self.unreadable("what is to be updated", &why))
     }
 
-    async fn post(&self, deadline: Duration, path: &str, body: &Value) -> Result<(), Fault> {
+    async fn post(&self, path: &str, body: &Value) -> Result<(), Fault> {
         let post = self.exchange(Method::POST, path, body.to_string().into());
-        self.call(deadline, post).await.map(drop)
+        self.call(SLOW, post).await.map(drop)
     }
 
     async fn info(&self, deadline: Duration) -> Result<wire::Info, Fault> {
@@ -300,9 +305,7 @@ impl Docker {
     }
 
     pub async fn tasks_on(&self, nodes: &[&NodeId]) -> Result<Vec<Task>, Fault> {
-        let filters = json!({ "node": nodes }).to_string();
-        let path = format!("/tasks?filters={}", utf8_percent_encode(&filters, NON_ALPHANUMERIC));
-        self.tasks(self.quick, &path).await
+        self.tasks(self.quick, &tasks_path(&json!({ "node": nodes }))).await
     }
 
     /// The services and plain containers that run here. It needs no leader.
@@ -352,12 +355,12 @@ impl Docker {
         for (name, field) in json!(known).as_object().into_iter().flatten() {
             spec[name] = field.clone();
         }
-        self.post(SLOW, &format!("/nodes/{id}/update?version={version}"), spec).await
+        self.post(&format!("/nodes/{id}/update?version={version}"), spec).await
     }
 
     /// A lagging manager could give an older spec, which an update at `version` would bring back.
     async fn current(&self, path: &str, version: u64) -> Result<Value, Fault> {
-        let object = self.get(self.quick, path).await?;
+        let object: Value = self.read(self.quick, path).await?;
         let seen: wire::Versioned = self.typed(&object)?;
         if seen.version.index == version {
             return Ok(object);
@@ -374,8 +377,8 @@ impl Docker {
 
     /// Forced, which skips only the 15 s that a node takes to show as Down.
     pub async fn remove_node(&self, id: &NodeId) -> Result<(), Fault> {
-        let path = format!("/nodes/{id}?force=true");
-        self.call(SLOW, self.exchange(Method::DELETE, &path, Bytes::new())).await.map(drop)
+        self.call(SLOW, self.api().delete_node(&id.0, Some(DeleteNodeOptions { force: true })))
+            .await
     }
 
     /// Gives up the membership `id`, and no later one. Without force, Docker refuses on a manager.
@@ -386,7 +389,7 @@ impl Docker {
                 .problem(message, "compare it with the node list: swarmctl nodes")
                 .transient());
         }
-        self.post(SLOW, &format!("/swarm/leave?force={force}"), &Value::Null).await
+        self.call(SLOW, self.api().leave_swarm(Some(LeaveSwarmOptions { force }))).await
     }
 
     /// The worker token, and this manager's own address.
@@ -410,7 +413,8 @@ impl Docker {
         }
     }
 
-    /// Joins drained, so that it gets no work before its plugins are checked.
+    /// Joins drained, so that it gets no work before its plugins are checked. bollard's request
+    /// has no field for that.
     pub async fn join(&self, ticket: JoinTicket, addresses: &JoinAddresses) -> Result<(), Fault> {
         let request = json!({
             "ListenAddr": addresses.listen.unwrap_or(DEFAULT_LISTEN),
@@ -420,6 +424,6 @@ impl Docker {
             "JoinToken": ticket.token,
             "Availability": "drain",
         });
-        self.post(SLOW, "/swarm/join", &request).await
+        self.post("/swarm/join", &request).await
     }
 }

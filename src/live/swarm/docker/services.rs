@@ -1,6 +1,5 @@
 //! Changing a service's spec, and reading the version before it.
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use swarmctl_core::plan::protocol::{ServiceRef, SpecEdit};
 use swarmctl_core::plan::record::{FormerVersion, Scheduling};
@@ -57,7 +56,7 @@ impl Docker {
         let mut current = self.current(&format!("/services/{id}"), *version).await?;
         self.typed::<wire::Service>(&current)?;
         change(&mut current["Spec"]);
-        self.post(SLOW, &format!("/services/{id}/update?version={version}"), &current["Spec"]).await
+        self.post(&format!("/services/{id}/update?version={version}"), &current["Spec"]).await
     }
 
     pub async fn edit_service(&self, service: &ServiceRef, edit: &SpecEdit) -> Result<(), Fault> {
@@ -77,11 +76,10 @@ impl Docker {
     }
 
     pub async fn former_version(&self, id: &str) -> Result<Option<FormerVersion>, Fault> {
-        let filters = json!({ "service": [id] }).to_string();
-        let tasks = format!("/tasks?filters={}", utf8_percent_encode(&filters, NON_ALPHANUMERIC));
-        let service = format!("/services/{id}");
-        let (service, tasks): (_, Vec<Value>) =
-            tokio::try_join!(self.get(SLOW, &service), self.read(SLOW, &tasks))?;
+        let (service, tasks) =
+            (format!("/services/{id}"), super::tasks_path(&json!({ "service": [id] })));
+        let (service, tasks): (Value, Vec<Value>) =
+            tokio::try_join!(self.read(SLOW, &service), self.read(SLOW, &tasks))?;
         Ok(former_version::of(&service, &tasks))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bollard::models::{SwarmInitRequest, SwarmSpec, SwarmSpecEncryptionConfig};
 use http::{Method, StatusCode};
 use serde_json::{Value, json};
 use swarmctl_core::cluster::addresses::DEFAULT_LISTEN;
@@ -9,7 +10,7 @@ use swarmctl_core::cluster::{NodeId, SwarmState};
 use swarmctl_core::plan::protocol::SwarmSettings;
 use swarmctl_core::problem::{Cause, Fault};
 
-use super::{Docker, SLOW, has_status, wire};
+use super::{Docker, SLOW, unless_refused, wire};
 use crate::live::process::unlock::{self, UnlockKey};
 
 /// Dockerd refuses a wrong key at once, but confirms the right one only when there is a leader.
@@ -19,15 +20,11 @@ impl Docker {
     /// Succeeds once the engine is no longer locked, with a quorum or without.
     pub async fn unlock(&self, key: &UnlockKey) -> Result<(), Fault> {
         let request = json!({ "UnlockKey": key.reveal() });
-        let is_accepted = async {
-            match self.exchange(Method::POST, "/swarm/unlock", request.to_string().into()).await {
-                Err(error) if has_status(&error, StatusCode::UNAUTHORIZED) => Ok(false),
-                other => other.map(|_| true),
-            }
-        };
-        let fault = match self.call(UNLOCK, is_accepted).await {
-            Ok(true) => return Ok(()),
-            Ok(false) => return Err(unlock::wrong_key(&self.host).permanent()),
+        let unlock = self.exchange(Method::POST, "/swarm/unlock", request.to_string().into());
+        let unlock = async { unless_refused(StatusCode::UNAUTHORIZED, unlock.await) };
+        let fault = match self.call(UNLOCK, unlock).await {
+            Ok(Some(_)) => return Ok(()),
+            Ok(None) => return Err(unlock::wrong_key(&self.host).permanent()),
             Err(fault) => fault,
         };
         match self.info(self.quick).await.map(|info| info.swarm.local_node_state) {
@@ -61,20 +58,22 @@ impl Docker {
         // host's.
         let networks = self.shell().networks().await?;
         let kept = networks.in_place_of(&networks, |_| false).unwrap_or_default();
-        let address = match (advertise_address, kept.advertise) {
-            (Some(address), _) => json!(address),
-            (None, Some(address)) => json!(address),
-            (None, None) => json!(self.info(SLOW).await?.swarm.node_addr),
+        let given = advertise_address.map(String::from).or(kept.advertise.map(|it| it.to_string()));
+        let advertise_addr = match given {
+            None => self.info(SLOW).await?.swarm.node_addr,
+            given => given,
         };
-        let is_autolocked = self.shell().autolock_to_keep().await?;
-        let request = json!({
-            "ListenAddr": kept.listen.unwrap_or(DEFAULT_LISTEN),
-            "DataPathAddr": kept.data_path,
-            "AdvertiseAddr": address,
-            "ForceNewCluster": true,
-            "Spec": { "EncryptionConfig": { "AutoLockManagers": is_autolocked } },
-        });
-        self.post(deadline, "/swarm/init", &request).await
+        let auto_lock_managers = Some(self.shell().autolock_to_keep().await?);
+        let encryption_config = Some(SwarmSpecEncryptionConfig { auto_lock_managers });
+        let request = SwarmInitRequest {
+            listen_addr: Some(kept.listen.unwrap_or(DEFAULT_LISTEN).to_string()),
+            data_path_addr: kept.data_path.map(|it| it.to_string()),
+            advertise_addr,
+            force_new_cluster: Some(true),
+            spec: Some(SwarmSpec { encryption_config, ..SwarmSpec::default() }),
+            ..SwarmInitRequest::default()
+        };
+        self.call(deadline, self.api().init_swarm(request)).await.map(drop)
     }
 
     /// What this manager's swarm holds beyond what `docker swarm init` makes, in words.
@@ -88,11 +87,8 @@ impl Docker {
             note(kind, list.len(), at_first);
         }
         let networks: Vec<wire::Network> = self.read(self.quick, "/networks").await?;
-        note(
-            "networks",
-            networks.iter().filter(|it| it.scope == "swarm" && !it.ingress).count(),
-            0,
-        );
+        let own = networks.iter().filter(|it| it.scope == "swarm" && !it.ingress);
+        note("networks", own.count(), 0);
         let wire::Volumes { volumes, .. } = self.read(SLOW, "/volumes").await?;
         note("cluster volumes", volumes.iter().filter(|it| it.cluster_volume.is_some()).count(), 0);
         Ok(held)
@@ -136,10 +132,10 @@ impl Docker {
         flags: &str,
         change: impl FnOnce(&mut Value),
     ) -> Result<(), Fault> {
-        let mut swarm = self.get(self.quick, "/swarm").await?;
+        let mut swarm: Value = self.read(self.quick, "/swarm").await?;
         let version = self.typed::<wire::Swarm>(&swarm)?.version.index;
         change(&mut swarm["Spec"]);
         let path = format!("/swarm/update?version={version}{flags}");
-        self.post(SLOW, &path, &swarm["Spec"]).await
+        self.post(&path, &swarm["Spec"]).await
     }
 }

@@ -54,7 +54,7 @@ impl Fake {
         let socket = dir.path().join("docker.sock");
         let (listener, seen) = (UnixListener::bind(&socket).unwrap(), requests.clone());
         thread::spawn(move || listener.incoming().try_for_each(|it| serve(it?, &answers, &seen)));
-        Self { docker: Docker::local(socket, SLOW).unwrap(), requests, _dir: dir }
+        Self { docker: Docker::local(socket, SLOW), requests, _dir: dir }
     }
 
     fn bodies(&self, start: &str) -> Vec<String> {
@@ -142,7 +142,7 @@ async fn an_image_counts_only_if_its_transfer_reports_no_error_and_it_makes_a_co
     ] {
         let fake = Fake::new(vec![
             ("POST /images/create", response(200, progress)),
-            ("POST /containers/create", response(creation, "{}")),
+            ("POST /containers/create", response(creation, json!({ "Id": "c", "Warnings": [] }))),
         ]);
         let failure = fake.docker.pull("web:1", None).await.err().map(|it| it.problem.message);
         assert_eq!(failure.is_some(), complaint.is_some(), "{progress}");
@@ -157,4 +157,21 @@ async fn a_failed_pull_removes_no_image_that_was_there_before() {
     let fake = Fake::new(vec![("GET /images/web:1/json", response(200, json!({ "Id": "a" })))]);
     assert!(fake.docker.pull("web:1", None).await.is_err());
     assert_eq!(fake.bodies("DELETE /images").len(), 0);
+}
+
+#[tokio::test]
+async fn a_typed_call_sends_its_options_and_fails_in_dockers_own_words() {
+    let refusal = response(503, json!({ "message": "You are attempting to leave the swarm" }));
+    let fake = Fake::new(vec![
+        ("GET /info", response(200, sample("/info"))),
+        ("POST /swarm/leave?force=false", refusal),
+        ("POST /swarm/leave?force=true", response(200, "")),
+        ("DELETE /nodes/n?force=true", response(200, "")),
+    ]);
+    let own = NodeId(sample("/info")["Swarm"]["NodeID"].as_str().unwrap().into());
+    let message = fake.docker.leave(&own, false).await.unwrap_err().problem.message;
+    assert_eq!(message, "Docker on this machine: You are attempting to leave the swarm");
+    fake.docker.leave(&own, true).await.unwrap();
+    fake.docker.remove_node(&NodeId("n".into())).await.unwrap();
+    assert!(fake.docker.remove_node(&own).await.is_err());
 }

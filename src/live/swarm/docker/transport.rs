@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use bollard::{API_DEFAULT_VERSION, BollardRequest};
+use bollard::API_DEFAULT_VERSION;
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
 use http_body_util::{BodyExt, Full};
@@ -23,6 +23,7 @@ use crate::live::swarm::remote_command::RemoteCommand;
 use crate::live::swarm::shell::Shell;
 
 pub const SOCKET: &str = "/var/run/docker.sock";
+const HOST: &str = "docker";
 const DIAL: &str = "docker system dial-stdio";
 
 type Connection = SendRequest<Full<Bytes>>;
@@ -85,13 +86,6 @@ impl Transport {
         }
     }
 
-    /// bollard's requests carry no API version, so they get ours too.
-    pub async fn relay(self: Arc<Self>, request: BollardRequest) -> io::Result<Response<Incoming>> {
-        let (parts, body) = request.into_parts();
-        let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
-        self.send(Request::from_parts(parts, Full::new(body))).await
-    }
-
     pub async fn send(&self, request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
         self.exchange(self.versioned(request).await?).await
     }
@@ -102,8 +96,7 @@ impl Transport {
         shell: &Shell<'_>,
         request: Request<Full<Bytes>>,
     ) -> io::Result<Response<Incoming>> {
-        let mut request = self.versioned(request).await?;
-        request.headers_mut().insert(header::HOST, HeaderValue::from_static("docker"));
+        let request = self.versioned(request).await?;
         let sudo = match self.carrier {
             Carrier::Ssh { sudo, .. } => sudo,
             Carrier::Socket(_) => Sudo::Never,
@@ -119,21 +112,22 @@ impl Transport {
 
     /// Passes another engine's answer on as it arrives, on a connection of its own.
     pub async fn upload(&self, request: Request<Incoming>) -> io::Result<Response<Incoming>> {
-        let mut request = self.versioned(request).await?;
-        request.headers_mut().insert(header::HOST, HeaderValue::from_static("docker"));
+        let request = self.versioned(request).await?;
         self.open().await?.send_request(request).await.map_err(io::Error::other)
     }
 
+    /// Neither our requests nor bollard's come with an API version.
     async fn versioned<B>(&self, mut request: Request<B>) -> io::Result<Request<B>> {
         let version = self.version.get_or_try_init(|| self.negotiate()).await?;
         let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
         *request.uri_mut() = format!("/v{version}{path}").parse().map_err(io::Error::other)?;
+        request.headers_mut().insert(header::HOST, HeaderValue::from_static(HOST));
         Ok(request)
     }
 
     pub async fn ping(&self) -> io::Result<Response<Incoming>> {
-        self.exchange(Request::head("/_ping").body(Full::default()).map_err(io::Error::other)?)
-            .await
+        let ping = Request::head("/_ping").header(header::HOST, HOST).body(Full::default());
+        self.exchange(ping.map_err(io::Error::other)?).await
     }
 
     /// No one version suits both Docker 20.10 and 29, so each host gets the newest that we share.
@@ -179,12 +173,11 @@ impl Transport {
         Some(connections.swap_remove(position))
     }
 
-    async fn exchange(&self, mut request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
+    async fn exchange(&self, request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
         let mut connection = match self.idle_connection() {
             Some(connection) => connection,
             None => self.open().await?,
         };
-        request.headers_mut().insert(header::HOST, HeaderValue::from_static("docker"));
         let response = connection.send_request(request).await.map_err(io::Error::other)?;
         locked(&self.connections).push(connection);
         Ok(response)

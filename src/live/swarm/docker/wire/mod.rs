@@ -28,16 +28,9 @@ pub use service::{Service, SpecMounts};
 pub use task::{oldest_first, workloads};
 
 /// An answer that is cut short, lacks a field, or has one of the wrong type.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("its answer cannot be read: {0}")]
 pub struct Unreadable(String);
-
-impl fmt::Display for Unreadable {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "its answer cannot be read: {}", self.0)
-    }
-}
-
-impl std::error::Error for Unreadable {}
 
 fn unreadable(why: impl fmt::Display) -> Unreadable {
     Unreadable(why.to_string())
