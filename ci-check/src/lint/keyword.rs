@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use aho_corasick::{AhoCorasick, Match, MatchKind, packed};
 use regex::bytes::{Regex, RegexBuilder};
 
 /// Found in any letter case, however it is quoted, escaped, spaced or hyphenated.
@@ -27,64 +28,69 @@ impl Keyword {
     }
 }
 
-/// Indexed by their first three letters. An Aho-Corasick automaton searches no faster, and
-/// building one takes a quarter of a small repository's whole run.
-pub struct Keywords {
-    /// Ordered by `slot`.
-    entries: Vec<Entry>,
-    is_used: Vec<bool>,
-}
+/// aho-corasick's SIMD search is fast only for so many keywords at a time. Several passes of it
+/// beat one pass of an automaton, which also takes longer to build.
+const KEYWORDS_PER_PASS: usize = 24;
 
-struct Entry {
-    slot: usize,
-    letters: Vec<u8>,
-    pattern: Option<(&'static str, OnceLock<Regex>)>,
-}
+/// Finds the leftmost keyword in squeezed text.
+type Search = Box<dyn Fn(&[u8]) -> Option<Match> + Send + Sync>;
 
-const SLOTS: usize = 1 << 15;
+pub struct Keywords(Vec<Pass>);
 
-fn slot(letters: &[u8]) -> usize {
-    letters[..3].iter().fold(0, |slot, letter| slot << 5 | usize::from(letter & 31))
+struct Pass {
+    search: Search,
+    /// Each has its squeezed letters, and its compiled pattern once that has been needed.
+    keywords: Vec<(Keyword, Vec<u8>, OnceLock<Regex>)>,
 }
 
 impl Keywords {
-    /// Each must have at least three letters.
     pub fn new(keywords: impl Iterator<Item = Keyword>) -> Self {
-        let entry = |keyword: Keyword| {
-            let letters = squeezed(keyword.letters.as_bytes());
-            Entry {
-                slot: slot(&letters),
-                letters,
-                pattern: keyword.pattern.map(|it| (it, OnceLock::new())),
-            }
-        };
-        let mut entries: Vec<_> = keywords.map(entry).collect();
-        entries.sort_by_key(|entry| entry.slot);
-        let mut is_used = vec![false; SLOTS];
-        entries.iter().for_each(|entry| is_used[entry.slot] = true);
-        Self { entries, is_used }
+        let mut all: Vec<_> =
+            keywords.map(|it| (it, squeezed(it.letters.as_bytes()), OnceLock::new())).collect();
+        // Keywords that start alike cause fewer false alarms in one pass.
+        all.sort_by(|a, b| a.1.cmp(&b.1));
+        Self(all.chunks(KEYWORDS_PER_PASS).map(|it| Pass::new(it.into())).collect())
     }
 
     pub fn are_in(&self, text: &[u8]) -> bool {
-        let (letters, mut refuted) = (squeezed(text), Vec::new());
-        let slots = letters.windows(3).map(slot).enumerate();
-        for (start, slot) in slots.filter(|(_, slot)| self.is_used[*slot]) {
-            let first = self.entries.partition_point(|entry| entry.slot < slot);
-            for (entry, index) in
-                self.entries[first..].iter().take_while(|it| it.slot == slot).zip(first..)
+        let letters = squeezed(text);
+        self.0.iter().any(|pass| pass.finds_any(&letters, text))
+    }
+}
+
+impl Pass {
+    fn new(keywords: Vec<(Keyword, Vec<u8>, OnceLock<Regex>)>) -> Self {
+        let letters = || keywords.iter().map(|(_, letters, _)| letters);
+        let search: Search = match packed::Searcher::new(letters()) {
+            Some(searcher) => Box::new(move |text| searcher.find(text)),
+            // This processor lacks the instructions.
+            None => {
+                let automaton =
+                    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(letters());
+                let automaton = automaton.expect("the keywords are few and short");
+                Box::new(move |text| automaton.find(text))
+            }
+        };
+        Self { search, keywords }
+    }
+
+    fn finds_any(&self, mut rest: &[u8], text: &[u8]) -> bool {
+        let mut is_refuted = [false; KEYWORDS_PER_PASS];
+        while let Some(found) = (self.search)(rest) {
+            // Other keywords may start here too, or inside this one.
+            for ((keyword, letters, regex), is_refuted) in self.keywords.iter().zip(&mut is_refuted)
             {
-                if !letters[start..].starts_with(&entry.letters) || refuted.contains(&index) {
-                    continue;
-                }
-                match &entry.pattern {
-                    Some((pattern, regex))
-                        if !regex.get_or_init(|| compile(pattern)).is_match(text) =>
+                if !*is_refuted && rest[found.start()..].starts_with(letters) {
+                    if keyword
+                        .pattern
+                        .is_none_or(|it| regex.get_or_init(|| compile(it)).is_match(text))
                     {
-                        refuted.push(index)
+                        return true;
                     }
-                    _ => return true,
+                    *is_refuted = true;
                 }
             }
+            rest = &rest[found.start() + 1..];
         }
         false
     }
@@ -120,4 +126,26 @@ fn squeezed(text: &[u8]) -> Vec<u8> {
     }
     letters.truncate(length);
     letters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refuted_keyword_hides_none_that_overlaps_it() {
+        // The longer list takes several passes.
+        for filler in [0, 200] {
+            let own = [
+                Keyword::new("fab").as_in("never"),
+                Keyword::new("fabric").as_in("import"),
+                Keyword::new("about hosts"),
+            ];
+            let keywords =
+                Keywords::new(vec![Keyword::new("dummy"); filler].into_iter().chain(own));
+            let are_in = |text: &str| keywords.are_in(text.as_bytes());
+            assert!(are_in("fab; import FAB_ric") && are_in("fab-out 'hosts'"), "{filler}");
+            assert!(!are_in("fabric, fab and hosts") && !are_in(""), "{filler}");
+        }
+    }
 }
