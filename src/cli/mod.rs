@@ -34,8 +34,6 @@ use clap::parser::ValueSource;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::text::one_line;
-use tracing_subscriber::prelude::*;
-use tracing_subscriber::{EnvFilter, filter, fmt};
 
 use self::commands::{Command, Look};
 use self::order::Next;
@@ -83,22 +81,6 @@ fn refuse(format: Format, problems: &[Problem]) -> ExitCode {
     exit_code(problems)
 }
 
-fn start_logging(verbosity: u8) {
-    let level = ["warn", "debug", "trace"][usize::from(verbosity.min(2))];
-    let levels = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(level));
-    // Libraries log request bodies, which hold tokens.
-    let ours = filter::filter_fn(|metadata| metadata.target().starts_with("swarmctl"));
-    tracing_subscriber::registry()
-        .with(
-            fmt::layer()
-                .with_ansi(false)
-                .with_writer(|| console::Log)
-                .with_filter(levels)
-                .with_filter(ours),
-        )
-        .init();
-}
-
 /// clap echoes a wrong argument as it is, so its error is made again from escaped arguments.
 fn parse_arguments() -> Result<Cli, clap::Error> {
     let parsed = Cli::command().try_get_matches().and_then(|matches| {
@@ -129,7 +111,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    start_logging(verbose);
+    crate::live::process::log::start(verbose);
     if let Some(flags) = swarm.flags() {
         let commands: Vec<_> =
             Cli::command().get_subcommands().map(|it| it.get_name().to_owned()).collect();

@@ -9,7 +9,7 @@ use swarmctl_core::run::lock::{Holder, Store, Stored, safe_term};
 use swarmctl_core::run::{Event, World};
 
 use super::process::consent::Consent;
-use super::process::this_machine;
+use super::process::{log, this_machine};
 use super::store::journal::Journal;
 use super::swarm::lease::Lease;
 use super::{Executor, Reporter};
@@ -18,12 +18,13 @@ pub struct Live {
     reporter: Reporter,
     consent: Consent,
     lease: Option<Lease>,
+    spans: log::Spans,
     pub executor: Executor,
 }
 
 impl Live {
     pub fn new(executor: Executor, reporter: Reporter, consent: Consent) -> Self {
-        Self { reporter, consent, lease: None, executor }
+        Self { reporter, consent, lease: None, spans: log::Spans::default(), executor }
     }
 }
 
@@ -88,10 +89,12 @@ impl World for Live {
     }
 
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault> {
+        let _span = log::look_up(inquiry);
         self.executor.look(inquiry)
     }
 
     fn act(&mut self, action: &Action, expires_at: Timestamp) -> Result<(), Fault> {
+        let _span = log::action(action);
         if self.lease.is_some() {
             return self.executor.act(action, expires_at);
         }
@@ -105,6 +108,7 @@ impl World for Live {
     }
 
     fn report(&mut self, operation: &Operation, event: Event) {
+        self.spans.follow(operation, event);
         self.reporter.report(operation, event, Timestamp::now());
     }
 }

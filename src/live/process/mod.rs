@@ -3,6 +3,7 @@
 pub mod commands;
 pub mod consent;
 pub mod interrupt;
+pub mod log;
 pub mod permit;
 pub mod runner;
 pub mod scratch;

@@ -31,7 +31,7 @@ impl Lease {
                         return fleet.interrupt.raise();
                     }
                     Err(fault) => {
-                        tracing::debug!("the lease was not renewed: {}", fault.problem.message)
+                        tracing::warn!("the lease was not renewed: {}", fault.problem.message)
                     }
                     Ok(()) => fleet.permit.extend(renewed_at + lock::safe_term(holder.lease)),
                 }
