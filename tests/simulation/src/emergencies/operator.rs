@@ -58,8 +58,12 @@ fn seated_and_off(model: &Model) -> Vec<String> {
 pub fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     let (words, mut process) = (Line::new(line), Process::start(cell, line));
     let kind = match words.has("dr") {
-        true => RequestKind::Recover(choices(&cell.borrow(), &words)),
-        false => words.kind(&process.config).unwrap(),
+        true => Ok(RequestKind::Recover(choices(&cell.borrow(), &words))),
+        false => words.kind(&process.config),
+    };
+    let kind = match kind {
+        Ok(kind) => kind,
+        Err(problem) => return vec![problem],
     };
     note_consent(&mut cell.borrow_mut(), &words);
     let were_off = seated_and_off(&cell.borrow());
