@@ -5,9 +5,7 @@ use std::fs;
 use crate::process::must;
 use crate::{Lab, PATIENCE, wait_until};
 
-const PARTITION_TABLE: &str = "inet partition";
-/// This file exists on a host while that table does. A boot clears both.
-pub(crate) const PARTITION_MARK: &str = "/run/lab-partitioned";
+pub(crate) const PARTITION_TABLE: &str = "inet partition";
 /// Fails until the host has booted.
 const BOOT_ID: &str = "test -e /run/booted; cat /proc/sys/kernel/random/boot_id";
 
@@ -84,24 +82,19 @@ impl Lab {
                chain output {{ type filter hook output priority 0; oifname \"eth*\" drop; }}
              }}"
         );
-        self.exec(host, &format!("echo '{rules}' | nft -f -; : >{PARTITION_MARK}"));
+        self.exec(host, &format!("echo '{rules}' | nft -f -"));
     }
 
     /// Drops the incoming packets that an nftables expression matches, such as `tcp dport 22`.
     pub fn drop_input(&self, host: &str, matching: &str) {
         let chain =
             format!("chain input {{ type filter hook input priority 0; {matching} drop; }}");
-        self.exec(
-            host,
-            &format!(
-                "echo 'table {PARTITION_TABLE} {{ {chain}; }}' | nft -f -; : >{PARTITION_MARK}"
-            ),
-        );
+        self.exec(host, &format!("echo 'table {PARTITION_TABLE} {{ {chain}; }}' | nft -f -"));
     }
 
     /// Ends a [`Lab::partition`] or a [`Lab::drop_input`].
     pub fn heal(&self, host: &str) {
-        self.exec(host, &format!("nft delete table {PARTITION_TABLE}; rm {PARTITION_MARK}"));
+        self.exec(host, &format!("nft delete table {PARTITION_TABLE}"));
     }
 
     fn control(&self, verb: &str, host: &str) {

@@ -1,15 +1,13 @@
 //! Looking at the lab's hosts, by routes that do not depend on swarmctl.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io::Write;
-use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::faults::PARTITION_MARK;
+use crate::faults::PARTITION_TABLE;
 use crate::process::{must, stdout_of};
 use crate::slot::Slot;
 use crate::{Lab, MANAGERS, WORKERS, api};
@@ -91,7 +89,13 @@ impl Lab {
     }
 
     pub fn try_exec(&self, host: &str, script: &str) -> Result<String> {
-        self.engine.docker(&["exec", &self.container(host), "sh", "-ec", script])
+        let container = self.container(host);
+        let server = self.engine.pid_of(&container).and_then(api::connect_to_exec_server);
+        match server {
+            Some(server) => api::exec(server, script),
+            // Only root reaches that server, and only on a running host that has systemd.
+            None => self.engine.docker(&["exec", &container, "sh", "-ec", script]),
+        }
     }
 
     /// The nodes by hostname, according to the first manager that answers.
@@ -113,20 +117,12 @@ impl Lab {
 
     /// A partitioned host is not asked, since a leader keeps a stale view for some seconds.
     fn nodes_listed_by(&self, host: &str) -> Option<String> {
-        let pid = self.engine.pid_of(&self.container(host))?;
-        match fs::exists(api::path_on_host(pid, PARTITION_MARK)) {
-            Ok(true) => None,
-            Ok(false) => api::get_from_host(pid, "/nodes", Duration::from_secs(5)),
-            // The demo need not run as root, and then cannot look into the host.
-            Err(_) => {
-                let script = format!(
-                    "test ! -e {PARTITION_MARK}
-                     ids=$(timeout 5 docker node ls -q)
-                     timeout 5 docker node inspect $ids"
-                );
-                self.try_exec(host, &script).ok()
-            }
-        }
+        // The end of its input would cancel the request, so socat keeps that to itself.
+        let script = format!(
+            r"if nft list table {PARTITION_TABLE} >/dev/null 2>&1; then exit 1; fi
+              printf 'GET /nodes HTTP/1.0\r\n\r\n' | socat -t5 - UNIX:/run/docker.sock,shut-none"
+        );
+        api::body_of_success(&self.try_exec(host, &script).ok()?)
     }
 
     /// The one node with this hostname.
