@@ -24,6 +24,9 @@ mod reference_commands;
 mod reference_tables;
 mod replace;
 mod roll;
+#[cfg(test)]
+#[path = "../../tests/snapshots/mod.rs"]
+mod snapshots;
 mod swarm;
 mod unfinished;
 

@@ -53,7 +53,6 @@ mod rotation;
 mod secrecy;
 mod shapes;
 mod shared_labs;
-mod snapshots;
 mod ssh_config;
 mod stack;
 mod startup;

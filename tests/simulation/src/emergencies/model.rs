@@ -25,7 +25,7 @@ pub const THRESHOLD: i64 = 10_000;
 /// From this seed on, the hosts that come back by themselves do so just before `dr` starts.
 pub const FIRST_WITH_LATE_RETURNS: u64 = 10_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Failure {
     Off,
     /// The host is off, and no power command brings it back.

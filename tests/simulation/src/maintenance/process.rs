@@ -262,7 +262,7 @@ impl World for Process<'_> {
                 Some(host) if host.is_off => PowerState::Off,
                 Some(_) => PowerState::On,
             }),
-            Inquiry::Secret | Inquiry::VerifyWorkflow => {
+            Inquiry::Secret | Inquiry::VerifyWorkflow | Inquiry::Publishers => {
                 reach_github(model)?;
                 Finding::Problems(Vec::new())
             }
