@@ -9,7 +9,7 @@ use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
     Deferral, Dependents, GoalState, Job, JobRecord, Operation, PlanCheck, RunResult, Selection,
 };
-use swarmctl_core::problem::{listed, quoted};
+use swarmctl_core::problem::listed;
 use swarmctl_core::run::{Outcome, Request, RequestKind};
 use swarmctl_core::text::one_line;
 
@@ -260,15 +260,6 @@ fn loose_ends(work: &JobRecord) -> impl Iterator<Item = String> {
     plan.chain(left).chain(stray).chain(renamed)
 }
 
-fn services_down(work: &JobRecord) -> impl Iterator<Item = String> {
-    work.services_down.iter().map(|name| {
-        format!(
-            "Service {name} is down; see why with: docker service ps --no-trunc {}",
-            quoted(name)
-        )
-    })
-}
-
 fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
     let status = match (outcome.problems.is_empty(), &outcome.operation) {
         (true, _) if outcome.deferred.is_some() => "deferred",
@@ -351,7 +342,9 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
         Format::Json => console::json(&document(outcome, is_dry_run)),
         _ => {
             done()
-                .flat_map(|work| [summary(config, work)].into_iter().chain(services_down(work)))
+                .flat_map(|work| {
+                    [summary(config, work)].into_iter().chain(services::down(&work.services_down))
+                })
                 .chain(ended().flat_map(|operation| ending(config, operation)))
                 .chain(changed().flat_map(services::lasting_changes))
                 .for_each(|text| console::report(&next_step::aimed(&text)));

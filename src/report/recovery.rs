@@ -3,11 +3,12 @@
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Item, Job, Operation, Recovery, Source, Tick};
 
-use super::checklist;
+use super::{checklist, services};
 
 pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Vec<String> {
     let mut lines = checklist::lines(recovery);
     lines.push(format!("The recovery is done. It has given up {}.", recovery.loss()));
+    lines.extend(services::down(&recovery.services_down));
     let is_left_out = |name: &&String| {
         config.nodes.contains_key(*name)
             && !recovery.keeps_server(name)

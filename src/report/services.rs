@@ -1,5 +1,7 @@
 //! What an operation has changed in services for good.
 
+use std::collections::BTreeSet;
+
 use swarmctl_core::plan::record::{FormerVersion, Operation};
 use swarmctl_core::problem::{listed, quoted};
 use swarmctl_core::text::one_line;
@@ -37,4 +39,13 @@ pub fn lasting_changes(operation: &Operation) -> impl Iterator<Item = String> {
     let versions = operation.updated_services.iter();
     ties(operation)
         .chain(versions.filter_map(|(name, version)| Some(overwritten(name, version.as_ref()?))))
+}
+
+pub fn down(services: &BTreeSet<String>) -> impl Iterator<Item = String> {
+    services.iter().map(|name| {
+        format!(
+            "Service {name} is down; see why with: docker service ps --no-trunc {}",
+            quoted(name)
+        )
+    })
 }

@@ -16,7 +16,7 @@ pub fn text(survey: &Survey) -> String {
     });
     let hosts = table(["NODE", "STATE", "RUNS"], &rows.collect::<Vec<_>>());
     let text = format!("{}\n{hosts}", one_line(&survey.summary));
-    if survey.steps.is_empty() || !survey.problems.is_empty() {
+    if survey.steps.is_empty() || !survey.assessment.problems().is_empty() {
         return text;
     }
     format!("{text}\n{}\n  All other tasks keep running.", steps(&survey.steps))

@@ -55,7 +55,7 @@ pub fn cannot_spare() -> Problem {
     )
 }
 
-fn obstacles(view: &View, node: &str) -> Phase<Vec<Problem>> {
+fn against_pausing(view: &View, node: &str) -> Vec<Problem> {
     let mut problems = view.unhealthy_managers(None);
     problems.extend(view.unfinished_role_change());
     problems.extend((view.raft.tolerance().unwrap_or(0) == 0).then(cannot_spare));
@@ -65,8 +65,7 @@ fn obstacles(view: &View, node: &str) -> Phase<Vec<Problem>> {
             "let swarmctl choose one: swarmctl backup",
         ));
     }
-    problems.extend(unfinished_updates(view.workloads()??));
-    Ok(problems)
+    problems
 }
 
 pub fn survey(
@@ -80,12 +79,13 @@ pub fn survey(
         None => follower(&view)?.ok_or_else(cannot_spare)?,
     };
     let mut survey = Survey::of(&context)?;
-    survey.problems = obstacles(&view, &node)?;
-    survey.problems.extend(destination_problems(&context)?);
-    survey.problems.extend(cold_copy::restart_problem(&context, &node)?);
-    survey.problems.extend(tools::lacking_on(&context, &node, [Chore::CopyState])?);
+    let checks = &mut survey.assessment;
+    checks.judge("managers", against_pausing(&view, &node));
+    checks.judge("service-updates", unfinished_updates(view.workloads()??));
+    checks.judge("backups", destination_problems(&context)?);
+    cold_copy::assess(&context, &node, checks)?;
     if rehearses && let Some(host) = rehearsal_host(context.config, context.snapshot) {
-        survey.problems.extend(tools::lacking_on(&context, host, [Chore::Rehearse])?);
+        checks.judge("hosts", tools::lacking_on(&context, host, [Chore::Rehearse])?);
     }
     let form =
         if context.config.backup.recipients.is_empty() { "IN PLAINTEXT" } else { "encrypted" };
@@ -119,11 +119,9 @@ pub fn run(context: Context) -> Phase {
         {
             return Err(Fact::CopyChosen(copy.again(context.snapshot.now, &other)).into());
         }
-        wait_out(
-            WaitKind::Raft,
-            "every manager to confirm that it is healthy",
-            &obstacles(&view, &copy.node)?,
-        )?;
+        let mut obstacles = against_pausing(&view, &copy.node);
+        obstacles.extend(unfinished_updates(view.workloads()??));
+        wait_out(WaitKind::Raft, "every manager to confirm that it is healthy", &obstacles)?;
         if context.operation.has_swept {
             return Ok(());
         }

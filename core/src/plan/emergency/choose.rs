@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::certificates::Certificates;
-use super::{Survey, cold_copy, disks, services, survey};
+use super::{Survey, cold_copy, disks, outline, services, survey};
 use crate::cluster::quorum::State;
 use crate::cluster::{Engine, HostStatus, SwarmState, majority};
+use crate::plan::guards::assessment::Assessment;
 use crate::plan::phases::fence;
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::{Lost, Recovery, Source};
@@ -58,11 +59,11 @@ pub fn survey(context: Context) -> Phase<Survey> {
         host.condition = "caught in a change of role; it has no worker's certificate".into();
     }
     let led = led_managers(&context);
-    if !led.is_empty() && survey::verdict(&context)?.state != State::Split {
-        survey.problems.push(has_quorum(&led));
-    } else if led.is_empty() {
-        survey.problems.extend(unseen_majority(&context)?);
-    }
+    let against = match led.is_empty() {
+        true => unseen_majority(&context)?,
+        false => (survey::verdict(&context)?.state != State::Split).then(|| has_quorum(&led)),
+    };
+    survey.assessment.judge("managers", against);
     Ok(survey)
 }
 
@@ -132,11 +133,13 @@ fn side_of(context: &Context, survivor: &str) -> BTreeSet<String> {
     same.map(|(name, _)| name.clone()).collect()
 }
 
+/// Plans the recovery, and adds its checks and its steps to the survey.
 pub fn propose(
     context: Context,
     survivor: &String,
     choices: &Choices,
-) -> Phase<(Recovery, Vec<Problem>)> {
+    mut survey: Survey,
+) -> Phase<(Recovery, Survey)> {
     let mut recovery = Recovery {
         survivor: survivor.clone(),
         source: choices.source.clone(),
@@ -146,63 +149,98 @@ pub fn propose(
         stops_when_healthy: choices.stops_when_healthy,
         ..Recovery::default()
     };
-    let mut problems = Vec::new();
+    let checks = &mut survey.assessment;
     if recovery.is_from_backup() {
-        let is_stopped = |name: &&String| {
-            matches!(context.snapshot.hosts.get(*name), Some(HostStatus::EngineDown(_)))
-        };
-        let mut survivors = candidates(context)?;
-        survivors.extend(context.config.managers().filter(is_stopped).cloned());
-        for name in survivors.iter().filter(|name| !choices.lost.contains(*name)) {
-            let first = if is_stopped(&name) { "start Docker there, and " } else { "" };
-            problems.push(Cause::Recovery.problem(
-                format!("{name} survives, and its state may be newer than a backup's"),
-                format!(
-                    "{first}recover from it: swarmctl dr --survivor {name}; or \
-                     give it up: --lost {name}"
-                ),
-            ));
-        }
+        checks.judge("survivor", passed_over(context, choices)?);
     } else {
-        holds_state(&context, survivor).map_err(|why| {
-            Cause::Recovery.problem(
-                format!("{survivor} cannot be the survivor: {why}"),
-                "have the managers that hold the state listed: swarmctl dr",
-            )
-        })?;
-        recovery.kept = side_of(&context, survivor);
-        if recovery.kept.is_empty() {
-            recovery.kept.insert(survivor.clone());
-            problems.extend(cold_copy::restart_problem(&context, survivor)?);
-        } else {
-            recovery.source = Source::KeptSide;
-            let listed = context
-                .snapshot
-                .engine(survivor)
-                .into_iter()
-                .flat_map(|engine| engine.nodes.iter().flatten());
-            let unseen = listed.filter(|node| {
-                node.is_reachable_member() && !recovery.kept.contains(&node.hostname)
-            });
-            problems.extend(unseen.map(|node| {
-                Cause::Recovery.problem(
-                    format!("{} is on the side to keep, and cannot be asked", node.hostname),
-                    "restore this machine's access to it first: swarmctl quorum",
-                )
-            }));
+        choose_kept(context, &mut recovery, checks)?;
+    }
+    choose_lost(context, &mut recovery, choices, checks)?;
+    for name in recovery.lost.keys() {
+        assess_fence(&context, &recovery, name, checks);
+        checks.judge("local-data", disks::problems(&context, &recovery, name)?);
+    }
+    checks.judge("servers", lacks_server_to_restore_on(&context, &recovery));
+    recovery.survivor_fingerprint = pinned_fingerprint(&context, survivor)?;
+    for name in recovery.kept.clone() {
+        recovery
+            .kept_fingerprints
+            .extend(pinned_fingerprint(&context, &name)?.map(|it| (name.clone(), it)));
+        if can_be_remade(&context, choices, &name)
+            && !choices.stops_when_healthy
+            && disks::seems_empty(&context, &recovery, &name)?
+        {
+            recovery.to_replace.insert(name);
         }
     }
+    recovery.sightings = services::sightings(&context, &recovery)?;
+    recovery.spares = spares(&context, &recovery);
+    survey.steps = outline::steps(context.config, context.operation, &recovery, &survey);
+    Ok((recovery, survey))
+}
 
-    let recovery_records = context.recovery_records()?.ok();
-    let fingerprint = |name: &String| {
-        recovery_records
-            .and_then(|recovery_records| recovery_records.fingerprints.get(name).cloned())
+/// Objects to each surviving manager that a backup would be preferred to.
+fn passed_over(context: Context, choices: &Choices) -> Phase<Vec<Problem>> {
+    let mut problems = Vec::new();
+    let is_stopped = |name: &&String| {
+        matches!(context.snapshot.hosts.get(*name), Some(HostStatus::EngineDown(_)))
     };
-    recovery.survivor_fingerprint = fingerprint(survivor);
-    let can_be_remade = |name: &String| {
-        let config = context.config;
-        config.is_manager(name) && config.provisions(name) && !choices.makes_no_servers
-    };
+    let mut survivors = candidates(context)?;
+    survivors.extend(context.config.managers().filter(is_stopped).cloned());
+    for name in survivors.iter().filter(|name| !choices.lost.contains(*name)) {
+        let first = if is_stopped(&name) { "start Docker there, and " } else { "" };
+        problems.push(Cause::Recovery.problem(
+            format!("{name} survives, and its state may be newer than a backup's"),
+            format!(
+                "{first}recover from it: swarmctl dr --survivor {name}; or \
+                     give it up: --lost {name}"
+            ),
+        ));
+    }
+    Ok(problems)
+}
+
+/// Keeps the survivor, and with it the rest of its side if that has a leader.
+fn choose_kept(context: Context, recovery: &mut Recovery, checks: &mut Assessment) -> Phase {
+    let survivor = &recovery.survivor;
+    holds_state(&context, survivor).map_err(|why| {
+        Cause::Recovery.problem(
+            format!("{survivor} cannot be the survivor: {why}"),
+            "have the managers that hold the state listed: swarmctl dr",
+        )
+    })?;
+    recovery.kept = side_of(&context, survivor);
+    if recovery.kept.is_empty() {
+        recovery.kept.insert(survivor.clone());
+        return cold_copy::assess(&context, survivor, checks);
+    }
+    recovery.source = Source::KeptSide;
+    let listed = context
+        .snapshot
+        .engine(survivor)
+        .into_iter()
+        .flat_map(|engine| engine.nodes.iter().flatten());
+    let unseen =
+        listed.filter(|node| node.is_reachable_member() && !recovery.kept.contains(&node.hostname));
+    checks.judge(
+        "survivor",
+        unseen.map(|node| {
+            Cause::Recovery.problem(
+                format!("{} is on the side to keep, and cannot be asked", node.hostname),
+                "restore this machine's access to it first: swarmctl quorum",
+            )
+        }),
+    );
+    Ok(())
+}
+
+/// Gives up each other node that is a manager, or may be one.
+fn choose_lost(
+    context: Context,
+    recovery: &mut Recovery,
+    choices: &Choices,
+    checks: &mut Assessment,
+) -> Phase {
     // A stand-in that cannot be asked may have been promoted since we last looked.
     let stand_ins = context
         .config
@@ -214,35 +252,50 @@ pub fn propose(
     lost.extend(stand_ins.chain(&choices.lost).cloned());
     let certificates = Certificates::of_workers(&context)?;
     lost.extend(certificates.of_a_manager.iter().cloned());
-    lost.extend(recovery.is_from_backup().then(|| survivor.clone()));
+    lost.extend(recovery.is_from_backup().then(|| recovery.survivor.clone()));
     let not_kept = lost.difference(&recovery.kept).cloned().collect::<Vec<_>>();
     let not_kept: BTreeSet<_> = not_kept.iter().map(String::as_str).collect();
     if recovery.source != Source::KeptSide {
-        problems.extend(certificates.problems(&context, &not_kept));
+        checks.judge("certificates", certificates.problems(&context, &not_kept));
     }
     for name in lost {
         if recovery.kept.contains(&name) {
-            problems.extend(choices.lost.contains(&name).then(|| {
-                Cause::Usage.problem(
-                    format!("{name} is on the side that is kept"),
-                    format!("leave out --lost {name}"),
-                )
-            }));
+            checks.judge(
+                "survivor",
+                choices.lost.contains(&name).then(|| {
+                    Cause::Usage.problem(
+                        format!("{name} is on the side that is kept"),
+                        format!("leave out --lost {name}"),
+                    )
+                }),
+            );
             continue;
         }
-        let keeps_server = disks::keeps_server(&context, &not_kept, &name, can_be_remade(&name))?;
-        let fingerprint = fingerprint(&name).filter(|_| !keeps_server);
+        let keeps_server = disks::keeps_server(
+            &context,
+            &not_kept,
+            &name,
+            can_be_remade(&context, choices, &name),
+        )?;
+        let fingerprint = pinned_fingerprint(&context, &name)?.filter(|_| !keeps_server);
         recovery.lost.insert(name, Lost { fingerprint, keeps_server, ..Lost::default() });
     }
-    for name in recovery.lost.keys() {
-        problems.extend(fence_problem(&context, &recovery, name));
-        problems.extend(disks::problems(&context, &recovery, name)?);
-    }
-    if recovery.is_from_backup()
-        && !recovery.keeps_server(survivor)
-        && !recovery.remakes(context.config, survivor)
-    {
-        problems.push(Cause::Recovery.problem(
+    Ok(())
+}
+
+fn pinned_fingerprint(context: &Context, name: &str) -> Phase<Option<String>> {
+    Ok(context.recovery_records()?.ok().and_then(|records| records.fingerprints.get(name).cloned()))
+}
+
+fn can_be_remade(context: &Context, choices: &Choices, name: &str) -> bool {
+    context.config.is_manager(name) && context.config.provisions(name) && !choices.makes_no_servers
+}
+
+fn lacks_server_to_restore_on(context: &Context, recovery: &Recovery) -> Option<Problem> {
+    let survivor = &recovery.survivor;
+    let has_server = recovery.keeps_server(survivor) || recovery.remakes(context.config, survivor);
+    (recovery.is_from_backup() && !has_server).then(|| {
+        Cause::Recovery.problem(
             format!(
                 "the backup is of {survivor}, which has no server to restore it on, and swarmctl \
                  is to make none"
@@ -251,20 +304,8 @@ pub fn propose(
                 "make a server with Docker and the host name {survivor}, at any address; pin it \
                  with `swarmctl keys trust {survivor} SHA256:...`; then run this again"
             ),
-        ));
-    }
-    for name in recovery.kept.clone() {
-        recovery.kept_fingerprints.extend(fingerprint(&name).map(|it| (name.clone(), it)));
-        if can_be_remade(&name)
-            && !choices.stops_when_healthy
-            && disks::seems_empty(&context, &name)?
-        {
-            recovery.to_replace.insert(name);
-        }
-    }
-    recovery.sightings = services::sightings(&context, &recovery)?;
-    recovery.spares = spares(&context, &recovery);
-    Ok((recovery, problems))
+        )
+    })
 }
 
 fn spares(context: &Context, recovery: &Recovery) -> Vec<String> {
@@ -290,15 +331,14 @@ fn spares(context: &Context, recovery: &Recovery) -> Vec<String> {
     spares
 }
 
-fn fence_problem(context: &Context, recovery: &Recovery, name: &String) -> Option<Problem> {
+fn assess_fence(context: &Context, recovery: &Recovery, name: &str, checks: &mut Assessment) {
     if !context.config.nodes.contains_key(name) {
-        return Some(Cause::Fence.problem(
+        let unknown = Cause::Fence.problem(
             format!("{name} was a manager, and is not in swarmctl.toml"),
             "add it there, so that it can be fenced",
-        ));
+        );
+        checks.judge("fence", [unknown]);
+    } else if !recovery.keeps_server(name) {
+        fence::assess(context, name, checks);
     }
-    let cannot_be_confirmed = context.config.power.is_none()
-        && !recovery.keeps_server(name)
-        && !context.overrides().names(Override::Fenced, name);
-    cannot_be_confirmed.then(|| fence::unconfirmed(name, "no `[power]` commands are configured"))
 }

@@ -2,15 +2,24 @@
 
 use super::checklist::checked;
 use crate::cluster::SwarmState;
+use crate::plan::guards::assessment::Assessment;
+use crate::plan::guards::tools;
 use crate::plan::phases::leftovers;
-use crate::plan::protocol::{Action, Context, CopyState, Fact, KeyFit, Phase, WaitKind};
+use crate::plan::protocol::{Action, Chore, Context, CopyState, Fact, KeyFit, Phase, WaitKind};
 use crate::plan::record::{ColdCopy, Item, Recovery};
 use crate::problem::{Cause, Problem};
 
 pub const UNLOCK_KEY_HINT: &str = "give the key in $SWARMCTL_UNLOCK_KEY, or configure `unlock.get`";
 
+/// Checks that the node could copy its state, and open it again.
+pub fn assess(context: &Context, node: &str, assessment: &mut Assessment) -> Phase {
+    assessment.judge("unlock-key", restart_problem(context, node)?);
+    assessment.judge("hosts", tools::lacking_on(context, node, [Chore::CopyState])?);
+    Ok(())
+}
+
 /// Without its key, the state of an autolocked manager can be neither restored nor forced.
-pub fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
+fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
     let problem =
         |why: &str, hint: &str| {
             Some(Cause::Unlock.problem(

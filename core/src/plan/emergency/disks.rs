@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::cluster::{HostStatus, SwarmState};
-use crate::plan::guards::consent::{Names, valued};
-use crate::plan::guards::data::{self, Outlives};
+use crate::plan::guards::data::{self, Inspection, Outlives};
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::Recovery;
 use crate::problem::{Override, Problem};
 
-/// What stands against destroying the server. A copy on another lost node is none.
-fn against_destroying(context: &Context, lost: &BTreeSet<&str>, name: &str) -> Phase<Vec<Problem>> {
-    let outlives = Outlives { doomed_nodes: lost.clone(), ..Outlives::default() };
-    Ok(data::foresee(context, name, &outlives)?.problems)
+/// What destroying the server would cost. A copy on another lost node does not count.
+fn foresee(context: &Context, lost: &BTreeSet<&str>, name: &str) -> Phase<Inspection> {
+    data::foresee(context, name, &Outlives { doomed_nodes: lost.clone(), ..Outlives::default() })
 }
 
 /// A server that lets us in is destroyed only if its state works, its disk is known to hold no
@@ -30,9 +28,7 @@ pub fn keeps_server(
         .snapshot
         .engine(name)
         .is_ok_and(|engine| engine.load_error().is_some() || engine.state == SwarmState::Inactive);
-    Ok(has_no_working_state
-        || !can_be_remade
-        || !against_destroying(context, lost, name)?.is_empty())
+    Ok(has_no_working_state || !can_be_remade || !foresee(context, lost, name)?.problems.is_empty())
 }
 
 /// A server that was given up may answer again before it is destroyed.
@@ -46,7 +42,7 @@ pub fn problems(context: &Context, recovery: &Recovery, name: &str) -> Phase<Vec
     if !recovery.remakes(context.config, name) || is_dead(context, name)? {
         return Ok(Vec::new());
     }
-    against_destroying(context, &recovery.lost_names(), name)
+    Ok(foresee(context, &recovery.lost_names(), name)?.problems)
 }
 
 fn is_dead(context: &Context, name: &str) -> Phase<bool> {
@@ -60,11 +56,8 @@ fn is_dead(context: &Context, name: &str) -> Phase<bool> {
         || matches!(context.power(name)??, PowerState::Off | PowerState::Absent))
 }
 
-/// A forecast for the plan. The replacement itself looks again, once there is a leader.
-pub fn seems_empty(context: &Context, name: &str) -> Phase<bool> {
-    let is_needed = |items| {
-        let names = Names::of(items);
-        valued(context.config, items).any(|it| !names.is_given_up(context, it.kind, &it.name))
-    };
-    Ok(context.local_data(name)?.is_ok_and(|items| !is_needed(items)))
+/// Without a leader this can only be a forecast. The replacement looks again once there is one.
+pub fn seems_empty(context: &Context, recovery: &Recovery, name: &str) -> Phase<bool> {
+    Ok(context.local_data(name)?.is_ok()
+        && !foresee(context, &recovery.lost_names(), name)?.has_needed_items)
 }

@@ -150,7 +150,7 @@ pub fn survey(context: Context, failover: &Failover) -> Phase<Survey> {
     let mut survey = Survey::of(&context)?;
     let verdict = survey::verdict(&context)?;
     if verdict.state == State::Split {
-        survey.problems.push(split(&verdict));
+        survey.assessment.judge("managers", [split(&verdict)]);
         return Ok(survey);
     }
     for name in managers(&context, &verdict)? {
@@ -170,7 +170,7 @@ pub fn survey(context: Context, failover: &Failover) -> Phase<Survey> {
         && verdict.state != State::Healthy
         && let Step::Refuse(problems) = conclusion(&context, failover, &verdict)?
     {
-        survey.problems = problems;
+        survey.assessment.judge("managers", problems);
     }
     Ok(survey)
 }

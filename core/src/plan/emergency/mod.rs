@@ -8,7 +8,7 @@ pub mod choose;
 mod cold_copy;
 mod disks;
 pub mod failover;
-pub mod outline;
+mod outline;
 pub mod recover;
 mod regrow;
 pub mod seats;

@@ -3,7 +3,7 @@
 use super::checklist::{checked, left_open};
 use super::{backup, choose, cold_copy, disks, regrow, services, trust};
 use crate::cluster::{HostStatus, Node, SwarmState};
-use crate::plan::phases::{arrival, fence, new_key, provision};
+use crate::plan::phases::{arrival, fence, new_key, provision, verify};
 use crate::plan::protocol::{
     Action, Context, Fact, KeyFit, Phase, PowerState, Step, WaitKind, refuse_if_any,
 };
@@ -30,12 +30,16 @@ pub fn run(context: Context, recovery: &Recovery) -> Phase {
     trust::publish_pins(&context, recovery)?;
     cold_copy::delete_after_recovery(&context, recovery)?;
     if recovery.stops_when_healthy && context.operation.can_be_put_off() {
-        return services::await_tied(&context);
+        return verify_swarm(&context, recovery);
     }
     trust::rotate_secrets(&context, recovery)?;
     trust::rotate_host_keys(&context, recovery)?;
-    fresh_backup(&context, recovery)?;
-    services::await_tied(&context)
+    fresh_backup(&context, recovery)
+}
+
+fn verify_swarm(context: &Context, recovery: &Recovery) -> Phase {
+    let view = context.await_leader()?;
+    verify::health(&view, || services::await_running(&view, recovery))
 }
 
 /// Nobody else is given up for a survivor that has failed since it was chosen.
@@ -306,6 +310,8 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
         backup::run(*context)?;
         return Err(checked(Item::Backup, ""));
     }
+    // The backup closes the record, and until then `dr` can go on from a failed verification.
+    verify_swarm(context, recovery)?;
     if backup::lacks_recipient(context.config, context.overrides()) {
         return Err(left_open(Item::Backup, "taken: run `swarmctl backup --recipient KEY`"));
     }
@@ -314,7 +320,6 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
         return Err(left_open(Item::Backup, "taken: a backup needs three managers"));
     }
     refuse_if_any(backup::destination_problems(context)?)?;
-    view.await_steady(None)?;
     let node = backup::follower(&view)?.ok_or_else(backup::cannot_spare)?;
     Err(Fact::CopyChosen(ColdCopy::new(context.snapshot.now, &node, false)).into())
 }

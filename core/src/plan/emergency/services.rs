@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::{Constraint, Mode, Node, Service, Task, placement};
 use crate::plan::guards::consent::valued;
-use crate::plan::phases::{homes, replicas, tie};
+use crate::plan::phases::replicas::{self, Shortfall};
+use crate::plan::phases::{homes, tie};
 use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
 use crate::plan::record::{Item, LocalKind, Recovery, Tie};
 use crate::problem::{hint, quoted};
@@ -57,22 +58,23 @@ pub fn tie_to_data(context: &Context, recovery: &Recovery) -> Phase {
     Ok(())
 }
 
-/// A tie keeps a service down while its node is away, and the recovery is not done until it runs.
-pub fn await_tied(context: &Context) -> Phase {
-    let ties = &context.operation.ties;
-    if ties.is_empty() {
-        return Ok(());
-    }
-    let view = context.await_leader()?;
-    ties.keys().try_for_each(|name| {
+/// Waits for the services that are starting, and for those that a tie has kept down while their
+/// node was away. Others may have lost their node or image for good, so they are only reported.
+pub fn await_running(view: &View, recovery: &Recovery) -> Phase {
+    let short = replicas::short_of_spec(view.workloads()??);
+    let is_tied = |it: &Shortfall| view.operation.ties.contains_key(&it.service.name);
+    for name in short.iter().filter(|it| it.is_starting() || is_tied(it)).map(|it| &it.service.name)
+    {
         let service = quoted(name);
         let hint = hint!(
             "see why with: docker service ps --no-trunc {service}; to go on without it: swarmctl \
              dr --accept-outage {service}"
         );
-        replicas::await_in_full(&view, |it| it.name == *name)
-            .map_err(|it| it.with_wait_hint(|_| hint))
-    })
+        replicas::await_in_full(view, |it| it.name == *name)
+            .map_err(|it| it.with_wait_hint(|_| hint))?;
+    }
+    let down = short.iter().filter(|it| it.is_down()).map(|it| it.service.name.clone()).collect();
+    if down == recovery.services_down { Ok(()) } else { Err(Fact::StillDown(down).into()) }
 }
 
 /// It must come before the lost managers' records are removed, which their tasks refer to.

@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use crate::cluster::quorum::{State, Verdict};
 use crate::cluster::{HostStatus, Node, PeerReport, SwarmState};
+use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::{Context, Phase};
-use crate::problem::{Problem, listed};
+use crate::problem::listed;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Survey {
@@ -16,7 +17,7 @@ pub struct Survey {
     /// What will be done, in order.
     pub steps: Vec<String>,
     #[serde(skip)]
-    pub problems: Vec<Problem>,
+    pub assessment: Assessment,
 }
 
 #[derive(Clone, Debug, Serialize)]

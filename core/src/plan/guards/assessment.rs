@@ -29,7 +29,7 @@ pub struct Check {
     pub verdict: Verdict,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Assessment {
     pub checks: Vec<Check>,
     pub proposals: Vec<Proposal>,

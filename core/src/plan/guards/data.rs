@@ -17,6 +17,8 @@ pub struct Inspection {
     discards: Vec<String>,
     /// The same by key.
     given_up: BTreeSet<String>,
+    /// An item was seen that would be lost, and is not given up.
+    pub has_needed_items: bool,
     pub problems: Vec<Problem>,
 }
 
@@ -67,6 +69,7 @@ pub fn foresee(context: &Context, node: &str, outlives: &Outlives) -> Phase<Insp
             inspection.discards.push(item.to_string());
             inspection.given_up.insert(item.key());
         } else {
+            inspection.has_needed_items = true;
             let mut blocker = blockers::destroyed(&names, item, node);
             if is_dead_to_recovery(context, node) {
                 // Nothing can be moved without a quorum.

@@ -241,6 +241,7 @@ impl View<'_> {
             if !stands_in
                 && node.stands_in_for().is_none()
                 && !changes_role(&node.hostname)
+                && !self.operation.depends_on_seat_of(&node.hostname)
                 && !self.config.is_manager(&node.hostname)
             {
                 problems.push(Cause::Membership.problem(

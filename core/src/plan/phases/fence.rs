@@ -1,5 +1,6 @@
 //! Making sure that a server is off.
 
+use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::{Action, Context, Phase, PowerState, WaitKind};
 use crate::plan::record::Proof;
 use crate::problem::{Cause, Override, Problem};
@@ -9,6 +10,14 @@ pub fn unconfirmed(name: &str, why: &str) -> Problem {
         format!("{name} cannot be confirmed off: {why}"),
         format!("power it off at the provider, then pass --fenced {name}"),
     )
+}
+
+/// Before anything changes, checks that `power_off` will have a way to confirm that the node is off.
+pub fn assess(context: &Context, name: &str, assessment: &mut Assessment) {
+    let can_fence =
+        context.config.power.is_some() || context.overrides().names(Override::Fenced, name);
+    let problem = (!can_fence).then(|| unconfirmed(name, "no `[power]` commands are configured"));
+    assessment.judge("fence", problem);
 }
 
 /// Neither the power command nor the operator is believed while the host answers.

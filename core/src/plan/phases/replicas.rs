@@ -60,7 +60,7 @@ fn short_of<'a>(workloads: &'a Workloads, count: impl Fn(&Service) -> usize) -> 
 
 /// The services that had a replica at the start, and have none now.
 fn down(work: &JobRecord, workloads: &Workloads) -> BTreeSet<String> {
-    let all = shortfalls(work, workloads).into_iter().filter(|it| serving(&it.tasks) == 0);
+    let all = shortfalls(work, workloads).into_iter().filter(Shortfall::is_down);
     all.map(|shortfall| shortfall.service.name.clone()).collect()
 }
 
@@ -157,6 +157,16 @@ impl Shortfall<'_> {
         self.service.mode == Mode::Global && idle.iter().all(|node| node.state == NodeState::Down)
     }
 
+    pub fn is_down(&self) -> bool {
+        serving(&self.tasks) == 0
+    }
+
+    /// Whether its replicas only need time: none is failing, and the scheduler has refused none.
+    pub fn is_starting(&self) -> bool {
+        let fits_nowhere = |it: &&Task| it.is_wanted && it.node_id.is_none() && it.error.is_some();
+        self.trouble().is_none() && !self.tasks.iter().any(fits_nowhere)
+    }
+
     pub fn is_given_up(&self) -> bool {
         self.trouble() == Some(Trouble::GivenUp)
     }
@@ -214,5 +224,27 @@ impl Shortfall<'_> {
                 ),
             )
             .into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::TaskState;
+
+    #[test]
+    fn a_service_that_fails_or_fits_nowhere_is_not_starting() {
+        let is_starting = |tasks: &[&Task]| {
+            let service = Service { mode: Mode::Replicated(1), ..Service::default() };
+            Shortfall { service: &service, tasks: tasks.to_vec(), expected: 1 }.is_starting()
+        };
+        let new = Task { is_wanted: true, state: TaskState::Starting, ..Task::default() };
+        let refused = Task { error: Some("no suitable node".into()), ..new.clone() };
+        let stopped = Task { state: TaskState::Ended, ..Task::default() };
+        let failed = Task { has_failed: true, ..stopped.clone() };
+        assert!(is_starting(&[&new]) && is_starting(&[&stopped, &new]));
+        assert!(!is_starting(&[&refused]));
+        assert!(!is_starting(&[&failed, &new]));
+        assert!(!is_starting(&[&stopped]));
     }
 }

@@ -32,9 +32,19 @@ pub fn engine_version(view: &View, work: &JobRecord) -> Phase {
     Err(Fact::OtherEngine(text).into())
 }
 
-pub fn cluster(view: &View, work: &JobRecord) -> Phase {
+/// The proof that the swarm works, which ends jobs and recoveries alike. They differ only in which
+/// services they can expect back, so any other check of the swarm's health belongs here.
+pub fn health(view: &View, await_services: impl FnOnce() -> Phase) -> Phase {
     view.await_steady(None)?;
     wait_out(WaitKind::Raft, "the swarm to list each configured manager", &view.roster_problems())?;
+    await_services()
+}
+
+pub fn cluster(view: &View, work: &JobRecord) -> Phase {
+    health(view, || new_node(view, work))
+}
+
+fn new_node(view: &View, work: &JobRecord) -> Phase {
     remove_leftover(view, work)?;
     let Some(node) = work.admission.new_node_id.as_ref().and_then(|id| view.raft.node(id)) else {
         let name = work.node();

@@ -162,13 +162,7 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
         }
         if proposal.forecast.is_dead {
             assessment.note("local-data", Verdict::Overridden { flag: Override::Dead });
-            let can_fence =
-                view.config.power.is_some() || view.overrides().names(Override::Fenced, &name);
-            assessment.judge(
-                "fence",
-                (!can_fence)
-                    .then(|| fence::unconfirmed(&name, "no `[power]` commands are configured")),
-            );
+            fence::assess(view, &name, assessment);
         } else if let Some(dead) = named_dead(view).next() {
             let hint =
                 format!("deal with the dead node first: {}", view.config.dead_node_command(dead));

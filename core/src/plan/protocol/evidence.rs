@@ -101,6 +101,7 @@ impl Evidence {
             | Fact::Steered(..)
             | Fact::AwaitingServices
             | Fact::ServicesDown(..)
+            | Fact::StillDown(..)
             | Fact::JoinedOtherNetworks { .. }
             | Fact::OtherEngine(..)
             | Fact::HasImages(..)

@@ -114,6 +114,8 @@ pub enum Fact {
     CopyFailed(String),
     CopyEnded,
     Swept,
+    /// A recovery ends without these services.
+    StillDown(BTreeSet<String>),
     Abandoned,
 }
 
@@ -260,6 +262,7 @@ impl Fact {
             Self::Ticked(item, proof, note) => {
                 in_recovery(operation, |it| it.tick(item, proof, &note, now))
             }
+            Self::StillDown(services) => in_recovery(operation, |it| it.services_down = services),
             Self::Abandoned => in_recovery(operation, |it| it.is_abandoned = true),
         }
     }

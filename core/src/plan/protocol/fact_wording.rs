@@ -93,10 +93,10 @@ impl Fact {
             Self::Released => format!("no service is stopped for {node} any more"),
             Self::Steered(ids) => format!("sent to {node}: the tasks of {}", listed(ids)),
             Self::AwaitingServices => "some services are still short of replicas".into(),
-            Self::ServicesDown(services) if services.is_empty() => {
+            Self::ServicesDown(services) | Self::StillDown(services) if services.is_empty() => {
                 "no service is down any more".into()
             }
-            Self::ServicesDown(services) => {
+            Self::ServicesDown(services) | Self::StillDown(services) => {
                 format!("these services are down: {}", listed(services))
             }
             Self::JoinedOtherNetworks { node, wanted } => format!(

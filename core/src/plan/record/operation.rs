@@ -160,6 +160,12 @@ impl Operation {
         self.recovery().is_some_and(|it| !it.has(Item::Pins))
     }
 
+    /// Whether the swarm was recovered from that node, which may then stay a manager whatever its
+    /// configured role is.
+    pub fn depends_on_seat_of(&self, name: &str) -> bool {
+        self.recovery().is_some_and(|it| it.survivor == name || it.kept.contains(name))
+    }
+
     /// Whether the node's server was named as lost, so that anyone may have its host key.
     pub fn has_given_up_server(&self, name: &str) -> bool {
         self.recovery().is_some_and(|it| !it.keeps_disk(name))

@@ -176,6 +176,9 @@ pub struct Recovery {
     /// By service, the hosts on which it ran with local data before the force.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub sightings: BTreeMap<String, BTreeSet<String>>,
+    /// The services that had no replica when it was verified.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub services_down: BTreeSet<String>,
     pub makes_no_servers: bool,
     /// This run leaves the rotations for later.
     pub stops_when_healthy: bool,

@@ -118,7 +118,13 @@ impl<W: World> Driver<'_, W> {
 
     fn present(&mut self, survey: Survey) -> Result<(), Refusal> {
         self.report(Event::Surveyed(&survey));
-        let problems = self.survey.insert(survey).problems.clone();
+        self.accept(survey)
+    }
+
+    /// Keeps the survey for the report, and refuses if one of its checks has failed.
+    fn accept(&mut self, survey: Survey) -> Result<(), Refusal> {
+        let problems = self.assessment.insert(survey.assessment.clone()).problems();
+        self.survey = Some(survey);
         if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
 

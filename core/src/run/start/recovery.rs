@@ -6,7 +6,7 @@ use super::Start;
 use crate::cluster::Raft;
 use crate::config::Config;
 use crate::plan::emergency::choose::{self, Choices};
-use crate::plan::emergency::{Survey, outline, recover};
+use crate::plan::emergency::recover;
 use crate::plan::protocol::RecoveryRecords;
 use crate::plan::record::{
     Copies, Goal, GoalState, Item, Lost, Operation, Overrides, Proof, Recovery, Source,
@@ -115,15 +115,11 @@ impl<W: World> Driver<'_, W> {
             Some(name) => name.clone(),
             None => self.ask_for_survivor(request)?,
         };
-        let (mut recovery, problems) =
-            self.find_out(|context| choose::propose(context, &survivor, choices))?;
-        let steps = outline::steps(self.config, &self.operation, &recovery, &survey);
-        self.report(Event::Outlined(&steps));
+        let (mut recovery, survey) =
+            self.find_out(|context| choose::propose(context, &survivor, choices, survey.clone()))?;
+        self.report(Event::Outlined(&survey.steps));
         self.report(Event::Warned(&format!("a recovery gives up {}", recovery.loss())));
-        self.survey = Some(Survey { steps, ..survey });
-        if !problems.is_empty() {
-            return Err(problems);
-        }
+        self.accept(survey)?;
         let untyped: Vec<_> =
             recovery.lost.keys().filter(|name| !choices.lost.contains(*name)).collect();
         let flags: String = untyped.iter().map(|name| format!(" --lost {name}")).collect();

@@ -79,7 +79,7 @@ impl<W: World> Driver<'_, W> {
         }
         let mut survey = self.find_out(|context| failover::survey(context, &failover))?;
         self.operation.state = GoalState::Failover { failover, restarts: Vec::new(), copies };
-        survey.problems.retain(|_| !is_left_locked);
+        survey.assessment.checks.retain(|_| !is_left_locked);
         self.present(survey)?;
         Ok(seen.map(Box::new).map_or(Start::WithoutLock, Start::UnderLock))
     }
