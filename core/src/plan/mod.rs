@@ -1,6 +1,6 @@
 //! Decides the next step from the operation's record and what was just observed.
 //!
-//! Pure: no I/O and no clock. Every guard runs again before every step, so resuming is the same
+//! It has no I/O and no clock. Every guard runs again before every step, so resuming is the same
 //! as running.
 
 pub mod doctor;
@@ -34,7 +34,7 @@ pub fn next(context: Context) -> Step {
     traces::note_former_version(&view, &step).err().unwrap_or(step)
 }
 
-/// What has to come before `step`, whichever goal asks for it.
+/// Does what has to come before `step`, whichever goal asks for it.
 fn protect_services(view: &View, step: &Step) -> Phase {
     if let Step::Act(action) = step {
         return tie::before(view, action);

@@ -7,7 +7,7 @@ use crate::plan::protocol::Action;
 use crate::plan::record::ColdCopy;
 
 impl<W: World> Driver<'_, W> {
-    /// However the run has ended. With no copy in hand, a backup is not parked and blocks nothing.
+    /// This runs however the run has ended. A backup with no copy in hand is not parked.
     pub(super) fn drop_copies(&mut self, me: &Holder) {
         let operation = &self.operation;
         let is_called_off = operation.recovery().is_some_and(|it| it.is_abandoned);

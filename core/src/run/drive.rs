@@ -116,7 +116,7 @@ impl<W: World> Driver<'_, W> {
         }
     }
 
-    /// Terraform's keys, and beside them those of a host that is changing over to them.
+    /// Trusts Terraform's keys, and also the old keys of a host that is changing over to them.
     pub fn trust(&mut self, mut machines: Machines) {
         let jobs = self.parked.iter().chain([&self.operation]).flat_map(|it| &it.current);
         for rekeying in jobs.map(|work| &work.rekeying).filter(|it| !it.has_overlap_ended) {
@@ -235,7 +235,7 @@ impl<W: World> Driver<'_, W> {
         }
     }
 
-    /// `None` if the operator gives none.
+    /// Returns `None` if the operator types nothing.
     fn ask_fingerprint(&mut self, question: &str) -> Option<()> {
         let answer = self.world.ask(question).filter(|answer| !answer.is_empty())?;
         self.evidence.time_passed();
@@ -287,7 +287,7 @@ impl<W: World> Driver<'_, W> {
         Ok(())
     }
 
-    /// One try. Whatever goes wrong, the next decision is made from a new snapshot.
+    /// Tries the action once. Whatever goes wrong, the next decision is made from a new snapshot.
     pub(super) fn act(
         &mut self,
         action: &Action,
@@ -331,7 +331,7 @@ impl<W: World> Driver<'_, W> {
         self.parked.iter().chain(operation).cloned().collect()
     }
 
-    /// Whatever the ledger held belongs to a cluster that is gone.
+    /// Takes the lock from any holder. Whatever the ledger held belongs to a cluster that is gone.
     fn seize_lock(&mut self, me: &Holder) -> Result<(), Problem> {
         let mut operation = self.operation.clone();
         Backoff::new(self.config.timeouts.retry).persist(self.world, &self.operation, |world| {

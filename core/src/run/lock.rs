@@ -26,7 +26,7 @@ const MOST_BACKUPS_REMEMBERED: usize = 7;
 #[serde(default)]
 pub struct Ledger {
     pub holder: Option<Holder>,
-    /// Makes every write a change, which is what a would-be taker watches for.
+    /// This makes every write a change, which is what a would-be taker watches for.
     pub writes: u64,
     /// Unfinished operations. The last is the holder's, or the one parked most recently.
     pub operations: Vec<Operation>,
@@ -37,10 +37,10 @@ pub struct Ledger {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub past: Vec<Summary>,
     pub last_backup_at: Option<Timestamp>,
-    /// A backup since then was stored, and has not passed its rehearsal.
+    /// When a later backup was taken that has not passed its rehearsal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unproven_backup_at: Option<Timestamp>,
-    /// The ID of the operation that made it.
+    /// The ledger's ID is that of the operation that created it.
     pub id: String,
     /// The titles of unfinished operations that only a newer release can read.
     #[serde(skip)]
@@ -133,7 +133,7 @@ fn title_of(operation: &Value) -> String {
 #[serde(default)]
 pub struct Holder {
     pub operator: String,
-    /// The same only for processes that can see each other's IDs.
+    /// Two holders have the same machine only if they can see each other's process IDs.
     pub machine: String,
     pub pid: u32,
     pub since: Timestamp,
@@ -148,7 +148,7 @@ pub fn safe_term(lease: SignedDuration) -> SignedDuration {
 
 #[derive(Clone, Debug, Default)]
 pub struct Stored {
-    /// `None` until the first operation creates the ledger.
+    /// This is `None` until the first operation creates the ledger.
     pub version: Option<u64>,
     pub ledger: Ledger,
 }
@@ -228,7 +228,7 @@ pub fn amend(
     store.write(&stored)
 }
 
-/// The ledger once nobody alive holds it. Only our own clock is used, so skew does not matter.
+/// Returns the ledger once nobody alive holds it. It uses only our clock, so skew does not matter.
 pub fn await_free(world: &mut impl World, patience: SignedDuration) -> Result<Stored, Problem> {
     let nothing = Operation::default();
     let read =

@@ -36,12 +36,12 @@ pub trait World: lock::Store {
     fn save_recovery(&mut self, operation: &Operation) -> Result<(), Fault>;
     /// The last operation in this machine's journal that has such a goal.
     fn last_operation(&self, is_wanted: fn(Goal) -> bool) -> Option<Operation>;
-    /// What the operator types, if there is a terminal.
+    /// Returns what the operator types, if there is a terminal.
     fn ask(&mut self, question: &str) -> Option<String>;
     fn look(&mut self, inquiry: &Inquiry) -> Result<Finding, Fault>;
     /// From now on, connections to these nodes are checked against these keys alone.
     fn trust(&mut self, machines: &Machines);
-    /// Must have no effect from `expires_at` on, unless the lease is renewed before then.
+    /// The action must have no effect from `expires_at` on, unless the lease is renewed by then.
     fn act(&mut self, action: &Action, expires_at: Timestamp) -> Result<(), Fault>;
     /// Asks whether to go ahead with what was last reported.
     fn confirm(&mut self) -> Result<(), Problem>;
@@ -59,7 +59,7 @@ pub enum Event<'a> {
     PlanChanged(&'a Proposal),
     /// The lock is ours and the window is open.
     Started,
-    /// How many managers may fail now. `None` without a confirmed quorum.
+    /// Says how many managers may fail now, if the quorum is confirmed.
     Observed {
         tolerance: Option<usize>,
     },
@@ -74,7 +74,7 @@ pub enum Event<'a> {
     Acted(&'a Action),
     Failed(&'a Action, &'a Problem),
     Retrying(&'a Problem),
-    /// With the name of the node in hand.
+    /// Holds the fact, and the name of the node in hand.
     Recorded(&'a Fact, &'a str),
     Stopped,
     Finished,

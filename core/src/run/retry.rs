@@ -21,7 +21,7 @@ impl Backoff {
         Self { budget, first_failure: None, pause: FIRST_PAUSE, heeds_interrupt: true }
     }
 
-    /// For tidying up after Ctrl-C.
+    /// Makes a backoff that goes on after Ctrl-C, for tidying up.
     pub fn despite_interrupt(budget: SignedDuration) -> Self {
         Self { heeds_interrupt: false, ..Self::new(budget) }
     }

@@ -13,7 +13,7 @@ use crate::plan::protocol::{
 use crate::plan::record::{ColdCopy, Overrides, Rehearsal};
 use crate::problem::{Cause, Override, Problem};
 
-/// The follower that runs the least, and a stand-in only if there is no other.
+/// Picks the follower that runs the least, and a stand-in only if there is no other.
 pub fn follower(view: &View) -> Phase<Option<String>> {
     let mut followers = Vec::new();
     for node in view.raft.live().filter(|node| !node.is_leader()) {
@@ -26,7 +26,7 @@ pub fn follower(view: &View) -> Phase<Option<String>> {
     Ok(followers.into_iter().min().map(|(.., name)| name.clone()))
 }
 
-/// A manager that answers, and the leader only if there is no other.
+/// Picks a manager that answers, and the leader only if there is no other.
 pub fn rehearsal_host<'c>(config: &'c Config, snapshot: &Snapshot) -> Option<&'c String> {
     let raft = Raft::of(snapshot, &config.cluster.id).ok();
     let leads = |name: &&String| raft.as_ref().is_some_and(|raft| raft.is_led_by(name));

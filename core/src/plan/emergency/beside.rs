@@ -5,7 +5,7 @@ use crate::plan::record::Operation;
 use crate::problem::{Hint, Override, hint};
 
 /// The parked operation that may have stopped this node on purpose.
-pub fn holder<'a>(context: &Context<'a>, name: &String) -> Option<&'a Operation> {
+pub fn stopped_by<'a>(context: &Context<'a>, name: &String) -> Option<&'a Operation> {
     context.parked.iter().find(|operation| {
         let mut in_hand = operation.current.iter().filter(|work| !work.admission.is_admitted);
         in_hand.any(|work| work.node() == name) || operation.overrides.names(Override::Dead, name)
@@ -23,7 +23,7 @@ pub fn needs_role_of(context: &Context, name: &String) -> bool {
         is_in_hand
             || operation.queue.iter().any(|job| job.node == *name && job.changes_membership())
     };
-    holder(context, name).is_some() || context.parked.iter().any(counts_on_it)
+    stopped_by(context, name).is_some() || context.parked.iter().any(counts_on_it)
 }
 
 pub fn hint(operation: &Operation) -> Hint {

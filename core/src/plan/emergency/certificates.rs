@@ -42,7 +42,7 @@ impl Certificates {
         Ok(found)
     }
 
-    /// One for each worker that is neither fenced nor vouched for.
+    /// Objects to each worker with an unread certificate, unless it is fenced or vouched for.
     pub fn problems(&self, context: &Context, lost: &BTreeSet<&str>) -> Vec<Problem> {
         let is_open = |(name, _): &(&String, &String)| {
             !lost.contains(name.as_str()) && !context.overrides().names(Override::IsWorker, *name)

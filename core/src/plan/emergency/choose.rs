@@ -51,7 +51,7 @@ pub fn has_quorum(led: &[String]) -> Problem {
     )
 }
 
-/// The evidence, and every reason not to start at all.
+/// Gathers the evidence, and every reason not to start at all.
 pub fn survey(context: Context) -> Phase<Survey> {
     let mut survey = Survey::of(&context)?;
     let changing = Certificates::of_workers(&context)?.of_a_manager;
@@ -151,7 +151,7 @@ pub fn propose(
     };
     let checks = &mut survey.assessment;
     if recovery.is_from_backup() {
-        checks.judge("survivor", passed_over(context, choices)?);
+        checks.judge("survivor", survivors_passed_over(context, choices)?);
     } else {
         choose_kept(context, &mut recovery, checks)?;
     }
@@ -180,7 +180,7 @@ pub fn propose(
 }
 
 /// Objects to each surviving manager that a backup would be preferred to.
-fn passed_over(context: Context, choices: &Choices) -> Phase<Vec<Problem>> {
+fn survivors_passed_over(context: Context, choices: &Choices) -> Phase<Vec<Problem>> {
     let mut problems = Vec::new();
     let is_stopped = |name: &&String| {
         matches!(context.snapshot.hosts.get(*name), Some(HostStatus::EngineDown(_)))

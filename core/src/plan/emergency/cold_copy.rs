@@ -45,7 +45,7 @@ fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
     })
 }
 
-/// `Ok` once the copy is where it belongs, or has failed, and Docker runs on.
+/// This is done once the copy is where it belongs, or has failed, and Docker runs on.
 pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase) -> Phase {
     let (node, id) = (copy.node.clone(), copy.id.clone());
     let hint = format!(

@@ -23,7 +23,7 @@ enum Remedy {
     None(String),
 }
 
-/// Oldest first, which is known if this machine has seen the cluster with a leader.
+/// Lists the managers, oldest first if this machine has seen the cluster with a leader.
 fn managers(context: &Context, verdict: &Verdict) -> Phase<Vec<String>> {
     let peer_report = context.peer_report()??;
     let mut names: Vec<_> = match context.view() {
@@ -78,7 +78,7 @@ fn remedy(
     if failover.is_unattended && !failover.overdue.contains(name) {
         return none("it has not been down for long enough");
     }
-    if let Some(parked) = beside::holder(context, name).filter(|_| failover.is_unattended) {
+    if let Some(parked) = beside::stopped_by(context, name).filter(|_| failover.is_unattended) {
         return none(&format!("`{}` is unfinished, and may have stopped it", parked.title()));
     }
     let is_lent = view
@@ -254,7 +254,7 @@ fn majority_is_up(verdict: &Verdict) -> bool {
     verdict.count(is_up) >= majority(verdict.members())
 }
 
-/// It is back when it is live, or when it runs and only lacks a majority to be so.
+/// A restarted manager is back when it is live, or when it runs and only lacks a majority.
 fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict) -> Phase {
     let Some(Restart { node, at, has_failed: false }) = context.operation.restarts().last() else {
         return Ok(());
@@ -276,7 +276,7 @@ fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict)
     Err(WaitKind::Restart.wait(format!("{node} to come back"), "swarmctl quorum"))
 }
 
-/// What is left to say once there is nothing more to restart.
+/// Explains what is still wrong once there is nothing more to restart.
 fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phase<Step> {
     let (mut missing, mut reasons) = (Vec::new(), String::new());
     for name in managers(context, verdict)? {
@@ -290,9 +290,9 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
     }
     let message = format!("{}{reasons}", verdict.summary);
     let mut not_live = verdict.managers.iter().filter(|it| it.condition != Condition::Live);
-    if let Some(parked) = not_live.find_map(|it| beside::holder(context, &it.name)) {
+    if let Some(parked) = not_live.find_map(|it| beside::stopped_by(context, &it.name)) {
         // A parked operation waits for the other managers, so those come first.
-        missing.retain(|name| beside::holder(context, name).is_none());
+        missing.retain(|name| beside::stopped_by(context, name).is_none());
         if missing.is_empty() {
             return Ok(Cause::Membership.problem(message, beside::hint(parked)).into());
         }

@@ -7,7 +7,7 @@ use crate::plan::record::{Operation, Recovery, Source};
 use crate::problem::{Override, listed};
 use crate::text::one_line;
 
-/// The step for these nodes, if there are any.
+/// Returns the step for these nodes, if there are any.
 fn about<'a>(
     names: impl IntoIterator<Item = &'a String>,
     step: impl FnOnce(String) -> String,

@@ -115,7 +115,7 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
         if lost.keeps_server {
             if lost.fence.is_none() {
                 await_election(context, recovery, lost)?;
-                return Err(disarm(context, name));
+                return Err(set_state_aside(context, name));
             }
             continue;
         }
@@ -178,7 +178,7 @@ fn await_election(context: &Context, recovery: &Recovery, lost: &Lost) -> Phase 
 }
 
 /// A server that stays on is fenced by having no swarm state.
-fn disarm(context: &Context, name: &String) -> Step {
+fn set_state_aside(context: &Context, name: &String) -> Step {
     let set_aside = Action::SetStateAside { node: name.clone(), even_if_loaded: true };
     match context.snapshot.engine(name) {
         Ok(engine) if engine.state == SwarmState::Inactive => {

@@ -118,7 +118,7 @@ fn moves<'a>(view: &View<'a>, failover: &Failover) -> Phase<Vec<Move<'a>>> {
     Ok(moves)
 }
 
-/// What `run` would do, for the plan.
+/// Says what `run` would do, for the plan.
 pub fn steps(context: Context, failover: &Failover) -> Phase<Vec<String>> {
     let Ok(view) = context.view() else { return Ok(Vec::new()) };
     let describe = |it: Move| match it {

@@ -77,7 +77,7 @@ pub fn await_running(view: &View, recovery: &Recovery) -> Phase {
     if down == recovery.services_down { Ok(()) } else { Err(Fact::StillDown(down).into()) }
 }
 
-/// It must come before the lost managers' records are removed, which their tasks refer to.
+/// This must come before the lost managers' records are removed, which their tasks refer to.
 fn note_homes(context: &Context, recovery: &Recovery) -> Phase {
     let view = context.await_leader()?;
     let mut homes = BTreeMap::new();
@@ -123,7 +123,7 @@ fn hosts_with_data(
     Ok(Hosts::new())
 }
 
-/// None, if the service's own constraints allow no other node, or none of `hosts`.
+/// No tie is made if the service's own constraints allow no other node, or none of `hosts`.
 fn constraints(view: &View, recovery: &Recovery, service: &Service, hosts: &Hosts) -> Hosts {
     // Roles change in a recovery.
     let is_allowed = |node: &&Node| {

@@ -24,7 +24,7 @@ pub struct Survey {
 pub struct Host {
     pub name: String,
     pub condition: String,
-    /// Services and plain containers. Absent when its engine does not answer.
+    /// The services and plain containers that run there. They are unknown if Docker does not answer.
     pub runs: Option<Vec<String>>,
 }
 
@@ -46,7 +46,7 @@ impl Survey {
         Ok(Self { summary: verdict(context)?.summary, hosts, ..Self::default() })
     }
 
-    /// What a restart of this host's Docker stops.
+    /// Says what a restart of this host's Docker would stop.
     pub fn stopping(&self, name: &str) -> String {
         match self.hosts.iter().find(|host| host.name == name).and_then(|host| host.runs.as_ref()) {
             Some(runs) if runs.is_empty() => "nothing runs there".into(),
@@ -60,7 +60,7 @@ pub fn verdict(context: &Context) -> Phase<Verdict> {
     Ok(Verdict::against(context.snapshot, context.peer_report()??, &context.config.expected()))
 }
 
-/// The state, and whether it can be acted on: no election, and no leader that lists the dead as
+/// Returns the state, and whether it is settled: no election runs, and no leader lists the dead as
 /// Reachable.
 pub fn settled(context: Context) -> Phase<(State, bool)> {
     let (verdict, peer_report) = (verdict(&context)?, context.peer_report()??);

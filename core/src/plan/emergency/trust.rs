@@ -121,7 +121,7 @@ pub fn rotate_host_keys(context: &Context, recovery: &Recovery) -> Phase {
     Err(checked(Item::HostKeys, ""))
 }
 
-/// A new server, if the first plan said so and that still costs no data and no service.
+/// Replaces the server if the first plan said so and that still costs no data and no service.
 fn rotation(view: &View, recovery: &Recovery, name: &str) -> Phase<Vec<JobRequest>> {
     let job = |job| vec![JobRequest::new(job, name, !view.config.is_manager(name))];
     if recovery.to_replace.contains(name) && !recovery.makes_no_servers {

@@ -30,7 +30,7 @@ pub struct Operation {
     pub queue: Vec<Proposal>,
     pub current: Option<JobRecord>,
     pub done: Vec<JobRecord>,
-    /// Why it last stopped short.
+    /// These problems stopped its last run.
     pub stopped_by: Vec<Problem>,
     /// This run has deleted the copies of state and keys that have served.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -45,7 +45,7 @@ pub struct Operation {
     /// Each service that it has updated, with the version that a rollback no longer returns to.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub updated_services: BTreeMap<String, Option<FormerVersion>>,
-    /// The ledger that holds it. One that was deleted and made again has another ID.
+    /// The ID of the ledger that holds it. A ledger that is deleted and made again has a new one.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub ledger_id: String,
 }
@@ -171,7 +171,7 @@ impl Operation {
         self.recovery().is_some_and(|it| !it.keeps_disk(name))
     }
 
-    /// Nothing depends on finishing it.
+    /// Whether nothing depends on finishing it.
     pub fn can_wait(&self) -> bool {
         !self.rules().must_be_finished || self.can_be_put_off()
     }

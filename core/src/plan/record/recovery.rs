@@ -97,7 +97,7 @@ impl Tick {
 pub enum Source {
     #[default]
     Survivor,
-    /// One side of a split, which has a leader and needs no force.
+    /// One side of a split is kept. It has a leader, and needs no force.
     KeptSide,
     /// The survivor was restored from a provider's snapshot, by the operator's word.
     Snapshot,
@@ -127,7 +127,7 @@ pub struct NodeRecord {
     pub node_id: NodeId,
     pub labels: Labels,
     pub availability: Availability,
-    /// For a worker that is joined again.
+    /// A worker is joined again with these addresses.
     pub joined_with: JoinAddresses,
 }
 
@@ -151,7 +151,7 @@ pub struct Recovery {
     pub is_split: bool,
     /// The old cluster came back before the lock was taken.
     pub is_abandoned: bool,
-    /// The survivor, and the rest of its side.
+    /// The survivor is kept, and in a split so is the rest of its side.
     pub kept: BTreeSet<String>,
     pub lost: BTreeMap<String, Lost>,
     pub advertise_address: Option<String>,
@@ -161,7 +161,7 @@ pub struct Recovery {
     pub must_restart: bool,
     /// An earlier force seemed to fail. It may still take effect when Docker restarts.
     pub is_forced_again: bool,
-    /// The operations that the disaster cut short. Set when the lock is taken.
+    /// The titles of the operations that the disaster cut short. Taking the lock sets this.
     pub superseded: Option<Vec<String>>,
     pub records: BTreeMap<String, NodeRecord>,
     /// The CA's rotation count that we asked for.
@@ -205,7 +205,7 @@ impl Recovery {
         format!("{changes}, and the local data of the managers that are given up")
     }
 
-    /// One line, for `quorum` and the chat.
+    /// Says in one line what is left to do, for `quorum` and the chat.
     pub fn owed(&self) -> String {
         format!(
             "the recovery has yet to: {}",

@@ -17,7 +17,7 @@ pub struct ColdCopy {
     pub started_at: Option<Timestamp>,
     pub is_fetched: bool,
     pub failure: Option<String>,
-    /// Absent unless one was asked for.
+    /// This is absent unless a rehearsal was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<Rehearsal>,
 }
@@ -35,7 +35,7 @@ impl ColdCopy {
         Self { node: node.into(), id, stays_on_host, ..Self::default() }
     }
 
-    /// A fresh one in its place.
+    /// Returns a fresh copy to take in place of this one.
     pub fn again(&self, now: Timestamp, node: &str) -> Self {
         let rehearsal = self.rehearsal.and(Some(Rehearsal::NotPassed));
         Self { rehearsal, ..Self::new(now, node, self.stays_on_host) }
@@ -92,7 +92,7 @@ pub struct Failover {
     /// It holds the lock, without which no role changes.
     pub may_move_seats: bool,
     pub has_acted: bool,
-    /// The remedies are over.
+    /// Once a seat has moved, no more managers are restarted.
     pub has_moved_seats: bool,
     /// By stand-in: the manager whose seat it was given, or none if it has given the seat back.
     pub loans: BTreeMap<String, Option<String>>,

@@ -12,7 +12,7 @@ const MOST_CHARACTERS: usize = 120;
 #[serde(default)]
 pub struct Summary {
     pub id: String,
-    /// `None` for one that only a newer release knows.
+    /// This is `None` for a goal that only a newer release knows.
     #[serde(deserialize_with = "known")]
     pub goal: Option<Goal>,
     pub title: String,
@@ -20,7 +20,7 @@ pub struct Summary {
     pub operator: String,
     pub reason: Option<String>,
     pub started_at: Timestamp,
-    /// It counts against `failover.most_per_hour`.
+    /// An unattended repair counts against `failover.most_per_hour`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unattended_repair: bool,
 }

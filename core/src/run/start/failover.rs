@@ -14,7 +14,7 @@ use crate::run::{Event, World};
 impl<W: World> Driver<'_, W> {
     /// The first seconds after a failure mislead: dead managers are still listed as Reachable, and
     /// an election looks like a loss.
-    pub(super) fn let_settle(&mut self) -> Result<State, Refusal> {
+    pub(super) fn await_settled(&mut self) -> Result<State, Refusal> {
         let (since, deadline) = (self.world.now(), LONGEST_ELECTION.min(self.config.timeouts.raft));
         loop {
             let (state, is_settled) = self.find_out(emergency::settled)?;
@@ -34,7 +34,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     pub(super) fn start_failover(&mut self) -> Result<Start, Refusal> {
-        let state = self.let_settle()?;
+        let state = self.await_settled()?;
         let moves_seats = self.find_out(|context| {
             Ok(context.view().is_ok_and(|view| view.raft.loans().next().is_some()))
         })?;

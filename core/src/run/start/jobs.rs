@@ -44,7 +44,7 @@ impl<W: World> Driver<'_, W> {
         self.plan_jobs(&jobs, seen)
     }
 
-    /// It continues nothing, since that would silently go on to the count that was asked for first.
+    /// `managers` never continues an operation, which would go on to the count that was asked first.
     pub(super) fn start_resize(
         &mut self,
         count: usize,

@@ -15,7 +15,7 @@ use crate::problem::{Cause, Override, Problem, listed};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::{Event, Request, World};
 
-/// By then its evidence and its copy are too old to go on from.
+/// After this long, a recovery's evidence and its copy are too old to go on from.
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(6);
 
 impl<W: World> Driver<'_, W> {
@@ -91,7 +91,7 @@ impl<W: World> Driver<'_, W> {
                     }
                 }
                 self.report(Event::Found);
-                self.let_settle()?;
+                self.await_settled()?;
                 let snapshot = self.observe();
                 // The loop closes the record, and for that nothing need be typed.
                 if self
@@ -108,7 +108,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     fn plan_recovery(&mut self, request: &Request, choices: &Choices) -> Result<(), Refusal> {
-        self.let_settle()?;
+        self.await_settled()?;
         let survey = self.find_out(choose::survey)?;
         self.present(survey.clone())?;
         let survivor = match &choices.survivor {
@@ -129,7 +129,7 @@ impl<W: World> Driver<'_, W> {
             } else {
                 "confirm that it is lost for good"
             };
-            self.have_typed(&format!("Type `{name}` to {what}: "), name, flags.trim())?;
+            self.require_typed(&format!("Type `{name}` to {what}: "), name, flags.trim())?;
         }
         let now = self.world.now();
         recovery.tick(Item::Survivor, Proof::Attested, &survivor, now);
@@ -161,7 +161,7 @@ impl<W: World> Driver<'_, W> {
         })
     }
 
-    /// Asked before anything changes, like every other question.
+    /// Like every other question, this is asked before anything changes.
     fn confirm_force(&mut self, request: &Request, choices: &Choices) -> Result<(), Problem> {
         let is_due = |recovery: &&Recovery| {
             recovery.source != Source::KeptSide
@@ -182,7 +182,7 @@ impl<W: World> Driver<'_, W> {
             None if request.is_dry_run => Ok(()),
             None => {
                 let phrase = format!("force {survivor}");
-                self.have_typed(
+                self.require_typed(
                     &format!("Type `{phrase}` to force a new cluster from its state: "),
                     &phrase,
                     &format!("--force-new-cluster {survivor}"),
@@ -191,7 +191,12 @@ impl<W: World> Driver<'_, W> {
         }
     }
 
-    fn have_typed(&mut self, question: &str, expected: &str, flags: &str) -> Result<(), Problem> {
+    fn require_typed(
+        &mut self,
+        question: &str,
+        expected: &str,
+        flags: &str,
+    ) -> Result<(), Problem> {
         match self.world.ask(question) {
             Some(answer) if answer == expected => Ok(()),
             _ => Err(Cause::Declined.problem(
@@ -223,7 +228,7 @@ fn is_continued(noted: &Operation, choices: &Choices, now: Timestamp) -> bool {
     })
 }
 
-/// What a later `dr` may add to the recovery that it continues.
+/// Adds the choices of a later `dr` to the recovery that it continues.
 fn amend(
     config: &Config,
     recovery: &mut Recovery,

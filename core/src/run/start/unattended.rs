@@ -21,11 +21,11 @@ enum Trouble {
     None,
     /// These managers are down.
     Overdue(BTreeSet<String>),
-    /// Something that no restart and no stand-in would mend.
+    /// Something is wrong that no restart and no stand-in would mend.
     Other,
 }
 
-/// What this machine sees cannot be acted on.
+/// Whether what this machine sees is too doubtful to act on.
 fn is_doubtful(verdict: &Verdict) -> bool {
     matches!(verdict.state, State::CannotSee | State::WrongKey | State::Split)
 }
@@ -61,7 +61,8 @@ impl<W: World> Driver<'_, W> {
             }
         };
         let mut copies = Copies::default();
-        let is_left_locked = seen.as_mut().is_some_and(|seen| self.clear_up(seen, &mut copies));
+        let is_left_locked =
+            seen.as_mut().is_some_and(|seen| self.clean_up_killed_run(seen, &mut copies));
         failover.may_move_seats = seen.is_some();
         let is_due = is_left_locked
             || (seen.is_some()
@@ -73,7 +74,7 @@ impl<W: World> Driver<'_, W> {
                 return Err(declined(&verdict, &hint));
             }
             Trouble::Overdue(names) if !is_left_locked => {
-                self.require_turn(seen.as_ref(), &names)?
+                self.require_under_rate_limit(seen.as_ref(), &names)?
             }
             _ => {}
         }
@@ -85,7 +86,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// Says whether a killed run has left something that this one is to take away.
-    fn clear_up(&mut self, seen: &mut Stored, copies: &mut Copies) -> bool {
+    fn clean_up_killed_run(&mut self, seen: &mut Stored, copies: &mut Copies) -> bool {
         let ledger = &seen.ledger;
         let is_left = match ledger.operations.last() {
             Some(last) => last.can_wait(),
@@ -148,7 +149,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     /// Without a quorum, only this machine's journal tells when it last acted.
-    fn require_turn(
+    fn require_under_rate_limit(
         &self,
         seen: Option<&Stored>,
         overdue: &BTreeSet<String>,
