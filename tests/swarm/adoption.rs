@@ -12,7 +12,7 @@ const ADDED: &str =
     "[notify]\nwebhook_env = 'SWARMCTL_WEBHOOK'\n[timeouts]\nsteady = '1s'\nconnect = '20s'\n";
 const FAULTY_POWER: &str = "[power]\non = ['true']\noff = ['true']\nstatus = ['echo', 'up']\n";
 
-/// All that `doctor` or a dry run could have changed.
+/// Reads all that `doctor` or a dry run could have changed.
 fn world(lab: &Lab) -> (String, String, Vec<u8>, usize) {
     (
         lab.exec(

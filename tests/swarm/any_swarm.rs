@@ -10,7 +10,7 @@ fn await_healthy(swarm: &ByHand) {
     wait_until("the quorum is healthy", PATIENCE, || swarm.on_prod("quorum").code == Some(0));
 }
 
-/// It may have been the leader.
+/// Waits out an election first, since the lost manager may have been the leader.
 fn await_loss_of(swarm: &ByHand, manager: &str) {
     wait_until("the others have a leader", PATIENCE, || is_writable(swarm, "manager-2"));
     await_unreachable(swarm, manager);

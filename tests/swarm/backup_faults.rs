@@ -21,7 +21,7 @@ fn last_status(lab: &Lab, options: &str) -> String {
     all.rfind(|it| it["title"] == "backup").unwrap()["status"].as_str().unwrap().into()
 }
 
-/// Returns once the host has the whole copy.
+/// Kills a backup once the host has the whole copy.
 fn kill_backup(lab: &Lab, options: &str) {
     let mut running = Running::start(command(lab, &format!("backup manager-3 --yes {options}")));
     running.until("s fetch the copy").signal(Signal::KILL);

@@ -26,7 +26,7 @@ const STEPS: [&str; 11] = [
     "s dispatch the",
 ];
 
-/// The same command under another host name and with no local state, as on a colleague's laptop.
+/// Runs swarmctl under another host name and with no local state, as on a colleague's laptop.
 fn from_another_machine(lab: &Lab, arguments: &str) -> Running {
     fs::remove_dir_all(lab.dir().join("state")).unwrap();
     let mut command = lab.command("unshare");

@@ -10,7 +10,7 @@ const PINNED: &str = "--constraint node.hostname==worker-2";
 const RETIRE: &str = "retire worker-2 --move-to worker-1 --yes";
 const ROWS: &str = "/var/lib/docker/volumes/shop_data/_data/rows";
 
-/// The stack's database, and a service whose volume is moved after the database's.
+/// Starts the stack's database, and a service whose volume is moved after the database's.
 fn start_two_databases(lab: &Lab) {
     lab.deploy_stack();
     lab.exec(

@@ -11,7 +11,7 @@ fn bind(source: &str, target: &str) -> String {
     format!("--mount type=bind,src={source},dst={target}")
 }
 
-/// The lab's plugin once more, under the name that Hetzner's is installed with.
+/// Installs the lab's plugin once more, under the name that Hetzner's plugin has.
 fn install_as_hetzner(lab: &Lab, host: &str) {
     lab.exec(
         host,

@@ -199,7 +199,7 @@ fn boot_with_a_late_interface(lab: &Lab, host: &str) {
     await_first_boot(lab, host);
 }
 
-/// The README's swarmctl.toml, for these hosts.
+/// Writes the README's swarmctl.toml for these hosts.
 fn write_config(lab: &Lab, hosts: &[&str]) {
     let example = README.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     let (general, rest) = example.split_once("[nodes.manager-1]").unwrap();

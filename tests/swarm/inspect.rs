@@ -13,7 +13,7 @@ fn forget(lab: &Lab, node: &str) {
     lab.edit_config(|config| drop(config["nodes"].as_table_like_mut().unwrap().remove(node)));
 }
 
-/// A service on the target that has many blockers, and ignores the signal to stop.
+/// Starts a service on the target that has many blockers, and ignores the signal to stop.
 fn start_stubborn(lab: &Lab) {
     docker(
         lab,

@@ -8,13 +8,13 @@ use crate::support::*;
 
 const ROWS: &str = "/var/lib/docker/volumes/rows/_data";
 
-/// A service `db` that is free to move, with its volume on `host`.
+/// Starts a service `db` that is free to move, with its volume on `host`.
 fn start_database(lab: &Lab, host: &str) {
     lab.exec(host, &format!("docker volume create rows; echo precious >{ROWS}/table"));
     place_on(lab, host, "db", "--mount src=rows,dst=/data", SLEEP);
 }
 
-/// Docker makes the volume wherever a task starts.
+/// Looks for the volume on the other nodes, since Docker makes it wherever a task starts.
 #[track_caller]
 fn assert_never_left(lab: &Lab, home: &str) {
     await_running(lab, "db");

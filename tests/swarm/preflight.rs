@@ -8,7 +8,7 @@ use swarmctl_lab::{Lab, SECRET, Scope, wait_until};
 
 use crate::support::*;
 
-/// What any change by swarmctl would show in.
+/// Reads everything in which a change by swarmctl would show.
 fn footprint(lab: &Lab) -> impl PartialEq + std::fmt::Debug + use<> {
     let swarm = lab.exec(
         "manager-1",

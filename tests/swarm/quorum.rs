@@ -15,7 +15,7 @@ use crate::support::*;
 
 const MONITORING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/monitoring");
 
-/// Fails if any run on the way says OK.
+/// Repeats the check until it reports `state`. Fails if any run on the way says OK.
 #[track_caller]
 fn await_fault(state: &str, mut check: impl FnMut() -> Ran) -> Ran {
     let start = Instant::now();
@@ -37,7 +37,7 @@ fn await_healthy(lab: &Lab) {
     wait_until("the check says OK", PATIENCE, || check(lab).code == Some(0));
 }
 
-/// The leader, then the followers.
+/// Lists the managers, with the leader first.
 fn roles(lab: &Lab) -> [&'static str; 3] {
     let (mut managers, leader) = (MANAGERS, lab.leader());
     managers.sort_by_key(|name| *name != leader);

@@ -15,7 +15,7 @@ const CONFIG: &str = "mkdir -p /srv/ssh/parts /srv/ssh/v1 /srv/ssh/v2; cd /srv/s
     echo 'AllowUsers ops' | tee staged v2/main
     touch nested.conf target v1/main parts/spare.conf; touch -d 2001-01-01 staged v2/main
     ln -s /srv/ssh/target parts/linked.conf; ln -s v1 current";
-/// Each with the command that takes it back.
+/// Each edit to sshd's config comes with the command that takes it back.
 const EDITS: [(&str, &str); 5] = [
     ("echo 'AllowUsers ops' >nested.conf", ": >nested.conf"),
     ("echo 'AllowUsers ops' >target", ": >target"),

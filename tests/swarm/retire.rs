@@ -12,7 +12,7 @@ const VOLUME: &str = "/var/lib/docker/volumes/shop_db/_data";
 const ERASE: &str = "retire.erase = ['sh', '-c', 'test $(hostname) = {name} && find \
                      /var/lib/docker -xdev -type f -delete']";
 
-/// A service `db` on worker-2. It leaves a mark in its volume if it starts without its data.
+/// Starts a service `db` on worker-2. It leaves a mark in its volume if it starts without its data.
 fn start_database(lab: &Lab, mebibytes: usize, options: &str) {
     // With none in sight, no erase or canary can touch a disk of the machine that hosts the lab.
     assert_eq!(lab.exec("worker-2", "find /dev -type b"), "");

@@ -11,14 +11,14 @@ use swarmctl_lab::Lab;
 
 use crate::support::{Ran, github_token};
 
-/// What `Scratch` calls its folders.
+/// The name of each folder in which swarmctl keeps Terraform's plans starts with this.
 const PLAN_FOLDER: &str = "swarmctl-plans-";
 /// Every OpenSSH key begins with the same line.
 const KEY_HEADER: &str = "b3BlbnNzaC1rZXkt";
 
 #[derive(Default)]
 pub struct Search {
-    /// What each secret is.
+    /// Maps each secret to the words that a finding uses for it.
     secrets: BTreeMap<String, &'static str>,
     /// Each command and what it printed.
     printed: Vec<(String, String)>,
@@ -37,7 +37,7 @@ fn files(path: PathBuf) -> Vec<PathBuf> {
     }
 }
 
-/// Empty for a file or a process that has just gone.
+/// The text is empty if the file or the process has just gone.
 fn text_of(path: impl AsRef<Path>) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
@@ -80,7 +80,7 @@ impl Search {
         }
     }
 
-    /// Line by line, so that it is found however its line ends are escaped.
+    /// Learns the key line by line, so that it is found however its line ends are escaped.
     fn learn_key(&mut self, key: &str, what: &'static str) {
         let lines = key.lines().filter(|line| line.len() >= 64 && !line.starts_with(KEY_HEADER));
         self.secrets.extend(lines.map(|line| (line.to_owned(), what)));

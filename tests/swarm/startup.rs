@@ -9,8 +9,8 @@ const NODE: &str = "worker-2";
 const OTHERS: [&str; 4] = ["manager-1", "manager-2", "manager-3", "worker-1"];
 const NAP: &str = "/bin/busybox sleep 1d";
 
-/// As a deploy does it: pinned to its digest, with the login stored in the service and nowhere
-/// else.
+/// Creates a service as a deploy does: its image is pinned to a digest, and only the service
+/// stores the login.
 fn deploy_private(lab: &Lab, name: &str, host: &str) -> String {
     let image = lab.push_image(&format!("{name}:1"));
     lab.login("manager-1");

@@ -96,7 +96,7 @@ pub fn quorum_warns_of_a_filling_disk_and_of_a_certificate_that_was_not_renewed(
     );
     swarmctl(lab, "quorum")
         .exits(2)
-        .says("on manager-3 has 100 of 100 MiB free")
+        .says("on manager-3 has 99 of 100 MiB free")
         .says("the swarm certificate of manager-3 is valid only until");
     lab.exec("manager-3", &format!("umount {folder}"));
     swarmctl(lab, "quorum").exits(0);

@@ -34,7 +34,7 @@ fn fits(shown: &[String], printed: &str) -> bool {
     Regex::new(&pattern).unwrap().is_match(&words(printed))
 }
 
-/// Which waits get a line depends on the machine's speed.
+/// Hides the progress lines, since the machine's speed decides which waits get one.
 fn without_progress(printed: &str) -> Vec<String> {
     let progress = Regex::new(r"(?m)(^ *\d+\.\ds .*\n( {4,}[^ \d].*\n)*)+").unwrap();
     progress.replace_all(printed, "...\n").lines().map(|line| line.trim_end().to_owned()).collect()

@@ -96,7 +96,7 @@ impl<'a> Terminal<'a> {
         (child.wait().unwrap().success(), printed.replace(&self.home.display().to_string(), HOME))
     }
 
-    /// For what a page takes for granted.
+    /// Runs a command that a page takes for granted, and that must succeed.
     #[track_caller]
     pub fn prepare(&self, line: &str) -> String {
         let (has_succeeded, printed) = self.run(line);

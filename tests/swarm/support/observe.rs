@@ -38,7 +38,7 @@ pub fn dispatches(lab: &Lab) -> usize {
     lab.github().requests().iter().filter(|(_, path)| path.ends_with("/dispatches")).count()
 }
 
-/// `held`, `parked` or `free`, as a deploy script reads it.
+/// Reads the lock's state as a deploy script does: `held`, `parked` or `free`.
 pub fn lock_state(lab: &Lab) -> String {
     lab.exec(
         &lab.leader(),
@@ -67,7 +67,7 @@ impl Before {
         self.keeps_id = Some(host.into());
     }
 
-    /// Exactly `replaced` are new, and everything else is as it was.
+    /// Asserts that exactly `replaced` are new, and that everything else is as it was.
     #[track_caller]
     pub fn assert_cluster(&self, lab: &Lab, replaced: &[&str]) {
         let nodes = lab.nodes();
@@ -88,7 +88,7 @@ impl Before {
         assert_eq!(lab.planned_replacements(), [""; 0]);
     }
 
-    /// As [`Self::assert_cluster`], and CI can log in to every manager, and the lock is free.
+    /// Also asserts that CI can log in to every manager, and that the lock is free.
     #[track_caller]
     pub fn assert_replaced(&self, lab: &Lab, replaced: &[&str]) {
         self.assert_cluster(lab, replaced);

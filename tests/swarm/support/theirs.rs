@@ -90,7 +90,7 @@ impl Theirs {
         keys
     }
 
-    /// Three healthy managers, and no other record than the shape's workers.
+    /// Asserts that the swarm lists three healthy managers, this many workers, and nothing else.
     #[track_caller]
     pub fn assert_healthy(&self, workers: usize) {
         let nodes = self.nodes();
