@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use swarmctl_core::cluster::{Labels, Role};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Job, JobRequest};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 
 /// The node keeps the role that swarmctl.toml gives it.
 pub fn job_for(config: &Config, job: Job, name: &str) -> Result<JobRequest, Problem> {
@@ -80,6 +80,6 @@ pub fn other_node(config: &Config, name: &str, other: &str) -> Result<(), Proble
 pub fn cannot_stand_in(manager: &str) -> Problem {
     Cause::Usage.problem(
         format!("{manager} is a manager, so it cannot stand in"),
-        "name a worker; see: swarmctl nodes",
+        hint!("name a worker; see: {}", swarmctl!("nodes")),
     )
 }

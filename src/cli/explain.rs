@@ -8,7 +8,7 @@ use swarmctl_core::problem::Problem;
 use crate::live::Target;
 use crate::live::inspect::Inspector;
 use crate::report::explain::Explanation;
-use crate::report::{Format, console, next_step};
+use crate::report::{Format, console};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  swarmctl explain worker-1\n  swarmctl explain worker-1 \
@@ -43,6 +43,6 @@ pub fn show(explanation: &Explanation, format: Format) {
     match format {
         Format::Json => console::json(&serde_json::json!(explanation)),
         Format::Markdown => console::data(&explanation.markdown()),
-        _ => console::report(&next_step::aimed(&explanation.text())),
+        _ => console::report(explanation.text()),
     }
 }

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, Zoned};
 use serde_json::json;
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 use swarmctl_core::run::lock::Ledger;
 use swarmctl_core::text::one_line;
 
@@ -91,7 +91,7 @@ impl History {
             all.iter().rfind(|it| id == "last" || it.summary.id == id).ok_or_else(|| {
                 Cause::Usage.problem(
                     format!("no operation `{}` is on record", one_line(&id)),
-                    "list them: swarmctl history",
+                    hint!("list them: {}", swarmctl!("history")),
                 )
             })?;
         for past in record.load(std::slice::from_ref(known))? {

@@ -35,12 +35,12 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, swarmctl};
 use swarmctl_core::text::one_line;
 
 use self::commands::{Command, Look};
 use self::order::Next;
-use crate::report::{Format, console, next_step};
+use crate::report::{Format, console, rendered};
 
 /// Maintain a small Docker Swarm over SSH, without costing it its quorum or its data.
 #[derive(Parser)]
@@ -76,11 +76,12 @@ fn exit_code(problems: &[Problem]) -> ExitCode {
     }
 }
 
-fn refuse(format: Format, problems: &[Problem]) -> ExitCode {
+fn refuse(format: Format, problems: &[Problem], swarm_flags: &str) -> ExitCode {
     if format == Format::Json {
+        let problems = rendered(problems, swarm_flags);
         console::json(&serde_json::json!({ "status": "refused", "problems": problems }));
     }
-    problems.iter().for_each(console::problem);
+    console::problems(problems, swarm_flags);
     exit_code(problems)
 }
 
@@ -115,20 +116,15 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     crate::live::process::log::start(verbose);
-    if let Some(flags) = swarm.flags() {
-        let commands: Vec<_> =
-            Cli::command().get_subcommands().map(|it| it.get_name().to_owned()).collect();
-        next_step::aim_with(flags, &commands);
-    }
     let ran = match command {
         Command::Look(Look::Quorum(_)) => command.run(&swarm, format),
         _ if format == Format::Prometheus => Err(Cause::Usage
-            .problem("only `quorum` gives metrics", "swarmctl quorum --format prometheus")),
+            .problem("only `quorum` gives metrics", swarmctl!("quorum --format prometheus"))),
         _ => command.run(&swarm, format),
     };
     let ran = ran.and_then(|next| match next {
         Next::Exit(code) => Ok(code),
         Next::Operate(order) => operate::run(*order, format),
     });
-    ran.unwrap_or_else(|problem| refuse(format, &[problem]))
+    ran.unwrap_or_else(|problem| refuse(format, &[problem], &swarm.flags()))
 }

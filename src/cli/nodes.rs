@@ -42,7 +42,7 @@ impl Nodes {
                 console::data(&nodes::text(&rows, self.by_zone, format));
                 for problem in rows.iter().filter_map(nodes::Row::concern) {
                     console::warn(&problem.message);
-                    console::hint(&problem.hint);
+                    console::hint(problem.hint.render(&config.swarm_flags));
                 }
             }
         }

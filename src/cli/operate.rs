@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use swarmctl_core::plan::record::Operation;
-use swarmctl_core::problem::Problem;
+use swarmctl_core::problem::{Problem, hint, swarmctl};
 use swarmctl_core::run::{self, Outcome, RequestKind, World};
 
 use super::order::Order;
@@ -72,10 +72,14 @@ fn update_config(target: &Target, operation: &Operation) {
         (Ok(true), Some(path)) => {
             console::hint(format!("{} now matches the cluster; commit it", path.display()))
         }
-        (Err(problem), _) => console::warn(format!(
-            "{}; bring its roles and nodes into line with `swarmctl nodes`",
-            problem.message
-        )),
+        (Err(problem), _) => console::warn(
+            hint!(
+                "{}; bring its roles and nodes into line with `{}`",
+                problem.message,
+                swarmctl!("nodes")
+            )
+            .render(&target.swarm_flags),
+        ),
         _ => {}
     }
     let destination = target.connector.directory.destination_node();

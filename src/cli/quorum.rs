@@ -43,12 +43,24 @@ pub struct Quorum {
     state_dir: Option<PathBuf>,
 }
 
-fn finish(cluster: &str, started_at: Timestamp, looked: Result<Verdict, Problem>) -> Check {
+fn finish(
+    swarm: &Swarm,
+    cluster: &str,
+    started_at: Timestamp,
+    looked: Result<Verdict, Problem>,
+) -> Check {
     let verdict = looked.unwrap_or_else(|problem| {
         Verdict::blind(format!("cannot see: {}", problem.message), problem.hint)
     });
     let (cluster, finished_at) = (cluster.to_owned(), Timestamp::now());
-    Check { cluster, verdict, started_at, finished_at, leaderless_since: None }
+    Check {
+        cluster,
+        swarm_flags: swarm.flags(),
+        verdict,
+        started_at,
+        finished_at,
+        leaderless_since: None,
+    }
 }
 
 impl Quorum {
@@ -56,7 +68,7 @@ impl Quorum {
         let started_at = Timestamp::now();
         let check = self
             .check(swarm, started_at)
-            .unwrap_or_else(|problem| finish("unknown", started_at, Err(problem)));
+            .unwrap_or_else(|problem| finish(swarm, "unknown", started_at, Err(problem)));
         self.show(&check, format)
     }
 
@@ -70,8 +82,8 @@ impl Quorum {
         match &self.output {
             Some(path) => {
                 if let Err(problem) = watch::publish(path, &(text + "\n")) {
-                    console::report(&check.text());
-                    console::problem(&problem);
+                    console::report(check.text());
+                    console::problems(&[problem], &check.swarm_flags);
                     status = if status == Status::Critical { status } else { Status::Unknown };
                 }
             }
@@ -81,7 +93,7 @@ impl Quorum {
         }
         // Metrics have no place for the reason.
         if format == Format::Prometheus && check.status() == Status::Unknown {
-            console::note(&check.text());
+            console::note(check.text());
         }
         ExitCode::from(status as u8)
     }
@@ -124,7 +136,8 @@ impl Quorum {
             Some(looked) => (looked, "quorum.json"),
             None => (local::look(config, &state_dir), "quorum-local.json"),
         };
-        let mut check = finish(config.map_or("local", Config::cluster_name), started_at, looked);
+        let mut check =
+            finish(swarm, config.map_or("local", Config::cluster_name), started_at, looked);
         memory::recall_and_announce(&mut check, &state_dir.join(file), config);
         Ok(check)
     }

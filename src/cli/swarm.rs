@@ -30,7 +30,7 @@ pub struct Swarm {
 
 impl Swarm {
     /// What a further command needs in order to reach the same swarm.
-    pub fn flags(&self) -> Option<String> {
+    pub fn flags(&self) -> String {
         let path = |flag, path: &PathBuf| format!("{flag} {}", quoted(&path.to_string_lossy()));
         let config = self.config.as_ref().filter(|_| self.is_config_typed);
         let flags = [
@@ -38,7 +38,7 @@ impl Swarm {
             self.host.as_ref().map(|host| format!("--host {}", host_word(host))),
             self.ssh_config.as_ref().map(|file| path("--ssh-config", file)),
         ];
-        Some(flags.into_iter().flatten().collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty())
+        flags.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
     pub fn ssh_config_path(&self) -> Option<PathBuf> {
@@ -50,6 +50,7 @@ impl Swarm {
             Some(host) if !self.is_config_typed => config_load::without_file(host.clone())?,
             _ => config_load::load(self.config.as_deref())?,
         };
+        config.swarm_flags = self.flags();
         config.ssh.host = self.host.clone().or(config.ssh.host);
         config.ssh.config = self.ssh_config_path().or(config.ssh.config);
         Ok(config)

@@ -58,20 +58,22 @@ impl Reporter {
         let is_routine = operation.rules().is_routine && console::is_quiet();
         match event {
             Event::Assessed(assessment) => {
-                self.format.show_plan(&proposal::assessment(config, operation, assessment))
+                self.format.show_plan(proposal::assessment(config, operation, assessment))
             }
             Event::Surveyed(found) => {
                 // Unattended, it has kept silent until there was something to do.
                 if operation.failover().is_some_and(|it| it.is_unattended) {
                     console::set_quiet(false);
                 }
-                self.format.show_plan(&survey::text(found))
+                self.format.show_plan(survey::text(found))
             }
-            Event::Outlined(steps) => self.format.show_plan(&survey::steps(steps)),
+            Event::Outlined(steps) => self.format.show_plan(survey::steps(steps)),
             Event::Warned(warning) => console::warn(warning),
-            Event::Found => self.format.show_plan(&proposal::continuation(config, operation)),
+            Event::Found => self
+                .format
+                .show_plan(proposal::continuation(config, operation).render(&config.swarm_flags)),
             Event::PlanChanged(changed) => {
-                self.format.show_plan(&proposal::changed(config, operation, changed))
+                self.format.show_plan(proposal::changed(config, operation, changed))
             }
             Event::Started => {
                 if !is_routine {

@@ -86,7 +86,7 @@ pub fn ended(config: &Config, operation: &Operation) -> String {
         )],
     };
     if !operation.stopped_by.is_empty() {
-        lines.extend(jobs::standing(config, operation).iter().map(|line| inert(line)));
+        lines.extend(jobs::standing(config, operation).iter().map(|line| inert(&line.text())));
     }
     lines.extend(outcome::seats(operation).map(|line| inert(&line)));
     lines.extend(operation.done.iter().flat_map(outcome::suspect_runs));

@@ -38,6 +38,7 @@ fn apply(config: &Config, node: &Node) -> String {
 
 /// `pins` holds each node's address and fingerprint.
 pub fn markdown(config: &Config, pins: &BTreeMap<String, (String, String)>) -> String {
+    let swarmctl = format!("swarmctl {}", config.swarm_flags).trim_end().to_owned();
     let members = || {
         config
             .managers()
@@ -49,7 +50,7 @@ pub fn markdown(config: &Config, pins: &BTreeMap<String, (String, String)>) -> S
         [
             name.clone(),
             pin.map(|(host, _)| host.clone()).or(node.host.clone()).unwrap_or_default(),
-            pin.map_or("unknown: swarmctl keys show".into(), |(_, key)| key.clone()),
+            pin.map_or(format!("unknown: {swarmctl} keys show"), |(_, key)| key.clone()),
             node.server.clone().unwrap_or_default(),
         ]
     });
@@ -75,6 +76,7 @@ pub fn markdown(config: &Config, pins: &BTreeMap<String, (String, String)>) -> S
     let indented = |lines: Vec<String>| lines.join("\n").replace('\n', "\n      ");
     let values = [
         ("name", markdown::escaped(config.cluster_name())),
+        ("swarmctl", swarmctl.clone()),
         ("id", config.cluster.id.clone()),
         ("hosts", markdown::table(["Node", "Address", "Host key", "Server"], hosts)),
         ("fences", indented(fences.collect())),

@@ -51,3 +51,13 @@ pub fn text(assessment: &Assessment) -> String {
     });
     table(["CHECK", "RESULT", "PASSES WHEN"], &rows.collect::<Vec<_>>())
 }
+
+pub fn json(assessment: &Assessment, swarm_flags: &str) -> serde_json::Value {
+    let mut checks = assessment.checks.clone();
+    for check in &mut checks {
+        if let Verdict::Failed { problems } = &mut check.verdict {
+            *problems = super::rendered(problems, swarm_flags);
+        }
+    }
+    serde_json::json!(checks)
+}

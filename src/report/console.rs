@@ -10,10 +10,9 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use swarmctl_core::problem::{Hint, Problem};
+use swarmctl_core::problem::{Problem, Rendered};
 use swarmctl_core::text::{self, keeping_lines, one_line};
 
-use super::next_step::{aim_hints, aimed};
 use super::terminal::{Stream, is_live};
 use super::wrap;
 
@@ -42,15 +41,17 @@ fn write(stream: Stream, text: &str) {
 }
 
 /// A terminal would break a long line inside a word. A file or a pipe gets each line whole.
-fn fitted(stream: Stream, text: &str) -> String {
-    stream.width().map_or_else(|| text.to_owned(), |columns| wrap::prose(text, columns))
+fn fitted(stream: Stream, mut text: Rendered) -> String {
+    text.0.iter_mut().for_each(|(prose, _)| *prose = keeping_lines(prose));
+    stream.width().map_or_else(|| text.to_string(), |columns| wrap::prose(&text, columns))
 }
 
 /// Further lines are indented, so that only our own can start with a label.
-fn labelled(label: &str, colour: AnsiColor, text: &str) {
+fn labelled(label: &str, colour: AnsiColor, mut text: Rendered) {
     let style = Style::new().fg_color(Some(colour.into())).bold();
-    let text = format!("{label} {}", keeping_lines(&aimed(text)).replace('\n', "\n    "));
-    let text = fitted(Stream::Err, &text);
+    text.0.iter_mut().for_each(|(prose, _)| *prose = prose.replace('\n', "\n    "));
+    text.0.insert(0, (format!("{label} "), None));
+    let text = fitted(Stream::Err, text);
     write(
         Stream::Err,
         &format!("{style}{label}{style:#}{}\n", text.strip_prefix(label).unwrap_or(&text)),
@@ -66,32 +67,29 @@ pub fn data(text: &str) {
 
 /// Data that is for reading, such as a plan or a report. Unlike a file's content, it may be
 /// wrapped.
-pub fn report(text: &str) {
-    data(&fitted(Stream::Out, &keeping_lines(text)));
+pub fn report(text: impl Into<Rendered>) {
+    data(&fitted(Stream::Out, text.into()));
 }
 
 pub fn json(value: &serde_json::Value) {
-    let mut value = value.clone();
-    aim_hints(&mut value);
-    write(Stream::Out, &(text::json(&value) + "\n"));
+    write(Stream::Out, &(text::json(value) + "\n"));
 }
 
 /// An object with one list, of which only one item is in memory at a time.
 pub fn json_list(name: &str, items: impl Iterator<Item = serde_json::Value>) {
     write(Stream::Out, &format!("{{\n  \"{name}\": ["));
-    for (position, mut item) in items.enumerate() {
-        aim_hints(&mut item);
+    for (position, item) in items.enumerate() {
         let comma = if position == 0 { "" } else { "," };
         write(Stream::Out, &format!("{comma}\n{}", text::json(&item)).replace('\n', "\n    "));
     }
     write(Stream::Out, "\n  ]\n}\n");
 }
 
-pub fn note(text: &str) {
+pub fn note(text: impl Into<Rendered>) {
     if is_quiet() {
         return;
     }
-    write(Stream::Err, &(fitted(Stream::Err, &keeping_lines(&aimed(text))) + "\n"));
+    write(Stream::Err, &(fitted(Stream::Err, text.into()) + "\n"));
 }
 
 pub fn prompt(text: &str) {
@@ -104,7 +102,7 @@ pub fn step(elapsed: Duration, text: &str) {
     if is_quiet() {
         return;
     }
-    labelled(&format!("{:>6.1}s", elapsed.as_secs_f64()), AnsiColor::Green, &one_line(text));
+    labelled(&format!("{:>6.1}s", elapsed.as_secs_f64()), AnsiColor::Green, one_line(text).into());
 }
 
 /// Lines that stay above the status, until the next call replaces them.
@@ -134,17 +132,19 @@ pub fn status(text: &str) {
     STATUS.set_message(one_line(text));
 }
 
-pub fn warn(text: impl Into<Hint>) {
-    labelled("warning:", AnsiColor::Yellow, &text.into().text());
+pub fn warn(text: impl Into<Rendered>) {
+    labelled("warning:", AnsiColor::Yellow, text.into());
 }
 
-pub fn hint(text: impl Into<Hint>) {
-    labelled("hint:", AnsiColor::Cyan, &text.into().text());
+pub fn hint(text: impl Into<Rendered>) {
+    labelled("hint:", AnsiColor::Cyan, text.into());
 }
 
-pub fn problem(problem: &Problem) {
-    labelled("error:", AnsiColor::Red, &problem.message);
-    hint(&problem.hint);
+pub fn problems(problems: &[Problem], swarm_flags: &str) {
+    for Problem { message, hint: next_step, .. } in problems {
+        labelled("error:", AnsiColor::Red, message.into());
+        hint(next_step.render(swarm_flags));
+    }
 }
 
 /// Where the log goes. `tracing` writes each event in one call, and each stays one line.

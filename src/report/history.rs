@@ -163,7 +163,7 @@ pub fn markdown(config: &Config, past: &Past) -> String {
     sections.extend(operation.recovery().map(recovery));
     sections.extend(operation.done.iter().chain(&operation.current).map(job));
     let changes: Vec<_> = services::lasting_changes(operation)
-        .map(|text| format!("- {}\n", escaped(&text.replace("\n  ", "; "))))
+        .map(|text| format!("- {}\n", escaped(&text.text().replace("\n  ", "; "))))
         .collect();
     sections.extend((!changes.is_empty()).then(|| format!("## Services\n\n{}", changes.concat())));
     sections.push(match past.events.is_empty() {

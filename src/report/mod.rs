@@ -12,7 +12,6 @@ mod markdown;
 pub mod metrics;
 #[cfg(test)]
 mod mislisting_tests;
-pub mod next_step;
 pub mod nodes;
 pub mod outcome;
 mod progress;
@@ -26,6 +25,8 @@ mod table;
 #[cfg_attr(test, path = "../../tests/snapshots/terminal.rs")]
 pub mod terminal;
 mod wrap;
+
+use swarmctl_core::problem::{Problem, Rendered};
 
 pub use progress::Progress;
 pub use table::table;
@@ -43,12 +44,18 @@ pub enum Format {
 
 impl Format {
     /// With JSON, stdout is kept for the one document at the end.
-    pub fn show_plan(self, text: &str) {
+    pub fn show_plan(self, text: impl Into<Rendered>) {
         match self {
             Self::Json => console::note(text),
-            _ => console::report(&next_step::aimed(text)),
+            _ => console::report(text),
         }
     }
+}
+
+/// The problems as JSON has them, with commands that reach the same swarm.
+pub fn rendered(problems: &[Problem], swarm_flags: &str) -> Vec<Problem> {
+    let render = |it: &Problem| it.clone().with_hint(it.hint.render(swarm_flags).to_string());
+    problems.iter().map(render).collect()
 }
 
 /// An enum's name, as JSON has it.

@@ -10,7 +10,7 @@ use swarmctl_core::cluster::{
     dead_node_command, trust_hint,
 };
 use swarmctl_core::config::Config;
-use swarmctl_core::problem::{Cause, Problem, listed, quoted};
+use swarmctl_core::problem::{Cause, Hint, Problem, hint, listed, quoted, shell, swarmctl};
 use swarmctl_core::text::one_line;
 
 use super::{Format, markdown, table, word};
@@ -54,7 +54,7 @@ pub struct Row {
     mislisting: Option<Mislisting>,
     /// The next step for a lost node.
     #[serde(skip)]
-    way_out: String,
+    way_out: Hint,
 }
 
 impl Load {
@@ -92,39 +92,42 @@ fn usual_version(nodes: &[Node]) -> Option<&String> {
 
 /// Removal is advised only for a node that no host and no peer has heard from. A lost manager is
 /// replaced: retiring it would leave one too few.
-fn way_out(config: &Config, inventory: &Inventory, node: &Node) -> String {
+fn way_out(config: &Config, inventory: &Inventory, node: &Node) -> Hint {
     let Inventory { nodes, snapshot, keys, .. } = inventory;
     let (name, id) = (quoted(&node.hostname), &node.id);
     if let Some(mislisting) = inventory.mislistings().find(Mislisting::discredits_the_list) {
         return mislisting.hint();
     }
     if !node.is_lost_to_peers() {
-        return "the other managers still reach it, so leave its role as it is; see: swarmctl \
-                quorum"
-            .into();
+        return hint!(
+            "the other managers still reach it, so leave its role as it is; see: {}",
+            swarmctl!("quorum")
+        );
     }
     if nodes.iter().any(|other| other.hostname == node.hostname && other.id != *id) {
         return match snapshot.hosts.contains_key(&node.hostname) {
             true => snapshot.shared_name_hint(&node.hostname, nodes),
-            false => format!(
+            false => hint!(
                 "another node has the same name; if this record is of an earlier server, remove \
-                 it: swarmctl retire {id}"
+                 it: {}",
+                swarmctl!("retire", &id.0)
             ),
         };
     }
     let removal = match (keys.get(&node.hostname).map(|key| key.state), node.role) {
         (Some(KeyState::Matches), _) => {
-            return format!(
-                "{name} answers over SSH, so look at Docker on it: systemctl status docker; \
-                 journalctl -u docker"
+            return hint!(
+                "{name} answers over SSH, so look at Docker on it: {}; {}",
+                shell!("systemctl status docker"),
+                shell!("journalctl -u docker")
             );
         }
-        _ if !config.lists(&node.hostname) => format!("swarmctl retire {id}"),
+        _ if !config.lists(&node.hostname) => swarmctl!("retire", &id.0),
         (Some(KeyState::Unreachable), Role::Manager) => config.dead_node_command(&node.hostname),
         (Some(KeyState::Unreachable), Role::Worker) => dead_node_command(&node.hostname, false),
-        _ => return format!("{name} could not be asked; find out why: swarmctl keys show"),
+        _ => return hint!("{name} could not be asked; find out why: {}", swarmctl!("keys show")),
     };
-    format!("if it will not come back: {removal}")
+    hint!("if it will not come back: {}", &removal)
 }
 
 /// Every node that is in the swarm or in the config, by name.
@@ -156,7 +159,7 @@ pub fn rows(config: &Config, inventory: &Inventory) -> Vec<Row> {
         Row {
             claimed_by: mislisting.as_ref().map(|it| it.host.clone()),
             mislisting,
-            way_out: if is_lost { way_out(config, inventory, node) } else { String::new() },
+            way_out: if is_lost { way_out(config, inventory, node) } else { Hint::default() },
             id: Some(node.id.clone()),
             state: Some(node.state),
             reachability: (node.seat.as_ref())
@@ -230,7 +233,7 @@ impl Row {
         match (self.host_key.state, self.down_since) {
             (KeyState::Wrong, _) => Some(Cause::HostKey.problem(
                 format!("{name}: {detail}"),
-                "do not log in to it; compare the keys: swarmctl keys show",
+                hint!("do not log in to it; compare the keys: {}", swarmctl!("keys show")),
             )),
             (_, Some(since)) if self.is_lost => Some(
                 Cause::Membership
@@ -247,7 +250,10 @@ impl Row {
                 let message = format!("the host key of {name} is not confirmed: {detail}");
                 Cause::HostKey.problem(
                     message,
-                    "check that the host is up, then compare its key: swarmctl keys show",
+                    hint!(
+                        "check that the host is up, then compare its key: {}",
+                        swarmctl!("keys show")
+                    ),
                 )
             }),
         }

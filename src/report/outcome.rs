@@ -9,11 +9,11 @@ use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
     Deferral, Dependents, GoalState, Job, JobRecord, Operation, PlanCheck, RunResult, Selection,
 };
-use swarmctl_core::problem::listed;
+use swarmctl_core::problem::{Hint, Override, hint, listed, shell, swarmctl};
 use swarmctl_core::run::{Outcome, Request, RequestKind};
 use swarmctl_core::text::one_line;
 
-use super::{Format, console, next_step, recovery, services};
+use super::{Format, checks, console, recovery, rendered, services};
 
 pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
     work.verification.overlapping_deploys.iter().flatten().filter(|overlap| overlap.is_suspect).map(
@@ -71,40 +71,42 @@ fn copies_left(work: &JobRecord) -> String {
     })
 }
 
-fn retirement(config: &Config, work: &JobRecord) -> String {
+fn retirement(config: &Config, work: &JobRecord) -> Hint {
     let name = work.node();
-    let mut lines = vec![format!("Retired {name}; the join tokens are rotated")];
-    lines.extend(moved_data(work));
+    let mut lines = vec![hint!("Retired {name}; the join tokens are rotated")];
+    lines.extend(moved_data(work).into_iter().map(Hint::from));
     lines.extend(stranded(work));
-    lines.push(format!(
+    lines.push(hint!(
         "  disk      {}",
         if work.disposal.is_erased { "erased" } else { "NOT erased" }
     ));
     let again = match work.departure.fence {
-        Some(_) => format!("swarmctl retire {name} --dead {name}"),
-        None => format!("swarmctl retire {name} --discard-data {name} --skip-erase"),
+        Some(_) => swarmctl!("retire", name, Override::Dead.of(name)),
+        None => swarmctl!("retire", name, Override::DiscardData.of(name), Override::SkipErase),
     };
     lines.push(match config.nodes.get(name).filter(|_| !work.provisioning.is_applied) {
         _ if !config.has_terraform_server(name) => {
             "  server    left as it is, outside the swarm; delete it yourself".into()
         }
-        Some(node) => format!(
-            "  server    still declared; delete {} from Terraform, then: {again}",
-            listed(node.addresses())
+        Some(node) => hint!(
+            "  server    still declared; delete {} from Terraform, then: {}",
+            listed(node.addresses()),
+            &again
         ),
         None => "  server    destroyed".into(),
     });
     if !work.approved.is_worker {
-        lines.push(format!("  take {name} out of any workflow that names it"));
+        lines.push(hint!("  take {name} out of any workflow that names it"));
     }
-    lines.join("\n")
+    Hint::join(lines, "\n")
 }
 
-fn stranded(work: &JobRecord) -> impl Iterator<Item = String> {
+fn stranded(work: &JobRecord) -> impl Iterator<Item = Hint> {
     work.disposal.stranded.iter().map(|(service, command)| {
-        format!(
-            "  DOWN      {service} needed {}; to run it without what was there: {command}",
-            work.node()
+        hint!(
+            "  DOWN      {service} needed {}; to run it without what was there: {}",
+            work.node(),
+            shell!("{command}")
         )
     })
 }
@@ -125,27 +127,27 @@ fn or_none(text: Option<&String>) -> &str {
     text.map_or("none", String::as_str)
 }
 
-fn summary(config: &Config, work: &JobRecord) -> String {
+fn summary(config: &Config, work: &JobRecord) -> Hint {
     let (name, job) = (work.node(), work.approved.job);
     match job {
         _ if work.is_undone => undone(work),
-        Job::Replace => replacement(work),
-        Job::Rebuild => format!(
+        Job::Replace => replacement(work).into(),
+        Job::Rebuild => hint!(
             "Rebuilt {name}, with key {}",
             or_none(work.provisioning.new_fingerprint.as_ref())
         ),
-        Job::Roll => rolled(work),
-        Job::Rekey => rekeyed(work),
+        Job::Roll => rolled(work).into(),
+        Job::Rekey => rekeyed(work).into(),
         Job::Retire => retirement(config, work),
         Job::Remove => {
             let headline =
-                format!("Removed {name} from the swarm; its server and its disk are untouched");
-            [headline].into_iter().chain(stranded(work)).collect::<Vec<_>>().join("\n")
+                hint!("Removed {name} from the swarm; its server and its disk are untouched");
+            Hint::join([headline].into_iter().chain(stranded(work)), "\n")
         }
         Job::Drain | Job::Activate | Job::Add | Job::Promote | Job::Demote | Job::Rejoin => {
             let overlay =
                 work.admission.overlay.as_ref().map(|check| format!("\n  overlay   {check}"));
-            format!("{name} is {}{}", job.outcome(), overlay.unwrap_or_default())
+            hint!("{name} is {}{}", job.outcome(), overlay.unwrap_or_default())
         }
     }
 }
@@ -181,23 +183,26 @@ fn rekeyed(work: &JobRecord) -> String {
     hosts.collect::<Vec<_>>().join("\n")
 }
 
-fn undone(work: &JobRecord) -> String {
+fn undone(work: &JobRecord) -> Hint {
     let name = work.node();
     match work.approved.job {
         Job::Add => {
-            format!("Aborted: {name} is not in the swarm; a server that was made for it stays")
+            hint!("Aborted: {name} is not in the swarm; a server that was made for it stays")
         }
         Job::Replace | Job::Rebuild | Job::Retire => {
             let id = work.admission.new_node_id.as_ref().unwrap_or(&work.old.node_id);
-            format!("Aborted: {name} keeps its server and key, as node {id}{}", copies_left(work))
+            hint!("Aborted: {name} keeps its server and key, as node {id}{}", copies_left(work))
         }
-        Job::Roll => format!("Aborted: {name} is back at work; whatever was run there stays done"),
-        Job::Rekey => format!("Aborted:\n{}", rekeyed(work)),
+        Job::Roll => hint!("Aborted: {name} is back at work; whatever was run there stays done"),
+        Job::Rekey => hint!("Aborted:\n{}", rekeyed(work)),
         Job::Remove | Job::Rejoin => {
-            format!("Aborted: nothing more is done to {name}; see how it stands: swarmctl nodes")
+            hint!(
+                "Aborted: nothing more is done to {name}; see how it stands: {}",
+                swarmctl!("nodes")
+            )
         }
         Job::Drain | Job::Activate | Job::Promote | Job::Demote => {
-            format!("Aborted: {name} is as it was")
+            hint!("Aborted: {name} is as it was")
         }
     }
 }
@@ -230,22 +235,22 @@ fn replacement(work: &JobRecord) -> String {
 }
 
 /// What the new server leaves for the operator to do.
-fn loose_ends(work: &JobRecord) -> impl Iterator<Item = String> {
+fn loose_ends(work: &JobRecord) -> impl Iterator<Item = Hint> {
     let (name, it) = (work.node(), &work.provisioning);
     let plan = it
         .plain_plan
         .iter()
         .filter(|check| **check != PlanCheck::Clean)
-        .map(move |check| format!("Terraform, after the job on {name}: {check}"));
+        .map(move |check| hint!("Terraform, after the job on {name}: {check}"));
     let stray = it.new_server.has_left_stray_swarm.then(|| {
-        format!(
+        hint!(
             "the new {name} had started a swarm of its own, which is gone; if its set-up has \
-             stored that swarm's join token anywhere, store this swarm's: docker swarm join-token \
-             manager"
+             stored that swarm's join token anywhere, store this swarm's: {}",
+            shell!("docker swarm join-token manager")
         )
     });
     let renamed = it.new_server.renamed_from.iter().map(move |from| {
-        format!(
+        hint!(
             "the new {name} came up as {}, and was renamed; a script that sets the host name at \
              every boot would undo that",
             one_line(from)
@@ -256,11 +261,11 @@ fn loose_ends(work: &JobRecord) -> impl Iterator<Item = String> {
     let left =
         listed(left.keys().chain(afterwards).filter(|_| it.plain_plan.is_none() && it.is_applied));
     let left = (!left.is_empty())
-        .then(|| format!("these did not follow the new {name}, so read `terraform plan`: {left}"));
+        .then(|| hint!("these did not follow the new {name}, so read `terraform plan`: {left}"));
     plan.chain(left).chain(stray).chain(renamed)
 }
 
-fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
+fn document(outcome: &Outcome, is_dry_run: bool, flags: &str) -> Value {
     let status = match (outcome.problems.is_empty(), &outcome.operation) {
         (true, _) if outcome.deferred.is_some() => "deferred",
         (true, _) if is_dry_run => "planned",
@@ -270,13 +275,17 @@ fn document(outcome: &Outcome, is_dry_run: bool) -> Value {
         (false, _) => "refused",
     };
     let assessment = outcome.assessment.as_ref();
+    let operation = outcome
+        .operation
+        .clone()
+        .map(|it| Operation { stopped_by: rendered(&it.stopped_by, flags), ..it });
     json!({
         "status": status,
-        "problems": outcome.problems,
-        "checks": assessment.map_or(&[][..], |assessment| &assessment.checks),
+        "problems": rendered(&outcome.problems, flags),
+        "checks": assessment.map_or(json!([]), |it| checks::json(it, flags)),
         "plans": assessment.map_or(&[][..], |assessment| &assessment.proposals),
         "survey": outcome.survey,
-        "operation": outcome.operation,
+        "operation": operation,
         "deferred": outcome.deferred,
     })
 }
@@ -291,15 +300,15 @@ pub fn seats(operation: &Operation) -> impl Iterator<Item = String> {
     })
 }
 
-fn ending(config: &Config, operation: &Operation) -> Vec<String> {
+fn ending(config: &Config, operation: &Operation) -> Vec<Hint> {
     let mut lines = Vec::new();
     match &operation.state {
         GoalState::Failover { failover, .. } => {
             let has_lent = failover.loans.values().any(Option::is_some);
-            lines.extend(seats(operation));
+            lines.extend(seats(operation).map(Hint::from));
             let has_stopped_early = failover.is_unattended && !failover.may_move_seats;
             let state = if has_stopped_early { "has a leader" } else { "is healthy" };
-            lines.extend((!has_lent).then(|| format!("The cluster {state} again.")));
+            lines.extend((!has_lent).then(|| hint!("The cluster {state} again.")));
         }
         GoalState::Recovery { recovery: Some(recovery), .. } if !operation.is_aborted => {
             lines.extend(recovery::ending(config, operation, recovery))
@@ -314,23 +323,24 @@ fn ending(config: &Config, operation: &Operation) -> Vec<String> {
     }
     let stored = operation.copies().ended.iter().filter(|copy| copy.is_backup());
     lines.extend(stored.map(|copy| {
-        format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display())
+        format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display()).into()
     }));
     lines
 }
 
 /// An abort keeps the jobs that were done, and pushes nothing.
-fn unpushed_secret(config: &Config, operation: &Operation) -> Option<String> {
+fn unpushed_secret(config: &Config, operation: &Operation) -> Option<Hint> {
     let last = operation
         .done
         .iter()
         .rfind(|work| !work.is_undone && publish::is_due(config, &work.approved))?;
-    (operation.is_aborted && last.publication.published_at.is_none())
-        .then(|| format!("{} is out of date; next: swarmctl keys push", config.published_in()))
+    (operation.is_aborted && last.publication.published_at.is_none()).then(|| {
+        hint!("{} is out of date; next: {}", config.published_in(), swarmctl!("keys push"))
+    })
 }
 
 pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Request) {
-    let is_dry_run = request.is_dry_run;
+    let (is_dry_run, flags) = (request.is_dry_run, &config.swarm_flags);
     if !outcome.problems.is_empty() {
         console::set_quiet(false);
     }
@@ -339,7 +349,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
     let ended = || outcome.operation.iter().filter(|_| !is_dry_run && outcome.problems.is_empty());
     let changed = || outcome.operation.iter().filter(|_| !is_dry_run);
     match format {
-        Format::Json => console::json(&document(outcome, is_dry_run)),
+        Format::Json => console::json(&document(outcome, is_dry_run, flags)),
         _ => {
             done()
                 .flat_map(|work| {
@@ -347,25 +357,28 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
                 })
                 .chain(ended().flat_map(|operation| ending(config, operation)))
                 .chain(changed().flat_map(services::lasting_changes))
-                .for_each(|text| console::report(&next_step::aimed(&text)));
+                .for_each(|text| console::report(text.render(flags)));
         }
     }
     done()
         .flat_map(|work| {
-            suspect_runs(work).chain(work.admission.other_engine.clone()).chain(loose_ends(work))
+            suspect_runs(work)
+                .chain(work.admission.other_engine.clone())
+                .map(Hint::from)
+                .chain(loose_ends(work))
         })
         .chain(ended().filter_map(|operation| unpushed_secret(config, operation)))
         // The stack file must follow a tie, so even a quiet run tells of it.
-        .chain(changed().filter(|_| console::is_quiet()).flat_map(services::ties))
-        .for_each(|warning| console::warn(&warning));
-    outcome.problems.iter().for_each(console::problem);
+        .chain(changed().filter(|_| console::is_quiet()).flat_map(services::ties).map(Hint::from))
+        .for_each(|warning| console::warn(warning.render(flags)));
+    console::problems(&outcome.problems, flags);
     if let Some(Deferral { nodes, why }) = &outcome.deferred {
         let text = format!("{} not rolled: {why}", listed(nodes));
         // A roll that was cut in two matters even to someone who has asked for quiet.
         if outcome.operation.is_some() {
             console::warn(&text)
         } else {
-            console::note(&format!("Deferred; {text}"))
+            console::note(format!("Deferred; {text}"))
         }
     }
     match &outcome.operation {
@@ -382,7 +395,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
                 "The swarm is back, and CI has its host keys. The rotations that remain block \
                  nothing.",
             );
-            console::hint("do them when you can: swarmctl dr");
+            console::hint(hint!("do them when you can: {}", swarmctl!("dr")).render(flags));
         }
         Some(operation) if !operation.has_begun() => {
             console::note("Aborted before anything was changed.")
@@ -398,20 +411,18 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
                 && !operation.has_lost_lock()
                 && operation.is_owed() =>
         {
-            console::note(&format!(
-                "`{}` is unfinished:\n  {}",
-                operation.title(),
-                jobs::standing(config, operation).join("\n  ")
-            ));
-            let or_abort =
-                if abort::is_sure_to_work(operation) { "; or undo it: swarmctl abort" } else { "" };
+            let standing = Hint::join(jobs::standing(config, operation), "\n  ");
+            let unfinished = hint!("`{}` is unfinished:\n  {}", operation.title(), standing);
+            console::note(unfinished.render(flags));
             let is_cut_off =
                 operation.current.as_ref().is_some_and(|work| work.approved.forecast.is_way_in);
             let machine = if is_cut_off { "this" } else { "any" };
-            console::hint(format!(
-                "go on, from {machine} machine: {}{or_abort}",
-                operation.command_to_go_on()
-            ));
+            let mut go_on =
+                hint!("go on, from {machine} machine: {}", operation.command_to_go_on());
+            if abort::is_sure_to_work(operation) {
+                go_on.push(hint!("; or undo it: {}", swarmctl!("abort")));
+            }
+            console::hint(go_on.render(flags));
         }
         Some(_) => {}
     }
@@ -436,7 +447,7 @@ mod tests {
             unpushed_secret(&config, &Operation { done, is_aborted: true, ..Operation::default() })
         };
         assert_eq!(
-            warning(vec![promoted.clone(), undone.clone()]).unwrap(),
+            warning(vec![promoted.clone(), undone.clone()]).unwrap().text(),
             "PINS is out of date; next: swarmctl keys push"
         );
         assert_eq!(warning(vec![promoted, pushed, undone.clone()]), None);

@@ -5,7 +5,7 @@ use swarmctl_core::plan::guards::assessment::{Assessment, Verdict};
 use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::changes;
 use swarmctl_core::plan::record::{Job, Operation, Proposal};
-use swarmctl_core::problem::listed;
+use swarmctl_core::problem::{Hint, hint, listed};
 use swarmctl_core::text::{join_lines, one_line};
 
 use super::checklist;
@@ -46,7 +46,7 @@ fn indented(line: String) -> String {
     format!("  {}", one_line(&line))
 }
 
-pub fn continuation(config: &Config, operation: &Operation) -> String {
+pub fn continuation(config: &Config, operation: &Operation) -> Hint {
     let mut lines = vec![format!(
         "{} `{}`, started by {} at {:.0}",
         if operation.is_aborted { "Aborting" } else { "Continuing" },
@@ -62,7 +62,10 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
     );
     lines.extend(overrides(operation));
     lines.extend(operation.recovery().into_iter().flat_map(checklist::lines).map(indented));
-    lines.extend(jobs::standing(config, operation).into_iter().map(indented));
+    let standing = jobs::standing(config, operation).into_iter();
+    let past =
+        lines.into_iter().map(Hint::from).chain(standing.map(|it| hint!("  {}", it.one_line())));
+    let mut lines: Vec<String> = Vec::new();
     match &operation.current {
         Some(work) if operation.is_aborted && work.approved.job == Job::Rekey => lines.push(
             "  a host whose new keys were confirmed keeps them, and the others keep their old ones"
@@ -95,7 +98,7 @@ pub fn continuation(config: &Config, operation: &Operation) -> String {
             .filter(|_| operation.recovery().is_none())
             .map(|queued| proposal(config, operation, queued)),
     );
-    lines.join("\n")
+    Hint::join(past.chain(lines.into_iter().map(Hint::from)), "\n")
 }
 
 pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> String {

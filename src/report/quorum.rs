@@ -7,7 +7,7 @@ use swarmctl_core::cluster::quorum::{Kind, Level, Manager, Notice, State, Verdic
 use swarmctl_core::problem::Hint;
 use swarmctl_core::text::{join_lines, keeping_lines, one_line};
 
-use super::{chat, next_step, table, word};
+use super::{chat, table, word};
 
 const CRITICAL_WITHOUT_LEADER: SignedDuration = SignedDuration::from_mins(2);
 const DETAIL_WIDTH: usize = 240;
@@ -24,6 +24,8 @@ pub enum Status {
 
 pub struct Check {
     pub cluster: String,
+    /// What the hint's command needs in order to reach this swarm.
+    pub swarm_flags: String,
     pub verdict: Verdict,
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
@@ -88,20 +90,22 @@ impl Check {
         format!("{} {}: {}", word(self.status()).to_uppercase(), self.cluster, self.summary())
     }
 
+    fn render(&self, hint: &Hint) -> String {
+        hint.render(&self.swarm_flags).to_string()
+    }
+
     /// The one next step.
     fn hint(&self) -> Option<String> {
         let of_notices = self.verdict.notices.iter().rev().filter(|it| !it.hint.is_empty());
         let own = Some(&self.verdict.hint).filter(|hint| !hint.is_empty());
-        own.or(of_notices.max_by_key(|it| it.level).map(|it| &it.hint)).map(Hint::text)
+        own.or(of_notices.max_by_key(|it| it.level).map(|it| &it.hint)).map(|it| self.render(it))
     }
 
     fn advice(&self) -> impl Iterator<Item = String> {
         let comfort =
             "Running tasks carry on without a quorum, but nothing is deployed or rescheduled.";
         let comfort = self.verdict.is_leaderless().then(|| comfort.to_owned());
-        comfort
-            .into_iter()
-            .chain(self.hint().map(|hint| format!("hint: {}", next_step::aimed(&hint))))
+        comfort.into_iter().chain(self.hint().map(|hint| format!("hint: {hint}")))
     }
 
     pub fn text(&self) -> String {
@@ -130,18 +134,22 @@ impl Check {
 
     pub fn json(&self) -> Value {
         let verdict = &self.verdict;
+        let notices = verdict
+            .notices
+            .iter()
+            .map(|it| Notice { hint: self.render(&it.hint).into(), ..it.clone() });
         json!({
             "status": self.status(),
             "state": verdict.state,
             "cluster": self.cluster,
             "summary": self.summary(),
-            "hint": self.hint().map(|hint| next_step::aimed(&hint)),
+            "hint": self.hint(),
             "has_quorum": verdict.has_quorum,
             "leader": verdict.leader(),
             "tolerance": verdict.tolerance,
             "leaderless_since": self.leaderless_since,
             "managers": verdict.managers,
-            "notices": verdict.notices,
+            "notices": notices.collect::<Vec<_>>(),
             "drains": verdict.drains,
             "last_backup_at": verdict.last_backup_at,
             "checked_at": self.finished_at,

@@ -2,12 +2,13 @@
 
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Item, Job, Operation, Recovery, Source, Tick};
+use swarmctl_core::problem::{Hint, Override, hint, swarmctl};
 
 use super::{checklist, services};
 
-pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Vec<String> {
-    let mut lines = checklist::lines(recovery);
-    lines.push(format!("The recovery is done. It has given up {}.", recovery.loss()));
+pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Vec<Hint> {
+    let mut lines: Vec<_> = checklist::lines(recovery).into_iter().map(Hint::from).collect();
+    lines.push(hint!("The recovery is done. It has given up {}.", recovery.loss()));
     lines.extend(services::down(&recovery.services_down));
     let is_left_out = |name: &&String| {
         config.nodes.contains_key(*name)
@@ -18,42 +19,48 @@ pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Ve
     let is_alone = recovery.spares.is_empty()
         && config.managers().all(|name| *name == recovery.survivor || left_out.contains(&name));
     if is_alone && !left_out.is_empty() && config.discovers_nodes() {
-        lines.push(format!(
+        lines.push(hint!(
             "{} is now the only manager, and must not fail. Until you have new servers, make two \
-             workers managers: swarmctl managers 3 WORKER WORKER --grow-from-one",
-            recovery.survivor
+             workers managers: {}",
+            &recovery.survivor,
+            swarmctl!("managers 3 WORKER WORKER", Override::GrowFromOne)
         ));
     }
     lines.extend(restart_after_force(operation, recovery));
     lines.extend(new_keys_for_ci(config, operation));
     if recovery.has(Item::Ca) {
         let is_owed = recovery.checklist.get(&Item::Backup).is_none_or(Tick::is_left_open);
-        lines.push(format!(
-            "A backup from before the recovery would bring back the old CA, and any old unlock key.{}",
+        lines.push(hint!(
+            "A backup from before the recovery would bring back the old CA, and any old unlock \
+             key.{}",
             if is_owed {
-                " Take a new one once there are three managers: swarmctl backup --recipient KEY"
+                hint!(
+                    " Take a new one once there are three managers: {}",
+                    swarmctl!("backup --recipient KEY")
+                )
             } else {
-                ""
+                "".into()
             }
         ));
     }
     lines.extend(left_out.iter().map(|name| {
-        format!(
-            "{name} is off and out of the swarm. Never start its old server again. To replace it: {}",
+        hint!(
+            "{name} is off and out of the swarm. Never start its old server again. To replace it: \
+             {}",
             next_for_lost(config, name)
         )
     }));
     if operation.can_be_put_off() {
-        lines.push(
+        lines.push(hint!(
             "The secrets that the lost managers knew are not rotated yet. Other commands work \
-             meanwhile. To rotate them: swarmctl dr"
-                .into(),
-        );
+             meanwhile. To rotate them: {}",
+            swarmctl!("dr")
+        ));
     }
     lines
 }
 
-fn new_keys_for_ci(config: &Config, operation: &Operation) -> Option<String> {
+fn new_keys_for_ci(config: &Config, operation: &Operation) -> Option<Hint> {
     let changes_keys = |job| matches!(job, Job::Rekey | Job::Replace | Job::Rebuild);
     let has_new_keys =
         operation.done.iter().any(|it| changes_keys(it.approved.job) && !it.is_undone);
@@ -64,29 +71,33 @@ fn new_keys_for_ci(config: &Config, operation: &Operation) -> Option<String> {
     })
 }
 
-fn next_for_lost(config: &Config, name: &str) -> String {
-    const PIN: &str = "pin its key with `swarmctl keys trust`";
+fn next_for_lost(config: &Config, name: &str) -> Hint {
+    let pin = hint!("pin its key with `{}`", swarmctl!("keys trust"));
     if config.provisions(name) {
-        config.dead_node_command(name)
+        config.dead_node_command(name).into()
     } else if config.lists(name) {
-        format!("make a new server under that name, {PIN}, then: swarmctl add {name}")
+        hint!("make a new server under that name, {}, then: {}", pin, swarmctl!("add", name))
     } else {
-        format!("make a new server in its place, {PIN}, then: swarmctl add USER@ADDRESS --manager")
+        hint!(
+            "make a new server in its place, {}, then: {}",
+            pin,
+            swarmctl!("add USER@ADDRESS --manager")
+        )
     }
 }
 
 /// The forced node does not announce its ingress endpoint again: moby/moby#34987.
-fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<String> {
+fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<Hint> {
     let survivor = &recovery.survivor;
     let is_replaced = operation
         .done
         .iter()
         .any(|work| work.node() == survivor && work.approved.job == Job::Replace);
     (recovery.source == Source::Survivor && !is_replaced).then(|| {
-        format!(
+        hint!(
             "The force may have cut {survivor} off from the ingress network, which carries \
-             published ports. Restart its Docker once the swarm can lose a manager: swarmctl roll \
-             {survivor} --run 'systemctl restart docker'"
+             published ports. Restart its Docker once the swarm can lose a manager: {}",
+            swarmctl!("roll", survivor, "--run", "systemctl restart docker")
         )
     })
 }

@@ -3,25 +3,25 @@
 use std::collections::BTreeSet;
 
 use swarmctl_core::plan::record::{FormerVersion, Operation};
-use swarmctl_core::problem::{listed, quoted};
+use swarmctl_core::problem::{Hint, hint, listed, quoted, shell};
 use swarmctl_core::text::one_line;
 
-fn overwritten(service: &str, version: &FormerVersion) -> String {
+fn overwritten(service: &str, version: &FormerVersion) -> Hint {
     let way_back = match (&version.command, &version.task) {
-        (Some(command), _) => command.clone(),
+        (Some(command), _) => shell!("{command}").into(),
         (None, None) => "deploy that version again".into(),
-        (None, Some(task)) => format!(
-            "deploy that version again; its container's settings are in: docker inspect {}",
-            quoted(task)
+        (None, Some(task)) => hint!(
+            "deploy that version again; its container's settings are in: {}",
+            shell!("docker inspect {}", quoted(task))
         ),
     };
-    format!(
+    hint!(
         "`docker service rollback {}` no longer returns to the version before, which ran {} and \
          differed in: {}\n  to return to it: {}",
         quoted(service),
         one_line(&version.image),
         listed(&version.differences),
-        one_line(&way_back)
+        way_back
     )
 }
 
@@ -35,17 +35,18 @@ pub fn ties(operation: &Operation) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn lasting_changes(operation: &Operation) -> impl Iterator<Item = String> {
+pub fn lasting_changes(operation: &Operation) -> impl Iterator<Item = Hint> {
     let versions = operation.updated_services.iter();
     ties(operation)
+        .map(Hint::from)
         .chain(versions.filter_map(|(name, version)| Some(overwritten(name, version.as_ref()?))))
 }
 
-pub fn down(services: &BTreeSet<String>) -> impl Iterator<Item = String> {
+pub fn down(services: &BTreeSet<String>) -> impl Iterator<Item = Hint> {
     services.iter().map(|name| {
-        format!(
-            "Service {name} is down; see why with: docker service ps --no-trunc {}",
-            quoted(name)
+        hint!(
+            "Service {name} is down; see why with: {}",
+            shell!("docker service ps --no-trunc {}", quoted(name))
         )
     })
 }

@@ -33,7 +33,7 @@ fn parts(widths: &[usize], is_prose: impl Fn(usize) -> bool) -> Vec<Vec<Column>>
 
 fn row_lines(row: &[String], columns: &[Column]) -> Vec<String> {
     let cells: Vec<_> =
-        columns.iter().map(|(index, width)| wrap::lines(&row[*index], *width, "")).collect();
+        columns.iter().map(|(index, width)| wrap::cell(&row[*index], *width)).collect();
     let line = |number: usize| {
         let padded = cells.iter().zip(columns).map(|(cell, (_, width))| {
             let text = cell.get(number).map_or("", String::as_str);

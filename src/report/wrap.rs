@@ -1,70 +1,70 @@
 //! Breaking long lines between words, and never inside a command that is to be copied.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
+use swarmctl_core::problem::Rendered;
 use unicode_width::UnicodeWidthStr;
 
-/// A word with the spaces before it. Code in backticks counts as one, and so does a command after
-/// a colon, up to the end of its clause.
-fn pieces(line: &str) -> Vec<&str> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [
-            r"^ *(?:`[^`]*`|[^ ])+",
-            r"^ *(?:swarmctl|docker|terraform|tofu|gh|ssh|ssh-keygen|systemctl|journalctl|cd|rm) (?:'[^']*'|[^;]|;[^ ])*;?",
-        ]
-        .map(|pattern| Regex::new(pattern).expect("the patterns are constant"))
-    });
-    let [word, command] = &*PATTERNS;
-    let (mut pieces, mut rest) = (Vec::<&str>::new(), line);
-    while let Some(found) = (pieces.last().filter(|last| last.ends_with(':')))
-        .and_then(|_| command.find(rest))
-        .or_else(|| word.find(rest))
-    {
-        pieces.push(found.as_str());
-        rest = &rest[found.end()..];
+/// Each word with the spaces before it. Code in backticks counts as one word. `mask` is the line
+/// with whatever else must stay whole blotted out.
+fn words<'a>(line: &'a str, mask: &str) -> Vec<&'a str> {
+    let (mut words, mut start, mut is_in_code) = (Vec::new(), 0, false);
+    for (at, c) in mask.char_indices() {
+        if c == '`' {
+            is_in_code = !is_in_code && mask[at + 1..].contains('`');
+        } else if c == ' ' && !is_in_code && !mask[start..at].trim_matches(' ').is_empty() {
+            words.push(&line[start..at]);
+            start = at;
+        }
     }
-    pieces
+    words.extend(Some(&line[start..]).filter(|last| !last.trim_matches(' ').is_empty()));
+    words
 }
 
 /// `indent` goes before each line but the first.
-pub fn lines(line: &str, width: usize, indent: &str) -> Vec<String> {
+fn broken(line: &str, mask: &str, width: usize, indent: &str) -> Vec<String> {
     if line.width() <= width {
         return vec![line.to_owned()];
     }
     let mut lines = Vec::<String>::new();
-    for piece in pieces(line) {
+    for word in words(line, mask) {
         match lines.last_mut() {
-            Some(last) if last.width() + piece.width() <= width => last.push_str(piece),
-            Some(_) => lines.push(format!("{indent}{}", piece.trim_start())),
-            None => lines.push(piece.to_owned()),
+            Some(last) if last.width() + word.width() <= width => last.push_str(word),
+            Some(_) => lines.push(format!("{indent}{}", word.trim_start())),
+            None => lines.push(word.to_owned()),
         }
     }
     lines
 }
 
+pub fn cell(text: &str, width: usize) -> Vec<String> {
+    broken(text, text, width, "")
+}
+
 /// A line goes on further in than it began, so that no text of a user's can pose as a line of ours.
-pub fn prose(text: &str, width: usize) -> String {
-    let wrapped = text.split('\n').flat_map(|line| {
+pub fn prose(text: &Rendered, width: usize) -> String {
+    let blotted = |(prose, command): &(String, Option<String>)| {
+        prose.clone() + &"x".repeat(command.as_ref().map_or(0, String::len))
+    };
+    let (mask, text): (String, _) = (text.0.iter().map(blotted).collect(), text.to_string());
+    let wrapped = text.split('\n').zip(mask.split('\n')).flat_map(|(line, mask)| {
         let margin = line.len() - line.trim_start_matches(' ').len();
-        lines(line, width, &" ".repeat(margin + 4))
+        broken(line, mask, width, &" ".repeat(margin + 4))
     });
     wrapped.collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
 mod tests {
+    use swarmctl_core::problem::{Override, hint, swarmctl};
+
     use super::*;
 
     #[test]
     fn words_and_commands_stay_whole() {
-        let node = "'a; b'";
-        let hint = format!(
-            "hint: read `journalctl -u docker` there, then go on: swarmctl resume --dead {node}; \
-             or stop"
-        );
+        let resume = swarmctl!("resume", Override::Dead.of("a; b"));
+        let hint =
+            hint!("hint: read `journalctl -u docker` there, then go on: {}; or stop", resume);
         assert_eq!(
-            prose(&hint, 24).split('\n').collect::<Vec<_>>(),
+            prose(&hint.render(""), 24).split('\n').collect::<Vec<_>>(),
             [
                 "hint: read",
                 "    `journalctl -u docker`",
@@ -73,6 +73,6 @@ mod tests {
                 "    or stop",
             ]
         );
-        assert_eq!(prose("short  and\n\n  whole", 24), "short  and\n\n  whole");
+        assert_eq!(prose(&"short  and\n\n  whole".into(), 24), "short  and\n\n  whole");
     }
 }

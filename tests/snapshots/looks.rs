@@ -62,7 +62,14 @@ fn quorum(config: &Config, world: &mut impl World) -> Check {
         add_operations(&mut verdict, ledger(world), Some(config));
     }
     let (cluster, now) = (config.cluster_name().into(), snapshot.now);
-    Check { cluster, verdict, started_at: now, finished_at: now, leaderless_since: None }
+    Check {
+        cluster,
+        swarm_flags: config.swarm_flags.clone(),
+        verdict,
+        started_at: now,
+        finished_at: now,
+        leaderless_since: None,
+    }
 }
 
 fn examine(config: &Config, world: &mut impl World, format: Format) -> ExitCode {
@@ -76,7 +83,7 @@ fn examine(config: &Config, world: &mut impl World, format: Format) -> ExitCode 
     let look = |inquiry: &Inquiry| world.look(inquiry).map_err(Problem::from);
     match protocol::answer(config, &snapshot, &mut evidence, look, plan::doctor::assess) {
         Ok(assessment) => doctor::show(config, &assessment, format),
-        Err(problems) => refuse(format, &problems),
+        Err(problems) => refuse(format, &problems, &config.swarm_flags),
     }
 }
 

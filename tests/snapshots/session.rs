@@ -96,7 +96,9 @@ impl Session {
         self.commands += 1;
         let script =
             Script { cli, line, pid: self.commands, interrupts_at: self.interrupts_at.take() };
-        self.model.run(&config, script).unwrap_or_else(|problem| refuse(format, &[problem]))
+        self.model
+            .run(&config, script)
+            .unwrap_or_else(|problem| refuse(format, &[problem], &config.swarm_flags))
     }
 
     /// Compares the transcript with `recorded/NAME.snap`.

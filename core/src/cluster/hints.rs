@@ -1,27 +1,25 @@
 //! Next steps that several commands give in the same words.
 
-use crate::problem::quoted;
+use crate::problem::{Command, Hint, Override, hint, swarmctl};
 
 /// The command for a node that will not come back.
-pub fn dead_node_command(name: &str, has_provisioner: bool) -> String {
-    let name = quoted(name);
+pub fn dead_node_command(name: &str, has_provisioner: bool) -> Command {
     match has_provisioner {
-        true => format!("swarmctl replace {name} --dead {name}"),
-        false => format!("swarmctl retire {name} --dead {name}"),
+        true => swarmctl!("replace", name, Override::Dead.of(name)),
+        false => swarmctl!("retire", name, Override::Dead.of(name)),
     }
 }
 
 /// For a node whose swarm state Docker cannot load.
-pub fn rejoin_hint(name: &str) -> String {
-    let name = quoted(name);
-    format!("keep the server and its volumes, and join it again: swarmctl rejoin {name}")
+pub fn rejoin_hint(name: &str) -> Hint {
+    hint!("keep the server and its volumes, and join it again: {}", swarmctl!("rejoin", name))
 }
 
 /// It never holds the fingerprint that the network showed, which would be pasted unchecked.
-pub fn trust_hint(name: &str) -> String {
-    format!(
+pub fn trust_hint(name: &str) -> Hint {
+    hint!(
         "on the console of {name}, run `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub`, then \
-         give the fingerprint that it prints: swarmctl keys trust {} SHA256:...",
-        quoted(name)
+         give the fingerprint that it prints: {}",
+        swarmctl!("keys trust", name, "SHA256:...")
     )
 }

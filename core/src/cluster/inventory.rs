@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{HostStatus, Mislisting, Node, Snapshot, Workloads};
-use crate::problem::{Cause, Problem, listed, nearest};
+use crate::problem::{Cause, Problem, hint, listed, nearest, swarmctl};
 use crate::text::one_line;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -74,7 +74,7 @@ impl Inventory {
         if let Some(wrong) =
             self.mislistings().find(|it| is_typed(&it.host) || is_typed(&it.listed_as))
         {
-            let hint = format!("give its ID instead: swarmctl explain {}", wrong.id);
+            let hint = hint!("give its ID instead: {}", swarmctl!("explain", &wrong.id.0));
             return Err(Cause::AmbiguousNode.problem(wrong, hint));
         }
         let found = matching(&|node| node.id.0.eq_ignore_ascii_case(typed))
@@ -91,8 +91,8 @@ impl Inventory {
             (None, None) => {
                 let names = self.nodes.iter().map(|node| &node.hostname).chain(configured);
                 let hint = match nearest(typed, names.map(String::as_str)) {
-                    Some(meant) => format!("did you mean `{}`?", one_line(meant)),
-                    None => "list them: swarmctl nodes".into(),
+                    Some(meant) => hint!("did you mean `{}`?", one_line(meant)),
+                    None => hint!("list them: {}", swarmctl!("nodes")),
                 };
                 Err(Cause::Usage.problem(format!("no node has the name or ID `{typed}`"), hint))
             }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::{Engine, HostStatus, Node, NodeId, NodeState, Snapshot};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Hint, Problem, hint, swarmctl};
 use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,16 +32,17 @@ impl Mislisting {
         self.is_in_raft || (self.is_dockers_mistake() && !self.is_down)
     }
 
-    pub fn hint(&self) -> String {
+    pub fn hint(&self) -> Hint {
         let host = &self.host;
         if self.is_dockers_mistake() {
-            format!(
+            hint!(
                 "Docker can mix up names after a manager restarts, so leave every node's role as \
-                 it is, and check again in a minute: swarmctl quorum; if it lasts and all the \
-                 other managers run, restart Docker on {host}"
+                 it is, and check again in a minute: {}; if it lasts and all the other managers \
+                 run, restart Docker on {host}",
+                swarmctl!("quorum")
             )
         } else {
-            format!(
+            hint!(
                 "if that is the right server, set its host name to {host} and restart Docker on \
                  it; if it is not, correct `nodes.{host}` in swarmctl.toml"
             )
@@ -112,7 +113,7 @@ impl Snapshot {
 
     /// The next step when several nodes have one name. Only a worker's record that is Down, and
     /// that the host of that name has left behind, is called stale.
-    pub fn shared_name_hint(&self, name: &str, nodes: &[Node]) -> String {
+    pub fn shared_name_hint(&self, name: &str, nodes: &[Node]) -> Hint {
         let is_stale = |node: &&Node| {
             node.hostname == name
                 && node.is_plain_worker()
@@ -121,13 +122,14 @@ impl Snapshot {
         };
         let name = one_line(name);
         match (self.own_id(&name), nodes.iter().find(is_stale)) {
-            (Some(own), Some(Node { id, .. })) => format!(
-                "{name} says that it is node {own}, and {id} is Down; remove that stale record: \
-                 swarmctl retire {id}"
+            (Some(own), Some(Node { id, .. })) => hint!(
+                "{name} says that it is node {own}, and {id} is Down; remove that stale record: {}",
+                swarmctl!("retire", &id.0)
             ),
-            _ => format!(
-                "no record of {name} is known to be stale, so check again in a minute: swarmctl \
-                 nodes; if it lasts, `docker info` on each host shows which node it is"
+            _ => hint!(
+                "no record of {name} is known to be stale, so check again in a minute: {}; if it \
+                 lasts, `docker info` on each host shows which node it is",
+                swarmctl!("nodes")
             ),
         }
     }

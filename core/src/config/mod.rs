@@ -29,6 +29,9 @@ pub struct Config {
     /// Absent with `--host`, which needs no file.
     #[serde(skip)]
     pub path: Option<PathBuf>,
+    /// What a suggested command needs in order to reach this swarm, such as `--host DEST`.
+    #[serde(skip)]
+    pub swarm_flags: String,
     #[serde(default)]
     pub state_dir: PathBuf,
     pub cluster: Cluster,

@@ -111,7 +111,7 @@ impl Config {
         }
     }
 
-    pub fn dead_node_command(&self, name: &str) -> String {
+    pub fn dead_node_command(&self, name: &str) -> crate::problem::Command {
         dead_node_command(name, self.provisions(name))
     }
 }

@@ -8,12 +8,17 @@ use pinned_ssh::known_hosts::KnownHosts;
 
 use super::{Config, Publisher, is_plain_name};
 use crate::cluster::{HostKey, Role};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Hint, Problem, hint, shell};
 
 const VERSION: u32 = 1;
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 366);
 
-fn require(holds: bool, key: &str, message: impl Display, hint: &str) -> Result<(), Problem> {
+fn require(
+    holds: bool,
+    key: &str,
+    message: impl Display,
+    hint: impl Into<Hint>,
+) -> Result<(), Problem> {
     if holds { Ok(()) } else { Err(Cause::Config.problem(format!("`{key}` {message}"), hint)) }
 }
 
@@ -29,7 +34,10 @@ impl Config {
             is_plain_name(&self.cluster.id),
             "cluster.id",
             "is not a cluster ID",
-            "on a manager, run: docker info --format '{{.Swarm.Cluster.ID}}'",
+            hint!(
+                "on a manager, run: {}",
+                shell!("docker info --format '{{{{.Swarm.Cluster.ID}}}}'")
+            ),
         )?;
         require(
             self.terraform

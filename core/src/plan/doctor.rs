@@ -9,7 +9,7 @@ use super::protocol::{Context, Inquiry, Phase, ToReplace};
 use super::record::{Change, Job, JobRequest};
 use crate::cluster::{HostStatus, Machine, Machines, Raft, Snapshot, trust_hint};
 use crate::config::Config;
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
 use crate::text::one_line;
 
 const NONCE_FIX: &str = r#"
@@ -87,13 +87,14 @@ fn suggest_own_nonces(config: &Config, assessment: &mut Assessment) {
 fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<Problem> {
     let node = &context.config.nodes[name];
     let differs =
-        |why: String, hint: &str| Some(Cause::Membership.problem(format!("{name}: {why}"), hint));
+        |why: String, hint: Hint| Some(Cause::Membership.problem(format!("{name}: {why}"), hint));
     let machine = machines.get(name).cloned().unwrap_or_default();
     if let (Some(server), None) = (&node.server, &machine.server_id) {
         return differs(
             format!("Terraform's state has no {server}"),
-            &format!(
-                "compare with `terraform state list`; if it is yet to be made: swarmctl add {name}"
+            hint!(
+                "compare with `terraform state list`; if it is yet to be made: {}",
+                swarmctl!("add", name)
             ),
         );
     }
@@ -109,27 +110,28 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
             {
                 return differs(
                     format!("its host presents the key that swarmctl.toml gives to {other}"),
-                    &format!(
+                    hint!(
                         "correct the indexes under `nodes.{name}` and `nodes.{other}`; compare \
-                         with: swarmctl init --dry-run"
+                         with: {}",
+                        swarmctl!("init --dry-run")
                     ),
                 );
             }
             let hint = match &node.key {
-                Some(key) => format!(
+                Some(key) => hint!(
                     "check that {key} is this server's host key, and that the server installs it; \
-                     if the key is newly declared, put it on the running server: swarmctl keys \
-                     rotate --all"
+                     if the key is newly declared, put it on the running server: {}",
+                    swarmctl!("keys rotate --all")
                 ),
-                None => "do not log in to it; compare the keys: swarmctl keys show".into(),
+                None => hint!("do not log in to it; compare the keys: {}", swarmctl!("keys show")),
             };
-            return differs(why.clone(), &hint);
+            return differs(why.clone(), hint);
         }
-        HostStatus::Unpinned(why) => return differs(why.clone(), &trust_hint(name)),
+        HostStatus::Unpinned(why) => return differs(why.clone(), trust_hint(name)),
         other => {
             return differs(
                 other.engine().err()?.into(),
-                &format!("check the host, and {}", context.config.login_settings(name)),
+                hint!("check the host, and {}", context.config.login_settings(name)),
             );
         }
     };
@@ -140,7 +142,8 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
                 node.server.as_deref().unwrap_or("its host"),
                 one_line(&engine.hostname)
             ),
-            "name each table under `nodes` after its host, and check the indexes of its addresses",
+            "name each table under `nodes` after its host, and check the indexes of its addresses"
+                .into(),
         );
     }
     let raft = context.view().ok()?.raft;
@@ -148,16 +151,17 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
         // `retire` leaves a node so while Terraform still has its server.
         None if node.publish == Some(false) && node.server.is_some() => differs(
             "it is not in this swarm, and Terraform still has its server".into(),
-            &format!(
-                "to bring it back: swarmctl add {name}; to have its server destroyed, delete it \
-                 from Terraform (docs/nodes.md shows how with `count`), then: swarmctl retire \
-                 {name}"
+            hint!(
+                "to bring it back: {}; to have its server destroyed, delete it from Terraform \
+                 (docs/nodes.md shows how with `count`), then: {}",
+                swarmctl!("add", name),
+                swarmctl!("retire", name)
             ),
         ),
-        None => differs("it is not in this swarm".into(), &format!("swarmctl add {name}")),
+        None => differs("it is not in this swarm".into(), swarmctl!("add", name).into()),
         Some(listed) if listed.role != node.role => differs(
             "its role differs from swarmctl.toml".into(),
-            "correct one of them; see: swarmctl nodes",
+            hint!("correct one of them; see: {}", swarmctl!("nodes")),
         ),
         Some(_) => None,
     }

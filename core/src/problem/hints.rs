@@ -8,7 +8,7 @@ use std::fmt::{self, Display, Write};
 use serde::{Deserialize, Serialize};
 
 use super::overrides::{Flag, Override};
-use crate::text::quoted;
+use crate::text::{one_line, quoted};
 
 /// `format!` for a [`Hint`]. What is passed for a `{}` keeps its commands; a `{name}` is text.
 #[macro_export]
@@ -133,9 +133,22 @@ impl Hint {
         self.ways.iter().all(|way| way.text.is_empty() && way.command.is_none())
     }
 
+    /// For printing. `swarm_flags` are as for [`Command::line`].
+    pub fn render(&self, swarm_flags: &str) -> Rendered {
+        let line = |command: &Command| one_line(&command.line(swarm_flags));
+        let piece = |way: &Way| (way.text.clone(), way.command.as_ref().map(line));
+        Rendered(self.ways.iter().map(piece).collect())
+    }
+
+    /// For storage and for chat, where the reader's way to the swarm is not known.
     pub fn text(&self) -> String {
-        let line = |way: &Way| way.command.as_ref().map(|it| it.line("")).unwrap_or_default();
-        self.ways.iter().map(|way| way.text.clone() + &line(way)).collect()
+        self.render("").to_string()
+    }
+
+    /// Spells out line breaks and other invisible characters.
+    pub fn one_line(mut self) -> Self {
+        self.ways.iter_mut().for_each(|way| way.text = one_line(&way.text));
+        self
     }
 
     pub fn push(&mut self, more: impl Into<Hint>) {
@@ -205,6 +218,23 @@ impl From<Override> for Hint {
 impl<T: Clone + Into<Hint>> From<&T> for Hint {
     fn from(part: &T) -> Self {
         part.clone().into()
+    }
+}
+
+/// Text that is ready to be printed: each piece of prose, and the command line after it.
+pub struct Rendered(pub Vec<(String, Option<String>)>);
+
+impl<T: AsRef<str>> From<T> for Rendered {
+    fn from(text: T) -> Self {
+        Self(vec![(text.as_ref().to_owned(), None)])
+    }
+}
+
+impl Display for Rendered {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.iter().try_for_each(|(text, command)| {
+            write!(formatter, "{text}{}", command.as_deref().unwrap_or_default())
+        })
     }
 }
 

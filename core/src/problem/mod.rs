@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use hints::{Argument, Command, Hint, HintDraft, Way};
+pub use hints::{Argument, Command, Hint, HintDraft, Rendered, Way};
 pub use overrides::{Flag, Override};
 
 pub use crate::text::quoted;

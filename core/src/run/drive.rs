@@ -15,7 +15,7 @@ use crate::plan::protocol::{
     Action, Context, Evidence, Fact, Finding, Inquiry, Stage, Step, Wait, WaitKind,
 };
 use crate::plan::record::Operation;
-use crate::problem::{Cause, Fault, Problem, listed};
+use crate::problem::{Cause, Fault, Problem, hint, listed};
 
 /// How often one step may succeed without effect before something is plainly undoing it.
 const MOST_REPEATS: usize = 10;
@@ -255,9 +255,9 @@ impl<W: World> Driver<'_, W> {
             Some(Err(fault)) if fault.problem.cause == Cause::Lock => fault.problem,
             _ => Cause::Interrupted.problem(
                 "interrupted",
-                format!(
-                    "see where things stand, without changing anything: {} --dry-run",
-                    self.operation.command_to_go_on()
+                hint!(
+                    "see where things stand, without changing anything: {}",
+                    self.operation.command_to_go_on().with("--dry-run")
                 ),
             ),
         }

@@ -12,11 +12,16 @@ use serde_json::Value;
 use super::retry::Backoff;
 use super::{Event, World};
 use crate::plan::record::{Operation, Summary};
-use crate::problem::{Cause, Fault, Problem};
+use crate::problem::{Cause, Fault, Hint, Problem, hint, swarmctl};
 
-pub const LET_IT_FINISH: &str =
-    "let it finish; if its process has died, take over: swarmctl resume";
-pub const UPGRADE: &str = "upgrade swarmctl, then: swarmctl resume";
+pub fn let_it_finish() -> Hint {
+    hint!("let it finish; if its process has died, take over: {}", swarmctl!("resume"))
+}
+
+pub fn upgrade_hint() -> Hint {
+    hint!("upgrade swarmctl, then: {}", swarmctl!("resume"))
+}
+
 const POLL: SignedDuration = SignedDuration::from_millis(500);
 const MOST_REMEMBERED: usize = 50;
 /// Nightly backups must not crowd out the rest.
@@ -114,9 +119,9 @@ impl Ledger {
 
     /// Taking the lock would write the ledger without the operations that we cannot read.
     pub fn require_understood(&self) -> Result<(), Problem> {
-        self.newer
-            .last()
-            .map_or(Ok(()), |title| Err(Cause::Lock.problem(started_by_newer(title), UPGRADE)))
+        self.newer.last().map_or(Ok(()), |title| {
+            Err(Cause::Lock.problem(started_by_newer(title), upgrade_hint()))
+        })
     }
 }
 
@@ -190,12 +195,12 @@ impl fmt::Display for Ledger {
 
 pub fn busy(ledger: &Ledger) -> Problem {
     match ledger.holder {
-        None if !ledger.newer.is_empty() => Cause::Lock.problem(ledger, UPGRADE),
-        Some(_) => Cause::Lock.problem(format!("the cluster is locked: {ledger}"), LET_IT_FINISH),
+        None if !ledger.newer.is_empty() => Cause::Lock.problem(ledger, upgrade_hint()),
+        Some(_) => Cause::Lock.problem(format!("the cluster is locked: {ledger}"), let_it_finish()),
         None => {
             let go_on =
-                ledger.operations.last().map_or("swarmctl resume", Operation::command_to_go_on);
-            Cause::Lock.problem(ledger, format!("finish it first: {go_on}"))
+                ledger.operations.last().map_or(swarmctl!("resume"), Operation::command_to_go_on);
+            Cause::Lock.problem(ledger, hint!("finish it first: {}", &go_on))
         }
     }
 }
@@ -213,14 +218,17 @@ pub fn amend(
             .problem(
                 "this process has stopped, because its lock, the Swarm config swarmctl-lock, has \
                  been deleted",
-                "go on from the journal, on this machine: swarmctl resume",
+                hint!("go on from the journal, on this machine: {}", swarmctl!("resume")),
             )
             .permanent());
     }
     if stored.ledger.holder.as_ref() != Some(me) {
         let message = format!("this process has lost the lock, and has stopped: {}", stored.ledger);
         return Err(Cause::Lock
-            .problem(message, "talk to whoever took it over before you run `swarmctl resume`")
+            .problem(
+                message,
+                hint!("talk to whoever took it over before you run `{}`", swarmctl!("resume")),
+            )
             .permanent());
     }
     change(&mut stored.ledger);

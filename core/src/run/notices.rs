@@ -2,15 +2,18 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::lock::{LET_IT_FINISH, Ledger, UPGRADE};
+use super::lock::{Ledger, let_it_finish, upgrade_hint};
 use crate::cluster::quorum::{Condition, Kind, Level, Manager, Notice, State, Verdict};
 use crate::config::Config;
 use crate::plan::jobs;
 use crate::plan::record::{JobRecord, Operation};
-use crate::problem::{Hint, Problem, hint};
+use crate::problem::{Hint, Problem, hint, swarmctl};
 use crate::text::{join_lines, one_line};
 
-pub const GO_ON: &str = "go on with it: swarmctl dr";
+pub fn go_on_with_recovery() -> Hint {
+    hint!("go on with it: {}", swarmctl!("dr"))
+}
+
 /// How far the clock of the machine that takes the backups may be ahead of this one's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
@@ -29,7 +32,7 @@ pub fn add_operations(
     };
     let owed = |opening: String, operation: Option<&Operation>| {
         let lines = config.zip(operation).map(|(config, it)| jobs::standing(config, it));
-        let indented = lines.into_iter().flatten().map(|line| format!("  {line}"));
+        let indented = lines.into_iter().flatten().map(|line| format!("  {}", line.text()));
         join_lines([opening].into_iter().chain(indented))
     };
     let (mut parked, mut newer) = (ledger.operations.iter(), ledger.newer.iter());
@@ -50,7 +53,7 @@ pub fn add_operations(
         }
         let operation = if newer.next_back().is_some() { None } else { parked.next_back() };
         let running =
-            Kind::OperationRunning.warning(owed(ledger.to_string(), operation), LET_IT_FINISH);
+            Kind::OperationRunning.warning(owed(ledger.to_string(), operation), let_it_finish());
         verdict.notices.push(Notice { level: Level::Notice, ..running });
     }
     verdict.notices.extend(parked.map(|operation| {
@@ -58,29 +61,27 @@ pub fn add_operations(
         Kind::OperationParked.warning(message, operation.command_to_go_on())
     }));
 
-    verdict.notices.extend(
-        newer.map(|title| {
-            Kind::OperationParked.warning(super::lock::started_by_newer(title), UPGRADE)
-        }),
-    );
+    verdict.notices.extend(newer.map(|title| {
+        Kind::OperationParked.warning(super::lock::started_by_newer(title), upgrade_hint())
+    }));
 
     verdict.notices.extend(
         ledger
             .owed
             .iter()
             .filter_map(Operation::recovery)
-            .map(|recovery| Kind::RotationsOwed.warning(recovery.owed(), "swarmctl dr")),
+            .map(|recovery| Kind::RotationsOwed.warning(recovery.owed(), swarmctl!("dr"))),
     );
     verdict.last_backup_at = ledger.last_backup_at;
     verdict.notices.extend(ledger.unproven_backup_at.map(|at| {
         let message = format!("the backup of {at:.0} has not passed its rehearsal");
-        Kind::BackupUnproven.warning(message, "swarmctl backup --rehearse")
+        Kind::BackupUnproven.warning(message, swarmctl!("backup --rehearse"))
     }));
     if ledger.operations.last().and_then(Operation::recovery).is_some() {
         let hint = if ledger.holder.is_some() {
-            "let it finish; if its process has died: swarmctl dr"
+            hint!("let it finish; if its process has died: {}", swarmctl!("dr"))
         } else {
-            GO_ON
+            go_on_with_recovery()
         };
         return point_to_recovery(verdict, hint);
     }
@@ -106,7 +107,7 @@ pub fn add_operations(
         let (node, title) = (work.node(), operation.title());
         verdict.hint = match ledger.holder {
             Some(_) => {
-                hint!("{node} is expected to be away while `{title}` runs; {LET_IT_FINISH}")
+                hint!("{node} is expected to be away while `{title}` runs; {}", let_it_finish())
             }
             None => hint!("finish `{title}`: {}", operation.command_to_go_on()),
         };
@@ -114,8 +115,8 @@ pub fn add_operations(
 }
 
 /// Any other command would be refused, or work against the recovery.
-pub fn point_to_recovery(verdict: &mut Verdict, hint: &str) {
-    verdict.hint = hint!("a disaster recovery is unfinished; {hint}");
+pub fn point_to_recovery(verdict: &mut Verdict, hint: Hint) {
+    verdict.hint = hint!("a disaster recovery is unfinished; {}", &hint);
     verdict.notices.iter_mut().for_each(|notice| notice.hint = Hint::default());
 }
 
@@ -129,5 +130,5 @@ pub fn add_backup_age(verdict: &mut Verdict, config: &Config, now: Timestamp) {
         Some(at) => format!("the last backup was taken at {at:.0}, more than {limit:#} ago"),
         None => "the swarm has no record of a backup".into(),
     };
-    verdict.notices.push(Kind::BackupOld.warning(message, "swarmctl backup"));
+    verdict.notices.push(Kind::BackupOld.warning(message, swarmctl!("backup")));
 }

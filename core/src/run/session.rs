@@ -13,7 +13,7 @@ use crate::plan::emergency::Survey;
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::Evidence;
 use crate::plan::record::{Deferral, GoalState, Operation, Roles};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Problem, hint, swarmctl};
 
 const LONGEST_LAG: SignedDuration = SignedDuration::from_secs(2);
 
@@ -175,7 +175,7 @@ impl<W: World> Driver<'_, W> {
             // No longer ours: an earlier try went through, or another operator has taken over.
             Err(problem) if problem.cause != Cause::Lock => Err(Cause::Lock.problem(
                 format!("the lock could not be freed, so deploys stay frozen: {}", problem.message),
-                "once the managers answer again: swarmctl resume",
+                hint!("once the managers answer again: {}", swarmctl!("resume")),
             )),
             _ => Ok(()),
         }

@@ -69,7 +69,7 @@ pub fn prune_backups(Executor { config, fleet, rescue, .. }: &Executor) -> Resul
         fleet.runtime.block_on(Webhook::if_usable(config).post(&message));
     };
     for path in backup_file::prune(config, new).inspect_err(tell_chat)? {
-        console::note(&format!("Deleted {}", path.display()));
+        console::note(format!("Deleted {}", path.display()));
     }
     Ok(())
 }

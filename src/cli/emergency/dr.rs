@@ -16,7 +16,7 @@ use crate::cli::overrides;
 use crate::live::keys::pins;
 use crate::live::store::backup_file;
 use crate::live::{Executor, Target};
-use crate::report::{Format, checklist, console, next_step};
+use crate::report::{Format, checklist, console};
 
 #[derive(Args)]
 #[command(args = overrides::of(overrides::DR))]
@@ -82,7 +82,7 @@ impl Dr {
                 .nodes
                 .keys()
                 .filter_map(|name| Some((name.clone(), target.pinned_key(name)?)));
-            console::data(&next_step::aimed(&checklist::markdown(&target, &listed.collect())));
+            console::data(&checklist::markdown(&target, &listed.collect()));
             return Ok(ExitCode::SUCCESS.into());
         }
         for name in self.survivor.iter().chain(&self.lost).chain(&self.force_new_cluster) {
@@ -131,7 +131,7 @@ impl Dr {
             let rehearsal = executor.rescue.rehearse(&manifest.node, archive)?;
             match format {
                 Format::Json => console::json(&rehearsal.json()),
-                _ => console::report(&rehearsal.text()),
+                _ => console::report(rehearsal.text()),
             }
             return Ok(ExitCode::SUCCESS.into());
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::path::PathBuf;
 
 use swarmctl_core::config::Ssh;
-use swarmctl_core::problem::{Cause, Problem, listed};
+use swarmctl_core::problem::{Cause, Problem, hint, listed, swarmctl};
 
 use super::draft::Draft;
 use super::{Init, ask, portable};
@@ -26,8 +26,11 @@ impl Init {
         let dir = self.terraform_dir(repository, base)?.ok_or_else(|| {
             Cause::Usage.problem(
                 format!("`terraform init` has been run nowhere in {}", repository.root.display()),
-                "name a manager instead: swarmctl init --host DEST; or run `terraform init` in \
-                 your root module, or pass --terraform-dir DIR",
+                hint!(
+                    "name a manager instead: {}; or run `terraform init` in your root module, or \
+                     pass --terraform-dir DIR",
+                    swarmctl!("init --host DEST")
+                ),
             )
         })?;
         let mut draft = Draft {
@@ -142,8 +145,11 @@ fn read_terraform(draft: &mut Draft, dir: &Path, path: &Path) -> Result<(), Prob
         );
         return Err(Cause::Terraform.problem(
             message,
-            "servers that make their own host keys are found through the swarm, so name a \
-             manager: swarmctl init --host DEST",
+            hint!(
+                "servers that make their own host keys are found through the swarm, so name a \
+                 manager: {}",
+                swarmctl!("init --host DEST")
+            ),
         ));
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use swarmctl_core::cluster::{HostKey, Snapshot};
-use swarmctl_core::problem::{Cause, Problem, hint};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 
 use super::checkout::{open_terraform, warn_of_storage};
 use super::draft::Draft;
@@ -24,8 +24,10 @@ impl Init {
         let executor = Executor::new(target, true)?;
         let snapshot = executor.fleet.observe(target.nodes.keys(), None);
         if !snapshot.engines().any(|(_, engine)| engine.nodes.is_ok()) {
-            return Err(Cause::Membership
-                .problem("no manager lists the nodes", "find out why: swarmctl quorum"));
+            return Err(Cause::Membership.problem(
+                "no manager lists the nodes",
+                hint!("find out why: {}", swarmctl!("quorum")),
+            ));
         }
         let bare = || Draft {
             destination: target.ssh.host.clone(),
@@ -43,11 +45,10 @@ impl Init {
         match found {
             Err(problem) if self.terraform_dir.is_some() => return Err(problem),
             Err(problem) => {
-                console::warn(hint!(
-                    "Terraform is left out: {}; {}",
-                    problem.message,
-                    problem.hint
-                ));
+                console::warn(
+                    hint!("Terraform is left out: {}; {}", problem.message, problem.hint)
+                        .render(""),
+                );
                 draft = bare();
             }
             Ok(()) => {}

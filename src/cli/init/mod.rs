@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use swarmctl_core::problem::{Cause, Problem, listed, quoted};
+use swarmctl_core::problem::{Cause, Problem, hint, listed, quoted, shell};
 
 use super::swarm::Swarm;
 use crate::files;
@@ -21,7 +21,7 @@ use crate::live::Target;
 use crate::live::process::consent::read_answer;
 use crate::live::store::config_load;
 use crate::live::store::repository::Repository;
-use crate::report::{Format, console, next_step};
+use crate::report::{Format, console};
 
 #[derive(Args)]
 pub struct Init {
@@ -80,23 +80,23 @@ fn portable(path: &Path, base: &Path) -> String {
 }
 
 impl Init {
-    pub fn run(mut self, aimed_at: &Swarm, format: Format) -> Result<ExitCode, Problem> {
+    pub fn run(mut self, swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
         let repository = Repository::around(&env::current_dir().unwrap_or_default());
-        let path = (aimed_at.config.as_ref())
+        let path = (swarm.config.as_ref())
             .and_then(|path| std::path::absolute(path).ok())
             .unwrap_or(repository.root.join("swarmctl.toml"));
-        let doctor = match aimed_at.is_config_typed {
-            true => format!("swarmctl --config {} doctor", quoted(&path.to_string_lossy())),
-            false => "swarmctl doctor".into(),
+        // The file says which swarm is meant, so this command needs no --host.
+        let doctor = match swarm.is_config_typed {
+            true => shell!("swarmctl --config {} doctor", quoted(&path.to_string_lossy())),
+            false => shell!("swarmctl doctor"),
         };
         if path.exists() && !self.force && !self.dry_run {
-            next_step::stop_aiming();
             return Err(Cause::Usage.problem(
                 format!("{} exists", path.display()),
-                format!("check it with `{doctor}`, or pass --force"),
+                hint!("check it with `{}`, or pass --force", doctor),
             ));
         }
-        let draft = match &aimed_at.host {
+        let draft = match &swarm.host {
             Some(host) => {
                 if self.ssh_user.is_some()
                     || self.ssh_port.is_some()
@@ -110,10 +110,10 @@ impl Init {
                     ));
                 }
                 let mut config = config_load::without_file(host.clone())?;
-                config.ssh.config = aimed_at.ssh_config_path();
+                config.ssh.config = swarm.ssh_config_path();
                 self.read_swarm(&Target::open(config)?, &repository, &path)?
             }
-            None if aimed_at.ssh_config.is_some() => {
+            None if swarm.ssh_config.is_some() => {
                 return Err(Cause::Usage
                     .problem("--ssh-config needs a manager to start from", "add --host DEST"));
             }
@@ -144,24 +144,22 @@ impl Init {
             )),
         }
         if let Some(github) = config.github_secret() {
-            console::note(&format!(
+            console::note(format!(
                 "Host keys will go to the secret {} of {}, at {}; --repository and --api-url \
                  choose another.",
                 github.secret, github.repository, github.api_url
             ));
         }
         if draft.destination.is_none() {
-            console::note(&format!(
+            console::note(format!(
                 "If CI logs in as you do, its workflows need, as swarmctl's docs/ci.md \
                  explains:\n  {}",
                 draft.ci_settings().join("\n  ")
             ));
         }
-        // From here on the file says which swarm is meant.
-        next_step::stop_aiming();
-        console::hint(&match self.dry_run {
+        console::hint(match self.dry_run {
             true => "to write this file, run the same command without --dry-run".into(),
-            false => format!("read it, then check it: {doctor}"),
+            false => hint!("read it, then check it: {}", doctor).render(""),
         });
         Ok(ExitCode::SUCCESS)
     }

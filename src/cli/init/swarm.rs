@@ -32,7 +32,7 @@ pub fn learn(draft: &mut Draft, snapshot: &Snapshot) -> Result<(), Problem> {
         };
         let Some(node) = nodes.iter().find(is_it) else {
             if server.host.as_ref() != jump {
-                console::note(&format!("{} is left out: it is not in the swarm.", server.name));
+                console::note(format!("{} is left out: it is not in the swarm.", server.name));
             }
             return false;
         };

@@ -36,7 +36,7 @@ pub fn show_push(
     known_hosts: impl FnOnce(&BTreeSet<String>) -> Result<String, Problem>,
 ) -> Result<ExitCode, Problem> {
     if !outcome.problems.is_empty() {
-        return Ok(refuse(format, &outcome.problems));
+        return Ok(refuse(format, &outcome.problems, &target.swarm_flags));
     }
     let known_hosts = known_hosts(&publish::published(target, std::iter::empty()))?;
     let status = if is_dry_run { "planned" } else { "done" };

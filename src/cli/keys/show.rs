@@ -8,7 +8,7 @@ use serde_json::json;
 use swarmctl_core::cluster::{HostStatus, trust_hint};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::phases::publish::keyless;
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, shell, swarmctl};
 
 use crate::cli::swarm::Swarm;
 use crate::cli::{exit_code, refuse};
@@ -53,14 +53,14 @@ fn unconfirmed(config: &Config, row: &Row) -> Option<Problem> {
     let why = status.engine().err().filter(|_| !status.presents_pinned_key())?;
     let hint = match status {
         HostStatus::WrongKey { .. } => match config.has_terraform_key(name) {
-            true => format!(
-                "check the fingerprint on the console of {name}: ssh-keygen -lf \
-                 /etc/ssh/ssh_host_ed25519_key.pub"
+            true => hint!(
+                "check the fingerprint on the console of {name}: {}",
+                shell!("ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub")
             ),
-            false => format!("if its key was really replaced, {}", trust_hint(name)),
+            false => hint!("if its key was really replaced, {}", trust_hint(name)),
         },
         HostStatus::Unpinned(_) => trust_hint(name),
-        _ => format!("check that {name} is up, and {}", config.login_settings(name)),
+        _ => hint!("check that {name} is up, and {}", config.login_settings(name)),
     };
     Some(Cause::HostKey.problem(format!("{name}: {why}"), hint))
 }
@@ -78,7 +78,7 @@ pub fn run(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
     if target.terraform.is_some()
         && let Err(fault) = executor.pull()
     {
-        refuse(format, &[fault.problem]);
+        refuse(format, &[fault.problem], &target.swarm_flags);
         return Ok(ExitCode::from(2));
     }
     let snapshot = executor.fleet.observe(executor.config.nodes.keys(), None);
@@ -107,7 +107,9 @@ pub fn run(swarm: &Swarm, format: Format) -> Result<ExitCode, Problem> {
 pub fn show(config: &Config, rows: &[Row], now: Timestamp, format: Format) -> ExitCode {
     let problems: Vec<_> = rows.iter().filter_map(|row| unconfirmed(config, row)).collect();
     match format {
-        Format::Json => console::json(&json!({ "keys": rows, "problems": problems })),
+        Format::Json => console::json(
+            &json!({ "keys": rows, "problems": report::rendered(&problems, &config.swarm_flags) }),
+        ),
         _ => {
             let cells = |row: &Row| {
                 let age = row
@@ -129,9 +131,11 @@ pub fn show(config: &Config, rows: &[Row], now: Timestamp, format: Format) -> Ex
         }
     }
     if rows.iter().any(|row| ["missing", "stale"].contains(&row.local)) {
-        console::hint("refresh the local copy: swarmctl keys pull");
+        console::hint(
+            hint!("refresh the local copy: {}", swarmctl!("keys pull")).render(&config.swarm_flags),
+        );
     }
-    problems.iter().for_each(console::problem);
+    console::problems(&problems, &config.swarm_flags);
     exit_code(&problems)
 }
 
@@ -151,10 +155,10 @@ pub fn pull(target: &Target, format: Format) -> Result<ExitCode, Problem> {
         Format::Json => console::json(&json!({
             "path": path,
             "nodes": executor.pins.keys().collect::<Vec<_>>(),
-            "problems": problems,
+            "problems": report::rendered(&problems, &target.swarm_flags),
         })),
         _ => console::data(&path),
     }
-    problems.iter().for_each(console::problem);
+    console::problems(&problems, &target.swarm_flags);
     Ok(exit_code(&problems))
 }

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use pinned_ssh::known_hosts::KnownHosts;
 use pinned_ssh::ssh::{ConnectError, Dialer, Failure, Jump, Session, Target, Via};
 use ssh_key::PublicKey;
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, swarmctl};
 use tokio::time::Instant;
 
 use super::pace::{Pace, Urgency};
@@ -71,7 +71,7 @@ impl Pool {
                 KnownHosts::parse(&lines).map(Arc::new).map_err(|error| {
                     Cause::HostKey.problem(
                         format!("the pin of {} is unusable: {error}", route.label),
-                        "swarmctl keys pull",
+                        swarmctl!("keys pull"),
                     )
                 })
             }

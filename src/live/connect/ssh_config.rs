@@ -14,7 +14,7 @@ use pinned_ssh::known_hosts::Endpoint;
 use pinned_ssh::ssh::{Agent, Identities, Identity};
 use regex_lite::{Captures, Regex};
 use swarmctl_core::config::{Destination, Ssh};
-use swarmctl_core::problem::{Cause, Problem, quoted};
+use swarmctl_core::problem::{Cause, Problem, hint, quoted, shell};
 use swarmctl_core::secrecy::redact;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
@@ -120,7 +120,7 @@ async fn ask_ssh(alias: &str, arguments: &[String]) -> Result<Options, Problem> 
 
     Err(Cause::Config.problem(
         format!("ssh cannot read its config for {alias}: {why}"),
-        format!("correct the ssh config until this works: ssh -G {arguments}"),
+        hint!("correct the ssh config until this works: {}", shell!("ssh -G {arguments}")),
     ))
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use pinned_ssh::known_hosts::Endpoint;
 use pinned_ssh::ssh::{ConnectError, Failure};
 use swarmctl_core::cluster::{HostStatus, trust_hint};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, shell};
 
 use super::route::{PinSource, Proxy, Route};
 
@@ -130,7 +130,7 @@ impl Unreached {
             Failure::Unpinned { .. } => Cause::HostKey.problem(message, trust_hint(culprit)),
             Failure::Mismatch { .. } | Failure::Revoked { .. } => Cause::HostKey.problem(
                 message,
-                format!(
+                hint!(
                     "do not log in to it until you know why; if its key was really replaced, {}",
                     trust_hint(culprit)
                 ),
@@ -141,10 +141,9 @@ impl Unreached {
             ),
             _ => Cause::Membership.problem(
                 message,
-                format!(
-                    "make this work first, since swarmctl logs in the same way: ssh -o \
-                     BatchMode=yes {} true",
-                    hop.ssh_arguments()
+                hint!(
+                    "make this work first, since swarmctl logs in the same way: {}",
+                    shell!("ssh -o BatchMode=yes {} true", hop.ssh_arguments())
                 ),
             ),
         }

@@ -20,7 +20,7 @@ impl Executor {
         let path =
             self.config.state_dir.join(format!("rolls/{}/{name}.log", files::plain_name(id)));
         files::store(&path, &output)?;
-        console::note(&format!("The output of {name} is in {}", path.display()));
+        console::note(format!("The output of {name} is in {}", path.display()));
         Ok(())
     }
 

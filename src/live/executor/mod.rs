@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use swarmctl_core::cluster::{Availability, Machine, Machines, STANDS_IN_FOR, is_drain_label};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::{Action, Finding, Inquiry, ServiceUpdate, SpecEdit};
-use swarmctl_core::problem::{Cause, Fault, Problem};
+use swarmctl_core::problem::{Cause, Fault, Problem, hint, swarmctl};
 
 use super::ci::github::GitHub;
 use super::ci::{Ci, publish};
@@ -83,7 +83,7 @@ impl Executor {
         self.terraform.as_mut().ok_or_else(|| {
             Cause::Config.problem(
                 "Terraform is not configured, so the host keys come from your known_hosts files",
-                "see them: swarmctl keys show",
+                hint!("see them: {}", swarmctl!("keys show")),
             )
         })
     }
@@ -489,11 +489,12 @@ impl Executor {
         self.fleet.connector.reload();
         applied.map_err(|mut fault| {
             if fault.retry_after.is_none() {
-                fault.problem.hint = "correct what it reports, and go on. A provisioner with \
-                                      `when = destroy` may need `on_failure = continue`. To do \
-                                      without a dependent that keeps failing: swarmctl resume \
-                                      --leave ADDRESS"
-                    .into();
+                fault.problem.hint = hint!(
+                    "correct what it reports, and go on. A provisioner with `when = destroy` may \
+                     need `on_failure = continue`. To do without a dependent that keeps failing: \
+                     {}",
+                    swarmctl!("resume --leave ADDRESS")
+                );
             }
             fault
         })

@@ -9,7 +9,7 @@ use swarmctl_core::cluster::addresses::HostNetworks;
 use swarmctl_core::plan::emergency::UNLOCK_KEY_HINT;
 use swarmctl_core::plan::emergency::backup::rehearsal_host;
 use swarmctl_core::plan::protocol::KeyFit;
-use swarmctl_core::problem::{Cause, Fault, Problem, listed};
+use swarmctl_core::problem::{Cause, Fault, Problem, hint, listed, swarmctl};
 
 use crate::live::process::commands::Commands;
 use crate::live::process::runner::Runner;
@@ -90,7 +90,13 @@ impl Rescue {
         if !unlock::can_deliver(&self.fleet.config) {
             let message = "there is no way to hand over a new unlock key, so it was not rotated";
             return Err(Cause::Unlock
-                .problem(message, "configure `unlock.store`, or go on from a terminal: swarmctl dr")
+                .problem(
+                    message,
+                    hint!(
+                        "configure `unlock.store`, or go on from a terminal: {}",
+                        swarmctl!("dr")
+                    ),
+                )
                 .into());
         }
         self.fleet.change_swarm(Docker::rotate_unlock_key)?;
@@ -130,19 +136,19 @@ impl Rescue {
 
     pub(super) fn rehearse_fetched(&mut self) -> Result<(), Fault> {
         let Fetched { node, file, archive } = self.fetched.take().ok_or_else(|| {
-            Cause::Backup.problem("this run has fetched no backup", "swarmctl backup --rehearse")
+            Cause::Backup.problem("this run has fetched no backup", swarmctl!("backup --rehearse"))
         })?;
         let rehearsal = self.rehearse(&node, &archive).map_err(|problem| {
             let kept = format!("the backup is kept as {}", file.path.display());
             Problem { message: format!("{}; {kept}", problem.message), ..problem }
         })?;
-        console::note(&rehearsal.text());
+        console::note(rehearsal.text());
         self.accept(&file)
     }
 
     fn accept(&mut self, file: &Written) -> Result<(), Fault> {
         let path = self.stored.insert(file.accept()?);
-        console::note(&format!("Stored {}", path.display()));
+        console::note(format!("Stored {}", path.display()));
         Ok(())
     }
 
@@ -186,7 +192,7 @@ impl Rescue {
         let mut backup = self.backup.clone().ok_or_else(|| {
             Cause::Usage.problem(
                 "the backup has yet to be restored",
-                "name it again: swarmctl dr --from-backup FILE --identity KEY",
+                hint!("name it again: {}", swarmctl!("dr --from-backup FILE --identity KEY")),
             )
         })?;
         let host = self.fleet.on_host(node, async |docker| docker.shell().networks().await)?;
@@ -210,7 +216,7 @@ impl Rescue {
                 )
             })?;
         if Some(new) != old {
-            console::note(&format!("{node} gets the Raft address {new}."));
+            console::note(format!("{node} gets the Raft address {new}."));
             let key = self.unlocked_key(&backup)?;
             backup.move_to(new, &host, &key)?;
         }
@@ -228,10 +234,10 @@ impl Rescue {
         let host = rehearsal_host(config, &snapshot).ok_or_else(|| {
             Cause::Backup.problem(
                 "no manager answers, so there is no host for the rehearsal",
-                "see why: swarmctl quorum",
+                hint!("see why: {}", swarmctl!("quorum")),
             )
         })?;
-        console::note(&format!(
+        console::note(format!(
             "Starting the backup in a throwaway dockerd on {host}, which takes about half a \
              minute."
         ));

@@ -61,5 +61,5 @@ async fn explain_a_synthetic_snapshot() {
     let json = serde_json::json!(explanation);
     assert_eq!(json["services"].as_array().unwrap().len(), 30);
     assert_eq!(json["blockers"].as_array().unwrap().len(), 3);
-    assert!(explanation.text().contains("fits no other node"));
+    assert!(explanation.text().to_string().contains("fits no other node"));
 }

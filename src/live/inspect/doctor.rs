@@ -7,7 +7,7 @@ use swarmctl_core::config::Config;
 use swarmctl_core::plan::guards::assessment::{Assessment, Verdict};
 use swarmctl_core::plan::protocol::{Evidence, Finding, Inquiry, KeyFit, PowerState};
 use swarmctl_core::plan::{doctor, protocol};
-use swarmctl_core::problem::{Cause, Problem, listed, quoted};
+use swarmctl_core::problem::{Cause, Problem, hint, listed, quoted, shell, swarmctl};
 use swarmctl_core::run::lock::{self, Store};
 use swarmctl_core::secrecy::redact;
 
@@ -73,7 +73,7 @@ impl Doctor {
             let message = format!("{} is out of date", pins::local_path(&config).display());
             assessment.judge(
                 "local-pins",
-                is_stale.then(|| Cause::HostKey.problem(message, "swarmctl keys pull")),
+                is_stale.then(|| Cause::HostKey.problem(message, swarmctl!("keys pull"))),
             );
         }
         for (name, is_configured, problems) in [
@@ -101,7 +101,7 @@ impl Doctor {
     /// A secret cannot be read back, but one older than a host's key cannot hold it.
     fn outdated_secret(&mut self, secret: &str, hosts: &[&String]) -> Result<(), Problem> {
         let config = self.executor.config.clone();
-        let push = "swarmctl keys push";
+        let push = &swarmctl!("keys push");
         let written = self.executor.ci.ask(GitHub::secret_updated_at)?.ok_or_else(|| {
             Cause::Secret.problem(format!("the secret {secret} does not exist"), push)
         })?;
@@ -136,7 +136,7 @@ impl Doctor {
         match self.executor.rescue.key_fit(name)? {
             KeyFit::DoesNotFit => Err(Cause::Unlock.problem(
                 format!("the unlock key does not fit {name}"),
-                "store the current one: docker swarm unlock-key",
+                hint!("store the current one: {}", shell!("docker swarm unlock-key")),
             )),
             _ => Ok(()),
         }
@@ -171,9 +171,12 @@ impl Doctor {
         let failed = output.failure.map(|why| {
             Cause::Command.problem(
                 format!("`ci-check lint` {why}\n{first}").trim_end(),
-                format!(
-                    "see all that it finds: cd {} && ci-check lint",
-                    quoted(&repository.root.display().to_string())
+                hint!(
+                    "see all that it finds: {}",
+                    shell!(
+                        "cd {} && ci-check lint",
+                        quoted(&repository.root.display().to_string())
+                    )
                 ),
             )
         });

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use swarmctl_core::cluster::{HostStatus, Inventory, KeyCheck, KeyState, Node, Snapshot};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::LocalItem;
-use swarmctl_core::problem::{Cause, Fault, Problem};
+use swarmctl_core::problem::{Cause, Fault, Problem, hint, swarmctl};
 use swarmctl_core::run::lock::Ledger;
 
 use super::Executor;
@@ -32,7 +32,7 @@ pub struct Inspector {
 async fn take_inventory(docker: &Docker, via: &str, cluster_id: &str) -> Result<Inventory, Fault> {
     let engine = docker.engine().await?;
     let nodes =
-        engine.nodes.clone().map_err(|why| Cause::Membership.problem(why, "swarmctl quorum"))?;
+        engine.nodes.clone().map_err(|why| Cause::Membership.problem(why, swarmctl!("quorum")))?;
     if engine.cluster_id.as_deref() != Some(cluster_id) && !cluster_id.is_empty() {
         let message = format!("it does not report the cluster ID {cluster_id}");
         return Err(Cause::WrongCluster
@@ -84,7 +84,8 @@ impl Inspector {
             keys = check_keys(&executor, &names);
         }
         let mut message = "no manager lists the nodes".to_owned();
-        let mut last = Cause::Membership.problem("", "find out why: swarmctl quorum");
+        let mut last =
+            Cause::Membership.problem("", hint!("find out why: {}", swarmctl!("quorum")));
         for name in config.managers() {
             let take = || take_checked_inventory(&executor, name);
             let is_in_doubt = |taken: &Result<Inventory, _>| {

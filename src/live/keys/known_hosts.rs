@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use pinned_ssh::known_hosts::{Endpoint, KnownHosts, fingerprint, forget, new_line};
 use ssh_key::PublicKey;
 use swarmctl_core::config::Ssh;
-use swarmctl_core::problem::{Cause, Problem, listed, quoted};
+use swarmctl_core::problem::{Cause, Problem, hint, listed, quoted, shell};
 
 use crate::files;
 use crate::report::console;
@@ -182,10 +182,9 @@ fn refuse_other_key(path: &Path, host: &Endpoint) -> Result<(), Problem> {
     let (name, file) = (host.known_hosts_name(), path.display().to_string());
     Err(Cause::HostKey.problem(
         format!("{file} pins another key for {name}: {}", listed(others.iter().map(fingerprint))),
-        format!(
-            "if that key is out of use, remove it, and run this again: ssh-keygen -R {} -f {}",
-            quoted(&name),
-            quoted(&file)
+        hint!(
+            "if that key is out of use, remove it, and run this again: {}",
+            shell!("ssh-keygen -R {} -f {}", quoted(&name), quoted(&file))
         ),
     ))
 }

@@ -5,7 +5,7 @@ use std::fs;
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::config::{Config, Destination};
 use swarmctl_core::plan::record::{JobRecord, Operation};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 use toml_edit::{DocumentMut, Item};
 
 use crate::files;
@@ -83,7 +83,7 @@ pub fn follow(config: &Config, operation: &Operation) -> Result<bool, Problem> {
     let mut document: DocumentMut = text.parse().map_err(|_| {
         Cause::File.problem(
             format!("{} is no longer valid TOML", path.display()),
-            "correct it, then check it: swarmctl doctor",
+            hint!("correct it, then check it: {}", swarmctl!("doctor")),
         )
     })?;
     let before = document.to_string();

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use swarmctl_core::config::{Config, Destination, PublisherTable};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 
 use crate::files;
 
@@ -89,8 +89,11 @@ pub fn find_upwards() -> Result<PathBuf, Problem> {
     start.ancestors().map(|dir| dir.join(FILE_NAME)).find(|path| path.exists()).ok_or_else(|| {
         Cause::Config.problem(
             format!("no {FILE_NAME} in {} or above it", start.display()),
-            "name a manager instead, as in `swarmctl --host root@manager-1 nodes`; or write the \
-             file with `swarmctl init`, or pass --config FILE",
+            hint!(
+                "name a manager instead, as in `swarmctl --host root@manager-1 nodes`; or write \
+                 the file with `{}`, or pass --config FILE",
+                swarmctl!("init")
+            ),
         )
     })
 }

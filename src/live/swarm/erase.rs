@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use swarmctl_core::problem::{Cause, Fault, listed};
+use swarmctl_core::problem::{Cause, Fault, Override, hint, listed, swarmctl};
 
 use super::fleet::Fleet;
 use super::host::erase::Canary;
@@ -17,8 +17,12 @@ impl Fleet {
         let unproven = |fault: Fault| {
             Cause::Erase.problem(
                 format!("the disk of {node} is not proven erased: {}", fault.problem.message),
-                "correct what failed on the host or in `retire.erase`, then: swarmctl resume; or \
-                 erase it another way, then: swarmctl resume --skip-erase",
+                hint!(
+                    "correct what failed on the host or in `retire.erase`, then: {}; or erase it \
+                     another way, then: {}",
+                    swarmctl!("resume"),
+                    swarmctl!("resume", Override::SkipErase)
+                ),
             )
         };
         let (specs, plugins) = (self.spec_mounts()?, &self.config.cluster.remote_volume_plugins);
@@ -42,10 +46,11 @@ impl Fleet {
             let is_outermost = |place: &&&String| {
                 places.iter().all(|other| other == *place || !Path::new(place).starts_with(other))
             };
-            let hint = format!(
-                "make `retire.erase` erase {}, then: swarmctl resume; or erase the disk another \
-                 way, then: swarmctl resume --skip-erase",
-                listed(places.iter().filter(is_outermost))
+            let hint = hint!(
+                "make `retire.erase` erase {}, then: {}; or erase the disk another way, then: {}",
+                listed(places.iter().filter(is_outermost)),
+                swarmctl!("resume"),
+                swarmctl!("resume", Override::SkipErase)
             );
             return Err(unproven(fault).with_hint(hint).into());
         }

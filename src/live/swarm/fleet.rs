@@ -15,7 +15,7 @@ use swarmctl_core::cluster::{
 };
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::NodeRef;
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::problem::{Cause, Fault, hint, swarmctl};
 use swarmctl_core::run::lock::{Store, Stored};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
@@ -223,7 +223,10 @@ impl Fleet {
                 _ => Cause::Docker
                     .problem(
                         message,
-                        "check that the host is up, then compare its key: swarmctl keys show",
+                        hint!(
+                            "check that the host is up, then compare its key: {}",
+                            swarmctl!("keys show")
+                        ),
                     )
                     .transient(),
             }
@@ -277,7 +280,7 @@ impl Fleet {
         tokio::select! {
             outcome = work => outcome,
             () = self.interrupt.raised() => {
-                Err(Cause::Interrupted.problem("interrupted", "go on: swarmctl resume").uncertain())
+                Err(Cause::Interrupted.problem("interrupted", hint!("go on: {}", swarmctl!("resume"))).uncertain())
             }
         }
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use swarmctl_core::cluster::Snapshot;
 use swarmctl_core::plan::protocol::RecoveryRecords;
 use swarmctl_core::plan::record::Operation;
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::problem::{Cause, Fault, hint, swarmctl};
 
 use super::fleet::Fleet;
 use crate::files;
@@ -118,7 +118,7 @@ impl RecoveryNotes {
                     "another `dr` has changed the record on {name}, so this one has stopped"
                 );
                 return Err(Cause::Lock
-                    .problem(message, "agree on who runs it, then: swarmctl dr")
+                    .problem(message, hint!("agree on who runs it, then: {}", swarmctl!("dr")))
                     .permanent());
             }
         }

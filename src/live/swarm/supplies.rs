@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use swarmctl_core::plan::protocol::{
     Fetch, HostSupplies, ImageSource, Pull, PullCheck, SupplyQuery,
 };
-use swarmctl_core::problem::{Cause, Fault, quoted};
+use swarmctl_core::problem::{Cause, Fault, Override, hint, swarmctl};
 
 use super::docker::{CALLS_AT_ONCE, Docker, Login};
 use super::fleet::Fleet;
@@ -105,10 +105,10 @@ impl Fleet {
             let otherwise = match is_for_safekeeping {
                 true => "or push the image to a registry, since its only copy would go with the \
                          server"
-                    .to_owned(),
-                false => format!(
-                    "or let the task move without it: swarmctl resume --accept-outage {}",
-                    quoted(name)
+                    .into(),
+                false => hint!(
+                    "or let the task move without it: {}",
+                    swarmctl!("resume", Override::AcceptOutage.of(name))
                 ),
             };
             Cause::Image
@@ -117,7 +117,7 @@ impl Fleet {
                         "{to} could not get the image {image}, which service {name} needs: {}",
                         fault.problem.message
                     ),
-                    format!("correct that on {to} and resume; {otherwise}"),
+                    hint!("correct that on {to} and resume; {}", &otherwise),
                 )
                 .permanent()
         })

@@ -9,7 +9,7 @@ use pinned_ssh::ssh::Session;
 use swarmctl_core::cluster::{Engine, Node, NodeState, Probes, Raft, Role, Snapshot, SwarmState};
 use swarmctl_core::config::is_plain_name;
 use swarmctl_core::plan::record::{JobRequest, Operation, Proposal};
-use swarmctl_core::problem::{Cause, Problem, listed, quoted};
+use swarmctl_core::problem::{Cause, Problem, hint, listed, quoted, shell, swarmctl};
 
 use super::Target;
 use crate::live::connect::{KnownNode, Unreached, Urgency};
@@ -162,7 +162,7 @@ impl Target {
         {
             Some(name) => Err(Cause::Membership.problem(
                 format!("{typed} is the new server of {name}, which is not in service yet"),
-                "go on: swarmctl resume",
+                hint!("go on: {}", swarmctl!("resume")),
             )),
             None => Ok(own),
         }
@@ -197,14 +197,15 @@ impl Target {
         };
         let is_awake = tokio::time::timeout(Duration::from_secs(1), docker.is_awake()).await;
         let hint = if is_awake == Ok(true) {
-            format!(
+            hint!(
                 "Docker runs on {typed}, and a manager does not answer for about 20 s after it has \
                  lost its leader, so try again; if it lasts, read `journalctl -u docker` there"
             )
         } else {
-            format!(
+            hint!(
                 "on {typed}, `docker info` must work for this login, directly or with `sudo -n`; \
-                 if Docker is stopped there, start it: systemctl start docker"
+                 if Docker is stopped there, start it: {}",
+                shell!("systemctl start docker")
             )
         };
         Err(fault.problem.with_hint(hint))
@@ -324,10 +325,10 @@ impl Target {
                 "{message}, which it was in before, and which still runs on {}",
                 listed(&others)
             ),
-            format!(
+            hint!(
                 "to work on the old swarm, name one of those with --host; to work on the new one, \
-                 forget the old: rm {}",
-                quoted(&file)
+                 forget the old: {}",
+                shell!("rm {}", quoted(&file))
             ),
         ))
     }

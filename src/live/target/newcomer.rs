@@ -2,7 +2,7 @@
 
 use swarmctl_core::cluster::{Role, SwarmState};
 use swarmctl_core::config::{Destination, is_plain_name};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 use swarmctl_core::text::one_line;
 
 use super::Target;
@@ -68,9 +68,9 @@ impl Target {
             if answer.engine.state == SwarmState::Inactive {
                 return Err(Cause::AmbiguousNode.problem(
                     format!("{typed} calls itself {name}, and the swarm has a node of that name"),
-                    format!(
-                        "if that node is gone for good, remove it first: swarmctl retire {name}; \
-                         otherwise, {rename}"
+                    hint!(
+                        "if that node is gone for good, remove it first: {}; otherwise, {rename}",
+                        swarmctl!("retire", &name)
                     ),
                 ));
             }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 
 use super::Target;
 use super::newcomer::parse_destination;
@@ -80,6 +80,6 @@ fn from_terraform(name: &str) -> Problem {
         format!(
             "the host key of {name} comes from Terraform or swarmctl.toml, and from nowhere else"
         ),
-        "compare it with the live host: swarmctl keys show",
+        hint!("compare it with the live host: {}", swarmctl!("keys show")),
     )
 }

@@ -11,7 +11,9 @@ use swarmctl_core::cluster::{Drain, HostStatus, NodeId, PeerReport, Snapshot, Ta
 use swarmctl_core::config::Config;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::run::lock::{Store, Stored};
-use swarmctl_core::run::notices::{GO_ON, add_backup_age, add_operations, point_to_recovery};
+use swarmctl_core::run::notices::{
+    add_backup_age, add_operations, go_on_with_recovery, point_to_recovery,
+};
 
 use super::process::this_machine;
 use super::swarm::second_look;
@@ -65,7 +67,7 @@ pub fn over_ssh(target: &mut Target, known_hosts: Option<&Path>) -> Result<Verdi
     if (verdict.is_lost || verdict.members() == 1)
         && executor.recovery_notes.read(&executor.pins).is_ok_and(|it| it.is_next_step(&verdict))
     {
-        point_to_recovery(&mut verdict, GO_ON);
+        point_to_recovery(&mut verdict, go_on_with_recovery());
     }
 
     Ok(verdict)

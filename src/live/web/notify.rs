@@ -48,7 +48,9 @@ impl Webhook {
     /// For commands that must work whatever else is broken.
     pub fn if_usable(config: &Config) -> Self {
         Self::from_env(config).unwrap_or_else(|problem| {
-            console::warn(hint!("{}, so nothing is posted; {}", problem.message, problem.hint));
+            console::warn(
+                hint!("{}, so nothing is posted; {}", problem.message, problem.hint).render(""),
+            );
             Self::NONE
         })
     }

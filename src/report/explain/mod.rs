@@ -13,14 +13,16 @@ use swarmctl_core::plan::guards::blockers::{self, Blocker, Kind};
 use swarmctl_core::plan::guards::startup::{Prospect, Prospects};
 use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::protocol::{LocalItem, describe_fetches};
-use swarmctl_core::problem::{Override, Problem};
-use swarmctl_core::run::lock::{LET_IT_FINISH, Ledger};
+use swarmctl_core::problem::{Hint, Override, Problem};
+use swarmctl_core::run::lock::{Ledger, let_it_finish};
 
 use super::nodes::{self, Row};
 
 #[derive(Serialize)]
 pub struct Explanation {
     cluster: String,
+    #[serde(skip)]
+    swarm_flags: String,
     checked_at: Timestamp,
     node: Row,
     drain: Option<Drain>,
@@ -45,8 +47,11 @@ struct Unfinished {
     reason: Option<String>,
     started_at: Timestamp,
     is_running: bool,
-    standing: Vec<String>,
-    hint: &'static str,
+    standing: Vec<Hint>,
+    #[serde(skip)]
+    next_step: Hint,
+    /// The next step as it is printed.
+    hint: String,
 }
 
 /// A service with tasks on the node.
@@ -75,7 +80,7 @@ struct Obstacle {
     kinds: BTreeSet<Kind>,
     subject: String,
     message: String,
-    remedy: String,
+    remedy: Hint,
     flag: Option<Override>,
 }
 
@@ -145,6 +150,8 @@ fn unfinished(config: &Config, ledger: &Ledger, name: &str) -> Vec<Unfinished> {
     concerned
         .map(|operation| {
             let is_running = held.is_some_and(|held| held.id == operation.id);
+            let next_step =
+                if is_running { let_it_finish() } else { operation.command_to_go_on().into() };
             Unfinished {
                 id: operation.id.clone(),
                 title: operation.title(),
@@ -153,10 +160,8 @@ fn unfinished(config: &Config, ledger: &Ledger, name: &str) -> Vec<Unfinished> {
                 started_at: operation.started_at,
                 is_running,
                 standing: jobs::standing(config, operation),
-                hint: match is_running {
-                    true => LET_IT_FINISH,
-                    false => operation.command_to_go_on(),
-                },
+                hint: next_step.render(&config.swarm_flags).to_string(),
+                next_step,
             }
         })
         .collect()
@@ -189,6 +194,7 @@ impl Explanation {
         let is_it = |row: &Row| row.name == name && row.id.as_ref() == node.map(|node| &node.id);
         Self {
             cluster: config.cluster_name().to_owned(),
+            swarm_flags: config.swarm_flags.clone(),
             checked_at: inventory.now,
             node: nodes::rows(config, inventory).into_iter().find(is_it).unwrap_or_default(),
             drain: node.and_then(|node| Drain::of(node, &workloads.tasks)),

@@ -1,6 +1,6 @@
 //! An explanation as text, or as Markdown for someone without access to the cluster.
 
-use swarmctl_core::problem::listed;
+use swarmctl_core::problem::{Hint, Rendered, hint, listed, swarmctl};
 use swarmctl_core::text::one_line;
 
 use super::{Explanation, Obstacle, Resident, Unfinished};
@@ -10,7 +10,7 @@ use crate::report::{nodes, table, word};
 const SERVICES: [&str; 5] = ["SERVICE", "TASKS", "HOST PORTS", "ON A DRAIN", "WHY"];
 
 /// A first line, and lines under it.
-type Entry = Vec<String>;
+type Entry = Vec<Hint>;
 
 fn service(resident: &Resident) -> [String; 5] {
     let stopping = resident.tasks.iter().filter(|task| task.is_stopping).count();
@@ -29,23 +29,23 @@ fn service(resident: &Resident) -> [String; 5] {
 }
 
 fn obstacle(obstacle: &Obstacle) -> Entry {
-    let mut lines: Entry = obstacle.message.lines().map(str::to_owned).collect();
-    lines.push(format!("remedy: {}", obstacle.remedy));
-    lines.extend(obstacle.flag.map(|flag| format!("or pass: {}", flag.of(&obstacle.subject))));
+    let mut lines: Entry = obstacle.message.lines().map(Hint::from).collect();
+    lines.push(hint!("remedy: {}", &obstacle.remedy));
+    lines.extend(obstacle.flag.map(|flag| hint!("or pass: {}", flag.of(&obstacle.subject))));
     lines
 }
 
 fn operation(operation: &Unfinished) -> Entry {
-    let Unfinished { title, operator, started_at, hint, .. } = operation;
+    let Unfinished { title, operator, started_at, next_step, .. } = operation;
     let state = if operation.is_running { "running" } else { "unfinished" };
-    let mut lines = vec![format!("{title} is {state}; {operator} began it at {started_at:.0}")];
-    lines.extend(operation.reason.iter().map(|reason| format!("reason: {reason}")));
-    lines.extend(operation.standing.iter().cloned().chain([format!("hint: {hint}")]));
+    let mut lines = vec![hint!("{title} is {state}; {operator} began it at {started_at:.0}")];
+    lines.extend(operation.reason.iter().map(|reason| hint!("reason: {reason}")));
+    lines.extend(operation.standing.iter().cloned().chain([hint!("hint: {}", next_step)]));
     lines
 }
 
 fn or_else(entries: Vec<Entry>, otherwise: &str) -> Vec<Entry> {
-    if entries.is_empty() { vec![vec![otherwise.to_owned()]] } else { entries }
+    if entries.is_empty() { vec![vec![otherwise.into()]] } else { entries }
 }
 
 impl Explanation {
@@ -60,19 +60,19 @@ impl Explanation {
             let state = if drain.tasks == 0 { "drained" } else { "draining" };
             let since = format!("{:.0} ({:#})", drain.since, drain.age(self.checked_at));
             let mut lines = vec![match &drain.by {
-                Some(by) => format!("{state} since {since}, at the request of {by}"),
-                None => format!("{state} since {since} or earlier; by whom is not recorded"),
+                Some(by) => hint!("{state} since {since}, at the request of {by}"),
+                None => hint!("{state} since {since} or earlier; by whom is not recorded"),
             }];
-            lines.extend(drain.reason.iter().map(|reason| format!("reason: {reason}")));
+            lines.extend(drain.reason.iter().map(|reason| hint!("reason: {reason}")));
             entries.push(lines);
         }
         let concern = self.node.concern();
-        entries.extend(concern.map(|it| vec![it.message, format!("hint: {}", it.hint.text())]));
+        entries.extend(concern.map(|it| vec![it.message.into(), hint!("hint: {}", it.hint)]));
         match &self.operations {
             Some(operations) => entries.extend(operations.iter().map(operation)),
             None => entries.push(vec![
                 "the lock could not be read, so an operation may be unfinished".into(),
-                "hint: swarmctl quorum".into(),
+                hint!("hint: {}", swarmctl!("quorum")),
             ]),
         }
         or_else(entries, "no drain and no unfinished operation")
@@ -82,25 +82,25 @@ impl Explanation {
         let of_services =
             self.services.iter().flat_map(|Resident { name, images, unknowns, .. }| {
                 let images =
-                    images.iter().map(move |it| format!("for {name}, swarmctl will first {it}"));
+                    images.iter().map(move |it| hint!("for {name}, swarmctl will first {it}"));
                 images.chain(
                     unknowns
                         .iter()
-                        .map(move |why| format!("it is unknown whether {name} will start: {why}")),
+                        .map(move |why| hint!("it is unknown whether {name} will start: {why}")),
                 )
             });
-        of_services.chain(self.warnings.iter().cloned()).map(|line| vec![line]).collect()
+        of_services.chain(self.warnings.iter().map(Hint::from)).map(|line| vec![line]).collect()
     }
 
     fn sections(&self) -> [(&'static str, Vec<Entry>); 5] {
         let local = match &self.local_data {
-            Some(items) => or_else(items.iter().map(|it| vec![it.to_string()]).collect(), "none"),
+            Some(items) => or_else(items.iter().map(|it| vec![hint!("{it}")]).collect(), "none"),
             None => vec![vec!["not inspected".into()]],
         };
         let obstacles = |all: &[Obstacle], otherwise| {
             let labelled = |it: &Obstacle| {
                 let mut lines = obstacle(it);
-                lines[0] = format!("{}: {}", listed(it.kinds.iter().map(word)), lines[0]);
+                lines[0] = hint!("{}: {}", listed(it.kinds.iter().map(word)), &lines[0]);
                 lines
             };
             or_else(all.iter().map(labelled).collect(), otherwise)
@@ -118,7 +118,7 @@ impl Explanation {
         ]
     }
 
-    pub fn text(&self) -> String {
+    pub fn text(&self) -> Rendered {
         let services: Vec<_> = self.services.iter().map(service).collect();
         let mut parts = vec![one_line(&self.title()), table(nodes::HEADER, &[self.node.cells()])];
         parts.push(if services.is_empty() {
@@ -126,14 +126,17 @@ impl Explanation {
         } else {
             table(SERVICES, &services)
         });
+        let mut text = Hint::from(parts.join("\n\n"));
         for (title, entries) in self.sections() {
-            let entry = |lines: &Entry| {
-                let lines: Vec<_> = lines.iter().map(|line| one_line(line)).collect();
-                format!("\n  {}", lines.join("\n    "))
-            };
-            parts.push(format!("{title}:{}", entries.iter().map(entry).collect::<String>()));
+            text.push(format!("\n\n{title}:"));
+            for lines in entries {
+                text.push(hint!(
+                    "\n  {}",
+                    Hint::join(lines.into_iter().map(Hint::one_line), "\n    ")
+                ));
+            }
         }
-        parts.join("\n\n")
+        text.render(&self.swarm_flags)
     }
 
     pub fn markdown(&self) -> String {
@@ -148,7 +151,7 @@ impl Explanation {
         ];
         for (title, entries) in self.sections() {
             let entry = |lines: &Entry| {
-                let lines: Vec<_> = lines.iter().map(|line| escaped(line)).collect();
+                let lines: Vec<_> = lines.iter().map(|line| escaped(&line.text())).collect();
                 format!("- {}\n", lines.join("\n  - "))
             };
             parts.push(format!("## {title}\n\n{}", entries.iter().map(entry).collect::<String>()));

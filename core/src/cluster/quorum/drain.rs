@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::notice::{Kind, Level, Notice};
 use crate::cluster::{Availability, Labels, Node, NodeId, Task};
-use crate::problem::quoted;
+use crate::problem::{shell, swarmctl};
 
 pub const SINCE_LABEL: &str = "swarmctl.drain.since";
 pub const BY_LABEL: &str = "swarmctl.drain.by";
@@ -73,7 +73,7 @@ impl Drain {
             if let Some(Err(_)) = own {
                 notices.push(Kind::DrainUnreadable.warning(
                     format!("the label {key} of {name} is not a duration, so {default:#} applies"),
-                    format!("docker node update --label-add {key}=48h {}", self.node_id),
+                    shell!("docker node update --label-add {key}=48h {}", self.node_id),
                 ));
             }
             if age >= own.and_then(Result::ok).unwrap_or(default) {
@@ -83,7 +83,7 @@ impl Drain {
         let tasks = if self.tasks == 1 { "1 task".into() } else { format!("{} tasks", self.tasks) };
         let slow = Kind::SlowDrain.warning(
             format!("{name} has been draining for {age:#}, and still has {tasks}"),
-            format!("swarmctl explain {}", quoted(name)),
+            swarmctl!("explain", name),
         );
         notices.extend(reached.map(|level| Notice { level, ..slow }));
         notices.into_iter().map(|notice| Notice { node: Some(name.clone()), ..notice }).collect()

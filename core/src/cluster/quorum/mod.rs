@@ -18,7 +18,7 @@ use super::{
     Availability, Drain, HostStatus, Node, PeerReport, Snapshot, dead_node_command, majority,
     rejoin_hint, survivable, trust_hint,
 };
-use crate::problem::{Hint, hint, listed, quoted};
+use crate::problem::{Hint, hint, listed, quoted, shell, swarmctl};
 use managers::Side;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,14 +95,14 @@ impl Verdict {
         if let Some(mislisting) = mislistings.iter().find(|it| it.discredits_the_list())
             && verdict.state == State::Degraded
         {
-            verdict.hint = mislisting.hint().into();
+            verdict.hint = mislisting.hint();
         }
         let is_unpinned =
             |it: &&Manager| matches!(snapshot.hosts.get(&it.name), Some(HostStatus::Unpinned(_)));
         if let Some(manager) = verdict.managers.iter().find(is_unpinned)
             && verdict.state == State::CannotSee
         {
-            verdict.hint = trust_hint(&manager.name).into();
+            verdict.hint = trust_hint(&manager.name);
         }
         verdict.notices.splice(0..0, mislistings.iter().map(notice::mislisted));
         verdict
@@ -195,23 +195,30 @@ impl Verdict {
     /// A cause that has its own remedy.
     fn obstacle(&self, standing: &str, expected: &Expected) -> Option<Finding> {
         let locked = self.named(|it| it.condition == Condition::Locked).map(|names| {
-            let hint = "give the unlock key in $SWARMCTL_UNLOCK_KEY or `unlock.get`, then unlock: \
-                        swarmctl failover"
-                .into();
+            let hint = hint!(
+                "give the unlock key in $SWARMCTL_UNLOCK_KEY or `unlock.get`, then unlock: {}",
+                swarmctl!("failover")
+            );
             (State::Autolocked, format!("autolocked: {names}; {standing}"), hint)
         });
         locked.or(self.named(|it| it.has_wrong_key).map(|names| {
             let hint = match expected.has_terraform_keys {
                 true => {
-                    "if the server was replaced, the pins here are stale: swarmctl keys pull, or \
-                     pass --known-hosts FILE; if it was not, do not log in to it"
+                    hint!(
+                        "if the server was replaced, the pins here are stale: {}, or pass \
+                         --known-hosts FILE; if it was not, do not log in to it",
+                        swarmctl!("keys pull")
+                    )
                 }
                 false => {
-                    "if its server or its key was replaced, the pin here is stale; if not, do not \
-                     log in to it; compare the keys: swarmctl keys show"
+                    hint!(
+                        "if its server or its key was replaced, the pin here is stale; if not, do \
+                         not log in to it; compare the keys: {}",
+                        swarmctl!("keys show")
+                    )
                 }
             };
-            (State::WrongKey, format!("wrong host key: {names}; {standing}"), hint.into())
+            (State::WrongKey, format!("wrong host key: {names}; {standing}"), hint)
         }))
     }
 
@@ -236,11 +243,7 @@ impl Verdict {
                 let names = self.named(|it| it.condition != Condition::Live).unwrap_or_default();
                 let not_live = self.managers.iter().filter(|it| it.condition != Condition::Live);
                 let verb = if not_live.count() == 1 { "is" } else { "are" };
-                (
-                    State::Degraded,
-                    format!("degraded: {names} {verb} not live; {standing}"),
-                    hint.into(),
-                )
+                (State::Degraded, format!("degraded: {names} {verb} not live; {standing}"), hint)
             }
             (_, _, Some(names)) => cannot_see(format!("{names}; {standing}")),
             _ => (State::Healthy, format!("healthy: {standing}"), Hint::default()),
@@ -259,18 +262,20 @@ impl Verdict {
             format!("{running} of {members} managers running, and a quorum takes {needed}");
         if self.is_lost {
             let summary = format!("quorum lost: {standing}");
-            let lost: Finding = (
+            let lost = (
                 State::QuorumLost,
                 summary.clone(),
-                "try to bring the managers back: swarmctl failover; if they are gone for good: \
-                 swarmctl dr"
-                    .into(),
+                hint!(
+                    "try to bring the managers back: {}; if they are gone for good: {}",
+                    swarmctl!("failover"),
+                    swarmctl!("dr")
+                ),
             );
             let (state, summary, hint) = self.obstacle(&summary, expected).unwrap_or(lost);
             let then = if state == State::WrongKey {
-                "; the quorum is lost either way: swarmctl failover"
+                hint!("; the quorum is lost either way: {}", swarmctl!("failover"))
             } else {
-                ""
+                Hint::default()
             };
             return (state, summary, hint!("{}{}", hint, then));
         }
@@ -282,9 +287,12 @@ impl Verdict {
         };
         if running >= needed && !depends_on_unseen {
             let summary = format!("election: no leader yet; {standing}");
-            let hint = "an election takes up to 20 s, so check again; if it lasts, check port \
-                        2377 between the managers, then: swarmctl failover";
-            return (State::Election, summary, hint.into());
+            let hint = hint!(
+                "an election takes up to 20 s, so check again; if it lasts, check port 2377 \
+                 between the managers, then: {}",
+                swarmctl!("failover")
+            );
+            return (State::Election, summary, hint);
         }
         let standing = match running + peer_report.hidden.len() {
             0 => "the quorum is unknown".into(),
@@ -296,8 +304,8 @@ impl Verdict {
 }
 
 /// The next step for a manager that is not live, by what its own host says.
-fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> String {
-    let name = quoted(&manager.name);
+fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Hint {
+    let name = &manager.name;
     let replace =
         dead_node_command(&manager.name, !expected.without_provisioner.contains(&&manager.name));
     let namesakes =
@@ -309,40 +317,55 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
         return rejoin_hint(&manager.name);
     }
     if !manager.is_member && nodes.iter().any(|node| node.stands_in_for() == Some(&manager.name)) {
-        return format!(
-            "bring {name} back to its seat: swarmctl failover; if it is gone for good: {replace}"
+        return hint!(
+            "bring {name} back to its seat: {}; if it is gone for good: {}",
+            swarmctl!("failover"),
+            replace
         );
     }
     let own_node = nodes.iter().find(|node| Some(&node.id) == snapshot.own_id(&manager.name));
     match (manager.is_member, snapshot.engine(&manager.name), own_node) {
-        (true, _, Some(node)) if node.is_reachable_member() => format!(
+        (true, _, Some(node)) if node.is_reachable_member() => hint!(
             "{name} runs and its peers reach it, so check again in a minute; if it lasts, read \
              `journalctl -u docker` on it"
         ),
         (true, _, Some(_)) => {
-            format!("{name} runs, so check port 2377 between the managers, then: swarmctl failover")
+            hint!(
+                "{name} runs, so check port 2377 between the managers, then: {}",
+                swarmctl!("failover")
+            )
         }
-        (true, ..) => format!(
-            "try to bring {name} back: swarmctl failover; if it will not come back: {replace}"
+        (true, ..) => hint!(
+            "try to bring {name} back: {}; if it will not come back: {}",
+            swarmctl!("failover"),
+            replace
         ),
-        (false, _, Some(node)) if node.is_plain_worker() => format!(
-            "{name} says that it is a worker; to make it a manager: docker node promote {name}"
+        (false, _, Some(node)) if node.is_plain_worker() => hint!(
+            "{name} says that it is a worker; to make it a manager: {}",
+            shell!("docker node promote {}", quoted(name))
         ),
-        (false, _, Some(_)) => format!("{name} is changing its role, so check again in a minute"),
+        (false, _, Some(_)) => hint!("{name} is changing its role, so check again in a minute"),
         (false, Ok(_), None) => {
-            format!("{name} says that it is not in this swarm; to admit it: swarmctl add {name}")
+            hint!(
+                "{name} says that it is not in this swarm; to admit it: {}",
+                swarmctl!("add", name)
+            )
         }
-        (false, Err(_), None) => format!(
+        (false, Err(_), None) => hint!(
             "{name} is not in Raft, and its host did not say which node it is; if it is yet to \
-             join: swarmctl add {name}; if its server is gone: {replace}"
+             join: {}; if its server is gone: {}",
+            swarmctl!("add", name),
+            replace
         ),
     }
 }
 
 fn cannot_see(what: String) -> Finding {
-    let hint = "check this machine's network, login and pins, and restart nothing yet; on a \
-                manager: swarmctl quorum --local";
-    (State::CannotSee, format!("cannot see {what}"), hint.into())
+    let hint = hint!(
+        "check this machine's network, login and pins, and restart nothing yet; on a manager: {}",
+        swarmctl!("quorum --local")
+    );
+    (State::CannotSee, format!("cannot see {what}"), hint)
 }
 
 /// Managers that are not of one cluster, or not of ours.
@@ -352,8 +375,9 @@ fn split_or_other_cluster(
     expected: &Expected,
 ) -> Option<Finding> {
     let split = |what: String| {
-        let hint = "deploy nothing; choose the side to keep: swarmctl dr --survivor NAME";
-        Some((State::Split, format!("split: {what}"), hint.into()))
+        let hint =
+            hint!("deploy nothing; choose the side to keep: {}", swarmctl!("dr --survivor NAME"));
+        Some((State::Split, format!("split: {what}"), hint))
     };
     if let Some(foreign) =
         sides.iter().find(|side| expected.cluster_id.is_some_and(|id| id != side.cluster_id))

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Expected;
 use crate::cluster::{Mislisting, Node, Snapshot};
-use crate::problem::{Hint, listed};
+use crate::problem::{Hint, hint, listed, swarmctl};
 use crate::text::one_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -68,7 +68,10 @@ pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<No
         let count = members.len();
         notices.push(Kind::EvenManagers.warning(
             format!("{count} managers survive no more failures than {} would", count - 1),
-            format!("see a plan for an odd number: swarmctl managers {} --dry-run", count - 1),
+            hint!(
+                "see a plan for an odd number: {}",
+                swarmctl!("managers", &(count - 1).to_string(), "--dry-run")
+            ),
         ));
     }
     if let Some(label) = expected.location_label {
@@ -91,7 +94,7 @@ pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<No
                  replaced",
                 member.hostname
             )),
-            "swarmctl failover",
+            swarmctl!("failover"),
         );
         notices.push(Notice { node: Some(member.hostname.clone()), ..notice });
     }

@@ -1,6 +1,7 @@
 //! What would soon keep Docker from loading a manager's state: a full disk, or an expired
 //! certificate.
 
+use crate::problem::{hint, shell};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +49,10 @@ impl Vitals {
                     "the swarm certificate of {name} is valid only until {until:.0}, and Docker \
                      has not renewed it"
                 ),
-                format!("check the clock on {name}, and find out why: journalctl -u docker"),
+                hint!(
+                    "check the clock on {name}, and find out why: {}",
+                    shell!("journalctl -u docker")
+                ),
             )
         })
     }

@@ -11,7 +11,7 @@ use crate::plan::protocol::{
     Action, Chore, Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
 };
 use crate::plan::record::{ColdCopy, Overrides, Rehearsal};
-use crate::problem::{Cause, Override, Problem};
+use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 
 /// Picks the follower that runs the least, and a stand-in only if there is no other.
 pub fn follower(view: &View) -> Phase<Option<String>> {
@@ -41,8 +41,11 @@ pub fn destination_problems(context: &Context) -> Phase<Vec<Problem>> {
     if lacks_recipient(context.config, context.overrides()) {
         return Ok(vec![Cause::Backup.problem(
             "a backup holds every secret of the swarm, and there is nobody to encrypt it to",
-            "give an age or SSH public key, as in --recipient ~/.ssh/id_ed25519.pub or in \
-             `backup.recipients`; or pass --plaintext",
+            hint!(
+                "give an age or SSH public key, as in --recipient ~/.ssh/id_ed25519.pub or in \
+                 `backup.recipients`; or pass {}",
+                Override::Plaintext
+            ),
         )]);
     }
     context.check(Inquiry::BackupFolder)
@@ -51,7 +54,7 @@ pub fn destination_problems(context: &Context) -> Phase<Vec<Problem>> {
 pub fn cannot_spare() -> Problem {
     Cause::Membership.problem(
         "the cluster cannot spare a manager: pausing one would cost the quorum",
-        "a backup needs three healthy managers; see: swarmctl quorum",
+        hint!("a backup needs three healthy managers; see: {}", swarmctl!("quorum")),
     )
 }
 
@@ -62,7 +65,7 @@ fn against_pausing(view: &View, node: &str) -> Vec<Problem> {
     if view.raft.is_led_by(node) || view.raft.member_named(node).is_none() {
         problems.push(Cause::Membership.problem(
             format!("{node} is not a follower"),
-            "let swarmctl choose one: swarmctl backup",
+            hint!("let swarmctl choose one: {}", swarmctl!("backup")),
         ));
     }
     problems

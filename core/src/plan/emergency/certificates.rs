@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::survey;
 use crate::cluster::{HostStatus, SwarmState};
 use crate::plan::protocol::{Context, Phase};
-use crate::problem::{Cause, Override, Problem};
+use crate::problem::{Cause, Override, Problem, hint};
 
 #[derive(Default)]
 pub struct Certificates {
@@ -47,17 +47,17 @@ impl Certificates {
         let is_open = |(name, _): &(&String, &String)| {
             !lost.contains(name.as_str()) && !context.overrides().names(Override::IsWorker, *name)
         };
-        let problem = |(name, why)| {
+        let problem = |(name, why): (&String, &String)| {
             Cause::Recovery.problem(
                 format!(
                     "{name} may hold a manager's certificate, with which it could cost the new \
                      cluster its quorum: {why}"
                 ),
-                format!(
+                hint!(
                     "correct that; or run `openssl x509 -noout -subject -in \
                      /var/lib/docker/swarm/certificates/swarm-node.crt` as root on {name}, and \
-                     unless that says swarm-worker, `docker swarm leave --force`; then pass \
-                     --is-worker {name}"
+                     unless that says swarm-worker, `docker swarm leave --force`; then pass {}",
+                    Override::IsWorker.of(name)
                 ),
             )
         };

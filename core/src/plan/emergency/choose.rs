@@ -10,7 +10,7 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::phases::fence;
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::{Lost, Recovery, Source};
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 
 /// What the operator has said on the command line.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,8 +46,11 @@ pub fn has_quorum(led: &[String]) -> Problem {
              recovery",
             listed(led)
         ),
-        "bring stopped managers back with `swarmctl failover`, or replace a dead one: swarmctl \
-         replace NODE --dead NODE",
+        hint!(
+            "bring stopped managers back with `{}`, or replace a dead one: {}",
+            swarmctl!("failover"),
+            swarmctl!("replace NODE --dead NODE")
+        ),
     )
 }
 
@@ -116,8 +119,12 @@ pub fn candidates(context: Context) -> Phase<Vec<String>> {
 pub fn no_survivor() -> Problem {
     Cause::Recovery.problem(
         "no manager that answers holds the cluster's state",
-        "try `swarmctl failover`; else: swarmctl dr --from-backup FILE --identity KEY; or restore \
-         a server from a snapshot, then: swarmctl dr --from-snapshot",
+        hint!(
+            "try `{}`; else: {}; or restore a server from a snapshot, then: {}",
+            swarmctl!("failover"),
+            swarmctl!("dr --from-backup FILE --identity KEY"),
+            swarmctl!("dr --from-snapshot")
+        ),
     )
 }
 
@@ -191,9 +198,9 @@ fn survivors_passed_over(context: Context, choices: &Choices) -> Phase<Vec<Probl
         let first = if is_stopped(&name) { "start Docker there, and " } else { "" };
         problems.push(Cause::Recovery.problem(
             format!("{name} survives, and its state may be newer than a backup's"),
-            format!(
-                "{first}recover from it: swarmctl dr --survivor {name}; or \
-                     give it up: --lost {name}"
+            hint!(
+                "{first}recover from it: {}; or give it up: --lost {name}",
+                swarmctl!("dr --survivor", name)
             ),
         ));
     }
@@ -206,7 +213,7 @@ fn choose_kept(context: Context, recovery: &mut Recovery, checks: &mut Assessmen
     holds_state(&context, survivor).map_err(|why| {
         Cause::Recovery.problem(
             format!("{survivor} cannot be the survivor: {why}"),
-            "have the managers that hold the state listed: swarmctl dr",
+            hint!("have the managers that hold the state listed: {}", swarmctl!("dr")),
         )
     })?;
     recovery.kept = side_of(&context, survivor);
@@ -227,7 +234,7 @@ fn choose_kept(context: Context, recovery: &mut Recovery, checks: &mut Assessmen
         unseen.map(|node| {
             Cause::Recovery.problem(
                 format!("{} is on the side to keep, and cannot be asked", node.hostname),
-                "restore this machine's access to it first: swarmctl quorum",
+                hint!("restore this machine's access to it first: {}", swarmctl!("quorum")),
             )
         }),
     );
@@ -300,9 +307,10 @@ fn lacks_server_to_restore_on(context: &Context, recovery: &Recovery) -> Option<
                 "the backup is of {survivor}, which has no server to restore it on, and swarmctl \
                  is to make none"
             ),
-            format!(
+            hint!(
                 "make a server with Docker and the host name {survivor}, at any address; pin it \
-                 with `swarmctl keys trust {survivor} SHA256:...`; then run this again"
+                 with `{}`; then run this again",
+                swarmctl!("keys trust", survivor, "SHA256:...")
             ),
         )
     })

@@ -7,7 +7,7 @@ use crate::plan::guards::tools;
 use crate::plan::phases::leftovers;
 use crate::plan::protocol::{Action, Chore, Context, CopyState, Fact, KeyFit, Phase, WaitKind};
 use crate::plan::record::{ColdCopy, Item, Recovery};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Hint, Problem, hint, swarmctl};
 
 pub const UNLOCK_KEY_HINT: &str = "give the key in $SWARMCTL_UNLOCK_KEY, or configure `unlock.get`";
 
@@ -21,7 +21,7 @@ pub fn assess(context: &Context, node: &str, assessment: &mut Assessment) -> Pha
 /// Without its key, the state of an autolocked manager can be neither restored nor forced.
 fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
     let problem =
-        |why: &str, hint: &str| {
+        |why: &str, hint: Hint| {
             Some(Cause::Unlock.problem(
                 format!("the swarm state of {node} could not be opened again: {why}"),
                 hint,
@@ -30,16 +30,19 @@ fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
     Ok(match context.key_fit(node)? {
         Ok(KeyFit::NotLocked | KeyFit::Fits) => None,
         Ok(KeyFit::NoKey) => {
-            problem("the swarm is autolocked, and no unlock key was given", UNLOCK_KEY_HINT)
+            problem("the swarm is autolocked, and no unlock key was given", UNLOCK_KEY_HINT.into())
         }
         Ok(KeyFit::DoesNotFit) => problem(
             "the unlock key does not fit",
-            "with quorum, `docker swarm unlock-key` shows the current one",
+            "with quorum, `docker swarm unlock-key` shows the current one".into(),
         ),
         Ok(KeyFit::Unknown) => problem(
             "its key file has a format that swarmctl cannot test",
-            "with quorum, turn autolock off for now; without, do not restart it, and bring a \
-             second manager back: swarmctl failover",
+            hint!(
+                "with quorum, turn autolock off for now; without, do not restart it, and bring a \
+                 second manager back: {}",
+                swarmctl!("failover")
+            ),
         ),
         Err(problem) => Some(problem.clone()),
     })
@@ -48,7 +51,7 @@ fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
 /// This is done once the copy is where it belongs, or has failed, and Docker runs on.
 pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase) -> Phase {
     let (node, id) = (copy.node.clone(), copy.id.clone());
-    let hint = format!(
+    let hint = hint!(
         "look at {node}; if `docker ps` hangs there, run `systemctl kill --signal CONT docker`; \
          then: {}",
         context.operation.command_to_go_on()

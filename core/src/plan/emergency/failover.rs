@@ -7,7 +7,7 @@ use crate::cluster::quorum::{Condition, Manager, State, Verdict};
 use crate::cluster::{HostStatus, SwarmState, majority, rejoin_hint, trust_hint};
 use crate::plan::protocol::{Action, Context, Phase, PowerState, Step, WaitKind};
 use crate::plan::record::{Failover, Restart};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
 
 /// How long a remedy may take while a stand-in could have the seat. If the manager comes back
 /// later, the seat goes back to it.
@@ -58,6 +58,7 @@ fn remedy(
 ) -> Phase<Remedy> {
     let peer_report = context.peer_report()??;
     let none = |why: &str| Ok(Remedy::None(why.into()));
+    let advise = |hint: Hint| none(&hint.render(&context.config.swarm_flags).to_string());
     let Some(status) = context.snapshot.hosts.get(name) else {
         return none("swarmctl does not know how to reach it");
     };
@@ -91,9 +92,10 @@ fn remedy(
     }
     match context.recovery_records()? {
         Ok(recovery_records) if recovery_records.is_fenced(name) => {
-            return none(
-                "a disaster recovery has fenced it; `swarmctl dr` goes on with that, or closes it",
-            );
+            return advise(hint!(
+                "a disaster recovery has fenced it; `{}` goes on with that, or closes it",
+                swarmctl!("dr")
+            ));
         }
         Ok(records) if view.is_none() && failover.is_unattended && records.is_under_way() => {
             return none("a disaster recovery is under way");
@@ -130,7 +132,7 @@ fn remedy(
         (PowerState::Off, _) => Ok(Remedy::PowerOn),
         (PowerState::Absent, _) => none("its server no longer exists"),
         (_, HostStatus::WrongKey { why, .. }) => none(why),
-        (_, HostStatus::Unpinned(why)) => none(&format!("{why}; {}", trust_hint(name))),
+        (_, HostStatus::Unpinned(why)) => advise(hint!("{why}; {}", trust_hint(name))),
         (_, HostStatus::Unknown(why)) => none(&format!(
             "{why}; if its console shows that it hangs, power it off and run this again"
         )),
@@ -273,7 +275,7 @@ fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict)
     if is_live || lacks_majority || context.snapshot.now.duration_since(*at) >= patience {
         return Ok(());
     }
-    Err(WaitKind::Restart.wait(format!("{node} to come back"), "swarmctl quorum"))
+    Err(WaitKind::Restart.wait(format!("{node} to come back"), swarmctl!("quorum")))
 }
 
 /// Explains what is still wrong once there is nothing more to restart.
@@ -313,22 +315,22 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
                 return Ok(Cause::Lock
                     .problem(
                         format!("{message}\nno seat is moved while another operation has the lock"),
-                        "let that finish; if it has stopped: swarmctl resume",
+                        hint!("let that finish; if it has stopped: {}", swarmctl!("resume")),
                     )
                     .into());
             }
             WaitKind::Raft.wait(
                 format!("{name} to be fit to take its seat back"),
-                format!(
-                    "read `journalctl -u docker` on {name}, and restart Docker there; then: \
-                     swarmctl failover"
+                hint!(
+                    "read `journalctl -u docker` on {name}, and restart Docker there; then: {}",
+                    swarmctl!("failover")
                 ),
             )
         }
         (Some(name), _) if verdict.has_quorum => Cause::Membership
             .problem(
                 message,
-                format!(
+                hint!(
                     "the cluster has quorum; if {name} is gone for good: {}",
                     context.config.dead_node_command(name)
                 ),
@@ -346,20 +348,29 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
             WaitKind::Raft.wait_because(
                 "the managers to settle",
                 Some(format!("{}; {}", verdict.summary, listed(doubts))),
-                "the cluster has quorum; on the manager that is not live, read `journalctl -u \
-                 docker` and restart Docker; then: swarmctl failover",
+                hint!(
+                    "the cluster has quorum; on the manager that is not live, read `journalctl -u \
+                     docker` and restart Docker; then: {}",
+                    swarmctl!("failover")
+                ),
             )
         }
         _ if missing.is_empty() || majority_is_up(verdict) => WaitKind::Raft.wait_because(
             "the managers to settle",
             Some(&verdict.summary),
-            "the managers run, so check port 2377 between them, and `journalctl -u docker`; as a \
-             last resort: swarmctl dr",
+            hint!(
+                "the managers run, so check port 2377 between them, and `journalctl -u docker`; as \
+                 a last resort: {}",
+                swarmctl!("dr")
+            ),
         ),
         _ => Cause::QuorumLost
             .problem(
                 format!("failover could not restore the quorum: {message}"),
-                "running tasks carry on; if you cannot bring those managers back: swarmctl dr",
+                hint!(
+                    "running tasks carry on; if you cannot bring those managers back: {}",
+                    swarmctl!("dr")
+                ),
             )
             .into(),
     })

@@ -4,7 +4,7 @@ use super::Survey;
 use super::backup::lacks_recipient;
 use crate::config::Config;
 use crate::plan::record::{Operation, Recovery, Source};
-use crate::problem::{Override, listed};
+use crate::problem::{Override, listed, swarmctl};
 use crate::text::one_line;
 
 /// Returns the step for these nodes, if there are any.
@@ -28,11 +28,10 @@ pub fn steps(
             .then(|| format!("publish the host keys to {}", listed(config.publishers()))),
     );
     match recovery.stops_when_healthy {
-        true => steps.push(
-            "stop there; run `swarmctl dr` again later to rotate the secrets that the lost \
-             managers knew"
-                .into(),
-        ),
+        true => steps.push(format!(
+            "stop there; run `{}` again later to rotate the secrets that the lost managers knew",
+            swarmctl!("dr").line(&config.swarm_flags)
+        )),
         false => steps.extend(trust(config, operation, recovery)),
     }
     steps

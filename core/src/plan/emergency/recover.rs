@@ -9,7 +9,7 @@ use crate::plan::protocol::{
 };
 use crate::plan::queue;
 use crate::plan::record::{ColdCopy, Item, Lost, Proof, Recovery, Source};
-use crate::problem::Cause;
+use crate::problem::{Cause, Hint, Override, hint, swarmctl};
 
 pub fn run(context: Context, recovery: &Recovery) -> Phase {
     refuse_if_healed(&context, recovery)?;
@@ -48,11 +48,14 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
     if recovery.has(Item::Leader) || (recovery.is_from_backup() && !recovery.has(Item::State)) {
         return Ok(());
     }
-    let refusal = |what: String, hint: String| {
+    let refusal = |what: String, hint: Hint| {
         Err(Cause::Recovery.problem(format!("the survivor {name} {what}"), hint).into())
     };
-    let start_over = "choose again with `swarmctl dr --survivor NODE`, or: swarmctl dr \
-                      --from-backup FILE --identity KEY";
+    let start_over = hint!(
+        "choose again with `{}`, or: {}",
+        swarmctl!("dr --survivor NODE"),
+        swarmctl!("dr --from-backup FILE --identity KEY")
+    );
     if let Some(why) = context.snapshot.load_error(name)
         && recovery.forced_at.is_none()
         && !recovery.must_restart
@@ -64,15 +67,16 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
     };
     match context.power(name)?? {
         PowerState::Off => {
-            refusal("is powered off".into(), "power it on, then go on: swarmctl dr".into())
+            refusal("is powered off".into(), hint!("power it on, then go on: {}", swarmctl!("dr")))
         }
         PowerState::Absent => refusal("no longer exists".into(), start_over.into()),
         PowerState::On | PowerState::Unknown => Err(WaitKind::Raft.wait_because(
             format!("the survivor {name} to answer"),
             Some(why),
-            format!(
-                "see at the provider whether {name} is on, and go on with `swarmctl dr`; if it is \
-                 gone, {start_over}"
+            hint!(
+                "see at the provider whether {name} is on, and go on with `{}`; if it is gone, {}",
+                swarmctl!("dr"),
+                &start_over
             ),
         )),
     }
@@ -134,8 +138,10 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
             && recovery.is_from_backup()
             && !recovery.has(Item::State)
         {
-            let hint =
-                format!("recover from it: swarmctl dr --survivor {name}; or power it off again");
+            let hint = hint!(
+                "recover from it: {}; or power it off again",
+                swarmctl!("dr --survivor", name)
+            );
             return Err(Cause::Recovery
                 .problem(
                     format!("{name} is back, and its state may be newer than the backup"),
@@ -172,7 +178,7 @@ fn await_election(context: &Context, recovery: &Recovery, lost: &Lost) -> Phase 
     });
     if is_early && !recovery.has(Item::Leader) && choose::led_managers(context).is_empty() {
         let what = "the managers that run to elect a leader, if they can";
-        return Err(WaitKind::Raft.wait(what, "go on: swarmctl dr"));
+        return Err(WaitKind::Raft.wait(what, hint!("go on: {}", swarmctl!("dr"))));
     }
     Ok(())
 }
@@ -192,9 +198,10 @@ fn set_state_aside(context: &Context, name: &String) -> Step {
         Err(why) => WaitKind::Raft.wait_because(
             format!("{name} to answer"),
             Some(why),
-            format!(
-                "bring it back; or give its server up, with whatever is on it: swarmctl dr --dead \
-                 {name}; with --no-new-servers too, it is only powered off"
+            hint!(
+                "bring it back; or give its server up, with whatever is on it: {}; with \
+                 --no-new-servers too, it is only powered off",
+                swarmctl!("dr", Override::Dead.of(name))
             ),
         ),
     }
@@ -263,19 +270,19 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
     if recovery.source == Source::KeptSide {
         return Err(WaitKind::Raft.wait(
             format!("the side of {node} to have a leader"),
-            format!(
-                "bring its managers back; or keep {node} alone: swarmctl dr --survivor {node} \
-                 --force-again"
+            hint!(
+                "bring its managers back; or keep {node} alone: {}",
+                swarmctl!("dr --survivor", &node, "--force-again")
             ),
         ));
     }
     if recovery.forced_at.is_some() {
         return Err(WaitKind::Raft.wait(
             format!("{node} to lead after the force"),
-            format!(
+            hint!(
                 "read `journalctl -u docker` on {node}, and never leave the swarm there, which \
-                 erases its state; to restart Docker and force once more: swarmctl dr \
-                 --force-again"
+                 erases its state; to restart Docker and force once more: {}",
+                swarmctl!("dr --force-again")
             ),
         ));
     }
@@ -313,7 +320,10 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
     // The backup closes the record, and until then `dr` can go on from a failed verification.
     verify_swarm(context, recovery)?;
     if backup::lacks_recipient(context.config, context.overrides()) {
-        return Err(left_open(Item::Backup, "taken: run `swarmctl backup --recipient KEY`"));
+        return Err(left_open(
+            Item::Backup,
+            &format!("taken: run `{}`", swarmctl!("backup --recipient KEY").line("")),
+        ));
     }
     let view = context.await_leader()?;
     if view.raft.members.len() < 3 {

@@ -9,7 +9,7 @@ use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View, WaitKind, 
 use crate::plan::record::{
     Identity, Item, Job, JobRecord, JobRequest, NodeRecord, Proposal, Recovery, Source,
 };
-use crate::problem::listed;
+use crate::problem::{hint, listed, swarmctl};
 
 fn remember(recovery: &Recovery, name: &str, record: NodeRecord) -> Phase {
     if recovery.records.contains_key(name) {
@@ -100,7 +100,10 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
         WaitKind::Raft.wait_because(
             "a leader",
             Some(why),
-            "keep every backup, and try to bring the managers back: swarmctl failover",
+            hint!(
+                "keep every backup, and try to bring the managers back: {}",
+                swarmctl!("failover")
+            ),
         )
     })?;
     seat_loan::withdraw_lost(&view)?;
@@ -161,9 +164,8 @@ fn seat_spares(view: &View, recovery: &Recovery, missing: &[&String]) -> Phase {
             && view.raft.worker_named(name).is_some_and(|it| it.state != NodeState::Ready)
     };
     match recovery.spares.iter().find(is_coming).filter(|_| is_early) {
-        Some(name) => {
-            Err(WaitKind::Raft.wait(format!("{name} to find the leader"), "go on: swarmctl dr"))
-        }
+        Some(name) => Err(WaitKind::Raft
+            .wait(format!("{name} to find the leader"), hint!("go on: {}", swarmctl!("dr")))),
         None => Ok(()),
     }
 }

@@ -11,7 +11,7 @@ use crate::plan::phases::replicas::{self, Shortfall};
 use crate::plan::phases::{homes, tie};
 use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
 use crate::plan::record::{Item, LocalKind, Recovery, Tie};
-use crate::problem::{hint, quoted};
+use crate::problem::{Override, hint, quoted, shell, swarmctl};
 
 type Hosts = BTreeSet<String>;
 
@@ -65,10 +65,10 @@ pub fn await_running(view: &View, recovery: &Recovery) -> Phase {
     let is_tied = |it: &Shortfall| view.operation.ties.contains_key(&it.service.name);
     for name in short.iter().filter(|it| it.is_starting() || is_tied(it)).map(|it| &it.service.name)
     {
-        let service = quoted(name);
         let hint = hint!(
-            "see why with: docker service ps --no-trunc {service}; to go on without it: swarmctl \
-             dr --accept-outage {service}"
+            "see why with: {}; to go on without it: {}",
+            shell!("docker service ps --no-trunc {}", quoted(name)),
+            swarmctl!("dr", Override::AcceptOutage.of(name))
         );
         replicas::await_in_full(view, |it| it.name == *name)
             .map_err(|it| it.with_wait_hint(|_| hint))?;

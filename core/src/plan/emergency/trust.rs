@@ -8,7 +8,7 @@ use crate::plan::phases::publish;
 use crate::plan::protocol::{Action, Context, Fact, Phase, View, WaitKind, refuse_if_any};
 use crate::plan::record::{Item, Job, JobRequest, Proof, Recovery};
 use crate::plan::{preflight, queue};
-use crate::problem::{Cause, Override};
+use crate::problem::{Cause, Override, hint, shell, swarmctl};
 
 /// CI cannot deploy while it pins the keys of servers that are gone.
 pub fn publish_pins(context: &Context, recovery: &Recovery) -> Phase {
@@ -61,8 +61,10 @@ fn rotate_ca(view: &View, recovery: &Recovery) -> Phase {
     }
     let settings = view.swarm()??;
     if settings.has_external_ca {
-        let hint = "rotate it yourself with `docker swarm ca --rotate --external-ca ...`, then: \
-                    swarmctl dr --ca-rotated";
+        let hint = hint!(
+            "rotate it yourself with `docker swarm ca --rotate --external-ca ...`, then: {}",
+            swarmctl!("dr", Override::CaRotated)
+        );
         return Err(Cause::Recovery.problem("the swarm has an external CA", hint).into());
     }
     let to = recovery.ca_rotation.unwrap_or(settings.ca_rotations + 1);
@@ -78,19 +80,22 @@ fn rotate_ca(view: &View, recovery: &Recovery) -> Phase {
             && !recovery.lost.contains_key(name)
             && !recovery.kept.contains(name)
         {
-            format!("swarmctl dr --lost {name}")
+            swarmctl!("dr --lost", name)
         } else {
-            format!("docker node rm --force {}", node.id)
+            shell!("docker node rm --force {}", node.id)
         };
         return Err(WaitKind::Raft.wait(
             format!("{name} to be Ready for the CA's rotation"),
-            format!("bring it back, or give it up: {give_up}"),
+            hint!("bring it back, or give it up: {}", &give_up),
         ));
     }
     if settings.ca_rotations >= to {
         return Err(WaitKind::Tasks.wait(
             "every node to have its new certificate",
-            "see which has not: docker node ls --format '{{.Hostname}} {{.TLSStatus}}'",
+            hint!(
+                "see which has not: {}",
+                shell!("docker node ls --format '{{{{.Hostname}}}} {{{{.TLSStatus}}}}'")
+            ),
         ));
     }
     view.await_steady(None)?;

@@ -12,7 +12,7 @@ use crate::cluster::{Labels, Mode, Node, Service, Workloads};
 use crate::config::Config;
 use crate::plan::protocol::{Counterpart, LocalItem};
 use crate::plan::record::{LocalKind, Overrides};
-use crate::problem::{Cause, Override, Problem, hint, listed, quoted};
+use crate::problem::{Cause, Hint, Override, Problem, hint, listed, quoted, shell, swarmctl};
 
 pub const DO_NOT_DISRUPT: &str = "swarmctl.do-not-disrupt";
 pub const OUT_OF_RESTARTS: &str = "it has used up its restart attempts, and a drain counts as one";
@@ -52,7 +52,7 @@ pub struct Blocker {
     /// For data, its name with its kind, which the flag takes too.
     key: Option<String>,
     pub message: String,
-    pub remedy: String,
+    pub remedy: Hint,
     /// The override that lifts it, if any does.
     pub flag: Option<Override>,
     /// What the plan says of the service once the operator has accepted this.
@@ -89,21 +89,21 @@ impl Kind {
         }
     }
 
-    fn remedy(self, subject: &str) -> String {
+    fn remedy(self, subject: &str) -> Hint {
         let service = quoted(subject);
         match self {
             Self::Image => {
-                return format!(
-                    "if the registry login has expired, run `docker login` on a manager, then: \
-                     docker service update --with-registry-auth {service}; or run the image by \
-                     its tag alone, since one that is pinned to a digest cannot be copied between \
-                     nodes"
+                return hint!(
+                    "if the registry login has expired, run `docker login` on a manager, then: {}; \
+                     or run the image by its tag alone, since one that is pinned to a digest \
+                     cannot be copied between nodes",
+                    shell!("docker service update --with-registry-auth {service}")
                 );
             }
             Self::RestartAttempts => {
-                return format!(
-                    "reset the count, which restarts its tasks: docker service update --force \
-                     {service}"
+                return hint!(
+                    "reset the count, which restarts its tasks: {}",
+                    shell!("docker service update --force {service}")
                 );
             }
             Self::Path => {
@@ -127,14 +127,22 @@ impl Kind {
             Self::Job => "let the job finish",
             Self::LastGlobalTask => "let another node meet its constraints",
             Self::LocalData => {
-                "move it with `swarmctl retire` or `swarmctl replace OLD --with NEW`, or list it \
-                 in `cluster.ignore_data`"
+                return hint!(
+                    "move it with `{}` or `{}`, or list it in `cluster.ignore_data`",
+                    swarmctl!("retire"),
+                    swarmctl!("replace OLD --with NEW")
+                );
             }
             Self::DoNotDisrupt => "ask its owner to remove the label",
             Self::Edge => "point DNS at another edge node first",
-            Self::NotInspected => "list the node in swarmctl.toml, and check: swarmctl keys show",
+            Self::NotInspected => {
+                return hint!(
+                    "list the node in swarmctl.toml, and check: {}",
+                    swarmctl!("keys show")
+                );
+            }
         }
-        .to_owned()
+        .into()
     }
 
     fn blocks(self, subject: &str, message: String) -> Blocker {
@@ -151,8 +159,7 @@ impl Blocker {
             Some(Kind::NotInspected) => None,
             _ => Some(Override::AcceptOutage),
         };
-        let remedy =
-            kinds.iter().map(|kind| kind.remedy(subject)).collect::<Vec<_>>().join("; or ");
+        let remedy = Hint::join(kinds.iter().map(|kind| kind.remedy(subject)), "; or ");
         Self { kinds, subject: subject.into(), key: None, message, remedy, flag, outage: None }
     }
 
@@ -172,7 +179,7 @@ impl Blocker {
         if item.kind == LocalKind::Plugin {
             blocker.remedy = "get the plugin to answer".into();
         } else if item.is_read_only {
-            blocker.remedy.insert_str(0, "copy it to the other nodes, ");
+            blocker.remedy = hint!("copy it to the other nodes, {}", &blocker.remedy);
         } else if item.has_driver {
             blocker.remedy =
                 "move it yourself; or, if a plugin keeps it off the server, list that \

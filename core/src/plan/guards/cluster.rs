@@ -2,8 +2,8 @@
 
 use crate::cluster::{HostStatus, NoLeader, Node, Snapshot};
 use crate::config::Config;
-use crate::plan::protocol::{Context, NO_LEADER_HINT, View};
-use crate::problem::{Cause, Problem, listed};
+use crate::plan::protocol::{Context, View, no_leader_hint};
+use crate::problem::{Cause, Problem, hint, listed, swarmctl};
 use crate::text::one_line;
 
 pub fn wrong_clusters(config: &Config, snapshot: &Snapshot) -> Vec<Problem> {
@@ -40,10 +40,13 @@ pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
     });
     let sees_any = context.snapshot.hosts.values().any(HostStatus::presents_pinned_key);
     let hint = match sees_any {
-        true => NO_LEADER_HINT,
+        true => no_leader_hint(),
         false => {
-            "no host let us in; check the network and the login, then see what each host answers: \
-             swarmctl keys show"
+            hint!(
+                "no host let us in; check the network and the login, then see what each host \
+                 answers: {}",
+                swarmctl!("keys show")
+            )
         }
     };
     problems.push(Cause::Membership.problem(format!("{why}{}", answers.collect::<String>()), hint));
@@ -63,7 +66,7 @@ pub fn find<'a>(view: &View<'a>, name: &str) -> Result<Option<&'a Node>, Problem
             ),
             mislisting.map_or_else(
                 || view.snapshot.shared_name_hint(name, view.raft.nodes),
-                |mislisting| format!("{mislisting}; {}", mislisting.hint()),
+                |mislisting| hint!("{mislisting}; {}", mislisting.hint()),
             ),
         )),
         (_, Some(mislisting)) => Err(mislisting.problem()),

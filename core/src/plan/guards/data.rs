@@ -9,7 +9,7 @@ use super::consent::{self, Names, not_ignored};
 use crate::cluster::SwarmState;
 use crate::plan::protocol::{Context, Counterpart, LocalItem, Phase};
 use crate::plan::record::{LocalKind, Proposal};
-use crate::problem::{Cause, Override, Problem, quoted};
+use crate::problem::{Cause, Override, Problem, hint};
 
 #[derive(Default)]
 pub struct Inspection {
@@ -73,7 +73,7 @@ pub fn foresee(context: &Context, node: &str, outlives: &Outlives) -> Phase<Insp
             let mut blocker = blockers::destroyed(&names, item, node);
             if is_dead_to_recovery(context, node) {
                 // Nothing can be moved without a quorum.
-                blocker.remedy = format!("leave out --dead {node}, so that its server is kept");
+                blocker.remedy = hint!("leave out --dead {node}, so that its server is kept");
             }
             inspection.problems.push(blocker.problem());
         }
@@ -118,12 +118,12 @@ fn uninspected(context: &Context, names: &Names, node: &str, why: &str) -> Probl
         Err(_) => "restore this machine's access to it",
     };
     let flag = match context.operation.rules().may_give_up_any_server {
-        true => format!("--dead {node}"),
-        false => format!("--discard-data {}", quoted(&names.label_of_disk(node))),
+        true => Override::Dead.of(node),
+        false => Override::DiscardData.of(&names.label_of_disk(node)),
     };
     Cause::LocalData.problem(
         format!("the data on {node} cannot be inspected: {why}"),
-        format!("{remedy}; or, if nothing on it matters, pass {flag}"),
+        hint!("{remedy}; or, if nothing on it matters, pass {}", flag),
     )
 }
 

@@ -2,7 +2,7 @@
 
 use crate::plan::protocol::{Context, Inquiry, Phase};
 use crate::plan::record::Run;
-use crate::problem::{Cause, Override, Problem};
+use crate::problem::{Cause, Override, Problem, hint};
 
 /// The inner error says why CI could not be asked. Waiting does not clear that.
 pub fn unfinished(context: &Context) -> Phase<Result<Vec<Problem>, Problem>> {
@@ -12,7 +12,7 @@ pub fn unfinished(context: &Context) -> Phase<Result<Vec<Problem>, Problem>> {
     let running = |run: &Run| {
         Cause::Deploy.problem(
             format!("deploy run {} is {}: {}", run.id, run.status, run.url),
-            "let it finish or cancel it; for a repair, pass --ignore-deploys",
+            hint!("let it finish or cancel it; for a repair, pass {}", Override::IgnoreDeploys),
         )
     };
     let runs = context.runs(Inquiry::UnfinishedDeploys)?;

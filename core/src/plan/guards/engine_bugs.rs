@@ -11,7 +11,7 @@ use crate::cluster::engine_bugs::{
 use crate::cluster::{Availability, Mode, Node, Task, Workloads};
 use crate::plan::protocol::{Phase, View, some_of};
 use crate::plan::record::Proposal;
-use crate::problem::{Cause, Override, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, hint, listed, quoted, shell};
 
 #[derive(Clone, Copy)]
 pub enum Promotion {
@@ -94,12 +94,15 @@ fn against_drain<'n>(
                  more than one placement preference ({SPINNING_SCHEDULER})",
                 node.hostname, manager.engine_version, manager.hostname, service.name
             ),
-            format!(
-                "upgrade Docker on the managers to {} or later, or leave one preference: docker \
-                 service update --placement-pref-rm spread=LABEL {}; if its build has the fix, \
-                 pass --ignore-engine-bugs",
+            hint!(
+                "upgrade Docker on the managers to {} or later, or leave one preference: {}; if \
+                 its build has the fix, pass {}",
                 SPINNING_SCHEDULER.fixed_in(),
-                quoted(&service.name)
+                shell!(
+                    "docker service update --placement-pref-rm spread=LABEL {}",
+                    quoted(&service.name)
+                ),
+                Override::IgnoreEngineBugs
             ),
         )
     });
@@ -147,10 +150,10 @@ pub fn against_promotion(view: &View) -> Phase<Vec<Problem>> {
                  snapshot {size}",
                 LARGEST_SAFE_SNAPSHOT >> 10
             ),
-            format!(
-                "upgrade Docker on {name} to {} or later; if its build has the fix, pass \
-                 --ignore-engine-bugs",
-                LARGE_SNAPSHOT.fixed_in()
+            hint!(
+                "upgrade Docker on {name} to {} or later; if its build has the fix, pass {}",
+                LARGE_SNAPSHOT.fixed_in(),
+                Override::IgnoreEngineBugs
             ),
         ));
     }
@@ -190,7 +193,7 @@ fn eviction_warnings(view: &View, workloads: &Workloads) -> Vec<String> {
             format!(
                 "Docker may evict running tasks from {} when the leader changes or that node is \
                  updated, because it still counts the reservations of the finished jobs {} \
-                 ({FINISHED_JOBS}). To prevent that: docker service rm {}",
+                 ({FINISHED_JOBS}). To prevent that: `docker service rm {}`",
                 node.hostname,
                 listed(&sum.jobs),
                 names.join(" ")

@@ -2,7 +2,7 @@
 
 use crate::cluster::engine_bugs::MISSING_PLACEMENT;
 use crate::cluster::{Constraint, Mode, Node, Service, Task, Workloads};
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::{Cause, Problem, hint, quoted, shell};
 
 pub fn find(nodes: &[Node], workloads: &Workloads) -> Vec<Problem> {
     let mut managers = nodes.iter().filter(|node| node.seat.is_some());
@@ -10,7 +10,7 @@ pub fn find(nodes: &[Node], workloads: &Workloads) -> Vec<Problem> {
     let problem = |(service, tasks): (&Service, Vec<&Task>)| {
         let update = |flags: &str| {
             let pin = pin(nodes, service, &tasks).unwrap_or_default();
-            format!("docker service update {flags}{pin}{}", quoted(&service.name))
+            shell!("docker service update {flags}{pin}{}", quoted(&service.name))
         };
         let name = &service.name;
         if let Some(constraint) = in_task(service, &tasks).filter(|_| may_crash) {
@@ -20,13 +20,13 @@ pub fn find(nodes: &[Node], workloads: &Workloads) -> Vec<Problem> {
                      service lacks, so a spec without `Placement` would crash every manager \
                      ({MISSING_PLACEMENT})"
                 ),
-                format!("replace its tasks: {}", update("--force ")),
+                hint!("replace its tasks: {}", update("--force ")),
             ));
         }
         let effect = in_previous_spec(service)?;
         Some(Cause::ServiceUpdate.problem(
             format!("a rollback of service {name} would only {effect}"),
-            format!("make its current spec the previous one too: {}", update("")),
+            hint!("make its current spec the previous one too: {}", update("")),
         ))
     };
     workloads.by_service().filter(|(it, _)| it.mode != Mode::Job).filter_map(problem).collect()

@@ -8,11 +8,16 @@ use crate::cluster::{
 };
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::{Membership, Proposal, Repair};
-use crate::problem::{Cause, Override, Problem, hint, quoted};
+use crate::problem::{Cause, Command, Hint, Override, Problem, hint, shell, swarmctl};
 use crate::text::one_line;
 
-const LOOK_AGAIN: &str = "the managers have only just changed, so leave every node's role as it \
-                          is, and check again: swarmctl quorum";
+fn check_again() -> Hint {
+    hint!(
+        "the managers have only just changed, so leave every node's role as it is, and check \
+         again: {}",
+        swarmctl!("quorum")
+    )
+}
 
 const NEWCOMER_GRACE: SignedDuration = SignedDuration::from_secs(3);
 
@@ -53,11 +58,11 @@ impl View<'_> {
         })
     }
 
-    fn after_second_look(&self, advice: String) -> String {
-        if self.is_seen_twice() { advice } else { LOOK_AGAIN.into() }
+    fn after_second_look(&self, advice: Hint) -> Hint {
+        if self.is_seen_twice() { advice } else { check_again() }
     }
 
-    pub fn repair_hint(&self, name: &str) -> String {
+    pub fn repair_hint(&self, name: &str) -> Hint {
         let is_ours = self
             .operation
             .current
@@ -65,31 +70,34 @@ impl View<'_> {
             .is_some_and(|work| work.node() == name && work.provisioning.is_applied);
         let member = self.raft.member_named(name);
         match self.snapshot.hosts.get(name) {
-            Some(HostStatus::Unreachable(_)) if is_ours => format!(
-                "bring {name} back, or make its server again: swarmctl resume --rebuild --dead \
-                 {name}"
+            Some(HostStatus::Unreachable(_)) if is_ours => hint!(
+                "bring {name} back, or make its server again: {}",
+                swarmctl!("resume --rebuild", Override::Dead.of(name))
             ),
             Some(HostStatus::Unreachable(_)) if member.is_some_and(|member| !member.is_dead) => {
-                format!(
-                    "the other managers still reach {name}, so check this machine's network; if \
-                     it has only just died, check again in 20 s: swarmctl quorum"
+                hint!(
+                    "the other managers still reach {name}, so check this machine's network; if it \
+                     has only just died, check again in 20 s: {}",
+                    swarmctl!("quorum")
                 )
             }
             Some(HostStatus::Unreachable(_)) if self.config.is_manager(name) => {
-                format!(
-                    "bring {name} back (`swarmctl failover` tries), or give it up: {}",
+                hint!(
+                    "bring {name} back (`{}` tries), or give it up: {}",
+                    swarmctl!("failover"),
                     self.command_to_give_up(name)
                 )
             }
-            Some(HostStatus::WrongKey { .. }) => format!(
-                "find out why {name} does not present {}; compare them with: swarmctl keys show",
-                self.config.expected_key(name)
+            Some(HostStatus::WrongKey { .. }) => hint!(
+                "find out why {name} does not present {}; compare them with: {}",
+                self.config.expected_key(name),
+                swarmctl!("keys show")
             ),
             Some(HostStatus::Unpinned(_))
                 if member.is_some_and(|it| it.node.is_lost_to_peers())
                     && !self.config.lists(name) =>
             {
-                format!(
+                hint!(
                     "if {name} runs: {}; if it is gone for good: {}",
                     trust_hint(name),
                     self.config.dead_node_command(name)
@@ -99,25 +107,29 @@ impl View<'_> {
             Some(_) if self.snapshot.load_error(name).is_some() => rejoin_hint(name),
             // By ID: the name may mean another node by the time that the command is typed.
             Some(_) if let Some(id) = self.troubled_stand_in(name) => {
-                self.after_second_look(format!(
-                    "look at `journalctl -u docker` on {name}; to go on without it: docker node \
-                     demote {id}"
+                self.after_second_look(hint!(
+                    "look at `journalctl -u docker` on {name}; to go on without it: {}",
+                    shell!("docker node demote {id}")
                 ))
             }
             Some(HostStatus::Unknown(_)) => {
-                format!("check {}", self.config.login_settings(name))
+                hint!("check {}", self.config.login_settings(name))
             }
             Some(_) => {
-                format!("look at Docker on {name}: systemctl status docker; journalctl -u docker")
+                hint!(
+                    "look at Docker on {name}: {}; {}",
+                    shell!("systemctl status docker"),
+                    shell!("journalctl -u docker")
+                )
             }
             None => {
-                format!("add {} to swarmctl.toml, so that its host can be asked", one_line(name))
+                hint!("add {} to swarmctl.toml, so that its host can be asked", one_line(name))
             }
         }
     }
 
     /// With two dead managers, the repair of the first must name the second too.
-    fn command_to_give_up(&self, name: &str) -> String {
+    fn command_to_give_up(&self, name: &str) -> Command {
         let is_dead = |name: &str| self.overrides().names(Override::Dead, name);
         let in_hand = self
             .operation
@@ -132,9 +144,9 @@ impl View<'_> {
             .filter(|it| in_hand.is_some() && *it != name)
             .chain([name])
             .filter(|it| *it != first);
-        others.fold(self.config.dead_node_command(first), |command, other| {
-            format!("{command} --dead {}", quoted(other))
-        })
+        others
+            .map(|it| Override::Dead.of(it))
+            .fold(self.config.dead_node_command(first), Command::with)
     }
 
     /// The member that a stand-in is, by its host's word or by the record of its promotion.
@@ -181,7 +193,7 @@ impl View<'_> {
         Some(match node.seat {
             Some(_) => Cause::Membership.problem(
                 format!("{name} is demoted but still in Raft"),
-                "look at the leader's log: journalctl -u docker",
+                hint!("look at the leader's log: {}", shell!("journalctl -u docker")),
             ),
             // Swarm refuses to demote a node that never got its seat.
             None => Cause::Membership.problem(
@@ -189,9 +201,10 @@ impl View<'_> {
                     "{name} is promoted but not yet in Raft, and the cluster survives {}",
                     self.survivable()
                 ),
-                self.after_second_look(format!(
+                self.after_second_look(hint!(
                     "stop Docker on {name}, make sure that the managers can reach its port 2377, \
-                     and start it again; or take it out of the swarm: docker node rm --force {id}"
+                     and start it again; or take it out of the swarm: {}",
+                    shell!("docker node rm --force {id}")
                 )),
             ),
         })
@@ -256,11 +269,13 @@ impl View<'_> {
         problems
     }
 
-    fn missing_manager_hint(&self, name: &str) -> String {
+    fn missing_manager_hint(&self, name: &str) -> Hint {
         let Ok(engine) = self.snapshot.engine(name) else {
-            return format!(
-                "{name} cannot be asked which node it is, so compare `nodes.{name}` with \
-                 `swarmctl nodes`; if it is yet to join: swarmctl add {name}"
+            return hint!(
+                "{name} cannot be asked which node it is, so compare `nodes.{name}` with `{}`; if \
+                 it is yet to join: {}",
+                swarmctl!("nodes"),
+                swarmctl!("add", name)
             );
         };
         if engine.load_error().is_some() {
@@ -270,31 +285,31 @@ impl View<'_> {
             Some(node) if let Some(mislisting) = self.snapshot.mislisting_of(node) => {
                 mislisting.hint()
             }
-            Some(node) if node.is_plain_worker() => self.after_second_look(format!(
-                "{name} says that it is a worker; correct its role in swarmctl.toml, or run: \
-                 docker node promote {}",
-                node.id
+            Some(node) if node.is_plain_worker() => self.after_second_look(hint!(
+                "{name} says that it is a worker; correct its role in swarmctl.toml, or run: {}",
+                shell!("docker node promote {}", node.id)
             )),
-            Some(_) => LOOK_AGAIN.into(),
-            None => self.after_second_look(format!(
-                "{name} says that it is not in this swarm; if it is yet to join: swarmctl add \
-                 {name}"
+            Some(_) => check_again(),
+            None => self.after_second_look(hint!(
+                "{name} says that it is not in this swarm; if it is yet to join: {}",
+                swarmctl!("add", name)
             )),
         }
     }
 
     /// It may be a configured manager under a wrong name, unless its own host confirms it or all of
     /// theirs answer.
-    fn extra_manager_hint(&self, node: &Node) -> String {
+    fn extra_manager_hint(&self, node: &Node) -> Hint {
         let is_identified = self.snapshot.confirms(node)
             || self.config.managers().all(|name| self.snapshot.engine(name).is_ok());
         let id = &node.id;
         if is_identified && self.raft.tolerance_without(id).is_some() {
-            self.after_second_look(format!(
-                "add it to swarmctl.toml as a manager, or run: docker node demote {id}"
+            self.after_second_look(hint!(
+                "add it to swarmctl.toml as a manager, or run: {}",
+                shell!("docker node demote {id}")
             ))
         } else {
-            format!(
+            hint!(
                 "leave its role as it is while other managers are in doubt; if `docker info` on \
                  its host shows the node ID {id}, add it to swarmctl.toml as a manager"
             )
@@ -406,7 +421,8 @@ impl View<'_> {
         if self.raft.tolerance().is_none() || self.raft.tolerance_without(&node.id).is_none() {
             let name = &node.hostname;
             if self.raft.members.len() == 1 && self.raft.tolerance().is_some() {
-                let hint = "promote two workers first: swarmctl managers 3 NODE NODE";
+                let hint =
+                    hint!("promote two workers first: {}", swarmctl!("managers 3 NODE NODE"));
                 return Err(Cause::Membership
                     .problem(format!("{name} is the only manager"), hint)
                     .into());
@@ -442,8 +458,10 @@ impl View<'_> {
 fn grows_from_one() -> Problem {
     Cause::Membership.problem(
         "the cluster would grow from one manager to two, where a failed newcomer costs the quorum",
-        "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass \
-         --grow-from-one",
+        hint!(
+            "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass {}",
+            Override::GrowFromOne
+        ),
     )
 }
 

@@ -2,18 +2,19 @@
 
 use crate::config::Config;
 use crate::plan::record::{JobRequest, Need, Operation, Roles};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Problem, hint, swarmctl};
 
 pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<Problem> {
     let (name, needs, job) = (&proposal.node, proposal.needs(), proposal.job);
     if needs.provisioner == Need::Required && !config.provisions(name) {
         let by_hand = match is_dead {
-            true => format!(
+            true => hint!(
                 "take it out now, and add a server of your own later: {}",
                 config.dead_node_command(name)
             ),
-            false => format!(
-                "make a server yourself, and let it take over: swarmctl replace {name} --with NEW"
+            false => hint!(
+                "make a server yourself, and let it take over: {}",
+                swarmctl!("replace", name, "--with", "NEW")
             ),
         };
         return Some(Cause::Config.problem(
@@ -21,9 +22,10 @@ pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<P
                 "swarmctl cannot {job} {name}, because no provisioner is configured to make its \
                  server"
             ),
-            format!(
+            hint!(
                 "give {name} a `server` in Terraform, or add a `[provisioner]` as docs/servers.md \
-                 shows; or {by_hand}"
+                 shows; or {}",
+                &by_hand
             ),
         ));
     }

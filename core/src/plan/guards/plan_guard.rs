@@ -6,7 +6,7 @@
 use crate::config;
 use crate::plan::protocol::{TerraformPlan, ToReplace};
 use crate::plan::record::{Change, Verb};
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, hint, listed};
 
 /// The changes that are not on the allow-list.
 pub fn extra_changes(
@@ -35,9 +35,9 @@ pub fn extra_changes(
     {
         return Some(Cause::PlanGuard.problem(
             format!("the Terraform plan for {name} also invokes an action:{lines}"),
-            format!(
-                "if it is safe while {name} is out of the swarm, pass --follow {}",
-                quoted(&change.address)
+            hint!(
+                "if it is safe while {name} is out of the swarm, pass {}",
+                Override::Follow.of(&change.address)
             ),
         ));
     }

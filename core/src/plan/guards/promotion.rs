@@ -10,7 +10,7 @@ use crate::cluster::needs::is_system_path;
 use crate::cluster::{Mode, Node, Service, SwarmState, Task, Workloads, placement};
 use crate::plan::protocol::{Action, JoinedThrough, Phase, View};
 use crate::plan::record::Proposal;
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, shell};
 
 /// What must come before a promotion.
 enum Remedy<'a> {
@@ -96,9 +96,10 @@ pub fn obstacle(view: &View, node: &Node) -> Phase<Option<Problem>> {
              manager that it joined through, which is gone ({STALE_JOIN_ADDRESS}); a restart of \
              Docker cures that, but {why}"
         ),
-        format!(
-            "when that can be borne, run on {name}: systemctl restart docker; if its build has the \
-             fix, pass --ignore-engine-bugs"
+        hint!(
+            "when that can be borne, run on {name}: {}; if its build has the fix, pass {}",
+            shell!("systemctl restart docker"),
+            Override::IgnoreEngineBugs
         ),
     )))
 }

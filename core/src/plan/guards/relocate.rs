@@ -11,7 +11,7 @@ use crate::cluster::{
 };
 use crate::plan::protocol::{LocalItem, Phase, View};
 use crate::plan::record::{LocalKind, Proposal, Relocation, Scheduling};
-use crate::problem::{Cause, Override, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, hint, listed, quoted};
 
 /// Those that mount it here, and those that run nowhere and would want it when they start.
 fn users<'w>(
@@ -99,10 +99,10 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
     let items = view.local_data(host)??;
     let names = Names::in_operation(view, items);
     let lost = |item: &LocalItem, why: &str, remedy: &str| {
-        let label = quoted(&names.label(item.kind, &item.name));
+        let label = names.label(item.kind, &item.name);
         Cause::LocalData.problem(
             format!("{item} would be lost with {host}: {why}"),
-            format!("{remedy}, or pass --discard-data {label}"),
+            hint!("{remedy}, or pass {}", Override::DiscardData.of(&label)),
         )
     };
     let (mut movable, mut stuck) = (Vec::new(), Vec::new());

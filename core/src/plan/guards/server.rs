@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use crate::cluster::{Machine, Node, Probes};
 use crate::plan::protocol::{Phase, View};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Problem, hint, listed, swarmctl};
 
 fn addresses_in_swarm(node: &Node) -> impl Iterator<Item = &str> {
     let in_raft = node.seat.as_ref().and_then(|seat| Probes::split(&seat.address));
@@ -15,13 +15,15 @@ fn addresses_in_swarm(node: &Node) -> impl Iterator<Item = &str> {
 
 fn wrong_server(view: &View, name: &str, why: String) -> Problem {
     let hint = match view.config.has_terraform_server(name) {
-        true => format!(
+        true => hint!(
             "check Terraform's workspace, and `server` and `address_attribute` under \
-             `nodes.{name}`; compare with: swarmctl init --dry-run"
+             `nodes.{name}`; compare with: {}",
+            swarmctl!("init --dry-run")
         ),
-        false => format!(
-            "have `provisioner.describe` print the server of {name}, with the address that \
-             `swarmctl nodes` shows or that you log in to"
+        false => hint!(
+            "have `provisioner.describe` print the server of {name}, with the address that `{}` \
+             shows or that you log in to",
+            swarmctl!("nodes")
         ),
     };
     Cause::Provisioner.problem(

@@ -1,7 +1,7 @@
 //! Services that keep a node from being drained or given up.
 
 use crate::cluster::{Constraint, Node, NodeId, Service, Workloads};
-use crate::problem::{Cause, Problem, quoted};
+use crate::problem::{Cause, Problem, hint, quoted, shell};
 
 fn pinned_constraint<'s>(service: &'s Service, id: &NodeId) -> Option<&'s String> {
     service
@@ -29,7 +29,7 @@ pub fn pinned_services(workloads: &Workloads, node: &Node) -> Vec<Problem> {
                     "service {} is constrained to `{text}`, which no node will ever meet again",
                     service.name
                 ),
-                format!(
+                shell!(
                     "docker service update {scale}--constraint-rm {} --constraint-add {} {}",
                     quoted(text),
                     quoted(&format!("node.hostname=={}", node.hostname)),
@@ -46,10 +46,9 @@ pub fn unfinished_updates(workloads: &Workloads) -> Vec<Problem> {
         .map(|(service, state)| {
             Cause::ServiceUpdate.problem(
                 format!("service {} is in the middle of an update ({state})", service.name),
-                format!(
-                    "let it finish, or roll it back; see why it has not finished: docker service \
-                     ps --no-trunc {}",
-                    quoted(&service.name)
+                hint!(
+                    "let it finish, or roll it back; see why it has not finished: {}",
+                    shell!("docker service ps --no-trunc {}", quoted(&service.name))
                 ),
             )
         })

@@ -3,13 +3,13 @@
 use super::undo::has_its_place;
 use crate::plan::protocol::{Context, Phase, ToReplace, View};
 use crate::plan::record::{JobRecord, Operation};
-use crate::problem::Cause;
+use crate::problem::{Cause, Hint, Override, hint, swarmctl};
 
-fn too_late(why: String, hint: &str) -> Phase {
+fn too_late(why: String, hint: impl Into<Hint>) -> Phase {
     Err(Cause::TooLate
         .problem(
             format!("it is too late to abort: {why}"),
-            format!("the only way is forward: {hint}"),
+            hint!("the only way is forward: {}", hint),
         )
         .into())
 }
@@ -17,13 +17,13 @@ fn too_late(why: String, hint: &str) -> Phase {
 /// Refuses an abort that could not be finished.
 pub fn check(context: Context) -> Phase {
     if context.operation.is_restoring_swarm() {
-        return too_late("a disaster recovery cannot be undone".into(), "swarmctl dr");
+        return too_late("a disaster recovery cannot be undone".into(), swarmctl!("dr"));
     }
     let Some(work) = &context.operation.current else {
         return Ok(());
     };
     match past_undoing(work) {
-        Some(why) => too_late(format!("{} {why}", work.node()), "swarmctl resume"),
+        Some(why) => too_late(format!("{} {why}", work.node()), swarmctl!("resume")),
         None if work.approved.ends_server() => check_old_server(context, work),
         None => Ok(()),
     }
@@ -61,7 +61,7 @@ fn check_old_server(context: Context, work: &JobRecord) -> Phase {
         if is_doomed || (&now.server_id, &now.key_id) != (&work.old.server_id, &work.old.key_id) {
             return too_late(
                 format!("{who} destroyed the old server or key of {name}"),
-                "swarmctl resume",
+                swarmctl!("resume"),
             );
         }
     }
@@ -75,8 +75,9 @@ fn check_old_server(context: Context, work: &JobRecord) -> Phase {
                     "{name} has been demoted or removed, and cannot be restored while it does not \
                      answer ({why})"
                 ),
-                format!(
-                    "bring it back and abort again, or go forward: swarmctl resume --dead {name}"
+                hint!(
+                    "bring it back and abort again, or go forward: {}",
+                    swarmctl!("resume", Override::Dead.of(name))
                 ),
             )
             .into()),

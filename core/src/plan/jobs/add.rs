@@ -13,7 +13,7 @@ use crate::plan::phases::admit::{self, Entry};
 use crate::plan::phases::{leave, overlay, publish, seat_loan, settle, verify};
 use crate::plan::protocol::{Action, Phase, PowerState, View};
 use crate::plan::record::{JobRecord, Proposal};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Hint, Problem, hint, listed, shell, swarmctl};
 use crate::text::one_line;
 
 pub const DEFINITION: Definition = Definition {
@@ -81,12 +81,11 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
         let problem = Cause::Membership.problem(
             format!("{name} is already in the swarm"),
             match node.state {
-                NodeState::Down => format!(
-                    "it is Down; if that record is of an earlier server, remove it first: \
-                     swarmctl retire {}",
-                    node.id
+                NodeState::Down => hint!(
+                    "it is Down; if that record is of an earlier server, remove it first: {}",
+                    swarmctl!("retire", &node.id.0)
                 ),
-                _ => format!("see it with: swarmctl explain {name}"),
+                _ => hint!("see it with: {}", swarmctl!("explain", &name)),
             },
         );
         assessment.judge("managers", [problem]);
@@ -99,7 +98,7 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
         // A recovery may have fenced it, and it must then never start again.
         let problem = Cause::Membership.problem(
             format!("{name} has a server already, which is off"),
-            format!(
+            hint!(
                 "have that destroyed, and a new one made: {}",
                 view.config.dead_node_command(&name)
             ),
@@ -151,7 +150,7 @@ fn steps(plan: &Plan) -> Vec<String> {
 
 /// A server that someone else made is there already, so all of this is known beforehand.
 fn existing_server(view: &View, name: &str) -> Phase<Vec<Problem>> {
-    let problem = |why: String, hint: String| {
+    let problem = |why: String, hint: Hint| {
         Ok(vec![Cause::Readiness.problem(format!("{name} cannot be added: {why}"), hint)])
     };
     let engine = match view.snapshot.engine(name) {
@@ -166,9 +165,9 @@ fn existing_server(view: &View, name: &str) -> Phase<Vec<Problem>> {
     if engine.state != SwarmState::Inactive {
         return problem(
             "it holds a membership of another swarm, or one that this swarm has removed".into(),
-            format!(
-                "if no swarm needs it, run this on {name}, which stops its tasks: docker swarm \
-                 leave --force"
+            hint!(
+                "if no swarm needs it, run this on {name}, which stops its tasks: {}",
+                shell!("docker swarm leave --force")
             ),
         );
     }

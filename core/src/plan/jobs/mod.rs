@@ -27,7 +27,7 @@ use super::protocol::{Phase, View};
 use super::record::{Job, JobRecord, Operation, Proposal};
 use crate::cluster::Node;
 use crate::config::Config;
-use crate::problem::Cause;
+use crate::problem::{Cause, hint, swarmctl};
 use definition::Definition;
 use wording::Plan;
 
@@ -65,7 +65,7 @@ fn listed_node<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Node> {
         Cause::Membership
             .problem(
                 format!("{} has been removed from the swarm", work.node()),
-                "undo the operation: swarmctl abort",
+                hint!("undo the operation: {}", swarmctl!("abort")),
             )
             .into()
     })

@@ -12,7 +12,7 @@ use crate::plan::phases::host::await_boot;
 use crate::plan::phases::{leave, leftovers, seat_loan, verify};
 use crate::plan::protocol::{Action, Phase, View};
 use crate::plan::record::{JobRecord, Proposal};
-use crate::problem::{Cause, Problem, hint, quoted};
+use crate::problem::{Cause, Hint, Problem, hint, quoted, swarmctl};
 
 pub const DEFINITION: Definition = Definition {
     assess,
@@ -32,8 +32,9 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     let way_out = |hint| match view.snapshot.engine(name) {
         Ok(_) => hint,
         Err(_) => hint!(
-            "bring {name} back and start Docker there, then: swarmctl resume; or, before you \
-             replace it: swarmctl abort"
+            "bring {name} back and start Docker there, then: {}; or, before you replace it: {}",
+            swarmctl!("resume"),
+            swarmctl!("abort")
         ),
     };
     phases(view, work).map_err(|step| step.with_wait_hint(way_out))
@@ -87,7 +88,7 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
 }
 
 fn obstacles(view: &View, node: &Node, name: &str) -> Phase<Vec<Problem>> {
-    let refusal = |why: &str, hint: String| {
+    let refusal = |why: &str, hint: Hint| {
         Ok(vec![Cause::Membership.problem(format!("{name} cannot be joined again: {why}"), hint)])
     };
     let engine = match view.snapshot.engine(name) {
@@ -97,19 +98,19 @@ fn obstacles(view: &View, node: &Node, name: &str) -> Phase<Vec<Problem>> {
     if engine.load_error().is_none() && engine.state != SwarmState::Inactive {
         return refusal(
             "Docker has loaded its swarm state",
-            "see how it stands: swarmctl nodes".into(),
+            hint!("see how it stands: {}", swarmctl!("nodes")),
         );
     }
     if engine.hostname != name {
         return refusal(
             &format!("its host calls itself {}", quoted(&engine.hostname)),
-            "see where that name leads: swarmctl keys show".into(),
+            hint!("see where that name leads: {}", swarmctl!("keys show")),
         );
     }
     if !node.is_lost_to_peers() {
         return refusal(
             "the managers still list it as alive",
-            format!("try again in 20 s: swarmctl rejoin {}", quoted(name)),
+            hint!("try again in 20 s: {}", swarmctl!("rejoin", name)),
         );
     }
     // A full disk or a wrong clock would break the new state too.

@@ -11,7 +11,7 @@ use crate::plan::guards::cluster::find;
 use crate::plan::phases::{key_switch, publish, settle, terraform_keys, verify};
 use crate::plan::protocol::{Action, Context, Fact, Inquiry, Phase, Step, View, WaitKind};
 use crate::plan::record::{HostRekeying, Job, JobRecord, JobRequest, NewKeys, Proposal, Run};
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 
 pub const DEFINITION: Definition = Definition {
     assess: |view, _, proposal, assessment| assess(view, proposal, assessment),
@@ -163,8 +163,10 @@ fn await_ci(view: &View, work: &JobRecord) -> Phase {
                         "{files} now holds the old host keys and the new, and CI must have it \
                          before sshd changes over"
                     ),
-                    "commit and push it, let running deploys finish, then: swarmctl resume \
-                     --committed",
+                    hint!(
+                        "commit and push it, let running deploys finish, then: {}",
+                        swarmctl!("resume --committed")
+                    ),
                 )
                 .into());
         }
@@ -183,10 +185,10 @@ fn await_ci(view: &View, work: &JobRecord) -> Phase {
     match view.runs(Inquiry::UnfinishedDeploys)??.iter().find(is_older) {
         Some(run) => Err(WaitKind::Deploys.wait(
             format!("deploy run {}, which may have only the old keys, to finish", run.id),
-            format!(
-                "let {} finish or cancel it, and resume; or let it fail: swarmctl resume \
-                 --ignore-deploys",
-                run.url
+            hint!(
+                "let {} finish or cancel it, and resume; or let it fail: {}",
+                &run.url,
+                swarmctl!("resume", Override::IgnoreDeploys)
             ),
         )),
         None => Ok(()),
@@ -237,7 +239,7 @@ fn obstacles(view: &View, name: &str) -> Phase<Vec<Problem>> {
                 "the host that is reached as {name} does not say that it is that node of this \
                  swarm"
             ),
-            "compare it with the node list: swarmctl nodes",
+            hint!("compare it with the node list: {}", swarmctl!("nodes")),
         )
     }));
     problems.extend(view.check(Inquiry::Sshd(name.into()))?);

@@ -11,7 +11,7 @@ use crate::plan::guards::cluster::{find, leaderless};
 use crate::plan::phases::{fence, publish, stranded};
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View};
 use crate::plan::record::{Job, JobRecord, JobRequest, Proof, Proposal, StaleNode};
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 
 pub const DEFINITION: Definition = Definition {
     assess,
@@ -51,7 +51,7 @@ pub fn in_place_of(context: Context, asked: &JobRequest) -> Phase<JobRequest> {
         return Ok(asked.clone());
     }
     let hint = match config.nodes.contains_key(name) {
-        true => format!("retire it by its name: swarmctl retire {name}"),
+        true => hint!("retire it by its name: {}", swarmctl!("retire", name)),
         false => "list it under `nodes` in swarmctl.toml, or set `ssh.host`, so that its data can \
                   be inspected"
             .into(),
@@ -89,7 +89,9 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     if let Some(node) = view.raft.node(&work.old.node_id) {
         if let Some(why) = sign_of_life(view, node) {
             let message = format!("{} is back: {why}", work.node());
-            return Err(Cause::Membership.problem(message, "keep it: swarmctl abort").into());
+            return Err(Cause::Membership
+                .problem(message, hint!("keep it: {}", swarmctl!("abort")))
+                .into());
         }
         if !work.approved.is_worker && work.departure.fence.is_none() {
             return Err(Fact::Fenced(proof_of_off(view, node, work.node())?).into());
@@ -136,7 +138,7 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
     let alive = sign_of_life(view, node).map(|why| {
         Cause::Membership.problem(
             format!("{name} is not a stale record: {why}"),
-            "see how it stands: swarmctl nodes",
+            hint!("see how it stands: {}", swarmctl!("nodes")),
         )
     });
     assessment.judge("managers", alive);
@@ -167,10 +169,13 @@ fn unfenced_manager(view: &View, node: &Node, name: &str) -> Option<Problem> {
     let is_off = can_power_off(view, node) || names_it(Override::Fenced);
     (!(names_it(Override::Dead) && is_off)).then(|| {
         let hint = match can_power_off(view, node) {
-            true => format!("if it is lost for good: swarmctl retire {name} --dead {name}"),
-            false => format!(
-                "power it off at the provider, then: swarmctl retire {name} --dead {name} \
-                 --fenced {name}"
+            true => hint!(
+                "if it is lost for good: {}",
+                swarmctl!("retire", name, Override::Dead.of(name))
+            ),
+            false => hint!(
+                "power it off at the provider, then: {}",
+                swarmctl!("retire", name, Override::Dead.of(name), Override::Fenced.of(name))
             ),
         };
         Cause::Fence.problem(

@@ -13,7 +13,7 @@ use crate::plan::phases::tie::Change;
 use crate::plan::phases::{publish, stand_in};
 use crate::plan::protocol::{Action, Context, Phase, Step, View};
 use crate::plan::record::{Job, JobRecord, JobRequest, Proposal};
-use crate::problem::{Cause, Override};
+use crate::problem::{Cause, Override, hint, swarmctl};
 
 pub const DEFINITION: Definition = Definition {
     assess,
@@ -61,7 +61,10 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Job
                      used",
                     candidates.len()
                 ),
-                format!("name {changes} {kind}: swarmctl managers {count} NODE..."),
+                hint!(
+                    "name {changes} {kind}: {}",
+                    swarmctl!("managers", &count.to_string(), "NODE...")
+                ),
             )
             .into());
     }
@@ -117,9 +120,9 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
         let why =
             format!("its constraints forbid the new role of {name}, where its last replica runs");
         if !view.overrides().names(Override::AcceptOutage, &service.name) {
-            let hint = format!(
-                "move it first, or pass --accept-outage {}",
-                crate::problem::quoted(&service.name)
+            let hint = hint!(
+                "move it first, or pass {}",
+                Override::AcceptOutage.of(&crate::problem::quoted(&service.name))
             );
             assessment.judge(
                 "placement",

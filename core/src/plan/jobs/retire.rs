@@ -16,7 +16,7 @@ use crate::plan::phases::leave::{self, Exit};
 use crate::plan::phases::{evacuate, handover, provision, publish, settle, stranded};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, refuse_if_any};
 use crate::plan::record::{JobRecord, Membership, Proposal};
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 use crate::text::one_line;
 
 pub const DEFINITION: Definition = Definition {
@@ -165,12 +165,12 @@ fn too_few_left(view: &View, node: &Node) -> Option<Problem> {
     let left = view.raft.tolerance_without(&node.id);
     let others = view.raft.members.len() - 1;
     let name = &node.hostname;
-    let hint = format!("admit its successor first: swarmctl replace {name} --with NEW");
+    let hint = hint!("admit its successor first: {}", swarmctl!("replace", name, "--with", "NEW"));
     match others {
         0 => Some(Cause::Membership.problem(format!("{name} is the only manager"), hint)),
         2 if left < view.raft.tolerance() => Some(Cause::Membership.problem(
             format!("without {name}, 2 managers would be left, and they survive no failure"),
-            format!("{hint}; or shrink on purpose: swarmctl managers 1"),
+            hint!("{}; or shrink on purpose: {}", &hint, swarmctl!("managers 1")),
         )),
         _ => None,
     }

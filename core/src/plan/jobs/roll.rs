@@ -23,7 +23,7 @@ use crate::plan::protocol::{
 use crate::plan::record::{
     Deferral, JobRecord, JobRequest, LocalKind, Maintenance, Proposal, Reboot,
 };
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Problem, hint, listed, quoted, swarmctl};
 use crate::text::one_line;
 
 pub const DEFINITION: Definition = Definition {
@@ -147,9 +147,9 @@ fn await_worker_certificate(view: &View, name: &str) -> Phase {
     }
     Err(WaitKind::Raft.wait(
         format!("{name} to get a worker's certificate"),
-        format!(
-            "look at `journalctl -u docker` on {name}, and do not restart Docker there; then: \
-             swarmctl resume"
+        hint!(
+            "look at `journalctl -u docker` on {name}, and do not restart Docker there; then: {}",
+            swarmctl!("resume")
         ),
     ))
 }
@@ -250,9 +250,10 @@ fn await_tied(view: &View, work: &JobRecord) -> Phase {
             work.node(),
             replicas::last_error(&it.tasks)
         ),
-        format!(
+        hint!(
             "see why with `docker service ps --no-trunc {name}`, correct that and resume; or end \
-             the roll here: swarmctl abort"
+             the roll here: {}",
+            swarmctl!("abort")
         ),
     ))
 }

@@ -3,10 +3,10 @@
 use crate::config::Config;
 use crate::plan::phases::publish;
 use crate::plan::record::{JobRecord, JobRequest, Operation, Proposal, Recovery, Server};
-use crate::problem::listed;
+use crate::problem::{Hint, Override, hint, listed, swarmctl};
 
 /// What an unfinished operation has done and still owes.
-pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
+pub fn standing(config: &Config, operation: &Operation) -> Vec<Hint> {
     let mut lines: Vec<_> = operation
         .done
         .iter()
@@ -88,16 +88,17 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<String> {
             .map(|copy| format!("the copy on {} is not finished", copy.node)),
     );
     lines.extend(operation.recovery().map(Recovery::owed));
-    lines.extend(operation.queue.iter().map(
-        |Proposal { request: JobRequest { node, .. }, forecast }| match forecast.pauses_for_dns {
-            true => format!(
-                "{node} waits for DNS to point at its successor; then: swarmctl resume \
-                 --dns-moved {node}"
-            ),
-            false => format!("nothing has been done to {node} yet"),
-        },
-    ));
-    lines
+    let queued =
+        operation.queue.iter().map(|Proposal { request: JobRequest { node, .. }, forecast }| {
+            match forecast.pauses_for_dns {
+                true => hint!(
+                    "{node} waits for DNS to point at its successor; then: {}",
+                    swarmctl!("resume", Override::DnsMoved.of(node))
+                ),
+                false => hint!("nothing has been done to {node} yet"),
+            }
+        });
+    lines.into_iter().map(Hint::from).chain(queued).collect()
 }
 
 fn position(operation: &Operation, work: &JobRecord) -> String {

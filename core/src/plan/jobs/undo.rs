@@ -4,6 +4,7 @@ use crate::cluster::{Node, Role};
 use crate::plan::phases::{admit, handover, moves, revive, stand_in, steer};
 use crate::plan::protocol::{Action, Phase, View, WaitKind};
 use crate::plan::record::JobRecord;
+use crate::problem::{Override, hint, swarmctl};
 
 pub fn has_its_place(work: &JobRecord, node: &Node) -> bool {
     match work.approved.is_worker {
@@ -46,7 +47,10 @@ fn readmit(view: &View, work: &JobRecord, old: Option<&Node>, named: &Node) -> P
         WaitKind::Raft.wait_because(
             format!("{name} to answer"),
             Some(why),
-            format!("bring it back, or replace it after all: swarmctl resume --dead {name}"),
+            hint!(
+                "bring it back, or replace it after all: {}",
+                swarmctl!("resume", Override::Dead.of(name))
+            ),
         )
     })?;
     match (old, engine.node_id.as_ref() == Some(&work.old.node_id)) {

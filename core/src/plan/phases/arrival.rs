@@ -8,7 +8,7 @@ use crate::plan::protocol::{
     Action, Context, Fact, Inquiry, NodeRef, Phase, Step, View, WaitKind, wait_out,
 };
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, listed};
+use crate::problem::{Cause, hint, listed, swarmctl};
 
 /// Only a server that this job has made is changed without asking.
 fn is_ours(work: &JobRecord) -> bool {
@@ -58,9 +58,10 @@ fn await_docker(view: &View, name: &str, why: &str) -> Step {
     WaitKind::Boot.wait_because(
         format!("{name} to start Docker"),
         Some(why),
-        format!(
-            "read /var/log/cloud-init-output.log on {name}; if its own set-up does not install \
-             and start Docker, do that by hand or configure `new_server.prepare`, then: {go_on}"
+        hint!(
+            "read /var/log/cloud-init-output.log on {name}; if its own set-up does not install and \
+             start Docker, do that by hand or configure `new_server.prepare`, then: {}",
+            &go_on
         ),
     )
 }
@@ -89,7 +90,7 @@ fn leave_stray_swarm(view: &View, work: &JobRecord, engine: &Engine) -> Phase {
             format!(
                 "the new {name} has started a swarm of its own, and stays in it, because {why}"
             ),
-            format!(
+            hint!(
                 "if nothing there is needed, run `docker swarm leave --force` on {name}; then: {}",
                 view.operation.command_to_go_on()
             ),
@@ -117,8 +118,10 @@ pub fn rename(context: &Context, work: &JobRecord) -> Phase {
                      swarm before",
                     node.id
                 ),
-                "see where that name leads, and correct your ssh config or the provisioner: \
-                 swarmctl keys show",
+                hint!(
+                    "see where that name leads, and correct your ssh config or the provisioner: {}",
+                    swarmctl!("keys show")
+                ),
             )
             .into());
     }

@@ -9,7 +9,7 @@ use crate::plan::guards::data;
 use crate::plan::guards::forecast::{self, DrainOutlook};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{Approval, JobRecord, Proposal};
-use crate::problem::{Override, Problem};
+use crate::problem::{Override, Problem, hint, shell};
 
 /// A drain endangers only data that a service needs. Other jobs destroy all of it.
 pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec<Problem>> {
@@ -45,7 +45,7 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
             workloads.service(&task.service_id).map_or(&task.service_id, |service| &service.name);
         return Err(WaitKind::Tasks.wait(
             format!("a task of {service} to stop on {}", node.hostname),
-            format!("see why with: docker node ps --no-trunc {}", node.id),
+            hint!("see why with: {}", shell!("docker node ps --no-trunc {}", node.id)),
         ));
     }
     replicas::await_counts(view, work, |service| service.mode != Mode::Global)?;

@@ -3,12 +3,12 @@
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::{Action, Context, Phase, PowerState, WaitKind};
 use crate::plan::record::Proof;
-use crate::problem::{Cause, Override, Problem};
+use crate::problem::{Cause, Override, Problem, hint};
 
 pub fn unconfirmed(name: &str, why: &str) -> Problem {
     Cause::Fence.problem(
         format!("{name} cannot be confirmed off: {why}"),
-        format!("power it off at the provider, then pass --fenced {name}"),
+        hint!("power it off at the provider, then pass {}", Override::Fenced.of(name)),
     )
 }
 

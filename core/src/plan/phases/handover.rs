@@ -11,7 +11,7 @@ use crate::cluster::{Constraint, Node, NodeState, Service, Task};
 use crate::plan::guards::{consent, relocate, startup};
 use crate::plan::protocol::{Action, Fact, Phase, Presence, Step, View, WaitKind};
 use crate::plan::record::{Comparison, JobRecord, LocalKind, Relocation, Scheduling};
-use crate::problem::{Cause, Override, Problem, listed, quoted};
+use crate::problem::{Cause, Flag, Hint, Override, Problem, hint, listed, quoted, shell, swarmctl};
 
 /// An approved relocation, as far as it has got.
 struct Move<'a> {
@@ -133,12 +133,10 @@ impl<'a> Move<'a> {
         self.items().filter(move |(name, _)| service.has_mount(name))
     }
 
-    /// What `--discard-data` takes for the item. A container may have the name of a volume.
-    fn flag_for(&self, name: &str) -> String {
-        let has_namesake =
-            self.work.approved.forecast.given_up.contains(&LocalKind::Container.key(name));
-        let label = if has_namesake { LocalKind::Volume.key(name) } else { name.into() };
-        format!("--discard-data {}", quoted(&label))
+    /// The flag that gives the item up.
+    fn discard(&self, name: &str) -> Flag {
+        let names = consent::Names::in_operation(self.view, &[]);
+        Override::DiscardData.of(&names.label(self.relocation.items[name], name))
     }
 
     fn users(&self) -> Phase<Vec<User<'a>>> {
@@ -272,16 +270,16 @@ impl<'a> Move<'a> {
             }
             None => return Ok(()),
         };
-        let discards = self.items_of(user).map(|(name, _)| format!(" {}", self.flag_for(name)));
+        let discards = self.items_of(user).map(|(name, _)| self.discard(name));
         Err(Cause::LocalData
             .problem(
                 format!("service {name} now has {why}, so it cannot move to {to} with its data"),
-                format!(
+                hint!(
                     "run `docker service update --detach {flag} {}` and resume; or leave the \
-                     service alone and give up its data on {}: swarmctl resume{}",
+                     service alone and give up its data on {}: {}",
                     quoted(name),
                     self.work.node(),
-                    discards.collect::<String>()
+                    swarmctl!("resume", discards.collect::<Vec<_>>())
                 ),
             )
             .into())
@@ -303,7 +301,10 @@ impl<'a> Move<'a> {
                 let name = &user.service.name;
                 return Err(WaitKind::Tasks.wait(
                     format!("service {name} to stop"),
-                    format!("see why with: docker service ps --no-trunc {}", quoted(name)),
+                    hint!(
+                        "see why with: {}",
+                        shell!("docker service ps --no-trunc {}", quoted(name))
+                    ),
                 ));
             }
         }
@@ -351,10 +352,9 @@ impl<'a> Move<'a> {
         self.view.presence(to, kind, name)?.copied().map_err(|problem| {
             Step::from(Cause::LocalData.problem(
                 format!("the copy of {name} on {to} cannot be checked: {}", problem.message),
-                format!(
-                    "bring {to} back and resume; or give up {name} on {from} unchecked: swarmctl \
-                     resume {}",
-                    self.flag_for(name)
+                hint!(
+                    "bring {to} back and resume; or give up {name} on {from} unchecked: {}",
+                    swarmctl!("resume", self.discard(name))
                 ),
             ))
         })
@@ -475,10 +475,9 @@ impl<'a> Move<'a> {
                 "{name} was moved to {to} and has been in use there, and no checksum shows that \
                  the copy on {from} has not changed too"
             ),
-            format!(
-                "if nothing has written to it on {from} since the move, give up that old copy: \
-                 swarmctl resume {}",
-                self.flag_for(name)
+            hint!(
+                "if nothing has written to it on {from} since the move, give up that old copy: {}",
+                swarmctl!("resume", self.discard(name))
             ),
         )
     }
@@ -492,7 +491,7 @@ impl<'a> Move<'a> {
         Cause::LocalData.problem(message, self.choices(name))
     }
 
-    fn choices(&self, name: &str) -> String {
+    fn choices(&self, name: &str) -> Hint {
         let (from, to) = (self.work.node(), &self.relocation.to);
         let users = self.users().unwrap_or_default();
         let users = users.iter().filter(|user| user.service.has_mount(name));
@@ -504,9 +503,9 @@ impl<'a> Move<'a> {
                 listed(users.map(|user| &user.service.name))
             ),
         };
-        format!(
-            "{keep_source}; to keep only the copy on {to}: swarmctl resume {}",
-            self.flag_for(name)
+        hint!(
+            "{keep_source}; to keep only the copy on {to}: {}",
+            swarmctl!("resume", self.discard(name))
         )
     }
 }

@@ -10,7 +10,7 @@ use crate::cluster::{
 use crate::plan::guards::consent::{Names, valued};
 use crate::plan::protocol::{Fact, LocalItem, Phase, View, refuse_if_any};
 use crate::plan::record::{JobRecord, LocalKind};
-use crate::problem::{Cause, Override, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, hint, listed, quoted, shell};
 
 /// A global service has a volume on each node by design.
 pub fn may_have_data(service: &Service) -> bool {
@@ -207,18 +207,18 @@ fn stray(view: &View, service: &Service, items: &[LocalItem], home: &str, host: 
         Mode::Replicated(1) => (Constraint::keeping_on(home), "bring it back"),
         _ => (Constraint::keeping_off_host(host), "take it off that node"),
     };
-    let command = format!(
+    let command = shell!(
         "docker service update --detach {}--constraint-add {} {}",
         unpin.unwrap_or_default(),
         quoted(&way_back),
         quoted(name)
     );
-    let mut hint = format!("save what it has written on {host}, and {then} with `{command}`");
+    let mut hint = hint!("save what it has written on {host}, and {then} with `{}`", &command);
     if view.operation.current.is_some() {
         let go_on = view.operation.command_to_go_on();
-        let flags: String =
-            items.iter().map(|item| format!(" --discard-data {}", quoted(&item.key()))).collect();
-        hint += &format!(", then: {go_on}; or let it run without that data: {go_on}{flags}");
+        let flags: Vec<_> = items.iter().map(|it| Override::DiscardData.of(&it.key())).collect();
+        let without_data = go_on.clone().with(flags);
+        hint.push(hint!(", then: {}; or let it run without that data: {}", go_on, without_data));
     }
     let data = listed(items.iter().map(|item| &item.name));
     Cause::LocalData.problem(

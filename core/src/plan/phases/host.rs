@@ -3,6 +3,7 @@
 use crate::cluster::Engine;
 use crate::plan::protocol::{Phase, Step, View, WaitKind};
 use crate::plan::record::JobRecord;
+use crate::problem::{Override, hint, swarmctl};
 
 pub fn await_old_host<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Engine> {
     let name = work.node();
@@ -10,9 +11,9 @@ pub fn await_old_host<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Engine
         WaitKind::Raft.wait_because(
             format!("{name} to answer"),
             Some(why),
-            format!(
-                "bring it back; or, once nothing can reach it, accept its uninspected disk: \
-                 swarmctl resume --dead {name}"
+            hint!(
+                "bring it back; or, once nothing can reach it, accept its uninspected disk: {}",
+                swarmctl!("resume", Override::Dead.of(name))
             ),
         )
     })
@@ -28,13 +29,16 @@ pub fn can_rebuild(view: &View, name: &str) -> bool {
 
 pub fn await_boot(view: &View, name: &str, what: &str) -> Step {
     let hint = match can_rebuild(view, name) {
-        true => format!(
+        true => hint!(
             "look at the console of {name} and its /var/log/cloud-init-output.log; to make the \
-             server again: {} --rebuild --dead {name}",
-            view.operation.command_to_go_on()
+             server again: {}",
+            view.operation.command_to_go_on().with("--rebuild").with(Override::Dead.of(name))
         ),
         false => {
-            format!("read `journalctl -u docker` on {name}; to undo the operation: swarmctl abort")
+            hint!(
+                "read `journalctl -u docker` on {name}; to undo the operation: {}",
+                swarmctl!("abort")
+            )
         }
     };
     WaitKind::Boot.wait_because(format!("{name} {what}"), view.snapshot.engine(name).err(), hint)

@@ -5,7 +5,7 @@ use crate::plan::protocol::{
     Action, Fact, Inquiry, KeySwitch, Phase, Step, View, WaitKind, refuse_if_any,
 };
 use crate::plan::record::HostRekeying;
-use crate::problem::Cause;
+use crate::problem::{Cause, hint, swarmctl};
 
 fn await_host(view: &View, name: &str) -> Phase {
     if view.snapshot.answers(name) {
@@ -15,7 +15,7 @@ fn await_host(view: &View, name: &str) -> Phase {
     Err(WaitKind::KeySwitch.wait_because(
         format!("{name} to answer"),
         Some(why),
-        format!(
+        hint!(
             "resume once it is back; if it is lost for good: {}",
             view.config.dead_node_command(name)
         ),
@@ -31,9 +31,10 @@ fn await_sshd(name: &str, what: &str, reason: Option<&String>) -> Step {
     WaitKind::KeySwitch.wait_because(
         what,
         reason,
-        format!(
+        hint!(
             "{name} goes back to its old keys by itself; read `journalctl -u ssh -u sshd` there, \
-             then: swarmctl resume"
+             then: {}",
+            swarmctl!("resume")
         ),
     )
 }
@@ -86,7 +87,7 @@ pub fn run(view: &View, name: &String, host: &HostRekeying, to_pin: Vec<String>)
                     "{name} has gone back to its old host keys, which are still trusted\n{log}"
                 )
                 .trim_end(),
-                format!("correct sshd's config on {name}, and try again: swarmctl resume"),
+                hint!("correct sshd's config on {name}, and try again: {}", swarmctl!("resume")),
             )
             .into(),
         KeySwitch::Staged(keys) if keys.iter().any(|key| !host.new.contains(&key.openssh)) => {

@@ -9,7 +9,7 @@ use super::{replicas, traces};
 use crate::cluster::{Availability, Node, Service, Task, Workloads};
 use crate::plan::protocol::{Action, Phase, Purpose, SpecEdit, View};
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, Override, Problem, quoted};
+use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 
 fn is_moved(work: &JobRecord, service: &Service) -> bool {
     work.detours.moved.contains_key(&service.name) || traces::old_move(work, service).is_some()
@@ -89,10 +89,10 @@ pub fn start_next(
 fn failed(service: &Service, tasks: &[&Task]) -> Problem {
     Cause::Outage.problem(
         format!("service {} did not start elsewhere{}", service.name, replicas::last_error(tasks)),
-        format!(
-            "undo the move with `swarmctl abort`, and fix the cause; or go on without the \
-             service: swarmctl resume --accept-outage {}",
-            quoted(&service.name)
+        hint!(
+            "undo the move with `{}`, and fix the cause; or go on without the service: {}",
+            swarmctl!("abort"),
+            swarmctl!("resume", Override::AcceptOutage.of(&service.name))
         ),
     )
 }

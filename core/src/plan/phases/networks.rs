@@ -6,7 +6,7 @@ use crate::cluster::addresses::{HostNetworks, JoinAddresses};
 use crate::cluster::{Engine, Node};
 use crate::plan::protocol::{Action, Fact, Phase, View, WaitKind};
 use crate::plan::record::{JobRecord, Proposal};
-use crate::problem::{Override, hint};
+use crate::problem::{Override, hint, swarmctl};
 
 pub const CHECK: &str = "networks";
 
@@ -47,8 +47,9 @@ pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresse
                 format!("{name} to list its networks"),
                 Some(&problem.message),
                 hint!(
-                    "{}; or leave the choice to Docker: swarmctl resume --accept-unready networks",
-                    &problem.hint
+                    "{}; or leave the choice to Docker: {}",
+                    &problem.hint,
+                    swarmctl!("resume", Override::AcceptUnready.of("networks"))
                 ),
             ));
         }
@@ -66,8 +67,10 @@ pub fn addresses(view: &View, work: &JobRecord, via: &str) -> Phase<JoinAddresse
     own.in_place_of(old, is_still_ours).map_err(|missing| {
         WaitKind::Boot.wait(
             format!("{name} to get an address on {missing}, where it was before"),
-            "attach that network to its server; or leave the choice to Docker: swarmctl resume \
-             --accept-unready networks",
+            hint!(
+                "attach that network to its server; or leave the choice to Docker: {}",
+                swarmctl!("resume", Override::AcceptUnready.of("networks"))
+            ),
         )
     })
 }

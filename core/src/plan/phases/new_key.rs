@@ -10,7 +10,7 @@ use crate::plan::protocol::{
     Action, Context, Fact, NewHost, Phase, Step, View, WaitKind, refuse_if_any,
 };
 use crate::plan::record::{JobRecord, KeySource, Proposal};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Hint, Problem, hint, shell, swarmctl};
 
 const ON_CONSOLE: &str = "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub";
 
@@ -109,7 +109,7 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
         return Err(Cause::Terraform
             .problem(
                 format!("after the apply, Terraform shows no new host key for {name}"),
-                "its output may be stale; run: terraform apply -refresh-only",
+                hint!("its output may be stale; run: {}", shell!("terraform apply -refresh-only")),
             )
             .into());
     };
@@ -124,8 +124,10 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
                         "the host key of {other} changed in Terraform too, which this operation \
                          did not do"
                     ),
-                    "find out who changed it and check `swarmctl keys show`; resuming accepts the \
-                     change",
+                    hint!(
+                        "find out who changed it and check `{}`; resuming accepts the change",
+                        swarmctl!("keys show")
+                    ),
                 )
             })
             .collect(),
@@ -142,10 +144,10 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
         Some(HostStatus::WrongKey { why, .. }) => Err(WaitKind::Boot.wait_because(
             format!("{name} to present Terraform's key"),
             Some(why),
-            format!(
+            hint!(
                 "nothing was published; correct how the server gets its key, then make it again: \
-                 {} --rebuild",
-                view.operation.command_to_go_on()
+                 {}",
+                view.operation.command_to_go_on().with("--rebuild")
             ),
         )),
         _ => Err(await_boot(view, name, "to boot")),
@@ -157,20 +159,20 @@ fn is_old(work: &JobRecord, fingerprint: &String) -> bool {
         || work.outgoing().fingerprints.contains(fingerprint)
 }
 
-pub fn console_hint(view: &View, name: &str) -> String {
-    format!(
+pub fn console_hint(view: &View, name: &str) -> Hint {
+    hint!(
         "on the console of the new {name}, run `{ON_CONSOLE}`, then give the fingerprint that it \
-         prints: {} --fingerprint SHA256:...",
-        view.operation.command_to_go_on()
+         prints: {}",
+        view.operation.command_to_go_on().with("--fingerprint").with("SHA256:...")
     )
 }
 
 fn kept_its_key(view: &View, name: &str) -> Problem {
     Cause::HostKey.problem(
         format!("the new {name} has the old server's host key, which its image probably holds"),
-        format!(
-            "give it new keys with `rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart \
-             ssh`; then, {}",
+        hint!(
+            "give it new keys with `rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh`; \
+             then, {}",
             console_hint(view, name)
         ),
     )
@@ -278,7 +280,8 @@ fn from_command(view: &View, work: &JobRecord, machine: &Machine) -> Phase<Vec<S
     ))
 }
 
-fn silent_server_hint(view: &View, name: &str) -> String {
-    let (go_on, on_console) = (view.operation.command_to_go_on(), console_hint(view, name));
-    format!("if it has not booted, make it again with `{go_on} --rebuild`; otherwise, {on_console}")
+fn silent_server_hint(view: &View, name: &str) -> Hint {
+    let rebuild = view.operation.command_to_go_on().with("--rebuild");
+    let on_console = console_hint(view, name);
+    hint!("if it has not booted, make it again with `{}`; otherwise, {}", rebuild, on_console)
 }

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use crate::cluster::NodeState;
 use crate::plan::protocol::{Fact, Phase, View, WaitKind};
 use crate::plan::record::{JobRecord, OverlayCheck};
-use crate::problem::{Override, listed};
+use crate::problem::{Override, hint, listed, swarmctl};
 
 pub const CHECK: &str = "overlay";
 const MOST_PEERS: usize = 20;
@@ -34,7 +34,7 @@ pub fn verify(view: &View, work: &JobRecord) -> Phase {
         .is_some_and(|at| view.snapshot.now.duration_since(at) < TIME_TO_ATTACH);
     if is_new && matches!(check, OverlayCheck::NotChecked { .. }) {
         let what = format!("{} to join the overlay networks", work.node());
-        return Err(WaitKind::Overlay.wait(what, "go on: swarmctl resume"));
+        return Err(WaitKind::Overlay.wait(what, hint!("go on: {}", swarmctl!("resume"))));
     }
     Err(Fact::OverlayChecked(check).into())
 }
@@ -64,12 +64,12 @@ fn probe(view: &View, work: &JobRecord) -> Phase<OverlayCheck> {
                 return Err(WaitKind::Overlay.wait_because(
                     "traffic to cross the overlay networks",
                     Some(why),
-                    format!(
+                    hint!(
                         "open 4789/udp and 7946/tcp and udp between those nodes, and IP protocol \
-                         50 for an encrypted network; check that their --data-path-addr are on \
-                         one network; if all that holds, restart Docker on {name}, or on the node \
-                         where a new cluster was forced; to go on regardless: swarmctl resume \
-                         --accept-unready overlay"
+                         50 for an encrypted network; check that their --data-path-addr are on one \
+                         network; if all that holds, restart Docker on {name}, or on the node \
+                         where a new cluster was forced; to go on regardless: {}",
+                        swarmctl!("resume", Override::AcceptUnready.of("overlay"))
                     ),
                 ));
             }

@@ -6,7 +6,7 @@ use crate::cluster::{HostStatus, Machine, Machines, Role, Snapshot, trust_hint};
 use crate::config::{Config, Publisher};
 use crate::plan::protocol::{Action, Context, Phase, View, refuse_if_any};
 use crate::plan::record::{JobRecord, JobRequest, Membership, Operation, Proposal, Server};
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 
 /// A key that its own host contradicts is never published.
 pub fn contradicted_keys(config: &Config, snapshot: &Snapshot) -> Vec<Problem> {
@@ -20,9 +20,9 @@ fn contradiction(config: &Config, snapshot: &Snapshot, name: &str) -> Option<Pro
     };
     Some(Cause::HostKey.problem(
         format!("{name} does not present {}: {why}", config.expected_key(name)),
-        format!(
-            "check the fingerprint on the console of {name}, and compare the keys: swarmctl keys \
-             show"
+        hint!(
+            "check the fingerprint on the console of {name}, and compare the keys: {}",
+            swarmctl!("keys show")
         ),
     ))
 }

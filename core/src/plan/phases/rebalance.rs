@@ -7,6 +7,7 @@ use crate::cluster::{Mode, Node, Workloads, placement};
 use crate::plan::guards::blockers::{DO_NOT_DISRUPT, is_set};
 use crate::plan::protocol::{Action, Phase, View, WaitKind};
 use crate::plan::record::JobRecord;
+use crate::problem::{hint, shell};
 
 /// Each chosen service is rolled once.
 pub fn run(view: &View, work: &JobRecord, is_chosen: impl Fn(&String) -> bool) -> Phase {
@@ -18,7 +19,7 @@ pub fn run(view: &View, work: &JobRecord, is_chosen: impl Fn(&String) -> bool) -
             Some(count) if service.force_updates >= *count => {
                 return Err(WaitKind::Tasks.wait(
                     format!("service {} to start its update", service.name),
-                    "look at the leader's log: journalctl -u docker",
+                    hint!("look at the leader's log: {}", shell!("journalctl -u docker")),
                 ));
             }
             earlier => {

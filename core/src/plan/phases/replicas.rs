@@ -10,7 +10,7 @@ use crate::cluster::{
 use crate::plan::guards::services::unfinished_updates;
 use crate::plan::protocol::{Fact, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, Override, quoted};
+use crate::problem::{Cause, Override, hint, quoted, shell, swarmctl};
 
 /// A service that has fewer replicas than it should.
 pub struct Shortfall<'a> {
@@ -117,12 +117,13 @@ pub fn last_error(tasks: &[&Task]) -> String {
 }
 
 pub fn await_service(service: &Service, tasks: &[&Task], what: &str) -> Step {
-    let name = quoted(&service.name);
+    let name = &service.name;
     WaitKind::Tasks.wait(
         format!("service {} {what}{}", service.name, last_error(tasks)),
-        format!(
-            "see why with: docker service ps --no-trunc {name}; to go on without it: swarmctl \
-             resume --accept-outage {name}"
+        hint!(
+            "see why with: {}; to go on without it: {}",
+            shell!("docker service ps --no-trunc {}", quoted(name)),
+            swarmctl!("resume", Override::AcceptOutage.of(name))
         ),
     )
 }
@@ -209,7 +210,7 @@ impl Shortfall<'_> {
     fn refuse(&self) -> Step {
         let Self { service, tasks, expected } = self;
         let serving = serving(tasks);
-        let name = quoted(&service.name);
+        let name = &service.name;
         Cause::Outage
             .problem(
                 format!(
@@ -218,9 +219,10 @@ impl Shortfall<'_> {
                     service.name,
                     last_error(tasks)
                 ),
-                format!(
-                    "fix the cause, then start it again: docker service update --force --detach \
-                     {name}; or go on without it: swarmctl resume --accept-outage {name}"
+                hint!(
+                    "fix the cause, then start it again: {}; or go on without it: {}",
+                    shell!("docker service update --force --detach {}", quoted(name)),
+                    swarmctl!("resume", Override::AcceptOutage.of(name))
                 ),
             )
             .into()

@@ -3,18 +3,18 @@
 
 use crate::plan::protocol::{Action, Fact, Phase, RunState, Step, View, WaitKind};
 use crate::plan::record::{JobRecord, Maintenance, Reboot};
-use crate::problem::Cause;
+use crate::problem::{Cause, hint, swarmctl};
 use crate::text::one_line;
 
 /// For a host that has been left alone with a command or a reboot.
 pub fn await_return(view: &View, name: &str, what: &str) -> Step {
     let why = view.snapshot.engine(name).err().map(|why| format!(" ({why})")).unwrap_or_default();
     let hint = match view.snapshot.answers(name) {
-        true => format!(
-            "read `journalctl -b -u docker` on {name}, and correct what it reports; then: \
-             swarmctl resume"
+        true => hint!(
+            "read `journalctl -b -u docker` on {name}, and correct what it reports; then: {}",
+            swarmctl!("resume")
         ),
-        false => format!(
+        false => hint!(
             "look at its console, and resume once it is up; if it is lost for good: {}",
             view.config.dead_node_command(name)
         ),
@@ -58,9 +58,10 @@ fn await_command<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a RunState> {
     match state {
         RunState::Running => Err(WaitKind::Run.wait(
             format!("the command on {name} to end"),
-            format!(
+            hint!(
                 "it is still running; read /var/lib/swarmctl/roll/{id}/output on {name}; to wait \
-                 again: swarmctl resume"
+                 again: {}",
+                swarmctl!("resume")
             ),
         )),
         RunState::Succeeded | RunState::Failed { .. } if !view.evidence.has_tried(&keep) => {
@@ -105,10 +106,11 @@ pub fn run(
                 Cause::Command
                     .problem(
                         format!("the command on {name} {how}\n{output}").trim_end(),
-                        format!(
+                        hint!(
                             "fix the cause on {name}, which stays drained; then go on without the \
-                             command with `swarmctl resume --skip-run`, or: swarmctl resume \
-                             --run-again"
+                             command with `{}`, or: {}",
+                            swarmctl!("resume --skip-run"),
+                            swarmctl!("resume --run-again")
                         ),
                     )
                     .into()
@@ -136,18 +138,20 @@ pub fn run(
     let reboot = Action::Reboot { node: name.clone(), boot_id: first_boot.clone() };
     if view.evidence.has_succeeded(&reboot) {
         if let Some(why) = reboot_refusal(view, name)? {
-            let hint = format!(
-                "correct that on {name}, which stays drained, then: swarmctl resume; or put it \
-                 back to work without the reboot: swarmctl abort"
+            let hint = hint!(
+                "correct that on {name}, which stays drained, then: {}; or put it back to work \
+                 without the reboot: {}",
+                swarmctl!("resume"),
+                swarmctl!("abort")
             );
             let message = format!("{name} has refused to reboot: {why}");
             return Err(Cause::Command.problem(message, hint).into());
         }
         return Err(WaitKind::Boot.wait(
             format!("{name} to reboot"),
-            format!(
-                "see what holds it up with `systemctl list-jobs` on {name}; to ask it again: \
-                 swarmctl resume"
+            hint!(
+                "see what holds it up with `systemctl list-jobs` on {name}; to ask it again: {}",
+                swarmctl!("resume")
             ),
         ));
     }

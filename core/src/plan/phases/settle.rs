@@ -3,7 +3,7 @@
 use crate::plan::guards::dependents::{self, Consent};
 use crate::plan::protocol::{Action, Fact, Phase, ToReplace, View};
 use crate::plan::record::{Dependents, JobRecord, PlanCheck, Server};
-use crate::problem::{Cause, hint, quoted};
+use crate::problem::{Cause, Override, hint};
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let (name, it) = (work.node(), &work.provisioning);
@@ -57,11 +57,8 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 fn follow(view: &View, work: &JobRecord, address: &String) -> Phase {
     let (name, targets) =
         (work.node(), Dependents { followers: [address.clone()].into(), ..Dependents::default() });
-    let leave = format!(
-        "leave it for your next apply: {} --leave {}",
-        view.operation.command_to_go_on(),
-        quoted(address)
-    );
+    let go_on = view.operation.command_to_go_on().with(Override::Leave.of(address));
+    let leave = hint!("leave it for your next apply: {}", go_on);
     let plan = view.plan(name, ToReplace::NOTHING, None, targets.clone())?;
     let plan = plan.map_err(|problem| {
         problem.cause.problem(&problem.message, hint!("{}; or {}", &problem.hint, &leave))

@@ -8,7 +8,7 @@ use crate::cluster::{Node, NodeState, Role, Service, Task, placement};
 use crate::plan::guards::promotion;
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::JobRecord;
-use crate::problem::{Override, listed};
+use crate::problem::{Hint, Override, hint, listed, swarmctl};
 
 /// The first fit worker, and why those before it are not.
 pub fn choose(view: &View) -> Phase<(Option<String>, BTreeMap<String, String>)> {
@@ -113,11 +113,11 @@ fn can_do_without(view: &View) -> bool {
     view.config.managers().count() > 1
 }
 
-fn way_out(view: &View) -> &'static str {
+fn way_out(view: &View) -> Hint {
     if can_do_without(view) {
-        "go on without it: swarmctl resume --no-stand-in"
+        hint!("go on without it: {}", swarmctl!("resume", Override::NoStandIn))
     } else {
-        "undo the operation: swarmctl abort"
+        hint!("undo the operation: {}", swarmctl!("abort"))
     }
 }
 
@@ -130,7 +130,7 @@ fn await_seat(view: &View, node: &Node) -> Step {
     let name = &node.hostname;
     WaitKind::Raft.wait(
         format!("the stand-in {name} to be Reachable"),
-        format!("{}; or {}", view.repair_hint(name), way_out(view)),
+        hint!("{}; or {}", view.repair_hint(name), way_out(view)),
     )
 }
 
@@ -149,7 +149,7 @@ pub fn seat_beforehand(view: &View, work: &JobRecord) -> Phase {
                 WaitKind::Raft.wait_because(
                     format!("{name} to be fit to stand in"),
                     Some(why),
-                    format!("correct that on {name} and resume, or {}", way_out(view)),
+                    hint!("correct that on {name} and resume, or {}", way_out(view)),
                 )
             })?;
             promote(view, node)

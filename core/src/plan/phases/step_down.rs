@@ -6,7 +6,7 @@ use crate::plan::guards::membership::sole_manager;
 use crate::plan::guards::{data, deploys};
 use crate::plan::protocol::{Phase, Step, View, WaitKind, refuse_if_any, wait_out};
 use crate::plan::record::JobRecord;
-use crate::problem::Cause;
+use crate::problem::{Cause, hint, swarmctl};
 
 /// `last_check` is the job's own last look before the demotion.
 pub fn run(
@@ -57,7 +57,7 @@ fn require_window(view: &View) -> Phase {
                 "less than {reserve:#} of the maintenance window is left, which is too little to \
                  take a node out"
             ),
-            "go on, with the full time again: swarmctl resume",
+            hint!("go on, with the full time again: {}", swarmctl!("resume")),
         )));
     }
     Ok(())

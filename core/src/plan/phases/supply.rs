@@ -5,7 +5,7 @@ use crate::cluster::{Node, placement};
 use crate::plan::guards::startup::{self, Prospects, new_server};
 use crate::plan::protocol::{Action, Fact, ImageSource, Phase, View, WaitKind};
 use crate::plan::record::JobRecord;
-use crate::problem::{Override, listed, quoted};
+use crate::problem::{Override, hint, listed, swarmctl};
 
 /// For the services that are sent to the new node, once it has its labels and its role.
 fn prospects(view: &View, work: &JobRecord, node: &Node) -> Phase<Prospects> {
@@ -62,10 +62,10 @@ pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
             |lacks| {
                 WaitKind::Tasks.wait(
                     format!("service {name} to start on {host}, which {}", listed(lacks)),
-                    format!(
+                    hint!(
                         "correct that on {host}, and in whatever sets its server up; or go on \
-                         without the service there: swarmctl resume --accept-outage {}",
-                        quoted(name)
+                         without the service there: {}",
+                        swarmctl!("resume", Override::AcceptOutage.of(name))
                     ),
                 )
             },

@@ -7,7 +7,7 @@ use crate::plan::protocol::{
     Action, Context, Fact, Phase, Step, ToReplace, View, WholePlan, refuse_if_any,
 };
 use crate::plan::record::{Dependents, JobRecord, NewKeys, Proposal, Verb};
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Problem, hint, listed, swarmctl};
 
 /// `replace_triggered_by` fires only in the plan that replaces the key, and ours leaves the server
 /// out.
@@ -30,9 +30,10 @@ fn changed_server(
             "with new host keys for {name}, your next `terraform apply` would {}",
             server.change
         ),
-        format!(
+        hint!(
             "add {attributes} to `ignore_changes` in that resource's `lifecycle` block, and run \
-             this again; or give it a new server: swarmctl replace {name}"
+             this again; or give it a new server: {}",
+            swarmctl!("replace", name)
         ),
     ))
 }

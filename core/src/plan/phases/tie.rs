@@ -10,7 +10,7 @@ use super::homes;
 use crate::cluster::{Availability, Constraint, Mode, Node, Role, Service, Task, placement};
 use crate::plan::protocol::{Action, Phase, Purpose, SpecEdit, Step, View, refuse_if_any};
 use crate::plan::record::{JobRecord, Tie};
-use crate::problem::{Cause, Override, Problem, quoted};
+use crate::problem::{Cause, Override, Problem, hint, quoted, shell};
 
 /// Pins the service to the host that has its data. The operation's report names it.
 pub fn pin(service: &Service, host: &str) -> Step {
@@ -158,7 +158,7 @@ fn eviction(service: &Service, node: &Node) -> Problem {
              its data there",
             service.name
         ),
-        format!("let it stay first: docker service update --detach {flags}{name}"),
+        hint!("let it stay first: {}", shell!("docker service update --detach {flags}{name}")),
     )
 }
 

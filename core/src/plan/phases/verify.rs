@@ -4,7 +4,7 @@ use super::{overlay, supply};
 use crate::cluster::engine_bugs::ENCRYPTED_OVERLAY;
 use crate::plan::protocol::{Action, Fact, Inquiry, Phase, View, WaitKind, wait_out};
 use crate::plan::record::JobRecord;
-use crate::problem::{Cause, Override, quoted};
+use crate::problem::{Cause, Override, hint, quoted, shell, swarmctl};
 
 /// Once, for a new server whose Docker is not the version that its node had, or the managers have.
 pub fn engine_version(view: &View, work: &JobRecord) -> Phase {
@@ -49,8 +49,8 @@ fn new_node(view: &View, work: &JobRecord) -> Phase {
     let Some(node) = work.admission.new_node_id.as_ref().and_then(|id| view.raft.node(id)) else {
         let name = work.node();
         let hint = match super::host::can_rebuild(view, name) {
-            true => "make its server again: swarmctl resume --rebuild",
-            false => "end this operation, and then start it again: swarmctl abort",
+            true => hint!("make its server again: {}", swarmctl!("resume --rebuild")),
+            false => hint!("end this operation, and then start it again: {}", swarmctl!("abort")),
         };
         return Err(Cause::Membership
             .problem(format!("the new {name} has been removed from the swarm"), hint)
@@ -72,7 +72,10 @@ fn remove_leftover(view: &View, work: &JobRecord) -> Phase {
         Some(node) if node.is_lost_to_peers() => Err(Action::Remove(node.into()).into()),
         Some(node) => Err(WaitKind::Raft.wait(
             format!("a second node named {name} ({}) to go Down", node.id),
-            format!("if its server is gone, remove it: docker node rm --force {}", node.id),
+            hint!(
+                "if its server is gone, remove it: {}",
+                shell!("docker node rm --force {}", node.id)
+            ),
         )),
         None => Ok(()),
     }
@@ -99,7 +102,7 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
     if let Some(run) = fresh().find(|run| run.has_succeeded()) {
         return Err(Fact::VerifiedBy(run.clone()).into());
     }
-    let by_hand = format!("gh workflow run {} --repo {}", quoted(workflow), github.repository);
+    let by_hand = shell!("gh workflow run {} --repo {}", quoted(workflow), github.repository);
     Err(match (fresh().find(|run| !run.is_finished()), fresh().next()) {
         (Some(run), _) => WaitKind::Workflow.wait(
             format!("verification run {} ({})", run.id, run.status),
@@ -113,12 +116,12 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
                     run.conclusion.as_deref().unwrap_or("unknown"),
                     run.url
                 ),
-                format!("read its log and fix the cause, then start a new run: {by_hand}"),
+                hint!("read its log and fix the cause, then start a new run: {}", &by_hand),
             )
             .into(),
         (None, None) => WaitKind::Dispatch.wait(
             "the verification run to appear",
-            format!("a dispatch is never sent twice; start the run yourself: {by_hand}"),
+            hint!("a dispatch is never sent twice; start the run yourself: {}", &by_hand),
         ),
     })
 }

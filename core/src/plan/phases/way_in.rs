@@ -4,7 +4,7 @@ use super::{arrival, new_key, provision};
 use crate::cluster::NoLeader;
 use crate::plan::protocol::{Action, Context, Phase, Step, WaitKind};
 use crate::plan::record::JobRecord;
-use crate::problem::Cause;
+use crate::problem::{Cause, hint, swarmctl};
 
 /// The job has destroyed the server through which the other managers are reached.
 pub fn is_cut_off(context: &Context, work: &JobRecord) -> bool {
@@ -43,9 +43,10 @@ pub fn regain(context: &Context, work: &JobRecord) -> Phase {
                     "the new {name} may have joined as a manager, and while the others are out of \
                      reach it cannot be taken out safely"
                 ),
-                format!(
+                hint!(
                     "on another manager's console, demote and remove {name} if `docker node ls` \
-                     shows it; delete its server at the provider; then: swarmctl resume --rebuild"
+                     shows it; delete its server at the provider; then: {}",
+                    swarmctl!("resume --rebuild")
                 ),
             )
             .into()),
@@ -95,8 +96,11 @@ pub fn prepare(context: &Context) -> Phase {
         }
         (Some(work), Err(_)) if is_being_rolled(context, work) => Err(WaitKind::Boot.wait(
             format!("{} to be up, since the other managers are reached through it", work.node()),
-            "look at its console; once it is up, or the ssh config has another way to the \
-             managers: swarmctl resume",
+            hint!(
+                "look at its console; once it is up, or the ssh config has another way to the \
+                 managers: {}",
+                swarmctl!("resume")
+            ),
         )),
         (Some(work), Err(_)) if is_cut_off(context, work) => regain(context, work),
         _ => Ok(()),

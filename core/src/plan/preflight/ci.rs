@@ -6,7 +6,7 @@ use crate::plan::guards::deploys;
 use crate::plan::phases::publish;
 use crate::plan::protocol::{Context, Inquiry, Phase};
 use crate::plan::record::JobRequest;
-use crate::problem::{Cause, Override, Problem};
+use crate::problem::{Cause, Override, Problem, hint, shell};
 
 fn stale_backup(context: &Context, github: &GitHub) -> Phase<Vec<Problem>> {
     let workflow = github.backup_workflow.as_deref().unwrap_or_default();
@@ -26,9 +26,10 @@ fn stale_backup(context: &Context, github: &GitHub) -> Phase<Vec<Problem>> {
     };
     Ok(vec![Cause::Backup.problem(
         message,
-        format!(
-            "run it: gh workflow run {workflow} --repo {}; for a repair, pass --ignore-backup",
-            github.repository
+        hint!(
+            "run it: {}; for a repair, pass {}",
+            shell!("gh workflow run {workflow} --repo {}", github.repository),
+            Override::IgnoreBackup
         ),
     )])
 }

@@ -15,7 +15,7 @@ use super::record::{JobRequest, Membership, Proposal, Server};
 use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState, rejoin_hint};
 use crate::plan::guards::server;
 use crate::plan::phases::new_key;
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, shell, swarmctl};
 use crate::text::one_line;
 
 /// What the new server needs of this machine: its commands, and a place for its keys.
@@ -165,7 +165,7 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
             fence::assess(view, &name, assessment);
         } else if let Some(dead) = named_dead(view).next() {
             let hint =
-                format!("deal with the dead node first: {}", view.config.dead_node_command(dead));
+                hint!("deal with the dead node first: {}", view.config.dead_node_command(dead));
             assessment.judge(
                 "managers",
                 [Cause::Membership
@@ -187,7 +187,7 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
         let hint = view
             .snapshot
             .load_error(name)
-            .map_or("give it back first: swarmctl failover".into(), |_| rejoin_hint(name));
+            .map_or(hint!("give it back first: {}", swarmctl!("failover")), |_| rejoin_hint(name));
         return Some(
             Cause::Membership.problem(format!("a stand-in holds the seat of {name}"), hint),
         );
@@ -198,7 +198,7 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
     {
         return Some(Cause::Membership.problem(
             format!("the role of {name} differs from `nodes.{name}.role`"),
-            "correct one of them; see: swarmctl nodes",
+            hint!("correct one of them; see: {}", swarmctl!("nodes")),
         ));
     }
     let status = view.snapshot.hosts.get(name).filter(|_| node.seat.is_none())?;
@@ -222,7 +222,10 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
             );
             return Some(Cause::Membership.problem(
                 message,
-                "see where that name leads, and correct your ssh config: swarmctl keys show",
+                hint!(
+                    "see where that name leads, and correct your ssh config: {}",
+                    swarmctl!("keys show")
+                ),
             ));
         }
         Ok(_) => return None,
@@ -234,14 +237,15 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
     };
     let hint = match status {
         HostStatus::Unreachable(_) => {
-            format!(
-                "bring it back; or, if it is lost, accept its uninspected disk with --dead {name}"
+            hint!(
+                "bring it back; or, if it is lost, accept its uninspected disk with {}",
+                Override::Dead.of(name)
             )
         }
-        HostStatus::EngineDown(_) => format!(
-            "{}; if it is beyond repair, power it off, and accept its uninspected disk with \
-             --dead {name}",
-            view.repair_hint(name)
+        HostStatus::EngineDown(_) => hint!(
+            "{}; if it is beyond repair, power it off, and accept its uninspected disk with {}",
+            view.repair_hint(name),
+            Override::Dead.of(name)
         ),
         _ => view.repair_hint(name),
     };
@@ -259,7 +263,8 @@ pub fn resolve(view: &View, proposal: &JobRequest) -> Result<Node, Problem> {
     let name = &proposal.node;
     if let Some(stale) = &proposal.stale {
         let gone = || {
-            Cause::Membership.problem(format!("{name} is no longer in the swarm"), "swarmctl nodes")
+            Cause::Membership
+                .problem(format!("{name} is no longer in the swarm"), swarmctl!("nodes"))
         };
         return view.raft.node(&stale.id).cloned().ok_or_else(gone);
     }
@@ -275,9 +280,10 @@ pub fn resolve(view: &View, proposal: &JobRequest) -> Result<Node, Problem> {
         }
         None => Err(Cause::Membership.problem(
             format!("the swarm has no node named {name}"),
-            format!(
-                "compare swarmctl.toml with `swarmctl nodes`; if it is yet to join: swarmctl add \
-                 {name}"
+            hint!(
+                "compare swarmctl.toml with `{}`; if it is yet to join: {}",
+                swarmctl!("nodes"),
+                swarmctl!("add", name)
             ),
         )),
     }
@@ -351,9 +357,9 @@ fn several_locations(view: &View) -> Vec<Problem> {
         }));
     vec![Cause::Location.problem(
         format!("the managers do not share one location: {}", one_line(&places)),
-        format!(
-            "Raft needs them close together; if a label is wrong: docker node update --label-add \
-             {label}=LOCATION NODE"
+        hint!(
+            "Raft needs them close together; if a label is wrong: {}",
+            shell!("docker node update --label-add {label}=LOCATION NODE")
         ),
     )]
 }

@@ -13,7 +13,7 @@ use crate::cluster::addresses::HostNetworks;
 use crate::cluster::{HostKey, Machine, Machines, NoLeader, PeerReport, Raft, Snapshot, Workloads};
 use crate::config::Config;
 use crate::plan::record::{Dependents, FormerVersion, LocalKind, Operation, Overrides, Run};
-use crate::problem::Problem;
+use crate::problem::{Hint, Problem, hint, swarmctl};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -55,7 +55,7 @@ impl<'a> Context<'a> {
 
     pub fn await_leader(self) -> Phase<View<'a>> {
         self.view()
-            .map_err(|why| WaitKind::Raft.wait_because("a leader", Some(why), NO_LEADER_HINT))
+            .map_err(|why| WaitKind::Raft.wait_because("a leader", Some(why), no_leader_hint()))
     }
 
     pub fn peer_report(&self) -> Lookup<'a, PeerReport> {
@@ -282,7 +282,9 @@ impl<'a> Deref for View<'a> {
     }
 }
 
-pub const NO_LEADER_HINT: &str = "an election takes up to 20 s; if it lasts: swarmctl failover";
+pub fn no_leader_hint() -> Hint {
+    hint!("an election takes up to 20 s; if it lasts: {}", swarmctl!("failover"))
+}
 
 /// Answers a question outside an operation, from one snapshot and as many look-ups as it asks for.
 pub fn answer<T>(

@@ -21,7 +21,7 @@ mod terraform_plan;
 pub use action::Action;
 pub use action_effects::Stage;
 pub use chore::Chore;
-pub use context::{Context, Lookup, NO_LEADER_HINT, View, answer};
+pub use context::{Context, Lookup, View, answer, no_leader_hint};
 pub use evidence::Evidence;
 pub use fact::Fact;
 pub use host_state::{

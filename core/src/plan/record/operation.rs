@@ -10,7 +10,7 @@ use super::{
     Overrides, Proposal, Recovery, Restart, Tie,
 };
 use crate::config::Config;
-use crate::problem::{Cause, Problem, listed};
+use crate::problem::{Cause, Command, Problem, listed, swarmctl};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -217,12 +217,12 @@ impl Operation {
         }
     }
 
-    pub fn command_to_go_on(&self) -> &'static str {
+    pub fn command_to_go_on(&self) -> Command {
         match self.state {
-            GoalState::Jobs { .. } | GoalState::KeyPush(_) => "swarmctl resume",
-            GoalState::Failover { .. } => "swarmctl failover",
-            GoalState::Backup(_) => "swarmctl backup",
-            GoalState::Recovery { .. } => "swarmctl dr",
+            GoalState::Jobs { .. } | GoalState::KeyPush(_) => swarmctl!("resume"),
+            GoalState::Failover { .. } => swarmctl!("failover"),
+            GoalState::Backup(_) => swarmctl!("backup"),
+            GoalState::Recovery { .. } => swarmctl!("dr"),
         }
     }
 

@@ -4,7 +4,7 @@ use super::Start;
 use crate::plan::jobs::{rekey, remove, resize, roll};
 use crate::plan::preflight;
 use crate::plan::record::{Goal, GoalState, JobRequest, Operation, Repair, Selection};
-use crate::problem::{Cause, Override, Problem};
+use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::{self, Stored};
 use crate::run::{Event, Request, World};
@@ -66,7 +66,7 @@ impl<W: World> Driver<'_, W> {
             // Going on would do the opposite of what was asked, and exit 0.
             return Err(vec![Cause::Lock.problem(
                 format!("the abort of `{title}` is unfinished"),
-                "finish it first: swarmctl resume",
+                hint!("finish it first: {}", swarmctl!("resume")),
             )]);
         }
         match self.find_out(|context| roll::deferral(&context, jobs.iter()))? {
@@ -76,7 +76,7 @@ impl<W: World> Driver<'_, W> {
                     "`{title}` is unfinished, and does not go on by itself because {}",
                     deferral.why
                 ),
-                "finish the node in hand: swarmctl resume",
+                hint!("finish the node in hand: {}", swarmctl!("resume")),
             )]),
         }
     }

@@ -11,7 +11,7 @@ use crate::plan::protocol::RecoveryRecords;
 use crate::plan::record::{
     Copies, Goal, GoalState, Item, Lost, Operation, Overrides, Proof, Recovery, Source,
 };
-use crate::problem::{Cause, Override, Problem, listed};
+use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::{Event, Request, World};
 
@@ -241,7 +241,7 @@ fn amend(
                 "the unfinished recovery has kept {}, not {name}, and has a leader",
                 recovery.survivor
             ),
-            "go on without --survivor and --from-backup: swarmctl dr",
+            hint!("go on without --survivor and --from-backup: {}", swarmctl!("dr")),
         ));
     }
     for name in &choices.lost {
@@ -249,10 +249,9 @@ fn amend(
             return Err(Cause::Usage.problem(
                 format!("{name} is kept by the unfinished recovery"),
                 match recovery.superseded {
-                    Some(_) => format!(
-                        "while the cluster has a leader: {}",
-                        config.dead_node_command(name)
-                    ),
+                    Some(_) => {
+                        hint!("while the cluster has a leader: {}", config.dead_node_command(name))
+                    }
                     None => "to start over from another manager, name it with --survivor".into(),
                 },
             ));

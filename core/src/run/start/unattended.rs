@@ -8,9 +8,9 @@ use super::Start;
 use crate::cluster::quorum::{State, Verdict};
 use crate::plan::emergency::{self, beside, failover, seats};
 use crate::plan::record::{ColdCopy, Copies, Failover, Goal, GoalState};
-use crate::problem::{Cause, Hint, Problem, listed};
+use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
 use crate::run::drive::{Driver, Refusal};
-use crate::run::lock::{LET_IT_FINISH, Stored};
+use crate::run::lock::{Stored, let_it_finish};
 use crate::run::{Event, World};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
@@ -52,7 +52,7 @@ impl<W: World> Driver<'_, W> {
             (Ok(seen), _) => seen,
             (Err(_), Trouble::None) => return Ok(Start::Nothing),
             // A running operation takes managers out of Raft as part of its work.
-            (Err(why), Trouble::Other) if why.hint == LET_IT_FINISH.into() => {
+            (Err(why), Trouble::Other) if why.hint == let_it_finish() => {
                 return Ok(Start::Nothing);
             }
             (Err(why), _) => {
@@ -179,7 +179,7 @@ impl<W: World> Driver<'_, W> {
                  reached",
                 listed(overdue)
             ),
-            "look at it yourself: swarmctl failover",
+            hint!("look at it yourself: {}", swarmctl!("failover")),
         ))
     }
 }

@@ -6,7 +6,7 @@ use crate::plan::guards::needs;
 use crate::plan::jobs::abort;
 use crate::plan::phases::provision;
 use crate::plan::record::{Goal, JobRecord, Operation};
-use crate::problem::{Cause, Override, Problem};
+use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::Stored;
 use crate::run::{Event, Request, RequestKind, World};
@@ -155,7 +155,7 @@ impl<W: World> Driver<'_, W> {
             let machines = self.evidence.machines().ok_or_else(|| {
                 Cause::Terraform.problem(
                     "--rebuild needs the servers' state, which could not be read",
-                    "see why: swarmctl doctor",
+                    hint!("see why: {}", swarmctl!("doctor")),
                 )
             })?;
             let machine = machines.get(work.node()).cloned().unwrap_or_default();

@@ -13,7 +13,7 @@ use http_body_util::{BodyExt, Full};
 use jiff::Timestamp;
 use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder};
 use serde_json::Value;
-use swarmctl_core::problem::{Cause, Fault, Problem};
+use swarmctl_core::problem::{Cause, Fault, Problem, hint, shell};
 use swarmctl_core::secrecy;
 use tower::BoxError;
 
@@ -51,7 +51,7 @@ pub fn connect(api_url: &str, token: &str) -> Result<Octocrab, Problem> {
     let mut authorization = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| {
         Cause::Github.problem(
             "the GitHub token holds a character that no token has",
-            "set its variable to the token alone, or run: gh auth login",
+            hint!("set its variable to the token alone, or run: {}", shell!("gh auth login")),
         )
     })?;
     authorization.set_sensitive(true);

@@ -24,7 +24,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use swarmctl_core::config;
 use swarmctl_core::plan::record::Run;
-use swarmctl_core::problem::{Cause, Fault, Problem, quoted};
+use swarmctl_core::problem::{Cause, Fault, Override, Problem, hint, quoted, shell};
 
 use crate::live::process::runner::Runner;
 use client::{answer, answer_unless, unreadable};
@@ -197,10 +197,10 @@ impl GitHub {
         if answer("workflow", found)?.state == "active" {
             return Ok(Vec::new());
         }
-        let hint = format!(
-            "gh workflow enable {} --repo {}; for a repair, pass --skip-verify-run",
-            quoted(workflow),
-            self.settings.repository
+        let hint = hint!(
+            "{}; for a repair, pass {}",
+            shell!("gh workflow enable {} --repo {}", quoted(workflow), self.settings.repository),
+            Override::SkipVerifyRun
         );
         Ok(vec![Cause::Verification.problem(format!("the workflow {workflow} is disabled"), hint)])
     }
@@ -272,10 +272,12 @@ impl GitHub {
                     format!(
                         "the environment {name} has its own {secret}, which hides the repository's"
                     ),
-                    format!(
-                        "set `github.environment`, or run: gh secret delete {secret} --env {} \
-                         --repo {repository}",
-                        quoted(&name)
+                    hint!(
+                        "set `github.environment`, or run: {}",
+                        shell!(
+                            "gh secret delete {secret} --env {} --repo {repository}",
+                            quoted(&name)
+                        )
                     ),
                 ));
             }

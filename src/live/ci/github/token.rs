@@ -3,7 +3,7 @@
 use std::env;
 use std::time::Duration;
 
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, shell};
 use swarmctl_core::secrecy;
 
 use crate::live::process::runner::{Limit, Runner};
@@ -44,7 +44,7 @@ pub fn find(api_url: &str, runner: &Runner) -> Result<String, Problem> {
     let token = found.or_else(from_gh).filter(is_given).ok_or_else(|| {
         Cause::Github.problem(
             format!("there is no GitHub token for {host}"),
-            format!("set {}, or run: gh auth login --hostname {host}", variables[0]),
+            hint!("set {}, or run: {}", variables[0], shell!("gh auth login --hostname {host}")),
         )
     })?;
     secrecy::remember(token.trim());

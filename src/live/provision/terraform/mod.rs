@@ -18,7 +18,7 @@ use swarmctl_core::cluster::Machines;
 use swarmctl_core::config::{self, Config};
 use swarmctl_core::plan::protocol::{Address, TerraformPlan, ToReplace, WholePlan};
 use swarmctl_core::plan::record::{Change, Dependents};
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::problem::{Cause, Fault, hint, shell, swarmctl};
 
 pub use discover::{Discovery, Server};
 pub use program::stale;
@@ -183,7 +183,7 @@ impl Terraform {
                 .ok_or_else(|| {
                     Cause::Terraform.problem(
                         message,
-                        format!("make it a `tls_private_key`; or: swarmctl replace {name}"),
+                        hint!("make it a `tls_private_key`; or: {}", swarmctl!("replace", name)),
                     )
                 })?
                 .to_owned())
@@ -207,7 +207,7 @@ impl Terraform {
             return Err(Cause::PlanGuard
                 .problem(
                     "a refresh-only plan would change resources, so the outputs stay as they are",
-                    "look at: terraform plan -refresh-only",
+                    hint!("look at: {}", shell!("terraform plan -refresh-only")),
                 )
                 .into());
         }

@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use swarmctl_core::problem::{Cause, Problem};
+use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 
 use super::{MAX_BYTES, damaged};
 
@@ -61,7 +61,7 @@ impl Manifest {
 fn foreign(why: &str) -> Problem {
     Cause::Backup.problem(
         format!("is not a swarmctl backup: {why}"),
-        "name a file that `swarmctl backup` wrote",
+        hint!("name a file that `{}` wrote", swarmctl!("backup")),
     )
 }
 

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bollard::models::ConfigSpec;
 use bollard::query_parameters::UpdateConfigOptions;
 use serde::Deserialize;
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::problem::{Cause, Fault, hint, shell};
 use swarmctl_core::run::lock::{Ledger, Stored};
 
 use super::wire::{Version, nullable};
@@ -76,7 +76,7 @@ impl Docker {
         let ledger = parse(&config.spec.labels).map_err(|why| {
             Cause::Lock.problem(
                 format!("the Swarm config {NAME} cannot be read: {why}"),
-                format!("upgrade swarmctl; see it with: docker config inspect {NAME}"),
+                hint!("upgrade swarmctl; see it with: {}", shell!("docker config inspect {NAME}")),
             )
         })?;
         Ok(Stored { version: Some(config.version.index), ledger })

@@ -40,7 +40,7 @@ use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, JoinAddresses};
 use swarmctl_core::cluster::{Engine, Node, NodeId, Task, Workloads};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::NodeRef;
-use swarmctl_core::problem::{Cause, Fault, Problem};
+use swarmctl_core::problem::{Cause, Fault, Problem, hint, shell, swarmctl};
 use swarmctl_core::secrecy;
 
 pub use ledger::NAME as LEDGER_CONFIG;
@@ -332,7 +332,7 @@ impl Docker {
             };
             Some(Cause::Plugin.problem(
                 format!("plugin {name} {state} on {host}"),
-                format!("on {host}, run: docker plugin {verb} {name}"),
+                hint!("on {host}, run: {}", shell!("docker plugin {verb} {name}")),
             ))
         };
         Ok(required.iter().filter_map(judge).collect())
@@ -386,7 +386,7 @@ impl Docker {
         if self.info(self.quick).await?.swarm.node_id.unwrap_or_default() != id.0 {
             let message = format!("{} is no longer node {id}, so it stays as it is", self.host);
             return Err(Cause::Membership
-                .problem(message, "compare it with the node list: swarmctl nodes")
+                .problem(message, hint!("compare it with the node list: {}", swarmctl!("nodes")))
                 .transient());
         }
         self.call(SLOW, self.api().leave_swarm(Some(LeaveSwarmOptions { force }))).await

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use swarmctl_core::cluster::addresses::DEFAULT_LISTEN;
 use swarmctl_core::cluster::{NodeId, SwarmState};
 use swarmctl_core::plan::protocol::SwarmSettings;
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::problem::{Cause, Fault, hint, swarmctl};
 
 use super::{Docker, SLOW, unless_refused, wire};
 use crate::live::process::unlock::{self, UnlockKey};
@@ -98,7 +98,9 @@ impl Docker {
     pub async fn leave_empty_swarm(&self, id: &NodeId) -> Result<(), Fault> {
         if !self.swarm_contents().await?.is_empty() {
             let message = format!("the swarm of {} is no longer empty", self.host);
-            return Err(Cause::WrongCluster.problem(message, "go on: swarmctl resume").transient());
+            return Err(Cause::WrongCluster
+                .problem(message, hint!("go on: {}", swarmctl!("resume")))
+                .transient());
         }
         self.leave(id, true).await
     }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use swarmctl_core::plan::protocol::Presence;
 use swarmctl_core::plan::record::LocalKind;
-use swarmctl_core::problem::{Cause, Fault, listed, quoted};
+use swarmctl_core::problem::{Cause, Fault, Override, hint, listed, swarmctl};
 use swarmctl_core::secrecy;
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
 
@@ -128,9 +128,10 @@ impl Shell<'_> {
             lines.split_first().ok_or_else(|| self.cannot(&what, "Docker said nothing"))?;
         if volume.options.as_ref().is_some_and(|options| !options.is_empty()) {
             let message = format!("volume {name} on {host} has driver options, so it is not moved");
-            let hint = format!(
-                "swarmctl abort; then move it yourself, and pass --discard-data {}",
-                quoted(name)
+            let hint = hint!(
+                "{}; then move it yourself, and pass {}",
+                swarmctl!("abort"),
+                Override::DiscardData.of(name)
             );
             return Err(Cause::LocalData.problem(message, hint).into());
         }
@@ -142,7 +143,7 @@ impl Shell<'_> {
         if !users.is_empty() {
             let message = format!("{name} on {host} is still mounted by {users}");
             return Err(Cause::LocalData
-                .problem(message, "stop that, then: swarmctl resume")
+                .problem(message, hint!("stop that, then: {}", swarmctl!("resume")))
                 .into());
         }
         Ok(volume.labels.clone().unwrap_or_default())
@@ -168,7 +169,7 @@ impl Shell<'_> {
             archive.write_all(&chunk[..length]).map_err(|error| {
                 Cause::File.problem(
                     format!("cannot write the archive of {}: {error}", item.name),
-                    "make room in `state_dir`, then: swarmctl resume",
+                    hint!("make room in `state_dir`, then: {}", swarmctl!("resume")),
                 )
             })?;
         }
@@ -212,10 +213,10 @@ impl Shell<'_> {
             return Err(Cause::LocalData
                 .problem(
                     format!("cannot {what} on {host}: it is there already, with other content"),
-                    format!(
+                    hint!(
                         "to keep the original, which is untouched, remove {name} on {host} and \
-                         resume; to keep only what is on {host}: swarmctl resume --discard-data {}",
-                        quoted(name)
+                         resume; to keep only what is on {host}: {}",
+                        swarmctl!("resume", Override::DiscardData.of(name))
                     ),
                 )
                 .into());
@@ -224,8 +225,9 @@ impl Shell<'_> {
             return Err(Cause::LocalData
                 .problem(
                     format!("cannot {what} on {host}: {}", shortened(&said)),
-                    format!(
-                        "the original is untouched; correct that on {host}, then: swarmctl resume"
+                    hint!(
+                        "the original is untouched; correct that on {host}, then: {}",
+                        swarmctl!("resume")
                     ),
                 )
                 .into());

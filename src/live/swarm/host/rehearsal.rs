@@ -1,7 +1,7 @@
 //! Starting a backup in a throwaway dockerd, and listing what a swarm holds.
 
 use swarmctl_core::cluster::SwarmObject;
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::problem::{Cause, Fault, hint, swarmctl};
 use swarmctl_core::secrecy;
 
 use super::SLOW;
@@ -46,10 +46,11 @@ impl Shell<'_> {
                         self.host,
                         secrecy::redact(&why.join("; "))
                     ),
-                    format!(
+                    hint!(
                         "if the cause is on {}, correct it there; if it is the backup, take a new \
-                         one: swarmctl backup",
-                        self.host
+                         one: {}",
+                        self.host,
+                        swarmctl!("backup")
                     ),
                 )
                 .into()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::Chore;
-use swarmctl_core::problem::{Cause, Fault, Problem, hint, listed};
+use swarmctl_core::problem::{Cause, Fault, Problem, hint, listed, shell};
 
 use super::{QUICK, yes_or_no};
 use crate::live::swarm::remote_command::posix_word;
@@ -109,7 +109,8 @@ impl Shell<'_> {
         if chores.contains(&Chore::Reboot) {
             problems.extend(self.check_inhibitors().await.err().map(|fault| Problem {
                 hint: hint!(
-                    "let it finish, or end it, and run this again; on {host}: systemd-inhibit --list"
+                    "let it finish, or end it, and run this again; on {host}: {}",
+                    shell!("systemd-inhibit --list")
                 ),
                 ..fault.problem
             }));

@@ -9,7 +9,7 @@ use swarmctl_core::plan::record::Source;
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::RequestKind;
 use swarmctl_core::run::lock::Store;
-use swarmctl_core::run::notices::{GO_ON, add_operations, point_to_recovery};
+use swarmctl_core::run::notices::{add_operations, go_on_with_recovery, point_to_recovery};
 
 use super::checker::Consent;
 use super::model::Model;
@@ -104,7 +104,7 @@ fn quorum(cell: &RefCell<Model>) -> Option<String> {
         );
     }
     if process.recovery_records().is_next_step(&verdict) {
-        point_to_recovery(&mut verdict, GO_ON);
+        point_to_recovery(&mut verdict, go_on_with_recovery());
     }
     cell.borrow_mut().note(verdict.summary);
     let gravest = verdict

@@ -6,7 +6,7 @@ use std::fmt;
 use crate::config::{self, Config};
 use crate::plan::protocol::{Address, PlannedResource, WholePlan};
 use crate::plan::record::{Change, Verb};
-use crate::problem::{Cause, Problem, listed, quoted};
+use crate::problem::{Cause, Override, Problem, hint, listed};
 
 /// Types that say nothing of what they stand for.
 const GENERIC: [&str; 2] = ["terraform_data", "null_resource"];
@@ -105,21 +105,24 @@ impl Hazard {
         let lines: String = resources.iter().map(|it| format!("\n{}", it.change)).collect();
         let forced_by: BTreeSet<_> = resources.iter().flat_map(|it| &it.forced_by).collect();
         let ignore = format!("lifecycle {{ ignore_changes = [{}] }}", listed(&forced_by));
-        let word = quoted(block);
         let remedy = match self {
             Self::OtherServer | Self::Data if !forced_by.is_empty() => {
-                format!("add this to {block}: {ignore}")
+                hint!("add this to {block}: {ignore}")
             }
             Self::OtherServer | Self::Data => {
-                format!("change {block} so that it no longer depends on {name}")
+                hint!("change {block} so that it no longer depends on {name}")
             }
             Self::UnknownType => {
-                format!("if it holds none, pass --follow {word} or list it in `terraform.follow`")
+                hint!(
+                    "if it holds none, pass {} or list it in `terraform.follow`",
+                    Override::Follow.of(block)
+                )
             }
-            Self::Provisioner => format!(
+            Self::Provisioner => hint!(
                 "have each instance of {block} triggered by its own server alone, as in \
                  `triggers_replace = SERVER[count.index].id`; or, if it is safe to run again on a \
-                 live manager, pass --follow {word} or list it in `terraform.follow`"
+                 live manager, pass {} or list it in `terraform.follow`",
+                Override::Follow.of(block)
             ),
             Self::Unrelated | Self::Needs(_) => "settle that change first, apart from this".into(),
         };
@@ -128,9 +131,10 @@ impl Hazard {
                 "{block} depends on the server of {name}, and cannot follow it, because \
                  {self}:{lines}"
             ),
-            format!(
-                "{remedy}; or leave it for your next apply, which will then make that change: \
-                 pass --leave {word}"
+            hint!(
+                "{}; or leave it for your next apply, which will then make that change: pass {}",
+                &remedy,
+                Override::Leave.of(block)
             ),
         )
     }

@@ -184,9 +184,10 @@ pub fn inspect(
         Err(problem) => {
             let hint = hint!(
                 "{}; if a plan fails only for a new server, as with `for_each` over IDs or \
-                 addresses, go by names there; or pass --ignore-dependents, and run `terraform \
-                 apply` straight afterwards",
-                &problem.hint
+                 addresses, go by names there; or pass {}, and run `terraform apply` straight \
+                 afterwards",
+                &problem.hint,
+                Override::IgnoreDependents
             );
             return Ok((Dependents::default(), vec![Problem { hint, ..problem.clone() }]));
         }

@@ -5,7 +5,7 @@ use super::{await_room_for_manager, may_destroy, newest_node_at};
 use crate::cluster::Machine;
 use crate::plan::protocol::{Action, Context, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::{Change, JobRecord, Proposal, Server, Verb};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Problem, hint, swarmctl};
 
 fn changes(proposal: &Proposal, id: Option<&String>) -> Vec<Change> {
     let create =
@@ -45,8 +45,11 @@ pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machi
                     "the server of {name} was {then} when this began, and `provisioner.describe` \
                      now gives {now}"
                 ),
-                "make that command print an ID that never changes; or, if someone has replaced \
-                 the server, undo the operation: swarmctl abort",
+                hint!(
+                    "make that command print an ID that never changes; or, if someone has replaced \
+                     the server, undo the operation: {}",
+                    swarmctl!("abort")
+                ),
             )
             .into());
     }
@@ -67,8 +70,11 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
             if new.destroys_sent > 0 && view.evidence.has_tried(&destroy) {
                 return Err(WaitKind::Server.wait(
                     format!("server {id} of {name} to be gone"),
-                    "`provisioner.describe` must print {} for a server that is destroyed; delete \
-                     it at the provider, then: swarmctl resume",
+                    hint!(
+                        "`provisioner.describe` must print {{}} for a server that is destroyed; \
+                         delete it at the provider, then: {}",
+                        swarmctl!("resume")
+                    ),
                 ));
             }
             may_destroy(view, work, server)?;
@@ -86,9 +92,9 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     if new.is_created || may_yet_appear {
         return Err(WaitKind::Server.wait(
             format!("`provisioner.describe` to show the new server of {name}"),
-            format!(
-                "look for it at the provider; only if there is none: {} --rebuild",
-                view.operation.command_to_go_on()
+            hint!(
+                "look for it at the provider; only if there is none: {}",
+                view.operation.command_to_go_on().with("--rebuild")
             ),
         ));
     }

@@ -10,7 +10,7 @@ use crate::plan::protocol::{
     Action, Context, Fact, Phase, Step, TerraformPlan, ToReplace, View, WaitKind, refuse_if_any,
 };
 use crate::plan::record::{Identity, JobRecord, Proposal, Server};
-use crate::problem::Problem;
+use crate::problem::{Problem, swarmctl};
 
 /// A node that is added gets no token, so that it joins only after its readiness checks.
 pub fn gets_join_token(config: &Config, proposal: &Proposal) -> bool {
@@ -93,7 +93,7 @@ pub fn approved_plan<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Terrafo
     let node = view.config.node(name)?;
     let to_replace = ToReplace::since(node, work.outgoing(), &view.machine(name)?);
     if view.join_via(name).is_none() && !view.raft.members.is_empty() {
-        return Err(WaitKind::Raft.wait("a live manager to join through", "swarmctl quorum"));
+        return Err(WaitKind::Raft.wait("a live manager to join through", swarmctl!("quorum")));
     }
     let mut fresh = work.approved.clone();
     // Once the old server may be gone, what its loss has made due looks as if it was due before.

@@ -9,7 +9,7 @@ use crate::cluster::{Machine, Node, NodeId};
 use crate::plan::guards::{consent, data, server};
 use crate::plan::protocol::{Context, Phase, View, refuse_if_any};
 use crate::plan::record::{Identity, JobRecord, Proposal};
-use crate::problem::{Cause, Problem};
+use crate::problem::{Cause, Problem, hint, shell};
 
 pub use by_terraform::{gets_join_token, judge_removal};
 
@@ -74,7 +74,7 @@ pub fn refuse_if_in_raft(view: &View, name: &str) -> Phase {
         return Err(Cause::Membership
             .problem(
                 format!("{name} is in Raft as {id}, so its server may not be destroyed"),
-                format!("if it should not be: docker node demote {id}"),
+                hint!("if it should not be: {}", shell!("docker node demote {id}")),
             )
             .into());
     }
