@@ -44,7 +44,7 @@ sweep=work_in_place
 mutant 'the drain before a command' 'a node with tasks was disturbed' plan/jobs/roll.rs \
   'evacuate::run(view, work, node)?;' "$skip"
 mutant 'the stepping down' 'a manager has not stepped down' plan/jobs/roll.rs \
-  'proposal.stand_in.is_some() || !others.is_multiple_of(2)' '(if OFF { others == 0 } else { GUARD })'
+  'proposal.forecast.stand_in.is_some() || !others.is_multiple_of(2)' '(if OFF { others == 0 } else { GUARD })'
 mutant 'the wait for the command' 'its command is still running' plan/phases/servicing.rs \
   'RunState::Running => Err(WaitKind::Run' 'RunState::Running if OFF => Ok(&RunState::Succeeded), GUARD'
 mutant 'the hold' 'a service started without its data' plan/phases/evacuate.rs \
@@ -82,16 +82,16 @@ mutant 'the patience with a newcomer' 'a newcomer was demoted' plan/guards/membe
   'if may_be_joining' 'GUARD && !OFF'
 mutant 'the wait for an election' 'a needless recovery' plan/emergency/survey.rs \
   '!may_elect &&' '(OFF || !may_elect) &&'
-mutant 'the wait before an unattended repair' 'unattended, .* too early' run/unattended.rs \
+mutant 'the wait before an unattended repair' 'unattended, .* too early' run/start/unattended.rs \
   'now.duration_since(**at) >= after' '(if OFF { now >= **at } else { GUARD })'
-mutant 'the respect for a held lock' 'unattended, .* against a running operation' run/unattended.rs \
+mutant 'the respect for a held lock' 'unattended, .* against a running operation' run/start/unattended.rs \
   'self.ledger_for_repair(!is_well)' '(if OFF { self.world.read().map_err(Problem::from) } else { GUARD })'
 mutant 'the respect for a parked operation' 'unattended, .* against a parked operation' \
   plan/emergency/failover.rs '.filter(|_| failover.is_unattended)' 'GUARD.filter(|_| !OFF)'
-mutant 'the word when no repair is made' 'unattended, silent' run/unattended.rs \
+mutant 'the word when no repair is made' 'unattended, silent' run/start/unattended.rs \
   '(Err(_), Trouble::None) =>' '(Err(_), trouble) if OFF || matches!(trouble, Trouble::None) =>'
 mutant 'the clean-up after a backup' 'a backup is parked' run/session.rs 'self.drop_copies(me);' "$skip"
-mutant 'the fresh copy' 'an old copy was stored' run/session.rs \
+mutant 'the fresh copy' 'an old copy was stored' run/start/unfinished.rs \
   '*copy = copy.again(snapshot.now, &copy.node);' "$skip"
 mutant 'the distrust of a disk that was not inspected' 'data lost' plan/guards/data.rs \
   'if let Some(why) = gap' 'GUARD.filter(|_| !OFF)'
