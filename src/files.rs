@@ -25,11 +25,8 @@ pub fn problem<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> P
 }
 
 pub fn read_if_present(path: &Path) -> Result<String, Problem> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-        Err(error) => Err(problem("read", path)(error)),
-    }
+    let bytes = if_present(fs::read(path)).map_err(problem("read", path))?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }
 
 /// A larger file fails with `FileTooLarge`, and is not read to its end.
@@ -47,6 +44,13 @@ pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 pub fn read_text_up_to(path: &Path, limit: u64) -> io::Result<String> {
     io::read_to_string(&*read_up_to(path, limit)?)
+}
+
+pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 pub fn checksum(bytes: impl AsRef<[u8]>) -> String {

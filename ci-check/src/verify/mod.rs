@@ -75,7 +75,7 @@ async fn check_all(
         Ok(jump) => {
             let check = |target| check(&dialer, target, credentials.as_ref(), jump.as_ref());
             let checks = join_all(hosts.targets.iter().map(check)).await;
-            let session = jump.as_ref().map(Jump::session);
+            let session = jump.as_ref().map(|jump| &*jump.session);
             if let Some(session) = session {
                 session.close().await;
             }

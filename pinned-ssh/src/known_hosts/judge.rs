@@ -6,7 +6,7 @@ use ssh_key::public::KeyData;
 use ssh_key::{Algorithm, Certificate, PublicKey};
 
 use super::endpoint::canonical;
-use super::{Endpoint, Entry, KnownHosts, Role, fingerprint, lists};
+use super::{Endpoint, KeyLine, KnownHosts, Role, fingerprint, lists};
 
 pub(crate) enum Judgement {
     Trusted,
@@ -20,9 +20,9 @@ pub(crate) enum Judgement {
 #[derive(Clone)]
 pub(crate) struct HostPins {
     pub(super) host: String,
-    pub(super) exact: Vec<Entry>,
+    pub(super) exact: Vec<KeyLine>,
     /// Lines for the bare name, when the port is not 22.
-    pub(super) fallback: Vec<Entry>,
+    pub(super) fallback: Vec<KeyLine>,
 }
 
 impl HostPins {
@@ -65,8 +65,8 @@ impl HostPins {
     /// each time turning to the fallback only if the exact name says nothing.
     fn judge_by(
         &self,
-        entries: &[Entry],
-        fallback: &[Entry],
+        entries: &[KeyLine],
+        fallback: &[KeyLine],
         key: &KeyData,
         certificate: Option<&Certificate>,
     ) -> Judgement {

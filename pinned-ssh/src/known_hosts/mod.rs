@@ -20,11 +20,11 @@ pub use parse::ParseError;
 
 #[derive(Clone, Debug, Default)]
 pub struct KnownHosts {
-    entries: Vec<Entry>,
+    entries: Vec<KeyLine>,
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct KeyLine {
     line: usize,
     role: Role,
     hosts: Hosts,
@@ -144,7 +144,7 @@ impl KnownHosts {
     }
 }
 
-fn lists(entries: &[Entry], role: Role, key: &KeyData) -> bool {
+fn lists(entries: &[KeyLine], role: Role, key: &KeyData) -> bool {
     entries.iter().any(|entry| entry.role == role && entry.key.key_data() == key)
 }
 

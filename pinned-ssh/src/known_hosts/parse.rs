@@ -3,7 +3,7 @@
 use ssh_key::{Algorithm, Certificate, PublicKey};
 
 use super::hosts::Hosts;
-use super::{Entry, Role};
+use super::{KeyLine, Role};
 
 /// Never quotes the input, which may be a private key pasted by mistake.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ enum Cause {
 }
 
 /// With each line's own text.
-pub(super) fn entries(text: &str) -> impl Iterator<Item = (&str, Result<Entry, ParseError>)> {
+pub(super) fn entries(text: &str) -> impl Iterator<Item = (&str, Result<KeyLine, ParseError>)> {
     text.lines()
         // Concatenated files carry a BOM on later lines too.
         .map(|line| line.trim_start_matches('\u{feff}').trim())
@@ -51,7 +51,7 @@ pub(super) fn entries(text: &str) -> impl Iterator<Item = (&str, Result<Entry, P
         .map(|(text, line)| (text, entry(text, line).map_err(|cause| ParseError { line, cause })))
 }
 
-fn entry(text: &str, line: usize) -> Result<Entry, Cause> {
+fn entry(text: &str, line: usize) -> Result<KeyLine, Cause> {
     if text.contains('\r') {
         return Err(Cause::BareCarriageReturn);
     }
@@ -77,7 +77,7 @@ fn entry(text: &str, line: usize) -> Result<Entry, Cause> {
         return Err(Cause::HostCharacter);
     }
     let hosts = Hosts::parse(hosts).ok_or(Cause::Hash)?;
-    Ok(Entry { line, role, hosts, key })
+    Ok(KeyLine { line, role, hosts, key })
 }
 
 fn public_key(kind: &str, base64: &str) -> Option<PublicKey> {

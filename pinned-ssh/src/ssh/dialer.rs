@@ -66,12 +66,6 @@ pub struct Dialer<'a> {
     deadline: Instant,
 }
 
-impl Jump {
-    pub fn session(&self) -> &Session {
-        &self.session
-    }
-}
-
 impl Target<'_> {
     fn error(&self, failure: Failure) -> ConnectError {
         ConnectError { endpoint: self.endpoint.clone(), at_jump: false, failure, is_silent: false }

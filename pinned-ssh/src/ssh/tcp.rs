@@ -6,7 +6,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::select_ok;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, Join, ReadBuf};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpStream, lookup_host};
 
 use crate::known_hosts::Endpoint;
@@ -14,10 +15,11 @@ use crate::known_hosts::Endpoint;
 /// The head start of each address over the next, so that a dead one does not use up the deadline.
 const ADDRESS_HEAD_START: Duration = Duration::from_millis(250);
 
-pub(super) struct PromptTcp(TcpStream);
+/// The reading half, which acknowledges each packet at once.
+pub(super) struct PromptTcp(OwnedReadHalf);
 
 impl PromptTcp {
-    pub(super) async fn connect(endpoint: &Endpoint) -> io::Result<Self> {
+    pub(super) async fn connect(endpoint: &Endpoint) -> io::Result<Join<Self, OwnedWriteHalf>> {
         let addresses = lookup_host((endpoint.host.as_str(), endpoint.port)).await?;
         let attempts: Vec<_> = addresses
             .zip(0..)
@@ -35,7 +37,8 @@ impl PromptTcp {
         }
         let (stream, _) = select_ok(attempts).await?;
         stream.set_nodelay(true)?;
-        Ok(Self(stream))
+        let (reader, writer) = stream.into_split();
+        Ok(tokio::io::join(Self(reader), writer))
     }
 }
 
@@ -50,26 +53,8 @@ impl AsyncRead for PromptTcp {
         // The kernel keeps clearing this option; failing to set it costs only time.
         #[cfg(target_os = "linux")]
         if poll.is_ready() {
-            let _ = self.0.set_quickack(true);
+            let _ = self.0.as_ref().set_quickack(true);
         }
         poll
-    }
-}
-
-impl AsyncWrite for PromptTcp {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, buf)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }

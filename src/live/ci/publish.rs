@@ -48,12 +48,7 @@ pub fn known_hosts(fleet: &Fleet, nodes: &BTreeSet<String>) -> Result<String, Pr
 }
 
 /// One that fails does not keep the others from getting the keys.
-pub fn to_all(
-    text: &str,
-    is_first_try: bool,
-    ci: &mut Ci,
-    commands: &Commands,
-) -> Result<(), Fault> {
+pub fn to_all(text: &str, is_first_try: bool, ci: &Ci, commands: &Commands) -> Result<(), Fault> {
     let deadline = if is_first_try { FIRST_TRY_DEADLINE } else { Duration::MAX };
     let mut outcome = Ok(());
     for publisher in commands.config.publishers() {
@@ -63,7 +58,7 @@ pub fn to_all(
 }
 
 /// The preflight has shown that each file can be written. Only a push shows it of the others.
-pub fn prove(text: &str, ci: &mut Ci, commands: &Commands) -> Result<(), Fault> {
+pub fn prove(text: &str, ci: &Ci, commands: &Commands) -> Result<(), Fault> {
     let mut remote = commands.config.publishers().into_iter().filter(|it| !it.is_file());
     remote.try_for_each(|it| push(it, text, Duration::MAX, ci, commands)).map_err(|mut fault| {
         let problem = &mut fault.problem;
@@ -77,7 +72,7 @@ fn push(
     publisher: Publisher,
     text: &str,
     deadline: Duration,
-    ci: &mut Ci,
+    ci: &Ci,
     commands: &Commands,
 ) -> Result<(), Fault> {
     let permit = &commands.runner.permit;

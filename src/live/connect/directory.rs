@@ -10,8 +10,7 @@ use swarmctl_core::config::{Destination, is_plain_name};
 
 use crate::files;
 use crate::live::locked;
-
-const FORMAT: u32 = 1;
+use crate::live::store::cache;
 
 #[derive(Default)]
 pub struct Directory {
@@ -23,7 +22,6 @@ pub struct Directory {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Known {
-    format: u32,
     /// Empty until a leader has been seen.
     pub cluster_id: String,
     /// The node that `--host` or `ssh.host` leads to.
@@ -74,6 +72,13 @@ pub enum Way {
     ThroughDestination {
         port: u16,
     },
+}
+
+impl Way {
+    /// Whether the operator has said that the node is there, as opposed to our guessing it.
+    pub fn is_given(self) -> bool {
+        matches!(self, Self::Destination | Self::Alias)
+    }
 }
 
 /// Docker gives 0.0.0.0 as the address of a manager that talks to itself.
@@ -139,9 +144,7 @@ impl Known {
 impl Directory {
     /// A file that cannot be read only means that the swarm is asked again.
     pub fn at(path: PathBuf) -> Self {
-        let text = files::read_if_present(&path).unwrap_or_default();
-        let stored = serde_json::from_str::<Known>(&text).ok().filter(|it| it.format == FORMAT);
-        Self { path: Some(path), known: Mutex::new(stored.unwrap_or_default()) }
+        Self { known: Mutex::new(cache::read(&path).unwrap_or_default()), path: Some(path) }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -165,8 +168,7 @@ impl Directory {
         let before = known.clone();
         change(known);
         if let Some(path) = self.path.as_ref().filter(|_| *known != before) {
-            known.format = FORMAT;
-            let written = files::store(path, &serde_json::json!(known).to_string());
+            let written = files::store(path, &cache::text(known));
             tracing::debug!(?path, ?written);
         }
     }

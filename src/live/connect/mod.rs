@@ -166,9 +166,7 @@ impl Connector {
         let mut pinned = Vec::new();
         for (way, route) in &all {
             // The operator has named these, so the error may as well show what they present.
-            if matches!(way, Way::Destination | Way::Alias)
-                || self.pool.pins(route)?.knows(&route.known_as)
-            {
+            if way.is_given() || self.pool.pins(route)?.knows(&route.known_as) {
                 pinned.push((*way, route.clone()));
             }
         }

@@ -18,6 +18,7 @@ use crate::live::locked;
 
 type Shared<T> = Arc<tokio::sync::Mutex<T>>;
 
+#[derive(Default)]
 pub struct Pool {
     patience: Duration,
     slots: Mutex<Vec<(Route, Shared<Slot>)>>,
@@ -50,12 +51,7 @@ fn target<'a>(route: &'a Route, jump: Option<&'a Jump>) -> Target<'a> {
 
 impl Pool {
     pub fn new(patience: Duration) -> Self {
-        Self {
-            patience,
-            slots: Mutex::default(),
-            files: Mutex::default(),
-            silent: Mutex::default(),
-        }
+        Self { patience, ..Self::default() }
     }
 
     pub fn deadline(&self) -> Instant {

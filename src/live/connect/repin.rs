@@ -34,9 +34,7 @@ impl Connector {
             moved.from.remove(to);
             to.clone_into(&mut moved.to);
         });
-        routes.iter().any(|(way, route)| {
-            matches!(way, Way::Destination | Way::Alias) && from.contains(&route.endpoint.host)
-        })
+        routes.iter().any(|(way, route)| way.is_given() && from.contains(&route.endpoint.host))
     }
 
     /// One of the keys with these fingerprints, if the node holds it. Nothing logs in.
@@ -91,9 +89,9 @@ impl Connector {
         let mut places = Vec::new();
         for (way, route) in &routes {
             let Some(files) = route.files() else { continue };
-            let is_own = matches!(way, Way::Destination | Way::Alias)
-                || current.as_ref().is_none_or(|it| *it == route.endpoint.host);
-            let is_sure = matches!(way, Way::Destination | Way::Alias) || !former.is_empty();
+            let is_own =
+                way.is_given() || current.as_ref().is_none_or(|it| *it == route.endpoint.host);
+            let is_sure = way.is_given() || !former.is_empty();
             let at = |host: &String| Endpoint { host: host.clone(), port: route.endpoint.port };
             let mut names = vec![(route.known_as.clone(), is_own), (at(&name.to_owned()), false)];
             // Under a `HostKeyAlias`, the same address in known_hosts may be another network's.
@@ -109,22 +107,17 @@ impl Connector {
                 let is_outdated = former.contains(&known_as.host);
                 // On another port, ssh falls back on the lines for port 22.
                 let bare = Endpoint { port: Ssh::PORT, ..known_as.clone() };
-                if bare != known_as && pins.keys_for(&bare) == pins.keys_for(&known_as) {
-                    places.push(Place {
-                        files: files.clone(),
-                        known_as: bare,
-                        is_needed: false,
-                        is_likely: false,
-                        is_outdated,
-                    });
-                }
-                places.push(Place {
+                let place = |known_as, is_likely| Place {
                     files: files.clone(),
                     known_as,
-                    is_needed: is_own && is_sure,
-                    is_likely: is_own,
+                    is_needed: is_likely && is_sure,
+                    is_likely,
                     is_outdated,
-                });
+                };
+                if bare != known_as && pins.keys_for(&bare) == pins.keys_for(&known_as) {
+                    places.push(place(bare, false));
+                }
+                places.push(place(known_as, is_own));
             }
         }
         Ok(places)

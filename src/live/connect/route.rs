@@ -44,6 +44,12 @@ pub enum Proxy {
 /// Two routes are the same connection however they were typed.
 impl PartialEq for Route {
     fn eq(&self, other: &Self) -> bool {
+        self.connection() == other.connection()
+    }
+}
+
+impl Route {
+    fn connection(&self) -> impl PartialEq {
         let Self {
             label: _,
             ssh_config: _,
@@ -56,19 +62,8 @@ impl PartialEq for Route {
             proxy,
         } = self;
         (endpoint, known_as, also_known_as, user, identity, pins, proxy)
-            == (
-                &other.endpoint,
-                &other.known_as,
-                &other.also_known_as,
-                &other.user,
-                &other.identity,
-                &other.pins,
-                &other.proxy,
-            )
     }
-}
 
-impl Route {
     /// The arguments with which ssh would log in the same way, quoted for a shell. They spell out
     /// what may have come from DEST or swarmctl.toml, which ssh does not know.
     pub fn ssh_arguments(&self) -> String {

@@ -55,27 +55,21 @@ impl Unreached {
         failures.remove(0)
     }
 
+    /// Why the host itself was not reached. `None` if the fault lies with the settings or a jump host.
+    fn own_failure(&self) -> Option<&Failure> {
+        let Self::Ssh(_, error) = self else { return None };
+        (!error.at_jump).then_some(&error.failure)
+    }
+
     pub(super) fn has_proved_its_key(&self) -> bool {
-        matches!(
-            self,
-            Self::Ssh(
-                _,
-                ConnectError {
-                    at_jump: false,
-                    failure: Failure::LoginRefused(_)
-                        | Failure::TooManyKeys { .. }
-                        | Failure::LoginStalled(_),
-                    ..
-                }
-            )
-        )
+        use Failure::{LoginRefused, LoginStalled, TooManyKeys};
+        matches!(self.own_failure(), Some(LoginRefused(_) | TooManyKeys { .. } | LoginStalled(_)))
     }
 
     /// Where the host itself, and no jump host, holds none of the keys that were expected.
     pub fn mismatch_at(&self) -> Option<&Endpoint> {
         let Self::Ssh(_, error) = self else { return None };
-        let is_mismatch = !error.at_jump && matches!(error.failure, Failure::Mismatch { .. });
-        is_mismatch.then_some(&error.endpoint)
+        matches!(self.own_failure()?, Failure::Mismatch { .. }).then_some(&error.endpoint)
     }
 
     pub fn has_wrong_key(&self) -> bool {
@@ -84,16 +78,13 @@ impl Unreached {
 
     pub fn status(&self) -> HostStatus {
         let why = self.to_string();
-        match self {
-            Self::Ssh(_, ConnectError { at_jump: false, failure, .. }) => match failure {
-                Failure::Unreachable(_) => HostStatus::Unreachable(why),
-                Failure::Mismatch { presented, .. } | Failure::Revoked { presented } => {
-                    HostStatus::WrongKey { why, presented: presented.clone() }
-                }
-                Failure::Unpinned { .. } => HostStatus::Unpinned(why),
-                _ => HostStatus::Unknown(why),
-            },
-            Self::Ssh(..) | Self::Settings(_) => HostStatus::Unknown(why),
+        match self.own_failure() {
+            Some(Failure::Unreachable(_)) => HostStatus::Unreachable(why),
+            Some(Failure::Mismatch { presented, .. } | Failure::Revoked { presented }) => {
+                HostStatus::WrongKey { why, presented: presented.clone() }
+            }
+            Some(Failure::Unpinned { .. }) => HostStatus::Unpinned(why),
+            _ => HostStatus::Unknown(why),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The inquiries and actions of `roll` and `keys rotate` that are take more than one call.
+//! The inquiries and actions of `roll` and `keys rotate` that take more than one call.
 
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::problem::{Cause, Fault, Problem};
@@ -11,12 +11,11 @@ use crate::report::console;
 impl Executor {
     pub(super) fn is_reboot_required(&self, name: &str) -> Result<bool, Fault> {
         let command = self.config.roll.reboot_required.as_deref().unwrap_or_default();
-        self.fleet.on_host(name, async |docker| docker.shell().is_reboot_required(command).await)
+        self.fleet.on_shell(name, async |shell| shell.is_reboot_required(command).await)
     }
 
     pub(super) fn keep_output(&self, name: &str, id: &str) -> Result<(), Fault> {
-        let output =
-            self.fleet.on_host(name, async |docker| docker.shell().command_output(id).await)?;
+        let output = self.fleet.on_shell(name, async |shell| shell.command_output(id).await)?;
         let path =
             self.config.state_dir.join(format!("rolls/{}/{name}.log", files::plain_name(id)));
         files::store(&path, &output)?;
@@ -25,7 +24,7 @@ impl Executor {
     }
 
     pub(super) fn sshd_problems(&self, name: &str) -> Result<Vec<Problem>, Fault> {
-        match self.fleet.on_host(name, async |docker| docker.shell().check_sshd().await) {
+        match self.fleet.on_shell(name, async |shell| shell.check_sshd().await) {
             Err(fault) if fault.retry_after.is_some() => Err(fault),
             checked => {
                 let hint = format!(
@@ -42,7 +41,7 @@ impl Executor {
             true => self.terraform()?.private_keys(name)?,
             false => Vec::new(),
         };
-        self.fleet.change_host(name, async |docker| docker.shell().stage_keys(id, &given).await)
+        self.fleet.change_by_shell(name, async |shell| shell.stage_keys(id, &given).await)
     }
 
     /// Over a connection of its own, since the one in use is from before the switch.

@@ -15,6 +15,7 @@ use crate::live::ci::publish;
 use crate::live::connect::{PinSource, Route};
 use crate::live::keys::printed::{self, MOST_KEYS};
 use crate::live::process::runner::Limit;
+use crate::live::swarm::fleet::Fleet;
 use crate::report::console;
 
 /// For a hook to stop after Ctrl-C.
@@ -127,8 +128,7 @@ impl Executor {
     }
 
     pub(super) fn boot_problems(&self, name: &str) -> Result<Vec<Problem>, Fault> {
-        let unit =
-            self.fleet.on_host(name, async |docker| docker.shell().unfinished_boot().await)?;
+        let unit = self.fleet.on_shell(name, async |shell| shell.unfinished_boot().await)?;
         let problem = |unit| {
             Cause::Readiness.problem(
                 format!("{name} is still running its boot scripts"),
@@ -161,16 +161,11 @@ impl Executor {
             keys.iter().filter_map(|key| PublicKey::from_openssh(key).ok()).collect();
         let others: Vec<_> =
             self.config.managers().filter(|other| *other != name).cloned().collect();
-        let has_changed = self
-            .fleet
-            .runtime
-            .block_on(self.fleet.connector.repin(name, &keys, former, &others))?;
+        let Fleet { runtime, connector, .. } = &*self.fleet;
+        let has_changed = runtime.block_on(connector.repin(name, &keys, former, &others))?;
         // A connection under one of these keys is still good.
-        let is_still_pinned = || {
-            self.fleet
-                .proven_key(name)
-                .is_some_and(|proven| keys.iter().any(|key| fingerprint(key) == proven))
-        };
+        let is_ours = |proven| keys.iter().any(|key| fingerprint(key) == proven);
+        let is_still_pinned = || self.fleet.proven_key(name).is_some_and(is_ours);
         if has_changed && !(self.fleet.last_snapshot().answers(name) && is_still_pinned()) {
             self.fleet.forget(name);
         }

@@ -57,11 +57,10 @@ impl Rescue {
     }
 
     pub fn key_fit(&mut self, node: &str) -> Result<KeyFit, Fault> {
-        match self.fleet.on_host(node, async |docker| docker.shell().node_key_lock(None).await)? {
+        match self.fleet.on_shell(node, async |shell| shell.node_key_lock(None).await)? {
             KeyFit::NoKey => {
                 let key = self.current_unlock_key()?;
-                self.fleet
-                    .on_host(node, async |docker| docker.shell().node_key_lock(key.as_ref()).await)
+                self.fleet.on_shell(node, async |shell| shell.node_key_lock(key.as_ref()).await)
             }
             fit => Ok(fit),
         }
@@ -83,7 +82,7 @@ impl Rescue {
 
     pub(super) fn unlock_on_disk(&mut self, node: &str) -> Result<(), Fault> {
         let key = self.key_for(node)?;
-        self.fleet.change_host(node, async |docker| docker.shell().unlock_on_disk(&key).await)
+        self.fleet.change_by_shell(node, async |shell| shell.unlock_on_disk(&key).await)
     }
 
     pub(super) fn rotate_unlock_key(&mut self) -> Result<(), Fault> {
@@ -113,8 +112,8 @@ impl Rescue {
     ) -> Result<(), Fault> {
         let manifest =
             Manifest::new(&self.fleet.config.cluster.id, node, Timestamp::now(), is_autolocked);
-        self.fleet.change_host(node, async |docker| {
-            docker.shell().start_cold_copy(id, &manifest, stays_on_host).await
+        self.fleet.change_by_shell(node, async |shell| {
+            shell.start_cold_copy(id, &manifest, stays_on_host).await
         })
     }
 
@@ -124,8 +123,7 @@ impl Rescue {
         id: &str,
         awaits_rehearsal: bool,
     ) -> Result<(), Fault> {
-        let archive =
-            self.fleet.on_host(node, async |docker| docker.shell().fetch_cold_copy(id).await)?;
+        let archive = self.fleet.on_shell(node, async |shell| shell.fetch_cold_copy(id).await)?;
         let file = Written::new(&self.fleet.config, id, &archive)?;
         if !awaits_rehearsal {
             return self.accept(&file);
@@ -195,7 +193,7 @@ impl Rescue {
                 hint!("name it again: {}", swarmctl!("dr --from-backup FILE --identity KEY")),
             )
         })?;
-        let host = self.fleet.on_host(node, async |docker| docker.shell().networks().await)?;
+        let host = self.fleet.on_shell(node, async |shell| shell.networks().await)?;
         let old = backup.address().map(|it| it.ip());
         let reached_at = self.fleet.connector.address(node).and_then(|it| it.parse().ok());
         let new = advertise
@@ -221,7 +219,7 @@ impl Rescue {
             backup.move_to(new, &host, &key)?;
         }
         let archive = backup.pack()?;
-        self.fleet.change_host(node, async |docker| docker.shell().restore_state(&archive).await)
+        self.fleet.change_by_shell(node, async |shell| shell.restore_state(&archive).await)
     }
 
     /// On a manager, which holds the swarm's secrets anyway, and on a follower if there is one.
@@ -241,8 +239,7 @@ impl Rescue {
             "Starting the backup in a throwaway dockerd on {host}, which takes about half a \
              minute."
         ));
-        let mut holds =
-            self.fleet.on_host(host, async |docker| docker.shell().rehearse(&archive).await)?;
+        let mut holds = self.fleet.on_shell(host, async |shell| shell.rehearse(&archive).await)?;
         // The throwaway dockerd is that node, but registers under the name of the host it runs on.
         for node in holds.iter_mut().filter(|it| Some(&it.id) == source_id.as_ref()) {
             node.name = source.into();

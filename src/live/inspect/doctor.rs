@@ -107,10 +107,8 @@ impl Doctor {
         })?;
         let mut newer = Vec::new();
         for name in hosts.iter().filter(|name| config.nodes[**name].is_published()) {
-            let times = self
-                .executor
-                .fleet
-                .on_host(name, async |docker| docker.shell().key_times().await)?;
+            let times =
+                self.executor.fleet.on_shell(name, async |shell| shell.key_times().await)?;
             if times.iter().any(|made| *made > written) {
                 newer.push(name);
             }
@@ -130,9 +128,7 @@ impl Doctor {
 
     /// Emergencies need root on the host, and the unlock key if the swarm is autolocked.
     fn root_access(&mut self, name: &str) -> Result<(), Problem> {
-        self.executor
-            .fleet
-            .on_host(name, async |docker| docker.shell().require_docker_unit().await)?;
+        self.executor.fleet.on_shell(name, async |shell| shell.require_docker_unit().await)?;
         match self.executor.rescue.key_fit(name)? {
             KeyFit::DoesNotFit => Err(Cause::Unlock.problem(
                 format!("the unlock key does not fit {name}"),

@@ -25,15 +25,14 @@ pub struct Files {
     hashes_names: bool,
 }
 
-fn read(path: &Path) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&files::read_up_to(path, MOST_BYTES)?).into_owned())
+fn read_if_present(path: &Path) -> Result<String, Problem> {
+    let bytes = files::if_present(files::read_up_to(path, MOST_BYTES))
+        .map_err(files::problem("read", path))?;
+    Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())
 }
 
-fn read_if_present(path: &Path) -> Result<String, Problem> {
-    match read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
-        other => other.map_err(files::problem("read", path)),
-    }
+fn line_for(host: &Endpoint, key: &PublicKey, is_hashed: bool) -> io::Result<String> {
+    new_line(host, key, is_hashed).map_err(|error| io::Error::other(error.to_string()))
 }
 
 fn add_lines(pins: &mut KnownHosts, path: &Path, text: &str) -> Result<(), Problem> {
@@ -71,7 +70,8 @@ impl Files {
             add_lines(&mut pins, path, &read_if_present(path)?)?;
         }
         if let Some(path) = &self.revoked {
-            let keys = read(path).map_err(files::problem("read", path))?;
+            let keys = files::read_up_to(path, MOST_BYTES).map_err(files::problem("read", path))?;
+            let keys = String::from_utf8_lossy(&keys);
             let lines =
                 keys.trim_start_matches('\u{feff}').lines().map(str::trim).map(|key| match key {
                     _ if key.is_empty() || key.starts_with('#') => "\n".to_owned(),
@@ -105,10 +105,7 @@ impl Files {
     }
 
     fn rewrite(&self, path: &Path, host: &Endpoint, keys: &[PublicKey]) -> io::Result<()> {
-        let before = match files::read_up_to(path, MOST_BYTES) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read?,
-        };
+        let before = files::if_present(files::read_up_to(path, MOST_BYTES))?.unwrap_or_default();
         let mut after = forget(&before, host);
         let hashed_lines = |file: &[u8]| {
             file.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b"|")).count()
@@ -121,11 +118,7 @@ impl Files {
         };
         for key in keys {
             after.extend(after.last().filter(|last| **last != b'\n').map(|_| b'\n'));
-            after.extend(
-                new_line(host, key, is_hashed)
-                    .map_err(|error| io::Error::other(error.to_string()))?
-                    .bytes(),
-            );
+            after.extend(line_for(host, key, is_hashed)?.bytes());
         }
         if after == before {
             return Ok(());
@@ -144,8 +137,7 @@ impl Files {
         self.paths.iter().try_for_each(|path| refuse_other_key(path, host))?;
 
         let (mut pins, path) = (self.load()?, self.first());
-        let line = new_line(host, key, self.hashes_names)
-            .map_err(|error| files::problem("write", path)(io::Error::other(error.to_string())))?;
+        let line = line_for(host, key, self.hashes_names).map_err(files::problem("write", path))?;
         add_lines(&mut pins, path, &line)?;
         if !is_trusted(&pins, host, key) {
             return Err(Cause::HostKey.problem(

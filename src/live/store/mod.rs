@@ -1,6 +1,7 @@
 //! Files on this machine, and the formats of a node's key and certificate.
 
 pub mod backup_file;
+pub mod cache;
 pub mod certificate;
 pub mod config_file;
 pub mod config_load;

@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 use swarmctl_core::cluster::KnownManager;
 
+use super::cache;
 use crate::files;
 use crate::live::locked;
-
-const FORMAT: u32 = 1;
 
 pub struct Roster {
     path: PathBuf,
@@ -20,7 +19,6 @@ pub struct Roster {
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
-    format: u32,
     managers: Vec<KnownManager>,
 }
 
@@ -36,9 +34,7 @@ impl Roster {
     }
 
     fn stored(&self) -> Option<Vec<KnownManager>> {
-        let stored: Stored =
-            serde_json::from_str(&files::read_if_present(&self.path).ok()?).ok()?;
-        (stored.format == FORMAT).then_some(stored.managers)
+        cache::read(&self.path).map(|it: Stored| it.managers)
     }
 
     pub fn members(&self) -> Vec<KnownManager> {
@@ -52,8 +48,7 @@ impl Roster {
             && self.may_write.load(Ordering::Relaxed)
             && self.stored().as_ref() != Some(&managers)
         {
-            let text = serde_json::json!(Stored { format: FORMAT, managers }).to_string();
-            let written = files::store(&self.path, &text);
+            let written = files::store(&self.path, &cache::text(&Stored { managers }));
             tracing::debug!(path = ?self.path, ?written);
         }
     }

@@ -39,7 +39,7 @@ impl Fleet {
         let canaries = erased.map_err(unproven)?;
         let by_place = || canaries.chunk_by(|a, b| a.place == b.place);
         let checked = by_place().try_for_each(|canaries| {
-            self.on_host(node, async |docker| docker.shell().require_gone(canaries).await)
+            self.on_shell(node, async |shell| shell.require_gone(canaries).await)
         });
         if let Err(fault) = checked {
             let places: Vec<_> = by_place().map(|canaries| &canaries[0].place).collect();

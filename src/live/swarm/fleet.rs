@@ -22,6 +22,7 @@ use tokio::time::timeout;
 
 use super::docker::Docker;
 use super::link::Link;
+use super::shell::Shell;
 use crate::live::connect::Connector;
 use crate::live::keys::pins::{Pin, Pins};
 use crate::live::locked;
@@ -117,14 +118,13 @@ impl Fleet {
     pub fn take_note(&self, snapshot: &Snapshot, leaving: Option<&str>) {
         locked(&self.last_snapshot).clone_from(snapshot);
         if let Ok(raft) = Raft::of(&snapshot.with_own_names(), &self.config.cluster.id) {
-            self.expect_newly_ready(raft.nodes, snapshot);
+            self.hurry_to_newly_ready(raft.nodes, snapshot);
             if self.config.discovers_nodes() {
                 self.connector.directory.update(|known| {
                     known.follow(raft.nodes);
                     // The other side of a split is listed as workers.
-                    for (name, _) in snapshot
-                        .engines()
-                        .filter(|(name, it)| it.is_manager && it.hostname == **name)
+                    for (name, _) in
+                        snapshot.acting_managers().filter(|(name, it)| it.hostname == **name)
                     {
                         known.nodes.entry(name.clone()).or_default().role = Some(Role::Manager);
                     }
@@ -152,17 +152,16 @@ impl Fleet {
 
     /// A node that is back within its heartbeat period stays Ready, but its record gets a new
     /// version.
-    fn expect_newly_ready(&self, nodes: &[Node], snapshot: &Snapshot) {
+    fn hurry_to_newly_ready(&self, nodes: &[Node], snapshot: &Snapshot) {
         let ready = || nodes.iter().filter(|node| node.state == NodeState::Ready);
         let before = std::mem::replace(
             &mut *locked(&self.last_ready),
             ready().map(|node| (node.id.clone(), node.version)).collect(),
         );
-        for node in ready()
-            .filter(|node| !before.is_empty() && !before.contains(&(node.id.clone(), node.version)))
-        {
+        let is_new = |node: &&Node| !before.contains(&(node.id.clone(), node.version));
+        for node in ready().filter(is_new).filter(|_| !before.is_empty()) {
             if snapshot.hosts.get(&node.hostname).is_some_and(|it| !it.presents_pinned_key()) {
-                self.link(&node.hostname).expect();
+                self.link(&node.hostname).skip_next_pause();
             }
         }
     }
@@ -257,7 +256,24 @@ impl Fleet {
         self.on_host(name, async |docker| call(&docker.under(&self.permit)).await)
     }
 
-    /// The same through a manager.
+    pub fn on_shell<T>(
+        &self,
+        name: &str,
+        call: impl AsyncFnOnce(Shell) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.on_host(name, async |docker| call(docker.shell()).await)
+    }
+
+    /// The host refuses a script that arrives after the permit has expired.
+    pub fn change_by_shell<T>(
+        &self,
+        name: &str,
+        call: impl AsyncFnOnce(Shell) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.change_host(name, async |docker| call(docker.shell()).await)
+    }
+
+    /// Like `change_host`, but goes through a manager.
     pub fn change_swarm<T>(
         &self,
         call: impl AsyncFnOnce(&Docker) -> Result<T, Fault>,

@@ -5,13 +5,13 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::{fmt, io, mem};
+use std::{io, mem};
 
 use bytes::{Buf, BytesMut};
 use crypto_box::aead::OsRng;
 use crypto_box::aead::rand_core::RngCore;
 use memchr::memmem;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, ReadBuf};
 
 const READ_BYTES: usize = 32 * 1024;
 /// For what comes before the answer, and for the stderr after it.
@@ -30,10 +30,13 @@ pub enum Content {
 }
 
 /// Why an answer is not whole. It is the payload of the `io::Error` that a read gives.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unfinished {
+    #[error("the login did not run the command")]
     NeverBegan,
+    #[error("the connection was lost")]
     CutShort,
+    #[error("{}", if stderr.is_empty() { format!("it has exited with status {status}") } else { stderr.clone() })]
     Failed { status: u32, stderr: String },
 }
 
@@ -48,21 +51,6 @@ impl Unfinished {
     }
 }
 
-impl fmt::Display for Unfinished {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::NeverBegan => f.write_str("the login did not run the command"),
-            Self::CutShort => f.write_str("the connection was lost"),
-            Self::Failed { status, stderr } if stderr.is_empty() => {
-                write!(f, "it has exited with status {status}")
-            }
-            Self::Failed { stderr, .. } => f.write_str(stderr),
-        }
-    }
-}
-
-impl std::error::Error for Unfinished {}
-
 pub fn new_mark() -> String {
     format!("{:016x}{:016x}", OsRng.next_u64(), OsRng.next_u64())
 }
@@ -76,8 +64,7 @@ enum Part {
     Ended(Result<(), Unfinished>),
 }
 
-/// Reads only what the command printed, and ends without an error only if it succeeded. Writes
-/// pass through.
+/// Reads only what the command printed, and ends without an error only if it succeeded.
 pub struct Framed<S> {
     stream: S,
     content: Content,
@@ -199,24 +186,6 @@ impl<S: AsyncRead + Unpin> AsyncRead for Framed<S> {
         let length = self.ready.len().min(buffer.remaining());
         buffer.put_slice(&self.ready.split_to(length));
         Poll::Ready(Ok(()))
-    }
-}
-
-impl<S: AsyncWrite + Unpin> AsyncWrite for Framed<S> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(context, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Link {
     name: String,
     connector: Arc<Connector>,
     config: Arc<Config>,
-    is_expected: AtomicBool,
+    is_urgent: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -33,18 +33,18 @@ struct State {
 
 impl Link {
     pub fn new(name: &str, connector: Arc<Connector>, config: Arc<Config>) -> Arc<Self> {
-        let (name, is_expected) = (name.to_owned(), AtomicBool::new(false));
-        Arc::new(Self { name, connector, config, is_expected, state: Mutex::default() })
+        let (name, is_urgent) = (name.to_owned(), AtomicBool::new(false));
+        Arc::new(Self { name, connector, config, is_urgent, state: Mutex::default() })
     }
 
     /// The swarm has just heard from the host, so the next try does not wait for its turn.
-    pub fn expect(&self) {
-        self.is_expected.store(true, Ordering::Relaxed);
+    pub fn skip_next_pause(&self) {
+        self.is_urgent.store(true, Ordering::Relaxed);
     }
 
     async fn connect(self: Arc<Self>) -> Result<Docker, HostStatus> {
-        let is_expected = self.is_expected.swap(false, Ordering::Relaxed);
-        let urgency = if is_expected { Urgency::Now } else { Urgency::Routine };
+        let is_urgent = self.is_urgent.swap(false, Ordering::Relaxed);
+        let urgency = if is_urgent { Urgency::Now } else { Urgency::Routine };
         let session =
             self.connector.reach(&self.name, urgency).await.map_err(|why| why.status())?;
         let docker = Docker::over_ssh(&self.name, session, &self.config);

@@ -26,7 +26,7 @@ impl Fleet {
     /// Returns once the node is back in the swarm, since the next look would else find it unfit.
     /// A node that is locked, or stays away, is left to that look.
     pub fn restart_for_promotion(&self, node: &str, via: &str) -> Result<(), Fault> {
-        self.change_host(node, async |docker| docker.shell().restart_to_join(via).await)?;
+        self.change_by_shell(node, async |shell| shell.restart_to_join(via).await)?;
         let deadline = Instant::now() + self.config.timeouts.raft.unsigned_abs();
         self.runtime.block_on(self.unless_interrupted(async {
             while Instant::now() < deadline {

@@ -51,8 +51,7 @@ impl Fleet {
 
 impl Pair<'_> {
     fn on<T>(&self, host: &str, call: impl AsyncFnOnce(Shell) -> Result<T, Fault>) -> Check<T> {
-        let answer = self.fleet.on_host(host, async |docker| call(docker.shell()).await);
-        answer.map_err(|fault| fault.problem.message)
+        self.fleet.on_shell(host, call).map_err(|fault| fault.problem.message)
     }
 
     fn info(&self, host: &str, field: &str) -> Check<String> {

@@ -62,9 +62,8 @@ impl RecoveryNotes {
         let mut texts =
             BTreeMap::from([("this machine", files::read_if_present(&self.local_record())?)]);
         for name in answering(&snapshot) {
-            let text = self
-                .fleet
-                .on_host(name, async |docker| docker.shell().read_recovery_record().await)?;
+            let text =
+                self.fleet.on_shell(name, async |shell| shell.read_recovery_record().await)?;
             texts.insert(name, text.unwrap_or_default());
         }
         self.known.get_or_insert_with(|| texts.values().cloned().collect());
@@ -110,9 +109,7 @@ impl RecoveryNotes {
         known.insert(text.clone());
         // The last writer wins, and the other stops before its next step.
         for name in answering(&snapshot) {
-            let found = self
-                .fleet
-                .on_host(name, async |docker| docker.shell().read_recovery_record().await);
+            let found = self.fleet.on_shell(name, async |shell| shell.read_recovery_record().await);
             if found.ok().flatten().is_some_and(|text| !known.contains(&text)) {
                 let message = format!(
                     "another `dr` has changed the record on {name}, so this one has stopped"
@@ -123,8 +120,7 @@ impl RecoveryNotes {
             }
         }
         let write = |name: &str| {
-            self.fleet
-                .on_host(name, async |docker| docker.shell().write_recovery_record(&text).await)
+            self.fleet.on_shell(name, async |shell| shell.write_recovery_record(&text).await)
         };
         if !recovery.is_from_backup() {
             write(&recovery.survivor)?;

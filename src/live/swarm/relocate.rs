@@ -31,9 +31,7 @@ impl Fleet {
         name: &str,
     ) -> Result<Presence, Fault> {
         let item = Item { kind, name };
-        self.on_host(node, async |docker| {
-            docker.shell().presence(&move_id(operation, &item), &item).await
-        })
+        self.on_shell(node, async |shell| shell.presence(&move_id(operation, &item), &item).await)
     }
 
     pub fn digest(&self, node: &str, kind: LocalKind, name: &str) -> Result<String, Fault> {
@@ -56,7 +54,7 @@ impl Fleet {
         let mut largest = 0;
         for (name, kind) in items {
             let item = Item { kind: *kind, name };
-            match self.on_host(to, async |docker| docker.shell().landing(&item).await)? {
+            match self.on_shell(to, async |shell| shell.landing(&item).await)? {
                 Landing::Taken => taken.push(name),
                 Landing::MountPoint => obstacles.push(format!(
                     "has a mount point at {name}, which cannot be filled in one step; mount that \
@@ -68,8 +66,7 @@ impl Fleet {
                 )),
                 Landing::ReadOnly => obstacles.push(format!("cannot write to {name}")),
                 Landing::Free { kib, file_system } => {
-                    let size =
-                        self.on_host(from, async |docker| docker.shell().kib(&item).await)?;
+                    let size = self.on_shell(from, async |shell| shell.kib(&item).await)?;
                     space.entry(file_system).or_insert((kib, 0)).1 += size;
                     largest = largest.max(size);
                 }
@@ -106,8 +103,7 @@ impl Fleet {
     ) -> Result<(), Fault> {
         let item = Item { kind, name };
         let (id, folder) = (move_id(operation, &item), &self.config.state_dir);
-        let labels =
-            self.on_host(from, async |docker| docker.shell().require_movable(&item).await)?;
+        let labels = self.on_shell(from, async |shell| shell.require_movable(&item).await)?;
         // It has no name, so the data is gone from this machine when we are, even after a kill.
         let mut archive = files::create_private_dir(folder)
             .and_then(|()| tempfile::tempfile_in(folder))

@@ -2,19 +2,19 @@
 
 use std::io;
 
-use pinned_ssh::ssh::Session;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use pinned_ssh::ssh::{self, Session};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{Join, WriteHalf};
 
 use super::frame::{Content, Framed, Unfinished, new_mark};
 
 const FRAME: &str = include_str!("host/frame.sh");
 const ELEVATE: &str = r#"[ "$(id -u)" = 0 ] || set -- sudo -n "$@"; exec "$@""#;
 
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
+type Reader = Box<dyn AsyncRead + Send + Unpin>;
 
 /// A command's stdin and stdout. Reading it to its end fails unless the command has succeeded.
-pub type Stream = Box<dyn Duplex>;
+pub type Stream = Join<Reader, WriteHalf<ssh::Stream>>;
 
 pub struct RemoteCommand {
     words: Vec<String>,
@@ -55,21 +55,24 @@ impl RemoteCommand {
         self.words.join(" ")
     }
 
-    fn unframe(&self, output: impl Duplex + 'static, content: Content) -> Stream {
+    fn unframe(&self, output: Reader, content: Content) -> Reader {
         let unframe =
-            |stream, mark: &String| Box::new(Framed::new(stream, mark, content)) as Stream;
-        self.marks.iter().rev().fold(Box::new(output), unframe)
+            |stream, mark: &String| Box::new(Framed::new(stream, mark, content)) as Reader;
+        self.marks.iter().rev().fold(output, unframe)
     }
 
     async fn answer_in(&self, output: Vec<u8>) -> io::Result<String> {
         let mut answer = Vec::new();
-        self.unframe(io::Cursor::new(output), Content::Answer).read_to_end(&mut answer).await?;
+        self.unframe(Box::new(io::Cursor::new(output)), Content::Answer)
+            .read_to_end(&mut answer)
+            .await?;
         Ok(String::from_utf8_lossy(&answer).into_owned())
     }
 
     pub async fn open(self, session: &Session, content: Content) -> io::Result<Stream> {
         let command = self.framed();
-        Ok(command.unframe(session.open_command(&command.line()).await?, content))
+        let (output, input) = tokio::io::split(session.open_command(&command.line()).await?);
+        Ok(tokio::io::join(command.unframe(Box::new(output), content), input))
     }
 
     /// Runs it with an empty stdin, and returns its stdout.

@@ -14,10 +14,9 @@ use swarmctl_core::problem::Problem;
 
 use super::runtime;
 use crate::files;
+use crate::live::store::cache;
 use crate::live::web::notify::Webhook;
 use crate::report::quorum::{Check, Status};
-
-const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct News {
@@ -27,7 +26,6 @@ struct News {
 
 #[derive(Serialize, Deserialize)]
 struct Memory {
-    format: u32,
     checked_at: Timestamp,
     leaderless_since: Option<Timestamp>,
     announced: News,
@@ -38,18 +36,11 @@ struct Memory {
 impl Memory {
     /// A first run that finds all well has no news.
     const FIRST: Self = Self {
-        format: FORMAT,
         checked_at: Timestamp::UNIX_EPOCH,
         leaderless_since: None,
         announced: News { state: State::Healthy, status: Status::Ok },
         draining_since: BTreeMap::new(),
     };
-
-    fn read(path: &Path) -> Self {
-        let text = files::read_if_present(path).unwrap_or_default();
-        let stored = serde_json::from_str::<Self>(&text).ok();
-        stored.filter(|stored| stored.format == FORMAT).unwrap_or(Self::FIRST)
-    }
 
     /// Any later change of a node moves the only time that Docker has for its drain.
     fn age_drains(&mut self, check: &mut Check, config: Option<&Config>) {
@@ -64,7 +55,7 @@ impl Memory {
     }
 
     fn write(&self, path: &Path) -> Result<(), Problem> {
-        files::store_unsynced(path, &serde_json::json!(self).to_string())
+        files::store_unsynced(path, &cache::text(self))
     }
 }
 
@@ -84,7 +75,7 @@ fn take_turn(path: &Path) -> Result<File, Problem> {
 pub fn recall_and_announce(check: &mut Check, path: &Path, config: Option<&Config>) {
     let webhook = config.map(Webhook::if_usable);
     let turn = take_turn(path);
-    let mut memory = Memory::read(path);
+    let mut memory = cache::read(path).unwrap_or(Memory::FIRST);
     memory.age_drains(check, config);
     check.leaderless_since = match check.verdict.is_leaderless() {
         true => Some(memory.leaderless_since.unwrap_or(check.finished_at)),

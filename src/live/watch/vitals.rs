@@ -9,14 +9,13 @@ use swarmctl_core::cluster::quorum::{Kind, Notice, Verdict, Vitals};
 use swarmctl_core::text::one_line;
 
 use crate::files;
+use crate::live::store::cache;
 use crate::live::swarm::fleet::Fleet;
 
-const FORMAT: u32 = 1;
 const SHELF_LIFE: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Serialize, Deserialize)]
 struct Reading {
-    format: u32,
     at: Timestamp,
     managers: BTreeMap<String, Vitals>,
 }
@@ -46,24 +45,21 @@ fn read(fleet: &Fleet, verdict: &Verdict) -> (Reading, Vec<Notice>) {
             }
         }
     }
-    (Reading { format: FORMAT, at: Timestamp::now(), managers }, failures)
+    (Reading { at: Timestamp::now(), managers }, failures)
 }
 
 pub fn add_notices(verdict: &mut Verdict, fleet: &Fleet) {
     let (path, now) = (fleet.config.state_dir.join("vitals.json"), Timestamp::now());
-    let stored =
-        serde_json::from_str::<Reading>(&files::read_if_present(&path).unwrap_or_default());
     // A warning is looked into again at once, so that it ends with its cause.
     let serves = |it: &Reading| {
-        it.format == FORMAT
-            && (now - SHELF_LIFE..=now).contains(&it.at)
+        (now - SHELF_LIFE..=now).contains(&it.at)
             && it.managers.iter().all(|(name, vitals)| vitals.notices(name, now).next().is_none())
     };
-    let reading = stored.ok().filter(serves).unwrap_or_else(|| {
+    let reading = cache::read(&path).filter(serves).unwrap_or_else(|| {
         let (fresh, failures) = read(fleet, verdict);
         if failures.is_empty() {
             // `quorum` reports a folder that cannot be written.
-            let _ = files::store_unsynced(&path, &serde_json::json!(fresh).to_string());
+            let _ = files::store_unsynced(&path, &cache::text(&fresh));
         }
         verdict.notices.extend(failures);
         fresh

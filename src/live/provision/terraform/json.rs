@@ -24,22 +24,27 @@ pub fn resources(state: &Value) -> HashMap<&str, &Value> {
     resources
 }
 
+/// Calls `visit` with each string and number, and the keys and positions that lead to it.
+pub fn walk(value: &Value, path: &mut Vec<String>, visit: &mut impl FnMut(&[String], &str)) {
+    let mut below = |step: String, value: &Value| {
+        path.push(step);
+        walk(value, path, visit);
+        path.pop();
+    };
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, it)| below(key.clone(), it)),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(at, it)| below(at.to_string(), it));
+        }
+        Value::String(text) if !text.is_empty() => visit(path, text),
+        Value::Number(number) => visit(path, &number.to_string()),
+        Value::String(_) | Value::Bool(_) | Value::Null => {}
+    }
+}
+
 /// `10.0.0.2` of `10.0.0.2/24`.
 fn without_prefix(address: &str) -> &str {
     address.split('/').next().unwrap_or(address)
-}
-
-fn gather_addresses(value: &Value, addresses: &mut BTreeSet<String>) {
-    match value {
-        Value::String(text) => {
-            addresses.extend(without_prefix(text).parse().ok().as_ref().map(IpAddr::to_string))
-        }
-        Value::Array(items) => items.iter().for_each(|item| gather_addresses(item, addresses)),
-        Value::Object(fields) => {
-            fields.values().for_each(|field| gather_addresses(field, addresses))
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
 }
 
 /// The key resource wins over an output, which a targeted apply can leave stale.
@@ -73,7 +78,9 @@ pub fn machines(config: &Config, settings: &Terraform, state: &Value) -> Machine
         let host = node.host.clone().or(address);
         let mut addresses = BTreeSet::new();
         for resource in [server, holder].iter().filter_map(|address| resources.get(address)) {
-            gather_addresses(&resource["values"], &mut addresses);
+            walk(&resource["values"], &mut Vec::new(), &mut |_, text| {
+                addresses.extend(without_prefix(text).parse().ok().as_ref().map(IpAddr::to_string));
+            });
         }
         let key = public_key(key_resource).or_else(|| {
             let index = resources.get(server).map_or(&Value::Null, |server| &server["index"]);

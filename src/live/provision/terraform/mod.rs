@@ -60,11 +60,8 @@ impl Terraform {
     /// `None` unless it is configured.
     pub fn new(config: Arc<Config>, runner: Arc<Runner>) -> Option<Self> {
         let settings = config.terraform.clone()?;
-        let program = Program::new(
-            settings.clone(),
-            config.timeouts.terraform.unsigned_abs(),
-            runner.clone(),
-        );
+        let deadline = config.timeouts.terraform.unsigned_abs();
+        let program = Program::new(settings.clone(), deadline, runner.clone());
         Some(Self { settings, config, runner, program, saved: BTreeMap::new(), graph: None })
     }
 
@@ -76,23 +73,15 @@ impl Terraform {
         self.runner.scratch.path().join(format!("{node}.tfplan"))
     }
 
-    fn variables<'a>(
-        &'a self,
-        join: Option<&'a Join>,
-    ) -> impl Iterator<Item = (&'a String, &'a str)> {
-        let settings = &self.settings;
-        let ticket = join.map(|(_, ticket)| ticket);
-        // With no cluster to join, both are empty.
-        let (token, address) = ticket.map_or(("", ""), |ticket| (&ticket.token, &ticket.address));
-        settings
-            .join_token_var
-            .iter()
-            .zip([token])
-            .chain(settings.join_address_var.iter().zip([address]))
-    }
-
+    /// With no cluster to join, both values are empty.
     fn variables_of(&self, join: Option<&Join>) -> Vec<(String, String)> {
-        self.variables(join).map(|(name, value)| (name.clone(), value.to_owned())).collect()
+        let values = join.map(|(_, it)| [it.token.clone(), it.address.clone()]).unwrap_or_default();
+        let names = [&self.settings.join_token_var, &self.settings.join_address_var];
+        names
+            .into_iter()
+            .zip(values)
+            .filter_map(|(name, value)| Some((name.clone()?, value)))
+            .collect()
     }
 
     fn state(&self) -> Result<Value, Fault> {
@@ -119,22 +108,10 @@ impl Terraform {
         Ok(discover::discover(&self.state()?))
     }
 
-    fn save_plan(
-        &self,
-        file: &Path,
-        aim: impl Iterator<Item = String>,
-        join: Option<&Join>,
-    ) -> Result<Value, Fault> {
-        self.program.plan(file, aim, &self.variables_of(join))
-    }
-
     /// What an ordinary apply would do. This plan cannot be applied.
     pub fn plan_everything(&self, ticket: JoinTicket) -> Result<Vec<Change>, Fault> {
-        let plan = self.save_plan(
-            &self.plan_file(NO_NODE),
-            std::iter::empty(),
-            Some(&(String::new(), ticket)),
-        )?;
+        let variables = self.variables_of(Some(&(String::new(), ticket)));
+        let plan = self.program.plan(&self.plan_file(NO_NODE), std::iter::empty(), &variables)?;
         Ok(Plan::read(&plan)?.changes())
     }
 
@@ -148,7 +125,7 @@ impl Terraform {
 
     /// This plan cannot be applied.
     pub fn plan_whole(&mut self, flags: impl Iterator<Item = String>) -> Result<WholePlan, Fault> {
-        let plan = self.save_plan(&self.plan_file(NO_NODE), flags, None)?;
+        let plan = self.program.plan(&self.plan_file(NO_NODE), flags, &self.variables_of(None))?;
         Ok(whole_plan::read(&Plan::read(&plan)?, &self.graph()?.with_state(&plan["prior_state"])))
     }
 
@@ -194,15 +171,16 @@ impl Terraform {
     /// Changes the state alone.
     pub fn refresh_outputs(&self) -> Result<(), Fault> {
         let (file, variables) = (self.plan_file(NO_NODE), self.variables_of(None));
-        let plan = match self.save_plan(&file, ["-refresh-only".to_owned()].into_iter(), None) {
-            Ok(plan) => plan,
-            // OpenTofu 1.11 cannot make such a plan beside an ephemeral resource. A plain plan
-            // that changes no resource does the same.
-            Err(fault) => match self.save_plan(&file, std::iter::empty(), None) {
-                Ok(plan) if Plan::read(&plan)?.changes().is_empty() => plan,
-                _ => return Err(fault),
-            },
-        };
+        let plan =
+            match self.program.plan(&file, ["-refresh-only".to_owned()].into_iter(), &variables) {
+                Ok(plan) => plan,
+                // OpenTofu 1.11 cannot make such a plan beside an ephemeral resource. A plain plan
+                // that changes no resource does the same.
+                Err(fault) => match self.program.plan(&file, std::iter::empty(), &variables) {
+                    Ok(plan) if Plan::read(&plan)?.changes().is_empty() => plan,
+                    _ => return Err(fault),
+                },
+            };
         if !Plan::read(&plan)?.changes().is_empty() {
             return Err(Cause::PlanGuard
                 .problem(
@@ -231,12 +209,13 @@ impl Terraform {
             .filter(|_| to_replace.server)
             .map(|it| format!("-replace={it}"));
         let flags = to_replace.flags(node).chain(targets).chain(reruns);
-        let plan = self.save_plan(&file, flags, join.as_ref())?;
+        let variables = self.variables_of(join.as_ref());
+        let plan = self.program.plan(&file, flags, &variables)?;
         let typed = Plan::read(&plan)?;
         // A variable file outranks the environment, and could bring back an old token.
-        if let Some((variable, _)) = self
-            .variables(join.as_ref())
-            .find(|(variable, value)| plan["variables"][variable]["value"] != *value)
+        let mut given = variables.iter();
+        if let Some((variable, _)) =
+            given.find(|(name, value)| plan["variables"][name]["value"] != *value)
         {
             let message = format!(
                 "the plan does not use the value that swarmctl gave to the variable `{variable}`"

@@ -6,7 +6,7 @@ use swarmctl_core::cluster::HostKey;
 use crate::live::keys::pins::bare_host;
 
 /// One key of an output, and what it is filed under.
-pub struct Entry {
+pub struct OutputKey {
     /// Its map key, the hosts of its known_hosts line, and the fields beside it.
     pub names: Vec<String>,
     /// Its place in a list.
@@ -14,14 +14,14 @@ pub struct Entry {
     pub key: HostKey,
 }
 
-fn lines(text: &str) -> impl Iterator<Item = Entry> {
+fn lines(text: &str) -> impl Iterator<Item = OutputKey> {
     text.lines().filter(|line| !line.trim_start().starts_with(['#', '@'])).filter_map(|line| {
         if let Some(key) = HostKey::parse(line) {
-            return Some(Entry { names: Vec::new(), position: None, key });
+            return Some(OutputKey { names: Vec::new(), position: None, key });
         }
         let (hosts, key) = line.trim().split_once(char::is_whitespace)?;
 
-        Some(Entry {
+        Some(OutputKey {
             names: hosts.split(',').map(|name| bare_host(name).to_owned()).collect(),
             position: None,
             key: HostKey::parse(key)?,
@@ -29,7 +29,7 @@ fn lines(text: &str) -> impl Iterator<Item = Entry> {
     })
 }
 
-fn within(value: &Value) -> Vec<Entry> {
+fn within(value: &Value) -> Vec<OutputKey> {
     let Value::Object(fields) = value else {
         return value.as_str().into_iter().flat_map(lines).collect();
     };
@@ -38,21 +38,21 @@ fn within(value: &Value) -> Vec<Entry> {
         texts().filter(|text| swarmctl_core::cluster::is_host(text)).map(str::to_owned).collect();
     texts()
         .flat_map(lines)
-        .map(|entry| Entry { names: [entry.names, names.clone()].concat(), ..entry })
+        .map(|entry| OutputKey { names: [entry.names, names.clone()].concat(), ..entry })
         .collect()
 }
 
-pub fn entries(value: &Value) -> Vec<Entry> {
+pub fn entries(value: &Value) -> Vec<OutputKey> {
     match value {
         Value::Array(items) => {
             let placed = items.iter().enumerate().flat_map(|(at, item)| {
-                within(item).into_iter().map(move |entry| Entry { position: Some(at), ..entry })
+                within(item).into_iter().map(move |entry| OutputKey { position: Some(at), ..entry })
             });
             placed.collect()
         }
         Value::Object(map) => {
             let named = map.iter().flat_map(|(name, item)| {
-                within(item).into_iter().map(move |entry| Entry {
+                within(item).into_iter().map(move |entry| OutputKey {
                     names: [entry.names, vec![name.clone()]].concat(),
                     ..entry
                 })
@@ -66,7 +66,7 @@ pub fn entries(value: &Value) -> Vec<Entry> {
 /// A position counts only in a list that names no host, and only if the outputs hold one such list.
 pub fn key_of(outputs: &[&Value], names: &[&str], index: Option<usize>) -> Option<HostKey> {
     let all: Vec<_> = outputs.iter().flat_map(|value| entries(value)).collect();
-    let is_named = |entry: &&Entry| {
+    let is_named = |entry: &&OutputKey| {
         entry.names.iter().any(|name| names.iter().any(|ours| ours.eq_ignore_ascii_case(name)))
     };
     let mut placed = all

@@ -22,18 +22,16 @@ pub fn read(plan: &Plan, graph: &Graph) -> WholePlan {
     for resource in plan.managed_resources() {
         let Address { block, index } = Address::of(&resource.address);
         whole.instances.entry(block.clone()).or_default().insert(index);
-        let Some(change) = resource.change() else {
-            if provisioned.contains(&block) {
-                whole.idle_provisioners.push(resource.address.clone());
-                whole.needs.entry(block).or_insert_with_key(|block| graph.needs(block));
-            }
-            continue;
-        };
-        whole.resources.push(PlannedResource {
-            change,
-            has_provisioner: provisioned.contains(&block),
-            forced_by: resource.forced_by(),
-        });
+        let has_provisioner = provisioned.contains(&block);
+        match resource.change() {
+            Some(change) => whole.resources.push(PlannedResource {
+                change,
+                has_provisioner,
+                forced_by: resource.forced_by(),
+            }),
+            None if has_provisioner => whole.idle_provisioners.push(resource.address.clone()),
+            None => continue,
+        }
         whole.needs.entry(block).or_insert_with_key(|block| graph.needs(block));
     }
     whole

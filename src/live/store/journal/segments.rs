@@ -13,7 +13,7 @@ use swarmctl_core::problem::Problem;
 
 use super::line::Decoder;
 use super::open_private;
-use crate::files;
+use crate::files::{self, if_present};
 
 pub const FULL_BYTES: u64 = 4 << 20;
 pub const MOST_CLOSED: usize = 64;
@@ -29,13 +29,6 @@ pub fn closed(state_dir: &Path, number: u64) -> PathBuf {
 
 fn packed(plain: &Path) -> PathBuf {
     plain.with_added_extension("gz")
-}
-
-fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 fn closed_numbers(state_dir: &Path) -> io::Result<BTreeSet<u64>> {

@@ -4,19 +4,16 @@ use swarmctl_core::plan::protocol::CopyState;
 use swarmctl_core::problem::{Cause, Fault};
 use swarmctl_core::secrecy;
 
-use super::{HOME, QUICK, RECEIVE, SLOW};
-use crate::files::{checksum, plain_name};
+use super::{QUICK, RECEIVE, SLOW, folder};
+use crate::files::checksum;
 use crate::live::store::backup_file::{MAX_BYTES, Manifest, TOO_LARGE};
 use crate::live::swarm::shell::Shell;
 
+const FOLDER: &str = "copy-";
 const UPLOAD: &str = "/var/lib/swarmctl/restore.tar.gz";
 /// How long the host keeps a backup's copy, should swarmctl be killed. A fetch that has begun by
 /// then is not disturbed.
 const UNFETCHED_SECONDS: &str = "600";
-
-fn copy_folder(id: &str) -> String {
-    format!("{HOME}/copy-{}", plain_name(id))
-}
 
 impl Shell<'_> {
     pub async fn start_cold_copy(
@@ -26,17 +23,16 @@ impl Shell<'_> {
         stays_on_host: bool,
     ) -> Result<(), Fault> {
         let lifetime = if stays_on_host { "0" } else { UNFETCHED_SECONDS };
-        let arguments = [&copy_folder(id), &manifest.to_json(), script!("copy_job.sh"), lifetime];
-        self.run_as_root("start a cold copy", QUICK, script!("copy_start.sh"), &arguments)
-            .await
-            .map(drop)
+        let arguments =
+            [&folder(FOLDER, id), &manifest.to_json(), script!("copy_job.sh"), lifetime];
+        let (what, script) = ("start a cold copy", script!("copy_start.sh"));
+        self.run_as_root(what, QUICK, script, &arguments).await.map(drop)
     }
 
     pub async fn cold_copy(&self, id: &str) -> Result<CopyState, Fault> {
-        let folder = copy_folder(id);
-        let answer = self
-            .run_as_root("look at the cold copy", QUICK, script!("copy_state.sh"), &[&folder])
-            .await?;
+        let folder = folder(FOLDER, id);
+        let (what, script) = ("look at the cold copy", script!("copy_state.sh"));
+        let answer = self.run_as_root(what, QUICK, script, &[&folder]).await?;
         Ok(match answer.trim() {
             "absent" => CopyState::Absent,
             "running" => CopyState::Running,
@@ -53,7 +49,7 @@ impl Shell<'_> {
 
     pub async fn fetch_cold_copy(&self, id: &str) -> Result<Vec<u8>, Fault> {
         let what = "fetch the cold copy";
-        let folder = copy_folder(id);
+        let folder = folder(FOLDER, id);
         let path = format!("{folder}/swarm.tar.gz");
         let answer = self.run_as_root(what, QUICK, script!("copy_describe.sh"), &[&folder]).await?;
         let (expected, size) =
@@ -76,24 +72,21 @@ impl Shell<'_> {
     }
 
     pub async fn discard_cold_copy(&self, id: &str) -> Result<(), Fault> {
-        let folder = copy_folder(id);
-        self.run_as_root("remove the cold copy", QUICK, script!("copy_discard.sh"), &[&folder])
-            .await
-            .map(drop)
+        let folder = folder(FOLDER, id);
+        let (what, script) = ("remove the cold copy", script!("copy_discard.sh"));
+        self.run_as_root(what, QUICK, script, &[&folder]).await.map(drop)
     }
 
     pub async fn set_state_aside(&self, even_if_loaded: bool) -> Result<(), Fault> {
         let when = if even_if_loaded { "always" } else { "unloadable" };
-        self.run_as_root("set the swarm state aside", SLOW, script!("set_aside.sh"), &[when])
-            .await
-            .map(drop)
+        let (what, script) = ("set the swarm state aside", script!("set_aside.sh"));
+        self.run_as_root(what, SLOW, script, &[when]).await.map(drop)
     }
 
     /// Returns once Docker has started on the restored state.
     pub async fn restore_state(&self, archive: &[u8]) -> Result<(), Fault> {
         self.upload("upload the backup", SLOW, RECEIVE, &[UPLOAD], archive).await?;
-        self.run_as_root("restore the backup", SLOW, script!("restore.sh"), &[UPLOAD])
-            .await
-            .map(drop)
+        let (what, script) = ("restore the backup", script!("restore.sh"));
+        self.run_as_root(what, SLOW, script, &[UPLOAD]).await.map(drop)
     }
 }

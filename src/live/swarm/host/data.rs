@@ -24,6 +24,12 @@ const UNLIMITED: Duration = Duration::MAX;
 const OCCUPIED: &str = "occupied";
 const CHUNK: usize = 256 * 1024;
 
+macro_rules! data_script {
+    ($file:literal) => {
+        script!("data_common.sh", $file)
+    };
+}
+
 pub struct Item<'a> {
     pub kind: LocalKind,
     pub name: &'a str,
@@ -72,8 +78,8 @@ impl Item<'_> {
 
 impl Shell<'_> {
     pub async fn landing(&self, item: &Item<'_>) -> Result<Landing, Fault> {
-        let what = format!("look for room for {}", item.name);
-        let script = script!("data_common.sh", "data_landing.sh");
+        let (what, script) =
+            (format!("look for room for {}", item.name), data_script!("data_landing.sh"));
         let answer = self.run_as_root(&what, QUICK, script, &[item.kind(), item.name]).await?;
         let landing = match answer.split_whitespace().collect::<Vec<_>>()[..] {
             ["taken"] => Some(Landing::Taken),
@@ -89,15 +95,13 @@ impl Shell<'_> {
     }
 
     pub async fn kib(&self, item: &Item<'_>) -> Result<u64, Fault> {
-        let what = format!("measure {}", item.name);
-        let script = script!("data_common.sh", "data_size.sh");
+        let (what, script) = (format!("measure {}", item.name), data_script!("data_size.sh"));
         let answer = self.run_as_root(&what, UNLIMITED, script, &[item.kind(), item.name]).await?;
         answer.trim().parse().map_err(|_| self.cannot(&what, "the host gave no size").into())
     }
 
     pub async fn presence(&self, id: &str, item: &Item<'_>) -> Result<Presence, Fault> {
-        let what = format!("look for {}", item.name);
-        let script = script!("data_common.sh", "data_presence.sh");
+        let (what, script) = (format!("look for {}", item.name), data_script!("data_presence.sh"));
         match self.run_as_root(&what, QUICK, script, &[id, item.kind(), item.name]).await?.trim() {
             "absent" => Ok(Presence::Absent),
             "empty" => Ok(Presence::Empty),
@@ -109,8 +113,8 @@ impl Shell<'_> {
 
     /// The checksum of a listing of its files and their contents.
     pub async fn digest(&self, item: &Item<'_>) -> Result<String, Fault> {
-        let what = format!("take the checksum of {}", item.name);
-        let script = script!("data_common.sh", "data_digest.sh");
+        let (what, script) =
+            (format!("take the checksum of {}", item.name), data_script!("data_digest.sh"));
         let sum = self.run_as_root(&what, UNLIMITED, script, &[item.kind(), item.name]).await?;
         Ok(sum.trim().to_owned())
     }
@@ -158,7 +162,7 @@ impl Shell<'_> {
     ) -> Result<Packed, Fault> {
         let what = format!("archive {}", item.name);
         let lost = |error: std::io::Error| self.cannot(&what, &error.to_string()).transient();
-        let script = script!("data_common.sh", "data_pack.sh");
+        let script = data_script!("data_pack.sh");
         let mut stream =
             self.stream_as_root(script, &[id, item.kind(), item.name]).await.map_err(lost)?;
         let (mut chunk, mut hash) = (vec![0; CHUNK], Sha256::new());
@@ -173,7 +177,7 @@ impl Shell<'_> {
                 )
             })?;
         }
-        let script = script!("data_common.sh", "data_packed.sh");
+        let script = data_script!("data_packed.sh");
         let sums = self.run_as_root(&what, UNLIMITED, script, &[id]).await?;
         let [sent, listing, origin] = sums.split_whitespace().collect::<Vec<_>>()[..] else {
             return Err(self.not_understood(&what, &sums));
@@ -198,7 +202,7 @@ impl Shell<'_> {
             labels.iter().map(|(key, value)| format!("--label={key}={value}")).collect();
         let mut arguments = vec![id, item.kind(), item.name, &packed.listing, &packed.origin];
         arguments.extend(labels.iter().map(String::as_str));
-        let script = script!("data_common.sh", "data_unpack.sh");
+        let script = data_script!("data_unpack.sh");
         let archive = BufReader::with_capacity(CHUNK, archive);
         let said = self.exchange(&what, UNLIMITED, script, &arguments, archive).await?;
         let said = String::from_utf8_lossy(&said);

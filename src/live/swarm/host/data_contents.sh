@@ -1,11 +1,11 @@
 # shellcheck shell=sh
-# KIB PATH...: prints a line for each path: `absent`, `empty`, `files` with a checksum of the names
-# and contents, or `unknown` if it cannot be read or has more than KIB. Owners and times are left
+# PATH...: prints a line for each path: `absent`, `empty`, `files` with a checksum of the names
+# and contents, or `unknown` if it cannot be read or has more than 256 MiB. Owners and times are left
 # out, since they differ between copies that were made by hand.
 export LC_ALL=C
 need du find readlink sha256sum sort timeout
-most=$1
-shift
+# Every node is read at each look, so a larger path is not compared, and counts as the only copy.
+most=262144
 
 listing() {
   if [ -f "$1" ]; then

@@ -8,9 +8,16 @@ use swarmctl_core::cluster::HostKey;
 use swarmctl_core::plan::protocol::KeySwitch;
 use swarmctl_core::problem::Fault;
 
-use super::{HOME, QUICK, RECEIVE, SLOW};
+use super::{QUICK, RECEIVE, SLOW, folder};
 use crate::live::swarm::shell::Shell;
 
+macro_rules! key_script {
+    ($file:literal) => {
+        script!("sshd.sh", "keys_common.sh", $file)
+    };
+}
+
+const FOLDER: &str = "keys-";
 const KEY_FILE_TIMES: &str = r#"for key in /etc/ssh/ssh_host_*_key; do
   [ ! -e "$key" ] || stat -L -c '%W %Y' "$key"
 done"#;
@@ -20,10 +27,6 @@ fn written_at(line: &str) -> Option<Timestamp> {
     let (born, changed) = line.split_once(' ')?;
     let born = born.parse().ok().filter(|second| *second > 0);
     Timestamp::from_second(born.or(changed.parse().ok())?).ok()
-}
-
-fn folder(id: &str) -> String {
-    format!("{HOME}/keys-{}", crate::files::plain_name(id))
 }
 
 impl Shell<'_> {
@@ -52,37 +55,18 @@ impl Shell<'_> {
 
     /// `given` are private keys, which go by stdin. The other types are made on the host.
     pub async fn stage_keys(&self, id: &str, given: &[String]) -> Result<(), Fault> {
-        let folder = folder(id);
+        let folder = folder(FOLDER, id);
         for (number, key) in given.iter().enumerate() {
-            self.upload(
-                "upload a host key",
-                QUICK,
-                RECEIVE,
-                &[&format!("{folder}.given-{number}")],
-                key.as_bytes(),
-            )
-            .await?;
+            let path = format!("{folder}.given-{number}");
+            self.upload("upload a host key", QUICK, RECEIVE, &[&path], key.as_bytes()).await?;
         }
-        self.run_as_root(
-            "make new host keys",
-            SLOW,
-            script!("sshd.sh", "keys_common.sh", "keys_stage.sh"),
-            &[&folder],
-        )
-        .await
-        .map(drop)
+        let (what, script) = ("make new host keys", key_script!("keys_stage.sh"));
+        self.run_as_root(what, SLOW, script, &[&folder]).await.map(drop)
     }
 
     pub async fn key_switch(&self, id: &str) -> Result<KeySwitch, Fault> {
-        let what = "look at the new host keys";
-        let said = self
-            .run_as_root(
-                what,
-                QUICK,
-                script!("sshd.sh", "keys_common.sh", "keys_state.sh"),
-                &[&folder(id)],
-            )
-            .await?;
+        let (what, script) = ("look at the new host keys", key_script!("keys_state.sh"));
+        let said = self.run_as_root(what, QUICK, script, &[&folder(FOLDER, id)]).await?;
         let (state, rest) = said.split_once('\n').unwrap_or((&said, ""));
         Ok(match state {
             "staged" => {
@@ -103,29 +87,14 @@ impl Shell<'_> {
     }
 
     pub async fn switch_keys(&self, id: &str, patience: Duration) -> Result<(), Fault> {
-        let (job, seconds) = (
-            script!("sshd.sh", "keys_common.sh", "keys_job.sh"),
-            patience.as_secs().max(1).to_string(),
-        );
-        self.run_as_root(
-            "switch the host keys",
-            QUICK,
-            script!("sshd.sh", "keys_common.sh", "keys_switch.sh"),
-            &[&folder(id), &seconds, job],
-        )
-        .await
-        .map(drop)
+        let (job, seconds) = (key_script!("keys_job.sh"), patience.as_secs().max(1).to_string());
+        let (what, script) = ("switch the host keys", key_script!("keys_switch.sh"));
+        self.run_as_root(what, QUICK, script, &[&folder(FOLDER, id), &seconds, job]).await.map(drop)
     }
 
     pub async fn end_key_switch(&self, id: &str, is_confirmed: bool) -> Result<(), Fault> {
         let word = if is_confirmed { "confirm" } else { "give-up" };
-        self.run_as_root(
-            "end the switch of host keys",
-            SLOW,
-            script!("sshd.sh", "keys_common.sh", "keys_end.sh"),
-            &[&folder(id), word],
-        )
-        .await
-        .map(drop)
+        let (what, script) = ("end the switch of host keys", key_script!("keys_end.sh"));
+        self.run_as_root(what, SLOW, script, &[&folder(FOLDER, id), word]).await.map(drop)
     }
 }

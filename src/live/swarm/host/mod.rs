@@ -33,6 +33,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use super::frame::Unfinished;
 use super::shell::Shell;
 use crate::files::checksum;
+use crate::files::plain_name;
 use crate::live::store::backup_file::{MAX_BYTES, TOO_LARGE};
 
 const RECEIVE: &str = script!("receive.sh");
@@ -44,6 +45,11 @@ const PATHS_PER_CALL: usize = 200;
 const QUICK: Duration = Duration::from_secs(30);
 /// For moving an archive, or stopping and starting Docker.
 const SLOW: Duration = Duration::from_mins(15);
+
+/// An operation's folder on a host. The ID may come from the lock, so it is made a plain name.
+fn folder(prefix: &str, id: &str) -> String {
+    format!("{HOME}/{prefix}{}", plain_name(id))
+}
 
 fn yes_or_no(word: &str) -> Option<bool> {
     match word {
@@ -110,8 +116,7 @@ impl Shell<'_> {
         mut input: impl AsyncRead + Unpin,
     ) -> Result<Vec<u8>, Fault> {
         let talk = async {
-            let stream = self.stream_as_root(script, arguments).await?;
-            let (reader, mut writer) = tokio::io::split(stream);
+            let (reader, mut writer) = self.stream_as_root(script, arguments).await?.into_inner();
             let (mut reader, mut output) = (reader.take(MAX_BYTES + 1), Vec::new());
             // A script that gives up stops reading, and its output says why.
             let send = async {

@@ -27,8 +27,7 @@ impl Shell<'_> {
 
     /// Docker notices within 20 s, without a restart.
     pub async fn rename(&self, name: &str) -> Result<(), Fault> {
-        self.run_as_root("set the host name", QUICK, include_str!("rename.sh"), &[name])
-            .await
-            .map(drop)
+        let (what, script) = ("set the host name", include_str!("rename.sh"));
+        self.run_as_root(what, QUICK, script, &[name]).await.map(drop)
     }
 }

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use swarmctl_core::problem::Fault;
 
-use super::{PATHS_PER_CALL, QUICK, yes_or_no};
+use super::data_paths::one_for_each;
+use super::{QUICK, yes_or_no};
 use crate::live::swarm::shell::Shell;
 
 impl Shell<'_> {
@@ -35,24 +36,11 @@ impl Shell<'_> {
         paths: &BTreeSet<String>,
     ) -> Result<BTreeMap<String, bool>, Fault> {
         let (what, script) = ("look for paths", include_str!("probe_paths.sh"));
-        let paths: Vec<_> = paths.iter().map(String::as_str).collect();
-        let mut found = BTreeMap::new();
-        for paths in paths.chunks(PATHS_PER_CALL) {
-            let mut said = self.run(what, QUICK, script, paths).await?;
-            if said.contains("hidden") {
-                said = self.run_as_root(what, QUICK, script, paths).await.unwrap_or(said);
-            }
-            let answers: Vec<_> = self.parse_lines(what, &said, |line| match line {
-                "hidden" => Some(None),
-                other => yes_or_no(other).map(Some),
-            })?;
-            if answers.len() != paths.len() {
-                return Err(self.not_understood(what, &said));
-            }
-            let seen = paths.iter().zip(answers);
-            found.extend(seen.filter_map(|(path, exists)| Some((path.to_string(), exists?))));
-        }
-        Ok(found)
+        let exists =
+            |line: &str| if line == "hidden" { Some(None) } else { yes_or_no(line).map(Some) };
+        let lines = |batch, said: &str| one_for_each(batch, said.lines().map(exists));
+        let seen = paths.iter().zip(self.ask_about_paths(what, QUICK, script, paths, lines).await?);
+        Ok(seen.filter_map(|(path, exists)| Some((path.clone(), exists?))).collect())
     }
 
     pub async fn raft_snapshot_size(&self) -> Result<u64, Fault> {

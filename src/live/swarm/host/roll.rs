@@ -7,19 +7,16 @@ use swarmctl_core::problem::{Cause, Fault};
 use swarmctl_core::secrecy::redact;
 use swarmctl_core::text::one_line;
 
-use super::{HOME, QUICK, SLOW, yes_or_no};
+use super::{QUICK, SLOW, folder, yes_or_no};
 use crate::live::swarm::shell::Shell;
 
+const FOLDER: &str = "roll/";
 /// Of the output, only so much of the end is copied to the operator's machine.
 const MOST_OUTPUT_BYTES: &str = "16777216";
 /// Of a failed command's output, so many last lines go into the error.
 const QUOTED_LINES: usize = 10;
 /// dnf5 refreshes its repositories before it answers.
 const PACKAGE_MANAGER: Duration = Duration::from_mins(3);
-
-fn folder(id: &str) -> String {
-    format!("{HOME}/roll/{}", crate::files::plain_name(id))
-}
 
 impl Shell<'_> {
     pub async fn boot_id(&self) -> Result<String, Fault> {
@@ -35,14 +32,9 @@ impl Shell<'_> {
     /// `command` is the configured way to tell, or empty.
     pub async fn is_reboot_required(&self, command: &[String]) -> Result<bool, Fault> {
         let arguments: Vec<_> = command.iter().map(String::as_str).collect();
-        let said = self
-            .run_as_root(
-                "ask whether a reboot is required",
-                PACKAGE_MANAGER,
-                include_str!("reboot_required.sh"),
-                &arguments,
-            )
-            .await?;
+        let (what, script) =
+            ("ask whether a reboot is required", include_str!("reboot_required.sh"));
+        let said = self.run_as_root(what, PACKAGE_MANAGER, script, &arguments).await?;
         yes_or_no(said.trim()).ok_or_else(|| {
             let why = redact(&one_line(said.trim()));
             Cause::Command
@@ -55,9 +47,8 @@ impl Shell<'_> {
     }
 
     pub async fn has_worker_certificate(&self) -> Result<bool, Fault> {
-        let said = self
-            .run_as_root("read the Swarm certificate", QUICK, script!("certificate_role.sh"), &[])
-            .await?;
+        let (what, script) = ("read the Swarm certificate", script!("certificate_role.sh"));
+        let said = self.run_as_root(what, QUICK, script, &[]).await?;
         Ok(said.lines().last() == Some("swarm-worker"))
     }
 
@@ -82,19 +73,14 @@ impl Shell<'_> {
     }
 
     pub async fn start_command(&self, id: &str, command: &str) -> Result<(), Fault> {
-        self.run_as_root(
-            "start the command",
-            QUICK,
-            script!("roll_start.sh"),
-            &[&folder(id), command],
-        )
-        .await
-        .map(drop)
+        let (what, script) = ("start the command", script!("roll_start.sh"));
+        self.run_as_root(what, QUICK, script, &[&folder(FOLDER, id), command]).await.map(drop)
     }
 
     pub async fn command_state(&self, id: &str) -> Result<RunState, Fault> {
         let what = "look at the command";
-        let said = self.run_as_root(what, QUICK, script!("roll_state.sh"), &[&folder(id)]).await?;
+        let said =
+            self.run_as_root(what, QUICK, script!("roll_state.sh"), &[&folder(FOLDER, id)]).await?;
         let lines: Vec<_> = said.lines().collect();
         let (state, output) =
             lines.split_first().ok_or_else(|| self.not_understood(what, &said))?;
@@ -111,15 +97,8 @@ impl Shell<'_> {
 
     pub async fn command_output(&self, id: &str) -> Result<String, Fault> {
         let script = r#"[ ! -e "$1/output" ] || tail -c "$2" "$1/output""#;
-        Ok(redact(
-            &self
-                .run_as_root(
-                    "fetch the command's output",
-                    SLOW,
-                    script,
-                    &[&folder(id), MOST_OUTPUT_BYTES],
-                )
-                .await?,
-        ))
+        let (what, arguments) =
+            ("fetch the command's output", [&folder(FOLDER, id), MOST_OUTPUT_BYTES]);
+        Ok(redact(&self.run_as_root(what, SLOW, script, &arguments).await?))
     }
 }

@@ -5,9 +5,9 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use serde_json::Value;
 
 use super::state::Resource;
+use crate::live::provision::terraform::json::walk;
 
 const SERVER_TYPES: &str = "server instance instances droplet machine vm container qemu lxc";
 /// These have an image and a size too, but describe many servers or none.
@@ -56,22 +56,13 @@ pub fn has_word(text: &str, list: &str) -> bool {
     words(text).any(|word| is_in(list, word))
 }
 
-/// Calls `visit` with each string and number, and the keys and positions that lead to it.
-fn walk(value: &Value, path: &mut Vec<String>, visit: &mut impl FnMut(&[String], &str)) {
-    let mut below = |step: String, value: &Value| {
-        path.push(step);
-        walk(value, path, visit);
-        path.pop();
-    };
-    match value {
-        Value::Object(fields) => fields.iter().for_each(|(key, it)| below(key.clone(), it)),
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(at, it)| below(at.to_string(), it));
-        }
-        Value::String(text) if !text.is_empty() => visit(path, text),
-        Value::Number(number) => visit(path, &number.to_string()),
-        Value::String(_) | Value::Bool(_) | Value::Null => {}
-    }
+/// Its strings and numbers at the paths that `is_wanted` accepts.
+fn values_at(resource: &Resource, is_wanted: impl Fn(&[String]) -> bool) -> Vec<String> {
+    let mut found = Vec::new();
+    walk(resource.values(), &mut Vec::new(), &mut |path, text| {
+        found.extend(is_wanted(path).then(|| text.to_owned()));
+    });
+    found
 }
 
 /// A server boots from an image, has a size, takes keys or a script at its first boot, and has a
@@ -130,17 +121,12 @@ pub fn own_addresses(resource: &Resource) -> Vec<OwnAddress> {
 
 /// What a server may be called.
 pub fn names(resource: &Resource) -> Vec<String> {
-    let mut found = Vec::new();
-    walk(resource.values(), &mut Vec::new(), &mut |path, text| {
-        let is_name = match path {
-            [.., key] if is_in(HOST_NAME_KEYS, key) => true,
-            [key] => is_in(NAME_KEYS, key),
-            [map, key] => has_word(map, "tags labels") && is_in(NAME_KEYS, key),
-            _ => false,
-        };
-        found.extend(is_name.then(|| text.to_owned()));
-    });
-    found
+    values_at(resource, |path| match path {
+        [.., key] if is_in(HOST_NAME_KEYS, key) => true,
+        [key] => is_in(NAME_KEYS, key),
+        [map, key] => has_word(map, "tags labels") && is_in(NAME_KEYS, key),
+        _ => false,
+    })
 }
 
 pub fn id(resource: &Resource) -> Option<String> {
@@ -150,24 +136,13 @@ pub fn id(resource: &Resource) -> Option<String> {
 
 /// Its own ID, and those of its interfaces.
 pub fn own_ids(resource: &Resource) -> Vec<String> {
-    let mut found = Vec::new();
-    walk(resource.values(), &mut Vec::new(), &mut |path, text| {
-        let is_own = path.last().is_some_and(|key| {
-            is_in("id port network_interface_id primary_network_interface_id", key)
-        });
-        found.extend(is_own.then(|| text.to_owned()));
-    });
-    found
+    let keys = "id port network_interface_id primary_network_interface_id";
+    values_at(resource, |path| path.last().is_some_and(|key| is_in(keys, key)))
 }
 
 /// The values by which it may refer to other resources.
 pub fn references(resource: &Resource) -> Vec<String> {
-    let mut found = Vec::new();
-    walk(resource.values(), &mut Vec::new(), &mut |path, text| {
-        // Hetzner's `public_net.0.ipv4` holds an ID.
-        let is_reference = path != ["id"]
-            && path.iter().any(|step| has_word(step, ID_WORDS) || has_word(step, ADDRESS_WORDS));
-        found.extend(is_reference.then(|| text.to_owned()));
-    });
-    found
+    // Hetzner's `public_net.0.ipv4` holds an ID.
+    let may_refer = |step: &String| has_word(step, ID_WORDS) || has_word(step, ADDRESS_WORDS);
+    values_at(resource, |path| path != ["id"] && path.iter().any(may_refer))
 }

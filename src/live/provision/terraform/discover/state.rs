@@ -65,7 +65,7 @@ pub struct State<'a> {
     /// Positions in `resources`, by block.
     blocks: HashMap<String, Vec<usize>>,
     /// Each output, with the host keys in it.
-    outputs: Vec<(&'a String, Vec<outputs::Entry>)>,
+    outputs: Vec<(&'a String, Vec<outputs::OutputKey>)>,
     /// By key, the names and addresses that the outputs file it under.
     filed_under: HashMap<String, Vec<String>>,
 }
@@ -114,7 +114,7 @@ impl<'a> State<'a> {
     /// The names of the outputs that hold any of these keys.
     pub fn outputs_with<'k>(&self, keys: impl Iterator<Item = &'k HostKey>) -> Vec<String> {
         let keys: HashSet<_> = keys.map(|key| &key.openssh).collect();
-        let holds_one = |entry: &outputs::Entry| keys.contains(&entry.key.openssh);
+        let holds_one = |entry: &outputs::OutputKey| keys.contains(&entry.key.openssh);
         let outputs = self.outputs.iter().filter(|(_, entries)| entries.iter().any(holds_one));
         outputs.map(|(name, _)| (*name).clone()).collect()
     }
