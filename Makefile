@@ -4,9 +4,10 @@ LAB_HOME := $(if $(filter 0,$(shell id -u)),/var/cache,$(HOME)/.cache)/swarmctl-
 export PATH := $(PATH):/usr/sbin:$(LAB_HOME)/tools/bin
 
 LAB := $(or $(CARGO_TARGET_DIR),target)/debug/lab
-# Each test thread runs a lab of five hosts.
-THREADS ?= $(shell n=$$(nproc); echo $$((n < 8 ? n + 1 : 8)))
+# A lab mostly waits for Swarm's timers, so it takes three to keep a core busy.
+THREADS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n * 3 : 12)))
 THEN_CLEAN := trap '$(LAB) clean' EXIT;
+LAB_TEST = $(THEN_CLEAN) cargo nextest run --workspace --test-threads $(THREADS)
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.txt' --exclude='*.rs' --exclude='*.yml' -I)
 WORKFLOWS := $(wildcard workflows/*.yml .github/workflows/*.yml)
 
@@ -40,11 +41,11 @@ test test-slow: export GOGC := 400
 
 test: lint check
 	$(CARGO_TEST) --bin swarmctl $(TERRAFORM_TESTS)
-	$(THEN_CLEAN) $(CARGO_TEST) $(OTHER_TESTS:%=--test %) -- --test-threads=$(THREADS)
+	$(LAB_TEST) $(OTHER_TESTS:%=--test %)
 
-test-slow: lint build
+test-slow: build
 	tests/simulation/mutants.sh
-	$(THEN_CLEAN) $(CARGO_TEST) --test '*' -- --ignored --test-threads=$(THREADS)
+	$(LAB_TEST) --test '*' --run-ignored only
 
 test-packages: build
 	$(THEN_CLEAN) packaging/test.sh $(LAB)
