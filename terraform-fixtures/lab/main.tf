@@ -1,4 +1,4 @@
-# The lab: five Swarm hosts as containers. See docs/contributing/lab.md.
+# The lab: Swarm hosts as containers. See docs/contributing/lab.md.
 terraform {
   required_providers {
     docker = { source = "kreuzwerker/docker" }

@@ -59,7 +59,7 @@ pub struct Repository {
     folder: TempDir,
     pub secrets: Vec<(&'static str, String)>,
     pub act_arguments: Vec<String>,
-    /// Comes first on the runner's PATH.
+    /// This folder comes first on the runner's PATH.
     pub binaries: PathBuf,
 }
 
@@ -119,7 +119,7 @@ impl Repository {
         ran
     }
 
-    /// Sees nothing of the real home, agent or Docker engine.
+    /// The command sees nothing of the real home, agent or Docker engine.
     fn command(&self, program: &str) -> Command {
         let binaries = self.binaries.display();
         let mut command = Command::new(program);

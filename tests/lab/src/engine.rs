@@ -13,7 +13,7 @@ use crate::{PATIENCE, api};
 
 const USERS_LOCK: &str = "engine.lock";
 
-/// Independent of the checkout. scripts/common.sh and the Makefile choose the same folder.
+/// All checkouts share this folder. scripts/common.sh and the Makefile choose the same one.
 pub fn home() -> PathBuf {
     match env::home_dir().filter(|_| !rustix::process::geteuid().is_root()) {
         Some(home) => home.join(".cache/swarmctl-lab"),

@@ -6,7 +6,7 @@ use crate::process::must;
 use crate::{Lab, PATIENCE, wait_until};
 
 pub(crate) const PARTITION_TABLE: &str = "inet partition";
-/// Fails until the host has booted.
+/// This script fails until the host has booted.
 const BOOT_ID: &str = "test -e /run/booted; cat /proc/sys/kernel/random/boot_id";
 
 /// What goes wrong with a server that Terraform makes.

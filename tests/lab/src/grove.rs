@@ -27,13 +27,13 @@ cp "$0"/workflows/*.yml .github/workflows
 "#;
 
 impl Lab {
-    /// Has no swarmctl.toml and no services, and its secret is older than its hosts.
+    /// The grove has no swarmctl.toml and no services, and its secret is older than its hosts.
     /// Methods that know the usual hosts by name do not apply.
     pub fn start_grove() -> Self {
         must(Self::bring_up_grove(slot::TEMPORARY))
     }
 
-    /// The same, in [`crate::standing_dir`].
+    /// Starts the grove as the lab of `make lab`, in [`crate::standing_dir`].
     pub fn try_start_standing_grove() -> Result<Self> {
         Self::bring_up_grove(slot::STANDING)
     }

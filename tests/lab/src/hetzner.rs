@@ -25,7 +25,7 @@ cp -rL "$1/export/$2/." "$1" && rm -r "$1/export"
 "#;
 
 impl Lab {
-    /// Has the module's Terraform, with stand-ins for Hetzner's resources, and no hosts yet.
+    /// The lab has the module's Terraform, with stand-ins for Hetzner's resources, and no hosts yet.
     /// Nothing is applied. The module is that of `commit`, or else today's.
     pub fn start_hetzner(terraform: &'static str, commit: Option<&str>) -> Self {
         let runner = |slot: &Slot| Runner {
@@ -66,12 +66,12 @@ impl Lab {
         self.try_terraform(&["init", "-no-color"]).map(drop)
     }
 
-    /// `text`, with the addresses of Hetzner's resources as this lab's Terraform has them.
+    /// Turns the addresses of Hetzner's resources in `text` into those of their stand-ins.
     pub fn to_stand_in(text: &str) -> String {
         stand_in::to_stand_in(text)
     }
 
-    /// The reverse.
+    /// Turns the addresses of the stand-ins in `text` back into those of Hetzner's resources.
     pub fn from_stand_in(text: &str) -> String {
         stand_in::from_stand_in(text)
     }

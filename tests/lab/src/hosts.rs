@@ -20,7 +20,7 @@ pub struct Node {
     pub role: String,
     pub state: String,
     pub availability: String,
-    /// `None` for a node that is not in Raft.
+    /// This is `None` for a node that is not in Raft.
     pub reachability: Option<String>,
     pub leader: bool,
     pub labels: BTreeMap<String, String>,

@@ -62,7 +62,7 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// Holds swarmctl.toml, operator_key, power, env and terraform/.
+    /// This folder holds swarmctl.toml, operator_key, power, env and terraform/.
     pub fn dir(&self) -> &Path {
         &self.slot.dir
     }

@@ -42,12 +42,12 @@ impl Lab {
         self.kill(HOST);
     }
 
-    /// The `host:port` that needs a login.
+    /// Returns the `host:port` of the registry that needs a login.
     pub fn registry(&self) -> String {
         self.registry_at(PRIVATE_PORT)
     }
 
-    /// The `host:port` that needs none.
+    /// Returns the `host:port` of the registry that needs no login.
     pub fn public_registry(&self) -> String {
         self.registry_at(PUBLIC_PORT)
     }
@@ -59,7 +59,7 @@ impl Lab {
         self.push(PRIVATE_PORT, name_and_tag)
     }
 
-    /// The same, for an image that anyone can pull.
+    /// Pushes a new image that anyone can pull, as [`Lab::push_image`] does a private one.
     pub fn push_public_image(&self, name_and_tag: &str) -> String {
         self.push(PUBLIC_PORT, name_and_tag)
     }

@@ -15,17 +15,18 @@ use crate::{Lab, MANAGERS, Options, PATIENCE, wait_until};
 /// How a swarm's servers are made and joined. In each, the hosts make their own SSH keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// `for_each` machines without Docker, which `./prepare` starts. manager-1 is the jump host.
+    /// Docker is off on these `for_each` machines until `./prepare`. manager-1 is the jump host.
     MachinesThenAnsible,
-    /// manager-1 is a resource of its own, whose provisioner always starts a swarm. Has worker-1.
+    /// manager-1 is a resource of its own, whose provisioner always starts a swarm. This shape
+    /// also has worker-1.
     SeparateLeader,
-    /// One counted block, and counted provisioners that any new manager makes due.
+    /// The servers are one counted block, and any new manager makes every provisioner due.
     CountedProvisioners,
     /// Hosts join as they boot. A new one has a new address, and is named after it.
     BootScript,
-    /// A block for each server in a child module, and one firewall attachment for them all.
+    /// Each server is a block in a child module, and one firewall attachment holds them all.
     HandWritten,
-    /// No Terraform: `./server` describes, destroys and creates the hosts.
+    /// There is no Terraform: `./server` describes, destroys and creates the hosts.
     Commands,
 }
 
@@ -39,7 +40,7 @@ impl Shape {
         Self::Commands,
     ];
 
-    /// Its folder in `terraform-fixtures/shapes`, and its `LAYOUT` for `make lab`.
+    /// Names its folder in `terraform-fixtures/shapes`, which is also its `LAYOUT` for `make lab`.
     pub fn name(self) -> &'static str {
         match self {
             Self::MachinesThenAnsible => "machines-then-ansible",
@@ -78,7 +79,7 @@ impl Lab {
         must(Self::bring_up_shape(slot::TEMPORARY, shape))
     }
 
-    /// The same, in [`crate::standing_dir`].
+    /// Starts the shape as the lab of `make lab`, in [`crate::standing_dir`].
     pub fn try_start_standing_shape(shape: Shape) -> Result<Self> {
         Self::bring_up_shape(slot::STANDING, shape)
     }

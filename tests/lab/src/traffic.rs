@@ -27,7 +27,7 @@ pub struct Requests {
 pub struct Loss {
     /// When it was sent, counted from the first request.
     pub at: Duration,
-    /// Starts with the task's address, or with `lookup`.
+    /// This starts with the task's address, or with `lookup`.
     pub error: String,
 }
 

@@ -18,7 +18,7 @@ const LONGEST: Duration = Duration::from_secs(30 * 60);
 pub struct Watched {
     pub took: Duration,
     pub samples: usize,
-    /// With fewer than three managers that are listed as Reachable and whose Docker is there.
+    /// For this long, fewer than three managers were both Reachable and answering.
     pub without_tolerance: Duration,
     pub sent: usize,
     pub lost: Vec<Loss>,
@@ -39,7 +39,7 @@ impl Sampler<'_> {
         api::get_from_host(pid, path, Duration::from_secs(2))
     }
 
-    /// Empty while no manager gives the list, as during an election.
+    /// The list is empty while no manager gives it, as during an election.
     fn nodes(&mut self) -> Vec<Value> {
         all_hosts()
             .find_map(|host| serde_json::from_str(&self.get(host, "/nodes")?).ok())

@@ -31,7 +31,7 @@ fn after_losing(swarmctl: &str, hosts: &[&str]) -> Result<Lab> {
     Ok(lab)
 }
 
-/// From the start of `command` until so many workers are among three Reachable managers.
+/// Times `command` until so many workers are among three Reachable managers.
 fn until_tolerant(lab: &Lab, mut command: Command, workers: usize) -> Result<Duration> {
     let (start, mut child) = (Instant::now(), command.stdout(Stdio::null()).spawn()?);
     let list = "timeout 1 docker node ls --filter role=manager --format '{{.Hostname}} \
@@ -52,7 +52,7 @@ fn command(lab: &Lab, program: &str, arguments: &str) -> Result<Command> {
     Ok(command)
 }
 
-/// Side by side, so that the script and `dr` meet the same load. The script's time comes first.
+/// The script and `dr` run side by side, to meet the same load. The script's time comes first.
 fn recover_both_ways(swarmctl: &str, script: &str) -> Result<[Duration; 2]> {
     let [theirs, ours] =
         at_once([(); 2], |()| after_losing(swarmctl, &["manager-2", "manager-3"]))?;
