@@ -10,7 +10,7 @@ use crate::repository::{Ran, Repository};
 const DEPLOY_STEP: &str = "Deploy the stack";
 /// The deploy looks the image up in its registry, so that is a closed port on the manager.
 const IMAGE: &str = "127.0.0.1:1/app:1";
-/// It stays alive throughout.
+/// This manager stays alive throughout.
 const MANAGER: &str = "manager-2";
 
 fn repository(lab: &Lab, pins: &str) -> Repository {
@@ -100,7 +100,7 @@ pub fn a_held_or_unreadable_lock_stops_it(lab: &Lab) {
     refused(lab, &repository, "no manager could read the lock");
 }
 
-/// As docs/ci.md has it, with the step that it shows.
+/// This follows docs/ci.md, and uses the step that it shows.
 pub fn a_user_with_sudo_is_frozen_and_deploys(lab: &Lab) {
     let page = include_str!("../../docs/ci.md").split_once("### Docker with sudo").unwrap().1;
     let step = page.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
@@ -122,6 +122,7 @@ pub fn a_user_with_sudo_is_frozen_and_deploys(lab: &Lab) {
 }
 
 pub fn it_deploys(lab: &Lab) {
+    lab.exec(MANAGER, "docker network create --driver overlay lab");
     lab.exec(MANAGER, &format!("docker tag app:1 {IMAGE}"));
     lab.exec(MANAGER, "echo other | docker config create -l swarmctl.state=held swarmctl-lock-2 -");
     deploy(&repository(lab, &lab.secret()), "first").green().says(DEPLOY_STEP);

@@ -9,10 +9,10 @@ mod without_hosts;
 
 use swarmctl_lab::Lab;
 
-/// One test, because a lab takes longer to start than all of these take to run.
+/// These are one test, so that they share a lab.
 #[test]
 fn against_a_lab() {
-    let lab = Lab::start();
+    let lab = Lab::bare(3, 1);
     deploy::a_bad_secret_or_a_bypass_stops_it(&lab);
     deploy::a_held_or_unreadable_lock_stops_it(&lab);
     deploy::it_deploys(&lab);
