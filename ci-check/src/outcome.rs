@@ -19,4 +19,9 @@ impl Unusable {
     pub fn new(problem: impl Display, hint: &'static str) -> Self {
         Self { problem: problem.to_string(), hint }
     }
+
+    /// For `map_err`: the problem reads "cannot WHAT: ERROR".
+    pub fn cannot<E: Display>(what: impl Display, hint: &'static str) -> impl FnOnce(E) -> Self {
+        move |error| Self::new(format!("cannot {what}: {error}"), hint)
+    }
 }

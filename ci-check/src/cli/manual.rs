@@ -13,18 +13,16 @@ use crate::outcome::{Outcome, Unusable};
 pub fn completions(shell: Shell) -> Result<Outcome, Unusable> {
     let mut command = Cli::command().bin_name("ci-check");
     command.build();
-    console::print(|out| shell.try_generate(&command, out)).map(|()| Outcome::Passed).map_err(
-        |error| Unusable::new(format!("cannot print the script: {error}"), "redirect it to a file"),
-    )
+    console::print(|out| shell.try_generate(&command, out))
+        .map(|()| Outcome::Passed)
+        .map_err(Unusable::cannot("print the script", "redirect it to a file"))
 }
 
 pub fn pages(dir: &Path) -> Result<Outcome, Unusable> {
     let written =
         fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir));
-    written.map(|()| Outcome::Passed).map_err(|error| {
-        Unusable::new(
-            format!("cannot write the man pages into {}: {error}", dir.display()),
-            "name a folder that you may write to",
-        )
-    })
+    written.map(|()| Outcome::Passed).map_err(Unusable::cannot(
+        format!("write the man pages into {}", dir.display()),
+        "name a folder that you may write to",
+    ))
 }

@@ -82,9 +82,9 @@ impl Selection {
         for (path, place) in &self.places {
             match place {
                 Ok(place) => files.extend(self.files_of(path, place, &mut problems)),
-                Err(error) => problems.push(Problem::error(
+                Err(error) => problems.push(Problem::unreadable(
                     path,
-                    format_args!("cannot read it: {error}"),
+                    error,
                     "check the path and its permissions",
                 )),
             }

@@ -58,9 +58,8 @@ pub fn run(paths: &[PathBuf], options: &Options) -> Result<Outcome, Unusable> {
         ));
     }
 
-    output::print(&report, options.format()).map_err(|error| {
-        Unusable::new(format_args!("cannot write the report: {error}"), "check where stdout goes")
-    })?;
+    output::print(&report, options.format())
+        .map_err(Unusable::cannot("write the report", "check where stdout goes"))?;
     Ok(match (report.is_complete(), report.findings.is_empty()) {
         (false, _) => Outcome::Incomplete,
         (true, false) => Outcome::Failed,

@@ -25,6 +25,10 @@ impl Problem {
         }
     }
 
+    pub fn unreadable(path: &Path, error: impl Display, hint: &'static str) -> Self {
+        Self::error(path, format_args!("cannot read it: {error}"), hint)
+    }
+
     pub fn is_error(&self) -> bool {
         self.level == Level::Error
     }

@@ -38,13 +38,7 @@ pub enum Reading {
 
 pub fn source(file: &File, shared: &SharedVariables) -> Result<Reading, Problem> {
     let path = file.path.as_path();
-    let unreadable = |error| {
-        Problem::error(
-            path,
-            format_args!("cannot read it: {error}"),
-            "check the file's permissions",
-        )
-    };
+    let unreadable = |error| Problem::unreadable(path, error, "check the file's permissions");
     let skip = |why: &str, hint| match file.is_named {
         true => Err(Problem::error(path, format_args!("not checked: {why}"), hint)),
         false => Ok(Reading::Skipped),

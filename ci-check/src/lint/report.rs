@@ -40,8 +40,8 @@ pub struct Hit {
     pub message: String,
 }
 
-impl From<scan::Finding> for Hit {
-    fn from(finding: scan::Finding) -> Self {
+impl From<scan::Violation> for Hit {
+    fn from(finding: scan::Violation) -> Self {
         Self { topic: finding.rule.into(), span: finding.span, message: finding.message }
     }
 }
@@ -64,16 +64,15 @@ impl Finding {
         let (mut cursor, mut copies) = (Cursor::new(text), HashMap::<_, usize>::new());
         let finding = |hit: Hit| {
             let fingerprint = fingerprint(text, &hit);
+            let copy = copies.entry(fingerprint.clone()).or_default();
+            *copy += 1;
             Self {
                 file: file.clone(),
                 position: cursor.advance_to(hit.span.start),
                 excerpt: Excerpt::around(text, hit.span),
                 topic: hit.topic,
                 message: hit.message,
-                copy: *copies
-                    .entry(fingerprint.clone())
-                    .and_modify(|count| *count += 1)
-                    .or_insert(1),
+                copy: *copy,
                 fingerprint,
             }
         };

@@ -35,12 +35,10 @@ pub fn pins(args: &Args) -> Result<KnownHosts, Unusable> {
     let (source, text) = match &args.known_hosts {
         Some(path) => {
             let source = path.display().to_string();
-            let file = File::open(path).map_err(|error| {
-                Unusable::new(
-                    format!("cannot open {source}: {error}"),
-                    "check the path given to --known-hosts",
-                )
-            })?;
+            let file = File::open(path).map_err(Unusable::cannot(
+                format!("open {source}"),
+                "check the path given to --known-hosts",
+            ))?;
             (source, read_bounded(file))
         }
         None => {
@@ -49,8 +47,7 @@ pub fn pins(args: &Args) -> Result<KnownHosts, Unusable> {
             (format!("${name}"), read_bounded(value.as_encoded_bytes()))
         }
     };
-    let text =
-        text.map_err(|error| Unusable::new(format!("cannot read {source}: {error}"), LINE_FORMAT))?;
+    let text = text.map_err(Unusable::cannot(format!("read {source}"), LINE_FORMAT))?;
     let parsed = KnownHosts::parse(&text);
     if !parsed.as_ref().is_ok_and(|pins| !pins.is_empty())
         && let Some((why, hint)) = mangled::pins(&text)

@@ -23,13 +23,10 @@ pub fn run(args: &Args) -> Result<Outcome, Unusable> {
     let hosts = input::hosts(args, &pins)?;
     let outputs = write::Outputs::claim(args)?;
 
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| {
-            Unusable::new(
-                format!("cannot start: {error}"),
-                "check the limit on open files: ulimit -n",
-            )
-        })?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Unusable::cannot("start", "check the limit on open files: ulimit -n"))?;
     let checked = runtime.block_on(check_all(args, &pins, &hosts));
     // A name lookup cannot be cancelled, and waiting for it would break the deadline.
     runtime.shutdown_background();
@@ -39,9 +36,9 @@ pub fn run(args: &Args) -> Result<Outcome, Unusable> {
     if let Some(outputs) = outputs.filter(|_| report.passed()) {
         outputs.write(&pins, &report.verified(), hosts.jump.as_ref().zip(jump_key.as_ref()))?;
     }
-    report.print(args.format).map_err(|error| {
-        Unusable::new(format!("cannot print the verdicts: {error}"), "check where stdout leads")
-    })?;
+    report
+        .print(args.format)
+        .map_err(Unusable::cannot("print the verdicts", "check where stdout leads"))?;
     Ok(if report.passed() { Outcome::Passed } else { Outcome::Failed })
 }
 

@@ -1,5 +1,6 @@
 //! The known_hosts and ssh config that later steps use.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{self, Path};
@@ -49,18 +50,13 @@ impl<'a> Outputs<'a> {
         verified: &[Verified],
         jump: Option<Verified>,
     ) -> Result<(), Unusable> {
-        let lines = verified
-            .iter()
-            .copied()
-            .chain(jump)
-            .map(|(host, key)| pins.lines_for(&host.endpoint, key));
-        let lines: String = lines
-            .collect::<Result<_, _>>()
-            .map_err(|error| cannot_write(self.known_hosts, io::Error::other(error)))?;
-        replace(self.known_hosts, &lines).map_err(|error| cannot_write(self.known_hosts, error))?;
+        let hosts = verified.iter().copied().chain(jump);
+        let lines = hosts.map(|(host, key)| pins.lines_for(&host.endpoint, key));
+        let lines: String =
+            lines.collect::<Result<_, _>>().map_err(cannot_write(self.known_hosts))?;
+        replace(self.known_hosts, &lines).map_err(cannot_write(self.known_hosts))?;
         if let Some((path, settings)) = &self.ssh_config {
-            replace(path, &(routes(verified, jump) + settings))
-                .map_err(|error| cannot_write(path, error))?;
+            replace(path, &(routes(verified, jump) + settings)).map_err(cannot_write(path))?;
         }
         Ok(())
     }
@@ -138,7 +134,7 @@ fn require_ours(path: &Path) -> Result<(), Unusable> {
             .and_then(|file| file.take(HEADER.len() as u64).read_to_end(&mut start))
             .map(|length| length == 0 || start == HEADER.as_bytes()),
     };
-    if is_ours.map_err(|error| cannot_write(path, error))? {
+    if is_ours.map_err(cannot_write(path))? {
         return Ok(());
     }
     Err(Unusable::new(
@@ -158,9 +154,6 @@ fn replace(path: &Path, body: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn cannot_write(path: &Path, error: io::Error) -> Unusable {
-    Unusable::new(
-        format!("cannot write {}: {error}", path.display()),
-        "choose a path in a writable folder",
-    )
+fn cannot_write<E: Display>(path: &Path) -> impl FnOnce(E) -> Unusable {
+    Unusable::cannot(format!("write {}", path.display()), "choose a path in a writable folder")
 }

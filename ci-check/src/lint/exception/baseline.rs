@@ -21,12 +21,12 @@ const HEADER: &str =
 
 #[derive(Default, Deserialize)]
 struct Document {
-    findings: Vec<Spanned<Entry>>,
+    findings: Vec<Spanned<KnownFinding>>,
 }
 
 /// Excuses one finding. Equal findings need an entry each.
 #[derive(Clone, Deserialize, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Entry {
+struct KnownFinding {
     path: String,
     rule: String,
     fingerprint: String,
@@ -35,7 +35,7 @@ struct Entry {
 pub struct Baseline<'a> {
     repository: &'a Repository,
     stored: Option<Stored>,
-    entries: Vec<Spanned<Entry>>,
+    entries: Vec<Spanned<KnownFinding>>,
 }
 
 impl<'a> Baseline<'a> {
@@ -47,8 +47,8 @@ impl<'a> Baseline<'a> {
     }
 
     /// A faulty exception is mended, and never recorded.
-    fn entry_for(&self, finding: &Finding) -> Option<Entry> {
-        Some(Entry {
+    fn entry_for(&self, finding: &Finding) -> Option<KnownFinding> {
+        Some(KnownFinding {
             path: self.repository.path_of(&finding.file)?.to_string_lossy().into_owned(),
             rule: Rule::named(finding.topic.id).ok()?.id().into(),
             fingerprint: finding.fingerprint.clone(),
@@ -56,7 +56,7 @@ impl<'a> Baseline<'a> {
     }
 
     /// Tells whether this run has seen all of an entry's file.
-    fn judge(&self, selection: &Selection, report: &Report) -> impl Fn(&Entry) -> bool {
+    fn judge(&self, selection: &Selection, report: &Report) -> impl Fn(&KnownFinding) -> bool {
         let unread = report.problems.iter().filter(|it| it.position.is_none() || it.is_error());
         let unread: HashSet<_> = unread.filter_map(|it| it.path.canonicalize().ok()).collect();
         move |entry| {
@@ -84,7 +84,7 @@ impl<'a> Baseline<'a> {
         entries.sort();
 
         let quoted = |text: &str| Value::from(text).to_string();
-        let lines = entries.iter().map(|Entry { path, rule, fingerprint }| {
+        let lines = entries.iter().map(|KnownFinding { path, rule, fingerprint }| {
             format!(
                 "  {{ path = {}, rule = {}, fingerprint = {} }},\n",
                 quoted(path),
@@ -95,12 +95,10 @@ impl<'a> Baseline<'a> {
         let text =
             format!("{HEADER}version = {VERSION}\nfindings = [\n{}]\n", lines.collect::<String>());
         let file = repository.file(BASELINE);
-        fs::write(&file.real_path, text).map_err(|error| {
-            Unusable::new(
-                format_args!("cannot write {}: {error}", file.path.display()),
-                "check the folder's permissions",
-            )
-        })?;
+        fs::write(&file.real_path, text).map_err(Unusable::cannot(
+            format!("write {}", file.path.display()),
+            "check the folder's permissions",
+        ))?;
         tell(format_args!(
             "Wrote {}. Commit it, and later runs fail only on new findings.",
             file.path.display()
@@ -111,7 +109,7 @@ impl<'a> Baseline<'a> {
     /// Lifts the findings that it holds, and reports the entries whose findings are gone.
     pub fn apply(&self, selection: &Selection, report: &mut Report) {
         let Some(Stored { file, text }) = &self.stored else { return };
-        let mut unused = HashMap::<&Entry, Vec<_>>::new();
+        let mut unused = HashMap::<&KnownFinding, Vec<_>>::new();
         for entry in self.entries.iter().rev() {
             unused.entry(entry.get_ref()).or_default().push(entry.span());
         }

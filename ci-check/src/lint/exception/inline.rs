@@ -43,14 +43,14 @@ impl Policy {
 pub fn apply(
     text: &str,
     is_yaml: bool,
-    findings: Vec<scan::Finding>,
+    findings: Vec<scan::Violation>,
     policy: Policy,
     scan_is_complete: bool,
 ) -> Vec<Hit> {
     let mut hits = Vec::new();
     let (commands, comments) =
         if comment::may_be_in(text) { read_lines(text, is_yaml) } else { Default::default() };
-    let place_of = |finding: &scan::Finding| (finding.rule, finding.span.start);
+    let place_of = |finding: &scan::Violation| (finding.rule, finding.span.start);
     let all: BTreeSet<_> = findings.iter().map(place_of).collect();
     let mut standing = all.clone();
 

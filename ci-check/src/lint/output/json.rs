@@ -9,13 +9,13 @@ use crate::lint::report::Report;
 
 #[derive(Serialize)]
 struct Document<'a> {
-    findings: Vec<Finding<'a>>,
+    findings: Vec<FindingJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    problems: Vec<Problem<'a>>,
+    problems: Vec<ProblemJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
+struct FindingJson<'a> {
     path: Cow<'a, str>,
     line: usize,
     column: usize,
@@ -26,7 +26,7 @@ struct Finding<'a> {
 }
 
 #[derive(Serialize)]
-struct Problem<'a> {
+struct ProblemJson<'a> {
     level: &'a str,
     path: Cow<'a, str>,
     line: Option<usize>,
@@ -35,7 +35,7 @@ struct Problem<'a> {
 }
 
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    let findings = report.findings.iter().map(|finding| Finding {
+    let findings = report.findings.iter().map(|finding| FindingJson {
         path: finding.file.path.to_string_lossy(),
         line: finding.position.line,
         column: finding.position.column,
@@ -44,7 +44,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         why: finding.topic.why,
         fix: finding.topic.fix,
     });
-    let problems = report.problems.iter().map(|problem| Problem {
+    let problems = report.problems.iter().map(|problem| ProblemJson {
         level: problem.level.name(),
         path: problem.path.to_string_lossy(),
         line: problem.position.map(|position| position.line),

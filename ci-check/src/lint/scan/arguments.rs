@@ -98,11 +98,8 @@ impl Scanner<'_> {
             && pattern!(r"^((echo|printf|write-output|yes)[ .]+(-[en]+ +)?)?y(es)?(\\n)?$")
                 .is_match(&plain(answer))
         {
-            self.report(
-                Rule::AutoAccept,
-                answer.span(),
-                "PuTTY's question about the host key is answered yes",
-            );
+            let message = "PuTTY's question about the host key is answered yes";
+            self.report(Rule::AutoAccept, answer.span(), message);
         }
     }
 
@@ -116,11 +113,8 @@ impl Scanner<'_> {
             has(|word| program(word) == "dbclient").and(has(|word| word == "-y" || word == "-yy"));
         for (flag, client) in [(curl_insecure, "curl"), (dropbear_yes, "dbclient")] {
             if let Some(flag) = flag {
-                self.report(
-                    Rule::AutoAccept,
-                    flag.span(),
-                    format!("{client} {} accepts any host key", &**flag),
-                );
+                let message = format!("{client} {} accepts any host key", &**flag);
+                self.report(Rule::AutoAccept, flag.span(), message);
             }
         }
         self.switches(whole);

@@ -135,11 +135,8 @@ impl Scanner<'_> {
     pub(super) fn report_keyscans(&mut self) {
         for scan in std::mem::take(&mut self.keyscans).scans {
             if scan.is_kept && !scan.is_compared {
-                self.report(
-                    Rule::KeyscanTrusted,
-                    scan.span,
-                    "what ssh-keyscan finds is kept without being compared with a pin",
-                );
+                let message = "what ssh-keyscan finds is kept without being compared with a pin";
+                self.report(Rule::KeyscanTrusted, scan.span, message);
             }
         }
     }

@@ -65,15 +65,13 @@ impl Scanner<'_> {
         if !text.contains("send") {
             return;
         }
-        for found in pattern!(
+        let answer = pattern!(
             r#"(?m)^[^#\n]*?((?:yes/no|continue connecting)[^#]{0,80}?\bsend(?:line)?[\s"'\\(-]+yes)"#
-        )
-        .captures_iter(text)
-        .filter_map(|found| found.get(1))
-        {
+        );
+        for found in text.captured(answer) {
             self.report(
                 Rule::AutoAccept,
-                text.slice(found.range()).span(),
+                found.span(),
                 "expect answers yes to an unknown host key",
             );
         }

@@ -85,17 +85,16 @@ fn compares_with_pin(line: &str) -> bool {
 
 /// Only those that open a line: elsewhere `<#` may be inside a string.
 fn without_block_comments(text: &Text) -> Text {
-    let comments = pattern!(r"(?ms)^[ \t]*<#.*?#>").find_iter(text).map(|found| found.range());
-    text.substituted(comments, |_| Text::default())
+    text.replacing_matches(pattern!(r"(?ms)^[ \t]*<#.*?#>"), |_| Text::default())
 }
 
 /// Nothing is known about variables here, so each `${NAME:-default}` counts as its default.
 fn with_defaults(text: &Text) -> Text {
-    let expansion = pattern!(r"\$\{\w+:?[-=]([^{}\n]*)\}");
-    let ranges = text.contains("${").then(|| expansion.find_iter(text)).into_iter().flatten();
-    text.substituted(ranges.map(|found| found.range()), |range| {
-        let operator = text[range.clone()].find(['-', '=']).unwrap_or_default();
-        text.slice(range.start + operator + 1..range.end - 1)
+    if !text.contains("${") {
+        return text.clone();
+    }
+    text.replacing_matches(pattern!(r"\$\{\w+:?[-=]([^{}\n]*)\}"), |found| {
+        found.slice(found.find(['-', '=']).unwrap_or_default() + 1..found.len() - 1)
     })
 }
 
@@ -118,9 +117,8 @@ impl Scanner<'_> {
 
     /// Returns the scans that are written to a file other than known_hosts.
     fn loose_line(&mut self, line: &Text) -> Taint {
-        let group_writes = pattern!(r"[)}]\s*[>|].*")
-            .find(line)
-            .is_some_and(|end| writes(&line.slice(end.range())));
+        let group_writes =
+            line.captured(pattern!(r"[)}]\s*[>|].*")).next().is_some_and(|end| writes(&end));
         let is_for_known_hosts = names_known_hosts(line);
         let mut set_aside = Taint::default();
         for statement in statements(line) {
@@ -155,8 +153,7 @@ impl Scanner<'_> {
         let mut commands = Vec::new();
         for (index, stage) in stages.iter().enumerate() {
             if !writes && is_only_talk(stage) {
-                let inner = pattern!(r"\$\([^()]*\)").find_iter(stage);
-                commands.extend(inner.map(|found| stage.slice(found.range())));
+                commands.extend(stage.captured(pattern!(r"\$\([^()]*\)")));
                 continue;
             }
             // A pipe may also be inside quotes, as in `cmd /c "echo y | plink"`.
@@ -172,20 +169,18 @@ impl Scanner<'_> {
     fn loose_pipe(&mut self, from: &Text, to: &Text) {
         let answer =
             pattern!(r#"(?i)(\b(?:echo|printf|write-output)[ .]+\S+?|["']\w+["']|^\s*yes)[\s)]*$"#);
-        if let Some(answer) = answer.captures(from).and_then(|found| found.get(1)) {
+        if let Some(answer) = from.captured(answer).next() {
             let command = pattern!(r#""[^"]*"|'[^']*'|[^\s&"']+"#).find_iter(to);
             let command: Vec<_> = command.map(|word| word.as_str()).collect();
-            self.piped_answer(&from.part(answer.as_str().trim_start()), &command);
+            self.piped_answer(&answer.part(answer.trim_start()), &command);
         }
     }
 
     fn written_settings(&mut self, statement: &Text) {
         // Batch's echo takes no quotes.
-        let echoed = pattern!(r"(?i)\becho[ .]+([^>|)]*)")
-            .captures(statement)
-            .and_then(|found| found.get(1));
-        if let Some(echoed) = echoed.filter(|echoed| !echoed.as_str().contains(['"', '\'', '\\'])) {
-            self.setting_lines(&statement.slice(echoed.range()));
+        let echoed = statement.captured(pattern!(r"(?i)\becho[ .]+([^>|)]*)")).next();
+        if let Some(echoed) = echoed.filter(|echoed| !echoed.contains(['"', '\'', '\\'])) {
+            self.setting_lines(&echoed);
         }
         let text = statement.with_c_escapes().replacing("`n", "\n");
         for piece in text.replacing("\"", "\n").replacing("'", "\n").each_line() {

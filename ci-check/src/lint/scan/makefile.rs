@@ -65,25 +65,16 @@ impl Scanner<'_> {
     fn expanded(&mut self, text: &Text) -> Text {
         let mut text = text.clone();
         for _ in 0..MOST_EXPANSIONS {
-            let references = pattern!(r"\$\$|\$[({][\w.-]+[)}]")
-                .find_iter(&text)
-                .map(|found| found.range())
-                .filter(|range| range.len() > 2);
-            text = text.substituted(references, |range| {
-                let (name, origin) =
-                    (&text[range.start + 2..range.end - 1], text.origin(range.start));
-                let value = self
-                    .variables
-                    .get(name)
-                    .cloned()
-                    .filter(|value| self.afford(origin, value.len()));
+            text = text.replacing_matches(pattern!(r"\$\$|\$[({][\w.-]+[)}]"), |found| {
+                let Some(name) = found.get(2..found.len() - 1) else { return found };
+                let (origin, value) = (found.origin(0), self.variables.get(name).cloned());
+                let value = value.filter(|value| self.afford(origin, value.len()));
                 value.unwrap_or_else(|| Text::made_up(&format!("${{{name}}}"), origin))
             });
         }
-        let defaults = pattern!(r"\$\((?:or|if) [^\n]*?,([\w/-]+)\)");
-        let text =
-            text.substituted(defaults.find_iter(&text).map(|found| found.range()), |range| {
-                text.part(text[range.start..range.end - 1].rsplit(',').next().unwrap_or_default())
+        let text = text
+            .replacing_matches(pattern!(r"\$\((?:or|if) [^\n]*?,([\w/-]+)\)"), |found| {
+                found.part(found[..found.len() - 1].rsplit(',').next().unwrap_or_default())
             });
         text.replacing("$$", "$")
             .replacing("$(shell ", "$(")

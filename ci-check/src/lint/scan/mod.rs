@@ -46,7 +46,8 @@ const MOST_NESTING: usize = 200;
 const MOST_REREADING: usize = 64;
 const SPARE_BYTES: usize = 1 << 20;
 
-pub struct Finding {
+/// A place where a rule is broken. It becomes a finding unless an exception lifts it.
+pub struct Violation {
     pub rule: Rule,
     pub span: Range<usize>,
     pub message: String,
@@ -76,19 +77,16 @@ pub struct Doubt {
 }
 
 pub struct Scan {
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Violation>,
     pub doubts: Vec<Doubt>,
     /// Findings in other files, by their real paths, whose variables this one uses.
-    pub borrowed: Vec<(PathBuf, Finding)>,
+    pub borrowed: Vec<(PathBuf, Violation)>,
 }
 
 impl Scan {
-    pub fn add(&mut self, finding: Finding) {
-        if !self
-            .findings
-            .iter()
-            .any(|it| (it.span.start, it.rule) == (finding.span.start, finding.rule))
-        {
+    pub fn add(&mut self, finding: Violation) {
+        let place = |it: &Violation| (it.span.start, it.rule);
+        if !self.findings.iter().any(|it| place(it) == place(&finding)) {
             self.findings.push(finding);
         }
     }
@@ -96,14 +94,14 @@ impl Scan {
 
 struct Scanner<'a> {
     source: &'a str,
-    findings: BTreeMap<(usize, Rule), Finding>,
+    findings: BTreeMap<(usize, Rule), Violation>,
     doubts: Vec<Doubt>,
     variables: Variables,
     shared: &'a SharedVariables,
     /// Where a keyscan from another file is used, and where it is written.
     borrowed: HashMap<usize, &'a (PathBuf, usize)>,
     /// The findings that rest on a setting's name alone, each with where its value ends.
-    by_name: Vec<(Finding, usize)>,
+    by_name: Vec<(Violation, usize)>,
     /// Where the values end that have been reported as an option of ssh.
     reported_values: HashSet<usize>,
     keyscans: Keyscans,
@@ -187,7 +185,7 @@ impl Scanner<'_> {
             {
                 Some((path, start)) => {
                     let span = *start..start + keyscan::PROGRAM.len();
-                    scan.borrowed.push((path.clone(), Finding { span, ..finding }));
+                    scan.borrowed.push((path.clone(), Violation { span, ..finding }));
                 }
                 None => scan.findings.push(finding),
             }
@@ -196,15 +194,15 @@ impl Scanner<'_> {
     }
 
     fn report(&mut self, rule: Rule, span: Range<usize>, message: impl Into<String>) {
-        self.add(Finding { rule, span, message: message.into(), void_if: Vec::new() });
+        self.add(Violation { rule, span, message: message.into(), void_if: Vec::new() });
     }
 
-    fn add(&mut self, finding: Finding) {
+    fn add(&mut self, finding: Violation) {
         let start = self.source.floor_char_boundary(finding.span.start);
         let line =
             self.source[start..].bytes().take(finding.span.len()).take_while(|byte| *byte != b'\n');
         let span = start..self.source.ceil_char_boundary(start + line.count());
-        self.findings.entry((start, finding.rule)).or_insert(Finding { span, ..finding });
+        self.findings.entry((start, finding.rule)).or_insert(Violation { span, ..finding });
     }
 
     fn doubt(&mut self, offset: usize, message: impl Into<String>, is_fatal: bool) {

@@ -2,7 +2,7 @@
 
 use super::setting::{is_false, is_true, unquoted};
 use super::text::Text;
-use super::{Finding, Rule, Scanner, pattern};
+use super::{Rule, Scanner, Violation, pattern};
 use crate::lint::keyword::Keyword;
 
 /// Whether `true` turns the check off, or on. `None` if the name is about something else.
@@ -56,7 +56,7 @@ impl Scanner<'_> {
         let value_end =
             value.origin(value.trim_end_matches(['"', '\'', ' ']).len().saturating_sub(1));
         self.by_name
-            .push((Finding { rule, span: name.span(), message, void_if: Vec::new() }, value_end));
+            .push((Violation { rule, span: name.span(), message, void_if: Vec::new() }, value_end));
     }
 
     /// `value` is what follows an `=`, and `next` is the next argument.

@@ -212,8 +212,8 @@ impl Scanner<'_> {
             Language::Python => pattern!(r"\$?\{\w[^{}\n]*\}"),
             _ => return self.without_interpolation(&body),
         };
-        let ranges =
-            own.find_iter(&body).filter(|it| !it.as_str().starts_with('$')).map(|it| it.range());
-        body.substituted(ranges, |range| self.expression(&body.slice(range.start + 1..range.end)))
+        body.replacing_matches(own, |it| {
+            if it.starts_with('$') { it } else { self.expression(&it.after(1)) }
+        })
     }
 }

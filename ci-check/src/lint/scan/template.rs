@@ -10,10 +10,8 @@ fn expressions(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut position = 0;
     std::iter::from_fn(move || {
         loop {
-            let start = position
-                + text.as_bytes()[position..]
-                    .iter()
-                    .position(|byte| matches!(byte, b'{' | b'<'))?;
+            let start =
+                position + text[position..].bytes().position(|byte| matches!(byte, b'{' | b'<'))?;
             let rest = &text[start..];
             let is_parameter = |inner: &str| {
                 ["parameters.", "pipeline.", "matrix."]
@@ -46,9 +44,8 @@ fn expressions(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// Those of Jinja, ERB and Go, which may span lines.
 pub fn without_template_comments(text: &Text) -> Text {
-    let comments =
-        pattern!(r"(?s)\{#[\s-].*?#\}|<%#.*?%>|\{\{-?\s*/\*.*?\*/\s*-?\}\}").find_iter(text);
-    text.substituted(comments.map(|found| found.range()), |_| Text::default())
+    let comment = pattern!(r"(?s)\{#[\s-].*?#\}|<%#.*?%>|\{\{-?\s*/\*.*?\*/\s*-?\}\}");
+    text.replacing_matches(comment, |_| Text::default())
 }
 
 impl Scanner<'_> {
@@ -69,26 +66,18 @@ impl Scanner<'_> {
         let quoted = expression
             .contains(['"', '\''])
             .then(|| pattern!(r#"'[^']*'|"[^"]*""#).find_iter(expression));
-        let literals: Vec<_> = quoted
-            .into_iter()
-            .flatten()
-            .map(|found| (found.start(), expression.slice(found.start() + 1..found.end() - 1)))
-            .collect();
         let is_tested = |start: usize| {
             pattern!(r"([=!]=|contains\([^)]*|search\(|\bin)\s*$").is_match(
                 &expression[expression.floor_char_boundary(start.saturating_sub(80))..start],
             )
         };
-        let mut results: Vec<_> = literals
-            .into_iter()
-            .filter(|(start, _)| !is_tested(*start))
-            .map(|(_, literal)| literal)
-            .collect();
+        let untested = quoted.into_iter().flatten().filter(|found| !is_tested(found.start()));
+        let mut results: Vec<_> =
+            untested.map(|found| expression.slice(found.start() + 1..found.end() - 1)).collect();
         if ["false", "False", "no"].iter().any(|word| expression.contains(word)) {
             let bare_default =
-                pattern!(r"(?:\b(?:default|d|or|else)[ (]|\|\||\?[?:]|,)\s*([Ff]alse|no)\b")
-                    .captures(expression);
-            results.extend(bare_default.map(|found| expression.part(&found[1])));
+                pattern!(r"(?:\b(?:default|d|or|else)[ (]|\|\||\?[?:]|,)\s*([Ff]alse|no)\b");
+            results.extend(expression.captured(bare_default).next());
         }
         if is_relevant(expression) {
             // Such as Ansible's lookup('pipe', 'ssh-keyscan ' + host).
@@ -124,12 +113,10 @@ impl Scanner<'_> {
     /// Replaces Terraform's `${ }` and `%{ }`, and unescapes the shell's own `$${ }`.
     pub(super) fn without_interpolation(&mut self, text: &Text) -> Text {
         let interpolation = pattern!(r"\$\$\{|%\{[^}\n]*\}|\$\{\s*\w+[.(\[ ][^}\n]*\}");
-        text.substituted(interpolation.find_iter(text).map(|found| found.range()), |range| {
-            match &text[range.clone()] {
-                "$${" => text.slice(range.start + 1..range.end),
-                directive if directive.starts_with('%') => Text::default(),
-                _ => self.expression(&text.slice(range)),
-            }
+        text.replacing_matches(interpolation, |found| match &*found {
+            "$${" => found.after(1),
+            directive if directive.starts_with('%') => Text::default(),
+            _ => self.expression(&found),
         })
     }
 
@@ -140,14 +127,10 @@ impl Scanner<'_> {
 
     /// A whole file of unknown kind, inside a template or a string.
     pub(super) fn document(&mut self, text: &Text) {
-        if text.trim_start().starts_with("#cloud-config")
-            || pattern!(r"(?m)^\s*(runcmd|write_files|steps|tasks|script):\s*$").is_match(text)
-        {
-            let text = self.without_expressions(text);
-            return self.yaml(&text, Kind::Template);
-        }
+        let is_yaml = text.trim_start().starts_with("#cloud-config")
+            || pattern!(r"(?m)^\s*(runcmd|write_files|steps|tasks|script):\s*$").is_match(text);
         let text = self.without_expressions(text);
-        self.content(&text);
+        if is_yaml { self.yaml(&text, Kind::Template) } else { self.content(&text) }
     }
 }
 

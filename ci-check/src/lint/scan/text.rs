@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, Range};
 
+use regex_lite::{Captures, Regex};
+
 #[derive(Clone, Debug, Default)]
 pub struct Text {
     text: String,
@@ -77,11 +79,8 @@ impl Text {
     /// The stretch of the file from this text's first byte to the last that follows it closely.
     pub fn span(&self) -> Range<usize> {
         let start = self.origin(0);
-        let near = self
-            .origins
-            .iter()
-            .map(|origin| *origin as usize)
-            .filter(|origin| (start..start + 2 * self.len() + 16).contains(origin));
+        let is_near = |origin: &usize| (start..start + 2 * self.len() + 16).contains(origin);
+        let near = self.origins.iter().map(|origin| *origin as usize).filter(is_near);
         start..near.max().unwrap_or(start) + 1
     }
 
@@ -123,6 +122,21 @@ impl Text {
         result
     }
 
+    /// What each match of the pattern has captured in its first group that took part, or else all of it.
+    pub fn captured(&self, pattern: &Regex) -> impl Iterator<Item = Self> {
+        let captured = |found: Captures| {
+            found.iter().skip(1).flatten().next().or(found.get(0)).map(|it| it.range())
+        };
+        pattern.captures_iter(self).filter_map(captured).map(|range| self.slice(range))
+    }
+
+    /// Puts `with(found)` in the place of each match of the pattern.
+    pub fn replacing_matches(&self, pattern: &Regex, mut with: impl FnMut(Self) -> Self) -> Self {
+        self.substituted(pattern.find_iter(self).map(|found| found.range()), |range| {
+            with(self.slice(range))
+        })
+    }
+
     pub fn replacing(&self, from: &str, to: &str) -> Self {
         let ranges = self.match_indices(from).map(|(start, _)| start..start + from.len());
         self.substituted(ranges, |range| Self::made_up(to, self.origin(range.start)))
@@ -142,10 +156,7 @@ impl Text {
         });
         self.substituted(escapes, |range| {
             let meant = self[range.start + 1..].chars().next().and_then(&meaning);
-            Self::made_up(
-                &meant.map(String::from).unwrap_or_default(),
-                self.origin(range.start + 1),
-            )
+            Self::made_up(&String::from_iter(meant), self.origin(range.start + 1))
         })
     }
 

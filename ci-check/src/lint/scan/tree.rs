@@ -52,6 +52,15 @@ impl Item {
         self.entries().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
     }
 
+    pub fn entries_at(&self, key: &str) -> impl Iterator<Item = (&Text, &Self)> {
+        self.get(key).into_iter().flat_map(Self::entries)
+    }
+
+    /// The items of a list, and then the item itself: many keys take either one value or a list.
+    pub fn one_or_many(&self) -> impl Iterator<Item = &Self> {
+        self.items().iter().chain([self])
+    }
+
     pub fn text_at(&self, key: &str) -> Option<&Text> {
         self.get(key)?.text()
     }
@@ -120,18 +129,11 @@ fn mapping(items: Vec<Item>) -> Value {
     let (mut own, mut merged) = (Vec::new(), Vec::new());
     let mut items = items.into_iter();
     while let (Some(key), Some(value)) = (items.next(), items.next()) {
-        for source in value
-            .items()
-            .iter()
-            .chain([&value])
-            .filter(|_| key.text().is_some_and(|key| &**key == "<<"))
-        {
+        let is_merge = key.text().is_some_and(|key| &**key == "<<");
+        for source in value.one_or_many().filter(|_| is_merge) {
             if let Value::Mapping(entries) = &*source.value {
-                merged.extend(
-                    entries.iter().map(|(key, value)| {
-                        (key.clone(), Item { is_alias: true, ..value.clone() })
-                    }),
-                );
+                let alias = |value: &Item| Item { is_alias: true, ..value.clone() };
+                merged.extend(entries.iter().map(|(key, value)| (key.clone(), alias(value))));
             }
         }
         own.push((key, value));
@@ -177,17 +179,8 @@ pub fn parse(source: &Text) -> Result<Vec<Item>, Error> {
             Event::SequenceEnd | Event::MappingEnd => {
                 let (anchor, items) = open.pop().unwrap_or_default();
                 let nodes = items.iter().map(|item| item.nodes).sum::<usize>() + 1;
-                (
-                    anchor,
-                    new(
-                        if event == Event::MappingEnd {
-                            mapping(items)
-                        } else {
-                            Value::Sequence(items)
-                        },
-                        nodes,
-                    ),
-                )
+                let collection = if event == Event::MappingEnd { mapping } else { Value::Sequence };
+                (anchor, new(collection(items), nodes))
             }
             Event::Scalar(decoded, style, anchor, _) => {
                 // A block's span takes in its header, which may have a comment.

@@ -2,18 +2,17 @@
 
 use std::sync::LazyLock;
 
+use super::Kind;
 use super::tools::RESOURCE_KEYWORDS;
 use super::tools::actions;
 use super::tools::deployers::{DEPLOYERS, Deployer};
 use super::tools::libraries::{LIBRARIES, Library};
 use super::tools::switches::{SWITCHES, Switch};
-use super::{Kind, Rule};
 use crate::lint::keyword::{Keyword, Keywords};
-use crate::lint::rule::EXCEPTION_KEYWORD;
+use crate::lint::rule::{self, EXCEPTION_KEYWORD};
 
 fn anywhere() -> impl Iterator<Item = Keyword> {
-    let own = Rule::ALL.into_iter().flat_map(Rule::keywords).copied();
-    own.chain(SWITCHES.iter().map(Switch::keyword))
+    rule::KEYWORDS.iter().copied().chain(SWITCHES.iter().map(Switch::keyword))
 }
 
 fn in_files() -> impl Iterator<Item = Keyword> {

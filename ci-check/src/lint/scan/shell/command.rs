@@ -31,13 +31,13 @@ fn formatted(words: &[Text]) -> Text {
     let Some((format, mut values)) = words.split_first() else {
         return Text::default();
     };
-    let slots = || pattern!(r"%%|%[-\d.]*[a-z]").find_iter(format).map(|found| found.range());
+    let slot = pattern!(r"%%|%[-\d.]*[a-z]");
     let mut printed = Text::default();
     // The format is used again while values are left.
     for _ in 0..=words.len().min(4096 / format.len().max(1)) {
         let before = values.len();
-        printed.append(&format.substituted(slots(), |slot| match values.split_first() {
-            Some((value, rest)) if &format[slot] != "%%" => {
+        printed.append(&format.replacing_matches(slot, |slot| match values.split_first() {
+            Some((value, rest)) if &*slot != "%%" => {
                 values = rest;
                 value.clone()
             }
@@ -55,10 +55,7 @@ fn inserted_by_sed(script: &Text) -> Vec<Text> {
     let substitutions = pattern!(
         r"s/(?:\\.|[^/\\])*/((?:\\.|[^/\\])*)/|s\|[^|]*\|([^|]*)\||s#[^#]*#([^#]*)#|s@[^@]*@([^@]*)@|s,[^,]*,([^,]*),|(?s)^(?:\d+|\$|/(?:\\.|[^/\\])*/)?\s*[aic][\\ ]*(.*)"
     );
-    let found = substitutions
-        .captures_iter(script)
-        .filter_map(|found| found.iter().skip(1).flatten().next());
-    found.map(|text| script.slice(text.range()).replacing("\\/", "/").with_c_escapes()).collect()
+    script.captured(substitutions).map(|text| text.replacing("\\/", "/").with_c_escapes()).collect()
 }
 
 impl Scanner<'_> {
@@ -119,37 +116,28 @@ impl<'w> Walk<'w, '_> {
         let mut output = flow.input.clone();
         words.iter().for_each(|word| output.add(&self.scanner.keyscans.taint_of(word)));
         let operands = || arguments.iter().filter(|word| !word.starts_with('-'));
+        let has_any = |words: &[&str]| arguments.iter().any(|word| words.contains(&&**word));
 
+        let verb = operands().next().filter(|_| name == "git").map(|verb| &**verb);
         let is_search = name.ends_with("grep")
             || matches!(name, "rg" | "awk")
-            || (name == "git"
-                && operands()
-                    .next()
-                    .is_some_and(|verb| matches!(&**verb, "grep" | "commit" | "log" | "tag")));
+            || matches!(verb, Some("grep" | "commit" | "log" | "tag"));
         match name {
             _ if is_search => self.search(&output, &words, &written),
             "echo" | "printf" => self.print(name, arguments, flow, &output),
-            "test" | "[" if arguments.iter().any(|word| matches!(&**word, "=" | "==" | "!=")) => {
-                self.equality(
-                    &operands()
-                        .filter(|word| !matches!(&***word, "=" | "==" | "!=" | "]"))
-                        .cloned()
-                        .collect::<Vec<_>>(),
-                )
+            "test" | "[" if has_any(&["=", "==", "!="]) => {
+                let sides = operands().filter(|word| !matches!(&***word, "=" | "==" | "!=" | "]"));
+                self.equality(&Vec::from_iter(sides.cloned()))
             }
-            "diff" | "cmp" | "comm" => self.equality(
-                &operands()
-                    .cloned()
-                    .chain((!flow.input.is_empty()).then(|| flow.input.as_value(0)))
-                    .collect::<Vec<_>>(),
-            ),
+            "diff" | "cmp" | "comm" => {
+                let piped = (!flow.input.is_empty()).then(|| flow.input.as_value(0));
+                self.equality(&Vec::from_iter(operands().cloned().chain(piped)))
+            }
             "sed" => operands().for_each(|script| self.scanner.sed(script)),
             "ssh-keygen" if arguments.iter().any(|word| has_short_flag(word, 'l')) => {
                 output = output.digested()
             }
-            "sha256sum" | "shasum"
-                if arguments.iter().any(|word| matches!(&**word, "-c" | "--check")) =>
-            {
+            "sha256sum" | "shasum" if has_any(&["-c", "--check"]) => {
                 self.scanner.keyscans.compare(&flow.input)
             }
             "tee" => operands()
@@ -165,10 +153,11 @@ impl<'w> Walk<'w, '_> {
             "ln" if operands().next().is_some_and(|target| &**target == "/dev/null")
                 && operands().any(|path| names_known_hosts(path)) =>
             {
+                let message = "known_hosts is linked to /dev/null";
                 self.scanner.report(
                     Rule::KnownHostsDiscarded,
                     Text::joined(command, " ").span(),
-                    "known_hosts is linked to /dev/null",
+                    message,
                 );
             }
             _ if is_inert(name) => {

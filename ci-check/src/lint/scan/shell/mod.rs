@@ -48,10 +48,8 @@ impl Scanner<'_> {
     /// Text that may be a script, a list of options or neither.
     pub(super) fn fragment(&mut self, text: &Text) {
         // With no command before it, `-oName=value` would be read as an assignment.
-        let mut script = Text::made_up(
-            if text.trim_start().starts_with('-') { "ssh " } else { "" },
-            text.origin(0),
-        );
+        let command = if text.trim_start().starts_with('-') { "ssh " } else { "" };
+        let mut script = Text::made_up(command, text.origin(0));
         script.append(text);
         self.walk(&script);
     }
@@ -74,31 +72,19 @@ impl Scanner<'_> {
         let error = tree.as_ref().map_or(Some(0), |tree| first_error(tree.root_node()));
         let mut output = Taint::default();
         if let Some(tree) = &tree {
-            let mut walk = Walk {
-                scanner: self,
-                script: &script,
-                functions: BTreeMap::new(),
-                called: HashSet::new(),
-            };
+            let (functions, called) = Default::default();
+            let mut walk = Walk { scanner: self, script: &script, functions, called };
             output = walk.node(tree.root_node(), &Flow::default());
-            while let Some((name, body)) = walk
-                .functions
-                .iter()
-                .map(|(name, body)| (*name, *body))
-                .find(|(name, _)| !walk.called.contains(name))
+            while let Some((&name, &body)) =
+                walk.functions.iter().find(|(name, _)| !walk.called.contains(*name))
             {
                 walk.functions.remove(name);
                 walk.node(body, &Flow::default());
             }
         }
         if let Some(error) = error {
-            self.loosely(
-                &script.after(
-                    script[..script.floor_char_boundary(error)]
-                        .rfind('\n')
-                        .map_or(0, |newline| newline + 1),
-                ),
-            );
+            let newline = script[..script.floor_char_boundary(error)].rfind('\n');
+            self.loosely(&script.after(newline.map_or(0, |newline| newline + 1)));
         }
         self.depth -= 1;
         (output, error.map(|error| script.origin(error)))
@@ -176,9 +162,7 @@ impl<'w> Walk<'w, '_> {
                 }
             }
             "for_statement" => {
-                let values: Vec<_> =
-                    node.children_by_field_name("value", &mut node.walk()).collect();
-                let values: Vec<_> = values.into_iter().map(|value| self.word(value)).collect();
+                let values = self.words(node.children_by_field_name("value", &mut node.walk()));
                 self.scanner
                     .variables
                     .set(self.source(field("variable")?), Text::joined(&values, " "));
@@ -186,16 +170,12 @@ impl<'w> Walk<'w, '_> {
             }
             "case_statement" => {
                 let value = self.word(field("value")?);
-                let items: Vec<_> = children(node)
-                    .into_iter()
-                    .filter(|child| child.kind() == "case_item")
-                    .collect();
-                let patterns: Vec<_> = items
-                    .iter()
-                    .map(|item| {
-                        self.script.part(self.source(*item).split(')').next().unwrap_or_default())
-                    })
-                    .collect();
+                let mut items = children(node);
+                items.retain(|child| child.kind() == "case_item");
+                let pattern =
+                    |item: &Node| self.source(*item).split(')').next().unwrap_or_default();
+                let patterns: Vec<_> =
+                    items.iter().map(|it| self.script.part(pattern(it))).collect();
                 self.search(&self.scanner.keyscans.taint_of(&value), &patterns, &patterns);
                 return Some(self.sequence(&items, &Flow { is_conditional: true, ..flow.clone() }));
             }
@@ -203,8 +183,7 @@ impl<'w> Walk<'w, '_> {
                 if matches!(self.source(field("operator")?), "=" | "==" | "!=" | "=~") =>
             {
                 // A pattern such as *"$pin"* comes as several nodes.
-                let right: Vec<_> =
-                    children(node).into_iter().skip(1).map(|part| self.word(part)).collect();
+                let right = self.words(children(node).into_iter().skip(1));
                 let sides = [self.word(field("left")?), Text::joined(&right, "")];
                 self.equality(&sides);
             }

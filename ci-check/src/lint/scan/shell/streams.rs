@@ -132,11 +132,8 @@ impl<'w> Walk<'w, '_> {
 
     fn redirect(&mut self, redirect: Node<'w>, streams: &mut Streams<'w>) {
         if redirect.kind() == "file_redirect" {
-            let words: Vec<_> = children(redirect)
-                .into_iter()
-                .filter(|child| child.kind() != "file_descriptor")
-                .map(|child| self.word(child))
-                .collect();
+            let words = self
+                .words(children(redirect).into_iter().filter(|it| it.kind() != "file_descriptor"));
             let (operator, path) = (
                 self.source(redirect).trim_start_matches(['1', '&']),
                 words.first().cloned().unwrap_or_default(),

@@ -42,28 +42,29 @@ impl<'w> Walk<'w, '_> {
                 }
             }
             "array" => {
-                let elements: Vec<_> = children(node)
-                    .into_iter()
-                    .filter(|child| child.kind() != "comment")
-                    .map(|child| self.word(child))
-                    .collect();
+                let elements =
+                    self.words(children(node).into_iter().filter(|it| it.kind() != "comment"));
                 self.scanner.arguments(&elements);
                 let quoted = |element: &Text| {
+                    let quote = if element.contains(' ') { "'" } else { "" };
                     Text::joined(
                         &[Text::default(), element.replacing("'", ""), Text::default()],
-                        if element.contains(' ') { "'" } else { "" },
+                        quote,
                     )
                 };
                 Text::joined(&elements.iter().map(quoted).collect::<Vec<_>>(), " ")
             }
             "concatenation" | "command_name" | "translated_string" => {
-                let parts: Vec<_> = node.children(&mut node.walk()).collect();
-                Text::joined(&parts.into_iter().map(|part| self.word(part)).collect::<Vec<_>>(), "")
+                Text::joined(&self.words(node.children(&mut node.walk())), "")
             }
             _ => self.script.slice(range).unescaped(Some),
         };
         self.scanner.depth -= 1;
         word
+    }
+
+    pub(super) fn words(&mut self, nodes: impl IntoIterator<Item = Node<'w>>) -> Vec<Text> {
+        nodes.into_iter().map(|node| self.word(node)).collect()
     }
 
     fn quoted(&mut self, node: Node<'w>, range: std::ops::Range<usize>, escapes: &str) -> Text {
@@ -94,11 +95,8 @@ impl<'w> Walk<'w, '_> {
             return known.unwrap_or(whole.clone());
         };
         let operand_start = node.end_byte() - rest.len() + 1;
-        let pieces: Vec<_> = children(node)
-            .into_iter()
-            .filter(|child| child.start_byte() >= operand_start)
-            .map(|child| self.word(child))
-            .collect();
+        let pieces =
+            self.words(children(node).into_iter().filter(|it| it.start_byte() >= operand_start));
         let operand = Text::joined(&pieces, " ");
         if operator == '='
             && (known.is_none()

@@ -265,20 +265,9 @@ impl Scanner<'_> {
             }),
         };
         if !action.checks_when.iter().any(|conditions| conditions.iter().all(holds)) {
-            self.report(
-                Rule::ActionUnpinned,
-                written.span(),
-                format!(
-                    "{} {}",
-                    written
-                        .trim()
-                        .trim_start_matches("docker://")
-                        .split(['@', ':'])
-                        .next()
-                        .unwrap_or_default(),
-                    action.otherwise
-                ),
-            );
+            let mut parts = written.trim().trim_start_matches("docker://").split(['@', ':']);
+            let message = format!("{} {}", parts.next().unwrap_or_default(), action.otherwise);
+            self.report(Rule::ActionUnpinned, written.span(), message);
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::lint::scan::keyscan::names_known_hosts;
 use crate::lint::scan::names::{is_inert, is_prose};
 use crate::lint::scan::text::Text;
 use crate::lint::scan::tree::Item;
-use crate::lint::scan::{Clue, Finding, Scanner, pattern};
+use crate::lint::scan::{Clue, Scanner, Violation, pattern};
 
 pub struct Deployer {
     name: &'static str,
@@ -89,7 +89,7 @@ impl Scanner<'_> {
         let named: Vec<_> =
             named.map(|it| (it, Regex::new(it.command).expect("a constant pattern"))).collect();
         // GitHub's jobs share nothing. Elsewhere, one part of the file may set up the others.
-        let jobs = document.get("jobs").into_iter().flat_map(Item::entries).map(|(_, job)| job);
+        let jobs = document.entries_at("jobs").map(|(_, job)| job);
         let jobs: Vec<_> = jobs.filter(|job| job.get("runs-on").is_some()).collect();
         for job in if jobs.is_empty() { vec![document] } else { jobs } {
             let mut all = Vec::new();
@@ -122,7 +122,7 @@ impl Scanner<'_> {
                 else {
                     continue;
                 };
-                self.add(Finding {
+                self.add(Violation {
                     rule: Rule::UncheckedByDefault,
                     span: line.slice(found.range()).span(),
                     message: format!(

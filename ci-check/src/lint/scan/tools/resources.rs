@@ -115,7 +115,7 @@ impl Scanner<'_> {
     /// A resource in Terraform's JSON or in Pulumi's YAML.
     pub(in crate::lint::scan) fn resource(&mut self, resource: &Item) {
         if let Some(blocks) = resource.get("provisioner") {
-            let by_type = blocks.items().iter().chain([blocks]).flat_map(Item::entries);
+            let by_type = blocks.one_or_many().flat_map(Item::entries);
             let remote = by_type.filter(|(kind, _)| matches!(&***kind, "file" | "remote-exec"));
             let own: Vec<_> = remote.map(|(_, block)| Connection::in_json(block)).collect();
             self.terraform_resource(Connection::in_json(resource), &own);
@@ -123,7 +123,7 @@ impl Scanner<'_> {
         if !resource.text_at("type").is_some_and(|kind| kind.starts_with("command:remote:")) {
             return;
         }
-        let properties = resource.get("properties").into_iter().flat_map(Item::entries);
+        let properties = resource.entries_at("properties");
         for (key, connection) in properties.filter(|(key, _)| &***key == "connection") {
             let is_pinned = match connection.text() {
                 // It names a variable.

@@ -20,6 +20,18 @@ fn is_script(key: &str) -> bool {
     )
 }
 
+/// Whether a job or a step runs something other than bash. `None` if it does not say.
+fn runs_foreign_scripts(mapping: &Item) -> Option<bool> {
+    let starts = |key, names: &[&str]| {
+        mapping.text_at(key).is_some_and(|it| names.iter().any(|name| it.starts_with(name)))
+    };
+    let shells = ["pwsh", "powershell", "cmd", "python", "node", "ruby", "perl"];
+    let is_foreign = (starts("shell", &shells) && mapping.get("run").is_some())
+        || (mapping.text_at("shell").is_none() && starts("runs-on", &["windows"]))
+        || starts("uses", &["actions/github-script"]);
+    if starts("shell", &["bash"]) { Some(false) } else { is_foreign.then_some(true) }
+}
+
 /// How the values under a key are to be read.
 #[derive(Clone, Copy, Default)]
 struct Place {
@@ -101,22 +113,19 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     fn define_variables(&mut self, mapping: &Item) {
-        for (name, value) in
-            ENVIRONMENTS.iter().filter_map(|key| mapping.get(key)).flat_map(Item::entries)
-        {
+        for (name, value) in ENVIRONMENTS.iter().flat_map(|key| mapping.entries_at(key)) {
             if let Some(value) = value.text().or(value.text_at("value")) {
                 let value = self.scanner.without_expressions(value);
                 self.has_stored_keyscan |= value.starts_with(keyscan::PROGRAM);
                 self.scanner.variables.set(name, value);
             }
         }
-        let triggers =
-            mapping.get("on").into_iter().flat_map(Item::entries).map(|(_, trigger)| trigger);
+        let triggers = mapping.entries_at("on").map(|(_, trigger)| trigger);
         for (holder, key) in triggers
             .chain([mapping])
             .flat_map(|holder| [(holder, "inputs"), (holder, "parameters")])
         {
-            for (name, input) in holder.get(key).into_iter().flat_map(Item::entries) {
+            for (name, input) in holder.entries_at(key) {
                 if let Some(default) = input.text_at("default") {
                     self.scanner.variables.set(&format!("{key}.{}", &**name), default.clone());
                 }
@@ -142,22 +151,7 @@ impl<'r, 's> Reader<'r, 's> {
         ) {
             self.setting(name, value, false);
         }
-        let runs = |shell: &Text| {
-            ["pwsh", "powershell", "cmd", "python", "node", "ruby", "perl"]
-                .iter()
-                .any(|name| shell.starts_with(name))
-                && mapping.get("run").is_some()
-        };
-        let is_foreign = outer.is_foreign
-            || mapping.text_at("shell").map_or_else(
-                || mapping.text_at("runs-on").is_some_and(|runner| runner.starts_with("windows")),
-                runs,
-            )
-            || mapping
-                .text_at("uses")
-                .is_some_and(|action| action.starts_with("actions/github-script"));
-        let is_foreign =
-            is_foreign && !mapping.text_at("shell").is_some_and(|shell| shell.starts_with("bash"));
+        let is_foreign = runs_foreign_scripts(mapping).unwrap_or(outer.is_foreign);
         let is_registered =
             outer.is_registered || (self.names_known_hosts && mapping.get("register").is_some());
 
@@ -175,29 +169,20 @@ impl<'r, 's> Reader<'r, 's> {
                 "addons" => {
                     for (key, _) in value.entries().filter(|(key, _)| &***key == "ssh_known_hosts")
                     {
-                        self.scanner.report(
-                            Rule::KeyscanTrusted,
-                            key.span(),
-                            "Travis fills known_hosts from ssh-keyscan",
-                        );
+                        let message = "Travis fills known_hosts from ssh-keyscan";
+                        self.scanner.report(Rule::KeyscanTrusted, key.span(), message);
                     }
                     self.item(value, inner);
                 }
                 "that" | "failed_when" | "when" => {
-                    let mut tests = value.items().iter().chain([value]).filter_map(Item::text);
-                    if tests.any(|test| {
-                        test.contains(".stdout")
-                            && test
-                                .split(' ')
-                                .any(|word| !word.contains(".stdout") && names_a_pin(word))
-                    }) {
+                    let is_pin = |word: &str| !word.contains(".stdout") && names_a_pin(word);
+                    let mut tests = value.one_or_many().filter_map(Item::text);
+                    if tests.any(|test| test.contains(".stdout") && test.split(' ').any(is_pin)) {
                         self.scanner.keyscans.compare_latest();
                     }
                     // A test is text, but CircleCI's `when` holds steps.
-                    let parts = value.items().iter().chain([value]);
-                    parts
-                        .filter(|part| part.entries().next().is_some())
-                        .for_each(|part| self.item(part, inner));
+                    let steps = value.one_or_many().filter(|part| part.entries().next().is_some());
+                    steps.for_each(|part| self.item(part, inner));
                 }
                 "powershell" | "pwsh" => self.item(value, Place { is_foreign: true, ..outer }),
                 key if value.entries().next().is_none() && is_prose(key) => {}
