@@ -22,7 +22,7 @@ pub fn run(mut order: Order, format: Format) -> Result<ExitCode, Problem> {
         Live::new(executor, reporter, Consent { is_given: order.is_confirmed, interrupt });
     let mut outcome = execute(&mut world, &mut order);
     if matches!(order.request.kind, RequestKind::Backup { .. }) && outcome.problems.is_empty() {
-        outcome.problems.extend(emergency::prune_backups(&world.executor).err());
+        outcome.problems.extend(emergency::prune_backups(&world).err());
     }
     conclude(&order, &outcome, format, |nodes| world.executor.known_hosts(nodes))
 }

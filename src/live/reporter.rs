@@ -50,6 +50,10 @@ impl Reporter {
         })
     }
 
+    pub fn post(&self, message: &str) {
+        self.runtime.block_on(self.webhook.post(message));
+    }
+
     pub fn report(&mut self, operation: &Operation, event: Event, now: Timestamp) {
         self.progress.show(operation, event, now);
         self.write_journal(operation, event);
@@ -77,7 +81,7 @@ impl Reporter {
             }
             Event::Started => {
                 if !is_routine {
-                    self.runtime.block_on(self.webhook.post(&chat::started(config, operation)));
+                    self.post(&chat::started(config, operation));
                 }
                 self.set_alarm(operation, now);
             }
@@ -86,7 +90,7 @@ impl Reporter {
                     alarm.abort();
                 }
                 if !is_routine || !operation.stopped_by.is_empty() {
-                    self.runtime.block_on(self.webhook.post(&chat::ended(config, operation)));
+                    self.post(&chat::ended(config, operation));
                 }
             }
             _ => {}

@@ -15,7 +15,7 @@ use super::swarm::lease::Lease;
 use super::{Executor, Reporter};
 
 pub struct Live {
-    reporter: Reporter,
+    pub reporter: Reporter,
     consent: Consent,
     lease: Option<Lease>,
     spans: log::Spans,

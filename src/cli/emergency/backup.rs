@@ -10,8 +10,8 @@ use swarmctl_core::run::RequestKind;
 use super::Pinned;
 use crate::cli::order::{Change, Order};
 use crate::cli::overrides;
+use crate::live::Live;
 use crate::live::store::backup_file;
-use crate::live::web::notify::Webhook;
 use crate::live::{Executor, Target};
 use crate::report::{chat, console};
 
@@ -61,13 +61,11 @@ impl Backup {
 }
 
 /// Older backups go only once the new one is known to be good.
-pub fn prune_backups(Executor { config, fleet, rescue, .. }: &Executor) -> Result<(), Problem> {
+pub fn prune_backups(world: &Live) -> Result<(), Problem> {
+    let Executor { config, rescue, .. } = &world.executor;
     let Some(new) = &rescue.stored else { return Ok(()) };
     // The operation has ended well, so the chat has not heard of a failure here.
-    let tell_chat = |problem: &Problem| {
-        let message = chat::backup_failed(config, problem);
-        fleet.runtime.block_on(Webhook::if_usable(config).post(&message));
-    };
+    let tell_chat = |problem: &Problem| world.reporter.post(&chat::backup_failed(config, problem));
     for path in backup_file::prune(config, new).inspect_err(tell_chat)? {
         console::note(format!("Deleted {}", path.display()));
     }
