@@ -12,7 +12,7 @@ use super::file::{File, is_top};
 use super::problem::Problem;
 use crate::outcome::Unusable;
 
-/// `.gitignore` patterns.
+/// Reads the lines as `.gitignore` patterns.
 pub fn patterns(lines: &[String]) -> Result<Gitignore, ignore::Error> {
     let mut builder = GitignoreBuilder::new(".");
     for pattern in lines {

@@ -11,12 +11,12 @@ pub fn is_top(folder: &Path) -> bool {
 
 #[derive(Clone)]
 pub struct File {
-    /// As the user would type it.
+    /// This is the path as the user would type it.
     pub path: PathBuf,
-    /// Absolute, with its folder's links resolved.
+    /// It is absolute, and its folder's links are resolved.
     pub real_path: PathBuf,
     pub path_in_repository: Option<PathBuf>,
-    /// Given on the command line, so it may not be skipped.
+    /// It was given on the command line, so it may not be skipped.
     pub is_named: bool,
 }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use aho_corasick::{AhoCorasick, Match, MatchKind, packed};
 use regex::bytes::{Regex, RegexBuilder};
 
-/// Found in any letter case, however it is quoted, escaped, spaced or hyphenated.
+/// It is found in any letter case, however it is quoted, escaped, spaced or hyphenated.
 #[derive(Clone, Copy)]
 pub struct Keyword {
     letters: &'static str,
@@ -105,7 +105,7 @@ fn compile(pattern: &str) -> Regex {
         .expect("a constant pattern")
 }
 
-/// In lower case, without quotes, backslashes and whatever separates words.
+/// Puts the text in lower case, and drops quotes, backslashes and whatever separates words.
 fn squeezed(text: &[u8]) -> Vec<u8> {
     const KEPT: [u8; 256] = {
         let (mut kept, mut byte) = ([0; 256], b'!');

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Both count from 1. Columns count characters.
+/// Lines and columns count from 1. Columns count characters.
 #[derive(Clone, Copy)]
 pub struct Position {
     pub line: usize,

@@ -10,7 +10,7 @@ use super::scan::{self, Kind, SharedVariables};
 
 const MAX_MIB: u64 = 2;
 const MAX_BYTES: u64 = MAX_MIB << 20;
-/// As far as Git looks for a NUL byte, to call a file binary.
+/// Git looks this far for a NUL byte, to call a file binary.
 const HEADER_BYTES: u64 = 8000;
 /// How the files of git-crypt, Ansible Vault, age, GnuPG and `openssl enc` begin.
 const ENCRYPTED: [&[u8]; 7] = [
@@ -130,7 +130,7 @@ pub fn text(path: &Path) -> io::Result<String> {
     Ok(decoded(&bytes).into_owned())
 }
 
-/// As UTF-8, unless a BOM says UTF-16.
+/// Reads the bytes as UTF-8, unless a BOM says UTF-16.
 pub fn decoded(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }

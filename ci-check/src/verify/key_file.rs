@@ -15,7 +15,7 @@ const MAX_KEY_BYTES: u64 = 64 * 1024;
 const BEGIN: &str = "-----BEGIN OPENSSH PRIVATE KEY-----\n";
 const END: &str = "\n-----END OPENSSH PRIVATE KEY-----\n";
 
-/// Empty unless it is a regular file: a pipe can be read only once.
+/// The text is empty unless it is a regular file: a pipe can be read only once.
 fn read(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     if path.metadata()?.is_file() {
@@ -24,13 +24,13 @@ fn read(path: &Path) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// For a key that our own client could not load.
+/// Explains a key that our own client could not load.
 pub fn why_mangled(path: &Path) -> Option<Unusable> {
     let (why, hint) = mangled::private_key(&read(path).ok()?)?;
     Some(Unusable::new(format!("cannot log in with {}: {why}", path.display()), hint))
 }
 
-/// For a key that our own client has loaded, and that the written config will name.
+/// Checks a key that our own client has loaded, and that the written config will name.
 pub fn require_usable_by_ssh(path: &Path) -> Result<(), Unusable> {
     match flaw(path, &read(path).unwrap_or_default()) {
         None => Ok(()),

@@ -12,7 +12,7 @@ pub type Cause = (&'static str, &'static str);
 
 const PASTE_AGAIN: &str = "store it again from its file, as in: gh secret set NAME < FILE";
 
-/// For a value that did not give any pin.
+/// Explains a value that did not give any pin.
 pub fn pins(text: &str) -> Option<Cause> {
     let holds_pins = |text: &str| KnownHosts::parse(text).is_ok_and(|pins| !pins.is_empty());
     let is_commented_out = holds_pins(text.trim().trim_start_matches('#'));
@@ -37,7 +37,7 @@ pub fn pins(text: &str) -> Option<Cause> {
     any_secret(text, holds_pins)
 }
 
-/// For a file that did not give a login key.
+/// Explains a file that did not give a login key.
 pub fn private_key(text: &str) -> Option<Cause> {
     let is_key = |text: &str| {
         text.trim().starts_with("-----BEGIN ")

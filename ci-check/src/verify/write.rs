@@ -143,7 +143,7 @@ fn require_ours(path: &Path) -> Result<(), Unusable> {
     ))
 }
 
-/// Atomic, and readable by its owner only.
+/// The write is atomic, and only its owner can read the file.
 fn replace(path: &Path, body: &str) -> io::Result<()> {
     let path = path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);

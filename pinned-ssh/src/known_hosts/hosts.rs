@@ -5,7 +5,7 @@ use ssh_key::known_hosts::HostPatterns;
 
 #[derive(Clone, Debug)]
 pub(super) enum Hosts {
-    /// In lower case; a leading `!` negates.
+    /// They are in lower case, and a leading `!` negates.
     Patterns(Vec<String>),
     Hashed {
         salt: Vec<u8>,

@@ -5,7 +5,7 @@ use ssh_key::{Algorithm, Certificate, PublicKey};
 use super::hosts::Hosts;
 use super::{KeyLine, Role};
 
-/// Never quotes the input, which may be a private key pasted by mistake.
+/// It never quotes the input, which may be a private key pasted by mistake.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("line {line}: {cause}")]
 pub struct ParseError {
@@ -41,7 +41,7 @@ enum Cause {
     Key,
 }
 
-/// With each line's own text.
+/// Gives each line's own text beside what was read from it.
 pub(super) fn entries(text: &str) -> impl Iterator<Item = (&str, Result<KeyLine, ParseError>)> {
     text.lines()
         // Concatenated files carry a BOM on later lines too.

@@ -11,7 +11,7 @@ use ssh_key::{Algorithm, Certificate, PrivateKey, PublicKey};
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 
-/// Five times the largest RSA key.
+/// This is five times the largest RSA key.
 const MAX_KEY_BYTES: u64 = 64 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +56,7 @@ pub(super) enum Signer {
 /// What a file that was named as an identity holds.
 enum KeyFile {
     Private(Box<PrivateKey>),
-    /// Only the agent can sign for it. With why it is of no use if the agent cannot.
+    /// Only the agent can sign for it. The text says why it is of no use if the agent cannot.
     InAgent(PublicKey, &'static str),
 }
 

@@ -51,7 +51,8 @@ impl Credentials {
         }
     }
 
-    /// For a further connection, after [`Failure::TooManyKeys`]. `None` when no key is left.
+    /// Leaves the keys for a further connection, after [`Failure::TooManyKeys`]. `None` when no key
+    /// is left.
     pub fn without_first(mut self, refused: usize) -> Option<Self> {
         self.offers.drain(..refused.clamp(1, self.offers.len()));
         (!self.offers.is_empty()).then_some(self)

@@ -18,7 +18,7 @@ pub type Stream = ChannelStream<Msg>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Output {
-    /// Absent if a signal ended the command or the connection was lost.
+    /// There is none if a signal ended the command or the connection was lost.
     pub status: Option<u32>,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,

@@ -34,7 +34,7 @@ pub fn lines_of(fleet: &Fleet, name: &str) -> Result<String, Problem> {
     })
 }
 
-/// Always the whole text: a secret cannot be read back, and so cannot be patched.
+/// This is always the whole text: a secret cannot be read back, and so cannot be patched.
 pub fn known_hosts(fleet: &Fleet, nodes: &BTreeSet<String>) -> Result<String, Problem> {
     // The jump host's line is out of date if it is a node that has just been replaced.
     let (then, now) = (pins::configured_jump(&fleet.config), fleet.connector.jump_pin());

@@ -14,7 +14,7 @@ use crate::live::store::cache;
 
 #[derive(Default)]
 pub struct Directory {
-    /// Absent when the config says how to reach every node.
+    /// There is no file when the config says how to reach every node.
     path: Option<PathBuf>,
     known: Mutex<Known>,
 }
@@ -22,7 +22,7 @@ pub struct Directory {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Known {
-    /// Empty until a leader has been seen.
+    /// It is empty until a leader has been seen.
     pub cluster_id: String,
     /// The node that `--host` or `ssh.host` leads to.
     pub destination_node: Option<String>,
@@ -32,13 +32,13 @@ pub struct Known {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KnownNode {
-    /// Absent for one that has left the swarm, or is yet to join it.
+    /// A node has none once it has left the swarm, or before it has joined.
     pub role: Option<Role>,
     pub id: Option<NodeId>,
     pub address: Option<String>,
-    /// As it was typed for `add`.
+    /// This is what the operator has typed for `add`.
     pub destination: Option<Destination>,
-    /// The one that worked last.
+    /// This way worked last.
     pub way: Option<Way>,
     /// On that way, the ssh config had nothing for it beyond the destination's settings.
     pub is_like_destination: bool,

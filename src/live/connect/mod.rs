@@ -36,11 +36,11 @@ use ssh_config::SshConfig;
 const HEAD_START: Duration = Duration::from_millis(500);
 
 pub struct Connector {
-    /// As it was read: nodes that are found in the swarm have no settings.
+    /// This is the config as it was read: nodes that are found in the swarm have no settings.
     config: Config,
     ssh_config: SshConfig,
     pub directory: Directory,
-    /// Terraform's.
+    /// These are the pins that come from Terraform.
     pins: Mutex<Pins>,
     pub pool: Pool,
     takes_shortcuts: AtomicBool,
@@ -66,7 +66,8 @@ impl Connector {
         self.takes_shortcuts.store(true, Ordering::Relaxed);
     }
 
-    /// For installing Terraform's keys on hosts that still have those in the user's known_hosts.
+    /// This lets Terraform's keys be installed on hosts that still have those in the user's
+    /// known_hosts.
     pub fn trust_files_too(&self) {
         self.trusts_files_too.store(true, Ordering::Relaxed);
     }
@@ -160,7 +161,7 @@ impl Connector {
         Some((route.endpoint.known_hosts_name(), fingerprint(key)))
     }
 
-    /// Never empty. The one that worked last comes first.
+    /// The list is never empty. The one that worked last comes first.
     pub async fn pinned_routes(&self, name: &str) -> Result<Vec<(Way, Route)>, Unreached> {
         let all = self.routes(name).await?;
         let mut pinned = Vec::new();

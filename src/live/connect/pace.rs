@@ -10,7 +10,8 @@ use tokio::time::Instant;
 
 const WINDOW: Duration = Duration::from_millis(30_500);
 const MOST_IN_WINDOW: usize = 5;
-/// After the first failure, the second, and any later one. The last leaves room for an urgent try.
+/// These are the pauses after the first failure, the second, and any later one. The last leaves
+/// room for an urgent try.
 const PAUSES: [Duration; 3] =
     [Duration::from_secs(2), Duration::from_secs(5), Duration::from_millis(7700)];
 const AFTER_REFUSED_LOGIN: Duration = Duration::from_secs(6);

@@ -23,7 +23,7 @@ pub struct Pool {
     patience: Duration,
     slots: Mutex<Vec<(Route, Shared<Slot>)>>,
     files: Mutex<Vec<(Files, Arc<KnownHosts>)>>,
-    /// Open, but their hosts no longer answer.
+    /// These sessions are open, but their hosts no longer answer.
     silent: Mutex<Vec<Weak<Session>>>,
 }
 
@@ -31,7 +31,7 @@ pub struct Pool {
 struct Slot {
     /// It closes when its last user lets go.
     session: Weak<Session>,
-    /// With the time at which it came.
+    /// The last failure, and the time at which it came.
     failure: Option<(Unreached, Instant)>,
     pace: Pace,
 }

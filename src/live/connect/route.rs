@@ -29,7 +29,8 @@ pub struct Route {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PinSource {
-    /// From Terraform, or from `ssh.jump.host_key`. The files are only for the operator's own ssh.
+    /// The keys come from Terraform, or from `ssh.jump.host_key`. The files are only for the
+    /// operator's own ssh.
     Keys(Vec<HostKey>, Option<Files>),
     Files(Files),
 }

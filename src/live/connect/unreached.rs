@@ -14,7 +14,7 @@ use super::route::{PinSource, Proxy, Route};
 pub enum Unreached {
     /// No connection was tried.
     Settings(Problem),
-    /// With the hop that failed, which may be a jump host.
+    /// The route is that of the hop that failed, which may be a jump host.
     Ssh(Box<Route>, ConnectError),
 }
 
@@ -107,16 +107,14 @@ impl Unreached {
         })
     }
 
-    /// For a host that the operator has typed as `name`.
+    /// Explains the failure for a host that the operator has typed as `name`.
     pub fn problem(&self, name: &str) -> Problem {
         let (hop, error) = match self {
             Self::Settings(problem) => return problem.clone(),
             Self::Ssh(hop, error) => (hop, error),
         };
-        let (message, culprit) = (
-            format!("cannot log in to {name}: {self}"),
-            if error.at_jump { &hop.label } else { name },
-        );
+        let message = format!("cannot log in to {name}: {self}");
+        let culprit = if error.at_jump { &hop.label } else { name };
         match &error.failure {
             Failure::Unpinned { .. } => Cause::HostKey.problem(message, trust_hint(culprit)),
             Failure::Mismatch { .. } | Failure::Revoked { .. } => Cause::HostKey.problem(

@@ -53,7 +53,7 @@ impl Connector {
         }
     }
 
-    /// Never empty. The likeliest come first.
+    /// The list is never empty. The likeliest come first.
     pub async fn routes(&self, name: &str) -> Result<Vec<(Way, Route)>, Problem> {
         let known = self.directory.node(name);
         let configured = self.config.nodes.get(name).and_then(|node| node.host.as_deref());
@@ -154,10 +154,8 @@ impl Connector {
 
     /// An address that has no key of its own may be pinned under the node's name.
     fn under_either_name(&self, mut route: Route, name: &str) -> Result<Route, Problem> {
-        let (pins, by_name) = (
-            self.pool.pins(&route)?,
-            Endpoint { host: name.to_owned(), port: route.endpoint.port },
-        );
+        let pins = self.pool.pins(&route)?;
+        let by_name = Endpoint { host: name.to_owned(), port: route.endpoint.port };
         if pins.keys_for(&route.known_as).is_empty() && pins.knows(&by_name) {
             route.also_known_as = Some(std::mem::replace(&mut route.known_as, by_name));
         }
@@ -293,7 +291,7 @@ impl Connector {
         self.ssh_config.options(&last.parse().map_err(unusable)?, earlier).await
     }
 
-    /// From swarmctl.toml alone, without the ssh config.
+    /// Makes a route from swarmctl.toml alone, without the ssh config.
     fn plain_route(&self, pin: &Pin, user: Option<&str>, proxy: Proxy) -> Route {
         let ssh = &self.config.ssh;
         Route {

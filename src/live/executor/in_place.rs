@@ -44,7 +44,7 @@ impl Executor {
         self.fleet.change_by_shell(name, async |shell| shell.stage_keys(id, &given).await)
     }
 
-    /// Over a connection of its own, since the one in use is from before the switch.
+    /// Uses a connection of its own, since the one in use is from before the switch.
     pub(super) fn try_new_keys(
         &self,
         name: &str,

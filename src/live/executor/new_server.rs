@@ -18,7 +18,7 @@ use crate::live::process::runner::Limit;
 use crate::live::swarm::fleet::Fleet;
 use crate::report::console;
 
-/// For a hook to stop after Ctrl-C.
+/// A hook gets this long to stop after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(30);
 
 impl Executor {

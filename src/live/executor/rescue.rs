@@ -48,7 +48,7 @@ impl Rescue {
         Commands { config: &self.fleet.config, runner: &self.runner }
     }
 
-    /// Asked for only when it is needed, since `unlock.get` may open a vault.
+    /// The key is asked for only when it is needed, since `unlock.get` may open a vault.
     fn current_unlock_key(&mut self) -> Result<Option<UnlockKey>, Problem> {
         if self.unlock_key.is_none() {
             self.unlock_key = unlock::obtain(&self.commands())?;
@@ -222,8 +222,8 @@ impl Rescue {
         self.fleet.change_by_shell(node, async |shell| shell.restore_state(&archive).await)
     }
 
-    /// On a manager, which holds the swarm's secrets anyway, and on a follower if there is one.
-    /// `source` is the node that the backup was taken from.
+    /// It runs on a manager, which holds the swarm's secrets anyway, and on a follower if there is
+    /// one. `source` is the node that the backup was taken from.
     pub fn rehearse(&mut self, source: &str, archive: &[u8]) -> Result<Rehearsal, Problem> {
         let backup = SwarmFolder::unpack(archive)?;
         let (source_id, archive) = (backup.node_id(), self.on_loopback(&backup)?.pack()?);

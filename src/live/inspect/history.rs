@@ -11,7 +11,7 @@ use crate::live::{Executor, Target};
 use crate::report::console;
 use crate::report::history::{self, Past};
 
-/// Enough to list an operation. The rest is read from the journal when it is needed.
+/// It holds enough to list an operation. The rest is read from the journal when it is needed.
 #[derive(Default)]
 pub struct Known {
     pub summary: Summary,
@@ -20,7 +20,7 @@ pub struct Known {
 }
 
 pub struct Record {
-    /// Oldest first, since an ID is the time of the start.
+    /// The oldest comes first, since an ID is the time of the start.
     pub operations: Vec<Known>,
     segments: Vec<Segment>,
 }

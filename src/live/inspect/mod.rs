@@ -28,7 +28,7 @@ pub struct Inspector {
     pub inventory: Inventory,
 }
 
-/// Four calls, whatever the size of the swarm.
+/// It takes four calls, whatever the size of the swarm.
 async fn take_inventory(docker: &Docker, via: &str, cluster_id: &str) -> Result<Inventory, Fault> {
     let engine = docker.engine().await?;
     let nodes =
@@ -117,7 +117,7 @@ impl Inspector {
         }
     }
 
-    /// For the hosts that let us in, and can tell.
+    /// Only the hosts that let us in, and can tell, are listed.
     pub fn pending_reboots(&self) -> BTreeMap<String, bool> {
         let (fleet, command) =
             (&self.executor.fleet, self.executor.config.roll.reboot_required.as_deref());

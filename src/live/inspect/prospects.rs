@@ -8,7 +8,7 @@ use swarmctl_core::problem::Problem;
 use super::Inspector;
 
 impl Inspector {
-    /// For the tasks that would leave the node, and for those that its new server would get.
+    /// Judges the tasks that would leave the node, and those that its new server would get.
     pub fn prospects(&mut self, node: &Node) -> Result<(Prospects, Prospects), Problem> {
         let (nodes, workloads) = (&self.inventory.nodes, &self.inventory.workloads);
         let config = self.executor.config.clone();

@@ -18,9 +18,9 @@ const MOST_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Files {
-    /// Never empty. New pins go into the first.
+    /// The list is never empty. New pins go into the first.
     paths: Vec<PathBuf>,
-    /// `RevokedHostKeys`.
+    /// The file that `RevokedHostKeys` names.
     revoked: Option<PathBuf>,
     hashes_names: bool,
 }

@@ -20,7 +20,7 @@ pub struct Pin {
     pub more_keys: Vec<HostKey>,
 }
 
-/// By node name.
+/// Each node's name, and its pin.
 pub type Pins = BTreeMap<String, Pin>;
 
 impl Pin {

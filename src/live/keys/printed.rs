@@ -15,7 +15,7 @@ fn marked(text: &str) -> Option<&str> {
     block("KEYS").or_else(|| block("FINGERPRINTS"))
 }
 
-/// Of the public keys in `text`, and those that it has as fingerprints.
+/// The fingerprints of the public keys in `text`, and those that it spells out.
 pub fn fingerprints(text: &str) -> Vec<String> {
     // In JSON, a line break is written out.
     let text = marked(text).unwrap_or(text).replace("\\n", "\n").replace("\\r", "\n");

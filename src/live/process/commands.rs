@@ -27,7 +27,7 @@ impl Commands<'_> {
         self.expression(command.iter().map(|word| word.replace("{name}", node)))
     }
 
-    /// For the commands that are also told the server's ID and address.
+    /// Prepares a command that is also told the server's ID and address.
     pub fn prepare_for(&self, command: &Command, host: &NewHost) -> Expression {
         let filled = |word: &String| {
             word.replace("{name}", &host.node)
@@ -83,7 +83,7 @@ impl Commands<'_> {
         judge(key, &self.run(command))
     }
 
-    /// For a command that changes something.
+    /// A command that changes something starts only while the permit holds.
     fn carry_out(&self, key: &str, command: &Expression) -> Result<(), Problem> {
         self.require(key, &self.runner.permitted(command))
     }
@@ -109,7 +109,8 @@ impl Commands<'_> {
         Ok(self.carry_out("keys.distribute", &self.prepare(command, "").stdin_bytes(known_hosts))?)
     }
 
-    /// Empty without `unlock.get`. Its stdout is the secret, so a failure quotes stderr alone.
+    /// The key is empty without `unlock.get`. Its stdout is the secret, so a failure quotes stderr
+    /// alone.
     pub fn get_unlock_key(&self) -> Result<String, Problem> {
         let Some(command) = &self.config.unlock.get else {
             return Ok(String::new());

@@ -52,7 +52,7 @@ impl Interrupt {
         }
     }
 
-    /// For a call that blocks on the operator, so that Ctrl-C still ends the question.
+    /// Runs a call that blocks on the operator, so that Ctrl-C still ends the question.
     pub fn unless_raised<T: Send + 'static>(
         &self,
         call: impl FnOnce() -> T + Send + 'static,

@@ -17,7 +17,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::live::locked;
 use swarmctl_core::problem::{Cause, Fault};
 
-/// By the wall clock, since the monotonic one stands still while a laptop sleeps.
+/// It goes by the wall clock, since the monotonic one stands still while a laptop sleeps.
 #[derive(Clone, Default)]
 pub struct Permit(Arc<Mutex<Timestamp>>);
 

@@ -61,7 +61,7 @@ fn read_back(mut file: File) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// By the words of shells, sudo, ssh, gpg, Python's getpass and the AWS SDKs.
+/// Goes by the words of shells, sudo, ssh, gpg, Python's getpass and the AWS SDKs.
 fn wanted_terminal(stderr: &str) -> bool {
     let said = stderr.to_lowercase();
     let mut words = said.split(|letter: char| !letter.is_alphanumeric());
@@ -90,10 +90,8 @@ impl Runner {
     /// exit at once. That also leaves it no terminal, so a question fails at once; in a background
     /// process group it would stop the program for good.
     fn try_run(&self, command: &Expression, limit: &Limit) -> io::Result<Output> {
-        let (stdout, stderr) = (
-            tempfile::tempfile_in(self.scratch.path())?,
-            tempfile::tempfile_in(self.scratch.path())?,
-        );
+        let stdout = tempfile::tempfile_in(self.scratch.path())?;
+        let stderr = tempfile::tempfile_in(self.scratch.path())?;
         let child = command
             .env_remove(UNLOCK_KEY_VARIABLE)
             .stdin_null()

@@ -12,8 +12,7 @@ use crate::files;
 use swarmctl_core::problem::Problem;
 
 const PREFIX: &str = "swarmctl-plans-";
-/// Locked for as long as the folder's process lives, whatever becomes of host names and process
-/// IDs.
+/// This file is locked while the folder's process lives, whatever becomes of host names and PIDs.
 const IN_USE: &str = "in-use";
 
 pub struct Scratch {

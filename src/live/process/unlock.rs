@@ -16,7 +16,7 @@ pub use super::runner::UNLOCK_KEY_VARIABLE as VARIABLE;
 const PREFIX: &str = "SWMKEY-1-";
 const KEY_BYTES: usize = 32;
 
-/// Never printed: it derives no `Debug`.
+/// It must never be printed, so it derives no `Debug`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct UnlockKey(Vec<u8>);
 

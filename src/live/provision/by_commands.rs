@@ -17,7 +17,7 @@ use crate::live::process::runner::Limit;
 use crate::report::console;
 
 const DESCRIBED_AT_ONCE: usize = 8;
-/// For a command to stop after Ctrl-C.
+/// A command gets this long to stop after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(60);
 const FORM: &str = r#"it must exit 0 and print {"id": "123", "address": "192.0.2.7"}, or {} if there is no such server"#;
 
@@ -100,7 +100,7 @@ impl ByCommands<'_> {
         Ok(machines)
     }
 
-    /// As it is once no earlier `create` or `destroy` of this machine's is running.
+    /// Describes the server once no earlier `create` or `destroy` of this machine's is running.
     pub fn server(&self, name: &str) -> Result<Machine, Fault> {
         if self.lock_path(name).exists() {
             self.lock(name)?;

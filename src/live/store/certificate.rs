@@ -5,7 +5,7 @@ use x509_cert::Certificate;
 use x509_cert::der::DecodePem;
 use x509_cert::time::Time;
 
-/// Of the first certificate in `pem`.
+/// When the first certificate in `pem` begins and ends to be valid.
 pub fn validity(pem: &str) -> Option<(Timestamp, Timestamp)> {
     let first = pem.split_inclusive("-----END CERTIFICATE-----").next()?;
     let validity = *Certificate::from_pem(first).ok()?.tbs_certificate().validity();

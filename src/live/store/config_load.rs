@@ -20,7 +20,7 @@ pub fn load(given: Option<&Path>) -> Result<Config, Problem> {
     at(&path, &read(&path).map_err(in_file(&path))?)
 }
 
-/// Every default. The cluster ID, the nodes and the folders follow from the swarm.
+/// Every setting has its default. The cluster ID, the nodes and the folders follow from the swarm.
 pub fn without_file(destination: Destination) -> Result<Config, Problem> {
     let mut config = Config::parse_unchecked("version = 1\ncluster.id = ''")?;
     config.dir = env::current_dir().unwrap_or_default();
@@ -28,12 +28,12 @@ pub fn without_file(destination: Destination) -> Result<Config, Problem> {
     Ok(config)
 }
 
-/// As if `text` had been read from `path`.
+/// Parses `text` as if it had been read from `path`.
 pub fn at(path: &Path, text: &str) -> Result<Config, Problem> {
     placed_at(Config::parse(text).map_err(in_file(path))?, path)
 }
 
-/// For `init`, which reads Terraform's state before it knows any node.
+/// Skips the checks, since `init` reads Terraform's state before it knows any node.
 pub fn unchecked(path: &Path, text: &str) -> Result<Config, Problem> {
     placed_at(Config::parse_unchecked(text)?, path)
 }

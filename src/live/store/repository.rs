@@ -76,7 +76,7 @@ impl Repository {
         parse_remote(&git(&self.root, &["config", "--get", "remote.origin.url"])?)
     }
 
-    /// Those in which `terraform init` has been run.
+    /// The folders in which `terraform init` has been run.
     pub fn terraform_dirs(&self) -> Vec<PathBuf> {
         let (mut level, mut found) = (vec![self.root.clone()], Vec::new());
         for _ in 0..DEEPEST {

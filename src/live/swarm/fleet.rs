@@ -35,7 +35,7 @@ use crate::live::store::roster::Roster;
 const GRACE: Duration = Duration::from_millis(30);
 const ROLE_CHANGE: Duration = Duration::from_secs(15);
 
-/// With the pin from Terraform that it was made under.
+/// A link, and the pin from Terraform that it was made under.
 type PinnedLink = (Option<Pin>, Arc<Link>);
 
 pub struct Fleet {

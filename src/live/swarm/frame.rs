@@ -14,14 +14,14 @@ use memchr::memmem;
 use tokio::io::{AsyncRead, ReadBuf};
 
 const READ_BYTES: usize = 32 * 1024;
-/// For what comes before the answer, and for the stderr after it.
+/// This limits what comes before the answer, and the stderr after it.
 const MOST_OTHER_BYTES: usize = 16 * 1024 * 1024;
 const HTTP_RESPONSE: &[u8] = b"HTTP/1.";
 
 /// What a command prints, which decides how it is passed on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Content {
-    /// Any bytes. Those that may begin the closing mark wait until the next ones tell.
+    /// It may print any bytes. Those that may begin the closing mark wait until the next ones tell.
     Answer,
     /// A protocol that finds damage by itself. Its peer waits for our reply, so no byte may wait.
     Conversation,

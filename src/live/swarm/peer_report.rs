@@ -131,7 +131,7 @@ impl Fleet {
     }
 }
 
-/// For each Raft address, whether a process answers this host there.
+/// Says for each Raft address whether a process answers this host there.
 pub(super) async fn probe<'a>(
     docker: &Docker,
     addresses: impl Iterator<Item = &'a String>,

@@ -11,7 +11,7 @@ use super::fleet::Fleet;
 use super::host::data::{Item, Landing};
 use crate::files::{self, checksum, plain_name};
 
-/// Fit for a file name whatever the text, and different for different texts.
+/// It suits a file name whatever the item is called, and differs for different items.
 fn file_stem(item: &Item) -> String {
     let readable = plain_name(item.name.trim_start_matches('/'));
     format!("{}-{readable:.64}-{:.12}", item.kind(), checksum(item.name))

@@ -12,7 +12,7 @@ use swarmctl_core::problem::{Cause, Fault, Override, hint, swarmctl};
 use super::docker::{CALLS_AT_ONCE, Docker, Login};
 use super::fleet::Fleet;
 
-/// By service ID, or why they cannot be read.
+/// The logins by service ID, or why they cannot be read.
 type Logins = Result<BTreeMap<String, Login>, String>;
 
 fn login_of<'l>(logins: &'l Logins, service_id: &str) -> Option<&'l Login> {

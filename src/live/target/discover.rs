@@ -276,7 +276,7 @@ impl Target {
         answers.into_iter().filter_map(|(_, _, answer)| answer).find(|answer| self.is_ours(answer))
     }
 
-    /// For a host whose Docker does not answer.
+    /// Asks a host whose Docker does not answer for its name.
     async fn host_name(&self, name: &str) -> Option<String> {
         let session = self.connector.reach(name, Urgency::Routine).await.ok()?;
         let patience = self.timeouts.connect.unsigned_abs();

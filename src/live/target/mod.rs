@@ -21,11 +21,11 @@ use crate::files::{self, checksum, plain_name};
 #[derive(Clone)]
 pub struct Target {
     config: Config,
-    /// Without the nodes, the cluster ID and the folders that were found out.
+    /// This lacks the nodes, the cluster ID and the folders that were found out.
     as_read: Config,
     pub connector: Arc<Connector>,
     pub runtime: &'static Runtime,
-    /// Kept open, so that the command does not log in a second time.
+    /// They are kept open, so that the command does not log in a second time.
     sessions: Vec<Arc<Session>>,
 }
 
@@ -65,7 +65,7 @@ fn directory(config: &Config) -> Result<Directory, Problem> {
 }
 
 impl Target {
-    /// With the nodes that were there last time. No host is asked.
+    /// The target has the nodes that were there last time. No host is asked.
     pub fn remembered(config: Config) -> Result<Self, Problem> {
         let connector = Arc::new(Connector::new(&config, directory(&config)?));
         let mut target = Self {

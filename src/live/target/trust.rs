@@ -9,7 +9,7 @@ use super::newcomer::parse_destination;
 use crate::live::connect::{PinSource, Route, Unreached, first_success};
 
 pub struct Trusted {
-    /// As known_hosts names it.
+    /// This is the host as known_hosts names it.
     pub host: String,
     pub file: PathBuf,
     pub is_new: bool,

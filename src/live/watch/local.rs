@@ -43,7 +43,8 @@ async fn answers(address: &str, patience: Duration) -> bool {
     matches!(timeout(patience, exchange).await, Ok(Some(_)))
 }
 
-/// For a first run that finds no leader. Peers go by their address, unless the config names them.
+/// Stands in for the roster on a first run that finds no leader. Peers go by their address, unless
+/// the config names them.
 fn heard_of(engine: &Engine, hosts: &BTreeMap<String, String>) -> Vec<KnownManager> {
     let known = |(id, address): &(NodeId, String)| {
         let host = Probes::split(address).map(|(host, _)| host);

@@ -59,7 +59,7 @@ impl Memory {
     }
 }
 
-/// Held across the post, so that runs that overlap send one message between them.
+/// The lock is held across the post, so that runs that overlap send one message between them.
 fn take_turn(path: &Path) -> Result<File, Problem> {
     let lock = path.with_extension("lock");
     let take = || {

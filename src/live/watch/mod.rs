@@ -103,7 +103,7 @@ fn add_drains(
     }
 }
 
-/// Readable by all, since node_exporter runs as a user of its own.
+/// All may read the file, since node_exporter runs as a user of its own.
 pub fn publish(path: &Path, text: &str) -> Result<(), Problem> {
     // A rename would put a file in the place of a device such as /dev/null.
     if path.metadata().is_ok_and(|found| !found.is_file()) {

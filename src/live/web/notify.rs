@@ -45,7 +45,7 @@ impl Webhook {
         }
     }
 
-    /// For commands that must work whatever else is broken.
+    /// Only warns of an unusable URL, since some commands must work whatever else is broken.
     pub fn if_usable(config: &Config) -> Self {
         Self::from_env(config).unwrap_or_else(|problem| {
             console::warn(

@@ -20,7 +20,7 @@ const MOST_FOLLOWED: usize = 16;
 #[derive(Clone, Debug, Default)]
 pub struct Taint {
     keys: Vec<usize>,
-    /// Only the fingerprint, which can be compared but not trusted.
+    /// Of these scans it holds only the fingerprint, which can be compared but not trusted.
     digests: Vec<usize>,
 }
 
@@ -117,7 +117,7 @@ impl Keyscans {
             .for_each(|scan| self.scans[*scan].is_compared = true);
     }
 
-    /// For a check that names what it checks in a way that is not followed.
+    /// Excuses the last scan, when a check names what it checks in a way that is not followed.
     pub fn compare_latest(&mut self) {
         self.scans.last_mut().into_iter().for_each(|scan| scan.is_compared = true);
     }

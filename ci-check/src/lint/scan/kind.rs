@@ -26,7 +26,7 @@ pub enum Kind {
     Batch,
     /// Any other text, such as a Procfile or a crontab.
     Other,
-    /// Named like a document. It is read only if its first line makes it a script.
+    /// It is named like a document. It is read only if its first line makes it a script.
     Prose,
 }
 

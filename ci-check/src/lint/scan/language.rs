@@ -15,12 +15,12 @@ pub enum Language {
     JavaScript,
     Go,
     Rust,
-    /// And the others that are written like it: Kotlin, C, C#, Swift.
+    /// It also stands for the others that are written like it: Kotlin, C, C#, Swift.
     Java,
-    /// And the others whose comments start with `#`: Elixir, R, CMake.
+    /// It also stands for the others whose comments start with `#`: Elixir, R, CMake.
     Perl,
     Nix,
-    /// And the others whose comments start with `--`.
+    /// It also stands for the others whose comments start with `--`.
     Lua,
     Lisp,
     Xml,

@@ -83,7 +83,7 @@ fn compares_with_pin(line: &str) -> bool {
         && names_a_pin(line)
 }
 
-/// Only those that open a line: elsewhere `<#` may be inside a string.
+/// Removes only those that open a line: elsewhere `<#` may be inside a string.
 fn without_block_comments(text: &Text) -> Text {
     text.replacing_matches(pattern!(r"(?ms)^[ \t]*<#.*?#>"), |_| Text::default())
 }

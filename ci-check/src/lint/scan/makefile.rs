@@ -3,7 +3,7 @@
 use super::text::Text;
 use super::{Scanner, pattern};
 
-/// Deep enough for variables that name variables, and the end of any that name themselves.
+/// This is deep enough for variables that name variables, and ends any that name themselves.
 const MOST_EXPANSIONS: usize = 4;
 
 fn assignment(line: &Text) -> Option<(Text, Text)> {

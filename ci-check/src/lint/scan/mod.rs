@@ -58,7 +58,7 @@ pub struct Violation {
 /// Text that another file may hold.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Clue {
-    /// In a script or a local action, by its path from the top of the repository.
+    /// The file is a script or a local action, and its path starts at the top of the repository.
     InFile {
         path: String,
         pattern: &'static str,

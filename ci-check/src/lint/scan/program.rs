@@ -15,7 +15,7 @@ const NEAR_BYTES: usize = 200;
 /// One string, or several that are joined into one.
 struct Literal {
     body: Text,
-    /// From the first opening quote to the last closing one.
+    /// It reaches from the first opening quote to the last closing one.
     extent: Range<usize>,
     /// Only commas lie between it and the string before, as in `["-o", "Name=value"]`.
     continues_list: bool,
@@ -25,7 +25,7 @@ struct Literal {
 #[derive(Default)]
 struct Parts {
     literals: Vec<Literal>,
-    /// Without comments and strings.
+    /// This is the program without its comments and strings.
     code: Text,
     /// The code with the strings that are a single name or value, as in `set("Name", "value")`.
     outline: Text,

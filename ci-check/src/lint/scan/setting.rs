@@ -25,12 +25,12 @@ const KEYWORDS: [(&str, Keyword); 6] = [
 pub struct SshOption {
     name: &'static str,
     keyword: Keyword,
-    /// Without quotes or a comment, in lower case.
+    /// It is in lower case, and has no quotes and no comment.
     value: String,
     text: Text,
 }
 
-/// Without quotes, and in lower case. `${NAME:-default}` counts as its default.
+/// Drops the quotes, and puts the text in lower case. `${NAME:-default}` counts as its default.
 pub fn unquoted(text: &str) -> String {
     let value = text.replace(['"', '\''], "").trim().to_lowercase();
     let defaulted = value.strip_prefix("${").and_then(|it| it.strip_suffix('}'));

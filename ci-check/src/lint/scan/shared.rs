@@ -13,7 +13,7 @@ pub struct Variable {
     pub keyscan_at: Option<(PathBuf, usize)>,
 }
 
-/// Only those whose value could skip a check.
+/// It holds only the variables whose value could skip a check.
 #[derive(Default)]
 pub struct SharedVariables {
     by_name: HashMap<String, Variable>,

@@ -42,7 +42,7 @@ fn expressions(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Those of Jinja, ERB and Go, which may span lines.
+/// Removes the comments of Jinja, ERB and Go, which may span lines.
 pub fn without_template_comments(text: &Text) -> Text {
     let comment = pattern!(r"(?s)\{#[\s-].*?#\}|<%#.*?%>|\{\{-?\s*/\*.*?\*/\s*-?\}\}");
     text.replacing_matches(comment, |_| Text::default())

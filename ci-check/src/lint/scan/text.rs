@@ -84,7 +84,7 @@ impl Text {
         start..near.max().unwrap_or(start) + 1
     }
 
-    /// From the start of the line that holds this offset in the file.
+    /// The text from the start of the line that holds this offset in the file.
     pub fn lines_from(&self, origin: usize) -> &str {
         let index = self.origins.iter().position(|it| *it as usize >= origin).unwrap_or(self.len());
         &self.text[self.text[..self.text.floor_char_boundary(index)].rfind('\n').unwrap_or(0)..]
@@ -160,7 +160,7 @@ impl Text {
         })
     }
 
-    /// As printf and most languages' strings read backslashes.
+    /// Reads backslashes as printf and most languages' strings do.
     pub fn with_c_escapes(&self) -> Self {
         self.unescaped(|c| match c {
             'n' | 'r' => Some('\n'),

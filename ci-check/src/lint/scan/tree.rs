@@ -8,7 +8,7 @@ use saphyr_parser::{Event, Parser, ScalarStyle};
 use crate::lint::scan::text::Text;
 
 const MOST_DEPTH: usize = 100;
-/// Counting each alias as all that it stands for.
+/// Each alias counts as all that it stands for.
 const MOST_NODES: usize = 2_000_000;
 
 pub enum Value {
@@ -72,9 +72,9 @@ pub fn is_null(scalar: &str) -> bool {
 }
 
 pub struct Error {
-    /// In the file.
+    /// Where the error is in the file.
     pub offset: usize,
-    /// In the text that was parsed.
+    /// Where the error is in the text that was parsed.
     pub index: usize,
     pub message: String,
     pub is_limit: bool,

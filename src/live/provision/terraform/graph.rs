@@ -44,8 +44,8 @@ fn reachable<'a>(edges: &'a BTreeMap<String, BTreeSet<String>>, from: &'a str) -
 }
 
 impl Graph {
-    /// From `terraform graph`. Anything else would read as a graph in which nothing depends on a
-    /// server.
+    /// Reads the output of `terraform graph`. Anything else would read as a graph in which nothing
+    /// depends on a server.
     pub fn read(dot: &str) -> Result<Self, Problem> {
         let mut lines = dot.lines().skip_while(|line| !line.starts_with("digraph"));
         if !lines.any(|line| line.trim_end() == "}") {

@@ -17,7 +17,7 @@ fn gather<'a>(module: &'a Value, resources: &mut HashMap<&'a str, &'a Value>) {
     items(&module["child_modules"]).for_each(|child| gather(child, resources));
 }
 
-/// By address.
+/// The state's resources, by their addresses.
 pub fn resources(state: &Value) -> HashMap<&str, &Value> {
     let mut resources = HashMap::new();
     gather(&state["values"]["root_module"], &mut resources);

@@ -42,7 +42,7 @@ pub struct Terraform {
     runner: Arc<Runner>,
     program: Program,
     saved: BTreeMap<String, Saved>,
-    /// Read once, when it is first needed.
+    /// It is read once, when it is first needed.
     graph: Option<Graph>,
 }
 

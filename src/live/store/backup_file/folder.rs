@@ -25,7 +25,7 @@ fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
     fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect()
 }
 
-/// Creates nothing.
+/// Checks that a backup could be stored, and creates nothing.
 pub fn check_destination(config: &Config) -> Result<(), Problem> {
     encryption::recipients(&config.backup.recipients)?;
     let dir = &config.backup.dir;

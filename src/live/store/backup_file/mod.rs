@@ -20,7 +20,7 @@ use swarmctl_core::problem::{Cause, Problem};
 
 pub const MAX_BYTES: u64 = 2 << 30;
 pub const TOO_LARGE: &str = "is larger than the limit of 2 GiB";
-/// Room for age's header, and its 16 bytes in every 64 KiB.
+/// This leaves room for age's header, and its 16 bytes in every 64 KiB.
 const MAX_FILE_BYTES: u64 = MAX_BYTES + (2 << 20);
 const ANOTHER: &str = "use another copy of this backup, or an older one";
 

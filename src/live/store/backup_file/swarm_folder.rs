@@ -22,7 +22,7 @@ const CERTIFICATE: &str = "swarm/certificates/swarm-node.crt";
 const MANAGERS: &str = "swarm/state.json";
 const ADDRESSES: &str = "swarm/docker-state.json";
 
-/// Its files, by path.
+/// The folder's files, by their paths.
 #[derive(Clone)]
 pub struct SwarmFolder(BTreeMap<String, Vec<u8>>);
 

@@ -15,7 +15,7 @@ pub enum Change {
     Splice { at: String, from: usize, remove: usize, insert: Vec<Value> },
 }
 
-/// Both must be objects.
+/// Both values must be objects.
 pub fn between(old: &Value, new: &Value) -> Vec<Change> {
     let mut changes = Vec::new();
     descend("", old, new, &mut changes);

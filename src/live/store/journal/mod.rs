@@ -25,8 +25,8 @@ pub use segments::Segment;
 pub struct Journal {
     state_dir: PathBuf,
     file: File,
-    /// Locked by every writer, so that no run is split between two files. A full disk may have
-    /// no room for it.
+    /// Every writer locks it, so that no run is split between two files. A full disk may have no
+    /// room for it.
     in_use: Option<File>,
     encoder: line::Encoder,
 }

@@ -94,7 +94,7 @@ impl Segment {
         Ok(file.map(|file| Self { path, file }))
     }
 
-    /// Oldest first.
+    /// The oldest comes first.
     pub fn all(state_dir: &Path) -> Result<Vec<Self>, Problem> {
         let (newest, mut all) = (Self::open(current(state_dir))?, Vec::new());
         for number in closed_numbers(state_dir).map_err(files::problem("read", state_dir))? {

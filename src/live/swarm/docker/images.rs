@@ -18,7 +18,7 @@ use super::wire::{self, Container, Distribution, Progress};
 use super::{AnyError, Docker, Login, SLOW, body_of, describe};
 use crate::files::checksum;
 
-/// On the container that proves an image. Its value is that image.
+/// This label is on the container that proves an image. Its value is that image.
 const CHECK_LABEL: &str = "swarmctl.checks-image";
 const TRANSFER: Duration = Duration::from_mins(30);
 
@@ -74,7 +74,7 @@ impl Docker {
         Ok(self.send(request).await?)
     }
 
-    /// By the engine's own look-up, which is the one that a task's start makes.
+    /// Uses the engine's own look-up, which is the one that a task's start makes.
     pub async fn has_image(&self, image: &str) -> Result<bool, Fault> {
         Ok(self.find::<wire::Image>(SLOW, &format!("/images/{image}/json")).await?.is_some())
     }

@@ -18,7 +18,7 @@ const FORMAT: &str = "1";
 
 const FORMAT_LABEL: &str = "swarmctl.format";
 const LEDGER_LABEL: &str = "swarmctl.ledger";
-/// For deploy scripts, which need no JSON parser to read these two.
+/// Deploy scripts need no JSON parser to read these two.
 const STATE_LABEL: &str = "swarmctl.state";
 const SUMMARY_LABEL: &str = "swarmctl.summary";
 

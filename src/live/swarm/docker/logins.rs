@@ -27,7 +27,7 @@ const GET_SERVICE: &str = "https://swarm-manager/docker.swarmkit.v1.Control/GetS
 /// A gRPC message follows a flag byte and its length.
 const PREFIX_BYTES: usize = 5;
 
-/// Never printed: it derives no `Debug`.
+/// It must never be printed, so it derives no `Debug`.
 pub struct Login(String);
 
 impl Login {
@@ -81,7 +81,7 @@ async fn stored_login(client: SendRequest<Bytes>, service_id: &str) -> Result<St
 }
 
 impl Docker {
-    /// By service ID, for those that have one. Only a manager can answer.
+    /// The logins of the services that have one, by service ID. Only a manager can answer.
     pub async fn stored_logins(
         &self,
         service_ids: &BTreeSet<&String>,

@@ -53,7 +53,7 @@ use super::shell::Shell;
 use crate::live::process::permit::Permit;
 use transport::{Carrier, Sudo, Transport};
 
-/// For calls that do real work. Dockerd itself gives up on Raft after 20 s.
+/// Calls that do real work get this long. Dockerd itself gives up on Raft after 20 s.
 const SLOW: Duration = Duration::from_secs(30);
 
 type AnyError = Box<dyn Error + Send + Sync>;
@@ -67,7 +67,7 @@ pub struct Docker {
     permit: Option<Permit>,
 }
 
-/// Never printed: it derives no `Debug`.
+/// It must never be printed, so it derives no `Debug`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct JoinTicket {
     pub token: String,
@@ -375,7 +375,7 @@ impl Docker {
             .transient())
     }
 
-    /// Forced, which skips only the 15 s that a node takes to show as Down.
+    /// The removal is forced, which skips only the 15 s that a node takes to show as Down.
     pub async fn remove_node(&self, id: &NodeId) -> Result<(), Fault> {
         self.call(SLOW, self.api().delete_node(&id.0, Some(DeleteNodeOptions { force: true })))
             .await

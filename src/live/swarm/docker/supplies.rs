@@ -15,7 +15,7 @@ use super::{Docker, SLOW, images};
 pub const CALLS_AT_ONCE: usize = 4;
 const BUILT_IN_DRIVERS: [&str; 7] =
     ["overlay", "bridge", "host", "macvlan", "ipvlan", "null", "nat"];
-/// A subnet's first address, its last, and the gateway's.
+/// A subnet's first address, its last and its gateway's are never handed out.
 const RESERVED_ADDRESSES: usize = 3;
 
 fn network(network: &wire::Network) -> Network {

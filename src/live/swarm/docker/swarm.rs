@@ -33,7 +33,7 @@ impl Docker {
         }
     }
 
-    /// None while autolock is off.
+    /// There is none while autolock is off.
     pub async fn unlock_key(&self) -> Result<Option<UnlockKey>, Fault> {
         let answer: wire::UnlockKey = self.read(SLOW, "/swarm/unlockkey").await?;
         let unknown = || {

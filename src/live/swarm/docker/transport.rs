@@ -36,14 +36,14 @@ pub enum Carrier {
 pub struct Transport {
     carrier: Carrier,
     version: OnceCell<String>,
-    /// Kept for reuse: sshd allows only ten sessions, and each `dial-stdio` takes one.
+    /// They are kept for reuse: sshd allows only ten sessions, and each `dial-stdio` takes one.
     connections: Mutex<Vec<Connection>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sudo {
     Never,
-    /// For a login that may not use Docker's socket.
+    /// sudo is used only if the login may not use Docker's socket.
     IfNeeded,
     Always,
 }
@@ -90,7 +90,7 @@ impl Transport {
         self.exchange(self.versioned(request).await?).await
     }
 
-    /// On a connection of its own, on which the host refuses the request if it comes too late.
+    /// Uses a connection of its own, on which the host refuses the request if it comes too late.
     pub async fn send_expiring(
         &self,
         shell: &Shell<'_>,

@@ -13,7 +13,7 @@ pub enum Contents {
     Absent,
     /// It holds no file and no link.
     Empty,
-    /// With a checksum of their names and contents.
+    /// The text is a checksum of the files' names and contents.
     Files(String),
     Unknown,
 }

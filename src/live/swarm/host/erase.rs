@@ -16,7 +16,7 @@ pub struct Canary {
 }
 
 impl Canary {
-    /// Known only if the canary's bytes were read from it.
+    /// The device is known only if the canary's bytes were read from it.
     pub fn device(&self) -> Option<&str> {
         Some(self.fields[2].as_str()).filter(|device| !device.is_empty())
     }

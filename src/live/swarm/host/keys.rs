@@ -22,7 +22,7 @@ const KEY_FILE_TIMES: &str = r#"for key in /etc/ssh/ssh_host_*_key; do
   [ ! -e "$key" ] || stat -L -c '%W %Y' "$key"
 done"#;
 
-/// Its birth where stat and the file system know that, else its last change.
+/// Gives a file's birth where stat and the file system know that, and else its last change.
 fn written_at(line: &str) -> Option<Timestamp> {
     let (born, changed) = line.split_once(' ')?;
     let born = born.parse().ok().filter(|second| *second > 0);

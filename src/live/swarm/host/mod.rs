@@ -43,7 +43,7 @@ const NOTE: &str = "/var/lib/swarmctl/recovery.json";
 const PATHS_PER_CALL: usize = 200;
 
 const QUICK: Duration = Duration::from_secs(30);
-/// For moving an archive, or stopping and starting Docker.
+/// Moving an archive, or stopping and starting Docker, gets this long.
 const SLOW: Duration = Duration::from_mins(15);
 
 /// An operation's folder on a host. The ID may come from the lock, so it is made a plain name.

@@ -32,7 +32,7 @@ fn interface(line: &str) -> Option<Interface> {
     })
 }
 
-/// docker-state.json. A flag that was not given is empty.
+/// What docker-state.json says of the node's join. A flag that was not given is empty.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 struct JoinState {
@@ -90,8 +90,8 @@ impl Shell<'_> {
         self.run_as_root(what, SLOW, script, &[&address.to_string()]).await.map(drop)
     }
 
-    /// Such as `80/tcp`. Swarm publishes a host port on every address, so any listener is in its
-    /// way.
+    /// A port reads like `80/tcp`. Swarm publishes a host port on every address, so any listener is
+    /// in its way.
     pub async fn listening_ports(&self) -> Result<BTreeSet<String>, Fault> {
         let what = "list the ports in use";
         let said = self.run(what, QUICK, LISTENERS, &[]).await?;

@@ -8,7 +8,7 @@ use super::SLOW;
 use crate::live::swarm::docker::LEDGER_CONFIG;
 use crate::live::swarm::shell::Shell;
 
-/// For dockerd, containerd and Raft's next two log files.
+/// dockerd, containerd and Raft's next two log files take this much.
 const OVERHEAD_KIB: usize = 400 << 10;
 
 /// `None` unless the list is whole.

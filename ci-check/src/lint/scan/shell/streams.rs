@@ -134,10 +134,8 @@ impl<'w> Walk<'w, '_> {
         if redirect.kind() == "file_redirect" {
             let words = self
                 .words(children(redirect).into_iter().filter(|it| it.kind() != "file_descriptor"));
-            let (operator, path) = (
-                self.source(redirect).trim_start_matches(['1', '&']),
-                words.first().cloned().unwrap_or_default(),
-            );
+            let operator = self.source(redirect).trim_start_matches(['1', '&']);
+            let path = words.first().cloned().unwrap_or_default();
             if operator.starts_with('<') {
                 streams.flow.input.add(&self.scanner.keyscans.taint_of(&path));
             } else if operator.starts_with('>') {

@@ -26,7 +26,7 @@ enum Condition {
 }
 
 struct Action {
-    /// In lower case, as GitHub ignores case.
+    /// They are in lower case, as GitHub ignores case.
     names: &'static [&'static str],
     /// It checks the key when every condition of any one list holds.
     checks_when: &'static [&'static [Condition]],

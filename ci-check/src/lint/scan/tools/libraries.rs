@@ -12,7 +12,7 @@ use crate::lint::scan::text::Text;
 
 pub struct Library {
     languages: &'static [Language],
-    /// In lower case, and with nothing between the words.
+    /// They are in lower case, with nothing between the words.
     letters: &'static str,
     /// Shows that the file uses the library.
     import: &'static str,

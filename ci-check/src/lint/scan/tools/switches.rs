@@ -13,7 +13,7 @@ use crate::lint::scan::text::Text;
 
 pub struct Switch {
     rule: Rule,
-    /// In lower case, and with nothing between the words.
+    /// They are in lower case, with nothing between the words.
     letters: &'static str,
     /// The finding is at the group `at`, if there is one.
     pattern: &'static str,

@@ -37,7 +37,7 @@ const ID_WORDS: &str = "id ids instance port";
 /// An address that a resource has, as opposed to one that it mentions.
 pub struct OwnAddress {
     pub ip: IpAddr,
-    /// Such as `network.0.ip`. Absent if no path leads to the address alone.
+    /// A path reads like `network.0.ip`. There is none if no path leads to the address alone.
     pub path: Option<String>,
     /// It is an argument, which the provider may also report in an attribute that it computes.
     pub is_request: bool,

@@ -124,7 +124,8 @@ impl<'s> HostKeys<'s> {
         Some(found)
     }
 
-    /// For each server, one key of each type, Ed25519 first. None for one that makes its own.
+    /// Gives each server one key of each type, Ed25519 first. A server that makes its own keys gets
+    /// none.
     pub fn of_all(
         &self,
         pairs: &[(&Member, &Machine<'s>)],

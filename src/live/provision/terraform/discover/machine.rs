@@ -19,13 +19,13 @@ pub struct Machine<'s> {
     pub addresses: Vec<(&'s Resource<'s>, OwnAddress)>,
 }
 
-/// As a cloud turns `Swarm Manager 1` into a host name.
+/// Does what a cloud does to turn `Swarm Manager 1` into a host name.
 fn normal(name: &str) -> String {
     let pieces = name.split(|c: char| !c.is_alphanumeric() && c != '.').filter(|it| !it.is_empty());
     pieces.collect::<Vec<_>>().join("-").to_lowercase()
 }
 
-/// Equal for any two names that [`Machine::is_named`] takes for the same.
+/// It is equal for any two names that [`Machine::is_named`] takes for the same.
 pub fn short_name(name: &str) -> String {
     normal(name.split('.').next().unwrap_or_default())
 }
@@ -88,7 +88,7 @@ impl<'s> Machine<'s> {
 /// out numbers that are equal by chance.
 struct Links<'s> {
     resources: &'s [Resource<'s>],
-    /// Both ways, by position in `resources`.
+    /// Each link is listed both ways, by position in `resources`.
     linked: Vec<Vec<usize>>,
 }
 
@@ -144,7 +144,7 @@ impl<'s> Links<'s> {
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Unknown,
-    /// By its position among the machines.
+    /// The number is the server's position among the machines.
     Server(usize),
     Several,
 }

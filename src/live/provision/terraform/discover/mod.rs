@@ -36,7 +36,7 @@ pub struct Server {
     pub address_attribute: Option<String>,
     /// The resource that has that attribute, if it is not the server.
     pub address_resource: Option<String>,
-    /// Absent if it makes its own host keys.
+    /// There is none if the server makes its own host keys.
     pub key: Option<String>,
     pub public_key: Option<HostKey>,
     pub more_keys: Vec<String>,

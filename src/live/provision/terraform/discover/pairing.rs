@@ -175,7 +175,7 @@ impl<'c> Chooser<'c> {
     }
 }
 
-/// For each member, its server.
+/// Finds each member's server.
 pub fn pair<'c>(
     members: &[Marks],
     machines: &'c [Machine<'c>],

@@ -60,7 +60,7 @@ impl<'a> Resource<'a> {
 }
 
 pub struct State<'a> {
-    /// In the order of their addresses, and without data sources.
+    /// They are in the order of their addresses, and data sources are left out.
     pub resources: Vec<Resource<'a>>,
     /// Positions in `resources`, by block.
     blocks: HashMap<String, Vec<usize>>,

@@ -2,7 +2,7 @@
 //!
 //! A plan's JSON cannot tell: both programs call their version `terraform_version`.
 
-/// With the major and the minor version.
+/// The numbers are the major and the minor version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Release {
     Terraform([u32; 2]),
@@ -10,7 +10,7 @@ pub enum Release {
 }
 
 impl Release {
-    /// From the output of `version`.
+    /// Reads the output of `version`.
     pub fn parse(text: &str) -> Option<Self> {
         text.lines().find_map(|line| {
             let (name, version) = line.split_once(" v")?;

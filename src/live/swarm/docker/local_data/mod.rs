@@ -26,11 +26,11 @@ struct Claim<'a> {
 #[derive(Default)]
 struct Found<'a> {
     items: BTreeMap<(LocalKind, String), LocalItem>,
-    /// By source, which may hold templates.
+    /// They are keyed by source, which may hold templates.
     claims: BTreeMap<String, Vec<Claim<'a>>>,
 }
 
-/// As Docker spells it in a container's mounts.
+/// Spells a path as Docker does in a container's mounts.
 fn cleaned(path: &str) -> String {
     Path::new(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
 }

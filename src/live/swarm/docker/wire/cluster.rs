@@ -137,7 +137,7 @@ impl Swarm {
     }
 }
 
-/// Never printed: it derives no `Debug`.
+/// It must never be printed, so it derives no `Debug`.
 #[derive(Deserialize)]
 pub struct UnlockKey {
     #[serde(rename = "UnlockKey", deserialize_with = "unless_empty")]

@@ -33,7 +33,7 @@ pub struct Container {
 #[serde(rename_all = "PascalCase")]
 pub struct MountPoint {
     pub r#type: String,
-    /// A volume's.
+    /// Only a volume has a name.
     pub name: Option<String>,
     #[serde(default)]
     pub source: String,
@@ -179,7 +179,7 @@ impl Network {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct NetworkDetails {
-    /// By container or sandbox, on this host alone.
+    /// They are keyed by container or sandbox, and cover this host alone.
     #[serde(deserialize_with = "nullable")]
     pub containers: BTreeMap<String, Endpoint>,
 }

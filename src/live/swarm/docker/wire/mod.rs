@@ -43,19 +43,19 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Unreadable> {
     Ok(answer)
 }
 
-/// For an answer that is also kept raw, to be changed and sent back.
+/// Reads an answer that is also kept raw, to be changed and sent back.
 pub fn read<T: DeserializeOwned>(answer: &Value) -> Result<T, Unreadable> {
     serde_path_to_error::deserialize(answer).map_err(unreadable)
 }
 
-/// For a list or a map that is always sent, but as `null` when it is empty.
+/// Reads a list or a map that is always sent, but as `null` when it is empty.
 pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     field: D,
 ) -> Result<T, D::Error> {
     Ok(Option::deserialize(field)?.unwrap_or_default())
 }
 
-/// For a text that is always sent, but empty when there is none.
+/// Reads a text that is always sent, but is empty when there is none.
 fn unless_empty<'de, D: Deserializer<'de>>(field: D) -> Result<Option<String>, D::Error> {
     Ok(Some(String::deserialize(field)?).filter(|text| !text.is_empty()))
 }

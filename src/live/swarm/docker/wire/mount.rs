@@ -9,7 +9,7 @@ use swarmctl_core::cluster::Needs;
 #[serde(rename_all = "PascalCase")]
 pub struct Mount {
     r#type: String,
-    /// Empty for an anonymous volume, or a tmpfs.
+    /// It is empty for an anonymous volume, or a tmpfs.
     #[serde(default)]
     pub source: String,
     #[serde(default)]

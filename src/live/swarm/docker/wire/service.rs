@@ -53,7 +53,7 @@ struct Spec {
     update_config: Option<UpdateConfig>,
     #[serde(default)]
     endpoint_spec: Ports,
-    /// Where clients before API 1.44 could also name them.
+    /// Clients before API 1.44 could also name the networks here.
     #[serde(default)]
     networks: Vec<Attachment>,
 }
@@ -96,7 +96,7 @@ struct Port {
 }
 
 impl Ports {
-    /// Such as `80/tcp`.
+    /// A port reads like `80/tcp`.
     pub fn on_host(&self) -> Vec<String> {
         let on_host = self.ports.iter().filter(|port| port.publish_mode == "host");
         let name = |port: &Port| Some(format!("{}/{}", port.published_port?, port.protocol));
@@ -150,7 +150,7 @@ pub(super) struct RestartPolicy {
     condition: String,
     #[serde(default)]
     max_attempts: usize,
-    /// In nanoseconds.
+    /// It counts nanoseconds.
     #[serde(default)]
     window: i64,
 }
@@ -216,7 +216,7 @@ impl TaskSpec {
         Some(RestartLimit { attempts: policy.max_attempts, window })
     }
 
-    /// As (type, name).
+    /// The type and the name of each plugin that it needs.
     fn plugins(&self) -> Vec<(String, String)> {
         let volume_drivers = self.mounts().filter_map(|mount| mount.driver().name.as_ref());
         let volume_plugins = volume_drivers.filter(|name| *name != "local");

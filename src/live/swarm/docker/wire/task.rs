@@ -25,7 +25,7 @@ pub struct Task {
 struct Listed {
     version: Version,
     created_at: Timestamp,
-    /// Raw, because the digest covers the fields that we do not know.
+    /// It stays raw, because the digest covers the fields that we do not know.
     spec: Map<String, Value>,
     #[serde(rename = "ServiceID", default)]
     service_id: String,
@@ -98,7 +98,7 @@ impl TryFrom<Listed> for Task {
     }
 }
 
-/// In the order of their last changes.
+/// Orders the tasks by their last changes.
 pub fn oldest_first(mut tasks: Vec<Task>) -> Vec<cluster::Task> {
     tasks.sort_by_key(|listed| listed.version);
     tasks.into_iter().map(|listed| listed.task).collect()
