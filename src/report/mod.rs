@@ -5,9 +5,9 @@ pub mod chat;
 pub mod checklist;
 pub mod checks;
 pub mod console;
-
 pub mod explain;
 pub mod history;
+mod job_words;
 mod markdown;
 pub mod metrics;
 #[cfg(test)]

@@ -1,0 +1,211 @@
+//! How each kind of job reads. No other report asks which job it has.
+
+use swarmctl_core::cluster::HostKey;
+use swarmctl_core::config::Config;
+use swarmctl_core::plan::record::{Job, JobRecord, RunResult};
+use swarmctl_core::problem::{Hint, Override, hint, listed, shell, swarmctl};
+
+fn moved_data(work: &JobRecord) -> Vec<String> {
+    let Some(relocation) = &work.approved.forecast.relocation else { return Vec::new() };
+    let (name, to) = (work.node(), &relocation.to);
+    let lost = work.handover.lost_data.clone().unwrap_or_default();
+    let has_arrived = |item: &&String| match work.handover.lost_data {
+        Some(_) => !lost.contains(*item),
+        None => work.handover.moved_data.contains(*item),
+    };
+    let arrived = listed(relocation.items.keys().filter(has_arrived));
+    let mut lines = Vec::new();
+    if !arrived.is_empty() {
+        lines.push(format!("  data      {arrived} on {to}"));
+        if work.handover.lost_data.is_some() {
+            lines.push(format!(
+                "            {name} died before a last comparison: anything written there after \
+                 the copy is lost"
+            ));
+        }
+    }
+    if !lost.is_empty() {
+        lines.push(format!(
+            "  LOST      {}, which had not reached {to} when {name} died",
+            listed(&lost)
+        ));
+    }
+    lines
+}
+
+/// An abort removes no copy, and leaves a service that has started at the destination there.
+fn copies_left(work: &JobRecord) -> String {
+    let relocation =
+        work.approved.forecast.relocation.as_ref().filter(|_| !work.handover.moved_data.is_empty());
+    relocation.map_or_else(String::new, |relocation| {
+        format!(
+            "\n  {} and {} both hold {}; see which one each service uses before you remove a copy",
+            work.node(),
+            relocation.to,
+            listed(&work.handover.moved_data)
+        )
+    })
+}
+
+fn retirement(config: &Config, work: &JobRecord) -> Hint {
+    let name = work.node();
+    let mut lines = vec![hint!("Retired {name}; the join tokens are rotated")];
+    lines.extend(moved_data(work).into_iter().map(Hint::from));
+    lines.extend(stranded(work));
+    lines.push(hint!(
+        "  disk      {}",
+        if work.disposal.is_erased { "erased" } else { "NOT erased" }
+    ));
+    let again = match work.departure.fence {
+        Some(_) => swarmctl!("retire", name, Override::Dead.of(name)),
+        None => swarmctl!("retire", name, Override::DiscardData.of(name), Override::SkipErase),
+    };
+    lines.push(match config.nodes.get(name).filter(|_| !work.provisioning.is_applied) {
+        _ if !config.has_terraform_server(name) => {
+            "  server    left as it is, outside the swarm; delete it yourself".into()
+        }
+        Some(node) => hint!(
+            "  server    still declared; delete {} from Terraform, then: {}",
+            listed(node.addresses()),
+            &again
+        ),
+        None => "  server    destroyed".into(),
+    });
+    if !work.approved.is_worker {
+        lines.push(hint!("  take {name} out of any workflow that names it"));
+    }
+    Hint::join(lines, "\n")
+}
+
+fn stranded(work: &JobRecord) -> impl Iterator<Item = Hint> {
+    work.disposal.stranded.iter().map(|(service, command)| {
+        hint!(
+            "  DOWN      {service} needed {}; to run it without what was there: {}",
+            work.node(),
+            shell!("{command}")
+        )
+    })
+}
+
+fn exposure(work: &JobRecord) -> String {
+    match work.seconds_without_tolerance {
+        0.0 if work.approved.keeps_seat() => {
+            format!("not seen, but a quick restart of Docker on {} may go unnoticed", work.node())
+        }
+        0.0 => "never; the swarm could lose a manager throughout".into(),
+        seconds => {
+            format!("for {seconds:.1} s, one more failed manager would have cost the quorum")
+        }
+    }
+}
+
+fn or_none(text: Option<&String>) -> &str {
+    text.map_or("none", String::as_str)
+}
+
+pub fn summary(config: &Config, work: &JobRecord) -> Hint {
+    let (name, job) = (work.node(), work.approved.job);
+    match job {
+        _ if work.is_undone => undone(work),
+        Job::Replace => replacement(work).into(),
+        Job::Rebuild => hint!(
+            "Rebuilt {name}, with key {}",
+            or_none(work.provisioning.new_fingerprint.as_ref())
+        ),
+        Job::Roll => rolled(work).into(),
+        Job::Rekey => rekeyed(work).into(),
+        Job::Retire => retirement(config, work),
+        Job::Remove => {
+            let headline =
+                hint!("Removed {name} from the swarm; its server and its disk are untouched");
+            Hint::join([headline].into_iter().chain(stranded(work)), "\n")
+        }
+        Job::Drain | Job::Activate | Job::Add | Job::Promote | Job::Demote | Job::Rejoin => {
+            let overlay =
+                work.admission.overlay.as_ref().map(|check| format!("\n  overlay   {check}"));
+            hint!("{name} is {}{}", job.outcome(), overlay.unwrap_or_default())
+        }
+    }
+}
+
+fn rolled(work: &JobRecord) -> String {
+    let (name, it) = (work.node(), &work.servicing);
+    let mut lines = vec![format!("Rolled {name}")];
+    lines.extend(it.run.map(|run| match run {
+        RunResult::Succeeded => "  command   succeeded".into(),
+        RunResult::Skipped => "  command   FAILED, and accepted".into(),
+    }));
+    lines.push(format!("  rebooted  {}", if it.has_rebooted { "yes" } else { "no" }));
+    lines.extend((!work.approved.is_worker).then(|| format!("  exposed   {}", exposure(work))));
+    lines.extend(work.admission.overlay.iter().map(|check| format!("  overlay   {check}")));
+    lines.join("\n")
+}
+
+fn rekeyed(work: &JobRecord) -> String {
+    let fingerprints = |keys: &[String]| {
+        let keys = keys.iter().filter_map(|it| HostKey::parse(it));
+        keys.map(|key| format!("{} ({})", key.fingerprint, key.algorithm()))
+            .collect::<Vec<_>>()
+            .join("\n            ")
+    };
+    let hosts = work.rekeying.hosts.iter().map(|(name, host)| match host.is_switched {
+        true => format!(
+            "Rotated the host keys of {name}\n  old keys  {}\n  new keys  {}",
+            fingerprints(&host.old),
+            fingerprints(&host.new)
+        ),
+        false => format!("{name} keeps its host keys"),
+    });
+    hosts.collect::<Vec<_>>().join("\n")
+}
+
+fn undone(work: &JobRecord) -> Hint {
+    let name = work.node();
+    match work.approved.job {
+        Job::Add => {
+            hint!("Aborted: {name} is not in the swarm; a server that was made for it stays")
+        }
+        Job::Replace | Job::Rebuild | Job::Retire => {
+            let id = work.admission.new_node_id.as_ref().unwrap_or(&work.old.node_id);
+            hint!("Aborted: {name} keeps its server and key, as node {id}{}", copies_left(work))
+        }
+        Job::Roll => hint!("Aborted: {name} is back at work; whatever was run there stays done"),
+        Job::Rekey => hint!("Aborted:\n{}", rekeyed(work)),
+        Job::Remove | Job::Rejoin => {
+            hint!(
+                "Aborted: nothing more is done to {name}; see how it stands: {}",
+                swarmctl!("nodes")
+            )
+        }
+        Job::Drain | Job::Activate | Job::Promote | Job::Demote => {
+            hint!("Aborted: {name} is as it was")
+        }
+    }
+}
+
+fn replacement(work: &JobRecord) -> String {
+    let mut lines = vec![
+        format!("Replaced {}", work.node()),
+        format!(
+            "  node ID   {} -> {}",
+            work.old.node_id,
+            or_none(work.admission.new_node_id.as_ref().map(|id| &id.0))
+        ),
+        format!("  old key   {}", or_none(work.old.fingerprint.as_ref())),
+        format!("  new key   {}", or_none(work.provisioning.new_fingerprint.as_ref())),
+        format!("  exposed   {}", exposure(work)),
+        format!(
+            "  verified  {}",
+            work.verification.verified_by.as_ref().map_or("no workflow was run", |run| &run.url)
+        ),
+    ];
+    lines.extend(work.admission.overlay.iter().map(|check| format!("  overlay   {check}")));
+    match &work.verification.overlapping_deploys {
+        None => lines.push("  deploys   not checked".into()),
+        Some(overlaps) if overlaps.is_empty() => lines.push("  deploys   none overlapped".into()),
+        Some(overlaps) => {
+            lines.extend(overlaps.iter().map(|overlap| format!("  deploy    {overlap}")))
+        }
+    }
+    lines.join("\n")
+}
