@@ -10,7 +10,7 @@ use swarmctl_core::problem::{Problem, hint, quoted, shell, swarmctl};
 use super::refuse;
 use crate::live::inspect::doctor::Doctor;
 use crate::live::{Executor, Target};
-use crate::report::{Format, checks, console, rendered};
+use crate::report::{self, Format, checks, console, rendered};
 
 pub fn run(target: Target, format: Format) -> Result<ExitCode, Problem> {
     Ok(match (Doctor { executor: Executor::new(&target, true)? }).examine() {
@@ -29,7 +29,7 @@ pub fn show(config: &Config, assessment: &Assessment, format: Format) -> ExitCod
         console::data(&checks::text(assessment));
         console::note("A check that is not configured is optional.");
     }
-    console::problems(&problems, flags);
+    report::problems::show(config, &problems);
     if !problems.is_empty() {
         return ExitCode::FAILURE;
     }

@@ -5,6 +5,78 @@ use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Job, JobRecord, RunResult};
 use swarmctl_core::problem::{Hint, Override, hint, listed, shell, swarmctl};
 
+pub struct Words {
+    /// Reports the finished job.
+    pub done: fn(&Config, &JobRecord) -> Hint,
+    /// Reports the aborted job on the node of this name.
+    pub undone: fn(&str, &JobRecord) -> Hint,
+    /// Says beforehand what an abort will do.
+    pub undoing: &'static str,
+    /// Says when the node of this name is missed in Raft, and what would prevent that.
+    pub exposure: Option<fn(&str) -> [String; 2]>,
+    /// A recovery's checklist has shown the steps, so only the provisioner's changes are news.
+    pub is_in_checklist: bool,
+}
+
+const PLAIN: Words = Words {
+    done: plain,
+    undone: |name, _| hint!("Aborted: {name} is as it was"),
+    undoing: "its role, labels and availability, moved services and the stand-in go back to what \
+              they were; tasks stay where they run",
+    exposure: None,
+    is_in_checklist: false,
+};
+
+pub fn of(job: Job) -> Words {
+    match job {
+        Job::Drain | Job::Activate | Job::Promote | Job::Demote => PLAIN,
+        Job::Rejoin => Words { undone: left_alone, ..PLAIN },
+        Job::Remove => Words { done: removed, undone: left_alone, ..PLAIN },
+        Job::Retire => Words { done: retired, undone: server_kept, ..PLAIN },
+        Job::Rebuild => {
+            Words { done: rebuilt, undone: server_kept, is_in_checklist: true, ..PLAIN }
+        }
+        Job::Add => Words {
+            undone: |name, _| {
+                hint!("Aborted: {name} is not in the swarm; a server that was made for it stays")
+            },
+            ..PLAIN
+        },
+        Job::Replace => Words {
+            done: replaced,
+            undone: server_kept,
+            exposure: Some(|name| {
+                [
+                    format!("until the new {name} is promoted"),
+                    "a worker in `cluster.stand_ins`".into(),
+                ]
+            }),
+            ..PLAIN
+        },
+        Job::Roll => Words {
+            done: rolled,
+            undone: |name, _| {
+                hint!("Aborted: {name} is back at work; whatever was run there stays done")
+            },
+            exposure: Some(|name| {
+                [format!("while {name} is away"), "if you have a worker, --stand-in WORKER".into()]
+            }),
+            ..PLAIN
+        },
+        Job::Rekey => Words {
+            done: |_, work| rekeyed(work).into(),
+            undone: |_, work| hint!("Aborted:\n{}", rekeyed(work)),
+            undoing: "a host whose new keys were confirmed keeps them, and the others keep their old ones",
+            ..PLAIN
+        },
+    }
+}
+
+pub fn summary(config: &Config, work: &JobRecord) -> Hint {
+    let Words { done, undone, .. } = of(work.approved.job);
+    if work.is_undone { undone(work.node(), work) } else { done(config, work) }
+}
+
 fn moved_data(work: &JobRecord) -> Vec<String> {
     let Some(relocation) = &work.approved.forecast.relocation else { return Vec::new() };
     let (name, to) = (work.node(), &relocation.to);
@@ -34,20 +106,22 @@ fn moved_data(work: &JobRecord) -> Vec<String> {
 }
 
 /// An abort removes no copy, and leaves a service that has started at the destination there.
-fn copies_left(work: &JobRecord) -> String {
-    let relocation =
-        work.approved.forecast.relocation.as_ref().filter(|_| !work.handover.moved_data.is_empty());
-    relocation.map_or_else(String::new, |relocation| {
-        format!(
-            "\n  {} and {} both hold {}; see which one each service uses before you remove a copy",
-            work.node(),
-            relocation.to,
-            listed(&work.handover.moved_data)
-        )
-    })
+fn server_kept(name: &str, work: &JobRecord) -> Hint {
+    let id = work.admission.new_node_id.as_ref().unwrap_or(&work.old.node_id);
+    let mut text = hint!("Aborted: {name} keeps its server and key, as node {id}");
+    let copies = listed(&work.handover.moved_data);
+    if let Some(to) = work.approved.forecast.relocation.as_ref().map(|it| &it.to)
+        && !copies.is_empty()
+    {
+        text.push(format!(
+            "\n  {name} and {to} both hold {copies}; see which one each service uses before you \
+             remove a copy"
+        ));
+    }
+    text
 }
 
-fn retirement(config: &Config, work: &JobRecord) -> Hint {
+fn retired(config: &Config, work: &JobRecord) -> Hint {
     let name = work.node();
     let mut lines = vec![hint!("Retired {name}; the join tokens are rotated")];
     lines.extend(moved_data(work).into_iter().map(Hint::from));
@@ -103,32 +177,27 @@ fn or_none(text: Option<&String>) -> &str {
     text.map_or("none", String::as_str)
 }
 
-pub fn summary(config: &Config, work: &JobRecord) -> Hint {
-    let (name, job) = (work.node(), work.approved.job);
-    match job {
-        _ if work.is_undone => undone(work),
-        Job::Replace => replacement(work).into(),
-        Job::Rebuild => hint!(
-            "Rebuilt {name}, with key {}",
-            or_none(work.provisioning.new_fingerprint.as_ref())
-        ),
-        Job::Roll => rolled(work).into(),
-        Job::Rekey => rekeyed(work).into(),
-        Job::Retire => retirement(config, work),
-        Job::Remove => {
-            let headline =
-                hint!("Removed {name} from the swarm; its server and its disk are untouched");
-            Hint::join([headline].into_iter().chain(stranded(work)), "\n")
-        }
-        Job::Drain | Job::Activate | Job::Add | Job::Promote | Job::Demote | Job::Rejoin => {
-            let overlay =
-                work.admission.overlay.as_ref().map(|check| format!("\n  overlay   {check}"));
-            hint!("{name} is {}{}", job.outcome(), overlay.unwrap_or_default())
-        }
-    }
+fn plain(_: &Config, work: &JobRecord) -> Hint {
+    let headline = format!("{} is {}", work.node(), work.approved.job.outcome());
+    Hint::join([headline].into_iter().chain(overlay(work)), "\n")
 }
 
-fn rolled(work: &JobRecord) -> String {
+fn overlay(work: &JobRecord) -> Option<String> {
+    work.admission.overlay.as_ref().map(|check| format!("  overlay   {check}"))
+}
+
+fn rebuilt(_: &Config, work: &JobRecord) -> Hint {
+    let key = or_none(work.provisioning.new_fingerprint.as_ref());
+    hint!("Rebuilt {}, with key {key}", work.node())
+}
+
+fn removed(_: &Config, work: &JobRecord) -> Hint {
+    let name = work.node();
+    let headline = hint!("Removed {name} from the swarm; its server and its disk are untouched");
+    Hint::join([headline].into_iter().chain(stranded(work)), "\n")
+}
+
+fn rolled(_: &Config, work: &JobRecord) -> Hint {
     let (name, it) = (work.node(), &work.servicing);
     let mut lines = vec![format!("Rolled {name}")];
     lines.extend(it.run.map(|run| match run {
@@ -137,8 +206,8 @@ fn rolled(work: &JobRecord) -> String {
     }));
     lines.push(format!("  rebooted  {}", if it.has_rebooted { "yes" } else { "no" }));
     lines.extend((!work.approved.is_worker).then(|| format!("  exposed   {}", exposure(work))));
-    lines.extend(work.admission.overlay.iter().map(|check| format!("  overlay   {check}")));
-    lines.join("\n")
+    lines.extend(overlay(work));
+    Hint::join(lines, "\n")
 }
 
 fn rekeyed(work: &JobRecord) -> String {
@@ -159,31 +228,11 @@ fn rekeyed(work: &JobRecord) -> String {
     hosts.collect::<Vec<_>>().join("\n")
 }
 
-fn undone(work: &JobRecord) -> Hint {
-    let name = work.node();
-    match work.approved.job {
-        Job::Add => {
-            hint!("Aborted: {name} is not in the swarm; a server that was made for it stays")
-        }
-        Job::Replace | Job::Rebuild | Job::Retire => {
-            let id = work.admission.new_node_id.as_ref().unwrap_or(&work.old.node_id);
-            hint!("Aborted: {name} keeps its server and key, as node {id}{}", copies_left(work))
-        }
-        Job::Roll => hint!("Aborted: {name} is back at work; whatever was run there stays done"),
-        Job::Rekey => hint!("Aborted:\n{}", rekeyed(work)),
-        Job::Remove | Job::Rejoin => {
-            hint!(
-                "Aborted: nothing more is done to {name}; see how it stands: {}",
-                swarmctl!("nodes")
-            )
-        }
-        Job::Drain | Job::Activate | Job::Promote | Job::Demote => {
-            hint!("Aborted: {name} is as it was")
-        }
-    }
+fn left_alone(name: &str, _: &JobRecord) -> Hint {
+    hint!("Aborted: nothing more is done to {name}; see how it stands: {}", swarmctl!("nodes"))
 }
 
-fn replacement(work: &JobRecord) -> String {
+fn replaced(_: &Config, work: &JobRecord) -> Hint {
     let mut lines = vec![
         format!("Replaced {}", work.node()),
         format!(
@@ -199,7 +248,7 @@ fn replacement(work: &JobRecord) -> String {
             work.verification.verified_by.as_ref().map_or("no workflow was run", |run| &run.url)
         ),
     ];
-    lines.extend(work.admission.overlay.iter().map(|check| format!("  overlay   {check}")));
+    lines.extend(overlay(work));
     match &work.verification.overlapping_deploys {
         None => lines.push("  deploys   not checked".into()),
         Some(overlaps) if overlaps.is_empty() => lines.push("  deploys   none overlapped".into()),
@@ -207,5 +256,5 @@ fn replacement(work: &JobRecord) -> String {
             lines.extend(overlaps.iter().map(|overlap| format!("  deploy    {overlap}")))
         }
     }
-    lines.join("\n")
+    Hint::join(lines, "\n")
 }

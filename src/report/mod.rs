@@ -14,6 +14,8 @@ pub mod metrics;
 mod mislisting_tests;
 pub mod nodes;
 pub mod outcome;
+mod plans;
+pub mod problems;
 mod progress;
 pub mod proposal;
 pub mod quorum;

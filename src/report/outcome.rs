@@ -13,7 +13,7 @@ use swarmctl_core::run::{Outcome, Request, RequestKind};
 use swarmctl_core::text::one_line;
 
 use super::job_words::summary;
-use super::{Format, checks, console, recovery, rendered, services};
+use super::{Format, checks, console, problems, recovery, rendered, services};
 
 pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
     work.verification.overlapping_deploys.iter().flatten().filter(|overlap| overlap.is_suspect).map(
@@ -166,7 +166,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
         // The stack file must follow a tie, so even a quiet run tells of it.
         .chain(changed().filter(|_| console::is_quiet()).flat_map(services::ties).map(Hint::from))
         .for_each(|warning| console::warn(warning.render(flags)));
-    console::problems(&outcome.problems, flags);
+    problems::show(config, &outcome.problems);
     if let Some(Deferral { nodes, why }) = &outcome.deferred {
         let text = format!("{} not rolled: {why}", listed(nodes));
         // A roll that was cut in two matters even to someone who has asked for quiet.

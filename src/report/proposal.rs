@@ -1,14 +1,14 @@
-//! The plan, as the operator reads it before answering.
+//! What the operator reads before answering: the checks, where things stand, and the plans.
 
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::guards::assessment::{Assessment, Verdict};
 use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::changes;
-use swarmctl_core::plan::record::{Job, Operation, Proposal};
+use swarmctl_core::plan::record::{Operation, Proposal};
 use swarmctl_core::problem::{Hint, hint, listed};
-use swarmctl_core::text::{join_lines, one_line};
+use swarmctl_core::text::one_line;
 
-use super::checklist;
+use super::{checklist, job_words, plans};
 
 pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessment) -> String {
     let mut lines =
@@ -31,7 +31,7 @@ pub fn assessment(config: &Config, operation: &Operation, assessment: &Assessmen
     }
     lines.extend(overrides(operation));
     if assessment.problems().is_empty() {
-        lines.extend(assessment.proposals.iter().map(|each| proposal(config, operation, each)));
+        lines.extend(plans::text(config, operation, &assessment.proposals));
     }
     lines.join("\n")
 }
@@ -62,125 +62,44 @@ pub fn continuation(config: &Config, operation: &Operation) -> Hint {
     );
     lines.extend(overrides(operation));
     lines.extend(operation.recovery().into_iter().flat_map(checklist::lines).map(indented));
-    let standing = jobs::standing(config, operation).into_iter();
-    let past =
-        lines.into_iter().map(Hint::from).chain(standing.map(|it| hint!("  {}", it.one_line())));
-    let mut lines: Vec<String> = Vec::new();
-    match &operation.current {
-        Some(work) if operation.is_aborted && work.approved.job == Job::Rekey => lines.push(
-            "  a host whose new keys were confirmed keeps them, and the others keep their old ones"
-                .into(),
-        ),
-        Some(_) if operation.is_aborted => lines.push(
-            "  its role, labels and availability, moved services and the stand-in go back to what \
-             they were; tasks stay where they run"
-                .into(),
-        ),
-        Some(work) if work.departure.failed.is_some() && !work.provisioning.is_applied => {
-            lines.push(format!(
+    let mut lines: Vec<_> = lines.into_iter().map(Hint::from).collect();
+    lines.extend(
+        jobs::standing(config, operation).into_iter().map(|it| hint!("  {}", it.one_line())),
+    );
+    let mut planned = Vec::new();
+    if let Some(work) = &operation.current {
+        let words = job_words::of(work.approved.job);
+        if operation.is_aborted {
+            lines.push(hint!("  {}", words.undoing));
+        } else if work.departure.failed.is_some() && !work.provisioning.is_applied {
+            lines.push(hint!(
                 "  the new server of {} is made again; if it does not let us in, its disk is not \
                  inspected",
                 work.node()
             ));
+        } else if work.provisioning.apply_started_at.is_none() && !words.is_in_checklist {
+            planned.push(&work.approved);
         }
-        Some(work)
-            if work.provisioning.apply_started_at.is_none()
-                && work.approved.job != Job::Rebuild =>
-        {
-            lines.push(proposal(config, operation, &work.approved))
-        }
-        _ => {}
     }
-    lines.extend(
-        operation
-            .queue
-            .iter()
-            .filter(|_| operation.recovery().is_none())
-            .map(|queued| proposal(config, operation, queued)),
-    );
-    Hint::join(past.chain(lines.into_iter().map(Hint::from)), "\n")
+    planned.extend(operation.queue.iter().filter(|_| operation.recovery().is_none()));
+    lines.extend(plans::text(config, operation, planned).into_iter().map(Hint::from));
+    Hint::join(lines, "\n")
 }
 
 pub fn changed(config: &Config, operation: &Operation, changed: &Proposal) -> String {
     let provisioner =
         if config.has_terraform_server(&changed.node) { "Terraform" } else { "`[provisioner]`" };
+    let plan = || plans::text(config, operation, [changed]).concat();
     match &operation.current {
         Some(work) if work.provisioning.apply_started_at.is_some() => {
             format!("{provisioner} has yet to:{}", changes(changed))
         }
-        _ if changed.job == Job::Rebuild => {
-            let left: String = left_dependents(changed).map(|line| format!("\n{line}")).collect();
+        _ if job_words::of(changed.job).is_in_checklist => {
+            let left: String =
+                plans::left_dependents(changed).map(|it| format!("\n{}", one_line(&it))).collect();
             format!("To rebuild {}, {provisioner} will:{}{left}", changed.node, changes(changed))
         }
-        _ if operation.recovery().is_some() => proposal(config, operation, changed),
-        _ => format!("The plan has changed.\n{}", proposal(config, operation, changed)),
+        _ if operation.recovery().is_some() => plan(),
+        _ => format!("The plan has changed.\n{}", plan()),
     }
-}
-
-fn left_dependents(proposal: &Proposal) -> impl Iterator<Item = String> {
-    proposal.forecast.dependents.left.iter().map(|(address, why)| {
-        format!("  LEFT for your next apply: {}, because {}", one_line(address), one_line(why))
-    })
-}
-
-pub fn proposal(config: &Config, operation: &Operation, proposal: &Proposal) -> String {
-    let node = &proposal.node;
-    let steps = jobs::steps(config, operation, proposal);
-    let mut lines = vec![format!("Plan for {}", listed(proposal.nodes()))];
-    for (step, number) in steps.iter().zip(1..) {
-        lines.extend(format!("  {number}. {step}").lines().map(str::to_owned));
-    }
-    if proposal.forecast.tolerance_meanwhile == 0
-        && proposal.job == Job::Replace
-        && !proposal.is_worker
-    {
-        lines.push(format!(
-            "  EXPOSED: until the new {node} is promoted, one more failed manager costs the quorum"
-        ));
-        if config.cluster.stand_ins.is_empty() {
-            lines.push("    a worker in `cluster.stand_ins` would prevent this".into());
-        }
-    }
-    if proposal.forecast.tolerance_meanwhile == 0
-        && proposal.job == Job::Roll
-        && !proposal.is_worker
-    {
-        lines.push(format!(
-            "  EXPOSED: while {node} is away, one more failed manager costs the quorum"
-        ));
-        if config.cluster.stand_ins.is_empty() {
-            lines.push("  if you have a worker, --stand-in WORKER would prevent this".into());
-        }
-    }
-    if proposal.forecast.is_way_in {
-        lines.push(format!(
-            "  CUT OFF: the other managers are reached through {node}, so swarmctl cannot see \
-             them from its destruction until its new server is pinned"
-        ));
-    }
-    lines.extend(left_dependents(proposal));
-    lines.extend(
-        proposal
-            .forecast
-            .unfit_stand_ins
-            .iter()
-            .map(|(name, why)| format!("  {name} cannot stand in: {why}")),
-    );
-    lines.extend(
-        proposal
-            .forecast
-            .outages
-            .iter()
-            .map(|(service, why)| format!("  OUTAGE of {service}: {why}")),
-    );
-    for (service, unknowns) in &proposal.forecast.unknowns {
-        lines.extend(
-            unknowns.iter().map(|why| format!("  UNKNOWN whether {service} will start: {why}")),
-        );
-    }
-    lines.extend(proposal.forecast.warnings.iter().map(|warning| format!("  WARNING: {warning}")));
-    lines.extend(
-        proposal.forecast.discards.iter().map(|item| format!("  DESTROYED with {node}: {item}")),
-    );
-    join_lines(lines)
 }

@@ -1,7 +1,7 @@
 //! How a disaster recovery ended, and what it leaves for the operator to do.
 
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::{Item, Job, Operation, Recovery, Source, Tick};
+use swarmctl_core::plan::record::{Item, Operation, Proposal, Recovery, Server, Source, Tick};
 use swarmctl_core::problem::{Hint, Override, hint, swarmctl};
 
 use super::{checklist, services};
@@ -61,9 +61,9 @@ pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Ve
 }
 
 fn new_keys_for_ci(config: &Config, operation: &Operation) -> Option<Hint> {
-    let changes_keys = |job| matches!(job, Job::Rekey | Job::Replace | Job::Rebuild);
-    let has_new_keys =
-        operation.done.iter().any(|it| changes_keys(it.approved.job) && !it.is_undone);
+    let changes_keys =
+        |job: &Proposal| job.needs().server == Server::Replaced || !job.rekeyed.is_empty();
+    let has_new_keys = operation.done.iter().any(|it| changes_keys(&it.approved) && !it.is_undone);
     (has_new_keys && config.publishers().is_empty()).then(|| {
         "Some host keys have changed. If your CI or your colleagues pin them, they cannot log in \
          until you give them the new ones. They are in this machine's known_hosts."
@@ -89,10 +89,8 @@ fn next_for_lost(config: &Config, name: &str) -> Hint {
 /// The forced node does not announce its ingress endpoint again: moby/moby#34987.
 fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<Hint> {
     let survivor = &recovery.survivor;
-    let is_replaced = operation
-        .done
-        .iter()
-        .any(|work| work.node() == survivor && work.approved.job == Job::Replace);
+    let is_replaced =
+        operation.done.iter().any(|work| work.node() == survivor && work.approved.ends_server());
     (recovery.source == Source::Survivor && !is_replaced).then(|| {
         hint!(
             "The force may have cut {survivor} off from the ingress network, which carries \

@@ -135,7 +135,7 @@ pub fn show(config: &Config, rows: &[Row], now: Timestamp, format: Format) -> Ex
             hint!("refresh the local copy: {}", swarmctl!("keys pull")).render(&config.swarm_flags),
         );
     }
-    console::problems(&problems, &config.swarm_flags);
+    report::problems::show(config, &problems);
     exit_code(&problems)
 }
 
@@ -159,6 +159,6 @@ pub fn pull(target: &Target, format: Format) -> Result<ExitCode, Problem> {
         })),
         _ => console::data(&path),
     }
-    console::problems(&problems, &target.swarm_flags);
+    report::problems::show(target, &problems);
     Ok(exit_code(&problems))
 }
