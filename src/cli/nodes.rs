@@ -10,7 +10,7 @@ use swarmctl_core::problem::Problem;
 
 use crate::live::Target;
 use crate::live::inspect::Inspector;
-use crate::report::{Format, console, nodes};
+use crate::report::{Format, console, nodes, problems};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  swarmctl nodes\n  swarmctl nodes --by-zone")]
@@ -40,7 +40,8 @@ impl Nodes {
             Format::Json => console::json(&nodes::json(&rows, self.by_zone)),
             _ => {
                 console::data(&nodes::text(&rows, self.by_zone, format));
-                for problem in rows.iter().filter_map(nodes::Row::concern) {
+                let concerns: Vec<_> = rows.iter().filter_map(nodes::Row::concern).collect();
+                for problem in problems::merged(&Vec::from_iter(config.nodes.keys()), &concerns) {
                     console::warn(&problem.message);
                     console::hint(problem.hint.render(&config.swarm_flags));
                 }

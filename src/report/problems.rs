@@ -22,7 +22,7 @@ fn without(text: &str, name: &str) -> Vec<String> {
 
 /// Two problems are one if they differ only in the name of their node, which is the first that they
 /// mention. The first is kept word for word, so its hint can still be pasted.
-fn merged(nodes: &[&String], problems: &[Problem]) -> Vec<Problem> {
+pub fn merged(nodes: &[&String], problems: &[Problem]) -> Vec<Problem> {
     let mut groups: Vec<(_, &Problem, Vec<&String>)> = Vec::new();
     for problem in problems {
         let Problem { cause, message, hint } = problem;

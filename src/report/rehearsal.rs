@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use swarmctl_core::cluster::SwarmObject;
 use swarmctl_core::problem::listed;
-use swarmctl_core::text::{join_lines, one_line};
+use swarmctl_core::text::join_lines;
 
 const KINDS: [&str; 5] = ["service", "secret", "config", "network", "node"];
 
@@ -65,7 +65,7 @@ impl Rehearsal {
             "The backup works: it was restored and forced in a throwaway dockerd on {}. It holds:",
             self.host
         );
-        join_lines([opening].into_iter().chain(held).chain(compared).map(|line| one_line(&line)))
+        join_lines([opening].into_iter().chain(held).chain(compared))
     }
 
     pub fn json(&self) -> Value {

@@ -9,8 +9,8 @@ use crate::report::{nodes, table, word};
 
 const SERVICES: [&str; 5] = ["SERVICE", "TASKS", "HOST PORTS", "ON A DRAIN", "WHY"];
 
-/// A first line, and lines under it.
-type Entry = Vec<Hint>;
+/// Its first line is a heading for the others.
+type Paragraph = Vec<Hint>;
 
 fn service(resident: &Resident) -> [String; 5] {
     let stopping = resident.tasks.iter().filter(|task| task.is_stopping).count();
@@ -28,14 +28,14 @@ fn service(resident: &Resident) -> [String; 5] {
     ]
 }
 
-fn obstacle(obstacle: &Obstacle) -> Entry {
-    let mut lines: Entry = obstacle.message.lines().map(Hint::from).collect();
+fn obstacle(obstacle: &Obstacle) -> Paragraph {
+    let mut lines: Paragraph = obstacle.message.lines().map(Hint::from).collect();
     lines.push(hint!("remedy: {}", &obstacle.remedy));
     lines.extend(obstacle.flag.map(|flag| hint!("or pass: {}", flag.of(&obstacle.subject))));
     lines
 }
 
-fn operation(operation: &Unfinished) -> Entry {
+fn operation(operation: &Unfinished) -> Paragraph {
     let Unfinished { title, operator, started_at, next_step, .. } = operation;
     let state = if operation.is_running { "running" } else { "unfinished" };
     let mut lines = vec![hint!("{title} is {state}; {operator} began it at {started_at:.0}")];
@@ -44,7 +44,7 @@ fn operation(operation: &Unfinished) -> Entry {
     lines
 }
 
-fn or_else(entries: Vec<Entry>, otherwise: &str) -> Vec<Entry> {
+fn or_else(entries: Vec<Paragraph>, otherwise: &str) -> Vec<Paragraph> {
     if entries.is_empty() { vec![vec![otherwise.into()]] } else { entries }
 }
 
@@ -54,7 +54,7 @@ impl Explanation {
         format!("{}{id} of {}, at {:.0}", self.node.name, self.cluster, self.checked_at)
     }
 
-    fn status(&self) -> Vec<Entry> {
+    fn status(&self) -> Vec<Paragraph> {
         let mut entries = Vec::new();
         if let Some(drain) = &self.drain {
             let state = if drain.tasks == 0 { "drained" } else { "draining" };
@@ -78,7 +78,7 @@ impl Explanation {
         or_else(entries, "no drain and no unfinished operation")
     }
 
-    fn side_effects(&self) -> Vec<Entry> {
+    fn side_effects(&self) -> Vec<Paragraph> {
         let of_services =
             self.services.iter().flat_map(|Resident { name, images, unknowns, .. }| {
                 let images =
@@ -92,7 +92,7 @@ impl Explanation {
         of_services.chain(self.warnings.iter().map(Hint::from)).map(|line| vec![line]).collect()
     }
 
-    fn sections(&self) -> [(&'static str, Vec<Entry>); 5] {
+    fn sections(&self) -> [(&'static str, Vec<Paragraph>); 5] {
         let local = match &self.local_data {
             Some(items) => or_else(items.iter().map(|it| vec![hint!("{it}")]).collect(), "none"),
             None => vec![vec!["not inspected".into()]],
@@ -150,7 +150,7 @@ impl Explanation {
             },
         ];
         for (title, entries) in self.sections() {
-            let entry = |lines: &Entry| {
+            let entry = |lines: &Paragraph| {
                 let lines: Vec<_> = lines.iter().map(|line| escaped(&line.text())).collect();
                 format!("- {}\n", lines.join("\n  - "))
             };
