@@ -25,7 +25,7 @@ pub struct Chosen {
 }
 
 impl Chosen {
-    /// Each node once, the workers first.
+    /// Makes one job for each node, and puts the workers first.
     pub fn jobs(self, config: &Config, job: Job) -> Result<Vec<JobRequest>, Problem> {
         let names: BTreeSet<_> =
             if self.all { config.nodes.keys().collect() } else { self.nodes.iter().collect() };

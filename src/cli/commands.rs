@@ -29,7 +29,7 @@ pub enum Command {
     SetUp(SetUp),
 }
 
-/// Each group's heading, and a program that has only its commands.
+/// Gives each group's heading, and a program that has only that group's commands.
 pub fn groups() -> [(&'static str, clap::Command); 6] {
     let empty = clap::Command::default;
     [

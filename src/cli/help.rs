@@ -7,7 +7,7 @@ use clap::{Arg, Command};
 
 use super::commands::groups;
 
-/// Only for printing help. Every command still accepts every global option.
+/// The result only prints help. Every command still accepts every global option.
 pub fn arranged(mut program: Command) -> Command {
     let heading = *program.get_styles().get_header();
     let mut commands = String::new();

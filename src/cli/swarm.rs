@@ -29,7 +29,7 @@ pub struct Swarm {
 }
 
 impl Swarm {
-    /// What a further command needs in order to reach the same swarm.
+    /// Gives the flags that a further command needs in order to reach the same swarm.
     pub fn flags(&self) -> String {
         let path = |flag, path: &PathBuf| format!("{flag} {}", quoted(&path.to_string_lossy()));
         let config = self.config.as_ref().filter(|_| self.is_config_typed);

@@ -97,7 +97,7 @@ impl Reporter {
         }
     }
 
-    /// A timer of its own, since the window may run out in the middle of an apply.
+    /// The alarm has its own timer, since the window may run out in the middle of an apply.
     fn set_alarm(&mut self, operation: &Operation, now: Timestamp) {
         let left = operation.window_ends_at.duration_since(now).unsigned_abs();
         let (webhook, message) = (self.webhook.clone(), chat::overrun(&self.config, operation));

@@ -3,7 +3,7 @@
 use swarmctl_core::plan::jobs::{Milestone, milestones};
 use swarmctl_core::plan::record::{Item, Operation, Tick};
 
-/// The steps of the recovery, or else of the node in hand. The first open step is marked `[>]`.
+/// Lists the steps of the recovery, or else of the node in hand, and marks the next with `[>]`.
 pub fn checklist(operation: &Operation) -> Vec<String> {
     let (heading, steps) = match (operation.recovery(), &operation.current) {
         _ if operation.is_aborted => (format!("Undoing `{}`", operation.title()), Vec::new()),

@@ -24,7 +24,7 @@ fn typed(command: &Command, name: &str) -> String {
     command.iter().map(|word| quoted(&word.replace("{name}", name))).collect::<Vec<_>>().join(" ")
 }
 
-/// In the configured workspace, whichever is selected where it is pasted.
+/// The command names the configured workspace, since another may be selected where it is pasted.
 fn apply(config: &Config, node: &Node) -> String {
     let Some(terraform) = config.terraform.as_ref().filter(|_| node.server.is_some()) else {
         return "# make a new server, in the way that you made the old one".into();

@@ -29,7 +29,7 @@ struct Moment {
     text: String,
 }
 
-/// How an operation stands, if this is its last entry.
+/// Says how an operation stands, given the event of its last journal entry.
 pub fn status(event: &str, operation: &Operation) -> &'static str {
     if JournalEntry::ends_run(event) { operation.ending() } else { "unfinished" }
 }

@@ -54,13 +54,13 @@ impl Format {
     }
 }
 
-/// The problems as JSON has them, with commands that reach the same swarm.
+/// Gives the problems for JSON, with commands that reach the same swarm.
 pub fn rendered(problems: &[Problem], swarm_flags: &str) -> Vec<Problem> {
     let render = |it: &Problem| it.clone().with_hint(it.hint.render(swarm_flags).to_string());
     problems.iter().map(render).collect()
 }
 
-/// An enum's name, as JSON has it.
+/// Gives an enum's variant the name that it has in JSON.
 pub fn word(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
 }

@@ -30,7 +30,7 @@ struct Load {
 #[derive(Default, Serialize)]
 pub struct Row {
     pub name: String,
-    /// Absent for a configured node that is not in the swarm.
+    /// A configured node that is not in the swarm has no ID.
     pub id: Option<NodeId>,
     is_configured: bool,
     role: Role,
@@ -46,13 +46,13 @@ pub struct Row {
     #[serde(flatten)]
     load: Load,
     host_key: KeyCheck,
-    /// Absent if its host cannot tell.
+    /// This is `None` if the host cannot tell.
     pub needs_reboot: Option<bool>,
-    /// The configured host that has this ID, if the node is listed under another name.
+    /// This configured host has the node's ID, although the node is listed under another name.
     claimed_by: Option<String>,
     #[serde(skip)]
     mislisting: Option<Mislisting>,
-    /// The next step for a lost node.
+    /// This says what to do about a lost node.
     #[serde(skip)]
     way_out: Hint,
 }
@@ -79,7 +79,7 @@ impl Load {
     }
 }
 
-/// The commonest. The leader's wins a tie.
+/// Returns the commonest Docker version. The leader's wins a tie.
 fn usual_version(nodes: &[Node]) -> Option<&String> {
     let mut votes = BTreeMap::<_, (usize, bool)>::new();
     for node in nodes.iter().filter(|node| !node.engine_version.is_empty()) {
@@ -130,7 +130,7 @@ fn way_out(config: &Config, inventory: &Inventory, node: &Node) -> Hint {
     hint!("if it will not come back: {}", &removal)
 }
 
-/// Every node that is in the swarm or in the config, by name.
+/// Lists every node that is in the swarm or in the config, sorted by name.
 pub fn rows(config: &Config, inventory: &Inventory) -> Vec<Row> {
     let mut loads = HashMap::<&str, Load>::new();
     for task in &inventory.workloads.tasks {
@@ -223,7 +223,7 @@ impl Row {
         .map(|cell| cell.unwrap_or("-".into()))
     }
 
-    /// What the operator should act on.
+    /// Says what the operator should act on, if anything.
     pub fn concern(&self) -> Option<Problem> {
         if let Some(mislisting) = &self.mislisting {
             return Some(mislisting.problem());

@@ -29,7 +29,7 @@ pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
     )
 }
 
-/// What the new server leaves for the operator to do.
+/// Lists what the new server leaves for the operator to do.
 fn loose_ends(work: &JobRecord) -> impl Iterator<Item = Hint> {
     let (name, it) = (work.node(), &work.provisioning);
     let plan = it

@@ -5,7 +5,7 @@ use swarmctl_core::problem::{Problem, listed};
 
 use super::console;
 
-/// Where `text` has `name` as a whole word, and not within another name.
+/// Finds where `text` has `name` as a whole word, and not within another name.
 fn places(text: &str, name: &str) -> impl Iterator<Item = usize> {
     let is_of_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
     text.match_indices(name).map(|(at, _)| at).filter(move |at| {
@@ -13,7 +13,7 @@ fn places(text: &str, name: &str) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The pieces of `text` around each mention of `name`.
+/// Returns the pieces of `text` around each mention of `name`.
 fn without(text: &str, name: &str) -> Vec<String> {
     let starts = [0].into_iter().chain(places(text, name).map(|at| at + name.len()));
     let ends = places(text, name).chain([text.len()]);

@@ -12,7 +12,7 @@ use super::{chat, table, word};
 const CRITICAL_WITHOUT_LEADER: SignedDuration = SignedDuration::from_mins(2);
 const DETAIL_WIDTH: usize = 240;
 
-/// The exit codes of a Nagios plugin.
+/// The values are the exit codes of a Nagios plugin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -94,7 +94,7 @@ impl Check {
         hint.render(&self.swarm_flags).to_string()
     }
 
-    /// The one next step.
+    /// Picks the one next step: the verdict's own, or else that of the gravest notice.
     fn hint(&self) -> Option<String> {
         let of_notices = self.verdict.notices.iter().rev().filter(|it| !it.hint.is_empty());
         let own = Some(&self.verdict.hint).filter(|hint| !hint.is_empty());

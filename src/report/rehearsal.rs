@@ -12,7 +12,7 @@ const KINDS: [&str; 5] = ["service", "secret", "config", "network", "node"];
 pub struct Rehearsal {
     pub host: String,
     pub holds: Vec<SwarmObject>,
-    /// Or why it could not be listed.
+    /// This is what the live swarm holds, or why that could not be listed.
     pub live: Result<Vec<SwarmObject>, String>,
 }
 
@@ -21,7 +21,7 @@ fn by_id(objects: &[SwarmObject]) -> BTreeMap<&String, &SwarmObject> {
 }
 
 impl Rehearsal {
-    /// Each with its word for JSON, and its words for people.
+    /// Lists each object that differs, with a word for JSON and a phrase for people.
     fn differences(&self) -> Result<Vec<(&SwarmObject, &'static str, &'static str)>, &String> {
         let (then, now) = (by_id(&self.holds), by_id(self.live.as_ref()?));
         let added = now

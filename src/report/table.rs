@@ -13,7 +13,7 @@ const NARROWEST_WRAPPED: usize = 30;
 /// A column's index, and its width.
 type Column = (usize, usize);
 
-/// The columns of each part. A wide table goes on below, where its first column is repeated.
+/// Splits a wide table into parts that go below each other. Each repeats the first column.
 fn parts(widths: &[usize], is_prose: impl Fn(usize) -> bool) -> Vec<Vec<Column>> {
     let start = vec![(0, widths[0])];
     let room =

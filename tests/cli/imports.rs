@@ -109,7 +109,7 @@ impl Visit<'_> for Module {
     }
 }
 
-/// By path without `.rs` or `/mod.rs`.
+/// The keys are the files' paths, without `.rs` or `/mod.rs`.
 fn modules() -> BTreeMap<String, Module> {
     let mut modules = BTreeMap::new();
     let mut waiting: Vec<_> = CRATES.map(String::from).into();

@@ -12,7 +12,7 @@ fn pages(path: PathBuf) -> Vec<PathBuf> {
     }
 }
 
-/// As GitHub makes it of a heading.
+/// Makes the anchor that GitHub makes of a heading.
 fn anchor(heading: &str) -> String {
     let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
     words.chars().filter(|it| it.is_alphanumeric() || "-_".contains(*it)).collect()

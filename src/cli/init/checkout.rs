@@ -16,7 +16,7 @@ use crate::live::store::repository::{self, Repository};
 use crate::report::console;
 
 impl Init {
-    /// For `init` without `--host`, which needs both Terraform and GitHub.
+    /// Without `--host`, `init` needs both Terraform and GitHub, and starts from the repository.
     pub(super) fn read_repository(
         &self,
         repository: &Repository,

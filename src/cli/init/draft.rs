@@ -21,7 +21,7 @@ const NEW_SERVER: &str = r#"
 
 #[derive(Default)]
 pub struct Draft {
-    /// With one, the ssh config says how to log in, and the swarm lists the nodes.
+    /// With a destination, the ssh config says how to log in, and the swarm lists the nodes.
     pub destination: Option<Destination>,
     pub ssh_config: Option<String>,
     pub cluster_id: String,
@@ -32,15 +32,15 @@ pub struct Draft {
     pub identity_file: Option<String>,
     pub sudo: bool,
     pub jump: Option<Jump>,
-    /// Empty without Terraform.
+    /// This is Terraform's command. It is empty without Terraform.
     pub terraform: String,
     pub terraform_dir: String,
     pub var_files: Vec<String>,
     pub join_variables: Option<(String, String)>,
     pub found: Discovery,
-    /// By server address. Empty until the swarm has been asked.
+    /// The keys are the servers' addresses. It is empty until the swarm has been asked.
     pub roles: BTreeMap<String, Role>,
-    /// Empty without GitHub.
+    /// This is empty without GitHub.
     pub repository: String,
     pub api_url: Option<String>,
     pub workflows: Workflows,
@@ -68,7 +68,7 @@ impl Draft {
         servers.filter_map(|server| server.address_attribute.as_deref()).next()
     }
 
-    /// How the node's address is found, where `terraform.address_attribute` does not say it.
+    /// Says how the node's address is found, unless `terraform.address_attribute` does.
     fn address(&self, server: &Server) -> String {
         let (attribute, resource) =
             (server.address_attribute.as_deref(), server.address_resource.as_deref());
@@ -155,7 +155,7 @@ impl Draft {
         }
     }
 
-    /// What the shipped workflows need in order to use this login.
+    /// Lists what the shipped workflows need in order to use this login.
     pub fn ci_settings(&self) -> Vec<String> {
         let mut settings = vec![format!("the variable PRODUCTION_SSH_USER={}", self.user)];
         settings.extend(self.jump.iter().map(|jump| {

@@ -15,7 +15,7 @@ use crate::live::Target;
 use crate::live::process::consent::read_answer;
 use crate::live::store::config_load;
 
-/// Generous, since there is no config yet in which to allow for a slow route.
+/// The deadline is generous, since no config exists yet in which to allow for a slow route.
 const LOGIN_DEADLINE: SignedDuration = SignedDuration::from_secs(20);
 
 impl Init {
@@ -107,7 +107,7 @@ impl Init {
         }
     }
 
-    /// `None` when there is no terminal, or nothing was changed.
+    /// Returns `None` when there is no terminal, or nothing was changed.
     fn ask_for_login(&mut self, draft: &mut Draft, problem: &Problem, base: &Path) -> Option<()> {
         // The defaults were only a guess, so why they fail is no news.
         let is_guess =

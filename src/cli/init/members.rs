@@ -11,11 +11,11 @@ use crate::live::connect::{Route, Unreached, first_success};
 use crate::live::provision::terraform::discover::Member;
 use crate::live::swarm::fleet::Fleet;
 
-/// It needs no root, and prints what it can. The first two lines are always there.
+/// This script needs no root, and prints what it can. The first two lines are always there.
 const IDENTIFY: &str = r#"echo "${SSH_CONNECTION-}"
 echo "$(cat /var/lib/cloud/data/instance-id 2>/dev/null)"
 PATH=$PATH:/usr/sbin:/sbin ip -o address show 2>/dev/null || true"#;
-/// Their addresses are the same on every host that runs Docker or libvirt.
+/// These bridges have the same addresses on every host that runs Docker or libvirt.
 const LOCAL_BRIDGES: [&str; 3] = ["docker", "br-", "virbr"];
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -51,7 +51,7 @@ pub fn all(fleet: &Fleet, snapshot: &Snapshot) -> Vec<Member> {
     })))
 }
 
-/// What the host does not tell is only evidence that is missing.
+/// A host that does not answer is no error: it only leaves less evidence.
 async fn ask_host(fleet: &Fleet, member: &mut Member) {
     let Ok(docker) = fleet.docker(&member.name).await else { return };
     member.proven_key = docker.session().and_then(|session| HostKey::of(session.host_key()));

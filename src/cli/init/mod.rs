@@ -63,7 +63,7 @@ fn ask(question: &str, why: &str, flag: &str) -> Result<String, Problem> {
         .ok_or_else(|| Cause::Usage.problem(why, format!("pass {flag}")))
 }
 
-/// As the config will hold it: from the config's folder or from home where it is below them.
+/// Writes the path relative to the config's folder or to home, if it lies below either.
 fn portable(path: &Path, base: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or(path.into());
     let at_home =

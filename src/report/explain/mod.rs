@@ -26,16 +26,16 @@ pub struct Explanation {
     checked_at: Timestamp,
     node: Row,
     drain: Option<Drain>,
-    /// Absent if the lock could not be read.
+    /// This is `None` if the lock could not be read.
     operations: Option<Vec<Unfinished>>,
     services: Vec<Resident>,
-    /// Absent if the host was not inspected.
+    /// This is `None` if the host was not inspected.
     local_data: Option<Vec<LocalItem>>,
-    /// Against a drain, and so against all that includes one.
+    /// These block a drain, and so every job that includes one.
     blockers: Vec<Obstacle>,
-    /// Against `replace` and `retire` only.
+    /// These block only `replace` and `retire`.
     removal_blockers: Vec<Obstacle>,
-    /// Side effects of a drain that do not block it.
+    /// These side effects do not block a drain.
     warnings: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ struct Unfinished {
     standing: Vec<Hint>,
     #[serde(skip)]
     next_step: Hint,
-    /// The next step as it is printed.
+    /// This is `next_step` as it is printed.
     hint: String,
 }
 
@@ -62,7 +62,7 @@ struct Resident {
     host_ports: BTreeSet<String>,
     effect: &'static str,
     detail: &'static str,
-    /// The pulls and copies that `swarmctl drain` makes first.
+    /// `swarmctl drain` makes these pulls and copies first.
     images: Vec<String>,
     /// Why it cannot be known whether its task will start elsewhere.
     unknowns: Vec<String>,
