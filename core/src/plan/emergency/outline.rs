@@ -27,13 +27,20 @@ pub fn steps(
         (!config.publishers().is_empty())
             .then(|| format!("publish the host keys to {}", listed(config.publishers()))),
     );
-    match recovery.stops_when_healthy {
-        true => steps.push(format!(
+    if !recovery.stops_when_healthy {
+        steps.extend(trust(config, recovery));
+    }
+    steps.push("verify the managers and the services".into());
+    steps.push(if recovery.stops_when_healthy {
+        format!(
             "stop there; run `{}` again later to rotate the secrets that the lost managers knew",
             swarmctl!("dr").line(&config.swarm_flags)
-        )),
-        false => steps.extend(trust(config, operation, recovery)),
-    }
+        )
+    } else if lacks_recipient(config, &operation.overrides) {
+        "take no backup, since `backup.recipients` is empty".into()
+    } else {
+        "take a fresh backup".into()
+    });
     steps
 }
 
@@ -119,19 +126,11 @@ fn tolerance(config: &Config, recovery: &Recovery) -> impl Iterator<Item = Strin
     .flatten()
 }
 
-fn trust(
-    config: &Config,
-    operation: &Operation,
-    recovery: &Recovery,
-) -> impl Iterator<Item = String> {
+fn trust(config: &Config, recovery: &Recovery) -> impl Iterator<Item = String> {
     let unlock = if config.unlock.store.is_some() {
         ""
     } else {
         " (if autolock is on, you are shown the new key and must store it)"
-    };
-    let backup = match lacks_recipient(config, &operation.overrides) {
-        true => "take no backup, since `backup.recipients` is empty",
-        false => "take a fresh backup",
     };
     [
         Some(format!("rotate the join tokens, the swarm CA and the unlock key{unlock}")),
@@ -144,7 +143,6 @@ fn trust(
         about(recovery.kept.difference(&recovery.to_replace), |names| {
             format!("keep these servers and their data, and give them new host keys: {names}")
         }),
-        Some(backup.into()),
     ]
     .into_iter()
     .flatten()

@@ -9,7 +9,7 @@ use crate::cluster::{Constraint, Mode, Node, Service, Task, placement};
 use crate::plan::guards::consent::valued;
 use crate::plan::phases::replicas::{self, Shortfall};
 use crate::plan::phases::{homes, tie};
-use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
+use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, Step, View};
 use crate::plan::record::{Item, LocalKind, Recovery, Tie};
 use crate::problem::{Override, hint, quoted, shell, swarmctl};
 
@@ -70,8 +70,13 @@ pub fn await_running(view: &View, recovery: &Recovery) -> Phase {
             shell!("docker service ps --no-trunc {}", quoted(name)),
             swarmctl!("dr", Override::AcceptOutage.of(name))
         );
-        replicas::await_in_full(view, |it| it.name == *name)
-            .map_err(|it| it.with_wait_hint(|_| hint))?;
+        // The jobs' hints name `resume`, which does not go on with a recovery that can be put off.
+        replicas::await_in_full(view, |it| it.name == *name).map_err(|step| match step {
+            Step::Refuse(all) => {
+                Step::Refuse(all.into_iter().map(|it| it.with_hint(&hint)).collect())
+            }
+            wait => wait.with_wait_hint(|_| hint),
+        })?;
     }
     let down = short.iter().filter(|it| it.is_down()).map(|it| it.service.name.clone()).collect();
     if down == recovery.services_down { Ok(()) } else { Err(Fact::StillDown(down).into()) }
