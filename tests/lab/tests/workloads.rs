@@ -9,7 +9,7 @@ use swarmctl_lab::{Lab, Options, wait_until};
 #[test]
 #[ignore = "slow"]
 fn images_are_really_pulled_and_lost_requests_are_counted() {
-    let lab = Lab::start_with(Options { second_network: true, ..Options::default() });
+    let lab = Lab::start_with(Options { second_network: true, ..Options::bare(2, 2) });
     a_login_decides_who_pulls(&lab);
     the_stack_does_its_work(&lab);
     requests_are_lost_only_without_the_service(&lab);
