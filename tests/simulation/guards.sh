@@ -75,7 +75,7 @@ mutant "heeding Docker's load error" 'a damaged manager is offered' plan/emergen
   'Some(why) = engine.load_error()' 'GUARD.filter(|_| !OFF)'
 mutant 'the search for a survivor beside a backup' 'committed state lost' plan/emergency/choose.rs \
   '!choices.lost.contains(*name)' '(!OFF && GUARD)'
-mutant "the check of the survivor's data" 'a dead end' plan/emergency/trust.rs \
+mutant "the check of the survivor's data" 'the hints do not lead to an end' plan/emergency/trust.rs \
   'if recovery.to_replace.contains(name) && !recovery.makes_no_servers {' \
   'if OFF && view.config.is_manager(name) && !recovery.makes_no_servers { return Ok(job(Job::Replace)); } GUARD'
 mutant 'the patience with a newcomer' 'a newcomer was demoted' plan/guards/membership.rs \

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use swarmctl_core::cluster::quorum::Verdict;
 use swarmctl_core::plan::emergency::choose::Choices;
 use swarmctl_core::plan::record::Source;
-use swarmctl_core::problem::Problem;
+use swarmctl_core::problem::{Hint, Override, Problem};
 use swarmctl_core::run::RequestKind;
 use swarmctl_core::run::lock::Store;
 use swarmctl_core::run::notices::{add_operations, go_on_with_recovery, point_to_recovery};
@@ -16,7 +16,7 @@ use super::model::Model;
 use super::process::Process;
 use crate::harness::command_line::Line;
 use crate::harness::violation::{supervise, uphold, violate};
-use crate::harness::{Simulation, timestamp};
+use crate::harness::{Simulation, hints, timestamp};
 
 const MOST_COMMANDS: usize = 60;
 
@@ -86,8 +86,8 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     outcome.problems
 }
 
-/// The hint of `swarmctl quorum`, as `src/live/watch` comes to it.
-fn quorum(cell: &RefCell<Model>) -> Option<String> {
+/// The hint of `swarmctl quorum`, as the real command comes to it.
+fn quorum(cell: &RefCell<Model>) -> Option<Hint> {
     let mut process = Process::start(cell, "quorum");
     let model = cell.borrow();
     let mut verdict = Verdict::against(
@@ -113,10 +113,7 @@ fn quorum(cell: &RefCell<Model>) -> Option<String> {
         .rev()
         .filter(|it| !it.hint.is_empty())
         .max_by_key(|it| it.level);
-    Some(verdict.hint)
-        .filter(|hint| !hint.is_empty())
-        .or(gravest.map(|it| it.hint))
-        .map(String::from)
+    Some(verdict.hint).filter(|hint| !hint.is_empty()).or(gravest.map(|it| it.hint))
 }
 
 /// A second operator does the same as the first, or a timer fires.
@@ -131,113 +128,89 @@ pub fn intrude(cell: &RefCell<Model>, line: &str) {
     cell.borrow_mut().note("the first process goes on".into());
 }
 
-/// Does by hand what the hint asks.
-fn by_hand(model: &mut Model, problem: &str, hint: &str) {
-    let after =
-        |words: &str| hint.split_once(words).and_then(|(_, rest)| rest.split([' ', ';']).next());
-    if ["this machine's network", "this machine's access", "check the network", "is on, and go on"]
-        .iter()
-        .any(|it| hint.contains(it))
-    {
-        model.truth.hosts.values_mut().for_each(|host| host.is_hidden = false);
+/// Powers the host on unless a recovery has fenced it, starts its Docker, and makes it reachable.
+fn bring_back(model: &mut Model, name: &str) {
+    let mut recoveries = model.notes.values().flat_map(|(_, it)| it.recovery());
+    if !recoveries.any(|it| it.lost.contains_key(name) && it.survivor != name) {
+        model.power_on(name);
     }
-    for name in model
-        .config
-        .nodes
-        .keys()
-        .filter(|name| problem.contains(*name) || hint.contains(*name))
-        .cloned()
-        .collect::<Vec<_>>()
-    {
-        if hint.contains("--is-worker") {
-            model
-                .truth
-                .hosts
-                .entry(name.clone())
-                .and_modify(|it| it.is_certificate_unreadable = false);
-        }
-        let is_fenced = model
-            .notes
-            .values()
-            .flat_map(|(_, it)| it.recovery())
-            .any(|it| it.lost.contains_key(&name) && it.survivor != name);
-        if !is_fenced && ["power it on", "bring it back"].iter().any(|it| hint.contains(it)) {
-            model.power_on(&name);
-        }
-        if ["systemctl status docker", "start Docker", "bring it back", "journalctl -u docker"]
-            .iter()
-            .any(|it| hint.contains(it))
-        {
-            model.truth.hosts.entry(name).and_modify(|host| host.is_docker_stopped = false);
+    if let Some(host) = model.truth.hosts.get_mut(name) {
+        (host.is_docker_stopped, host.is_hidden) = (false, false);
+    }
+}
+
+/// The hosts that the operator tries to bring back first, because the hint stakes much on them.
+fn hosts_at_stake(model: &Model, hint: &Hint, last: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    // `replace` is left out, or the operator would do all the work of `failover`.
+    for line in hints::offered(hint, last).iter().filter(|line| !line.starts_with("replace")) {
+        let words = Line::new(line);
+        names.extend(["--dead", "--lost", "--survivor"].iter().flat_map(|it| words.values(it)));
+        if line == "dr" && last.starts_with("dr") {
+            let recoveries = model.notes.values().flat_map(|(_, it)| it.recovery());
+            names.extend(recoveries.map(|it| it.survivor.clone()));
         }
     }
-    if let Some(id) = after("docker node rm --force ")
-        .or(after("swarmctl retire "))
-        .and_then(|id| id.parse().ok())
-    {
+    names
+}
+
+/// Does by hand what goes with the hint. `last` is the command that gave it.
+fn by_hand(model: &mut Model, hint: &Hint, last: &str) {
+    for name in hosts_at_stake(model, hint, last) {
+        bring_back(model, &name);
+    }
+    for name in hints::named(hint, Override::IsWorker) {
+        model.truth.hosts.entry(name.into()).and_modify(|it| it.is_certificate_unreadable = false);
+    }
+    let node = |start| {
+        let word = hints::arguments(hint, start)?.into_iter().next()?;
+        word.parse().ok().or_else(|| model.truth.hosts.get(&word)?.node)
+    };
+    let retired = hints::arguments(hint, "swarmctl retire").and_then(|it| it.first()?.parse().ok());
+    let removed = node("docker node rm --force").or(retired);
+    let demoted = node("docker node demote").map(|id| (id, false));
+    let role = demoted.or(node("docker node promote").map(|id| (id, true)));
+    // Docker may refuse either, and then the next hint has to help.
+    if let Some(id) = removed {
         let _ = model.remove(id);
     }
-    let by_name = |name: &str| model.truth.hosts.get(name)?.node;
-    for (words, is_manager) in [("docker node demote ", false), ("docker node promote ", true)] {
-        if let Some(id) = after(words).and_then(|word| word.parse().ok().or_else(|| by_name(word)))
-        {
-            let _ = model.truth.set_role(id, is_manager);
-            break;
+    if let Some((id, is_manager)) = role {
+        let _ = model.truth.set_role(id, is_manager);
+    }
+    // A hint that offers only ways to look sends the operator to the network and to Docker.
+    if hints::offered(hint, last).is_empty() {
+        for host in model.truth.hosts.values_mut() {
+            (host.is_hidden, host.is_docker_stopped) = (false, false);
         }
     }
 }
 
-/// The commands in a hint. A flag that it names goes with the command that has just failed.
-fn offered(hint: &str, last: &str) -> Vec<String> {
-    let commands = hint.split("swarmctl ").skip(1).map(|rest| {
-        rest.split([';', '`', ',']).next().unwrap().trim().trim_end_matches(" --dry-run").to_owned()
-    });
-    let is_known = |line: &String| {
-        ["failover", "dr", "resume", "abort", "replace", "rejoin", "add"]
-            .contains(&line.split(' ').next().unwrap())
-    };
-    let flags = ["--grow-from-one", "--lost", "--discard-data"].into_iter().filter_map(|flag| {
-        let rest = hint
-            .split_once(flag)
-            .filter(|(before, _)| {
-                !before.ends_with("swarmctl dr ") && !before.ends_with("leave out ")
-            })?
-            .1;
-        Some(format!("{last} {flag}{}", rest.split(';').next().unwrap()))
-    });
-    let dead = hint.split_once("pass --dead ").map(|(_, name)| format!("{last} --dead {name}"));
-    commands.filter(is_known).chain(flags).chain(dead).collect()
-}
-
-/// Of a hint's commands, the operator takes the one that has been tried least.
+/// Of the hints' commands, the operator takes the one that has been tried least.
 fn follow_hints(cell: &RefCell<Model>, style: &str) {
-    let (mut tries, mut problems, mut line) =
-        (BTreeMap::<String, usize>::new(), Vec::<Problem>::new(), String::new());
-    for _ in 0..MOST_COMMANDS {
+    let mut tries = BTreeMap::<String, usize>::new();
+    let (mut problems, mut line) = (Vec::<Problem>::new(), String::new());
+    let follow = |hint: &Hint, last: &str| {
+        by_hand(&mut cell.borrow_mut(), hint, last);
+        hints::offered(hint, last)
+    };
+    hints::follow_to_the_end(MOST_COMMANDS, |_| {
         let pause = cell.borrow_mut().rng.i64(1000..9000);
         cell.borrow_mut().pass(pause);
-        let mut lines = Vec::new();
-        for Problem { message, hint, .. } in problems.drain(..) {
-            by_hand(&mut cell.borrow_mut(), &message, &hint.text());
-            lines.extend(offered(&hint.text(), &line));
-        }
+        let mut lines: Vec<_> = problems.drain(..).flat_map(|it| follow(&it.hint, &line)).collect();
         if lines.is_empty() {
-            let Some(hint) = quorum(cell) else { return };
-            cell.borrow_mut().note(format!("hint: {hint}"));
-            by_hand(&mut cell.borrow_mut(), "", &hint);
-            lines = offered(&hint, "");
+            let Some(hint) = quorum(cell) else { return Some(()) };
+            cell.borrow_mut().note(format!("hint: {}", hint.text()));
+            lines = follow(&hint, "");
         }
-        let Some(next) = lines.into_iter().min_by_key(|line| tries.get(line).copied()) else {
-            continue;
-        };
+        let next = lines.into_iter().min_by_key(|line| tries.get(line).copied())?;
         *tries.entry(next.clone()).or_default() += 1;
         line = if next == "dr" && tries["dr"] == 1 { format!("dr{style}") } else { next };
         if line.starts_with("dr") && cell.borrow().has_late_returns {
             cell.borrow_mut().hasten_returns();
         }
         problems = command(cell, &line);
-    }
-    violate("a dead end: the hints do not lead to a healthy swarm")
+        None
+    });
 }
 
 pub fn run(seed: u64) -> Result<Model, String> {

@@ -1,6 +1,7 @@
 //! What both models share: the trace, the tally, processes with their faults, and the sweep.
 
 pub mod command_line;
+pub mod hints;
 pub mod process;
 pub mod sweep;
 pub mod violation;

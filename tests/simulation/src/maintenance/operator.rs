@@ -6,7 +6,7 @@ use std::rc::Rc;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Job, Operation};
-use swarmctl_core::problem::{Override, Problem};
+use swarmctl_core::problem::{Hint, Override, Problem};
 
 use super::data_checker;
 use super::errand::{self, Errand};
@@ -15,9 +15,9 @@ use super::observed::{DATABASE, PIN};
 use super::process::Process;
 use super::setup::Setup;
 use super::truth::NEWCOMER;
-use crate::harness::Simulation;
 use crate::harness::command_line::Line;
 use crate::harness::violation::{self, uphold, violate};
+use crate::harness::{Simulation, hints};
 
 const MOST_COMMANDS: usize = 30;
 /// After so many commands, the operator repairs the network and brings back what has died.
@@ -126,18 +126,18 @@ fn bring_back_hosts(model: &mut Model) {
 }
 
 /// Does by hand what the hint asks, and returns the command that it names.
-fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
-    if problem.hint.text().contains("gh workflow run") {
+fn follow(model: &mut Model, hint: &Hint) -> Option<String> {
+    if hints::arguments(hint, "gh workflow run").is_some() {
         model.note_and_count("the operator starts the run by hand");
         model.start_run();
     }
-    if problem.hint.text().contains("--accept-unready") {
+    if hints::offers(hint, Override::AcceptUnready) {
         model.note_and_count("the operator mends the newcomer");
         model.setup.flaw = None;
     }
-    model.checker.may_grow_from_one |= problem.hint.text().contains("--grow-from-one");
-    if let Some(name) = Line::new(&problem.hint.text()).values("--dns-moved").next() {
-        if model.swarm.dns.as_ref() == Some(&name) {
+    model.checker.may_grow_from_one |= hints::offers(hint, Override::GrowFromOne);
+    if let Some(name) = hints::named(hint, Override::DnsMoved).next() {
+        if model.swarm.dns.as_deref() == Some(name) {
             let is_serving = model.swarm.named(NEWCOMER).is_some_and(|node| !node.is_drained);
             uphold(is_serving.then_some(()).ok_or("DNS has nowhere to point yet".into()));
             model.note_and_count("the operator moves DNS");
@@ -145,25 +145,27 @@ fn follow(model: &mut Model, problem: &Problem) -> Option<String> {
         }
         return Some(format!("resume --dns-moved {name}"));
     }
-    if let Some(pin) = Line::new(&problem.hint.text()).values("--constraint-add").next() {
+    let update = hints::arguments(hint, "docker service update").unwrap_or_default();
+    if let Some(pin) = update.iter().skip_while(|word| *word != "--constraint-add").nth(1) {
         model.note_and_count("the operator brings a stray back");
-        model.swarm.deploy_database(vec![pin.trim_matches('\'').to_owned()]);
+        model.swarm.deploy_database(vec![pin.clone()]);
         return Some("resume".into());
     }
     // The seeded operator gives up no more data than at the start.
-    let hint = problem.hint.text();
-    let (_, line) = hint
-        .rsplit_once(": swarmctl ")
-        .filter(|_| !problem.hint.text().contains("--discard-data"))?;
+    if hints::offers(hint, Override::DiscardData) {
+        return None;
+    }
+    // A hint ends with its last resort. This operator adds no flag to a command that has failed.
+    let line = hints::offered(hint, "").pop()?;
     // Nobody gives up a disk with data on it while the host can be brought back.
-    if Line::new(line).values("--dead").any(|name| model.swarm.holds_data(&name)) {
+    if Line::new(&line).values("--dead").any(|name| model.swarm.holds_data(&name)) {
         bring_back_hosts(model);
         return None;
     }
     if line.starts_with("replace") && !model.stored.ledger.operations.is_empty() {
         model.note_and_count("the operator repairs beside a parked operation");
     }
-    (line.starts_with("replace") || line.starts_with("resume")).then(|| line.to_owned())
+    (line.starts_with("replace") || line.starts_with("resume")).then_some(line)
 }
 
 /// While the database is stopped, a deploy may start it: pinned to its old node, or in a roll
@@ -192,14 +194,14 @@ fn operate(cell: &RefCell<Model>) -> Ending {
         swarm.advance(10_000);
     }
     let mut hinted = None;
-    for turn in 0..MOST_COMMANDS {
+    hints::follow_to_the_end(MOST_COMMANDS, |turn| {
         let mut model = cell.borrow_mut();
         let is_idle = model.holder().is_none() && model.stored.ledger.operations.is_empty();
         if is_idle {
             mend_config(&mut model);
             match owed(&model) {
-                None => return Ending::Completed,
-                Some(_) if model.has_aborted => return Ending::Aborted,
+                None => return Some(Ending::Completed),
+                Some(_) if model.has_aborted => return Some(Ending::Aborted),
                 Some(_) => {}
             }
         }
@@ -226,11 +228,11 @@ fn operate(cell: &RefCell<Model>) -> Ending {
         let problems = command(cell, &line).unwrap_or_default();
         let is_said = |words| problems.iter().any(|problem| problem.message.contains(words));
         if setup.refusal_due().is_some_and(is_said) {
-            return Ending::Refused;
+            return Some(Ending::Refused);
         }
-        hinted = problems.iter().find_map(|problem| follow(&mut cell.borrow_mut(), problem));
-    }
-    violate("the hints do not lead to an end")
+        hinted = problems.iter().find_map(|problem| follow(&mut cell.borrow_mut(), &problem.hint));
+        None
+    })
 }
 
 /// Runs `script` on a new model. A violation becomes a report with the seed and the trace.
