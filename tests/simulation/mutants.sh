@@ -14,6 +14,7 @@ ln -s "$root/ci-check" "$root/pinned-ssh" "$root/src" "$root/tests" .
 # Under another version it shares the compiled dependencies, and never overwrites the real build.
 version=$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)
 sed -i "s/^version.workspace = true\$/version = \"$version+mutants\"/" core/Cargo.toml
+sed -i '1i #![allow(unused_parens)]' core/src/lib.rs
 cat >>core/src/lib.rs <<'END'
 
 static MUTANT: std::sync::LazyLock<Option<usize>> =

@@ -2,7 +2,7 @@
 
 use swarmctl_core::cluster::{Availability, STANDS_IN_FOR};
 use swarmctl_core::plan::protocol::{Action, ServiceUpdate};
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::problem::{Cause, Fault, hint, swarmctl};
 
 use super::checker::{Actor, Deed};
 use super::database::GRACE;
@@ -106,7 +106,7 @@ impl Process<'_> {
                     return Err(Cause::Usage
                         .problem(
                             "the backup has yet to be restored",
-                            "name it again: swarmctl dr --from-backup FILE",
+                            hint!("name it again: {}", swarmctl!("dr --from-backup FILE")),
                         )
                         .into());
                 }

@@ -177,8 +177,8 @@ fn by_hand(model: &mut Model, hint: &Hint, last: &str) {
     if let Some((id, is_manager)) = role {
         let _ = model.truth.set_role(id, is_manager);
     }
-    // A hint that offers only ways to look sends the operator to the network and to Docker.
-    if hints::offered(hint, last).is_empty() {
+    // With no other command to try, what is left is to see to the network and to Docker.
+    if hints::offered(hint, last).iter().all(|line| line == "resume" && line == last) {
         for host in model.truth.hosts.values_mut() {
             (host.is_hidden, host.is_docker_stopped) = (false, false);
         }
