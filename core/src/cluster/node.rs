@@ -132,8 +132,9 @@ impl Node {
     }
 
     pub fn shares_raft_address(&self, nodes: &[Self]) -> bool {
-        let address = |node: &Self| node.seat.as_ref().map(|seat| seat.address.clone());
-        nodes.iter().any(|other| other.id != self.id && address(other) == address(self))
+        let address = self.seat.as_ref().map(|seat| &seat.address);
+        let mut others = nodes.iter().filter(|other| other.id != self.id);
+        others.any(|other| other.seat.as_ref().map(|seat| &seat.address) == address)
     }
 
     pub fn is_leader(&self) -> bool {
