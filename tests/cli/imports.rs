@@ -226,8 +226,8 @@ fn phases_do_not_know_their_callers() {
 fn the_planner_depends_on_nothing_that_does_io() {
     let manifest: toml::Table = include_str!("../../core/Cargo.toml").parse().unwrap();
     let dependencies = manifest["dependencies"].as_table().unwrap();
-    let pure = "http icu_properties ipnet jiff pinned-ssh regex-lite serde serde_json shlex \
-                ssh-key strsim toml";
+    let pure = "derive_more http icu_properties ipnet jiff pinned-ssh regex-lite serde serde_json \
+                shlex smart-default ssh-key strsim toml";
     assert_eq!(dependencies.keys().collect::<Vec<_>>(), pure.split(' ').collect::<Vec<_>>());
     assert_eq!(dependencies["pinned-ssh"]["default-features"].as_bool(), Some(false));
 }

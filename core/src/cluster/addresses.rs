@@ -5,13 +5,15 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
+use derive_more::Display;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 2377);
 
 /// One address of a host's interface.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[display("{} ({name})", self.subnet())]
 pub struct Interface {
     pub name: String,
     pub address: IpAddr,
@@ -66,12 +68,6 @@ impl Interface {
     /// Some clouds give each server a subnet of one address, so only the name tells the network.
     fn is_alone_in_subnet(&self) -> bool {
         self.prefix_length == self.subnet().max_prefix_len()
-    }
-}
-
-impl fmt::Display for Interface {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} ({})", self.subnet(), self.name)
     }
 }
 

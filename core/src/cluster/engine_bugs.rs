@@ -1,11 +1,14 @@
 //! Bugs in Docker's engine that maintenance sets off, and the versions that have them.
 
-use std::fmt;
 use std::ops::Range;
+
+use derive_more::Display;
 
 /// Major, minor and patch.
 type Version = [u32; 3];
 
+#[derive(Display)]
+#[display("{report}, fixed in Docker {}", self.fixed_in())]
 pub struct EngineBug {
     report: &'static str,
     affected: &'static [Range<Version>],
@@ -68,12 +71,6 @@ impl EngineBug {
     pub fn fixed_in(&self) -> String {
         let [major, minor, patch] = self.affected.last().map(|it| it.end).unwrap_or_default();
         format!("{major}.{minor}.{patch}")
-    }
-}
-
-impl fmt::Display for EngineBug {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}, fixed in Docker {}", self.report, self.fixed_in())
     }
 }
 

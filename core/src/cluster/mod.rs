@@ -35,4 +35,6 @@ pub use quorum::drain::{
 };
 pub use raft::{Member, NoLeader, Raft, majority, survivable};
 pub use snapshot::{Engine, HostStatus, Snapshot, SwarmState};
-pub use workload::{Mode, Needs, PreviousSpec, RestartLimit, Service, Task, TaskState, Workloads};
+pub use workload::{
+    Mode, Needs, PreviousSpec, RestartLimit, Service, Task, TaskState, UntestableMount, Workloads,
+};

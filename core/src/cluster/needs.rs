@@ -3,8 +3,9 @@
 //! The scheduler assigns the task all the same. The host's engine then rejects it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::Path;
+
+use derive_more::Display;
 
 use super::engine_bugs::UNAUTHORIZED_PULL;
 use super::{Node, Service};
@@ -67,46 +68,28 @@ pub struct Network {
 }
 
 /// Why a host would reject a task.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Lack {
-    Image {
-        image: String,
-        why: String,
-    },
+    #[display("does not have the image {image}, and cannot pull it ({why})")]
+    Image { image: String, why: String },
     /// Its engine insists on a pull that the registry refuses, even if it has the image.
-    Login {
-        image: String,
-        why: String,
-    },
+    #[display(
+        "rejects a task whose image {image} it may not pull, even if it has that image \
+         ({UNAUTHORIZED_PULL}; {why})"
+    )]
+    Login { image: String, why: String },
+    #[display("does not have the path {_0}")]
     Path(String),
+    #[display("does not have the volume {_0}, and would make an empty one")]
     Volume(String),
+    #[display("has no working plugin {_0}")]
     Plugin(String),
+    #[display("does not have the local network {_0}")]
     Network(String),
+    #[display("has another program listening on port {_0}")]
     Port(String),
+    #[display("has fewer CPUs than the service's CPU limit")]
     Cpus,
-}
-
-impl fmt::Display for Lack {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Image { image, why } => {
-                write!(f, "does not have the image {image}, and cannot pull it ({why})")
-            }
-            Self::Login { image, why } => write!(
-                f,
-                "rejects a task whose image {image} it may not pull, even if it has that image \
-                 ({UNAUTHORIZED_PULL}; {why})"
-            ),
-            Self::Path(path) => write!(f, "does not have the path {path}"),
-            Self::Volume(name) => {
-                write!(f, "does not have the volume {name}, and would make an empty one")
-            }
-            Self::Plugin(name) => write!(f, "has no working plugin {name}"),
-            Self::Network(name) => write!(f, "does not have the local network {name}"),
-            Self::Port(port) => write!(f, "has another program listening on port {port}"),
-            Self::Cpus => write!(f, "has fewer CPUs than the service's CPU limit"),
-        }
-    }
 }
 
 /// A plugin is the same with the tag `latest` as with none.

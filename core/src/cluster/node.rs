@@ -1,8 +1,8 @@
 //! A node as the managers list it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
+use derive_more::Display;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,9 @@ pub type Labels = BTreeMap<String, String>;
 /// On a worker that holds a manager's seat between operations. Its value is that manager's name.
 pub const STANDS_IN_FOR: &str = "swarmctl.stands-in-for";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display,
+)]
 pub struct NodeId(pub String);
 
 impl NodeId {
@@ -24,12 +26,6 @@ impl NodeId {
 
     pub fn is_planned(&self) -> bool {
         self.0.starts_with(Self::PLANNED)
-    }
-}
-
-impl fmt::Display for NodeId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

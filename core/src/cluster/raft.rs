@@ -4,7 +4,8 @@
 //! own host confirms it.
 
 use std::collections::BTreeSet;
-use std::fmt;
+
+use derive_more::Display;
 
 use super::{HostStatus, Mislisting, Node, NodeId, NodeState, Snapshot, SwarmState};
 
@@ -31,22 +32,14 @@ impl Member<'_> {
 }
 
 /// Why there is no node list to act on.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Display)]
 pub enum NoLeader {
+    #[display("no manager of this cluster reports a leader")]
     NoAnswer,
+    #[display("the managers disagree on the leader or the members")]
     ViewsDiffer,
     /// Hosts are reached by name, so an action could go to the wrong one.
     Mislisted(Box<Mislisting>),
-}
-
-impl fmt::Display for NoLeader {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Mislisted(mislisting) => return mislisting.fmt(f),
-            Self::NoAnswer => "no manager of this cluster reports a leader",
-            Self::ViewsDiffer => "the managers disagree on the leader or the members",
-        })
-    }
 }
 
 pub fn majority(members: usize) -> usize {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use derive_more::Display;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -187,13 +188,23 @@ pub struct Needs {
     /// By ID.
     pub networks: Vec<String>,
     pub nano_cpu_limit: i64,
-    /// Mounts that can be tested only by mounting them, in words.
-    pub untestable_mounts: Vec<String>,
+    pub untestable_mounts: Vec<UntestableMount>,
+}
+
+/// It can be tested only by mounting it.
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+pub enum UntestableMount {
+    #[display("the path {_0}")]
+    TemplatedPath(String),
+    #[display("the cluster volume {_0}")]
+    ClusterVolume(String),
+    #[display("the file server's volume {_0}")]
+    FileServerVolume(String),
 }
 
 impl Needs {
     pub fn is_on_file_server(&self, volume: &str) -> bool {
-        self.untestable_mounts.contains(&format!("the file server's volume {volume}"))
+        self.untestable_mounts.contains(&UntestableMount::FileServerVolume(volume.to_owned()))
     }
 
     /// `docker load` does not restore a digest, so a copy of such an image is never found.

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 
 use jiff::SignedDuration;
 use serde::Deserialize;
+use smart_default::SmartDefault;
 
 use crate::cluster::{DrainLimits, Role};
 pub use destination::Destination;
@@ -126,14 +127,18 @@ pub struct Jump {
     pub host_key: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, SmartDefault)]
 #[serde(deny_unknown_fields, default)]
 pub struct Terraform {
+    #[default("terraform")]
     pub command: String,
+    #[default(PathBuf::from("."))]
     pub dir: PathBuf,
     pub workspace: Option<String>,
     pub var_files: Vec<PathBuf>,
+    #[default(vec!["manager_host_keys".into()])]
     pub key_outputs: Vec<String>,
+    #[default("ipv4_address")]
     pub address_attribute: String,
     pub join_token_var: Option<String>,
     pub join_address_var: Option<String>,
@@ -146,23 +151,6 @@ pub struct Terraform {
 impl Terraform {
     pub fn var_file_flags(&self) -> impl Iterator<Item = String> {
         self.var_files.iter().map(|file| format!("-var-file={}", file.display()))
-    }
-}
-
-impl Default for Terraform {
-    fn default() -> Self {
-        Self {
-            command: "terraform".into(),
-            dir: ".".into(),
-            workspace: None,
-            var_files: Vec::new(),
-            key_outputs: vec!["manager_host_keys".into()],
-            address_attribute: "ipv4_address".into(),
-            join_token_var: None,
-            join_address_var: None,
-            follow: Vec::new(),
-            leave: Vec::new(),
-        }
     }
 }
 
@@ -245,38 +233,26 @@ pub struct Power {
     pub status: Command,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, SmartDefault)]
 #[serde(deny_unknown_fields, default)]
 pub struct GitHub {
     pub repository: String,
+    #[default("https://api.github.com")]
     pub api_url: String,
+    #[default("PRODUCTION_MANAGER_HOST_KEYS")]
     pub secret: String,
     /// False keeps GitHub as the CI, and leaves the secret alone.
+    #[default(true)]
     pub publish: bool,
     pub environment: Option<String>,
+    #[default(vec!["deploy.yml".into()])]
     pub deploy_workflows: Vec<String>,
     pub backup_workflow: Option<String>,
+    // A nightly job, with room for a late start.
+    #[default(SignedDuration::from_hours(26))]
     pub backup_max_age: SignedDuration,
     pub verify_workflow: Option<String>,
     pub verify_ref: Option<String>,
-}
-
-impl Default for GitHub {
-    fn default() -> Self {
-        Self {
-            repository: String::new(),
-            api_url: "https://api.github.com".into(),
-            secret: "PRODUCTION_MANAGER_HOST_KEYS".into(),
-            publish: true,
-            environment: None,
-            deploy_workflows: vec!["deploy.yml".into()],
-            backup_workflow: None,
-            // A nightly job, with room for a late start.
-            backup_max_age: SignedDuration::from_hours(26),
-            verify_workflow: None,
-            verify_ref: None,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -306,21 +282,14 @@ pub struct Backup {
 }
 
 /// The limits of `failover --unattended`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, SmartDefault)]
 #[serde(deny_unknown_fields, default)]
 pub struct Failover {
     /// How long a manager must be down before anything is done.
+    #[default(SignedDuration::from_mins(2))]
     pub after: SignedDuration,
+    #[default(const { NonZeroU8::new(3).unwrap() })]
     pub most_per_hour: NonZeroU8,
-}
-
-impl Default for Failover {
-    fn default() -> Self {
-        Self {
-            after: SignedDuration::from_mins(2),
-            most_per_hour: const { NonZeroU8::new(3).unwrap() },
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -355,54 +324,43 @@ pub struct Notify {
     pub webhook_env: String,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, SmartDefault)]
 #[serde(deny_unknown_fields, default)]
 pub struct Window {
+    #[default(SignedDuration::from_mins(30))]
     pub length: SignedDuration,
     /// What must be left of the window for a demotion to start.
+    #[default(SignedDuration::from_mins(10))]
     pub reserve: SignedDuration,
 }
 
-impl Default for Window {
-    fn default() -> Self {
-        Self { length: SignedDuration::from_mins(30), reserve: SignedDuration::from_mins(10) }
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, SmartDefault)]
 #[serde(deny_unknown_fields, default)]
 pub struct Timeouts {
+    #[default(SignedDuration::from_secs(5))]
     pub connect: SignedDuration,
+    #[default(SignedDuration::from_secs(10))]
     pub steady: SignedDuration,
+    #[default(SignedDuration::from_secs(60))]
     pub lease: SignedDuration,
+    #[default(SignedDuration::from_mins(2))]
     pub raft: SignedDuration,
+    #[default(SignedDuration::from_mins(5))]
     pub tasks: SignedDuration,
+    #[default(SignedDuration::from_mins(10))]
     pub join: SignedDuration,
+    #[default(SignedDuration::from_mins(2))]
     pub plugins: SignedDuration,
+    #[default(SignedDuration::from_mins(2))]
     pub command: SignedDuration,
+    #[default(SignedDuration::from_mins(30))]
     pub run: SignedDuration,
+    #[default(SignedDuration::from_mins(20))]
     pub terraform: SignedDuration,
+    #[default(SignedDuration::from_mins(10))]
     pub workflow: SignedDuration,
+    #[default(SignedDuration::from_mins(2))]
     pub retry: SignedDuration,
-}
-
-impl Default for Timeouts {
-    fn default() -> Self {
-        Self {
-            connect: SignedDuration::from_secs(5),
-            steady: SignedDuration::from_secs(10),
-            lease: SignedDuration::from_secs(60),
-            raft: SignedDuration::from_mins(2),
-            tasks: SignedDuration::from_mins(5),
-            join: SignedDuration::from_mins(10),
-            plugins: SignedDuration::from_mins(2),
-            command: SignedDuration::from_mins(2),
-            run: SignedDuration::from_mins(30),
-            terraform: SignedDuration::from_mins(20),
-            workflow: SignedDuration::from_mins(10),
-            retry: SignedDuration::from_mins(2),
-        }
-    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

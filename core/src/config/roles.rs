@@ -1,33 +1,27 @@
 //! The four optional roles: key source, provisioner, publishers and CI.
 
-use std::fmt;
 use std::path::Path;
+
+use derive_more::Display;
 
 use super::{Command, Config, GitHub, PublisherTable};
 use crate::cluster::dead_node_command;
 
 /// Takes the whole known_hosts text for the nodes that CI logs in to.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Display)]
 pub enum Publisher<'a> {
+    #[display("GitHub")]
     GitHubSecret(&'a GitHub),
+    #[display("{}", _0.display())]
     File(&'a Path),
+    // Its arguments may hold a token.
+    #[display("`{}`", _0.first().map_or("", String::as_str))]
     Command(&'a Command),
 }
 
 impl Publisher<'_> {
     pub fn is_file(&self) -> bool {
         matches!(self, Self::File(_))
-    }
-}
-
-impl fmt::Display for Publisher<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::GitHubSecret(_) => f.write_str("GitHub"),
-            Self::File(path) => write!(f, "{}", path.display()),
-            // Its arguments may hold a token.
-            Self::Command(command) => write!(f, "`{}`", command.first().map_or("", String::as_str)),
-        }
     }
 }
 

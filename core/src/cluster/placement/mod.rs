@@ -3,7 +3,8 @@
 mod contest;
 
 use std::collections::HashMap;
-use std::fmt;
+
+use derive_more::Display;
 
 use super::restarts::has_no_attempt_left;
 use super::{
@@ -12,34 +13,27 @@ use super::{
 };
 
 /// One reason why a node cannot take a task.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Misfit {
+    #[display("is not Ready")]
     NotReady,
+    #[display("is not Active")]
     NotActive,
+    #[display("does not meet `{_0}`")]
     Constraint(String),
+    #[display("has another platform")]
     Platform,
+    #[display("lacks the plugin {_0}")]
     Plugin(String),
+    #[display("has too little unreserved {_0}")]
     Resource(String),
+    #[display("already uses host port {_0}")]
     Port(String),
+    #[display("has its maximum of replicas")]
     MaxReplicas,
     /// Its other misfits arise only in some of the orders that the scheduler may take.
+    #[display("if other tasks of this drain get there first")]
     Outrun,
-}
-
-impl fmt::Display for Misfit {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::NotReady => write!(f, "is not Ready"),
-            Self::NotActive => write!(f, "is not Active"),
-            Self::Constraint(text) => write!(f, "does not meet `{text}`"),
-            Self::Platform => write!(f, "has another platform"),
-            Self::Plugin(name) => write!(f, "lacks the plugin {name}"),
-            Self::Resource(kind) => write!(f, "has too little unreserved {kind}"),
-            Self::Port(port) => write!(f, "already uses host port {port}"),
-            Self::MaxReplicas => write!(f, "has its maximum of replicas"),
-            Self::Outrun => write!(f, "if other tasks of this drain get there first"),
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::notice::{Kind, Level, Notice};
 use crate::cluster::{Availability, Labels, Node, NodeId, Task};
@@ -91,22 +92,15 @@ impl Drain {
 }
 
 /// The ages at which a drain that still has tasks raises `quorum`.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, SmartDefault)]
 #[serde(deny_unknown_fields, default)]
 pub struct DrainLimits {
+    #[default(SignedDuration::from_mins(10))]
     pub notice_after: SignedDuration,
+    #[default(SignedDuration::from_hours(2))]
     pub warning_after: SignedDuration,
+    #[default(SignedDuration::from_hours(24))]
     pub critical_after: SignedDuration,
-}
-
-impl Default for DrainLimits {
-    fn default() -> Self {
-        Self {
-            notice_after: SignedDuration::from_mins(10),
-            warning_after: SignedDuration::from_hours(2),
-            critical_after: SignedDuration::from_hours(24),
-        }
-    }
 }
 
 #[cfg(test)]

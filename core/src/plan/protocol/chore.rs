@@ -1,31 +1,24 @@
 //! What a job does on a host with the host's own tools.
 
-use std::fmt;
+use derive_more::Display;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 pub enum Chore {
+    #[display("run the command")]
     RunCommand,
     /// A reboot that the host may turn out not to need.
+    #[display("reboot")]
     MayReboot,
+    #[display("reboot")]
     Reboot,
+    #[display("rotate its keys")]
     RotateKeys,
+    #[display("copy its swarm state")]
     CopyState,
+    #[display("rehearse a backup")]
     Rehearse,
+    #[display("move data")]
     MoveData,
+    #[display("erase its disk")]
     Erase,
-}
-
-/// Completes "which it needs to".
-impl fmt::Display for Chore {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::RunCommand => "run the command",
-            Self::MayReboot | Self::Reboot => "reboot",
-            Self::RotateKeys => "rotate its keys",
-            Self::CopyState => "copy its swarm state",
-            Self::Rehearse => "rehearse a backup",
-            Self::MoveData => "move data",
-            Self::Erase => "erase its disk",
-        })
-    }
 }

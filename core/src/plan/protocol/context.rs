@@ -1,7 +1,8 @@
 //! Everything a decision may depend on.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Deref;
+
+use derive_more::Deref;
 
 use super::{
     Access, CopyState, Crossing, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit,
@@ -269,17 +270,11 @@ impl<'a> Context<'a> {
 }
 
 /// A context in which the managers agree on a leader.
+#[derive(Deref)]
 pub struct View<'a> {
+    #[deref]
     context: Context<'a>,
     pub raft: Raft<'a>,
-}
-
-impl<'a> Deref for View<'a> {
-    type Target = Context<'a>;
-
-    fn deref(&self) -> &Context<'a> {
-        &self.context
-    }
 }
 
 pub fn no_leader_hint() -> Hint {

@@ -1,8 +1,8 @@
 //! What the planner can ask, and the answers. Asking changes nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
+use derive_more::Display;
 use jiff::Timestamp;
 
 use super::{
@@ -15,9 +15,11 @@ use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
 use crate::plan::record::{Dependents, FormerVersion, LocalKind, Run};
 use crate::problem::Problem;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 pub enum Inquiry {
+    #[display("reading the servers' state")]
     Machines,
+    #[display("planning {node} with Terraform")]
     Plan {
         node: String,
         to_replace: ToReplace,
@@ -25,125 +27,132 @@ pub enum Inquiry {
         dependents: Box<Dependents>,
     },
     /// All that would change with the node's server. Empty if nothing depends on it.
-    Dependents {
-        node: String,
-        to_replace: ToReplace,
-    },
+    #[display("finding what depends on the server of {node}")]
+    Dependents { node: String, to_replace: ToReplace },
+    #[display("making a plain plan with Terraform")]
     PlainPlan,
     /// What `provisioner.describe` says now.
+    #[display("asking for the server of {_0}")]
     Server(String),
     /// Whether the commands that make and set up a server exist.
+    #[display("checking the commands for a new server")]
     ServerCommands,
+    #[display("reading the pins of {_0}")]
     Access(String),
     /// The fingerprints that `new_server.host_keys` gives.
+    #[display("fetching the host keys of {}", _0.node)]
     VouchedKeys(NewHost),
     /// One of these keys, once the host has proved that it holds it. Nothing logs in.
-    ProvenKey {
-        node: String,
-        fingerprints: Vec<String>,
-    },
+    #[display("having {node} prove its host key")]
+    ProvenKey { node: String, fingerprints: Vec<String> },
     /// Read over the pinned connection. The one that it has proved comes first.
+    #[display("listing the host keys of {_0}")]
     HostKeys(String),
     /// Whether cloud-init has ended.
+    #[display("asking whether {_0} has finished booting")]
     Boot(String),
     /// What the swarm holds that this host has started by itself.
+    #[display("looking into the swarm that {_0} has started")]
     StraySwarm(String),
     /// Read as root, which proves that root is to be had.
+    #[display("reading the boot ID of {_0}")]
     BootId(String),
     /// Whether the node's Swarm certificate, as it lies on the disk, is a worker's.
+    #[display("reading the Swarm certificate of {_0}")]
     WorkerCertificate(String),
+    #[display("asking whether {_0} needs a reboot")]
     RebootRequired(String),
     /// The host's own words, if it has refused the last reboot that it was asked for.
+    #[display("asking whether {_0} has refused to reboot")]
     RebootRefusal(String),
     /// What the host lacks for these chores.
-    Tools {
-        node: String,
-        chores: BTreeSet<Chore>,
-    },
-    Run {
-        node: String,
-        id: String,
-    },
+    #[display("checking the tools on {node}")]
+    Tools { node: String, chores: BTreeSet<Chore> },
+    #[display("looking at the command on {node}")]
+    Run { node: String, id: String },
     /// The checks of `roll.only_if`, and these shell commands.
-    OnlyIf {
-        node: String,
-        commands: Vec<String>,
-    },
+    #[display("running the checks that may defer the roll")]
+    OnlyIf { node: String, commands: Vec<String> },
     /// What stands against reloading sshd with other keys.
+    #[display("checking sshd on {_0}")]
     Sshd(String),
-    KeySwitch {
-        node: String,
-        id: String,
-    },
+    #[display("looking at the new host keys on {node}")]
+    KeySwitch { node: String, id: String },
     /// Whether a new login works with these keys alone, and the host has given up the old.
-    NewKeysWork {
-        node: String,
-        new: Vec<String>,
-        old: Vec<String>,
-    },
+    #[display("logging in to {node} under its new keys")]
+    NewKeysWork { node: String, new: Vec<String>, old: Vec<String> },
 
+    #[display("reading services and tasks")]
     Workloads,
     /// Of the service with this ID. None if a rollback would change nothing.
+    #[display("reading a service's previous version")]
     FormerVersion(String),
+    #[display("looking for local data on {_0}")]
     LocalData(String),
+    #[display("checking the plugins on {_0}")]
     Plugins(String),
+    #[display("asking the hosts for images, paths and networks")]
     Supplies(SupplyQuery),
     /// Whether each would work. Nothing is pulled.
+    #[display("asking the registries for missing images")]
     Pulls(BTreeSet<Pull>),
+    #[display("reading the addresses of {_0}")]
     Networks(String),
-    Crossings {
-        node: String,
-        peers: BTreeSet<String>,
-    },
+    #[display("sending traffic from {node} across the overlay")]
+    Crossings { node: String, peers: BTreeSet<String> },
+    #[display("measuring the Raft snapshot on {_0}")]
     RaftSnapshotSize(String),
+    #[display("asking which manager {_0} joined through")]
     JoinedThrough(String),
+    #[display("asking for the power state of {_0}")]
     Power(String),
+    #[display("checking the backup workflow")]
     Backup,
+    #[display("checking the secret")]
     Secret,
     /// Whether the files can be written, and the commands exist.
+    #[display("checking the publishers")]
     Publishers,
+    #[display("checking the verification workflow")]
     VerifyWorkflow,
+    #[display("listing deploy runs")]
     UnfinishedDeploys,
+    #[display("listing deploy runs")]
     DeploysSince(Timestamp),
+    #[display("checking the verification workflow")]
     VerificationRuns,
+    #[display("running the configured checks")]
     ChecksBefore(String),
+    #[display("running the configured checks")]
     ChecksAfter(String),
+    #[display("asking the hosts which managers they reach")]
     PeerReport,
     /// The records that recoveries have left on hosts.
+    #[display("looking for records of a recovery")]
     RecoveryRecords,
+    #[display("listing what runs on {_0}")]
     Containers(String),
+    #[display("checking the unlock key against {_0}")]
     KeyFit(String),
-    Copy {
-        node: String,
-        id: String,
-    },
+    #[display("looking at the copy on {node}")]
+    Copy { node: String, id: String },
+    #[display("checking the backup folder")]
     BackupFolder,
+    #[display("looking for old copies on {_0}")]
     Leftovers(String, Sweep),
+    #[display("reading the swarm's settings")]
     Swarm,
     /// What stands against copying these items to the node, each completing "the node".
-    Landing {
-        from: String,
-        node: String,
-        items: BTreeMap<String, LocalKind>,
-    },
-    Presence {
-        node: String,
-        kind: LocalKind,
-        name: String,
-        operation: String,
-    },
+    #[display("checking that {node} can take the data")]
+    Landing { from: String, node: String, items: BTreeMap<String, LocalKind> },
+    #[display("looking for {name} on {node}")]
+    Presence { node: String, kind: LocalKind, name: String, operation: String },
     /// Reads the whole item.
-    Digest {
-        node: String,
-        kind: LocalKind,
-        name: String,
-    },
+    #[display("taking the checksum of {name} on {node}")]
+    Digest { node: String, kind: LocalKind, name: String },
     /// Of a new node, compared with a manager.
-    Readiness {
-        node: String,
-        via: String,
-        has_joined: bool,
-    },
+    #[display("checking that {node} is ready")]
+    Readiness { node: String, via: String, has_joined: bool },
 }
 
 #[derive(Clone, Debug)]
@@ -210,71 +219,5 @@ impl Inquiry {
                 | Self::Secret
                 | Self::VerifyWorkflow
         )
-    }
-}
-
-impl fmt::Display for Inquiry {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Machines => write!(f, "reading the servers' state"),
-            Self::Dependents { node, .. } => {
-                write!(f, "finding what depends on the server of {node}")
-            }
-            Self::BootId(node) => write!(f, "reading the boot ID of {node}"),
-            Self::WorkerCertificate(node) => write!(f, "reading the Swarm certificate of {node}"),
-            Self::RebootRequired(node) => write!(f, "asking whether {node} needs a reboot"),
-            Self::RebootRefusal(node) => write!(f, "asking whether {node} has refused to reboot"),
-            Self::Tools { node, .. } => write!(f, "checking the tools on {node}"),
-            Self::Run { node, .. } => write!(f, "looking at the command on {node}"),
-            Self::OnlyIf { .. } => write!(f, "running the checks that may defer the roll"),
-            Self::Sshd(node) => write!(f, "checking sshd on {node}"),
-            Self::KeySwitch { node, .. } => write!(f, "looking at the new host keys on {node}"),
-            Self::NewKeysWork { node, .. } => write!(f, "logging in to {node} under its new keys"),
-            Self::PlainPlan => write!(f, "making a plain plan with Terraform"),
-            Self::Server(node) => write!(f, "asking for the server of {node}"),
-            Self::ServerCommands => write!(f, "checking the commands for a new server"),
-            Self::Access(node) => write!(f, "reading the pins of {node}"),
-            Self::VouchedKeys(host) => write!(f, "fetching the host keys of {}", host.node),
-            Self::ProvenKey { node, .. } => write!(f, "having {node} prove its host key"),
-            Self::HostKeys(node) => write!(f, "listing the host keys of {node}"),
-            Self::Boot(node) => write!(f, "asking whether {node} has finished booting"),
-            Self::StraySwarm(node) => write!(f, "looking into the swarm that {node} has started"),
-            Self::Plan { node, .. } => write!(f, "planning {node} with Terraform"),
-            Self::FormerVersion(_) => write!(f, "reading a service's previous version"),
-            Self::Workloads => write!(f, "reading services and tasks"),
-            Self::LocalData(node) => write!(f, "looking for local data on {node}"),
-            Self::Plugins(node) => write!(f, "checking the plugins on {node}"),
-            Self::Supplies(_) => write!(f, "asking the hosts for images, paths and networks"),
-            Self::Pulls(_) => write!(f, "asking the registries for missing images"),
-            Self::Networks(node) => write!(f, "reading the addresses of {node}"),
-            Self::Crossings { node, .. } => {
-                write!(f, "sending traffic from {node} across the overlay")
-            }
-            Self::RaftSnapshotSize(node) => write!(f, "measuring the Raft snapshot on {node}"),
-            Self::JoinedThrough(node) => write!(f, "asking which manager {node} joined through"),
-            Self::Power(node) => write!(f, "asking for the power state of {node}"),
-            Self::PeerReport => write!(f, "asking the hosts which managers they reach"),
-            Self::RecoveryRecords => write!(f, "looking for records of a recovery"),
-            Self::Containers(node) => write!(f, "listing what runs on {node}"),
-            Self::KeyFit(node) => write!(f, "checking the unlock key against {node}"),
-            Self::Copy { node, .. } => write!(f, "looking at the copy on {node}"),
-            Self::Leftovers(node, _) => write!(f, "looking for old copies on {node}"),
-            Self::BackupFolder => write!(f, "checking the backup folder"),
-            Self::Landing { node, .. } => write!(f, "checking that {node} can take the data"),
-            Self::Presence { node, name, .. } => write!(f, "looking for {name} on {node}"),
-            Self::Digest { node, name, .. } => write!(f, "taking the checksum of {name} on {node}"),
-            Self::Readiness { node, .. } => write!(f, "checking that {node} is ready"),
-            Self::Swarm => write!(f, "reading the swarm's settings"),
-            Self::Backup => write!(f, "checking the backup workflow"),
-            Self::Publishers => write!(f, "checking the publishers"),
-            Self::Secret => write!(f, "checking the secret"),
-            Self::VerifyWorkflow | Self::VerificationRuns => {
-                write!(f, "checking the verification workflow")
-            }
-            Self::UnfinishedDeploys | Self::DeploysSince(_) => write!(f, "listing deploy runs"),
-            Self::ChecksBefore(_) | Self::ChecksAfter(_) => {
-                write!(f, "running the configured checks")
-            }
-        }
     }
 }

@@ -1,11 +1,12 @@
 //! The node, the server or the service that an action changes.
 
-use std::fmt::{self, Display};
+use derive_more::Display;
 
 use crate::cluster::{Node, NodeId, Service};
 
 /// A node as the decision saw it. An update is refused if it has changed since.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{name} ({id})")]
 pub struct NodeRef {
     pub id: NodeId,
     pub name: String,
@@ -18,14 +19,9 @@ impl From<&Node> for NodeRef {
     }
 }
 
-impl Display for NodeRef {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} ({})", self.name, self.id)
-    }
-}
-
 /// A service as the decision saw it. An update is refused if it has changed since.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{name}")]
 pub struct ServiceRef {
     pub id: String,
     pub name: String,
@@ -35,12 +31,6 @@ pub struct ServiceRef {
 impl From<&Service> for ServiceRef {
     fn from(service: &Service) -> Self {
         Self { id: service.id.clone(), name: service.name.clone(), version: service.version }
-    }
-}
-
-impl Display for ServiceRef {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.name)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::problem::listed;
@@ -65,20 +66,13 @@ pub struct Dependents {
 }
 
 /// What a plain plan shows of the server's dependents, once the job is done.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
 pub enum PlanCheck {
+    #[display("nothing that depends on the server is left to apply")]
     Clean,
+    #[display("LEFT for your next apply: {}", listed(changes))]
     Due { changes: Vec<Change> },
+    #[display("NOT checked: {why}")]
     NotChecked { why: String },
-}
-
-impl fmt::Display for PlanCheck {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Clean => write!(f, "nothing that depends on the server is left to apply"),
-            Self::Due { changes } => write!(f, "LEFT for your next apply: {}", listed(changes)),
-            Self::NotChecked { why } => write!(f, "NOT checked: {why}"),
-        }
-    }
 }

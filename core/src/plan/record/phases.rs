@@ -1,8 +1,8 @@
 //! What each phase remembers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
+use derive_more::Display;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -191,22 +191,13 @@ pub struct AppliedPlan {
     pub changes: Vec<Change>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
 pub enum OverlayCheck {
+    #[display("traffic crosses {} to {}", listed(networks), listed(peers))]
     Passed { networks: BTreeSet<String>, peers: BTreeSet<String> },
+    #[display("FAILED, and accepted: {why}")]
     Failed { why: String },
+    #[display("NOT checked: {why}")]
     NotChecked { why: String },
-}
-
-impl fmt::Display for OverlayCheck {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Passed { networks, peers } => {
-                write!(f, "traffic crosses {} to {}", listed(networks), listed(peers))
-            }
-            Self::Failed { why } => write!(f, "FAILED, and accepted: {why}"),
-            Self::NotChecked { why } => write!(f, "NOT checked: {why}"),
-        }
-    }
 }

@@ -1,15 +1,16 @@
 //! How something came to be known.
 
-use std::fmt;
-
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Proof {
     /// The tool saw it.
+    #[display("checked")]
     Checked,
     /// The operator said so.
+    #[display("attested")]
     Attested,
 }
 
@@ -20,14 +21,5 @@ impl Proof {
             Self::Checked => "",
             Self::Attested => " (by the operator's word)",
         }
-    }
-}
-
-impl fmt::Display for Proof {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Checked => "checked",
-            Self::Attested => "attested",
-        })
     }
 }

@@ -1,17 +1,18 @@
 //! A request with its forecast, and what the operator agrees to by approving the two.
 
 use std::collections::BTreeSet;
-use std::ops::Deref;
 
+use derive_more::Deref;
 use serde::{Deserialize, Serialize};
 
 use super::{Change, Dependents, Forecast, JobRequest, KeySource, Relocation, Tied};
 
 /// It is stored with the operation, as one flat object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Deref)]
 #[serde(from = "Stored")]
 pub struct Proposal {
     #[serde(flatten)]
+    #[deref]
     pub request: JobRequest,
     #[serde(flatten)]
     pub forecast: Forecast,
@@ -38,15 +39,6 @@ impl From<JobRequest> for Proposal {
     fn from(request: JobRequest) -> Self {
         let rebalance = request.rebalances.then(Vec::new);
         Self { request, forecast: Forecast { rebalance, ..Forecast::default() } }
-    }
-}
-
-/// Reading the request needs no ceremony. Changing it does.
-impl Deref for Proposal {
-    type Target = JobRequest;
-
-    fn deref(&self) -> &JobRequest {
-        &self.request
     }
 }
 

@@ -1,8 +1,8 @@
 //! A disaster recovery's record.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
+use derive_more::Display;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -12,21 +12,34 @@ use crate::cluster::{Availability, Labels, Node, NodeId};
 use crate::config::Config;
 use crate::problem::listed;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum Item {
+    #[display("choose the survivor")]
     Survivor,
+    #[display("name each lost manager")]
     Named,
+    #[display("make sure that each lost manager is off")]
     Fenced,
+    #[display("keep a copy of the swarm's state")]
     State,
+    #[display("force a new cluster")]
     Leader,
+    #[display("remove the lost managers from the node list")]
     Cleaned,
+    #[display("add managers again, one at a time")]
     Regrown,
+    #[display("publish the host keys for CI")]
     Pins,
+    #[display("rotate the join tokens")]
     JoinTokens,
+    #[display("rotate the unlock key")]
     UnlockKey,
+    #[display("rotate the swarm CA")]
     Ca,
+    #[display("rotate the remaining host keys")]
     HostKeys,
+    #[display("take a fresh backup")]
     Backup,
 }
 
@@ -54,26 +67,6 @@ impl Item {
         let colon = if note.is_empty() { "" } else { ": " };
         let mark = if note.starts_with(Self::LEFT_OPEN) { ' ' } else { 'x' };
         format!("[{mark}] {self}{}{colon}{note}", proof.caveat())
-    }
-}
-
-impl fmt::Display for Item {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Survivor => "choose the survivor",
-            Self::Named => "name each lost manager",
-            Self::Fenced => "make sure that each lost manager is off",
-            Self::State => "keep a copy of the swarm's state",
-            Self::Leader => "force a new cluster",
-            Self::Cleaned => "remove the lost managers from the node list",
-            Self::Regrown => "add managers again, one at a time",
-            Self::Pins => "publish the host keys for CI",
-            Self::JoinTokens => "rotate the join tokens",
-            Self::UnlockKey => "rotate the unlock key",
-            Self::Ca => "rotate the swarm CA",
-            Self::HostKeys => "rotate the remaining host keys",
-            Self::Backup => "take a fresh backup",
-        })
     }
 }
 

@@ -1,7 +1,8 @@
 //! Why a dependent cannot simply follow its server.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+
+use derive_more::Display;
 
 use crate::config::{self, Config};
 use crate::plan::protocol::{Address, PlannedResource, WholePlan};
@@ -73,31 +74,24 @@ fn is_stateless(address: &Address) -> bool {
         || kind.split('_').next().is_some_and(|provider| STATELESS_PROVIDERS.contains(&provider))
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 pub enum Hazard {
+    #[display("it would change another server")]
     OtherServer,
+    #[display("it may destroy data")]
     Data,
     /// It would be destroyed, and its type does not say whether it holds data.
+    #[display("it would be destroyed, and its type may hold data")]
     UnknownType,
     /// It may run on another server.
+    #[display("it runs a provisioner, which may act on other servers")]
     Provisioner,
     /// An import or a deletion, which no new server calls for.
+    #[display("it comes from an edit of the Terraform files")]
     Unrelated,
     /// Terraform would make this change first.
+    #[display("Terraform would first {_0}")]
     Needs(String),
-}
-
-impl fmt::Display for Hazard {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::OtherServer => write!(f, "it would change another server"),
-            Self::Data => write!(f, "it may destroy data"),
-            Self::UnknownType => write!(f, "it would be destroyed, and its type may hold data"),
-            Self::Provisioner => write!(f, "it runs a provisioner, which may act on other servers"),
-            Self::Unrelated => write!(f, "it comes from an edit of the Terraform files"),
-            Self::Needs(change) => write!(f, "Terraform would first {change}"),
-        }
-    }
 }
 
 impl Hazard {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use swarmctl_core::cluster::Needs;
+use swarmctl_core::cluster::{Needs, UntestableMount};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -112,25 +112,21 @@ pub(super) fn needs<'m>(mounts: impl Iterator<Item = &'m Mount>) -> Needs {
     let mut needs = Needs::default();
     for mount in mounts {
         let (source, driver) = (mount.source.clone(), mount.driver());
-        let untestable = match mount.r#type.as_str() {
-            "bind" if source.contains("{{") => "the path",
-            "cluster" => "the cluster volume",
-            "volume" if driver.options.file_server().is_some() => "the file server's volume",
-            "bind" => {
-                needs.paths.push(source);
-                continue;
+        let mut untestable =
+            |kind: fn(String) -> _| needs.untestable_mounts.push(kind(source.clone()));
+        match mount.r#type.as_str() {
+            "bind" if source.contains("{{") => untestable(UntestableMount::TemplatedPath),
+            "cluster" => untestable(UntestableMount::ClusterVolume),
+            "volume" if driver.options.file_server().is_some() => {
+                untestable(UntestableMount::FileServerVolume)
             }
+            "bind" => needs.paths.push(source),
             "volume" if driver.options.bound_folder().is_some() => {
-                needs.paths.extend(mount.host_path().map(String::from));
-                continue;
+                needs.paths.extend(mount.host_path().map(String::from))
             }
-            "volume" if driver.name.is_none() => {
-                needs.volumes.push(source);
-                continue;
-            }
-            _ => continue,
-        };
-        needs.untestable_mounts.push(format!("{untestable} {source}"));
+            "volume" if driver.name.is_none() => needs.volumes.push(source),
+            _ => {}
+        }
     }
     needs
 }
@@ -156,7 +152,7 @@ mod tests {
         assert_eq!(needs.paths, ["/srv/a", "/srv/b"]);
         assert_eq!(needs.volumes, ["external"]);
         assert_eq!(
-            needs.untestable_mounts,
+            needs.untestable_mounts.iter().map(ToString::to_string).collect::<Vec<_>>(),
             ["the path /srv/{{.Task.Slot}}", "the file server's volume share"]
         );
     }
