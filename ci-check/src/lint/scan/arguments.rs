@@ -41,12 +41,9 @@ impl Scanner<'_> {
             if matches!(program(word), "ssh" | "scp" | "sftp") {
                 self.ssh_options(&std::mem::take(&mut options));
             }
-            let (name, value) = match word
-                .split_once('=')
-                .filter(|(name, _)| !name.contains(char::is_whitespace))
-            {
-                Some((name, value)) => (word.part(name), Some(word.part(value))),
-                None => (word.clone(), None),
+            let (name, value) = match word.name_and_value() {
+                Some((name, value)) if !name.contains(char::is_whitespace) => (name, Some(value)),
+                _ => (word.clone(), None),
             };
             let is_long_flag = name.starts_with("--");
             let candidate = match after_o(word) {
@@ -64,11 +61,8 @@ impl Scanner<'_> {
             }
             if found.is_empty() || word.contains(" -") {
                 let inner = value.filter(|_| is_long_flag).unwrap_or_else(|| word.clone());
-                nested.extend(
-                    (inner.len() < whole.len() || inner.contains(char::is_whitespace))
-                        .then_some(inner)
-                        .filter(|inner| is_compound(inner)),
-                );
+                let is_new = inner.len() < whole.len() || inner.contains(char::is_whitespace);
+                nested.extend((is_new && is_compound(&inner)).then_some(inner));
             }
             options.extend(found);
         }
@@ -79,11 +73,9 @@ impl Scanner<'_> {
     /// Judges `-o` and its value alone, for a command whose other arguments may be prose.
     pub(super) fn bare_options(&mut self, words: &[Text]) {
         let follows_flag = |index: usize| index > 0 && after_o(&words[index - 1]) == Some("");
-        let options = words
-            .iter()
-            .enumerate()
-            .filter(|(index, word)| is_option_flag(word) || follows_flag(*index));
-        self.arguments(&options.map(|(_, word)| word.clone()).collect::<Vec<_>>());
+        let is_option = |index: &usize| is_option_flag(&words[*index]) || follows_flag(*index);
+        let options = (0..words.len()).filter(is_option).map(|index| words[index].clone());
+        self.arguments(&options.collect::<Vec<_>>());
     }
 
     /// Judges what is piped into a command, whose words are given as written.
@@ -112,10 +104,9 @@ impl Scanner<'_> {
         let dropbear_yes =
             has(|word| program(word) == "dbclient").and(has(|word| word == "-y" || word == "-yy"));
         for (flag, client) in [(curl_insecure, "curl"), (dropbear_yes, "dbclient")] {
-            if let Some(flag) = flag {
-                let message = format!("{client} {} accepts any host key", &**flag);
-                self.report(Rule::AutoAccept, flag.span(), message);
-            }
+            let Some(flag) = flag else { continue };
+            let message = format!("{client} {} accepts any host key", &**flag);
+            self.report(Rule::AutoAccept, flag.span(), message);
         }
         self.switches(whole);
     }
@@ -127,13 +118,9 @@ fn is_compound(word: &str) -> bool {
 
 /// sshfs separates options by commas, and an unquoted value is a word of its own.
 fn parse_options(text: &Text, next: Option<&Text>) -> Vec<SshOption> {
-    let parsed = text.split(',').filter_map(|piece| SshOption::parse(&text.part(piece)));
-    parsed
-        .filter_map(|option| match next {
-            Some(next) if option.lacks_value() => {
-                SshOption::parse(&Text::joined(&[text.clone(), next.clone()], " "))
-            }
-            _ => Some(option),
-        })
-        .collect()
+    let with_value = |option: SshOption| match next.filter(|_| option.lacks_value()) {
+        Some(next) => SshOption::parse(&Text::joined(&[text.clone(), next.clone()], " ")),
+        None => Some(option),
+    };
+    text.split(',').filter_map(|piece| with_value(SshOption::parse(&text.part(piece))?)).collect()
 }

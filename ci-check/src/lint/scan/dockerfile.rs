@@ -13,54 +13,37 @@ impl Scanner<'_> {
         let followers: HashMap<_, _> =
             text.lines().map(str::trim).zip((0..lines.len()).rev()).collect();
         while let Some(instruction) = next_instruction(&mut lines) {
-            let (name, rest) = instruction
-                .trim_start()
-                .trim_start_matches("ONBUILD ")
-                .split_once(char::is_whitespace)
-                .unwrap_or_default();
+            let words = instruction.trim_start().trim_start_matches("ONBUILD ");
+            let (name, rest) = words.split_once(char::is_whitespace).unwrap_or_default();
             let mut rest = instruction.part(rest.trim_start());
-            let delimiter = pattern!(r#"(?:^|[^<])<<-?["']?([A-Za-z_]\w*)"#)
-                .captures(&rest)
-                .map(|found| found[1].to_owned())
-                // Without a line to end it, this is a shift or mere text.
-                .filter(|end| {
-                    followers.get(end.as_str()).is_some_and(|count| *count < lines.len())
-                });
-            let body: Vec<_> = delimiter
-                .as_ref()
-                .map(|end| lines.by_ref().take_while(|line| line.trim() != end).collect())
-                .unwrap_or_default();
+            let heredoc = pattern!(r#"(?:^|[^<])<<-?["']?([A-Za-z_]\w*)"#);
+            // Without a line to end it, this is a shift or mere text.
+            let is_ended = |end: &Text| followers.get(&**end).is_some_and(|it| *it < lines.len());
+            let delimiter = rest.captured(heredoc).next().filter(is_ended);
+            let body: Vec<_> = match delimiter.as_deref() {
+                Some(end) => lines.by_ref().take_while(|line| line.trim() != end).collect(),
+                None => Vec::new(),
+            };
             self.content(&Text::joined(&body, "\n"));
+            let is_list = rest.starts_with("[\"") || rest.starts_with("[ \"");
             match name.to_uppercase().as_str() {
-                "RUN" | "CMD" | "ENTRYPOINT"
-                    if rest.starts_with("[\"") || rest.starts_with("[ \"") =>
-                {
+                "RUN" | "CMD" | "ENTRYPOINT" if is_list => {
                     self.program(&rest, Language::JavaScript)
                 }
                 "RUN" | "CMD" | "ENTRYPOINT" => {
                     while rest.starts_with("--") {
-                        rest = rest.part(
-                            rest.split_once(char::is_whitespace).unwrap_or_default().1.trim_start(),
-                        );
+                        let (_, after) = rest.split_once(char::is_whitespace).unwrap_or_default();
+                        rest = rest.part(after.trim_start());
                     }
-                    self.scoped(|scanner| {
-                        if delimiter.is_some() {
-                            scanner.fragment(&rest)
-                        } else {
-                            scanner.script(&rest)
-                        }
-                    });
+                    let read = if delimiter.is_some() { Self::fragment } else { Self::script };
+                    self.scoped(|scanner| read(scanner, &rest));
                 }
-                "ENV" | "ARG" => match rest
-                    .split_once(char::is_whitespace)
-                    .filter(|(name, _)| !name.contains('='))
-                {
-                    Some((name, value)) => {
-                        let (name, value) =
-                            (rest.part(name), rest.part(value.trim().trim_matches(['"', '\''])));
-                        self.assign(&name, value);
+                "ENV" | "ARG" => match rest.split_once(char::is_whitespace) {
+                    Some((name, value)) if !name.contains('=') => {
+                        let value = value.trim().trim_matches(['"', '\'']);
+                        self.assign(&rest.part(name), rest.part(value));
                     }
-                    None => self.fragment(&rest),
+                    _ => self.fragment(&rest),
                 },
                 _ => {}
             }
@@ -73,12 +56,10 @@ fn next_instruction(lines: &mut impl Iterator<Item = Text>) -> Option<Text> {
     let mut instruction = Text::default();
     for line in lines.filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
     {
-        match line.trim_end().strip_suffix('\\') {
-            Some(start) => instruction.append(&line.part(start)),
-            None => {
-                instruction.append(&line);
-                break;
-            }
+        let continued = line.trim_end().strip_suffix('\\');
+        instruction.append(&line.part(continued.unwrap_or(&line)));
+        if continued.is_none() {
+            break;
         }
     }
     Some(instruction).filter(|instruction| !instruction.is_empty())

@@ -20,7 +20,7 @@ const MOST_FOLLOWED: usize = 16;
 #[derive(Clone, Debug, Default)]
 pub struct Taint {
     keys: Vec<usize>,
-    /// Of these scans it holds only the fingerprint, which can be compared but not trusted.
+    /// Of these it holds only the fingerprint, which can be compared but not trusted.
     digests: Vec<usize>,
 }
 
@@ -46,10 +46,8 @@ impl Taint {
         let marked = |scans: &[usize], marker| {
             scans.iter().map(|scan| format!("{marker}{scan}{marker}")).collect::<String>()
         };
-        Text::made_up(
-            &(marked(&self.keys, KEY_MARKER) + &marked(&self.digests, DIGEST_MARKER)),
-            origin,
-        )
+        let value = marked(&self.keys, KEY_MARKER) + &marked(&self.digests, DIGEST_MARKER);
+        Text::made_up(&value, origin)
     }
 }
 
@@ -110,14 +108,12 @@ impl Keyscans {
     }
 
     pub fn compare(&mut self, taint: &Taint) {
-        taint
-            .keys
-            .iter()
-            .chain(&taint.digests)
-            .for_each(|scan| self.scans[*scan].is_compared = true);
+        for scan in taint.keys.iter().chain(&taint.digests) {
+            self.scans[*scan].is_compared = true;
+        }
     }
 
-    /// Excuses the last scan, when a check names what it checks in a way that is not followed.
+    /// This serves a check that names what it checks in a way that is not followed.
     pub fn compare_latest(&mut self) {
         self.scans.last_mut().into_iter().for_each(|scan| scan.is_compared = true);
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::language::Language;
+use super::names::is_among;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -22,11 +23,11 @@ pub enum Kind {
     Program(Language),
     /// PowerShell, expect or lftp, for which there is no parser.
     ForeignScript,
-    /// The same, but a semicolon ends no command.
+    /// A batch file has no parser either, and a semicolon ends no command in it.
     Batch,
     /// Any other text, such as a Procfile or a crontab.
     Other,
-    /// It is named like a document. It is read only if its first line makes it a script.
+    /// A file that is named like a document is read only if its first line makes it a script.
     Prose,
 }
 
@@ -43,14 +44,8 @@ const DATA: &str = "png jpg jpeg gif svg ico webp pdf woff woff2 ttf eot zip gz 
 /// Other people's libraries. Their scripts and configs are read, but not their code.
 const LIBRARIES: &str = "node_modules vendor site-packages";
 
-fn is_among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|it| it == word)
-}
-
 fn extension(name: &str) -> &str {
-    name.rsplit_once('.')
-        .filter(|(stem, _)| !stem.is_empty())
-        .map_or("", |(_, extension)| extension)
+    name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).unwrap_or_default().1
 }
 
 fn is_settings_name(name: &str) -> bool {
@@ -62,7 +57,7 @@ fn is_settings_name(name: &str) -> bool {
 }
 
 impl Kind {
-    /// `None` for what can neither run nor configure a deploy.
+    /// Returns `None` for what can neither run nor configure a deploy.
     pub fn of_path(path: &Path, is_named_by_user: bool) -> Option<Self> {
         let written = path.file_name()?.to_string_lossy();
         let name = written.to_lowercase();

@@ -1,5 +1,7 @@
 //! Programming languages, as far as it takes to tell their comments and strings from their code.
 
+use std::ops::Range;
+
 use regex_lite::Regex;
 
 use super::pattern;
@@ -15,21 +17,15 @@ pub enum Language {
     JavaScript,
     Go,
     Rust,
-    /// It also stands for the others that are written like it: Kotlin, C, C#, Swift.
+    /// This also stands for the languages that are written like it: Kotlin, C, C#, Swift.
     Java,
-    /// It also stands for the others whose comments start with `#`: Elixir, R, CMake.
+    /// This also stands for others whose comments start with `#`: Elixir, R, CMake.
     Perl,
     Nix,
-    /// It also stands for the others whose comments start with `--`.
+    /// This also stands for others whose comments start with `--`.
     Lua,
     Lisp,
     Xml,
-}
-
-pub enum Token {
-    Comment,
-    /// The range of its body.
-    String(std::ops::Range<usize>),
 }
 
 impl Language {
@@ -102,8 +98,8 @@ impl Language {
         }
     }
 
-    /// The comments and strings in order, each with all that it takes up.
-    pub fn tokens(self, text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Token)> {
+    /// The comments and strings in order. Each has its whole extent, and a string its body too.
+    pub fn tokens(self, text: &str) -> impl Iterator<Item = (Range<usize>, Option<Range<usize>>)> {
         let mut position = 0;
         std::iter::from_fn(move || {
             let found = self.opening().captures_at(text, position)?;
@@ -119,10 +115,7 @@ impl Language {
                 found.name("quote").map(|quote| self.string_end(text, start, quote.as_str()))
             };
             position = ends.map_or(start, |(_, next)| next);
-            Some((
-                opening.start..position,
-                ends.map_or(Token::Comment, |(end, _)| Token::String(start..end)),
-            ))
+            Some((opening.start..position, ends.map(|(end, _)| start..end)))
         })
     }
 

@@ -6,18 +6,15 @@ use super::{Kind, Rule, Scanner, is_relevant, pattern};
 
 pub fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
+    let first_word = line.trim_start_matches('@').get(..4).unwrap_or_default();
     ["#", ";", "//", "::"].iter().any(|start| line.starts_with(start))
-        || line
-            .trim_start_matches('@')
-            .get(..4)
-            .is_some_and(|start| start.eq_ignore_ascii_case("rem "))
+        || first_word.eq_ignore_ascii_case("rem ")
 }
 
 /// The sides of `name = value` or `name: value`.
 fn split_setting(line: &Text) -> Option<(Text, Text)> {
-    let sides = pattern!(r#"^\s*(?:- )?["']?([\w.-]+)["']?\s*[=:]\s*(.*?)(?:\s+[#;].*|[\s,]*)$"#)
-        .captures(line)?;
-    Some((line.slice(sides.get(1)?.range()), line.slice(sides.get(2)?.range())))
+    let sides = pattern!(r#"^\s*(?:- )?["']?([\w.-]+)["']?\s*[=:]\s*(.*?)(?:\s+[#;].*|[\s,]*)$"#);
+    line.pairs_of(sides).next()
 }
 
 impl Scanner<'_> {
@@ -66,14 +63,9 @@ impl Scanner<'_> {
             return;
         }
         let answer = pattern!(
-            r#"(?m)^[^#\n]*?((?:yes/no|continue connecting)[^#]{0,80}?\bsend(?:line)?[\s"'\\(-]+yes)"#
+            r#"(?m)^[^#\n]*?(?<at>(?:yes/no|continue connecting)[^#]{0,80}?\bsend(?:line)?[\s"'\\(-]+yes)"#
         );
-        for found in text.captured(answer) {
-            self.report(
-                Rule::AutoAccept,
-                found.span(),
-                "expect answers yes to an unknown host key",
-            );
-        }
+        let message = "expect answers yes to an unknown host key";
+        self.report_matches(Rule::AutoAccept, text, answer, message);
     }
 }

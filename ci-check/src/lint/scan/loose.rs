@@ -83,7 +83,7 @@ fn compares_with_pin(line: &str) -> bool {
         && names_a_pin(line)
 }
 
-/// Removes only those that open a line: elsewhere `<#` may be inside a string.
+/// Only a comment that opens a line is removed: elsewhere `<#` may be inside a string.
 fn without_block_comments(text: &Text) -> Text {
     text.replacing_matches(pattern!(r"(?ms)^[ \t]*<#.*?#>"), |_| Text::default())
 }
@@ -117,8 +117,8 @@ impl Scanner<'_> {
 
     /// Returns the scans that are written to a file other than known_hosts.
     fn loose_line(&mut self, line: &Text) -> Taint {
-        let group_writes =
-            line.captured(pattern!(r"[)}]\s*[>|].*")).next().is_some_and(|end| writes(&end));
+        let group_end = line.captured(pattern!(r"[)}]\s*[>|].*")).next();
+        let group_writes = group_end.is_some_and(|end| writes(&end));
         let is_for_known_hosts = names_known_hosts(line);
         let mut set_aside = Taint::default();
         for statement in statements(line) {

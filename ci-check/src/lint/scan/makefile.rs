@@ -3,15 +3,14 @@
 use super::text::Text;
 use super::{Scanner, pattern};
 
-/// This is deep enough for variables that name variables, and ends any that name themselves.
+/// This is deep enough for variables that name variables, and stops any that name themselves.
 const MOST_EXPANSIONS: usize = 4;
 
 fn assignment(line: &Text) -> Option<(Text, Text)> {
     let sides = pattern!(
         r"^(?:[^\t=#][^=#]*:\s+|[ ]*)(?:(?:export|override)\s+)*([\w.-]+)\s*[:?+!]*=\s*([^#]*)"
-    )
-    .captures(line)?;
-    Some((line.slice(sides.get(1)?.range()), line.part(sides.get(2)?.as_str().trim_end())))
+    );
+    line.pairs_of(sides).next().map(|(name, value)| (name, value.part(value.trim_end())))
 }
 
 impl Scanner<'_> {
@@ -39,9 +38,8 @@ impl Scanner<'_> {
                     && (!line.starts_with(' ') || !value.contains(' ') || value.starts_with('-'))
             });
             if assigned.is_none() && (is_defining || line.starts_with([' ', '\t'])) {
-                block.push(
-                    self.expanded(&line.part(line.trim_start_matches([' ', '\t', '@', '-', '+']))),
-                );
+                let command = line.part(line.trim_start_matches([' ', '\t', '@', '-', '+']));
+                block.push(self.expanded(&command));
                 continue;
             }
             self.recipe(&std::mem::take(&mut block));
@@ -72,10 +70,9 @@ impl Scanner<'_> {
                 value.unwrap_or_else(|| Text::made_up(&format!("${{{name}}}"), origin))
             });
         }
-        let text = text
-            .replacing_matches(pattern!(r"\$\((?:or|if) [^\n]*?,([\w/-]+)\)"), |found| {
-                found.part(found[..found.len() - 1].rsplit(',').next().unwrap_or_default())
-            });
+        let text = text.replacing_matches(pattern!(r"\$\((?:or|if) [^\n]*?,([\w/-]+)\)"), |call| {
+            call.part(call[..call.len() - 1].rsplit(',').next().unwrap_or_default())
+        });
         text.replacing("$$", "$")
             .replacing("$(shell ", "$(")
             .replacing("$(info ", "$(echo ")

@@ -32,6 +32,7 @@ use std::path::PathBuf;
 use keyscan::Keyscans;
 pub use kind::Kind;
 use language::Language;
+use regex_lite::Regex;
 pub use shared::SharedVariables;
 use text::Text;
 use variables::Variables;
@@ -58,7 +59,7 @@ pub struct Violation {
 /// Text that another file may hold.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Clue {
-    /// The file is a script or a local action, and its path starts at the top of the repository.
+    /// It is in a script or a local action, whose path starts at the top of the repository.
     InFile {
         path: String,
         pattern: &'static str,
@@ -85,8 +86,8 @@ pub struct Scan {
 
 impl Scan {
     pub fn add(&mut self, finding: Violation) {
-        let place = |it: &Violation| (it.span.start, it.rule);
-        if !self.findings.iter().any(|it| place(it) == place(&finding)) {
+        let place = (finding.span.start, finding.rule);
+        if !self.findings.iter().any(|it| (it.span.start, it.rule) == place) {
             self.findings.push(finding);
         }
     }
@@ -106,7 +107,7 @@ struct Scanner<'a> {
     reported_values: HashSet<usize>,
     keyscans: Keyscans,
     depth: usize,
-    /// `None` once a limit is passed.
+    /// How many more bytes may be read, or `None` once a limit is passed.
     budget: Option<usize>,
 }
 
@@ -178,11 +179,8 @@ impl Scanner<'_> {
         }
         let mut scan = Scan { findings: Vec::new(), doubts: self.doubts, borrowed: Vec::new() };
         for finding in self.findings.into_values() {
-            match self
-                .borrowed
-                .get(&finding.span.start)
-                .filter(|_| finding.rule == Rule::KeyscanTrusted)
-            {
+            let written_at = self.borrowed.get(&finding.span.start);
+            match written_at.filter(|_| finding.rule == Rule::KeyscanTrusted) {
                 Some((path, start)) => {
                     let span = *start..start + keyscan::PROGRAM.len();
                     scan.borrowed.push((path.clone(), Violation { span, ..finding }));
@@ -195,6 +193,13 @@ impl Scanner<'_> {
 
     fn report(&mut self, rule: Rule, span: Range<usize>, message: impl Into<String>) {
         self.add(Violation { rule, span, message: message.into(), void_if: Vec::new() });
+    }
+
+    /// Each finding is at the group `at`, if the pattern has one.
+    fn report_matches(&mut self, rule: Rule, text: &Text, pattern: &Regex, message: &str) {
+        for found in pattern.captures_iter(text).filter_map(|it| it.name("at").or(it.get(0))) {
+            self.report(rule, text.slice(found.range()).span(), message);
+        }
     }
 
     fn add(&mut self, finding: Violation) {
@@ -234,10 +239,8 @@ impl Scanner<'_> {
     /// Counts one level of nesting, which the caller gives back if this is true.
     fn descend(&mut self, offset: usize) -> bool {
         if self.depth >= MOST_NESTING {
-            self.refuse(
-                offset,
-                format!("it is nested deeper than the limit of {MOST_NESTING} levels"),
-            );
+            let message = format!("it is nested deeper than the limit of {MOST_NESTING} levels");
+            self.refuse(offset, message);
         }
         self.depth += usize::from(self.budget.is_some());
         self.budget.is_some()

@@ -70,16 +70,16 @@ impl Scanner<'_> {
         }
     }
 
-    /// `NAME=value` or `"name": value` in the middle of a command.
+    /// Judges `NAME=value` or `"name": value` in the middle of a command.
     pub(super) fn inline_settings(&mut self, line: &Text) {
         let setting =
             pattern!(r#"(\w*(?i:host_?key|strict_?host)\w*)["'\]]*\s*[=:]\s*["']?\$?(:?[\w-]+)"#);
-        for (name, value) in names_and_values(setting, line) {
+        for (name, value) in line.pairs_of(setting) {
             self.named_setting(&name, &value);
         }
     }
 
-    /// An assignment, a map's entry, a call such as `set("Name", "value")`, or an XML element.
+    /// Judges an assignment, a map's entry, a call such as `set("Name", "value")`, or an XML element.
     pub(super) fn settings_in_code(&mut self, line: &Text) {
         let setting = pattern!(
             r#"([\w-]*(?i:host[_-]?(?:key|s[_-]?file)|strict[_-]?host)[\w-]*)(?:["']\s*,|["'\]]*\s*(?::\s*\w+\s*=|=>|:=|[=:(])|>)\s*["']?(:?[\w/-]+)"#
@@ -87,15 +87,9 @@ impl Scanner<'_> {
         let with_default = pattern!(
             r#"(\w*(?i:host_?key|strict_?host)\w*)["'\]]*\s*(?:=>|[=:])\s*(?:[\w.$]+\(["']\w+["']\s*,|[^,]*(?:\|\||\?[?:]| or ))\s*["']?(:?[\w-]+)"#
         );
-        for (name, value) in
-            [setting, with_default].into_iter().flat_map(|it| names_and_values(it, line))
-        {
+        for (name, value) in line.pairs_of(setting).chain(line.pairs_of(with_default)) {
             self.option_by_another_name(&name, &value);
             self.named_setting(&name, &value);
         }
     }
-}
-
-fn names_and_values(pattern: &regex_lite::Regex, line: &Text) -> Vec<(Text, Text)> {
-    pattern.captures_iter(line).map(|found| (line.part(&found[1]), line.part(&found[2]))).collect()
 }

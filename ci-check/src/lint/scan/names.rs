@@ -4,27 +4,20 @@ use std::ops::Deref;
 
 use super::pattern;
 
-const PRINTS: [&str; 26] = [
-    "log", "logger", "say", "echo", "print", "puts", "msg", "message", "info", "note", "notice",
-    "warn", "warning", "err", "error", "die", "fail", "fatal", "abort", "debug", "usage", "hint",
-    "ok", "pass", "success", "throw",
-];
-const SEARCHES: [&str; 12] = [
-    "grep",
-    "assert",
-    "refute",
-    "contains",
-    "forbid",
-    "forbidden",
-    "banned",
-    "pattern",
-    "regex",
-    "needle",
-    "reject",
-    "require",
-];
-const TOOLS: [&str; 12] =
-    [":", "printf", "egrep", "fgrep", "rg", "ag", "ack", "awk", "jq", "test", "[", "findstr"];
+const PRINTS: &str = "log logger say echo print puts msg message info note notice warn warning err \
+                      error die fail fatal abort debug usage hint ok pass success throw";
+const SEARCHES: &str =
+    "grep assert refute contains forbid forbidden banned pattern regex needle reject require";
+const TOOLS: &str = ": printf egrep fgrep rg ag ack awk jq test [ findstr";
+const PROSE_KEYS: &str = "id if on unless until equal help doc docs fix text displayname \
+                          search_string";
+const PROSE_ENDINGS: &str = "name description desc title label summary message msg body comment \
+                             note notes prompt reason regex regexp pattern when insertafter \
+                             insertbefore";
+
+pub fn is_among(words: &str, word: &str) -> bool {
+    words.as_bytes().split(|byte| *byte == b' ').any(|it| it == word.as_bytes())
+}
 
 pub fn program(word: &str) -> &str {
     word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
@@ -65,9 +58,9 @@ pub fn starts_sentence(name: &str) -> bool {
 /// Whether a command of this name seems only to print, search or test its arguments.
 pub fn is_inert(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
-    TOOLS.contains(&name)
+    is_among(TOOLS, name)
         || name == "gh"
-        || parts(&lower).any(|part| PRINTS.contains(&part) || SEARCHES.contains(&part))
+        || parts(&lower).any(|part| is_among(PRINTS, part) || is_among(SEARCHES, part))
         || ["write-host", "write-output", "write-verbose", "select-string", "expect_", "check_"]
             .iter()
             .any(|start| lower.starts_with(start))
@@ -83,12 +76,12 @@ pub fn is_inert_variable(name: &str) -> bool {
 pub fn may_run_ssh(name: &str) -> bool {
     let lower = name.to_ascii_lowercase();
     let denies = |part| matches!(part, "no" | "not" | "absent" | "lacks" | "without");
-    !(TOOLS.contains(&name)
+    !(is_among(TOOLS, name)
         || starts_sentence(name)
         || lower.starts_with("write-")
         || lower == "select-string"
-        || parts(&lower).all(|part| PRINTS.contains(&part))
-        || parts(&lower).any(|part| SEARCHES.contains(&part) || denies(part)))
+        || parts(&lower).all(|part| is_among(PRINTS, part))
+        || parts(&lower).any(|part| is_among(SEARCHES, part) || denies(part)))
 }
 
 /// Whether a person, and no program, reads what is written to this path.
@@ -106,45 +99,5 @@ pub fn is_for_reading(path: &str) -> bool {
 pub fn is_prose(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     let last = key.rsplit(['_', '.', '-']).next().unwrap_or_default();
-    matches!(
-        &*key,
-        "id" | "if"
-            | "on"
-            | "unless"
-            | "until"
-            | "equal"
-            | "help"
-            | "doc"
-            | "docs"
-            | "fix"
-            | "text"
-            | "displayname"
-            | "search_string"
-    ) || key.starts_with("pattern")
-        || matches!(
-            last,
-            "name"
-                | "description"
-                | "desc"
-                | "title"
-                | "label"
-                | "summary"
-                | "message"
-                | "msg"
-                | "body"
-                | "comment"
-                | "note"
-                | "notes"
-        )
-        || matches!(
-            last,
-            "prompt"
-                | "reason"
-                | "regex"
-                | "regexp"
-                | "pattern"
-                | "when"
-                | "insertafter"
-                | "insertbefore"
-        )
+    is_among(PROSE_KEYS, &key) || key.starts_with("pattern") || is_among(PROSE_ENDINGS, last)
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::keyscan::{self, names_known_hosts};
-use super::language::{Language, Token};
+use super::language::Language;
 use super::names::program;
 use super::text::Text;
 use super::{Scanner, is_relevant, pattern};
@@ -15,7 +15,7 @@ const NEAR_BYTES: usize = 200;
 /// One string, or several that are joined into one.
 struct Literal {
     body: Text,
-    /// It reaches from the first opening quote to the last closing one.
+    /// It runs from the first opening quote to the last closing one.
     extent: Range<usize>,
     /// Only commas lie between it and the string before, as in `["-o", "Name=value"]`.
     continues_list: bool,
@@ -25,7 +25,7 @@ struct Literal {
 #[derive(Default)]
 struct Parts {
     literals: Vec<Literal>,
-    /// This is the program without its comments and strings.
+    /// The code without its comments and strings.
     code: Text,
     /// The code with the strings that are a single name or value, as in `set("Name", "value")`.
     outline: Text,
@@ -34,11 +34,10 @@ struct Parts {
 impl Parts {
     fn of(text: &Text, language: Language) -> Self {
         let (mut parts, mut done, mut gap) = (Self::default(), 0, Text::default());
-        for (extent, token) in language.tokens(text) {
+        for (extent, body) in language.tokens(text) {
             gap.append_range(text, done..extent.start);
             done = extent.end;
-            let Token::String(body) = token else { continue };
-            let body = text.slice(body);
+            let Some(body) = body.map(|body| text.slice(body)) else { continue };
             parts.code.append(&gap);
             parts.code.push("\n", text.origin(extent.start));
             parts.outline.append(&gap);
@@ -59,6 +58,7 @@ impl Parts {
 
     fn add(&mut self, language: Language, gap: &Text, body: Text, extent: Range<usize>) {
         let between = gap.trim().trim_end_matches(['f', 'r', '\\']).trim_end();
+        let continues_list = matches!(between, "" | ",");
         let is_join = |end: Option<char>| matches!(end, Some('+' | '.'));
         let is_concatenated = (language == Language::Python && between.is_empty())
             || (is_join(between.chars().next())
@@ -72,11 +72,7 @@ impl Parts {
                 last.body.append(&body);
                 last.extent.end = extent.end;
             }
-            None => self.literals.push(Literal {
-                body,
-                extent,
-                continues_list: matches!(between, "" | ","),
-            }),
+            None => self.literals.push(Literal { body, extent, continues_list }),
         }
     }
 }
@@ -126,13 +122,13 @@ fn rest_of_line(text: &str, start: usize) -> &str {
 
 impl Scanner<'_> {
     pub(super) fn program(&mut self, text: &Text, language: Language) {
-        let Parts { literals, code, outline } = Parts::of(text, language);
+        let Parts { literals, mut code, outline } = Parts::of(text, language);
         self.library_defaults(&outline, language);
         if language == Language::Hcl {
             self.terraform_connections(&outline);
             let defaults = pattern!(r#"variable\s+"(\w+)"\s*\{[^}]*?default\s*=\s*"([\w/-]*)""#);
-            for found in defaults.captures_iter(text) {
-                self.variables.set(&format!("var.{}", &found[1]), text.part(&found[2]));
+            for (name, value) in text.pairs_of(defaults) {
+                self.variables.set(&format!("var.{}", &*name), value);
             }
         }
         if !is_relevant(text) {
@@ -140,19 +136,16 @@ impl Scanner<'_> {
         }
         self.unsafe_assignments(&outline);
         self.answered_prompts(text);
-        for line in outline.each_line().filter(|line| is_relevant(line) && !is_assertion(line)) {
+        let is_worth_reading = |line: &Text| is_relevant(line) && !is_assertion(line);
+        for line in outline.each_line().filter(is_worth_reading) {
             self.settings_in_code(&line);
             self.switches(&line);
         }
         // Options outside quotes, as in Ruby's %w[ ] or between XML's tags.
-        let code = if language == Language::Xml {
-            code.replacing(">", "\n").replacing("<", "\n")
-        } else {
-            code
-        };
-        code.each_line()
-            .filter(|line| is_relevant(line) && !is_assertion(line))
-            .for_each(|line| self.loosely(&line));
+        if language == Language::Xml {
+            code = code.replacing(">", "\n").replacing("<", "\n");
+        }
+        code.each_line().filter(is_worth_reading).for_each(|line| self.loosely(&line));
         self.literals(text, language, literals);
     }
 

@@ -3,34 +3,22 @@
 use super::text::Text;
 use super::{Rule, Scanner, pattern};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Keyword {
-    Strict,
-    UserKnownHosts,
-    GlobalKnownHosts,
-    Localhost,
-    Command,
-    Dns,
-}
-
-const KEYWORDS: [(&str, Keyword); 6] = [
-    ("StrictHostKeyChecking", Keyword::Strict),
-    ("UserKnownHostsFile", Keyword::UserKnownHosts),
-    ("GlobalKnownHostsFile", Keyword::GlobalKnownHosts),
-    ("NoHostAuthenticationForLocalhost", Keyword::Localhost),
-    ("KnownHostsCommand", Keyword::Command),
-    ("VerifyHostKeyDNS", Keyword::Dns),
-];
+const STRICT: &str = "StrictHostKeyChecking";
+const USER_FILE: &str = "UserKnownHostsFile";
+const GLOBAL_FILE: &str = "GlobalKnownHostsFile";
+const LOCALHOST: &str = "NoHostAuthenticationForLocalhost";
+const COMMAND: &str = "KnownHostsCommand";
+const DNS: &str = "VerifyHostKeyDNS";
+const NAMES: [&str; 6] = [STRICT, USER_FILE, GLOBAL_FILE, LOCALHOST, COMMAND, DNS];
 
 pub struct SshOption {
     name: &'static str,
-    keyword: Keyword,
-    /// It is in lower case, and has no quotes and no comment.
+    /// It is in lower case, and has no quotes or comment.
     value: String,
     text: Text,
 }
 
-/// Drops the quotes, and puts the text in lower case. `${NAME:-default}` counts as its default.
+/// Removes the quotes, and puts it in lower case. `${NAME:-default}` counts as its default.
 pub fn unquoted(text: &str) -> String {
     let value = text.replace(['"', '\''], "").trim().to_lowercase();
     let defaulted = value.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
@@ -56,43 +44,39 @@ pub fn is_unsafe_value(value: &str) -> bool {
 }
 
 impl SshOption {
-    /// As ssh reads a config line or the argument of `-o`: any case, `=` or spaces, and quotes
-    /// anywhere.
+    /// Reads a config line or the argument of `-o` as ssh does: in any case, with `=` or spaces,
+    /// and with quotes anywhere.
     pub fn parse(text: &Text) -> Option<Self> {
         let line = text.trim();
         let (word, rest) = line.split_at(line.find([' ', '\t', '=']).unwrap_or(line.len()));
         let word = unquoted(word);
-        let (name, keyword) =
-            KEYWORDS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&word))?;
+        let name = NAMES.into_iter().find(|name| name.eq_ignore_ascii_case(&word))?;
         let rest = rest.trim_start();
         let value = rest.strip_prefix('=').unwrap_or(rest);
         let value =
             value.split(" #").next()?.split("\t#").next()?.trim_end_matches([';', '\\', ' ']);
-        Some(Self { name, keyword, value: unquoted(value), text: text.part(line) })
+        Some(Self { name, value: unquoted(value), text: text.part(line) })
     }
 
     pub fn lacks_value(&self) -> bool {
         self.value.is_empty()
     }
 
-    fn is_strict(&self) -> bool {
-        self.keyword == Keyword::Strict && matches!(self.value.as_str(), "yes" | "true")
-    }
-
     /// Whether keys are still checked against something when the user's file is discarded.
     fn keeps_checking(&self) -> bool {
-        self.is_strict() || (self.keyword == Keyword::GlobalKnownHosts && !is_nowhere(&self.value))
+        (self.name == STRICT && matches!(self.value.as_str(), "yes" | "true"))
+            || (self.name == GLOBAL_FILE && !is_nowhere(&self.value))
     }
 
     fn rule(&self) -> Option<Rule> {
-        match (self.keyword, self.value.as_str()) {
-            (Keyword::Strict, "no" | "off" | "false") => Some(Rule::StrictOff),
-            (Keyword::Strict, "accept-new") => Some(Rule::AcceptNew),
-            (Keyword::UserKnownHosts, path) if is_nowhere(path) => Some(Rule::KnownHostsDiscarded),
-            (Keyword::Localhost, "yes" | "true") => Some(Rule::LocalhostExempt),
-            (Keyword::Dns, "yes" | "true") => Some(Rule::OutsideTrust),
+        match (self.name, self.value.as_str()) {
+            (STRICT, "no" | "off" | "false") => Some(Rule::StrictOff),
+            (STRICT, "accept-new") => Some(Rule::AcceptNew),
+            (USER_FILE, path) if is_nowhere(path) => Some(Rule::KnownHostsDiscarded),
+            (LOCALHOST, "yes" | "true") => Some(Rule::LocalhostExempt),
+            (DNS, "yes" | "true") => Some(Rule::OutsideTrust),
             // Printing a stored pin is fine. Printing %K back trusts the key that was offered.
-            (Keyword::Command, command)
+            (COMMAND, command)
                 if command.contains("%k")
                     || !pattern!(r"^(none$|$|(\S*/)?(cat|echo|printf|printenv)\b)")
                         .is_match(command) =>
@@ -107,8 +91,8 @@ impl SshOption {
 impl Scanner<'_> {
     /// Judges the options of one command or one config block, where the first value given wins.
     pub(super) fn ssh_options(&mut self, options: &[SshOption]) {
-        let first = |keyword| options.iter().find(|option| option.keyword == keyword);
-        let effective = || KEYWORDS.into_iter().filter_map(|(_, keyword)| first(keyword));
+        let first = |name| options.iter().find(|option| option.name == name);
+        let effective = || NAMES.into_iter().filter_map(first);
         let is_checked = effective().any(SshOption::keeps_checking);
         for option in effective() {
             let Some(rule) = option.rule() else { continue };

@@ -39,14 +39,12 @@ impl SharedVariables {
                 let keyscan_at = value.find(keyscan::PROGRAM).map(|index| {
                     (path.to_path_buf(), value.as_ptr().addr() - text.as_ptr().addr() + index)
                 });
-                if keyscan_at.is_some() || is_unsafe_value(value) {
-                    let value = if keyscan_at.is_some() {
-                        format!("{} --", keyscan::PROGRAM)
-                    } else {
-                        value.into()
-                    };
-                    by_name.insert(name.trim().to_owned(), Variable { value, keyscan_at });
-                }
+                let value = match keyscan_at {
+                    Some(_) => format!("{} --", keyscan::PROGRAM),
+                    None if is_unsafe_value(value) => value.into(),
+                    None => continue,
+                };
+                by_name.insert(name.trim().to_owned(), Variable { value, keyscan_at });
             }
         }
         Self { has_keyscan: by_name.values().any(|it| it.keyscan_at.is_some()), by_name }

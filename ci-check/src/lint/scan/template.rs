@@ -5,18 +5,17 @@ use std::ops::Range;
 use super::text::Text;
 use super::{Kind, Scanner, is_relevant, keyscan, pattern, setting};
 
-/// Each lies within one line.
+/// Finds the placeholders, each of which lies within one line.
 fn expressions(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut position = 0;
     std::iter::from_fn(move || {
         loop {
-            let start =
-                position + text[position..].bytes().position(|byte| matches!(byte, b'{' | b'<'))?;
+            let ahead = &text.as_bytes()[position..];
+            let start = position + ahead.iter().position(|byte| matches!(byte, b'{' | b'<'))?;
             let rest = &text[start..];
             let is_parameter = |inner: &str| {
-                ["parameters.", "pipeline.", "matrix."]
-                    .iter()
-                    .any(|name| inner.trim_start_matches([' ', '#', '/', '^']).starts_with(name))
+                let inner = inner.trim_start_matches([' ', '#', '/', '^']);
+                ["parameters.", "pipeline.", "matrix."].iter().any(|name| inner.starts_with(name))
             };
             let closing = match rest.as_bytes() {
                 [b'{', b'{', ..] => "}}",
@@ -28,10 +27,8 @@ fn expressions(text: &str) -> impl Iterator<Item = Range<usize>> {
                     continue;
                 }
             };
-            let stop = rest
-                .as_bytes()
-                .windows(2)
-                .position(|pair| pair[0] == b'\n' || pair == closing.as_bytes())?;
+            let is_stop = |pair: &[u8]| pair[0] == b'\n' || pair == closing.as_bytes();
+            let stop = rest.as_bytes().windows(2).position(is_stop)?;
             let has_dollar = text[position..start].ends_with('$');
             position = start + stop + 1;
             if rest[stop..].starts_with(closing) {
@@ -63,17 +60,17 @@ impl Scanner<'_> {
         if inner.starts_with(['%', '#', '/', '^']) && expression.starts_with(['{', '<', '$']) {
             return Text::default();
         }
-        let quoted = expression
-            .contains(['"', '\''])
-            .then(|| pattern!(r#"'[^']*'|"[^"]*""#).find_iter(expression));
         let is_tested = |start: usize| {
-            pattern!(r"([=!]=|contains\([^)]*|search\(|\bin)\s*$").is_match(
-                &expression[expression.floor_char_boundary(start.saturating_sub(80))..start],
-            )
+            let before =
+                &expression[expression.floor_char_boundary(start.saturating_sub(80))..start];
+            pattern!(r"([=!]=|contains\([^)]*|search\(|\bin)\s*$").is_match(before)
         };
-        let untested = quoted.into_iter().flatten().filter(|found| !is_tested(found.start()));
-        let mut results: Vec<_> =
-            untested.map(|found| expression.slice(found.start() + 1..found.end() - 1)).collect();
+        let mut results = Vec::new();
+        if expression.contains(['"', '\'']) {
+            let quoted = pattern!(r#"'[^']*'|"[^"]*""#).find_iter(expression);
+            let untested = quoted.filter(|it| !is_tested(it.start()));
+            results.extend(untested.map(|it| expression.slice(it.start() + 1..it.end() - 1)));
+        }
         if ["false", "False", "no"].iter().any(|word| expression.contains(word)) {
             let bare_default =
                 pattern!(r"(?:\b(?:default|d|or|else)[ (]|\|\||\?[?:]|,)\s*([Ff]alse|no)\b");
@@ -84,15 +81,10 @@ impl Scanner<'_> {
             results.iter().for_each(|literal| self.captured(literal));
         }
         let name = inner.split([' ', '|']).next().unwrap_or_default();
-        let known = self
-            .variables
-            .get(name.strip_prefix("env.").unwrap_or(name))
-            .filter(|value| {
-                !value.is_empty()
-                    && (!value.contains(['\n', '{']) || value.starts_with(keyscan::PROGRAM))
-            })
-            .cloned()
-            .or_else(|| self.shared_value(name, expression));
+        let known = self.variables.get(name.strip_prefix("env.").unwrap_or(name)).filter(|it| {
+            !it.is_empty() && (!it.contains(['\n', '{']) || it.starts_with(keyscan::PROGRAM))
+        });
+        let known = known.cloned().or_else(|| self.shared_value(name, expression));
         let mut candidates = known.iter().chain(&results);
         let value =
             candidates.find(|value| setting::is_unsafe_value(value)).or(known.as_ref()).cloned();
@@ -125,7 +117,7 @@ impl Scanner<'_> {
         self.document(&text);
     }
 
-    /// A whole file of unknown kind, inside a template or a string.
+    /// Reads a whole file of unknown kind, inside a template or a string.
     pub(super) fn document(&mut self, text: &Text) {
         let is_yaml = text.trim_start().starts_with("#cloud-config")
             || pattern!(r"(?m)^\s*(runcmd|write_files|steps|tasks|script):\s*$").is_match(text);

@@ -31,9 +31,7 @@ impl Text {
 
     /// Text that stands for whatever is at `origin`.
     pub fn made_up(text: &str, origin: usize) -> Self {
-        let mut made = Self::default();
-        made.push(text, origin);
-        made
+        Self { text: text.to_owned(), origins: vec![origin as u32; text.len()] }
     }
 
     pub fn push(&mut self, text: &str, origin: usize) {
@@ -53,9 +51,8 @@ impl Text {
     }
 
     pub fn slice(&self, range: Range<usize>) -> Self {
-        let text = self.text.get(range.clone());
-        text.map(|text| Self { text: text.to_owned(), origins: self.origins[range].to_vec() })
-            .unwrap_or_default()
+        let Some(text) = self.text.get(range.clone()) else { return Self::default() };
+        Self { text: text.to_owned(), origins: self.origins[range].to_vec() }
     }
 
     pub fn with_capacity(bytes: usize) -> Self {
@@ -72,6 +69,24 @@ impl Text {
         self.slice(start..start.saturating_add(piece.len()))
     }
 
+    /// The two sides of the first `=`.
+    pub fn name_and_value(&self) -> Option<(Self, Self)> {
+        self.split_once('=').map(|(name, value)| (self.part(name), self.part(value)))
+    }
+
+    /// What each match has captured in its first group that took part, or else all of the match.
+    pub fn captured(&self, pattern: &Regex) -> impl Iterator<Item = Self> {
+        let captured = |found: Captures| {
+            found.iter().skip(1).flatten().next().or(found.get(0)).map(|it| it.range())
+        };
+        pattern.captures_iter(self).filter_map(captured).map(|range| self.slice(range))
+    }
+
+    /// The first two groups of each match of the pattern.
+    pub fn pairs_of(&self, pattern: &Regex) -> impl Iterator<Item = (Self, Self)> {
+        pattern.captures_iter(self).map(|found| (self.part(&found[1]), self.part(&found[2])))
+    }
+
     pub fn origin(&self, index: usize) -> usize {
         self.origins.get(index).or(self.origins.last()).map_or(0, |origin| *origin as usize)
     }
@@ -79,8 +94,8 @@ impl Text {
     /// The stretch of the file from this text's first byte to the last that follows it closely.
     pub fn span(&self) -> Range<usize> {
         let start = self.origin(0);
-        let is_near = |origin: &usize| (start..start + 2 * self.len() + 16).contains(origin);
-        let near = self.origins.iter().map(|origin| *origin as usize).filter(is_near);
+        let origins = self.origins.iter().map(|origin| *origin as usize);
+        let near = origins.filter(|origin| (start..start + 2 * self.len() + 16).contains(origin));
         start..near.max().unwrap_or(start) + 1
     }
 
@@ -122,19 +137,10 @@ impl Text {
         result
     }
 
-    /// What each match of the pattern has captured in its first group that took part, or else all of it.
-    pub fn captured(&self, pattern: &Regex) -> impl Iterator<Item = Self> {
-        let captured = |found: Captures| {
-            found.iter().skip(1).flatten().next().or(found.get(0)).map(|it| it.range())
-        };
-        pattern.captures_iter(self).filter_map(captured).map(|range| self.slice(range))
-    }
-
-    /// Puts `with(found)` in the place of each match of the pattern.
+    /// Puts `with(match)` in the place of each match of the pattern.
     pub fn replacing_matches(&self, pattern: &Regex, mut with: impl FnMut(Self) -> Self) -> Self {
-        self.substituted(pattern.find_iter(self).map(|found| found.range()), |range| {
-            with(self.slice(range))
-        })
+        let ranges = pattern.find_iter(self).map(|found| found.range());
+        self.substituted(ranges, |range| with(self.slice(range)))
     }
 
     pub fn replacing(&self, from: &str, to: &str) -> Self {

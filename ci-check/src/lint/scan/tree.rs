@@ -26,6 +26,10 @@ pub struct Item {
 }
 
 impl Item {
+    fn alias(&self) -> Self {
+        Self { is_alias: true, ..self.clone() }
+    }
+
     pub fn text(&self) -> Option<&Text> {
         match &*self.value {
             Value::Scalar(text) => Some(text),
@@ -131,10 +135,8 @@ fn mapping(items: Vec<Item>) -> Value {
     while let (Some(key), Some(value)) = (items.next(), items.next()) {
         let is_merge = key.text().is_some_and(|key| &**key == "<<");
         for source in value.one_or_many().filter(|_| is_merge) {
-            if let Value::Mapping(entries) = &*source.value {
-                let alias = |value: &Item| Item { is_alias: true, ..value.clone() };
-                merged.extend(entries.iter().map(|(key, value)| (key.clone(), alias(value))));
-            }
+            let Value::Mapping(entries) = &*source.value else { continue };
+            merged.extend(entries.iter().map(|(key, value)| (key.clone(), value.alias())));
         }
         own.push((key, value));
     }
@@ -179,8 +181,8 @@ pub fn parse(source: &Text) -> Result<Vec<Item>, Error> {
             Event::SequenceEnd | Event::MappingEnd => {
                 let (anchor, items) = open.pop().unwrap_or_default();
                 let nodes = items.iter().map(|item| item.nodes).sum::<usize>() + 1;
-                let collection = if event == Event::MappingEnd { mapping } else { Value::Sequence };
-                (anchor, new(collection(items), nodes))
+                let collect = if event == Event::MappingEnd { mapping } else { Value::Sequence };
+                (anchor, new(collect(items), nodes))
             }
             Event::Scalar(decoded, style, anchor, _) => {
                 // A block's span takes in its header, which may have a comment.
@@ -191,17 +193,15 @@ pub fn parse(source: &Text) -> Result<Vec<Item>, Error> {
                 (anchor, new(Value::Scalar(located(&decoded, source, start, end)), 1))
             }
             Event::Alias(anchor) => {
-                let item = anchors
-                    .get(&anchor)
-                    .cloned()
-                    .unwrap_or_else(|| new(Value::Sequence(Vec::new()), 1));
+                let item = anchors.get(&anchor).map(Item::alias);
+                let item = item.unwrap_or_else(|| new(Value::Sequence(Vec::new()), 1).alias());
                 total += item.nodes;
                 if total > MOST_NODES {
                     return limit(format!(
                         "its aliases expand to more than the limit of {MOST_NODES} nodes"
                     ));
                 }
-                (0, Item { is_alias: true, ..item })
+                (0, item)
             }
             _ => continue,
         };

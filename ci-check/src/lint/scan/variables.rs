@@ -13,7 +13,7 @@ pub struct Variables {
     values: HashMap<String, Text>,
     /// What each change replaced, so that leaving a scope costs only what was set in it.
     replaced: Vec<(String, Option<Text>)>,
-    /// Those that were first set in a branch that may not be taken.
+    /// These were first set in a branch that may not be taken.
     uncertain: HashSet<String>,
 }
 
@@ -57,12 +57,9 @@ impl Variables {
         let earliest: HashMap<_, _> = changes.map(|(name, before)| (name, before)).collect();
         let new = earliest.iter().filter(|(_, before)| before.is_none());
         self.uncertain.extend(new.map(|(name, _)| (*name).clone()));
-        let restored: Vec<_> = earliest
-            .into_iter()
-            .filter_map(|(name, before)| {
-                Some((name.clone(), before.as_ref().filter(|value| wanted(value))?.clone()))
-            })
-            .collect();
+        let earlier = earliest.into_iter().filter_map(|(name, it)| Some((name, it.as_ref()?)));
+        let earlier = earlier.filter(|(_, value)| wanted(value));
+        let restored: Vec<_> = earlier.map(|(name, it)| (name.clone(), it.clone())).collect();
         restored.into_iter().for_each(|(name, value)| self.set(&name, value));
     }
 
@@ -80,9 +77,7 @@ impl Scanner<'_> {
         let assignment = pattern!(
             r#"(?im)^[^#\n]*?\b(\w+)(?:\s*:\s*\w+)?[ \t]*:?=[ \t]*(?:[^\n]*?(?:\(["']\w+["']\s*,|\|\||\?[?:]?|\bor\b|\belse\b|\s:)[ \t]*["']|["']?)(no|off|accept-new|/dev/null)(?:["']|[ \t]*$)"#
         );
-        for found in assignment.captures_iter(code) {
-            self.variables.set(&found[1], code.part(&found[2]));
-        }
+        code.pairs_of(assignment).for_each(|(name, value)| self.variables.set(&name, value));
     }
 
     /// Fills in those variables where PowerShell or batch uses them.

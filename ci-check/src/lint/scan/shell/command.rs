@@ -7,7 +7,7 @@ use crate::lint::rule::Rule;
 use crate::lint::scan::arguments::has_short_flag;
 use crate::lint::scan::keyscan::{self, Taint, names_a_pin, names_known_hosts};
 use crate::lint::scan::names::{
-    is_for_reading, is_inert, may_run_ssh, program, starts_sentence, unwrapped,
+    is_among, is_for_reading, is_inert, may_run_ssh, program, starts_sentence, unwrapped,
 };
 use crate::lint::scan::text::Text;
 use crate::lint::scan::{Scanner, is_relevant, pattern};
@@ -16,12 +16,8 @@ use crate::lint::scan::{Scanner, is_relevant, pattern};
 fn keyscan_in(words: &[Text]) -> Option<&Text> {
     let position =
         words.iter().position(|word| program(word) == keyscan::PROGRAM && !word.contains(' '))?;
-    let only_names_it = |word: &Text| {
-        matches!(
-            program(word),
-            "which" | "type" | "hash" | "man" | "cp" | "ln" | "chmod" | "ls" | "install" | "add"
-        )
-    };
+    let only_names_it =
+        |word: &Text| is_among("which type hash man cp ln chmod ls install add", program(word));
     (position + 1 < words.len() && !words[..position].iter().any(only_names_it))
         .then(|| &words[position])
 }
@@ -71,24 +67,23 @@ impl Scanner<'_> {
         }
     }
 
-    /// An argument that is itself a script or a list of options.
+    /// Reads an argument that is itself a script or a list of options.
     pub(super) fn inner_word(&mut self, word: &Text) {
         if word.trim().contains('\n') {
             self.content(word);
-        } else if let Some((name, value)) = word.split_once('=')
+        } else if let Some((name, value)) = word.name_and_value()
             && !name.contains(' ')
             && !name.starts_with('-')
-            && (value.starts_with('-') || matches!(name, "line" | "content"))
+            && (value.starts_with('-') || matches!(&*name, "line" | "content"))
         {
-            self.scoped(|scanner| scanner.assign(&word.part(name), word.part(value)));
+            self.scoped(|scanner| scanner.assign(&name, value));
         } else if word.starts_with("ssh ")
             && word.chars().all(|c| c.is_ascii_alphanumeric() || " -_=./@:".contains(c))
             && !word.contains("keyscan")
         {
             // The usual `rsync -e`, which needs no parser.
-            self.arguments(
-                &word.split_whitespace().map(|part| word.part(part)).collect::<Vec<_>>(),
-            );
+            let words: Vec<_> = word.split_whitespace().map(|part| word.part(part)).collect();
+            self.arguments(&words);
         } else if word.starts_with('{') {
             self.loosely(word);
         } else {
@@ -116,28 +111,27 @@ impl<'w> Walk<'w, '_> {
         let mut output = flow.input.clone();
         words.iter().for_each(|word| output.add(&self.scanner.keyscans.taint_of(word)));
         let operands = || arguments.iter().filter(|word| !word.starts_with('-'));
-        let has_any = |words: &[&str]| arguments.iter().any(|word| words.contains(&&**word));
 
-        let verb = operands().next().filter(|_| name == "git").map(|verb| &**verb);
+        let has_any = |words| arguments.iter().any(|word| is_among(words, word));
+        let first_is_among = |words| operands().next().is_some_and(|word| is_among(words, word));
         let is_search = name.ends_with("grep")
             || matches!(name, "rg" | "awk")
-            || matches!(verb, Some("grep" | "commit" | "log" | "tag"));
+            || (name == "git" && first_is_among("grep commit log tag"));
         match name {
             _ if is_search => self.search(&output, &words, &written),
             "echo" | "printf" => self.print(name, arguments, flow, &output),
-            "test" | "[" if has_any(&["=", "==", "!="]) => {
-                let sides = operands().filter(|word| !matches!(&***word, "=" | "==" | "!=" | "]"));
-                self.equality(&Vec::from_iter(sides.cloned()))
+            "test" | "[" if has_any("= == !=") => {
+                self.equality(operands().filter(|word| !is_among("= == != ]", word)))
             }
             "diff" | "cmp" | "comm" => {
                 let piped = (!flow.input.is_empty()).then(|| flow.input.as_value(0));
-                self.equality(&Vec::from_iter(operands().cloned().chain(piped)))
+                self.equality(operands().chain(&piped))
             }
             "sed" => operands().for_each(|script| self.scanner.sed(script)),
             "ssh-keygen" if arguments.iter().any(|word| has_short_flag(word, 'l')) => {
                 output = output.digested()
             }
-            "sha256sum" | "shasum" if has_any(&["-c", "--check"]) => {
+            "sha256sum" | "shasum" if has_any("-c --check") => {
                 self.scanner.keyscans.compare(&flow.input)
             }
             "tee" => operands()
@@ -150,15 +144,11 @@ impl<'w> Walk<'w, '_> {
                 .next_back()
                 .into_iter()
                 .for_each(|path| self.scanner.keyscans.write(path, &output)),
-            "ln" if operands().next().is_some_and(|target| &**target == "/dev/null")
+            "ln" if first_is_among("/dev/null")
                 && operands().any(|path| names_known_hosts(path)) =>
             {
-                let message = "known_hosts is linked to /dev/null";
-                self.scanner.report(
-                    Rule::KnownHostsDiscarded,
-                    Text::joined(command, " ").span(),
-                    message,
-                );
+                let (span, rule) = (Text::joined(command, " ").span(), Rule::KnownHostsDiscarded);
+                self.scanner.report(rule, span, "known_hosts is linked to /dev/null");
             }
             _ if is_inert(name) => {
                 // A function of this script is judged by its body instead.
@@ -174,7 +164,7 @@ impl<'w> Walk<'w, '_> {
         output
     }
 
-    /// Any command that may hand its arguments to ssh, or run them.
+    /// Reads any command that may hand its arguments to ssh, or run them.
     fn run(&mut self, words: &[Text], input: &Taint) -> Taint {
         let mut output = Taint::default();
         if !input.is_empty()
@@ -198,10 +188,7 @@ impl<'w> Walk<'w, '_> {
     }
 
     fn print(&mut self, name: &str, arguments: &[Text], flow: &Flow, printed: &Taint) {
-        let flags = arguments
-            .iter()
-            .take_while(|word| matches!(&***word, "-e" | "-n" | "-ne" | "-en" | "-E" | "--"))
-            .count();
+        let flags = arguments.iter().take_while(|it| is_among("-e -n -ne -en -E --", it)).count();
         let is_command_to_ci = arguments.get(flags).is_some_and(|first| {
             first.starts_with("::set-") || first.starts_with("##vso[task.setvariable")
         });
@@ -237,14 +224,12 @@ impl<'w> Walk<'w, '_> {
                 (number.to_string(), arguments.get(number - 1).cloned().unwrap_or_default())
             });
             let all = ["@", "*"].map(|name| (name.to_owned(), Text::joined(arguments, " ")));
-            let outer: Vec<_> = positional
-                .chain(all)
-                .map(|(name, value)| {
-                    let before = self.scanner.variables.get(&name).cloned().unwrap_or_default();
-                    self.scanner.variables.set(&name, value);
-                    (name, before)
-                })
-                .collect();
+            let mut outer = Vec::new();
+            for (name, value) in positional.chain(all) {
+                let before = self.scanner.variables.get(&name).cloned().unwrap_or_default();
+                self.scanner.variables.set(&name, value);
+                outer.push((name, before));
+            }
             output = self.node(body, flow);
             outer.into_iter().for_each(|(name, before)| self.scanner.variables.set(&name, before));
         }
@@ -264,17 +249,13 @@ impl<'w> Walk<'w, '_> {
     }
 
     /// A scan is compared when the other side is something, and is not a scan or a count.
-    pub(super) fn equality(&mut self, sides: &[Text]) {
+    pub(super) fn equality<'t>(&mut self, sides: impl Iterator<Item = &'t Text>) {
         let keyscans = &mut self.scanner.keyscans;
         let (scanned, others): (Vec<_>, Vec<_>) =
-            sides.iter().partition(|side| !keyscans.taint_of(side).is_empty());
+            sides.partition(|side| !keyscans.taint_of(side).is_empty());
+        let is_pin = |it: &Text| it.contains(['$', '/', '.']) || names_a_pin(it) || it.len() >= 32;
         // known_hosts is what the scan would replace, and so no pin.
-        if others.iter().filter(|other| !other.contains(".ssh/known_hosts")).any(|other| {
-            other.contains('$')
-                || other.contains(['/', '.'])
-                || names_a_pin(other)
-                || other.len() >= 32
-        }) {
+        if others.iter().any(|other| !other.contains(".ssh/known_hosts") && is_pin(other)) {
             scanned.into_iter().for_each(|side| keyscans.compare(&keyscans.taint_of(side)));
         }
     }

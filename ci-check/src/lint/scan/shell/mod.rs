@@ -32,20 +32,18 @@ struct Walk<'w, 's> {
 }
 
 impl Scanner<'_> {
-    /// Text that is meant to be a whole script, so that a syntax error is worth a warning.
+    /// Reads text that is meant to be a whole script, so that a syntax error is worth a warning.
     pub(super) fn script(&mut self, text: &Text) {
         if let (_, Some(offset)) = self.walk(text)
             && (self.keyscans.is_following() || is_relevant(text.lines_from(offset)))
         {
-            self.doubt(
-                offset,
-                "this does not parse as a shell script, so the rest of it was read line by line",
-                false,
-            );
+            let message =
+                "this does not parse as a shell script, so the rest of it was read line by line";
+            self.doubt(offset, message, false);
         }
     }
 
-    /// Text that may be a script, a list of options or neither.
+    /// Reads text that may be a script, a list of options or neither.
     pub(super) fn fragment(&mut self, text: &Text) {
         // With no command before it, `-oName=value` would be read as an assignment.
         let command = if text.trim_start().starts_with('-') { "ssh " } else { "" };
@@ -54,7 +52,7 @@ impl Scanner<'_> {
         self.walk(&script);
     }
 
-    /// A script whose output is put to use by whatever runs it.
+    /// Reads a script whose output is put to use by whatever runs it.
     pub(super) fn captured(&mut self, text: &Text) {
         let (output, _) = self.walk(text);
         self.keyscans.keep(&output);
@@ -140,42 +138,35 @@ impl<'w> Walk<'w, '_> {
         let field = |name| node.child_by_field_name(name);
         match node.kind() {
             "function_definition" => {
+                let name = self.source(field("name")?);
                 // A second definition must not hide the first.
-                if let Some(earlier) =
-                    self.functions.insert(self.source(field("name")?), field("body")?)
-                {
+                if let Some(earlier) = self.functions.insert(name, field("body")?) {
                     self.node(earlier, &Flow::default());
                 }
-                self.called.remove(self.source(field("name")?));
+                self.called.remove(name);
             }
             "variable_assignment" => self.assignment(node, flow),
             "declaration_command" => {
                 for child in children(node) {
                     if child.kind() == "variable_assignment" {
                         self.assignment(child, flow);
-                    } else {
-                        let word = self.word(child);
-                        word.split_once('=').into_iter().for_each(|(name, value)| {
-                            self.scanner.assign(&word.part(name), word.part(value))
-                        });
+                    } else if let Some((name, value)) = self.word(child).name_and_value() {
+                        self.scanner.assign(&name, value);
                     }
                 }
             }
             "for_statement" => {
                 let values = self.words(node.children_by_field_name("value", &mut node.walk()));
-                self.scanner
-                    .variables
-                    .set(self.source(field("variable")?), Text::joined(&values, " "));
+                let name = self.source(field("variable")?);
+                self.scanner.variables.set(name, Text::joined(&values, " "));
                 return Some(self.node(field("body")?, flow));
             }
             "case_statement" => {
                 let value = self.word(field("value")?);
                 let mut items = children(node);
                 items.retain(|child| child.kind() == "case_item");
-                let pattern =
-                    |item: &Node| self.source(*item).split(')').next().unwrap_or_default();
-                let patterns: Vec<_> =
-                    items.iter().map(|it| self.script.part(pattern(it))).collect();
+                let patterns = items.iter().filter_map(|item| self.source(*item).split(')').next());
+                let patterns: Vec<_> = patterns.map(|pattern| self.script.part(pattern)).collect();
                 self.search(&self.scanner.keyscans.taint_of(&value), &patterns, &patterns);
                 return Some(self.sequence(&items, &Flow { is_conditional: true, ..flow.clone() }));
             }
@@ -185,7 +176,7 @@ impl<'w> Walk<'w, '_> {
                 // A pattern such as *"$pin"* comes as several nodes.
                 let right = self.words(children(node).into_iter().skip(1));
                 let sides = [self.word(field("left")?), Text::joined(&right, "")];
-                self.equality(&sides);
+                self.equality(sides.iter());
             }
             _ => return None,
         }
@@ -193,11 +184,8 @@ impl<'w> Walk<'w, '_> {
     }
 
     fn assignment(&mut self, node: Node<'w>, flow: &Flow) {
-        let Some(name) =
-            node.child_by_field_name("name").map(|name| self.script.slice(name.byte_range()))
-        else {
-            return;
-        };
+        let Some(name) = node.child_by_field_name("name") else { return };
+        let name = self.script.slice(name.byte_range());
         let mut value =
             node.child_by_field_name("value").map(|value| self.word(value)).unwrap_or_default();
         let earlier = self.scanner.variables.get(&name).cloned().unwrap_or_default();
@@ -215,7 +203,7 @@ impl<'w> Walk<'w, '_> {
         }
     }
 
-    /// `a && b || c`. `last_redirects` belong to the last step.
+    /// Reads `a && b || c`. `last_redirects` belong to the last step.
     fn list(&mut self, list: Node<'w>, flow: &Flow, last_redirects: Option<&[Node<'w>]>) -> Taint {
         let steps = flattened(list);
         let (mut output, mut mark) = (Taint::default(), self.scanner.variables.mark());

@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::{Flow, Walk, children};
 use crate::lint::scan::keyscan::Taint;
-use crate::lint::scan::names::{is_for_reading, is_inert, program, unwrapped};
+use crate::lint::scan::names::{is_among, is_for_reading, is_inert, program, unwrapped};
 use crate::lint::scan::text::Text;
 
 impl<'w> Walk<'w, '_> {
@@ -15,11 +15,8 @@ impl<'w> Walk<'w, '_> {
         {
             node = body;
         }
-        children(node)
-            .into_iter()
-            .filter(|child| node.kind() == "command" && child.kind() != "variable_assignment")
-            .map(|child| self.source(child))
-            .collect()
+        let is_word = |it: &Node| node.kind() == "command" && it.kind() != "variable_assignment";
+        children(node).into_iter().filter(is_word).map(|word| self.source(word)).collect()
     }
 
     fn name_of(&self, node: Node<'w>) -> &'w str {
@@ -27,13 +24,8 @@ impl<'w> Walk<'w, '_> {
     }
 
     /// Whether what is piped into `stages` ends up in a file or a program.
-    fn is_kept_by(&self, stages: &[Node<'w>], flow: &Flow) -> bool {
-        let passes_on = |name| {
-            matches!(
-                name,
-                "cat" | "sed" | "tr" | "sort" | "uniq" | "head" | "tail" | "cut" | "column"
-            )
-        };
+    fn is_kept_by(&self, stages: &[Node<'w>], is_end_kept: bool) -> bool {
+        let passes_on = |name| is_among("cat sed tr sort uniq head tail cut column", name);
         match stages.iter().take(16).find(|stage| !passes_on(self.name_of(**stage))) {
             Some(stage) if self.name_of(*stage) == "tee" => {
                 let words = self.source(*stage).split_whitespace();
@@ -42,7 +34,7 @@ impl<'w> Walk<'w, '_> {
                 })
             }
             Some(stage) => !is_inert(self.name_of(*stage)),
-            None => flow.is_kept,
+            None => is_end_kept,
         }
     }
 
@@ -54,24 +46,20 @@ impl<'w> Walk<'w, '_> {
         last_redirects: Option<&[Node<'w>]>,
     ) -> Taint {
         let mut input = flow.input.clone();
-        let end = Flow {
-            is_kept: last_redirects.map_or(flow.is_kept, |redirects| !redirects.is_empty()),
-            ..flow.clone()
-        };
+        let is_end_kept = last_redirects.map_or(flow.is_kept, |redirects| !redirects.is_empty());
         for (index, stage) in stages.iter().enumerate() {
             let later = &stages[index + 1..];
             if let Some(next) = later.first() {
                 let command = self.words_of(*next);
                 self.scanner.piped_answer(&self.script.part(self.source(*stage)), &command);
             }
+            let piped = Flow { input, ..flow.clone() };
             input = match last_redirects.filter(|_| later.is_empty()) {
-                Some(redirects) => {
-                    self.redirected(Some(*stage), redirects, &Flow { input, ..flow.clone() })
+                Some(redirects) => self.redirected(Some(*stage), redirects, &piped),
+                None => {
+                    let is_kept = self.is_kept_by(later, is_end_kept);
+                    self.node(*stage, &Flow { is_kept, ..piped })
                 }
-                None => self.node(
-                    *stage,
-                    &Flow { input, is_kept: self.is_kept_by(later, &end), ..flow.clone() },
-                ),
             };
         }
         input
@@ -96,13 +84,13 @@ impl<'w> Walk<'w, '_> {
         let mut streams = Streams { flow: outer.clone(), ..Streams::default() };
         redirects.iter().for_each(|redirect| self.redirect(*redirect, &mut streams));
         let Streams { mut flow, mut files, texts, piped_to, then, is_diverted } = streams;
-        flow.is_kept |= !piped_to.is_empty() && self.is_kept_by(&piped_to, outer);
+        flow.is_kept |= !piped_to.is_empty() && self.is_kept_by(&piped_to, outer.is_kept);
 
         let name = body.map_or("", |body| self.name_of(body));
         let is_used = if name == "cat" {
             flow.is_kept
         } else {
-            !is_inert(name) && (name != "tee" || self.is_kept_by(body.as_slice(), &flow))
+            !is_inert(name) && (name != "tee" || self.is_kept_by(body.as_slice(), flow.is_kept))
         };
         for text in texts.iter().filter(|_| is_used) {
             if name.starts_with("python") || matches!(name, "node" | "ruby" | "expect" | "pwsh") {
@@ -132,8 +120,8 @@ impl<'w> Walk<'w, '_> {
 
     fn redirect(&mut self, redirect: Node<'w>, streams: &mut Streams<'w>) {
         if redirect.kind() == "file_redirect" {
-            let words = self
-                .words(children(redirect).into_iter().filter(|it| it.kind() != "file_descriptor"));
+            let parts = children(redirect).into_iter();
+            let words = self.words(parts.filter(|part| part.kind() != "file_descriptor"));
             let operator = self.source(redirect).trim_start_matches(['1', '&']);
             let path = words.first().cloned().unwrap_or_default();
             if operator.starts_with('<') {

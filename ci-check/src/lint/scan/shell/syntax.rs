@@ -29,11 +29,8 @@ fn parse_once(script: &str) -> Option<Tree> {
     let mut read = |offset: usize, _| script.as_bytes().get(offset..).unwrap_or_default();
     PARSER.with_borrow_mut(|parser| {
         parser.reset();
-        parser.parse_with_options(
-            &mut read,
-            None,
-            Some(ParseOptions::new().progress_callback(&mut progress)),
-        )
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        parser.parse_with_options(&mut read, None, Some(options))
     })
 }
 
@@ -65,12 +62,10 @@ fn missed_ends(tree: &Tree, script: &str) -> BTreeSet<usize> {
             node.kind(),
             "command" | "file_redirect" | "redirected_statement" | "declaration_command"
         ) {
-            let is_broken = |pair: &&[Node]| {
-                script
-                    .get(pair[0].end_byte()..pair[1].start_byte())
-                    .is_some_and(|gap| gap.contains('\n'))
-            };
-            ends.extend(parts.windows(2).filter(is_broken).map(|pair| pair[0].end_byte()));
+            let gaps = parts.windows(2).map(|pair| pair[0].end_byte()..pair[1].start_byte());
+            let broken =
+                gaps.filter(|gap| script.get(gap.clone()).is_some_and(|it| it.contains('\n')));
+            ends.extend(broken.map(|gap| gap.start));
         }
         pending.extend(parts);
     }

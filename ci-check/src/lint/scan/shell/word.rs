@@ -3,7 +3,6 @@
 use tree_sitter::Node;
 
 use super::{Flow, Walk, children};
-
 use crate::lint::scan::is_relevant;
 use crate::lint::scan::setting::is_unsafe_value;
 use crate::lint::scan::text::Text;
@@ -23,11 +22,8 @@ impl<'w> Walk<'w, '_> {
             "simple_expansion" | "expansion" => self.expansion(node),
             // Azure Pipelines writes its variables this way.
             "command_substitution"
-                if let Some(value) = self
-                    .scanner
-                    .variables
-                    .get(&self.script.slice(inside(2)))
-                    .filter(|value| is_unsafe_value(value)) =>
+                if let Some(value) = self.scanner.variables.get(&self.script.slice(inside(2)))
+                    && is_unsafe_value(value) =>
             {
                 value.clone()
             }
@@ -63,8 +59,8 @@ impl<'w> Walk<'w, '_> {
         word
     }
 
-    pub(super) fn words(&mut self, nodes: impl IntoIterator<Item = Node<'w>>) -> Vec<Text> {
-        nodes.into_iter().map(|node| self.word(node)).collect()
+    pub(super) fn words(&mut self, nodes: impl Iterator<Item = Node<'w>>) -> Vec<Text> {
+        nodes.map(|node| self.word(node)).collect()
     }
 
     fn quoted(&mut self, node: Node<'w>, range: std::ops::Range<usize>, escapes: &str) -> Text {
@@ -95,9 +91,8 @@ impl<'w> Walk<'w, '_> {
             return known.unwrap_or(whole.clone());
         };
         let operand_start = node.end_byte() - rest.len() + 1;
-        let pieces =
-            self.words(children(node).into_iter().filter(|it| it.start_byte() >= operand_start));
-        let operand = Text::joined(&pieces, " ");
+        let pieces = children(node).into_iter().filter(|it| it.start_byte() >= operand_start);
+        let operand = Text::joined(&self.words(pieces), " ");
         if operator == '='
             && (known.is_none()
                 || (self.scanner.variables.may_be_empty(name) && is_unsafe_value(&operand)))

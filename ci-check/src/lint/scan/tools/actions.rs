@@ -30,7 +30,7 @@ struct Action {
     names: &'static [&'static str],
     /// It checks the key when every condition of any one list holds.
     checks_when: &'static [&'static [Condition]],
-    /// Completes "ACTION ...".
+    /// The finding's message is the action's name, followed by this.
     otherwise: &'static str,
 }
 
@@ -265,8 +265,8 @@ impl Scanner<'_> {
             }),
         };
         if !action.checks_when.iter().any(|conditions| conditions.iter().all(holds)) {
-            let mut parts = written.trim().trim_start_matches("docker://").split(['@', ':']);
-            let message = format!("{} {}", parts.next().unwrap_or_default(), action.otherwise);
+            let shown = written.trim().trim_start_matches("docker://").split(['@', ':']).next();
+            let message = format!("{} {}", shown.unwrap_or_default(), action.otherwise);
             self.report(Rule::ActionUnpinned, written.span(), message);
         }
     }

@@ -17,7 +17,7 @@ pub struct Deployer {
     letters: &'static str,
     /// A command that connects to the servers.
     command: &'static str,
-    /// Shows that the project decides the matter itself, one way or the other.
+    /// This shows that the project decides the matter itself, one way or the other.
     setting: Option<Clue>,
 }
 
@@ -101,27 +101,19 @@ impl Scanner<'_> {
     }
 
     fn job_without_pins(&mut self, values: &[(&str, &Text)], deployers: &[(&Deployer, Regex)]) {
-        let local_files =
-            values.iter().flat_map(|(_, value)| pattern!(r"[\w.-]*/[\w./-]+").find_iter(value));
-        let in_file = |path: regex_lite::Match| Clue::InFile {
-            path: path.as_str().into(),
-            pattern: r"(?i)known[_-]hosts",
-        };
-        let is_inside = |path: &regex_lite::Match| {
-            !path.as_str().starts_with('/') && !path.as_str().contains("..")
-        };
-        let pins_elsewhere: Vec<_> = local_files.filter(is_inside).take(64).map(in_file).collect();
+        let paths = values.iter().flat_map(|(_, it)| it.captured(pattern!(r"[\w.-]*/[\w./-]+")));
+        let local_files = paths.filter(|path| !path.starts_with('/') && !path.contains(".."));
+        let in_file =
+            |path: Text| Clue::InFile { path: path.to_string(), pattern: r"(?i)known[_-]hosts" };
+        let pins_elsewhere: Vec<_> = local_files.take(64).map(in_file).collect();
         for line in values.iter().flat_map(|(_, value)| value.each_line()) {
             let first = line.split_whitespace().next().unwrap_or("#");
             if first.starts_with('#') || (is_inert(first) && !line.contains(['&', ';'])) {
                 continue;
             }
             for (deployer, command) in deployers {
-                let Some(found) =
-                    command.captures(&line).and_then(|it| it.name("at").or(it.get(0)))
-                else {
-                    continue;
-                };
+                let found = command.captures(&line).and_then(|it| it.name("at").or(it.get(0)));
+                let Some(found) = found else { continue };
                 self.add(Violation {
                     rule: Rule::UncheckedByDefault,
                     span: line.slice(found.range()).span(),

@@ -12,13 +12,13 @@ use crate::lint::scan::text::Text;
 
 pub struct Library {
     languages: &'static [Language],
-    /// They are in lower case, with nothing between the words.
+    /// The keyword is in lower case, with nothing between its words.
     letters: &'static str,
-    /// Shows that the file uses the library.
+    /// This shows that the file uses the library.
     import: &'static str,
     /// Where it connects, which is where the finding is.
     call: &'static str,
-    /// Shows that the file decides the matter itself, one way or the other.
+    /// This shows that the file decides the matter itself, one way or the other.
     unless: Option<&'static str>,
     message: &'static str,
 }
@@ -140,20 +140,14 @@ impl Scanner<'_> {
     pub(in crate::lint::scan) fn library_defaults(&mut self, code: &Text, language: Language) {
         let letters = Keyword::letters_of(code);
         let compiled = |pattern| Regex::new(&format!("(?m){pattern}")).expect("a constant pattern");
-        for library in LIBRARIES
-            .iter()
-            .filter(|it| it.languages.contains(&language) && letters.contains(it.letters))
-        {
-            if compiled(library.import).is_match(code)
+        for library in LIBRARIES {
+            if library.languages.contains(&language)
+                && letters.contains(library.letters)
+                && compiled(library.import).is_match(code)
                 && !library.unless.is_some_and(|it| compiled(it).is_match(code))
             {
-                for call in compiled(library.call).find_iter(code) {
-                    self.report(
-                        Rule::UncheckedByDefault,
-                        code.slice(call.range()).span(),
-                        library.message,
-                    );
-                }
+                let call = compiled(library.call);
+                self.report_matches(Rule::UncheckedByDefault, code, &call, library.message);
             }
         }
     }

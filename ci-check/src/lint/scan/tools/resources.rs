@@ -35,12 +35,10 @@ impl Connection {
 
     fn in_hcl(keyword: Text, body: &str) -> Self {
         let arguments = pattern!(r"(\w+)\s*=\s*([^\s}]+)").captures_iter(body);
+        let given = arguments.filter(|it| !matches!(&it[2], "null" | "\"\""));
         Self {
             keyword,
-            arguments: arguments
-                .filter(|it| !matches!(&it[2], "null" | "\"\""))
-                .map(|it| it[1].into())
-                .collect(),
+            arguments: given.map(|it| it[1].into()).collect(),
             is_winrm: pattern!(r#"\btype\s*=\s*"winrm""#).is_match(body),
         }
     }
@@ -112,7 +110,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// A resource in Terraform's JSON or in Pulumi's YAML.
+    /// Judges a resource in Terraform's JSON or in Pulumi's YAML.
     pub(in crate::lint::scan) fn resource(&mut self, resource: &Item) {
         if let Some(blocks) = resource.get("provisioner") {
             let by_type = blocks.one_or_many().flat_map(Item::entries);
@@ -124,14 +122,12 @@ impl Scanner<'_> {
             return;
         }
         let properties = resource.entries_at("properties");
+        let has_key = |connection| is_given(connection, "hostKey");
         for (key, connection) in properties.filter(|(key, _)| &***key == "connection") {
             let is_pinned = match connection.text() {
                 // It names a variable.
                 Some(_) => self.source.contains("hostKey"),
-                None => [connection]
-                    .into_iter()
-                    .chain(connection.get("proxy"))
-                    .all(|it| is_given(it, "hostKey")),
+                None => has_key(connection) && connection.get("proxy").is_none_or(has_key),
             };
             if !is_pinned {
                 let message = "Pulumi's remote connection, and its proxy, each accept any host \

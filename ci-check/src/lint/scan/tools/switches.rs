@@ -13,7 +13,7 @@ use crate::lint::scan::text::Text;
 
 pub struct Switch {
     rule: Rule,
-    /// They are in lower case, with nothing between the words.
+    /// The keyword is in lower case, with nothing between its words.
     letters: &'static str,
     /// The finding is at the group `at`, if there is one.
     pattern: &'static str,
@@ -110,9 +110,7 @@ impl Scanner<'_> {
             let pattern = compiled.get_or_init(|| {
                 Regex::new(&format!("(?m){}", switch.pattern)).expect("a constant pattern")
             });
-            for found in pattern.captures_iter(text).filter_map(|it| it.name("at").or(it.get(0))) {
-                self.report(switch.rule, text.slice(found.range()).span(), switch.message);
-            }
+            self.report_matches(switch.rule, text, pattern, switch.message);
         }
     }
 }

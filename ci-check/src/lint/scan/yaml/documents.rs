@@ -27,11 +27,8 @@ fn parse_leniently(text: &Text) -> Result<Vec<Item>, Error> {
             Some(value) => (error.index..error.index + value.end(), error.index - line_start),
             None => (line_start..line_start + 1, 8),
         };
-        let breaks = text[lines.clone()]
-            .match_indices('\n')
-            .map(|(at, _)| lines.start + at + 1)
-            .map(|at| at..at);
-        let indented = text.substituted(breaks, |at| {
+        let breaks = text[lines.clone()].match_indices('\n').map(|(at, _)| lines.start + at + 1);
+        let indented = text.substituted(breaks.map(|at| at..at), |at| {
             Text::made_up(&" ".repeat(width.min(200)), text.origin(at.start))
         });
         result = tree::parse(&indented);
@@ -80,11 +77,8 @@ impl Scanner<'_> {
                 self.loosely(&text);
             }
             Err(error) => {
-                self.doubt(
-                    error.offset,
-                    format!("this does not parse as YAML ({})", error.message),
-                    true,
-                );
+                let message = format!("this does not parse as YAML ({})", error.message);
+                self.doubt(error.offset, message, true);
                 self.loosely(text);
             }
         }
@@ -111,9 +105,7 @@ impl Scanner<'_> {
             self.doubt(0, format!("this does not parse as JSON ({error})"), true);
         }
         let Some(documents) = parse_json(text) else { return self.loosely(text) };
-        let sections = documents
-            .iter()
-            .flat_map(|document| ["scripts", "config"].map(|key| document.get(key)));
+        let sections = documents.iter().flat_map(|it| ["scripts", "config"].map(|key| it.get(key)));
         // A script's name is no key with a meaning, even if it is `description`.
         let scripts: Vec<_> =
             sections.flatten().flat_map(Item::entries).map(|(_, script)| script.clone()).collect();

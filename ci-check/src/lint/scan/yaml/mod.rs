@@ -6,18 +6,16 @@
 mod documents;
 
 use super::keyscan::{self, names_a_pin, names_known_hosts};
-use super::names::{is_inert_variable, is_prose};
+use super::names::{is_among, is_inert_variable, is_prose};
 use super::text::Text;
 use super::tree::{Item, Value};
 use super::{Kind, Rule, Scanner, is_relevant};
 
 const ENVIRONMENTS: [&str; 4] = ["env", "variables", "environment", "vars"];
+const SCRIPTS: &str = "run script before_script after_script commands runcmd bash";
 
-fn is_script(key: &str) -> bool {
-    matches!(
-        key,
-        "run" | "script" | "before_script" | "after_script" | "commands" | "runcmd" | "bash"
-    )
+fn compares_output_with_pin(test: &Text) -> bool {
+    test.contains(".stdout") && test.split(' ').any(|it| !it.contains(".stdout") && names_a_pin(it))
 }
 
 /// Whether a job or a step runs something other than bash. `None` if it does not say.
@@ -54,12 +52,8 @@ impl<'r, 's> Reader<'r, 's> {
     fn new(scanner: &'r mut Scanner<'s>, text: &str) -> Self {
         let has_stored_keyscan = scanner.shared.keyscan_is_named_in(Kind::Yaml, text);
         let is_relevant = has_stored_keyscan || is_relevant(text);
-        Self {
-            scanner,
-            is_relevant,
-            names_known_hosts: is_relevant && names_known_hosts(text),
-            has_stored_keyscan,
-        }
+        let names_known_hosts = is_relevant && names_known_hosts(text);
+        Self { scanner, is_relevant, names_known_hosts, has_stored_keyscan }
     }
 
     fn item(&mut self, item: &Item, place: Place) {
@@ -67,12 +61,8 @@ impl<'r, 's> Reader<'r, 's> {
             _ if item.is_alias => {}
             Value::Scalar(text) => self.scalar(text, place),
             Value::Sequence(items) => {
-                let words: Vec<_> = items
-                    .iter()
-                    .filter(|item| self.is_relevant && !item.is_alias)
-                    .filter_map(Item::text)
-                    .cloned()
-                    .collect();
+                let written = items.iter().filter(|item| self.is_relevant && !item.is_alias);
+                let words: Vec<_> = written.filter_map(Item::text).cloned().collect();
                 let is_argument_list =
                     words.iter().any(|word| word.starts_with('-') && !word.contains(' '));
                 if is_argument_list {
@@ -120,11 +110,8 @@ impl<'r, 's> Reader<'r, 's> {
                 self.scanner.variables.set(name, value);
             }
         }
-        let triggers = mapping.entries_at("on").map(|(_, trigger)| trigger);
-        for (holder, key) in triggers
-            .chain([mapping])
-            .flat_map(|holder| [(holder, "inputs"), (holder, "parameters")])
-        {
+        let holders = mapping.entries_at("on").map(|(_, trigger)| trigger).chain([mapping]);
+        for (holder, key) in holders.flat_map(|it| [(it, "inputs"), (it, "parameters")]) {
             for (name, input) in holder.entries_at(key) {
                 if let Some(default) = input.text_at("default") {
                     self.scanner.variables.set(&format!("{key}.{}", &**name), default.clone());
@@ -145,10 +132,8 @@ impl<'r, 's> Reader<'r, 's> {
         {
             return;
         }
-        if let (Some(name), Some(value)) = (
-            mapping.text_at("name").or(mapping.text_at("option")).or(mapping.text_at("key")),
-            mapping.text_at("value"),
-        ) {
+        let name = ["name", "option", "key"].into_iter().find_map(|key| mapping.text_at(key));
+        if let Some((name, value)) = name.zip(mapping.text_at("value")) {
             self.setting(name, value, false);
         }
         let is_foreign = runs_foreign_scripts(mapping).unwrap_or(outer.is_foreign);
@@ -160,29 +145,26 @@ impl<'r, 's> Reader<'r, 's> {
                 self.setting(key, text, true);
             }
             let is_environment = ENVIRONMENTS.contains(&&**key) && value.entries().next().is_some();
-            let inner = Place { is_script: is_script(key), is_foreign, is_registered };
+            let inner = Place { is_script: is_among(SCRIPTS, key), is_foreign, is_registered };
             match &**key {
                 _ if !self.is_relevant && value.text().is_some() => {}
                 _ if is_environment => {
                     value.entries().for_each(|(name, value)| self.variable(name, value))
                 }
                 "addons" => {
-                    for (key, _) in value.entries().filter(|(key, _)| &***key == "ssh_known_hosts")
-                    {
-                        let message = "Travis fills known_hosts from ssh-keyscan";
+                    let message = "Travis fills known_hosts from ssh-keyscan";
+                    for (key, _) in value.entries().filter(|(it, _)| &***it == "ssh_known_hosts") {
                         self.scanner.report(Rule::KeyscanTrusted, key.span(), message);
                     }
                     self.item(value, inner);
                 }
                 "that" | "failed_when" | "when" => {
-                    let is_pin = |word: &str| !word.contains(".stdout") && names_a_pin(word);
-                    let mut tests = value.one_or_many().filter_map(Item::text);
-                    if tests.any(|test| test.contains(".stdout") && test.split(' ').any(is_pin)) {
+                    if value.one_or_many().filter_map(Item::text).any(compares_output_with_pin) {
                         self.scanner.keyscans.compare_latest();
                     }
                     // A test is text, but CircleCI's `when` holds steps.
-                    let steps = value.one_or_many().filter(|part| part.entries().next().is_some());
-                    steps.for_each(|part| self.item(part, inner));
+                    let steps = value.one_or_many().filter(|it| it.entries().next().is_some());
+                    steps.for_each(|step| self.item(step, inner));
                 }
                 "powershell" | "pwsh" => self.item(value, Place { is_foreign: true, ..outer }),
                 key if value.entries().next().is_none() && is_prose(key) => {}
