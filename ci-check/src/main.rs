@@ -5,7 +5,6 @@ mod cli;
 mod console;
 mod lint;
 mod outcome;
-
 mod verify;
 
 // Parsing makes many small allocations, which cost the system allocator a fifth of a lint's time.

@@ -14,15 +14,14 @@ pub fn completions(shell: Shell) -> Result<Outcome, Unusable> {
     let mut command = Cli::command().bin_name("ci-check");
     command.build();
     console::print(|out| shell.try_generate(&command, out))
-        .map(|()| Outcome::Passed)
-        .map_err(Unusable::cannot("print the script", "redirect it to a file"))
+        .map_err(Unusable::cannot("print the script", "redirect it to a file"))?;
+    Ok(Outcome::Passed)
 }
 
 pub fn pages(dir: &Path) -> Result<Outcome, Unusable> {
-    let written =
-        fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir));
-    written.map(|()| Outcome::Passed).map_err(Unusable::cannot(
-        format!("write the man pages into {}", dir.display()),
-        "name a folder that you may write to",
-    ))
+    let action = format!("write the man pages into {}", dir.display());
+    fs::create_dir_all(dir)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), dir))
+        .map_err(Unusable::cannot(action, "name a folder that you may write to"))?;
+    Ok(Outcome::Passed)
 }

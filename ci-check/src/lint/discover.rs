@@ -57,11 +57,8 @@ impl Selection {
         let excluded = patterns(exclude).map_err(|error| {
             Unusable::new(error, "--exclude takes a pattern as in .gitignore, such as 'vendor/'")
         })?;
-        Ok(Self {
-            places: paths.iter().map(|path| (path.clone(), Place::of(path))).collect(),
-            excluded,
-            left_out: HashSet::new(),
-        })
+        let places = paths.iter().map(|path| (path.clone(), Place::of(path))).collect();
+        Ok(Self { places, excluded, left_out: HashSet::new() })
     }
 
     /// Whether a file there would be checked, if it existed.
@@ -150,11 +147,8 @@ fn list(folder: &Path, repository: Option<&Path>, problems: &mut Vec<Problem>) -
                     "cannot tell which files are tracked, so ignored files are checked too: \
                      {error}"
                 );
-                problems.push(Problem::warning(
-                    folder,
-                    message,
-                    "make `git ls-files` work in this folder",
-                ));
+                let hint = "make `git ls-files` work in this folder";
+                problems.push(Problem::warning(folder, message, hint));
                 listing = Listing::of(folder, walker.standard_filters(false));
             }
         }
@@ -184,11 +178,7 @@ impl Listing {
                 Ok(entry) => files.extend(entry.path().strip_prefix(folder).map(Path::to_owned)),
                 Err(error) if error.is_io() => {
                     let hint = "check its permissions, or add it to .gitignore";
-                    problems.push(Problem::error(
-                        folder,
-                        format_args!("cannot list {error}"),
-                        hint,
-                    ));
+                    problems.push(Problem::error(folder, format!("cannot list {error}"), hint));
                 }
                 // A .gitignore line that makes no sense hides nothing.
                 Err(_) => {}
@@ -218,11 +208,8 @@ fn tracked_files(folder: &Path) -> Result<Vec<PathBuf>, String> {
         .output()
         .map_err(|error| format!("cannot run git: {error}"))?;
     if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr)
-            .lines()
-            .next()
-            .unwrap_or("git failed")
-            .to_owned());
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(said.lines().next().unwrap_or("git failed").to_owned());
     }
     Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(PathBuf::from).collect())
 }

@@ -13,7 +13,7 @@ pub fn is_top(folder: &Path) -> bool {
 pub struct File {
     /// This is the path as the user would type it.
     pub path: PathBuf,
-    /// It is absolute, and its folder's links are resolved.
+    /// This one is absolute, with its folder's links resolved.
     pub real_path: PathBuf,
     pub path_in_repository: Option<PathBuf>,
     /// It was given on the command line, so it may not be skipped.

@@ -105,7 +105,7 @@ fn compile(pattern: &str) -> Regex {
         .expect("a constant pattern")
 }
 
-/// Puts the text in lower case, and drops quotes, backslashes and whatever separates words.
+/// The text in lower case, without quotes, backslashes and whatever separates words.
 fn squeezed(text: &[u8]) -> Vec<u8> {
     const KEPT: [u8; 256] = {
         let (mut kept, mut byte) = ([0; 256], b'!');

@@ -21,10 +21,10 @@ use self::exception::{Baseline, Config, Policy};
 use self::file::File;
 use self::position::Cursor;
 use self::problem::{Level, Problem};
-use self::read::{Reading, Source};
+use self::read::Reading;
 use self::report::{Finding, Report};
 use self::repository::Repository;
-use self::scan::{Scan, SharedVariables};
+use self::scan::{Kind, Scan, SharedVariables};
 use crate::arguments::lint::Options;
 use crate::outcome::{Outcome, Unusable};
 
@@ -69,7 +69,8 @@ pub fn run(paths: &[PathBuf], options: &Options) -> Result<Outcome, Unusable> {
 
 struct Scanned<'a> {
     file: &'a File,
-    source: Source,
+    kind: Kind,
+    text: String,
     scan: Scan,
 }
 
@@ -82,9 +83,9 @@ fn check(
     let shared = shared_variables(files);
     let scan_one = |file| {
         Ok(match read::source(file, &shared)? {
-            Reading::Concerns(source) => {
-                let scan = scan::scan(source.kind, &source.text, &shared);
-                (1, Some(Box::new(Scanned { file, source, scan })))
+            Reading::Concerns(kind, text) => {
+                let scan = scan::scan(kind, &text, &shared);
+                (1, Some(Box::new(Scanned { file, kind, text, scan })))
             }
             Reading::Unconcerned => (1, None),
             Reading::Skipped => (0, None),
@@ -127,12 +128,8 @@ fn shared_variables(files: &[File]) -> SharedVariables {
     SharedVariables::of(&texts)
 }
 
-fn judge(
-    Scanned { file, source, mut scan }: Scanned,
-    repository: &Repository,
-    policy: Policy,
-) -> Report {
-    let Source { kind, text } = &source;
+fn judge(scanned: Scanned, repository: &Repository, policy: Policy) -> Report {
+    let Scanned { file, kind, ref text, mut scan } = scanned;
     scan.findings.retain(|finding| !finding.void_if.iter().any(|clue| repository.has(clue)));
     scan.doubts.sort_by_key(|doubt| doubt.offset);
     let is_complete = !scan.doubts.iter().any(|doubt| doubt.is_fatal);

@@ -16,13 +16,8 @@ pub struct Problem {
 
 impl Problem {
     pub fn error(path: &Path, message: impl Display, hint: &'static str) -> Self {
-        Self {
-            level: Level::Error,
-            path: path.to_owned(),
-            position: None,
-            message: message.to_string(),
-            hint,
-        }
+        let (path, message) = (path.to_owned(), message.to_string());
+        Self { level: Level::Error, path, position: None, message, hint }
     }
 
     pub fn unreadable(path: &Path, error: impl Display, hint: &'static str) -> Self {

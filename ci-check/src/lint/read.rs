@@ -23,17 +23,12 @@ const ENCRYPTED: [&[u8]; 7] = [
     b"U2FsdGVkX1",
 ];
 
-pub struct Source {
-    pub kind: Kind,
-    pub text: String,
-}
-
 pub enum Reading {
-    /// Prose, a binary or an encrypted file.
+    /// It is prose, a binary or an encrypted file.
     Skipped,
     /// It holds no rule's keyword.
     Unconcerned,
-    Concerns(Source),
+    Concerns(Kind, String),
 }
 
 pub fn source(file: &File, shared: &SharedVariables) -> Result<Reading, Problem> {
@@ -48,10 +43,8 @@ pub fn source(file: &File, shared: &SharedVariables) -> Result<Reading, Problem>
         return Ok(Reading::Skipped);
     }
     let skip_prose = || {
-        skip(
-            "by its name it is prose, an image or generated data",
-            "if it is a script, give it a script's name, such as deploy.sh",
-        )
+        let hint = "if it is a script, give it a script's name, such as deploy.sh";
+        skip("by its name it is prose, an image or generated data", hint)
     };
     let Some(kind) = Kind::of_path(name, file.is_named) else { return skip_prose() };
 
@@ -96,14 +89,11 @@ pub fn source(file: &File, shared: &SharedVariables) -> Result<Reading, Problem>
         return Ok(Reading::Unconcerned);
     }
     if text.contains('\0') && kind.is_for_deploys() {
+        let message = "it holds NUL bytes, so it is binary, or UTF-16 without a BOM";
         let hint = "save it as UTF-8, or leave it out with --exclude";
-        return Err(Problem::error(
-            path,
-            "it holds NUL bytes, so it is binary, or UTF-16 without a BOM",
-            hint,
-        ));
+        return Err(Problem::error(path, message, hint));
     }
-    Ok(Reading::Concerns(Source { kind, text: text.into_owned() }))
+    Ok(Reading::Concerns(kind, text.into_owned()))
 }
 
 /// Searches what lies past the limit, a piece at a time. The pieces overlap by more than a keyword.

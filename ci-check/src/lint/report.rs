@@ -1,19 +1,15 @@
 //! What a run found, in the shape that every format prints.
 
 use std::collections::HashMap;
-
 use std::ops::Range;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 use super::file::File;
-use super::position::Cursor;
-pub use super::position::{Excerpt, Position};
+use super::position::{Cursor, Excerpt, Position};
 use super::problem::Problem;
-pub use super::rule::Topic;
-use super::rule::{EXCEPTION_TOPICS, Rule};
-use super::scan;
+use super::rule::{Rule, Topic};
 
 /// How far a fingerprint looks each way, so that a long line costs no more than a short one.
 const FINGERPRINTED_BYTES: usize = 512;
@@ -40,21 +36,15 @@ pub struct Hit {
     pub message: String,
 }
 
-impl From<scan::Violation> for Hit {
-    fn from(finding: scan::Violation) -> Self {
-        Self { topic: finding.rule.into(), span: finding.span, message: finding.message }
-    }
-}
-
 pub struct Finding {
     pub file: File,
     pub position: Position,
     pub excerpt: Excerpt,
     pub topic: Topic,
     pub message: String,
-    /// The same wherever in its file the finding moves to.
+    /// It stays the same wherever in its file the finding moves to.
     pub fingerprint: String,
-    /// Tells equal findings in one file apart. Counts from 1.
+    /// Equal findings in one file are numbered from 1.
     pub copy: usize,
 }
 
@@ -102,18 +92,12 @@ fn command_around<'a>(text: &'a str, span: &Range<usize>) -> &'a str {
     let first = text.floor_char_boundary(span.start.saturating_sub(FINGERPRINTED_BYTES));
     let near = &text[first..text.floor_char_boundary(span.start + FINGERPRINTED_BYTES)];
     let (mut start, at) = (0, span.start - first);
-    for (end, _) in near
-        .match_indices('\n')
-        .filter(|(end, _)| !near[..*end].trim_end_matches('\r').ends_with('\\'))
-    {
+    let is_continued = |end: usize| near[..end].trim_end_matches('\r').ends_with('\\');
+    for (end, _) in near.match_indices('\n').filter(|(end, _)| !is_continued(*end)) {
         if end >= at {
             return &near[start..end];
         }
         start = end;
     }
     &near[start..]
-}
-
-pub fn all_topics() -> impl Iterator<Item = Topic> {
-    Rule::ALL.into_iter().map(Topic::from).chain(EXCEPTION_TOPICS)
 }

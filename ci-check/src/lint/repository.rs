@@ -54,7 +54,7 @@ impl Repository {
         }
     }
 
-    /// The path by which the config and the baseline name a file. `None` for one outside.
+    /// The path by which the config and the baseline name a file, unless it is outside.
     pub fn path_of<'a>(&self, file: &'a File) -> Option<&'a Path> {
         file.real_path.strip_prefix(&self.top).ok()
     }

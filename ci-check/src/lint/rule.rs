@@ -175,7 +175,10 @@ pub const STALE: Topic = Topic {
     why: "the entry would hide that finding if it came back",
     fix: "delete this line of the baseline",
 };
-pub const EXCEPTION_TOPICS: [Topic; 5] = [INVALID, EXPIRED, UNUSED, FORBIDDEN, STALE];
+
+pub fn all_topics() -> impl Iterator<Item = Topic> {
+    Rule::ALL.into_iter().map(Topic::from).chain([INVALID, EXPIRED, UNUSED, FORBIDDEN, STALE])
+}
 
 /// An exception that lifts nothing is a finding too.
 pub const EXCEPTION_KEYWORD: Keyword = Keyword::new("ci-check: allow");

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::stored::{Stored, VERSION};
-
 use crate::console::tell;
 use crate::lint::discover::Selection;
 use crate::lint::file::BASELINE;
@@ -24,7 +23,7 @@ struct Document {
     findings: Vec<Spanned<KnownFinding>>,
 }
 
-/// Excuses one finding. Equal findings need an entry each.
+/// An entry excuses one finding. Equal findings need an entry each.
 #[derive(Clone, Deserialize, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct KnownFinding {
     path: String,
@@ -75,34 +74,22 @@ impl<'a> Baseline<'a> {
         let was_checked = old.judge(selection, report);
         let found: Vec<_> = report.findings.iter().filter_map(|it| old.entry_for(it)).collect();
         let is_new: HashSet<_> = found.iter().collect();
-        let kept = old
-            .entries
-            .iter()
-            .map(Spanned::get_ref)
-            .filter(|it| !was_checked(it) && !is_new.contains(it));
+        let entries = old.entries.iter().map(Spanned::get_ref);
+        let kept = entries.filter(|it| !was_checked(it) && !is_new.contains(it));
         let mut entries: Vec<_> = kept.chain(&found).collect();
         entries.sort();
 
-        let quoted = |text: &str| Value::from(text).to_string();
-        let lines = entries.iter().map(|KnownFinding { path, rule, fingerprint }| {
-            format!(
-                "  {{ path = {}, rule = {}, fingerprint = {} }},\n",
-                quoted(path),
-                quoted(rule),
-                quoted(fingerprint)
-            )
+        let lines = entries.iter().map(|it| {
+            let [path, rule, fingerprint] = [&*it.path, &it.rule, &it.fingerprint].map(Value::from);
+            format!("  {{ path = {path}, rule = {rule}, fingerprint = {fingerprint} }},\n")
         });
         let text =
             format!("{HEADER}version = {VERSION}\nfindings = [\n{}]\n", lines.collect::<String>());
         let file = repository.file(BASELINE);
-        fs::write(&file.real_path, text).map_err(Unusable::cannot(
-            format!("write {}", file.path.display()),
-            "check the folder's permissions",
-        ))?;
-        tell(format_args!(
-            "Wrote {}. Commit it, and later runs fail only on new findings.",
-            file.path.display()
-        ));
+        let path = file.path.display();
+        fs::write(&file.real_path, text)
+            .map_err(Unusable::cannot(format!("write {path}"), "check the folder's permissions"))?;
+        tell(format_args!("Wrote {path}. Commit it, and later runs fail only on new findings."));
         Ok(())
     }
 
@@ -123,11 +110,8 @@ impl<'a> Baseline<'a> {
         let mut stale = Vec::new();
         for (entry, spans) in unused.into_iter().filter(|(entry, _)| was_checked(entry)) {
             let message = format!("{} no longer has this {} finding", entry.path, entry.rule);
-            stale.extend(spans.into_iter().map(|span| Hit {
-                topic: STALE,
-                span,
-                message: message.clone(),
-            }));
+            let hit = |span| Hit { topic: STALE, span, message: message.clone() };
+            stale.extend(spans.into_iter().map(hit));
         }
         stale.sort_by_key(|hit| hit.span.start);
         drop(was_checked);

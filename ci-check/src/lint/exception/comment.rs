@@ -11,7 +11,7 @@ const MARKER: &str = "ci-check:";
 const OPENERS: [&str; 9] = ["{#", "#", "//", "/*", ";", "<!--", "--", "::", "rem"];
 
 pub struct Comment {
-    /// It reaches from the marker to the end of the line, and counts the line's bytes.
+    /// It runs from the marker to the end of the line, in bytes of the line.
     pub span: Range<usize>,
     pub follows_code: bool,
     pub terms: Result<Terms, String>,

@@ -46,35 +46,22 @@ impl<'a> Config<'a> {
         let Some(stored) = Stored::read(repository, CONFIG)? else { return Ok(config) };
         let document: Document = stored.parse(HINT)?;
         let patterns = |lines: &Spanned<Vec<String>>| {
-            discover::patterns(lines.get_ref()).map_err(|error| {
-                stored.fault(
-                    lines.span().start,
-                    error,
-                    "write the pattern as in .gitignore, such as \"vendor/\"",
-                )
-            })
+            let hint = "write the pattern as in .gitignore, such as \"vendor/\"";
+            discover::patterns(lines.get_ref()).map_err(|why| stored.fault(lines.span(), why, hint))
         };
         let rule = |id: &Spanned<String>| {
             Rule::named(id.get_ref()).map_err(|unknown| {
-                stored.fault(
-                    id.span().start,
-                    format_args!("this names {unknown}"),
-                    "correct the rule's name",
-                )
+                stored.fault(id.span(), format!("this names {unknown}"), "correct the rule's name")
             })
         };
         config.excluded = document.exclude.as_ref().map(patterns).transpose()?;
         for Allowance { paths, rules, reason } in &document.allow {
             if reason.get_ref().trim().is_empty() {
-                return Err(stored.fault(
-                    reason.span().start,
-                    "the reason is empty",
-                    "say why these files may skip the check",
-                ));
+                let hint = "say why these files may skip the check";
+                return Err(stored.fault(reason.span(), "the reason is empty", hint));
             }
-            config
-                .allowed
-                .push((patterns(paths)?, rules.iter().map(rule).collect::<Result<_, _>>()?));
+            let paths = patterns(paths)?;
+            config.allowed.push((paths, rules.iter().map(rule).collect::<Result<_, _>>()?));
         }
         Ok(config)
     }

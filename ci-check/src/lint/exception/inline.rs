@@ -9,7 +9,7 @@ use jiff::tz::Offset;
 use super::comment::{self, Comment, Terms};
 use crate::lint::report::Hit;
 use crate::lint::rule::{EXPIRED, FORBIDDEN, INVALID, Rule, Topic, UNUSED};
-use crate::lint::scan;
+use crate::lint::scan::Violation;
 
 #[derive(Clone, Copy)]
 pub enum Policy {
@@ -18,7 +18,7 @@ pub enum Policy {
 }
 
 impl Policy {
-    /// In UTC, so that a laptop and a runner agree.
+    /// The day is taken in UTC, so that a laptop and a runner agree.
     pub fn as_of_today() -> Self {
         Self::Honour { today: Offset::UTC.to_datetime(jiff::Timestamp::now()).date() }
     }
@@ -43,14 +43,14 @@ impl Policy {
 pub fn apply(
     text: &str,
     is_yaml: bool,
-    findings: Vec<scan::Violation>,
+    findings: Vec<Violation>,
     policy: Policy,
     scan_is_complete: bool,
 ) -> Vec<Hit> {
     let mut hits = Vec::new();
     let (commands, comments) =
         if comment::may_be_in(text) { read_lines(text, is_yaml) } else { Default::default() };
-    let place_of = |finding: &scan::Violation| (finding.rule, finding.span.start);
+    let place_of = |finding: &Violation| (finding.rule, finding.span.start);
     let all: BTreeSet<_> = findings.iter().map(place_of).collect();
     let mut standing = all.clone();
 
@@ -67,15 +67,16 @@ pub fn apply(
             match places.find(|places| all.range(places.clone()).next().is_some()) {
                 Some(places) => standing.extract_if(places, |_| true).for_each(drop),
                 None if scan_is_complete => {
-                    let message =
-                        format!("there is no {} finding for this exception to lift", rule.id());
+                    let id = rule.id();
+                    let message = format!("there is no {id} finding for this exception to lift");
                     hits.push(Hit { topic: UNUSED, span: span.clone(), message });
                 }
                 None => {}
             }
         }
     }
-    hits.extend(findings.into_iter().filter(|it| standing.contains(&place_of(it))).map(Hit::from));
+    let stand = findings.into_iter().filter(|it| standing.contains(&place_of(it)));
+    hits.extend(stand.map(|it| Hit { topic: it.rule.into(), span: it.span, message: it.message }));
     hits.sort_by_key(|hit| hit.span.start);
     hits
 }
@@ -116,12 +117,11 @@ fn read_lines(text: &str, is_yaml: bool) -> (Vec<Range<usize>>, Vec<Comment>) {
             _ => {
                 let is_key = words.split(' ').next().is_some_and(|word| word.ends_with(':'));
                 let is_open = ["(", "[", "\"\"\"", "'''"].iter().any(|end| words.ends_with(end));
+                let index = commands.len();
                 open.extend(
-                    (is_open || (is_yaml && (is_item || is_key)))
-                        .then_some((commands.len(), depth)),
+                    (is_open || (is_yaml && (is_item || is_key))).then_some((index, depth)),
                 );
-                heredocs
-                    .extend(heredoc_delimiter(words).map(|delimiter| (delimiter, commands.len())));
+                heredocs.extend(heredoc_delimiter(words).map(|delimiter| (delimiter, index)));
                 commands.push(start..end);
             }
         }

@@ -7,7 +7,6 @@ mod inline;
 mod stored;
 
 pub use self::baseline::Baseline;
-
 pub use self::config::Config;
 pub use self::inline::{Policy, apply};
 use self::stored::Stored;

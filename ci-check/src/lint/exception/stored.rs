@@ -1,8 +1,9 @@
 //! What the config and the baseline have in common: TOML in the top folder, with a version.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Read};
-use std::{fs, io};
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -24,17 +25,16 @@ pub struct Stored {
 
 impl Stored {
     pub fn read(repository: &Repository, name: &str) -> Result<Option<Self>, Unusable> {
-        let (file, mut bytes) = (repository.file(name), Vec::new());
+        let file = repository.file(name);
         let read = file.real_path.metadata().and_then(|metadata| {
             if !metadata.is_file() || metadata.len() > MAX_MIB << 20 {
-                return Err(io::Error::other(format!(
-                    "it is not a regular file of at most {MAX_MIB} MiB"
-                )));
+                let why = format!("it is not a regular file of at most {MAX_MIB} MiB");
+                return Err(io::Error::other(why));
             }
-            fs::File::open(&file.real_path)?.read_to_end(&mut bytes)
+            fs::read(&file.real_path)
         });
         match read {
-            Ok(_) => Ok(Some(Self { file, text: decoded(&bytes).into_owned() })),
+            Ok(bytes) => Ok(Some(Self { file, text: decoded(&bytes).into_owned() })),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Unusable::new(
                 format_args!("cannot read {}: {error}", file.path.display()),
@@ -50,20 +50,20 @@ impl Stored {
             version: Option<u32>,
         }
         let refuse = |error: toml::de::Error| {
-            self.fault(error.span().unwrap_or_default().start, error.message(), hint)
+            self.fault(error.span().unwrap_or_default(), error.message(), hint)
         };
         match toml::from_str::<Head>(&self.text).map_err(refuse)?.version {
             None | Some(VERSION) => toml::from_str(&self.text).map_err(refuse),
-            Some(other) => Err(self.fault(
-                0,
-                format_args!("it has version {other}, and this ci-check reads version {VERSION}"),
-                "upgrade ci-check",
-            )),
+            Some(other) => {
+                let why =
+                    format!("it has version {other}, and this ci-check reads version {VERSION}");
+                Err(self.fault(0..0, why, "upgrade ci-check"))
+            }
         }
     }
 
-    pub fn fault(&self, offset: usize, why: impl Display, hint: &'static str) -> Unusable {
-        let line = Cursor::new(&self.text).advance_to(offset).line;
+    pub fn fault(&self, at: Range<usize>, why: impl Display, hint: &'static str) -> Unusable {
+        let line = Cursor::new(&self.text).advance_to(at.start).line;
         Unusable::new(format_args!("{}:{line}: {why}", self.file.path.display()), hint)
     }
 }

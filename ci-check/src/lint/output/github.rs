@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use crate::console::one_line;
-use crate::lint::report::{Position, Report, Topic};
+use crate::lint::position::Position;
+use crate::lint::report::Report;
+use crate::lint::rule::Topic;
 
 pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
     for finding in &report.findings {
@@ -13,11 +15,8 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         // The job's log shows the message alone, so it repeats the place.
         let headline = one_line(format_args!("{path}:{line}:{column}: {id}: {}", finding.message));
         let message = data(&format!("{headline}\nwhy: {why}\nfix: {fix}"));
-        writeln!(
-            out,
-            "::error file={},line={line},col={column},title=ci-check {id}::{message}",
-            property(&path)
-        )?;
+        let place = format!("file={},line={line},col={column}", property(&path));
+        writeln!(out, "::error {place},title=ci-check {id}::{message}")?;
     }
     for problem in &report.problems {
         let message = data(&format!("{}\nhint: {}", one_line(problem), problem.hint));

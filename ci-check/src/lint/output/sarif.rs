@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::console::one_line;
+use crate::lint::position::Position;
 use crate::lint::problem::Problem;
-use crate::lint::report::{Finding, Position, Report, Topic, all_topics};
+use crate::lint::report::{Finding, Report};
+use crate::lint::rule::{Topic, all_topics};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -30,10 +32,8 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
         "columnKind": "unicodeCodePoints",
         "results": report.findings.iter().map(result).collect::<Value>(),
     });
-    super::json::write_document(
-        out,
-        &json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] }),
-    )
+    let log = json!({ "$schema": SCHEMA, "version": "2.1.0", "runs": [run] });
+    super::json::write_document(out, &log)
 }
 
 fn rule(Topic { id, why, fix }: Topic) -> Value {
@@ -62,7 +62,7 @@ fn result(finding: &Finding) -> Value {
     })
 }
 
-/// Unique within a run, since some viewers merge results by this alone.
+/// It is unique within a run, since some viewers merge results by this alone.
 fn identity(finding: &Finding) -> String {
     let path = Sha256::digest(finding.path_for_code_host().as_os_str().as_encoded_bytes());
     format!("{path:.16x}-{}:{}", finding.fingerprint, finding.copy)
