@@ -35,10 +35,9 @@ pub fn pins(args: &Args) -> Result<KnownHosts, Unusable> {
     let (source, text) = match &args.known_hosts {
         Some(path) => {
             let source = path.display().to_string();
-            let file = File::open(path).map_err(Unusable::cannot(
-                format!("open {source}"),
-                "check the path given to --known-hosts",
-            ))?;
+            let hint = "check the path given to --known-hosts";
+            let file =
+                File::open(path).map_err(Unusable::cannot(format!("open {source}"), hint))?;
             (source, read_bounded(file))
         }
         None => {
@@ -67,17 +66,12 @@ pub fn pins(args: &Args) -> Result<KnownHosts, Unusable> {
 }
 
 fn variable_name(args: &Args) -> Result<&str, Unusable> {
-    args.known_hosts_env
-        .as_deref()
-        .filter(|name| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        })
-        .ok_or_else(|| {
-            Unusable::new(
-                "--known-hosts-env takes the name of a variable, not its value",
-                "leave out the $: --known-hosts-env HOST_KEYS",
-            )
-        })
+    let name = args.known_hosts_env.as_deref().unwrap_or_default();
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        let problem = "--known-hosts-env takes the name of a variable, not its value";
+        return Err(Unusable::new(problem, "leave out the $: --known-hosts-env HOST_KEYS"));
+    }
+    Ok(name)
 }
 
 fn read_bounded(source: impl Read) -> io::Result<String> {
@@ -110,10 +104,8 @@ pub fn hosts(args: &Args, pins: &KnownHosts) -> Result<Hosts, Unusable> {
         return Err(Unusable::new("the pins name no host to check", NAME_THE_HOSTS));
     }
     if count > MAX_HOSTS {
-        return Err(Unusable::new(
-            format!("{count} hosts are over the limit of {MAX_HOSTS}"),
-            NAME_THE_HOSTS,
-        ));
+        let problem = format!("{count} hosts are over the limit of {MAX_HOSTS}");
+        return Err(Unusable::new(problem, NAME_THE_HOSTS));
     }
     let mut seen = HashSet::new();
     if let Some(twice) = targets.iter().find(|target| !seen.insert(&target.endpoint)) {
@@ -122,10 +114,8 @@ pub fn hosts(args: &Args, pins: &KnownHosts) -> Result<Hosts, Unusable> {
     }
     if let Some(minimum) = args.min_reachable.filter(|minimum| minimum.get() > count) {
         let problem = format!("--min-reachable is {minimum}, but the number of hosts is {count}");
-        return Err(Unusable::new(
-            problem,
-            "check that no host is missing, or lower --min-reachable",
-        ));
+        let hint = "check that no host is missing, or lower --min-reachable";
+        return Err(Unusable::new(problem, hint));
     }
     let nameless = targets.iter().chain(&jump).find(|host| host.user.is_none());
     if let (Some(host), Some(_)) = (nameless, args.login()) {

@@ -32,16 +32,11 @@ pub fn why_mangled(path: &Path) -> Option<Unusable> {
 
 /// Checks a key that our own client has loaded, and that the written config will name.
 pub fn require_usable_by_ssh(path: &Path) -> Result<(), Unusable> {
-    match flaw(path, &read(path).unwrap_or_default()) {
-        None => Ok(()),
-        Some((why, hint)) => Err(Unusable::new(
-            format!(
-                "ssh cannot load the key {}, so the written config would not work: {why}",
-                path.display()
-            ),
-            hint,
-        )),
-    }
+    let Some((why, hint)) = flaw(path, &read(path).unwrap_or_default()) else { return Ok(()) };
+    let key = path.display();
+    let problem =
+        format!("ssh cannot load the key {key}, so the written config would not work: {why}");
+    Err(Unusable::new(problem, hint))
 }
 
 fn flaw(path: &Path, text: &str) -> Option<Cause> {
@@ -73,13 +68,10 @@ fn flaw(path: &Path, text: &str) -> Option<Cause> {
         });
     }
     // ssh offers the public key that lies beside the file, and then cannot sign for it.
-    let beside = read(&path.with_added_extension("pub"))
-        .ok()
-        .and_then(|it| PublicKey::from_openssh(it.trim()).ok());
+    let beside = read(&path.with_added_extension("pub")).unwrap_or_default();
     let key = PrivateKey::from_openssh(text).ok();
-    if beside
-        .zip(key.as_ref())
-        .is_some_and(|(public, key)| public.key_data() != key.public_key().key_data())
+    if let (Ok(public), Some(key)) = (PublicKey::from_openssh(beside.trim()), &key)
+        && public.key_data() != key.public_key().key_data()
     {
         return Some(("the .pub file beside it belongs to another key", "delete that .pub file"));
     }

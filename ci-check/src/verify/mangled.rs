@@ -40,9 +40,8 @@ pub fn pins(text: &str) -> Option<Cause> {
 /// Explains a file that did not give a login key.
 pub fn private_key(text: &str) -> Option<Cause> {
     let is_key = |text: &str| {
-        text.trim().starts_with("-----BEGIN ")
-            && text.trim().ends_with("-----")
-            && text.trim().contains('\n')
+        let text = text.trim();
+        text.starts_with("-----BEGIN ") && text.ends_with("-----") && text.contains('\n')
     };
     let text = text.trim();
     if is_path(text) {

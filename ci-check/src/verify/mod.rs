@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use pinned_ssh::known_hosts::KnownHosts;
-use pinned_ssh::ssh::{Credentials, Dialer, Hop, Jump};
+use pinned_ssh::ssh::Dialer;
 use ssh_key::PublicKey;
 
 use crate::arguments::verify::{Args, Destination};
@@ -23,10 +23,9 @@ pub fn run(args: &Args) -> Result<Outcome, Unusable> {
     let hosts = input::hosts(args, &pins)?;
     let outputs = write::Outputs::claim(args)?;
 
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Unusable::cannot("start", "check the limit on open files: ulimit -n"))?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        runtime.map_err(Unusable::cannot("start", "check the limit on open files: ulimit -n"))?;
     let checked = runtime.block_on(check_all(args, &pins, &hosts));
     // A name lookup cannot be cancelled, and waiting for it would break the deadline.
     runtime.shutdown_background();
@@ -51,10 +50,9 @@ async fn check_all(
     let dialer = Dialer::new(pins, Duration::from_secs(args.timeout));
     let credentials = match args.login() {
         Some(identity) => Some(dialer.load(&identity).await.map_err(|failure| {
-            args.identity.as_deref().and_then(key_file::why_mangled).unwrap_or(Unusable::new(
-                failure,
-                "fix the key, or leave out --identity and --agent to check host keys only",
-            ))
+            let hint = "fix the key, or leave out --identity and --agent to check host keys only";
+            let mangled = args.identity.as_deref().and_then(key_file::why_mangled);
+            mangled.unwrap_or(Unusable::new(failure, hint))
         })?),
         None => None,
     };
@@ -63,47 +61,23 @@ async fn check_all(
     }
     let jump = match (&hosts.jump, &credentials) {
         (Some(Destination { user: Some(user), endpoint }), Some(credentials)) => {
-            let hop = Hop { endpoint: endpoint.clone(), user: user.clone() };
-            dialer.jump(&hop, credentials).await.map(Some)
+            dialer.jump(endpoint, (user, credentials)).await.map(Some)
         }
         _ => Ok(None),
     };
-    Ok(match jump {
-        Ok(jump) => {
-            let check = |target| check(&dialer, target, credentials.as_ref(), jump.as_ref());
-            let checks = join_all(hosts.targets.iter().map(check)).await;
-            let session = jump.as_ref().map(|jump| &*jump.session);
-            if let Some(session) = session {
-                session.close().await;
-            }
-            (checks, session.map(|session| session.host_key().clone()))
-        }
-        Err(error) => {
-            let cut_off = |target: &Destination| Check {
-                target: target.clone(),
-                logs_in: true,
-                result: Err(error.clone()),
-            };
-            (hosts.targets.iter().map(cut_off).collect(), None)
-        }
-    })
-}
-
-/// One connection and no retry: sshd penalises each one that does not log in.
-async fn check(
-    dialer: &Dialer<'_>,
-    target: &Destination,
-    credentials: Option<&Credentials>,
-    jump: Option<&Jump>,
-) -> Check {
-    let login = target.user.as_deref().zip(credentials);
-    let result = dialer.dial(&target.endpoint, login, jump).await;
-    if let Ok(session) = &result {
-        session.close().await;
-    }
-    Check {
-        target: target.clone(),
-        logs_in: login.is_some(),
-        result: result.map(|session| session.host_key().clone()),
-    }
+    // One connection and no retry: sshd penalises each one that does not log in.
+    let check = async |target: &Destination| {
+        let login = target.user.as_deref().zip(credentials.as_ref());
+        let result = async {
+            let jump = jump.as_ref().map_err(Clone::clone)?;
+            let session = dialer.dial(&target.endpoint, login, jump.as_ref()).await?;
+            session.close().await;
+            Ok(session.host_key().clone())
+        };
+        Check { target: target.clone(), logs_in: login.is_some(), result: result.await }
+    };
+    let checks = join_all(hosts.targets.iter().map(&check)).await;
+    let Ok(Some(jump)) = jump else { return Ok((checks, None)) };
+    jump.session.close().await;
+    Ok((checks, Some(jump.session.host_key().clone())))
 }

@@ -15,7 +15,7 @@ use crate::console::{self, one_line, tell};
 pub struct Check {
     pub target: Destination,
     pub logs_in: bool,
-    /// The trusted key.
+    /// It holds the trusted key, or why there is none.
     pub result: Result<PublicKey, ConnectError>,
 }
 
@@ -51,20 +51,15 @@ impl Report {
     }
 
     pub fn verified(&self) -> Vec<Verified<'_>> {
-        self.checks
-            .iter()
-            .filter_map(|check| Some((&check.target, check.result.as_ref().ok()?)))
-            .collect()
+        self.checks.iter().filter_map(|it| Some((&it.target, it.result.as_ref().ok()?))).collect()
     }
 
     pub fn passed(&self) -> bool {
-        self.verified().len() >= self.required
-            && self.errors().all(|error| {
-                matches!(
-                    error.failure,
-                    Failure::Unreachable(_) | Failure::TurnedAway | Failure::LoginStalled(_)
-                ) && !error.at_jump
-            })
+        use Failure::{LoginStalled, TurnedAway, Unreachable};
+        let is_tolerable = |error: &ConnectError| {
+            !error.at_jump && matches!(error.failure, Unreachable(_) | TurnedAway | LoginStalled(_))
+        };
+        self.verified().len() >= self.required && self.errors().all(is_tolerable)
     }
 
     pub fn print(&self, format: Format) -> io::Result<()> {

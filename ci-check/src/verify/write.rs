@@ -12,9 +12,9 @@ use super::report::Verified;
 use crate::arguments::verify::{Args, Destination};
 use crate::outcome::Unusable;
 
-/// Marks a file as ours to replace.
+/// This marks a file as ours to replace.
 const HEADER: &str = "# Written by ci-check verify.\n";
-/// An alias, since the jump host may differ from a target by its port alone.
+/// The jump host needs an alias, since it may differ from a target by its port alone.
 const JUMP_ALIAS: &str = "ci-check-jump";
 
 pub struct Outputs<'a> {
@@ -33,10 +33,8 @@ impl<'a> Outputs<'a> {
         let mut ssh_config = None;
         if let Some(path) = args.write_ssh_config.as_deref() {
             if path::absolute(path).ok() == path::absolute(known_hosts).ok() {
-                return Err(Unusable::new(
-                    "the pins and the ssh config would share one file",
-                    "give each its own path",
-                ));
+                let problem = "the pins and the ssh config would share one file";
+                return Err(Unusable::new(problem, "give each its own path"));
             }
             require_ours(path)?;
             ssh_config = Some((path, strict_settings(known_hosts, args.identity.as_deref())?));
@@ -50,10 +48,9 @@ impl<'a> Outputs<'a> {
         verified: &[Verified],
         jump: Option<Verified>,
     ) -> Result<(), Unusable> {
-        let hosts = verified.iter().copied().chain(jump);
+        let hosts = verified.iter().chain(&jump);
         let lines = hosts.map(|(host, key)| pins.lines_for(&host.endpoint, key));
-        let lines: String =
-            lines.collect::<Result<_, _>>().map_err(cannot_write(self.known_hosts))?;
+        let lines = lines.collect::<Result<String, _>>().map_err(cannot_write(self.known_hosts))?;
         replace(self.known_hosts, &lines).map_err(cannot_write(self.known_hosts))?;
         if let Some((path, settings)) = &self.ssh_config {
             replace(path, &(routes(verified, jump) + settings)).map_err(cannot_write(path))?;
@@ -64,13 +61,9 @@ impl<'a> Outputs<'a> {
 
 fn routes(targets: &[Verified], jump: Option<Verified>) -> String {
     let block = |name: &str, host: &Destination| {
-        let user = host.user.as_ref().map(|user| format!("  User {user}\n"));
+        let user = host.user.as_ref().map(|user| format!("  User {user}\n")).unwrap_or_default();
         // Unlike `Host`, `Match` ignores letter case.
-        format!(
-            "Match originalhost {name}\n  Port {}\n{}",
-            host.endpoint.port,
-            user.unwrap_or_default()
-        )
+        format!("Match originalhost {name}\n  Port {}\n{user}", host.endpoint.port)
     };
     let mut config = String::new();
     if let Some((jump, _)) = jump {
@@ -110,19 +103,16 @@ fn strict_settings(known_hosts: &Path, identity: Option<&Path>) -> Result<String
 
 fn config_path(path: &Path) -> Result<String, Unusable> {
     let absolute = path::absolute(path).ok();
-    absolute
-        .as_deref()
-        .and_then(Path::to_str)
-        .filter(|text| {
-            !text.contains("${") && !text.contains(|c: char| c.is_control() || "\"\\".contains(c))
-        })
-        .map(|text| format!("\"{}\"", text.replace('%', "%%")))
-        .ok_or_else(|| {
-            Unusable::new(
-                format!("an ssh config cannot refer to {}", path.display()),
-                "choose a path without double quotes, backslashes, control characters or ${",
-            )
-        })
+    let is_special = |c: char| c.is_control() || "\"\\".contains(c);
+    match absolute.as_deref().and_then(Path::to_str) {
+        Some(text) if !text.contains("${") && !text.contains(is_special) => {
+            Ok(format!("\"{}\"", text.replace('%', "%%")))
+        }
+        _ => Err(Unusable::new(
+            format!("an ssh config cannot refer to {}", path.display()),
+            "choose a path without double quotes, backslashes, control characters or ${",
+        )),
+    }
 }
 
 fn require_ours(path: &Path) -> Result<(), Unusable> {
@@ -143,7 +133,7 @@ fn require_ours(path: &Path) -> Result<(), Unusable> {
     ))
 }
 
-/// The write is atomic, and only its owner can read the file.
+/// The file changes atomically, and only its owner can read it.
 fn replace(path: &Path, body: &str) -> io::Result<()> {
     let path = path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);

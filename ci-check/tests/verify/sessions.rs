@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use pinned_ssh::known_hosts::KnownHosts;
-use pinned_ssh::ssh::{Dialer, Hop, Identity, Stream};
+use pinned_ssh::known_hosts::{Endpoint, KnownHosts};
+use pinned_ssh::ssh::{Dialer, Identity, Stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 
@@ -22,17 +22,16 @@ async fn commands_and_sockets_work_directly_and_through_a_jump_host() {
     for jumps in [false, true] {
         let mut lab = Lab::new();
         let (host, jump) = (lab.sshd(&["host"], ""), lab.sshd(&["host"], ""));
-        let hop =
-            |host: &Host| Hop { endpoint: host.name.parse().unwrap(), user: lab.user.clone() };
+        let endpoint = |host: &Host| host.name.parse::<Endpoint>().unwrap();
 
         let pins = KnownHosts::parse(&format!("* {}", lab.key("host"))).unwrap();
         let identity = Identity::File(lab.path("client"));
         let dialer = Dialer::new(&pins, Duration::from_secs(60));
         let credentials = dialer.load(&identity).await.unwrap();
+        let login = (lab.user.as_str(), &credentials);
         let carrier =
-            if jumps { Some(dialer.jump(&hop(&jump), &credentials).await.unwrap()) } else { None };
-        let login = Some((lab.user.as_str(), &credentials));
-        let session = dialer.dial(&hop(&host).endpoint, login, carrier.as_ref()).await.unwrap();
+            if jumps { Some(dialer.jump(&endpoint(&jump), login).await.unwrap()) } else { None };
+        let session = dialer.dial(&endpoint(&host), Some(login), carrier.as_ref()).await.unwrap();
         drop(carrier);
 
         let output = session.run("cat; echo out; echo err >&2; exit 3").await.unwrap();

@@ -9,13 +9,10 @@ use super::{Endpoint, Role, parse};
 /// other hosts that the line names.
 pub fn forget(file: &[u8], endpoint: &Endpoint) -> Vec<u8> {
     let name = endpoint.known_hosts_name();
-    let lines = file.split_inclusive(|byte| *byte == b'\n');
-    lines
-        .flat_map(|line| {
-            without(&String::from_utf8_lossy(line), &name)
-                .map_or_else(|| line.to_vec(), String::into_bytes)
-        })
-        .collect()
+    let rewritten = |line: &[u8]| {
+        without(&String::from_utf8_lossy(line), &name).map_or(line.to_vec(), String::into_bytes)
+    };
+    file.split_inclusive(|byte| *byte == b'\n').flat_map(rewritten).collect()
 }
 
 /// ssh may trust a key of a type that we cannot read, such as ML-DSA.
@@ -27,7 +24,7 @@ fn hosts_of_newer_pin(text: &str) -> Option<Hosts> {
     Hosts::parse(hosts).filter(|_| is_newer && !hosts.starts_with(['@', '#']))
 }
 
-/// `None` if the line stays as it is.
+/// Returns `None` if the line stays as it is.
 fn without(line: &str, name: &str) -> Option<String> {
     let (text, entry) = parse::entries(line).next()?;
     let hosts = match entry {

@@ -34,15 +34,9 @@ impl Hosts {
                 hmac::verify(&key, name.as_bytes(), hash).is_ok()
             }
             Self::Patterns(patterns) => {
-                let mut matched = false;
-                for pattern in patterns {
-                    match pattern.strip_prefix('!') {
-                        Some(veto) if glob(veto, name) => return false,
-                        Some(_) => {}
-                        None => matched |= glob(pattern, name),
-                    }
-                }
-                matched
+                let mut vetoes = patterns.iter().filter_map(|it| it.strip_prefix('!'));
+                patterns.iter().any(|it| !it.starts_with('!') && glob(it, name))
+                    && !vetoes.any(|veto| glob(veto, name))
             }
         }
     }
@@ -74,9 +68,7 @@ pub(super) fn hashed(name: &str) -> ssh_key::Result<String> {
     let salt: [u8; 20] =
         rand::generate(&rand::SystemRandom::new()).map_err(|_| ssh_key::Error::Crypto)?.expose();
     let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &salt);
-    let hash = hmac::sign(&key, name.as_bytes())
-        .as_ref()
-        .try_into()
-        .map_err(|_| ssh_key::Error::Crypto)?;
+    let tag = hmac::sign(&key, name.as_bytes());
+    let hash = tag.as_ref().try_into().map_err(|_| ssh_key::Error::Crypto)?;
     Ok(HostPatterns::HashedName { salt: salt.into(), hash }.to_string())
 }

@@ -10,7 +10,7 @@ use super::{Endpoint, KeyLine, KnownHosts, Role, fingerprint, lists};
 
 pub(crate) enum Judgement {
     Trusted,
-    /// What was expected instead.
+    /// It lists what was expected instead.
     Mismatch(Vec<String>),
     Unpinned,
     Revoked,
@@ -102,16 +102,12 @@ impl HostPins {
             }
         }
         let flaw = flaw.unwrap_or("did not sign this key");
-        let expected: Vec<String> = entries
-            .iter()
-            .filter_map(|entry| match entry.role {
-                Role::Pin => Some(fingerprint(&entry.key)),
-                Role::Authority => {
-                    Some(format!("authority {} ({})", fingerprint(&entry.key), flaw))
-                }
-                Role::Revoked => None,
-            })
-            .collect();
+        let describe = |entry: &KeyLine| match entry.role {
+            Role::Pin => Some(fingerprint(&entry.key)),
+            Role::Authority => Some(format!("authority {} ({flaw})", fingerprint(&entry.key))),
+            Role::Revoked => None,
+        };
+        let expected: Vec<_> = entries.iter().filter_map(describe).collect();
         if expected.is_empty() { Judgement::Unpinned } else { Judgement::Mismatch(expected) }
     }
 

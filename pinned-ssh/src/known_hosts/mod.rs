@@ -54,7 +54,7 @@ impl KnownHosts {
         Ok(Self { entries: entries.collect::<Result<_, _>>()? })
     }
 
-    /// For a user's own file, which gathers lines for years: only a damaged revocation is refused.
+    /// A user's own file gathers lines for years, so only a damaged revocation is refused.
     pub fn add_usable_lines(&mut self, text: &str) -> Result<(), ParseError> {
         for (line, entry) in parse::entries(text) {
             if entry.is_ok() || line.to_ascii_lowercase().contains("@revoked") {
@@ -71,9 +71,7 @@ impl KnownHosts {
 
     /// Whether any host is pinned to the key with this fingerprint.
     pub fn has_pin(&self, wanted: &str) -> bool {
-        self.entries
-            .iter()
-            .any(|entry| entry.role == Role::Pin && fingerprint(&entry.key) == wanted)
+        self.entries.iter().any(|it| it.role == Role::Pin && fingerprint(&it.key) == wanted)
     }
 
     /// The lines that apply to `known_as`, written for `endpoint` alone.

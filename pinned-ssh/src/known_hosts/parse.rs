@@ -10,38 +10,10 @@ use super::{KeyLine, Role};
 #[error("line {line}: {cause}")]
 pub struct ParseError {
     line: usize,
-    cause: Cause,
+    cause: &'static str,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-enum Cause {
-    #[error("this is a private key, which must never be used as a pin; use its public half")]
-    PrivateKey,
-    #[error("this is a fingerprint, but a pin needs the whole public key")]
-    Fingerprint,
-    #[error("the key has no host name in front of it")]
-    NoHost,
-    #[error("unknown marker; only @revoked and @cert-authority exist")]
-    Marker,
-    #[error("the hashed host name is damaged")]
-    Hash,
-    #[error("the host names contain a quote, or an invisible or non-ASCII character")]
-    HostCharacter,
-    #[error("the host names have a space after a comma")]
-    SpaceInHosts,
-    #[error("a literal \\n stands where a line break belongs")]
-    EscapedNewline,
-    #[error("several keys are on one line; the line breaks were lost")]
-    JoinedLines,
-    #[error("lines end in CR alone; save the file with LF or CRLF")]
-    BareCarriageReturn,
-    #[error("expected a host, a key type and a base64 key")]
-    Fields,
-    #[error("the key is cut short, damaged, or not of the stated type")]
-    Key,
-}
-
-/// Gives each line's own text beside what was read from it.
+/// Each entry comes with its line's own text.
 pub(super) fn entries(text: &str) -> impl Iterator<Item = (&str, Result<KeyLine, ParseError>)> {
     text.lines()
         // Concatenated files carry a BOM on later lines too.
@@ -51,32 +23,38 @@ pub(super) fn entries(text: &str) -> impl Iterator<Item = (&str, Result<KeyLine,
         .map(|(text, line)| (text, entry(text, line).map_err(|cause| ParseError { line, cause })))
 }
 
-fn entry(text: &str, line: usize) -> Result<KeyLine, Cause> {
+fn entry(text: &str, line: usize) -> Result<KeyLine, &'static str> {
     if text.contains('\r') {
-        return Err(Cause::BareCarriageReturn);
+        return Err("lines end in CR alone; save the file with LF or CRLF");
     }
     let fields: Vec<&str> = text.split_ascii_whitespace().collect();
     let (role, fields) = match fields.as_slice() {
         ["@revoked", rest @ ..] => (Role::Revoked, rest),
         ["@cert-authority", rest @ ..] => (Role::Authority, rest),
-        [marker, ..] if marker.starts_with('@') => return Err(Cause::Marker),
+        [marker, ..] if marker.starts_with('@') => {
+            return Err("unknown marker; only @revoked and @cert-authority exist");
+        }
         all => (Role::Pin, all),
     };
     let [hosts, kind, base64, comment @ ..] = fields else {
-        return Err(diagnose(text, fields).unwrap_or(Cause::Fields));
+        return Err(
+            diagnose(text, fields).unwrap_or("expected a host, a key type and a base64 key")
+        );
     };
     let key = match role {
         Role::Revoked => public_key(kind, base64).or_else(|| certified_key(kind, base64)),
         _ => public_key(kind, base64),
     };
-    let key = key.ok_or_else(|| diagnose(text, fields).unwrap_or(Cause::Key))?;
+    let key = key.ok_or_else(|| {
+        diagnose(text, fields).unwrap_or("the key is cut short, damaged, or not of the stated type")
+    })?;
     if comment.windows(2).any(|pair| public_key(pair[0], pair[1]).is_some()) {
-        return Err(Cause::JoinedLines);
+        return Err("several keys are on one line; the line breaks were lost");
     }
     if !hosts.chars().all(|c| c.is_ascii_graphic() && !"\"'".contains(c)) {
-        return Err(Cause::HostCharacter);
+        return Err("the host names contain a quote, or an invisible or non-ASCII character");
     }
-    let hosts = Hosts::parse(hosts).ok_or(Cause::Hash)?;
+    let hosts = Hosts::parse(hosts).ok_or("the hashed host name is damaged")?;
     Ok(KeyLine { line, role, hosts, key })
 }
 
@@ -89,20 +67,20 @@ fn certified_key(kind: &str, base64: &str) -> Option<PublicKey> {
     Some(certificate.public_key().clone().into())
 }
 
-fn diagnose(text: &str, fields: &[&str]) -> Option<Cause> {
+fn diagnose(text: &str, fields: &[&str]) -> Option<&'static str> {
     // The last is how every OpenSSH private key begins, in base64.
     let private = ["PRIVATE KEY", "PuTTY-User-Key-File", "b3BlbnNzaC1rZXktdjE"];
     let first = fields.first()?;
     if private.iter().any(|sign| text.contains(sign)) {
-        Some(Cause::PrivateKey)
+        Some("this is a private key, which must never be used as a pin; use its public half")
     } else if text.contains("SHA256:") || text.contains("MD5:") {
-        Some(Cause::Fingerprint)
+        Some("this is a fingerprint, but a pin needs the whole public key")
     } else if text.contains("\\n") {
-        Some(Cause::EscapedNewline)
+        Some("a literal \\n stands where a line break belongs")
     } else if first.ends_with(',') {
-        Some(Cause::SpaceInHosts)
+        Some("the host names have a space after a comma")
     } else if Algorithm::new(first).is_ok() && fields.get(1)?.starts_with("AAAA") {
-        Some(Cause::NoHost)
+        Some("the key has no host name in front of it")
     } else {
         None
     }

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use russh::ChannelOpenFailure;
-use russh::client::Handle;
 use ssh_key::{Algorithm, EcdsaCurve, HashAlg, PublicKey};
 use tokio::time::{Instant, timeout_at};
 
-use super::handshake::{Expected, Gate, handshake};
+use super::handshake::{Expected, Greeted, handshake};
 use super::proxy_command::Proxy;
 use super::tcp::PromptTcp;
 use super::{ConnectError, Credentials, Failure, Identity, Session};
@@ -29,11 +28,8 @@ const KEY_TYPES: [&[Algorithm]; 3] = [
     ],
 ];
 
-#[derive(Clone, Debug)]
-pub struct Hop {
-    pub endpoint: Endpoint,
-    pub user: String,
-}
+/// A user's name, and the keys to offer for it.
+type Login<'a> = (&'a str, &'a Credentials);
 
 /// A login on a jump host. Targets can share it, and so stay under its MaxStartups.
 pub struct Jump {
@@ -87,9 +83,9 @@ impl<'a> Dialer<'a> {
         timeout_at(self.deadline, Credentials::load(identity)).await.map_err(late)?
     }
 
-    pub async fn jump(&self, hop: &Hop, credentials: &Credentials) -> Result<Jump, ConnectError> {
-        match self.dial(&hop.endpoint, Some((&hop.user, credentials)), None).await {
-            Ok(session) => Ok(Jump { endpoint: hop.endpoint.clone(), session: Arc::new(session) }),
+    pub async fn jump(&self, host: &Endpoint, login: Login<'_>) -> Result<Jump, ConnectError> {
+        match self.dial(host, Some(login), None).await {
+            Ok(session) => Ok(Jump { endpoint: host.clone(), session: Arc::new(session) }),
             Err(error) => Err(ConnectError { at_jump: true, ..error }),
         }
     }
@@ -98,7 +94,7 @@ impl<'a> Dialer<'a> {
     pub async fn dial(
         &self,
         endpoint: &Endpoint,
-        login: Option<(&str, &Credentials)>,
+        login: Option<Login<'_>>,
         jump: Option<&Jump>,
     ) -> Result<Session, ConnectError> {
         let via = jump.map_or(Via::Tcp, Via::Jump);
@@ -109,7 +105,7 @@ impl<'a> Dialer<'a> {
     pub async fn dial_target(
         &self,
         target: Target<'_>,
-        login: Option<(&str, &Credentials)>,
+        login: Option<Login<'_>>,
     ) -> Result<Session, ConnectError> {
         let pins = HostPins::select(self.pins, target.known_as);
         let is_unpinned = pins.is_empty();
@@ -143,33 +139,25 @@ impl<'a> Dialer<'a> {
     ) -> Result<PublicKey, ConnectError> {
         let (mut others, mut last) = (Vec::new(), Failure::Protocol("it has no host key".into()));
         for types in KEY_TYPES {
-            match self.greet(target, Expected::Fingerprint(fingerprints.to_vec(), types)).await {
+            let expected = Expected::Fingerprint(fingerprints.to_vec(), types);
+            let error = match self.greet(target, expected).await {
                 Ok((_, key)) => return Ok(key),
-                Err(ConnectError { failure: Failure::Mismatch { presented, .. }, .. }) => {
-                    others.push(presented)
-                }
+                Err(error) => error,
+            };
+            match error.failure {
+                Failure::Mismatch { presented, .. } => others.push(presented),
                 // It has no key of these types.
-                Err(ConnectError {
-                    failure: failure @ Failure::Protocol(_),
-                    at_jump: false,
-                    ..
-                }) => last = failure,
-                Err(error) => return Err(error),
+                Failure::Protocol(_) if !error.at_jump => last = error.failure,
+                _ => return Err(error),
             }
         }
-        Err(target.error(match others.is_empty() {
-            true => last,
-            false => {
-                Failure::Mismatch { pinned: fingerprints.to_vec(), presented: others.join(", ") }
-            }
-        }))
+        let (pinned, presented) = (fingerprints.to_vec(), others.join(", "));
+        let failure =
+            if others.is_empty() { last } else { Failure::Mismatch { pinned, presented } };
+        Err(target.error(failure))
     }
 
-    async fn greet(
-        &self,
-        target: Target<'_>,
-        expected: Expected,
-    ) -> Result<(Handle<Gate>, PublicKey), ConnectError> {
+    async fn greet(&self, target: Target<'_>, expected: Expected) -> Result<Greeted, ConnectError> {
         let late = || Failure::Unreachable(format!("no handshake within {:?}", self.allowed));
         let greeted = match target.via {
             Via::Tcp => timeout_at(self.deadline, over_tcp(target, expected)).await,
@@ -195,10 +183,7 @@ impl<'a> Dialer<'a> {
     }
 }
 
-async fn over_tcp(
-    target: Target<'_>,
-    expected: Expected,
-) -> Result<(Handle<Gate>, PublicKey), ConnectError> {
+async fn over_tcp(target: Target<'_>, expected: Expected) -> Result<Greeted, ConnectError> {
     let stream = PromptTcp::connect(target.endpoint).await.map_err(|error| ConnectError {
         is_silent: error.kind() != ErrorKind::ConnectionRefused,
         ..target.error(Failure::Unreachable(error.to_string()))
@@ -210,7 +195,7 @@ async fn through(
     jump: &Jump,
     target: Target<'_>,
     expected: Expected,
-) -> Result<(Handle<Gate>, PublicKey), ConnectError> {
+) -> Result<Greeted, ConnectError> {
     let endpoint = target.endpoint;
     let (host, port) = (endpoint.host.as_str(), endpoint.port.into());
     match jump.session.handle.channel_open_direct_tcpip(host, port, "127.0.0.1", 0).await {

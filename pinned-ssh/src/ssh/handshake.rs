@@ -37,11 +37,14 @@ const KEY_EXCHANGES: &[kex::Name] = &[
     kex::EXTENSION_OPENSSH_STRICT_KEX_AS_CLIENT,
 ];
 
+/// A connection, and the key that its host proved.
+pub(super) type Greeted = (Handle<Gate>, PublicKey);
+
 /// The key that a host must prove.
 pub(super) enum Expected {
     /// The pins under its name, and those under a second name if it has one.
     Pinned(HostPins, Option<HostPins>),
-    /// Any that someone has vouched for, and the key types to ask for.
+    /// The fingerprints that someone has vouched for, and the key types to ask for.
     Fingerprint(Vec<String>, &'static [Algorithm]),
 }
 
@@ -83,11 +86,10 @@ impl client::Handler for Gate {
     }
 }
 
-/// Returns the connection and the host's key.
 pub(super) async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     expected: Expected,
-) -> Result<(Handle<Gate>, PublicKey), Failure> {
+) -> Result<Greeted, Failure> {
     let opening = Arc::new(OnceLock::new());
     let stream = InspectReader::new(stream, {
         let opening = Arc::clone(&opening);
@@ -97,15 +99,16 @@ pub(super) async fn handshake(
             }
         }
     });
+    let (key, certificates) = match &expected {
+        Expected::Pinned(pins, _) => key_and_certificate_types(pins),
+        Expected::Fingerprint(_, types) => (types.to_vec(), Vec::new()),
+    };
     let config = Arc::new(Config {
-        preferred: match &expected {
-            Expected::Pinned(pins, _) => preferences(pins),
-            Expected::Fingerprint(_, types) => Preferred {
-                kex: KEY_EXCHANGES.into(),
-                key: (*types).into(),
-                host_key_certificates: Vec::new().into(),
-                ..Preferred::DEFAULT
-            },
+        preferred: Preferred {
+            kex: KEY_EXCHANGES.into(),
+            key: key.into(),
+            host_key_certificates: certificates.into(),
+            ..Preferred::DEFAULT
         },
         keepalive_interval: Some(KEEPALIVE_INTERVAL),
         inactivity_timeout: Some(INACTIVITY_LIMIT),
@@ -129,7 +132,7 @@ pub(super) async fn handshake(
 }
 
 /// A handshake shows one key, so ask for a pinned type first, as `order_hostkeyalgs` in ssh does.
-fn preferences(pins: &HostPins) -> Preferred {
+fn key_and_certificate_types(pins: &HostPins) -> (Vec<Algorithm>, Vec<Algorithm>) {
     let mut key = Preferred::DEFAULT.key.into_owned();
     key.retain(|algorithm| *algorithm != Algorithm::Rsa { hash: None });
     let mut certificates = key.clone();
@@ -138,10 +141,5 @@ fn preferences(pins: &HostPins) -> Preferred {
         key.sort_by_key(|algorithm| !pins.pins_type(algorithm));
         certificates.retain(|algorithm| pins.has_authority() || pins.pins_type(algorithm));
     }
-    Preferred {
-        kex: KEY_EXCHANGES.into(),
-        key: key.into(),
-        host_key_certificates: certificates.into(),
-        ..Preferred::DEFAULT
-    }
+    (key, certificates)
 }

@@ -163,9 +163,8 @@ impl Identities {
                 KeyFile::InAgent(_, why) => complaints.push(format!("{}: {why}", path.display())),
             }
         }
-        signers.extend(
-            unnamed.into_iter().filter(|_| !self.only_files).map(Arc::new).map(Signer::Agent),
-        );
+        let unnamed = unnamed.into_iter().filter(|_| !self.only_files);
+        signers.extend(unnamed.map(Arc::new).map(Signer::Agent));
         signers.extend(only_in_files);
 
         let certified = certificates.into_iter().filter_map(|certificate| {
@@ -173,10 +172,8 @@ impl Identities {
             let signer = signers.iter().find(is_its_key)?.clone();
             Some(Offer { certificate: Some(certificate), signer })
         });
-        let plain = signers
-            .iter()
-            .cloned()
-            .map(|signer| Offer { certificate: signer.certificate(), signer });
+        let plain =
+            signers.iter().map(|it| Offer { certificate: it.certificate(), signer: it.clone() });
         (certified.chain(plain).collect(), complaints)
     }
 }

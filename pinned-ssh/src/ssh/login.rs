@@ -51,8 +51,7 @@ impl Credentials {
         }
     }
 
-    /// Leaves the keys for a further connection, after [`Failure::TooManyKeys`]. `None` when no key
-    /// is left.
+    /// The keys for a further connection after [`Failure::TooManyKeys`], if any is left.
     pub fn without_first(mut self, refused: usize) -> Option<Self> {
         self.offers.drain(..refused.clamp(1, self.offers.len()));
         (!self.offers.is_empty()).then_some(self)
@@ -68,7 +67,8 @@ impl Credentials {
             match self.offer(handle, user, offer).await {
                 Ok(AuthResult::Success) => return Ok(()),
                 Ok(AuthResult::Failure { partial_success: true, .. }) => {
-                    return Err(second_factor(user));
+                    let why = format!("the key is accepted, but {user} needs a second factor");
+                    return Err(Failure::LoginRefused(why));
                 }
                 Ok(AuthResult::Failure { remaining_methods, .. })
                     if !remaining_methods.is_empty() || self.offers.len() == 1 => {}
@@ -122,10 +122,6 @@ impl Credentials {
             }
         }
     }
-}
-
-fn second_factor(user: &str) -> Failure {
-    Failure::LoginRefused(format!("the key is accepted, but {user} needs a second factor"))
 }
 
 async fn rsa_hash(handle: &Handle<Gate>, key: &PublicKey) -> Option<HashAlg> {

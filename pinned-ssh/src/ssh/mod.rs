@@ -9,7 +9,7 @@ mod proxy_command;
 mod session;
 mod tcp;
 
-pub use dialer::{Dialer, Hop, Jump, Target, Via};
+pub use dialer::{Dialer, Jump, Target, Via};
 pub use error::{ConnectError, Failure};
 pub use identity::{Agent, Identities, Identity};
 pub use login::Credentials;

@@ -9,7 +9,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
-/// Killed when dropped.
+/// The program is killed when this is dropped.
 pub(super) struct Proxy(Child);
 
 impl Proxy {

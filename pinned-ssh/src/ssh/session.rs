@@ -13,18 +13,18 @@ use super::handshake::Gate;
 const MAX_OUTPUT_BYTES: usize = 16 * 1024 * 1024;
 const GOODBYE_LIMIT: Duration = Duration::from_millis(200);
 
-/// Ends when its session does.
+/// It ends when its session does.
 pub type Stream = ChannelStream<Msg>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Output {
-    /// There is none if a signal ended the command or the connection was lost.
+    /// It is absent if a signal ended the command or the connection was lost.
     pub status: Option<u32>,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
-/// Disconnects when dropped. Its calls have no deadline of their own, but fail once the host
+/// It disconnects when dropped. Its calls have no deadline of their own, but fail once the host
 /// stops answering keepalives.
 pub struct Session {
     pub(super) handle: Arc<Handle<Gate>>,
@@ -120,9 +120,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let (handle, carrier) = (Arc::clone(&self.handle), self.carrier.take());
-            runtime.spawn(async move {
-                say_goodbye(&handle, carrier.as_deref()).await;
-            });
+            runtime.spawn(async move { say_goodbye(&handle, carrier.as_deref()).await });
         }
     }
 }
