@@ -1,18 +1,16 @@
 //! What the repository and Terraform's state add to the draft.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use swarmctl_core::config::Ssh;
 use swarmctl_core::problem::{Cause, Problem, hint, listed, swarmctl};
 
 use super::draft::Draft;
 use super::{Init, ask, portable};
-use crate::live::Executor;
-use crate::live::Target;
 use crate::live::provision::terraform::Server;
 use crate::live::store::config_load;
 use crate::live::store::repository::{self, Repository};
+use crate::live::{Executor, Target};
 use crate::report::console;
 
 impl Init {
@@ -43,11 +41,8 @@ impl Init {
         self.read_github(&mut draft, repository);
         if draft.repository.is_empty() {
             let why = "the git remote `origin` names no repository";
-            draft.repository = ask(
-                "GitHub repository (OWNER/NAME)",
-                why,
-                "--repository OWNER/NAME, or --host DEST to do without GitHub",
-            )?;
+            let flag = "--repository OWNER/NAME, or --host DEST to do without GitHub";
+            draft.repository = ask("GitHub repository (OWNER/NAME)", why, flag)?;
         }
         if draft.workflows.deploy.is_empty() {
             console::warn(
@@ -70,11 +65,8 @@ impl Init {
             (None, dirs) => {
                 let dirs = listed(dirs.iter().map(|dir| portable(dir, base)));
                 let why = format!("there are several Terraform folders: {dirs}");
-                Ok(Some(base.join(ask(
-                    &format!("Which Terraform folder ({dirs})"),
-                    &why,
-                    "--terraform-dir DIR",
-                )?)))
+                let question = format!("Which Terraform folder ({dirs})");
+                Ok(Some(base.join(ask(&question, &why, "--terraform-dir DIR")?)))
             }
         }
     }

@@ -37,10 +37,9 @@ impl Init {
         };
 
         let mut draft = bare();
-        let found = self.terraform_dir(repository, base).and_then(|dir| {
-            dir.map_or(Ok(()), |dir| {
-                read_terraform(&mut draft, &dir, path, &executor.fleet, &snapshot)
-            })
+        let found = self.terraform_dir(repository, base).and_then(|dir| match dir {
+            Some(dir) => read_terraform(&mut draft, &dir, path, &executor.fleet, &snapshot),
+            None => Ok(()),
         });
         match found {
             Err(problem) if self.terraform_dir.is_some() => return Err(problem),

@@ -19,6 +19,21 @@ const NEW_SERVER: &str = r#"
 # prepare = ["ansible-playbook", "--limit", "{name}", "site.yml"]
 "#;
 
+const HCLOUD_POWER: &str = r#"
+[power]
+on = ["hcloud", "server", "poweron", "{name}"]
+off = ["hcloud", "server", "poweroff", "{name}"]
+status = ["hcloud", "server", "describe", "{name}", "-o", "format={{.Status}}"]
+"#;
+
+const OTHER_POWER: &str = r#"
+# Optional: lets swarmctl power a dead manager off or on. `status` prints on, off or absent.
+# [power]
+# on = ["./power", "on", "{name}"]
+# off = ["./power", "off", "{name}"]
+# status = ["./power", "status", "{name}"]
+"#;
+
 #[derive(Default)]
 pub struct Draft {
     /// With a destination, the ssh config says how to log in, and the swarm lists the nodes.
@@ -81,11 +96,14 @@ impl Draft {
         }
     }
 
+    fn is_worker(&self, server: &Server) -> bool {
+        self.roles.get(&server.address) == Some(&Role::Worker)
+    }
+
     fn node(&self, server: &Server) -> String {
-        let is_worker = self.roles.get(&server.address) == Some(&Role::Worker);
         [
             format!("\n[nodes.{}]\n", toml_edit::Key::new(&server.name)),
-            line("role", if is_worker { "worker" } else { "manager" }),
+            line("role", if self.is_worker(server) { "worker" } else { "manager" }),
             self.address(server),
             line("server", server.address.as_str()),
             optional("key", server.key.as_deref()),
@@ -98,10 +116,8 @@ impl Draft {
 
     fn ssh(&self) -> String {
         if let Some(destination) = &self.destination {
-            let (host, config) = (
-                line("host", destination.to_string()),
-                optional("config", self.ssh_config.as_deref()),
-            );
+            let host = line("host", destination.to_string());
+            let config = optional("config", self.ssh_config.as_deref());
             return format!("\n[ssh]\n{host}{config}");
         }
         let jump = self.jump.as_ref().map(|jump| {
@@ -114,12 +130,10 @@ impl Draft {
             ]
             .concat()
         });
-        let identity = self
-            .identity_file
-            .as_deref()
-            .map_or("# The SSH agent is used, unless identity_file is set.\n".into(), |file| {
-                line("identity_file", file)
-            });
+        let identity = match self.identity_file.as_deref() {
+            Some(file) => line("identity_file", file),
+            None => "# The SSH agent is used, unless identity_file is set.\n".into(),
+        };
         [
             "\n[ssh]\n".into(),
             line("user", self.user.as_str()),
@@ -135,24 +149,12 @@ impl Draft {
         self.found.servers.iter().all(|server| server.key.is_some())
     }
 
+    /// `{name}` is the host name, and under any other name hcloud may know another server.
     fn power(&self) -> &'static str {
-        // `{name}` is the host name, and under any other name hcloud may know another server.
         let is_known_to_hcloud = |server: &Server| {
             server.kind == "hcloud_server" && server.provider_name.as_ref() == Some(&server.name)
         };
-        match self.found.servers.iter().all(is_known_to_hcloud) {
-            true => {
-                "\n[power]\non = [\"hcloud\", \"server\", \"poweron\", \"{name}\"]\noff = \
-                 [\"hcloud\", \"server\", \"poweroff\", \"{name}\"]\nstatus = [\"hcloud\", \
-                 \"server\", \"describe\", \"{name}\", \"-o\", \"format={{.Status}}\"]\n"
-            }
-            false => {
-                "\n# Optional: lets swarmctl power a dead manager off or on. `status` prints on, \
-                 off or absent.\n# [power]\n# on = [\"./power\", \"on\", \"{name}\"]\n# off = \
-                 [\"./power\", \"off\", \"{name}\"]\n# status = [\"./power\", \"status\", \
-                 \"{name}\"]\n"
-            }
-        }
+        if self.found.servers.iter().all(is_known_to_hcloud) { HCLOUD_POWER } else { OTHER_POWER }
     }
 
     /// Lists what the shipped workflows need in order to use this login.
@@ -168,26 +170,22 @@ impl Draft {
 
     fn terraform(&self) -> String {
         let defaults = Terraform::default();
+        let command = Some(self.terraform.as_str()).filter(|it| *it != defaults.command);
+        let attribute = self.address_attribute().filter(|it| *it != defaults.address_attribute);
+        let join = match &self.join_variables {
+            Some((token, at)) => {
+                line("join_token_var", &**token) + &line("join_address_var", &**at)
+            }
+            None => "# New servers are joined over SSH.\n".into(),
+        };
         let mut parts = vec![
             "\n[terraform]\n".into(),
-            optional(
-                "command",
-                Some(self.terraform.as_str()).filter(|command| *command != defaults.command),
-            ),
+            optional("command", command),
             line("dir", self.terraform_dir.as_str()),
             list("var_files", &self.var_files),
             list("key_outputs", &self.found.key_outputs),
-            optional(
-                "address_attribute",
-                self.address_attribute().filter(|name| *name != defaults.address_attribute),
-            ),
-            self.join_variables.as_ref().map_or(
-                "# New servers are joined over SSH.\n".into(),
-                |(token, address)| {
-                    line("join_token_var", token.as_str())
-                        + &line("join_address_var", address.as_str())
-                },
-            ),
+            optional("address_attribute", attribute),
+            join,
         ];
         parts.extend(self.found.servers.iter().map(|server| self.node(server)));
         parts.extend((!self.has_all_keys()).then(|| NEW_SERVER.into()));
@@ -241,8 +239,7 @@ impl Draft {
     }
 
     pub fn text(&self) -> String {
-        let mut servers = self.found.servers.iter();
-        let worker = servers.find(|server| self.roles.get(&server.address) == Some(&Role::Worker));
+        let worker = self.found.servers.iter().find(|server| self.is_worker(server));
         let stand_in = worker.map(|server| {
             format!(
                 "# A worker that holds a manager's seat during a replacement. It then sees every \

@@ -10,10 +10,9 @@ use swarmctl_core::problem::{Cause, Problem};
 
 use super::draft::Draft;
 use super::{Init, ask, portable};
-use crate::live::Executor;
-use crate::live::Target;
 use crate::live::process::consent::read_answer;
 use crate::live::store::config_load;
+use crate::live::{Executor, Target};
 
 /// The deadline is generous, since no config exists yet in which to allow for a slow route.
 const LOGIN_DEADLINE: SignedDuration = SignedDuration::from_secs(20);
@@ -21,9 +20,8 @@ const LOGIN_DEADLINE: SignedDuration = SignedDuration::from_secs(20);
 impl Init {
     fn set_jump(&self, draft: &mut Draft) -> Result<(), Problem> {
         let Some(text) = &self.jump else { return Ok(()) };
-        let (user, rest) = text
-            .split_once('@')
-            .map_or((None, text.as_str()), |(user, rest)| (Some(user.to_owned()), rest));
+        let (user, rest) = text.split_once('@').unzip();
+        let (user, rest) = (user.map(String::from), rest.unwrap_or(text));
         let Endpoint { host, port } = rest.parse().map_err(|error| {
             Cause::Usage.problem(
                 format!("`{text}` is no jump host: {error}"),
@@ -42,14 +40,12 @@ impl Init {
                 "--jump-key 'ssh-ed25519 AAAA...'",
             )?,
         };
-        let host_key = HostKey::parse(&key)
-            .ok_or_else(|| {
-                Cause::Usage.problem(
-                    "the jump host's key is not a public key",
-                    "give the line from its /etc/ssh/ssh_host_ed25519_key.pub",
-                )
-            })?
-            .openssh;
+        let Some(HostKey { openssh: host_key, .. }) = HostKey::parse(&key) else {
+            return Err(Cause::Usage.problem(
+                "the jump host's key is not a public key",
+                "give the line from its /etc/ssh/ssh_host_ed25519_key.pub",
+            ));
+        };
         let host = known.and_then(|server| server.host.clone()).unwrap_or(host);
         draft.jump =
             Some(Jump { host, port: Some(port).filter(|port| *port != 22), user, host_key });
@@ -73,29 +69,17 @@ impl Init {
                 if snapshot.engines().any(|(_, engine)| engine.nodes.is_ok()) {
                     return Ok(snapshot);
                 }
-                let why = |status: &HostStatus| {
-                    status
-                        .engine()
-                        .and_then(|engine| engine.nodes.as_ref().map_err(String::as_str))
-                        .err()
-                        .unwrap_or_default()
-                        .to_owned()
+                let why = |status: &HostStatus| match status.engine() {
+                    Ok(engine) => engine.nodes.as_ref().err().cloned().unwrap_or_default(),
+                    Err(why) => why.to_owned(),
                 };
                 let is_jump = |name: &String| {
                     let host = executor.pins.get(name).map(|pin| &pin.endpoint.host);
                     draft.jump.as_ref().is_some_and(|jump| Some(&jump.host) == host)
                 };
-                failures = snapshot
-                    .hosts
-                    .iter()
-                    .filter(|(name, _)| !is_jump(name))
-                    .map(|(name, status)| format!("\n{name}: {}", why(status)))
-                    .collect();
-                if !snapshot
-                    .hosts
-                    .values()
-                    .any(|status| matches!(status, HostStatus::EngineDown(_)))
-                {
+                let hosts = snapshot.hosts.iter().filter(|(name, _)| !is_jump(name));
+                failures = hosts.map(|(name, it)| format!("\n{name}: {}", why(it))).collect();
+                if !snapshot.hosts.values().any(|it| matches!(it, HostStatus::EngineDown(_))) {
                     break;
                 }
             }
@@ -112,22 +96,16 @@ impl Init {
         // The defaults were only a guess, so why they fail is no news.
         let is_guess =
             draft.user == Ssh::USER && draft.identity_file.is_none() && draft.jump.is_none();
-        let failure = problem
-            .message
-            .lines()
-            .take(if is_guess { 1 } else { 2 })
-            .collect::<Vec<_>>()
-            .join(" ");
+        let lines = problem.message.lines().take(if is_guess { 1 } else { 2 });
+        let failure = lines.collect::<Vec<_>>().join(" ");
         let user = read_answer(&format!(
             "How do you log in? Enter keeps a value. So far, {}\nSSH user [{}]: ",
             failure.trim_end_matches(':'),
             draft.user
         ))?;
         let port = read_answer(&format!("SSH port [{}]: ", draft.port))?;
-        let key = read_answer(&format!(
-            "Private key file [{}]: ",
-            draft.identity_file.as_deref().unwrap_or("the agent")
-        ))?;
+        let key = draft.identity_file.as_deref().unwrap_or("the agent");
+        let key = read_answer(&format!("Private key file [{key}]: "))?;
         let jump = read_answer(&format!(
             "Jump host, as [USER@]HOST[:PORT], where HOST may name a server of Terraform's [{}]: ",
             self.jump.as_deref().unwrap_or("none")

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use pinned_ssh::ssh::{ConnectError, Failure};
+use pinned_ssh::ssh::Failure;
 use swarmctl_core::cluster::{HostKey, NodeState, Probes, Snapshot};
 
 use crate::live::connect::{Route, Unreached, first_success};
@@ -108,13 +108,8 @@ pub fn presents(fleet: &Fleet, name: &str, key: &HostKey) -> Option<bool> {
             return Some(true);
         };
         let has_other_keys = |failure: &Unreached| {
-            matches!(
-                failure,
-                Unreached::Ssh(
-                    _,
-                    ConnectError { at_jump: false, failure: Failure::Mismatch { .. }, .. }
-                )
-            )
+            let Unreached::Ssh(_, error) = failure else { return false };
+            !error.at_jump && matches!(error.failure, Failure::Mismatch { .. })
         };
         failures.iter().any(has_other_keys).then_some(false)
     })

@@ -68,14 +68,8 @@ fn portable(path: &Path, base: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or(path.into());
     let at_home =
         env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
-    let short = path
-        .strip_prefix(base)
-        .ok()
-        .map(PathBuf::from)
-        .or(at_home)
-        .unwrap_or(path)
-        .display()
-        .to_string();
+    let below_base = path.strip_prefix(base).ok().map(PathBuf::from);
+    let short = below_base.or(at_home).unwrap_or(path).display().to_string();
     if short.is_empty() { ".".into() } else { short }
 }
 

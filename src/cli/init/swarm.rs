@@ -42,24 +42,18 @@ pub fn learn(draft: &mut Draft, snapshot: &Snapshot) -> Result<(), Problem> {
         true
     });
     // With `--host`, each node that is left out has had its own warning.
-    for node in nodes.iter().filter(|node| {
-        draft.destination.is_none()
-            && !draft.found.servers.iter().any(|server| server.name == node.hostname)
-    }) {
+    let is_found = |node: &Node| draft.found.servers.iter().any(|it| it.name == node.hostname);
+    for node in nodes.iter().filter(|node| draft.destination.is_none() && !is_found(node)) {
         console::warn(format!(
             "{} is in the swarm, but no server with a key of its own was found for it",
             node.hostname
         ));
     }
     let managers = || nodes.iter().filter(|node| node.seat.is_some());
-    draft.location_label = LOCATION_LABELS
-        .into_iter()
-        .find(|label| managers().all(|node| node.labels.contains_key(*label)))
-        .map(Into::into);
-    let volume_plugins = managers()
-        .take(1)
-        .flat_map(|node| &node.plugins)
-        .filter(|plugin| plugin.0 == "Volume" && plugin.1 != "local");
+    let is_on_all = |label: &&str| managers().all(|node| node.labels.contains_key(*label));
+    draft.location_label = LOCATION_LABELS.into_iter().find(is_on_all).map(Into::into);
+    let plugins = managers().take(1).flat_map(|node| &node.plugins);
+    let volume_plugins = plugins.filter(|(kind, name)| kind == "Volume" && name != "local");
     let shared =
         volume_plugins.filter(|plugin| managers().all(|node| node.plugins.contains(plugin)));
     draft.plugins = shared.map(|(_, name)| name.trim_end_matches(":latest").to_owned()).collect();

@@ -42,13 +42,11 @@ fn name_and_host(server: &Resource) -> Server {
         .find_map(|at| server.text(at).filter(|name| is_host(name)));
     let attribute =
         ADDRESS_ATTRIBUTES.into_iter().find(|name| server.text(&format!("/{name}")).is_some());
-    let nested = ["/network_data/0/ip_address", "/network_interface/0/access_config/0/nat_ip"]
-        .map(String::from);
-    let host = attribute
-        .map(|name| format!("/{name}"))
-        .into_iter()
-        .chain(nested)
-        .find_map(|at| server.text(&at));
+    let nested = ["/network_data/0/ip_address", "/network_interface/0/access_config/0/nat_ip"];
+    let host = match attribute {
+        Some(name) => server.text(&format!("/{name}")),
+        None => nested.into_iter().find_map(|at| server.text(at)),
+    };
     Server {
         name: name.unwrap_or_default().into(),
         provider_name: server.text("/name").map(Into::into),
@@ -93,20 +91,16 @@ pub fn servers(state: &State) -> Vec<Server> {
                 own.iter().find(|nonce| nonce.is_nonce_of(key) && !claimed.contains(nonce.address));
             let address = state.names_of(key).find(|name| name.parse::<IpAddr>().is_ok());
             server.host = server.host.or(address.cloned());
-            (server.key, server.public_key, server.nonce) = (
-                Some(key.address.into()),
-                key.public_key.clone(),
-                nonce.map(|nonce| nonce.address.into()),
-            );
+            server.key = Some(key.address.into());
+            server.public_key = key.public_key.clone();
+            server.nonce = nonce.map(|nonce| nonce.address.into());
             for other in own.iter().filter(|other| other.public_key.is_none()) {
                 let owner = servers.iter().rfind(|server| other.needs(server));
                 if owner.is_some_and(|owner| owner.address == resource.address) {
-                    let list = if may_hold_data(other) {
-                        &mut server.storage
-                    } else {
-                        &mut server.companions
-                    };
-                    list.push(other.address.into());
+                    match may_hold_data(other) {
+                        true => server.storage.push(other.address.into()),
+                        false => server.companions.push(other.address.into()),
+                    }
                 }
             }
             claimed.extend([key.address].into_iter().chain(nonce.map(|nonce| nonce.address)));

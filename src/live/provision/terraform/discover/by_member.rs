@@ -28,18 +28,15 @@ fn with_address(marks: &Marks, machine: &Machine) -> Server {
 }
 
 /// `usual` is the same server as `init` finds it without a swarm.
-fn with_keys(server: Server, keys: &[&Resource], usual: Option<Server>) -> Server {
+fn with_keys(mut server: Server, keys: &[&Resource], usual: Option<Server>) -> Server {
     let Some((key, more)) = keys.split_first() else { return server };
     let usual = usual.unwrap_or_default();
     // Terraform's keys are published under this address, and CI may lack our way in.
-    let (host, address_attribute, address_resource) = match usual.address_attribute {
-        Some(attribute) => (usual.host, Some(attribute), None),
-        None => (server.host, server.address_attribute, server.address_resource),
-    };
+    if usual.address_attribute.is_some() {
+        (server.host, server.address_attribute) = (usual.host, usual.address_attribute);
+        server.address_resource = None;
+    }
     Server {
-        host,
-        address_attribute,
-        address_resource,
         key: Some(key.address.into()),
         public_key: key.public_key.clone(),
         more_keys: more.iter().map(|key| key.address.into()).collect(),

@@ -96,7 +96,7 @@ impl<'s> HostKeys<'s> {
                 .any(|key| algorithm_of(key) == proven.algorithm() && is_host_key(key))
     }
 
-    /// `None` if the host does not answer.
+    /// Returns `None` if the host does not answer.
     fn presented(
         &self,
         member: &Member,
@@ -138,7 +138,7 @@ impl<'s> HostKeys<'s> {
         let presented = || answers.iter().flatten().flatten();
         let blocks: HashSet<_> = presented().map(|key| &key.block).collect();
         let mut claimed: HashSet<_> = presented().map(|key| key.address).collect();
-        let mut keys_of = |(answer, (_, machine)): (&Option<Vec<_>>, &(_, &Machine<'s>))| {
+        let keys_of = |(answer, (_, machine)): (&Option<Vec<_>>, &(_, &Machine<'s>))| {
             // A dead server is the one that most needs replacing, so its neighbours must vouch.
             let mut keys = answer.clone().unwrap_or_else(|| {
                 let mut keys = self.candidates(machine);
@@ -152,6 +152,6 @@ impl<'s> HostKeys<'s> {
             keys.dedup_by_key(|key| algorithm_of(key));
             keys
         };
-        answers.iter().zip(pairs).map(&mut keys_of).collect()
+        answers.iter().zip(pairs).map(keys_of).collect()
     }
 }

@@ -15,7 +15,7 @@ pub struct Machine<'s> {
     pub resource: &'s Resource<'s>,
     pub id: Option<String>,
     names: Vec<String>,
-    /// Each with the resource that holds it: the server, or a part such as its network attachment.
+    /// Each comes with its holder: the server, or a part such as its network attachment.
     pub addresses: Vec<(&'s Resource<'s>, OwnAddress)>,
 }
 
@@ -82,63 +82,53 @@ impl<'s> Machine<'s> {
     }
 }
 
-/// Which resources refer to which.
+/// Which resources refer to which: both ways, by their positions.
 ///
 /// A link needs both an ID and a dependency: the ID names the instance, and the dependency rules
 /// out numbers that are equal by chance.
-struct Links<'s> {
-    resources: &'s [Resource<'s>],
-    /// Each link is listed both ways, by position in `resources`.
-    linked: Vec<Vec<usize>>,
+fn links(resources: &[Resource], servers: &[Owner]) -> Vec<Vec<usize>> {
+    let mut by_id = HashMap::<_, Vec<_>>::new();
+    for (position, resource) in resources.iter().enumerate() {
+        // A subnet is no part of a server, even if only one server is in it.
+        if servers[position] == Owner::Unknown && attributes::own_addresses(resource).is_empty() {
+            continue;
+        }
+        for id in attributes::own_ids(resource) {
+            by_id.entry(id).or_default().push(position);
+        }
+    }
+    // An interface's ID is in its own resource and in its server. More holders share something
+    // else.
+    by_id.retain(|_, holders| holders.len() <= 8);
+    let mut links = vec![Vec::new(); resources.len()];
+    for (from, resource) in resources.iter().enumerate() {
+        let ids = attributes::references(resource);
+        for &to in ids.iter().filter_map(|id| by_id.get(id)).flatten() {
+            if resource.needs(&resources[to]) {
+                links[from].push(to);
+                links[to].push(from);
+            }
+        }
+    }
+    links
 }
 
-impl<'s> Links<'s> {
-    fn new(resources: &'s [Resource<'s>], servers: &[Owner]) -> Self {
-        let mut by_id = HashMap::<_, Vec<_>>::new();
-        for (position, resource) in resources.iter().enumerate() {
-            // A subnet is no part of a server, even if only one server is in it.
-            if servers[position] == Owner::Unknown && attributes::own_addresses(resource).is_empty()
-            {
-                continue;
-            }
-            for id in attributes::own_ids(resource) {
-                by_id.entry(id).or_default().push(position);
-            }
-        }
-        // An interface's ID is in its own resource and in its server. More holders share something
-        // else.
-        by_id.retain(|_, holders| holders.len() <= 8);
-        let mut links = vec![Vec::new(); resources.len()];
-        for (from, resource) in resources.iter().enumerate() {
-            let ids = attributes::references(resource);
-            for &to in ids.iter().filter_map(|id| by_id.get(id)).flatten() {
-                if resource.needs(&resources[to]) {
-                    links[from].push(to);
-                    links[to].push(from);
-                }
+/// `owners` with one more step of links: whatever is linked to one server alone, or to its parts.
+fn widen(resources: &[Resource], links: &[Vec<usize>], owners: &[Owner]) -> Vec<Owner> {
+    let owner = |(position, resource): (usize, &Resource)| match owners[position] {
+        Owner::Unknown if has_word(resource.kind(), NOT_PART_TYPES) => Owner::Unknown,
+        Owner::Unknown => {
+            let linked = links[position].iter().map(|other| owners[*other]);
+            let mut servers = linked.filter(|owner| matches!(owner, Owner::Server(_)));
+            match servers.next() {
+                Some(first) if servers.all(|other| other == first) => first,
+                Some(_) => Owner::Several,
+                None => Owner::Unknown,
             }
         }
-        Self { resources, linked: links }
-    }
-
-    /// `owners` with one more step of links: whatever is linked to one server alone, or to its
-    /// parts.
-    fn widen(&self, owners: &[Owner]) -> Vec<Owner> {
-        let owner = |(position, resource): (usize, &Resource)| match owners[position] {
-            Owner::Unknown if has_word(resource.kind(), NOT_PART_TYPES) => Owner::Unknown,
-            Owner::Unknown => {
-                let linked = self.linked[position].iter().map(|other| owners[*other]);
-                let mut servers = linked.filter(|owner| matches!(owner, Owner::Server(_)));
-                match servers.next() {
-                    Some(first) if servers.all(|other| other == first) => first,
-                    Some(_) => Owner::Several,
-                    None => Owner::Unknown,
-                }
-            }
-            known @ (Owner::Server(_) | Owner::Several) => known,
-        };
-        self.resources.iter().enumerate().map(owner).collect()
-    }
+        known @ (Owner::Server(_) | Owner::Several) => known,
+    };
+    resources.iter().enumerate().map(owner).collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -157,8 +147,8 @@ pub fn all_in<'s>(state: &'s State<'s>) -> Vec<Machine<'s>> {
         machines.extend(is_server.then(|| Machine::new(resource)));
     }
     // The second step leads from an attachment to the floating address that it attaches.
-    let links = Links::new(&state.resources, &servers);
-    let owners = links.widen(&links.widen(&servers));
+    let links = links(&state.resources, &servers);
+    let owners = widen(&state.resources, &links, &widen(&state.resources, &links, &servers));
     for (position, resource) in state.resources.iter().enumerate() {
         if let (Owner::Unknown, Owner::Server(owner)) = (servers[position], owners[position]) {
             machines[owner].add_addresses_of(resource);
