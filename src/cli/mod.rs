@@ -15,6 +15,7 @@ mod nodes;
 mod operate;
 mod order;
 mod overrides;
+mod questions;
 mod quorum;
 #[cfg(test)]
 #[path = "../../ci-check/tests/reference/commands.rs"]

@@ -1,13 +1,15 @@
 //! Running an operation, and telling how it has ended. Only `run` touches the real world.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::process::ExitCode;
 
 use swarmctl_core::plan::record::Operation;
 use swarmctl_core::problem::{Problem, hint, swarmctl};
-use swarmctl_core::run::{self, Outcome, RequestKind, World};
+use swarmctl_core::run::{self, Outcome, RequestKind};
 
 use super::order::Order;
+use super::questions::Questions;
 use super::{emergency, exit_code, keys};
 use crate::live::process::consent::Consent;
 use crate::live::store::config_file;
@@ -15,16 +17,24 @@ use crate::live::{Executor, Live, Reporter, Target};
 use crate::report::{Format, console, outcome};
 
 pub fn run(mut order: Order, format: Format) -> Result<ExitCode, Problem> {
-    let executor = connect(&order)?;
-    let reporter = Reporter::new(&order.target, format, &order.request)?;
-    let interrupt = executor.runner.interrupt.clone();
-    let mut world =
-        Live::new(executor, reporter, Consent { is_given: order.is_confirmed, interrupt });
-    let mut outcome = execute(&mut world, &mut order);
-    if matches!(order.request.kind, RequestKind::Backup { .. }) && outcome.problems.is_empty() {
-        outcome.problems.extend(emergency::prune_backups(&world).err());
+    let arguments = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let mut questions = Questions::new(arguments, &order, format);
+    loop {
+        let executor = connect(&order)?;
+        let reporter = Reporter::new(&order.target, format, &order.request)?;
+        let interrupt = executor.runner.interrupt.clone();
+        let mut world =
+            Live::new(executor, reporter, Consent { is_given: order.is_confirmed, interrupt });
+        let mut outcome = run::execute(&mut world, &order.target, &order.request);
+        if matches!(order.request.kind, RequestKind::Backup { .. }) && outcome.problems.is_empty() {
+            outcome.problems.extend(emergency::prune_backups(&world).err());
+        }
+        let code = conclude(&order, &outcome, format, |nodes| world.executor.known_hosts(nodes))?;
+        if !questions.ask(&mut world, &mut order, &outcome) {
+            questions.show_command();
+            return Ok(code);
+        }
     }
-    conclude(&order, &outcome, format, |nodes| world.executor.known_hosts(nodes))
 }
 
 fn connect(Order { target, request, emergency, .. }: &Order) -> Result<Executor, Problem> {
@@ -44,10 +54,6 @@ fn connect(Order { target, request, emergency, .. }: &Order) -> Result<Executor,
         doomed.into_iter().try_for_each(|name| target.require_other_way_in(name))?;
     }
     Ok(executor)
-}
-
-pub fn execute(world: &mut impl World, order: &mut Order) -> Outcome {
-    run::execute(world, &order.target, &order.request)
 }
 
 /// `known_hosts` gives the pins of these nodes, as CI gets them.

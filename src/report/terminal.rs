@@ -40,6 +40,11 @@ pub fn has_keyboard() -> bool {
     io::stdin().is_terminal()
 }
 
+/// Whether someone would also see a question that nothing has led them to expect.
+pub fn is_attended() -> bool {
+    has_keyboard() && io::stderr().is_terminal()
+}
+
 pub fn read_line() -> Option<String> {
     io::stdin().lines().next()?.ok()
 }

@@ -61,6 +61,10 @@ pub fn has_keyboard() -> bool {
     recording().as_ref().is_some_and(|it| it.keyboard.is_some())
 }
 
+pub fn is_attended() -> bool {
+    has_keyboard()
+}
+
 pub fn read_line() -> Option<String> {
     let mut recording = recording();
     let Recording { written: [screen, _], keyboard, .. } = recording.as_mut()?;

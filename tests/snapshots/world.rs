@@ -14,6 +14,7 @@ use super::looks;
 use crate::cli::commands::{Command, Maintain};
 use crate::cli::keys::Keys;
 use crate::cli::order::Next;
+use crate::cli::questions::Questions;
 use crate::cli::{Cli, operate};
 use crate::live::Reporter;
 use crate::live::process::consent::Consent;
@@ -31,7 +32,7 @@ impl Script<'_> {
     pub const OPERATOR: &'static str = "ops@laptop";
 
     pub fn run(self, mut model: impl World) -> Result<ExitCode, Problem> {
-        let Self { cli: Cli { command, swarm, format, .. }, pid, interrupts_at, .. } = self;
+        let Self { cli: Cli { command, swarm, format, .. }, line, pid, interrupts_at } = self;
         let next = match command {
             Command::Look(look) => looks::run(look, &swarm.open()?, &mut model, format)?.into(),
             Command::Maintain(Maintain::Keys(Keys::Show)) => {
@@ -57,11 +58,19 @@ impl Script<'_> {
             consent: Consent { is_given: order.is_confirmed, interrupt: Default::default() },
             interrupts_at,
         };
-        let outcome = operate::execute(&mut world, &mut order);
-        assert_eq!(world.is_interrupted(), interrupts_at.is_some(), "at {interrupts_at:?}");
-        operate::conclude(&order, &outcome, format, |nodes| {
-            Ok(nodes.iter().map(|name| format!("{name} ssh-ed25519 [KEY]\n")).collect())
-        })
+        let mut questions = Questions::new(shlex::split(line).unwrap(), &order, format);
+        loop {
+            let outcome = swarmctl_core::run::execute(&mut world, &order.target, &order.request);
+            assert_eq!(world.is_interrupted(), interrupts_at.is_some(), "at {interrupts_at:?}");
+            let code = operate::conclude(&order, &outcome, format, |nodes| {
+                Ok(nodes.iter().map(|name| format!("{name} ssh-ed25519 [KEY]\n")).collect())
+            })?;
+            if !questions.ask(&mut world, &mut order, &outcome) {
+                questions.show_command();
+                return Ok(code);
+            }
+            world.reporter = Reporter::new(&order.target, format, &order.request)?;
+        }
     }
 }
 

@@ -39,6 +39,7 @@ mod preflight;
 mod promotion;
 mod provisioner;
 mod publishing;
+mod questions;
 mod quorum;
 mod recovery;
 mod reference;

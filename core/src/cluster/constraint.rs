@@ -1,10 +1,11 @@
 //! Placement constraints, read as the Swarm scheduler reads them.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::{Labels, Node, NodeId};
+use super::{Labels, Mode, Node, NodeId};
 
 #[derive(Debug)]
 pub struct Constraint<'a> {
@@ -28,6 +29,19 @@ impl<'a> Constraint<'a> {
 
     pub fn keeping_off_host(hostname: &str) -> String {
         format!("node.hostname!={hostname}")
+    }
+
+    /// What keeps a service on the `hosts` that have its data. Constraints cannot say "one of
+    /// these", so for several tasks the `others` are ruled out by name.
+    pub fn keeping_among<'h>(
+        hosts: &BTreeSet<String>,
+        mode: Mode,
+        others: impl Iterator<Item = &'h String>,
+    ) -> BTreeSet<String> {
+        match (hosts.first(), hosts.len(), mode) {
+            (Some(home), 1, Mode::Replicated(0 | 1)) => [Self::keeping_on(home)].into(),
+            _ => others.map(|name| Self::keeping_off_host(name)).collect(),
+        }
     }
 
     /// The constraint with which release 0.1 moved a service off a node.

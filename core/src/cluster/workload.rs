@@ -128,6 +128,11 @@ impl Service {
             || self.needs.paths.iter().any(|source| Path::new(source) == Path::new(name))
     }
 
+    /// Whether its one task can follow a copy of the data. A templated volume has no fixed name.
+    pub fn can_move_with(&self, name: &str) -> bool {
+        self.has_mount(name) && matches!(self.mode, Mode::Replicated(0 | 1))
+    }
+
     pub fn is_scaled_to_zero(&self) -> bool {
         self.mode == Mode::Replicated(0)
     }

@@ -41,6 +41,8 @@ pub enum Command {
     },
     /// The command that was refused, with these added. It is printed as the flags alone.
     Again(Vec<Flag>),
+    /// The same, with this worker as its `--stand-in`.
+    AgainWithStandIn(String),
     Shell(String),
 }
 
@@ -81,7 +83,9 @@ impl Command {
     pub fn with(mut self, argument: impl Argument) -> Self {
         match &mut self {
             Self::Swarmctl { words, overrides } => argument.add_to(words, overrides),
-            Self::Again(_) | Self::Shell(_) => unreachable!("only swarmctl's commands have words"),
+            Self::Again(_) | Self::AgainWithStandIn(_) | Self::Shell(_) => {
+                unreachable!("only swarmctl's commands have words")
+            }
         }
         self
     }
@@ -90,6 +94,7 @@ impl Command {
     pub fn line(&self, swarm_flags: &str) -> String {
         let (mut line, overrides) = match self {
             Self::Shell(line) => return line.clone(),
+            Self::AgainWithStandIn(worker) => return format!("--stand-in {}", quoted(worker)),
             Self::Again(overrides) => (Vec::new(), overrides),
             Self::Swarmctl { words, overrides } => {
                 let mut line = vec!["swarmctl".to_owned()];

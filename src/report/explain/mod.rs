@@ -178,7 +178,7 @@ impl Explanation {
     ) -> Self {
         let workloads = &inventory.workloads;
         let known = items.as_deref().unwrap_or_default();
-        let mut removal = blockers::destroyed_with(config, known, name);
+        let mut removal = blockers::destroyed_with(config, known, &workloads.services, name);
         let (mut services, mut against) = (Vec::new(), Vec::new());
         if let Some(node) = node {
             let outlook = blockers::outlook(config, &inventory.nodes, workloads, node, &elsewhere);

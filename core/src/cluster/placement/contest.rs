@@ -105,7 +105,7 @@ pub fn stranded<'a>(
         .filter_map(|((mover, reasons), has_won)| {
             let mut reasons = reasons?;
             for position in mover.candidates.iter().filter(|_| has_won) {
-                reasons[*position].1.push(Misfit::Outrun);
+                reasons[*position].1.push(Misfit::TakenByOtherTasks);
             }
             Some((mover.service.id.as_str(), reasons))
         })

@@ -33,7 +33,7 @@ pub enum Misfit {
     MaxReplicas,
     /// Its other misfits arise only in some of the orders that the scheduler may take.
     #[display("if other tasks of this drain get there first")]
-    Outrun,
+    TakenByOtherTasks,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +62,7 @@ impl Effect {
 
     /// Whether it is stranded or not depends on the order in which the scheduler takes the tasks.
     pub fn is_contested(&self) -> bool {
-        matches!(self, Self::Stranded(reasons) if reasons.iter().any(|it| it.1.contains(&Misfit::Outrun)))
+        matches!(self, Self::Stranded(reasons) if reasons.iter().any(|it| it.1.contains(&Misfit::TakenByOtherTasks)))
     }
 }
 
@@ -393,7 +393,10 @@ mod tests {
         let tasks = services.iter().map(|service| task(service, "target")).collect();
         assert_eq!(
             effects(node("other"), &Workloads { services: services.into(), tasks }),
-            [(); 2].map(|()| stranded(vec![Misfit::Resource("memory".into()), Misfit::Outrun]))
+            [(); 2].map(|()| stranded(vec![
+                Misfit::Resource("memory".into()),
+                Misfit::TakenByOtherTasks
+            ]))
         );
     }
 }

@@ -137,13 +137,11 @@ fn constraints(view: &View, recovery: &Recovery, service: &Service, hosts: &Host
     let (at_home, others): (Vec<_>, Vec<_>) =
         view.raft.nodes.iter().filter(is_allowed).partition(|it| hosts.contains(&it.hostname));
     let is_listed = view.raft.nodes.iter().any(|node| hosts.contains(&node.hostname));
-    match (hosts.first(), hosts.len(), service.mode) {
-        _ if others.is_empty() || (is_listed && at_home.is_empty()) => Hosts::new(),
-        (Some(home), 1, Mode::Replicated(0 | 1)) => [Constraint::keeping_on(home)].into(),
-        // The leader's own replicas stay where they are.
-        _ if hosts.iter().all(|it| recovery.kept.contains(it) || !recovery.keeps_disk(it)) => {
-            Hosts::new()
-        }
-        _ => others.iter().map(|node| Constraint::keeping_off_host(&node.hostname)).collect(),
+    if others.is_empty() || (is_listed && at_home.is_empty()) {
+        return Hosts::new();
     }
+    // The leader's own replicas stay where they are.
+    let is_safe = hosts.iter().all(|it| recovery.kept.contains(it) || !recovery.keeps_disk(it));
+    let others = others.iter().filter(|_| !is_safe).map(|node| &node.hostname);
+    Constraint::keeping_among(hosts, service.mode, others)
 }

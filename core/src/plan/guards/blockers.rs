@@ -71,7 +71,7 @@ impl Kind {
             Misfit::Constraint(_) => Self::Constraint,
             Misfit::Platform => Self::Platform,
             Misfit::Plugin(_) => Self::Plugin,
-            Misfit::Resource(_) | Misfit::Outrun => Self::Capacity,
+            Misfit::Resource(_) | Misfit::TakenByOtherTasks => Self::Capacity,
             Misfit::Port(_) => Self::Port,
             Misfit::MaxReplicas => Self::MaxReplicas,
         }
@@ -173,9 +173,14 @@ impl Blocker {
         Self { outage: Some(what), ..Self::new(kinds, service, message) }
     }
 
-    fn data(names: &Names, item: &LocalItem, message: String) -> Self {
+    fn data(names: &Names, item: &LocalItem, services: &[Service], message: String) -> Self {
         let label = names.label(item.kind, &item.name);
         let mut blocker = Self { key: Some(item.key()), ..Kind::LocalData.blocks(&label, message) };
+        // A hint must not lead to `retire`, which would refuse these in turn.
+        let mut users = services.iter().filter(|it| item.users.contains(&it.name));
+        if item.kind == LocalKind::Container || users.any(|it| !it.can_move_with(&item.name)) {
+            blocker.remedy = "move it yourself, or list it in `cluster.ignore_data`".into();
+        }
         if item.kind == LocalKind::Plugin {
             blocker.remedy = "get the plugin to answer".into();
         } else if item.is_read_only {
@@ -351,21 +356,31 @@ pub fn left_behind(
     let (names, host) = (Names::of(items), &node.hostname);
     let blocker = |item| {
         let message = format!("{item} stays on {host}, and its service would start without it");
-        Blocker::data(&names, item, message)
+        Blocker::data(&names, item, &workloads.services, message)
     };
     not_ignored(config, items).filter(is_needed).map(blocker).collect()
 }
 
 /// Data and containers that would die with the node's server.
-pub fn destroyed_with(config: &Config, items: &[LocalItem], host: &str) -> Vec<Blocker> {
+pub fn destroyed_with(
+    config: &Config,
+    items: &[LocalItem],
+    services: &[Service],
+    host: &str,
+) -> Vec<Blocker> {
     let names = Names::of(items);
-    valued(config, items).map(|item| destroyed(&names, item, host)).collect()
+    valued(config, items).map(|item| destroyed(&names, item, services, host)).collect()
 }
 
-pub(super) fn destroyed(names: &Names, item: &LocalItem, host: &str) -> Blocker {
+pub(super) fn destroyed(
+    names: &Names,
+    item: &LocalItem,
+    services: &[Service],
+    host: &str,
+) -> Blocker {
     let copies =
         if item.is_read_only { ", and no other node is known to hold the same" } else { "" };
-    Blocker::data(names, item, format!("{item} would be destroyed with {host}{copies}"))
+    Blocker::data(names, item, services, format!("{item} would be destroyed with {host}{copies}"))
 }
 
 pub fn not_inspected(host: &str, why: &str) -> Blocker {

@@ -70,7 +70,9 @@ pub fn foresee(context: &Context, node: &str, outlives: &Outlives) -> Phase<Insp
             inspection.given_up.insert(item.key());
         } else {
             inspection.has_needed_items = true;
-            let mut blocker = blockers::destroyed(&names, item, node);
+            let workloads = context.view().ok().map(|view| view.workloads()).transpose()?;
+            let services = workloads.and_then(Result::ok).map_or(&[][..], |it| &it.services);
+            let mut blocker = blockers::destroyed(&names, item, services, node);
             if is_dead_to_recovery(context, node) {
                 // Nothing can be moved without a quorum.
                 blocker.remedy = hint!("leave out --dead {node}, so that its server is kept");

@@ -43,7 +43,12 @@ pub fn drain(
     }
     for (service, effect) in outlook.effects {
         let name = service.name.clone();
+        let is_moved =
+            proposal.forecast.relocation.as_ref().is_some_and(|it| it.services.contains_key(&name));
         match effect {
+            Effect::Gap(_) if is_moved => {
+                drop(proposal.forecast.outages.insert(name, "down while its data is moved".into()))
+            }
             Effect::MovesFirst => drop(proposal.forecast.moves.insert(name)),
             Effect::Gap(why) => drop(
                 proposal

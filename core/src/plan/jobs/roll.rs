@@ -23,7 +23,7 @@ use crate::plan::protocol::{
 use crate::plan::record::{
     Deferral, JobRecord, JobRequest, LocalKind, Maintenance, Proposal, Reboot,
 };
-use crate::problem::{Cause, Problem, hint, listed, quoted, swarmctl};
+use crate::problem::{Cause, Command, Problem, hint, listed, quoted, swarmctl};
 use crate::text::one_line;
 
 pub const DEFINITION: Definition = Definition {
@@ -364,20 +364,30 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
 }
 
 /// A manager steps down wherever the others are better off without its seat.
-fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Option<Problem>> {
+fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Vec<Problem>> {
     let others = view.raft.members.len() - 1;
     if others.is_multiple_of(2) {
         (proposal.forecast.stand_in, proposal.forecast.unfit_stand_ins) = stand_in::choose(view)?;
+    }
+    // A sole manager is refused without a stand-in. The rest is checked as if it had the one that
+    // the hint proposes, so that following the hint leads to no further refusal.
+    let mut problems = Vec::new();
+    if let Some(worker) = stand_in::candidate(view).filter(|_| others == 0) {
+        let mut problem = costs_quorum(&node.hostname);
+        problem.hint.push(hint!("; for example: {}", Command::AgainWithStandIn(worker.clone())));
+        problems.push(problem);
+        proposal.forecast.stand_in = Some(worker.clone());
     }
     proposal.forecast.steps_down =
         proposal.forecast.stand_in.is_some() || !others.is_multiple_of(2);
     let voters = others + usize::from(proposal.forecast.stand_in.is_some());
     let seats = if proposal.forecast.steps_down { voters } else { voters + 1 };
     let Some(tolerance) = voters.checked_sub(majority(seats)) else {
-        return Ok(Some(costs_quorum(&node.hostname)));
+        return Ok(vec![costs_quorum(&node.hostname)]);
     };
     proposal.forecast.tolerance_meanwhile = tolerance;
-    Ok(view.growth_from(seats))
+    problems.extend(view.growth_from(seats));
+    Ok(problems)
 }
 
 fn steps(plan: &Plan) -> Vec<String> {

@@ -24,6 +24,18 @@ pub fn choose(view: &View) -> Phase<(Option<String>, BTreeMap<String, String>)> 
     Ok((None, unfit))
 }
 
+/// A worker to propose to an operator who has named none. Its host has not been asked yet.
+pub fn candidate<'a>(view: &View<'a>) -> Option<&'a String> {
+    let is_open =
+        view.config.cluster.stand_ins.is_empty() && !view.overrides().has(Override::NoStandIn);
+    let may_do = |node: &&Node| {
+        node.is_plain_worker()
+            && node.state == NodeState::Ready
+            && view.config.nodes.contains_key(&node.hostname)
+    };
+    view.raft.nodes.iter().filter(may_do).map(|node| &node.hostname).min().filter(|_| is_open)
+}
+
 pub fn unfit_for_raft(view: &View, name: &str) -> Phase<Option<String>> {
     match healthy_worker(view, name) {
         Ok(_) => Ok(view.plugin_problems(name)?.into_iter().next().map(|problem| problem.message)),

@@ -92,14 +92,10 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
             outlook.evictions.push(eviction(service, &change.after));
             continue;
         }
-        // Constraints cannot say "one of these hosts", so the others are ruled out by name.
         let others = view.raft.nodes.iter().filter(|node| is_evicted && takes(node, service));
         let without_data =
             others.map(|node| &node.hostname).chain([host]).filter(|it| !hosts.contains(*it));
-        let constraints: BTreeSet<_> = match (hosts.first(), hosts.len(), service.mode) {
-            (Some(home), 1, Mode::Replicated(0 | 1)) => [Constraint::keeping_on(home)].into(),
-            _ => without_data.map(|name| Constraint::keeping_off_host(name)).collect(),
-        };
+        let constraints = Constraint::keeping_among(&hosts, service.mode, without_data);
         if constraints.iter().any(|it| !service.constraints.contains(it)) {
             let tie =
                 Tie { hosts, constraints, restarts: service.lacks_placement, one_per_node: false };
