@@ -72,7 +72,7 @@ impl Interface {
 }
 
 impl HostNetworks {
-    /// Without the interfaces that the swarm does not use.
+    /// Leaves out the interfaces that the swarm does not use.
     pub fn in_use(&self) -> Self {
         let JoinAddresses { advertise, listen, data_path } = self.joined_with;
         let used = [advertise.map(|it| it.ip()), listen.map(|it| it.ip()), data_path];
@@ -130,7 +130,7 @@ impl HostNetworks {
         })
     }
 
-    /// For a host with no predecessor to ask: what it chose itself, or else the networks that it
+    /// A host with no predecessor to ask gets what it chose itself, or else the networks that it
     /// shares with a manager.
     pub fn beside(&self, manager: &Self) -> JoinAddresses {
         let carry = |address: Option<IpAddr>| {

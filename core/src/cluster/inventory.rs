@@ -44,7 +44,7 @@ pub struct Inventory {
     pub now: Timestamp,
     pub nodes: Vec<Node>,
     pub workloads: Workloads,
-    /// By name, for the pinned hosts that were tried.
+    /// Each pinned host that was tried is here under its name.
     pub keys: BTreeMap<String, KeyCheck>,
     /// What the manager said of itself, and the hosts that were asked which node they are.
     pub snapshot: Snapshot,

@@ -27,7 +27,7 @@ impl HostKey {
         self.algorithm() == "ssh-ed25519"
     }
 
-    /// Such as `ssh-ed25519`.
+    /// Returns the key's type, such as `ssh-ed25519`.
     pub fn algorithm(&self) -> &str {
         self.openssh.split(' ').next().unwrap_or_default()
     }
@@ -40,7 +40,7 @@ pub struct Machine {
     pub is_tainted: bool,
     pub key_id: Option<String>,
     pub key: Option<HostKey>,
-    /// Those of `nodes.NAME.more_keys`.
+    /// The IDs of the keys in `nodes.NAME.more_keys`.
     pub more_key_ids: Vec<Option<String>>,
     pub more_keys: Vec<HostKey>,
     pub host: Option<String>,
@@ -54,7 +54,7 @@ impl Machine {
     }
 }
 
-/// By node name.
+/// The keys are the nodes' names.
 pub type Machines = BTreeMap<String, Machine>;
 
 /// Whether `text` names one host, and so cannot act as a pattern in a known_hosts line.

@@ -134,8 +134,9 @@ impl Snapshot {
         }
     }
 
-    /// With each mislisted node named after its host. For counting and reaching the managers, and
-    /// never for deciding on a change: the rest of such a node's description may be another's too.
+    /// Names each mislisted node after its host. This is for counting and reaching the managers,
+    /// and never for deciding on a change: the rest of such a node's description may be another's
+    /// too.
     pub fn with_own_names(&self) -> Cow<'_, Self> {
         let mut snapshot = Cow::Borrowed(self);
         for Mislisting { id, host, .. } in self.mislistings() {

@@ -49,7 +49,7 @@ pub struct Supplies {
     pub failing_plugins: BTreeSet<String>,
     /// Ports that something listens on, such as `80/tcp`. Absent if they could not be read.
     pub ports: Option<BTreeSet<String>>,
-    /// Its own, and on a manager all of the swarm's.
+    /// A worker lists its own networks, and a manager all of the swarm's.
     pub networks: Vec<Network>,
     /// Plain containers, stopped ones too, each with the name of a swarm network that it uses.
     pub attached_containers: Vec<(String, String)>,

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 pub type Labels = BTreeMap<String, String>;
 
-/// On a worker that holds a manager's seat between operations. Its value is that manager's name.
+/// This label is on a worker that holds a manager's seat between operations. Its value is that
+/// manager's name.
 pub const STANDS_IN_FOR: &str = "swarmctl.stands-in-for";
 
 #[derive(
@@ -19,7 +20,7 @@ pub struct NodeId(pub String);
 impl NodeId {
     const PLANNED: &str = "the future ";
 
-    /// For a forecast that counts on a node which is yet to be added.
+    /// Makes up an ID, for a forecast that counts on a node which is yet to be added.
     pub fn planned(name: &str) -> Self {
         Self(format!("{}{name}", Self::PLANNED))
     }
@@ -88,7 +89,7 @@ pub struct Platform {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     pub id: NodeId,
-    /// Of its record in the Swarm. An update that names an older one is refused.
+    /// The version of its record in the Swarm. An update that names an older one is refused.
     pub version: u64,
     pub hostname: String,
     pub address: String,
@@ -110,7 +111,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// Its own label, or else its engine's.
+    /// Returns the node's own label, or else its engine's.
     pub fn label(&self, key: &str) -> Option<&String> {
         self.labels.get(key).or(self.engine_labels.get(key))
     }

@@ -26,7 +26,7 @@ pub struct PeerReport {
 pub struct KnownManager {
     pub name: String,
     pub id: NodeId,
-    /// With the Raft port.
+    /// The address includes the Raft port.
     pub address: String,
     pub created_at: Timestamp,
 }

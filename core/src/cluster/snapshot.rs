@@ -10,7 +10,7 @@ use super::{Node, NodeId};
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub now: Timestamp,
-    /// By configured name.
+    /// The keys are the names that the config gives.
     pub hosts: BTreeMap<String, HostStatus>,
 }
 
@@ -95,7 +95,7 @@ impl Snapshot {
         self.engine(name).ok()?.load_error()
     }
 
-    /// Over SSH, with its pinned key.
+    /// Whether the host answers over SSH, with its pinned key.
     pub fn answers(&self, name: &str) -> bool {
         self.hosts.get(name).is_some_and(HostStatus::presents_pinned_key)
     }

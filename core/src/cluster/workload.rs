@@ -11,7 +11,7 @@ use super::{Labels, NodeId, Platform, Resources};
 #[derive(Clone, Debug, Default)]
 pub struct Workloads {
     pub services: Vec<Service>,
-    /// Oldest first.
+    /// The oldest task comes first.
     pub tasks: Vec<Task>,
 }
 
@@ -26,7 +26,7 @@ pub enum Mode {
 #[derive(Clone, Debug, Default)]
 pub struct Service {
     pub id: String,
-    /// Of its record in the Swarm. An update that names an older one is refused.
+    /// The version of its record in the Swarm. An update that names an older one is refused.
     pub version: u64,
     pub name: String,
     pub mode: Mode,
@@ -40,7 +40,7 @@ pub struct Service {
     pub lacks_placement: bool,
     /// Tasks updated at a time. Absent for all at once.
     pub update_parallelism: Option<usize>,
-    /// Its own and its containers'.
+    /// These include its containers' labels.
     pub labels: Labels,
     /// Named volumes, and the sources of writable bind mounts.
     pub mounts: Vec<String>,
@@ -60,7 +60,7 @@ pub struct Service {
     pub host_ports: Vec<String>,
     /// It publishes a port on the ingress mesh.
     pub uses_mesh: bool,
-    /// As (type, name).
+    /// Each plugin is given by its type and its name.
     pub plugins: Vec<(String, String)>,
     /// It mounts a plugin's or a cluster volume, which two nodes may not be able to attach at once.
     pub has_attached_volume: bool,
@@ -184,13 +184,13 @@ impl Workloads {
 
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
-    /// Empty for a service that runs no container, such as a plugin.
+    /// This is empty for a service that runs no container, such as a plugin.
     pub image: String,
     /// The sources of bind mounts, and the folders behind volumes with the option `o=bind`.
     pub paths: Vec<String>,
     /// Named volumes for which the spec gives no driver. A host that lacks one makes it, empty.
     pub volumes: Vec<String>,
-    /// By ID.
+    /// The networks are given by their IDs.
     pub networks: Vec<String>,
     pub nano_cpu_limit: i64,
     pub untestable_mounts: Vec<UntestableMount>,

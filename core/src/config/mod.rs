@@ -27,7 +27,7 @@ pub struct Config {
     /// Where relative paths start and configured commands run.
     #[serde(skip)]
     pub dir: PathBuf,
-    /// Absent with `--host`, which needs no file.
+    /// There is no path with `--host`, which needs no file.
     #[serde(skip)]
     pub path: Option<PathBuf>,
     /// What a suggested command needs in order to reach this swarm, such as `--host DEST`.
@@ -42,7 +42,7 @@ pub struct Config {
     pub provisioner: Option<Provisioner>,
     #[serde(default)]
     pub new_server: NewServer,
-    /// Those that the file lists and, with `ssh.host`, those that the swarm lists.
+    /// The nodes that the file lists and, with `ssh.host`, those that the swarm lists.
     #[serde(default)]
     pub nodes: BTreeMap<String, Node>,
     pub power: Option<Power>,
@@ -113,7 +113,7 @@ pub struct Ssh {
 }
 
 impl Ssh {
-    /// For a node that is reached without the ssh config.
+    /// The login for a node that is reached without the ssh config.
     pub const USER: &str = "root";
     pub const PORT: u16 = 22;
 }
@@ -158,7 +158,7 @@ impl Terraform {
 #[serde(deny_unknown_fields)]
 pub struct Node {
     pub role: Role,
-    /// Absent when Terraform, the ssh config or the swarm knows the address.
+    /// This may be left out when Terraform, the ssh config or the swarm knows the address.
     pub host: Option<String>,
     pub port: Option<u16>,
     pub user: Option<String>,

@@ -26,7 +26,8 @@ impl Publisher<'_> {
 }
 
 impl Config {
-    /// If not, the node's pins come from the known_hosts files that the ssh config names.
+    /// Without such a key, the node's pins come from the known_hosts files that the ssh config
+    /// names.
     pub fn has_terraform_key(&self, name: &str) -> bool {
         self.nodes.get(name).is_some_and(|node| node.key.is_some())
     }

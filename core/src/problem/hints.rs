@@ -138,14 +138,14 @@ impl Hint {
         self.ways.iter().all(|way| way.text.is_empty() && way.command.is_none())
     }
 
-    /// For printing. `swarm_flags` are as for [`Command::line`].
+    /// Returns the hint as it is printed. `swarm_flags` are as for [`Command::line`].
     pub fn render(&self, swarm_flags: &str) -> Rendered {
         let line = |command: &Command| one_line(&command.line(swarm_flags));
         let piece = |way: &Way| (way.text.clone(), way.command.as_ref().map(line));
         Rendered(self.ways.iter().map(piece).collect())
     }
 
-    /// For storage and for chat, where the reader's way to the swarm is not known.
+    /// This form is stored and sent to the chat, where the reader's way to the swarm is not known.
     pub fn text(&self) -> String {
         self.render("").to_string()
     }

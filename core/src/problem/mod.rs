@@ -78,7 +78,7 @@ impl Cause {
 #[derive(Clone, Debug)]
 pub struct Fault {
     pub problem: Problem,
-    /// Set when another try may succeed: the least time to leave before it.
+    /// If another try may succeed, this is the least time to leave before it.
     pub retry_after: Option<Duration>,
     /// The other side may have carried the request out.
     pub may_have_happened: bool,

@@ -40,7 +40,7 @@ impl Consent {
     }
 }
 
-/// For a question outside an operation. Ctrl-C ends it.
+/// Asks a question outside an operation. Ctrl-C ends it.
 pub fn read_answer(question: &str) -> Option<String> {
     let runtime = Runtime::new().ok()?;
     Consent { is_given: false, interrupt: Interrupt::on_signals(&runtime).ok()? }

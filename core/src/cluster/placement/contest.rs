@@ -73,7 +73,7 @@ fn orders(movers: &[Mover], total: usize) -> Vec<(Vec<usize>, bool)> {
     orders
 }
 
-/// By service ID, for each that is left with a task in any of the outcomes.
+/// Returns, by ID, each service that is left with a task in any of the outcomes.
 pub fn stranded<'a>(
     rooms: &[Room<'a>],
     moving: Vec<(&'a Service, usize)>,

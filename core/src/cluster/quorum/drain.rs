@@ -23,7 +23,7 @@ pub struct Drain {
     pub node: String,
     pub node_id: NodeId,
     pub since: Timestamp,
-    /// Absent for a drain begun with plain docker, which may be older than `since`.
+    /// Nobody is recorded for a drain begun with plain docker, which may be older than `since`.
     pub by: Option<String>,
     pub reason: Option<String>,
     pub tasks: usize,

@@ -55,7 +55,7 @@ impl State {
 pub struct Verdict {
     pub state: State,
     pub summary: String,
-    /// Empty when healthy.
+    /// A healthy swarm has an empty hint.
     pub hint: Hint,
     /// Some side is confirmed to have a leader and a live majority.
     pub has_quorum: bool,
@@ -66,7 +66,7 @@ pub struct Verdict {
     pub managers: Vec<Manager>,
     pub notices: Vec<Notice>,
     pub drained_nodes: Vec<Node>,
-    /// Those that still have tasks. `None` unless that could be read.
+    /// The drains that still have tasks, if that could be read.
     pub drains: Option<Vec<Drain>>,
     /// When `swarmctl backup` last stored one, on any machine.
     pub last_backup_at: Option<Timestamp>,
@@ -85,7 +85,7 @@ pub struct Expected<'a> {
     pub is_local: bool,
 }
 
-type Finding = (State, String, Hint);
+type Diagnosis = (State, String, Hint);
 
 impl Verdict {
     /// Raft goes by IDs, so a wrong name costs no quorum. It only rules out advice to change roles.
@@ -152,7 +152,7 @@ impl Verdict {
         verdict
     }
 
-    /// For a check that could not look at all.
+    /// The verdict of a check that could not look at all.
     pub fn blind(summary: String, hint: Hint) -> Self {
         Self {
             state: State::CannotSee,
@@ -193,7 +193,7 @@ impl Verdict {
     }
 
     /// A cause that has its own remedy.
-    fn obstacle(&self, standing: &str, expected: &Expected) -> Option<Finding> {
+    fn obstacle(&self, standing: &str, expected: &Expected) -> Option<Diagnosis> {
         let locked = self.named(|it| it.condition == Condition::Locked).map(|names| {
             let hint = hint!(
                 "give the unlock key in $SWARMCTL_UNLOCK_KEY or `unlock.get`, then unlock: {}",
@@ -227,7 +227,7 @@ impl Verdict {
         snapshot: &Snapshot,
         side: Option<&Side>,
         expected: &Expected,
-    ) -> Finding {
+    ) -> Diagnosis {
         let live = self.count(|it| it.condition == Condition::Live);
         // A manager that has lost its seat in Raft counts too, since it is named as not live.
         let all = self.managers.len();
@@ -255,7 +255,7 @@ impl Verdict {
         is_led: bool,
         peer_report: &PeerReport,
         expected: &Expected,
-    ) -> Finding {
+    ) -> Diagnosis {
         let (members, running) = (self.members(), self.count(Manager::runs));
         let needed = majority(members);
         let standing =
@@ -360,7 +360,7 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
     }
 }
 
-fn cannot_see(what: String) -> Finding {
+fn cannot_see(what: String) -> Diagnosis {
     let hint = hint!(
         "check this machine's network, login and pins, and restart nothing yet; on a manager: {}",
         swarmctl!("quorum --local")
@@ -373,7 +373,7 @@ fn split_or_other_cluster(
     snapshot: &Snapshot,
     sides: &[Side],
     expected: &Expected,
-) -> Option<Finding> {
+) -> Option<Diagnosis> {
     let split = |what: String| {
         let hint =
             hint!("deploy nothing; choose the side to keep: {}", swarmctl!("dr --survivor NAME"));

@@ -13,7 +13,7 @@ const CRITICAL_MIB: u64 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Vitals {
-    /// Of the file system that holds the swarm's state.
+    /// The free space on the file system that holds the swarm's state.
     pub free_mib: u64,
     pub size_mib: u64,
     /// From when and until when the node's swarm certificate is valid.

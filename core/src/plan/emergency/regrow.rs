@@ -175,7 +175,7 @@ fn rebuild(view: &View, work: &JobRecord) -> Phase {
     if work.approved.job == Job::Rejoin {
         rejoin::readmit(view, work)?;
     } else {
-        replace::make_from_nothing(view, work, admit::Entry::of_replacement(view, work))?;
+        replace::make_from_nothing(view, work, admit::JoinMethod::of_replacement(view, work))?;
     }
     Err(Fact::Finished.into())
 }

@@ -49,7 +49,7 @@ pub struct Blocker {
     pub kinds: BTreeSet<Kind>,
     /// The service, data or node that its flag names.
     pub subject: String,
-    /// For data, its name with its kind, which the flag takes too.
+    /// The flag also takes this longer name of data, such as `volume:db`.
     key: Option<String>,
     pub message: String,
     pub remedy: Hint,
@@ -194,7 +194,7 @@ impl Blocker {
         blocker
     }
 
-    /// For a service that is tied to a node which comes back.
+    /// The service is tied to a node which comes back, so its outage ends then.
     pub fn reword_as_passing_stop(&mut self, host: &str) {
         let what = format!(
             "it stays with {host}, so it is stopped cleanly, and starts there again once {host} \

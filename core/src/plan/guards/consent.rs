@@ -21,7 +21,7 @@ impl Names {
         Self(items.iter().map(LocalItem::key).collect())
     }
 
-    /// Also with what the approved plan gave up, so that a name never passes on to a newcomer.
+    /// Includes what the approved plan gave up, so that a name never passes on to a newcomer.
     pub fn in_operation(context: &Context, items: &[LocalItem]) -> Self {
         let mut names = Self::of(items);
         let approved =
@@ -86,7 +86,7 @@ pub fn not_ignored<'a>(
     items.iter().filter(move |item| !is_ignored(config, &names, item))
 }
 
-/// Of those, the ones that exist only on this disk.
+/// Returns the items that are not ignored, and that exist only on this disk.
 pub fn valued<'a>(
     config: &'a Config,
     items: &'a [LocalItem],

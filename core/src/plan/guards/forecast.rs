@@ -13,7 +13,7 @@ const DOCKER_SOCKET: &str = "/docker.sock";
 
 pub struct DrainOutlook {
     pub problems: Vec<Problem>,
-    /// To be made before any task stops.
+    /// These images are fetched before any task stops.
     pub fetches: Vec<Fetch>,
 }
 
@@ -109,7 +109,7 @@ fn note_unknowns(proposal: &mut Proposal, prospects: &Prospects) {
     }
 }
 
-/// For a server that takes no running task's place: one that is added, or follows a dead one.
+/// Forecasts a server that takes no running task's place: one that is added, or follows a dead one.
 /// Nothing that runs is at stake, so nothing here blocks.
 pub fn extra_server(
     view: &View,

@@ -152,8 +152,8 @@ pub fn prepare(view: &View, node: &Node) -> Phase {
     }
 }
 
-/// For a node that is promoted and not yet in Raft. Its manager may have gone in the meantime, or
-/// someone else may have promoted it. It is out of the swarm then, so a restart costs no more.
+/// Handles a node that is promoted and not yet in Raft. Its manager may have gone in the meantime,
+/// or someone else may have promoted it. It is out of the swarm then, so a restart costs no more.
 pub fn rescue(view: &View, node: &Node) -> Phase {
     let has_dropped_out = view
         .snapshot

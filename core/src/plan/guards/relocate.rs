@@ -13,7 +13,8 @@ use crate::plan::protocol::{LocalItem, Phase, View};
 use crate::plan::record::{LocalKind, Proposal, Relocation, Scheduling};
 use crate::problem::{Cause, Override, Problem, hint, listed, quoted};
 
-/// Those that mount it here, and those that run nowhere and would want it when they start.
+/// Returns the services that mount the item here, and those that run nowhere and would want it when
+/// they start.
 fn users<'w>(
     workloads: &'w Workloads,
     item: &LocalItem,

@@ -58,7 +58,7 @@ pub fn belongs_to_another(view: &View, name: &str, machine: &Machine) -> Option<
     Some(wrong_server(view, name, format!("its address {address} is that of node {}", other.id)))
 }
 
-/// For a node that answers.
+/// The node must be one that answers.
 fn is_elsewhere(view: &View, name: &str, machine: &Machine) -> Phase<Option<Problem>> {
     if machine.server_id.is_none() {
         return Ok(Some(wrong_server(

@@ -9,7 +9,7 @@ use crate::cluster::{Node, NodeState, SwarmState, is_drain_label};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::cluster::find;
 use crate::plan::guards::forecast;
-use crate::plan::phases::admit::{self, Entry};
+use crate::plan::phases::admit::{self, JoinMethod};
 use crate::plan::phases::{leave, overlay, publish, seat_loan, settle, verify};
 use crate::plan::protocol::{Action, Phase, PowerState, View};
 use crate::plan::record::{JobRecord, Proposal};
@@ -29,10 +29,10 @@ pub const DEFINITION: Definition = Definition {
 
 fn run(view: &View, work: &JobRecord) -> Phase {
     if work.approved.uses_provisioner(view.config) {
-        replace::make_from_nothing(view, work, Entry::Newcomer)?;
+        replace::make_from_nothing(view, work, JoinMethod::Newcomer)?;
     } else {
         publish::try_once(view, work)?;
-        admit::run(view, work, Entry::Newcomer)?;
+        admit::run(view, work, JoinMethod::Newcomer)?;
         verify::engine_version(view, work)?;
     }
     // Where no config lists the nodes, a manager that is yet to be added looks like a retired one.

@@ -7,7 +7,7 @@ use super::wording::Plan;
 use crate::cluster::{Node, Role, SwarmState};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::services::pinned_services;
-use crate::plan::phases::admit::{self, Entry};
+use crate::plan::phases::admit::{self, JoinMethod};
 use crate::plan::phases::host::await_boot;
 use crate::plan::phases::{leave, leftovers, seat_loan, verify};
 use crate::plan::protocol::{Action, Phase, View};
@@ -65,7 +65,7 @@ pub fn readmit(view: &View, work: &JobRecord) -> Phase {
         }
         leave::if_removed(view, work, old_id)?;
     }
-    admit::run(view, work, Entry::OverSsh)
+    admit::run(view, work, JoinMethod::OverSsh)
 }
 
 fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut Assessment) -> Phase {

@@ -10,7 +10,7 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::membership::sole_manager;
 use crate::plan::guards::services::pinned_services;
 use crate::plan::guards::{data, forecast};
-use crate::plan::phases::admit::{self, Entry};
+use crate::plan::phases::admit::{self, JoinMethod};
 use crate::plan::phases::leave::{self, Exit};
 use crate::plan::phases::{
     arrival, audit, networks, new_key, provision, publish, seat_loan, settle, stand_in, verify,
@@ -43,7 +43,7 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     if work.departure.fence.is_some() {
         stand_in::seat_afterwards(view, work)?;
     }
-    make_and_admit(view, work, Entry::of_replacement(view, work))?;
+    make_and_admit(view, work, JoinMethod::of_replacement(view, work))?;
     stand_in::release(view, work)?;
     seat_loan::settle(view)?;
     publish::run(view, work)?;
@@ -55,19 +55,19 @@ fn run(view: &View, work: &JobRecord) -> Phase {
 }
 
 /// With no old node to take out, except a new one that failed.
-pub fn make_from_nothing(view: &View, work: &JobRecord, entry: Entry) -> Phase {
+pub fn make_from_nothing(view: &View, work: &JobRecord, method: JoinMethod) -> Phase {
     if work.departure.failed.is_some() && !work.provisioning.is_applied {
         leave::run(view, work, EXIT)?;
     }
-    make_and_admit(view, work, entry)
+    make_and_admit(view, work, method)
 }
 
-fn make_and_admit(view: &View, work: &JobRecord, entry: Entry) -> Phase {
+fn make_and_admit(view: &View, work: &JobRecord, method: JoinMethod) -> Phase {
     provision::run(view, work)?;
     new_key::run(view, work)?;
     publish::try_once(view, work)?;
-    arrival::run(view, work, entry == Entry::ByItself)?;
-    admit::run(view, work, entry)?;
+    arrival::run(view, work, method == JoinMethod::ByItself)?;
+    admit::run(view, work, method)?;
     verify::engine_version(view, work)
 }
 

@@ -58,5 +58,5 @@ fn readmit(view: &View, work: &JobRecord, old: Option<&Node>, named: &Node) -> P
         (None, true) => return Err(Action::ForceLeave(named.into()).into()),
         _ => {}
     }
-    admit::run(view, work, admit::Entry::OverSsh)
+    admit::run(view, work, admit::JoinMethod::OverSsh)
 }

@@ -18,7 +18,7 @@ pub const ADMISSION_CHECKS: [&str; 7] = {
 
 /// How a job brings its host in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Entry {
+pub enum JoinMethod {
     /// It takes a missing node's place, and was given the join token.
     ByItself,
     /// It takes a missing node's place, and is joined over SSH.
@@ -27,40 +27,40 @@ pub enum Entry {
     Newcomer,
 }
 
-impl Entry {
+impl JoinMethod {
     pub fn of_replacement(view: &View, work: &JobRecord) -> Self {
         let has_token = provision::gets_join_token(view.config, &work.approved);
         if has_token { Self::ByItself } else { Self::OverSsh }
     }
 }
 
-pub fn run(view: &View, work: &JobRecord, entry: Entry) -> Phase {
+pub fn run(view: &View, work: &JobRecord, method: JoinMethod) -> Phase {
     if work.admission.is_admitted {
         return Ok(());
     }
-    let node = join(view, work, entry)?;
+    let node = join(view, work, method)?;
     if work.admission.new_node_id.as_ref() != Some(&node.id) {
         return Err(
             Fact::Joined { id: node.id.clone(), as_manager: !node.is_plain_worker() }.into()
         );
     }
-    reinstate(view, work, node, entry)?;
+    reinstate(view, work, node, method)?;
     Err(Fact::Admitted.into())
 }
 
 /// The node under the ID that the host itself reports. Host names can repeat.
-fn join<'a>(view: &View<'a>, work: &JobRecord, entry: Entry) -> Phase<&'a Node> {
+fn join<'a>(view: &View<'a>, work: &JobRecord, method: JoinMethod) -> Phase<&'a Node> {
     let name = work.node();
     let engine =
         view.snapshot.engine(name).map_err(|_| await_boot(view, name, "to start Docker"))?;
     networks::undo_misplaced_join(view, work, engine)?;
     if engine.state == SwarmState::Inactive
-        && (entry != Entry::ByItself
+        && (method != JoinMethod::ByItself
             || work.admission.misjoined_as.is_some()
             || has_failed_to_join(view, work)?)
         && let Some(via) = view.join_via(name)
     {
-        if entry == Entry::Newcomer {
+        if method == JoinMethod::Newcomer {
             refuse_if_any(unready(view, name, false)?)?;
         }
         let addresses = networks::addresses(view, work, &via)?;
@@ -107,7 +107,7 @@ fn has_failed_to_join(view: &View, work: &JobRecord) -> Phase<bool> {
     Ok(work.provisioning.new_server.has_booted)
 }
 
-/// Only for a node that is added: a replacement is made as the server that it replaces was.
+/// Only a node that is added is checked: a replacement is made as the server that it replaces was.
 pub fn unready(view: &View, name: &str, has_joined: bool) -> Phase<Vec<Problem>> {
     unready_in(view, name, has_joined, |_| true)
 }
@@ -135,7 +135,7 @@ pub fn unready_in(
 }
 
 /// Plugins, the overlay, images, labels, availability and the seat, in that order.
-fn reinstate(view: &View, work: &JobRecord, node: &Node, entry: Entry) -> Phase {
+fn reinstate(view: &View, work: &JobRecord, node: &Node, method: JoinMethod) -> Phase {
     if work.approved.is_worker && !node.is_plain_worker() {
         // It has joined as a manager by itself.
         return view.demote(node);
@@ -144,8 +144,11 @@ fn reinstate(view: &View, work: &JobRecord, node: &Node, entry: Entry) -> Phase 
         if node.state != NodeState::Ready {
             return Err(await_boot(view, &node.hostname, "to be Ready"));
         }
-        let unready =
-            if entry == Entry::Newcomer { unready(view, work.node(), true)? } else { Vec::new() };
+        let unready = if method == JoinMethod::Newcomer {
+            unready(view, work.node(), true)?
+        } else {
+            Vec::new()
+        };
         let problems = view.plugin_problems(&node.hostname)?;
         if !(problems.is_empty() && unready.is_empty()) && node.availability == Availability::Active
         {
@@ -154,7 +157,7 @@ fn reinstate(view: &View, work: &JobRecord, node: &Node, entry: Entry) -> Phase 
         refuse_if_any(unready)?;
         wait_out(WaitKind::Plugins, format!("{} to pass its checks", work.node()), &problems)?;
         // A missing manager is promoted first, and what it skips here follows in the verification.
-        let is_missing_manager = !work.approved.is_worker && entry != Entry::Newcomer;
+        let is_missing_manager = !work.approved.is_worker && method != JoinMethod::Newcomer;
         if !view.operation.is_aborted && !is_missing_manager {
             overlay::verify_if_attached(view, work)?;
         }

@@ -63,7 +63,7 @@ pub fn verify(view: &View, work: &JobRecord, from: &Node) -> Phase {
     it.items().try_for_each(|(name, kind)| it.verify(name, kind))
 }
 
-/// The half of that which needs no answer from the source.
+/// Checks only the destination's copy, which needs no answer from the source.
 pub fn verify_destination(view: &View, work: &JobRecord, from: &Node) -> Phase {
     let Some(it) = Move::of(view, work, from)? else { return Ok(()) };
     for (name, kind) in it.items() {
@@ -74,8 +74,8 @@ pub fn verify_destination(view: &View, work: &JobRecord, from: &Node) -> Phase {
     Ok(())
 }
 
-/// For a source that has died. A service whose data has all arrived starts; the others stay
-/// stopped.
+/// Saves what it can once the source has died. A service whose data has all arrived starts; the
+/// others stay stopped.
 pub fn salvage(view: &View, work: &JobRecord, from: &Node) -> Phase {
     let Some(it) = Move::of(view, work, from)?.filter(|_| work.handover.lost_data.is_none()) else {
         return Ok(());
@@ -108,7 +108,7 @@ impl<'a> Move<'a> {
         Ok(Some(Self { view, work, from, relocation, given_up }))
     }
 
-    /// Less those that are given up.
+    /// Leaves out the items that are given up.
     fn items(&self) -> impl Iterator<Item = (&'a String, LocalKind)> {
         let items = self.relocation.items.iter().map(|(name, kind)| (name, *kind));
         items.filter(|(name, _)| !self.given_up.contains(name))
@@ -210,7 +210,7 @@ impl<'a> Move<'a> {
         Err(Fact::Relocated(to.clone()).into())
     }
 
-    /// Before anything stops. The source may be the only node that has an image.
+    /// This comes before anything stops. The source may be the only node that has an image.
     fn fetch_images(&self, users: &[&User<'a>]) -> Phase {
         let nodes = self.view.raft.nodes;
         let Some(to) = nodes.iter().find(|node| node.hostname == self.relocation.to) else {

@@ -128,7 +128,7 @@ pub fn needed_on(view: &View, service: &Service, host: &str) -> Phase<Vec<LocalI
     Ok(items)
 }
 
-/// Before an operation's first job, which is for `node`.
+/// This runs before an operation's first job, which is for `node`.
 pub fn note(view: &View, node: &Node) -> Phase {
     if view.operation.homes.is_some() {
         return Ok(());

@@ -106,7 +106,7 @@ fn lost(name: &str) -> Step {
     Fact::KeysLost(name.to_owned()).into()
 }
 
-/// For an abort. A host whose new keys were confirmed keeps them.
+/// Ends the switch after an abort. A host whose new keys were confirmed keeps them.
 pub fn give_up(view: &View, name: &str, host: &HostRekeying) -> Phase {
     if host.is_switched || !(host.is_switch_sent || view.snapshot.answers(name)) {
         return Ok(());

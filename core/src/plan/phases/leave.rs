@@ -80,7 +80,7 @@ pub fn as_worker(view: &View, engine: &Engine, node: &Node) -> Phase {
     Ok(())
 }
 
-/// For a server that outlives its removal, and still holds the membership `id`.
+/// Handles a server that outlives its removal, and still holds the membership `id`.
 pub fn if_removed(view: &View, work: &JobRecord, id: &NodeId) -> Phase {
     let own_id = view.snapshot.engine(work.node()).ok().and_then(|engine| engine.node_id.as_ref());
     if own_id != Some(id) || view.raft.node(id).is_some() {

@@ -19,7 +19,8 @@ pub fn delete_on<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a [String], 
     Ok(found)
 }
 
-/// On each node that works in this swarm and lets us in. Any other may yet need its old state.
+/// Deletes it on each node that works in this swarm and lets us in. Any other may yet need its old
+/// state.
 pub fn delete_everywhere(view: &View) -> Phase {
     let ready = view.raft.nodes.iter().filter(|node| node.state == NodeState::Ready);
     for node in ready.filter(|node| view.config.nodes.contains_key(&node.hostname)) {

@@ -113,8 +113,8 @@ pub fn finish(view: &View, work: &JobRecord, node: &Node) -> Phase {
     Ok(())
 }
 
-/// For an abort. With its earlier count, a task that has not left yet is up to date again, and
-/// Swarm drops its successor. A task that has moved stays where it is.
+/// Takes the moves back after an abort. With its earlier count, a task that has not left yet is up
+/// to date again, and Swarm drops its successor. A task that has moved stays where it is.
 pub fn undo(view: &View, work: &JobRecord, node: &Node) -> Phase {
     if !work.detours.moved.is_empty() {
         for (service, tasks) in view.workloads()??.by_service() {

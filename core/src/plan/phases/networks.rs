@@ -10,7 +10,7 @@ use crate::problem::{Override, hint, swarmctl};
 
 pub const CHECK: &str = "networks";
 
-/// Of a node that is about to leave. Absent if its host cannot tell.
+/// Reads the networks of a node that is about to leave, if its host can tell.
 pub fn networks_of(view: &View, proposal: &Proposal) -> Phase<Option<HostNetworks>> {
     if !proposal.ends_node_id() || view.snapshot.engine(&proposal.node).is_err() {
         return Ok(None);

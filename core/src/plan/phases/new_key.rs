@@ -14,7 +14,7 @@ use crate::problem::{Cause, Hint, Problem, hint, shell, swarmctl};
 
 const ON_CONSOLE: &str = "ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub";
 
-/// Absent when Terraform makes the key.
+/// Returns `None` when Terraform makes the key.
 pub fn source(context: &Context, proposal: &Proposal) -> Phase<Option<KeySource>> {
     let config = context.config;
     if !config.makes_own_keys(&proposal.node) {
@@ -63,7 +63,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     }
 }
 
-/// Once in each process, since an operation may be resumed on another machine.
+/// Acts once in each process, since an operation may be resumed on another machine.
 fn on_this_machine(context: &Context, work: &JobRecord, action: Action) -> Phase {
     if context.config.reads_ssh_config(work.node()) && !context.evidence.has_tried(&action) {
         return Err(Step::ActLocally(action.into()));

@@ -146,7 +146,7 @@ pub fn push(view: &View, is_first_try: bool) -> Action {
     action(view.config, nodes_to_push(view, view.operation.current.as_ref()), is_first_try)
 }
 
-/// After the jobs that are done, and `current`.
+/// Returns the nodes whose keys CI needs after the finished jobs and `current`.
 fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
     // The config has yet to follow a parked operation, which does not push a second time.
     let parked = view.parked.iter().flat_map(|other| other.done.iter().chain(&other.current));

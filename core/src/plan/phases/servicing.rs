@@ -6,7 +6,7 @@ use crate::plan::record::{JobRecord, Maintenance, Reboot};
 use crate::problem::{Cause, hint, swarmctl};
 use crate::text::one_line;
 
-/// For a host that has been left alone with a command or a reboot.
+/// Waits for a host that has been left alone with a command or a reboot.
 pub fn await_return(view: &View, name: &str, what: &str) -> Step {
     let why = view.snapshot.engine(name).err().map(|why| format!(" ({why})")).unwrap_or_default();
     let hint = match view.snapshot.answers(name) {
@@ -159,8 +159,8 @@ pub fn run(
     Err(reboot.into())
 }
 
-/// For an abort, which lets a command end. A reboot that may have been sent is seen through,
-/// unless the host has refused it.
+/// An abort lets a running command end. A reboot that may have been sent is seen through, unless
+/// the host has refused it.
 pub fn await_quiet(view: &View, work: &JobRecord, may_stop: impl Fn() -> Phase) -> Phase {
     let it = &work.servicing;
     if it.is_reboot_sent {

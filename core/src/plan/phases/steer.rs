@@ -29,7 +29,7 @@ pub fn pause<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Phase {
         .into())
 }
 
-/// Only the nodes that this job has paused, and that nobody has drained since.
+/// Activates only the nodes that this job has paused, and that nobody has drained since.
 pub fn end(view: &View, work: &JobRecord) -> Phase {
     if work.detours.paused.is_empty() {
         return Ok(());

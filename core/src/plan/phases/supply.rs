@@ -7,7 +7,7 @@ use crate::plan::protocol::{Action, Fact, ImageSource, Phase, View, WaitKind};
 use crate::plan::record::JobRecord;
 use crate::problem::{Override, hint, listed, swarmctl};
 
-/// For the services that are sent to the new node, once it has its labels and its role.
+/// Examines the services that are sent to the new node, once it has its labels and its role.
 fn prospects(view: &View, work: &JobRecord, node: &Node) -> Phase<Prospects> {
     let workloads = view.workloads()??;
     let mut node = node.clone();

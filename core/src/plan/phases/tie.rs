@@ -105,7 +105,7 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
     Ok(outlook)
 }
 
-/// For the plan of a goal that has no jobs: the ties that the promotion of `node` needs.
+/// Words the ties that the promotion of `node` needs, for the plan of a goal without jobs.
 pub fn steps_before_promotion(view: &View, node: &Node) -> Phase<Vec<String>> {
     let ties = outlook(view, &Change::of_role(node, Role::Manager), &BTreeSet::new())?.ties;
     Ok(ties.iter().map(|(service, tie)| tie.describe(service)).collect())

@@ -117,8 +117,8 @@ fn await_old_tasks(work: &JobRecord, service: &Service, tasks: &[&Task]) -> Phas
     }
 }
 
-/// For a job that release 0.1 has parked. Its holds become ours, and its abort's steering goes. Its
-/// moves keep their constraint until the node is drained.
+/// Takes over a job that release 0.1 has parked. Its holds become ours, and its abort's steering
+/// goes. Its moves keep their constraint until the node is drained.
 pub fn remove_old_constraints(view: &View, work: &JobRecord) -> Phase {
     let has_any = !work.approved.forecast.tied.held.is_empty() || !work.revivals.is_empty();
     if work.detours.adds_no_constraints || !has_any {

@@ -72,7 +72,7 @@ pub enum Action {
         advertise_address: Option<String>,
     },
     RotateJoinTokens,
-    /// Also hands the new key over; `is_stored` when a command takes it.
+    /// This also hands the new key over. `is_stored` says that a command takes it.
     RotateUnlockKey {
         is_stored: bool,
     },

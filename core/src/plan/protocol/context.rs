@@ -119,7 +119,7 @@ impl<'a> Context<'a> {
         look_up!(self, Inquiry::Swarm, Swarm)
     }
 
-    /// Empty without a provisioner.
+    /// There are none without a provisioner.
     pub fn machines(&self) -> Lookup<'a, Machines> {
         static NONE: Machines = Machines::new();
         if !self.config.has_provisioner() {

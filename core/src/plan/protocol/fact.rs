@@ -53,7 +53,7 @@ pub enum Fact {
     StandInGivenUp(String),
     AlreadyApplied,
     OldServerGone,
-    /// With its ID.
+    /// Holds the new server's ID.
     ServerMade(String),
     /// It has joined, and Terraform wants to make it again.
     NewServerFailed {

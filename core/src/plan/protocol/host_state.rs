@@ -17,7 +17,7 @@ pub enum CopyState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sweep {
     All,
-    /// Only Swarm state that the node once ran on.
+    /// The disk holds only Swarm state that the node once ran on.
     SetAside,
 }
 
@@ -78,7 +78,8 @@ pub struct Crossing {
 /// How this machine reaches a node, and what it trusts there.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
-    /// Of the keys that are pinned for it, or that it has proved. The one in use comes first.
+    /// These are of the keys that are pinned for it, or that it has proved. The one in use comes
+    /// first.
     pub fingerprints: Vec<String>,
     /// A host CA vouches for it, and no key of its own is pinned.
     pub is_by_authority: bool,
@@ -96,7 +97,7 @@ pub enum RunState {
     Absent,
     Running,
     Succeeded,
-    /// Without a status if it was cut short. With the end of its output.
+    /// Holds the end of its output, and a status unless it was cut short.
     Failed {
         status: Option<i32>,
         output: String,

@@ -26,7 +26,7 @@ pub enum Inquiry {
         join_via: Option<String>,
         dependents: Box<Dependents>,
     },
-    /// All that would change with the node's server. Empty if nothing depends on it.
+    /// Asks for all that would change with the node's server. It is empty if nothing depends on it.
     #[display("finding what depends on the server of {node}")]
     Dependents { node: String, to_replace: ToReplace },
     #[display("making a plain plan with Terraform")]
@@ -84,7 +84,7 @@ pub enum Inquiry {
 
     #[display("reading services and tasks")]
     Workloads,
-    /// Of the service with this ID. None if a rollback would change nothing.
+    /// Asks about the service with this ID. It has none if a rollback would change nothing.
     #[display("reading a service's previous version")]
     FormerVersion(String),
     #[display("looking for local data on {_0}")]
@@ -150,7 +150,7 @@ pub enum Inquiry {
     /// Reads the whole item.
     #[display("taking the checksum of {name} on {node}")]
     Digest { node: String, kind: LocalKind, name: String },
-    /// Of a new node, compared with a manager.
+    /// Compares a new node with a manager.
     #[display("checking that {node} is ready")]
     Readiness { node: String, via: String, has_joined: bool },
 }

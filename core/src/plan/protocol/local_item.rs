@@ -54,7 +54,7 @@ impl LocalItem {
         }
     }
 
-    /// Such as `volume:db`.
+    /// Returns its kind and name, such as `volume:db`.
     pub fn key(&self) -> String {
         self.kind.key(&self.name)
     }

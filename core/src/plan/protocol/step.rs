@@ -56,7 +56,7 @@ impl Step {
         }
     }
 
-    /// For a question, which may only look or refuse.
+    /// Reads the step of a question, which may only look or refuse.
     pub fn inquiry(self) -> Result<Inquiry, Vec<Problem>> {
         match self {
             Self::Look(inquiry) => Ok(inquiry),

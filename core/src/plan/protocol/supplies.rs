@@ -44,7 +44,7 @@ impl Pull {
 
 #[derive(Clone, Debug)]
 pub enum PullCheck {
-    /// With the platforms that the registry lists, if any.
+    /// Holds the platforms that the registry lists, if any.
     Works(Vec<Platform>),
     Fails(String),
     /// It fails without a login, and the stored one could not be read, for this reason.

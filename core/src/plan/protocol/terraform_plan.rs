@@ -42,9 +42,9 @@ pub struct PlannedResource {
 /// A resource's address, taken apart.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Address {
-    /// Without the indexes, as in `module.node.hcloud_server.main`.
+    /// The address without its indexes, as in `module.node.hcloud_server.main`.
     pub block: String,
-    /// Those of its modules and its own, as in `["a"][0]`.
+    /// The indexes of its modules and its own, as in `["a"][0]`.
     pub index: String,
 }
 

@@ -139,7 +139,7 @@ pub struct Judge<'a> {
     is_retired: bool,
     plan: &'a WholePlan,
     server: Address,
-    /// Of every node.
+    /// The resource blocks that declare any node's server.
     server_blocks: BTreeSet<String>,
     servers_and_keys: BTreeSet<&'a String>,
     changes_by_block: BTreeMap<String, Vec<&'a Change>>,

@@ -57,7 +57,7 @@ impl<'a> Consent<'a> {
     }
 }
 
-/// Those of the plan's changes that are to dependents of the node's server or keys. `with_siblings`
+/// Returns the plan's changes that are to dependents of the node's server or keys. `with_siblings`
 /// takes in the other instances of the node's own blocks, which may all depend on one key.
 pub fn of<'p>(
     node: &config::Node,
@@ -266,7 +266,8 @@ pub fn set_up_warnings(
     Ok(blocks.into_iter().map(warning).collect())
 }
 
-/// Those that depend on the node's keys and not on its server, and can follow new keys unasked.
+/// Returns the resources that depend on the node's keys and not on its server, and can follow new
+/// keys unasked.
 pub fn of_keys(context: &Context, name: &str, plan: &WholePlan) -> Dependents {
     let server = context.config.nodes[name]
         .server

@@ -12,7 +12,7 @@ use crate::plan::protocol::{Context, Fetch, HostSupplies, Phase, SupplyQuery, so
 
 #[derive(Debug, Default)]
 pub struct Prospect {
-    /// By host name, for the hosts that would reject the task.
+    /// What each host lacks, if it would reject the task.
     pub lacks: BTreeMap<String, Vec<Lack>>,
     /// What could not be found out, in words.
     pub unknowns: Vec<String>,
@@ -21,7 +21,7 @@ pub struct Prospect {
 
 #[derive(Debug, Default)]
 pub struct Prospects {
-    /// By service name.
+    /// The keys are the services' names.
     pub services: BTreeMap<String, Prospect>,
     /// The plain containers of the node that is left, each with a swarm network that it uses.
     pub attached_containers: Vec<(String, String)>,
@@ -69,7 +69,7 @@ impl<'a> Hosts<'a> {
 }
 
 impl Prospects {
-    /// Each image once for each host, however many services use it.
+    /// Lists each image once for each host, however many services use it.
     pub fn fetches(&self, is_wanted: impl Fn(&String) -> bool) -> Vec<Fetch> {
         let wanted = self.services.iter().filter(|(name, _)| is_wanted(name));
         let mut seen = BTreeSet::new();
@@ -78,8 +78,8 @@ impl Prospects {
     }
 }
 
-/// For the tasks that a drain of `node` moves. The scheduler may choose any node that passes its
-/// filters, so all of those must be able to start the task.
+/// Examines the tasks that a drain of `node` moves. The scheduler may choose any node that passes
+/// its filters, so all of those must be able to start the task.
 pub fn elsewhere(
     context: &Context,
     nodes: &[Node],
@@ -95,7 +95,7 @@ pub fn elsewhere(
     Ok(prospects)
 }
 
-/// For services that are to start on a node that is in the swarm.
+/// Examines services that are to start on a node that is in the swarm.
 pub fn on_node(
     context: &Context,
     nodes: &[Node],
