@@ -62,6 +62,26 @@ fn every_help_has_examples_that_parse() {
     }
 }
 
+/// The command that the arguments of a `swarmctl!` stand for. Any name will do for an expression.
+fn as_line(arguments: &str) -> String {
+    let without_calls = Regex::new(r"\((?:[^()]|\([^()]*\))*\)").unwrap();
+    let capitals = Regex::new("[A-Z]").unwrap();
+    let word = |argument: &str| match argument.trim().strip_prefix("Override::") {
+        Some(name) => {
+            let flag = capitals.replace_all(name, "-$0").to_lowercase();
+            format!("-{}", flag.replace(".of", " disk"))
+        }
+        // These give flags that are worked out at run time.
+        None if argument.contains("discard") || argument.trim().is_empty() => String::new(),
+        None if argument.contains('"') => argument.trim().to_owned(),
+        None => "3".into(),
+    };
+    let arguments = without_calls.replace_all(arguments, "");
+    let mut words = arguments.split(',').map(word);
+    let fixed = words.next().unwrap().replace('"', "");
+    [NAME.to_owned(), fixed].into_iter().chain(words).collect::<Vec<_>>().join(" ")
+}
+
 /// Each command in `text`, and whether it must be whole. A sentence may name one without its
 /// arguments, but a block of shell may not.
 fn mentions(text: &str) -> Vec<(String, bool)> {
@@ -70,7 +90,7 @@ fn mentions(text: &str) -> Vec<(String, bool)> {
         pattern.captures_iter(text).map(|found| found[1].to_owned()).collect()
     };
     // In a warning, the name begins a sentence and not a command.
-    let text = text.replace("\\\n", " ").replace("warning: ", "");
+    let text = text.replace("\\\n", " ").replace("warning: ", "").replace("@@", "");
     let blocks = find(r"(?s)```(?:sh|bash)\n(.*?)```", &text).join("\n");
     let typed = find(&format!(r"(?m)^\s*({NAME} .*)"), &blocks);
     let prompted = find(&format!(r"(?m)^\$ ({NAME} .*)"), &text);
@@ -78,14 +98,18 @@ fn mentions(text: &str) -> Vec<(String, bool)> {
     let hinted = find(&format!(r#"\w: ({NAME} [a-z][^"`;,:()\\\n]*)"#), &text);
     let names: Vec<_> = Cli::command().get_subcommands().map(ToString::to_string).collect();
     let alone = find(&format!(r#""({NAME} (?:{})\b[^"`;,:()\\\n]*)"#, names.join("|")), &text);
+    let values = find(&format!(r#"(?s){NAME}!\(("(?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"#), &text);
+    let values = values.iter().map(|arguments| as_line(arguments)).collect();
     let whole = [typed, prompted].concat().into_iter().map(|line| (line, true));
-    whole.chain([quoted, hinted, alone].concat().into_iter().map(|line| (line, false))).collect()
+    whole
+        .chain([quoted, hinted, alone, values].concat().into_iter().map(|line| (line, false)))
+        .collect()
 }
 
 /// Makes a command of a synopsis or a format string. `3` is a valid name, count and path.
 fn filled_in(line: &str) -> String {
     [
-        (r"SHA256(:\.\.\.)?$", "SHA256:nThbg6kXUpJWGl7E1IGOCspRomTxdCARLviKw6E5SY8"),
+        (r#""?SHA256(:\.\.\.)?"? *$"#, "SHA256:nThbg6kXUpJWGl7E1IGOCspRomTxdCARLviKw6E5SY8"),
         (r"\{[^}]*\}|\bN\b|\bPORT\b", "3"),
         (r"\\?\|\w+|\[OPTIONS\]|[\[\]]|\.\.\.|…", ""),
     ]

@@ -280,15 +280,15 @@ mod tests {
 
     #[test]
     fn commands_stay_values_inside_another_hint_and_users_text_stays_text() {
-        let name = "swarmctl abort {}";
+        let name = "{} swarmctl abort";
         let inner = hint!("go on: {}", swarmctl!("resume", Override::Dead.of(name)));
         let hint = hint!("restart {name}; or {}; or pass {}", inner, Override::SkipErase);
         let lines: Vec<_> = hint.commands().map(|it| it.line("--host m1")).collect();
-        assert_eq!(lines, ["swarmctl --host m1 resume --dead 'swarmctl abort {}'", "--skip-erase"]);
+        assert_eq!(lines, ["swarmctl --host m1 resume --dead '{} swarmctl abort'", "--skip-erase"]);
         let stored = serde_json::to_value(&hint).unwrap();
         assert_eq!(
             stored,
-            "restart swarmctl abort {}; or go on: swarmctl resume --dead 'swarmctl abort {}'; or \
+            "restart {} swarmctl abort; or go on: swarmctl resume --dead '{} swarmctl abort'; or \
              pass --skip-erase"
         );
         assert_eq!(serde_json::from_value::<Hint>(stored).unwrap(), hint);
