@@ -13,7 +13,7 @@ pub fn offered(hint: &Hint, last: &str) -> Vec<String> {
         let (words, flags) = match command {
             Command::Swarmctl { words, overrides } => (words.join(" "), overrides),
             Command::Again(flags) => (last.to_owned(), flags),
-            Command::Shell(_) => return None,
+            Command::AgainWithStandIn(_) | Command::Shell(_) => return None,
         };
         let words = words.trim_end_matches(" --dry-run").to_owned();
         Some(flags.iter().fold(words, |line, flag| format!("{line} {flag}")))
@@ -26,7 +26,7 @@ pub fn offered(hint: &Hint, last: &str) -> Vec<String> {
 pub fn flags(hint: &Hint, kind: Override) -> impl Iterator<Item = &Flag> {
     let all = hint.commands().flat_map(|command| match command {
         Command::Swarmctl { overrides, .. } | Command::Again(overrides) => &overrides[..],
-        Command::Shell(_) => &[],
+        Command::AgainWithStandIn(_) | Command::Shell(_) => &[],
     });
     all.filter(move |flag| flag.kind == kind)
 }
