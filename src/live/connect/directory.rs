@@ -185,11 +185,18 @@ mod tests {
     #[test]
     fn format_1_opens_whole() {
         let stored = include_str!("../../../tests/stored/hosts-1.json");
-        let known: Known = serde_json::from_str(stored).unwrap();
-        assert_eq!(
-            serde_json::json!(known),
-            serde_json::from_str::<serde_json::Value>(stored).unwrap()
-        );
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let open = |text: &str| {
+            std::fs::write(&file, text).unwrap();
+            Directory::at(file.path().into()).known()
+        };
+        let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+        let known = open(stored);
+        assert_eq!(json(&cache::text(&known)), json(stored));
         assert_eq!(known.managers().collect::<Vec<_>>(), ["manager-1", "manager-2"]);
+
+        let mut newer = json(stored);
+        newer["format"] = 2.into();
+        assert!(open(&newer.to_string()) == Known::default());
     }
 }

@@ -93,19 +93,16 @@ impl Executor {
 
     pub(super) fn vouched_keys(&self, host: &NewHost) -> Result<Vec<String>, Fault> {
         let Some(command) = &self.config.new_server.host_keys else { return Ok(Vec::new()) };
-        let mut output = self.commands().run(&self.commands().prepare_for(command, host));
-        // A console log or a secret store may show private keys too, so only stderr is quoted.
-        let found = printed::fingerprints(&std::mem::take(&mut output.stdout));
-        let why = match output.failure {
-            Some(_) => output.complaint(),
-            None if found.len() > MOST_KEYS => {
-                format!("printed more than {MOST_KEYS} keys, which are not one server's")
-            }
-            None => return Ok(found),
-        };
-        Err(Cause::Command
-            .problem(format!("it {why}"), "run `new_server.host_keys` by hand")
-            .into())
+        let failed =
+            |why| Cause::Command.problem(format!("it {why}"), "run `new_server.host_keys` by hand");
+        // A console log or a secret store may show private keys too.
+        let said = self.commands().read_secret(&self.commands().prepare_for(command, host));
+        let found = printed::fingerprints(&said.map_err(failed)?);
+        if found.len() > MOST_KEYS {
+            let why = format!("printed more than {MOST_KEYS} keys, which are not one server's");
+            return Err(failed(why).into());
+        }
+        Ok(found)
     }
 
     pub(super) fn proven_key(

@@ -55,6 +55,14 @@ impl Commands<'_> {
         self.run_within(command, Duration::MAX)
     }
 
+    /// Returns its stdout, or else why it has failed. The stdout may hold a secret, so that reason
+    /// quotes stderr alone.
+    pub fn read_secret(&self, command: &Expression) -> Result<String, String> {
+        let mut output = self.run(command);
+        let said = std::mem::take(&mut output.stdout);
+        if output.failure.is_none() { Ok(said) } else { Err(output.complaint()) }
+    }
+
     fn run_within(&self, command: &Expression, deadline: Duration) -> Output {
         let deadline = deadline.min(self.config.timeouts.command.unsigned_abs());
         self.runner.run(command, &Limit { deadline, grace: Duration::from_secs(2) })
@@ -80,7 +88,8 @@ impl Commands<'_> {
     }
 
     fn require(&self, key: &str, command: &Expression) -> Result<(), Problem> {
-        judge(key, &self.run(command))
+        let output = self.run(command);
+        if output.failure.is_none() { Ok(()) } else { Err(failed(key, &output.complaint())) }
     }
 
     /// A command that changes something starts only while the permit holds.
@@ -109,15 +118,12 @@ impl Commands<'_> {
         Ok(self.carry_out("keys.distribute", &self.prepare(command, "").stdin_bytes(known_hosts))?)
     }
 
-    /// The key is empty without `unlock.get`. Its stdout is the secret, so a failure quotes stderr
-    /// alone.
+    /// The key is empty without `unlock.get`.
     pub fn get_unlock_key(&self) -> Result<String, Problem> {
         let Some(command) = &self.config.unlock.get else {
             return Ok(String::new());
         };
-        let mut output = self.run(&self.prepare(command, ""));
-        let key = std::mem::take(&mut output.stdout);
-        judge("unlock.get", &output).map(|()| key)
+        self.read_secret(&self.prepare(command, "")).map_err(|why| failed("unlock.get", &why))
     }
 
     pub fn store_unlock_key(&self, command: &Command, line: String) -> Result<(), Problem> {
@@ -162,12 +168,7 @@ impl Commands<'_> {
     }
 }
 
-fn judge(key: &str, output: &Output) -> Result<(), Problem> {
-    match output.failure {
-        None => Ok(()),
-        Some(_) => Err(Cause::Command.problem(
-            format!("`{key}` {}", output.complaint()),
-            format!("run the command of `{key}` by hand, and fix what it reports"),
-        )),
-    }
+fn failed(key: &str, why: &str) -> Problem {
+    let hint = format!("run the command of `{key}` by hand, and fix what it reports");
+    Cause::Command.problem(format!("`{key}` {why}"), hint)
 }

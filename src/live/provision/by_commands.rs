@@ -62,18 +62,15 @@ fn parse(text: &str) -> Result<Machine, &'static str> {
 
 impl ByCommands<'_> {
     fn describe(&self, name: &str) -> Result<Machine, Fault> {
-        let mut output = self.commands.run(&self.commands.prepare(&self.settings.describe, name));
-        // A provider's answer may hold a root password, so only stderr is quoted.
-        let said = std::mem::take(&mut output.stdout);
+        // A provider's answer may hold a root password.
+        let said = self.commands.read_secret(&self.commands.prepare(&self.settings.describe, name));
         let failed = |why: &str| {
             Cause::Provisioner.problem(
                 format!("`provisioner.describe` for {name} {why}"),
                 format!("run that command by hand: {FORM}"),
             )
         };
-        if output.failure.is_some() {
-            return Err(failed(&output.complaint()).transient());
-        }
+        let said = said.map_err(|why| failed(&why).transient())?;
         let machine = parse(&said).map_err(failed)?;
         let configured = self.commands.config.nodes.get(name).and_then(|node| node.host.clone());
         Ok(Machine { host: configured.or(machine.host), ..machine })

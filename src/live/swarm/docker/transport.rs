@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use bollard::API_DEFAULT_VERSION;
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header};
-use http_body_util::{BodyExt, Full};
+use http_body_util::Full;
 use hyper::body::{Body, Incoming};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
