@@ -79,7 +79,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// Judges an assignment, a map's entry, a call such as `set("Name", "value")`, or an XML element.
+    /// Judges an assignment, a map's entry, a call like `set("Name", "value")` or an XML element.
     pub(super) fn settings_in_code(&mut self, line: &Text) {
         let setting = pattern!(
             r#"([\w-]*(?i:host[_-]?(?:key|s[_-]?file)|strict[_-]?host)[\w-]*)(?:["']\s*,|["'\]]*\s*(?::\s*\w+\s*=|=>|:=|[=:(])|>)\s*["']?(:?[\w/-]+)"#
