@@ -90,8 +90,7 @@ impl Snapshot {
         if node.hostname.is_empty() || self.confirms(node) {
             return None;
         }
-        let (host, engine) =
-            self.engines().find(|(_, it)| it.node_id.as_ref() == Some(&node.id))?;
+        let (host, engine) = self.engines().find(|(_, it)| it.is_node(&node.id))?;
         Some(Mislisting {
             id: node.id.clone(),
             host: host.clone(),
@@ -118,7 +117,7 @@ impl Snapshot {
             node.hostname == name
                 && node.is_plain_worker()
                 && node.state == NodeState::Down
-                && self.engines().all(|(_, engine)| engine.node_id.as_ref() != Some(&node.id))
+                && self.engines().all(|(_, engine)| !engine.is_node(&node.id))
         };
         let name = one_line(name);
         match (self.own_id(&name), nodes.iter().find(is_stale)) {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use derive_more::Display;
 
-use super::{HostStatus, Mislisting, Node, NodeId, NodeState, Snapshot, SwarmState};
+use super::{Mislisting, Node, NodeId, NodeState, Snapshot, SwarmState};
 
 #[derive(Debug)]
 pub struct Raft<'a> {
@@ -67,11 +67,8 @@ pub(super) fn listed_as_not_live(node: &Node, nodes: &[Node]) -> Option<&'static
 }
 
 pub(super) fn seats(nodes: &[Node]) -> BTreeSet<(&NodeId, bool)> {
-    nodes
-        .iter()
-        .filter(|node| node.seat.is_some())
-        .map(|node| (&node.id, node.is_leader()))
-        .collect()
+    let members = nodes.iter().filter(|node| node.seat.is_some());
+    members.map(|node| (&node.id, node.is_leader())).collect()
 }
 
 impl<'a> Raft<'a> {
@@ -102,8 +99,7 @@ impl<'a> Raft<'a> {
             .iter()
             .filter(|node| node.seat.is_some())
             .map(|node| {
-                let status = snapshot.hosts.get(&node.hostname);
-                let is_silent = matches!(status, Some(HostStatus::Unreachable(_)));
+                let is_silent = snapshot.is_unreachable(&node.hostname);
                 Member {
                     node,
                     why_not_live: confirm(node, nodes, snapshot, cluster_id).err(),
@@ -141,6 +137,14 @@ impl<'a> Raft<'a> {
 
     pub fn is_lent(&self, manager: &str) -> bool {
         self.loans().any(|(_, owner)| owner == manager)
+    }
+
+    pub fn lists(&self, name: &str) -> bool {
+        self.nodes.iter().any(|node| node.hostname == name)
+    }
+
+    pub fn is_live(&self, name: &str) -> bool {
+        self.live().any(|node| node.hostname == name)
     }
 
     pub fn is_led_by(&self, name: &str) -> bool {
@@ -195,7 +199,7 @@ fn confirm(
     if let Some(why) = engine.load_error() {
         return Err(why.into());
     }
-    if engine.node_id.as_ref() != Some(&node.id) || engine.hostname != node.hostname {
+    if !engine.is_node(&node.id) || engine.hostname != node.hostname {
         let id = engine.node_id.as_ref().map_or("no node ID", |id| &id.0);
         return Err(format!(
             "it is listed as {}, but its host says it is {} with {id}",

@@ -80,6 +80,14 @@ pub struct Engine {
 }
 
 impl Engine {
+    pub fn is_node(&self, id: &NodeId) -> bool {
+        self.node_id.as_ref() == Some(id)
+    }
+
+    pub fn leader(&self) -> Option<&Node> {
+        self.nodes.iter().flatten().find(|node| node.is_leader())
+    }
+
     /// Docker's own reason, if it runs but cannot load its swarm state.
     pub fn load_error(&self) -> Option<&str> {
         self.nodes.as_ref().err().filter(|_| self.state == SwarmState::Error).map(String::as_str)
@@ -93,6 +101,14 @@ impl Snapshot {
 
     pub fn load_error(&self, name: &str) -> Option<&str> {
         self.engine(name).ok()?.load_error()
+    }
+
+    pub fn is_locked(&self, name: &str) -> bool {
+        self.engine(name).is_ok_and(|engine| engine.state == SwarmState::Locked)
+    }
+
+    pub fn is_unreachable(&self, name: &str) -> bool {
+        matches!(self.hosts.get(name), Some(HostStatus::Unreachable(_)))
     }
 
     /// Whether the host answers over SSH, with its pinned key.

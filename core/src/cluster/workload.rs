@@ -154,6 +154,18 @@ impl Task {
         self.node_id.as_ref().filter(|_| is_work)
     }
 
+    pub fn is_wanted_on(&self, node: &NodeId) -> bool {
+        self.is_wanted && self.occupies(node)
+    }
+
+    pub fn serves_on(&self, node: &NodeId) -> bool {
+        self.is_serving() && self.occupies(node)
+    }
+
+    pub fn awaits_node(&self) -> bool {
+        self.is_wanted && self.node_id.is_none()
+    }
+
     pub fn occupies(&self, node: &NodeId) -> bool {
         self.host() == Some(node)
     }
@@ -173,6 +185,11 @@ impl Workloads {
         self.services
             .iter()
             .map(move |service| (service, tasks.remove(&service.id).unwrap_or_default()))
+    }
+
+    /// The services that have a wanted task on the node, each with all its tasks.
+    pub fn wanted_on(&self, node: &NodeId) -> impl Iterator<Item = (&Service, Vec<&Task>)> {
+        self.by_service().filter(|(_, tasks)| tasks.iter().any(|task| task.is_wanted_on(node)))
     }
 
     pub fn updating(&self) -> impl Iterator<Item = (&Service, &String)> {

@@ -6,7 +6,7 @@ use super::guards::{leftovers, plan_guard};
 use super::phases::publish;
 use super::preflight;
 use super::protocol::{Context, Inquiry, Phase, ToReplace};
-use super::record::{Change, Job, JobRequest};
+use super::record::{Change, Forecast, Job, JobRequest};
 use crate::cluster::{HostStatus, Machine, Machines, Raft, Snapshot, trust_hint};
 use crate::config::Config;
 use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
@@ -66,11 +66,8 @@ fn suggest_own_nonces(config: &Config, assessment: &mut Assessment) {
     let too_wide = assessment.proposals.iter().filter_map(|it| {
         let node = config.nodes.get(&it.node).filter(|node| node.key.is_some())?;
         let consent = Consent { config, overrides: &Default::default() };
-        let changes = dependents::without_followers(
-            consent,
-            &it.forecast.changes,
-            &it.forecast.dependents.followers,
-        );
+        let Forecast { changes, dependents, .. } = &it.forecast;
+        let changes = dependents::without_followers(consent, changes, &dependents.followers);
         plan_guard::extra_changes(&it.node, node, ToReplace::ALL, &changes)
     });
     let too_wide: Vec<_> = too_wide.collect();
@@ -171,12 +168,8 @@ pub fn replaced_servers(config: &Config, changes: &[Change]) -> Option<Problem> 
     let is_hit = |server: &String| {
         changes.iter().any(|change| change.address == *server && change.destroys())
     };
-    let hit: Vec<_> = config
-        .nodes
-        .iter()
-        .filter(|(_, node)| node.server.as_ref().is_some_and(is_hit))
-        .map(|(name, _)| name)
-        .collect();
+    let hit = config.nodes.iter().filter(|(_, node)| node.server.as_ref().is_some_and(is_hit));
+    let hit: Vec<_> = hit.map(|(name, _)| name).collect();
     (!hit.is_empty()).then(|| {
         Cause::PlanGuard.problem(
             format!(

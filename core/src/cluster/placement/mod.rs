@@ -103,19 +103,16 @@ impl<'a> Room<'a> {
     fn misfits(&self, service: &Service) -> Vec<Misfit> {
         let (node, wanted) = (self.node, &service.reservations);
         let reserves = wanted != &Resources::default();
+        let is_full =
+            service.max_replicas_per_node.is_some_and(|most| self.replicas_of(service) >= most);
+        let lacks_memory = reserves && wanted.memory_bytes > self.free.memory_bytes;
         let mut misfits: Vec<_> = [
             (node.state != NodeState::Ready, Misfit::NotReady),
             (node.availability != Availability::Active, Misfit::NotActive),
             (!has_platform(node, service), Misfit::Platform),
             (reserves && wanted.nano_cpus > self.free.nano_cpus, Misfit::Resource("CPU".into())),
-            (
-                reserves && wanted.memory_bytes > self.free.memory_bytes,
-                Misfit::Resource("memory".into()),
-            ),
-            (
-                service.max_replicas_per_node.is_some_and(|most| self.replicas_of(service) >= most),
-                Misfit::MaxReplicas,
-            ),
+            (lacks_memory, Misfit::Resource("memory".into())),
+            (is_full, Misfit::MaxReplicas),
         ]
         .into_iter()
         .filter_map(|(applies, misfit)| applies.then_some(misfit))
@@ -183,18 +180,14 @@ fn rooms<'a>(nodes: &'a [Node], workloads: &'a Workloads, except: &NodeId) -> Ve
         rooms.iter().enumerate().map(|(position, room)| (&room.node.id.0, position)).collect();
     for task in workloads.tasks.iter().filter(|task| task.state != TaskState::Ended) {
         if let Some(position) = task.node_id.as_ref().and_then(|id| positions.get(&id.0)) {
-            rooms[*position].take(
-                &task.service_id,
-                &task.reservations,
-                &task.host_ports,
-                task.is_wanted,
-            );
+            let Task { service_id, reservations, host_ports, is_wanted, .. } = task;
+            rooms[*position].take(service_id, reservations, host_ports, *is_wanted);
         }
     }
     rooms
 }
 
-fn serves_elsewhere(tasks: &[&Task], node: &NodeId) -> bool {
+pub fn serves_elsewhere(tasks: &[&Task], node: &NodeId) -> bool {
     tasks.iter().any(|task| task.is_serving() && !task.occupies(node))
 }
 
@@ -205,12 +198,10 @@ pub fn predict_drain<'a>(
     target: &NodeId,
 ) -> Vec<(&'a Service, Effect)> {
     let mut present = Vec::new();
-    for (service, tasks) in workloads.by_service() {
-        let here = || tasks.iter().filter(|task| task.is_wanted && task.occupies(target));
-        if here().next().is_some() {
-            let is_spent = here().any(|task| has_no_attempt_left(service, task, &tasks));
-            present.push((service, here().count(), serves_elsewhere(&tasks, target), is_spent));
-        }
+    for (service, tasks) in workloads.wanted_on(target) {
+        let here = || tasks.iter().filter(|task| task.is_wanted_on(target));
+        let is_spent = here().any(|task| has_no_attempt_left(service, task, &tasks));
+        present.push((service, here().count(), serves_elsewhere(&tasks, target), is_spent));
     }
     let moving = present.iter().filter(|it| it.0.is_rescheduled()).map(|it| (it.0, it.1));
     let mut stranded = contest::stranded(&rooms(nodes, workloads, target), moving.collect());
@@ -246,9 +237,7 @@ pub fn destinations<'a>(
     target: &NodeId,
 ) -> Vec<(&'a Service, Vec<&'a Node>)> {
     let rooms = rooms(nodes, workloads, target);
-    let moving = workloads.by_service().filter(|(service, tasks)| {
-        service.is_rescheduled() && tasks.iter().any(|task| task.is_wanted && task.occupies(target))
-    });
+    let moving = workloads.wanted_on(target).filter(|(service, _)| service.is_rescheduled());
     let fitting = |service| {
         rooms.iter().filter(|room| room.misfits(service).is_empty()).map(|room| room.node).collect()
     };
@@ -258,6 +247,11 @@ pub fn destinations<'a>(
 /// Whether the service's constraints and platforms let it run on the node, in that role.
 pub fn is_allowed(service: &Service, node: &Node, as_manager: bool) -> bool {
     unmet(service, node, as_manager).next().is_none() && has_platform(node, service)
+}
+
+/// The same in the role that has taken effect.
+pub fn is_allowed_now(service: &Service, node: &Node) -> bool {
+    is_allowed(service, node, node.seat.is_some())
 }
 
 /// Whether the node would take one more task of the service, were it Active.
@@ -274,11 +268,8 @@ pub fn predict_role_change<'a>(
     as_manager: bool,
 ) -> Vec<(&'a Service, bool)> {
     workloads
-        .by_service()
-        .filter(|(service, tasks)| {
-            tasks.iter().any(|task| task.is_wanted && task.occupies(&node.id))
-                && unmet(service, node, as_manager).next().is_some()
-        })
+        .wanted_on(&node.id)
+        .filter(|(service, _)| unmet(service, node, as_manager).next().is_some())
         .map(|(service, tasks)| (service, serves_elsewhere(&tasks, &node.id)))
         .collect()
 }

@@ -93,7 +93,10 @@ impl<'a> Side<'a> {
         for member in Raft::of(&alone, cluster_id).ok()?.members {
             let node = member.node;
             let doubt = match expected.is_local && !snapshot.hosts.contains_key(&node.hostname) {
-                true => not_live_by_probe(node, nodes, peer_report).map(str::to_owned),
+                true if peer_report.running.contains(&node.hostname) => {
+                    listed_as_not_live(node, nodes).map(str::to_owned)
+                }
+                true => Some("its Raft port does not answer".into()),
                 false => member.why_not_live,
             };
             match doubt {
@@ -114,18 +117,6 @@ impl<'a> Side<'a> {
 
     pub fn seats(&self, id: &NodeId) -> bool {
         self.nodes.iter().any(|node| node.id == *id && node.seat.is_some())
-    }
-}
-
-fn not_live_by_probe(
-    node: &Node,
-    nodes: &[Node],
-    peer_report: &PeerReport,
-) -> Option<&'static str> {
-    if peer_report.running.contains(&node.hostname) {
-        listed_as_not_live(node, nodes)
-    } else {
-        Some("its Raft port does not answer")
     }
 }
 

@@ -100,7 +100,7 @@ pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<No
     }
     for member in members {
         let others = || nodes.iter().filter(|other| other.id != member.id);
-        let claims = snapshot.engines().filter(|(_, it)| it.node_id.as_ref() == Some(&member.id));
+        let claims = snapshot.engines().filter(|(_, it)| it.is_node(&member.id));
         let shared = [
             (claims.count() > 1, "node ID"),
             (member.shares_raft_address(nodes), "Raft address"),

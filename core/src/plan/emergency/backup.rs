@@ -17,11 +17,8 @@ use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 pub fn follower(view: &View) -> Phase<Option<String>> {
     let mut followers = Vec::new();
     for node in view.raft.live().filter(|node| !node.is_leader()) {
-        followers.push((
-            node.stands_in_for().is_some(),
-            view.containers(&node.hostname)?.map_or(usize::MAX, <[String]>::len),
-            &node.hostname,
-        ));
+        let load = view.containers(&node.hostname)?.map_or(usize::MAX, <[String]>::len);
+        followers.push((node.stands_in_for().is_some(), load, &node.hostname));
     }
     Ok(followers.into_iter().min().map(|(.., name)| name.clone()))
 }

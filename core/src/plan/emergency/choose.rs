@@ -28,15 +28,8 @@ pub struct Choices {
 
 /// A stale leader answers for a few seconds; after that, only a real one does.
 pub fn led_managers(context: &Context) -> Vec<String> {
-    let is_led = |engine: &Engine| {
-        engine.nodes.as_ref().is_ok_and(|nodes| nodes.iter().any(|node| node.is_leader()))
-    };
-    context
-        .snapshot
-        .engines()
-        .filter(|(_, engine)| is_led(engine))
-        .map(|(name, _)| name.clone())
-        .collect()
+    let led = context.snapshot.engines().filter(|(_, engine)| engine.leader().is_some());
+    led.map(|(name, _)| name.clone()).collect()
 }
 
 pub fn has_quorum(led: &[String]) -> Problem {
@@ -130,10 +123,7 @@ pub fn no_survivor() -> Problem {
 
 /// The managers that follow the same leader as the survivor.
 fn side_of(context: &Context, survivor: &str) -> BTreeSet<String> {
-    let leader = |engine: &Engine| {
-        let leader = engine.nodes.as_ref().ok()?.iter().find(|node| node.is_leader())?;
-        Some((engine.cluster_id.clone(), leader.id.clone()))
-    };
+    let leader = |engine: &Engine| Some((engine.cluster_id.clone(), engine.leader()?.id.clone()));
     let ours = context.snapshot.engine(survivor).ok().and_then(leader);
     let same =
         context.snapshot.engines().filter(|(_, engine)| ours.is_some() && leader(engine) == ours);
@@ -170,9 +160,8 @@ pub fn propose(
     checks.judge("servers", lacks_server_to_restore_on(&context, &recovery));
     recovery.survivor_fingerprint = pinned_fingerprint(&context, survivor)?;
     for name in recovery.kept.clone() {
-        recovery
-            .kept_fingerprints
-            .extend(pinned_fingerprint(&context, &name)?.map(|it| (name.clone(), it)));
+        let fingerprint = pinned_fingerprint(&context, &name)?;
+        recovery.kept_fingerprints.extend(fingerprint.map(|it| (name.clone(), it)));
         if can_be_remade(&context, choices, &name)
             && !choices.stops_when_healthy
             && disks::seems_empty(&context, &recovery, &name)?
@@ -222,22 +211,17 @@ fn choose_kept(context: Context, recovery: &mut Recovery, checks: &mut Assessmen
         return cold_copy::assess(&context, survivor, checks);
     }
     recovery.source = Source::KeptSide;
-    let listed = context
-        .snapshot
-        .engine(survivor)
-        .into_iter()
-        .flat_map(|engine| engine.nodes.iter().flatten());
+    let engine = context.snapshot.engine(survivor);
+    let listed = engine.into_iter().flat_map(|engine| engine.nodes.iter().flatten());
     let unseen =
         listed.filter(|node| node.is_reachable_member() && !recovery.kept.contains(&node.hostname));
-    checks.judge(
-        "survivor",
-        unseen.map(|node| {
-            Cause::Recovery.problem(
-                format!("{} is on the side to keep, and cannot be asked", node.hostname),
-                hint!("restore this machine's access to it first: {}", swarmctl!("quorum")),
-            )
-        }),
-    );
+    let problems = unseen.map(|node| {
+        Cause::Recovery.problem(
+            format!("{} is on the side to keep, and cannot be asked", node.hostname),
+            hint!("restore this machine's access to it first: {}", swarmctl!("quorum")),
+        )
+    });
+    checks.judge("survivor", problems);
     Ok(())
 }
 
@@ -249,43 +233,29 @@ fn choose_lost(
     checks: &mut Assessment,
 ) -> Phase {
     // A stand-in that cannot be asked may have been promoted since we last looked.
-    let stand_ins = context
-        .config
-        .cluster
-        .stand_ins
-        .iter()
-        .filter(|name| context.snapshot.engine(name).is_err());
+    let is_unseen = |name: &&String| context.snapshot.engine(name).is_err();
+    let stand_ins = context.config.cluster.stand_ins.iter().filter(is_unseen);
     let mut lost = survey::last_known_managers(&context, context.peer_report()??);
     lost.extend(stand_ins.chain(&choices.lost).cloned());
     let certificates = Certificates::of_workers(&context)?;
     lost.extend(certificates.of_a_manager.iter().cloned());
     lost.extend(recovery.is_from_backup().then(|| recovery.survivor.clone()));
-    let not_kept = lost.difference(&recovery.kept).cloned().collect::<Vec<_>>();
-    let not_kept: BTreeSet<_> = not_kept.iter().map(String::as_str).collect();
+    let not_kept: BTreeSet<_> =
+        lost.iter().filter(|name| !recovery.kept.contains(*name)).map(String::as_str).collect();
     if recovery.source != Source::KeptSide {
         checks.judge("certificates", certificates.problems(&context, &not_kept));
     }
-    for name in lost {
-        if recovery.kept.contains(&name) {
-            checks.judge(
-                "survivor",
-                choices.lost.contains(&name).then(|| {
-                    Cause::Usage.problem(
-                        format!("{name} is on the side that is kept"),
-                        format!("leave out --lost {name}"),
-                    )
-                }),
-            );
+    for name in &lost {
+        if recovery.kept.contains(name) {
+            let message = format!("{name} is on the side that is kept");
+            let problem = Cause::Usage.problem(message, format!("leave out --lost {name}"));
+            checks.judge("survivor", choices.lost.contains(name).then_some(problem));
             continue;
         }
-        let keeps_server = disks::keeps_server(
-            &context,
-            &not_kept,
-            &name,
-            can_be_remade(&context, choices, &name),
-        )?;
-        let fingerprint = pinned_fingerprint(&context, &name)?.filter(|_| !keeps_server);
-        recovery.lost.insert(name, Lost { fingerprint, keeps_server, ..Lost::default() });
+        let can_be_remade = can_be_remade(&context, choices, name);
+        let keeps_server = disks::keeps_server(&context, &not_kept, name, can_be_remade)?;
+        let fingerprint = pinned_fingerprint(&context, name)?.filter(|_| !keeps_server);
+        recovery.lost.insert(name.clone(), Lost { fingerprint, keeps_server, ..Lost::default() });
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! Copying a manager's state while its Docker is paused.
 
 use super::checklist::checked;
-use crate::cluster::SwarmState;
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::tools;
 use crate::plan::phases::leftovers;
@@ -20,13 +19,10 @@ pub fn assess(context: &Context, node: &str, assessment: &mut Assessment) -> Pha
 
 /// Without its key, the state of an autolocked manager can be neither restored nor forced.
 fn restart_problem(context: &Context, node: &str) -> Phase<Option<Problem>> {
-    let problem =
-        |why: &str, hint: Hint| {
-            Some(Cause::Unlock.problem(
-                format!("the swarm state of {node} could not be opened again: {why}"),
-                hint,
-            ))
-        };
+    let problem = |why: &str, hint: Hint| {
+        let message = format!("the swarm state of {node} could not be opened again: {why}");
+        Some(Cause::Unlock.problem(message, hint))
+    };
     Ok(match context.key_fit(node)? {
         Ok(KeyFit::NotLocked | KeyFit::Fits) => None,
         Ok(KeyFit::NoKey) => {
@@ -78,9 +74,7 @@ pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase
         }
         _ => {}
     }
-    if !copy.stays_on_host
-        && context.snapshot.engine(&node).is_ok_and(|engine| engine.state == SwarmState::Locked)
-    {
+    if !copy.stays_on_host && context.snapshot.is_locked(&node) {
         return Err(Action::Unlock { node }.into());
     }
     match state {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::{HostStatus, SwarmState};
+use crate::cluster::SwarmState;
 use crate::plan::guards::data::{self, Inspection, Outlives};
 use crate::plan::protocol::{Context, Phase, PowerState};
 use crate::plan::record::Recovery;
@@ -49,8 +49,8 @@ fn is_dead(context: &Context, name: &str) -> Phase<bool> {
     if context.snapshot.answers(name) {
         return Ok(false);
     }
-    let is_silent = matches!(context.snapshot.hosts.get(name), Some(HostStatus::Unreachable(_)))
-        && !context.peer_report()??.running.contains(name);
+    let is_silent =
+        context.snapshot.is_unreachable(name) && !context.peer_report()??.running.contains(name);
     Ok(is_silent
         || context.overrides().names(Override::Fenced, name)
         || matches!(context.power(name)??, PowerState::Off | PowerState::Absent))

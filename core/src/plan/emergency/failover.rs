@@ -29,21 +29,15 @@ fn managers(context: &Context, verdict: &Verdict) -> Phase<Vec<String>> {
     let mut names: Vec<_> = match context.view() {
         Ok(view) if verdict.has_quorum => {
             let members = view.raft.members.iter().map(|member| &member.node.hostname);
-            let away = view
-                .raft
-                .loans()
-                .map(|(_, owner)| owner)
-                .filter(|name| context.config.nodes.contains_key(*name));
+            let owners = view.raft.loans().map(|(_, owner)| owner);
+            let away = owners.filter(|name| context.config.nodes.contains_key(*name));
             members.chain(away).cloned().collect()
         }
         _ => survey::last_known_managers(context, peer_report).into_iter().collect(),
     };
     let created = |name: &String| {
-        peer_report
-            .roster
-            .iter()
-            .find(|known| known.name == *name)
-            .map_or(Timestamp::MAX, |known| known.created_at)
+        let known = peer_report.roster.iter().find(|known| known.name == *name);
+        known.map_or(Timestamp::MAX, |known| known.created_at)
     };
     names.sort_by_key(|name| (created(name), name.clone()));
     names.dedup();
@@ -72,7 +66,7 @@ fn remedy(
         None => peer_report.running.contains(name),
     };
     let engine = status.engine().ok();
-    let is_locked = engine.is_some_and(|engine| engine.state == SwarmState::Locked);
+    let is_locked = context.snapshot.is_locked(name);
     if peers_reach_it && !is_locked {
         return Ok(Remedy::LeaveAlone);
     }
@@ -193,7 +187,7 @@ pub fn run(context: Context, failover: &Failover) -> Phase {
         }
         let message =
             format!("nothing is done while the leader comes and goes: {}", verdict.summary);
-        return Err(Cause::Membership.problem(message, &verdict.hint).into());
+        return Err(Cause::Membership.refuse(message, &verdict.hint));
     }
     if !failover.has_moved_seats {
         try_remedies(context, failover)?;
@@ -263,7 +257,7 @@ fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict)
     };
     let is_live = match context.view() {
         Ok(view) if view.raft.is_lent(node) && seats::returned(&view, node)?.is_some() => true,
-        Ok(view) => view.raft.live().any(|live| live.hostname == *node),
+        Ok(view) => view.raft.is_live(node),
         Err(_) => false,
     };
     let can_lend = failover.is_unattended
@@ -272,7 +266,7 @@ fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict)
     let patience = if can_lend { BEFORE_LENDING } else { context.config.timeouts.raft };
     let lacks_majority = !majority_is_up(verdict)
         && verdict.managers.iter().any(|manager| manager.name == *node && is_up(manager));
-    if is_live || lacks_majority || context.snapshot.now.duration_since(*at) >= patience {
+    if is_live || lacks_majority || context.since(*at) >= patience {
         return Ok(());
     }
     Err(WaitKind::Restart.wait(format!("{node} to come back"), swarmctl!("quorum")))
@@ -296,15 +290,15 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
         // A parked operation waits for the other managers, so those come first.
         missing.retain(|name| beside::stopped_by(context, name).is_none());
         if missing.is_empty() {
-            return Ok(Cause::Membership.problem(message, beside::hint(parked)).into());
+            return Ok(Cause::Membership.refuse(message, beside::hint(parked)));
         }
     }
     Ok(match (missing.first(), verdict.state) {
         (_, State::CannotSee | State::WrongKey) if !verdict.is_lost => {
-            Cause::Membership.problem(message, &verdict.hint).into()
+            Cause::Membership.refuse(message, &verdict.hint)
         }
         (Some(name), _) if verdict.has_quorum && context.snapshot.load_error(name).is_some() => {
-            Cause::Membership.problem(message, rejoin_hint(name)).into()
+            Cause::Membership.refuse(message, rejoin_hint(name))
         }
         (Some(name), _)
             if verdict.has_quorum
@@ -312,12 +306,10 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
                 && verdict.managers.iter().any(|it| it.name == *name && !it.is_member) =>
         {
             if !failover.may_move_seats {
-                return Ok(Cause::Lock
-                    .problem(
-                        format!("{message}\nno seat is moved while another operation has the lock"),
-                        hint!("let that finish; if it has stopped: {}", swarmctl!("resume")),
-                    )
-                    .into());
+                return Ok(Cause::Lock.refuse(
+                    format!("{message}\nno seat is moved while another operation has the lock"),
+                    hint!("let that finish; if it has stopped: {}", swarmctl!("resume")),
+                ));
             }
             WaitKind::Raft.wait(
                 format!("{name} to be fit to take its seat back"),
@@ -327,18 +319,16 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
                 ),
             )
         }
-        (Some(name), _) if verdict.has_quorum => Cause::Membership
-            .problem(
-                message,
-                hint!(
-                    "the cluster has quorum; if {name} is gone for good: {}",
-                    context.config.dead_node_command(name)
-                ),
-            )
-            .into(),
+        (Some(name), _) if verdict.has_quorum => Cause::Membership.refuse(
+            message,
+            hint!(
+                "the cluster has quorum; if {name} is gone for good: {}",
+                context.config.dead_node_command(name)
+            ),
+        ),
         // No restart brings a node into Raft.
         _ if verdict.has_quorum && verdict.managers.iter().any(|manager| !manager.is_member) => {
-            Cause::Membership.problem(message, &verdict.hint).into()
+            Cause::Membership.refuse(message, &verdict.hint)
         }
         // `dr` would refuse here.
         _ if verdict.has_quorum => {
@@ -364,14 +354,12 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
                 swarmctl!("dr")
             ),
         ),
-        _ => Cause::QuorumLost
-            .problem(
-                format!("failover could not restore the quorum: {message}"),
-                hint!(
-                    "running tasks carry on; if you cannot bring those managers back: {}",
-                    swarmctl!("dr")
-                ),
-            )
-            .into(),
+        _ => Cause::QuorumLost.refuse(
+            format!("failover could not restore the quorum: {message}"),
+            hint!(
+                "running tasks carry on; if you cannot bring those managers back: {}",
+                swarmctl!("dr")
+            ),
+        ),
     })
 }

@@ -49,7 +49,7 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
         return Ok(());
     }
     let refusal = |what: String, hint: Hint| {
-        Err(Cause::Recovery.problem(format!("the survivor {name} {what}"), hint).into())
+        Err(Cause::Recovery.refuse(format!("the survivor {name} {what}"), hint))
     };
     let start_over = hint!(
         "choose again with `{}`, or: {}",
@@ -105,13 +105,10 @@ pub fn has_healed(context: &Context, recovery: &Recovery) -> bool {
     // Only a force leaves it alone in Raft, so one that the operator has made by hand counts too.
     let is_alone = context.view().is_ok_and(|view| view.raft.members.len() == 1);
     let is_our_force = (may_be_forced || is_alone) && led.contains(&recovery.survivor);
+    let mut lists = context.snapshot.engines().flat_map(|(_, engine)| &engine.nodes);
     recovery.superseded.is_none()
         && !led.is_empty()
-        && (context
-            .snapshot
-            .engines()
-            .any(|(_, engine)| engine.nodes.as_ref().is_ok_and(is_reunited))
-            || !(recovery.is_split || is_our_force))
+        && (lists.any(is_reunited) || !(recovery.is_split || is_our_force))
 }
 
 fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
@@ -123,12 +120,9 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
             }
             continue;
         }
-        let is_rebuilt = context
-            .operation
-            .current
-            .iter()
-            .chain(&context.operation.done)
-            .any(|work| work.node() == name && work.provisioning.apply_started_at.is_some());
+        let mut jobs = context.operation.current.iter().chain(&context.operation.done);
+        let is_rebuilt =
+            jobs.any(|work| work.node() == name && work.provisioning.apply_started_at.is_some());
         // Once there is a leader, the operator may have made another server under that name.
         let is_back = context.snapshot.answers(name)
             && !is_rebuilt
@@ -142,12 +136,10 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
                 "recover from it: {}; or power it off again",
                 swarmctl!("dr --survivor", name)
             );
-            return Err(Cause::Recovery
-                .problem(
-                    format!("{name} is back, and its state may be newer than the backup"),
-                    hint,
-                )
-                .into());
+            return Err(Cause::Recovery.refuse(
+                format!("{name} is back, and its state may be newer than the backup"),
+                hint,
+            ));
         }
         if lost.fence.is_none() || is_back {
             if disks::must_be_kept_after_all(context, recovery, name)? {
@@ -160,12 +152,8 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
         return Ok(());
     }
     let is_attested = recovery.lost.values().any(|lost| lost.fence == Some(Proof::Attested));
-    Err(Fact::Ticked(
-        Item::Fenced,
-        if is_attested { Proof::Attested } else { Proof::Checked },
-        String::new(),
-    )
-    .into())
+    let proof = if is_attested { Proof::Attested } else { Proof::Checked };
+    Err(Fact::Ticked(Item::Fenced, proof, String::new()).into())
 }
 
 /// A manager that has just come back, as while the names were typed, may give the old cluster its
@@ -173,9 +161,8 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
 fn await_election(context: &Context, recovery: &Recovery, lost: &Lost) -> Phase {
     let may_elect = context.snapshot.acting_managers().count() > 1;
     let named_at = recovery.checklist.get(&Item::Named).map(|tick| tick.at).filter(|_| may_elect);
-    let is_early = (lost.back_at.or(named_at)).is_some_and(|at| {
-        context.snapshot.now.duration_since(at) < context.config.timeouts.raft / 4
-    });
+    let is_early = (lost.back_at.or(named_at))
+        .is_some_and(|at| context.since(at) < context.config.timeouts.raft / 4);
     if is_early && !recovery.has(Item::Leader) && choose::led_managers(context).is_empty() {
         let what = "the managers that run to elect a leader, if they can";
         return Err(WaitKind::Raft.wait(what, hint!("go on: {}", swarmctl!("dr"))));
@@ -243,11 +230,10 @@ fn restore(context: &Context, recovery: &Recovery) -> Phase {
             arrival::run(&view, work, false)?;
             Err(Fact::Finished.into())
         }
-        None => Err(Action::RestoreState {
-            node,
-            advertise_address: recovery.advertise_address.clone(),
+        None => {
+            let advertise_address = recovery.advertise_address.clone();
+            Err(Action::RestoreState { node, advertise_address }.into())
         }
-        .into()),
     }
 }
 
@@ -257,9 +243,8 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
     }
     let node = recovery.survivor.clone();
 
-    if context.view().is_ok_and(|view| {
-        view.raft.tolerance().is_some() && view.raft.live().any(|live| live.hostname == node)
-    }) {
+    if context.view().is_ok_and(|view| view.raft.tolerance().is_some() && view.raft.is_live(&node))
+    {
         let note = if recovery.source == Source::KeptSide {
             "not needed: this side has a leader"
         } else {
@@ -320,10 +305,8 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
     // The backup closes the record, and until then `dr` can go on from a failed verification.
     verify_swarm(context, recovery)?;
     if backup::lacks_recipient(context.config, context.overrides()) {
-        return Err(left_open(
-            Item::Backup,
-            &format!("taken: run `{}`", swarmctl!("backup --recipient KEY").line("")),
-        ));
+        let command = swarmctl!("backup --recipient KEY").line("");
+        return Err(left_open(Item::Backup, &format!("taken: run `{command}`")));
     }
     let view = context.await_leader()?;
     if view.raft.members.len() < 3 {

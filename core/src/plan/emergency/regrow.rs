@@ -25,9 +25,8 @@ pub fn clean(context: &Context, recovery: &Recovery) -> Phase {
         return Ok(());
     }
     let view = context.await_leader()?;
-    let is_claimed = |node: &Node| {
-        view.snapshot.engines().any(|(_, engine)| engine.node_id.as_ref() == Some(&node.id))
-    };
+    let is_claimed =
+        |node: &Node| view.snapshot.engines().any(|(_, engine)| engine.is_node(&node.id));
     let is_dead = |node: &&Node| {
         !is_claimed(node)
             && (recovery.lost.contains_key(&node.hostname)
@@ -38,15 +37,10 @@ pub fn clean(context: &Context, recovery: &Recovery) -> Phase {
         (node.hostname == recovery.survivor && node.seat.is_some())
             || made().any(|work| work.admission.new_node_id.as_ref() == Some(&node.id))
     };
+    let dead = view.raft.nodes.iter().filter(is_dead).filter(|node| !is_ours(node));
+
     // A record without a seat looks like a promotion under way, which would hold up a demotion.
-    let Some(node) = view
-        .raft
-        .nodes
-        .iter()
-        .filter(is_dead)
-        .filter(|node| !is_ours(node))
-        .min_by_key(|node| node.seat.is_some())
-    else {
+    let Some(node) = dead.min_by_key(|node| node.seat.is_some()) else {
         let cut_short =
             recovery.superseded.iter().flatten().map(|title| format!("`{title}` was cut short"));
         return Err(checked(Item::Cleaned, listed(cut_short)));
@@ -85,9 +79,7 @@ pub fn begin(view: &View, recovery: &Recovery, name: &String) -> Phase<Step> {
         availability: record.availability,
         ..JobRecord::new(proposal)
     };
-    {
-        work.departure.fence = recovery.lost.get(name).and_then(|lost| lost.fence)
-    };
+    work.departure.fence = recovery.lost.get(name).and_then(|lost| lost.fence);
     Ok(Fact::Begun(Box::new(work)).into())
 }
 
@@ -156,9 +148,10 @@ fn seat_spares(view: &View, recovery: &Recovery, missing: &[&String]) -> Phase {
     // A worker tries the managers that it knows at random, so it can take a minute to find the
     // survivor. From any other source, it may never find the leader.
     let quarters = if recovery.source == Source::Survivor { 3 } else { 1 };
-    let is_early = recovery.checklist.get(&Item::Leader).is_some_and(|tick| {
-        view.snapshot.now.duration_since(tick.at) < view.config.timeouts.raft * quarters / 4
-    });
+    let is_early = recovery
+        .checklist
+        .get(&Item::Leader)
+        .is_some_and(|tick| view.since(tick.at) < view.config.timeouts.raft * quarters / 4);
     let is_coming = |name: &&String| {
         view.snapshot.engine(name).is_ok()
             && view.raft.worker_named(name).is_some_and(|it| it.state != NodeState::Ready)
@@ -221,12 +214,8 @@ fn reattach(view: &View, recovery: &Recovery) -> Phase {
             })?,
             (None, Some(record)) => {
                 let via = view.join_via(name).unwrap_or(recovery.survivor.clone());
-                return Err(Action::Join {
-                    node: name.clone(),
-                    via,
-                    addresses: record.joined_with,
-                }
-                .into());
+                let addresses = record.joined_with;
+                return Err(Action::Join { node: name.clone(), via, addresses }.into());
             }
             (None, None) => {}
             (Some(node), _)

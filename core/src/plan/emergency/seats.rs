@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{beside, survey};
 use crate::cluster::quorum::{Condition, Manager, State};
-use crate::cluster::{HostStatus, Node, SwarmState};
+use crate::cluster::{HostStatus, Node};
 use crate::plan::guards::{engine_bugs, promotion};
 use crate::plan::phases::{seat_loan, stand_in, tie};
 use crate::plan::protocol::{Action, Context, Phase, View};
@@ -13,9 +13,7 @@ use crate::plan::record::Failover;
 /// The managers that both we and their peers find down. One that we merely cannot see is not.
 pub fn down(context: Context) -> Phase<BTreeSet<String>> {
     let verdict = survey::verdict(&context)?;
-    let is_locked = |name: &String| {
-        context.snapshot.engine(name).is_ok_and(|it| it.state == SwarmState::Locked)
-    };
+    let is_locked = |name: &String| context.snapshot.is_locked(name);
     Ok(match (verdict.state, context.view()) {
         (
             State::CannotSee | State::WrongKey | State::Split | State::Election | State::Healthy,
@@ -63,7 +61,7 @@ pub fn returned<'a>(view: &View<'a>, owner: &str) -> Phase<Option<&'a Node>> {
     let is_fit = is_worker
         && stand_in::unfit_for_raft(view, owner)?.is_none()
         && view.has_worker_certificate(owner)? == Ok(&true);
-    Ok(view.snapshot.own_id(owner).and_then(|id| view.raft.node(id)).filter(|_| is_fit))
+    Ok(view.own_node(owner).filter(|_| is_fit))
 }
 
 fn fit_stand_in<'a>(view: &View<'a>, owner: &String) -> Phase<Option<&'a Node>> {
@@ -96,7 +94,7 @@ fn moves<'a>(view: &View<'a>, failover: &Failover) -> Phase<Vec<Move<'a>>> {
     for (stand_in, owner) in view.raft.loans().filter(|loan| !is_frozen(view, loan)) {
         if let Some(node) = returned(view, owner)? {
             moves.push(Move::Return(node));
-        } else if view.raft.live().any(|node| node.hostname == *owner) {
+        } else if view.raft.is_live(owner) {
             moves.push(Move::Release(stand_in));
         } else if view.config.nodes.contains_key(owner)
             && !seat_loan::is_taken(view, owner)

@@ -37,11 +37,8 @@ impl Survey {
                 HostStatus::Up(_) => context.containers(name)?.ok().map(<[String]>::to_vec),
                 _ => None,
             };
-            hosts.push(Host {
-                name: name.clone(),
-                condition: condition(name, status, peer_report),
-                runs,
-            });
+            let condition = condition(name, status, peer_report);
+            hosts.push(Host { name: name.clone(), condition, runs });
         }
         Ok(Self { summary: verdict(context)?.summary, hosts, ..Self::default() })
     }
@@ -71,12 +68,8 @@ pub fn settled(context: Context) -> Phase<(State, bool)> {
                 && !peer_report.running.contains(&node.hostname)
         })
     };
-    let is_stale = context.snapshot.engines().any(|(_, engine)| {
-        engine
-            .nodes
-            .as_ref()
-            .is_ok_and(|nodes| lists_the_dead(nodes) || verdict.state == State::QuorumLost)
-    });
+    let mut lists = context.snapshot.engines().flat_map(|(_, engine)| &engine.nodes);
+    let is_stale = lists.any(|nodes| lists_the_dead(nodes) || verdict.state == State::QuorumLost);
     let is_busy = context.snapshot.hosts.iter().any(|(name, status)| {
         matches!(status, HostStatus::EngineDown(_)) && peer_report.running.contains(name)
     });
@@ -88,15 +81,11 @@ pub fn settled(context: Context) -> Phase<(State, bool)> {
 
 /// Every host that is, or when last heard of was, in Raft.
 pub fn last_known_managers(context: &Context, peer_report: &PeerReport) -> BTreeSet<String> {
-    let says_so = context
-        .snapshot
-        .engines()
-        .filter(|(_, engine)| engine.is_manager || engine.state == SwarmState::Locked);
-    let listed = peer_report
-        .roster
-        .iter()
-        .map(|known| &known.name)
-        .filter(|name| context.snapshot.engine(name).is_err());
+    let engines = context.snapshot.engines();
+    let says_so =
+        engines.filter(|(_, engine)| engine.is_manager || engine.state == SwarmState::Locked);
+    let roster = peer_report.roster.iter().map(|known| &known.name);
+    let listed = roster.filter(|name| context.snapshot.engine(name).is_err());
     context.config.managers().chain(says_so.map(|(name, _)| name)).chain(listed).cloned().collect()
 }
 
@@ -118,8 +107,7 @@ fn condition(name: &String, status: &HostStatus, peer_report: &PeerReport) -> St
         (_, SwarmState::Locked) => "manager, autolocked".into(),
         (_, SwarmState::Inactive) => "in no swarm".into(),
         (Ok(nodes), _) => {
-            let leader =
-                nodes.iter().find(|node| node.is_leader()).map_or("nobody", |node| &node.hostname);
+            let leader = engine.leader().map_or("nobody", |node| &node.hostname);
             let members = nodes.iter().filter(|node| node.seat.is_some()).count();
             format!("manager, one of {members}, led by {leader}")
         }

@@ -65,7 +65,7 @@ fn rotate_ca(view: &View, recovery: &Recovery) -> Phase {
             "rotate it yourself with `docker swarm ca --rotate --external-ca ...`, then: {}",
             swarmctl!("dr", Override::CaRotated)
         );
-        return Err(Cause::Recovery.problem("the swarm has an external CA", hint).into());
+        return Err(Cause::Recovery.refuse("the swarm has an external CA", hint));
     }
     let to = recovery.ca_rotation.unwrap_or(settings.ca_rotations + 1);
     if settings.ca_rotations >= to && !settings.is_rotating_ca {
@@ -116,12 +116,10 @@ pub fn rotate_host_keys(context: &Context, recovery: &Recovery) -> Phase {
         done_to(name).is_some()
             || recovery.kept_fingerprints.get(name).is_some_and(|old| pinned.get(name) != Some(old))
     };
-    let is_listed = |name: &&String| view.raft.nodes.iter().any(|node| node.hostname == **name);
+    let is_listed = |name: &&String| view.raft.lists(name);
     if let Some(name) = recovery.kept.iter().filter(is_listed).find(|name| !has_new_key(name)) {
-        return Err(Fact::Queued(
-            rotation(&view, recovery, name)?.into_iter().map(Into::into).collect(),
-        )
-        .into());
+        let jobs = rotation(&view, recovery, name)?;
+        return Err(Fact::Queued(jobs.into_iter().map(Into::into).collect()).into());
     }
     Err(checked(Item::HostKeys, ""))
 }

@@ -63,10 +63,9 @@ impl Assessment {
 
     pub fn judge(&mut self, name: &'static str, problems: impl IntoIterator<Item = Problem>) {
         let problems: Vec<_> = problems.into_iter().collect();
-        self.note(
-            name,
-            if problems.is_empty() { Verdict::Passed } else { Verdict::Failed { problems } },
-        );
+        let verdict =
+            if problems.is_empty() { Verdict::Passed } else { Verdict::Failed { problems } };
+        self.note(name, verdict);
     }
 
     pub fn judge_if(

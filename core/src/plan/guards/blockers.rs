@@ -309,23 +309,19 @@ pub fn outlook<'a>(
         let what = format!("its task on {host} may be sent to a node where it cannot start");
         blockers.extend(prospects.services.get(name).and_then(|it| cannot_start(name, it, what)));
         if is_set(&service.labels, DO_NOT_DISRUPT) {
-            blockers.push(
-                Kind::DoNotDisrupt
-                    .blocks(name, format!("service {name} has the label {DO_NOT_DISRUPT}")),
-            );
+            let message = format!("service {name} has the label {DO_NOT_DISRUPT}");
+            blockers.push(Kind::DoNotDisrupt.blocks(name, message));
         }
     }
     if is_set(&node.labels, DO_NOT_DISRUPT) {
-        blockers.push(
-            Kind::DoNotDisrupt.blocks(host, format!("{host} has the label {DO_NOT_DISRUPT}")),
-        );
+        let message = format!("{host} has the label {DO_NOT_DISRUPT}");
+        blockers.push(Kind::DoNotDisrupt.blocks(host, message));
     }
-    if let Some(label) =
-        config.cluster.edge_label.as_ref().filter(|label| is_set(&node.labels, label))
+    if let Some(label) = &config.cluster.edge_label
+        && is_set(&node.labels, label)
     {
-        blockers.push(
-            Kind::Edge.blocks(host, format!("{host} has the label {label}, so DNS points at it")),
-        );
+        let message = format!("{host} has the label {label}, so DNS points at it");
+        blockers.push(Kind::Edge.blocks(host, message));
     }
     Outlook { effects, blockers }
 }
@@ -345,7 +341,7 @@ pub fn left_behind(
         .collect();
     // Where a read-only path is missing, the task is rejected, which is another blocker.
     let may_find_it_empty = |service: &Service, item: &LocalItem| {
-        let is_allowed = |it: &Node| placement::is_allowed(service, it, it.seat.is_some());
+        let is_allowed = |it: &Node| placement::is_allowed_now(service, it);
         let mut empty = item.nodes_with(Counterpart::Empty);
         !item.is_read_only
             || empty.any(|name| nodes.iter().any(|it| it.hostname == *name && is_allowed(it)))

@@ -1,6 +1,6 @@
 //! Whether the hosts that answer are the cluster, and the nodes, that were meant.
 
-use crate::cluster::{HostStatus, NoLeader, Node, Snapshot};
+use crate::cluster::{Engine, HostStatus, NoLeader, Node, Snapshot};
 use crate::config::Config;
 use crate::plan::protocol::{Context, View, no_leader_hint};
 use crate::problem::{Cause, Problem, hint, listed, swarmctl};
@@ -8,21 +8,15 @@ use crate::text::one_line;
 
 pub fn wrong_clusters(config: &Config, snapshot: &Snapshot) -> Vec<Problem> {
     let expected = &config.cluster.id;
-    let other_clusters = snapshot.engines().filter_map(|(name, engine)| {
-        Some((
-            name,
-            engine.cluster_id.as_ref().filter(|id| *id != expected && !expected.is_empty())?,
+    let problem = |(name, engine): (&String, &Engine)| {
+        let id = engine.cluster_id.as_ref().filter(|id| *id != expected && !expected.is_empty())?;
+        Some(Cause::WrongCluster.problem(
+            format!("{name} belongs to cluster {id}, not {expected}"),
+            "check that this is the right swarmctl.toml and Terraform workspace, and its \
+             `cluster.id`",
         ))
-    });
-    other_clusters
-        .map(|(name, id)| {
-            Cause::WrongCluster.problem(
-                format!("{name} belongs to cluster {id}, not {expected}"),
-                "check that this is the right swarmctl.toml and Terraform workspace, and its \
-                 `cluster.id`",
-            )
-        })
-        .collect()
+    };
+    snapshot.engines().filter_map(problem).collect()
 }
 
 pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
@@ -32,10 +26,8 @@ pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
         return problems;
     }
     let answers = context.config.managers().map(|name| {
-        let answer = context
-            .snapshot
-            .engine(name)
-            .and_then(|engine| engine.nodes.as_ref().map_err(String::as_str));
+        let engine = context.snapshot.engine(name);
+        let answer = engine.and_then(|engine| engine.nodes.as_ref().map_err(String::as_str));
         format!("\n{name}: {}", one_line(answer.err().unwrap_or("answers")))
     });
     let sees_any = context.snapshot.hosts.values().any(HostStatus::presents_pinned_key);

@@ -45,10 +45,8 @@ impl Names {
     }
 
     pub fn is_given_up(&self, context: &Context, kind: LocalKind, name: &str) -> bool {
-        context
-            .overrides()
-            .values(Override::DiscardData)
-            .any(|typed| self.stands_for(typed, kind, name))
+        let mut given_up = context.overrides().values(Override::DiscardData);
+        given_up.any(|typed| self.stands_for(typed, kind, name))
     }
 
     /// The shortest name that stands for the whole disk of `node`.

@@ -78,9 +78,8 @@ fn against_drain<'n>(
         return Vec::new();
     };
     let at_risk = workloads.by_service().filter(|(service, tasks)| {
-        let wanted = || tasks.iter().filter(|task| task.is_wanted);
-        let moving = wanted().filter(|task| task.occupies(&node.id)).count();
-        let waiting = wanted().filter(|task| task.node_id.is_none()).count();
+        let moving = tasks.iter().filter(|task| task.is_wanted_on(&node.id)).count();
+        let waiting = tasks.iter().filter(|task| task.awaits_node()).count();
         service.mode != Mode::Global
             && service.preferences > 1
             && moving > 0
@@ -113,7 +112,7 @@ fn against_drain<'n>(
 fn cut_connections(nodes: &[Node], workloads: &Workloads, node: &Node) -> Option<String> {
     let cuts = |it: &&Node| it.id != node.id && CUT_CONNECTIONS.affects(&it.engine_version);
     let cutting: Vec<_> = nodes.iter().filter(cuts).map(|it| &it.hostname).collect();
-    let serves_here = |task: &&Task| task.is_serving() && task.occupies(&node.id);
+    let serves_here = |task: &&Task| task.serves_on(&node.id);
     let published: Vec<_> = (workloads.by_service())
         .filter(|(service, tasks)| service.uses_mesh && tasks.iter().any(serves_here))
         .map(|(service, _)| &service.name)

@@ -7,7 +7,7 @@ use crate::cluster::placement::{self, Effect};
 use crate::cluster::{Mode, Node, Service, Workloads};
 use crate::plan::protocol::{Fetch, Phase, View, describe_fetches};
 use crate::plan::record::{Proposal, Server};
-use crate::problem::{Override, Problem, listed};
+use crate::problem::{Problem, listed};
 
 const DOCKER_SOCKET: &str = "/docker.sock";
 
@@ -27,41 +27,37 @@ pub fn drain(
 ) -> Phase<DrainOutlook> {
     let prospects = startup::elsewhere(view, nodes, workloads, node)?;
     let mut outlook = blockers::outlook(view.config, nodes, workloads, node, &prospects);
-    if proposal.maintenance.is_some() {
+    let forecast = &mut proposal.forecast;
+    if proposal.request.maintenance.is_some() {
         let tied = outlook.effects.iter().filter(|(_, effect)| effect.is_tied_to_node());
-        proposal.forecast.tied.services = tied.map(|(service, _)| service.name.clone()).collect();
+        forecast.tied.services = tied.map(|(service, _)| service.name.clone()).collect();
         // One that is stopped already has no task to forecast.
-        proposal.forecast.tied.services.extend(proposal.forecast.tied.held.iter().cloned());
-        let is_tied = |it: &&mut Blocker| {
-            it.is_outage() && proposal.forecast.tied.services.contains(&it.subject)
-        };
-        outlook
-            .blockers
-            .iter_mut()
-            .filter(is_tied)
-            .for_each(|it| it.reword_as_passing_stop(&node.hostname));
+        forecast.tied.services.extend(forecast.tied.held.iter().cloned());
+        for blocker in &mut outlook.blockers {
+            if blocker.is_outage() && forecast.tied.services.contains(&blocker.subject) {
+                blocker.reword_as_passing_stop(&node.hostname);
+            }
+        }
     }
     for (service, effect) in outlook.effects {
         let name = service.name.clone();
-        let is_moved =
-            proposal.forecast.relocation.as_ref().is_some_and(|it| it.services.contains_key(&name));
+        let is_moved = forecast.relocation.iter().any(|it| it.services.contains_key(&name));
         match effect {
             Effect::Gap(_) if is_moved => {
-                drop(proposal.forecast.outages.insert(name, "down while its data is moved".into()))
+                forecast.outages.insert(name, "down while its data is moved".into());
             }
-            Effect::MovesFirst => drop(proposal.forecast.moves.insert(name)),
-            Effect::Gap(why) => drop(
-                proposal
-                    .forecast
+            Effect::MovesFirst => drop(forecast.moves.insert(name)),
+            Effect::Gap(why) => {
+                forecast
                     .outages
-                    .insert(name, format!("down until it has started elsewhere: {why}")),
-            ),
+                    .insert(name, format!("down until it has started elsewhere: {why}"));
+            }
             _ => {}
         }
     }
     note_unknowns(proposal, &prospects);
     proposal.forecast.warnings.extend(blockers::attachment_warnings(&prospects, node));
-    let is_required = |name: &String| !view.overrides().names(Override::AcceptOutage, name);
+    let is_required = |name: &String| !view.accepts_outage(name);
     let mut fetches = prospects.fetches(is_required);
     let mut blockers = outlook.blockers;
     // The pin to its ID has a refusal of its own, which no flag lifts.
@@ -100,12 +96,8 @@ fn unlifted(view: &View, blockers: Vec<Blocker>, proposal: &mut Proposal) -> Vec
 
 fn note_unknowns(proposal: &mut Proposal, prospects: &Prospects) {
     for (name, prospect) in prospects.services.iter().filter(|(_, it)| !it.unknowns.is_empty()) {
-        proposal
-            .forecast
-            .unknowns
-            .entry(name.clone())
-            .or_default()
-            .extend(prospect.unknowns.clone());
+        let unknowns = proposal.forecast.unknowns.entry(name.clone()).or_default();
+        unknowns.extend(prospect.unknowns.clone());
     }
 }
 
@@ -144,8 +136,7 @@ pub fn role_change(
     let host = &node.hostname;
     let role = if as_manager { "a manager" } else { "a worker" };
     let is_drawn = |service: &&Service| {
-        (service.mode == Mode::Global
-            || view.overrides().names(Override::AcceptOutage, &service.name))
+        (service.mode == Mode::Global || view.accepts_outage(&service.name))
             && placement::is_allowed(service, node, as_manager)
             && !placement::is_allowed(service, node, !as_manager)
     };

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::promotion;
 use crate::cluster::{
-    HostStatus, Member, Node, NodeId, NodeState, SwarmState, rejoin_hint, survivable, trust_hint,
+    HostStatus, Member, Node, NodeId, NodeState, rejoin_hint, survivable, trust_hint,
 };
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::{Membership, Proposal, Repair};
@@ -46,7 +46,7 @@ impl View<'_> {
 
     /// Docker's list can flip between right and wrong, so one look proves nothing.
     fn is_seen_twice(&self) -> bool {
-        self.evidence.steady_for(self.snapshot.now).is_positive()
+        self.steady_for().is_positive()
     }
 
     pub fn unsettled(&self) -> Option<Problem> {
@@ -63,11 +63,8 @@ impl View<'_> {
     }
 
     pub fn repair_hint(&self, name: &str) -> Hint {
-        let is_ours = self
-            .operation
-            .current
-            .as_ref()
-            .is_some_and(|work| work.node() == name && work.provisioning.is_applied);
+        let work = self.operation.current.as_ref();
+        let is_ours = work.is_some_and(|work| work.node() == name && work.provisioning.is_applied);
         let member = self.raft.member_named(name);
         match self.snapshot.hosts.get(name) {
             Some(HostStatus::Unreachable(_)) if is_ours => hint!(
@@ -105,7 +102,7 @@ impl View<'_> {
             }
             Some(HostStatus::Unpinned(_)) => trust_hint(name),
             Some(_) if self.snapshot.load_error(name).is_some() => rejoin_hint(name),
-            // By ID: the name may mean another node by the time that the command is typed.
+            // The hint gives the ID: the name may mean another node by the time that it is typed.
             Some(_) if let Some(id) = self.troubled_stand_in(name) => {
                 self.after_second_look(hint!(
                     "look at `journalctl -u docker` on {name}; to go on without it: {}",
@@ -131,11 +128,8 @@ impl View<'_> {
     /// With two dead managers, the repair of the first must name the second too.
     fn command_to_give_up(&self, name: &str) -> Command {
         let is_dead = |name: &str| self.overrides().names(Override::Dead, name);
-        let in_hand = self
-            .operation
-            .remaining()
-            .next()
-            .filter(|it| is_dead(&it.node) && self.operation.current.is_none());
+        let next = self.operation.remaining().next();
+        let in_hand = next.filter(|it| is_dead(&it.node) && self.operation.current.is_none());
         let first = in_hand.map_or(name, |it| &it.node);
         let others = self
             .overrides()
@@ -164,12 +158,11 @@ impl View<'_> {
 
     /// Why members other than `except` are not live.
     pub fn unhealthy_managers(&self, except: Option<&NodeId>) -> Vec<Problem> {
-        let members = self
-            .raft
+        let matters = |it: &&Member| Some(&it.node.id) != except && !self.is_excused(it);
+        self.raft
             .members
             .iter()
-            .filter(|member| Some(&member.node.id) != except && !self.is_excused(member));
-        members
+            .filter(matters)
             .filter_map(|member| {
                 let name = &one_line(&member.node.hostname);
                 let cause = match self.snapshot.hosts.get(name) {
@@ -226,11 +219,10 @@ impl View<'_> {
             // One that is yet to be added must not block the repair that `add` waits for.
             let is_awaited = (self.overrides().has(Override::Dead)
                 || self.operation.rules().expects_missing_managers)
-                && !self.raft.nodes.iter().any(|node| node.hostname == *name);
-            let rejoins = self
-                .operation
-                .proposals()
-                .any(|it| it.node == *name && it.needs().membership == Membership::OtherId);
+                && !self.raft.lists(name);
+            let mut jobs = self.operation.proposals();
+            let rejoins =
+                jobs.any(|it| it.node == *name && it.needs().membership == Membership::OtherId);
             changes_role(name)
                 || rejoins
                 || self.raft.is_lent(name)
@@ -317,29 +309,17 @@ impl View<'_> {
     }
 
     pub fn await_one_change_at_a_time(&self) -> Phase {
-        self.raft.changing_role().map_or(Ok(()), |node| promotion::rescue(self, node))?;
-        match self.raft.changing_role() {
-            // A promoted worker first calls the manager that it joined through. If that one is
-            // gone, its Docker starts the node again, and under autolock finds it locked.
-            Some(node)
-                if node.seat.is_none()
-                    && self
-                        .snapshot
-                        .engine(&node.hostname)
-                        .is_ok_and(|it| it.state == SwarmState::Locked) =>
-            {
-                Err(Action::Unlock { node: node.hostname.clone() }.into())
-            }
-            Some(node) => {
-                let problem = self.unfinished_role_change();
-                let hint = problem
-                    .map(|problem| hint!("{}; {}", problem.message, problem.hint))
-                    .unwrap_or_default();
-                let change = if node.seat.is_some() { "leave" } else { "enter" };
-                Err(WaitKind::Raft.wait(format!("{} to {change} Raft", node.hostname), hint))
-            }
-            None => Ok(()),
+        let Some(node) = self.raft.changing_role() else { return Ok(()) };
+        promotion::rescue(self, node)?;
+        // A promoted worker first calls the manager that it joined through. If that one is gone,
+        // its Docker starts the node again, and under autolock finds it locked.
+        if node.seat.is_none() && self.snapshot.is_locked(&node.hostname) {
+            return Err(Action::Unlock { node: node.hostname.clone() }.into());
         }
+        let hint = self.unfinished_role_change().map(|it| hint!("{}; {}", it.message, it.hint));
+        let change = if node.seat.is_some() { "leave" } else { "enter" };
+        let what = format!("{} to {change} Raft", node.hostname);
+        Err(WaitKind::Raft.wait(what, hint.unwrap_or_default()))
     }
 
     /// Every member but `except` is live, and has been for a while.
@@ -359,7 +339,7 @@ impl View<'_> {
     pub fn await_calm(&self) -> Phase {
         self.await_one_change_at_a_time()?;
         let steady = self.config.timeouts.steady;
-        if self.evidence.steady_for(self.snapshot.now) < steady {
+        if self.steady_for() < steady {
             return Err(WaitKind::Raft.wait(
                 format!("the managers to stay Reachable for {steady:#}"),
                 format!(
@@ -373,18 +353,13 @@ impl View<'_> {
     }
 
     fn await_majority(&self, what: String) -> Step {
-        match self.raft.members.iter().find(|member| !member.is_live()) {
-            Some(member) => {
-                let (name, doubt) =
-                    (&member.node.hostname, member.why_not_live.as_deref().unwrap_or_default());
-                WaitKind::Raft.wait_because(
-                    what,
-                    Some(format!("{name}: {doubt}")),
-                    self.repair_hint(name),
-                )
-            }
-            None => grows_from_one().into(),
-        }
+        let Some(Member { node, why_not_live: Some(doubt), .. }) =
+            self.raft.members.iter().find(|member| !member.is_live())
+        else {
+            return grows_from_one().into();
+        };
+        let name = &node.hostname;
+        WaitKind::Raft.wait_because(what, Some(format!("{name}: {doubt}")), self.repair_hint(name))
     }
 
     /// What stands against adding a manager to a Raft of `members`.
@@ -423,9 +398,7 @@ impl View<'_> {
             if self.raft.members.len() == 1 && self.raft.tolerance().is_some() {
                 let hint =
                     hint!("promote two workers first: {}", swarmctl!("managers 3 NODE NODE"));
-                return Err(Cause::Membership
-                    .problem(format!("{name} is the only manager"), hint)
-                    .into());
+                return Err(Cause::Membership.refuse(format!("{name} is the only manager"), hint));
             }
             return Err(self.await_majority(format!("a live majority without {name}")));
         }
@@ -435,8 +408,8 @@ impl View<'_> {
     /// The leader lists a newcomer as Unreachable until its first message. So a member whose Docker
     /// answers must stay lost for a while.
     pub fn demote_lost(&self, node: &Node) -> Phase {
-        let may_be_joining = self.snapshot.engine(&node.hostname).is_ok()
-            && self.evidence.steady_for(self.snapshot.now) < NEWCOMER_GRACE;
+        let may_be_joining =
+            self.snapshot.engine(&node.hostname).is_ok() && self.steady_for() < NEWCOMER_GRACE;
         if may_be_joining {
             let name = &node.hostname;
             return Err(

@@ -5,31 +5,31 @@ use crate::plan::record::{JobRequest, Need, Operation, Roles};
 use crate::problem::{Cause, Problem, hint, swarmctl};
 
 pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<Problem> {
-    let (name, needs, job) = (&proposal.node, proposal.needs(), proposal.job);
-    if needs.provisioner == Need::Required && !config.provisions(name) {
-        let by_hand = match is_dead {
-            true => hint!(
-                "take it out now, and add a server of your own later: {}",
-                config.dead_node_command(name)
-            ),
-            false => hint!(
-                "make a server yourself, and let it take over: {}",
-                swarmctl!("replace", name, "--with", "NEW")
-            ),
-        };
-        return Some(Cause::Config.problem(
-            format!(
-                "swarmctl cannot {job} {name}, because no provisioner is configured to make its \
-                 server"
-            ),
-            hint!(
-                "give {name} a `server` in Terraform, or add a `[provisioner]` as docs/servers.md \
-                 shows; or {}",
-                &by_hand
-            ),
-        ));
+    let (name, job) = (&proposal.node, proposal.job);
+    if proposal.needs().provisioner != Need::Required || config.provisions(name) {
+        return None;
     }
-    None
+    let by_hand = match is_dead {
+        true => hint!(
+            "take it out now, and add a server of your own later: {}",
+            config.dead_node_command(name)
+        ),
+        false => hint!(
+            "make a server yourself, and let it take over: {}",
+            swarmctl!("replace", name, "--with", "NEW")
+        ),
+    };
+    Some(Cause::Config.problem(
+        format!(
+            "swarmctl cannot {job} {name}, because no provisioner is configured to make its \
+                 server"
+        ),
+        hint!(
+            "give {name} a `server` in Terraform, or add a `[provisioner]` as docs/servers.md \
+                 shows; or {}",
+            &by_hand
+        ),
+    ))
 }
 
 /// Going on with fewer roles would skip steps of the approved plan in silence.

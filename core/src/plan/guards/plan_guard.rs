@@ -58,12 +58,8 @@ pub fn inspect(
     changes: &[Change],
 ) -> Vec<Problem> {
     let due = to_replace.addresses(node);
-    let missing: Vec<_> = due
-        .iter()
-        .filter(|address| {
-            !changes.iter().any(|change| change.address == ***address && change.makes())
-        })
-        .collect();
+    let is_made = |address: &String| changes.iter().any(|it| it.address == *address && it.makes());
+    let missing: Vec<_> = due.iter().filter(|address| !is_made(address)).collect();
 
     let mut problems = Vec::from_iter(extra_changes(name, node, to_replace, changes));
     if !missing.is_empty() {
@@ -101,11 +97,8 @@ pub fn inspect_removal(
     let is_allowed = |change: &&Change| {
         is_ours(change) && matches!(change.action, Verb::Delete | Verb::DeleteDeposed)
     };
-    let lines: String = changes
-        .iter()
-        .filter(|change| !is_allowed(change))
-        .map(|change| format!("\n{change}"))
-        .collect();
+    let extra = changes.iter().filter(|change| !is_allowed(change));
+    let lines: String = extra.map(|change| format!("\n{change}")).collect();
     let deletes_server = |change: &Change| {
         Some(&change.address) == node.server.as_ref() && change.action == Verb::Delete
     };

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::cluster::engine_bugs::STALE_JOIN_ADDRESS;
 use crate::cluster::needs::is_system_path;
-use crate::cluster::{Mode, Node, Service, SwarmState, Task, Workloads, placement};
+use crate::cluster::{Mode, Node, SwarmState, placement};
 use crate::plan::protocol::{Action, JoinedThrough, Phase, View};
 use crate::plan::record::Proposal;
 use crate::problem::{Cause, Override, Problem, hint, listed, shell};
@@ -46,15 +46,6 @@ fn remedy<'a>(view: &View<'a>, node: &Node) -> Phase<Remedy<'a>> {
     })
 }
 
-/// The services that have a task on the node, with all their tasks.
-fn services_on<'w>(
-    workloads: &'w Workloads,
-    node: &Node,
-) -> impl Iterator<Item = (&'w Service, Vec<&'w Task>)> {
-    let is_here = |task: &&Task| task.is_wanted && task.occupies(&node.id);
-    workloads.by_service().filter(move |(_, tasks)| tasks.iter().any(is_here))
-}
-
 /// What would not be as it was after a restart of the node's Docker, in words.
 fn lasting_harm(view: &View, node: &Node) -> Phase<Vec<String>> {
     let (workloads, running) = match (view.workloads()?, view.containers(&node.hostname)?) {
@@ -66,11 +57,13 @@ fn lasting_harm(view: &View, node: &Node) -> Phase<Vec<String>> {
     let services: BTreeSet<_> = workloads.services.iter().map(|service| &service.name).collect();
     let plain = running.iter().filter(|name| !services.contains(name));
     let mut harm: Vec<_> = plain.map(|name| format!("stop the plain container {name}")).collect();
-    for (service, _) in services_on(workloads, node) {
+    for (service, _) in workloads.wanted_on(&node.id) {
         let may_move = service.mode != Mode::Global
-            && view.raft.nodes.iter().any(|other| {
-                other.id != node.id && placement::is_allowed(service, other, other.seat.is_some())
-            });
+            && view
+                .raft
+                .nodes
+                .iter()
+                .any(|other| other.id != node.id && placement::is_allowed_now(service, other));
         let name = &service.name;
         if service.mode == Mode::Job || service.may_finish || service.restart_limit.is_some() {
             harm.push(format!("stop a task of {name}, which Swarm may not restart"));
@@ -134,8 +127,8 @@ pub fn forecast(view: &View, node: &Node, proposal: &mut Proposal) -> Phase {
     let (Remedy::Restart, Ok(workloads)) = (remedy(view, node)?, view.workloads()?) else {
         return Ok(());
     };
-    for (service, tasks) in services_on(workloads, node) {
-        if !tasks.iter().any(|task| task.is_serving() && !task.occupies(&node.id)) {
+    for (service, tasks) in workloads.wanted_on(&node.id) {
+        if !placement::serves_elsewhere(&tasks, &node.id) {
             let why = format!("down while Docker on {} restarts", node.hostname);
             proposal.forecast.outages.entry(service.name.clone()).or_insert(why);
         }
@@ -155,10 +148,9 @@ pub fn prepare(view: &View, node: &Node) -> Phase {
 /// Handles a node that is promoted and not yet in Raft. Its manager may have gone in the meantime,
 /// or someone else may have promoted it. It is out of the swarm then, so a restart costs no more.
 pub fn rescue(view: &View, node: &Node) -> Phase {
-    let has_dropped_out = view
-        .snapshot
-        .engine(&node.hostname)
-        .is_ok_and(|engine| matches!(engine.state, SwarmState::Error | SwarmState::Locked));
+    let engine = view.snapshot.engine(&node.hostname);
+    let has_dropped_out =
+        engine.is_ok_and(|it| matches!(it.state, SwarmState::Error | SwarmState::Locked));
     if node.seat.is_some()
         || !has_dropped_out
         || !STALE_JOIN_ADDRESS.affects(&node.engine_version)

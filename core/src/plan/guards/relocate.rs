@@ -30,10 +30,8 @@ fn users<'w>(
         !may_run_on(node) && nodes.iter().any(may_run_on)
     };
     let uses = |(service, tasks): &(&Service, Vec<&Task>)| {
-        let mut live = tasks
-            .iter()
-            .filter(|task| task.state != TaskState::Ended && task.node_id.is_some())
-            .peekable();
+        let is_live = |task: &&&Task| task.state != TaskState::Ended && task.node_id.is_some();
+        let mut live = tasks.iter().filter(is_live).peekable();
         service.has_mount(&item.name)
             && match live.peek() {
                 Some(_) => live.any(|task| task.occupies(&node.id)),
@@ -52,14 +50,9 @@ fn immovable(workloads: &Workloads, item: &LocalItem, users: &[&Service]) -> Opt
     if item.has_driver {
         return Some("it has a plugin or driver options, which a copy would not have".into());
     }
-    if users.is_empty()
-        && item.users.iter().any(|user| {
-            workloads
-                .services
-                .iter()
-                .any(|service| service.name == *user && !service.has_mount(&item.name))
-        })
-    {
+    let mounts_it_otherwise =
+        |it: &Service| item.users.contains(&it.name) && !it.has_mount(&item.name);
+    if users.is_empty() && workloads.services.iter().any(mounts_it_otherwise) {
         return Some("its service does not mount it by name".into());
     }
     let shared = users.iter().find(|service| !matches!(service.mode, Mode::Replicated(0 | 1)))?;
@@ -128,11 +121,8 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
         if !item.mounted_by.is_empty() {
             let why = format!("it is in use by the plain container {}", listed(&item.mounted_by));
             let words: Vec<_> = item.mounted_by.iter().map(|name| quoted(name)).collect();
-            problems.push(lost(
-                item,
-                &why,
-                &format!("run `docker stop {}` on {host}", words.join(" ")),
-            ));
+            let remedy = format!("run `docker stop {}` on {host}", words.join(" "));
+            problems.push(lost(item, &why, &remedy));
         } else if let Some(Service { name, .. }) = bystander(workloads, item, &stopped, node) {
             let why =
                 format!("service {name} mounts it too, and would not be stopped for the move");
@@ -211,10 +201,8 @@ fn unfit(
         if let (Effect::Stranded(reasons), true) =
             (effect, relocation.services.contains_key(&service.name))
         {
-            let misfits = reasons
-                .into_iter()
-                .filter(|(host, _)| *host == to.hostname)
-                .flat_map(|(_, misfits)| misfits);
+            let there = reasons.into_iter().filter(|(host, _)| *host == to.hostname);
+            let misfits = there.flat_map(|(_, misfits)| misfits);
             return Ok(Some(format!("{}, for service {}", listed(misfits), service.name)));
         }
     }
@@ -223,7 +211,7 @@ fn unfit(
     }
     let must_start = |service: &&Service| {
         relocation.services.get(&service.name).is_some_and(|scheduling| scheduling.replicas > 0)
-            && !view.overrides().names(Override::AcceptOutage, &service.name)
+            && !view.accepts_outage(&service.name)
     };
     let services: Vec<_> = planned.services.iter().filter(must_start).collect();
     for (name, prospect) in startup::on_node(view, nodes, &planned, &services, to)?.services {

@@ -39,13 +39,8 @@ pub fn belongs_to_another(view: &View, name: &str, machine: &Machine) -> Option<
     }
     // A server's attributes may also name its gateway, so they count only if they lack its own
     // address.
-    let own: Vec<_> = view
-        .raft
-        .nodes
-        .iter()
-        .filter(|node| node.hostname == name)
-        .flat_map(addresses_in_swarm)
-        .collect();
+    let named = view.raft.nodes.iter().filter(|node| node.hostname == name);
+    let own: Vec<_> = named.flat_map(addresses_in_swarm).collect();
     let lacks_own = !own.is_empty() && !own.iter().any(|it| machine.addresses.contains(*it));
     let is_claimed = |address: &&str| {
         machine.host.as_deref() == Some(*address)
@@ -61,18 +56,15 @@ pub fn belongs_to_another(view: &View, name: &str, machine: &Machine) -> Option<
 /// The node must be one that answers.
 fn is_elsewhere(view: &View, name: &str, machine: &Machine) -> Phase<Option<Problem>> {
     if machine.server_id.is_none() {
-        return Ok(Some(wrong_server(
-            view,
-            name,
-            format!("there is no such server, although {name} answers"),
-        )));
+        let why = format!("there is no such server, although {name} answers");
+        return Ok(Some(wrong_server(view, name, why)));
     }
     // A configured `host` says nothing about the provisioner's server.
     let claimed: BTreeSet<_> = match view.config.node(name)?.host {
         Some(_) => machine.addresses.iter().collect(),
         None => machine.host.iter().collect(),
     };
-    let node = view.snapshot.own_id(name).and_then(|id| view.raft.node(id));
+    let node = view.own_node(name);
     let mut known: BTreeSet<_> =
         node.into_iter().flat_map(addresses_in_swarm).map(str::to_owned).collect();
     known.extend(view.access(name)??.address.clone());
@@ -96,12 +88,10 @@ pub fn inspect(view: &View, name: &str) -> Phase<Vec<Problem>> {
     // theirs.
     let asked = match view.snapshot.engine(name) {
         Ok(_) => vec![name],
-        Err(_) => view
-            .snapshot
-            .engines()
-            .map(|(other, _)| other.as_str())
-            .filter(|it| machine(it).server_id.is_some())
-            .collect(),
+        Err(_) => {
+            let others = view.snapshot.engines().map(|(other, _)| other.as_str());
+            others.filter(|it| machine(it).server_id.is_some()).collect()
+        }
     };
     let mut problems = Vec::new();
     for name in asked.into_iter().filter(|name| view.config.makes_own_keys(name)) {

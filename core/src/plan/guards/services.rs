@@ -4,10 +4,8 @@ use crate::cluster::{Constraint, Node, NodeId, Service, Workloads};
 use crate::problem::{Cause, Problem, hint, quoted, shell};
 
 fn pinned_constraint<'s>(service: &'s Service, id: &NodeId) -> Option<&'s String> {
-    service
-        .constraints
-        .iter()
-        .find(|text| Constraint::parse(text).is_some_and(|constraint| constraint.pins_to(id)))
+    let is_pin = |text: &&String| Constraint::parse(text).is_some_and(|it| it.pins_to(id));
+    service.constraints.iter().find(is_pin)
 }
 
 pub fn is_pinned_by_id(workloads: &Workloads, service: &str, id: &NodeId) -> bool {
@@ -18,26 +16,22 @@ pub fn is_pinned_by_id(workloads: &Workloads, service: &str, id: &NodeId) -> boo
 pub fn pinned_services(workloads: &Workloads, node: &Node) -> Vec<Problem> {
     // The update would never finish while its task waits for a dead host.
     let scale = if node.is_lost_to_peers() { "--replicas 0 " } else { "" };
-    let pinned = workloads
-        .services
-        .iter()
-        .filter_map(|service| Some((service, pinned_constraint(service, &node.id)?)));
-    pinned
-        .map(|(service, text)| {
-            Cause::Outage.problem(
-                format!(
-                    "service {} is constrained to `{text}`, which no node will ever meet again",
-                    service.name
-                ),
-                shell!(
-                    "docker service update {scale}--constraint-rm {} --constraint-add {} {}",
-                    quoted(text),
-                    quoted(&format!("node.hostname=={}", node.hostname)),
-                    quoted(&service.name)
-                ),
-            )
-        })
-        .collect()
+    let problem = |service: &Service| {
+        let text = pinned_constraint(service, &node.id)?;
+        Some(Cause::Outage.problem(
+            format!(
+                "service {} is constrained to `{text}`, which no node will ever meet again",
+                service.name
+            ),
+            shell!(
+                "docker service update {scale}--constraint-rm {} --constraint-add {} {}",
+                quoted(text),
+                quoted(&Constraint::keeping_on(&node.hostname)),
+                quoted(&service.name)
+            ),
+        ))
+    };
+    workloads.services.iter().filter_map(problem).collect()
 }
 
 pub fn unfinished_updates(workloads: &Workloads) -> Vec<Problem> {

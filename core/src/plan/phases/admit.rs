@@ -40,9 +40,8 @@ pub fn run(view: &View, work: &JobRecord, method: JoinMethod) -> Phase {
     }
     let node = join(view, work, method)?;
     if work.admission.new_node_id.as_ref() != Some(&node.id) {
-        return Err(
-            Fact::Joined { id: node.id.clone(), as_manager: !node.is_plain_worker() }.into()
-        );
+        let as_manager = !node.is_plain_worker();
+        return Err(Fact::Joined { id: node.id.clone(), as_manager }.into());
     }
     reinstate(view, work, node, method)?;
     Err(Fact::Admitted.into())
@@ -83,12 +82,10 @@ fn join<'a>(view: &View<'a>, work: &JobRecord, method: JoinMethod) -> Phase<&'a 
         return Err(await_boot(view, name, "to register"));
     }
     if node.hostname != *name {
-        return Err(Cause::Membership
-            .problem(
-                format!("the new host calls itself {}, not {name}", node.hostname),
-                "set its host name and restart Docker on it",
-            )
-            .into());
+        return Err(Cause::Membership.refuse(
+            format!("the new host calls itself {}, not {name}", node.hostname),
+            "set its host name and restart Docker on it",
+        ));
     }
     if !view.operation.is_aborted {
         networks::leave_if_misplaced(view, work, engine, node)?;

@@ -26,11 +26,8 @@ pub fn run(view: &View, work: &JobRecord, joins_by_itself: bool) -> Phase {
         if !view.snapshot.answers(name) {
             return Err(await_boot(view, name, "to boot"));
         }
-        wait_out(
-            WaitKind::Boot,
-            format!("{name} to finish booting"),
-            &view.check(Inquiry::Boot(name.clone()))?,
-        )?;
+        let problems = view.check(Inquiry::Boot(name.clone()))?;
+        wait_out(WaitKind::Boot, format!("{name} to finish booting"), &problems)?;
         return Err(Fact::Booted(name.clone()).into());
     }
     if has_hook && !new.is_prepared {
@@ -49,7 +46,7 @@ fn await_docker(view: &View, name: &str, why: &str) -> Step {
         && view.config.makes_own_keys(name)
     {
         let message = format!("the new {name} has changed its host key since it was pinned: {why}");
-        return Cause::HostKey.problem(message, new_key::console_hint(view, name)).into();
+        return Cause::HostKey.refuse(message, new_key::console_hint(view, name));
     }
     if view.config.new_server.prepare.is_some() || !view.snapshot.answers(name) {
         return await_boot(view, name, "to start Docker");
@@ -75,27 +72,19 @@ fn leave_stray_swarm(view: &View, work: &JobRecord, engine: &Engine) -> Phase {
         false => "swarmctl has not made that server".to_owned(),
         true => match view.stray_swarm(name)?? {
             [] => {
-                return Err(Action::LeaveStraySwarm(NodeRef {
-                    id,
-                    name: name.clone(),
-                    version: 0,
-                })
-                .into());
+                let node = NodeRef { id, name: name.clone(), version: 0 };
+                return Err(Action::LeaveStraySwarm(node).into());
             }
             held => format!("that swarm holds {}", listed(held)),
         },
     };
-    Err(Cause::WrongCluster
-        .problem(
-            format!(
-                "the new {name} has started a swarm of its own, and stays in it, because {why}"
-            ),
-            hint!(
-                "if nothing there is needed, run `docker swarm leave --force` on {name}; then: {}",
-                view.operation.command_to_go_on()
-            ),
-        )
-        .into())
+    Err(Cause::WrongCluster.refuse(
+        format!("the new {name} has started a swarm of its own, and stays in it, because {why}"),
+        hint!(
+            "if nothing there is needed, run `docker swarm leave --force` on {name}; then: {}",
+            view.operation.command_to_go_on()
+        ),
+    ))
 }
 
 /// Constraints, pins and the config all go by the node's name, so the host takes that name.
@@ -107,23 +96,21 @@ pub fn rename(context: &Context, work: &JobRecord) -> Phase {
         return Ok(());
     };
     let listed = context.snapshot.engines().flat_map(|(_, it)| it.nodes.iter().flatten());
-    let mut same = listed.filter(|node| engine.node_id.as_ref() == Some(&node.id));
+    let mut same = listed.filter(|node| engine.is_node(&node.id));
     if let Some(node) = same.find(|node| !work.provisioning.predates(node))
         && engine.cluster_id.as_ref().is_none_or(|id| *id == context.config.cluster.id)
     {
-        return Err(Cause::Membership
-            .problem(
-                format!(
-                    "the host that is reached as the new {name} is node {}, which was in the \
+        return Err(Cause::Membership.refuse(
+            format!(
+                "the host that is reached as the new {name} is node {}, which was in the \
                      swarm before",
-                    node.id
-                ),
-                hint!(
-                    "see where that name leads, and correct your ssh config or the provisioner: {}",
-                    swarmctl!("keys show")
-                ),
-            )
-            .into());
+                node.id
+            ),
+            hint!(
+                "see where that name leads, and correct your ssh config or the provisioner: {}",
+                swarmctl!("keys show")
+            ),
+        ));
     }
     Err(Action::Rename { node: name.clone(), from: engine.hostname.clone() }.into())
 }

@@ -9,7 +9,7 @@ use crate::plan::guards::data;
 use crate::plan::guards::forecast::{self, DrainOutlook};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any};
 use crate::plan::record::{Approval, JobRecord, Proposal};
-use crate::problem::{Override, Problem, hint, shell};
+use crate::problem::{Problem, hint, shell};
 
 /// A drain endangers only data that a service needs. Other jobs destroy all of it.
 pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec<Problem>> {
@@ -22,11 +22,8 @@ pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec
     };
     let planned = hold::applied(view.workloads()??, &proposal.forecast.tied.held, &proposal.node);
     let blockers = blockers::left_behind(view.config, view.raft.nodes, &planned, items, node);
-    Ok(blockers
-        .iter()
-        .filter(|blocker| !blocker.is_lifted(view.overrides()))
-        .map(Blocker::problem)
-        .collect())
+    let standing = blockers.iter().filter(|blocker| !blocker.is_lifted(view.overrides()));
+    Ok(standing.map(Blocker::problem).collect())
 }
 
 pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
@@ -51,10 +48,7 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
     replicas::await_counts(view, work, |service| service.mode != Mode::Global)?;
     moves::finish(view, work, node)?;
     replicas::note_down(view, work)?;
-    let accepted = workloads
-        .services
-        .iter()
-        .filter(|it| view.overrides().names(Override::AcceptOutage, &it.name));
+    let accepted = workloads.services.iter().filter(|it| view.accepts_outage(&it.name));
     Err(Fact::Drained { not_awaited: accepted.map(|service| service.name.clone()).collect() }
         .into())
 }

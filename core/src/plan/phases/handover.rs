@@ -218,8 +218,7 @@ impl<'a> Move<'a> {
         };
         let services: Vec<_> = users.iter().map(|user| user.service).collect();
         let prospects = startup::on_node(self.view, nodes, self.view.workloads()??, &services, to)?;
-        let fetches =
-            prospects.fetches(|name| !self.view.overrides().names(Override::AcceptOutage, name));
+        let fetches = prospects.fetches(|name| !self.view.accepts_outage(name));
         if fetches.is_empty() {
             return Ok(());
         }
@@ -257,18 +256,16 @@ impl<'a> Move<'a> {
             None => return Ok(()),
         };
         let discards = self.items_of(user).map(|(name, _)| self.discard(name));
-        Err(Cause::LocalData
-            .problem(
-                format!("service {name} now has {why}, so it cannot move to {to} with its data"),
-                hint!(
-                    "run `docker service update --detach {flag} {}` and resume; or leave the \
+        Err(Cause::LocalData.refuse(
+            format!("service {name} now has {why}, so it cannot move to {to} with its data"),
+            hint!(
+                "run `docker service update --detach {flag} {}` and resume; or leave the \
                      service alone and give up its data on {}: {}",
-                    quoted(name),
-                    self.work.node(),
-                    swarmctl!("resume", discards.collect::<Vec<_>>())
-                ),
-            )
-            .into())
+                quoted(name),
+                self.work.node(),
+                swarmctl!("resume", discards.collect::<Vec<_>>())
+            ),
+        ))
     }
 
     fn stop(&self, users: &[&User<'a>]) -> Phase {
@@ -336,13 +333,13 @@ impl<'a> Move<'a> {
     fn at_destination(&self, name: &str, kind: LocalKind) -> Phase<Presence> {
         let (from, to) = (self.work.node(), &self.relocation.to);
         self.view.presence(to, kind, name)?.copied().map_err(|problem| {
-            Step::from(Cause::LocalData.problem(
+            Cause::LocalData.refuse(
                 format!("the copy of {name} on {to} cannot be checked: {}", problem.message),
                 hint!(
                     "bring {to} back and resume; or give up {name} on {from} unchecked: {}",
                     swarmctl!("resume", self.discard(name))
                 ),
-            ))
+            )
         })
     }
 

@@ -168,12 +168,8 @@ pub fn strays(view: &View) -> Phase<BTreeMap<String, Problem>> {
     let jobs = || view.operation.done.iter().chain(&view.operation.current);
     // Release 0.1 recorded only where the held services belong.
     let held = jobs().flat_map(|work| {
-        work.approved
-            .forecast
-            .tied
-            .held
-            .iter()
-            .map(|name| (name.clone(), [work.node().clone()].into()))
+        let names = work.approved.forecast.tied.held.iter();
+        names.map(|name| (name.clone(), [work.node().clone()].into()))
     });
     let homes: BTreeMap<_, BTreeSet<_>> =
         held.chain(view.operation.homes.clone().unwrap_or_default()).collect();
@@ -185,7 +181,7 @@ pub fn strays(view: &View) -> Phase<BTreeMap<String, Problem>> {
         let Some(homes) = homes.get(&service.name) else { continue };
         let wanted = tasks.iter().filter(|task| task.is_wanted);
         let now: BTreeSet<_> = wanted.filter_map(|task| hostname(view, task).cloned()).collect();
-        let is_listed = |host: &&String| view.raft.nodes.iter().any(|it| it.hostname == **host);
+        let is_listed = |host: &&String| view.raft.lists(host);
         for home in homes.difference(&now).filter(is_listed) {
             let is_meant = |host: &&String| {
                 jobs().any(|work| has_left_for_good(view, work, &service.name, home, host))

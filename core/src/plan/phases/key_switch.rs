@@ -73,23 +73,18 @@ pub fn run(view: &View, name: &String, host: &HostRekeying, to_pin: Vec<String>)
                 old: host.old.clone(),
             })?;
             match problems.first() {
-                Some(problem) => await_sshd(
-                    name,
-                    &format!("a login to {name} under its new keys"),
-                    Some(&problem.message),
-                ),
+                Some(problem) => {
+                    let what = format!("a login to {name} under its new keys");
+                    await_sshd(name, &what, Some(&problem.message))
+                }
                 None => Action::ConfirmKeys { node, id }.into(),
             }
         }
-        KeySwitch::WentBack(log) if view.evidence.has_succeeded(&switch) => Cause::HostKey
-            .problem(
-                format!(
-                    "{name} has gone back to its old host keys, which are still trusted\n{log}"
-                )
+        KeySwitch::WentBack(log) if view.evidence.has_succeeded(&switch) => Cause::HostKey.refuse(
+            format!("{name} has gone back to its old host keys, which are still trusted\n{log}")
                 .trim_end(),
-                hint!("correct sshd's config on {name}, and try again: {}", swarmctl!("resume")),
-            )
-            .into(),
+            hint!("correct sshd's config on {name}, and try again: {}", swarmctl!("resume")),
+        ),
         KeySwitch::Staged(keys) if keys.iter().any(|key| !host.new.contains(&key.openssh)) => {
             lost(name)
         }

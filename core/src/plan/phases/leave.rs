@@ -2,7 +2,7 @@
 
 use super::host::await_old_host;
 use super::{evacuate, fence, moves, step_down};
-use crate::cluster::{Availability, Engine, HostStatus, Node, NodeId, Role};
+use crate::cluster::{Availability, Engine, Node, NodeId, Role};
 use crate::plan::protocol::{Action, Fact, Phase, View, WaitKind};
 use crate::plan::record::{Departure, JobRecord};
 use crate::problem::Override;
@@ -65,13 +65,13 @@ pub fn run(view: &View, work: &JobRecord, exit: Exit) -> Phase {
 /// A demoted engine takes a moment to stop managing, and Docker refuses its leave until then. One
 /// that never notices is removed first, and then forced out.
 pub fn as_worker(view: &View, engine: &Engine, node: &Node) -> Phase {
-    if engine.node_id.as_ref() != Some(&node.id) {
+    if !engine.is_node(&node.id) {
         return Ok(());
     }
     if !engine.is_manager {
         return Err(Action::Leave(node.into()).into());
     }
-    if view.evidence.steady_for(view.snapshot.now) < view.config.timeouts.raft / 4 {
+    if view.steady_for() < view.config.timeouts.raft / 4 {
         return Err(WaitKind::Raft.wait(
             format!("{} to notice that it is no longer a manager", node.hostname),
             format!("look at `journalctl -u docker` on {}", node.hostname),
@@ -82,8 +82,7 @@ pub fn as_worker(view: &View, engine: &Engine, node: &Node) -> Phase {
 
 /// Handles a server that outlives its removal, and still holds the membership `id`.
 pub fn if_removed(view: &View, work: &JobRecord, id: &NodeId) -> Phase {
-    let own_id = view.snapshot.engine(work.node()).ok().and_then(|engine| engine.node_id.as_ref());
-    if own_id != Some(id) || view.raft.node(id).is_some() {
+    if view.snapshot.own_id(work.node()) != Some(id) || view.raft.node(id).is_some() {
         return Ok(());
     }
     let node = Node { id: id.clone(), hostname: work.node().clone(), ..Node::default() };
@@ -92,8 +91,7 @@ pub fn if_removed(view: &View, work: &JobRecord, id: &NodeId) -> Phase {
 
 /// Whether neither we nor the managers can reach it.
 pub fn is_dead(view: &View, name: &str, node: Option<&Node>) -> bool {
-    matches!(view.snapshot.hosts.get(name), Some(HostStatus::Unreachable(_)))
-        && node.is_none_or(Node::is_lost_to_peers)
+    view.snapshot.is_unreachable(name) && node.is_none_or(Node::is_lost_to_peers)
 }
 
 /// A partitioned server still runs its tasks, and could come back as a member.

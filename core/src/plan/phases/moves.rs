@@ -25,7 +25,7 @@ fn leaving<'t>(
     let is_outdated = |task: &Task| {
         task.force_updates != service.force_updates || traces::old_move(work, service).is_some()
     };
-    let mut here = tasks.iter().copied().filter(|task| task.is_wanted && task.occupies(&node.id));
+    let mut here = tasks.iter().copied().filter(|task| task.is_wanted_on(&node.id));
     here.find(|task| is_moved(work, service) && is_outdated(task))
 }
 
@@ -44,15 +44,14 @@ fn is_rolled_back(view: &View, service: &Service) -> bool {
     })
 }
 
-fn is_accepted(view: &View, service: &Service) -> bool {
-    view.overrides().names(Override::AcceptOutage, &service.name)
-}
-
 /// Waits for the moves that have begun, and for any other update.
 pub fn await_started(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node) -> Phase {
     let mut others = workloads.clone();
     for (service, tasks) in workloads.by_service().filter(|(it, _)| is_moved(work, it)) {
-        match (is_accepted(view, service), is_paused(service) || is_rolled_back(view, service)) {
+        match (
+            view.accepts_outage(&service.name),
+            is_paused(service) || is_rolled_back(view, service),
+        ) {
             // `finish` ends the pause, after the drain.
             (true, true) => others.services.retain(|other| other.id != service.id),
             (false, true) => return Err(failed(service, &tasks).into()),

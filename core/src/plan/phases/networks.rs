@@ -95,9 +95,7 @@ pub fn leave_if_misplaced(view: &View, work: &JobRecord, engine: &Engine, node: 
 
 pub fn undo_misplaced_join(view: &View, work: &JobRecord, engine: &Engine) -> Phase {
     match work.admission.misjoined_as.as_ref().and_then(|id| view.raft.node(id)) {
-        Some(node) if engine.node_id.as_ref() == Some(&node.id) => {
-            Err(Action::Leave(node.into()).into())
-        }
+        Some(node) if engine.is_node(&node.id) => Err(Action::Leave(node.into()).into()),
         Some(node) => Err(Action::Remove(node.into()).into()),
         None => Ok(()),
     }

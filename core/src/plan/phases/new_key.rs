@@ -106,32 +106,27 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
     let Some(fingerprint) =
         machine.fingerprint().filter(|new| Some(*new) != work.old.fingerprint.as_ref())
     else {
-        return Err(Cause::Terraform
-            .problem(
-                format!("after the apply, Terraform shows no new host key for {name}"),
-                hint!("its output may be stale; run: {}", shell!("terraform apply -refresh-only")),
-            )
-            .into());
+        return Err(Cause::Terraform.refuse(
+            format!("after the apply, Terraform shows no new host key for {name}"),
+            hint!("its output may be stale; run: {}", shell!("terraform apply -refresh-only")),
+        ));
     };
     let changed = work.provisioning.other_fingerprints.iter().filter(|(other, before)| {
         machines.get(*other).and_then(Machine::fingerprint) != Some(before)
     });
-    refuse_if_any(
-        changed
-            .map(|(other, _)| {
-                Cause::HostKey.problem(
-                    format!(
-                        "the host key of {other} changed in Terraform too, which this operation \
+    let problems = changed.map(|(other, _)| {
+        Cause::HostKey.problem(
+            format!(
+                "the host key of {other} changed in Terraform too, which this operation \
                          did not do"
-                    ),
-                    hint!(
-                        "find out who changed it and check `{}`; resuming accepts the change",
-                        swarmctl!("keys show")
-                    ),
-                )
-            })
-            .collect(),
-    )?;
+            ),
+            hint!(
+                "find out who changed it and check `{}`; resuming accepts the change",
+                swarmctl!("keys show")
+            ),
+        )
+    });
+    refuse_if_any(problems.collect())?;
     let keys: Vec<_> = machine.key.iter().chain(&machine.more_keys).cloned().collect();
     pin(view, work, keys.iter().map(|key| key.openssh.clone()).collect())?;
     match view.snapshot.hosts.get(name) {
@@ -188,11 +183,8 @@ fn learn_own(view: &View, work: &JobRecord, machine: &Machine) -> Phase {
         && new.typed_fingerprint.is_none();
     if !is_known {
         if new.host_keys.is_empty() && !is_certified {
-            return Err(Fact::KeyProven {
-                key: prove(view, work, machine)?,
-                address: machine.host.clone(),
-            }
-            .into());
+            let key = prove(view, work, machine)?;
+            return Err(Fact::KeyProven { key, address: machine.host.clone() }.into());
         }
         pin(view, work, new.host_keys.clone())?;
     }

@@ -28,10 +28,7 @@ pub fn verify(view: &View, work: &JobRecord) -> Phase {
         return Ok(());
     }
     let check = probe(view, work)?;
-    let is_new = work
-        .admission
-        .admitted_at
-        .is_some_and(|at| view.snapshot.now.duration_since(at) < TIME_TO_ATTACH);
+    let is_new = work.admission.admitted_at.is_some_and(|at| view.since(at) < TIME_TO_ATTACH);
     if is_new && matches!(check, OverlayCheck::NotChecked { .. }) {
         let what = format!("{} to join the overlay networks", work.node());
         return Err(WaitKind::Overlay.wait(what, hint!("go on: {}", swarmctl!("resume"))));

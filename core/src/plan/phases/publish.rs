@@ -60,10 +60,8 @@ pub fn obstacles(context: &Context, machines: &Machines, targets: &[JobRequest])
             matches!(machines.get(name), Some(Machine { server_id: None, key_id: None, .. }));
         config.provisions(name) && is_absent && context.overrides().has(Override::Dead)
     };
-    let others = config
-        .nodes
-        .iter()
-        .filter(|(name, node)| node.is_published() && !is_in_hand(name) && !is_unmade(name));
+    let published = config.nodes.iter().filter(|(_, node)| node.is_published());
+    let others = published.filter(|(name, _)| !is_in_hand(name) && !is_unmade(name));
     let problems = others.filter_map(|(name, node)| {
         let contradicted =
             || contradiction(config, context.snapshot, name).filter(|_| node.role == Role::Worker);
@@ -116,20 +114,14 @@ pub fn is_due(config: &Config, proposal: &JobRequest) -> bool {
 
 /// What a push writes. A secret cannot be read back, so there is no difference to show.
 pub fn describe(config: &Config, nodes: &BTreeSet<String>) -> String {
-    let extra = config
-        .keys
-        .extra_lines
-        .iter()
-        .filter_map(|line| line.split_whitespace().find(|word| !word.starts_with('@')));
+    let lines = config.keys.extra_lines.iter();
+    let extra =
+        lines.filter_map(|line| line.split_whitespace().find(|word| !word.starts_with('@')));
     let places = config.publishers().into_iter().map(|publisher| match publisher {
         Publisher::GitHubSecret(github) => {
             let environment = github.environment.iter().map(|name| format!(", environment {name}"));
-            format!(
-                "overwrite {} in {}{}",
-                github.secret,
-                github.repository,
-                environment.collect::<String>()
-            )
+            let environment: String = environment.collect();
+            format!("overwrite {} in {}{environment}", github.secret, github.repository)
         }
         Publisher::File(_) => format!("overwrite {publisher}"),
         Publisher::Command(_) => format!("run {publisher}"),
@@ -154,10 +146,8 @@ fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
     let begun = pushed.chain(&view.operation.done).chain(current);
     let begun = begun.map(|work| &work.approved.request);
     let mut nodes = published(view.config, begun);
-    let is_back = |name: &String| {
-        view.operation.nodes().any(|node| node == name)
-            || view.raft.nodes.iter().any(|node| node.hostname == *name)
-    };
+    let is_back =
+        |name: &String| view.operation.nodes().any(|node| node == name) || view.raft.lists(name);
     // Whoever has a lost server has its key.
     nodes.retain(|name| !view.operation.has_given_up_server(name) || is_back(name));
     nodes

@@ -85,9 +85,7 @@ pub fn await_updates(workloads: &Workloads) -> Phase {
 pub fn wait_a_while(view: &View, work: &JobRecord, shortfall: &Shortfall) -> Phase {
     match work.services_awaited_since {
         None => Err(Fact::AwaitingServices.into()),
-        Some(since) if view.snapshot.now.duration_since(since) < view.config.timeouts.tasks / 2 => {
-            Err(shortfall.wait())
-        }
+        Some(since) if view.since(since) < view.config.timeouts.tasks / 2 => Err(shortfall.wait()),
         Some(_) => Ok(()),
     }
 }
@@ -103,10 +101,10 @@ pub fn await_in_full(view: &View, matters: impl Fn(&Service) -> bool) -> Phase {
 }
 
 fn await_first(view: &View, all: Vec<Shortfall>, matters: impl Fn(&Service) -> bool) -> Phase {
-    let is_accepted =
-        |service: &Service| view.overrides().names(Override::AcceptOutage, &service.name);
     let first = all.iter().find(|it| {
-        matters(it.service) && !is_accepted(it.service) && !it.runs_wherever_it_can(view.raft.nodes)
+        matters(it.service)
+            && !view.accepts_outage(&it.service.name)
+            && !it.runs_wherever_it_can(view.raft.nodes)
     });
     first.map_or(Ok(()), |shortfall| Err(shortfall.wait_or_refuse()))
 }
@@ -130,7 +128,7 @@ pub fn await_service(service: &Service, tasks: &[&Task], what: &str) -> Step {
 
 /// Whether a task on the node would get no successor.
 pub fn loses_task_on(service: &Service, tasks: &[&Task], node: &NodeId) -> bool {
-    let mut here = tasks.iter().filter(|task| task.is_wanted && task.occupies(node));
+    let mut here = tasks.iter().filter(|task| task.is_wanted_on(node));
     matches!(service.mode, Mode::Replicated(_))
         && here.any(|task| service.never_restarts || has_no_attempt_left(service, task, tasks))
 }
@@ -149,11 +147,9 @@ impl Shortfall<'_> {
     pub fn runs_wherever_it_can(&self, nodes: &[Node]) -> bool {
         let wants_task = |node: &&Node| {
             node.availability == Availability::Active
-                && placement::is_allowed(self.service, node, node.seat.is_some())
+                && placement::is_allowed_now(self.service, node)
         };
-        let lacks_task = |node: &&Node| {
-            !self.tasks.iter().any(|task| task.is_serving() && task.occupies(&node.id))
-        };
+        let lacks_task = |node: &&Node| !self.tasks.iter().any(|task| task.serves_on(&node.id));
         let idle: Vec<_> = nodes.iter().filter(wants_task).filter(lacks_task).collect();
         self.service.mode == Mode::Global && idle.iter().all(|node| node.state == NodeState::Down)
     }
@@ -164,7 +160,7 @@ impl Shortfall<'_> {
 
     /// Whether its replicas only need time: none is failing, and the scheduler has refused none.
     pub fn is_starting(&self) -> bool {
-        let fits_nowhere = |it: &&Task| it.is_wanted && it.node_id.is_none() && it.error.is_some();
+        let fits_nowhere = |it: &&Task| it.awaits_node() && it.error.is_some();
         self.trouble().is_none() && !self.tasks.iter().any(fits_nowhere)
     }
 
@@ -173,20 +169,14 @@ impl Shortfall<'_> {
     }
 
     fn wait(&self) -> Step {
-        let what = format!(
-            "to run all its replicas ({} of {} so far)",
-            serving(&self.tasks),
-            self.expected
-        );
+        let (serving, expected) = (serving(&self.tasks), self.expected);
+        let what = format!("to run all its replicas ({serving} of {expected} so far)");
         await_service(self.service, &self.tasks, &what)
     }
 
     /// What cannot clear by itself is not waited for.
     fn wait_or_refuse(&self) -> Step {
-        if !(self.has_limited_restarts() && self.is_given_up()) {
-            return self.wait();
-        }
-        self.refuse()
+        if self.has_limited_restarts() && self.is_given_up() { self.refuse() } else { self.wait() }
     }
 
     /// The same for a service that is expected on `node`, which may be a global one.
@@ -211,21 +201,19 @@ impl Shortfall<'_> {
         let Self { service, tasks, expected } = self;
         let serving = serving(tasks);
         let name = &service.name;
-        Cause::Outage
-            .problem(
-                format!(
-                    "service {} runs {serving} of its {expected} replicas, and its restart policy \
+        Cause::Outage.refuse(
+            format!(
+                "service {} runs {serving} of its {expected} replicas, and its restart policy \
                      allows no further try{}",
-                    service.name,
-                    last_error(tasks)
-                ),
-                hint!(
-                    "fix the cause, then start it again: {}; or go on without it: {}",
-                    shell!("docker service update --force --detach {}", quoted(name)),
-                    swarmctl!("resume", Override::AcceptOutage.of(name))
-                ),
-            )
-            .into()
+                service.name,
+                last_error(tasks)
+            ),
+            hint!(
+                "fix the cause, then start it again: {}; or go on without it: {}",
+                shell!("docker service update --force --detach {}", quoted(name)),
+                swarmctl!("resume", Override::AcceptOutage.of(name))
+            ),
+        )
     }
 }
 

@@ -71,7 +71,6 @@ fn keeps_its_data(view: &View, home: &Node, shortfall: &Shortfall) -> bool {
 /// The nodes that may get its task, and on which none of its replicas serves.
 fn unproven<'a>(view: &View<'a>, home: &Node, shortfall: &Shortfall) -> Vec<&'a Node> {
     let mut rivals = steer::rivals(view, shortfall.service, home);
-    rivals
-        .retain(|node| !shortfall.tasks.iter().any(|it| it.is_serving() && it.occupies(&node.id)));
+    rivals.retain(|node| !shortfall.tasks.iter().any(|it| it.serves_on(&node.id)));
     rivals
 }

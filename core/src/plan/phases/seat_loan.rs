@@ -59,16 +59,14 @@ pub fn settle(view: &View) -> Phase {
 
 /// Demotes each stand-in whose manager is back, and takes its label off.
 pub fn give_back(view: &View) -> Phase {
-    let is_live = |name: &String| view.raft.live().any(|node| node.hostname == *name);
+    let is_live = |name: &str| view.raft.is_live(name);
     // Two spare seats add a tolerance that nobody has asked for, and neither could go first.
     let spare = view.raft.loans().filter(|(node, owner)| is_live(&node.hostname) && is_live(owner));
     let are_two_spare = spare.count() > 1 && view.raft.members.iter().all(|it| it.is_live());
     for (stand_in, owner) in view.raft.loans() {
         let is_back = is_live(owner);
-        let is_held_by_other = view
-            .raft
-            .loans()
-            .any(|(other, of)| of == owner && other.seat.is_some() && !other.is_lost_to_peers());
+        let is_seated = |node: &Node| node.seat.is_some() && !node.is_lost_to_peers();
+        let is_held_by_other = view.raft.loans().any(|(other, of)| of == owner && is_seated(other));
         if stand_in.is_plain_worker() && (is_back || is_held_by_other) {
             label(stand_in, None)?;
         }

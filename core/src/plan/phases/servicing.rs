@@ -51,10 +51,8 @@ fn await_command<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a RunState> {
     if !view.snapshot.answers(name) {
         return Err(silent());
     }
-    let (state, keep) = (
-        view.run_state(name, &id)?.map_err(|_| silent())?,
-        Action::KeepOutput { node: name.clone(), id: id.clone() },
-    );
+    let state = view.run_state(name, &id)?.map_err(|_| silent())?;
+    let keep = Action::KeepOutput { node: name.clone(), id: id.clone() };
     match state {
         RunState::Running => Err(WaitKind::Run.wait(
             format!("the command on {name} to end"),
@@ -90,12 +88,8 @@ pub fn run(
             }
             RunState::Absent | RunState::Running => {
                 may_stop()?;
-                Action::RunCommand {
-                    node: name.clone(),
-                    id: run_id(view, work),
-                    command: command.clone(),
-                }
-                .into()
+                let (node, command) = (name.clone(), command.clone());
+                Action::RunCommand { node, id: run_id(view, work), command }.into()
             }
             RunState::Succeeded => Fact::RunSucceeded(name.clone()).into(),
             RunState::Failed { .. } if !it.has_run_failed => Fact::RunFailed(name.clone()).into(),
@@ -103,17 +97,15 @@ pub fn run(
                 let how = status.map_or("was cut short, as by a reboot".into(), |status| {
                     format!("has failed with exit status {status}")
                 });
-                Cause::Command
-                    .problem(
-                        format!("the command on {name} {how}\n{output}").trim_end(),
-                        hint!(
-                            "fix the cause on {name}, which stays drained; then go on without the \
+                Cause::Command.refuse(
+                    format!("the command on {name} {how}\n{output}").trim_end(),
+                    hint!(
+                        "fix the cause on {name}, which stays drained; then go on without the \
                              command with `{}`, or: {}",
-                            swarmctl!("resume --skip-run"),
-                            swarmctl!("resume --run-again")
-                        ),
-                    )
-                    .into()
+                        swarmctl!("resume --skip-run"),
+                        swarmctl!("resume --run-again")
+                    ),
+                )
             }
         });
     }
@@ -127,11 +119,8 @@ pub fn run(
     match (asked.reboot, it.is_reboot_due) {
         (Reboot::Never, _) => return Ok(()),
         (Reboot::IfRequired, None) => {
-            return Err(Fact::RebootDue {
-                node: name.clone(),
-                is_due: *view.is_reboot_required(name)??,
-            }
-            .into());
+            let is_due = *view.is_reboot_required(name)??;
+            return Err(Fact::RebootDue { node: name.clone(), is_due }.into());
         }
         _ => {}
     }
@@ -145,7 +134,7 @@ pub fn run(
                 swarmctl!("abort")
             );
             let message = format!("{name} has refused to reboot: {why}");
-            return Err(Cause::Command.problem(message, hint).into());
+            return Err(Cause::Command.refuse(message, hint));
         }
         return Err(WaitKind::Boot.wait(
             format!("{name} to reboot"),
@@ -167,12 +156,8 @@ pub fn await_quiet(view: &View, work: &JobRecord, may_stop: impl Fn() -> Phase) 
         if !it.has_rebooted && reboot_refusal(view, work.node())?.is_some() {
             return Ok(());
         }
-        return run(
-            view,
-            work,
-            &Maintenance { reboot: Reboot::Always, ..Maintenance::default() },
-            may_stop,
-        );
+        let asked = Maintenance { reboot: Reboot::Always, ..Maintenance::default() };
+        return run(view, work, &asked, may_stop);
     }
     if it.is_run_sent && it.run.is_none() {
         await_command(view, work)?;

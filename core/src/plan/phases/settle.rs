@@ -25,12 +25,9 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
             );
         }
     };
-    let due: Vec<_> = dependents::of(
-        view.config.node(name)?,
-        plan,
-        work.approved.needs().server == Server::Replaced,
-    )
-    .collect();
+    let node = view.config.node(name)?;
+    let is_replaced = work.approved.needs().server == Server::Replaced;
+    let due: Vec<_> = dependents::of(node, plan, is_replaced).collect();
     // Such as one that was applied with a value that has changed since.
     let again = due.iter().filter(|it| !it.has_provisioner).map(|it| &it.change.address);
     if let Some(address) = again.filter(|it| approved.followers.contains(*it)).find(is_owed) {
@@ -39,18 +36,11 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     if plan.changes_outputs && !view.evidence.has_tried(&Action::RefreshOutputs) {
         return Err(Action::RefreshOutputs.into());
     }
-    let server = &view.config.node(name)?.server;
-    let own = plan
-        .resources
-        .iter()
-        .filter(|it| Some(&it.change.address) == server.as_ref() && !work.approved.leaves_swarm());
+    let server = node.server.as_ref().filter(|_| !work.approved.leaves_swarm());
+    let own = plan.resources.iter().filter(|it| Some(&it.change.address) == server);
     let changes: Vec<_> = own.chain(due).map(|it| it.change.clone()).collect();
-    Err(Fact::PlanChecked(if changes.is_empty() {
-        PlanCheck::Clean
-    } else {
-        PlanCheck::Due { changes }
-    })
-    .into())
+    let check = if changes.is_empty() { PlanCheck::Clean } else { PlanCheck::Due { changes } };
+    Err(Fact::PlanChecked(check).into())
 }
 
 /// Its provisioner may restart Docker on a manager, so each waits until all of them are healthy.
@@ -66,18 +56,15 @@ fn follow(view: &View, work: &JobRecord, address: &String) -> Phase {
     let more = dependents::without_followers(Consent::of(view), &plan.changes, &targets.followers);
     if !more.is_empty() {
         let lines: String = more.iter().map(|change| format!("\n{change}")).collect();
-        return Err(Cause::PlanGuard
-            .problem(format!("the Terraform plan for {address} does more than that:{lines}"), leave)
-            .into());
+        return Err(Cause::PlanGuard.refuse(
+            format!("the Terraform plan for {address} does more than that:{lines}"),
+            leave,
+        ));
     }
     if plan.changes.is_empty() {
         return Err(Fact::Followed(address.clone()).into());
     }
     view.await_steady(None)?;
-    Err(Action::Follow {
-        node: name.clone(),
-        address: address.clone(),
-        plan_hash: plan.hash.clone(),
-    }
-    .into())
+    let plan_hash = plan.hash.clone();
+    Err(Action::Follow { node: name.clone(), address: address.clone(), plan_hash }.into())
 }

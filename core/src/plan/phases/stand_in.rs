@@ -52,16 +52,10 @@ pub fn examine<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a Node, String
         Ok(workloads) => placement::predict_role_change(node, workloads, true),
         Err(problem) => return Ok(Err(problem.message.clone())),
     };
-    let stopped: Vec<_> = evicted
-        .iter()
-        .filter(|(_, keeps_serving)| !keeps_serving)
-        .map(|(service, _)| &service.name)
-        .collect();
+    let stopped: Vec<_> = evicted.iter().filter(|(_, keeps_serving)| !keeps_serving).collect();
     if !stopped.is_empty() {
-        return Ok(Err(format!(
-            "as a manager it would stop the last replica of {}",
-            listed(stopped)
-        )));
+        let names = listed(stopped.iter().map(|(service, _)| &service.name));
+        return Ok(Err(format!("as a manager it would stop the last replica of {names}")));
     }
     let is_lost = |(service, tasks): &(&Service, Vec<&Task>)| {
         !placement::is_allowed(service, node, true)
@@ -79,12 +73,8 @@ pub fn examine<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a Node, String
 }
 
 fn healthy_worker<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, String> {
-    let engine = view.snapshot.engine(name)?;
-    let node = engine
-        .node_id
-        .as_ref()
-        .and_then(|id| view.raft.node(id))
-        .ok_or("it is not in this swarm")?;
+    view.snapshot.engine(name)?;
+    let node = view.own_node(name).ok_or("it is not in this swarm")?;
     if node.hostname != name {
         return Err(format!("its host name is {}", node.hostname));
     }
@@ -113,11 +103,8 @@ fn is_seated(view: &View, node: &Node) -> bool {
 
 fn wanted<'w>(view: &View, work: &'w JobRecord) -> Option<&'w String> {
     let is_waived = view.overrides().has(Override::NoStandIn) && can_do_without(view);
-    work.approved
-        .forecast
-        .stand_in
-        .as_ref()
-        .filter(|_| !work.substitution.is_stand_in_given_up && !is_waived)
+    let approved = work.approved.forecast.stand_in.as_ref();
+    approved.filter(|_| !work.substitution.is_stand_in_given_up && !is_waived)
 }
 
 /// The flag stays with the operation, so for a sole manager it would be a dead end.
@@ -182,8 +169,7 @@ pub fn seat_afterwards(view: &View, work: &JobRecord) -> Phase {
         (Some(node), Some(stand_in)) => {
             promotion::rescue(view, node)?;
             // Half the deadline, so that the wait gives way before it fails.
-            let is_overdue = view.snapshot.now.duration_since(stand_in.promoted_at)
-                >= view.config.timeouts.raft / 2;
+            let is_overdue = view.since(stand_in.promoted_at) >= view.config.timeouts.raft / 2;
             Err(if is_overdue {
                 give_up("it did not become Reachable")
             } else {

@@ -10,7 +10,7 @@ use crate::plan::record::JobRecord;
 /// The nodes other than `home` that may get a task of the service, once they are all Active.
 pub fn rivals<'a>(view: &View<'a>, service: &Service, home: &Node) -> Vec<&'a Node> {
     let is_allowed = |node: &Node| {
-        placement::is_allowed(service, node, node.seat.is_some())
+        placement::is_allowed_now(service, node)
             || (node.is_changing_role()
                 && placement::is_allowed(service, node, node.seat.is_none()))
     };
@@ -54,5 +54,5 @@ pub fn own_availability(view: &View, node: &Node) -> Availability {
 /// The rest of the swarm gets no new task meanwhile, so this gives way well before any deadline.
 pub fn is_overdue(view: &View, work: &JobRecord) -> bool {
     let patience = view.config.timeouts.tasks / 2;
-    work.detours.paused_since.is_some_and(|it| view.snapshot.now.duration_since(it) >= patience)
+    work.detours.paused_since.is_some_and(|it| view.since(it) >= patience)
 }

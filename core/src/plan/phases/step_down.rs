@@ -4,7 +4,7 @@ use super::{replicas, stand_in};
 use crate::cluster::{Node, Role};
 use crate::plan::guards::membership::sole_manager;
 use crate::plan::guards::{data, deploys};
-use crate::plan::protocol::{Phase, Step, View, WaitKind, refuse_if_any, wait_out};
+use crate::plan::protocol::{Phase, View, WaitKind, refuse_if_any, wait_out};
 use crate::plan::record::JobRecord;
 use crate::problem::{Cause, hint, swarmctl};
 
@@ -52,13 +52,13 @@ pub fn may_go(view: &View, work: &JobRecord, node: &Node) -> Phase {
 fn require_window(view: &View) -> Phase {
     let reserve = view.config.window.reserve;
     if view.operation.window_ends_at.duration_since(view.snapshot.now) < reserve {
-        return Err(Step::from(Cause::Window.problem(
+        return Err(Cause::Window.refuse(
             format!(
                 "less than {reserve:#} of the maintenance window is left, which is too little to \
                  take a node out"
             ),
             hint!("go on, with the full time again: {}", swarmctl!("resume")),
-        )));
+        ));
     }
     Ok(())
 }

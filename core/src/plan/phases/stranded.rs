@@ -30,7 +30,7 @@ fn remedy(view: &View, work: &JobRecord, gone: &Node, service: &Service) -> Opti
         && recorded.replicas > 0
         && Scheduling::of(service) == Some(recorded.stopped())
     {
-        let pin = quoted(&format!("node.hostname=={}", relocation.to));
+        let pin = quoted(&Constraint::keeping_on(&relocation.to));
         flags.push(format!("--constraint-add {pin} --replicas {}", recorded.replicas));
     }
     (!flags.is_empty())

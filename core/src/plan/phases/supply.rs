@@ -40,8 +40,7 @@ pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let workloads = view.workloads()??;
     let mut short = replicas::shortfalls(work, workloads);
     short.retain(|it| !it.runs_wherever_it_can(view.raft.nodes));
-    let is_accepted =
-        |it: &&Shortfall| view.overrides().names(Override::AcceptOutage, &it.service.name);
+    let is_accepted = |it: &&Shortfall| view.accepts_outage(&it.service.name);
     let has_failed_here = |it: &&Shortfall| {
         it.tasks.iter().any(|task| task.has_failed && task.node_id.as_ref() == Some(&node.id))
     };
@@ -50,8 +49,7 @@ pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let lacks = |shortfall: &Shortfall| {
         let prospect = prospects.services.get(&shortfall.service.name)?;
         // Its own task may be what listens on the port.
-        let runs_here =
-            shortfall.tasks.iter().any(|task| task.is_serving() && task.occupies(&node.id));
+        let runs_here = shortfall.tasks.iter().any(|task| task.serves_on(&node.id));
         prospect.lacks.get(&node.hostname).filter(|_| !runs_here)
     };
     if let Some(shortfall) = short.iter().find(|it| !is_accepted(it)) {

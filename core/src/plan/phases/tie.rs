@@ -10,7 +10,7 @@ use super::homes;
 use crate::cluster::{Availability, Constraint, Mode, Node, Role, Service, Task, placement};
 use crate::plan::protocol::{Action, Phase, Purpose, SpecEdit, Step, View, refuse_if_any};
 use crate::plan::record::{JobRecord, Tie};
-use crate::problem::{Cause, Override, Problem, hint, quoted, shell};
+use crate::problem::{Cause, Problem, hint, quoted, shell};
 
 /// Pins the service to the host that has its data. The operation's report names it.
 pub fn pin(service: &Service, host: &str) -> Step {
@@ -86,8 +86,7 @@ pub fn outlook(view: &View, change: &Change, stopped: &BTreeSet<String>) -> Phas
             continue;
         }
         // An outage that was accepted for a node's absence is not meant to outlast that.
-        let may_stay_down =
-            change.usual.is_none() && view.overrides().names(Override::AcceptOutage, &service.name);
+        let may_stay_down = change.usual.is_none() && view.accepts_outage(&service.name);
         if is_evicted && !may_stay_down {
             outlook.evictions.push(eviction(service, &change.after));
             continue;
@@ -113,7 +112,7 @@ pub fn steps_before_promotion(view: &View, node: &Node) -> Phase<Vec<String>> {
 
 fn widens(view: &View, change: &Change, service: &Service, tasks: &[&Task]) -> bool {
     let Change { before, after, usual } = change;
-    let is_waiting = tasks.iter().any(|task| task.is_wanted && task.node_id.is_none());
+    let is_waiting = tasks.iter().any(|task| task.awaits_node());
     let has_one_place = view.raft.nodes.iter().filter(|node| takes(node, service)).count() <= 1;
     takes(after, service)
         && !takes(before, service)
@@ -134,7 +133,7 @@ fn is_evicted(change: &Change, service: &Service, tasks: &[&Task]) -> bool {
     !before.is_lost_to_peers()
         && before.role != after.role
         && service.is_rescheduled()
-        && tasks.iter().any(|task| task.is_wanted && task.occupies(&before.id))
+        && tasks.iter().any(|task| task.is_wanted_on(&before.id))
         && !placement::is_allowed(service, after, after.role == Role::Manager)
 }
 
@@ -173,7 +172,7 @@ fn hosts_with_data(
     candidates.extend(lost.map(|node| node.hostname.clone()));
     // A service that is scaled to 0 has no task to tell where it ran.
     if tasks.iter().all(|task| task.node_id.is_none()) {
-        let allowed = |node: &&Node| placement::is_allowed(service, node, node.seat.is_some());
+        let allowed = |node: &&Node| placement::is_allowed_now(service, node);
         candidates.extend(view.raft.nodes.iter().filter(allowed).map(|it| it.hostname.clone()));
     }
     let mut hosts = BTreeSet::new();

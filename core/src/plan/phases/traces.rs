@@ -53,7 +53,7 @@ pub fn tidy(view: &View) -> Phase {
             || tie.any(|it| differs(it) && service.constraints.contains(it))
             || old.any(|it| differs(&it) && previous.constraints.contains(&it));
         // Once the spec has been saved again, the scheduler forgets a task that waits for a node.
-        let is_waiting = tasks.iter().any(|task| task.is_wanted && task.node_id.is_none());
+        let is_waiting = tasks.iter().any(|task| task.awaits_node());
         if is_ours && !is_waiting {
             return Err(Purpose::Resave.update(service, SpecEdit::default()));
         }
@@ -63,16 +63,13 @@ pub fn tidy(view: &View) -> Phase {
 
 /// Every constraint that release 0.1 may have given the service for the time of this job.
 fn old_constraints(work: &JobRecord, service: &Service) -> BTreeSet<String> {
-    let (job, name) = (&work.approved, &service.name);
+    let (forecast, name) = (&work.approved.forecast, &service.name);
     let revival = work.revivals.get(&service.id);
     let mut constraints = revival.map(|it| it.constraints.clone()).unwrap_or_default();
     if !work.detours.adds_no_constraints {
-        constraints.extend(
-            job.forecast.moves.contains(name).then(|| Constraint::keeping_off(&work.old.node_id)),
-        );
-        constraints.extend(
-            job.forecast.tied.held.contains(name).then(|| Constraint::keeping_on(&job.node)),
-        );
+        let off = forecast.moves.contains(name).then(|| Constraint::keeping_off(&work.old.node_id));
+        let on = forecast.tied.held.contains(name).then(|| Constraint::keeping_on(work.node()));
+        constraints.extend(off.into_iter().chain(on));
     }
     constraints
 }
@@ -97,9 +94,7 @@ pub fn unconstrain(
     constraints: BTreeSet<String>,
     node: &Node,
 ) -> Step {
-    let has_stayed = tasks
-        .iter()
-        .any(|it| it.is_serving() && it.occupies(&node.id) && !carries(it, &constraints));
+    let has_stayed = tasks.iter().any(|it| it.serves_on(&node.id) && !carries(it, &constraints));
     let must_restart = !has_stayed && tasks.iter().any(|task| carries(task, &constraints));
     let force_updates = must_restart.then_some(service.force_updates + 1);
     let edit = SpecEdit { removed_constraints: constraints, force_updates, ..SpecEdit::default() };

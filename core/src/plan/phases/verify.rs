@@ -53,8 +53,7 @@ fn new_node(view: &View, work: &JobRecord) -> Phase {
             false => hint!("end this operation, and then start it again: {}", swarmctl!("abort")),
         };
         return Err(Cause::Membership
-            .problem(format!("the new {name} has been removed from the swarm"), hint)
-            .into());
+            .refuse(format!("the new {name} has been removed from the swarm"), hint));
     };
     supply::copy_images(view, work, node)?;
     supply::await_services(view, work, node)?;
@@ -93,10 +92,8 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
     };
     let runs = view.runs(Inquiry::VerificationRuns)??;
     let Some(after_run) = work.verification.dispatched_after_run else {
-        return Err(Action::Dispatch {
-            after_run: runs.iter().map(|run| run.id).max().unwrap_or(0),
-        }
-        .into());
+        let after_run = runs.iter().map(|run| run.id).max().unwrap_or(0);
+        return Err(Action::Dispatch { after_run }.into());
     };
     let fresh = || runs.iter().filter(|run| run.id > after_run);
     if let Some(run) = fresh().find(|run| run.has_succeeded()) {
@@ -108,17 +105,15 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
             format!("verification run {} ({})", run.id, run.status),
             format!("look at {}", run.url),
         ),
-        (None, Some(run)) => Cause::Verification
-            .problem(
-                format!(
-                    "verification run {} ended as {}: {}",
-                    run.id,
-                    run.conclusion.as_deref().unwrap_or("unknown"),
-                    run.url
-                ),
-                hint!("read its log and fix the cause, then start a new run: {}", &by_hand),
-            )
-            .into(),
+        (None, Some(run)) => Cause::Verification.refuse(
+            format!(
+                "verification run {} ended as {}: {}",
+                run.id,
+                run.conclusion.as_deref().unwrap_or("unknown"),
+                run.url
+            ),
+            hint!("read its log and fix the cause, then start a new run: {}", &by_hand),
+        ),
         (None, None) => WaitKind::Dispatch.wait(
             "the verification run to appear",
             hint!("a dispatch is never sent twice; start the run yourself: {}", &by_hand),
@@ -131,10 +126,7 @@ pub fn extra_checks(view: &View, work: &JobRecord) -> Phase {
     if work.verification.has_passed_checks || view.config.checks.after.is_empty() {
         return Ok(());
     }
-    wait_out(
-        WaitKind::Checks,
-        "the commands in `checks.after` to pass",
-        &view.check(Inquiry::ChecksAfter(work.node().clone()))?,
-    )?;
+    let problems = view.check(Inquiry::ChecksAfter(work.node().clone()))?;
+    wait_out(WaitKind::Checks, "the commands in `checks.after` to pass", &problems)?;
     Err(Fact::ChecksPassed.into())
 }

@@ -38,7 +38,7 @@ pub fn regain(context: &Context, work: &JobRecord) -> Phase {
     }
     match context.machine(name)?.server_id {
         Some(id) if is_outgoing(&id) && work.departure.failed.is_some() => Err(Cause::Membership
-            .problem(
+            .refuse(
                 format!(
                     "the new {name} may have joined as a manager, and while the others are out of \
                      reach it cannot be taken out safely"
@@ -48,8 +48,7 @@ pub fn regain(context: &Context, work: &JobRecord) -> Phase {
                      shows it; delete its server at the provider; then: {}",
                     swarmctl!("resume --rebuild")
                 ),
-            )
-            .into()),
+            )),
         Some(id) if is_outgoing(&id) => Ok(()),
         Some(_) => new_key::run(&view, work),
         None => provision::run(&view, work)

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use derive_more::Deref;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Access, CopyState, Crossing, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit,
@@ -11,10 +12,12 @@ use super::{
     WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
-use crate::cluster::{HostKey, Machine, Machines, NoLeader, PeerReport, Raft, Snapshot, Workloads};
+use crate::cluster::{
+    HostKey, Machine, Machines, NoLeader, Node, PeerReport, Raft, Snapshot, Workloads,
+};
 use crate::config::Config;
 use crate::plan::record::{Dependents, FormerVersion, LocalKind, Operation, Overrides, Run};
-use crate::problem::{Hint, Problem, hint, swarmctl};
+use crate::problem::{Hint, Override, Problem, hint, swarmctl};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -43,6 +46,18 @@ macro_rules! look_up {
 impl<'a> Context<'a> {
     pub fn overrides(&self) -> &'a Overrides {
         &self.operation.overrides
+    }
+
+    pub fn accepts_outage(&self, service: &str) -> bool {
+        self.overrides().names(Override::AcceptOutage, service)
+    }
+
+    pub fn since(&self, at: Timestamp) -> SignedDuration {
+        self.snapshot.now.duration_since(at)
+    }
+
+    pub fn steady_for(&self) -> SignedDuration {
+        self.evidence.steady_for(self.snapshot.now)
     }
 
     pub fn view(self) -> Result<View<'a>, NoLeader> {
@@ -275,6 +290,13 @@ pub struct View<'a> {
     #[deref]
     context: Context<'a>,
     pub raft: Raft<'a>,
+}
+
+impl<'a> View<'a> {
+    /// The listed node whose ID the configured host gives as its own.
+    pub fn own_node(&self, host: &str) -> Option<&'a Node> {
+        self.raft.node(self.snapshot.own_id(host)?)
+    }
 }
 
 pub fn no_leader_hint() -> Hint {

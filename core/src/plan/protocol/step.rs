@@ -66,6 +66,12 @@ impl Step {
     }
 }
 
+impl Cause {
+    pub fn refuse(self, message: impl Display, hint: impl Into<Hint>) -> Step {
+        self.problem(message, hint).into()
+    }
+}
+
 impl Purpose {
     pub fn update(self, service: &Service, edit: SpecEdit) -> Step {
         Action::UpdateService(ServiceUpdate { service: service.into(), purpose: self, edit }).into()

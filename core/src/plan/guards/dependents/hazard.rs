@@ -53,11 +53,8 @@ fn is_command(address: &Address) -> bool {
 /// A machine of another type than the nodes', such as a spot instance or a container.
 fn is_machine(address: &Address, resource: &PlannedResource) -> bool {
     let is_suffix = |word: &&str| ["request", "qemu", "v2"].contains(word);
-    address
-        .kind()
-        .rsplit('_')
-        .find(|word| !is_suffix(word))
-        .is_some_and(|word| MACHINE_WORDS.contains(&word))
+    let noun = address.kind().rsplit('_').find(|word| !is_suffix(word));
+    noun.is_some_and(|word| MACHINE_WORDS.contains(&word))
         || resource.forced_by.iter().any(|attribute| BOOT_ATTRIBUTES.contains(&attribute.as_str()))
 }
 
@@ -250,20 +247,17 @@ impl<'a> Judge<'a> {
         let obstacle = |follower: &PlannedResource| {
             let address = Address::of(&follower.change.address);
             self.needs(&address.block).find_map(|block| {
-                let mut others = self
-                    .changes_by_block
-                    .get(block)?
-                    .iter()
-                    .filter(|it| !targets.contains(&it.address));
+                let changes = self.changes_by_block.get(block)?;
+                let mut others = changes.iter().filter(|it| !targets.contains(&it.address));
                 // What lists all the servers has no value while one of them is missing.
                 let is_missed =
                     |change: &Change| change.action == Verb::Create && !self.is_own(&address);
                 others.find(|change| !targeted_blocks.contains(block) || is_missed(change))
             })
         };
-        let held = followers
+        followers
             .values()
-            .filter_map(|it| Some((*it, Hazard::Needs(obstacle(it)?.to_string()))));
-        held.collect()
+            .filter_map(|it| Some((*it, Hazard::Needs(obstacle(it)?.to_string()))))
+            .collect()
     }
 }

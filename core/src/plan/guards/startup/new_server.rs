@@ -27,8 +27,7 @@ pub fn expected<'a>(
         Mode::Global => true,
         Mode::Job => false,
         Mode::Replicated(_) => {
-            stranded.contains(&service.id)
-                || tasks.iter().any(|task| task.is_wanted && task.node_id.is_none())
+            stranded.contains(&service.id) || tasks.iter().any(|task| task.awaits_node())
         }
     });
     let services = waiting.map(|(service, _)| service);

@@ -79,12 +79,10 @@ impl<'a> Move<'a> {
             }
             // A host that cannot be asked does not hold up an abort, which destroys neither copy.
             let copy = self.view.presence(&self.relocation.to, *kind, name)?;
+            let at_source = || self.view.digest(self.work.node(), *kind, name);
             let has_changed = !is_given_up(name)
                 && self.was_received(name)
-                && self
-                    .view
-                    .digest(self.work.node(), *kind, name)?
-                    .is_ok_and(|now| Some(now) != handed_over);
+                && at_source()?.is_ok_and(|now| Some(now) != handed_over);
             if has_changed
                 || copy.is_ok_and(|copy| matches!(copy, Presence::Absent | Presence::Empty))
             {

@@ -20,10 +20,8 @@ fn changes(proposal: &Proposal, id: Option<&String>) -> Vec<Change> {
 pub fn assess(context: &Context, proposal: &mut Proposal) -> Phase<Vec<Problem>> {
     Ok(match context.machines()? {
         Ok(machines) => {
-            proposal.forecast.changes = changes(
-                proposal,
-                machines.get(&proposal.node).and_then(|it| it.server_id.as_ref()),
-            );
+            let id = machines.get(&proposal.node).and_then(|it| it.server_id.as_ref());
+            proposal.forecast.changes = changes(proposal, id);
             Vec::new()
         }
         Err(problem) => vec![problem.clone()],
@@ -39,19 +37,17 @@ pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machi
     if let (Some(now), Some(then)) = (&server.server_id, &work.old.server_id)
         && now != then
     {
-        return Err(Cause::Provisioner
-            .problem(
-                format!(
-                    "the server of {name} was {then} when this began, and `provisioner.describe` \
+        return Err(Cause::Provisioner.refuse(
+            format!(
+                "the server of {name} was {then} when this began, and `provisioner.describe` \
                      now gives {now}"
-                ),
-                hint!(
-                    "make that command print an ID that never changes; or, if someone has replaced \
+            ),
+            hint!(
+                "make that command print an ID that never changes; or, if someone has replaced \
                      the server, undo the operation: {}",
-                    swarmctl!("abort")
-                ),
-            )
-            .into());
+                swarmctl!("abort")
+            ),
+        ));
     }
     let changes = changes(&work.approved, server.server_id.as_ref());
     if !changes.is_empty() && changes != work.approved.forecast.changes {
@@ -86,8 +82,7 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     }
     // A provider may list a server some time after the call, whose answer may have been lost.
     let may_yet_appear = new.create_started_at.is_some_and(|at| {
-        view.snapshot.now.duration_since(at)
-            < view.config.timeouts.command.min(view.config.timeouts.join / 2)
+        view.since(at) < view.config.timeouts.command.min(view.config.timeouts.join / 2)
     });
     if new.is_created || may_yet_appear {
         return Err(WaitKind::Server.wait(

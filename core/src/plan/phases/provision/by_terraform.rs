@@ -77,10 +77,8 @@ pub fn assess(context: &Context, proposal: &mut Proposal) -> Phase<Vec<Problem>>
     match context.plan(name, to_replace, join_via, proposal.forecast.dependents.clone())? {
         Ok(plan) => {
             proposal.forecast.changes = plan.changes.clone();
-            proposal
-                .forecast
-                .warnings
-                .extend(dependents::set_up_warnings(context, proposal, to_replace)?);
+            let warnings = dependents::set_up_warnings(context, proposal, to_replace)?;
+            proposal.forecast.warnings.extend(warnings);
             Ok([guard(context, proposal, to_replace, plan)?, undecided].concat())
         }
         Err(problem) => Ok(vec![problem.clone()]),
@@ -102,32 +100,16 @@ pub fn approved_plan<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Terrafo
         refuse_if_any(undecided)?;
         fresh.forecast.dependents = sorted;
     }
-    let (left, followers): (BTreeSet<_>, _) = fresh
-        .forecast
-        .dependents
-        .followers
-        .into_iter()
-        .partition(|it| Consent::of(view).leaves_instance(it));
-    fresh.forecast.dependents.rerun.retain(|it| followers.contains(it));
-    fresh.forecast.dependents.followers = followers;
-    fresh
-        .forecast
-        .dependents
-        .left
-        .extend(left.into_iter().map(|it| (it, "you have named it".into())));
-
-    let plan = view.plan(
-        name,
-        to_replace,
-        joins_through(view, &fresh),
-        fresh.forecast.dependents.clone(),
-    )??;
-    refuse_if_any(guard(
-        view,
-        &fresh,
-        ToReplace::since(node, work.outgoing(), &plan.before),
-        plan,
-    )?)?;
+    let join_via = joins_through(view, &fresh);
+    let sorted = &mut fresh.forecast.dependents;
+    let is_left = |it: &String| Consent::of(view).leaves_instance(it);
+    let (left, followers): (BTreeSet<_>, _) = sorted.followers.iter().cloned().partition(is_left);
+    sorted.rerun.retain(|it| followers.contains(it));
+    sorted.followers = followers;
+    sorted.left.extend(left.into_iter().map(|it| (it, "you have named it".into())));
+    let plan = view.plan(name, to_replace, join_via, sorted.clone())??;
+    let still_due = ToReplace::since(node, work.outgoing(), &plan.before);
+    refuse_if_any(guard(view, &fresh, still_due, plan)?)?;
     fresh.forecast.changes = plan.changes.clone();
     if !plan.changes.is_empty() && fresh != work.approved {
         return Err(Step::Confirm(Box::new(fresh)));

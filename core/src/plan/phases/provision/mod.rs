@@ -71,12 +71,10 @@ pub fn joined_node<'a>(nodes: &'a [Node], work: &JobRecord, machine: &Machine) -
 pub fn refuse_if_in_raft(view: &View, name: &str) -> Phase {
     if let Some(member) = view.raft.member_named(name) {
         let id = &member.node.id;
-        return Err(Cause::Membership
-            .problem(
-                format!("{name} is in Raft as {id}, so its server may not be destroyed"),
-                hint!("if it should not be: {}", shell!("docker node demote {id}")),
-            )
-            .into());
+        return Err(Cause::Membership.refuse(
+            format!("{name} is in Raft as {id}, so its server may not be destroyed"),
+            hint!("if it should not be: {}", shell!("docker node demote {id}")),
+        ));
     }
     Ok(())
 }
