@@ -122,17 +122,12 @@ impl Verdict {
         let ours = |side: &&Side| expected.cluster_id.is_none_or(|id| id == side.cluster_id);
         let side =
             sides.iter().filter(ours).max_by_key(|side| (side.has_quorum(), side.live.len()));
+        let nodes = side.map(|side| side.nodes);
+        let is_drained = |node: &&Node| node.availability == Availability::Drain;
         let mut verdict = Self {
             managers: managers::list(snapshot, peer_report, expected, side),
-            notices: side
-                .map(|side| notice::about(snapshot, side.nodes, expected))
-                .unwrap_or_default(),
-            drained_nodes: side
-                .iter()
-                .flat_map(|side| side.nodes)
-                .filter(|node| node.availability == Availability::Drain)
-                .cloned()
-                .collect(),
+            notices: nodes.map(|it| notice::about(snapshot, it, expected)).unwrap_or_default(),
+            drained_nodes: nodes.into_iter().flatten().filter(is_drained).cloned().collect(),
             has_quorum: sides.iter().any(Side::has_quorum),
             tolerance: side.and_then(Side::tolerance),
             ..Self::blind(String::new(), Hint::default())
@@ -146,7 +141,9 @@ impl Verdict {
                     verdict.tolerance = None;
                     finding
                 }
-                None if verdict.has_quorum => verdict.with_quorum(snapshot, side, expected),
+                None if verdict.has_quorum => {
+                    verdict.with_quorum(snapshot, nodes.unwrap_or_default(), expected)
+                }
                 None => verdict.without_quorum(side.is_some(), peer_report, expected),
             };
         verdict
@@ -203,31 +200,22 @@ impl Verdict {
         });
         locked.or(self.named(|it| it.has_wrong_key).map(|names| {
             let hint = match expected.has_terraform_keys {
-                true => {
-                    hint!(
-                        "if the server was replaced, the pins here are stale: {}, or pass \
+                true => hint!(
+                    "if the server was replaced, the pins here are stale: {}, or pass \
                          --known-hosts FILE; if it was not, do not log in to it",
-                        swarmctl!("keys pull")
-                    )
-                }
-                false => {
-                    hint!(
-                        "if its server or its key was replaced, the pin here is stale; if not, do \
+                    swarmctl!("keys pull")
+                ),
+                false => hint!(
+                    "if its server or its key was replaced, the pin here is stale; if not, do \
                          not log in to it; compare the keys: {}",
-                        swarmctl!("keys show")
-                    )
-                }
+                    swarmctl!("keys show")
+                ),
             };
             (State::WrongKey, format!("wrong host key: {names}; {standing}"), hint)
         }))
     }
 
-    fn with_quorum(
-        &self,
-        snapshot: &Snapshot,
-        side: Option<&Side>,
-        expected: &Expected,
-    ) -> Diagnosis {
+    fn with_quorum(&self, snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Diagnosis {
         let live = self.count(|it| it.condition == Condition::Live);
         // A manager that has lost its seat in Raft counts too, since it is named as not live.
         let all = self.managers.len();
@@ -239,7 +227,7 @@ impl Verdict {
         match (self.obstacle(&standing, expected), unhealthy, self.named(is_unseen)) {
             (Some(finding), _, _) => finding,
             (_, Some(manager), _) => {
-                let hint = remedy(manager, snapshot, side.map_or(&[], |side| side.nodes), expected);
+                let hint = remedy(manager, snapshot, nodes, expected);
                 let names = self.named(|it| it.condition != Condition::Live).unwrap_or_default();
                 let not_live = self.managers.iter().filter(|it| it.condition != Condition::Live);
                 let verb = if not_live.count() == 1 { "is" } else { "are" };
@@ -262,22 +250,17 @@ impl Verdict {
             format!("{running} of {members} managers running, and a quorum takes {needed}");
         if self.is_lost {
             let summary = format!("quorum lost: {standing}");
-            let lost = (
-                State::QuorumLost,
-                summary.clone(),
-                hint!(
-                    "try to bring the managers back: {}; if they are gone for good: {}",
-                    swarmctl!("failover"),
-                    swarmctl!("dr")
-                ),
+            let hint = hint!(
+                "try to bring the managers back: {}; if they are gone for good: {}",
+                swarmctl!("failover"),
+                swarmctl!("dr")
             );
-            let (state, summary, hint) = self.obstacle(&summary, expected).unwrap_or(lost);
-            let then = if state == State::WrongKey {
-                hint!("; the quorum is lost either way: {}", swarmctl!("failover"))
-            } else {
-                Hint::default()
-            };
-            return (state, summary, hint!("{}{}", hint, then));
+            let (state, summary, mut hint) =
+                self.obstacle(&summary, expected).unwrap_or((State::QuorumLost, summary, hint));
+            if state == State::WrongKey {
+                hint.push(hint!("; the quorum is lost either way: {}", swarmctl!("failover")));
+            }
+            return (state, summary, hint);
         }
         // Managers that we cannot ask may have a leader that those we can ask have lost.
         let unseen = self.count(Manager::is_unseen) + peer_report.hidden.len();
@@ -306,35 +289,31 @@ impl Verdict {
 /// The next step for a manager that is not live, by what its own host says.
 fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Hint {
     let name = &manager.name;
-    let replace =
-        dead_node_command(&manager.name, !expected.without_provisioner.contains(&&manager.name));
-    let namesakes =
-        nodes.iter().filter(|node| node.hostname == manager.name && node.seat.is_some());
+    let replace = dead_node_command(name, !expected.without_provisioner.contains(&name));
+    let namesakes = nodes.iter().filter(|node| node.hostname == *name && node.seat.is_some());
     if namesakes.count() > 1 {
-        return snapshot.shared_name_hint(&manager.name, nodes);
+        return snapshot.shared_name_hint(name, nodes);
     }
-    if snapshot.load_error(&manager.name).is_some() {
-        return rejoin_hint(&manager.name);
+    if snapshot.load_error(name).is_some() {
+        return rejoin_hint(name);
     }
-    if !manager.is_member && nodes.iter().any(|node| node.stands_in_for() == Some(&manager.name)) {
+    if !manager.is_member && nodes.iter().any(|node| node.stands_in_for() == Some(name)) {
         return hint!(
             "bring {name} back to its seat: {}; if it is gone for good: {}",
             swarmctl!("failover"),
             replace
         );
     }
-    let own_node = nodes.iter().find(|node| Some(&node.id) == snapshot.own_id(&manager.name));
-    match (manager.is_member, snapshot.engine(&manager.name), own_node) {
+    let own_node = nodes.iter().find(|node| Some(&node.id) == snapshot.own_id(name));
+    match (manager.is_member, snapshot.engine(name), own_node) {
         (true, _, Some(node)) if node.is_reachable_member() => hint!(
             "{name} runs and its peers reach it, so check again in a minute; if it lasts, read \
              `journalctl -u docker` on it"
         ),
-        (true, _, Some(_)) => {
-            hint!(
-                "{name} runs, so check port 2377 between the managers, then: {}",
-                swarmctl!("failover")
-            )
-        }
+        (true, _, Some(_)) => hint!(
+            "{name} runs, so check port 2377 between the managers, then: {}",
+            swarmctl!("failover")
+        ),
         (true, ..) => hint!(
             "try to bring {name} back: {}; if it will not come back: {}",
             swarmctl!("failover"),
@@ -345,12 +324,10 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
             shell!("docker node promote {}", quoted(name))
         ),
         (false, _, Some(_)) => hint!("{name} is changing its role, so check again in a minute"),
-        (false, Ok(_), None) => {
-            hint!(
-                "{name} says that it is not in this swarm; to admit it: {}",
-                swarmctl!("add", name)
-            )
-        }
+        (false, Ok(_), None) => hint!(
+            "{name} says that it is not in this swarm; to admit it: {}",
+            swarmctl!("add", name)
+        ),
         (false, Err(_), None) => hint!(
             "{name} is not in Raft, and its host did not say which node it is; if it is yet to \
              join: {}; if its server is gone: {}",

@@ -58,11 +58,10 @@ fn remedy(
     };
     let view = context.view().ok().filter(|_| verdict.has_quorum);
     let peers_reach_it = match &view {
-        Some(view) => view
-            .raft
-            .members
-            .iter()
-            .any(|member| member.node.hostname == *name && !member.node.is_lost_to_peers()),
+        Some(view) => {
+            let mut members = view.raft.members.iter().map(|member| member.node);
+            members.any(|node| node.hostname == *name && !node.is_lost_to_peers())
+        }
         None => peer_report.running.contains(name),
     };
     let engine = status.engine().ok();

@@ -136,10 +136,8 @@ fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
                 "recover from it: {}; or power it off again",
                 swarmctl!("dr --survivor", name)
             );
-            return Err(Cause::Recovery.refuse(
-                format!("{name} is back, and its state may be newer than the backup"),
-                hint,
-            ));
+            let message = format!("{name} is back, and its state may be newer than the backup");
+            return Err(Cause::Recovery.refuse(message, hint));
         }
         if lost.fence.is_none() || is_back {
             if disks::must_be_kept_after_all(context, recovery, name)? {

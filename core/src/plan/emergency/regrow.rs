@@ -148,10 +148,9 @@ fn seat_spares(view: &View, recovery: &Recovery, missing: &[&String]) -> Phase {
     // A worker tries the managers that it knows at random, so it can take a minute to find the
     // survivor. From any other source, it may never find the leader.
     let quarters = if recovery.source == Source::Survivor { 3 } else { 1 };
-    let is_early = recovery
-        .checklist
-        .get(&Item::Leader)
-        .is_some_and(|tick| view.since(tick.at) < view.config.timeouts.raft * quarters / 4);
+    let led_at = recovery.checklist.get(&Item::Leader).map(|tick| tick.at);
+    let is_early =
+        led_at.is_some_and(|at| view.since(at) < view.config.timeouts.raft * quarters / 4);
     let is_coming = |name: &&String| {
         view.snapshot.engine(name).is_ok()
             && view.raft.worker_named(name).is_some_and(|it| it.state != NodeState::Ready)

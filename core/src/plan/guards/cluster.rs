@@ -33,13 +33,11 @@ pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
     let sees_any = context.snapshot.hosts.values().any(HostStatus::presents_pinned_key);
     let hint = match sees_any {
         true => no_leader_hint(),
-        false => {
-            hint!(
-                "no host let us in; check the network and the login, then see what each host \
+        false => hint!(
+            "no host let us in; check the network and the login, then see what each host \
                  answers: {}",
-                swarmctl!("keys show")
-            )
-        }
+            swarmctl!("keys show")
+        ),
     };
     problems.push(Cause::Membership.problem(format!("{why}{}", answers.collect::<String>()), hint));
     problems

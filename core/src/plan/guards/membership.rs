@@ -78,13 +78,11 @@ impl View<'_> {
                     swarmctl!("quorum")
                 )
             }
-            Some(HostStatus::Unreachable(_)) if self.config.is_manager(name) => {
-                hint!(
-                    "bring {name} back (`{}` tries), or give it up: {}",
-                    swarmctl!("failover"),
-                    self.command_to_give_up(name)
-                )
-            }
+            Some(HostStatus::Unreachable(_)) if self.config.is_manager(name) => hint!(
+                "bring {name} back (`{}` tries), or give it up: {}",
+                swarmctl!("failover"),
+                self.command_to_give_up(name)
+            ),
             Some(HostStatus::WrongKey { .. }) => hint!(
                 "find out why {name} does not present {}; compare them with: {}",
                 self.config.expected_key(name),
@@ -112,13 +110,11 @@ impl View<'_> {
             Some(HostStatus::Unknown(_)) => {
                 hint!("check {}", self.config.login_settings(name))
             }
-            Some(_) => {
-                hint!(
-                    "look at Docker on {name}: {}; {}",
-                    shell!("systemctl status docker"),
-                    shell!("journalctl -u docker")
-                )
-            }
+            Some(_) => hint!(
+                "look at Docker on {name}: {}; {}",
+                shell!("systemctl status docker"),
+                shell!("journalctl -u docker")
+            ),
             None => {
                 hint!("add {} to swarmctl.toml, so that its host can be asked", one_line(name))
             }

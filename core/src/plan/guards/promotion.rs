@@ -58,12 +58,8 @@ fn lasting_harm(view: &View, node: &Node) -> Phase<Vec<String>> {
     let plain = running.iter().filter(|name| !services.contains(name));
     let mut harm: Vec<_> = plain.map(|name| format!("stop the plain container {name}")).collect();
     for (service, _) in workloads.wanted_on(&node.id) {
-        let may_move = service.mode != Mode::Global
-            && view
-                .raft
-                .nodes
-                .iter()
-                .any(|other| other.id != node.id && placement::is_allowed_now(service, other));
+        let is_rival = |it: &Node| it.id != node.id && placement::is_allowed_now(service, it);
+        let may_move = service.mode != Mode::Global && view.raft.nodes.iter().any(is_rival);
         let name = &service.name;
         if service.mode == Mode::Job || service.may_finish || service.restart_limit.is_some() {
             harm.push(format!("stop a task of {name}, which Swarm may not restart"));

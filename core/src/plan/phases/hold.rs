@@ -29,15 +29,14 @@ pub fn needed(
     let runs_elsewhere = |service: &Service| {
         workloads.tasks.iter().any(|task| task.service_id == service.id && is_away(task, node))
     };
-    let movable = placement::predict_drain(view.raft.nodes, workloads, &node.id)
-        .into_iter()
-        .filter(|(service, effect)| {
-            users.contains(&service.name)
-                && service.is_rescheduled()
-                && (!effect.is_tied_to_node()
-                    || stand_in.is_some_and(|it| placement::is_allowed(service, it, true)))
-                && !runs_elsewhere(service)
-        });
+    let effects = placement::predict_drain(view.raft.nodes, workloads, &node.id);
+    let movable = effects.into_iter().filter(|(service, effect)| {
+        users.contains(&service.name)
+            && service.is_rescheduled()
+            && (!effect.is_tied_to_node()
+                || stand_in.is_some_and(|it| placement::is_allowed(service, it, true)))
+            && !runs_elsewhere(service)
+    });
     Ok(movable.map(|(service, _)| service.name.clone()).collect())
 }
 

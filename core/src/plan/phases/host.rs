@@ -34,12 +34,10 @@ pub fn await_boot(view: &View, name: &str, what: &str) -> Step {
              server again: {}",
             view.operation.command_to_go_on().with("--rebuild").with(Override::Dead.of(name))
         ),
-        false => {
-            hint!(
-                "read `journalctl -u docker` on {name}; to undo the operation: {}",
-                swarmctl!("abort")
-            )
-        }
+        false => hint!(
+            "read `journalctl -u docker` on {name}; to undo the operation: {}",
+            swarmctl!("abort")
+        ),
     };
     WaitKind::Boot.wait_because(format!("{name} {what}"), view.snapshot.engine(name).err(), hint)
 }

@@ -48,10 +48,8 @@ fn is_rolled_back(view: &View, service: &Service) -> bool {
 pub fn await_started(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node) -> Phase {
     let mut others = workloads.clone();
     for (service, tasks) in workloads.by_service().filter(|(it, _)| is_moved(work, it)) {
-        match (
-            view.accepts_outage(&service.name),
-            is_paused(service) || is_rolled_back(view, service),
-        ) {
+        let has_failed = is_paused(service) || is_rolled_back(view, service);
+        match (view.accepts_outage(&service.name), has_failed) {
             // `finish` ends the pause, after the drain.
             (true, true) => others.services.retain(|other| other.id != service.id),
             (false, true) => return Err(failed(service, &tasks).into()),

@@ -20,9 +20,8 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
     let plan = match view.plain_plan()? {
         Ok(plan) => plan,
         Err(problem) => {
-            return Err(
-                Fact::PlanChecked(PlanCheck::NotChecked { why: problem.message.clone() }).into()
-            );
+            let why = problem.message.clone();
+            return Err(Fact::PlanChecked(PlanCheck::NotChecked { why }).into());
         }
     };
     let node = view.config.node(name)?;
@@ -56,10 +55,8 @@ fn follow(view: &View, work: &JobRecord, address: &String) -> Phase {
     let more = dependents::without_followers(Consent::of(view), &plan.changes, &targets.followers);
     if !more.is_empty() {
         let lines: String = more.iter().map(|change| format!("\n{change}")).collect();
-        return Err(Cause::PlanGuard.refuse(
-            format!("the Terraform plan for {address} does more than that:{lines}"),
-            leave,
-        ));
+        let message = format!("the Terraform plan for {address} does more than that:{lines}");
+        return Err(Cause::PlanGuard.refuse(message, leave));
     }
     if plan.changes.is_empty() {
         return Err(Fact::Followed(address.clone()).into());

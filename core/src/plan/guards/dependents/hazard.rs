@@ -103,12 +103,10 @@ impl Hazard {
             Self::OtherServer | Self::Data => {
                 hint!("change {block} so that it no longer depends on {name}")
             }
-            Self::UnknownType => {
-                hint!(
-                    "if it holds none, pass {} or list it in `terraform.follow`",
-                    Override::Follow.of(block)
-                )
-            }
+            Self::UnknownType => hint!(
+                "if it holds none, pass {} or list it in `terraform.follow`",
+                Override::Follow.of(block)
+            ),
             Self::Provisioner => hint!(
                 "have each instance of {block} triggered by its own server alone, as in \
                  `triggers_replace = SERVER[count.index].id`; or, if it is safe to run again on a \

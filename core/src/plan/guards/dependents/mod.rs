@@ -16,6 +16,9 @@ use crate::problem::{Override, Problem, hint};
 pub use hazard::may_hold_data;
 use hazard::{Hazard, Judge};
 
+/// Why a dependent is left for the next apply.
+pub const NAMED: &str = "you have named it";
+
 /// The dependents that the operator has named, by flag or in the config.
 #[derive(Clone, Copy)]
 pub struct Consent<'a> {
@@ -34,11 +37,8 @@ impl<'a> Consent<'a> {
     }
 
     fn left(self) -> impl Iterator<Item = &'a String> {
-        self.config
-            .terraform
-            .iter()
-            .flat_map(|it| &it.leave)
-            .chain(self.overrides.values(Override::Leave))
+        let configured = self.config.terraform.iter().flat_map(|it| &it.leave);
+        configured.chain(self.overrides.values(Override::Leave))
     }
 
     pub fn leaves(self, address: &str) -> bool {
@@ -73,11 +73,8 @@ pub fn of<'p>(
             || (with_siblings
                 && change.action != Verb::Create
                 && node.addresses().all(|it| *it != change.address));
-        counts
-            && plan
-                .needs
-                .get(&block)
-                .is_some_and(|needs| roots.iter().any(|root| needs.contains(root)))
+        let needs = plan.needs.get(&block);
+        counts && needs.is_some_and(|needs| roots.iter().any(|root| needs.contains(root)))
     })
 }
 
@@ -116,13 +113,11 @@ fn sort<'p>(
         (Dependents::default(), Vec::new(), BTreeMap::new());
     for resource in of(node, plan, server == Server::Replaced) {
         let address = &resource.change.address;
-        match judge.hazard(resource) {
-            hazard
-                if consent.leaves_instance(address)
-                    || (hazard.is_some() && consent.leaves(address)) =>
-            {
-                drop(sorted.left.insert(address.clone(), "you have named it".into()))
-            }
+        let hazard = judge.hazard(resource);
+        let is_left =
+            consent.leaves_instance(address) || (hazard.is_some() && consent.leaves(address));
+        match hazard {
+            _ if is_left => drop(sorted.left.insert(address.clone(), NAMED.into())),
             None => drop(followers.insert(address, resource)),
             Some(Hazard::UnknownType) if consent.follows(address) => {
                 followers.insert(address, resource);
@@ -145,11 +140,10 @@ fn sort<'p>(
             break;
         }
         for (resource, hazard) in held_back {
-            followers.remove(&resource.change.address);
-            match consent.leaves(&resource.change.address) {
-                true => drop(
-                    sorted.left.insert(resource.change.address.clone(), "you have named it".into()),
-                ),
+            let address = &resource.change.address;
+            followers.remove(address);
+            match consent.leaves(address) {
+                true => drop(sorted.left.insert(address.clone(), NAMED.into())),
                 false => undecided.push(Undecided { resource, hazard }),
             }
         }
@@ -217,10 +211,8 @@ pub fn inspect(
     }
     let mut by_block = BTreeMap::<_, Vec<_>>::new();
     for it in &undecided {
-        by_block
-            .entry((Address::of(&it.resource.change.address).block, &it.hazard))
-            .or_default()
-            .push(it.resource);
+        let block = Address::of(&it.resource.change.address).block;
+        by_block.entry((block, &it.hazard)).or_default().push(it.resource);
     }
     let problems =
         by_block.iter().map(|((block, hazard), resources)| hazard.problem(name, block, resources));
@@ -243,13 +235,8 @@ pub fn set_up_warnings(
     };
     let block = |address: &String| Address::of(address).block;
     let due = plan.resources.iter().filter(|it| it.has_provisioner).map(|it| &it.change.address);
-    let running: BTreeSet<_> = proposal
-        .forecast
-        .changes
-        .iter()
-        .map(|it| block(&it.address))
-        .chain(sorted.followers.iter().map(block))
-        .collect();
+    let changed = proposal.forecast.changes.iter().map(|it| &it.address);
+    let running: BTreeSet<_> = changed.chain(&sorted.followers).map(block).collect();
     let mut blocks: BTreeSet<_> = due.chain(&plan.idle_provisioners).map(block).collect();
     let is_server = |it: &String| Address::of(it).kind() == Address::of(server).kind();
     blocks.retain(|it| {
@@ -269,11 +256,8 @@ pub fn set_up_warnings(
 /// Returns the resources that depend on the node's keys and not on its server, and can follow new
 /// keys unasked.
 pub fn of_keys(context: &Context, name: &str, plan: &WholePlan) -> Dependents {
-    let server = context.config.nodes[name]
-        .server
-        .as_deref()
-        .map(|it| Address::of(it).block)
-        .unwrap_or_default();
+    let server = context.config.nodes[name].server.as_deref();
+    let server = server.map(|it| Address::of(it).block).unwrap_or_default();
     let (Dependents { mut followers, .. }, _) =
         sort(Consent::of(context), name, Server::Kept, plan);
     followers.retain(|it| {

@@ -95,15 +95,11 @@ pub(super) fn refusal(check: &PullCheck, node: &Node) -> Option<String> {
     }
 }
 
-pub(super) fn unknown_login(service: &Service, why: &str) -> String {
-    format!(
+pub(super) fn note_unknown_login(prospect: &mut Prospect, service: &Service, why: &str) {
+    let unknown = format!(
         "{} needs a registry login, and the one stored with the service cannot be read ({why})",
         service.needs.image
-    )
-}
-
-fn note_unknown_login(prospect: &mut Prospect, service: &Service, why: &str) {
-    let unknown = unknown_login(service, why);
+    );
     if !prospect.unknowns.contains(&unknown) {
         prospect.unknowns.push(unknown);
     }

@@ -118,7 +118,7 @@ fn provide_image(
             prospect.lacks.insert(host, vec![Lack::Image { image, why }]);
         }
         (PullCheck::Unknown(why) | PullCheck::Fails(why), None, None) => {
-            prospect.unknowns.push(images::unknown_login(service, why))
+            images::note_unknown_login(prospect, service, why)
         }
     }
 }

@@ -106,7 +106,7 @@ pub fn approved_plan<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Terrafo
     let (left, followers): (BTreeSet<_>, _) = sorted.followers.iter().cloned().partition(is_left);
     sorted.rerun.retain(|it| followers.contains(it));
     sorted.followers = followers;
-    sorted.left.extend(left.into_iter().map(|it| (it, "you have named it".into())));
+    sorted.left.extend(left.into_iter().map(|it| (it, dependents::NAMED.into())));
     let plan = view.plan(name, to_replace, join_via, sorted.clone())??;
     let still_due = ToReplace::since(node, work.outgoing(), &plan.before);
     refuse_if_any(guard(view, &fresh, still_due, plan)?)?;
