@@ -45,7 +45,8 @@ pub const STALE_JOIN_ADDRESS: EngineBug = EngineBug {
 pub const UNAUTHORIZED_PULL: EngineBug =
     EngineBug { report: "moby/moby#53212", affected: &[[29, 6, 0]..[29, 7, 0]] };
 
-/// A node cuts the connections that it routes to another node's task as soon as that begins to stop.
+/// A node cuts the connections that it routes to another node's task as soon as that begins to
+/// stop.
 pub const CUT_CONNECTIONS: EngineBug = EngineBug {
     report: "moby/moby#51843",
     affected: &[[25, 0, 13]..[25, 0, 15], [29, 0, 0]..[29, 1, 5]],

@@ -10,7 +10,7 @@ pub fn dead_node_command(name: &str, has_provisioner: bool) -> Command {
     }
 }
 
-/// For a node whose swarm state Docker cannot load.
+/// The next step for a node whose swarm state Docker cannot load.
 pub fn rejoin_hint(name: &str) -> Hint {
     hint!("keep the server and its volumes, and join it again: {}", swarmctl!("rejoin", name))
 }

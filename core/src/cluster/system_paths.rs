@@ -44,7 +44,7 @@ const MOUNTED_DISKS: &str = "/run/media";
 /// What agents only read. A service that writes below these keeps its own files there.
 const READ_BY_AGENTS: [&str; 3] = ["/etc/ssl/certs", "/usr/share/ca-certificates", "/var/log"];
 
-/// The same before a path's links are resolved. Anyone may put a link to a disk below `/run`.
+/// Judges a path whose links are not resolved. Anyone may put a link to a disk below `/run`.
 pub fn surely_holds_no_data(path: &str, is_read_only: bool) -> bool {
     let may_be_link = ["/run", "/var/run"].iter().any(|folder| Path::new(path).starts_with(folder));
     is_system_path(path) || (holds_no_data(path, is_read_only) && !may_be_link)

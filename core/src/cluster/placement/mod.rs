@@ -249,7 +249,7 @@ pub fn is_allowed(service: &Service, node: &Node, as_manager: bool) -> bool {
     unmet(service, node, as_manager).next().is_none() && has_platform(node, service)
 }
 
-/// The same in the role that has taken effect.
+/// Whether they let it run there in the role that has taken effect.
 pub fn is_allowed_now(service: &Service, node: &Node) -> bool {
     is_allowed(service, node, node.seat.is_some())
 }

@@ -202,12 +202,12 @@ impl Verdict {
             let hint = match expected.has_terraform_keys {
                 true => hint!(
                     "if the server was replaced, the pins here are stale: {}, or pass \
-                         --known-hosts FILE; if it was not, do not log in to it",
+                     --known-hosts FILE; if it was not, do not log in to it",
                     swarmctl!("keys pull")
                 ),
                 false => hint!(
                     "if its server or its key was replaced, the pin here is stale; if not, do \
-                         not log in to it; compare the keys: {}",
+                     not log in to it; compare the keys: {}",
                     swarmctl!("keys show")
                 ),
             };

@@ -87,8 +87,8 @@ pub fn take(context: &Context, copy: &ColdCopy, may_stop: impl FnOnce() -> Phase
     }
 }
 
-/// Once the recovered swarm works, nobody will go back to the survivor's copy or to a state that was
-/// set aside.
+/// Once the recovered swarm works, nobody will go back to the survivor's copy or to a state that
+/// was set aside.
 pub fn delete_after_recovery(context: &Context, recovery: &Recovery) -> Phase {
     let (operation, survivor) = (context.operation, &recovery.survivor);
     // A job in hand may be rotating keys.

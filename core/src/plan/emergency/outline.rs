@@ -105,7 +105,7 @@ fn tolerance(config: &Config, recovery: &Recovery) -> impl Iterator<Item = Strin
         has_no_spare.then(|| match config.has_never_seen_leader() {
             true => {
                 "promote no worker; you can do that afterwards, since this machine learns of the \
-                     workers only once there is a leader"
+                 workers only once there is a leader"
                     .into()
             }
             false => "promote no worker meanwhile, since none is named with --stand-in or in \

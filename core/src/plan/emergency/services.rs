@@ -15,8 +15,8 @@ use crate::problem::{Override, hint, quoted, shell, swarmctl};
 
 type Hosts = BTreeSet<String>;
 
-/// By service, the hosts on which it runs with local data. The hosts are asked before the force,
-/// since the state that is restored may be older than the service's last move.
+/// Maps each service to the hosts where it runs with local data. The hosts are asked before the
+/// force, since the state that is restored may be older than the service's last move.
 pub fn sightings(context: &Context, recovery: &Recovery) -> Phase<BTreeMap<String, Hosts>> {
     let mut sightings = BTreeMap::<_, Hosts>::new();
     for (host, _) in context.snapshot.engines().filter(|(it, _)| recovery.keeps_disk(it)) {

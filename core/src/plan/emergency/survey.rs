@@ -24,7 +24,8 @@ pub struct Survey {
 pub struct Host {
     pub name: String,
     pub condition: String,
-    /// The services and plain containers that run there. They are unknown if Docker does not answer.
+    /// The services and plain containers that run there. They are unknown if Docker does not
+    /// answer.
     pub runs: Option<Vec<String>>,
 }
 

@@ -188,7 +188,7 @@ impl Blocker {
         } else if item.has_driver {
             blocker.remedy =
                 "move it yourself; or, if a plugin keeps it off the server, list that \
-                              in `cluster.remote_volume_plugins`"
+                 in `cluster.remote_volume_plugins`"
                     .into();
         }
         blocker

@@ -35,7 +35,7 @@ pub fn leaderless(context: &Context, why: &NoLeader) -> Vec<Problem> {
         true => no_leader_hint(),
         false => hint!(
             "no host let us in; check the network and the login, then see what each host \
-                 answers: {}",
+             answers: {}",
             swarmctl!("keys show")
         ),
     };

@@ -15,7 +15,7 @@ use crate::problem::{Cause, Override, Problem, hint};
 pub struct Inspection {
     /// What the operator has given up, in words.
     discards: Vec<String>,
-    /// The same by key.
+    /// The keys of what the operator has given up.
     given_up: BTreeSet<String>,
     /// An item was seen that would be lost, and is not given up.
     pub has_needed_items: bool,

@@ -22,11 +22,11 @@ pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<P
     Some(Cause::Config.problem(
         format!(
             "swarmctl cannot {job} {name}, because no provisioner is configured to make its \
-                 server"
+             server"
         ),
         hint!(
             "give {name} a `server` in Terraform, or add a `[provisioner]` as docs/servers.md \
-                 shows; or {}",
+             shows; or {}",
             &by_hand
         ),
     ))

@@ -69,7 +69,8 @@ fn aliased(item: &LocalItem, items: &[LocalItem]) -> Option<String> {
     Some(format!("its files are also those of {}, and a move would make two copies", other.name))
 }
 
-/// A service that runs here with the item, or a part of it, mounted, and that the move does not stop.
+/// A service that runs here with the item, or a part of it, mounted, and that the move does not
+/// stop.
 fn bystander<'w>(
     workloads: &'w Workloads,
     item: &LocalItem,

@@ -109,7 +109,7 @@ pub fn unready(view: &View, name: &str, has_joined: bool) -> Phase<Vec<Problem>>
     unready_in(view, name, has_joined, |_| true)
 }
 
-/// The same for only some of the checks.
+/// Reports only the failed checks that `matters` picks.
 pub fn unready_in(
     view: &View,
     name: &str,

@@ -103,7 +103,7 @@ pub fn rename(context: &Context, work: &JobRecord) -> Phase {
         return Err(Cause::Membership.refuse(
             format!(
                 "the host that is reached as the new {name} is node {}, which was in the \
-                     swarm before",
+                 swarm before",
                 node.id
             ),
             hint!(

@@ -12,7 +12,8 @@ pub fn unconfirmed(name: &str, why: &str) -> Problem {
     )
 }
 
-/// Before anything changes, checks that `power_off` will have a way to confirm that the node is off.
+/// Before anything changes, checks that `power_off` will have a way to confirm that the node is
+/// off.
 pub fn assess(context: &Context, name: &str, assessment: &mut Assessment) {
     let can_fence =
         context.config.power.is_some() || context.overrides().names(Override::Fenced, name);

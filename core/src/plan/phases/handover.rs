@@ -260,7 +260,7 @@ impl<'a> Move<'a> {
             format!("service {name} now has {why}, so it cannot move to {to} with its data"),
             hint!(
                 "run `docker service update --detach {flag} {}` and resume; or leave the \
-                     service alone and give up its data on {}: {}",
+                 service alone and give up its data on {}: {}",
                 quoted(name),
                 self.work.node(),
                 swarmctl!("resume", discards.collect::<Vec<_>>())

@@ -40,7 +40,7 @@ pub fn needed(
     Ok(movable.map(|(service, _)| service.name.clone()).collect())
 }
 
-/// For a forecast, in which the `held` services can go nowhere else.
+/// Returns the workloads for a forecast, in which the `held` services can go nowhere else.
 pub fn applied(workloads: &Workloads, held: &BTreeSet<String>, host: &str) -> Workloads {
     let mut workloads = workloads.clone();
     for service in workloads.services.iter_mut().filter(|it| held.contains(&it.name)) {

@@ -21,7 +21,7 @@ fn hostname<'a>(view: &View<'a>, task: &Task) -> Option<&'a String> {
     Some(&view.raft.node(task.node_id.as_ref()?)?.hostname)
 }
 
-/// For each replica, the host where it serves, or else where it last ran.
+/// Returns, for each replica, the host where it serves, or else where it last ran.
 pub fn of_tasks(view: &View, tasks: &[&Task]) -> BTreeSet<String> {
     let is_stopped = !tasks.iter().any(|task| task.is_wanted);
     let slots: BTreeSet<_> =

@@ -4,8 +4,8 @@ use crate::cluster::NodeState;
 use crate::plan::protocol::{Action, Fact, Phase, Sweep, View};
 use crate::problem::Problem;
 
-/// `Ok(Err(_))` if the host could not be asked. A deletion that fails is shown as a warning, and the
-/// next backup tries again.
+/// `Ok(Err(_))` if the host could not be asked. A deletion that fails is shown as a warning, and
+/// the next backup tries again.
 pub fn delete_on<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a [String], &'a Problem>> {
     // A parked operation may still need its copy, or its new keys.
     let sweep = if view.parked.is_empty() { Sweep::All } else { Sweep::SetAside };

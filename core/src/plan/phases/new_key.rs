@@ -118,7 +118,7 @@ fn confirm_terraforms(view: &View, work: &JobRecord, machine: &Machine) -> Phase
         Cause::HostKey.problem(
             format!(
                 "the host key of {other} changed in Terraform too, which this operation \
-                         did not do"
+                 did not do"
             ),
             hint!(
                 "find out who changed it and check `{}`; resuming accepts the change",

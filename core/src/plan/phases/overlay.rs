@@ -11,7 +11,7 @@ pub const CHECK: &str = "overlay";
 const MOST_PEERS: usize = 20;
 const TIME_TO_ATTACH: SignedDuration = SignedDuration::from_secs(10);
 
-/// Before the node gets work. It may not be on any overlay network yet, which proves nothing.
+/// Runs before the node gets work. It may be on no overlay network yet, which proves nothing.
 pub fn verify_if_attached(view: &View, work: &JobRecord) -> Phase {
     if work.admission.overlay.is_some() {
         return Ok(());
@@ -22,7 +22,7 @@ pub fn verify_if_attached(view: &View, work: &JobRecord) -> Phase {
     }
 }
 
-/// Once it has its tasks, and with them its other networks.
+/// Runs once the node has its tasks, and with them its other networks.
 pub fn verify(view: &View, work: &JobRecord) -> Phase {
     if work.admission.overlay.is_some() {
         return Ok(());

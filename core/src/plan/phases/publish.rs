@@ -153,7 +153,7 @@ fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
     nodes
 }
 
-/// Before a running server is drained and its key goes. Nothing but a push shows that a token may
+/// Runs before a live server is drained and its key goes. Nothing but a push shows that a token may
 /// write, so today's keys are pushed. No repair waits for that: its key is lost already.
 pub fn prove(view: &View, proposal: &Proposal) -> Phase {
     let (config, lifted) = (view.config, view.overrides());

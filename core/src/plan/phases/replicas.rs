@@ -95,7 +95,7 @@ pub fn await_counts(view: &View, work: &JobRecord, matters: impl Fn(&Service) ->
     await_first(view, shortfalls(work, view.workloads()??), matters)
 }
 
-/// The same for as many replicas as each spec asks for, however many there were at the start.
+/// Waits for as many replicas as each spec asks for, however many there were at the start.
 pub fn await_in_full(view: &View, matters: impl Fn(&Service) -> bool) -> Phase {
     await_first(view, short_of_spec(view.workloads()??), matters)
 }
@@ -179,7 +179,7 @@ impl Shortfall<'_> {
         if self.has_limited_restarts() && self.is_given_up() { self.refuse() } else { self.wait() }
     }
 
-    /// The same for a service that is expected on `node`, which may be a global one.
+    /// Decides that for a service that is expected on `node`, which may be a global one.
     pub fn wait_or_refuse_on(&self, node: &NodeId) -> Step {
         let here = self.tasks.iter().filter(|task| task.node_id.as_ref() == Some(node));
         let here: Vec<_> = here.copied().collect();
@@ -204,7 +204,7 @@ impl Shortfall<'_> {
         Cause::Outage.refuse(
             format!(
                 "service {} runs {serving} of its {expected} replicas, and its restart policy \
-                     allows no further try{}",
+                 allows no further try{}",
                 service.name,
                 last_error(tasks)
             ),

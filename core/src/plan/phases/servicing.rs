@@ -101,7 +101,7 @@ pub fn run(
                     format!("the command on {name} {how}\n{output}").trim_end(),
                     hint!(
                         "fix the cause on {name}, which stays drained; then go on without the \
-                             command with `{}`, or: {}",
+                         command with `{}`, or: {}",
                         swarmctl!("resume --skip-run"),
                         swarmctl!("resume --run-again")
                     ),

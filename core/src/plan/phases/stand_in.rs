@@ -133,7 +133,7 @@ fn await_seat(view: &View, node: &Node) -> Step {
     )
 }
 
-/// Before a live target is demoted. The operator approved a stand-in, so only they can waive it.
+/// Runs before a live target's demotion. Only the operator, who approved a stand-in, can waive it.
 pub fn seat_beforehand(view: &View, work: &JobRecord) -> Phase {
     let Some(name) = wanted(view, work) else {
         return withdraw_if_lost(view, work);
@@ -156,8 +156,8 @@ pub fn seat_beforehand(view: &View, work: &JobRecord) -> Phase {
     }
 }
 
-/// After a dead target has left Raft. The cluster is exposed either way, so a failure is no reason
-/// to stop.
+/// Runs once a dead target is out of Raft. The cluster is exposed either way, so a failure is no
+/// reason to stop.
 pub fn seat_afterwards(view: &View, work: &JobRecord) -> Phase {
     let Some(name) = wanted(view, work).filter(|_| work.provisioning.apply_started_at.is_none())
     else {

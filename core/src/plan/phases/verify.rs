@@ -6,7 +6,7 @@ use crate::plan::protocol::{Action, Fact, Inquiry, Phase, View, WaitKind, wait_o
 use crate::plan::record::JobRecord;
 use crate::problem::{Cause, Override, hint, quoted, shell, swarmctl};
 
-/// Once, for a new server whose Docker is not the version that its node had, or the managers have.
+/// Notes once that a new server's Docker differs from its old server's, or from the managers'.
 pub fn engine_version(view: &View, work: &JobRecord) -> Phase {
     let new = work.admission.new_node_id.as_ref().and_then(|id| view.raft.node(id));
     let Some(new) = new.filter(|_| work.admission.other_engine.is_none()) else {

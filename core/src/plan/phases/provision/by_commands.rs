@@ -40,11 +40,11 @@ pub fn approved_server<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Machi
         return Err(Cause::Provisioner.refuse(
             format!(
                 "the server of {name} was {then} when this began, and `provisioner.describe` \
-                     now gives {now}"
+                 now gives {now}"
             ),
             hint!(
                 "make that command print an ID that never changes; or, if someone has replaced \
-                     the server, undo the operation: {}",
+                 the server, undo the operation: {}",
                 swarmctl!("abort")
             ),
         ));
