@@ -13,7 +13,6 @@ use crate::plan::record::Failover;
 /// The managers that both we and their peers find down. One that we merely cannot see is not.
 pub fn down(context: Context) -> Phase<BTreeSet<String>> {
     let verdict = survey::verdict(&context)?;
-
     Ok(match (verdict.state, context.view()) {
         (
             State::CannotSee | State::WrongKey | State::Split | State::Election | State::Healthy,
@@ -22,8 +21,8 @@ pub fn down(context: Context) -> Phase<BTreeSet<String>> {
         (_, Ok(view)) if verdict.has_quorum => {
             let absent =
                 view.raft.members.iter().map(|it| it.node).filter(|it| is_absent(&view, it));
-            let locked =
-                view.raft.loans().map(|(_, owner)| owner).filter(|it| view.snapshot.is_locked(it));
+            let owners = view.raft.loans().map(|(_, owner)| owner);
+            let locked = owners.filter(|it| view.snapshot.is_locked(it));
             absent.map(|node| &node.hostname).chain(locked).cloned().collect()
         }
         _ => {

@@ -40,9 +40,8 @@ pub fn assess(
             problems.extend(against_drain(view.raft.live(), workloads, node));
         }
     }
-    if let Some(stand_in) =
-        proposal.forecast.stand_in.as_ref().and_then(|it| view.raft.worker_named(it))
-    {
+    let stand_in = proposal.forecast.stand_in.as_ref().and_then(|it| view.raft.worker_named(it));
+    if let Some(stand_in) = stand_in {
         promotion::forecast(view, stand_in, proposal)?;
     }
     match promoted {

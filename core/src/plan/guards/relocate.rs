@@ -101,9 +101,8 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
         )
     };
     let (mut movable, mut stuck) = (Vec::new(), Vec::new());
-    for item in
-        valued(view.config, items).filter(|item| !names.is_given_up(view, item.kind, &item.name))
-    {
+    let is_needed = |item: &&LocalItem| !names.is_given_up(view, item.kind, &item.name);
+    for item in valued(view.config, items).filter(is_needed) {
         let users = users(workloads, item, view.raft.nodes, node);
         match immovable(workloads, item, &users).or_else(|| aliased(item, items)) {
             Some(why) => stuck.push((item, why)),
@@ -164,10 +163,8 @@ pub fn plan(
         return Ok((None, problems));
     }
     let mut reasons = String::new();
-    let candidates = nodes
-        .iter()
-        .filter(|other| other.id != node.id && wanted.is_none_or(|name| *name == other.hostname));
-    let mut candidates: Vec<_> = candidates.collect();
+    let is_wanted = |it: &&Node| it.id != node.id && wanted.is_none_or(|name| *name == it.hostname);
+    let mut candidates: Vec<_> = nodes.iter().filter(is_wanted).collect();
     candidates.sort_by_key(|other| (other.seat.is_some(), &other.hostname));
     for other in candidates {
         relocation.to = other.hostname.clone();

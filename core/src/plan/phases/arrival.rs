@@ -90,11 +90,8 @@ fn leave_stray_swarm(view: &View, work: &JobRecord, engine: &Engine) -> Phase {
 /// Constraints, pins and the config all go by the node's name, so the host takes that name.
 pub fn rename(context: &Context, work: &JobRecord) -> Phase {
     let name = work.node();
-    let Some(engine) =
-        context.snapshot.engine(name).ok().filter(|it| it.hostname != *name && is_ours(work))
-    else {
-        return Ok(());
-    };
+    let misnamed = context.snapshot.engine(name).ok().filter(|it| it.hostname != *name);
+    let Some(engine) = misnamed.filter(|_| is_ours(work)) else { return Ok(()) };
     let listed = context.snapshot.engines().flat_map(|(_, it)| it.nodes.iter().flatten());
     let mut same = listed.filter(|node| engine.is_node(&node.id));
     if let Some(node) = same.find(|node| !work.provisioning.predates(node))

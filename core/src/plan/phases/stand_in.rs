@@ -13,9 +13,8 @@ use crate::problem::{Hint, Override, hint, listed, swarmctl};
 /// The first fit worker, and why those before it are not.
 pub fn choose(view: &View) -> Phase<(Option<String>, BTreeMap<String, String>)> {
     let mut unfit = BTreeMap::new();
-    for name in
-        view.config.cluster.stand_ins.iter().filter(|_| !view.overrides().has(Override::NoStandIn))
-    {
+    let is_waived = view.overrides().has(Override::NoStandIn);
+    for name in view.config.cluster.stand_ins.iter().filter(|_| !is_waived) {
         match examine(view, name)? {
             Ok(_) => return Ok((Some(name.clone()), unfit)),
             Err(why) => unfit.insert(name.clone(), why),

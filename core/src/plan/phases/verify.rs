@@ -52,8 +52,8 @@ fn new_node(view: &View, work: &JobRecord) -> Phase {
             true => hint!("make its server again: {}", swarmctl!("resume --rebuild")),
             false => hint!("end this operation, and then start it again: {}", swarmctl!("abort")),
         };
-        return Err(Cause::Membership
-            .refuse(format!("the new {name} has been removed from the swarm"), hint));
+        let message = format!("the new {name} has been removed from the swarm");
+        return Err(Cause::Membership.refuse(message, hint));
     };
     supply::copy_images(view, work, node)?;
     supply::await_services(view, work, node)?;
