@@ -131,7 +131,7 @@ fn remarks(config: &Config, proposal: &Proposal) -> Vec<String> {
             lines.push(format!("    {remedy} would prevent this"));
         }
     }
-    if it.is_way_in {
+    if it.is_way_in && proposal.ends_server() {
         lines.push(format!(
             "  CUT OFF: the other managers are reached through {node}, so swarmctl cannot see \
              them from its destruction until its new server is pinned"

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use syn::visit::{self, Visit};
-use syn::{Attribute, ExprMatch, ItemMod, ItemUse, Pat, UseTree};
+use syn::{Attribute, BinOp, Expr, ExprBinary, ExprMatch, ItemMod, ItemUse, Pat, UseTree};
 
 const CRATES: [&str; 4] = ["src", "core/src", "ci-check/src", "pinned-ssh/src"];
 /// Within these, a module may import only those before it.
@@ -38,6 +38,8 @@ struct Module {
     children: Vec<String>,
     /// The enums of matches that end in a catch-all arm.
     open_matches: Vec<String>,
+    /// The enums of variants that stand on the right of `==` or `!=`.
+    compared: Vec<String>,
     current_type: String,
 }
 
@@ -94,6 +96,14 @@ impl Visit<'_> for Module {
     fn visit_path(&mut self, path: &syn::Path) {
         self.paths.push(path.segments.iter().map(|it| it.ident.to_string()).collect());
         visit::visit_path(self, path);
+    }
+
+    fn visit_expr_binary(&mut self, expression: &ExprBinary) {
+        if let (BinOp::Eq(_) | BinOp::Ne(_), Expr::Path(it)) = (expression.op, &*expression.right) {
+            self.compared
+                .extend(it.path.segments.iter().rev().nth(1).map(|it| it.ident.to_string()));
+        }
+        visit::visit_expr_binary(self, expression);
     }
 
     fn visit_expr_match(&mut self, expression: &ExprMatch) {
@@ -209,6 +219,18 @@ fn no_match_on_a_job_goal_action_or_fact_has_a_catch_all_arm() {
     let open =
         modules.iter().filter(|(_, module)| module.open_matches.iter().any(|it| is_closed(&it)));
     assert_eq!(open.map(|(name, _)| name).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn nothing_is_compared_with_a_job_or_a_goal() {
+    let modules = modules();
+    let compares = |kind: &str| {
+        let found =
+            modules.iter().filter(|(_, module)| module.compared.iter().any(|it| it == kind));
+        found.map(|(name, _)| name).collect::<Vec<_>>()
+    };
+    assert!(!compares("Role").is_empty());
+    assert_eq!([compares("Job"), compares("Goal")].concat(), [""; 0]);
 }
 
 #[test]

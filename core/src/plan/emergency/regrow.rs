@@ -129,7 +129,7 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
 
 /// The operator may have given up on the server in hand, unless it has joined.
 fn is_wanted(recovery: &Recovery, work: &JobRecord) -> bool {
-    if work.approved.job == Job::Rejoin {
+    if !work.approved.ends_server() {
         recovery.keeps_server(work.node())
     } else {
         !(recovery.makes_no_servers || recovery.keeps_server(work.node()))
@@ -164,7 +164,7 @@ fn seat_spares(view: &View, recovery: &Recovery, missing: &[&String]) -> Phase {
 
 /// The keys are published afterwards, so GitHub holds nothing up here.
 fn rebuild(view: &View, work: &JobRecord) -> Phase {
-    if work.approved.job == Job::Rejoin {
+    if !work.approved.ends_server() {
         rejoin::readmit(view, work)?;
     } else {
         replace::make_from_nothing(view, work, admit::JoinMethod::of_replacement(view, work))?;

@@ -6,12 +6,10 @@ use crate::plan::record::{JobRecord, Operation};
 use crate::problem::{Cause, Hint, Override, hint, swarmctl};
 
 fn too_late(why: String, hint: impl Into<Hint>) -> Phase {
-    Err(Cause::TooLate
-        .problem(
-            format!("it is too late to abort: {why}"),
-            hint!("the only way is forward: {}", hint),
-        )
-        .into())
+    Err(Cause::TooLate.refuse(
+        format!("it is too late to abort: {why}"),
+        hint!("the only way is forward: {}", hint),
+    ))
 }
 
 /// Refuses an abort that could not be finished.
@@ -69,18 +67,16 @@ fn check_old_server(context: Context, work: &JobRecord) -> Phase {
         view.raft.node(&work.old.node_id).is_some_and(|node| has_its_place(work, node))
     });
     match context.snapshot.engine(name) {
-        Err(why) if !is_in_place => Err(Cause::TooLate
-            .problem(
-                format!(
-                    "{name} has been demoted or removed, and cannot be restored while it does not \
+        Err(why) if !is_in_place => Err(Cause::TooLate.refuse(
+            format!(
+                "{name} has been demoted or removed, and cannot be restored while it does not \
                      answer ({why})"
-                ),
-                hint!(
-                    "bring it back and abort again, or go forward: {}",
-                    swarmctl!("resume", Override::Dead.of(name))
-                ),
-            )
-            .into()),
+            ),
+            hint!(
+                "bring it back and abort again, or go forward: {}",
+                swarmctl!("resume", Override::Dead.of(name))
+            ),
+        )),
         _ => Ok(()),
     }
 }

@@ -62,12 +62,10 @@ pub fn assess(
 /// The node that a job began with.
 fn listed_node<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Node> {
     view.raft.node(&work.old.node_id).ok_or_else(|| {
-        Cause::Membership
-            .problem(
-                format!("{} has been removed from the swarm", work.node()),
-                hint!("undo the operation: {}", swarmctl!("abort")),
-            )
-            .into()
+        Cause::Membership.refuse(
+            format!("{} has been removed from the swarm", work.node()),
+            hint!("undo the operation: {}", swarmctl!("abort")),
+        )
     })
 }
 

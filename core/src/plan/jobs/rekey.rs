@@ -157,18 +157,16 @@ fn await_ci(view: &View, work: &JobRecord) -> Phase {
             proposal: &work.approved,
         });
         if !files.is_empty() && !it.is_committed {
-            return Err(Cause::HostKey
-                .problem(
-                    format!(
-                        "{files} now holds the old host keys and the new, and CI must have it \
+            return Err(Cause::HostKey.refuse(
+                format!(
+                    "{files} now holds the old host keys and the new, and CI must have it \
                          before sshd changes over"
-                    ),
-                    hint!(
-                        "commit and push it, let running deploys finish, then: {}",
-                        swarmctl!("resume --committed")
-                    ),
-                )
-                .into());
+                ),
+                hint!(
+                    "commit and push it, let running deploys finish, then: {}",
+                    swarmctl!("resume --committed")
+                ),
+            ));
         }
         return Err(Fact::OverlapBegan.into());
     };

@@ -57,8 +57,7 @@ pub fn in_place_of(context: Context, asked: &JobRequest) -> Phase<JobRequest> {
             .into(),
     };
     Err(Cause::Usage
-        .problem(format!("{typed} is not just a stale record: its host may still be there"), hint)
-        .into())
+        .refuse(format!("{typed} is not just a stale record: its host may still be there"), hint))
 }
 
 fn has_namesake(view: &View, node: &Node) -> bool {
@@ -89,9 +88,7 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     if let Some(node) = view.raft.node(&work.old.node_id) {
         if let Some(why) = sign_of_life(view, node) {
             let message = format!("{} is back: {why}", work.node());
-            return Err(Cause::Membership
-                .problem(message, hint!("keep it: {}", swarmctl!("abort")))
-                .into());
+            return Err(Cause::Membership.refuse(message, hint!("keep it: {}", swarmctl!("abort"))));
         }
         if !work.approved.is_worker && work.departure.fence.is_none() {
             return Err(Fact::Fenced(proof_of_off(view, node, work.node())?).into());
@@ -153,7 +150,7 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
             "the server of {name} may still run and hold data; it could not be asked: {why}"
         ));
     }
-    if view.snapshot.now.duration_since(node.updated_at) < view.config.cluster.lost_after {
+    if view.since(node.updated_at) < view.config.cluster.lost_after {
         proposal.forecast.warnings.insert(format!(
             "{name} has been Down only since {:.0}; if it comes back, it must leave the swarm and \
              be added again",

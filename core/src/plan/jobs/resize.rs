@@ -54,19 +54,17 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Job
     }
     if candidates.len() < changes || (!named.is_empty() && named.len() != changes) {
         let kind = if shrinks { "managers" } else { "workers" };
-        return Err(Cause::Membership
-            .problem(
-                format!(
-                    "going from {now} managers to {count} takes {changes} {kind}, and {} can be \
+        return Err(Cause::Membership.refuse(
+            format!(
+                "going from {now} managers to {count} takes {changes} {kind}, and {} can be \
                      used",
-                    candidates.len()
-                ),
-                hint!(
-                    "name {changes} {kind}: {}",
-                    swarmctl!("managers", &count.to_string(), "NODE...")
-                ),
-            )
-            .into());
+                candidates.len()
+            ),
+            hint!(
+                "name {changes} {kind}: {}",
+                swarmctl!("managers", &count.to_string(), "NODE...")
+            ),
+        ));
     }
     let proposal = |name: &&String| JobRequest::new(job, name, shrinks);
     Ok(candidates.iter().take(changes).map(proposal).collect())
@@ -119,11 +117,8 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
     for (service, _) in evicted.filter(|(_, keeps_serving)| !keeps_serving) {
         let why =
             format!("its constraints forbid the new role of {name}, where its last replica runs");
-        if !view.overrides().names(Override::AcceptOutage, &service.name) {
-            let hint = hint!(
-                "move it first, or pass {}",
-                Override::AcceptOutage.of(&crate::problem::quoted(&service.name))
-            );
+        if !view.accepts_outage(&service.name) {
+            let hint = hint!("move it first, or pass {}", Override::AcceptOutage.of(&service.name));
             assessment.judge(
                 "placement",
                 [Cause::Outage.problem(format!("service {}: {why}", service.name), hint)],

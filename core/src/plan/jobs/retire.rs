@@ -120,7 +120,7 @@ fn fetch_before_the_move(view: &View, work: &JobRecord, node: &Node) -> Phase {
     let workloads = view.workloads()??;
     let is_yet_to_stop = workloads.by_service().any(|(service, tasks)| {
         relocation.services.contains_key(&service.name)
-            && tasks.iter().any(|task| task.is_wanted && task.occupies(&node.id))
+            && tasks.iter().any(|task| task.is_wanted_on(&node.id))
     });
     if is_yet_to_stop {
         evacuate::check_again(view, work, &relocation.applied_to(workloads, node), node)?;

@@ -225,8 +225,7 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
 fn register_again(view: &View, work: &JobRecord, node: &Node) -> Phase {
     const PATIENCE: SignedDuration = SignedDuration::from_secs(15);
     let name = work.node();
-    let is_overdue =
-        work.servicing.ended_at.is_some_and(|at| view.snapshot.now.duration_since(at) >= PATIENCE);
+    let is_overdue = work.servicing.ended_at.is_some_and(|at| view.since(at) >= PATIENCE);
     if !is_overdue || view.operation.restarts().iter().any(|restart| restart.node == *name) {
         return Ok(());
     }

@@ -15,7 +15,7 @@ fn stale_backup(context: &Context, github: &GitHub) -> Phase<Vec<Problem>> {
         Err(problem) => return Ok(vec![problem.clone()]),
     };
     let message = match newest {
-        Some(at) if context.snapshot.now.duration_since(at) <= github.backup_max_age => {
+        Some(at) if context.since(at) <= github.backup_max_age => {
             return Ok(Vec::new());
         }
         Some(at) => format!(

@@ -20,11 +20,11 @@ pub enum Reboot {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Maintenance {
-    /// For `sh`, as root.
+    /// `sh` runs it as root.
     pub command: Option<String>,
     pub reboot: Reboot,
     pub ends_with_rebalance: bool,
-    /// The end of the allowed hours.
+    /// The allowed hours end at this time.
     pub begins_before: Option<Timestamp>,
     /// Shell commands that must succeed before a node is begun, beside those of `roll.only_if`.
     pub only_if: Vec<String>,
@@ -37,14 +37,14 @@ pub struct Maintenance {
 #[serde(default)]
 pub struct Tied {
     pub services: BTreeSet<String>,
-    /// Those of them that only their data ties, so that the job must stop them itself.
+    /// Only their data ties these to the node, so the job must stop them itself.
     pub held: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Servicing {
-    /// Before anything was done.
+    /// The host had this boot ID before anything was done.
     pub boot_id: Option<String>,
     /// How often the operator has asked for the command to be run again.
     pub reruns: u32,
@@ -63,7 +63,7 @@ pub struct Servicing {
 #[serde(rename_all = "kebab-case")]
 pub enum RunResult {
     Succeeded,
-    /// It has not, and the operator has said to go on.
+    /// It has not succeeded, and the operator has said to go on.
     Skipped,
 }
 
@@ -83,7 +83,7 @@ pub struct Rekeying {
     pub hosts: BTreeMap<String, HostRekeying>,
     /// The operator has committed the file that holds both the old keys and the new.
     pub is_committed: bool,
-    /// Since when every CI run that starts has both.
+    /// Every CI run that has started since then has both.
     pub overlap_began_at: Option<Timestamp>,
     /// From here on each host has one set of keys pinned again.
     pub has_overlap_ended: bool,

@@ -72,9 +72,9 @@ pub struct NewServer {
     pub create_started_at: Option<Timestamp>,
     pub is_created: bool,
     pub address: Option<String>,
-    /// As the operator has read it off the console.
+    /// The operator has read this off the console.
     pub typed_fingerprint: Option<String>,
-    /// Its public host keys, unless a host CA vouches for them.
+    /// These are its public host keys, unless a host CA vouches for them.
     pub host_keys: Vec<String>,
     pub has_booted: bool,
     pub is_prepared: bool,
@@ -173,7 +173,7 @@ pub struct Identity {
     pub key_id: Option<String>,
     pub fingerprint: Option<String>,
     pub more_key_ids: BTreeSet<String>,
-    /// Of every key that was pinned for a server that made its own.
+    /// For a server that made its own keys, these are all that were pinned.
     pub fingerprints: BTreeSet<String>,
     pub address: Option<String>,
 }

@@ -38,7 +38,7 @@ pub struct Tie {
 }
 
 impl Tie {
-    /// The plan's step.
+    /// Puts it as a step of the plan.
     pub fn describe(&self, service: &str) -> String {
         let restart = if self.restarts { ", which restarts it once" } else { "" };
         format!(

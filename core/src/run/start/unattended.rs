@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Start;
 use crate::cluster::quorum::{State, Verdict};
 use crate::plan::emergency::{self, beside, failover, seats};
-use crate::plan::record::{ColdCopy, Copies, Failover, Goal, GoalState};
+use crate::plan::record::{ColdCopy, Copies, Failover, GoalState};
 use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::{Stored, let_it_finish};
@@ -167,7 +167,7 @@ impl<W: World> Driver<'_, W> {
             }
             None => self
                 .world
-                .last_operation(|goal| goal == Goal::Failover)
+                .last_operation(|goal| matches!(GoalState::new(goal), GoalState::Failover { .. }))
                 .is_some_and(|it| is_within(HOUR / most.into(), it.started_at)),
         };
         if !is_too_often {
