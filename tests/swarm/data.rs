@@ -25,7 +25,8 @@ fn start_two_databases(lab: &Lab) {
 fn interrupt_between_the_volumes(lab: &Lab) {
     lab.exec(
         NODE,
-        r#"printf '%s\n' '#!/bin/sh' 'case $* in */zoo/*)' \
+        r#"rm -f /tmp/held /tmp/go
+           printf '%s\n' '#!/bin/sh' 'case $* in */zoo/*)' \
              'touch /tmp/held; until [ -e /tmp/go ]; do sleep 0.1; done ;; esac' \
              'exec /usr/bin/tar "$@"' >/usr/local/bin/tar
            chmod +x /usr/local/bin/tar"#,

@@ -197,7 +197,7 @@ labs! {
     // Backups and emergencies.
 
     #[ignore = "slow"]
-    backups_that_fail: Lab::bare(3, 1) => [
+    backups_that_fail: Lab::sized(3, 1) => [
         backup_faults::a_backup_that_fails_or_is_killed_cleans_up_and_the_next_takes_a_fresh_copy,
         backup_faults::a_backup_that_has_not_passed_its_rehearsal_does_not_count,
         backup_faults::the_pause_is_short_and_the_copy_whole_with_a_large_state_that_keeps_changing,
@@ -301,7 +301,7 @@ labs! {
     ];
 
     #[ignore = "slow"]
-    tasks_that_do_not_start: Lab::bare(3, 2) => [
+    tasks_that_do_not_start: Lab::start() => [
         startup::what_would_not_start_blocks_a_drain_until_it_is_mended_and_images_go_first,
         startup::what_cannot_be_known_is_said_and_abort_brings_back_what_did_not_start,
         inspect::a_drain_seen_locally_and_lost_doubled_and_absent_nodes,

@@ -145,7 +145,7 @@ pub fn what_cannot_be_known_is_said_and_abort_brings_back_what_did_not_start(lab
     };
 
     assert_eq!(entry(&explain(lab, NODE)["services"], "name", "retrying")["effect"], "unknown");
-    swarmctl(lab, "drain worker-2 --yes --timeout 30s")
+    swarmctl(lab, "drain worker-2 --yes")
         .exits(1)
         .says(
             "UNKNOWN whether retrying will start: worker-1 cannot be asked for its image and \
