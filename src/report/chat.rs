@@ -8,8 +8,9 @@ use swarmctl_core::text::one_line;
 
 use super::outcome;
 
-/// Makes one line in which Slack, Mattermost and Discord find no markup, link or mention. They share
-/// no way to escape, so such characters give way to look-alikes. `Webhook` escapes `<`, `>`, `&`.
+/// Makes one line in which Slack, Mattermost and Discord find no markup, link or mention. They
+/// share no way to escape, so such characters give way to look-alikes. `Webhook` escapes `<`, `>`
+/// and `&`.
 pub fn inert(text: &str) -> String {
     let line = one_line(text).replace("://", "：//");
     let shown = |(at, c): (usize, char)| {
