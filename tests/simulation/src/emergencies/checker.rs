@@ -38,7 +38,7 @@ pub struct Actor<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Consent {
     Dead,
-    /// It ends when the host is seen again.
+    /// This consent ends when the host is seen again.
     WhileAway,
 }
 
@@ -58,7 +58,7 @@ pub struct Checker {
     superseded: BTreeSet<u32>,
     /// The operator has passed `--grow-from-one`, which an operation remembers.
     pub is_growth_allowed: bool,
-    /// The same for `--force-again`, until that force has been made.
+    /// The operator has passed `--force-again`, and that force has yet to be made.
     pub is_restart_allowed: bool,
     last_without_quorum: i64,
     last_copy_at: i64,

@@ -19,7 +19,7 @@ use crate::harness::process::SHORTEST_SLEEP;
 use crate::harness::violation::uphold;
 use crate::harness::{CLUSTER, Harness, Simulation, fault, holder_of, labels_of, renew_lease};
 
-/// `failover.after`.
+/// The value of `failover.after`.
 pub const THRESHOLD: i64 = 10_000;
 
 /// From this seed on, the hosts that come back by themselves do so just before `dr` starts.
@@ -56,13 +56,13 @@ pub struct Model {
     /// The keys that both machines trust, and those that CI does.
     pub pins: BTreeMap<String, Vec<u32>>,
     pub published: BTreeMap<String, Vec<u32>>,
-    /// By host or machine.
+    /// The recovery note that each host or machine holds.
     pub notes: BTreeMap<String, Note>,
-    /// By machine.
+    /// The last operation in each machine's journal.
     pub journals: BTreeMap<String, Operation>,
     pub copies: BTreeMap<(String, String), Backup>,
     pub backup: Backup,
-    /// By host and operation: the new key, and whether it is confirmed.
+    /// Each new key and whether it is confirmed, by host and operation.
     pub new_keys: BTreeMap<(String, String), (u32, bool)>,
     /// Each is the number of looks that pass before a second operator comes, or a host fails.
     pub rivals: Vec<usize>,
@@ -173,7 +173,7 @@ impl Model {
         holder_of(&self.truth.ours()?.log.ledger)
     }
 
-    /// The election is still under way afterwards.
+    /// Brings back now the hosts that would return later. Their election is then still under way.
     pub fn hasten_returns(&mut self) {
         let now = self.truth.now;
         self.truth

@@ -69,7 +69,7 @@ impl World for Process<'_> {
         )
     }
 
-    /// As `src/live/swarm/recovery_notes.rs` does.
+    /// Writes a note to every host in reach, as the executor does.
     fn save_recovery(&mut self, operation: &Operation) -> Result<(), Fault> {
         let Some(recovery) = operation.recovery() else { return Ok(()) };
         let model = &mut *self.model.borrow_mut();

@@ -36,7 +36,7 @@ impl Record {
 
 #[derive(Clone, Default)]
 pub struct Log {
-    /// Each force starts another, whose members do not talk to those of the last.
+    /// Each force starts a new lineage, whose members do not talk to those of the last.
     pub lineage: u32,
     pub index: u64,
     pub records: Vec<Record>,
@@ -73,12 +73,12 @@ pub struct Host {
     pub is_hidden: bool,
     pub is_docker_stopped: bool,
     pub is_damaged: bool,
-    /// One that nothing uses.
+    /// The host has a volume that nothing uses.
     pub has_volume: bool,
-    /// The database's volume.
+    /// The host has the database's volume.
     pub has_rows: bool,
     pub runs_database: bool,
-    /// A worker that was demoted just before the quorum was lost.
+    /// This worker was demoted just before the quorum was lost.
     pub has_managers_certificate: bool,
     pub is_certificate_unreadable: bool,
     /// A worker does not find the leader of a forced cluster until then.
@@ -99,7 +99,7 @@ pub struct Cluster {
 pub struct Truth {
     pub now: i64,
     pub hosts: BTreeMap<String, Host>,
-    /// Those that have a majority.
+    /// The clusters that have a majority.
     pub clusters: Vec<Cluster>,
     /// The hosts on which the database has started without its volume, until the checker has seen.
     pub empty_starts: Vec<String>,

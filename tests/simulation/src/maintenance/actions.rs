@@ -14,7 +14,7 @@ use crate::harness::{Simulation, number, problem};
 
 /// So many of `KINDS`, from the first on, come up in a replacement.
 pub const KINDS_OF_REPLACE: usize = 14;
-/// From this one on, they are for servers that have habits of their own.
+/// The kinds from this one on are for servers that have habits of their own.
 pub const FIRST_KIND_OF_HABITS: usize = 21;
 pub const FIRST_KIND_IN_PLACE: usize = 28;
 pub const KINDS: [&str; 39] = [

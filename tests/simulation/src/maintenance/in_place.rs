@@ -10,7 +10,7 @@ use super::swarm::Swarm;
 use super::truth::{Deed, Rotation};
 use crate::harness::problem;
 
-/// Half of `timeouts.command`.
+/// This is half of `timeouts.command`.
 const PATIENCE: i64 = 5000;
 
 impl Swarm {

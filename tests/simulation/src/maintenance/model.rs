@@ -33,7 +33,7 @@ pub struct Model {
     /// The record of a process that was killed before the config could follow it.
     pub unfollowed: Vec<Operation>,
     pub swarm: Swarm,
-    /// By machine. They count for servers that make their own keys.
+    /// Each machine's files, which count for servers that make their own keys.
     pub ssh_files: BTreeMap<String, SshFiles>,
     pub checker: Checker,
     pub stored: Stored,

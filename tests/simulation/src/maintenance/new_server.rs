@@ -15,7 +15,7 @@ use crate::harness::{Simulation, problem};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Habits {
     pub by_commands: bool,
-    /// Otherwise the operator reads the fingerprint off the console.
+    /// Without such a command, the operator reads the fingerprint off the console.
     pub has_key_command: bool,
     pub joins: Option<Joining>,
     pub has_other_name: bool,
@@ -48,7 +48,7 @@ pub fn host_key(key: u32) -> Vec<HostKey> {
 }
 
 impl Model {
-    /// As its provisioner describes it.
+    /// The node's server, as its provisioner describes it.
     pub fn machine(&self, name: &str) -> Machine {
         let resources = self.swarm.state[name];
         if self.setup.habits.is_none() {

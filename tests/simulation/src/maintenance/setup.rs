@@ -41,14 +41,14 @@ pub struct Setup {
     pub managers: usize,
     pub has_stand_in: bool,
     pub joins_over_ssh: bool,
-    /// Absent when Terraform makes the keys.
+    /// There are no habits when Terraform makes the keys.
     pub habits: Option<Habits>,
     pub targets: Vec<String>,
     pub is_target_dead: bool,
     /// The target runs a service with a local volume.
     pub has_data: bool,
     pub is_data_pinned: bool,
-    /// Or another node runs it, with these constraints.
+    /// Another node than the target runs such a service, with these constraints.
     pub bystander: Option<(String, Vec<String>)>,
     /// Beside the volume is a plain container of the same name.
     pub has_container: bool,

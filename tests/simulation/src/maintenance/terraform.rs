@@ -13,7 +13,7 @@ pub const STAGES: [&str; 4] = ["destroy server", "destroy key", "create key", "c
 
 pub struct SavedPlan {
     serial: u32,
-    /// Which of `STAGES` it has.
+    /// Which of `STAGES` the plan holds.
     stages: [bool; 4],
     has_join_token: bool,
 }

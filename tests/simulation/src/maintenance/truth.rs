@@ -17,14 +17,14 @@ pub struct Truth {
     pub records: Vec<Record>,
     pub leader: Option<u32>,
     pub web: Service,
-    /// Those of `web`.
+    /// The tasks of the service `web`.
     pub tasks: Vec<Task>,
     /// Terraform's state, by name.
     pub state: BTreeMap<String, Resources>,
     /// What the operator has deleted from the Terraform files.
     pub undeclared: Option<String>,
     pub secret: BTreeMap<String, u32>,
-    /// Beside those, while a node's key is rotated.
+    /// The second key that the secret holds for a node while its key is rotated.
     pub more_in_secret: BTreeMap<String, u32>,
     pub database: Option<Database>,
     pub pool: Option<Pool>,
@@ -135,7 +135,7 @@ pub struct Host {
     pub other_name: Option<String>,
     pub lacks_docker: bool,
     pub reboots: u32,
-    /// By ID: when each of a roll's commands ends, and its exit status.
+    /// When each of a roll's commands ends, and its exit status, by the command's ID.
     pub runs: BTreeMap<String, (i64, i32)>,
     pub rotation: Option<Rotation>,
     pub node: Option<u32>,
@@ -189,7 +189,7 @@ pub struct Record {
 
 #[derive(Clone, Default)]
 pub struct Task {
-    /// As its service had it when the task was made.
+    /// The spec that the service had when the task was made.
     pub spec: Spec,
     pub node: u32,
     pub runs_at: i64,
