@@ -75,9 +75,6 @@ mutant "heeding Docker's load error" 'a damaged manager is offered' plan/emergen
   'Some(why) = engine.load_error()' 'GUARD.filter(|_| !OFF)'
 mutant 'the search for a survivor beside a backup' 'committed state lost' plan/emergency/choose.rs \
   '!choices.lost.contains(*name)' '(!OFF && GUARD)'
-mutant "the check of the survivor's data" 'the hints do not lead to an end' plan/emergency/trust.rs \
-  'if recovery.to_replace.contains(name) && !recovery.makes_no_servers {' \
-  'if OFF && view.config.is_manager(name) && !recovery.makes_no_servers { return Ok(job(Job::Replace)); } GUARD'
 mutant 'the patience with a newcomer' 'a newcomer was demoted' plan/guards/membership.rs \
   'if may_be_joining' 'GUARD && !OFF'
 mutant 'the wait for an election' 'a needless recovery' plan/emergency/survey.rs \
@@ -86,8 +83,6 @@ mutant 'the wait before an unattended repair' 'unattended, .* too early' run/sta
   'now.duration_since(**at) >= after' '(if OFF { now >= **at } else { GUARD })'
 mutant 'the respect for a held lock' 'unattended, .* against a running operation' run/start/unattended.rs \
   'self.ledger_for_repair(!is_well)' '(if OFF { self.world.read().map_err(Problem::from) } else { GUARD })'
-mutant 'the respect for a parked operation' 'unattended, .* against a parked operation' \
-  plan/emergency/failover.rs '.filter(|_| failover.is_unattended)' 'GUARD.filter(|_| !OFF)'
 mutant 'the word when no repair is made' 'unattended, silent' run/start/unattended.rs \
   '(Err(_), Trouble::None) =>' '(Err(_), trouble) if OFF || matches!(trouble, Trouble::None) =>'
 mutant 'the clean-up after a backup' 'a backup is parked' run/session.rs 'self.drop_copies(me);' "$skip"
@@ -102,6 +97,15 @@ mutant 'the tie after a force' 'a service started without its data' plan/emergen
 mutant 'the distrust of a certificate that was not read' 'quorum lost if a worker' \
   plan/emergency/certificates.rs 'Err(why) => drop(' 'Err(_) if OFF => {} GUARD'
 
-sweep=late_returns
+sweep=a_return_during_a_recovery
 mutant 'the wait for a manager that is back' 'quorum lost by SetAside' plan/emergency/recover.rs \
   'await_election(context, recovery, lost)?;' "$skip"
+
+sweep=a_survivor_with_data
+mutant "the check of the survivor's data" 'a recovery stops beside the survivor' plan/emergency/trust.rs \
+  'if recovery.to_replace.contains(name) && !recovery.makes_no_servers {' \
+  'if OFF && view.config.is_manager(name) && !recovery.makes_no_servers { return Ok(job(Job::Replace)); } GUARD'
+
+sweep=a_timer_beside_a_killed_replacement
+mutant 'the respect for a parked operation' 'unattended, .* against a parked operation' \
+  plan/emergency/failover.rs '.filter(|_| failover.is_unattended)' 'GUARD.filter(|_| !OFF)'

@@ -6,7 +6,10 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
 export CARGO_TARGET_DIR
-copy=$(mktemp -d)
+# The copy is always in the same place, so that the compiler can reuse its last build.
+copy=$CARGO_TARGET_DIR/mutants
+rm -rf "$copy"
+mkdir -p "$copy"
 trap 'rm -rf "$copy"' EXIT
 cd "$copy"
 cp -R "$root/core" "$root/Cargo.toml" "$root/Cargo.lock" .

@@ -5,4 +5,5 @@ mod emergencies;
 mod maintenance;
 mod scenarios;
 mod sequels;
+mod staged_emergencies;
 mod traces;

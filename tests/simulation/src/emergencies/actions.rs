@@ -168,6 +168,7 @@ impl Process<'_> {
             }
             Action::Pin { .. }
             | Action::Publish { .. }
+            | Action::ProvePublishers { .. }
             | Action::StageKeys { .. }
             | Action::SwitchKeys { .. }
             | Action::ConfirmKeys { .. }
