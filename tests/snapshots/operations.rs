@@ -204,3 +204,23 @@ fn resume_and_abort() {
         .run("abort --yes")
         .matches("unfinished_refusals");
 }
+
+#[test]
+fn questions() {
+    let with_data =
+        || Setup { has_data: true, has_container: true, ..calm(Errand::ReplaceWorker, "w2") };
+    Session::on(with_database(Errand::Drain))
+        .answer("drain w2 --yes", &[""])
+        .answer("drain w2 --dry-run", &[])
+        .answer("roll w2 --reboot always --yes --quiet", &[])
+        .answer("drain w2", &["y", "y"])
+        .then_on(with_data())
+        .answer("replace w2", &["y"])
+        .answer("replace w2", &["container:db-data", "volume:db-data", "n"])
+        .strike("m3", Failure::Off)
+        .answer("replace w2", &[])
+        .then_on(Setup { is_edge: true, ..calm(Errand::ReplaceWith, "w2") })
+        // Nobody has moved the simulated DNS, so the last answer must be no.
+        .answer("replace w2 --with n1", &["y", "y", "n"])
+        .matches("questions");
+}
