@@ -8,8 +8,8 @@ use swarmctl_core::problem::{Fault, hint, swarmctl};
 
 use super::Executor;
 use crate::live::ci::publish;
-use crate::live::keys::pins::{self};
-use crate::live::provision::terraform::{self};
+use crate::live::keys::pins;
+use crate::live::provision::terraform;
 use crate::live::swarm::docker::Docker;
 
 fn in_node_spec(availability: Availability) -> NodeSpecAvailabilityEnum {
@@ -80,9 +80,8 @@ impl Executor {
             }
             Action::Pause(node) => set_availability(node, Availability::Pause),
             Action::Steer { nodes, is_paused } => {
-                let availability =
-                    if *is_paused { Availability::Pause } else { Availability::Active };
-                nodes.iter().try_for_each(|node| set_availability(node, availability))
+                let to = if *is_paused { Availability::Pause } else { Availability::Active };
+                nodes.iter().try_for_each(|node| set_availability(node, to))
             }
             Action::Reschedule { service, scheduling } => {
                 fleet.change_swarm(async |docker| docker.reschedule(service, scheduling).await)
@@ -204,11 +203,8 @@ impl Executor {
     fn distribute(&self, without: Option<&String>) -> Result<(), Fault> {
         let mut pins = self.pins.clone();
         pins.retain(|name, _| Some(name) != without);
-        let others = self
-            .config
-            .nodes
-            .keys()
-            .filter(|name| !self.config.has_terraform_key(name) && Some(*name) != without);
+        let kept = self.config.nodes.keys().filter(|name| Some(*name) != without);
+        let others = kept.filter(|name| !self.config.has_terraform_key(name));
         let lines: String =
             others.filter_map(|name| publish::lines_of(&self.fleet, name).ok()).collect();
         self.commands().distribute(pins::local_text(&pins) + &lines)

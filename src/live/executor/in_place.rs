@@ -51,9 +51,8 @@ impl Executor {
         new: &[String],
         old: &[String],
     ) -> Result<(), Problem> {
-        let keys = |texts: &[String]| -> Vec<_> {
-            texts.iter().filter_map(|it| HostKey::parse(it)).collect()
-        };
+        let keys =
+            |texts: &[String]| Vec::from_iter(texts.iter().filter_map(|it| HostKey::parse(it)));
         let (connector, pool) = (&self.fleet.connector, &self.fleet.connector.pool);
         self.fleet.runtime.block_on(async {
             let (_, route) =
@@ -61,11 +60,8 @@ impl Executor {
             let route =
                 Route { pins: PinSource::Keys(keys(new), None), also_known_as: None, ..route };
             pool.try_login(&route).await.map_err(|why| why.problem(name))?;
-            let old: Vec<_> = keys(old)
-                .into_iter()
-                .filter(|key| !new.contains(&key.openssh))
-                .map(|key| key.fingerprint)
-                .collect();
+            let dropped = keys(old).into_iter().filter(|key| !new.contains(&key.openssh));
+            let old: Vec<_> = dropped.map(|key| key.fingerprint).collect();
             match pool.key_with_fingerprint(&route, &old).await {
                 Err(why) if why.has_wrong_key() => Ok(()),
                 Err(why) => Err(why.problem(name)),

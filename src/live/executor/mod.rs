@@ -89,24 +89,18 @@ impl Executor {
     }
 
     fn by_commands(&self) -> Result<ByCommands<'_>, Problem> {
-        let unconfigured = || {
-            Cause::Config.problem(
-                "no `[provisioner]` is configured",
-                "pass the config that this was started with: --config FILE",
-            )
-        };
-        Ok(ByCommands {
-            commands: self.commands(),
-            settings: self.config.provisioner.as_ref().ok_or_else(unconfigured)?,
-        })
+        let hint = "pass the config that this was started with: --config FILE";
+        let unconfigured = || Cause::Config.problem("no `[provisioner]` is configured", hint);
+        let settings = self.config.provisioner.as_ref().ok_or_else(unconfigured)?;
+        Ok(ByCommands { commands: self.commands(), settings })
     }
 
     fn machines(&mut self) -> Result<Machines, Fault> {
         let Ok(by_commands) = self.by_commands() else { return self.terraform()?.machines() };
         let mut machines = by_commands.machines()?;
-        machines.extend(
-            self.terraform.as_ref().map(Terraform::machines).transpose()?.unwrap_or_default(),
-        );
+        if let Some(terraform) = &self.terraform {
+            machines.extend(terraform.machines()?);
+        }
         Ok(machines)
     }
 
@@ -118,10 +112,9 @@ impl Executor {
     }
 
     pub(super) fn adopt(&mut self, machines: &Machines) {
-        for (name, Machine { host, .. }) in
-            machines.iter().filter(|(name, _)| self.config.makes_own_keys(name))
-        {
-            let directory = &self.fleet.connector.directory;
+        let directory = &self.fleet.connector.directory;
+        let with_own_keys = machines.iter().filter(|(name, _)| self.config.makes_own_keys(name));
+        for (name, Machine { host, .. }) in with_own_keys {
             if host.is_some() && directory.node(name).server_address != *host {
                 directory.update_node(name, |node| node.server_address.clone_from(host));
             }

@@ -86,11 +86,8 @@ impl Executor {
         let deadline = config.timeouts.terraform.min(REFRESH_DEADLINE);
         config.timeouts.terraform = deadline;
         let scratch = Scratch::new().map_err(|problem| problem.message)?;
-        let runner = Runner {
-            scratch,
-            interrupt: self.runner.interrupt.clone(),
-            permit: Default::default(),
-        };
+        let interrupt = self.runner.interrupt.clone();
+        let runner = Runner { scratch, interrupt, permit: Default::default() };
         let terraform =
             Terraform::new(Arc::new(config), Arc::new(runner)).ok_or("it is not configured")?;
         // Terraform gets minutes to stop after its deadline. A read is not worth waiting for.

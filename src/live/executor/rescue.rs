@@ -88,15 +88,9 @@ impl Rescue {
     pub(super) fn rotate_unlock_key(&mut self) -> Result<(), Fault> {
         if !unlock::can_deliver(&self.fleet.config) {
             let message = "there is no way to hand over a new unlock key, so it was not rotated";
-            return Err(Cause::Unlock
-                .problem(
-                    message,
-                    hint!(
-                        "configure `unlock.store`, or go on from a terminal: {}",
-                        swarmctl!("dr")
-                    ),
-                )
-                .into());
+            let hint =
+                hint!("configure `unlock.store`, or go on from a terminal: {}", swarmctl!("dr"));
+            return Err(Cause::Unlock.problem(message, hint).into());
         }
         self.fleet.change_swarm(Docker::rotate_unlock_key)?;
         self.unlock_key = self.fleet.on_manager(Docker::unlock_key)?;
@@ -201,9 +195,8 @@ impl Rescue {
             .or(old.and_then(|old| host.address_near(old)))
             .or(reached_at)
             .ok_or_else(|| {
-                let own = listed(
-                    host.interfaces.iter().map(|it| it.address).filter(|it| !it.is_loopback()),
-                );
+                let own = host.interfaces.iter().map(|it| it.address);
+                let own = listed(own.filter(|it| !it.is_loopback()));
                 Cause::Usage.problem(
                     format!(
                         "{node} is not on the network that its Raft address was on, and has these \
@@ -245,10 +238,7 @@ impl Rescue {
             node.name = source.into();
         }
         let live = self.fleet.on_manager(async |docker| docker.shell().swarm_contents().await);
-        Ok(Rehearsal {
-            host: host.clone(),
-            holds,
-            live: live.map_err(|fault| fault.problem.message),
-        })
+        let live = live.map_err(|fault| fault.problem.message);
+        Ok(Rehearsal { host: host.clone(), holds, live })
     }
 }

@@ -32,9 +32,9 @@ impl Fleet {
             false => docker.items_in_specs(&specs).await,
         })?;
         let places: Vec<_> = items.iter().filter_map(|item| item.path.as_deref()).collect();
-        let erased = self.change_host(node, async |docker| {
-            let canaries = docker.shell().plant_canaries(&places).await?;
-            docker.shell().run_erase(&command, deadline).await.and(Ok(canaries))
+        let erased = self.change_by_shell(node, async |shell| {
+            let canaries = shell.plant_canaries(&places).await?;
+            shell.run_erase(&command, deadline).await.and(Ok(canaries))
         });
         let canaries = erased.map_err(unproven)?;
         let by_place = || canaries.chunk_by(|a, b| a.place == b.place);

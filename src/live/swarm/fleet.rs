@@ -9,9 +9,8 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use jiff::Timestamp;
 use pinned_ssh::known_hosts::fingerprint;
-use swarmctl_core::cluster::trust_hint;
 use swarmctl_core::cluster::{
-    HostStatus, KnownManager, Node, NodeId, NodeState, Raft, Role, Snapshot,
+    HostStatus, KnownManager, Node, NodeId, NodeState, Raft, Role, Snapshot, trust_hint,
 };
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::NodeRef;
@@ -123,9 +122,8 @@ impl Fleet {
                 self.connector.directory.update(|known| {
                     known.follow(raft.nodes);
                     // The other side of a split is listed as workers.
-                    for (name, _) in
-                        snapshot.acting_managers().filter(|(name, it)| it.hostname == **name)
-                    {
+                    let acting = snapshot.acting_managers();
+                    for (name, _) in acting.filter(|(name, it)| it.hostname == **name) {
                         known.nodes.entry(name.clone()).or_default().role = Some(Role::Manager);
                     }
                 });
@@ -138,12 +136,8 @@ impl Fleet {
             let mut managers: Vec<_> = raft.live().collect();
             let stands_in = |name: &String| self.config.cluster.stand_ins.contains(name);
             managers.sort_by_key(|node| {
-                (
-                    node.is_changing_role(),
-                    Some(node.hostname.as_str()) == leaving,
-                    stands_in(&node.hostname),
-                    !node.is_leader(),
-                )
+                let is_leaving = Some(node.hostname.as_str()) == leaving;
+                (node.is_changing_role(), is_leaving, stands_in(&node.hostname), !node.is_leader())
             });
             *locked(&self.managers) =
                 managers.into_iter().map(|node| node.hostname.clone()).collect();
@@ -215,20 +209,12 @@ impl Fleet {
         self.link(name).docker().await.map_err(|status| {
             let message =
                 format!("cannot reach {name}: {}", status.engine().err().unwrap_or_default());
-            match status {
-                HostStatus::Unpinned(_) => {
-                    Cause::HostKey.problem(message, trust_hint(name)).permanent()
-                }
-                _ => Cause::Docker
-                    .problem(
-                        message,
-                        hint!(
-                            "check that the host is up, then compare its key: {}",
-                            swarmctl!("keys show")
-                        ),
-                    )
-                    .transient(),
+            if matches!(status, HostStatus::Unpinned(_)) {
+                return Cause::HostKey.problem(message, trust_hint(name)).permanent();
             }
+            let show = swarmctl!("keys show");
+            let hint = hint!("check that the host is up, then compare its key: {}", show);
+            Cause::Docker.problem(message, hint).transient()
         })
     }
 

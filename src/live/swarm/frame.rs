@@ -152,9 +152,8 @@ fn verdict(trailer: &[u8]) -> Result<(), Unfinished> {
 impl<S: AsyncRead + Unpin> Framed<S> {
     fn poll_more(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
         if self.unread.len() > MOST_OTHER_BYTES {
-            return Poll::Ready(Err(io::Error::other(
-                "the host printed more than 16 MiB besides its answer",
-            )));
+            let why = "the host printed more than 16 MiB besides its answer";
+            return Poll::Ready(Err(io::Error::other(why)));
         }
         let mut space = [0; READ_BYTES];
         let mut read = ReadBuf::new(&mut space);

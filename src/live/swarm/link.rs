@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use swarmctl_core::cluster::HostStatus;
-use swarmctl_core::cluster::Role;
+use swarmctl_core::cluster::{HostStatus, Role};
 use swarmctl_core::config::Config;
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
@@ -55,9 +54,8 @@ impl Link {
             && !self.config.has_terraform_key(&self.name)
             && docker.engine().await.is_ok_and(|engine| directory.known().is_stranger(&engine))
         {
-            return Err(HostStatus::Unknown(
-                "its name or address leads to a node of another swarm".into(),
-            ));
+            let why = "its name or address leads to a node of another swarm";
+            return Err(HostStatus::Unknown(why.into()));
         }
         Ok(docker)
     }

@@ -100,21 +100,22 @@ impl Fleet {
 
     async fn probe(&self, snapshot: &Snapshot) -> PeerReport {
         let roster = self.roster.members();
-        let ssh_hosts = self
-            .config
-            .managers()
-            .filter_map(|name| Some((name.clone(), self.connector.address(name)?)));
+        let with_address = |name: &String| Some((name.clone(), self.connector.address(name)?));
+        let ssh_hosts = self.config.managers().filter_map(with_address);
         let probes = Probes::plan(snapshot, &roster, &ssh_hosts.collect());
-        let probers =
-            self.config.nodes.keys().filter(|name| {
-                snapshot.hosts.get(*name).is_none_or(HostStatus::presents_pinned_key)
-            });
+        let status = |name: &String| snapshot.hosts.get(name);
+        let names = self.config.nodes.keys();
+        let probers = names.filter(|name| status(name).is_none_or(HostStatus::presents_pinned_key));
         let patience = self.patience() / 2;
         let probes_by_host = probers.map(async |name| {
             let docker = async || self.link(name).docker().await.ok();
-            let (replies, is_awake) = tokio::join!(
+            let replies = async {
                 // Only connecting is cut short: a busy witness is worth waiting for.
-                async { self.probe_from(&timeout(patience, docker()).await.ok()??, &probes).await },
+                let docker = timeout(patience, docker()).await.ok()??;
+                probe(&docker, probes.addresses(), self.patience()).await.ok()
+            };
+            let (replies, is_awake) = tokio::join!(
+                replies,
                 timeout(patience, async { Some(docker().await?.is_awake().await) }),
             );
             tracing::debug!(witness = name, ?replies, ?is_awake);
@@ -124,10 +125,6 @@ impl Fleet {
         let (replies, awake): (Vec<_>, Vec<_>) = join_all(probes_by_host).await.into_iter().unzip();
         let awake = awake.into_iter().flatten().collect();
         PeerReport { awake, ..probes.conclude(roster, &replies.concat()) }
-    }
-
-    async fn probe_from(&self, docker: &Docker, probes: &Probes) -> Option<Vec<(String, bool)>> {
-        probe(docker, probes.addresses(), self.patience()).await.ok()
     }
 }
 

@@ -30,16 +30,13 @@ impl Fleet {
     ) -> Vec<(&'static str, Problem)> {
         let pair = Pair { fleet: self, node, via };
         let [architecture, engine, clock, disk, ports] = READINESS_CHECKS;
+        let open_ports = "open 2377/tcp, 7946/tcp, 7946/udp and 4789/udp between the nodes";
         let checks = [
             (architecture, pair.architecture(), format!("make {node} of the same kind as {via}")),
             (engine, pair.engine(), format!("upgrade Docker on {node}")),
             (clock, pair.clock(), "turn on time synchronisation: timedatectl set-ntp true".into()),
             (disk, pair.disk(), format!("free {LEAST_FREE_GIB} GiB under Docker's data root")),
-            (
-                ports,
-                pair.ports(has_joined),
-                "open 2377/tcp, 7946/tcp, 7946/udp and 4789/udp between the nodes".into(),
-            ),
+            (ports, pair.ports(has_joined), open_ports.into()),
         ];
         let failed = checks.into_iter().filter_map(|(name, check, remedy)| {
             let message = format!("{node} fails the {name} check: {}", check.err()?);
@@ -61,11 +58,10 @@ impl Pair<'_> {
     fn architecture(&self) -> Check {
         let its = self.info(self.node, "Architecture")?;
         let theirs = self.info(self.via, "Architecture")?;
-        if its == theirs {
-            Ok(())
-        } else {
-            Err(format!("it is {its}, and {} is {theirs}", self.via))
+        if its != theirs {
+            return Err(format!("it is {its}, and {} is {theirs}", self.via));
         }
+        Ok(())
     }
 
     fn engine(&self) -> Check {

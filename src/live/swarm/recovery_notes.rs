@@ -29,12 +29,8 @@ fn parse(place: &str, text: &str) -> Result<Note, Fault> {
     serde_json::from_str::<Note>(text).ok().filter(|note| note.format == FORMAT).ok_or_else(|| {
         let message =
             format!("the record of a recovery on {place} is damaged, or from a newer swarmctl");
-        Cause::Recovery
-            .problem(
-                message,
-                "upgrade swarmctl; if no recovery is under way, delete recovery.json there",
-            )
-            .permanent()
+        let hint = "upgrade swarmctl; if no recovery is under way, delete recovery.json there";
+        Cause::Recovery.problem(message, hint).permanent()
     })
 }
 
@@ -77,13 +73,10 @@ impl RecoveryNotes {
         notes.retain(|note| ids.insert(note.operation.id.clone()));
         let pinned = pins.iter().map(|(name, pin)| (name.clone(), pin.key.fingerprint.clone()));
         // A server that is off can only be told from its successor by its pin.
-        let own =
-            self.fleet.config.nodes.keys().filter(|name| self.fleet.config.makes_own_keys(name));
+        let Fleet { config, runtime, connector, .. } = &*self.fleet;
+        let own = config.nodes.keys().filter(|name| config.makes_own_keys(name));
         let in_files = own.filter_map(|name| {
-            Some((
-                name.clone(),
-                self.fleet.runtime.block_on(self.fleet.connector.pinned_key(name))?.1,
-            ))
+            Some((name.clone(), runtime.block_on(connector.pinned_key(name))?.1))
         });
         let proven = answering(&snapshot)
             .filter_map(|name| Some((name.clone(), self.fleet.proven_key(name)?)));
@@ -98,12 +91,9 @@ impl RecoveryNotes {
         let Some(recovery) = operation.recovery() else {
             return Ok(());
         };
-        let text = serde_json::json!(Note {
-            format: FORMAT,
-            written_at: Timestamp::now(),
-            operation: operation.clone()
-        })
-        .to_string();
+        let note =
+            Note { format: FORMAT, written_at: Timestamp::now(), operation: operation.clone() };
+        let text = serde_json::json!(note).to_string();
         let snapshot = self.fleet.last_snapshot();
         let known = self.known.get_or_insert_default();
         known.insert(text.clone());
@@ -114,9 +104,8 @@ impl RecoveryNotes {
                 let message = format!(
                     "another `dr` has changed the record on {name}, so this one has stopped"
                 );
-                return Err(Cause::Lock
-                    .problem(message, hint!("agree on who runs it, then: {}", swarmctl!("dr")))
-                    .permanent());
+                let hint = hint!("agree on who runs it, then: {}", swarmctl!("dr"));
+                return Err(Cause::Lock.problem(message, hint).permanent());
             }
         }
         let write = |name: &str| {

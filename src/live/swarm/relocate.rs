@@ -36,9 +36,7 @@ impl Fleet {
 
     pub fn digest(&self, node: &str, kind: LocalKind, name: &str) -> Result<String, Fault> {
         let item = Item { kind, name };
-        self.on_host(node, async |docker| {
-            self.unless_interrupted(docker.shell().digest(&item)).await
-        })
+        self.on_shell(node, async |shell| self.unless_interrupted(shell.digest(&item)).await)
     }
 
     /// Whatever would stop a move half way, each completing the name of `to`.
@@ -108,14 +106,13 @@ impl Fleet {
         let mut archive = files::create_private_dir(folder)
             .and_then(|()| tempfile::tempfile_in(folder))
             .map_err(files::problem("write to", folder))?;
-        let packed = self.change_host(from, async |docker| {
-            let shell = docker.shell();
+        let packed = self.change_by_shell(from, async |shell| {
             let packed = self.transfer(shell.pack(&id, &item, &mut archive)).await?;
             shell.require_movable(&item).await.and(Ok(packed))
         })?;
         archive.rewind().map_err(files::problem("read from", folder))?;
-        self.change_host(to, async |docker| {
-            let (shell, archive) = (docker.shell(), tokio::fs::File::from_std(archive));
+        self.change_by_shell(to, async |shell| {
+            let archive = tokio::fs::File::from_std(archive);
             self.transfer(shell.unpack(&id, &item, &labels, &packed, archive)).await
         })
     }

@@ -58,10 +58,8 @@ impl Fleet {
                 Ok(docker) => docker,
                 Err(fault) => return PullCheck::Fails(fault.problem.message),
             };
-            match (
-                docker.ask_registry(&pull.image, login_of(&logins, &pull.service_id)).await,
-                &logins,
-            ) {
+            let login = login_of(&logins, &pull.service_id);
+            match (docker.ask_registry(&pull.image, login).await, &logins) {
                 (Ok(platforms), _) => PullCheck::Works(platforms),
                 (Err(why), Ok(_)) => PullCheck::Fails(why),
                 (Err(_), Err(why)) => PullCheck::Unknown(why.clone()),
@@ -111,15 +109,11 @@ impl Fleet {
                     swarmctl!("resume", Override::AcceptOutage.of(name))
                 ),
             };
-            Cause::Image
-                .problem(
-                    format!(
-                        "{to} could not get the image {image}, which service {name} needs: {}",
-                        fault.problem.message
-                    ),
-                    hint!("correct that on {to} and resume; {}", &otherwise),
-                )
-                .permanent()
+            let why = fault.problem.message;
+            let message =
+                format!("{to} could not get the image {image}, which service {name} needs: {why}");
+            let hint = hint!("correct that on {to} and resume; {}", &otherwise);
+            Cause::Image.problem(message, hint).permanent()
         })
     }
 }

@@ -16,17 +16,11 @@ const LONGEST_COMMAND: usize = 1000;
 fn settings(spec: &Value) -> BTreeMap<String, &Value> {
     let template = &spec["TaskTemplate"];
     let mut all = BTreeMap::new();
-    for (part, prefix) in [
-        (spec, ""),
-        (template, ""),
-        (&template["Placement"], ""),
-        (&template["ContainerSpec"], "Container"),
-    ] {
+    let (placement, container) = (&template["Placement"], &template["ContainerSpec"]);
+    for (part, prefix) in [(spec, ""), (template, ""), (placement, ""), (container, "Container")] {
         for (name, value) in part.as_object().into_iter().flatten() {
-            all.insert(
-                if name == "Labels" { format!("{prefix}{name}") } else { name.clone() },
-                value,
-            );
+            let name = if name == "Labels" { format!("{prefix}{name}") } else { name.clone() };
+            all.insert(name, value);
         }
     }
     all.insert(FormerVersion::REPLICAS.into(), &spec["Mode"]["Replicated"]["Replicas"]);

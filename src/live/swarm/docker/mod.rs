@@ -177,12 +177,9 @@ impl Docker {
             Err(_) => format!("no answer within {deadline:?}"),
         };
         let host = &self.host;
-        Err(Cause::Docker
-            .problem(
-                format!("Docker on {host}: {why}"),
-                format!("look at `journalctl -u docker` on {host}"),
-            )
-            .uncertain())
+        let message = format!("Docker on {host}: {why}");
+        let hint = format!("look at `journalctl -u docker` on {host}");
+        Err(Cause::Docker.problem(message, hint).uncertain())
     }
 
     async fn send(&self, request: Request<Full<Bytes>>) -> io::Result<Response<Incoming>> {
@@ -205,15 +202,12 @@ impl Docker {
     /// Another try may be answered whole.
     fn unreadable(&self, what: &str, why: &wire::Unreadable) -> Fault {
         let (host, what) = (&self.host, what.split('?').next().unwrap_or(what));
-        Cause::Docker
-            .problem(
-                format!("Docker on {host}: asked for {what}, {}", secrecy::describe(why)),
-                format!(
-                    "check that nothing stands between swarmctl and Docker's socket on {host}; if \
-                     that Docker is newer than swarmctl, upgrade swarmctl"
-                ),
-            )
-            .transient()
+        let message = format!("Docker on {host}: asked for {what}, {}", secrecy::describe(why));
+        let hint = format!(
+            "check that nothing stands between swarmctl and Docker's socket on {host}; if that \
+             Docker is newer than swarmctl, upgrade swarmctl"
+        );
+        Cause::Docker.problem(message, hint).transient()
     }
 
     /// The outer error is for no answer or a refusal, and the inner one for an answer that does not
@@ -366,13 +360,10 @@ impl Docker {
             return Ok(object);
         }
         let name = seen.spec.name.or(seen.description.and_then(|it| it.name));
-        let name = name.as_deref();
-        Err(Cause::Docker
-            .problem(
-                format!("{} has changed since swarmctl last looked at it", name.unwrap_or(path)),
-                "find what else keeps changing it",
-            )
-            .transient())
+        let name = name.as_deref().unwrap_or(path);
+        let message = format!("{name} has changed since swarmctl last looked at it");
+        let hint = "find what else keeps changing it";
+        Err(Cause::Docker.problem(message, hint).transient())
     }
 
     /// The removal is forced, which skips only the 15 s that a node takes to show as Down.
@@ -385,9 +376,8 @@ impl Docker {
     pub async fn leave(&self, id: &NodeId, force: bool) -> Result<(), Fault> {
         if self.info(self.quick).await?.swarm.node_id.unwrap_or_default() != id.0 {
             let message = format!("{} is no longer node {id}, so it stays as it is", self.host);
-            return Err(Cause::Membership
-                .problem(message, hint!("compare it with the node list: {}", swarmctl!("nodes")))
-                .transient());
+            let hint = hint!("compare it with the node list: {}", swarmctl!("nodes"));
+            return Err(Cause::Membership.problem(message, hint).transient());
         }
         self.call(SLOW, self.api().leave_swarm(Some(LeaveSwarmOptions { force }))).await
     }
@@ -402,15 +392,12 @@ impl Docker {
             }
             None => None,
         };
-        match (swarm.join_tokens.worker, seat) {
-            (Some(token), Some(seat)) => Ok(JoinTicket { token, address: seat.address }),
-            _ => Err(Cause::Docker
-                .problem(
-                    format!("{} gave no join token", self.host),
-                    "check that it is still a manager",
-                )
-                .transient()),
-        }
+        let (Some(token), Some(seat)) = (swarm.join_tokens.worker, seat) else {
+            let message = format!("{} gave no join token", self.host);
+            let hint = "check that it is still a manager";
+            return Err(Cause::Docker.problem(message, hint).transient());
+        };
+        Ok(JoinTicket { token, address: seat.address })
     }
 
     /// Joins drained, so that it gets no work before its plugins are checked. bollard's request

@@ -32,12 +32,8 @@ impl Docker {
                 false => (format!("lb-{network}"), format!("lb_{network_id:.9}")),
             };
             if let Some(address) = details.containers.get(&sandbox).and_then(|it| it.address) {
-                endpoints.push(OverlayEndpoint {
-                    network_id,
-                    network,
-                    address: address.addr(),
-                    namespace,
-                });
+                let address = address.addr();
+                endpoints.push(OverlayEndpoint { network_id, network, address, namespace });
             }
         }
         Ok(endpoints)

@@ -37,12 +37,9 @@ impl Docker {
     pub async fn unlock_key(&self) -> Result<Option<UnlockKey>, Fault> {
         let answer: wire::UnlockKey = self.read(SLOW, "/swarm/unlockkey").await?;
         let unknown = || {
-            Cause::Unlock
-                .problem(
-                    format!("{} gave an unlock key in an unknown format", self.host),
-                    "run `docker swarm unlock-key` on it, and store the key by hand",
-                )
-                .permanent()
+            let message = format!("{} gave an unlock key in an unknown format", self.host);
+            let hint = "run `docker swarm unlock-key` on it, and store the key by hand";
+            Cause::Unlock.problem(message, hint).permanent()
         };
         answer.text.map(|text| UnlockKey::parse(&text).ok_or_else(unknown)).transpose()
     }
@@ -98,9 +95,8 @@ impl Docker {
     pub async fn leave_empty_swarm(&self, id: &NodeId) -> Result<(), Fault> {
         if !self.swarm_contents().await?.is_empty() {
             let message = format!("the swarm of {} is no longer empty", self.host);
-            return Err(Cause::WrongCluster
-                .problem(message, hint!("go on: {}", swarmctl!("resume")))
-                .transient());
+            let hint = hint!("go on: {}", swarmctl!("resume"));
+            return Err(Cause::WrongCluster.problem(message, hint).transient());
         }
         self.leave(id, true).await
     }

@@ -30,9 +30,8 @@ impl Shell<'_> {
     }
 
     pub async fn cold_copy(&self, id: &str) -> Result<CopyState, Fault> {
-        let folder = folder(FOLDER, id);
         let (what, script) = ("look at the cold copy", script!("copy_state.sh"));
-        let answer = self.run_as_root(what, QUICK, script, &[&folder]).await?;
+        let answer = self.run_as_root(what, QUICK, script, &[&folder(FOLDER, id)]).await?;
         Ok(match answer.trim() {
             "absent" => CopyState::Absent,
             "running" => CopyState::Running,
@@ -42,7 +41,7 @@ impl Shell<'_> {
             ),
             said => match said.strip_prefix("failed\n") {
                 Some(log) => CopyState::Failed(secrecy::redact(log)),
-                None => return Err(self.not_understood("look at the cold copy", said)),
+                None => return Err(self.not_understood(what, said)),
             },
         })
     }
@@ -72,9 +71,8 @@ impl Shell<'_> {
     }
 
     pub async fn discard_cold_copy(&self, id: &str) -> Result<(), Fault> {
-        let folder = folder(FOLDER, id);
         let (what, script) = ("remove the cold copy", script!("copy_discard.sh"));
-        self.run_as_root(what, QUICK, script, &[&folder]).await.map(drop)
+        self.run_as_root(what, QUICK, script, &[&folder(FOLDER, id)]).await.map(drop)
     }
 
     pub async fn set_state_aside(&self, even_if_loaded: bool) -> Result<(), Fault> {

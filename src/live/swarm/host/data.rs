@@ -146,9 +146,8 @@ impl Shell<'_> {
         let users = listed(users.map(|container| container.name.trim_start_matches('/')));
         if !users.is_empty() {
             let message = format!("{name} on {host} is still mounted by {users}");
-            return Err(Cause::LocalData
-                .problem(message, hint!("stop that, then: {}", swarmctl!("resume")))
-                .into());
+            let hint = hint!("stop that, then: {}", swarmctl!("resume"));
+            return Err(Cause::LocalData.problem(message, hint).into());
         }
         Ok(volume.labels.clone().unwrap_or_default())
     }
@@ -214,27 +213,22 @@ impl Shell<'_> {
         let shortened = |text: &str| secrecy::redact(&listed(text.lines().take(10)));
         if last == OCCUPIED {
             let name = item.name;
-            return Err(Cause::LocalData
-                .problem(
-                    format!("cannot {what} on {host}: it is there already, with other content"),
-                    hint!(
-                        "to keep the original, which is untouched, remove {name} on {host} and \
-                         resume; to keep only what is on {host}: {}",
-                        swarmctl!("resume", Override::DiscardData.of(name))
-                    ),
-                )
-                .into());
+            let message =
+                format!("cannot {what} on {host}: it is there already, with other content");
+            let hint = hint!(
+                "to keep the original, which is untouched, remove {name} on {host} and resume; to \
+                 keep only what is on {host}: {}",
+                swarmctl!("resume", Override::DiscardData.of(name))
+            );
+            return Err(Cause::LocalData.problem(message, hint).into());
         }
         if last != packed.listing {
-            return Err(Cause::LocalData
-                .problem(
-                    format!("cannot {what} on {host}: {}", shortened(&said)),
-                    hint!(
-                        "the original is untouched; correct that on {host}, then: {}",
-                        swarmctl!("resume")
-                    ),
-                )
-                .into());
+            let message = format!("cannot {what} on {host}: {}", shortened(&said));
+            let hint = hint!(
+                "the original is untouched; correct that on {host}, then: {}",
+                swarmctl!("resume")
+            );
+            return Err(Cause::LocalData.problem(message, hint).into());
         }
         if !warnings.is_empty() {
             console::warn(format!("restoring {} on {host}: {}", item.name, shortened(warnings)));

@@ -32,8 +32,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::frame::Unfinished;
 use super::shell::Shell;
-use crate::files::checksum;
-use crate::files::plain_name;
+use crate::files::{checksum, plain_name};
 use crate::live::store::backup_file::{MAX_BYTES, TOO_LARGE};
 
 const RECEIVE: &str = script!("receive.sh");

@@ -25,11 +25,8 @@ fn interface(line: &str) -> Option<Interface> {
     };
     // A point-to-point address has no prefix.
     let address = address.parse::<IpNet>().or(address.parse::<IpAddr>().map(IpNet::from)).ok()?;
-    Some(Interface {
-        name: name.into(),
-        address: address.addr(),
-        prefix_length: address.prefix_len(),
-    })
+    let (address, prefix_length) = (address.addr(), address.prefix_len());
+    Some(Interface { name: name.into(), address, prefix_length })
 }
 
 /// What docker-state.json says of the node's join. A flag that was not given is empty.
@@ -97,10 +94,8 @@ impl Shell<'_> {
         let said = self.run(what, QUICK, LISTENERS, &[]).await?;
         let port = |line: &str| {
             let (protocol, address) = line.split_once(' ')?;
-            Some(format!(
-                "{}/{protocol}",
-                u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok()?
-            ))
+            let port = u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok()?;
+            Some(format!("{port}/{protocol}"))
         };
         self.parse_lines(what, &said, port)
     }

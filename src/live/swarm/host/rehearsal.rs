@@ -39,21 +39,14 @@ impl Shell<'_> {
         let said = String::from_utf8_lossy(&said);
         parse(&said).ok_or_else(|| {
             let why: Vec<_> = said.lines().filter(|line| !line.starts_with('{')).collect();
-            Cause::Backup
-                .problem(
-                    format!(
-                        "the rehearsal on {} has failed: {}",
-                        self.host,
-                        secrecy::redact(&why.join("; "))
-                    ),
-                    hint!(
-                        "if the cause is on {}, correct it there; if it is the backup, take a new \
-                         one: {}",
-                        self.host,
-                        swarmctl!("backup")
-                    ),
-                )
-                .into()
+            let (host, why) = (self.host, secrecy::redact(&why.join("; ")));
+            let message = format!("the rehearsal on {host} has failed: {why}");
+            let hint = hint!(
+                "if the cause is on {host}, correct it there; if it is the backup, take a new \
+                 one: {}",
+                swarmctl!("backup")
+            );
+            Cause::Backup.problem(message, hint).into()
         })
     }
 }

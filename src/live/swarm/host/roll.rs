@@ -37,12 +37,10 @@ impl Shell<'_> {
         let said = self.run_as_root(what, PACKAGE_MANAGER, script, &arguments).await?;
         yes_or_no(said.trim()).ok_or_else(|| {
             let why = redact(&one_line(said.trim()));
-            Cause::Command
-                .problem(
-                    format!("it is not known whether {} needs a reboot: {why}", self.host),
-                    "pass --reboot always or --reboot never, or configure `roll.reboot_required`",
-                )
-                .into()
+            let message = format!("it is not known whether {} needs a reboot: {why}", self.host);
+            let hint =
+                "pass --reboot always or --reboot never, or configure `roll.reboot_required`";
+            Cause::Command.problem(message, hint).into()
         })
     }
 

@@ -107,13 +107,10 @@ impl Shell<'_> {
             }));
         }
         if chores.contains(&Chore::Reboot) {
-            problems.extend(self.check_inhibitors().await.err().map(|fault| Problem {
-                hint: hint!(
-                    "let it finish, or end it, and run this again; on {host}: {}",
-                    shell!("systemd-inhibit --list")
-                ),
-                ..fault.problem
-            }));
+            let list = shell!("systemd-inhibit --list");
+            let hint = hint!("let it finish, or end it, and run this again; on {host}: {}", list);
+            let refusal = self.check_inhibitors().await.err();
+            problems.extend(refusal.map(|fault| fault.problem.with_hint(hint)));
         }
         Ok(problems)
     }

@@ -109,12 +109,9 @@ impl<'a> Found<'a> {
     fn note_running(&mut self, container: &Container) {
         for item in self.items.values_mut() {
             let is_in_use = container.mounts.iter().any(|mount| {
+                let mut paths = item.path.iter().chain([&item.name]);
                 (item.kind == LocalKind::Volume && mount.name.as_ref() == Some(&item.name))
-                    || item
-                        .path
-                        .iter()
-                        .chain([&item.name])
-                        .any(|path| Path::new(&mount.source).starts_with(path))
+                    || paths.any(|path| Path::new(&mount.source).starts_with(path))
             });
             item.mounted_by.extend(is_in_use.then(|| container.user().into()));
         }
@@ -138,18 +135,13 @@ impl Docker {
             self.read::<Volumes>(SLOW, "/volumes"),
             self.read::<Vec<Plugin>>(SLOW, "/plugins"),
         )?;
-        let own_addresses =
-            match volumes.volumes.iter().any(|volume| volume.options.file_server().is_some()) {
-                true => self.shell().own_names().await?,
-                false => Vec::new(),
-            };
+        let has_servers = volumes.volumes.iter().any(|it| it.options.file_server().is_some());
+        let own_addresses = if has_servers { self.shell().own_names().await? } else { Vec::new() };
         let drivers = Drivers { plugins, remote_plugins, own_addresses };
         let mut found = Found::default();
-        volumes
-            .volumes
-            .iter()
-            .filter(|it| drivers.keeps_here(it))
-            .for_each(|it| found.add_volume(it));
+        for volume in volumes.volumes.iter().filter(|it| drivers.keeps_here(it)) {
+            found.add_volume(volume);
+        }
         for plugin in volumes.silent_plugins().filter(|name| !drivers.is_remote(name)) {
             found.add(LocalKind::Plugin, plugin);
         }

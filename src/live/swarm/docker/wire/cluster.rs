@@ -50,10 +50,8 @@ impl Info {
     /// What an engine that its swarm state has crashed would say, if it ran.
     pub fn of_crashed(name: String, why: String) -> Self {
         let local_node_state = SwarmState::Error;
-        Self {
-            name,
-            swarm: Membership { local_node_state, error: Some(why), ..Default::default() },
-        }
+        let swarm = Membership { local_node_state, error: Some(why), ..Default::default() };
+        Self { name, swarm }
     }
 
     pub fn into_engine(self, nodes: Result<Vec<Node>, String>) -> Engine {

@@ -62,10 +62,8 @@ impl Container {
 
     /// Its service, or else its own name.
     pub fn user(&self) -> &str {
-        self.labels
-            .get(SERVICE_LABEL)
-            .filter(|_| self.is_task())
-            .map_or(self.name(), String::as_str)
+        let service = self.labels.get(SERVICE_LABEL).filter(|_| self.is_task());
+        service.map_or(self.name(), String::as_str)
     }
 
     pub fn is_task(&self) -> bool {
