@@ -143,9 +143,8 @@ impl Connector {
                         || (is_inside && failure.has_wrong_key())
                 };
                 let failures = failures.into_iter().enumerate().filter(counts);
-                Err(Unreached::gravest(
-                    failures.map(|(_, failure)| self.pool.blame(failure)).collect(),
-                ))
+                let blamed = failures.map(|(_, failure)| self.pool.blame(failure));
+                Err(Unreached::gravest(blamed.collect()))
             }
         }
     }

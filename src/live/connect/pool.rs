@@ -164,10 +164,8 @@ impl Pool {
                     slot.session = Arc::downgrade(session);
                 }
                 Err(Unreached::Ssh(_, error)) if !error.is_silent => {
-                    let is_refusal = matches!(
-                        error.failure,
-                        Failure::LoginRefused(_) | Failure::TooManyKeys { .. }
-                    );
+                    use Failure::{LoginRefused, TooManyKeys};
+                    let is_refusal = matches!(error.failure, LoginRefused(_) | TooManyKeys { .. });
                     slot.pace.failed(began_at, is_refusal);
                 }
                 Err(_) => {}
@@ -216,11 +214,8 @@ impl Pool {
             && matches!(error.failure, Failure::Unreachable(_))
             && !self.still_answers(&jump.session).await
         {
-            return Err(Unreached::at(
-                hop,
-                Failure::Unreachable("it has stopped answering".into()),
-            )
-            .at_jump());
+            let failure = Failure::Unreachable("it has stopped answering".into());
+            return Err(Unreached::at(hop, failure).at_jump());
         }
         Err(Unreached::Ssh(route.clone().into(), error))
     }

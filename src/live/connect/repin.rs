@@ -77,13 +77,8 @@ impl Connector {
             for (_, route) in self.routes(other).await.unwrap_or_default() {
                 let is_it =
                     |hop: &&Route| routes.iter().any(|(_, own)| own.endpoint == hop.endpoint);
-                let hops: Vec<_> = route
-                    .hops()
-                    .skip(1)
-                    .filter(is_it)
-                    .map(|hop| (Way::Alias, hop.clone()))
-                    .collect();
-                routes.extend(hops);
+                let hops: Vec<_> = route.hops().skip(1).filter(is_it).cloned().collect();
+                routes.extend(hops.into_iter().map(|hop| (Way::Alias, hop)));
             }
         }
         let mut places = Vec::new();
@@ -149,12 +144,11 @@ impl Connector {
             return Ok(false);
         }
         let mut has_changed = false;
-        for (place, _) in places
-            .iter()
-            .filter(|(place, had_keys)| *had_keys || place.is_needed || is_new && place.is_likely)
-        {
-            has_changed |=
-                place.files.replace(&place.known_as, if place.is_outdated { &[] } else { keys })?;
+        for (place, had_keys) in &places {
+            if *had_keys || place.is_needed || is_new && place.is_likely {
+                let keys = if place.is_outdated { &[] } else { keys };
+                has_changed |= place.files.replace(&place.known_as, keys)?;
+            }
         }
         if let Some((place, _)) = places.iter().find(|(_, had_keys)| has_changed && *had_keys) {
             let pins = place.files.load()?;

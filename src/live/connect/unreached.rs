@@ -27,10 +27,8 @@ impl From<Problem> for Unreached {
 impl Unreached {
     pub(super) fn at(route: &Route, failure: Failure) -> Self {
         let endpoint = route.endpoint.clone();
-        Self::Ssh(
-            route.clone().into(),
-            ConnectError { endpoint, at_jump: false, failure, is_silent: false },
-        )
+        let error = ConnectError { endpoint, at_jump: false, failure, is_silent: false };
+        Self::Ssh(route.clone().into(), error)
     }
 
     pub(super) fn unpinned(route: &Route) -> Self {
@@ -92,10 +90,8 @@ impl Unreached {
     pub async fn misspelling(&self) -> Option<Problem> {
         let Self::Ssh(hop, _) = self else { return None };
         let Endpoint { host, port } = &hop.endpoint;
-        let lookup = tokio::time::timeout(
-            Duration::from_secs(2),
-            tokio::net::lookup_host((host.as_str(), *port)),
-        );
+        let lookup = tokio::net::lookup_host((host.as_str(), *port));
+        let lookup = tokio::time::timeout(Duration::from_secs(2), lookup);
         (hop.proxy == Proxy::None && matches!(lookup.await, Ok(Err(_)))).then(|| {
             Cause::Membership.problem(
                 format!(

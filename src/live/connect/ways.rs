@@ -41,13 +41,9 @@ impl Connector {
 
     fn given(&self, name: &str, typed: Option<&Destination>) -> Given {
         let (node, ssh) = (self.config.nodes.get(name), &self.config.ssh);
-        let user = [
-            typed.and_then(|it| it.user.clone()),
-            node.and_then(|it| it.user.clone()),
-            ssh.user.clone(),
-        ];
+        let user = typed.and_then(|it| it.user.as_ref()).or(node.and_then(|it| it.user.as_ref()));
         Given {
-            user: user.into_iter().flatten().next(),
+            user: user.or(ssh.user.as_ref()).cloned(),
             port: typed.and_then(|it| it.port).or(node.and_then(|it| it.port)).or(ssh.port),
             pin: self.pin(name),
         }
@@ -101,12 +97,8 @@ impl Connector {
                 let is_current = |address: &String| {
                     known.moved.as_ref().is_none_or(|it| !it.from.contains(address))
                 };
-                let all = known
-                    .server_address
-                    .into_iter()
-                    .chain(typed.map(|typed| typed.host))
-                    .chain(known.address);
-                let mut all: Vec<_> = all.filter(is_current).collect();
+                let all = [known.server_address, typed.map(|typed| typed.host), known.address];
+                let mut all: Vec<_> = all.into_iter().flatten().filter(is_current).collect();
                 all.dedup();
                 all
             }

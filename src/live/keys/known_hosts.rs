@@ -92,9 +92,8 @@ impl Files {
         let first = self.first();
         self.rewrite(first, host, keys).map_err(files::problem("write", first))?;
         for path in self.paths.iter().filter(|path| *path != first && path.exists()) {
-            if let Err(problem) =
-                self.rewrite(path, host, &[]).map_err(files::problem("write", path))
-            {
+            let rewritten = self.rewrite(path, host, &[]).map_err(files::problem("write", path));
+            if let Err(problem) = rewritten {
                 console::warn(format!(
                     "{}, so it still trusts the old key of {host}; remove that line",
                     problem.message

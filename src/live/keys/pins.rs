@@ -47,20 +47,16 @@ fn pin(
 ) -> Option<(String, Pin)> {
     let node = config.nodes.get(name).filter(|node| node.key.is_some())?;
     let host = node.host.as_deref().or(found_host).filter(|host| is_host(host))?.to_owned();
-    Some((
-        name.to_owned(),
-        Pin { endpoint: endpoint_of(config, node.port, host), key, more_keys: Vec::new() },
-    ))
+    let endpoint = endpoint_of(config, node.port, host);
+    Some((name.to_owned(), Pin { endpoint, key, more_keys: Vec::new() }))
 }
 
 pub fn of(config: &Config, machines: &Machines) -> Pins {
-    machines
-        .iter()
-        .filter_map(|(name, machine)| {
-            let (name, pin) = pin(config, name, machine.host.as_deref(), machine.key.clone()?)?;
-            Some((name, Pin { more_keys: machine.more_keys.clone(), ..pin }))
-        })
-        .collect()
+    let pins = machines.iter().filter_map(|(name, machine)| {
+        let (name, pin) = pin(config, name, machine.host.as_deref(), machine.key.clone()?)?;
+        Some((name, Pin { more_keys: machine.more_keys.clone(), ..pin }))
+    });
+    pins.collect()
 }
 
 /// The jump host as the config has it.
@@ -73,12 +69,8 @@ pub fn configured_jump(config: &Config) -> Option<Pin> {
 /// A jump host that is a node has that node's key, which a replacement changes.
 pub fn jump(config: &Config, pins: &Pins) -> Option<Pin> {
     let configured = configured_jump(config)?;
-    Some(
-        pins.values()
-            .find(|pin| pin.endpoint == configured.endpoint)
-            .cloned()
-            .unwrap_or(configured),
-    )
+    let of_node = pins.values().find(|pin| pin.endpoint == configured.endpoint);
+    Some(of_node.cloned().unwrap_or(configured))
 }
 
 /// Ordinary known_hosts lines, each with its node's name as the comment.
@@ -142,10 +134,7 @@ pub fn save(config: &Config, pins: &Pins) -> Result<(), Problem> {
 /// or else for the node whose configured or last-known host it matches.
 fn overlay(config: &Config, mut pins: Pins, text: &str) -> Result<Pins, String> {
     let file = KnownHosts::parse(text).map_err(|error| error.to_string())?;
-    let keys_for = |endpoint: &Endpoint| -> Vec<_> {
-        let keys = file.keys_for(endpoint);
-        keys.iter().filter_map(HostKey::of).collect()
-    };
+    let keys_for = |at: &Endpoint| Vec::from_iter(file.keys_for(at).iter().filter_map(HostKey::of));
     let by_comment = |name: &String| {
         text.lines().rev().find_map(|line| {
             let words: Vec<_> = line.trim_start_matches('\u{feff}').split_whitespace().collect();

@@ -23,10 +23,8 @@ pub fn fingerprints(text: &str) -> Vec<String> {
         .split(|c: char| c.is_whitespace() || "\"',\u{feff}".contains(c))
         .filter(|word| !word.is_empty())
         .collect();
-    let keys = words
-        .windows(2)
-        .filter(|pair| pair[1].starts_with("AAAA"))
-        .filter_map(|pair| HostKey::parse(&pair.join(" ")));
+    let pairs = words.windows(2).filter(|pair| pair[1].starts_with("AAAA"));
+    let keys = pairs.filter_map(|pair| HostKey::parse(&pair.join(" ")));
     let mut all: Vec<_> =
         keys.map(|key| key.fingerprint).chain(fingerprints_in(&words.join(" "))).collect();
     all.sort();

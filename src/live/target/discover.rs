@@ -8,7 +8,7 @@ use futures_util::future::{join_all, select_ok};
 use pinned_ssh::ssh::Session;
 use swarmctl_core::cluster::{Engine, Node, NodeState, Probes, Raft, Role, Snapshot, SwarmState};
 use swarmctl_core::config::is_plain_name;
-use swarmctl_core::plan::record::{JobRequest, Operation, Proposal};
+use swarmctl_core::plan::record::{Operation, Proposal};
 use swarmctl_core::problem::{Cause, Problem, hint, listed, quoted, shell, swarmctl};
 
 use super::Target;
@@ -120,11 +120,8 @@ impl Target {
                 self.config.discover(&proposal.node, role)
             }
             // It may have been named on the command line alone.
-            if let Some(name) = proposal
-                .forecast
-                .stand_in
-                .as_ref()
-                .filter(|it| !self.cluster.stand_ins.contains(it))
+            if let Some(name) = &proposal.forecast.stand_in
+                && !self.cluster.stand_ins.contains(name)
             {
                 self.config.cluster.stand_ins.push(name.clone());
                 self.config.discover_in_hand(name, Role::Worker);
@@ -146,26 +143,17 @@ impl Target {
         let is_other_swarm =
             own.engine.cluster_id.as_ref().is_some_and(|id| *id != self.cluster.id);
         let is_in_hand = |name: &String| {
-            let ledger = self
-                .ask_managers()
-                .and_then(|it| self.runtime.block_on(it.docker.read_ledger()).ok());
-            ledger.is_some_and(|it| {
-                it.ledger
-                    .operations
-                    .iter()
-                    .flat_map(Operation::remaining)
-                    .any(|job| job.node == *name)
-            })
+            let Some(manager) = self.ask_managers() else { return false };
+            let Ok(stored) = self.runtime.block_on(manager.docker.read_ledger()) else {
+                return false;
+            };
+            let mut jobs = stored.ledger.operations.iter().flat_map(Operation::remaining);
+            jobs.any(|job| job.node == *name)
         };
-        match name
-            .filter(|name| (is_other_swarm || own.engine.hostname != *name) && is_in_hand(name))
-        {
-            Some(name) => Err(Cause::Membership.problem(
-                format!("{typed} is the new server of {name}, which is not in service yet"),
-                hint!("go on: {}", swarmctl!("resume")),
-            )),
-            None => Ok(own),
-        }
+        let differs = |name: &String| is_other_swarm || own.engine.hostname != *name;
+        let Some(name) = name.filter(differs).filter(is_in_hand) else { return Ok(own) };
+        let message = format!("{typed} is the new server of {name}, which is not in service yet");
+        Err(Cause::Membership.problem(message, hint!("go on: {}", swarmctl!("resume"))))
     }
 
     fn is_ours(&self, answer: &Answer) -> bool {
@@ -215,18 +203,11 @@ impl Target {
     fn ask_managers(&self) -> Option<Answer> {
         let destination = self.connector.directory.destination_node();
         let others = self.managers().filter(|name| Some(*name) != destination.as_ref());
-        let asked: Vec<_> = others
-            .map(|name| {
-                Box::pin(async {
-                    let answer = self.ask(name, name).await.ok();
-                    answer
-                        .filter(|it| {
-                            it.has_list() && it.engine.cluster_id.as_ref() == Some(&self.cluster.id)
-                        })
-                        .ok_or(())
-                })
-            })
-            .collect();
+        let has_our_list =
+            |it: &Answer| it.has_list() && it.engine.cluster_id.as_ref() == Some(&self.cluster.id);
+        let ask =
+            async |name: &String| self.ask(name, name).await.ok().filter(has_our_list).ok_or(());
+        let asked: Vec<_> = others.map(|name| Box::pin(ask(name))).collect();
         if asked.is_empty() {
             return None;
         }
@@ -255,11 +236,8 @@ impl Target {
                 Some(answer) => Some(answer.engine.hostname.clone()),
                 None => self.host_name(&name).await,
             };
-            (
-                calls_itself.filter(|it| is_plain_name(it)).unwrap_or(name.clone()),
-                directory.node(&name),
-                answer,
-            )
+            let own_name = calls_itself.filter(|it| is_plain_name(it)).unwrap_or(name.clone());
+            (own_name, directory.node(&name), answer)
         })));
 
         if is_first_look {
@@ -319,12 +297,10 @@ impl Target {
             directory.update(|known| *known = Default::default());
             return Ok(());
         }
+        let others = listed(&others);
         let file = directory.path().map(|path| path.display().to_string()).unwrap_or_default();
         Err(Cause::WrongCluster.problem(
-            format!(
-                "{message}, which it was in before, and which still runs on {}",
-                listed(&others)
-            ),
+            format!("{message}, which it was in before, and which still runs on {others}"),
             hint!(
                 "to work on the old swarm, name one of those with --host; to work on the new one, \
                  forget the old: {}",
@@ -360,10 +336,9 @@ impl Target {
             for name in other_side {
                 known.nodes.entry(name).or_default().role = Some(Role::Manager);
             }
-            for Proposal { request: JobRequest { node, destination, .. }, .. } in
-                unfinished.iter().filter(|it| it.destination.is_some())
-            {
-                known.nodes.entry(node.clone()).or_default().destination.clone_from(destination);
+            for job in unfinished.iter().filter(|it| it.destination.is_some()) {
+                let node = known.nodes.entry(job.node.clone()).or_default();
+                node.destination.clone_from(&job.destination);
             }
             known.nodes.retain(|name, node| {
                 node.role.is_some()

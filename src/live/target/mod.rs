@@ -47,11 +47,8 @@ impl DerefMut for Target {
 fn directory(config: &Config) -> Result<Directory, Problem> {
     let Some(destination) = &config.ssh.host else {
         // Their addresses come from the provisioner, which `quorum` does not ask.
-        let has_moving_nodes = config
-            .nodes
-            .keys()
-            .any(|name| config.provisions(name) && config.reads_ssh_config(name));
-        return Ok(match has_moving_nodes {
+        let may_move = |name: &String| config.provisions(name) && config.reads_ssh_config(name);
+        return Ok(match config.nodes.keys().any(may_move) {
             true => Directory::at(config.state_dir.join("hosts/listed.json")),
             false => Directory::default(),
         });
@@ -68,13 +65,8 @@ impl Target {
     /// The target has the nodes that were there last time. No host is asked.
     pub fn remembered(config: Config) -> Result<Self, Problem> {
         let connector = Arc::new(Connector::new(&config, directory(&config)?));
-        let mut target = Self {
-            as_read: config.clone(),
-            config,
-            connector,
-            runtime: super::runtime()?,
-            sessions: Vec::new(),
-        };
+        let (as_read, runtime) = (config.clone(), super::runtime()?);
+        let mut target = Self { config, as_read, connector, runtime, sessions: Vec::new() };
         target.follow_directory()?;
         if target.terraform.is_some() {
             target.connector.trust(&pins::load(&target)?);
