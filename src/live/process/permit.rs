@@ -24,12 +24,9 @@ pub struct Permit(Arc<Mutex<Timestamp>>);
 pub const EXPIRED: &str = "swarmctl was held up for too long to be sure that it still has the lock";
 
 fn expired() -> Fault {
-    Cause::Timeout
-        .problem(
-            format!("a call was not made: {EXPIRED}"),
-            "if this machine or the network is slow, raise `timeouts.lease`",
-        )
-        .transient()
+    let message = format!("a call was not made: {EXPIRED}");
+    let hint = "if this machine or the network is slow, raise `timeouts.lease`";
+    Cause::Timeout.problem(message, hint).transient()
 }
 
 impl Permit {

@@ -41,11 +41,8 @@ pub struct Output {
 impl Output {
     /// The end of what it said, fit to show and to store.
     pub fn complaint(&self) -> String {
-        let said = secrecy::redact(if self.stderr.trim().is_empty() {
-            &self.stdout
-        } else {
-            &self.stderr
-        });
+        let said = if self.stderr.trim().is_empty() { &self.stdout } else { &self.stderr };
+        let said = secrecy::redact(said);
         let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
         let last = lines.iter().skip(lines.len().saturating_sub(MOST_LINES));
         last.fold(self.failure.clone().unwrap_or_default(), |text, line| {
@@ -102,11 +99,8 @@ impl Runner {
                 ProcessSession.pre_spawn(command, &CommandWrap::with_new("", |_| {}))
             })
             .start()?;
-        let pid = child
-            .pids()
-            .first()
-            .and_then(|pid| Pid::from_raw(i32::try_from(*pid).ok()?))
-            .ok_or(io::ErrorKind::NotFound)?;
+        let pid = child.pids().first().and_then(|pid| Pid::from_raw(i32::try_from(*pid).ok()?));
+        let pid = pid.ok_or(io::ErrorKind::NotFound)?;
         let started = Instant::now();
         let mut told_to_stop: Option<Instant> = None;
         let status = loop {

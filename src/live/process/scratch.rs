@@ -49,9 +49,8 @@ impl Scratch {
 }
 
 fn is_abandoned(entry: &fs::DirEntry) -> bool {
+    let is_ours = |it: fs::Metadata| it.uid() == rustix::process::geteuid().as_raw();
     entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-        && entry
-            .metadata()
-            .is_ok_and(|metadata| metadata.uid() == rustix::process::geteuid().as_raw())
+        && entry.metadata().is_ok_and(is_ours)
         && File::open(entry.path().join(IN_USE)).is_ok_and(|file| file.try_lock().is_ok())
 }

@@ -13,14 +13,10 @@ pub fn hostname() -> String {
 }
 
 pub fn operator() -> String {
-    let user = ["SUDO_USER", "GITHUB_ACTOR", "USER", "LOGNAME"]
-        .into_iter()
-        .find_map(|name| env::var(name).ok());
-    format!(
-        "{}@{}",
-        user.unwrap_or_else(|| format!("uid{}", rustix::process::getuid().as_raw())),
-        hostname()
-    )
+    let variables = ["SUDO_USER", "GITHUB_ACTOR", "USER", "LOGNAME"];
+    let user = variables.into_iter().find_map(|name| env::var(name).ok());
+    let user = user.unwrap_or_else(|| format!("uid{}", rustix::process::getuid().as_raw()));
+    format!("{user}@{}", hostname())
 }
 
 /// Tells apart machines that share a host name, and containers that share a machine.
@@ -37,8 +33,6 @@ pub fn has_lost(holder: &Holder) -> bool {
 }
 
 fn has_ended(pid: u32) -> bool {
-    i32::try_from(pid)
-        .ok()
-        .and_then(Pid::from_raw)
-        .is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }

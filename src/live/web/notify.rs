@@ -48,9 +48,8 @@ impl Webhook {
     /// Only warns of an unusable URL, since some commands must work whatever else is broken.
     pub fn if_usable(config: &Config) -> Self {
         Self::from_env(config).unwrap_or_else(|problem| {
-            console::warn(
-                hint!("{}, so nothing is posted; {}", problem.message, problem.hint).render(""),
-            );
+            let warning = hint!("{}, so nothing is posted; {}", problem.message, problem.hint);
+            console::warn(warning.render(""));
             Self::NONE
         })
     }
@@ -62,9 +61,8 @@ impl Webhook {
     /// Posts, and says whether the message arrived.
     pub async fn delivers(&self, text: &str) -> bool {
         let Some(url) = &self.0 else { return false };
-        let sent = tokio::time::timeout(DEADLINE, send(url, text))
-            .await
-            .unwrap_or_else(|elapsed| Err(elapsed.into()));
+        let sent = tokio::time::timeout(DEADLINE, send(url, text)).await;
+        let sent = sent.unwrap_or_else(|elapsed| Err(elapsed.into()));
         if let Err(error) = &sent {
             console::warn(format!(
                 "the webhook did not take this message ({}); post it yourself:\n{text}",

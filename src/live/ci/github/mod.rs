@@ -268,18 +268,13 @@ impl GitHub {
         // A private repository whose plan has no environments answers 404.
         for Environment { name } in self.list("list of environments", "/environments?").await? {
             if self.secret_in(Some(&name)).await?.is_some() {
-                problems.push(Cause::Secret.problem(
-                    format!(
-                        "the environment {name} has its own {secret}, which hides the repository's"
-                    ),
-                    hint!(
-                        "set `github.environment`, or run: {}",
-                        shell!(
-                            "gh secret delete {secret} --env {} --repo {repository}",
-                            quoted(&name)
-                        )
-                    ),
-                ));
+                let message = format!(
+                    "the environment {name} has its own {secret}, which hides the repository's"
+                );
+                let name = quoted(&name);
+                let delete = shell!("gh secret delete {secret} --env {name} --repo {repository}");
+                let hint = hint!("set `github.environment`, or run: {}", delete);
+                problems.push(Cause::Secret.problem(message, hint));
             }
         }
         Ok(problems)
@@ -308,10 +303,8 @@ impl GitHub {
         let (key_id, key) = self.public_key().await?;
         let sealed =
             key.seal(&mut OsRng, value.as_bytes()).map_err(|_| unreadable("public key"))?;
-        let body = CreateRepositorySecret {
-            key_id: &key_id,
-            encrypted_value: &BASE64_STANDARD.encode(sealed),
-        };
+        let encrypted_value = &BASE64_STANDARD.encode(sealed);
+        let body = CreateRepositorySecret { key_id: &key_id, encrypted_value };
         let (secret, (owner, name)) = (&self.settings.secret, self.owner_and_name());
         let repository = self.octocrab.repos(owner, name);
         let stored = match self.settings.environment.as_deref().map(secrets_of) {

@@ -31,17 +31,15 @@ impl ListedRun {
 
 impl From<ListedRun> for Run {
     fn from(run: ListedRun) -> Self {
+        let started_at = run.run_started_at.unwrap_or(run.created_at);
         Self {
             id: run.id,
             url: run.html_url,
             status: run.status.unwrap_or("unknown".into()),
             conclusion: run.conclusion,
             // A re-run keeps its first date, but reads the secrets anew.
-            created_at: run
-                .run_started_at
-                .filter(|_| run.run_attempt > Some(1))
-                .unwrap_or(run.created_at),
-            started_at: run.run_started_at.unwrap_or(run.created_at),
+            created_at: if run.run_attempt > Some(1) { started_at } else { run.created_at },
+            started_at,
             updated_at: run.updated_at,
         }
     }

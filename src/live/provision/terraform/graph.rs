@@ -36,9 +36,8 @@ fn is_resource(name: &str) -> bool {
 fn reachable<'a>(edges: &'a BTreeMap<String, BTreeSet<String>>, from: &'a str) -> BTreeSet<String> {
     let (mut seen, mut next) = (BTreeSet::new(), vec![from]);
     while let Some(name) = next.pop() {
-        next.extend(
-            edges.get(name).into_iter().flatten().map(String::as_str).filter(|it| seen.insert(*it)),
-        );
+        let neighbours = edges.get(name).into_iter().flatten().map(String::as_str);
+        next.extend(neighbours.filter(|it| seen.insert(*it)));
     }
     seen.into_iter().filter(|name| is_resource(name)).map(str::to_owned).collect()
 }

@@ -59,20 +59,15 @@ pub fn machines(config: &Config, settings: &Terraform, state: &Value) -> Machine
         }
     };
     let public_key = |address: &str| HostKey::parse(&attribute(address, "public_key_openssh")?);
-    let key_outputs: Vec<_> = settings
-        .key_outputs
-        .iter()
-        .map(|output| &state["values"]["outputs"][output]["value"])
-        .collect();
+    let values = &state["values"]["outputs"];
+    let key_outputs: Vec<_> = settings.key_outputs.iter().map(|it| &values[it]["value"]).collect();
     let declared = config.nodes.iter().filter(|(_, node)| node.addresses().next().is_some());
     let machines = declared.map(|(name, node)| {
         let [server, key_resource] =
             [&node.server, &node.key].map(|it| it.as_deref().unwrap_or_default());
         let holder = node.address_resource.as_deref().unwrap_or(server);
-        let address = attribute(
-            holder,
-            node.address_attribute.as_ref().unwrap_or(&settings.address_attribute),
-        );
+        let path = node.address_attribute.as_ref().unwrap_or(&settings.address_attribute);
+        let address = attribute(holder, path);
         let address =
             address.map(|text| without_prefix(&text).to_owned()).filter(|text| is_host(text));
         let host = node.host.clone().or(address);
@@ -86,11 +81,8 @@ pub fn machines(config: &Config, settings: &Terraform, state: &Value) -> Machine
             let index = resources.get(server).map_or(&Value::Null, |server| &server["index"]);
             let names: Vec<_> =
                 [name.as_str()].into_iter().chain(host.as_deref()).chain(index.as_str()).collect();
-            outputs::key_of(
-                &key_outputs,
-                &names,
-                index.as_u64().and_then(|index| index.try_into().ok()),
-            )
+            let position = index.as_u64().and_then(|index| index.try_into().ok());
+            outputs::key_of(&key_outputs, &names, position)
         });
         let machine = Machine {
             server_id: attribute(server, "id"),

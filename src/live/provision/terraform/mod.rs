@@ -77,11 +77,8 @@ impl Terraform {
     fn variables_of(&self, join: Option<&Join>) -> Vec<(String, String)> {
         let values = join.map(|(_, it)| [it.token.clone(), it.address.clone()]).unwrap_or_default();
         let names = [&self.settings.join_token_var, &self.settings.join_address_var];
-        names
-            .into_iter()
-            .zip(values)
-            .filter_map(|(name, value)| Some((name.clone()?, value)))
-            .collect()
+        let pairs = names.into_iter().zip(values);
+        pairs.filter_map(|(name, value)| Some((name.clone()?, value))).collect()
     }
 
     fn state(&self) -> Result<Value, Fault> {
@@ -89,13 +86,9 @@ impl Terraform {
         plan::require_state(&state)?;
         if state["values"].is_null() {
             let message = format!("Terraform's state in {} is empty", self.settings.dir.display());
-            return Err(Cause::Terraform
-                .problem(
-                    message,
-                    "check `terraform.dir` and `terraform.workspace`, and run `terraform init` \
-                     there",
-                )
-                .into());
+            let hint =
+                "check `terraform.dir` and `terraform.workspace`, and run `terraform init` there";
+            return Err(Cause::Terraform.problem(message, hint).into());
         }
         Ok(state)
     }
@@ -152,18 +145,11 @@ impl Terraform {
         let state = self.state()?;
         let resources = json::resources(&state);
         let private_key = |address: &String| {
-            let key = resources
-                .get(address.as_str())
-                .and_then(|it| it["values"]["private_key_openssh"].as_str());
+            let resource = resources.get(address.as_str());
+            let key = resource.and_then(|it| it["values"]["private_key_openssh"].as_str());
             let message = format!("Terraform's state has no `private_key_openssh` for {address}");
-            Ok(key
-                .ok_or_else(|| {
-                    Cause::Terraform.problem(
-                        message,
-                        hint!("make it a `tls_private_key`; or: {}", swarmctl!("replace", name)),
-                    )
-                })?
-                .to_owned())
+            let hint = hint!("make it a `tls_private_key`; or: {}", swarmctl!("replace", name));
+            key.map(str::to_owned).ok_or_else(|| Cause::Terraform.problem(message, hint).into())
         };
         self.config.node(name)?.keys().map(private_key).collect()
     }
@@ -171,23 +157,21 @@ impl Terraform {
     /// Changes the state alone.
     pub fn refresh_outputs(&self) -> Result<(), Fault> {
         let (file, variables) = (self.plan_file(NO_NODE), self.variables_of(None));
-        let plan =
-            match self.program.plan(&file, ["-refresh-only".to_owned()].into_iter(), &variables) {
-                Ok(plan) => plan,
-                // OpenTofu 1.11 cannot make such a plan beside an ephemeral resource. A plain plan
-                // that changes no resource does the same.
-                Err(fault) => match self.program.plan(&file, std::iter::empty(), &variables) {
-                    Ok(plan) if Plan::read(&plan)?.changes().is_empty() => plan,
-                    _ => return Err(fault),
-                },
-            };
+        let refresh_only = ["-refresh-only".to_owned()].into_iter();
+        let plan = match self.program.plan(&file, refresh_only, &variables) {
+            Ok(plan) => plan,
+            // OpenTofu 1.11 cannot make such a plan beside an ephemeral resource. A plain plan
+            // that changes no resource does the same.
+            Err(fault) => match self.program.plan(&file, std::iter::empty(), &variables) {
+                Ok(plan) if Plan::read(&plan)?.changes().is_empty() => plan,
+                _ => return Err(fault),
+            },
+        };
         if !Plan::read(&plan)?.changes().is_empty() {
-            return Err(Cause::PlanGuard
-                .problem(
-                    "a refresh-only plan would change resources, so the outputs stay as they are",
-                    hint!("look at: {}", shell!("terraform plan -refresh-only")),
-                )
-                .into());
+            let message =
+                "a refresh-only plan would change resources, so the outputs stay as they are";
+            let hint = hint!("look at: {}", shell!("terraform plan -refresh-only"));
+            return Err(Cause::PlanGuard.problem(message, hint).into());
         }
         self.program.apply(&file, &plan, &variables)
     }
@@ -203,30 +187,24 @@ impl Terraform {
 
         self.saved.remove(name);
         let targets = dependents.followers.iter().map(|it| format!("-target={it}"));
-        let reruns = dependents
-            .rerun
-            .iter()
-            .filter(|_| to_replace.server)
-            .map(|it| format!("-replace={it}"));
+        let reruns = dependents.rerun.iter().filter(|_| to_replace.server);
+        let reruns = reruns.map(|it| format!("-replace={it}"));
         let flags = to_replace.flags(node).chain(targets).chain(reruns);
         let variables = self.variables_of(join.as_ref());
         let plan = self.program.plan(&file, flags, &variables)?;
         let typed = Plan::read(&plan)?;
         // A variable file outranks the environment, and could bring back an old token.
-        let mut given = variables.iter();
-        if let Some((variable, _)) =
-            given.find(|(name, value)| plan["variables"][name]["value"] != *value)
-        {
+        let is_unused =
+            |(name, value): &&(String, String)| plan["variables"][name]["value"] != *value;
+        if let Some((variable, _)) = variables.iter().find(is_unused) {
             let message = format!(
                 "the plan does not use the value that swarmctl gave to the variable `{variable}`"
             );
-            return Err(Cause::PlanGuard
-                .problem(message, "declare it in the root module, and set it in no variable file")
-                .into());
+            let hint = "declare it in the root module, and set it in no variable file";
+            return Err(Cause::PlanGuard.problem(message, hint).into());
         }
-        let before = json::machines(&self.config, &self.settings, &plan["prior_state"])
-            .remove(name)
-            .unwrap_or_default();
+        let mut machines = json::machines(&self.config, &self.settings, &plan["prior_state"]);
+        let before = machines.remove(name).unwrap_or_default();
         let (changes, protected) = (typed.changes(), typed.protected());
         self.saved.insert(name.to_owned(), Saved { join, plan });
         Ok(TerraformPlan { hash: hash(&file)?, changes, before, protected })

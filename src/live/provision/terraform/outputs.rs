@@ -21,11 +21,8 @@ fn lines(text: &str) -> impl Iterator<Item = OutputKey> {
         }
         let (hosts, key) = line.trim().split_once(char::is_whitespace)?;
 
-        Some(OutputKey {
-            names: hosts.split(',').map(|name| bare_host(name).to_owned()).collect(),
-            position: None,
-            key: HostKey::parse(key)?,
-        })
+        let names = hosts.split(',').map(|name| bare_host(name).to_owned()).collect();
+        Some(OutputKey { names, position: None, key: HostKey::parse(key)? })
     })
 }
 
@@ -36,10 +33,8 @@ fn within(value: &Value) -> Vec<OutputKey> {
     let texts = || fields.values().filter_map(Value::as_str);
     let names: Vec<_> =
         texts().filter(|text| swarmctl_core::cluster::is_host(text)).map(str::to_owned).collect();
-    texts()
-        .flat_map(lines)
-        .map(|entry| OutputKey { names: [entry.names, names.clone()].concat(), ..entry })
-        .collect()
+    let keys = texts().flat_map(lines);
+    keys.map(|it| OutputKey { names: [it.names, names.clone()].concat(), ..it }).collect()
 }
 
 pub fn entries(value: &Value) -> Vec<OutputKey> {

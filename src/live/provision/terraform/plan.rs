@@ -128,13 +128,10 @@ struct StateResource {
 }
 
 fn unreadable(what: &str, why: &str) -> Fault {
-    Cause::Terraform
-        .problem(
-            format!("Terraform's {what} cannot be read: {why}"),
-            "`terraform.command` must be the program itself, or a wrapper that leaves its output \
-             as it is; if it is a new release, upgrade swarmctl",
-        )
-        .permanent()
+    let message = format!("Terraform's {what} cannot be read: {why}");
+    let hint = "`terraform.command` must be the program itself, or a wrapper that leaves its \
+                output as it is; if it is a new release, upgrade swarmctl";
+    Cause::Terraform.problem(message, hint).permanent()
 }
 
 fn typed<T: DeserializeOwned>(what: &str, json: &Value) -> Result<T, Fault> {

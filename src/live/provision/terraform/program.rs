@@ -72,18 +72,15 @@ impl Program {
     ) -> Result<String, Fault> {
         let settings = &self.settings;
         tracing::debug!(command = settings.command, verb, ?arguments);
-        let mut command = duct::cmd(
-            &settings.command,
-            [verb.into(), "-no-color".into()].into_iter().chain(arguments),
-        )
-        .dir(&settings.dir)
-        .env("TF_IN_AUTOMATION", "1")
-        // Or `version` waits for HashiCorp's word on newer ones.
-        .env("CHECKPOINT_DISABLE", "1");
+        let arguments = [verb.into(), "-no-color".into()].into_iter().chain(arguments);
+        let mut command = duct::cmd(&settings.command, arguments)
+            .dir(&settings.dir)
+            .env("TF_IN_AUTOMATION", "1")
+            // Or `version` waits for HashiCorp's word on newer ones.
+            .env("CHECKPOINT_DISABLE", "1");
         // Its logs hold private keys.
-        for (name, _) in
-            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_LOG"))
-        {
+        let names = env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.as_encoded_bytes().starts_with(b"TF_LOG")) {
             command = command.env_remove(name);
         }
         if let Some(workspace) = &settings.workspace {
@@ -133,19 +130,12 @@ impl Program {
         arguments.extend(self.var_files_if(Release::reads_with_var_files)?);
         arguments.extend(plan.map(Into::into));
         serde_json::from_str(&self.run("show", arguments, &[])?).map_err(|error| {
-            let message = format!(
-                "`{} show -json` gave no JSON (line {}, column {})",
-                self.settings.command,
-                error.line(),
-                error.column()
-            );
-            Cause::Terraform
-                .problem(
-                    message,
-                    "`terraform.command` must be the program itself, or a wrapper that prints \
-                     nothing of its own",
-                )
-                .permanent()
+            let (program, line, column) = (&self.settings.command, error.line(), error.column());
+            let message =
+                format!("`{program} show -json` gave no JSON (line {line}, column {column})");
+            let hint = "`terraform.command` must be the program itself, or a wrapper that prints \
+                        nothing of its own";
+            Cause::Terraform.problem(message, hint).permanent()
         })
     }
 

@@ -16,12 +16,9 @@ const REMOTE_EXECUTION: [&str; 3] = [
 const OTHER_SCHEMA: [&str; 2] = ["unsupported attribute", "in state does not match version"];
 
 pub fn stale(why: &str) -> Fault {
-    Cause::Terraform
-        .problem(
-            format!("the saved plan is stale: {why}"),
-            "make sure that nobody else is changing the cluster or its state",
-        )
-        .transient()
+    let message = format!("the saved plan is stale: {why}");
+    let hint = "make sure that nobody else is changing the cluster or its state";
+    Cause::Terraform.problem(message, hint).transient()
 }
 
 /// A command that runs in our folder and workspace, wherever it is typed.
@@ -51,17 +48,14 @@ pub fn explain(settings: &config::Terraform, verb: &str, output: &Output) -> Fau
         let unlock = in_workspace(settings, "force-unlock ID");
         problem(format!("let the other run finish; if it has died: {unlock}")).transient()
     } else if REMOTE_EXECUTION.into_iter().any(says) {
-        Cause::Terraform
-            .problem(
-                "this Terraform workspace runs its plans remotely, where anyone could confirm one \
-                 and destroy a live server, so no plan was made",
-                format!(
-                    "set the workspace's execution mode to Local in its settings, and give this \
-                     machine its variables and credentials; then check them: {}",
-                    by_hand(settings, "plan")
-                ),
-            )
-            .permanent()
+        let message = "this Terraform workspace runs its plans remotely, where anyone could \
+                       confirm one and destroy a live server, so no plan was made";
+        let hint = format!(
+            "set the workspace's execution mode to Local in its settings, and give this machine \
+             its variables and credentials; then check them: {}",
+            by_hand(settings, "plan")
+        );
+        Cause::Terraform.problem(message, hint).permanent()
     } else if says("Failed to marshal") && OTHER_SCHEMA.into_iter().any(says) {
         problem(format!(
             "another version of a provider wrote the state; this updates it, and changes no \
