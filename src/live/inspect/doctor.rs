@@ -32,10 +32,8 @@ impl Doctor {
         let local_pins = self.executor.pins.clone();
         let mut evidence = Evidence::default();
         if config.has_provisioner() {
-            evidence.learn(
-                Inquiry::Machines,
-                self.executor.pull().map(Finding::Machines).map_err(Problem::from),
-            );
+            let machines = self.executor.pull().map(Finding::Machines).map_err(Problem::from);
+            evidence.learn(Inquiry::Machines, machines);
         }
         let mut observe = || {
             let snapshot = self.executor.fleet.observe(config.nodes.keys(), None);
@@ -71,23 +69,16 @@ impl Doctor {
             let is_stale =
                 local_pins.iter().any(|(name, pin)| self.executor.pins.get(name) != Some(pin));
             let message = format!("{} is out of date", pins::local_path(&config).display());
-            assessment.judge(
-                "local-pins",
-                is_stale.then(|| Cause::HostKey.problem(message, swarmctl!("keys pull"))),
-            );
+            let stale = is_stale.then(|| Cause::HostKey.problem(message, swarmctl!("keys pull")));
+            assessment.judge("local-pins", stale);
         }
+        let power = self.power(&snapshot);
+        let webhook = Vec::from_iter(Webhook::from_env(&config).err());
+        let backups = Vec::from_iter(backup_file::check_destination(&config).err());
         for (name, is_configured, problems) in [
-            ("power", config.power.is_some(), self.power(&snapshot)),
-            (
-                "webhook",
-                config.notify.is_some(),
-                Webhook::from_env(&config).err().into_iter().collect(),
-            ),
-            (
-                "backups",
-                !config.backup.recipients.is_empty(),
-                backup_file::check_destination(&config).err().into_iter().collect(),
-            ),
+            ("power", config.power.is_some(), power),
+            ("webhook", config.notify.is_some(), webhook),
+            ("backups", !config.backup.recipients.is_empty(), backups),
         ] {
             if is_configured {
                 assessment.judge(name, problems)
@@ -153,28 +144,16 @@ impl Doctor {
 
     fn gate(&self) -> Vec<Problem> {
         let repository = Repository::around(&self.executor.config.dir);
-        let beside_us = env::current_exe()
-            .ok()
-            .map(|us| us.with_file_name("ci-check"))
-            .filter(|path| path.exists());
-        let lint = duct::cmd(
-            beside_us.map_or("ci-check".into(), |path| path.into_os_string()),
-            ["lint", "--format", "text"],
-        )
-        .dir(&repository.root);
-        let output = self.executor.commands().run(&lint);
+        let beside_us = env::current_exe().ok().map(|us| us.with_file_name("ci-check"));
+        let program = beside_us.filter(|path| path.exists()).unwrap_or("ci-check".into());
+        // As a path, a bare name would not be looked up in `PATH`.
+        let lint = duct::cmd(program.into_os_string(), ["lint", "--format", "text"]);
+        let output = self.executor.commands().run(&lint.dir(&repository.root));
         let first = redact(&output.stdout.lines().take(2).collect::<Vec<_>>().join("\n"));
         let failed = output.failure.map(|why| {
-            Cause::Command.problem(
-                format!("`ci-check lint` {why}\n{first}").trim_end(),
-                hint!(
-                    "see all that it finds: {}",
-                    shell!(
-                        "cd {} && ci-check lint",
-                        quoted(&repository.root.display().to_string())
-                    )
-                ),
-            )
+            let root = quoted(&repository.root.display().to_string());
+            let hint = hint!("see all that it finds: {}", shell!("cd {root} && ci-check lint"));
+            Cause::Command.problem(format!("`ci-check lint` {why}\n{first}").trim_end(), hint)
         });
         let absent = || {
             Cause::Command.problem(

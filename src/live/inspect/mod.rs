@@ -35,9 +35,8 @@ async fn take_inventory(docker: &Docker, via: &str, cluster_id: &str) -> Result<
         engine.nodes.clone().map_err(|why| Cause::Membership.problem(why, swarmctl!("quorum")))?;
     if engine.cluster_id.as_deref() != Some(cluster_id) && !cluster_id.is_empty() {
         let message = format!("it does not report the cluster ID {cluster_id}");
-        return Err(Cause::WrongCluster
-            .problem(message, "check `cluster.id` and the nodes' hosts")
-            .into());
+        let hint = "check `cluster.id` and the nodes' hosts";
+        return Err(Cause::WrongCluster.problem(message, hint).into());
     }
     let workloads = docker.workloads().await?;
     let now = Timestamp::now();
@@ -119,16 +118,13 @@ impl Inspector {
 
     /// Only the hosts that let us in, and can tell, are listed.
     pub fn pending_reboots(&self) -> BTreeMap<String, bool> {
-        let (fleet, command) =
-            (&self.executor.fleet, self.executor.config.roll.reboot_required.as_deref());
+        let Executor { fleet, config, .. } = &self.executor;
+        let command = config.roll.reboot_required.as_deref().unwrap_or_default();
         let answering =
             self.inventory.keys.iter().filter(|(_, key)| key.state == KeyState::Matches);
         let asked = answering.map(async |(name, _)| {
             let docker = fleet.docker(name).await.ok()?;
-            Some((
-                name.clone(),
-                docker.shell().is_reboot_required(command.unwrap_or_default()).await.ok()?,
-            ))
+            Some((name.clone(), docker.shell().is_reboot_required(command).await.ok()?))
         });
         fleet.runtime.block_on(join_all(asked)).into_iter().flatten().collect()
     }

@@ -15,10 +15,8 @@ impl Inspector {
         let snapshot = self.executor.fleet.observe([&self.via], None);
         let both = |context: Context| {
             let elsewhere = startup::elsewhere(&context, nodes, workloads, node)?;
-            Ok((
-                elsewhere,
-                new_server::prospects(&context, nodes, workloads, node, node.seat.is_some())?,
-            ))
+            let has_seat = node.seat.is_some();
+            Ok((elsewhere, new_server::prospects(&context, nodes, workloads, node, has_seat)?))
         };
         let look = |inquiry: &Inquiry| self.executor.look(inquiry).map_err(Problem::from);
         answer(&config, &snapshot, &mut Evidence::default(), look, both)

@@ -22,11 +22,8 @@ fn set(item: &mut Item, value: impl Into<toml_edit::Value>) {
 fn follow_job(config: &Config, document: &mut DocumentMut, work: &JobRecord) {
     let (name, leaves) = (work.node().as_str(), work.approved.leaves_swarm());
     let is_worker = work.approved.is_worker || leaves;
-    if let Some(stand_ins) = document["cluster"]
-        .get_mut("stand_ins")
-        .and_then(Item::as_array_mut)
-        .filter(|_| !is_worker || leaves)
-    {
+    let stand_ins = document["cluster"].get_mut("stand_ins").and_then(Item::as_array_mut);
+    if let Some(stand_ins) = stand_ins.filter(|_| !is_worker || leaves) {
         stand_ins.retain(|other| other.as_str() != Some(name));
         stand_ins.fmt();
     }

@@ -78,10 +78,7 @@ fn resolve_paths(config: &mut Config, dir: &Path) -> Result<(), Problem> {
 }
 
 fn in_file(path: &Path) -> impl FnOnce(Problem) -> Problem + '_ {
-    move |problem| Problem {
-        message: format!("{}: {}", path.display(), problem.message),
-        ..problem
-    }
+    move |it| Problem { message: format!("{}: {}", path.display(), it.message), ..it }
 }
 
 pub fn find_upwards() -> Result<PathBuf, Problem> {

@@ -53,17 +53,12 @@ pub fn unlocked(pem: &str, passphrase: &[u8]) -> Result<String, KeyFit> {
 /// The keys to the Raft log, from a key file that is not locked. There are two during their
 /// rotation.
 pub fn log_keys(pem: &str) -> Vec<XSalsa20Poly1305> {
-    let headers = pem
-        .lines()
-        .filter_map(|line| line.split_once(": "))
-        .filter(|(name, _)| name.starts_with("raft-dek"));
+    let headers = pem.lines().filter_map(|line| line.split_once(": "));
     let key = |(_, value)| {
-        XSalsa20Poly1305::new_from_slice(
-            BASE64_STANDARD.decode(value).ok()?.strip_prefix(&PLAIN_DATA)?,
-        )
-        .ok()
+        let record = BASE64_STANDARD.decode(value).ok()?;
+        XSalsa20Poly1305::new_from_slice(record.strip_prefix(&PLAIN_DATA)?).ok()
     };
-    headers.filter_map(key).collect()
+    headers.filter(|(name, _)| name.starts_with("raft-dek")).filter_map(key).collect()
 }
 
 fn unseal(header: &str, key: &[u8]) -> Option<String> {

@@ -42,18 +42,13 @@ fn captures(pattern: &str, text: &str) -> Vec<String> {
 
 /// Each file of the folder that has one of these endings, without its comment lines.
 fn texts(dir: &Path, endings: &[&str]) -> Vec<(String, String)> {
-    let paths = children(dir)
-        .into_iter()
-        .filter(|path| endings.iter().any(|ending| name(path).ends_with(ending)));
-    let code = |text: String| {
-        text.lines()
-            .filter(|line| !line.trim_start().starts_with('#'))
-            .collect::<Vec<_>>()
-            .join("\n")
+    let has_ending = |path: &PathBuf| endings.iter().any(|ending| name(path).ends_with(ending));
+    let read = |path: PathBuf| {
+        let text = files::read_if_present(&path).ok()?;
+        let code: Vec<_> = text.lines().filter(|it| !it.trim_start().starts_with('#')).collect();
+        Some((name(&path), code.join("\n")))
     };
-    paths
-        .filter_map(|path| Some((name(&path), code(files::read_if_present(&path).ok()?))))
-        .collect()
+    children(dir).into_iter().filter(has_ending).filter_map(read).collect()
 }
 
 /// The host and `OWNER/NAME`. Credentials in the URL are left behind.
@@ -67,9 +62,8 @@ fn parse_remote(url: &str) -> Option<(String, String)> {
 
 impl Repository {
     pub fn around(dir: &Path) -> Self {
-        Self {
-            root: git(dir, &["rev-parse", "--show-toplevel"]).map_or(dir.to_owned(), PathBuf::from),
-        }
+        let top = git(dir, &["rev-parse", "--show-toplevel"]);
+        Self { root: top.map_or(dir.to_owned(), PathBuf::from) }
     }
 
     pub fn remote(&self) -> Option<(String, String)> {

@@ -108,10 +108,7 @@ async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<(Verdict, Dock
             (engine.hostname.clone(), HostStatus::Up(engine))
         }
         Err(fault) if members.is_empty() => return Err(fault.problem),
-        Err(fault) => {
-            let name = this_machine::hostname();
-            (name, HostStatus::EngineDown(fault.problem.message))
-        }
+        Err(fault) => (this_machine::hostname(), HostStatus::EngineDown(fault.problem.message)),
     };
     let is_locked = status.engine().is_ok_and(|engine| engine.state == SwarmState::Locked);
     if members.is_empty() && !is_locked {

@@ -64,7 +64,6 @@ pub fn add_notices(verdict: &mut Verdict, fleet: &Fleet) {
         verdict.notices.extend(failures);
         fresh
     });
-    verdict
-        .notices
-        .extend(reading.managers.iter().flat_map(|(name, vitals)| vitals.notices(name, now)));
+    let notices = reading.managers.iter().flat_map(|(name, vitals)| vitals.notices(name, now));
+    verdict.notices.extend(notices);
 }

@@ -26,10 +26,8 @@ const ANOTHER: &str = "use another copy of this backup, or an older one";
 
 /// Returns the manifest and the whole, checked tar.gz.
 pub fn open(path: &Path, identity: Option<&Path>) -> Result<(Manifest, Vec<u8>), Problem> {
-    let named = |problem: Problem| Problem {
-        message: format!("{} {}", path.display(), problem.message),
-        ..problem
-    };
+    let named =
+        |it: Problem| Problem { message: format!("{} {}", path.display(), it.message), ..it };
     let bytes = read_up_to(path, MAX_FILE_BYTES).map_err(|error| {
         named(match error.kind() {
             io::ErrorKind::FileTooLarge => Cause::Backup
@@ -61,10 +59,8 @@ pub fn typed_recipients(typed: &[String]) -> Result<Vec<String>, Problem> {
     for (given, place) in typed.iter().zip(1..) {
         let text = files::read_text_up_to(given.as_ref(), 1 << 20).unwrap_or(given.clone());
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-        let found: Vec<_> = lines
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-            .map(str::to_owned)
-            .collect();
+        let lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let found: Vec<_> = lines.map(str::to_owned).collect();
         // It is named by its place, since it could be a private key.
         if found.is_empty() || encryption::recipients(&found).is_err() {
             return Err(Cause::Usage.problem(

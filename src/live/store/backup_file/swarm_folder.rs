@@ -92,10 +92,8 @@ impl SwarmFolder {
     }
 
     pub fn node_id(&self) -> Option<String> {
-        self.0
-            .iter()
-            .filter(|(path, _)| path.ends_with(".wal"))
-            .find_map(|(_, file)| raft_log::node_id(file))
+        let mut logs = self.0.iter().filter(|(path, _)| path.ends_with(".wal"));
+        logs.find_map(|(_, file)| raft_log::node_id(file))
     }
 
     /// The Raft address that its manager had.
@@ -138,10 +136,8 @@ impl SwarmFolder {
             flags.get("DataPathAddr").and_then(|it| host.address_near(it.as_str()?.parse().ok()?));
         // Docker finds another by itself, if the advertised one is translated outside the host.
         let local = Some(ip).filter(|ip| ip.is_loopback() || host.address_near(*ip) == Some(*ip));
-        let listen = SocketAddr::new(
-            if ip.is_ipv4() { DEFAULT_LISTEN.ip() } else { IpAddr::from([0u16; 8]) },
-            port,
-        );
+        let any_address = if ip.is_ipv4() { DEFAULT_LISTEN.ip() } else { IpAddr::from([0u16; 8]) };
+        let listen = SocketAddr::new(any_address, port);
         for (flag, value) in [
             ("AdvertiseAddr", address.clone()),
             ("ListenAddr", listen.to_string()),
@@ -152,10 +148,8 @@ impl SwarmFolder {
             flags.insert(flag.into(), value.into());
         }
         self.0.insert(ADDRESSES.into(), json!(flags).to_string().into());
-        self.0.insert(
-            MANAGERS.into(),
-            json!([{ "node_id": node_id, "addr": address }]).to_string().into(),
-        );
+        let managers = json!([{ "node_id": node_id, "addr": address }]);
+        self.0.insert(MANAGERS.into(), managers.to_string().into());
         Ok(())
     }
 }

@@ -32,11 +32,8 @@ fn descend(at: &str, old: &Value, new: &Value, changes: &mut Vec<Change>) -> boo
             for (key, value) in new {
                 let inside = format!("{at}/{}", key.replace('~', "~0").replace('/', "~1"));
                 if !old.get(key).is_some_and(|old| descend(&inside, old, value, changes)) {
-                    changes.push(Change::Set {
-                        at: at.into(),
-                        key: key.clone(),
-                        value: value.clone(),
-                    });
+                    let (key, value) = (key.clone(), value.clone());
+                    changes.push(Change::Set { at: at.into(), key, value });
                 }
             }
         }
@@ -45,12 +42,8 @@ fn descend(at: &str, old: &Value, new: &Value, changes: &mut Vec<Change>) -> boo
             let (old, new) = (&old[from..], &new[from..]);
             let same_end =
                 old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old == new).count();
-            changes.push(Change::Splice {
-                at: at.into(),
-                from,
-                remove: old.len() - same_end,
-                insert: new[..new.len() - same_end].to_vec(),
-            });
+            let (remove, insert) = (old.len() - same_end, new[..new.len() - same_end].to_vec());
+            changes.push(Change::Splice { at: at.into(), from, remove, insert });
         }
         _ => return false,
     }

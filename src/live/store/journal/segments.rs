@@ -33,11 +33,8 @@ fn packed(plain: &Path) -> PathBuf {
 
 fn closed_numbers(state_dir: &Path) -> io::Result<BTreeSet<u64>> {
     let number = |name: &str| {
-        name.trim_end_matches(".gz")
-            .strip_prefix("journal-")?
-            .strip_suffix(".jsonl")?
-            .parse::<u64>()
-            .ok()
+        let stem = name.trim_end_matches(".gz").strip_suffix(".jsonl")?;
+        stem.strip_prefix("journal-")?.parse::<u64>().ok()
     };
     let mut numbers = BTreeSet::new();
     for entry in if_present(fs::read_dir(state_dir))?.into_iter().flatten() {
