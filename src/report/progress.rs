@@ -74,7 +74,7 @@ impl Progress {
                 self.step(&fact.describe(node))
             }
             Event::Failed(Action::Publish { is_first_try: true, .. }, problem) => console::warn(
-                &format!("{}; the push is tried again after the promotion", problem.message),
+                format!("{}; the push is tried again after the promotion", problem.message),
             ),
             Event::Failed(action, problem) if action.may_fail() => console::warn(&problem.message),
             // Docker turns a call down once in many a healthy run, as when the leader changes.

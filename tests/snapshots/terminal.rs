@@ -29,7 +29,7 @@ pub fn record<T>(answers: Option<&[&str]>, command: impl FnOnce() -> T) -> (T, [
     *recording() = Some(Recording { thread, written: Default::default(), keyboard });
     super::console::set_quiet(false);
     let result = command();
-    let Recording { written, keyboard, .. } = recording().take().unwrap();
+    let Recording { written, keyboard, .. } = recording().take().expect("it was set above");
     assert_eq!(keyboard.unwrap_or_default(), [""; 0], "nothing asked for these:\n{}", written[0]);
     (result, written)
 }

@@ -58,11 +58,11 @@ pub fn warn_of(found: &Discovery, config: &Config) {
     let (strangers, doubtful): (Vec<_>, Vec<_>) =
         found.left_out.iter().partition(|it| it.doubt == Doubt::NothingMatches);
     for left_out in doubtful {
-        console::warn(&warning(left_out, config, has_terraform));
+        console::warn(warning(left_out, config, has_terraform));
     }
     // A whole pool of workers may be outside the state, and one example does for all.
     if let Some((first, others)) = strangers.split_first().filter(|_| has_terraform) {
-        console::warn(&warning(first, config, has_terraform));
+        console::warn(warning(first, config, has_terraform));
         if !others.is_empty() {
             let names = listed(others.iter().map(|it| &it.node));
             console::warn(format!("no server was found for {names} either"));

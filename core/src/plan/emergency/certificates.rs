@@ -45,7 +45,7 @@ impl Certificates {
     /// Objects to each worker with an unread certificate, unless it is fenced or vouched for.
     pub fn problems(&self, context: &Context, lost: &BTreeSet<&str>) -> Vec<Problem> {
         let is_open = |(name, _): &(&String, &String)| {
-            !lost.contains(name.as_str()) && !context.overrides().names(Override::IsWorker, *name)
+            !lost.contains(name.as_str()) && !context.overrides().names(Override::IsWorker, name)
         };
         let problem = |(name, why): (&String, &String)| {
             Cause::Recovery.problem(

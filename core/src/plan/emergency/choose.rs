@@ -133,12 +133,12 @@ fn side_of(context: &Context, survivor: &str) -> BTreeSet<String> {
 /// Plans the recovery, and adds its checks and its steps to the survey.
 pub fn propose(
     context: Context,
-    survivor: &String,
+    survivor: &str,
     choices: &Choices,
     mut survey: Survey,
 ) -> Phase<(Recovery, Survey)> {
     let mut recovery = Recovery {
-        survivor: survivor.clone(),
+        survivor: survivor.to_owned(),
         source: choices.source.clone(),
         is_split: !led_managers(&context).is_empty(),
         advertise_address: choices.advertise_address.clone(),

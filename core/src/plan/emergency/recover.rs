@@ -60,7 +60,7 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
         && recovery.forced_at.is_none()
         && !recovery.must_restart
     {
-        return refusal(format!("has no state to recover from: {why}"), start_over.into());
+        return refusal(format!("has no state to recover from: {why}"), start_over);
     }
     let Some(HostStatus::Unreachable(why)) = context.snapshot.hosts.get(name) else {
         return Ok(());
@@ -69,7 +69,7 @@ fn require_survivor(context: &Context, recovery: &Recovery) -> Phase {
         PowerState::Off => {
             refusal("is powered off".into(), hint!("power it on, then go on: {}", swarmctl!("dr")))
         }
-        PowerState::Absent => refusal("no longer exists".into(), start_over.into()),
+        PowerState::Absent => refusal("no longer exists".into(), start_over),
         PowerState::On | PowerState::Unknown => Err(WaitKind::Raft.wait_because(
             format!("the survivor {name} to answer"),
             Some(why),

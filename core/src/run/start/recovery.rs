@@ -264,7 +264,7 @@ fn amend(
     for (_, lost) in recovery
         .lost
         .iter_mut()
-        .filter(|(name, lost)| lost.keeps_server && overrides.names(Override::Dead, *name))
+        .filter(|(name, lost)| lost.keeps_server && overrides.names(Override::Dead, name))
     {
         *lost = Lost::default();
         recovery.checklist.remove(&Item::Cleaned);
