@@ -9,6 +9,7 @@ THREADS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n * 3 : 12)))
 THEN_CLEAN := trap '$(LAB) clean' EXIT;
 LAB_TEST = $(THEN_CLEAN) cargo nextest run --workspace --test-threads $(THREADS)
 SHELL_FILES = $(shell grep -rlE '^.(!.*sh$$| shellcheck shell)' . --exclude-dir=target --exclude-dir=.git --exclude='*.md' --exclude='*.txt' --exclude='*.rs' --exclude='*.yml' -I)
+PYTHON_FILES = $(shell grep -rl '^.!/usr/bin/python3' tests)
 WORKFLOWS := $(wildcard workflows/*.yml .github/workflows/*.yml)
 
 # Without --workspace the features would differ, and the dependencies would be built again.
@@ -56,6 +57,7 @@ dist:
 lint: build lint-rust
 	cargo-deny --locked check licenses bans sources
 	shellcheck -x $(SHELL_FILES)
+	ruff check --no-cache --select E4,E7,E9,F,ANN $(PYTHON_FILES)
 	actionlint $(WORKFLOWS)
 	zizmor --offline --quiet $(WORKFLOWS) workflows/action/action.yml
 	$(dir $(LAB))ci-check lint

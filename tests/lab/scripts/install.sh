@@ -17,7 +17,7 @@ mapfile -t packages < <(lacking git:git update-ca-certificates:ca-certificates \
 [ ${#packages[@]} = 0 ] || apt_install "${packages[@]}"
 
 mapfile -t tools < <(lacking terraform:terraform tofu:opentofu actionlint:actionlint act:act zizmor:zizmor \
-  cargo-deny:cargo-deny cargo-nextest:cargo-nextest)
+  cargo-deny:cargo-deny cargo-nextest:cargo-nextest ruff:ruff)
 [ ${#tools[@]} = 0 ] || conda_install "$home/tools" "${tools[@]}"
 
 if ! has promtool; then
