@@ -31,7 +31,7 @@ pub fn run(mut order: Order, format: Format) -> Result<ExitCode, Problem> {
         }
         let code = conclude(&order, &outcome, format, |nodes| world.executor.known_hosts(nodes))?;
         if !questions.ask(&mut world, &mut order, &outcome) {
-            questions.show_command();
+            questions.show_commands(&order.target.swarm_flags);
             return Ok(code);
         }
     }

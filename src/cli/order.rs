@@ -74,6 +74,7 @@ impl Order {
             rebuild: false,
             fingerprint: None,
             answer: None,
+            asked_about: None,
             is_dry_run: change.dry_run,
         };
         Self { target, request, is_confirmed: change.yes, emergency: None }

@@ -1,5 +1,7 @@
 //! On a terminal, a refusal that flags would lift becomes a question for each flag.
 
+use std::fs;
+
 use clap::Parser;
 use swarmctl_core::plan::record::Operation;
 use swarmctl_core::problem::{Command, Flag, Hint, Problem, hint, quoted, shell, swarmctl};
@@ -41,11 +43,18 @@ impl Addition {
             ),
         };
         console::note(hint!("With {}, {}.", typed, one_line(&consequence)).render(""));
-        match data.map(|name| one_line(name)) {
+        terminal::discard_typed();
+        let is_accepted = match data.map(|name| one_line(name)) {
             Some(name) => world.ask(&format!("Type `{name}` to accept that: ")) == Some(name),
             None => (world.ask("Accept that? [y/N] "))
                 .is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str())),
+        };
+        // Nor must the rest of this answer confirm the plan.
+        terminal::discard_typed();
+        if !is_accepted {
+            console::note("Not accepted.");
         }
+        is_accepted
     }
 }
 
@@ -63,9 +72,16 @@ fn ways_to_lift(problem: &Problem, is_stop: bool) -> impl Iterator<Item = Vec<Ad
     problem.hint.commands().map(additions).filter(|way| !way.is_empty())
 }
 
+/// Flags go before a `--`, after which they would be names.
+fn with(words: &[String], additions: &[Addition]) -> Vec<String> {
+    let (before, after) =
+        words.split_at(words.iter().position(|it| it == "--").unwrap_or(words.len()));
+    [before, &Vec::from_iter(additions.iter().flat_map(Addition::words)), after].concat()
+}
+
 /// The command's own parser says which flags it takes, and which of them go together.
 fn takes(words: &[String], addition: &Addition) -> bool {
-    Cli::try_parse_from([words, &addition.words()].concat()).is_ok()
+    Cli::try_parse_from(with(words, std::slice::from_ref(addition))).is_ok()
 }
 
 fn can_be_resumed(operation: &Operation) -> bool {
@@ -80,6 +96,8 @@ pub struct Questions {
     words: Vec<String>,
     is_attended: bool,
     accepted: Vec<Addition>,
+    /// Given from the start, these would skip the stops that they have ended, such as that for DNS.
+    accepted_at_stops: Vec<Vec<Addition>>,
 }
 
 impl Questions {
@@ -89,7 +107,7 @@ impl Questions {
             && !console::is_quiet()
             && !order.request.is_dry_run;
         let words = ["swarmctl".into()].into_iter().chain(arguments).collect();
-        Self { words, is_attended, accepted: Vec::new() }
+        Self { words, is_attended, accepted: Vec::new(), accepted_at_stops: Vec::new() }
     }
 
     /// Asks only if every problem can be lifted. Says whether `order` now holds the answers, and is
@@ -115,31 +133,50 @@ impl Questions {
         if problems.is_empty() || problems.iter().any(Vec::is_empty) {
             return false;
         }
+        let config = || order.target.path.as_ref().and_then(|path| fs::read(path).ok());
+        let config_before = config();
         let Some(accepted) = choose(world, &problems) else { return false };
+        let is_config_same = config() == config_before;
         for addition in &accepted {
             match addition {
                 Addition::Override(flag) => order.request.overrides.add([flag.clone()]),
                 Addition::StandIn(worker) => order.target.cluster.stand_ins = vec![worker.clone()],
             }
         }
-        if is_stop {
-            let (kind, earlier) = (RequestKind::Resume, order.request.clone());
-            order.request =
-                Request { kind, rebuild: false, fingerprint: None, answer: None, ..earlier };
+        if let Some(operation) = &outcome.operation {
+            order.request = Request {
+                kind: RequestKind::Resume,
+                asked_about: Some(operation.id.clone()),
+                rebuild: false,
+                fingerprint: None,
+                answer: None,
+                ..order.request.clone()
+            };
+            self.accepted_at_stops.push(accepted);
+        } else {
+            self.accepted.extend(accepted);
         }
-        self.accepted.extend(accepted);
-        true
+        if !is_config_same {
+            console::warn(
+                "the config file has changed while you were asked, so nothing more is done; run the command again",
+            );
+        }
+        is_config_same
     }
 
-    /// Prints the command that would have raised no question, if any was answered.
-    pub fn show_command(self) {
-        let added = self.accepted.iter().filter(|it| takes(&self.words, it));
-        let added: Vec<_> = added.flat_map(Addition::words).collect();
-        if !added.is_empty() {
-            let words: Vec<_> = self.words.iter().chain(&added).map(|word| quoted(word)).collect();
-            let command = shell!("{}", words.join(" "));
-            console::hint(hint!("to give these answers in a script: {}", command).render(""));
+    /// Prints the commands that would have raised no question, if any was answered.
+    pub fn show_commands(self, swarm_flags: &str) {
+        if self.accepted.is_empty() && self.accepted_at_stops.is_empty() {
+            return;
         }
+        let words: Vec<_> = with(&self.words, &self.accepted).iter().map(|it| quoted(it)).collect();
+        let mut text =
+            hint!("to give these answers in a script: {}", shell!("{}", words.join(" ")));
+        for additions in &self.accepted_at_stops {
+            let resume = with(&[], additions).iter().fold(swarmctl!("resume"), Command::with);
+            text.push(hint!("; when it has stopped: {}", resume));
+        }
+        console::hint(text.render(swarm_flags));
     }
 }
 

@@ -45,6 +45,11 @@ pub fn is_attended() -> bool {
     has_keyboard() && io::stderr().is_terminal()
 }
 
+/// Keeps what was typed before a question was shown from answering it.
+pub fn discard_typed() {
+    let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+}
+
 pub fn read_line() -> Option<String> {
     io::stdin().lines().next()?.ok()
 }

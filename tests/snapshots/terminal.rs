@@ -65,6 +65,9 @@ pub fn is_attended() -> bool {
     has_keyboard()
 }
 
+/// Nothing is typed here before it is asked for.
+pub fn discard_typed() {}
+
 pub fn read_line() -> Option<String> {
     let mut recording = recording();
     let Recording { written: [screen, _], keyboard, .. } = recording.as_mut()?;

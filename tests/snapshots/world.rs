@@ -66,7 +66,7 @@ impl Script<'_> {
                 Ok(nodes.iter().map(|name| format!("{name} ssh-ed25519 [KEY]\n")).collect())
             })?;
             if !questions.ask(&mut world, &mut order, &outcome) {
-                questions.show_command();
+                questions.show_commands(&order.target.swarm_flags);
                 return Ok(code);
             }
             world.reporter = Reporter::new(&order.target, format, &order.request)?;

@@ -55,5 +55,7 @@ pub struct Request {
     /// The fingerprint of the new server's host key, as the operator has read it off the console.
     pub fingerprint: Option<String>,
     pub answer: Option<Answer>,
+    /// The overrides answer a question about the operation with this ID, and hold for no other.
+    pub asked_about: Option<String>,
     pub is_dry_run: bool,
 }

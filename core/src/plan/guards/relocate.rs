@@ -11,7 +11,7 @@ use crate::cluster::{
 };
 use crate::plan::protocol::{LocalItem, Phase, View};
 use crate::plan::record::{LocalKind, Proposal, Relocation, Scheduling};
-use crate::problem::{Cause, Override, Problem, hint, listed, quoted};
+use crate::problem::{Cause, Hint, Override, Problem, hint, listed, quoted};
 
 /// Returns the services that mount the item here, and those that run nowhere and would want it when
 /// they start.
@@ -173,10 +173,16 @@ pub fn plan(
             Some(why) => reasons += &format!("\n{} {why}", other.hostname),
         }
     }
+    let names = Names::in_operation(view, view.local_data(name)??);
+    let give_up =
+        |(item, kind): (&String, &LocalKind)| Override::DiscardData.of(&names.label(*kind, item));
     problems.push(Cause::LocalData.problem(
         format!("no node can take {} from {name}{reasons}", listed(relocation.items.keys())),
-        "correct that on one of those nodes; or name only what you can do without in \
-         --discard-data NAME, and the rest is still moved",
+        hint!(
+            "correct that on one of those nodes; or give up only what you can do without, and the \
+             rest is still moved: {}",
+            Hint::join(relocation.items.iter().map(give_up), ", or ")
+        ),
     ));
     Ok((None, problems))
 }

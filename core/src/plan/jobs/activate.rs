@@ -20,7 +20,11 @@ pub const DEFINITION: Definition = Definition {
     undo,
     past_undoing: |_| None,
     milestones: milestones::only_step,
-    position: |_| None,
+    position: |work| {
+        let is_spreading = !work.rebalance.restarted.is_empty();
+        is_spreading
+            .then(|| format!("{} is active, and services are being spread onto it", work.node()))
+    },
 };
 
 fn run(view: &View, work: &JobRecord) -> Phase {

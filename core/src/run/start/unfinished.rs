@@ -11,6 +11,17 @@ use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::Stored;
 use crate::run::{Event, Request, RequestKind, World};
 
+/// The lock is free while a question waits, so someone else may have dealt with its operation.
+fn require_as_asked(request: &Request, found: Option<&Operation>) -> Result<(), Problem> {
+    match &request.asked_about {
+        Some(id) if found.is_none_or(|it| it.id != *id || it.is_aborted) => Err(Cause::Lock.problem(
+            format!("someone else has taken up operation {id}, or begun another, while you were asked; your answer is not used"),
+            hint!("see what has happened: {}", swarmctl!("history")),
+        )),
+        _ => Ok(()),
+    }
+}
+
 impl<W: World> Driver<'_, W> {
     pub(super) fn start_resume(&mut self, request: &Request) -> Result<Start, Refusal> {
         self.read_keys_mid_rotation();
@@ -65,7 +76,9 @@ impl<W: World> Driver<'_, W> {
             ledger.operations.retain(|it| it.failover().is_none());
         }
         self.note_parked(&seen);
-        let Some(last) = self.parked.len().checked_sub(1) else { return Ok(None) };
+        let Some(last) = self.parked.len().checked_sub(1) else {
+            return require_as_asked(request, None).map(|()| None);
+        };
         self.take_up(last, regained, request)?;
         Ok(Some(seen))
     }
@@ -107,6 +120,7 @@ impl<W: World> Driver<'_, W> {
 
     /// Adds to an unfinished operation what the new command line says.
     pub(super) fn reopen(&mut self, request: &Request) -> Result<(), Problem> {
+        require_as_asked(request, Some(&self.operation))?;
         if request.rebuild {
             self.read_keys();
         }

@@ -34,6 +34,7 @@ impl<'a> Line<'a> {
             rebuild: self.has("--rebuild"),
             fingerprint: None,
             answer: self.has("--run-again").then_some(Answer::RunAgain),
+            asked_about: None,
             is_dry_run: false,
         }
     }
