@@ -14,14 +14,14 @@ WORKFLOWS := $(wildcard workflows/*.yml .github/workflows/*.yml)
 
 # Without --workspace the features would differ, and the dependencies would be built again.
 CARGO_TEST := cargo test --workspace --no-fail-fast
-# The test programs that need no root, lab, sshd or Terraform. `make test` runs all the others.
+# The test programs that need no root, lab, sshd or Terraform. `make test` runs the others, but not `mesh`.
 QUICK_TESTS := api cli lint scan simulation
-OTHER_TESTS = $(filter-out $(QUICK_TESTS),$(shell cargo metadata --no-deps --format-version 1 \
+OTHER_TESTS = $(filter-out $(QUICK_TESTS) mesh,$(shell cargo metadata --no-deps --format-version 1 \
   | jq -r '.packages[].targets[] | select(.kind == ["test"]) | .name'))
 # The only unit tests that need Terraform.
 TERRAFORM_TESTS := terraform::program::tests::
 
-.PHONY: check lint-rust demo test test-slow test-packages dist lint lab lab-down clean-labs build install bench bench-quorum bench-roll bench-emergency bench-history bench-preflight bench-explain bench-verify bench-lint
+.PHONY: check lint-rust demo test test-slow test-mesh test-packages dist lint lab lab-down clean-labs build install bench bench-quorum bench-roll bench-emergency bench-history bench-preflight bench-explain bench-verify bench-lint
 .NOTPARALLEL:
 
 check: lint-rust
@@ -46,7 +46,13 @@ test: lint check
 
 test-slow: build
 	tests/simulation/mutants.sh
-	$(LAB_TEST) --test '*' --run-ignored only
+	$(LAB_TEST) --test '*' --run-ignored only --filterset 'not binary(=mesh)'
+
+# A host with a kernel of its own costs more, and a starved one would lose requests.
+test-mesh: THREADS = $(shell echo $$((($$(nproc) + 3) / 4)))
+test-mesh: build
+	tests/lab/scripts/mesh/install.sh
+	$(LAB_TEST) --test mesh --run-ignored all
 
 test-packages: build
 	$(THEN_CLEAN) packaging/test.sh $(LAB)

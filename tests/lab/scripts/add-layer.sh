@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=tests/lab/scripts/common.sh
 . "$(dirname "$0")/common.sh"
 recipe=$(dirname "$0")/layers/$1.sh
-image=swarmctl-lab-$1:$({ echo "$2" && cat "$0" "$recipe"; } | sha256sum | cut -c1-12)
+image=swarmctl-lab-$1:$({ echo "$2" && cat "$0" "$recipe"; } | digest)
 
 with_mirror() {
   cat <<'END'

@@ -18,6 +18,20 @@ lacking() {
   for pair; do has "${pair%:*}" || echo "${pair#*:}"; done
 }
 
+digest() { sha256sum | cut -c1-12; }
+
+# pack FOLDER prints an archive of a host's files, which is the same in every checkout.
+pack() {
+  tar -C "$1" --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX -c etc usr
+}
+
+# Prints the mirror from which apt takes Debian itself. It prints nothing if there is none.
+mirror() {
+  has apt-get || return 0
+  # shellcheck disable=SC2016 # This is apt's syntax.
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | grep -E '^https?://' | sed -n 1p
+}
+
 in_debian() { apt-cache show "$1" 2>/dev/null | grep '^Version' >/dev/null; }
 
 apt_install() {
@@ -48,4 +62,11 @@ one_install_at_a_time() {
   mkdir -p "$home"
   exec 9>"$home/install.lock"
   flock 9
+}
+
+# logged FILE MESSAGE COMMAND... writes the command's output to the file, and fails if it does.
+logged() {
+  # In the background, since a failure inside a condition would not end a function.
+  "${@:3}" >"$1" 2>&1 &
+  wait $! || fail "$2" "read $1"
 }

@@ -7,22 +7,11 @@ suite=$1
 files=$(dirname "$0")/../host
 recipe=$(dirname "$0")/rootfs.sh
 
-digest() { sha256sum | cut -c1-12; }
 exists() { docker image inspect "$1" >/dev/null 2>&1; }
-pack_files() {
-  tar -C "$files" --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX -c etc usr
-}
 
 # Two layers, so that editing a host script does not repeat debootstrap.
 base=swarmctl-lab-base:$suite-$(digest <"$recipe")
-image=swarmctl-lab-host:$suite-$({ echo "$base" && pack_files; } | digest)
-
-# Prints the mirror from which apt takes Debian itself. Without one, debootstrap uses its default.
-mirror() {
-  has apt-get || return 0
-  # shellcheck disable=SC2016 # This is apt's syntax.
-  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | grep -E '^https?://' | sed -n 1p
-}
+image=swarmctl-lab-host:$suite-$({ echo "$base" && pack "$files"; } | digest)
 
 # Only the unpacking happens on this machine, and as root only in name. The rest runs in a container.
 build_base() {
@@ -47,15 +36,13 @@ build_base() {
 
 if ! exists "$base"; then
   say "building the hosts' image $base; this takes a few minutes, once"
-  # In the background, since a failure inside a condition would not end the function.
-  build_base >"$home/$suite-base.log" 2>&1 &
-  wait $! || fail "the image could not be built" "read $home/$suite-base.log"
+  logged "$home/$suite-base.log" "the image could not be built" build_base
 fi
 
 if ! exists "$image"; then
   container=$(docker create --network none "$base" /usr/local/lib/lab/prepare-image)
   trap 'docker rm "$container" >/dev/null' EXIT
-  pack_files | docker cp - "$container:/"
+  pack "$files" | docker cp - "$container:/"
   docker start --attach "$container" >"$home/$suite-image.log" 2>&1 ||
     fail "the image could not be prepared" "read $home/$suite-image.log"
   docker commit "$container" "$image" >/dev/null

@@ -46,8 +46,17 @@ impl Lab {
                 config += &format!("  ProxyJump {first}\n");
             }
         }
+        config += &self.ssh_defaults();
+        if hashes_known_hosts(shape) {
+            config += "  HashKnownHosts yes\n";
+        }
+        config
+    }
+
+    /// This ends an ssh config, and holds the login and the pins for every host.
+    pub(crate) fn ssh_defaults(&self) -> String {
         let dir = self.dir().display();
-        config += &format!(
+        format!(
             "Host *
   User root
   IdentityFile {dir}/operator_key
@@ -56,11 +65,7 @@ impl Lab {
   UserKnownHostsFile {dir}/known_hosts
   GlobalKnownHostsFile /dev/null
 "
-        );
-        if hashes_known_hosts(shape) {
-            config += "  HashKnownHosts yes\n";
-        }
-        config
+        )
     }
 
     fn write_known_hosts(&self, shape: Shape) -> Result<()> {

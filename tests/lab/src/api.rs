@@ -39,9 +39,13 @@ pub(crate) fn connect_to_exec_server(pid: u64) -> Option<UnixStream> {
 pub(crate) fn exec(mut server: UnixStream, script: &str) -> Result<String> {
     server.write_all(script.as_bytes())?;
     server.shutdown(Shutdown::Write)?;
+    outcome_of_script(&io::read_to_string(server)?)
+}
+
+/// Reads the exec server's answer.
+pub(crate) fn outcome_of_script(answer: &str) -> Result<String> {
     let (status, stdout, stderr): (i32, String, String) =
-        serde_json::from_str(&io::read_to_string(server)?)
-            .context("the host went down before the script ended")?;
+        serde_json::from_str(answer).context("the host went down before the script ended")?;
     ensure!(status == 0, "the script failed (exit status: {status}):\n{stdout}{stderr}");
     Ok(stdout.trim().to_owned())
 }

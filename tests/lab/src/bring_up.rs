@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 use github_stand_in::{GitHub, Runner, Scope};
 use serde_json::json;
-use toml_edit::{Array, value};
+use toml_edit::{Array, Item, value};
 
 use crate::engine::{Engine, home, source_path, terraform_config};
 use crate::hosts::address_in;
@@ -73,6 +73,7 @@ impl Lab {
         lab.write_operator_files()?;
         lab.github.set_secret(Scope::Repository, SECRET, &lab.known_hosts());
         if options.services {
+            lab.try_exec(MANAGERS[0], include_str!("../scripts/workloads.sh"))?;
             let running = format!("agent {0}/{0}\napi 3/3\nweb 1/1", lab.hosts().count());
             wait_until("the lab's services run", PATIENCE, || {
                 let list = "docker service ls --format '{{.Name}} {{.Replicas}}'";
@@ -114,6 +115,7 @@ impl Lab {
             env,
             options,
             terraform_dir: "terraform",
+            is_mesh: false,
             stack_images: OnceLock::new(),
             slot,
             engine,
@@ -150,6 +152,9 @@ impl Lab {
     }
 
     pub(crate) fn wait_for_boot(&self, host: &str) -> Result<()> {
+        if self.is_mesh {
+            return self.wait_for_mesh_boot(host);
+        }
         let wait = "until [ -e /run/booted ]; do sleep 0.2; done";
         self.try_exec(host, &format!("timeout {} sh -c '{wait}'", PATIENCE.as_secs()))
             .with_context(|| {
@@ -189,7 +194,7 @@ impl Lab {
         })
     }
 
-    fn form_swarm(&self) -> Result<()> {
+    pub(crate) fn form_swarm(&self) -> Result<()> {
         self.join_hosts(&self.address(MANAGERS[0]), self.managers(), self.workers())?;
         wait_until("the lab's nodes are ready", PATIENCE, || {
             self.nodes().iter().all(|node| node.state == "ready")
@@ -200,9 +205,6 @@ impl Lab {
             )
         };
         self.try_exec(MANAGERS[0], &self.hosts().map(label).collect::<String>())?;
-        if self.options.services {
-            self.try_exec(MANAGERS[0], include_str!("../scripts/workloads.sh"))?;
-        }
         Ok(())
     }
 
@@ -218,18 +220,26 @@ impl Lab {
         self.write_env()?;
         fs::copy(source_path("scripts/power"), self.dir().join("power"))?;
 
-        let id = self.try_exec(MANAGERS[0], "docker info --format '{{.Swarm.Cluster.ID}}'")?;
-        fs::write(self.config_path(), include_str!("swarmctl.toml"))?;
+        self.write_config(include_str!("swarmctl.toml"), |host| self.node_table(host))?;
         self.edit_config(|config| {
-            config["cluster"]["id"] = value(id);
-            config["cluster"]["stand_ins"] =
-                value(Array::from_iter(self.workers().first().copied()));
             config["terraform"]["command"] = value(self.options.terraform);
             config["github"]["repository"] = value(REPOSITORY);
             config["github"]["api_url"] = value(self.github.api_url());
             config["github"]["secret"] = value(SECRET);
+        });
+        Ok(())
+    }
+
+    /// Writes swarmctl.toml from a template, with the cluster's ID, its stand-in and its nodes.
+    pub(crate) fn write_config(&self, template: &str, node: impl Fn(&str) -> Item) -> Result<()> {
+        let id = self.try_exec(MANAGERS[0], "docker info --format '{{.Swarm.Cluster.ID}}'")?;
+        fs::write(self.config_path(), template)?;
+        self.edit_config(|config| {
+            config["cluster"]["id"] = value(id);
+            config["cluster"]["stand_ins"] =
+                value(Array::from_iter(self.workers().first().copied()));
             for host in self.hosts() {
-                config["nodes"][host] = self.node_table(host);
+                config["nodes"][host] = node(host);
             }
         });
         Ok(())

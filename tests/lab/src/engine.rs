@@ -65,6 +65,11 @@ impl Engine {
         self.build_image(name, script("add-layer.sh").args([name, image]))
     }
 
+    /// Returns the path of a disk that boots `image` on a mesh host.
+    pub fn mesh_disk(&self, image: &str) -> Result<String> {
+        self.build_image("mesh", script("mesh/disk.sh").arg(image))
+    }
+
     /// Each image has its own lock, so a lab waits for no image that it does not need.
     fn build_image(&self, name: &str, script: &mut Command) -> Result<String> {
         let turn = lock_file(&format!("{name}-image.lock"))?;
@@ -89,7 +94,7 @@ pub(crate) fn lock_file(name: &str) -> Result<File> {
     })
 }
 
-fn script(name: &str) -> Command {
+pub(crate) fn script(name: &str) -> Command {
     let mut command = Command::new(source_path("scripts").join(name));
     command.stderr(Stdio::inherit());
     command

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::mesh::EXEC_PORT;
 use crate::process::must;
 use crate::{Lab, PATIENCE, wait_until};
 
@@ -41,12 +42,20 @@ impl Lab {
 
     /// Cuts the host's power.
     pub fn kill(&self, host: &str) {
-        self.control("kill", host);
+        if self.is_mesh {
+            must(self.server("off", host));
+        } else {
+            self.control("kill", host);
+        }
     }
 
     /// Powers the host on, and waits until its sshd and dockerd answer.
     pub fn start_host(&self, host: &str) {
-        self.control("start", host);
+        if self.is_mesh {
+            must(self.server("on", host));
+        } else {
+            self.control("start", host);
+        }
         must(self.wait_for_boot(host));
     }
 
@@ -78,8 +87,14 @@ impl Lab {
     pub fn partition(&self, host: &str) {
         let rules = format!(
             "table {PARTITION_TABLE} {{
-               chain input {{ type filter hook input priority 0; iifname \"eth*\" drop; }}
-               chain output {{ type filter hook output priority 0; oifname \"eth*\" drop; }}
+               chain incoming {{
+                 type filter hook prerouting priority -300
+                 tcp dport {EXEC_PORT} accept; iifname \"eth*\" drop
+               }}
+               chain outgoing {{
+                 type filter hook postrouting priority 0
+                 tcp sport {EXEC_PORT} accept; oifname \"eth*\" drop
+               }}
              }}"
         );
         self.exec(host, &format!("echo '{rules}' | nft -f -"));

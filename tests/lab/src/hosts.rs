@@ -89,6 +89,9 @@ impl Lab {
     }
 
     pub fn try_exec(&self, host: &str, script: &str) -> Result<String> {
+        if self.is_mesh {
+            return self.exec_on_mesh_host(host, script);
+        }
         let container = self.container(host);
         let server = self.engine.pid_of(&container).and_then(api::connect_to_exec_server);
         match server {

@@ -1,4 +1,4 @@
-//! A real Swarm in containers, made by Terraform, for tests and the demo.
+//! A real Swarm for tests and the demo: in containers that Terraform makes, or as the mesh lab.
 //! See docs/contributing/lab.md. Methods panic on failure unless their name starts with `try_`.
 
 mod access;
@@ -10,6 +10,7 @@ mod faults;
 mod grove;
 mod hetzner;
 mod hosts;
+mod mesh;
 mod options;
 mod process;
 mod registry;
@@ -49,12 +50,14 @@ pub const MANAGERS: [&str; 3] = ["manager-1", "manager-2", "manager-3"];
 pub const WORKERS: [&str; 2] = ["worker-1", "worker-2"];
 const PATIENCE: Duration = Duration::from_secs(180);
 
-/// A running lab. Dropping it removes its containers, networks and folder.
+/// A running lab. Dropping it removes its hosts, networks and folder.
 pub struct Lab {
     github: GitHub,
     env: Vec<(&'static str, String)>,
     options: Options,
     terraform_dir: &'static str,
+    /// Whether each host has a kernel of its own, and is no container.
+    is_mesh: bool,
     /// The public image and the private one, once they are pushed.
     stack_images: OnceLock<(String, String)>,
     slot: Slot,

@@ -32,14 +32,20 @@ pub(crate) fn must<T>(result: Result<T>) -> T {
 
 /// Polls until `done` holds. Panics, naming `what`, once `deadline` has passed.
 #[track_caller]
-pub fn wait_until(what: &str, deadline: Duration, mut done: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, deadline: Duration, done: impl FnMut() -> bool) {
+    assert!(holds_within(deadline, done), "waited {deadline:?} in vain for: {what}");
+}
+
+pub(crate) fn holds_within(deadline: Duration, mut done: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     loop {
         let asked = Instant::now();
         if done() {
-            return;
+            return true;
         }
-        assert!(start.elapsed() < deadline, "waited {deadline:?} in vain for: {what}");
+        if start.elapsed() >= deadline {
+            return false;
+        }
         // A costly check, or a busy machine, lengthens the pause.
         thread::sleep((asked.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::engine::{Engine, home, lock_file};
+use crate::mesh;
 
 /// The slot of `make lab`.
 pub(crate) const STANDING: Range<u8> = 0..1;
@@ -26,7 +27,9 @@ impl Slot {
         for number in numbers {
             if let Some(slot) = Self::try_lock(number)? {
                 // Each user has locks of their own, and all share the engine.
-                if !slot.dir.exists() && !slot.networks(engine)?.is_empty() {
+                if !slot.dir.exists()
+                    && (mesh::has_network(&slot.name) || !slot.networks(engine)?.is_empty())
+                {
                     continue;
                 }
                 slot.sweep(engine)?;
@@ -47,8 +50,13 @@ impl Slot {
         }
     }
 
+    /// Gives the first three octets of the slot's addresses.
+    pub fn prefix(&self) -> String {
+        format!("10.77.{}", self.number)
+    }
+
     pub fn address(&self, last_octet: u8) -> String {
-        format!("10.77.{}.{last_octet}", self.number)
+        format!("{}.{last_octet}", self.prefix())
     }
 
     pub fn second_address(&self, last_octet: u8) -> String {
@@ -64,7 +72,7 @@ impl Slot {
         engine.docker(&["network", "ls", "-q", "--filter", &filter])
     }
 
-    /// Removes the slot's containers and networks, then its folder with the private keys.
+    /// Removes the slot's hosts and networks, then its folder with the private keys.
     /// The folder goes last: it is how [`clean`] knows that something is left.
     pub fn sweep(&self, engine: &Engine) -> Result<()> {
         let hosts = format!("name=^{}-[a-z]+(-[0-9]+)?$", self.name);
@@ -75,6 +83,9 @@ impl Slot {
         }
         for id in self.networks(engine)?.lines() {
             engine.docker(&["network", "rm", id])?;
+        }
+        if mesh::has_network(&self.name) {
+            mesh::remove_network(&self.name)?;
         }
         if self.dir.exists() {
             fs::remove_dir_all(&self.dir)?;

@@ -15,6 +15,7 @@ use swarmctl_lab::{Lab, Shape};
 const USAGE: &str = "usage: lab COMMAND
   up      start a fresh standing lab, and print the shell commands that point a shell at it
           (`up grove`: the second layout, which has no swarmctl.toml yet;
+          `up mesh`: hosts with their own kernels, behind haproxy;
           `up SHAPE`: one of the folders in terraform-fixtures/shapes)
   secret  print the standing lab's decrypted GitHub secret
   down    remove the standing lab
@@ -30,9 +31,11 @@ fn main() -> ExitCode {
     let result = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["up"] => standing::up(&["hold"]),
         ["up", "grove"] => standing::up(&["hold", "grove"]),
+        ["up", "mesh"] => standing::up(&["hold", "mesh"]),
         ["up", name] => shape(name).and_then(|_| standing::up(&["hold", name])),
         ["hold"] => Lab::try_start_standing().and_then(standing::hold),
         ["hold", "grove"] => Lab::try_start_standing_grove().and_then(standing::hold),
+        ["hold", "mesh"] => Lab::try_start_standing_mesh().and_then(standing::hold),
         ["hold", name] => {
             shape(name).and_then(Lab::try_start_standing_shape).and_then(standing::hold)
         }
@@ -56,6 +59,6 @@ fn main() -> ExitCode {
 fn shape(name: &str) -> Result<Shape> {
     Shape::from_name(name).ok_or_else(|| {
         let shapes = Shape::ALL.map(Shape::name).join(", ");
-        anyhow!("the lab has no layout named {name}\nhint: choose one of grove, {shapes}")
+        anyhow!("the lab has no layout named {name}\nhint: choose one of grove, mesh, {shapes}")
     })
 }

@@ -1,0 +1,8 @@
+//! The built swarmctl against Swarms on Docker's default networking. `make test-mesh` runs these.
+#![cfg(test)]
+
+mod harness;
+// These tests use only some of the helpers.
+#[allow(dead_code, unused_imports, unused_macros)]
+#[path = "../swarm/support/mod.rs"]
+mod support;
