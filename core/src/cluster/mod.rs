@@ -4,6 +4,7 @@ pub mod addresses;
 mod constraint;
 
 pub mod engine_bugs;
+pub mod health;
 mod hints;
 mod inventory;
 mod machine;
@@ -36,5 +37,6 @@ pub use quorum::drain::{
 pub use raft::{Member, NoLeader, Raft, majority, survivable};
 pub use snapshot::{Engine, HostStatus, Snapshot, SwarmState};
 pub use workload::{
-    Mode, Needs, PreviousSpec, RestartLimit, Service, Task, TaskState, UntestableMount, Workloads,
+    Mode, Needs, PreviousSpec, PublishedPort, RestartLimit, Service, Task, TaskState,
+    UntestableMount, Update, UpdateState, Workloads,
 };

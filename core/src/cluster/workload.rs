@@ -1,5 +1,7 @@
 //! Services and their tasks.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::Path;
 
 use derive_more::Display;
@@ -34,6 +36,10 @@ pub struct Service {
     pub unfinished_update: Option<String>,
     /// False from a change of its spec until the orchestrator has started on that.
     pub has_update_status: bool,
+    /// Each change of its spec clears this, until the orchestrator replaces a task.
+    pub last_update: Option<Update>,
+    /// When its record last changed, by the leader's clock.
+    pub updated_at: Timestamp,
     pub force_updates: u64,
     pub previous: Option<PreviousSpec>,
     /// Its spec has no `Placement` at all, as when it was made through the API.
@@ -60,10 +66,44 @@ pub struct Service {
     pub host_ports: Vec<String>,
     /// It publishes a port on the ingress mesh.
     pub uses_mesh: bool,
+    /// These include the mesh ports that Swarm has picked, but no host port that a node picks.
+    pub ports: Vec<PublishedPort>,
+    /// The keys are networks' IDs. With `--endpoint-mode dnsrr` it has none.
+    pub virtual_ips: BTreeMap<String, IpAddr>,
     /// Each plugin is given by its type and its name.
     pub plugins: Vec<(String, String)>,
     /// It mounts a plugin's or a cluster volume, which two nodes may not be able to attach at once.
     pub has_attached_volume: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display("{number}/{protocol}")]
+pub struct PublishedPort {
+    pub number: u16,
+    pub protocol: String,
+    /// The port in the container.
+    pub target: u16,
+    /// It answers at every node, and not only where its container runs.
+    pub is_ingress: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Update {
+    pub state: UpdateState,
+    pub started_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UpdateState {
+    Completed,
+    Paused,
+    RollbackStarted,
+    RollbackPaused,
+    RollbackCompleted,
+    /// Also what a state from a newer engine counts as.
+    #[serde(other)]
+    Updating,
 }
 
 /// The part of the spec that a rollback returns to in which our own changes would show.
@@ -118,9 +158,19 @@ pub struct Task {
     pub error: Option<String>,
     pub reservations: Resources,
     pub host_ports: Vec<String>,
+    /// The keys are networks' IDs.
+    pub addresses: BTreeMap<String, IpAddr>,
 }
 
 impl Service {
+    pub fn stack(&self) -> Option<&String> {
+        self.labels.get("com.docker.stack.namespace")
+    }
+
+    pub fn update_state(&self) -> Option<UpdateState> {
+        self.last_update.as_ref().map(|update| update.state)
+    }
+
     /// Whether it mounts the volume or path, or writes to a part of it. Compared as paths, since a
     /// spec may end a bind's source with a slash.
     pub fn has_mount(&self, name: &str) -> bool {

@@ -56,6 +56,7 @@ pub enum Cause {
     Image,
     EngineBug,
     Provisioner,
+    Health,
     /// This process could not start, or a later release stored the cause.
     #[serde(other)]
     Other,

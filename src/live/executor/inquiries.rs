@@ -98,6 +98,7 @@ impl Executor {
                 Finding::Networks(fleet.on_shell(node, async |shell| shell.networks().await)?)
             }
             Inquiry::Crossings { node, peers } => Finding::Crossings(fleet.crossings(node, peers)?),
+            Inquiry::Health(scope) => Finding::Health(fleet.health(scope)?.into()),
             Inquiry::RaftSnapshotSize(node) => Finding::Bytes(
                 fleet.on_shell(node, async |shell| shell.raft_snapshot_size().await)?,
             ),

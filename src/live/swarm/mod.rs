@@ -4,6 +4,7 @@ pub mod docker;
 pub mod erase;
 pub mod fleet;
 mod frame;
+pub mod health;
 pub mod host;
 mod inventory;
 pub mod lease;

@@ -12,6 +12,7 @@ use super::{
     WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
+use crate::cluster::health::{Health, Scope};
 use crate::cluster::{
     HostKey, Machine, Machines, NoLeader, Node, PeerReport, Raft, Snapshot, Workloads,
 };
@@ -252,6 +253,11 @@ impl<'a> Context<'a> {
 
     pub fn crossings(&self, node: &str, peers: BTreeSet<String>) -> Lookup<'a, [Crossing]> {
         look_up!(self, Inquiry::Crossings { node: node.to_owned(), peers }, Crossings)
+    }
+
+    /// It fails only if no manager lists the services. A host that does not answer is a gap.
+    pub fn health(&self, scope: Scope) -> Lookup<'a, Health> {
+        look_up!(self, Inquiry::Health(scope), Health)
     }
 
     pub fn raft_snapshot_size(&self, node: &str) -> Lookup<'a, u64> {

@@ -11,6 +11,7 @@ use super::{
     SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
+use crate::cluster::health::{Health, Scope};
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
 use crate::plan::record::{Dependents, FormerVersion, LocalKind, Run};
 use crate::problem::Problem;
@@ -100,6 +101,8 @@ pub enum Inquiry {
     Networks(String),
     #[display("sending traffic from {node} across the overlay")]
     Crossings { node: String, peers: BTreeSet<String> },
+    #[display("checking the services and the paths to them")]
+    Health(Scope),
     #[display("measuring the Raft snapshot on {_0}")]
     RaftSnapshotSize(String),
     #[display("asking which manager {_0} joined through")]
@@ -174,6 +177,7 @@ pub enum Finding {
     Pulls(BTreeMap<Pull, PullCheck>),
     Networks(HostNetworks),
     Crossings(Vec<Crossing>),
+    Health(Box<Health>),
     Bytes(u64),
     JoinedThrough(Option<JoinedThrough>),
     Presence(Presence),

@@ -292,6 +292,11 @@ impl Docker {
         self.read(deadline, path).await.map(wire::oldest_first)
     }
 
+    pub async fn nodes(&self) -> Result<Vec<Node>, Fault> {
+        let nodes: Vec<wire::Node> = self.read(SLOW, "/nodes").await?;
+        Ok(nodes.into_iter().map(Node::from).collect())
+    }
+
     pub async fn workloads(&self) -> Result<Workloads, Fault> {
         let services = self.read::<Vec<wire::Service>>(SLOW, "/services");
         let (services, tasks) = tokio::try_join!(services, self.tasks(SLOW, "/tasks"))?;

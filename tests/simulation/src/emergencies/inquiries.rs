@@ -1,5 +1,6 @@
 //! The model's answers to the planner's questions.
 
+use swarmctl_core::cluster::health::Health;
 use swarmctl_core::plan::protocol::{
     Access, CopyState, Crossing, Finding, Inquiry, KeyFit, KeySwitch, LocalItem, PowerState,
     RecoveryRecords, SwarmSettings,
@@ -9,7 +10,7 @@ use swarmctl_core::problem::Fault;
 
 use super::database::{SERVICE, VOLUME};
 use super::model::Model;
-use super::observed::host_key;
+use super::observed::{host_key, nodes};
 use super::process::Process;
 use super::truth::{Cluster, Host};
 use crate::harness::fault;
@@ -137,6 +138,11 @@ impl Process<'_> {
                 },
             ),
             Inquiry::Workloads => Finding::Workloads(model.workloads(model.reach_cluster()?)),
+            Inquiry::Health(_) => {
+                let cluster = model.reach_cluster()?;
+                let nodes = nodes(&model.truth, cluster);
+                Finding::Health(Health::of_services(&nodes, &model.workloads(cluster)).into())
+            }
             Inquiry::Supplies(query) => Finding::Supplies(
                 query.hosts.iter().map(|name| (name.clone(), Ok(Default::default()))).collect(),
             ),

@@ -14,7 +14,7 @@ pub fn host_key(key: u32) -> HostKey {
     HostKey { openssh: key.to_string(), fingerprint: format!("SHA256:{key:043}") }
 }
 
-fn nodes(truth: &Truth, cluster: &Cluster) -> Vec<Node> {
+pub fn nodes(truth: &Truth, cluster: &Cluster) -> Vec<Node> {
     let describe = |record: &Record| Node {
         id: NodeId(record.id.to_string()),
         hostname: record.name.clone(),

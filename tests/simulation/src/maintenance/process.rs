@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
+use swarmctl_core::cluster::health::Health;
 use swarmctl_core::cluster::needs::Supplies;
 use swarmctl_core::cluster::{HostStatus, Machine, Machines, Node, Snapshot};
 use swarmctl_core::plan::protocol::{
@@ -199,6 +200,13 @@ impl World for Process<'_> {
             Inquiry::Workloads => {
                 reach_leader(model)?;
                 Finding::Workloads(observed::workloads(&model.swarm))
+            }
+            Inquiry::Health(_) => {
+                reach_leader(model)?;
+                let workloads = observed::workloads(&model.swarm);
+                Finding::Health(
+                    Health::of_services(&observed::nodes(&model.swarm), &workloads).into(),
+                )
             }
             Inquiry::FormerVersion(_) => Finding::FormerVersion(None),
             Inquiry::LocalData(name) => {

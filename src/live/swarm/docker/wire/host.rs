@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use bollard::models::{ErrorDetail, OciPlatform};
 use ipnet::IpNet;
-use serde::de::{Error, IgnoredAny};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use swarmctl_core::cluster::Labels;
 
 use super::mount::Options;
-use super::{nullable, unless_empty};
+use super::{nullable, prefix, unless_empty};
 
 pub const TASK_LABEL: &str = "com.docker.swarm.task.id";
 const SERVICE_LABEL: &str = "com.docker.swarm.service.name";
@@ -157,10 +157,6 @@ struct Pool {
     subnet: Option<IpNet>,
     #[serde(rename = "IPRange", default, deserialize_with = "prefix")]
     range: Option<IpNet>,
-}
-
-fn prefix<'de, D: Deserializer<'de>>(field: D) -> Result<Option<IpNet>, D::Error> {
-    unless_empty(field)?.map(|text| text.parse().map_err(D::Error::custom)).transpose()
 }
 
 impl Network {

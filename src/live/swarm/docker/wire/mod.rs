@@ -15,7 +15,8 @@ mod tests;
 
 use std::fmt;
 
-use serde::de::DeserializeOwned;
+use ipnet::IpNet;
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -58,6 +59,10 @@ pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 /// Reads a text that is always sent, but is empty when there is none.
 fn unless_empty<'de, D: Deserializer<'de>>(field: D) -> Result<Option<String>, D::Error> {
     Ok(Some(String::deserialize(field)?).filter(|text| !text.is_empty()))
+}
+
+fn prefix<'de, D: Deserializer<'de>>(field: D) -> Result<Option<IpNet>, D::Error> {
+    unless_empty(field)?.map(|text| text.parse().map_err(D::Error::custom)).transpose()
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

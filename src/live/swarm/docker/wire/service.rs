@@ -1,13 +1,16 @@
 //! A service, and the template from which its tasks are made.
 
-use jiff::SignedDuration;
+use ipnet::IpNet;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use swarmctl_core::cluster::{self, Labels, Needs, Platform, RestartLimit};
+use serde::de::{IgnoredAny, IntoDeserializer};
+use swarmctl_core::cluster::{
+    self, Labels, Needs, Platform, PublishedPort, RestartLimit, Update, UpdateState,
+};
 
 use super::mount::{self, Driver, Mount};
 use super::node::Resources;
-use super::{Version, nullable};
+use super::{Version, nullable, prefix};
 
 #[derive(Deserialize)]
 #[serde(try_from = "Listed")]
@@ -19,7 +22,9 @@ struct Listed {
     #[serde(rename = "ID")]
     id: String,
     version: Version,
+    updated_at: Timestamp,
     spec: Spec,
+    endpoint: Endpoint,
     previous_spec: Option<Spec>,
     update_status: Option<UpdateStatus>,
 }
@@ -79,6 +84,32 @@ struct UpdateConfig {
 struct UpdateStatus {
     /// Docker leaves out a state that it has no name for.
     state: Option<String>,
+    started_at: Option<Timestamp>,
+}
+
+impl UpdateStatus {
+    fn update(&self) -> Option<Update> {
+        let name = self.state.as_deref()?.into_deserializer();
+        let state: Result<_, serde::de::value::Error> = UpdateState::deserialize(name);
+        Some(Update { state: state.ok()?, started_at: self.started_at })
+    }
+}
+
+/// What the leader has allocated.
+#[derive(Deserialize)]
+struct Endpoint {
+    #[serde(rename = "Ports", default)]
+    ports: Vec<Port>,
+    #[serde(rename = "VirtualIPs", default)]
+    virtual_ips: Vec<VirtualIp>,
+}
+
+#[derive(Deserialize)]
+struct VirtualIp {
+    #[serde(rename = "NetworkID")]
+    network_id: String,
+    #[serde(rename = "Addr", default, deserialize_with = "prefix")]
+    address: Option<IpNet>,
 }
 
 #[derive(Default, Deserialize)]
@@ -93,6 +124,19 @@ struct Port {
     protocol: String,
     publish_mode: String,
     published_port: Option<u32>,
+    #[serde(default)]
+    target_port: u32,
+}
+
+impl Port {
+    fn published(&self) -> Option<PublishedPort> {
+        Some(PublishedPort {
+            number: self.published_port?.try_into().ok()?,
+            protocol: self.protocol.clone(),
+            target: self.target_port.try_into().ok()?,
+            is_ingress: self.publish_mode == "ingress",
+        })
+    }
 }
 
 impl Ports {
@@ -246,6 +290,8 @@ impl TryFrom<Listed> for Service {
             name: spec.name.clone(),
             mode: spec.mode(),
             has_update_status: service.update_status.is_some(),
+            last_update: service.update_status.as_ref().and_then(UpdateStatus::update),
+            updated_at: service.updated_at,
             unfinished_update: (service.update_status.and_then(|status| status.state))
                 .filter(|state| !state.ends_with("completed")),
             force_updates: template.force_update,
@@ -268,6 +314,10 @@ impl TryFrom<Listed> for Service {
             reservations: (&template.resources.reservations).into(),
             host_ports: spec.endpoint_spec.on_host(),
             uses_mesh: spec.endpoint_spec.uses_mesh(),
+            ports: service.endpoint.ports.iter().filter_map(Port::published).collect(),
+            virtual_ips: (service.endpoint.virtual_ips.iter())
+                .filter_map(|it| Some((it.network_id.clone(), it.address?.addr())))
+                .collect(),
             has_attached_volume: template.mounts().any(Mount::may_attach_once),
             plugins: template.plugins(),
         }))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use ipnet::IpNet;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
@@ -35,6 +36,22 @@ struct Listed {
     node_id: Option<NodeId>,
     status: Status,
     desired_state: String,
+    #[serde(default)]
+    networks_attachments: Vec<Attachment>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Attachment {
+    network: Network,
+    #[serde(default)]
+    addresses: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Network {
+    #[serde(rename = "ID")]
+    id: String,
 }
 
 #[derive(Deserialize)]
@@ -77,6 +94,13 @@ impl TryFrom<Listed> for Task {
         let is_wanted = state_named(desired)? != TaskState::Ended || desired == "complete";
         // Called off before it reached its node, it keeps this state for ever.
         let will_never_run = !is_wanted && matches!(state, "new" | "allocated" | "pending");
+        let mut addresses = BTreeMap::new();
+        for Attachment { network, addresses: listed } in task.networks_attachments {
+            if let Some(first) = listed.first().filter(|it| !it.is_empty()) {
+                let address: IpNet = first.parse().map_err(|why| format!("{first}: {why}"))?;
+                addresses.insert(network.id, address.addr());
+            }
+        }
         let converted = cluster::Task {
             service_id: task.service_id,
             slot: task.slot,
@@ -93,6 +117,7 @@ impl TryFrom<Listed> for Task {
             error: task.status.err,
             reservations: (&spec.resources.reservations).into(),
             host_ports: task.status.port_status.on_host(),
+            addresses,
         };
         Ok(Self { version: task.version.index, task: converted })
     }

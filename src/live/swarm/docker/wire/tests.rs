@@ -14,7 +14,8 @@ const OMITTED_WHEN_EMPTY: &str = "Addr Architecture Cluster Constraints DriverCo
     EngineVersion Err Hostname Labels Leader Limits ManagerStatus MaxAttempts MaxReplicas \
     MemoryBytes Mounts Name NanoCPUs Networks NodeID OS Placement Platforms Plugins PortStatus \
     PluginReference Ports Preferences PublishedPort Reservations Resources RestartPolicy \
-    Slot Source Subnet UpdateConfig VolumeOptions Window";
+    Slot Source Subnet UpdateConfig VolumeOptions Window \
+    Addresses NetworksAttachments TargetPort";
 /// Of those names, the places where Docker always sends them.
 const ALWAYS_SENT: [(&str, &str); 9] = [
     ("/info", "/Name"),

@@ -1,0 +1,103 @@
+//! What the swarm does for its users: its services, plain containers, ports and network paths.
+
+mod baseline;
+mod defect;
+mod services;
+mod sighting;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use baseline::Baseline;
+pub use defect::{Cure, Defect, Gap, Kind, Subject};
+use serde::Serialize;
+pub use services::Replicas;
+pub use sighting::{ContainerState, PlainContainer};
+
+use super::{Node, PublishedPort, Workloads};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    All,
+    /// Leaves out the paths between two other nodes, whose number grows with the nodes' square.
+    Touching(BTreeSet<String>),
+    /// Asks only these nodes, and sends no traffic.
+    Containers(BTreeSet<String>),
+}
+
+impl Scope {
+    pub fn node(name: &str) -> Self {
+        Self::Touching([name.to_owned()].into())
+    }
+}
+
+/// One node has had an answer from another, inside an overlay network.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Crossing {
+    pub network: String,
+    pub from: String,
+    pub to: String,
+}
+
+/// Nodes are given by their names. A node that could not be asked is in none of the maps.
+#[derive(Clone, Debug, Default)]
+pub struct Health {
+    /// The worst comes first. What follows from a broken path is left out.
+    pub defects: Vec<Defect>,
+    pub gaps: Vec<Gap>,
+    /// Jobs are left out.
+    pub services: BTreeMap<String, Replicas>,
+    pub containers: BTreeMap<String, Vec<PlainContainer>>,
+    /// Each node's published ports, whether or not they answer.
+    pub published: BTreeMap<String, BTreeSet<PublishedPort>>,
+    /// Each node's ports that have answered. A port reads like `80/tcp`.
+    pub ports: BTreeMap<String, BTreeSet<String>>,
+    pub crossings: BTreeSet<Crossing>,
+}
+
+impl Health {
+    /// What the managers' lists alone show.
+    pub fn of_services(nodes: &[Node], workloads: &Workloads) -> Self {
+        let mut health = Self::default();
+        services::judge(&mut health, nodes, workloads);
+        health.sort();
+        health
+    }
+
+    pub fn add(&mut self, defect: Defect) {
+        self.defects.push(defect);
+        self.sort();
+    }
+
+    fn sort(&mut self) {
+        self.defects.sort_by_cached_key(|it| (Reverse(it.level), it.subject.clone()));
+    }
+
+    pub fn running_on(&self, node: &str) -> impl Iterator<Item = &PlainContainer> {
+        self.containers.get(node).into_iter().flatten().filter(|it| it.is_running())
+    }
+
+    /// What would cut a task on this node off from others.
+    pub fn path_defects(&self, node: &str) -> impl Iterator<Item = &Defect> {
+        self.defects.iter().filter(move |it| it.subject.kind.is_path() && it.touches(node))
+    }
+
+    /// What keeps a request to one of this node's ports from being answered.
+    pub fn port_defects(&self, node: &str) -> impl Iterator<Item = &Defect> {
+        let ports = self.defects.iter().filter(|it| it.subject.kind == Kind::Port);
+        ports.filter(move |it| it.touches(node)).chain(self.path_defects(node))
+    }
+
+    /// The gaps that could be closed.
+    pub fn open_gaps(&self) -> impl Iterator<Item = &Gap> {
+        self.gaps.iter().filter(|gap| !gap.is_inherent)
+    }
+
+    pub fn gaps_at(&self, node: &str) -> impl Iterator<Item = &Gap> {
+        self.open_gaps().filter(move |gap| gap.node.as_deref() == Some(node))
+    }
+
+    pub fn reached_from(&self, node: &str) -> impl Iterator<Item = &Crossing> {
+        self.crossings.iter().filter(move |crossing| crossing.from == node)
+    }
+}
