@@ -41,7 +41,7 @@ pub fn chosen_seed() -> Option<u64> {
     Some(text.parse().expect("SIMULATION_SEED is a number"))
 }
 
-/// Panics with the report of the first run that fails. Gives no tally for one chosen seed.
+/// Panics with the report of the first run that fails. Gives no tally unless every seed ran.
 pub fn sweep(
     seeds: Range<u64>,
     run: impl Fn(u64) -> Result<Tally, String> + Sync,
@@ -54,11 +54,13 @@ pub fn sweep(
     }
     // A mutant may break several invariants, and mutants.sh asks for one of them.
     let sought = Regex::new(&env::var("SIMULATION_VIOLATION").unwrap_or_default()).unwrap();
+    let stride = env::var("SIMULATION_STRIDE")
+        .map_or(1, |text| text.parse().expect("SIMULATION_STRIDE is a number"));
     let next = AtomicU64::new(seeds.start);
     let work = || {
         let mut total = Tally::default();
         loop {
-            let seed = next.fetch_add(1, Ordering::Relaxed);
+            let seed = next.fetch_add(stride, Ordering::Relaxed);
             if seed >= seeds.end {
                 return Ok(total);
             }
@@ -79,5 +81,5 @@ pub fn sweep(
             total.merge(worker.join().unwrap().unwrap_or_else(|report| panic!("{report}")));
         }
     });
-    Some(total)
+    (stride == 1).then_some(total)
 }
