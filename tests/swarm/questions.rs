@@ -10,12 +10,22 @@ use swarmctl_lab::{Lab, wait_until};
 use crate::support::*;
 
 /// Types what `answer` gives once each question is on the screen. All output arrives on stdout.
-fn answering(lab: &Lab, arguments: &str, mut answer: impl FnMut() -> &'static str) -> Ran {
+fn answering(lab: &Lab, arguments: &str, answer: impl FnMut() -> &'static str) -> Ran {
+    typing_ahead(lab, arguments, "", answer)
+}
+
+fn typing_ahead(
+    lab: &Lab,
+    arguments: &str,
+    typed: &str,
+    mut answer: impl FnMut() -> &'static str,
+) -> Ran {
     let line = format!("'{}' {arguments}", env!("CARGO_BIN_EXE_swarmctl"));
     let mut script = lab.command("timeout");
     script.args(["900", "script", "-qec", &line, "/dev/null"]).env("TERM", "dumb");
     let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut keyboard, mut screen) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    keyboard.write_all(typed.as_bytes()).unwrap();
     let (mut shown, mut byte) = (Vec::new(), [0]);
     while screen.read(&mut byte).unwrap() == 1 {
         shown.extend(byte);
@@ -44,7 +54,8 @@ fn one_round_of_questions_reboots_a_sole_manager_and_yes_answers_none_of_them() 
     let as_json = typing(&format!("{roll} --format json"), "y\ny\ny\ny\n").exits(1);
     assert!(!as_json.stdout.contains("Accept that?"), "{}", as_json.stdout);
 
-    let typed_ahead = typing(roll, "y\ny\ny\ny\n").exits(1).says("Not accepted.");
+    let typed_ahead =
+        typing_ahead(&lab, roll, "y\ny\ny\ny\n", || "\n").exits(1).says("Not accepted.");
     assert_eq!(typed_ahead.stdout.matches("Accept that?").count(), 1, "{}", typed_ahead.stdout);
 
     let mut answers = ["y\ny\ny\n", "y\r\n", "\n"].into_iter();
