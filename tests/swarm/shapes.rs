@@ -126,8 +126,8 @@ fn servers_that_join_at_boot_under_another_name_and_address_end_in_their_place()
 fn hand_written_servers() {
     let swarm = Theirs::adopt(Shape::HandWritten, "");
     let cases: &[Case<Theirs>] = cases![
-        hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fingerprint,
-        a_hand_written_server_is_never_mistaken_for_another
+        a_hand_written_server_is_never_mistaken_for_another,
+        hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fingerprint
     ];
     in_turn(&swarm, cases, || {});
 }
@@ -157,7 +157,9 @@ fn hand_written_servers_take_their_firewall_along_and_are_pinned_by_a_typed_fing
     assert!(swarm.read("../known_hosts").lines().all(|line| line.starts_with("|1|")));
 }
 
+/// It comes first: after a replacement of manager-1, the same mistake is refused in other words.
 fn a_hand_written_server_is_never_mistaken_for_another(swarm: &Theirs) {
+    let adopted = swarm.read("swarmctl.toml");
     swarm.configure(FROM_CONSOLE);
     let (config, before) = (swarm.read("swarmctl.toml"), swarm.server_ids());
     let swapped = config
@@ -169,4 +171,5 @@ fn a_hand_written_server_is_never_mistaken_for_another(swarm: &Theirs) {
     assert_eq!(swarm.server_ids(), before);
     swarm.write("swarmctl.toml", &config);
     swarm.replace("manager-2");
+    swarm.write("swarmctl.toml", &adopted);
 }
