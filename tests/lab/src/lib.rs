@@ -35,6 +35,7 @@ pub use engine::home;
 pub use faults::Fault;
 pub use grove::TREES;
 pub use hosts::{Node, all_hosts};
+pub use mesh::API_PAGE;
 pub use options::Options;
 pub use process::wait_until;
 pub use shapes::Shape;

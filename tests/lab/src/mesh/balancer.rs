@@ -30,7 +30,7 @@ impl Lab {
     }
 
     /// Asks the balancer for `path` every 100 ms, for at most 30 minutes. The path `/` crosses the
-    /// ingress mesh, and `/api/` goes on from there through service DNS and a virtual IP.
+    /// ingress mesh, and [`crate::API_PAGE`] goes on from there.
     pub fn send_requests_through_balancer(&self, path: &str) -> Traffic<'_> {
         self.send_requests_from_outside(&[
             &self.balancer_address(),

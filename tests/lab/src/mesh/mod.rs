@@ -12,6 +12,7 @@ use anyhow::Result;
 use toml_edit::{table, value};
 
 pub(crate) use hosts::{EXEC_PORT, has_network, remove_network};
+pub use paths::API_PAGE;
 
 use crate::bring_up::runner_for;
 use crate::engine::{script, source_path};
@@ -85,7 +86,7 @@ impl Lab {
         let deploy = "docker stack deploy --resolve-image never --compose-file - shop";
         self.try_exec(MANAGERS[0], &format!("printf %s {file} | {deploy}"))?;
         self.await_stack();
-        wait_until("every path to the stack works", PATIENCE, || self.broken_paths().is_empty());
+        self.await_paths();
         Ok(())
     }
 

@@ -8,8 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::{Lab, api};
+use crate::process::holds_within;
+use crate::{Lab, PATIENCE, api};
 
+/// `shop_web` fetches this page from `shop_api`, through service DNS and a virtual IP.
+pub const API_PAGE: &str = "/cgi-bin/api";
 pub(super) const WEB_PORT: u16 = 8080;
 const AGENT_PORT: u16 = 8082;
 const OVERLAYS: [&str; 2] = ["shop_default", "shop_back"];
@@ -40,6 +43,17 @@ impl Lab {
         })
     }
 
+    /// Waits until no path is [broken](Lab::broken_paths).
+    #[track_caller]
+    pub fn await_paths(&self) {
+        let mut broken = Vec::new();
+        let is_mended = holds_within(PATIENCE, || {
+            broken = self.broken_paths();
+            broken.is_empty()
+        });
+        assert!(is_mended, "these paths stay broken:\n{}", broken.join("\n"));
+    }
+
     fn broken_at(&self, host: &str, hosts: &BTreeSet<String>) -> Vec<String> {
         // Requests go round the tasks, so this many reach each even if others are sent meanwhile.
         let count = hosts.len() * 2;
@@ -57,8 +71,9 @@ impl Lab {
                 Err(error) => broken.push(format!("{host}: {path} fails: {error:#}")),
             }
         }
-        if let Err(error) = self.try_get(host, WEB_PORT, "/api/") {
-            broken.push(format!("{host}: shop_web gives no page of shop_api: {error:#}"));
+        let page = self.try_get(host, WEB_PORT, API_PAGE);
+        if !page.as_ref().is_ok_and(|page| page == "ok") {
+            broken.push(format!("{host}: shop_web gives no page of shop_api: {page:?}"));
         }
         broken
     }

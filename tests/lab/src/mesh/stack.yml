@@ -8,12 +8,17 @@ x-httpd: &httpd
     - sh
     - -ec
     - |
-      mkdir -p /www
+      mkdir -p /www/cgi-bin
       echo ok >/www/index.html
       hostname >/www/node
-      echo P:/api/:api:8080/ >/httpd.conf
+      cat >/www/cgi-bin/api <<'END'
+      #!/bin/busybox sh
+      printf 'Content-Type: text/plain\r\n\r\n'
+      exec wget -qO- http://api:8080/
+      END
+      chmod +x /www/cgi-bin/api
       trap 'sleep 2; exit 0' TERM
-      httpd -f -p 8080 -h /www -c /httpd.conf &
+      httpd -f -p 8080 -h /www &
       wait
   # A task gets requests only once it listens. Later checks would only cost time.
   healthcheck:
