@@ -68,7 +68,7 @@ pub enum Maintain {
                             manager-2 --dead manager-2\n  swarmctl replace --all\n  swarmctl \
                             replace manager-1 --with manager-4")]
     Replace(replace::Replace),
-    /// Patch and reboot nodes one at a time, without an outage
+    /// Patch and reboot nodes one at a time, after moving their work
     #[command(after_help = "Examples:\n  swarmctl roll --all --dry-run\n  swarmctl roll worker-1 \
                             --reboot always\n  swarmctl roll --all --stand-in worker-1 --run \
                             'apt-get update && apt-get -y upgrade'\n  swarmctl roll --all --yes \
@@ -77,7 +77,7 @@ pub enum Maintain {
     /// Show, trust, rotate or publish the SSH host keys
     #[command(subcommand, after_help = "Examples:\n  swarmctl keys show")]
     Keys(keys::Keys),
-    /// Take the work off a node, without an outage that you have not accepted
+    /// Take the work off a node; the plan names what stops
     #[command(after_help = "Examples:\n  swarmctl drain worker-1 --reason 'disk swap'\n  \
                             swarmctl drain worker-1 --timeout 30m")]
     Drain(lifecycle::Drain),

@@ -17,18 +17,21 @@ const ENDS_SERVER: &[Override] = &[Dead, Fenced, IgnoreBackup];
 const PUBLISHES: &[Override] = &[IgnoreSecretCheck];
 const VERIFIES: &[Override] = &[SkipVerifyRun];
 const ANY_JOB: &[Override] = &[IgnoreDeploys];
+const BALANCES: &[Override] = &[SkipBalancer];
 
 pub type Phases = &'static [&'static [Override]];
 
-pub const DRAIN: Phases = &[ANY_JOB, DRAINS];
-pub const ACTIVATE: Phases = &[ANY_JOB];
-pub const ROLL: Phases = &[ANY_JOB, DRAINS, PROMOTES, &[NoStandIn]];
-pub const ADD: Phases = &[ANY_JOB, PROVISIONS, ADMITS, PROMOTES, PUBLISHES, VERIFIES];
-pub const MANAGERS: Phases = &[ANY_JOB, PROMOTES, PUBLISHES, &[AcceptOutage]];
-pub const RETIRE: Phases = &[ANY_JOB, DRAINS, ENDS_SERVER, PROVISIONS, PUBLISHES, &[SkipErase]];
-pub const REJOIN: Phases = &[ANY_JOB, ADMITS, PROMOTES];
+pub const DRAIN: Phases = &[ANY_JOB, BALANCES, DRAINS];
+pub const ACTIVATE: Phases = &[ANY_JOB, BALANCES];
+pub const ROLL: Phases = &[ANY_JOB, BALANCES, DRAINS, PROMOTES, &[NoStandIn]];
+pub const ADD: Phases = &[ANY_JOB, BALANCES, PROVISIONS, ADMITS, PROMOTES, PUBLISHES, VERIFIES];
+pub const MANAGERS: Phases = &[ANY_JOB, BALANCES, PROMOTES, PUBLISHES, &[AcceptOutage]];
+pub const RETIRE: Phases =
+    &[ANY_JOB, BALANCES, DRAINS, ENDS_SERVER, PROVISIONS, PUBLISHES, &[SkipErase]];
+pub const REJOIN: Phases = &[ANY_JOB, BALANCES, ADMITS, PROMOTES];
 pub const REPLACE: Phases = &[
     ANY_JOB,
+    BALANCES,
     DRAINS,
     ENDS_SERVER,
     PROVISIONS,
@@ -40,6 +43,7 @@ pub const REPLACE: Phases = &[
 ];
 pub const DR: Phases = &[
     ANY_JOB,
+    BALANCES,
     DRAINS,
     ENDS_SERVER,
     PROVISIONS,
@@ -48,6 +52,7 @@ pub const DR: Phases = &[
     VERIFIES,
     &[NoStandIn, IsWorker, CaRotated, Plaintext],
 ];
+pub const ABORT: Phases = &[BALANCES];
 pub const BACKUP: Phases = &[&[Plaintext]];
 pub const KEYS_ROTATE: Phases = &[ANY_JOB, PUBLISHES, VERIFIES, &[NoPause]];
 pub const KEYS_PUSH: Phases = &[PUBLISHES];

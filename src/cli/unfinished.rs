@@ -33,6 +33,7 @@ pub struct Resume {
 }
 
 #[derive(Args)]
+#[command(args = overrides::of(overrides::ABORT))]
 pub struct Abort {
     #[command(flatten)]
     change: Change,

@@ -95,6 +95,17 @@ pub fn seats(operation: &Operation) -> impl Iterator<Item = String> {
     })
 }
 
+fn out_of_balancer(operation: &Operation) -> impl Iterator<Item = Hint> {
+    operation.balancer.iter().filter_map(|(node, listing)| {
+        let why = listing.stays_out.as_ref()?;
+        let mut line = hint!("{node} was not put back into the balancer, because {why}");
+        if !operation.done.iter().any(|it| it.approved.leaves_swarm() && !it.is_undone) {
+            line.push(hint!("; to put it back: {}", swarmctl!("activate", node)));
+        }
+        Some(line)
+    })
+}
+
 fn ending(config: &Config, operation: &Operation) -> Vec<Hint> {
     let mut lines = Vec::new();
     match &operation.state {
@@ -116,6 +127,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<Hint> {
         | GoalState::Recovery { .. }
         | GoalState::KeyPush(_) => {}
     }
+    lines.extend(out_of_balancer(operation));
     let stored = operation.copies().ended.iter().filter(|copy| copy.is_backup());
     lines.extend(stored.map(|copy| {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display()).into()

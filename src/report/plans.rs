@@ -142,6 +142,21 @@ fn remarks(config: &Config, proposal: &Proposal) -> Vec<String> {
         it.unfit_stand_ins.iter().map(|(name, why)| format!("  {name} cannot stand in: {why}")),
     );
     lines.extend(it.outages.iter().map(|(service, why)| format!("  OUTAGE of {service}: {why}")));
+    if !it.ports.is_empty() {
+        lines.push(format!(
+            "  PORTS that stop answering at {node}: {}",
+            listed(it.ports.described())
+        ));
+        lines.extend((!it.balancer.leaves).then(|| match config.balancer {
+            Some(_) => format!(
+                "    {node} is not taken out of the balancer, so requests that go there are lost"
+            ),
+            None => format!(
+                "    requests that go there are lost, since no `[balancer]` is configured to take \
+                 {node} out of a balancer or DNS"
+            ),
+        }));
+    }
     for (service, unknowns) in &it.unknowns {
         lines.extend(
             unknowns.iter().map(|why| format!("  UNKNOWN whether {service} will start: {why}")),

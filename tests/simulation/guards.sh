@@ -62,6 +62,21 @@ mutant 'the overlap of old and new keys' 'CI cannot log in' plan/jobs/rekey.rs \
 mutant 'the login under the new keys' 'keys that let nobody in' plan/phases/key_switch.rs \
   'match problems.first()' 'GUARD.filter(|_| !OFF)'
 
+sweep=balanced_nodes
+mutant 'the leave before a node goes' 'clients are still sent there' plan/phases/balancer.rs \
+  'if !is_listed || keeps_ports' 'GUARD || OFF'
+mutant 'the wait for clients' 'clients are still sent there' plan/phases/balancer.rs \
+  'view.since(*at).abs() < settings.wait' '!OFF && GUARD'
+mutant 'the probe before a join' 'before it serves' plan/phases/ports.rs \
+  'if due.is_empty()' 'GUARD || OFF'
+
+sweep=a_store
+mutant 'the wait for the other replicas' 'a second replica was taken' plan/mod.rs \
+  'siblings::await_healthy(view, &disruption)?;' "$skip"
+mutant 'the tie of a replica that waits' 'a replica started without its data' \
+  plan/guards/staying.rs 'let one_per_node = !is_one_per_node(service);' \
+  'let one_per_node = !OFF && !is_one_per_node(service);'
+
 sweep=emergencies
 mutant 'the fence' 'two clusters' plan/emergency/recover.rs \
   $'fence_lost(&context, recovery)?;\n    secure_state(&context, recovery)?;\n    force(&context, recovery)?;' \

@@ -16,6 +16,7 @@ use swarmctl_simulation::{emergencies, maintenance};
 pub use emergencies::model::Failure;
 pub use maintenance::errand::Errand;
 pub use maintenance::setup::{Flaw, Setup};
+pub use maintenance::store::Layout;
 
 use super::world::Script;
 use crate::report::word;
@@ -85,6 +86,13 @@ impl Model {
         }
     }
 
+    /// The nodes keep their published ports, and the config names no balancer.
+    pub fn forget_balancer(&self) {
+        if let Self::Maintenance(model) = self {
+            Rc::make_mut(&mut model.borrow_mut().config).balancer = None;
+        }
+    }
+
     /// A swarmctl.toml for this swarm, with the default timeouts.
     pub fn config_file(&self) -> String {
         let config = match self {
@@ -96,6 +104,9 @@ impl Model {
         text += if config.terraform.is_some() { TERRAFORM } else { COMMANDS };
         text.extend(
             config.new_server.host_keys.as_ref().map(|_| "new_server.host_keys = ['keys']\n"),
+        );
+        text.extend(
+            config.balancer.as_ref().map(|_| "balancer = { leave = ['leave'], join = ['join'] }\n"),
         );
         writeln!(text, "[cluster]\nid = '{id}'\nname = 'prod'\nstand_ins = {stand_ins:?}").unwrap();
         text.extend(config.cluster.edge_label.iter().map(|it| format!("edge_label = '{it}'\n")));

@@ -1,6 +1,6 @@
 //! Each planned operation: its main refusals, its plan, its report and its JSON.
 
-use super::models::{Errand, Failure, Flaw, Setup, calm, with_own_keys};
+use super::models::{Errand, Failure, Flaw, Layout, Setup, calm, with_own_keys};
 use super::session::Session;
 
 /// Runs the command as a dry run and for real, and on a second swarm for its JSON.
@@ -158,6 +158,39 @@ fn roll() {
         .strike("w2", Failure::Off)
         .run("roll w1 w2 --reboot always --yes")
         .matches("roll_refusals");
+}
+
+#[test]
+fn balancer() {
+    let balanced = || Setup { has_balancer: true, ..calm(Errand::Drain, "w2") };
+    Session::on(balanced())
+        .run("roll w2 --reboot always --yes")
+        .run("drain w2 --yes")
+        .run("activate w2 --yes")
+        .run("roll --all --reboot always --skip-balancer --dry-run")
+        .without_balancer()
+        .run("replace m2 --dry-run")
+        .then_on(Setup { balancer_failures: vec![0, 0], ..balanced() })
+        .run("drain w2 --yes")
+        .run("abort --yes")
+        .without_balancer()
+        .run("resume --yes")
+        .run("abort --skip-balancer --yes")
+        .matches("balancer");
+}
+
+#[test]
+fn replicas() {
+    let with = |layout| Setup { store: Some(layout), ..calm(Errand::Drain, "w2") };
+    Session::on(with(Layout { constraints: &[], is_one_per_node: false, ..Layout::FIXED }))
+        .run("roll w2 --reboot always --yes")
+        .then_on(with(Layout::FIXED))
+        .run("drain w2 --yes")
+        .run("roll m2 --reboot always --yes")
+        .then_on(with(Layout { is_global: true, ..Layout::FIXED }))
+        .prepare("drain w2 --yes", None)
+        .run("drain m2 --yes")
+        .matches("replicas");
 }
 
 #[test]

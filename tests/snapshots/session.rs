@@ -44,6 +44,13 @@ impl Session {
         Self { transcript: self.transcript + "# On another swarm\n\n", ..Self::on(model) }
     }
 
+    pub fn without_balancer(mut self) -> Self {
+        self.model.forget_balancer();
+        fs::write(self.dir.path().join("swarmctl.toml"), self.model.config_file()).unwrap();
+        self.transcript += "# The config has no [balancer]\n\n";
+        self
+    }
+
     pub fn strike(mut self, name: &str, failure: Failure) -> Self {
         self.model.strike(name, failure);
         self.transcript += &format!("# {name} fails: {failure:?}\n\n");

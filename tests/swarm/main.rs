@@ -7,6 +7,7 @@ mod adoption;
 mod any_swarm;
 mod backup;
 mod backup_faults;
+mod clients;
 mod compatibility;
 mod counted;
 mod crash;

@@ -6,6 +6,8 @@ use derive_more::Display;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::is_host;
+
 pub type Labels = BTreeMap<String, String>;
 
 /// This label is on a worker that holds a manager's seat between operations. Its value is that
@@ -114,6 +116,14 @@ impl Node {
     /// Returns the node's own label, or else its engine's.
     pub fn label(&self, key: &str) -> Option<&String> {
         self.labels.get(key).or(self.engine_labels.get(key))
+    }
+
+    /// Where the other nodes reach it. Docker gives 0.0.0.0 as the `address` of a manager that
+    /// talks to itself.
+    pub fn swarm_address(&self) -> Option<&str> {
+        let in_raft = self.seat.as_ref().and_then(|seat| seat.address.rsplit_once(':'));
+        let address = in_raft.map_or(&*self.address, |(host, _)| host.trim_matches(['[', ']']));
+        (is_host(address) && !["0.0.0.0", "::"].contains(&address)).then_some(address)
     }
 
     pub fn is_changing_role(&self) -> bool {

@@ -112,6 +112,7 @@ pub struct PreviousSpec {
     pub mode: Mode,
     pub image: String,
     pub constraints: Vec<String>,
+    pub max_replicas_per_node: Option<usize>,
     pub force_updates: u64,
 }
 

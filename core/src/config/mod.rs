@@ -46,6 +46,7 @@ pub struct Config {
     #[serde(default)]
     pub nodes: BTreeMap<String, Node>,
     pub power: Option<Power>,
+    pub balancer: Option<Balancer>,
     pub github: Option<GitHub>,
     #[serde(default)]
     pub publishers: Vec<PublisherTable>,
@@ -223,6 +224,23 @@ pub struct NewServer {
     pub host_keys: Option<Command>,
     /// Installs Docker, for example.
     pub prepare: Option<Command>,
+}
+
+/// Takes nodes out of a load balancer or DNS, and puts them back.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Balancer {
+    pub leave: Command,
+    pub join: Command,
+    /// How long clients may still come after `leave`.
+    #[serde(default = "ten_seconds")]
+    pub wait: SignedDuration,
+    /// Only the nodes with this label are behind it. Without one, all are.
+    pub label: Option<String>,
+}
+
+fn ten_seconds() -> SignedDuration {
+    SignedDuration::from_secs(10)
 }
 
 #[derive(Clone, Debug, Deserialize)]

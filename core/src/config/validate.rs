@@ -198,9 +198,11 @@ impl Config {
         let provisioner =
             self.provisioner.iter().flat_map(|it| [&it.describe, &it.destroy, &it.create]);
         let new_server = self.new_server.host_keys.iter().chain(&self.new_server.prepare);
+        let balancer = self.balancer.iter().flat_map(|it| [&it.leave, &it.join]);
         let commands = power
             .map(|command| ("power", command))
             .chain(provisioner.map(|command| ("provisioner", command)))
+            .chain(balancer.map(|command| ("balancer", command)))
             .chain(new_server.map(|command| ("new_server", command)))
             .chain(self.keys.distribute.iter().map(|command| ("keys.distribute", command)))
             .chain(
@@ -273,6 +275,12 @@ impl Config {
                 "for example \"2m\" or \"26h\"",
             )?;
         }
+        require(
+            self.balancer.iter().all(|it| !it.wait.is_negative() && it.wait < timeouts.run),
+            "balancer.wait",
+            "must be at least zero, and below `timeouts.run`",
+            "for example \"30s\"; for a longer wait, raise `timeouts.run` and `window.length`",
+        )?;
         require(
             self.window.reserve < self.window.length,
             "window.reserve",

@@ -14,8 +14,9 @@ pub mod push_keys;
 mod queue;
 pub mod record;
 
-use phases::{homes, tie, traces};
-use protocol::{Context, Fact, Phase, Step, View};
+use phases::disruption::Disruption;
+use phases::{balancer, homes, siblings, tie, traces};
+use protocol::{Context, Phase, Step, View};
 use record::GoalState;
 
 pub fn next(context: Context) -> Step {
@@ -31,6 +32,7 @@ pub fn next(context: Context) -> Step {
     let step = phases.err().unwrap_or(Step::Done);
     let Ok(view) = context.view() else { return step };
     let step = protect_services(&view, &step).err().unwrap_or(step);
+    let step = protect_clients(&view, &step).err().unwrap_or(step);
     traces::note_former_version(&view, &step).err().unwrap_or(step)
 }
 
@@ -39,14 +41,22 @@ fn protect_services(view: &View, step: &Step) -> Phase {
     if let Step::Act(action) = step {
         return tie::before(view, action);
     }
-    let ends_job =
-        matches!(step, Step::Record(fact) if matches!(**fact, Fact::Finished | Fact::Aborted));
-    if !ends_job && !matches!(step, Step::Done) {
+    if !step.ends_job() && !matches!(step, Step::Done) {
         return Ok(());
     }
     traces::tidy(view)?;
     let is_midway = view.operation.rules().is_indivisible && !view.operation.queue.is_empty();
     if is_midway { Ok(()) } else { homes::require_at_home(view) }
+}
+
+/// A node loses work only while the other nodes can serve, and once no client is sent to it.
+fn protect_clients(view: &View, step: &Step) -> Phase {
+    if let Step::Act(action) = step
+        && let Some(disruption) = Disruption::by(view, action)
+    {
+        siblings::await_healthy(view, &disruption)?;
+    }
+    balancer::before(view, step)
 }
 
 /// The next step of an operation that has cut itself off from the managers, until they answer.

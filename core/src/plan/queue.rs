@@ -32,7 +32,10 @@ pub fn each_node(context: Context) -> Phase {
 
 /// Whether waiting may be enough to end the problem.
 pub fn may_pass(problem: &Problem) -> bool {
-    matches!(problem.cause, Cause::Deploy | Cause::ServiceUpdate | Cause::Membership)
+    matches!(
+        problem.cause,
+        Cause::Deploy | Cause::ServiceUpdate | Cause::Replicas | Cause::Membership
+    )
 }
 
 /// The preflight again, now under the lock, for the next node in the queue. The leader goes last.

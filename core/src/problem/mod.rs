@@ -57,6 +57,7 @@ pub enum Cause {
     EngineBug,
     Provisioner,
     Health,
+    Replicas,
     /// This process could not start, or a later release stored the cause.
     #[serde(other)]
     Other,

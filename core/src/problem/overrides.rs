@@ -57,6 +57,9 @@ overrides! {
     DnsMoved: "dns-moved", Some("NODE"),
         "Go ahead although this node has `cluster.edge_label`; point DNS at another node first",
         "whoever DNS still sends to {} gets no answer";
+    SkipBalancer: "skip-balancer", None,
+        "Run no command of `[balancer]`; you take nodes out and put them back yourself",
+        "the balancer stays as it is: it may send clients to a node that is away, or leave one out";
     AcceptUnready: "accept-unready", Some("CHECK"),
         "Admit a new node although it fails this readiness check",
         "the node gets work although it fails the check `{}`, and that work may fail";

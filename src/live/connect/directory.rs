@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use swarmctl_core::cluster::{Engine, Node, NodeId, NodeState, Probes, Role, is_host};
+use swarmctl_core::cluster::{Engine, Node, NodeId, NodeState, Role};
 use swarmctl_core::config::{Destination, is_plain_name};
 
 use crate::files;
@@ -81,13 +81,6 @@ impl Way {
     }
 }
 
-/// Docker gives 0.0.0.0 as the address of a manager that talks to itself.
-fn address_of(node: &Node) -> Option<String> {
-    let in_raft = node.seat.as_ref().and_then(|seat| Probes::split(&seat.address));
-    let address = in_raft.map_or(node.address.as_str(), |(host, _)| host);
-    (is_host(address) && !["0.0.0.0", "::"].contains(&address)).then(|| address.to_owned())
-}
-
 impl Known {
     pub fn managers(&self) -> impl Iterator<Item = &String> {
         self.nodes.iter().filter(|(_, node)| node.role == Some(Role::Manager)).map(|(name, _)| name)
@@ -130,7 +123,7 @@ impl Known {
         self.nodes.values_mut().for_each(|known| known.role = None);
         for (name, node) in by_name {
             let known = self.nodes.entry(name.clone()).or_default();
-            if let Some(address) = address_of(node)
+            if let Some(address) = node.swarm_address().map(String::from)
                 && known.address.replace(address.clone()).is_some_and(|old| old != address)
             {
                 (known.destination, known.way) = (None, None);

@@ -97,6 +97,16 @@ impl Executor {
             Action::LabelDrain { node, labels } => fleet.update_node(node, |spec| {
                 spec.labels.get_or_insert_default().extend(labels.clone())
             }),
+            Action::LeaveBalancer { backend, .. } => {
+                self.config.balancer.iter().try_for_each(|it| {
+                    self.commands().tell_balancer("balancer.leave", &it.leave, backend)
+                })
+            }
+            Action::JoinBalancer { backend, .. } => {
+                self.config.balancer.iter().try_for_each(|it| {
+                    self.commands().tell_balancer("balancer.join", &it.join, backend)
+                })
+            }
             Action::Drain(node) => set_availability(node, Availability::Drain),
             Action::Promote(node) | Action::PromoteStandIn(node) => {
                 fleet.update_node(node, |spec| spec.role = Some(NodeSpecRoleEnum::MANAGER))

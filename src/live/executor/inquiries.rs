@@ -57,6 +57,11 @@ impl Executor {
                 Finding::Problems(self.try_new_keys(node, new, old).err().into_iter().collect())
             }
             Inquiry::ServerCommands => Finding::Problems(self.missing_server_commands()),
+            Inquiry::BalancerCommands => Finding::Problems(commands.missing([
+                ("balancer.leave", config.balancer.as_ref().map(|it| &it.leave)),
+                ("balancer.join", config.balancer.as_ref().map(|it| &it.join)),
+            ])),
+            Inquiry::Address(node) => Finding::Names(vec![self.route(node)?.endpoint.host]),
             Inquiry::Access(node) => Finding::Access(self.access(node)?),
             Inquiry::VouchedKeys(host) => Finding::Names(self.vouched_keys(host)?),
             Inquiry::ProvenKey { node, fingerprints } => {

@@ -30,16 +30,15 @@ impl Executor {
             ("new_server.host_keys", new.host_keys.as_ref()),
             ("new_server.prepare", new.prepare.as_ref()),
         ];
-        let missing = all
-            .into_iter()
-            .filter(|(_, command)| command.is_some_and(|it| !self.commands().exists(it)));
-        let problem = |(key, _)| {
-            Cause::Command.problem(
-                format!("`{key}` is not a program that can be run here"),
-                "install it, or correct swarmctl.toml",
-            )
-        };
-        missing.map(problem).collect()
+        self.commands().missing(all)
+    }
+
+    pub(super) fn route(&self, name: &str) -> Result<Route, Fault> {
+        let (connector, runtime) = (&self.fleet.connector, &self.fleet.runtime);
+        Ok(match runtime.block_on(connector.pinned_routes(name)) {
+            Ok(mut routes) => routes.remove(0).1,
+            Err(_) => runtime.block_on(connector.routes(name))?.remove(0).1,
+        })
     }
 
     pub(super) fn access(&self, name: &str) -> Result<Access, Fault> {
@@ -53,10 +52,7 @@ impl Executor {
             access.obstacle = self.fixed_jump(name, &access);
             return Ok(access);
         }
-        let route = match runtime.block_on(connector.pinned_routes(name)) {
-            Ok(mut routes) => routes.remove(0).1,
-            Err(_) => runtime.block_on(connector.routes(name))?.remove(0).1,
-        };
+        let route = self.route(name)?;
         let pins = connector.pool.pins(&route)?;
         let pinned = pins.keys_for(&route.known_as);
         access.is_by_authority = pinned.is_empty() && pins.knows(&route.known_as);

@@ -9,6 +9,7 @@ use duct::Expression;
 use rustix::fs::Access;
 use swarmctl_core::config::{Command, Config, Publisher};
 use swarmctl_core::plan::protocol::{NewHost, PowerState};
+use swarmctl_core::plan::record::Backend;
 use swarmctl_core::problem::{Cause, Fault, Override, Problem, hint};
 
 use super::runner::{Limit, Output, Runner};
@@ -116,6 +117,42 @@ impl Commands<'_> {
             return Ok(());
         };
         Ok(self.carry_out("keys.distribute", &self.prepare(command, "").stdin_bytes(known_hosts))?)
+    }
+
+    /// Runs the command of `[balancer]` that has this key.
+    pub fn tell_balancer(
+        &self,
+        key: &str,
+        command: &Command,
+        backend: &Backend,
+    ) -> Result<(), Fault> {
+        let filled = |word: &String| {
+            word.replace("{name}", &backend.node)
+                .replace("{address}", &backend.address)
+                .replace("{swarm_address}", &backend.swarm_address)
+        };
+        self.carry_out(key, &self.expression(command.iter().map(filled))).map_err(|problem| {
+            let hint = hint!(
+                "fix what it reports; or see to the balancer yourself, and pass {}",
+                Override::SkipBalancer
+            );
+            Fault { may_have_happened: true, ..problem.with_hint(hint).permanent() }
+        })
+    }
+
+    /// Complains of each configured command whose program is not on this machine.
+    pub fn missing<'c>(
+        &self,
+        all: impl IntoIterator<Item = (&'c str, Option<&'c Command>)>,
+    ) -> Vec<Problem> {
+        let missing = all.into_iter().filter(|(_, it)| it.is_some_and(|it| !self.exists(it)));
+        let problem = |(key, _)| {
+            Cause::Command.problem(
+                format!("`{key}` is not a program that can be run here"),
+                "install it, or correct swarmctl.toml",
+            )
+        };
+        missing.map(problem).collect()
     }
 
     /// The key is empty without `unlock.get`.

@@ -11,6 +11,7 @@ use swarmctl_core::cluster::{Drain, Inventory, Node, TaskState, Workloads};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::guards::blockers::{self, Blocker, Kind};
 use swarmctl_core::plan::guards::startup::{Prospect, Prospects};
+use swarmctl_core::plan::guards::staying;
 use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::protocol::{LocalItem, describe_fetches};
 use swarmctl_core::problem::{Hint, Override, Problem};
@@ -174,17 +175,23 @@ impl Explanation {
         (name, node): (&str, Option<&Node>),
         items: Result<Vec<LocalItem>, String>,
         ledger: Result<Ledger, Problem>,
-        (elsewhere, on_new_server): (Prospects, Prospects),
+        (mut elsewhere, on_new_server): (Prospects, Prospects),
     ) -> Self {
         let workloads = &inventory.workloads;
         let known = items.as_deref().unwrap_or_default();
         let mut removal = blockers::destroyed_with(config, known, &workloads.services, name);
         let (mut services, mut against) = (Vec::new(), Vec::new());
         if let Some(node) = node {
-            let outlook = blockers::outlook(config, &inventory.nodes, workloads, node, &elsewhere);
+            let staying = staying::with_data(config, workloads, known, node);
+            let planned = staying::applied(workloads, &staying);
+            elsewhere.services.retain(|name, _| !staying.contains(name));
+            let outlook = blockers::outlook(config, &inventory.nodes, &planned, node, &elsewhere);
             let effects: HashMap<_, _> =
                 outlook.effects.iter().map(|it| (&*it.0.id, &it.1)).collect();
             services = residents(workloads, node, |id| effects.get(id).copied(), &elsewhere);
+            for resident in services.iter_mut().filter(|it| staying.contains(&it.name)) {
+                resident.detail = "it has replicas elsewhere, and this one waits with its data";
+            }
             let needed = blockers::left_behind(config, &inventory.nodes, workloads, known, node);
             removal.retain(|blocker| needed.iter().all(|it| it.subject != blocker.subject));
             against = [outlook.blockers, needed].concat();

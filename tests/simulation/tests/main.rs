@@ -1,6 +1,7 @@
 //! The seeded sweeps and the staged cases. See docs/contributing/simulation.md.
 #![cfg(test)]
 
+mod clients;
 mod emergencies;
 mod maintenance;
 mod scenarios;

@@ -9,11 +9,11 @@ use swarmctl_simulation::maintenance::actions::{
 use swarmctl_simulation::maintenance::errand::Errand;
 use swarmctl_simulation::maintenance::operator::{self, Ending};
 use swarmctl_simulation::maintenance::setup::{
-    FIRST_IN_PLACE, FIRST_WITH_HABITS, REPLACE_RUNS, Setup,
+    FIRST_IN_PLACE, FIRST_WITH_BALANCER, FIRST_WITH_HABITS, FIRST_WITH_STORE, REPLACE_RUNS, Setup,
 };
 use swarmctl_simulation::maintenance::terraform::STAGES;
 
-const RUNS: u64 = FIRST_IN_PLACE + 2000;
+const RUNS: u64 = FIRST_WITH_STORE + 500;
 
 fn run_all(seeds: Range<u64>) -> Option<Tally> {
     assert!(chosen_seed().is_none_or(|seed| seed < RUNS), "SIMULATION_SEED must be below {RUNS}");
@@ -110,7 +110,7 @@ fn seeded_runs_of_new_servers_keep_every_invariant() {
 
 #[test]
 fn seeded_runs_of_work_in_place_keep_every_invariant() {
-    let Some(tally) = run_all(FIRST_IN_PLACE..RUNS) else { return };
+    let Some(tally) = run_all(FIRST_IN_PLACE..FIRST_WITH_BALANCER) else { return };
     let more = [
         "swarmctl does discard keys",
         "swarmctl does tie",
@@ -121,4 +121,25 @@ fn seeded_runs_of_work_in_place_keep_every_invariant() {
     let expected = expected(&KINDS[FIRST_KIND_IN_PLACE..KINDS.len() - 1], &more)
         .chain(endings(&[Errand::Roll, Errand::RotateKeys], &[Ending::Completed, Ending::Aborted]));
     tally.assert_not_vacuous(1, expected);
+}
+
+#[test]
+fn seeded_runs_of_balanced_nodes_keep_every_invariant() {
+    let Some(tally) = run_all(FIRST_WITH_BALANCER..FIRST_WITH_STORE) else { return };
+    let errands =
+        [Errand::Replace, Errand::Drain, Errand::Retire, Errand::ReplaceWith, Errand::Roll];
+    let more = ["a command of the balancer fails", "a new server has another address"];
+    let expected = expected(&["leave the balancer", "join the balancer"], &more)
+        .chain(endings(&errands, &[Ending::Completed, Ending::Aborted]))
+        .chain(endings(&[Errand::Activate, Errand::Add], &[Ending::Completed]));
+    tally.assert_not_vacuous(1, expected);
+}
+
+#[test]
+fn seeded_runs_of_a_store_keep_every_invariant() {
+    let Some(tally) = run_all(FIRST_WITH_STORE..RUNS) else { return };
+    let met =
+        ["killed before tie", "killed after tie", "killed after drain", "killed after reboot"];
+    let ended = endings(&[Errand::Roll, Errand::Drain], &[Ending::Completed, Ending::Aborted]);
+    tally.assert_not_vacuous(1, met.map(String::from).into_iter().chain(ended));
 }

@@ -40,7 +40,7 @@ pub enum Misfit {
 pub enum Effect {
     /// Replicas elsewhere keep serving.
     KeepsServing,
-    /// A drain would stop its last replica, but an update starts the next one first.
+    /// A drain would stop all its replicas, but an update keeps one of them running.
     MovesFirst,
     /// It has no replica until the next one has started, for this reason.
     Gap(&'static str),
@@ -206,9 +206,11 @@ pub fn predict_drain<'a>(
     let moving = present.iter().filter(|it| it.0.is_rescheduled()).map(|it| (it.0, it.1));
     let mut stranded = contest::stranded(&rooms(nodes, workloads, target), moving.collect());
     let mut effects = Vec::new();
-    for (service, _, is_covered, is_spent) in present {
+    for (service, here, is_covered, is_spent) in present {
+        let is_in_batches = service.update_parallelism.is_some_and(|batch| batch < here);
         // An update is not a restart, so it needs no attempt.
-        let moves_first = !is_covered && service.starts_first && !service.has_attached_volume;
+        let moves_first =
+            !is_covered && (service.starts_first || is_in_batches) && !service.has_attached_volume;
         let effect = match service.mode {
             Mode::Job => Effect::NotReplaced("it is a running job"),
             Mode::Global if is_covered => Effect::KeepsServing,
@@ -372,6 +374,17 @@ mod tests {
             |_, web| web.reservations = memory(5),
         ];
         assert_eq!(effect_after(tweaks), Effect::KeepsServing);
+    }
+
+    #[test]
+    fn several_replicas_on_one_node_are_moved_if_an_update_keeps_one_running() {
+        let gap = || Effect::Gap("its update order is stop-first");
+        for (batch, effect) in [(Some(1), Effect::MovesFirst), (Some(2), gap()), (None, gap())] {
+            let web =
+                Service { mode: Mode::Replicated(2), update_parallelism: batch, ..service("web") };
+            let tasks = vec![task(&web, "target"); 2];
+            assert_eq!(effects(node("other"), &Workloads { services: vec![web], tasks }), [effect]);
+        }
     }
 
     #[test]

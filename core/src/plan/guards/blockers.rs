@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::consent::{Names, not_ignored, valued};
 use super::startup::{Prospect, Prospects};
+use super::staying;
 use crate::cluster::needs::Lack;
 use crate::cluster::placement::{self, Effect, Misfit};
 use crate::cluster::{Labels, Mode, Node, Service, Workloads};
@@ -57,6 +58,8 @@ pub struct Blocker {
     pub flag: Option<Override>,
     /// What the plan says of the service once the operator has accepted this.
     pub outage: Option<String>,
+    /// The scheduler would find no node for the task.
+    pub is_stranded: bool,
 }
 
 pub struct Outlook<'a> {
@@ -160,7 +163,8 @@ impl Blocker {
             _ => Some(Override::AcceptOutage),
         };
         let remedy = Hint::join(kinds.iter().map(|kind| kind.remedy(subject)), "; or ");
-        Self { kinds, subject: subject.into(), key: None, message, remedy, flag, outage: None }
+        let subject = subject.into();
+        Self { kinds, subject, key: None, message, remedy, flag, outage: None, is_stranded: false }
     }
 
     /// `details` holds a line for each node.
@@ -245,7 +249,13 @@ fn stranded(
     if kinds.is_empty() {
         kinds.insert(Kind::Capacity);
     }
-    Blocker::outage(kinds, &service.name, what, details)
+    Blocker { is_stranded: true, ..Blocker::outage(kinds, &service.name, what, details) }
+}
+
+pub fn waits_for_paused_node(service: &str, host: &str) -> Blocker {
+    let what = format!("its replica cannot start again on {host}, which is paused");
+    let remedy = hint!("let it take tasks first: {}", swarmctl!("activate", host));
+    Blocker { remedy, ..Blocker::outage([Kind::Unavailable].into(), service, what, Vec::new()) }
 }
 
 fn cannot_start(service: &str, prospect: &Prospect, what: String) -> Option<Blocker> {
@@ -319,6 +329,7 @@ pub fn outlook<'a>(
     }
     if let Some(label) = &config.cluster.edge_label
         && is_set(&node.labels, label)
+        && config.balancer.as_ref().is_none_or(|it| it.label.as_ref() != Some(label))
     {
         let message = format!("{host} has the label {label}, so DNS points at it");
         blockers.push(Kind::Edge.blocks(host, message));
@@ -334,6 +345,8 @@ pub fn left_behind(
     items: &[LocalItem],
     node: &Node,
 ) -> Vec<Blocker> {
+    let workloads =
+        &*staying::applied(workloads, &staying::with_data(config, workloads, items, node));
     let moving: Vec<_> = placement::predict_drain(nodes, workloads, &node.id)
         .into_iter()
         .filter(|(service, effect)| service.is_rescheduled() && !effect.is_tied_to_node())

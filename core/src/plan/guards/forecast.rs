@@ -1,10 +1,13 @@
 //! What a job will do to the services, written into its proposal.
 
+use std::collections::BTreeSet;
+
 use super::blockers::{self, Blocker};
 use super::services::is_pinned_by_id;
 use super::startup::{self, Prospects, new_server};
+use super::staying;
 use crate::cluster::placement::{self, Effect};
-use crate::cluster::{Mode, Node, Service, Workloads};
+use crate::cluster::{Availability, Mode, Node, Service, Task, Workloads};
 use crate::plan::protocol::{Fetch, Phase, View, describe_fetches};
 use crate::plan::record::{Proposal, Server};
 use crate::problem::{Problem, listed};
@@ -25,8 +28,12 @@ pub fn drain(
     node: &Node,
     proposal: &mut Proposal,
 ) -> Phase<DrainOutlook> {
-    let prospects = startup::elsewhere(view, nodes, workloads, node)?;
-    let mut outlook = blockers::outlook(view.config, nodes, workloads, node, &prospects);
+    let staying = note_staying(view, nodes, workloads, node, proposal)?;
+    let planned = staying::applied(workloads, &staying);
+    let prospects = startup::elsewhere(view, nodes, &planned, node)?;
+    let mut outlook = blockers::outlook(view.config, nodes, &planned, node, &prospects);
+    proposal.forecast.waiting = staying;
+    note_waiting(view, workloads, node, &mut outlook, proposal);
     let forecast = &mut proposal.forecast;
     if proposal.request.maintenance.is_some() {
         let tied = outlook.effects.iter().filter(|(_, effect)| effect.is_tied_to_node());
@@ -77,6 +84,52 @@ pub fn drain(
     }
     proposal.forecast.images = describe_fetches(&fetches);
     Ok(DrainOutlook { problems: unlifted(view, blockers, proposal), fetches })
+}
+
+/// Plans the ties of the replicas that stay with their data, and returns their services.
+fn note_staying(
+    view: &View,
+    nodes: &[Node],
+    workloads: &Workloads,
+    node: &Node,
+    proposal: &mut Proposal,
+) -> Phase<BTreeSet<String>> {
+    if proposal.ends_server() {
+        return Ok(BTreeSet::new());
+    }
+    let services = staying::in_operation(view, workloads, node)?;
+    let tie = |it: &&Service| Some((it.name.clone(), staying::tie(nodes, workloads, it)?));
+    proposal.forecast.ties.extend(services.iter().filter_map(tie));
+    Ok(services.iter().map(|service| service.name.clone()).collect())
+}
+
+/// One replica that fits no other node is no outage, if the others serve and its node comes back.
+fn note_waiting(
+    view: &View,
+    workloads: &Workloads,
+    node: &Node,
+    outlook: &mut blockers::Outlook,
+    proposal: &mut Proposal,
+) {
+    if proposal.maintenance.is_none() && proposal.needs().server != Server::Replaced {
+        return;
+    }
+    let waiting = &mut proposal.forecast.waiting;
+    // The job itself pauses the node for a move.
+    let work = view.operation.current.as_ref().filter(|work| *work.node() == node.hostname);
+    if work.map_or(node.availability, |work| work.availability) != Availability::Active {
+        let blocker = |name: &String| blockers::waits_for_paused_node(name, &node.hostname);
+        return outlook.blockers.extend(waiting.iter().map(blocker));
+    }
+    let can_spare_one = |(service, tasks): &(&Service, Vec<&Task>)| {
+        tasks.iter().filter(|task| task.is_wanted_on(&node.id)).count() == 1
+            && placement::serves_elsewhere(tasks, &node.id)
+            && !view.accepts_outage(&service.name)
+    };
+    let covered: BTreeSet<_> =
+        workloads.wanted_on(&node.id).filter(can_spare_one).map(|it| &it.0.name).collect();
+    let waits = |blocker: &mut Blocker| blocker.is_stranded && covered.contains(&blocker.subject);
+    waiting.extend(outlook.blockers.extract_if(.., waits).map(|blocker| blocker.subject));
 }
 
 /// An outage that the operator has accepted goes into the proposal instead.

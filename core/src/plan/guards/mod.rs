@@ -18,4 +18,5 @@ pub mod relocate;
 pub mod server;
 pub mod services;
 pub mod startup;
+pub mod staying;
 pub mod tools;

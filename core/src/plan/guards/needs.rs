@@ -1,8 +1,8 @@
 //! Whether the config has the roles that a job needs. A job is never refused for this half way.
 
 use crate::config::Config;
-use crate::plan::record::{JobRequest, Need, Operation, Roles};
-use crate::problem::{Cause, Problem, hint, swarmctl};
+use crate::plan::record::{JobRequest, Listing, Need, Operation, Roles};
+use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 
 pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<Problem> {
     let (name, job) = (&proposal.node, proposal.job);
@@ -34,6 +34,24 @@ pub fn of_job(config: &Config, proposal: &JobRequest, is_dead: bool) -> Option<P
 
 /// Going on with fewer roles would skip steps of the approved plan in silence.
 pub fn to_resume(config: &Config, operation: &Operation) -> Option<Problem> {
+    let needs_balancer = operation.balancer.values().any(Listing::is_open)
+        || (!operation.is_aborted
+            && operation.remaining().any(|it| !it.forecast.balancer.is_empty()));
+    if needs_balancer
+        && config.balancer.is_none()
+        && !operation.overrides.has(Override::SkipBalancer)
+    {
+        return Some(Cause::Config.problem(
+            format!(
+                "`{}` was started with a `[balancer]`, which is not configured here",
+                operation.title()
+            ),
+            hint!(
+                "use the swarmctl.toml that it was started with, by --config FILE; or pass {}",
+                Override::SkipBalancer
+            ),
+        ));
+    }
     if operation.is_aborted {
         return None;
     }

@@ -57,14 +57,25 @@ fn lasting_harm(view: &View, node: &Node) -> Phase<Vec<String>> {
     let services: BTreeSet<_> = workloads.services.iter().map(|service| &service.name).collect();
     let plain = running.iter().filter(|name| !services.contains(name));
     let mut harm: Vec<_> = plain.map(|name| format!("stop the plain container {name}")).collect();
-    for (service, _) in workloads.wanted_on(&node.id) {
+    // Another node is out meanwhile, and its replica may have to wait for it.
+    let is_stand_in = view
+        .operation
+        .remaining()
+        .next()
+        .is_some_and(|it| it.node != node.hostname && (it.ends_server() || it.is_in_place()));
+    for (service, tasks) in workloads.wanted_on(&node.id) {
+        let has_data = service.mounts.iter().any(|source| !is_system_path(source));
+        let is_one_of_a_set = placement::serves_elsewhere(&tasks, &node.id)
+            && (has_data || service.max_replicas_per_node.is_some());
         let is_rival = |it: &Node| it.id != node.id && placement::is_allowed_now(service, it);
         let may_move = service.mode != Mode::Global && view.raft.nodes.iter().any(is_rival);
         let name = &service.name;
         if service.mode == Mode::Job || service.may_finish || service.restart_limit.is_some() {
             harm.push(format!("stop a task of {name}, which Swarm may not restart"));
-        } else if may_move && service.mounts.iter().any(|source| !is_system_path(source)) {
+        } else if may_move && has_data {
             harm.push(format!("let {name} start elsewhere, without its data"));
+        } else if is_stand_in && is_one_of_a_set && !view.accepts_outage(name) {
+            harm.push(format!("take a second replica of {name} away"));
         }
     }
     Ok(harm)
@@ -91,6 +102,10 @@ pub fn obstacle(view: &View, node: &Node) -> Phase<Option<Problem>> {
             Override::IgnoreEngineBugs
         ),
     )))
+}
+
+pub fn needs_restart(view: &View, node: &Node) -> Phase<bool> {
+    Ok(matches!(remedy(view, node)?, Remedy::Restart))
 }
 
 /// The sentence that announces the restart, if the node's promotion needs one.

@@ -95,6 +95,8 @@ pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
 
 /// The job's plan, as the operator reads it.
 pub fn steps(config: &Config, operation: &Operation, proposal: &Proposal) -> Vec<String> {
-    let steps = (definition(proposal.job).steps)(&Plan { config, operation, proposal });
+    let plan = Plan { config, operation, proposal };
+    let own = (definition(proposal.job).steps)(&plan);
+    let steps = plan.leave_balancer().into_iter().chain(own).chain(plan.join_balancer());
     proposal.forecast.ties.iter().map(|(service, tie)| tie.describe(service)).chain(steps).collect()
 }

@@ -2,7 +2,9 @@
 
 use crate::config::Config;
 use crate::plan::phases::publish;
-use crate::plan::record::{JobRecord, JobRequest, Operation, Proposal, Recovery, Server};
+use crate::plan::record::{
+    JobRecord, JobRequest, ListingState, Operation, Proposal, Recovery, Server,
+};
 use crate::problem::{Hint, Override, hint, listed, swarmctl};
 
 /// What an unfinished operation has done and still owes.
@@ -87,6 +89,11 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<Hint> {
             .filter(|copy| copy.started_at.is_some())
             .map(|copy| format!("the copy on {} is not finished", copy.node)),
     );
+    let unsettled = operation.balancer.iter().filter(|(_, listing)| listing.is_open());
+    lines.extend(unsettled.map(|(node, listing)| match listing.state {
+        ListingState::OutSince(_) => format!("{node} is out of the balancer"),
+        ListingState::Unsure | ListingState::In => format!("{node} may be out of the balancer"),
+    }));
     lines.extend(operation.recovery().map(Recovery::owed));
     let queued =
         operation.queue.iter().map(|Proposal { request: JobRequest { node, .. }, forecast }| {

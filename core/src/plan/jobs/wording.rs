@@ -22,7 +22,16 @@ pub fn drain(proposal: &Proposal) -> Vec<String> {
     });
     let images =
         proposal.forecast.images.iter().filter(|_| proposal.forecast.relocation.is_none()).cloned();
-    images.chain(first).chain([format!("drain {}", proposal.node)]).collect()
+    let (node, waiting) = (&proposal.node, &proposal.forecast.waiting);
+    let drain = match waiting.is_empty() {
+        true => format!("drain {node}"),
+        false => format!(
+            "drain {node}; its replica of {} stops until {node} takes tasks again, and the others \
+             serve",
+            listed(waiting)
+        ),
+    };
+    images.chain(first).chain([drain]).collect()
 }
 
 pub fn seat_stand_in(proposal: &Proposal) -> Option<String> {
@@ -124,6 +133,23 @@ impl Plan<'_> {
     pub fn verify_workflow(&self) -> Option<&String> {
         let runs = self.push().is_some() && !self.operation.overrides.has(Override::SkipVerifyRun);
         self.config.verify_workflow().filter(|_| runs).map(|(_, workflow)| workflow)
+    }
+
+    pub fn leave_balancer(&self) -> Option<String> {
+        let (node, forecast) = (&self.proposal.node, &self.proposal.forecast);
+        let wait = self.config.balancer.as_ref().filter(|_| forecast.balancer.leaves)?.wait;
+        let then = match wait.is_zero() || forecast.is_dead || self.proposal.stale.is_some() {
+            true => String::new(),
+            false => format!(", and wait {wait:#}"),
+        };
+        Some(format!("take {node} out of the balancer with `balancer.leave`{then}"))
+    }
+
+    pub fn join_balancer(&self) -> Option<String> {
+        let node = &self.proposal.node;
+        self.proposal.forecast.balancer.joins.then(|| {
+            format!("put {node} into the balancer with `balancer.join`, once its ports answer")
+        })
     }
 
     pub fn promotion(&self) -> &'static str {

@@ -1,8 +1,8 @@
-//! Moving the work off a node without an outage that the operator has not seen.
+//! Moving the work off a node, at no cost that the plan has not named.
 
 use std::collections::BTreeSet;
 
-use super::{hold, moves, replicas};
+use super::{hold, moves, replicas, traces};
 use crate::cluster::{Availability, Mode, Node, NodeState, Workloads};
 use crate::plan::guards::blockers::{self, Blocker};
 use crate::plan::guards::data;
@@ -45,12 +45,15 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
             hint!("see why with: {}", shell!("docker node ps --no-trunc {}", node.id)),
         ));
     }
-    replicas::await_counts(view, work, |service| service.mode != Mode::Global)?;
+    let waiting = work.approved.forecast.waiting.clone();
+    replicas::await_counts(view, work, |it| {
+        it.mode != Mode::Global && !waiting.contains(&it.name)
+    })?;
     moves::finish(view, work, node)?;
     replicas::note_down(view, work)?;
     let accepted = workloads.services.iter().filter(|it| view.accepts_outage(&it.name));
-    Err(Fact::Drained { not_awaited: accepted.map(|service| service.name.clone()).collect() }
-        .into())
+    let not_awaited = accepted.map(|service| service.name.clone()).collect();
+    Err(Fact::Drained { not_awaited, waiting }.into())
 }
 
 fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node) -> Phase {
@@ -62,6 +65,11 @@ fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node)
     moves::await_started(view, work, workloads, node)?;
     let planned = hold::applied(workloads, &work.approved.forecast.tied.held, work.node());
     let due = check_again(view, work, &planned, node)?;
+    if !work.approved.forecast.waiting.is_empty() {
+        hold::tie_replicas(view, work, node)?;
+        // A spec cannot be saved again once its replica waits.
+        traces::tidy(view)?;
+    }
     hold::begin(view, work, node)?;
     moves::start_next(view, work, workloads, node, &due)
 }

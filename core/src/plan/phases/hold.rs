@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use super::{homes, replicas, steer, tie};
 use crate::cluster::{Availability, Constraint, Mode, Node, Service, Task, Workloads, placement};
 use crate::plan::guards::consent::valued;
+use crate::plan::guards::staying;
 use crate::plan::protocol::{Fact, Phase, Purpose, SpecEdit, View};
 use crate::plan::record::JobRecord;
 
@@ -62,6 +63,19 @@ pub fn begin(view: &View, work: &JobRecord, node: &Node) -> Phase {
         }
         if service.is_scaled_to_zero() && tasks.iter().any(|task| task.is_wanted) {
             return Err(replicas::await_service(service, &tasks, "to stop"));
+        }
+    }
+    Ok(())
+}
+
+/// Ties each replica that waits for the node. A node may have joined since the plan was approved.
+pub fn tie_replicas(view: &View, work: &JobRecord, node: &Node) -> Phase {
+    let (workloads, waiting) = (view.workloads()??, &work.approved.forecast.waiting);
+    for service in staying::in_operation(view, workloads, node)? {
+        if waiting.contains(&service.name)
+            && let Some(tie) = staying::tie(view.raft.nodes, workloads, service)
+        {
+            return Err(tie::apply(service, tie, SpecEdit::default()));
         }
     }
     Ok(())

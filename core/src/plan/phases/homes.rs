@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::cluster::system_paths::holds_no_data;
 use crate::cluster::{
     Availability, Constraint, GIVEN_UP_LABEL, Labels, Mode, Node, NodeState, Service, Task,
-    TaskState,
+    TaskState, placement,
 };
 use crate::plan::guards::consent::{Names, valued};
 use crate::plan::protocol::{Fact, LocalItem, Phase, View, refuse_if_any};
@@ -77,7 +77,7 @@ pub fn is_pinned_to(service: &Service, host: &str) -> bool {
 }
 
 /// What its spec mounts, and so may be on a disk that cannot be inspected.
-fn mounted(view: &View, service: &Service) -> Vec<LocalItem> {
+pub fn mounted(view: &View, service: &Service) -> Vec<LocalItem> {
     let remote = &view.config.cluster.remote_volume_plugins;
     let has_remote_plugin = service.plugins.iter().any(|(_, name)| remote.contains(name));
     let item = |source: &String| {
@@ -181,19 +181,45 @@ pub fn strays(view: &View) -> Phase<BTreeMap<String, Problem>> {
         let Some(homes) = homes.get(&service.name) else { continue };
         let wanted = tasks.iter().filter(|task| task.is_wanted);
         let now: BTreeSet<_> = wanted.filter_map(|task| hostname(view, task).cloned()).collect();
+        let has_waited = jobs().any(|work| work.approved.forecast.waiting.contains(&service.name));
+        let placed = tasks.iter().filter(|task| task.is_wanted && task.node_id.is_some());
+        let is_doubled_up = has_waited && placed.count() > now.len();
         let is_listed = |host: &&String| view.raft.lists(host);
         for home in homes.difference(&now).filter(is_listed) {
             let is_meant = |host: &&String| {
                 jobs().any(|work| has_left_for_good(view, work, &service.name, home, host))
             };
-            let Some(host) = now.difference(homes).find(|host| !is_meant(host)) else { continue };
-            let items = needed_on(view, service, home)?;
-            if !items.is_empty() {
-                strays.insert(service.name.clone(), stray(view, service, &items, home, host));
+            if let Some(host) = now.difference(homes).find(|host| !is_meant(host)) {
+                let items = needed_on(view, service, home)?;
+                if !items.is_empty() {
+                    strays.insert(service.name.clone(), stray(view, service, &items, home, host));
+                }
+            } else if is_doubled_up && !needed_on(view, service, home)?.is_empty() {
+                strays.insert(service.name.clone(), doubled_up(view, service, homes, home));
             }
         }
     }
     Ok(strays)
+}
+
+/// A deploy has lifted the limit of one replica a node, while one was waiting for `home`.
+fn doubled_up(view: &View, service: &Service, homes: &BTreeSet<String>, home: &str) -> Problem {
+    let allowed = view.raft.nodes.iter().filter(|node| placement::is_allowed_now(service, node));
+    let spares = allowed.map(|node| &node.hostname).filter(|host| !homes.contains(*host));
+    let keep_off = |host: &String| {
+        format!("--constraint-add {} ", quoted(&Constraint::keeping_off_host(host)))
+    };
+    let (flags, name) = (spares.map(keep_off).collect::<String>(), &service.name);
+    Cause::LocalData.problem(
+        format!("service {name} has two replicas on one node, and none on its data on {home}"),
+        hint!(
+            "spread them again, which restarts each in turn: {}",
+            shell!(
+                "docker service update --detach --force --replicas-max-per-node 1 {flags}{}",
+                quoted(name)
+            )
+        ),
+    )
 }
 
 fn stray(view: &View, service: &Service, items: &[LocalItem], home: &str, host: &str) -> Problem {

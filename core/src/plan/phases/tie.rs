@@ -170,6 +170,12 @@ fn hosts_with_data(
     // Swarm may have restarted it away from a node that is lost. No tie must keep it from there.
     let lost = homes::last_left(view, service, tasks).filter(|node| node.is_lost_to_peers());
     candidates.extend(lost.map(|node| node.hostname.clone()));
+    // Swarm may have forgotten the task that a drain has stopped there.
+    let is_activated = change.usual.is_none() && change.before.availability == Availability::Drain;
+    let has_replica_waiting = !candidates.is_empty() && tasks.iter().any(|it| it.awaits_node());
+    if is_activated && has_replica_waiting && view.snapshot.confirms(&change.before) {
+        candidates.insert(change.before.hostname.clone());
+    }
     // A service that is scaled to 0 has no task to tell where it ran.
     if tasks.iter().all(|task| task.node_id.is_none()) {
         let allowed = |node: &&Node| placement::is_allowed_now(service, node);

@@ -48,8 +48,12 @@ pub fn tidy(view: &View) -> Phase {
         let mut old = operation.current.iter().flat_map(|work| old_constraints(work, service));
         let differs =
             |it: &String| previous.constraints.contains(it) != service.constraints.contains(it);
+        let is_limited = operation.ties.get(&service.name).is_some_and(|tie| tie.one_per_node)
+            && service.max_replicas_per_node == Some(1)
+            && previous.max_replicas_per_node != Some(1);
         let is_ours = (previous.mode == Mode::Replicated(0) && !service.is_scaled_to_zero())
             || previous.force_updates > service.force_updates
+            || is_limited
             || tie.any(|it| differs(it) && service.constraints.contains(it))
             || old.any(|it| differs(&it) && previous.constraints.contains(&it));
         // Once the spec has been saved again, the scheduler forgets a task that waits for a node.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, Sweep};
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{Availability, Labels};
-use crate::plan::record::{LocalKind, Scheduling};
+use crate::plan::record::{Backend, LocalKind, Scheduling};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -118,6 +118,17 @@ pub enum Action {
     /// It keeps its tasks, and gets no new one.
     Pause(NodeRef),
     Drain(NodeRef),
+    /// Runs `balancer.leave`.
+    LeaveBalancer {
+        backend: Backend,
+        is_lost: bool,
+        may_fail: bool,
+    },
+    /// Runs `balancer.join`.
+    JoinBalancer {
+        backend: Backend,
+        may_fail: bool,
+    },
     /// Makes Docker forget the manager that the node joined through. Returns when it runs again.
     RestartForPromotion {
         node: String,

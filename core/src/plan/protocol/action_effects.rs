@@ -4,8 +4,8 @@ use jiff::Timestamp;
 
 use super::{Action, Purpose, ServiceUpdate};
 use crate::plan::record::{
-    AppliedPlan, Detours, GoalState, Item, JobRecord, Operation, Proof, Publication, Rehearsal,
-    Restart, StandIn,
+    AppliedPlan, Detours, GoalState, Item, JobRecord, Listing, ListingState, Operation, Proof,
+    Publication, Rehearsal, Restart, StandIn,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,6 +163,22 @@ impl Action {
             }
             Self::MoveData { name, .. } => {
                 work.handover.moved_data.extend(is_done.then(|| name.clone()))
+            }
+            Self::LeaveBalancer { backend, is_lost, .. } => {
+                let state =
+                    if is_done { ListingState::OutSince(now) } else { ListingState::Unsure };
+                let listing = Listing {
+                    backend: backend.clone(),
+                    state,
+                    was_lost: *is_lost,
+                    stays_out: None,
+                };
+                operation.balancer.insert(backend.node.clone(), listing);
+            }
+            Self::JoinBalancer { backend, .. } => {
+                let state = if is_done { ListingState::In } else { ListingState::Unsure };
+                let listing = Listing { backend: backend.clone(), state, ..Listing::default() };
+                operation.balancer.insert(backend.node.clone(), listing);
             }
             Self::Erase { .. } => {
                 work.disposal.has_begun_erase = true;

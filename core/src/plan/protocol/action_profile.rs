@@ -111,6 +111,12 @@ impl Action {
             Self::LabelDrain { node, .. } => words!("label {node} with who drains it"),
             Self::Erase { node } => words!("erase the disk of {node}"),
             Self::Drain(node) => words!("drain {node}"),
+            Self::LeaveBalancer { backend, may_fail, .. } => {
+                words!("take {} out of the balancer", backend.node).may_fail(*may_fail)
+            }
+            Self::JoinBalancer { backend, may_fail } => {
+                words!("put {} into the balancer", backend.node).may_fail(*may_fail)
+            }
             Self::RestartForPromotion { node, .. } => {
                 words!("restart Docker on {node}, so that it can become a manager")
                     .outdates(NoPlan)

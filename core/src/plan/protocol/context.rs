@@ -183,6 +183,10 @@ impl<'a> Context<'a> {
         look_up!(self, Inquiry::Access(node.to_owned()), Access)
     }
 
+    pub fn address(&self, node: &str) -> Lookup<'a, [String]> {
+        look_up!(self, Inquiry::Address(node.to_owned()), Names)
+    }
+
     pub fn vouched_keys(&self, host: NewHost) -> Lookup<'a, [String]> {
         look_up!(self, Inquiry::VouchedKeys(host), Names)
     }

@@ -95,6 +95,7 @@ impl Evidence {
             Fact::Fenced(..)
             | Fact::BackOn
             | Fact::Drained { .. }
+            | Fact::StaysOutOfBalancer { .. }
             | Fact::Homes(..)
             | Fact::Overwriting(..)
             | Fact::Released
@@ -152,6 +153,10 @@ impl Evidence {
 
     pub fn has_tried(&self, action: &Action) -> bool {
         self.tried.iter().any(|(tried, _)| tried == action)
+    }
+
+    pub fn has_failed(&self, action: &Action) -> bool {
+        self.tried.iter().any(|(tried, has_succeeded)| tried == action && !has_succeeded)
     }
 
     pub fn successes(&self) -> impl Iterator<Item = &Action> {

@@ -8,9 +8,9 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, Lost, NodeRecord,
-    Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal, Recovery, Run, RunResult,
-    Scheduling,
+    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, ListingState, Lost,
+    NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal, Recovery, Run,
+    RunResult, Scheduling,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,12 @@ pub enum Fact {
     BackOn,
     Drained {
         not_awaited: Vec<String>,
+        /// A replica of each waits for the node.
+        waiting: BTreeSet<String>,
+    },
+    StaysOutOfBalancer {
+        node: String,
+        why: String,
     },
     Homes(BTreeMap<String, BTreeSet<String>>),
     /// The service is about to be updated, which overwrites this version.
@@ -136,6 +142,9 @@ impl Fact {
             Self::Homes(homes) => operation.homes = Some(homes),
             Self::Overwriting(service, version) => {
                 operation.updated_services.insert(service, version);
+            }
+            Self::StaysOutOfBalancer { node, why } => {
+                operation.balancer.entry(node).or_default().stays_out = Some(why)
             }
             Self::Released => work.detours.held.clear(),
             Self::Steered(services) => {
@@ -275,6 +284,7 @@ fn in_recovery(operation: &mut Operation, change: impl FnOnce(&mut Recovery)) {
 }
 
 fn end_job(operation: &mut Operation, is_undone: bool, now: Timestamp) {
+    operation.balancer.retain(|_, listing| listing.state != ListingState::In);
     if let Some(mut work) = operation.current.take() {
         work.note_exposure(false, now);
         (work.is_undone, work.finished_at) = (is_undone, Some(now));

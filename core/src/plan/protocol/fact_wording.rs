@@ -80,10 +80,18 @@ impl Fact {
             Self::Relocated(to) => {
                 format!("the data of {node} is on {to}, and its services are pinned there")
             }
-            Self::Drained { not_awaited } if not_awaited.is_empty() => {
+            Self::StaysOutOfBalancer { node, why } => {
+                format!("{node} is not put back into the balancer, because {why}")
+            }
+            Self::Drained { not_awaited, waiting }
+                if not_awaited.is_empty() && !waiting.is_empty() =>
+            {
+                format!("{node} is drained; one replica waits for it, of: {}", listed(waiting))
+            }
+            Self::Drained { not_awaited, .. } if not_awaited.is_empty() => {
                 format!("{node} is drained: no task runs there, and none waits for a new node")
             }
-            Self::Drained { not_awaited } => format!(
+            Self::Drained { not_awaited, .. } => format!(
                 "{node} is drained: its tasks have stopped; because of --accept-outage, swarmctl \
                  does not wait for {}",
                 listed(not_awaited)

@@ -38,6 +38,12 @@ pub enum Inquiry {
     /// Whether the commands that make and set up a server exist.
     #[display("checking the commands for a new server")]
     ServerCommands,
+    /// Whether the commands of `[balancer]` exist.
+    #[display("checking the balancer's commands")]
+    BalancerCommands,
+    /// Where this machine reaches the node over SSH, whether or not it answers.
+    #[display("finding the address of {_0}")]
+    Address(String),
     #[display("reading the pins of {_0}")]
     Access(String),
     /// The fingerprints that `new_server.host_keys` gives.

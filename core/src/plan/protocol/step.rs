@@ -48,6 +48,10 @@ pub fn wait_out(kind: WaitKind, what: impl Display, problems: &[Problem]) -> Pha
 }
 
 impl Step {
+    pub fn ends_job(&self) -> bool {
+        matches!(self, Self::Record(fact) if matches!(**fact, Fact::Finished | Fact::Aborted))
+    }
+
     /// Changes the hint that a wait gives when it times out.
     pub fn with_wait_hint(self, hint: impl FnOnce(Hint) -> Hint) -> Self {
         match self {
@@ -120,6 +124,8 @@ pub enum WaitKind {
     Workflow,
     Checks,
     Copy,
+    /// It ends by itself after `balancer.wait`.
+    Balancer,
     /// The planner gives up on one manager after `timeouts.raft`, and goes on to the next.
     Restart,
 }
@@ -156,7 +162,7 @@ impl WaitKind {
             Self::Tasks | Self::Copy => timeouts.tasks,
             Self::Restart => timeouts.raft * 2,
             Self::Boot | Self::HostKey | Self::Server => timeouts.join,
-            Self::Run => timeouts.run,
+            Self::Run | Self::Balancer => timeouts.run,
             Self::Plugins | Self::Overlay => timeouts.plugins,
             Self::Power | Self::Checks | Self::KeySwitch => timeouts.command,
             Self::Dispatch => timeouts.retry,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Dependents, Relocation, Tie, Tied};
+use super::{BalancerSteps, Change, Dependents, Ports, Relocation, Tie, Tied};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -48,6 +48,13 @@ pub struct Forecast {
     /// The constraints that keep each service with its data once the job widens its choice.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub ties: BTreeMap<String, Tie>,
+    /// The replica of each of these services waits for the node, while the others serve.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub waiting: BTreeSet<String>,
+    #[serde(skip_serializing_if = "Ports::is_empty")]
+    pub ports: Ports,
+    #[serde(skip_serializing_if = "BalancerSteps::is_empty")]
+    pub balancer: BalancerSteps,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! It is stored in the Swarm and in the journal. A field may be added, with a default; none may
 //! be removed or change its meaning.
 
+mod balancer;
 mod change;
 mod ci_run;
 mod forecast;
@@ -25,6 +26,7 @@ mod services;
 mod summary;
 mod supersede;
 
+pub use balancer::{Backend, BalancerSteps, Listing, ListingState, Ports};
 pub use change::{Change, Dependents, PlanCheck, Verb};
 pub use ci_run::{Overlap, Run};
 pub use forecast::{Forecast, KeySource};

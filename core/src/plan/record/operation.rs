@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState, Item, JobRecord,
-    Overrides, Proposal, Recovery, Restart, Tie,
+    Listing, Overrides, Proposal, Recovery, Restart, Tie,
 };
 use crate::config::Config;
 use crate::problem::{Cause, Command, Problem, listed, swarmctl};
@@ -45,6 +45,9 @@ pub struct Operation {
     /// Each service that it has updated, with the version that a rollback no longer returns to.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub updated_services: BTreeMap<String, Option<FormerVersion>>,
+    /// The nodes that it has taken out of the balancer, or is putting in.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub balancer: BTreeMap<String, Listing>,
     /// The ID of the ledger that holds it. A ledger that is deleted and made again has a new one.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub ledger_id: String,
@@ -144,6 +147,7 @@ impl Operation {
     /// Whether `resume` would have something to do.
     pub fn is_owed(&self) -> bool {
         self.remaining().next().is_some()
+            || self.balancer.values().any(Listing::is_open)
             || self.copies().in_hand.is_some()
             || self.recovery().is_some_and(|it| !it.has(Item::Backup) && !it.is_abandoned)
     }
@@ -245,6 +249,7 @@ impl Operation {
     pub fn note_tie(&mut self, service: &str, tie: &Tie) {
         let known = self.ties.entry(service.to_owned()).or_insert(tie.clone());
         known.constraints.extend(tie.constraints.iter().cloned());
+        known.one_per_node |= tie.one_per_node;
         let relocations = self.queue.iter_mut().flat_map(|job| &mut job.forecast.relocation);
         for scheduling in relocations.filter_map(|it| it.services.get_mut(service)) {
             let mut added = tie.constraints.clone();

@@ -86,6 +86,7 @@ enum Cost<'a> {
     UnknownStart(&'a String),
     Hold(&'a String),
     Tie(&'a String),
+    WaitingReplica(&'a String),
     DataLoss(&'a String),
     CutOff,
     PauseForDns,
@@ -112,11 +113,14 @@ impl<'a> Approval<'a> {
             steps_down,
             tied: Tied { services: down_with_node, held },
             ties,
+            waiting,
             // These only inform: they cost nothing, or put another field into words.
             unfit_stand_ins: _,
             warnings: _,
             images: _,
             joined_with: _,
+            ports: _,
+            balancer: _,
             discards: _,
         } = forecast;
         let method = Method {
@@ -136,6 +140,7 @@ impl<'a> Approval<'a> {
             .chain(unknowns.keys().map(Cost::UnknownStart))
             .chain(held.iter().map(Cost::Hold))
             .chain(ties.keys().map(Cost::Tie))
+            .chain(waiting.iter().map(Cost::WaitingReplica))
             .chain(given_up.iter().map(Cost::DataLoss))
             .chain(is_way_in.then_some(Cost::CutOff))
             .chain(pauses_for_dns.then_some(Cost::PauseForDns));

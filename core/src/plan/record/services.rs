@@ -49,6 +49,10 @@ impl Tie {
     }
 
     pub fn for_stack_file(&self) -> String {
+        if self.constraints.is_empty() {
+            return "add this to `deploy.placement` in its stack file: max_replicas_per_node: 1"
+                .into();
+        }
         let limit = if self.one_per_node { "; and set `max_replicas_per_node: 1`" } else { "" };
         format!(
             "add this to `deploy.placement.constraints` in its stack file: {}{limit}",
@@ -73,9 +77,11 @@ pub struct FormerVersion {
 impl FormerVersion {
     pub const CONSTRAINTS: &str = "Constraints";
     pub const REPLICAS: &str = "Replicas";
+    pub const MAX_REPLICAS: &str = "MaxReplicas";
 
     /// Whether it differs in more than what swarmctl itself changes.
     pub fn is_another_deploy(&self) -> bool {
-        self.differences.iter().any(|it| it != Self::CONSTRAINTS && it != Self::REPLICAS)
+        let ours = [Self::CONSTRAINTS, Self::REPLICAS, Self::MAX_REPLICAS];
+        self.differences.iter().any(|it| !ours.contains(&it.as_str()))
     }
 }

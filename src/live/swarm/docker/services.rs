@@ -14,15 +14,18 @@ fn constraints(spec: &Value) -> Vec<Value> {
 /// Before 29.7, the managers crash when the owner sends a spec without `Placement` again, and a
 /// task differs from it only in having one (moby#37883). So a spec that gets its first `Placement`
 /// from us gets another `ForceUpdate` count too.
-fn set_constraints(spec: &mut Value, wanted: Vec<Value>) {
-    if constraints(spec) == wanted {
-        return;
-    }
+fn placement(spec: &mut Value) -> &mut Value {
     let template = &mut spec["TaskTemplate"];
     if template["Placement"].is_null() {
         template["ForceUpdate"] = json!(template["ForceUpdate"].as_u64().unwrap_or(0) + 1);
     }
-    template["Placement"]["Constraints"] = wanted.into();
+    &mut template["Placement"]
+}
+
+fn set_constraints(spec: &mut Value, wanted: Vec<Value>) {
+    if constraints(spec) != wanted {
+        placement(spec)["Constraints"] = wanted.into();
+    }
 }
 
 fn apply(spec: &mut Value, edit: &SpecEdit) {
@@ -41,7 +44,7 @@ fn apply(spec: &mut Value, edit: &SpecEdit) {
     }
     set_constraints(spec, wanted);
     if let Some(most) = edit.max_replicas_per_node {
-        spec["TaskTemplate"]["Placement"]["MaxReplicas"] = json!(most);
+        placement(spec)["MaxReplicas"] = json!(most);
     }
 }
 

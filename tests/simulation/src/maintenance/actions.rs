@@ -8,6 +8,7 @@ use super::checker::Actor;
 use super::model::Model;
 use super::observed::DATABASE;
 use super::process::{Process, reach_github, reach_leader};
+use super::store::STORE;
 use super::truth::Deed;
 use crate::harness::violation::uphold;
 use crate::harness::{Simulation, number, problem};
@@ -76,6 +77,8 @@ pub fn kind(action: &Action) -> &'static str {
             Purpose::BringBack { .. } => unreachable!("no simulated task fails"),
         },
         Action::Pause(_) => 2,
+        Action::LeaveBalancer { .. } => return "leave the balancer",
+        Action::JoinBalancer { .. } => return "join the balancer",
         Action::Drain(_) => 3,
         Action::PromoteStandIn(_) => 4,
         Action::Promote(_) => 5,
@@ -121,6 +124,7 @@ impl Process<'_> {
             pid: self.pid,
             lock_holder: model.holder(),
             looked_at: self.memory.looked_at,
+            saw_tasks_at: self.memory.saw_tasks_at,
             operation: operation.map(|operation| operation.id.clone()).unwrap_or_default(),
             target: work.map(|work| work.node().clone()).unwrap_or_default(),
             is_aborting: operation.is_some_and(|operation| operation.is_aborted),
@@ -142,6 +146,8 @@ impl Process<'_> {
 
     fn take_effect(&self, model: &mut Model, action: &Action) -> Result<(), Fault> {
         match action {
+            Action::LeaveBalancer { backend, .. } => self.tell_balancer(model, backend, false)?,
+            Action::JoinBalancer { backend, .. } => self.tell_balancer(model, backend, true)?,
             Action::Apply { node, .. } => return self.apply(model, node),
             Action::DestroyServer { .. }
             | Action::CreateServer { .. }
@@ -233,8 +239,9 @@ impl Process<'_> {
         match action {
             Action::UpdateService(ServiceUpdate { service, edit, .. }) => {
                 let swarm = &mut *model.swarm;
-                let updated = match &mut swarm.database {
-                    Some(database) if service.name == DATABASE => &mut database.service,
+                let updated = match (&mut swarm.database, &mut swarm.store) {
+                    (Some(database), _) if service.name == DATABASE => &mut database.service,
+                    (_, Some(store)) if service.name == STORE => &mut store.service,
                     _ => &mut swarm.web,
                 };
                 if updated.version != service.version {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::client_checker;
 use super::data_checker::{self, keeps_data};
 use super::errand::Errand;
 use super::setup::Setup;
@@ -16,6 +17,7 @@ pub struct Actor {
     pub lock_holder: Option<u32>,
     /// When it last looked at the cluster. A later death is not its fault.
     pub looked_at: i64,
+    pub saw_tasks_at: i64,
     pub operation: String,
     pub target: String,
     pub is_aborting: bool,
@@ -55,6 +57,7 @@ fn contradicts(truth: &Truth, actor: &Actor, name: &str, key: Option<u32>) -> bo
 /// What must hold at every moment.
 fn watch(truth: &Truth) -> Verdict {
     data_checker::watch(truth)?;
+    client_checker::watch(truth)?;
     for (name, host) in truth
         .hosts
         .iter()
@@ -85,6 +88,7 @@ impl Checker {
     /// Call just before the deed takes effect.
     pub fn deed(&mut self, truth: &Truth, actor: &Actor, deed: &Deed) -> Verdict {
         require(actor.lock_holder == Some(actor.pid), || format!("{deed:?} without the lock"))?;
+        client_checker::deed(truth, deed, actor.saw_tasks_at, self.has_seen_death)?;
         let mut seats: Vec<_> = truth.records.iter().filter(|node| node.has_seat).collect();
         let record = |id| truth.records.iter().find(|node| node.id == id);
         let trust = |name: &str| {
@@ -235,7 +239,7 @@ impl Checker {
                     format!("dispatched twice for {}", actor.target)
                 })
             }
-            Deed::Demote(_) | Deed::Other => Ok(()),
+            Deed::Demote(_) | Deed::SendClients(..) | Deed::Other => Ok(()),
         }
     }
 
@@ -253,6 +257,7 @@ impl Checker {
         is_done: bool,
     ) -> Verdict {
         watch(truth)?;
+        client_checker::end(truth, setup.aborts && (self.has_seen_death || setup.is_target_dead))?;
         let (errand, target) = (setup.errand, &setup.targets[0]);
         let (mut published, mut secret) = (BTreeMap::new(), truth.secret.clone());
         for (name, resources) in &truth.state {

@@ -7,6 +7,7 @@ use swarmctl_core::cluster::{
 
 use super::swarm::Swarm;
 use super::truth::{self, Record, Resources, VOLUME};
+use super::{balancer, store};
 use crate::harness::{CLUSTER, timestamp};
 
 const SERVICE: &str = "web";
@@ -143,19 +144,26 @@ pub fn workloads(swarm: &Swarm) -> Workloads {
             ..replicated(POOL, 2)
         });
     }
-    Workloads { services, tasks }
+    let mut workloads = Workloads { services, tasks };
+    if let Some(it) = &swarm.store {
+        store::add(swarm, it, described(store::STORE, &it.service), &mut workloads);
+    }
+    balancer::add_proxy(swarm, &mut workloads);
+    workloads
 }
 
 fn described(name: &str, service: &truth::Service) -> Service {
     let previous = service.previous.as_ref().map(|spec| PreviousSpec {
         mode: Mode::Replicated(spec.replicas),
         constraints: spec.constraints.clone(),
+        max_replicas_per_node: spec.most_per_node,
         force_updates: spec.force_updates,
         ..PreviousSpec::default()
     });
     Service {
         version: service.version,
         constraints: service.spec.constraints.clone(),
+        max_replicas_per_node: service.spec.most_per_node,
         force_updates: service.spec.force_updates,
         previous,
         ..replicated(name, service.spec.replicas)

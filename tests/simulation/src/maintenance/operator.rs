@@ -14,6 +14,7 @@ use super::model::Model;
 use super::observed::{DATABASE, PIN};
 use super::process::Process;
 use super::setup::Setup;
+use super::store::STORE;
 use super::truth::NEWCOMER;
 use crate::harness::command_line::Line;
 use crate::harness::violation::{self, uphold, violate};
@@ -101,7 +102,7 @@ pub fn take_over(cell: &RefCell<Model>) {
     drop(model);
     command(cell, if aborts { "abort" } else { "resume" });
     let mut model = cell.borrow_mut();
-    if model.setup.refusal_due().is_none() && model.one_in(4) {
+    if model.setup.refusal_due().is_none() && model.setup.store.is_none() && model.one_in(4) {
         model.strike(false);
     }
 }
@@ -153,6 +154,12 @@ fn follow(model: &mut Model, hint: &Hint) -> Option<String> {
     }
     // The seeded operator gives up no more data than at the start.
     if hints::offers(hint, Override::DiscardData) {
+        return None;
+    }
+    // Nor does this operator give up the balancer or a replica, which mend by themselves here.
+    if hints::offers(hint, Override::SkipBalancer)
+        || hints::named(hint, Override::AcceptOutage).any(|service| service == STORE)
+    {
         return None;
     }
     // A hint ends with its last resort. This operator adds no flag to a command that has failed.

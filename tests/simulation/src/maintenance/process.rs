@@ -17,6 +17,7 @@ use swarmctl_core::run::{Event, World};
 use super::actions::kind;
 use super::model::Model;
 use super::setup::Flaw;
+use super::store::{ROWS, STORE};
 use super::terraform::SavedPlan;
 use super::truth::{NEWCOMER, VOLUME};
 use super::{observed, operator};
@@ -31,6 +32,7 @@ pub struct Memory {
     pins: BTreeMap<String, u32>,
     pub plans: BTreeMap<String, SavedPlan>,
     pub looked_at: i64,
+    pub saw_tasks_at: i64,
     /// Its record, as last reported with a finished job.
     pub finished: Option<Operation>,
     last_list: Vec<Node>,
@@ -43,6 +45,7 @@ impl Default for Memory {
             pins: BTreeMap::new(),
             plans: BTreeMap::new(),
             looked_at: i64::MIN / 2,
+            saw_tasks_at: 0,
             finished: None,
             last_list: Vec::new(),
             snapshots: 0,
@@ -199,6 +202,7 @@ impl World for Process<'_> {
             }
             Inquiry::Workloads => {
                 reach_leader(model)?;
+                self.memory.saw_tasks_at = model.swarm.now;
                 Finding::Workloads(observed::workloads(&model.swarm))
             }
             Inquiry::Health(_) => {
@@ -207,6 +211,10 @@ impl World for Process<'_> {
                 Finding::Health(
                     Health::of_services(&observed::nodes(&model.swarm), &workloads).into(),
                 )
+            }
+            Inquiry::BalancerCommands => Finding::Problems(Vec::new()),
+            Inquiry::Address(name) => {
+                Finding::Names(vec![model.swarm.state[name].address.to_string()])
             }
             Inquiry::FormerVersion(_) => Finding::FormerVersion(None),
             Inquiry::LocalData(name) => {
@@ -218,9 +226,15 @@ impl World for Process<'_> {
                 let host = &model.swarm.hosts[name];
                 let container =
                     host.has_container.then(|| LocalItem::new(LocalKind::Container, VOLUME));
-                Finding::LocalData(
-                    container.into_iter().chain(host.data.iter().map(volume)).collect(),
-                )
+                let rows =
+                    model.swarm.store.iter().filter(|it| it.homes.contains(name)).map(|_| {
+                        LocalItem {
+                            users: vec![STORE.into()],
+                            ..LocalItem::new(LocalKind::Volume, ROWS)
+                        }
+                    });
+                let volumes = host.data.iter().map(volume).chain(rows);
+                Finding::LocalData(container.into_iter().chain(volumes).collect())
             }
             Inquiry::Supplies(query) => {
                 let ask = |name: &String| match self.reach(model, name) {

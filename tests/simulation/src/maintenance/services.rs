@@ -17,6 +17,7 @@ impl Service {
     pub fn edit(&mut self, edit: &SpecEdit) {
         self.update(|spec| {
             spec.replicas = edit.replicas.unwrap_or(spec.replicas);
+            spec.most_per_node = edit.max_replicas_per_node.or(spec.most_per_node);
             spec.force_updates = edit.force_updates.unwrap_or(spec.force_updates);
             spec.constraints.retain(|it| {
                 !edit.removed_constraints.contains(it) && !edit.added_constraints.contains(it)

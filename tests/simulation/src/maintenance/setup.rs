@@ -5,13 +5,15 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
+use jiff::SignedDuration;
 use swarmctl_core::cluster::{Role, Snapshot};
 use swarmctl_core::config::{self, Config, Provisioner};
 
 use super::errand::Errand;
 use super::new_server::Habits;
 use super::observed::PIN;
-use super::truth::{EDGE_LABEL, Joining, NEWCOMER, STAND_IN, VOLUME};
+use super::store::Layout;
+use super::truth::{CLIENTS_LINGER, EDGE_LABEL, Joining, NEWCOMER, STAND_IN, VOLUME};
 use crate::harness::{CLUSTER, labels_of};
 
 /// The seeds below this replace managers; the next ones run the other errands.
@@ -20,6 +22,10 @@ pub const REPLACE_RUNS: u64 = 10_000;
 pub const FIRST_WITH_HABITS: u64 = REPLACE_RUNS + 3000;
 /// From this seed on, the servers stay.
 pub const FIRST_IN_PLACE: u64 = FIRST_WITH_HABITS + 3000;
+/// From this seed on, a balancer is in front of the nodes.
+pub const FIRST_WITH_BALANCER: u64 = FIRST_IN_PLACE + 2000;
+/// From this seed on, a store has a replica on each of three nodes.
+pub const FIRST_WITH_STORE: u64 = FIRST_WITH_BALANCER + 1200;
 
 pub const MANAGERS_ONLY: &str = "node.role==manager";
 const THE_VOLUME: &str = "volume:db-data";
@@ -55,6 +61,10 @@ pub struct Setup {
     /// What the operator names in `--discard-data`.
     pub gives_up: &'static [&'static str],
     pub is_edge: bool,
+    pub has_balancer: bool,
+    /// Each is the number of the balancer's commands that succeed before one fails.
+    pub balancer_failures: Vec<usize>,
+    pub store: Option<Layout>,
     /// The target has been deleted from the Terraform files.
     pub is_undeclared: bool,
     /// When the newcomer fails a readiness check.
@@ -103,6 +113,9 @@ impl Setup {
             has_container: false,
             gives_up: &[],
             is_edge: false,
+            has_balancer: false,
+            balancer_failures: Vec::new(),
+            store: None,
             is_undeclared: false,
             flaw: None,
             aborts: false,
@@ -127,9 +140,46 @@ impl Setup {
             ..REPLACE_RUNS => setup,
             REPLACE_RUNS..FIRST_WITH_HABITS => setup.with_other_errand(),
             FIRST_WITH_HABITS..FIRST_IN_PLACE => setup.with_habits(),
-            _ => setup.in_place(),
+            FIRST_IN_PLACE..FIRST_WITH_BALANCER => setup.in_place(),
+            FIRST_WITH_BALANCER..FIRST_WITH_STORE => setup.with_balancer(),
+            _ => return setup.with_store(),
         };
         setup.with_bystander()
+    }
+
+    /// Any of the other runs, behind a balancer whose commands may fail.
+    fn with_balancer(self) -> Self {
+        let rng = &mut Rng::with_seed(self.seed.rotate_left(40));
+        let setup = match rng.u8(..5) {
+            0 => self,
+            1 => self.with_habits(),
+            2 => self.in_place(),
+            _ => self.with_other_errand(),
+        };
+        let balancer_failures = (0..rng.usize(..3)).map(|_| rng.usize(..3)).collect();
+        Self { has_balancer: true, balancer_failures, ..setup }
+    }
+
+    /// No host dies, since Swarm itself would then move a replica away from its data.
+    fn with_store(mut self) -> Self {
+        let rng = &mut Rng::with_seed(self.seed.rotate_left(40));
+        let store = Layout::random(rng);
+        let (errand, count) =
+            rng.choice([(Errand::Drain, 1), (Errand::Roll, 1), (Errand::Roll, 3)]).unwrap();
+        let mut targets = store.homes.map(String::from).to_vec();
+        rng.shuffle(&mut targets);
+        targets.truncate(count);
+        self.crashes.iter_mut().for_each(|point| *point %= 30 * count);
+        Self {
+            errand,
+            targets,
+            managers: 3,
+            store: Some(store),
+            is_target_dead: false,
+            deaths: Vec::new(),
+            wrong_keys: 0,
+            ..self
+        }
     }
 
     /// A database that the errand does not touch, but may give further nodes to choose from.
@@ -381,6 +431,12 @@ impl Setup {
         };
         config.terraform.as_mut().unwrap().join_token_var =
             (!self.joins_over_ssh).then(|| "token".into());
+        config.balancer = self.has_balancer.then(|| config::Balancer {
+            leave: Vec::new(),
+            join: Vec::new(),
+            wait: SignedDuration::from_millis(CLIENTS_LINGER),
+            label: None,
+        });
         if let Some(habits) = self.habits {
             config.new_server.host_keys = habits.has_key_command.then(Vec::new);
             config.new_server.prepare = habits.needs_hook.then(Vec::new);

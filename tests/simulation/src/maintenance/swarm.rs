@@ -81,7 +81,7 @@ impl Swarm {
             self.state.insert(NEWCOMER.into(), Resources::default());
         }
         if let Some((host, constraints)) = setup.database() {
-            let spec = Spec { replicas: 1, constraints, force_updates: 0 };
+            let spec = Spec { replicas: 1, constraints, ..Spec::default() };
             let choices = self.records.iter().filter(|it| !it.is_drained && spec.allows(it));
             self.database = Some(Database {
                 first_choices: choices.map(|node| node.name.clone()).collect(),
@@ -97,6 +97,10 @@ impl Swarm {
         }
         self.undeclared = setup.is_undeclared.then(|| target.clone());
         self.dns = setup.is_edge.then(|| target.clone());
+        setup.store.iter().for_each(|layout| self.stage_store(layout));
+        if setup.has_balancer {
+            self.stage_balancer();
+        }
     }
 
     pub fn new_id(&mut self) -> u32 {
@@ -253,6 +257,8 @@ impl Swarm {
             self.reconcile_roles();
             self.schedule_web();
             self.schedule_database();
+            self.schedule_store();
+            self.schedule_proxies();
             let waiting = self.hosts.iter().find(|(_, host)| host.joins_itself.is_some());
             if let Some(name) = waiting.map(|(name, _)| name.clone())
                 && self.host_up(&name).is_some()

@@ -8,6 +8,8 @@ pub const NEWCOMER: &str = "n1";
 /// The name of the database's volume, and in some runs of a plain container too.
 pub const VOLUME: &str = "db-data";
 pub const EDGE_LABEL: &str = "edge";
+/// Clients still come for this long after a node has left the balancer.
+pub const CLIENTS_LINGER: i64 = 3000;
 
 #[derive(Default)]
 pub struct Truth {
@@ -28,6 +30,8 @@ pub struct Truth {
     pub more_in_secret: BTreeMap<String, u32>,
     pub database: Option<Database>,
     pub pool: Option<Pool>,
+    pub store: Option<Store>,
+    pub balancer: Option<Balancer>,
     /// The node that DNS points at.
     pub dns: Option<String>,
     pub has_newcomer_passed: bool,
@@ -44,6 +48,12 @@ impl Truth {
 
     pub fn named(&self, name: &str) -> Option<&Record> {
         self.records.iter().find(|node| !node.is_removed && node.name == name)
+    }
+
+    pub fn proxy_answers(&self, name: &str) -> bool {
+        let node = self.host_up(name).and_then(|host| host.node);
+        let task = node.and_then(|id| self.balancer.as_ref()?.proxies.get(&id));
+        task.is_some_and(|task| task.listens_at <= self.now)
     }
 
     pub fn is_volume_given_up(&self) -> bool {
@@ -66,6 +76,7 @@ impl Truth {
 pub struct Spec {
     pub replicas: usize,
     pub constraints: Vec<String>,
+    pub most_per_node: Option<usize>,
     pub force_updates: u64,
 }
 
@@ -110,6 +121,41 @@ pub struct Database {
     pub writes: u32,
     /// It has run on a volume that was empty, partial or out of date.
     pub is_corrupt: bool,
+}
+
+/// A service whose replicas each have a volume on their home. A replica that waits has no task.
+pub struct Store {
+    pub service: Service,
+    pub homes: [String; 3],
+    pub replicas: [Option<Task>; 3],
+    pub is_global: bool,
+    /// This replica fails for this time.
+    pub illness: Option<(usize, Range<i64>)>,
+}
+
+impl Store {
+    pub fn is_ill(&self, slot: usize, at: i64) -> bool {
+        self.illness.as_ref().is_some_and(|(ill, time)| *ill == slot && time.contains(&at))
+    }
+
+    pub fn is_healthy(&self, slot: usize, at: i64) -> bool {
+        self.replicas[slot].as_ref().is_some_and(|it| it.runs_at <= at) && !self.is_ill(slot, at)
+    }
+}
+
+#[derive(Default)]
+pub struct Balancer {
+    /// Each is a name and an address, so that an old address stays until it is taken out.
+    pub entries: BTreeSet<(String, String)>,
+    pub left_at: BTreeMap<String, i64>,
+    /// The tasks of the global service that clients reach, by node ID.
+    pub proxies: BTreeMap<u32, ProxyTask>,
+}
+
+#[derive(Default)]
+pub struct ProxyTask {
+    pub runs_at: i64,
+    pub listens_at: i64,
 }
 
 /// A stateless service whose replicas crowd one node.
@@ -219,6 +265,8 @@ pub enum Deed<'a> {
     /// Its copy of the volume is written over.
     Overwrite(&'a str),
     Drain(&'a str),
+    /// The node is put into the balancer, with this address.
+    SendClients(&'a str, &'a str),
     RotateTokens,
     Roll(u64),
     Rotate(&'a str),

@@ -240,6 +240,7 @@ impl Spec {
             mode: self.mode(),
             image: template.container_spec.iter().map(|it| it.image.as_str()).collect(),
             constraints: template.constraints(),
+            max_replicas_per_node: template.max_replicas_per_node(),
             force_updates: template.force_update,
         }
     }
@@ -252,6 +253,10 @@ impl TaskSpec {
 
     pub fn constraints(&self) -> Vec<String> {
         self.placement.iter().flat_map(|it| it.constraints.clone()).collect()
+    }
+
+    fn max_replicas_per_node(&self) -> Option<usize> {
+        self.placement.as_ref().map(|it| it.max_replicas).filter(|most| *most > 0)
     }
 
     pub fn restart_limit(&self) -> Option<RestartLimit> {
@@ -310,7 +315,7 @@ impl TryFrom<Listed> for Service {
             constraints: template.constraints(),
             preferences: placement.preferences.len(),
             platforms: placement.platforms.clone(),
-            max_replicas_per_node: Some(placement.max_replicas).filter(|most| *most > 0),
+            max_replicas_per_node: template.max_replicas_per_node(),
             reservations: (&template.resources.reservations).into(),
             host_ports: spec.endpoint_spec.on_host(),
             uses_mesh: spec.endpoint_spec.uses_mesh(),
