@@ -22,7 +22,7 @@ for program in swarmctl ci-check; do
   "$prefix/bin/$program" completions zsh >"$share/zsh/site-functions/_$program"
   "$prefix/bin/$program" completions fish >"$share/fish/vendor_completions.d/$program.fish"
 done
-git archive HEAD monitoring | tar -x -C "$share/swarmctl"
+git archive HEAD monitoring balancers | tar -x -C "$share/swarmctl"
 git archive HEAD README.md docs 'LICENSE-*' | tar -x -C "$doc"
 
 host=$(rustc --print host-tuple)
