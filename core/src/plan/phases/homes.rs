@@ -95,6 +95,16 @@ pub fn mounted(view: &View, service: &Service) -> Vec<LocalItem> {
     valued(view.config, &items).cloned().collect()
 }
 
+/// Whether the service keeps its data in the item. An anonymous volume does not count, since it is
+/// new in each task, wherever that runs.
+pub fn is_data_of(service: &Service, item: &LocalItem) -> bool {
+    let has_template = service.mounts.iter().any(|source| source.contains("{{"));
+    item.kind != LocalKind::Container
+        && !item.is_read_only
+        && item.users.contains(&service.name)
+        && (has_template || service.has_mount(&item.name))
+}
+
 /// The service's data on the host, less what the operator has given up. A disk that cannot be
 /// inspected holds all that the service mounts.
 pub fn needed_on(view: &View, service: &Service, host: &str) -> Phase<Vec<LocalItem>> {
@@ -111,14 +121,7 @@ pub fn needed_on(view: &View, service: &Service, host: &str) -> Phase<Vec<LocalI
     let names = Names::in_operation(view, found.unwrap_or(&suspected));
     let is_lost =
         view.overrides().names(Override::Dead, host) || names.is_disk_given_up(view, host);
-    // An anonymous volume is new in each task, wherever that runs.
-    let has_template = service.mounts.iter().any(|source| source.contains("{{"));
-    let is_its = |item: &&LocalItem| {
-        item.kind != LocalKind::Container
-            && !item.is_read_only
-            && item.users.contains(&service.name)
-            && (has_template || service.has_mount(&item.name))
-    };
+    let is_its = |item: &&LocalItem| is_data_of(service, item);
     let mut items = match found {
         Some(items) => valued(view.config, items).filter(is_its).cloned().collect(),
         None if is_lost => Vec::new(),

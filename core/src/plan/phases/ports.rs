@@ -107,10 +107,15 @@ pub fn silence(view: &View, name: &str) -> Phase<Option<Problem>> {
     if due.is_empty() {
         return Ok(None);
     }
-    let answers = match view.health(Scope::node(name))? {
-        Ok(health) => &health.ports,
+    let health = match view.health(Scope::node(name))? {
+        Ok(health) => health,
         Err(unseen) => return Ok(Some(unseen.clone())),
     };
+    // An ingress port may answer from a local task alone. The job checks its own node's paths.
+    if let (None, Some(defect)) = (work, health.path_defects(name).next()) {
+        return Ok(Some(defect.problem()));
+    }
+    let answers = &health.ports;
     let anywhere: BTreeSet<_> = answers.values().flatten().collect();
     let answers_here = |port| answers.get(name).is_some_and(|ports| ports.contains(port));
     let silent = due.iter().find(|(port, _)| anywhere.contains(port) && !answers_here(port));

@@ -201,7 +201,7 @@ impl Others<'_, '_> {
             replicas::last_error(history(first))
         );
         let remedy = match (is_up(first), takes_work(first)) {
-            (false, _) => hint!("bring {} back first", first.hostname),
+            (false, _) => hint!("bring {} back first", &first.hostname),
             (true, false) => hint!("bring it back: {}", swarmctl!("activate", &first.hostname)),
             (true, true) => see_why(service),
         };

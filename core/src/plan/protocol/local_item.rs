@@ -25,6 +25,12 @@ pub struct LocalItem {
     /// The running plain containers that mount it, or a part of it.
     #[serde(skip)]
     pub mounted_by: BTreeSet<String>,
+    /// It is a plain container that runs.
+    #[serde(skip)]
+    pub is_running: bool,
+    /// The ports that such a container publishes, such as `80/tcp`.
+    #[serde(skip)]
+    pub ports: BTreeSet<String>,
     /// A bind mount that nothing writes to.
     #[serde(skip)]
     pub is_read_only: bool,
@@ -49,6 +55,8 @@ impl LocalItem {
             has_driver: false,
             path: (kind == LocalKind::Bind).then(|| name.into()),
             mounted_by: BTreeSet::new(),
+            is_running: false,
+            ports: BTreeSet::new(),
             is_read_only: false,
             elsewhere: BTreeMap::new(),
         }

@@ -50,7 +50,12 @@ pub fn add_proxy(swarm: &Swarm, workloads: &mut Workloads) {
         name: PROXY.into(),
         mode: Mode::Global,
         host_ports: vec![PORT.into()],
-        ports: vec![PublishedPort { number: 80, protocol: "tcp".into(), is_ingress: false }],
+        ports: vec![PublishedPort {
+            number: 80,
+            protocol: "tcp".into(),
+            target: 80,
+            is_ingress: false,
+        }],
         ..cluster::Service::default()
     });
     workloads.tasks.extend(balancer.proxies.iter().map(|(node, task)| cluster::Task {

@@ -20,7 +20,7 @@ use super::setup::Flaw;
 use super::store::{ROWS, STORE};
 use super::terraform::SavedPlan;
 use super::truth::{NEWCOMER, VOLUME};
-use super::{observed, operator};
+use super::{balancer, observed, operator};
 use crate::harness::{self, Simulation, fault, problem, timestamp};
 
 const STALEST_LIST: i64 = 1500;
@@ -208,9 +208,9 @@ impl World for Process<'_> {
             Inquiry::Health(_) => {
                 reach_leader(model)?;
                 let workloads = observed::workloads(&model.swarm);
-                Finding::Health(
-                    Health::of_services(&observed::nodes(&model.swarm), &workloads).into(),
-                )
+                let mut health = Health::of_services(&observed::nodes(&model.swarm), &workloads);
+                health.ports = balancer::ports(&model.swarm);
+                Finding::Health(health.into())
             }
             Inquiry::BalancerCommands => Finding::Problems(Vec::new()),
             Inquiry::Address(name) => {

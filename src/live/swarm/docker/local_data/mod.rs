@@ -75,7 +75,9 @@ impl<'a> Found<'a> {
     fn add_container(&mut self, container: &'a Container) {
         let user = container.user();
         if !container.is_task() {
-            self.add(LocalKind::Container, user);
+            let item = self.add(LocalKind::Container, user);
+            item.is_running = container.is_running();
+            item.ports = container.published_ports().collect();
         }
         for mount in &container.mounts {
             match (mount.r#type.as_str(), &mount.name) {

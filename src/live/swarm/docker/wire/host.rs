@@ -1,6 +1,7 @@
 //! What one engine holds: containers, volumes, networks, plugins and images.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use bollard::models::{ErrorDetail, OciPlatform};
 use ipnet::IpNet;
@@ -27,6 +28,18 @@ pub struct Container {
     state: String,
     #[serde(deserialize_with = "nullable")]
     pub mounts: Vec<MountPoint>,
+    #[serde(deserialize_with = "nullable")]
+    ports: Vec<ContainerPort>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ContainerPort {
+    #[serde(rename = "IP")]
+    address: Option<String>,
+    /// A port that is only exposed has none.
+    public_port: Option<u16>,
+    r#type: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -68,6 +81,13 @@ impl Container {
 
     pub fn is_task(&self) -> bool {
         self.labels.contains_key(TASK_LABEL)
+    }
+
+    /// The ports that other hosts can reach, such as `80/tcp`.
+    pub fn published_ports(&self) -> impl Iterator<Item = String> {
+        let is_loopback = |text: &String| text.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+        let open = self.ports.iter().filter(move |it| !it.address.iter().any(is_loopback));
+        open.filter_map(|port| Some(format!("{}/{}", port.public_port?, port.r#type)))
     }
 
     pub fn networks(&self) -> impl Iterator<Item = &String> {
