@@ -114,7 +114,12 @@ fn plan_ties(
         return Ok(());
     }
     for change in changes {
-        let outlook = tie::outlook(view, change, &proposal.forecast.tied.held)?;
+        let mut stopped = proposal.forecast.tied.held.clone();
+        // A replica that waits has stopped by the time that its own node changes.
+        if change.after.hostname == proposal.node {
+            stopped.extend(proposal.forecast.waiting.iter().cloned());
+        }
+        let outlook = tie::outlook(view, change, &stopped)?;
         if !outlook.evictions.is_empty() {
             assessment.judge("local-data", outlook.evictions);
         }

@@ -66,7 +66,12 @@ impl<'a> Disruption<'a> {
             } else {
                 return None;
             };
-        Some(Self { name, node: named(view, name), extent })
+        let node = named(view, name);
+        (!node.is_some_and(|it| is_yet_to_be_admitted(view, it))).then_some(Self {
+            name,
+            node,
+            extent,
+        })
     }
 
     /// The node, unless the swarm has lost it, and its work with it.
@@ -83,6 +88,15 @@ impl<'a> Disruption<'a> {
             _ => true,
         }
     }
+}
+
+/// A new server that has joined by itself is drained at once, under whatever name it has.
+fn is_yet_to_be_admitted(view: &View, node: &Node) -> bool {
+    view.operation.current.as_ref().is_some_and(|work| {
+        let is_new = work.provisioning.predates(node)
+            || work.admission.new_node_id.as_ref() == Some(&node.id);
+        is_new && !work.admission.is_admitted
+    })
 }
 
 /// Of several records with this name, the one that is in use.

@@ -134,6 +134,14 @@ fn see_why(service: &Service) -> Hint {
     hint!("see why with: {}", shell!("docker service ps --no-trunc {}", quoted(&service.name)))
 }
 
+fn bring_back(node: &Node) -> Hint {
+    let name = &node.hostname;
+    match is_up(node) {
+        true => hint!("let {name} take tasks first: {}", swarmctl!("activate", name)),
+        false => hint!("bring {name} back first"),
+    }
+}
+
 impl Others<'_, '_> {
     /// `history` holds the tasks of one replica.
     fn healthy(&self, history: &[&Task]) -> usize {
@@ -171,7 +179,11 @@ impl Others<'_, '_> {
             replicas::last_error(tasks)
         );
         let is_passing = !fits_nowhere && restarts::trouble(tasks).is_none();
-        Some(Weakness { service, why, remedy: see_why(service), is_passing })
+        let mut former =
+            tasks.iter().rev().filter_map(|task| self.nodes.get(task.node_id.as_ref()?));
+        let remedy = former.find(|node| fits_nowhere && !takes_work(node));
+        let remedy = remedy.map_or_else(|| see_why(service), |node| bring_back(node));
+        Some(Weakness { service, why, remedy, is_passing })
     }
 
     /// A node that is out of service counts only if the service keeps data on it.
@@ -200,11 +212,7 @@ impl Others<'_, '_> {
             listed(missing.iter().map(|node| &node.hostname)),
             replicas::last_error(history(first))
         );
-        let remedy = match (is_up(first), takes_work(first)) {
-            (false, _) => hint!("bring {} back first", &first.hostname),
-            (true, false) => hint!("bring it back: {}", swarmctl!("activate", &first.hostname)),
-            (true, true) => see_why(service),
-        };
+        let remedy = if takes_work(first) { see_why(service) } else { bring_back(first) };
         Some(Weakness { service, why, remedy, is_passing: missing.iter().all(is_starting) })
     }
 }

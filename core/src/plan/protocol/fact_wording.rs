@@ -86,7 +86,7 @@ impl Fact {
             Self::Drained { not_awaited, waiting }
                 if not_awaited.is_empty() && !waiting.is_empty() =>
             {
-                format!("{node} is drained; one replica waits for it, of: {}", listed(waiting))
+                format!("{node} is drained, and its replica of {} waits for it", listed(waiting))
             }
             Self::Drained { not_awaited, .. } if not_awaited.is_empty() => {
                 format!("{node} is drained: no task runs there, and none waits for a new node")
