@@ -42,7 +42,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, test-slow]
+        target: [test, test-slow, test-mesh]
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     permissions:

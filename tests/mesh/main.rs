@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod harness;
+mod requests;
+mod restore;
 // These tests use only some of the helpers.
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../swarm/support/mod.rs"]
