@@ -8,8 +8,8 @@ use swarmctl_core::problem::Problem;
 use super::order::Next;
 use super::swarm::Swarm;
 use super::{
-    doctor, emergency, explain, history, init, keys, lifecycle, manual, nodes, quorum, replace,
-    roll, unfinished,
+    doctor, emergency, explain, health, history, init, keys, lifecycle, manual, nodes, quorum,
+    replace, roll, unfinished,
 };
 use crate::report::Format;
 
@@ -46,6 +46,8 @@ pub fn groups() -> [(&'static str, clap::Command); 6] {
 pub enum Look {
     /// Check the managers' quorum, for cron and monitoring
     Quorum(quorum::Quorum),
+    /// Check that the services, containers, ports and networks work
+    Health(health::Health),
     /// List the nodes, with their load, versions and host keys
     Nodes(nodes::Nodes),
     /// Show what lives on a node, and everything that blocks its drain
@@ -163,6 +165,7 @@ impl Command {
     pub fn run(self, swarm: &Swarm, format: Format) -> Result<Next, Problem> {
         Ok(match self {
             Self::Look(Look::Quorum(it)) => it.run(swarm, format).into(),
+            Self::Look(Look::Health(it)) => it.run(swarm, format).into(),
             Self::Look(Look::Nodes(it)) => it.run(swarm.open()?, format)?.into(),
             Self::Look(Look::Explain(it)) => it.run(swarm.open()?, format)?.into(),
             Self::Look(Look::Doctor) => doctor::run(swarm.open()?, format)?.into(),

@@ -5,12 +5,14 @@ mod commands;
 mod doctor;
 mod emergency;
 mod explain;
+mod health;
 mod help;
 mod history;
 mod init;
 mod keys;
 mod lifecycle;
 mod manual;
+mod monitored;
 mod nodes;
 mod operate;
 mod order;
@@ -110,7 +112,10 @@ pub fn main() -> ExitCode {
     let Cli { command, swarm, format, verbose } = match parse_arguments() {
         Ok(cli) => cli,
         // To a monitoring system, the usual 2 would mean CRITICAL.
-        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "quorum") => {
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os().any(|word| word == "quorum" || word == "health") =>
+        {
             let _ = error.print();
             return ExitCode::from(quorum::UNKNOWN);
         }
@@ -118,9 +123,11 @@ pub fn main() -> ExitCode {
     };
     crate::live::process::log::start(verbose);
     let ran = match command {
-        Command::Look(Look::Quorum(_)) => command.run(&swarm, format),
-        _ if format == Format::Prometheus => Err(Cause::Usage
-            .problem("only `quorum` gives metrics", swarmctl!("quorum --format prometheus"))),
+        Command::Look(Look::Quorum(_) | Look::Health(_)) => command.run(&swarm, format),
+        _ if format == Format::Prometheus => Err(Cause::Usage.problem(
+            "only `quorum` and `health` give metrics",
+            swarmctl!("quorum --format prometheus"),
+        )),
         _ => command.run(&swarm, format),
     };
     let ran = ran.and_then(|next| match next {

@@ -8,15 +8,15 @@ use jiff::Timestamp;
 use swarmctl_core::cluster::quorum::Verdict;
 use swarmctl_core::config::Config;
 use swarmctl_core::problem::{Cause, Problem};
-use swarmctl_core::text;
 
+use super::monitored::Delivery;
 use super::swarm::Swarm;
 use crate::files;
 use crate::live::Target;
 use crate::live::store::config_load;
 use crate::live::watch::{self, local, memory};
+use crate::report::Format;
 use crate::report::quorum::{Check, Status};
-use crate::report::{Format, console, metrics};
 
 pub const UNKNOWN: u8 = Status::Unknown as u8;
 
@@ -73,29 +73,8 @@ impl Quorum {
     }
 
     pub fn show(&self, check: &Check, format: Format) -> ExitCode {
-        let text = match format {
-            Format::Text | Format::Markdown => check.text(),
-            Format::Json => text::json(&check.json()),
-            Format::Prometheus => metrics::render(check),
-        };
-        let mut status = check.status();
-        match &self.output {
-            Some(path) => {
-                if let Err(problem) = watch::publish(path, &(text + "\n")) {
-                    console::report(check.text());
-                    console::problems(&[problem], &check.swarm_flags);
-                    status = if status == Status::Critical { status } else { Status::Unknown };
-                }
-            }
-            None if self.quiet && check.is_quiet() => {}
-            None if format == Format::Json => console::json(&check.json()),
-            None => console::data(&text),
-        }
-        // Metrics have no place for the reason.
-        if format == Format::Prometheus && check.status() == Status::Unknown {
-            console::note(check.text());
-        }
-        ExitCode::from(status as u8)
+        let (output, swarm_flags) = (self.output.as_deref(), &check.swarm_flags);
+        Delivery { format, is_quiet: self.quiet, output, swarm_flags }.of(check)
     }
 
     fn check(&self, swarm: &Swarm, started_at: Timestamp) -> Result<Check, Problem> {

@@ -1,17 +1,19 @@
-//! The result of `quorum` in Prometheus's text format.
+//! Prometheus's text format, and the result of `quorum` in it.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use jiff::Timestamp;
 use swarmctl_core::cluster::quorum::{Condition, Level, Manager, State};
 use swarmctl_core::text::one_line;
 
-use super::quorum::Check;
+use super::quorum::{Check, Status};
 use super::word;
 
 type Labels = Vec<(&'static str, String)>;
 
-struct Page<'a> {
+pub struct Page<'a> {
+    command: &'a str,
     cluster: &'a str,
     lines: Vec<String>,
 }
@@ -20,15 +22,19 @@ fn label(name: &str, value: &str) -> String {
     format!("{name}=\"{}\"", one_line(value).replace('\\', r"\\").replace('"', r#"\""#))
 }
 
-impl Page<'_> {
+impl<'a> Page<'a> {
+    pub fn new(command: &'a str, cluster: &'a str) -> Self {
+        Self { command, cluster, lines: Vec::new() }
+    }
+
     /// A repeated series would have the collector drop the whole file, so they go through a map.
-    fn gauges<V: Display>(
+    pub fn gauges<V: Display>(
         &mut self,
         name: &str,
         help: &str,
         samples: impl IntoIterator<Item = (Labels, V)>,
     ) {
-        let name = format!("swarmctl_quorum_{name}");
+        let name = format!("swarmctl_{}_{name}", self.command);
         self.lines.extend([format!("# HELP {name} {help}"), format!("# TYPE {name} gauge")]);
         let series = |(labels, value): (Labels, V)| {
             let labels = labels.iter().map(|(name, value)| format!(",{}", label(name, value)));
@@ -42,6 +48,24 @@ impl Page<'_> {
     fn gauge(&mut self, name: &str, help: &str, value: Option<impl Display>) {
         self.gauges(name, help, value.map(|value| (Vec::new(), value)));
     }
+
+    pub fn status(&mut self, status: Status) {
+        self.gauge("status", "0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", Some(status as u8));
+    }
+
+    pub fn finish(mut self, started_at: Timestamp, finished_at: Timestamp) -> String {
+        self.gauge(
+            "check_duration_seconds",
+            "Time that the check took.",
+            Some(finished_at.duration_since(started_at).as_secs_f64()),
+        );
+        self.gauge(
+            "last_check_timestamp_seconds",
+            "When the check last ran.",
+            Some(finished_at.as_second()),
+        );
+        self.lines.join("\n")
+    }
 }
 
 pub fn render(check: &Check) -> String {
@@ -51,8 +75,8 @@ pub fn render(check: &Check) -> String {
         let sample = |it: &Manager| (vec![("node", it.name.clone())], u8::from(is_so(it)));
         verdict.managers.iter().map(sample).collect()
     };
-    let mut page = Page { cluster: &check.cluster, lines: Vec::new() };
-    page.gauge("status", "0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.", Some(check.status() as u8));
+    let mut page = Page::new("quorum", &check.cluster);
+    page.status(check.status());
     page.gauges(
         "state",
         "1 for the verdict.",
@@ -112,17 +136,7 @@ pub fn render(check: &Check) -> String {
         "Time since the last backup, on any machine. Absent if there was none.",
         verdict.last_backup_at.map(|at| check.finished_at.duration_since(at).as_secs()),
     );
-    page.gauge(
-        "check_duration_seconds",
-        "Time that the check took.",
-        Some(check.finished_at.duration_since(check.started_at).as_secs_f64()),
-    );
-    page.gauge(
-        "last_check_timestamp_seconds",
-        "When the check last ran.",
-        Some(check.finished_at.as_second()),
-    );
-    page.lines.join("\n")
+    page.finish(check.started_at, check.finished_at)
 }
 
 #[cfg(test)]
@@ -131,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_label_cannot_forge_or_repeat_a_series() {
-        let mut page = Page { cluster: "lab", lines: Vec::new() };
+        let mut page = Page::new("quorum", "lab");
         let names = ["a\"} 1\nup\u{202e}", r#"a"} 1\nup\u{202e}"#];
         page.gauges("live", "", names.map(|name| (vec![("node", name.into())], 1)));
         let series = r#"swarmctl_quorum_live{swarm="lab",node="a\"} 1\\nup\\u{202e}"} 1"#;

@@ -6,12 +6,14 @@ pub mod checklist;
 pub mod checks;
 pub mod console;
 pub mod explain;
+pub mod health;
 pub mod history;
 mod job_words;
 mod markdown;
 pub mod metrics;
 #[cfg(test)]
 mod mislisting_tests;
+pub mod monitored;
 pub mod nodes;
 pub mod outcome;
 mod plans;
@@ -40,7 +42,7 @@ pub enum Format {
     Json,
     /// For `explain`, `nodes` and `history ID`; elsewhere the same as text
     Markdown,
-    /// For `quorum` only
+    /// For `quorum` and `health` only
     Prometheus,
 }
 

@@ -25,6 +25,7 @@ const LAYERS: [(&str, &[&str]); 3] = [
             "push_keys",
             "emergency",
             "doctor",
+            "displaced",
         ],
     ),
 ];

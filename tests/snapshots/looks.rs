@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
+use swarmctl_core::cluster::health::Scope;
 use swarmctl_core::cluster::quorum::Verdict;
 use swarmctl_core::cluster::{Inventory, KeyCheck, PeerReport, Raft, Snapshot};
 use swarmctl_core::config::Config;
@@ -20,6 +21,7 @@ use crate::cli::{doctor, explain, refuse};
 use crate::live::Target;
 use crate::report::Format;
 use crate::report::explain::Explanation;
+use crate::report::health::Checkup;
 use crate::report::quorum::Check;
 
 /// Looks up what the model has for an inquiry, which must be a finding of this kind.
@@ -72,6 +74,12 @@ fn quorum(config: &Config, world: &mut impl World) -> Check {
     }
 }
 
+fn health(config: &Config, world: &mut impl World) -> Checkup {
+    let begun = Checkup::begun(config.swarm_flags.clone(), observe(world).now);
+    let health = *find!(world, Health(Scope::All)).unwrap();
+    Checkup { cluster: config.cluster_name().into(), health, ..begun }
+}
+
 fn examine(config: &Config, world: &mut impl World, format: Format) -> ExitCode {
     let mut evidence = Evidence::default();
     // The preflight wants two looks that agree.
@@ -95,6 +103,7 @@ pub fn run(
 ) -> Result<ExitCode, Problem> {
     match look {
         Look::Quorum(command) => return Ok(command.show(&quorum(target, world), format)),
+        Look::Health(command) => return Ok(command.show(&health(target, world), format)),
         Look::Doctor => return Ok(examine(target, world, format)),
         Look::History(command) => return command.show(target, ledger(world)?, format),
         Look::Nodes(command) => command.show(target, &inventory(world), &BTreeMap::new(), format),

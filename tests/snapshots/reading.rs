@@ -24,6 +24,13 @@ fn quorum() {
 }
 
 #[test]
+fn health() {
+    in_formats("health", &["json", "prometheus"], "w2")
+        .run("health --format json")
+        .matches("health");
+}
+
+#[test]
 fn nodes() {
     in_formats("nodes", &["json", "markdown"], "w1").run("nodes --by-zone").matches("nodes");
 }

@@ -168,6 +168,11 @@ impl Service {
         self.labels.get("com.docker.stack.namespace")
     }
 
+    /// Whether Swarm is replacing its tasks, for an update or a rollback.
+    pub fn is_updating(&self) -> bool {
+        matches!(self.update_state(), Some(UpdateState::Updating | UpdateState::RollbackStarted))
+    }
+
     pub fn update_state(&self) -> Option<UpdateState> {
         self.last_update.as_ref().map(|update| update.state)
     }

@@ -3,6 +3,7 @@
 //! It has no I/O and no clock. Every guard runs again before every step, so resuming is the same
 //! as running.
 
+pub mod displaced;
 pub mod doctor;
 pub mod emergency;
 pub mod guards;

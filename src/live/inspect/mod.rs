@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod benchmark;
 pub mod doctor;
+mod health;
 pub mod history;
 mod prospects;
 

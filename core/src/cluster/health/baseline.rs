@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Defect, Gap, Health, Kind, Subject};
+use super::{Defect, Gap, Health, Subject};
 
 /// It is stored with an operation, and is empty for a healthy swarm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,8 +25,7 @@ fn explains(old: &Subject, old_extent: usize, new: &Defect) -> bool {
         let is_within = (old.name.is_none() || old.name == *name) && old.nodes.is_subset(nodes);
         return is_within && (*old != new.subject || new.extent <= old_extent);
     }
-    let is_cut = matches!(old.kind, Kind::Gossip | Kind::Overlay);
-    is_cut && (kind.is_path() || kind.is_route()) && old.nodes.is_subset(nodes)
+    old.kind.is_cut() && (kind.is_path() || kind.is_route()) && old.nodes.is_subset(nodes)
 }
 
 impl Health {

@@ -7,7 +7,7 @@ use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::quorum::Level;
-use crate::problem::{Cause, Hint, Problem, listed};
+use crate::problem::{Cause, Command, Hint, Problem, hint, listed, swarmctl};
 
 /// Causes come before their effects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
@@ -41,6 +41,11 @@ impl Kind {
     /// It lies between nodes, whatever runs on them.
     pub fn is_path(self) -> bool {
         matches!(self, Self::Gossip | Self::Overlay | Self::PacketSize)
+    }
+
+    /// It lets no traffic pass, and so hides whatever else is wrong there.
+    pub(super) fn is_cut(self) -> bool {
+        matches!(self, Self::Gossip | Self::Overlay)
     }
 
     /// It is one of the ways in which a request finds a service.
@@ -90,6 +95,18 @@ pub enum Cure {
     StartContainer { node: String, id: String },
     RestartDocker { node: String },
     Redeploy { service: String },
+}
+
+impl Cure {
+    /// Without `nodes`, it is for all of them.
+    pub(super) fn restart_hint(nodes: &BTreeSet<String>) -> Hint {
+        let roll = match nodes.is_empty() {
+            true => swarmctl!("roll --all"),
+            false => nodes.iter().fold(swarmctl!("roll"), Command::with),
+        };
+        let restart = ["--reboot", "never", "--run", "systemctl restart docker"];
+        hint!("restart Docker there: {}", restart.into_iter().fold(roll, Command::with))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,18 +1,33 @@
 //! What the swarm does for its users: its services, plain containers, ports and network paths.
 
 mod baseline;
+mod blame;
+mod containers;
 mod defect;
+mod deploy;
+mod discovery;
+mod examine;
+mod paths;
+mod ports;
+mod probe;
+mod routes;
 mod services;
 mod sighting;
+mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use baseline::Baseline;
 pub use defect::{Cure, Defect, Gap, Kind, Subject};
+pub use deploy::{Deploy, Progress};
+pub use examine::Sightings;
+pub use probe::{Answer, Namespace, Probe, Trial};
 use serde::Serialize;
 pub use services::Replicas;
-pub use sighting::{ContainerState, PlainContainer};
+pub use sighting::{ContainerState, HostPort, Overlay, PlainContainer, Sighting};
 
 use super::{Node, PublishedPort, Workloads};
 
@@ -28,6 +43,14 @@ pub enum Scope {
 impl Scope {
     pub fn node(name: &str) -> Self {
         Self::Touching([name.to_owned()].into())
+    }
+
+    fn has_pair(&self, one: &str, other: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Touching(nodes) => nodes.contains(one) || nodes.contains(other),
+            Self::Containers(_) => false,
+        }
     }
 }
 

@@ -1,6 +1,11 @@
 //! What one host's Docker says that it has.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
 use serde::Serialize;
+
+use crate::cluster::PublishedPort;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -36,5 +41,70 @@ impl PlainContainer {
     pub fn is_running(&self) -> bool {
         use ContainerState::{Running, Starting, Unhealthy};
         matches!(self.state, Running | Starting | Unhealthy)
+    }
+}
+
+/// A port that a container publishes on its own node.
+#[derive(Clone, Debug)]
+pub struct HostPort {
+    pub port: PublishedPort,
+    /// The address that it is bound to, unless that is all of them.
+    pub bound_to: Option<IpAddr>,
+    /// The container's service, or else its own name.
+    pub owner: String,
+    pub is_service: bool,
+    /// The container's address on a bridge of the host.
+    pub behind: Option<IpAddr>,
+}
+
+/// A node's place on one overlay network.
+#[derive(Clone, Debug, Default)]
+pub struct Overlay {
+    pub id: String,
+    pub name: String,
+    pub is_ingress: bool,
+    pub is_encrypted: bool,
+    /// Replies bypass its balancer, so a container holds its own service's virtual IP.
+    pub returns_directly: bool,
+    /// The size of packet that it counts on the hosts' network to carry.
+    pub link_mtu: u32,
+    /// The address of the node's balancer. Docker makes one with the node's first container there.
+    pub address: Option<IpAddr>,
+    /// The nodes that gossip has told of, itself included: their addresses, by their names in gossip.
+    pub peers: BTreeMap<String, IpAddr>,
+    /// The process of a container that is on it, in whose place to ask.
+    pub client: Option<u32>,
+}
+
+impl Overlay {
+    /// The largest packet that a container may send, as Docker works it out for this `link_mtu`.
+    pub fn mtu(&self, link_mtu: u32) -> u32 {
+        const VXLAN: u32 = 50;
+        const ESP: u32 = 26;
+        let mtu = link_mtu.saturating_sub(VXLAN);
+        if self.is_encrypted { mtu.saturating_sub(ESP) / 4 * 4 } else { mtu }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Sighting {
+    /// The address that it advertises.
+    pub address: Option<IpAddr>,
+    /// Where the others send their overlay traffic for it.
+    pub data_path: Option<IpAddr>,
+    /// An IPv4 address that is the host's own. The advertised one may be a router's.
+    pub bridge: Option<IpAddr>,
+    pub containers: Vec<PlainContainer>,
+    pub host_ports: Vec<HostPort>,
+    pub overlays: Vec<Overlay>,
+}
+
+impl Sighting {
+    pub fn overlay(&self, id: &str) -> Option<&Overlay> {
+        self.overlays.iter().find(|overlay| overlay.id == id)
+    }
+
+    pub fn ingress(&self) -> Option<&Overlay> {
+        self.overlays.iter().find(|overlay| overlay.is_ingress)
     }
 }

@@ -4,6 +4,7 @@
 //! updates start from the raw JSON, since its models fill in what is missing and drop what is new.
 
 mod former_version;
+mod health;
 mod images;
 mod ledger;
 mod local_data;

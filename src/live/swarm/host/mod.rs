@@ -12,6 +12,7 @@ pub mod data;
 pub mod data_contents;
 mod data_paths;
 pub mod erase;
+mod health;
 mod keys;
 mod leftovers;
 mod networks;

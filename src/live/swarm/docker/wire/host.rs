@@ -62,6 +62,10 @@ struct NetworkSettings {
 }
 
 impl Container {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
     /// One whose removal has failed has lost its name. Its further names are links, as `/web/db`.
     pub fn name(&self) -> &str {
         let mut names = self.names.iter().map(|name| name.trim_start_matches('/'));

@@ -5,6 +5,7 @@
 //! and their enums reject the states that a newer engine may add.
 
 mod cluster;
+mod health;
 mod host;
 mod mount;
 mod node;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 pub use cluster::{Info, Swarm, UnlockKey};
+pub use health::{ContainerDetails, ListedContainer, LocalNetwork};
 pub use host::{
     Container, Distribution, Image, Network, NetworkDetails, Plugin, Progress, Volume, Volumes,
 };

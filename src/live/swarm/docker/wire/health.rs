@@ -1,0 +1,165 @@
+//! What one engine says of its containers' states and of its place on a network.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::Deserialize;
+use swarmctl_core::cluster::health::ContainerState;
+
+use super::host::{Container, Endpoint};
+use super::{nullable, unless_empty};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ListedContainer {
+    #[serde(flatten)]
+    pub container: Container,
+    /// It reads like "Up 2 hours (healthy)".
+    pub status: String,
+    #[serde(deserialize_with = "nullable")]
+    pub ports: Vec<ContainerPort>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ContainerPort {
+    #[serde(rename = "IP", default)]
+    pub address: String,
+    pub private_port: u16,
+    pub public_port: Option<u16>,
+    pub r#type: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ContainerDetails {
+    pub state: State,
+    pub host_config: HostConfig,
+    /// It is in the folder of the container whose network this one uses, once it has been started.
+    #[serde(deserialize_with = "unless_empty")]
+    pub hostname_path: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct State {
+    status: String,
+    pub pid: u32,
+    pub exit_code: i64,
+    #[serde(deserialize_with = "unless_empty")]
+    pub error: Option<String>,
+    health: Option<Check>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Check {
+    status: String,
+}
+
+impl State {
+    pub fn summary(&self) -> ContainerState {
+        match (self.status.as_str(), self.health.as_ref().map(|check| check.status.as_str())) {
+            ("created" | "exited" | "dead" | "removing", _) => ContainerState::Stopped,
+            ("restarting", _) => ContainerState::Restarting,
+            ("paused", _) => ContainerState::Paused,
+            (_, Some("unhealthy")) => ContainerState::Unhealthy,
+            (_, Some("starting")) => ContainerState::Starting,
+            _ => ContainerState::Running,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct HostConfig {
+    pub restart_policy: RestartPolicy,
+    pub auto_remove: bool,
+    #[serde(default)]
+    pub runtime: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct RestartPolicy {
+    pub name: String,
+}
+
+/// A network as this host sees it, asked for with `verbose`.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct LocalNetwork {
+    /// They are keyed by container or sandbox.
+    #[serde(deserialize_with = "nullable")]
+    containers: BTreeMap<String, Endpoint>,
+    #[serde(deserialize_with = "nullable")]
+    pub options: BTreeMap<String, String>,
+    #[serde(rename = "IPAM")]
+    ipam: Ipam,
+    #[serde(default)]
+    peers: Vec<Peer>,
+    #[serde(default)]
+    services: BTreeMap<String, Gossiped>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Ipam {
+    #[serde(deserialize_with = "nullable")]
+    config: Vec<Pool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Pool {
+    #[serde(default)]
+    gateway: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Peer {
+    name: String,
+    #[serde(rename = "IP")]
+    address: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Gossiped {
+    #[serde(deserialize_with = "nullable")]
+    tasks: Vec<GossipedEndpoint>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct GossipedEndpoint {
+    #[serde(rename = "EndpointIP")]
+    address: String,
+    #[serde(deserialize_with = "nullable")]
+    info: BTreeMap<String, String>,
+}
+
+impl LocalNetwork {
+    pub fn address_of(&self, sandbox: &str) -> Option<IpAddr> {
+        Some(self.containers.get(sandbox)?.address?.addr())
+    }
+
+    pub fn gateway(&self) -> Option<IpAddr> {
+        self.ipam.config.iter().filter_map(|pool| pool.gateway.parse().ok()).find(IpAddr::is_ipv4)
+    }
+
+    /// A peer that has just left has no address.
+    pub fn peers(&self) -> BTreeMap<String, IpAddr> {
+        self.peers
+            .iter()
+            .filter_map(|it| Some((it.name.clone(), it.address.parse().ok()?)))
+            .collect()
+    }
+
+    /// The data path address of the host that has this address on the overlay.
+    pub fn host_of(&self, address: IpAddr) -> Option<IpAddr> {
+        let mut all = self.services.values().flat_map(|service| &service.tasks);
+        all.find(|it| it.address.parse() == Ok(address))?.info.get("Host IP")?.parse().ok()
+    }
+}
