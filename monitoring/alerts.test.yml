@@ -185,3 +185,29 @@ tests:
             value: 1
           - labels: '{alertname="SwarmDegraded"}'
             value: 1
+  - name: a broken path alerts before a missing replica, and a check that has stopped alerts too
+    interval: 1m
+    input_series:
+      - series: swarmctl_health_fault{swarm="prod", kind="overlay", level="critical", nodes="worker-1"}
+        values: 1x40
+      - series: swarmctl_health_fault{swarm="prod", kind="replicas", level="warning", name="web"}
+        values: 1x40
+      - series: swarmctl_health_last_check_timestamp_seconds{swarm="prod"}
+        values: 0x40
+      - series: swarmctl_quorum_last_check_timestamp_seconds{swarm="prod"}
+        values: 0+60x40
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - labels: '{alertname="SwarmServiceBroken"}'
+            value: 1
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - labels: '{alertname="SwarmServiceBroken"}'
+            value: 1
+          - labels: '{alertname="SwarmServiceDegraded"}'
+            value: 1
+          - labels: '{alertname="SwarmHealthUnknown"}'
+            value: 1

@@ -68,3 +68,29 @@ groups:
         annotations:
           summary: "No quorum check is reporting"
           description: "Check node_exporter, and that --output is in its textfile directory."
+  - name: swarmctl-health
+    rules:
+      - alert: SwarmServiceBroken
+        expr: swarmctl_health_fault{level="critical"} == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.swarm }} has a fault: {{ $labels.kind }} {{ $labels.name }} {{ $labels.nodes }}"
+          description: "Run `swarmctl health` for the cause and the cure."
+      - alert: SwarmServiceDegraded
+        expr: swarmctl_health_fault{level="warning"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.swarm }} has a warning: {{ $labels.kind }} {{ $labels.name }} {{ $labels.nodes }}"
+          description: "Run `swarmctl health` for the cause and the cure."
+      - alert: SwarmHealthUnknown
+        expr: swarmctl_health_status == 3 or on(swarm) swarmctl_health_not_checked == 1 or on(swarm) time() - swarmctl_health_last_check_timestamp_seconds > 900
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The health check of {{ $labels.swarm }} cannot see everything, or has stopped"
+          description: "Run `swarmctl health`."

@@ -55,6 +55,14 @@ jobs:
           DOCKER_HOST: ${{ steps.freeze.outputs.docker-host }}
         run: docker stack deploy --compose-file stack.yml --with-registry-auth --detach=false app
 
+      # `docker stack deploy` succeeds after a rollback too.
+      - name: Check that no update was rolled back
+        uses: ./.github/swarmctl/workflows/action
+        with:
+          command: wait
+          hosts: ${{ steps.verify.outputs.hosts }}
+          stack: app
+
       - name: Remove the private key
         if: always()
         run: rm -rf "$RUNNER_TEMP/ci-check"

@@ -22,6 +22,7 @@ mod faults;
 mod github;
 mod guard;
 mod guides;
+mod health;
 mod hetzner;
 mod host_tools;
 mod inspect;

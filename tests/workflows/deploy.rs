@@ -22,17 +22,23 @@ fn repository(lab: &Lab, pins: &str) -> Repository {
 }
 
 fn deploy(repository: &Repository, release: &str) -> Ran {
+    deploy_running(repository, release, "sleep, 365d")
+}
+
+fn deploy_running(repository: &Repository, release: &str, command: &str) -> Ran {
     let stack = format!(
         "services:
   site:
     image: {IMAGE}
-    command: [/bin/busybox, sleep, 365d]
+    command: [/bin/busybox, {command}]
     networks: [lab]
+    stop_grace_period: 1s
     deploy:
       endpoint_mode: dnsrr
       labels: {{release: {release}}}
       placement: {{constraints: [node.hostname == {MANAGER}]}}
-      update_config: {{monitor: 1s}}
+      update_config: {{monitor: 3s, failure_action: rollback}}
+      rollback_config: {{monitor: 1s}}
 networks:
   lab: {{external: true}}
 "
@@ -110,7 +116,8 @@ pub fn a_user_with_sudo_is_frozen_and_deploys(lab: &Lab) {
     let workflow = shipped
         .replace(own_step, &step)
         .replace("vars.PRODUCTION_SSH_USER || ", "")
-        .replace("id: freeze", "id: freeze\n        env: {DOCKER_SUDO: true}");
+        .replace("id: freeze", "id: freeze\n        env: {DOCKER_SUDO: true}")
+        .replace("was rolled back", "was rolled back\n        env: {DOCKER_SUDO: true}");
     let repository = repository(lab, &lab.secret());
     repository.write(".github/workflows/deploy.yml", &workflow);
 
@@ -127,6 +134,14 @@ pub fn it_deploys(lab: &Lab) {
     lab.exec(MANAGER, "echo other | docker config create -l swarmctl.state=held swarmctl-lock-2 -");
     deploy(&repository(lab, &lab.secret()), "first").green().says(DEPLOY_STEP);
     assert_eq!(deployed(lab), "first\nrunning");
+}
+
+pub fn a_rollback_is_red_and_the_next_deploy_is_green(lab: &Lab) {
+    let repository = repository(lab, &lab.secret());
+    let failed = deploy_running(&repository, "broken", "'false'").red();
+    failed.says("The update of app_site was rolled back");
+    assert_eq!(deployed(lab), "first\nrunning");
+    deploy(&repository, "mended").green().says("No update of the stack app has failed");
 }
 
 pub fn later_steps_trust_the_verified_hosts_alone(lab: &Lab) {

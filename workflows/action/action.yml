@@ -3,7 +3,7 @@ description: Find bypassed SSH host-key checks, or verify hosts against their pi
 
 inputs:
   command:
-    description: lint, verify or freeze
+    description: lint, verify, freeze or wait
     default: lint
   paths:
     description: For lint, the files and folders, one a line. Default, the whole repository.
@@ -18,7 +18,7 @@ inputs:
     description: For verify, the pins, as known_hosts lines.
     default: ""
   hosts:
-    description: For verify, [USER@]HOST[:PORT] separated by spaces, commas or lines. Default, every host in the pins. For freeze, the output of verify.
+    description: For verify, [USER@]HOST[:PORT] separated by spaces, commas or lines. Default, every host in the pins. For freeze and wait, the output of verify.
     default: ""
   user:
     description: For verify, the user to log in as. Needs private-key.
@@ -33,7 +33,10 @@ inputs:
     description: For verify, tolerate unreachable hosts if this many match. A mismatch always fails.
     default: ""
   timeout:
-    description: For verify, the deadline for all hosts, in seconds.
+    description: For verify, the deadline for all hosts, in seconds. For wait, that for the updates. Default for wait, 600.
+    default: ""
+  stack:
+    description: For wait, the stack that has just been deployed.
     default: ""
   release-url:
     description: The address of a folder with a release's archives and SHA256SUMS. Default, this action's own release.
@@ -65,7 +68,7 @@ runs:
     # A step of its own, so that build scripts see no secret.
     - name: Find, download or build ci-check
       id: find
-      if: inputs.command != 'freeze'
+      if: inputs.command != 'freeze' && inputs.command != 'wait'
       shell: bash
       env:
         COMMAND: ${{ inputs.command }}
@@ -76,7 +79,7 @@ runs:
         ACTION_REF: ${{ github.action_ref }}
       run: |
         if [ "$COMMAND" != lint ] && [ "$COMMAND" != verify ]; then
-          echo '::error::The input "command" must be lint, verify or freeze.'
+          echo '::error::The input "command" must be lint, verify, freeze or wait.'
           exit 2
         fi
         "$GITHUB_ACTION_PATH/find.sh"
@@ -113,3 +116,12 @@ runs:
       env:
         MANAGERS: ${{ inputs.hosts }}
       run: '"$GITHUB_ACTION_PATH/../deploy-freeze.sh"'
+
+    - name: Wait for the updates
+      if: inputs.command == 'wait'
+      shell: bash
+      env:
+        MANAGERS: ${{ inputs.hosts }}
+        STACK: ${{ inputs.stack }}
+        TIMEOUT: ${{ inputs.timeout }}
+      run: '"$GITHUB_ACTION_PATH/../deploy-wait.sh"'

@@ -31,8 +31,10 @@ enum GossipFailure {
     Unacquainted,
 }
 
+type Host<'a> = (&'a str, &'a Sighting);
+
 /// Each pair in both directions.
-fn pairs<'a>(survey: &Survey<'a>) -> Vec<((&'a str, &'a Sighting), (&'a str, &'a Sighting))> {
+fn pairs<'a>(survey: &Survey<'a>) -> Vec<(Host<'a>, Host<'a>)> {
     let all = || survey.seen.iter().map(|(name, sighting)| (*name, *sighting));
     let pairs = all().flat_map(|one| all().map(move |other| (one, other)));
     pairs
