@@ -2,6 +2,7 @@
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use swarmctl_core::cluster::hazards::Kind;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::phases::admit::ADMISSION_CHECKS;
 use swarmctl_core::plan::record::Overrides;
@@ -10,7 +11,8 @@ use swarmctl_core::problem::{Override, Problem};
 
 // Most overrides come with a phase, so they are listed by phase.
 const DRAINS: &[Override] = &[DiscardData, AcceptOutage, Disrupt, DnsMoved, IgnoreEngineBugs];
-const ADMITS: &[Override] = &[AcceptOutage, AcceptUnready];
+const ADMITS: &[Override] = &[AcceptOutage, AcceptUnready, AcceptHazard];
+const RETURNS: &[Override] = &[AcceptHazard];
 const PROMOTES: &[Override] = &[GrowFromOne, IgnoreEngineBugs];
 const PROVISIONS: &[Override] = &[Follow, Leave, IgnoreDependents];
 const ENDS_SERVER: &[Override] = &[Dead, Fenced, IgnoreBackup];
@@ -22,8 +24,8 @@ const BALANCES: &[Override] = &[SkipBalancer];
 pub type Phases = &'static [&'static [Override]];
 
 pub const DRAIN: Phases = &[ANY_JOB, BALANCES, DRAINS];
-pub const ACTIVATE: Phases = &[ANY_JOB, BALANCES];
-pub const ROLL: Phases = &[ANY_JOB, BALANCES, DRAINS, PROMOTES, &[NoStandIn]];
+pub const ACTIVATE: Phases = &[ANY_JOB, BALANCES, RETURNS];
+pub const ROLL: Phases = &[ANY_JOB, BALANCES, DRAINS, RETURNS, PROMOTES, &[NoStandIn]];
 pub const ADD: Phases = &[ANY_JOB, BALANCES, PROVISIONS, ADMITS, PROMOTES, PUBLISHES, VERIFIES];
 pub const MANAGERS: Phases = &[ANY_JOB, BALANCES, PROMOTES, PUBLISHES, &[AcceptOutage]];
 pub const RETIRE: Phases =
@@ -66,6 +68,9 @@ fn argument(kind: Override) -> Arg {
         .value_name(flag.value_name);
     match kind {
         AcceptUnready => argument.value_parser(PossibleValuesParser::new(ADMISSION_CHECKS)),
+        AcceptHazard => {
+            argument.value_parser(PossibleValuesParser::new(Kind::BLOCKING.map(Kind::name)))
+        }
         _ => argument,
     }
 }

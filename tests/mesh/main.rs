@@ -5,6 +5,7 @@ mod harness;
 mod requests;
 mod restore;
 mod health;
+mod hazards;
 // These tests use only some of the helpers.
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../swarm/support/mod.rs"]

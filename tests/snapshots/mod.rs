@@ -4,6 +4,7 @@
 //! After an intended change: `INSTA_UPDATE=always cargo test --workspace --bin swarmctl snapshots`.
 
 mod emergencies;
+mod hazards;
 mod looks;
 mod models;
 mod operations;

@@ -15,6 +15,7 @@ use swarmctl_simulation::{emergencies, maintenance};
 
 pub use emergencies::model::Failure;
 pub use maintenance::errand::Errand;
+pub use maintenance::hazards::Hazard;
 pub use maintenance::setup::{Flaw, Setup};
 pub use maintenance::store::Layout;
 

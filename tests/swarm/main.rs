@@ -23,6 +23,7 @@ mod github;
 mod guard;
 mod guides;
 mod health;
+mod hazards;
 mod hetzner;
 mod host_tools;
 mod inspect;

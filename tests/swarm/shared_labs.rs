@@ -213,6 +213,20 @@ labs! {
         retire::a_successor_takes_over_a_manager_and_its_edge_label_after_a_pause_for_dns,
     ];
 
+    #[ignore = "slow"]
+    hazards_of_a_worker: Lab::bare(1, 2) => [
+        hazards::what_would_keep_a_host_from_coming_back_is_refused_beforehand,
+        hazards::a_shared_folder_is_no_local_data_and_a_node_without_it_gets_no_task,
+        hazards::a_full_overlay_blocks_a_move_until_it_has_room,
+        hazards::a_command_that_spoils_the_host_stops_the_reboot_and_a_failed_start_is_explained,
+    ];
+
+    #[ignore = "slow"]
+    hazards_of_the_managers: Lab::bare(3, 1) => [
+        hazards::a_manager_that_cannot_start_is_not_restarted_and_the_hint_is_the_cure,
+        hazards::a_stuck_promotion_and_a_stuck_rotation_are_reported,
+    ];
+
     // Backups and emergencies.
 
     #[ignore = "slow"]

@@ -4,11 +4,13 @@ pub mod addresses;
 mod constraint;
 
 pub mod engine_bugs;
+pub mod hazards;
 pub mod health;
 mod hints;
 mod inventory;
 mod machine;
 mod mislisting;
+pub mod mounts;
 pub mod needs;
 mod node;
 mod object;
@@ -22,7 +24,7 @@ pub mod system_paths;
 mod workload;
 
 pub use constraint::Constraint;
-pub use hints::{dead_node_command, rejoin_hint, trust_hint};
+pub use hints::{dead_node_command, trust_hint};
 pub use inventory::{Inventory, KeyCheck, KeyState};
 pub use machine::{HostKey, Machine, Machines, fingerprints_in, is_host, parse_fingerprint};
 pub use mislisting::Mislisting;

@@ -8,6 +8,7 @@ use std::path::Path;
 use derive_more::Display;
 
 use super::engine_bugs::UNAUTHORIZED_PULL;
+use super::mounts::Folders;
 use super::{Node, Service};
 
 /// What every Linux host with Docker has.
@@ -43,6 +44,8 @@ pub struct Supplies {
     pub images: BTreeSet<String>,
     /// Whether each exists. One that the login may not look for is left out.
     pub paths: BTreeMap<String, bool>,
+    /// Where those paths and the host's volumes lie.
+    pub folders: Folders,
     /// Volumes whose data is kept by a plugin or a file server.
     pub remote_volumes: BTreeSet<String>,
     /// Volume plugins that are disabled or do not answer, without their tags.
@@ -53,6 +56,8 @@ pub struct Supplies {
     pub networks: Vec<Network>,
     /// Plain containers, stopped ones too, each with the name of a swarm network that it uses.
     pub attached_containers: Vec<(String, String)>,
+    /// By a network's name: how many plain containers run on it.
+    pub containers_by_network: BTreeMap<String, usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -65,6 +70,7 @@ pub struct Network {
     pub plugin: Option<String>,
     /// How many IPv4 addresses an overlay can hand out.
     pub addresses: Option<usize>,
+    pub is_ingress: bool,
 }
 
 /// Why a host would reject a task.
@@ -82,6 +88,12 @@ pub enum Lack {
     Path(String),
     #[display("does not have the volume {_0}, and would make an empty one")]
     Volume(String),
+    /// The task would start, on whatever the bare mount point holds.
+    #[display("does not have {share} mounted for {folder}")]
+    Share { folder: String, share: String },
+    /// This is said of a network. The task would stay in the state New.
+    #[display("has {free} of {size} addresses free, and the move needs {needed}")]
+    Addresses { free: usize, size: usize, needed: usize },
     #[display("has no working plugin {_0}")]
     Plugin(String),
     #[display("does not have the local network {_0}")]

@@ -7,6 +7,7 @@ use super::phases::publish;
 use super::preflight;
 use super::protocol::{Context, Inquiry, Phase, ToReplace};
 use super::record::{Change, Forecast, Job, JobRequest};
+use crate::cluster::hazards::unfinished;
 use crate::cluster::{HostStatus, Machine, Machines, Raft, Snapshot, trust_hint};
 use crate::config::Config;
 use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
@@ -144,6 +145,12 @@ fn disagreement(context: Context, name: &String, machines: &Machines) -> Option<
         );
     }
     let raft = context.view().ok()?.raft;
+    let mut records = raft.nodes.iter().filter(|node| node.hostname == *name);
+    let stuck = records.find_map(unfinished::role_change);
+    // Its Docker may give no node ID then, although it is in the swarm.
+    if let Some(hazard) = stuck.or_else(|| unfinished::of_engine(context.snapshot, name)) {
+        return Some(Cause::Membership.problem(hazard.message, hazard.hint));
+    }
     match engine.node_id.as_ref().and_then(|id| raft.node(id)) {
         // `retire` leaves a node so while Terraform still has its server.
         None if node.publish == Some(false) && node.server.is_some() => differs(

@@ -31,6 +31,7 @@ pub fn next(context: Context) -> Step {
         GoalState::KeyPush(push) => push_keys::run(context, push),
     };
     let step = phases.err().unwrap_or(Step::Done);
+    let step = guards::comeback::guard(&context, &step).err().unwrap_or(step);
     let Ok(view) = context.view() else { return step };
     let step = protect_services(&view, &step).err().unwrap_or(step);
     let step = protect_clients(&view, &step).err().unwrap_or(step);
@@ -40,6 +41,7 @@ pub fn next(context: Context) -> Step {
 /// Does what has to come before `step`, whichever goal asks for it.
 fn protect_services(view: &View, step: &Step) -> Phase {
     if let Step::Act(action) = step {
+        guards::hazards::await_shares(view, action)?;
         return tie::before(view, action);
     }
     if !step.ends_job() && !matches!(step, Step::Done) {

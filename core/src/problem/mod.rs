@@ -55,6 +55,7 @@ pub enum Cause {
     Erase,
     Image,
     EngineBug,
+    Hazard,
     Provisioner,
     Health,
     Replicas,

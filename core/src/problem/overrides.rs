@@ -63,6 +63,9 @@ overrides! {
     AcceptUnready: "accept-unready", Some("CHECK"),
         "Admit a new node although it fails this readiness check",
         "the node gets work although it fails the check `{}`, and that work may fail";
+    AcceptHazard: "accept-hazard", Some("KIND"),
+        "Go ahead despite hazards of this kind, such as a setting that Docker cannot start with",
+        "the hazard `{}` stays, so a node or a task may not come back";
     Follow: "follow", Some("ADDRESS"),
         "Apply this dependent of the server, although it may hold data or act on other servers",
         "Terraform applies {}, which may destroy its data or act on other servers";

@@ -51,6 +51,11 @@ pub fn add_operations(
             notice.level = Level::Notice;
             notice.message = "an even number of managers is expected during an operation".into();
         }
+        let is_under_way =
+            |it: &&mut Notice| matches!(it.kind, Kind::RoleChange | Kind::CaRotation);
+        for notice in verdict.notices.iter_mut().filter(is_under_way) {
+            (notice.level, notice.hint) = (Level::Notice, Hint::default());
+        }
         let operation = if newer.next_back().is_some() { None } else { parked.next_back() };
         let running =
             Kind::OperationRunning.warning(owed(ledger.to_string(), operation), let_it_finish());

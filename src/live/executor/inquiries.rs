@@ -39,6 +39,9 @@ impl Executor {
             Inquiry::Tools { node, chores } => Finding::Problems(
                 fleet.on_shell(node, async |shell| shell.lacks(chores, &config).await)?,
             ),
+            Inquiry::HostFacts(nodes) => {
+                Finding::HostFacts(fleet.runtime.block_on(fleet.host_facts(nodes)))
+            }
             Inquiry::Run { node, id } => {
                 Finding::Run(fleet.on_shell(node, async |shell| shell.command_state(id).await)?)
             }

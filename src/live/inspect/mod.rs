@@ -4,6 +4,7 @@
 mod benchmark;
 pub mod doctor;
 mod health;
+mod hazards;
 pub mod history;
 mod prospects;
 

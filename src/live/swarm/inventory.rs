@@ -53,11 +53,19 @@ impl Fleet {
     ) -> Result<(), Fault> {
         let read_only = items.iter().filter(|item| item.is_read_only);
         let paths: Vec<_> = read_only.map(|item| item.name.clone()).collect();
+        let places = paths.iter().map(|path| (path.clone(), path.clone())).collect();
         let others = self.config.nodes.keys().filter(|name| *name != node).map(async |name| {
             let other = self.docker(name).await.ok()?;
             // One that has left the swarm is about to be given up.
             other.engine().await.ok()?.node_id?;
-            Some((name, other.shell().contents(&paths).await.ok()?))
+            let shell = other.shell();
+            let mut contents = shell.contents(&paths).await.ok()?;
+            let folders = shell.folders(&places).await.ok()?;
+            // It may see this very disk, over NFS.
+            for (_, seen) in contents.iter_mut().filter(|(path, _)| folders.share(path).is_some()) {
+                *seen = Contents::Unknown;
+            }
+            Some((name, contents))
         });
         let shell = docker.shell();
         let (own, others) = tokio::join!(shell.contents(&paths), join_all(others));

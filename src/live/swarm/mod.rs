@@ -6,6 +6,7 @@ pub mod fleet;
 mod frame;
 pub mod health;
 pub mod host;
+mod host_facts;
 mod inventory;
 pub mod lease;
 pub mod link;

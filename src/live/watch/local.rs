@@ -17,7 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::{add_drains, add_ledger, runtime};
+use super::{add_drains, add_ledger, hazards, runtime};
 use crate::live::process::this_machine;
 use crate::live::store::roster::Roster;
 use crate::live::swarm::docker::{Docker, SOCKET};
@@ -67,6 +67,7 @@ pub fn look(config: Option<&Config>, state_dir: &Path) -> Result<Verdict, Proble
     };
     let (mut verdict, docker) = second_look::while_in_doubt(look(), is_in_doubt, look)?;
     if verdict.tolerance.is_some() {
+        hazards::add_ca_rotation(&mut verdict, runtime.block_on(docker.swarm_settings()));
         add_ledger(&mut verdict, runtime.block_on(docker.read_ledger()), config);
         add_drains(&mut verdict, |nodes| runtime.block_on(docker.tasks_on(nodes)));
     }

@@ -1,5 +1,6 @@
 //! One run of `quorum`: looking at the cluster, remembering what was seen, and writing `--output`.
 
+mod hazards;
 pub mod local;
 pub mod memory;
 mod vitals;
@@ -16,6 +17,7 @@ use swarmctl_core::run::notices::{
 };
 
 use super::process::this_machine;
+use super::swarm::docker::Docker;
 use super::swarm::second_look;
 use super::{Executor, Target, runtime};
 use crate::files;
@@ -58,12 +60,15 @@ pub fn over_ssh(target: &mut Target, known_hosts: Option<&Path>) -> Result<Verdi
         Verdict::against(&snapshot, &peer_report, &config.expected())
     });
     if verdict.tolerance.is_some() {
+        hazards::add_ca_rotation(&mut verdict, executor.fleet.on_manager(Docker::swarm_settings));
         add_ledger(&mut verdict, executor.fleet.read(), Some(config));
         add_drains(&mut verdict, |nodes| {
             executor.fleet.on_manager(async |docker| docker.tasks_on(nodes).await)
         });
         vitals::add_notices(&mut verdict, &executor.fleet);
+        hazards::add_shared_keys(&mut verdict, &executor.fleet);
     }
+    hazards::add_causes(&mut verdict, &executor.fleet);
     if (verdict.is_lost || verdict.members() == 1)
         && executor.recovery_notes.read(&executor.pins).is_ok_and(|it| it.is_next_step(&verdict))
     {
@@ -90,10 +95,10 @@ fn add_drains(
     verdict: &mut Verdict,
     tasks_on: impl FnOnce(&[&NodeId]) -> Result<Vec<Task>, Fault>,
 ) {
-    let ids: Vec<_> = verdict.drained_nodes.iter().map(|node| &node.id).collect();
+    let ids: Vec<_> = verdict.drained_nodes().map(|node| &node.id).collect();
     match if ids.is_empty() { Ok(Vec::new()) } else { tasks_on(&ids) } {
         Ok(tasks) => {
-            let drains = verdict.drained_nodes.iter().filter_map(|node| Drain::of(node, &tasks));
+            let drains = verdict.drained_nodes().filter_map(|node| Drain::of(node, &tasks));
             verdict.drains = Some(drains.filter(|drain| drain.tasks > 0).collect());
         }
         Err(Fault { problem, .. }) => {

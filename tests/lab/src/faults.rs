@@ -69,6 +69,24 @@ impl Lab {
         });
     }
 
+    /// Mounts what looks like an empty Gluster volume, until it is unmounted or the host stops.
+    /// Hosts get no devices, so a container beside the host holds FUSE's.
+    pub fn mount_empty_share(&self, host: &str, folder: &str) {
+        let container = self.container(host);
+        let image = must(self.engine.docker(&["inspect", "--format", "{{.Image}}", &container]));
+        let options = format!(
+            "run --detach --rm --network none --device /dev/fuse --pid container:{container} \
+             --cap-add SYS_ADMIN --cap-add SYS_PTRACE --security-opt apparmor=unconfined"
+        );
+        let enter = r#"exec nsenter --target 1 --mount python3 -c "$0" "$1" 3<>/dev/fuse"#;
+        let command = [image.trim(), "sh", "-c", enter, include_str!("empty_share.py"), folder];
+        self.exec(host, &format!("mkdir -p {folder}"));
+        must(self.engine.docker(&options.split(' ').chain(command).collect::<Vec<_>>()));
+        wait_until(&format!("{host} mounts {folder}"), PATIENCE, || {
+            self.try_exec(host, &format!("mountpoint {folder}")).is_ok()
+        });
+    }
+
     pub fn boot_id(&self, host: &str) -> String {
         self.exec(host, BOOT_ID)
     }

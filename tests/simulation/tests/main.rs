@@ -3,6 +3,7 @@
 
 mod clients;
 mod emergencies;
+mod hazards;
 mod maintenance;
 mod scenarios;
 mod sequels;

@@ -14,9 +14,10 @@ pub use managers::{Condition, Manager};
 pub use notice::{Kind, Level, Notice};
 pub use vitals::Vitals;
 
+use super::hazards::{Hazard, unfinished};
 use super::{
     Availability, Drain, HostStatus, Node, PeerReport, Snapshot, dead_node_command, majority,
-    rejoin_hint, survivable, trust_hint,
+    survivable, trust_hint,
 };
 use crate::problem::{Hint, hint, listed, quoted, shell, swarmctl};
 use managers::Side;
@@ -65,7 +66,8 @@ pub struct Verdict {
     pub tolerance: Option<usize>,
     pub managers: Vec<Manager>,
     pub notices: Vec<Notice>,
-    pub drained_nodes: Vec<Node>,
+    /// The nodes as the leader lists them.
+    pub nodes: Vec<Node>,
     /// The drains that still have tasks, if that could be read.
     pub drains: Option<Vec<Drain>>,
     /// When `swarmctl backup` last stored one, on any machine.
@@ -110,10 +112,11 @@ impl Verdict {
 
     /// Whether the list disagrees with the hosts or the config, which may last only a moment.
     pub fn needs_second_look(&self) -> bool {
-        let is_about_names =
-            |notice: &Notice| matches!(notice.kind, Kind::MislistedNode | Kind::DuplicateIdentity);
+        let may_pass = |notice: &Notice| {
+            matches!(notice.kind, Kind::MislistedNode | Kind::DuplicateIdentity | Kind::RoleChange)
+        };
         self.has_quorum
-            && (self.notices.iter().any(is_about_names)
+            && (self.notices.iter().any(may_pass)
                 || self.managers.iter().any(|manager| !manager.is_member))
     }
 
@@ -123,11 +126,10 @@ impl Verdict {
         let side =
             sides.iter().filter(ours).max_by_key(|side| (side.has_quorum(), side.live.len()));
         let nodes = side.map(|side| side.nodes);
-        let is_drained = |node: &&Node| node.availability == Availability::Drain;
         let mut verdict = Self {
             managers: managers::list(snapshot, peer_report, expected, side),
             notices: nodes.map(|it| notice::about(snapshot, it, expected)).unwrap_or_default(),
-            drained_nodes: nodes.into_iter().flatten().filter(is_drained).cloned().collect(),
+            nodes: nodes.unwrap_or_default().to_vec(),
             has_quorum: sides.iter().any(Side::has_quorum),
             tolerance: side.and_then(Side::tolerance),
             ..Self::blind(String::new(), Hint::default())
@@ -160,10 +162,29 @@ impl Verdict {
             tolerance: None,
             managers: Vec::new(),
             notices: Vec::new(),
-            drained_nodes: Vec::new(),
+            nodes: Vec::new(),
             drains: None,
             last_backup_at: None,
         }
+    }
+
+    /// Names the reason why a manager is down, and makes its cure the next step.
+    pub fn blame(&mut self, cause: Hazard) {
+        let is_busy = self.notices.iter().any(|it| it.kind == Kind::OperationRunning);
+        let parked = self.notices.iter().rfind(|it| it.kind == Kind::OperationParked);
+        if !is_busy && matches!(self.state, State::Degraded | State::QuorumLost) {
+            let go_on =
+                parked.filter(|it| !it.hint.is_empty()).map(|it| hint!(", and: {}", &it.hint));
+            let last_resort =
+                self.is_lost.then(|| hint!("; for the others: {}", swarmctl!("failover")));
+            let more = go_on.or(last_resort).unwrap_or_default();
+            self.hint = hint!("{}; then restart Docker there{}", &cause.hint, more);
+        }
+        self.notices.push(Kind::ManagerCannotStart.of(cause));
+    }
+
+    pub fn drained_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.availability == Availability::Drain)
     }
 
     pub fn count(&self, is_counted: impl Fn(&Manager) -> bool) -> usize {
@@ -294,8 +315,12 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
     if namesakes.count() > 1 {
         return snapshot.shared_name_hint(name, nodes);
     }
+    let mut outside = nodes.iter().filter(|node| node.hostname == *name && !manager.is_member);
+    if let Some(promotion) = outside.find_map(unfinished::role_change) {
+        return promotion.hint;
+    }
     if snapshot.load_error(name).is_some() {
-        return rejoin_hint(name);
+        return snapshot.unloadable_hint(name);
     }
     if !manager.is_member && nodes.iter().any(|node| node.stands_in_for() == Some(name)) {
         return hint!(

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::Expected;
+use crate::cluster::hazards::{Hazard, unfinished};
 use crate::cluster::{Mislisting, Node, Snapshot};
 use crate::problem::{Hint, hint, listed, swarmctl};
 use crate::text::one_line;
@@ -25,6 +26,9 @@ pub enum Kind {
     SeveralLocations,
     DuplicateIdentity,
     MislistedNode,
+    RoleChange,
+    CaRotation,
+    ManagerCannotStart,
     OperationRunning,
     OperationParked,
     LockUnreadable,
@@ -54,6 +58,10 @@ impl Kind {
         let (message, hint) = (message.into(), hint.into());
         Notice { kind: self, level: Level::Warning, node: None, message, hint }
     }
+
+    pub fn of(self, hazard: Hazard) -> Notice {
+        Notice { node: hazard.node, ..self.warning(hazard.message, hazard.hint) }
+    }
 }
 
 pub fn mislisted(mislisting: &Mislisting) -> Notice {
@@ -63,7 +71,9 @@ pub fn mislisted(mislisting: &Mislisting) -> Notice {
 
 pub fn about(snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Vec<Notice> {
     let members: Vec<_> = nodes.iter().filter(|node| node.seat.is_some()).collect();
-    let mut notices = Vec::new();
+    let changing = nodes.iter().filter(|node| snapshot.mislisting_of(node).is_none());
+    let mut notices: Vec<_> =
+        changing.filter_map(unfinished::role_change).map(|it| Kind::RoleChange.of(it)).collect();
     if members.len().is_multiple_of(2) {
         let count = members.len();
         notices.push(Kind::EvenManagers.warning(

@@ -6,10 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Level, Notice};
-
-const MIB_IN_GIB: u64 = 1 << 10;
-/// Raft's next log file takes 64 MiB.
-const CRITICAL_MIB: u64 = 256;
+use crate::cluster::hazards::{Severity, is_renewal_overdue, lack_of_space};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Vitals {
@@ -28,7 +25,6 @@ impl Vitals {
 
     fn filling_disk(&self, name: &str) -> Option<Notice> {
         let Self { free_mib: free, size_mib: size, .. } = *self;
-        let least = (size / 10).clamp(CRITICAL_MIB, 5 * MIB_IN_GIB);
         let notice = Kind::DiskFilling.warning(
             format!(
                 "the disk with the swarm's state on {name} has {free} of {size} MiB free, and a \
@@ -36,14 +32,16 @@ impl Vitals {
             ),
             format!("free some space on {name}; `docker system df` there shows what Docker uses"),
         );
-        let level = if free < CRITICAL_MIB { Level::Critical } else { Level::Warning };
-        (free < least).then_some(Notice { level, ..notice })
+        let level = match lack_of_space(free, size)? {
+            Severity::Warning => Level::Warning,
+            Severity::Critical => Level::Critical,
+        };
+        Some(Notice { level, ..notice })
     }
 
-    /// Swarm renews a certificate before four fifths of its time are over.
     fn expiring_certificate(&self, name: &str, now: Timestamp) -> Option<Notice> {
         let (from, until) = self.certificate?;
-        (until.duration_since(now) < until.duration_since(from) / 10).then(|| {
+        is_renewal_overdue((from, until), now).then(|| {
             Kind::CertificateExpiring.warning(
                 format!(
                     "the swarm certificate of {name} is valid only until {until:.0}, and Docker \

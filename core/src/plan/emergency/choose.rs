@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use super::certificates::Certificates;
 use super::{Survey, cold_copy, disks, outline, services, survey};
+use crate::cluster::hazards::Restart;
 use crate::cluster::quorum::State;
 use crate::cluster::{Engine, HostStatus, SwarmState, majority};
 use crate::plan::guards::assessment::Assessment;
+use crate::plan::guards::comeback;
 use crate::plan::phases::fence;
-use crate::plan::protocol::{Context, Phase, PowerState};
+use crate::plan::protocol::{Context, KeyFit, Phase, PowerState};
 use crate::plan::record::{Lost, Recovery, Source};
 use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 
@@ -208,6 +210,11 @@ fn choose_kept(context: Context, recovery: &mut Recovery, checks: &mut Assessmen
     recovery.kept = side_of(&context, survivor);
     if recovery.kept.is_empty() {
         recovery.kept.insert(survivor.clone());
+        // Under autolock, the force needs a restart of its Docker.
+        if context.key_fit(survivor)? == Ok(&KeyFit::Fits) {
+            let obstacles = comeback::obstacles(&context, survivor, Restart::Daemon)?;
+            checks.judge("restart", obstacles.iter().map(comeback::refusal));
+        }
         return cold_copy::assess(&context, survivor, checks);
     }
     recovery.source = Source::KeptSide;

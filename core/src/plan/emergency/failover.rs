@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Survey, beside, seats, survey};
 use crate::cluster::quorum::{Condition, Manager, State, Verdict};
-use crate::cluster::{HostStatus, SwarmState, majority, rejoin_hint, trust_hint};
+use crate::cluster::{HostStatus, SwarmState, hazards, majority, trust_hint};
+use crate::plan::guards::comeback;
 use crate::plan::protocol::{Action, Context, Phase, PowerState, Step, WaitKind};
 use crate::plan::record::{Failover, Restart};
 use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
@@ -100,7 +101,7 @@ fn remedy(
         _ if is_locked => return Ok(Remedy::Unlock),
         // Of all the causes, only a full disk can have passed.
         Some(engine) if let Some(why) = engine.load_error() => {
-            return if why.contains("no space left") { Ok(Remedy::Restart) } else { none(why) };
+            return if why.contains("no space left") { restart(context, name) } else { none(why) };
         }
         Some(engine)
             if engine.state == SwarmState::Inactive
@@ -115,7 +116,7 @@ fn remedy(
             return if is_unproven {
                 none("its Docker runs, and no host could probe its Raft port")
             } else {
-                Ok(Remedy::Restart)
+                restart(context, name)
             };
         }
         _ => {}
@@ -139,6 +140,15 @@ fn remedy(
         _ if view.is_none() && failover.is_unattended => none("it is on, and may be booting"),
         _ => Ok(Remedy::PowerCycle),
     }
+}
+
+/// A restart that cannot succeed would only stop what still runs there.
+fn restart(context: &Context, name: &String) -> Phase<Remedy> {
+    if context.operation.restarts().iter().any(|restart| restart.node == *name) {
+        return Ok(Remedy::Restart);
+    }
+    let obstacles = comeback::obstacles(context, name, hazards::Restart::Daemon)?;
+    Ok(obstacles.into_iter().next().map_or(Remedy::Restart, |it| Remedy::None(it.message)))
 }
 
 pub fn survey(context: Context, failover: &Failover) -> Phase<Survey> {
@@ -273,7 +283,7 @@ fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict)
 
 /// Explains what is still wrong once there is nothing more to restart.
 fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phase<Step> {
-    let (mut missing, mut reasons) = (Vec::new(), String::new());
+    let (mut missing, mut reasons, mut cures) = (Vec::new(), String::new(), Vec::new());
     for name in managers(context, verdict)? {
         let why = match remedy(context, failover, verdict, &name)? {
             Remedy::LeaveAlone | Remedy::Unlock => continue,
@@ -281,6 +291,12 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
             _ => "it did not come back".into(),
         };
         reasons += &format!("\n{name}: {why}");
+        if let Some(cause) = comeback::why_down(context, &name)? {
+            if cause.message != why {
+                reasons += &format!("\n{}", cause.message);
+            }
+            cures.push(cause.hint);
+        }
         missing.push(name);
     }
     let message = format!("{}{reasons}", verdict.summary);
@@ -293,11 +309,20 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
         }
     }
     Ok(match (missing.first(), verdict.state) {
+        // If every cause is known, nothing need be given up.
+        _ if !cures.is_empty() && cures.len() >= missing.len() => {
+            let cause = if verdict.has_quorum { Cause::Membership } else { Cause::QuorumLost };
+            let cures = Hint::join(cures, "; ");
+            cause.refuse(
+                message,
+                hint!("{}; then restart Docker there, and: {}", cures, swarmctl!("failover")),
+            )
+        }
         (_, State::CannotSee | State::WrongKey) if !verdict.is_lost => {
             Cause::Membership.refuse(message, &verdict.hint)
         }
         (Some(name), _) if verdict.has_quorum && context.snapshot.load_error(name).is_some() => {
-            Cause::Membership.refuse(message, rejoin_hint(name))
+            Cause::Membership.refuse(message, context.snapshot.unloadable_hint(name))
         }
         (Some(name), _)
             if verdict.has_quorum

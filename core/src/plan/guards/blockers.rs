@@ -32,7 +32,9 @@ pub enum Kind {
     Image,
     Path,
     Volume,
+    Share,
     Network,
+    Addresses,
     CpuLimit,
     NoRestart,
     RestartAttempts,
@@ -85,6 +87,8 @@ impl Kind {
             Lack::Image { .. } | Lack::Login { .. } => Self::Image,
             Lack::Path(_) => Self::Path,
             Lack::Volume(_) => Self::Volume,
+            Lack::Share { .. } => Self::Share,
+            Lack::Addresses { .. } => Self::Addresses,
             Lack::Plugin(_) => Self::Plugin,
             Lack::Network(_) => Self::Network,
             Lack::Port(_) => Self::Port,
@@ -113,6 +117,10 @@ impl Kind {
                 "make that path there, or keep the service off those nodes with a constraint"
             }
             Self::Volume => "create the volume there with the same driver and options",
+            Self::Share => "mount it there, or keep the service off those nodes with a constraint",
+            Self::Addresses => {
+                "scale a service on that network down, or make it again with a larger --subnet"
+            }
             Self::Network => {
                 "create that network there, with `docker network create --config-only`"
             }

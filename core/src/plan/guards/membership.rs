@@ -3,9 +3,8 @@
 use jiff::SignedDuration;
 
 use super::promotion;
-use crate::cluster::{
-    HostStatus, Member, Node, NodeId, NodeState, rejoin_hint, survivable, trust_hint,
-};
+use crate::cluster::hazards::unfinished;
+use crate::cluster::{HostStatus, Member, Node, NodeId, NodeState, survivable, trust_hint};
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::{Membership, Proposal, Repair};
 use crate::problem::{Cause, Command, Hint, Override, Problem, hint, shell, swarmctl};
@@ -99,7 +98,9 @@ impl View<'_> {
                 )
             }
             Some(HostStatus::Unpinned(_)) => trust_hint(name),
-            Some(_) if self.snapshot.load_error(name).is_some() => rejoin_hint(name),
+            Some(_) if self.snapshot.load_error(name).is_some() => {
+                self.snapshot.unloadable_hint(name)
+            }
             // The hint gives the ID: the name may mean another node by the time that it is typed.
             Some(_) if let Some(id) = self.troubled_stand_in(name) => {
                 self.after_second_look(hint!(
@@ -175,26 +176,15 @@ impl View<'_> {
 
     pub fn unfinished_role_change(&self) -> Option<Problem> {
         let node = self.raft.changing_role()?;
-        let (name, id) = (one_line(&node.hostname), &node.id);
         if let Some(mislisting) = self.snapshot.mislisting_of(node) {
             return Some(mislisting.problem());
         }
+        let change = unfinished::role_change(node)?;
         Some(match node.seat {
-            Some(_) => Cause::Membership.problem(
-                format!("{name} is demoted but still in Raft"),
-                hint!("look at the leader's log: {}", shell!("journalctl -u docker")),
-            ),
-            // Swarm refuses to demote a node that never got its seat.
+            Some(_) => Cause::Membership.problem(change.message, change.hint),
             None => Cause::Membership.problem(
-                format!(
-                    "{name} is promoted but not yet in Raft, and the cluster survives {}",
-                    self.survivable()
-                ),
-                self.after_second_look(hint!(
-                    "stop Docker on {name}, make sure that the managers can reach its port 2377, \
-                     and start it again; or take it out of the swarm: {}",
-                    shell!("docker node rm --force {id}")
-                )),
+                format!("{}, and the cluster survives {}", change.message, self.survivable()),
+                self.after_second_look(change.hint),
             ),
         })
     }
@@ -266,8 +256,12 @@ impl View<'_> {
                 swarmctl!("add", name)
             );
         };
+        let mut listed = self.raft.nodes.iter().filter(|node| node.hostname == name);
+        if let Some(promotion) = listed.find_map(unfinished::role_change) {
+            return self.after_second_look(promotion.hint);
+        }
         if engine.load_error().is_some() {
-            return rejoin_hint(name);
+            return self.snapshot.unloadable_hint(name);
         }
         match engine.node_id.as_ref().and_then(|id| self.raft.node(id)) {
             Some(node) if let Some(mislisting) = self.snapshot.mislisting_of(node) => {

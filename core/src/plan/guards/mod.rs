@@ -3,12 +3,14 @@
 pub mod assessment;
 pub mod blockers;
 pub mod cluster;
+pub mod comeback;
 pub mod consent;
 pub mod data;
 pub mod dependents;
 pub mod deploys;
 pub mod engine_bugs;
 pub mod forecast;
+pub mod hazards;
 pub mod leftovers;
 pub mod membership;
 pub mod needs;

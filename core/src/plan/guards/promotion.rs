@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 
+use super::comeback;
 use crate::cluster::engine_bugs::STALE_JOIN_ADDRESS;
+use crate::cluster::hazards::Restart;
 use crate::cluster::needs::is_system_path;
 use crate::cluster::{Mode, Node, SwarmState, placement};
 use crate::plan::protocol::{Action, JoinedThrough, Phase, View};
@@ -78,6 +80,8 @@ fn lasting_harm(view: &View, node: &Node) -> Phase<Vec<String>> {
             harm.push(format!("take a second replica of {name} away"));
         }
     }
+    let obstacles = comeback::obstacles(view, &node.hostname, Restart::Docker)?;
+    harm.extend(obstacles.iter().map(|it| format!("fail ({}; {})", it.message, it.hint.text())));
     Ok(harm)
 }
 

@@ -23,6 +23,7 @@ pub use standing::standing;
 pub use wording::changes;
 
 use super::guards::assessment::Assessment;
+use super::guards::hazards;
 use super::protocol::{Phase, View};
 use super::record::{Job, JobRecord, Operation, Proposal};
 use crate::cluster::Node;
@@ -56,6 +57,7 @@ pub fn assess(
 ) -> Phase {
     let Definition { assess, effects, .. } = definition(proposal.job);
     assess(view, node, proposal, assessment)?;
+    hazards::assess(view, node, proposal, assessment)?;
     effects.map_or(Ok(()), |of| of(view, node, proposal).assess(view, node, proposal, assessment))
 }
 

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 use super::guards::assessment::{Assessment, Verdict};
 use super::guards::cluster::{find, leaderless, wrong_clusters};
 use super::guards::services::unfinished_updates;
-use super::guards::{needs, tools};
+use super::guards::{comeback, needs, tools};
 use super::jobs;
 use super::phases::{fence, leave, provision, publish};
 use super::protocol::{Context, Inquiry, Phase, View};
 use super::record::{JobRequest, Membership, Proposal, Server};
-use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState, rejoin_hint};
+use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState};
 use crate::plan::guards::server;
 use crate::plan::phases::new_key;
 use crate::problem::{Cause, Override, Problem, hint, listed, shell, swarmctl};
@@ -115,6 +115,7 @@ pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
     if !lacking.is_empty() {
         assessment.judge("hosts", lacking);
     }
+    comeback::assess(&context, &mut assessment)?;
     if !is_midway {
         ci::assess(&context, targets, &mut assessment)?;
     }
@@ -187,7 +188,9 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
         let hint = view
             .snapshot
             .load_error(name)
-            .map_or(hint!("give it back first: {}", swarmctl!("failover")), |_| rejoin_hint(name));
+            .map_or(hint!("give it back first: {}", swarmctl!("failover")), |_| {
+                view.snapshot.unloadable_hint(name)
+            });
         return Some(
             Cause::Membership.problem(format!("a stand-in holds the seat of {name}"), hint),
         );
@@ -316,7 +319,7 @@ fn not_dead(view: &View) -> Vec<Problem> {
             if let Some(why) = view.snapshot.load_error(name) {
                 return Cause::Membership.problem(
                     format!("{name} is not dead: it answers, but {why}"),
-                    rejoin_hint(name),
+                    view.snapshot.unloadable_hint(name),
                 );
             }
             let (why, hint) = match view.snapshot.hosts.get(name) {

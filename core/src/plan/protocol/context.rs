@@ -12,6 +12,7 @@ use super::{
     WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
+use crate::cluster::hazards::AllHostFacts;
 use crate::cluster::health::{Health, Scope};
 use crate::cluster::{
     HostKey, Machine, Machines, NoLeader, Node, PeerReport, Raft, Snapshot, Workloads,
@@ -209,6 +210,10 @@ impl<'a> Context<'a> {
 
     pub fn is_reboot_required(&self, node: &str) -> Lookup<'a, bool> {
         look_up!(self, Inquiry::RebootRequired(node.to_owned()), Flag)
+    }
+
+    pub fn host_facts(&self, nodes: BTreeSet<String>) -> Lookup<'a, AllHostFacts> {
+        look_up!(self, Inquiry::HostFacts(nodes), HostFacts)
     }
 
     pub fn reboot_refusal(&self, node: &str) -> Lookup<'a, [String]> {

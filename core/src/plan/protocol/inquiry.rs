@@ -11,6 +11,7 @@ use super::{
     SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
+use crate::cluster::hazards::AllHostFacts;
 use crate::cluster::health::{Health, Scope};
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
 use crate::plan::record::{Dependents, FormerVersion, LocalKind, Run};
@@ -75,6 +76,9 @@ pub enum Inquiry {
     /// What the host lacks for these chores.
     #[display("checking the tools on {node}")]
     Tools { node: String, chores: BTreeSet<Chore> },
+    /// What would keep each from coming back from a restart.
+    #[display("examining the hosts' settings")]
+    HostFacts(BTreeSet<String>),
     #[display("looking at the command on {node}")]
     Run { node: String, id: String },
     /// The checks of `roll.only_if`, and these shell commands.
@@ -179,6 +183,7 @@ pub enum Finding {
     Workloads(Workloads),
     FormerVersion(Option<FormerVersion>),
     LocalData(Vec<LocalItem>),
+    HostFacts(AllHostFacts),
     Supplies(HostSupplies),
     Pulls(BTreeMap<Pull, PullCheck>),
     Networks(HostNetworks),

@@ -60,7 +60,7 @@ fn field_name(kind: Override) -> String {
 
 impl Serialize for Overrides {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let came_later = [Override::IsWorker, Override::SkipBalancer];
+        let came_later = [Override::IsWorker, Override::SkipBalancer, Override::AcceptHazard];
         let is_stored = |kind: &&Override| !came_later.contains(kind) || self.has(**kind);
         let field = |kind: Override| match kind.definition().value_name {
             Some(_) => Field::Values(self.values(kind).cloned().collect()),

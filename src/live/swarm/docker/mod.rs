@@ -38,6 +38,7 @@ use pinned_ssh::ssh::Session;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, JoinAddresses};
+use swarmctl_core::cluster::hazards::{Identity, Running};
 use swarmctl_core::cluster::{Engine, Node, NodeId, Task, Workloads};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::NodeRef;
@@ -257,6 +258,11 @@ impl Docker {
 
     async fn info(&self, deadline: Duration) -> Result<wire::Info, Fault> {
         self.read(deadline, "/info").await
+    }
+
+    /// The settings that it runs on, and its IDs.
+    pub async fn setup(&self) -> Result<(Running, Identity), Fault> {
+        self.read(self.quick, "/info").await.map(wire::Setup::into_parts)
     }
 
     /// Needs no leader, unlike most calls.

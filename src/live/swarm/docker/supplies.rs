@@ -1,6 +1,6 @@
 //! What a host has of the things that tasks need.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use ipnet::IpNet;
@@ -31,6 +31,7 @@ fn network(network: &wire::Network) -> Network {
         config_from: network.config_from.network.clone(),
         plugin: network.driver.clone().filter(|driver| !BUILT_IN_DRIVERS.contains(&&**driver)),
         addresses: sizes.reduce(|a, b| a + b).filter(|_| network.is_overlay()),
+        is_ingress: network.ingress,
     }
 }
 
@@ -48,6 +49,15 @@ fn attached_containers(
         attached.extend(names.map(|name| (container.name().to_owned(), name.clone())));
     }
     attached
+}
+
+fn containers_by_network(containers: &[Container]) -> BTreeMap<String, usize> {
+    let running = containers.iter().filter(|it| !it.is_task() && it.is_running());
+    let mut counts = BTreeMap::new();
+    for network in running.flat_map(Container::networks) {
+        *counts.entry(network.clone()).or_default() += 1;
+    }
+    counts
 }
 
 fn failing_plugins(plugins: &[Plugin], volumes: &Volumes) -> BTreeSet<String> {
@@ -74,18 +84,33 @@ impl Docker {
             .buffer_unordered(CALLS_AT_ONCE)
             .try_collect::<Vec<_>>();
         let shell = self.shell();
-        let (images, paths, ports) =
-            tokio::join!(images, shell.existing_paths(&query.paths), shell.listening_ports());
-        let remote = (volumes.volumes.iter())
-            .filter(|volume| volume.driver != "local" || volume.options.file_server().is_some());
+        let of_volumes = volumes.volumes.iter().filter_map(|it| Some((&it.name, it.folder()?)));
+        let places = of_volumes.chain(query.paths.iter().map(|path| (path, path.as_str())));
+        let places = places.map(|(source, path)| (source.clone(), path.to_owned())).collect();
+        let (images, paths, folders, ports) = tokio::join!(
+            images,
+            shell.existing_paths(&query.paths),
+            shell.folders(&places),
+            shell.listening_ports()
+        );
+        // A folder whose file system is not known may be a bare mount point.
+        let (paths, folders) = paths.ok().zip(folders.ok()).unwrap_or_default();
+        let remote = volumes.volumes.iter().filter(|volume| {
+            volume.driver != "local"
+                || volume.options.file_server().is_some()
+                || folders.share(&volume.name).is_some()
+        });
+        let remote_volumes = remote.map(|volume| volume.name.clone()).collect();
         Ok(Supplies {
             images: images?.into_iter().flatten().collect(),
-            paths: paths.unwrap_or_default(),
-            remote_volumes: remote.map(|volume| volume.name.clone()).collect(),
+            paths,
+            folders,
+            remote_volumes,
             failing_plugins: failing_plugins(&plugins, &volumes),
             ports: ports.ok(),
             networks: networks.iter().map(network).collect(),
             attached_containers: attached_containers(&containers, &networks),
+            containers_by_network: containers_by_network(&containers),
         })
     }
 }

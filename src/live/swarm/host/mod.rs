@@ -13,6 +13,8 @@ pub mod data_contents;
 mod data_paths;
 pub mod erase;
 mod health;
+mod facts;
+mod folders;
 mod keys;
 mod leftovers;
 mod networks;

@@ -155,6 +155,9 @@ impl Process<'_> {
             Inquiry::Containers(name) => Finding::Names(Vec::from_iter(
                 model.reach(name)?.runs_database.then(|| SERVICE.into()),
             )),
+            Inquiry::HostFacts(names) => Finding::HostFacts(
+                names.iter().map(|name| (name.clone(), Ok(Default::default()))).collect(),
+            ),
             Inquiry::KeyFit(_) => Finding::KeyFit(KeyFit::NotLocked),
             Inquiry::Readiness { .. } => Finding::Readiness(Vec::new()),
             Inquiry::BackupFolder

@@ -61,6 +61,13 @@ impl Process<'_> {
                     RunState::Failed { status: Some(*status), output: String::new() }
                 }
             }),
+            Inquiry::HostFacts(names) => {
+                let ask = |name: &String| {
+                    let facts = host(name).map(|_| model.host_facts(name));
+                    (name.clone(), facts.map_err(|fault| fault.problem.message))
+                };
+                Finding::HostFacts(names.iter().map(ask).collect())
+            }
             Inquiry::RebootRefusal(name) => Finding::Names(host(name).map(|_| Vec::new())?),
             Inquiry::Sshd(_) | Inquiry::Tools { .. } => Finding::Problems(Vec::new()),
             Inquiry::KeySwitch { node, id } => {
@@ -107,7 +114,9 @@ impl Process<'_> {
                 self.reach(model, node)?;
                 if model.swarm.hosts[node].reboots.to_string() == *boot_id {
                     self.submit(model, Deed::Reboot(node));
-                    model.swarm.hosts.get_mut(node).unwrap().reboots += 1;
+                    let loses_docker = model.loses_docker(node);
+                    let host = model.swarm.hosts.get_mut(node).unwrap();
+                    (host.reboots, host.lacks_docker) = (host.reboots + 1, loses_docker);
                     let takes = model.swarm.rng.i64(1000..15_000);
                     model.swarm.kill(node, Some(takes));
                 }

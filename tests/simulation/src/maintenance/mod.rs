@@ -6,6 +6,7 @@ pub mod checker;
 mod client_checker;
 pub mod data_checker;
 pub mod errand;
+pub mod hazards;
 pub mod in_place;
 pub mod model;
 pub mod new_server;

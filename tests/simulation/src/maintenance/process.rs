@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use swarmctl_core::cluster::health::Health;
-use swarmctl_core::cluster::needs::Supplies;
 use swarmctl_core::cluster::{HostStatus, Machine, Machines, Node, Snapshot};
 use swarmctl_core::plan::protocol::{
     Action, Crossing, Fact, Finding, Inquiry, LocalItem, PowerState, Presence,
@@ -203,7 +202,7 @@ impl World for Process<'_> {
             Inquiry::Workloads => {
                 reach_leader(model)?;
                 self.memory.saw_tasks_at = model.swarm.now;
-                Finding::Workloads(observed::workloads(&model.swarm))
+                Finding::Workloads(model.with_needs(observed::workloads(&model.swarm)))
             }
             Inquiry::Health(_) => {
                 reach_leader(model)?;
@@ -238,7 +237,7 @@ impl World for Process<'_> {
             }
             Inquiry::Supplies(query) => {
                 let ask = |name: &String| match self.reach(model, name) {
-                    Ok(_) => Ok(Supplies::default()),
+                    Ok(_) => Ok(model.supplies(name)),
                     Err(fault) => Err(fault.problem.message),
                 };
                 Finding::Supplies(

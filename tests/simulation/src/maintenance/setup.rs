@@ -10,6 +10,7 @@ use swarmctl_core::cluster::{Role, Snapshot};
 use swarmctl_core::config::{self, Config, Provisioner};
 
 use super::errand::Errand;
+use super::hazards::Hazard;
 use super::new_server::Habits;
 use super::observed::PIN;
 use super::store::Layout;
@@ -69,6 +70,7 @@ pub struct Setup {
     pub is_undeclared: bool,
     /// When the newcomer fails a readiness check.
     pub flaw: Option<Flaw>,
+    pub hazard: Option<Hazard>,
     pub aborts: bool,
     pub delay: RangeInclusive<i64>,
     /// Each is the number of crash points that pass before a crash.
@@ -118,6 +120,7 @@ impl Setup {
             store: None,
             is_undeclared: false,
             flaw: None,
+            hazard: None,
             aborts: false,
             delay: 0..=1500,
             crashes: Vec::new(),

@@ -6,13 +6,15 @@ pub mod new_server;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::cluster::hazards::addresses::{self, Addresses};
+use crate::cluster::hazards::shares;
 use crate::cluster::needs::{Lack, Supplies};
-use crate::cluster::{Node, NodeState, Service, Workloads, placement};
+use crate::cluster::{Mode, Node, NodeState, Service, Workloads, placement};
 use crate::plan::protocol::{Context, Fetch, HostSupplies, Phase, SupplyQuery, some_of};
 
 #[derive(Debug, Default)]
 pub struct Prospect {
-    /// What each host lacks, if it would reject the task.
+    /// What each host lacks, if the task would not work there, and what each full network lacks.
     pub lacks: BTreeMap<String, Vec<Lack>>,
     /// What could not be found out, in words.
     pub unknowns: Vec<String>,
@@ -42,12 +44,7 @@ impl<'a> Hosts<'a> {
         nodes: &'a [Node],
         services: impl Iterator<Item = &'s Service>,
     ) -> Phase<Self> {
-        let up =
-            nodes.iter().filter(|node| node.state == NodeState::Ready && !node.id.is_planned());
-        let mut query = SupplyQuery {
-            hosts: up.map(|node| node.hostname.clone()).collect(),
-            ..Default::default()
-        };
+        let mut query = SupplyQuery { hosts: ready_hosts(nodes), ..Default::default() };
         for needs in services.map(|service| &service.needs) {
             query.images.extend(Some(needs.image.clone()).filter(|image| !image.is_empty()));
             query.paths.extend(needs.paths.iter().cloned());
@@ -78,6 +75,22 @@ impl Prospects {
     }
 }
 
+/// The Ready nodes whose hosts answer, with their networks and the folders of these services.
+pub fn supplied<'a, 's>(
+    context: &Context<'a>,
+    nodes: &'a [Node],
+    services: impl Iterator<Item = &'s Service>,
+) -> Phase<Vec<(&'a Node, &'a Supplies)>> {
+    let paths = services.flat_map(|service| service.needs.paths.iter().cloned()).collect();
+    let query = SupplyQuery { hosts: ready_hosts(nodes), paths, ..SupplyQuery::default() };
+    Ok(Hosts { nodes, supplies: context.supplies(query)?? }.answering().collect())
+}
+
+fn ready_hosts(nodes: &[Node]) -> BTreeSet<String> {
+    let ready = nodes.iter().filter(|it| it.state == NodeState::Ready && !it.id.is_planned());
+    ready.map(|node| node.hostname.clone()).collect()
+}
+
 /// Examines the tasks that a drain of `node` moves. The scheduler may choose any node that passes
 /// its filters, so all of those must be able to start the task.
 pub fn elsewhere(
@@ -89,6 +102,14 @@ pub fn elsewhere(
     let starts = placement::destinations(nodes, workloads, &node.id);
     let hosts = Hosts::ask(context, nodes, starts.iter().map(|(service, _)| *service))?;
     let mut prospects = judge(context, &hosts, workloads, &starts, Some(node))?;
+    let supplied: Vec<_> = hosts.answering().collect();
+    let demands = addresses::of_drain(nodes, workloads, node);
+    for shortage in Addresses::of(&supplied, nodes, workloads).shortages(&demands, None) {
+        for service in &shortage.services {
+            let lacks = &mut prospects.services.entry((*service).clone()).or_default().lacks;
+            lacks.insert(format!("the network {}", shortage.network.name), vec![shortage.lack()]);
+        }
+    }
     if let Ok(supplies) = hosts.of(node) {
         prospects.attached_containers = supplies.attached_containers.clone();
     }
@@ -119,7 +140,8 @@ fn judge(
     origin: Option<&Node>,
 ) -> Phase<Prospects> {
     let pulls = images::check_pulls(context, hosts, starts)?;
-    let networks = networks::Networks::of(hosts, workloads);
+    let networks = networks::Networks::of(hosts);
+    let supplied: Vec<_> = hosts.answering().collect();
     let serving: BTreeSet<_> = (workloads.tasks.iter().filter(|task| task.is_serving()))
         .filter_map(|task| Some((&task.service_id, task.node_id.as_ref()?)))
         .collect();
@@ -127,9 +149,16 @@ fn judge(
     for (service, destinations) in starts.iter().filter(|(_, nodes)| !nodes.is_empty()) {
         let mut prospect = Prospect::default();
         let (mut unasked, mut untried) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        let runs_on = |node: &Node| serving.contains(&(&service.id, &node.id));
+        // A global service may mean each node's own folder.
+        let usual = |source: &str| {
+            shares::usual(&supplied, service, runs_on, source)
+                .filter(|_| service.mode != Mode::Global)
+        };
+        let folders: Vec<_> = shares::sources(service).map(|it| (it, usual(it))).collect();
         for node in destinations {
             let host = &node.hostname;
-            let is_proven = serving.contains(&(&service.id, &node.id));
+            let is_proven = runs_on(node);
             untried.extend((!is_proven).then_some(host));
             let supplies = match hosts.of(node) {
                 Ok(supplies) => supplies,
@@ -141,6 +170,10 @@ fn judge(
             };
             let left = origin.and_then(|origin| hosts.of(origin).ok());
             let mut lacks = supplies.lacks(service, node, &networks.used_by(service), left);
+            lacks.extend(folders.iter().filter_map(|(folder, usual)| {
+                let share = supplies.folders.lacks(folder, usual.as_ref())?.source.clone();
+                Some(Lack::Share { folder: (*folder).clone(), share })
+            }));
             lacks.extend(match images::refused_login(context, &pulls, service, node) {
                 None => images::provide(hosts, &pulls, service, node, origin, &mut prospect),
                 lack => lack,
@@ -161,7 +194,6 @@ fn judge(
         prospect.unknowns.extend(
             untestable.map(|mount| format!("{mount} has not been tried on {}", some_of(&untried))),
         );
-        prospect.unknowns.extend(networks.nearly_full(service));
         prospects.services.insert(service.name.clone(), prospect);
     }
     Ok(prospects)

@@ -58,7 +58,7 @@ pub fn prospects(
     let pulls = needing_a_pull.filter_map(|service| Some(Pull::of(service, asker?)));
     let pulls = images::ask_registries(context, pulls.collect())?;
 
-    let networks = Networks::of(&hosts, workloads);
+    let networks = Networks::of(&hosts);
     for service in services {
         let mut prospect = Prospect::default();
         if let Some(check) = asker.and_then(|asker| pulls.get(&Pull::of(service, asker))) {

@@ -1,6 +1,6 @@
 //! Whether a volume's driver keeps it on the host's own disk. It does unless we know otherwise.
 
-use std::net::IpAddr;
+use swarmctl_core::cluster::mounts::is_own_server;
 
 use crate::live::swarm::docker::wire::{Plugin, Volume};
 
@@ -39,20 +39,13 @@ impl Drivers<'_> {
             || KNOWN_REMOTE.iter().any(is_known)
     }
 
-    fn is_this_host(&self, server: &str) -> bool {
-        let server = server.trim_matches(['[', ']']);
-        server.eq_ignore_ascii_case("localhost")
-            || server.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-            || self.own_addresses.iter().any(|own| own.eq_ignore_ascii_case(server))
-    }
-
     /// With the scope `global`, a driver says that every node has the same volume.
     pub fn keeps_here(&self, volume: &Volume) -> bool {
         match volume.options.file_server() {
             _ if volume.driver != "local" => {
                 volume.scope != "global" && !self.is_remote(&volume.driver)
             }
-            Some(server) => self.is_this_host(server),
+            Some(server) => is_own_server(&self.own_addresses, server),
             None => !volume.options.is_in_memory(),
         }
     }
@@ -102,6 +95,7 @@ mod tests {
             (json!({ "type": "nfs", "o": "rw,addr=10.0.0.5", "device": ":/export" }), true),
             (json!({ "type": "nfs4", "device": "localhost:/export" }), true),
             (json!({ "type": "cifs", "device": "//nas/share" }), false),
+            (json!({ "type": "ceph", "device": "10.0.0.5:/" }), false),
             (json!({ "type": "tmpfs" }), false),
             (json!({ "type": "ext4", "device": "/dev/sdb" }), true),
         ] {

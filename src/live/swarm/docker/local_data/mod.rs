@@ -170,11 +170,11 @@ impl Docker {
         for (source, path) in self.shell().paths_with_data(&sources).await? {
             claims[source].iter().for_each(|claim| found.add_bind(&path, claim));
         }
-        let binds = found.items.values_mut().filter(|item| item.kind == LocalKind::Bind);
-        let mut binds: Vec<_> = binds.collect();
-        let names: Vec<_> = binds.iter().map(|item| item.name.clone()).collect();
-        for (item, path) in binds.iter_mut().zip(self.shell().real_paths(&names).await?) {
-            item.path = Some(path);
+        let paths = found.items.values().filter_map(|item| Some((item.key(), item.path.clone()?)));
+        let folders = self.shell().folders(&paths.collect()).await?;
+        found.items.retain(|_, item| folders.share(&item.key()).is_none());
+        for item in found.items.values_mut().filter(|item| item.kind == LocalKind::Bind) {
+            item.path = folders.real_paths.get(&item.key()).cloned();
         }
         found.items.retain(|(kind, _), item| {
             *kind != LocalKind::Bind

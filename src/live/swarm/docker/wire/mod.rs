@@ -10,6 +10,7 @@ mod host;
 mod mount;
 mod node;
 mod service;
+mod setup;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ pub use host::{
 };
 pub use node::Node;
 pub use service::{Service, SpecMounts};
+pub use setup::Setup;
 pub use task::{oldest_first, workloads};
 
 /// An answer that is cut short, lacks a field, or has one of the wrong type.

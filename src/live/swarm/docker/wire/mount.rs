@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use swarmctl_core::cluster::mounts::is_shared_type;
 use swarmctl_core::cluster::{Needs, UntestableMount};
 
 #[derive(Deserialize)]
@@ -57,12 +58,13 @@ impl Options {
         self.get("device").filter(|_| self.of_mount().any(|it| matches!(it, "bind" | "rbind")))
     }
 
-    /// The address or name of the NFS or CIFS server that keeps it, or an empty text for none.
+    /// The address or name of the file server that keeps it, or an empty text if no single one does.
     pub fn file_server(&self) -> Option<&str> {
         let device = self.get("device").unwrap_or_default();
         let in_device = match self.get("type")? {
             "nfs" | "nfs4" => device.rsplit_once(":/").map(|(server, _)| server),
             "cifs" | "smb3" => device.trim_start_matches('/').split('/').next(),
+            kind if is_shared_type(kind) => return Some(""),
             _ => return None,
         };
         self.of_mount().find_map(|it| it.strip_prefix("addr=")).or(in_device).or(Some(""))
@@ -112,6 +114,7 @@ pub(super) fn needs<'m>(mounts: impl Iterator<Item = &'m Mount>) -> Needs {
     let mut needs = Needs::default();
     for mount in mounts {
         let (source, driver) = (mount.source.clone(), mount.driver());
+        let is_plain = driver.name.as_deref() == Some("local") && driver.options.is_empty();
         let mut untestable =
             |kind: fn(String) -> _| needs.untestable_mounts.push(kind(source.clone()));
         match mount.r#type.as_str() {
@@ -124,7 +127,7 @@ pub(super) fn needs<'m>(mounts: impl Iterator<Item = &'m Mount>) -> Needs {
             "volume" if driver.options.bound_folder().is_some() => {
                 needs.paths.extend(mount.host_path().map(String::from))
             }
-            "volume" if driver.name.is_none() => needs.volumes.push(source),
+            "volume" if driver.name.is_none() || is_plain => needs.volumes.push(source),
             _ => {}
         }
     }
