@@ -9,7 +9,7 @@ use super::order::Next;
 use super::swarm::Swarm;
 use super::{
     doctor, emergency, explain, health, history, init, keys, lifecycle, manual, nodes, quorum,
-    replace, roll, unfinished,
+    replace, risks, roll, unfinished,
 };
 use crate::report::Format;
 
@@ -52,7 +52,9 @@ pub enum Look {
     Nodes(nodes::Nodes),
     /// Show what lives on a node, and everything that blocks its drain
     Explain(explain::Explain),
-    /// Check the nodes and everything that is configured, and change nothing
+    /// Show what the loss of each node or zone would cost, worst first
+    Risks(risks::Risks),
+    /// Check swarmctl's own set-up: logins, keys and everything that is configured
     #[command(after_help = "Examples:\n  swarmctl doctor\n  swarmctl doctor --format json")]
     Doctor,
     /// List past operations, or render one for an audit
@@ -168,6 +170,7 @@ impl Command {
             Self::Look(Look::Health(it)) => it.run(swarm, format).into(),
             Self::Look(Look::Nodes(it)) => it.run(swarm.open()?, format)?.into(),
             Self::Look(Look::Explain(it)) => it.run(swarm.open()?, format)?.into(),
+            Self::Look(Look::Risks(it)) => it.run(swarm.open()?, format)?.into(),
             Self::Look(Look::Doctor) => doctor::run(swarm.open()?, format)?.into(),
             Self::Look(Look::History(it)) => it.run(swarm, format)?.into(),
             Self::Maintain(Maintain::Replace(it)) => it.order(swarm.open()?)?.into(),

@@ -1,4 +1,4 @@
-//! `doctor`: checks everything, and changes nothing.
+//! `doctor`: checks swarmctl's own set-up, and changes nothing.
 
 use std::process::ExitCode;
 
@@ -28,6 +28,8 @@ pub fn show(config: &Config, assessment: &Assessment, format: Format) -> ExitCod
     } else {
         console::data(&checks::text(assessment));
         console::note("A check that is not configured is optional.");
+        console::note(hint!("Whether the services work: {}", swarmctl!("health")).render(flags));
+        console::note(hint!("What a lost node would cost: {}", swarmctl!("risks")).render(flags));
     }
     report::problems::show(config, &problems);
     if !problems.is_empty() {

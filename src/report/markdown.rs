@@ -24,3 +24,8 @@ pub fn table<const N: usize>(
     let head = line(header.map(String::from)) + &"|---".repeat(N) + "|\n";
     rows.into_iter().map(line).fold(head, |text, row| text + &row)
 }
+
+/// The last line of a report on a swarm that was only looked at.
+pub fn signature() -> String {
+    format!("Written by swarmctl {}, which changed nothing.", env!("CARGO_PKG_VERSION"))
+}

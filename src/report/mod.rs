@@ -23,6 +23,7 @@ pub mod proposal;
 pub mod quorum;
 mod recovery;
 pub mod rehearsal;
+pub mod risks;
 mod services;
 pub mod survey;
 mod table;
@@ -40,7 +41,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
-    /// For `explain`, `nodes` and `history ID`; elsewhere the same as text
+    /// For `explain`, `nodes`, `risks` and `history ID`; elsewhere the same as text
     Markdown,
     /// For `quorum` and `health` only
     Prometheus,

@@ -142,7 +142,7 @@ pub fn rows(config: &Config, inventory: &Inventory) -> Vec<Row> {
         }
     }
     let usual = usual_version(&inventory.nodes);
-    let zone_label = config.zone_label();
+    let zone_label = config.zone_label_among(&inventory.nodes);
     let named = |name: &String, role| Row {
         name: name.clone(),
         role,

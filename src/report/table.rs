@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::wrap;
 
-const WIDTH: usize = 100;
+pub const WIDTH: usize = 100;
 const GAP: usize = 2;
 /// Text that is wrapped any narrower is hard to read.
 const NARROWEST_WRAPPED: usize = 30;

@@ -105,6 +105,13 @@ pub fn run(
         Look::Quorum(command) => return Ok(command.show(&quorum(target, world), format)),
         Look::Health(command) => return Ok(command.show(&health(target, world), format)),
         Look::Doctor => return Ok(examine(target, world, format)),
+        Look::Risks(command) => {
+            let (snapshot, mut evidence) = (observe(world), Evidence::default());
+            let look = |inquiry: &Inquiry| world.look(inquiry).map_err(Problem::from);
+            let risks =
+                protocol::answer(target, &snapshot, &mut evidence, look, plan::risks::assess);
+            command.show(target, snapshot.now, risks.map_err(|mut it| it.remove(0))?, format)?
+        }
         Look::History(command) => return command.show(target, ledger(world)?, format),
         Look::Nodes(command) => command.show(target, &inventory(world), &BTreeMap::new(), format),
         Look::Explain(command) => {

@@ -9,5 +9,6 @@ mod looks;
 mod models;
 mod operations;
 mod reading;
+mod risks;
 mod session;
 mod world;

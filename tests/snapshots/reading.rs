@@ -41,6 +41,17 @@ fn explain() {
 }
 
 #[test]
+fn risks() {
+    in_formats("risks", &["json", "markdown"], "m3")
+        .then_on(Setup { has_data: true, ..calm(Errand::Drain, "w2") })
+        .run("risks w2")
+        .run("risks w9")
+        .strike("w2", Failure::Off)
+        .run("risks")
+        .matches("risks");
+}
+
+#[test]
 fn keys_show() {
     in_formats("keys show", &["json"], "w1").matches("keys_show");
 }

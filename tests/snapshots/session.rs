@@ -110,14 +110,19 @@ impl Session {
 
     /// Compares the transcript with `recorded/NAME.snap`.
     pub fn matches(self, name: &str) {
-        let text = self.transcript.replace(env!("CARGO_PKG_VERSION"), "[VERSION]");
-        let text = MASKS.iter().fold(text, |text, (pattern, mask)| {
-            Regex::new(pattern).unwrap().replace_all(&text, *mask).into_owned()
-        });
-        insta::with_settings!({
+        matches(name, &self.transcript);
+    }
+}
+
+/// Compares the text with the recorded one of that name, less what differs between runs.
+pub fn matches(name: &str, text: &str) {
+    let text = text.replace(env!("CARGO_PKG_VERSION"), "[VERSION]");
+    let text = MASKS.iter().fold(text, |text, (pattern, mask)| {
+        Regex::new(pattern).unwrap().replace_all(&text, *mask).into_owned()
+    });
+    insta::with_settings!({
             snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/tests/snapshots/recorded"),
             prepend_module_to_snapshot => false,
             omit_expression => true,
         }, { insta::assert_snapshot!(name, text) });
-    }
 }

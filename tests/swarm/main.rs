@@ -51,6 +51,7 @@ mod rekey_leftovers;
 mod released;
 mod replace;
 mod retire;
+mod risks;
 mod roles;
 mod roll;
 mod rotation;

@@ -174,6 +174,7 @@ labs! {
     #[ignore = "slow"]
     init_and_doctor: Lab::bare(3, 1) => [
         adoption::init_finds_the_labs_nodes_and_doctor_finds_dangerous_terraform,
+        risks::advice::the_fix_for_an_empty_volume_works_and_the_pinned_service_passes_the_doctor,
         adoption::init_from_a_host_names_the_keys_that_each_host_presents,
         engine_layouts::the_snaps_unit_is_used_and_an_unknown_one_fails_the_doctor,
     ];

@@ -33,6 +33,9 @@ pub fn labels_reasons_and_operators_stay_text_in_every_output(lab: &Lab) {
     run(lab, "nodes --by-zone").exits(0).says(&format!("Zone {SHOWN}"));
     run(lab, "nodes --by-zone --format markdown").exits(0).says(r"\*b\* \[a\]");
     assert_eq!(run(lab, "nodes --format json").json()["nodes"][2]["zone"], HOSTILE);
+    run(lab, "risks").exits(0).says(r"zone x\nFORGED");
+    run(lab, &format!("risks {word}")).exits(0).says(r"If zone x\nFORGED");
+    run(lab, "risks --format markdown").exits(0).says(r"\*b\* \[a\]");
     run(lab, "quorum").exits(1).says("several locations").says(SHOWN);
     run(lab, "quorum --format prometheus").exits(1).says("several-locations");
     run(lab, "drain worker-2 --yes").exits(1).says(&format!("manager-3 in {SHOWN}"));

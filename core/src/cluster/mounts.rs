@@ -115,7 +115,7 @@ impl Mount {
         }
     }
 
-    fn is_served_by(&self, own_names: &[String]) -> bool {
+    pub fn is_served_by(&self, own_names: &[String]) -> bool {
         let address = self.options.split(',').find_map(|option| option.strip_prefix("addr="));
         let name = self.export().and_then(|(server, _)| server.rsplit(['@', '#']).next());
         SINGLE_SERVER_TYPES.contains(&self.file_system())

@@ -104,6 +104,23 @@ pub enum Lack {
     Cpus,
 }
 
+impl Lack {
+    /// The volume or folder that the task would find empty, if the host starts it all the same.
+    pub fn missing_data(&self) -> Option<&str> {
+        match self {
+            Self::Volume(name) | Self::Share { folder: name, .. } => Some(name),
+            Self::Image { .. }
+            | Self::Login { .. }
+            | Self::Addresses { .. }
+            | Self::Path(_)
+            | Self::Plugin(_)
+            | Self::Network(_)
+            | Self::Port(_)
+            | Self::Cpus => None,
+        }
+    }
+}
+
 /// A plugin is the same with the tag `latest` as with none.
 pub fn untagged(plugin: &str) -> &str {
     plugin.strip_suffix(":latest").unwrap_or(plugin)

@@ -170,6 +170,18 @@ impl<'a> Raft<'a> {
         self.members.iter().filter(|member| member.is_up).count() <= majority(self.members.len())
     }
 
+    /// Whether a majority could still vote without these nodes.
+    pub fn survives_loss_of(&self, lost: &[&Node]) -> bool {
+        let is_left = |member: &&Member| lost.iter().all(|node| node.id != member.node.id);
+        let voters = self.members.iter().filter(is_left).filter(|member| member.is_up);
+        voters.count() >= majority(self.members.len())
+    }
+
+    /// The members that could not vote now.
+    pub fn absent(&self) -> impl Iterator<Item = &'a Node> {
+        self.members.iter().filter(|member| !member.is_up).map(|member| member.node)
+    }
+
     /// A promotion is judged as if the newcomer fails, so the live managers alone must be a
     /// majority of the larger Raft. Growing from three to four needs three live managers, and so
     /// does growing from four to five. Growing from one to two would need two, so it never passes.

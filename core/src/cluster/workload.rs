@@ -55,6 +55,8 @@ pub struct Service {
     /// A task that exits with success is not restarted.
     pub may_finish: bool,
     pub restart_limit: Option<RestartLimit>,
+    /// How long a successor waits before it starts, if the spec says so.
+    pub restart_delay: Option<SignedDuration>,
     pub needs: Needs,
     pub constraints: Vec<String>,
     /// The number of labels over whose values it asks to be spread.
@@ -267,6 +269,8 @@ pub struct Needs {
     pub networks: Vec<String>,
     pub nano_cpu_limit: i64,
     pub untestable_mounts: Vec<UntestableMount>,
+    /// By a volume's name: the NFS or CIFS server that the spec gives for it.
+    pub file_servers: BTreeMap<String, String>,
 }
 
 /// It can be tested only by mounting it.

@@ -1,9 +1,22 @@
 //! The nodes that a config knows, whether its file lists them or the swarm does.
 
 use super::{Config, Node, is_plain_name};
-use crate::cluster::Role;
 use crate::cluster::quorum::Expected;
+use crate::cluster::{self, Role};
 use crate::problem::{Cause, Problem, listed, nearest};
+
+/// The labels by which people commonly name a node's zone, the narrowest first.
+const ZONE_LABELS: [&str; 9] = [
+    "zone",
+    "topology.kubernetes.io/zone",
+    "availability_zone",
+    "availability-zone",
+    "az",
+    "datacenter",
+    "dc",
+    "location",
+    "region",
+];
 
 impl Config {
     pub fn cluster_name(&self) -> &str {
@@ -64,6 +77,13 @@ impl Config {
 
     pub fn zone_label(&self) -> &str {
         self.cluster.location_label.as_deref().unwrap_or("zone")
+    }
+
+    /// The configured label, or else the first conventional one that any of these nodes has.
+    pub fn zone_label_among(&self, nodes: &[cluster::Node]) -> &str {
+        let is_used = |label: &&str| nodes.iter().any(|node| node.label(label).is_some());
+        let configured = self.cluster.location_label.as_deref();
+        configured.or(ZONE_LABELS.into_iter().find(is_used)).unwrap_or(self.zone_label())
     }
 
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {

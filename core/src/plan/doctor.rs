@@ -1,4 +1,4 @@
-//! What `doctor` judges beyond the preflight of each manager.
+//! What `doctor` judges of swarmctl's own set-up. The users' services and data are left to `risks`.
 
 use super::guards::assessment::{Assessment, Verdict};
 use super::guards::dependents::{self, Consent};
@@ -35,13 +35,13 @@ pub fn has_configured_managers(config: &Config, snapshot: &Snapshot) -> bool {
     })
 }
 
-/// The preflight of each manager's replacement, where there is a provisioner, and then each node.
+/// The set-up for each manager's replacement, where there is a provisioner, and then each node.
 pub fn assess(context: Context) -> Phase<Assessment> {
     let config = context.config;
     let replacements = config.managers().filter(|name| config.provisions(name));
     let jobs: Vec<_> =
         replacements.map(|name| JobRequest::new(Job::Replace, name, false)).collect();
-    let mut assessment = preflight::assess(context, &jobs)?;
+    let mut assessment = preflight::assess_set_up(context, &jobs)?;
     suggest_own_nonces(config, &mut assessment);
     if jobs.is_empty() && !config.publishers.is_empty() {
         assessment.judge("publishers", context.check(Inquiry::Publishers)?);

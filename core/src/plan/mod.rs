@@ -14,6 +14,7 @@ pub mod protocol;
 pub mod push_keys;
 mod queue;
 pub mod record;
+pub mod risks;
 
 use phases::disruption::Disruption;
 use phases::{balancer, homes, siblings, tie, traces};

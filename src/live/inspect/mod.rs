@@ -1,12 +1,12 @@
-//! The read-only looks behind `nodes`, `explain`, `doctor` and `history`.
+//! The read-only looks behind `nodes`, `explain`, `risks`, `doctor` and `history`.
 
 #[cfg(test)]
 mod benchmark;
 pub mod doctor;
 mod health;
-mod hazards;
 pub mod history;
 mod prospects;
+mod risks;
 
 use std::collections::BTreeMap;
 

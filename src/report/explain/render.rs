@@ -156,10 +156,7 @@ impl Explanation {
             };
             parts.push(format!("## {title}\n\n{}", entries.iter().map(entry).collect::<String>()));
         }
-        parts.push(format!(
-            "Written by swarmctl {}, which changed nothing.",
-            env!("CARGO_PKG_VERSION")
-        ));
+        parts.push(markdown::signature());
         parts.join("\n")
     }
 }

@@ -1,6 +1,7 @@
-//! Predicts what a drain does to each service, by the scheduler's own filters.
+//! Predicts what a drain, or the loss of nodes, does to each service, by the scheduler's own filters.
 
 mod contest;
+pub mod loss;
 
 use std::collections::HashMap;
 
@@ -191,6 +192,15 @@ pub fn serves_elsewhere(tasks: &[&Task], node: &NodeId) -> bool {
     tasks.iter().any(|task| task.is_serving() && !task.occupies(node))
 }
 
+/// Why no task takes over from the service's last one, unless it is rescheduled.
+fn why_not_replaced(service: &Service) -> Option<&'static str> {
+    match service.mode {
+        Mode::Job => Some("it is a running job"),
+        Mode::Global => Some("it is global and runs nowhere else"),
+        Mode::Replicated(_) => service.never_restarts.then_some("its restart condition is none"),
+    }
+}
+
 /// The effect of draining `target` on each service that has a task there.
 pub fn predict_drain<'a>(
     nodes: &'a [Node],
@@ -204,21 +214,17 @@ pub fn predict_drain<'a>(
         present.push((service, here().count(), serves_elsewhere(&tasks, target), is_spent));
     }
     let moving = present.iter().filter(|it| it.0.is_rescheduled()).map(|it| (it.0, it.1));
-    let mut stranded = contest::stranded(&rooms(nodes, workloads, target), moving.collect());
+    let mut placed = contest::play(&rooms(nodes, workloads, target), moving.collect(), |_, _| true);
     let mut effects = Vec::new();
     for (service, here, is_covered, is_spent) in present {
         let is_in_batches = service.update_parallelism.is_some_and(|batch| batch < here);
         // An update is not a restart, so it needs no attempt.
         let moves_first =
             !is_covered && (service.starts_first || is_in_batches) && !service.has_attached_volume;
-        let effect = match service.mode {
-            Mode::Job => Effect::NotReplaced("it is a running job"),
-            Mode::Global if is_covered => Effect::KeepsServing,
-            Mode::Global => Effect::NotReplaced("it is global and runs nowhere else"),
-            Mode::Replicated(_) if service.never_restarts => {
-                Effect::NotReplaced("its restart condition is none")
-            }
-            Mode::Replicated(_) => match stranded.remove(service.id.as_str()) {
+        let effect = match why_not_replaced(service) {
+            Some(_) if service.mode == Mode::Global && is_covered => Effect::KeepsServing,
+            Some(why) => Effect::NotReplaced(why),
+            None => match placed.remove(service.id.as_str()).and_then(|it| it.reasons) {
                 None if moves_first => Effect::MovesFirst,
                 _ if is_spent => Effect::OutOfRestarts,
                 Some(reasons) => Effect::Stranded(reasons),

@@ -70,7 +70,7 @@ pub struct Outlook<'a> {
 }
 
 impl Kind {
-    fn of(misfit: &Misfit) -> Self {
+    pub fn of(misfit: &Misfit) -> Self {
         match misfit {
             Misfit::NotReady | Misfit::NotActive => Self::Unavailable,
             Misfit::Constraint(_) => Self::Constraint,
@@ -82,7 +82,16 @@ impl Kind {
         }
     }
 
-    fn of_lack(lack: &Lack) -> Self {
+    /// Why a service that is not rescheduled gets no successor.
+    pub fn of_unreplaced(service: &Service) -> Self {
+        match service.mode {
+            Mode::Job => Self::Job,
+            Mode::Global => Self::LastGlobalTask,
+            Mode::Replicated(_) => Self::NoRestart,
+        }
+    }
+
+    pub fn of_lack(lack: &Lack) -> Self {
         match lack {
             Lack::Image { .. } | Lack::Login { .. } => Self::Image,
             Lack::Path(_) => Self::Path,
@@ -96,7 +105,7 @@ impl Kind {
         }
     }
 
-    fn remedy(self, subject: &str) -> Hint {
+    pub fn remedy(self, subject: &str) -> Hint {
         let service = quoted(subject);
         match self {
             Self::Image => {
@@ -312,12 +321,7 @@ pub fn outlook<'a>(
                 blockers.push(stranded(service, node, reasons, effect.is_contested()))
             }
             Effect::NotReplaced(why) => {
-                let kind = match service.mode {
-                    Mode::Job => Kind::Job,
-                    Mode::Global => Kind::LastGlobalTask,
-                    Mode::Replicated(_) => Kind::NoRestart,
-                };
-                blockers.push(not_replaced(kind, why));
+                blockers.push(not_replaced(Kind::of_unreplaced(service), why))
             }
             Effect::OutOfRestarts => {
                 blockers.push(not_replaced(Kind::RestartAttempts, OUT_OF_RESTARTS))

@@ -11,7 +11,7 @@ use crate::plan::record::Ports;
 use crate::problem::{Cause, Hint, Override, Problem, hint, quoted, shell, swarmctl};
 
 /// Joins neighbours such as `80/tcp` and `81/tcp`, since a service may publish a wide range.
-fn ranges(ports: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+pub fn ranges(ports: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     let parse = |port: String| {
         let (number, protocol) = port.split_once('/')?;
         Some((protocol.to_owned(), number.parse::<u32>().ok()?))

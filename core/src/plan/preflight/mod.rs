@@ -41,7 +41,22 @@ fn judge_new_server(context: Context, proposal: &mut Proposal) -> Phase<Vec<Prob
     Ok(problems)
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    /// Whether swarmctl is set up for the jobs, without what they would do to services and data.
+    SetUp,
+    Everything,
+}
+
 pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
+    assess_to(Depth::Everything, context, targets)
+}
+
+pub fn assess_set_up(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
+    assess_to(Depth::SetUp, context, targets)
+}
+
+fn assess_to(depth: Depth, context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
     let mut assessment = Assessment::default();
     let config = context.config;
     let is_dead = |it: &JobRequest| context.overrides().names(Override::Dead, &it.node);
@@ -105,7 +120,7 @@ pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
     match &view {
         Ok(view) => {
             assessment.judge("cluster-id", other_clusters);
-            assess_cluster(view, &mut assessment)?;
+            assess_cluster(view, depth, &mut assessment)?;
             assessment.proposals.sort_by_key(|proposal| view.raft.is_led_by(&proposal.node));
         }
         Err(_) if !other_clusters.is_empty() => assessment.judge("cluster-id", other_clusters),
@@ -128,7 +143,7 @@ pub fn assess(context: Context, targets: &[JobRequest]) -> Phase<Assessment> {
     Ok(assessment)
 }
 
-fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
+fn assess_cluster(view: &View, depth: Depth, assessment: &mut Assessment) -> Phase {
     let health = view
         .unhealthy_managers(None)
         .into_iter()
@@ -140,11 +155,13 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
     assessment.judge_if("location", view.config.cluster.location_label.is_some(), || {
         Ok(several_locations(view))
     })?;
-    let workloads = view.workloads()?;
-    assessment.judge(
-        "service-updates",
-        workloads.map_or_else(|problem| vec![problem.clone()], unfinished_updates),
-    );
+    if depth == Depth::Everything {
+        let workloads = view.workloads()?;
+        assessment.judge(
+            "service-updates",
+            workloads.map_or_else(|problem| vec![problem.clone()], unfinished_updates),
+        );
+    }
 
     for mut proposal in std::mem::take(&mut assessment.proposals) {
         let name = proposal.node.clone();
@@ -158,7 +175,9 @@ fn assess_cluster(view: &View, assessment: &mut Assessment) -> Phase {
                 {
                     assessment.judge("servers", server::inspect(view, &name)?);
                 }
-                jobs::assess(view, node, &mut proposal, assessment)?;
+                if depth == Depth::Everything {
+                    jobs::assess(view, node, &mut proposal, assessment)?;
+                }
             }
         }
         if proposal.forecast.is_dead {

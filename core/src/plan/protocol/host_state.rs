@@ -40,7 +40,7 @@ pub struct JoinedThrough {
     pub answers: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SwarmSettings {
     pub is_autolocked: bool,
     /// Docker's `ForceRotate` counter.

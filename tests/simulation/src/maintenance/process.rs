@@ -215,6 +215,10 @@ impl World for Process<'_> {
             Inquiry::Address(name) => {
                 Finding::Names(vec![model.swarm.state[name].address.to_string()])
             }
+            Inquiry::Swarm => {
+                reach_leader(model)?;
+                Finding::Swarm(Default::default())
+            }
             Inquiry::FormerVersion(_) => Finding::FormerVersion(None),
             Inquiry::LocalData(name) => {
                 self.reach(model, name)?;

@@ -1,5 +1,6 @@
 //! Whether each task will really start where it must, and which images must be fetched first.
 
+pub mod everywhere;
 mod images;
 mod networks;
 pub mod new_server;
@@ -140,6 +141,18 @@ fn judge(
     origin: Option<&Node>,
 ) -> Phase<Prospects> {
     let pulls = images::check_pulls(context, hosts, starts)?;
+    Ok(judge_given(context, hosts, workloads, &pulls, starts, |_| origin))
+}
+
+/// `origin_of` gives the node that a service's task leaves.
+fn judge_given<'n>(
+    context: &Context,
+    hosts: &Hosts,
+    workloads: &Workloads,
+    pulls: &images::PullChecks,
+    starts: &[Start],
+    origin_of: impl Fn(&Service) -> Option<&'n Node>,
+) -> Prospects {
     let networks = networks::Networks::of(hosts);
     let supplied: Vec<_> = hosts.answering().collect();
     let serving: BTreeSet<_> = (workloads.tasks.iter().filter(|task| task.is_serving()))
@@ -147,6 +160,7 @@ fn judge(
         .collect();
     let mut prospects = Prospects::default();
     for (service, destinations) in starts.iter().filter(|(_, nodes)| !nodes.is_empty()) {
+        let origin = origin_of(service);
         let mut prospect = Prospect::default();
         let (mut unasked, mut untried) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let runs_on = |node: &Node| serving.contains(&(&service.id, &node.id));
@@ -174,8 +188,8 @@ fn judge(
                 let share = supplies.folders.lacks(folder, usual.as_ref())?.source.clone();
                 Some(Lack::Share { folder: (*folder).clone(), share })
             }));
-            lacks.extend(match images::refused_login(context, &pulls, service, node) {
-                None => images::provide(hosts, &pulls, service, node, origin, &mut prospect),
+            lacks.extend(match images::refused_login(context, pulls, service, node) {
+                None => images::provide(hosts, pulls, service, node, origin, &mut prospect),
                 lack => lack,
             });
             if !lacks.is_empty() {
@@ -196,5 +210,5 @@ fn judge(
         );
         prospects.services.insert(service.name.clone(), prospect);
     }
-    Ok(prospects)
+    prospects
 }

@@ -115,6 +115,8 @@ pub(super) fn needs<'m>(mounts: impl Iterator<Item = &'m Mount>) -> Needs {
     for mount in mounts {
         let (source, driver) = (mount.source.clone(), mount.driver());
         let is_plain = driver.name.as_deref() == Some("local") && driver.options.is_empty();
+        let server = driver.options.file_server().filter(|server| !server.is_empty());
+        needs.file_servers.extend(server.map(|server| (source.clone(), server.into())));
         let mut untestable =
             |kind: fn(String) -> _| needs.untestable_mounts.push(kind(source.clone()));
         match mount.r#type.as_str() {

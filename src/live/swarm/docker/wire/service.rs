@@ -197,6 +197,7 @@ pub(super) struct RestartPolicy {
     /// It counts nanoseconds.
     #[serde(default)]
     window: i64,
+    delay: Option<i64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -311,6 +312,8 @@ impl TryFrom<Listed> for Service {
             never_restarts: restarts == Some("none"),
             may_finish: matches!(restarts, Some("none" | "on-failure")),
             restart_limit: template.restart_limit(),
+            restart_delay: (template.restart_policy.as_ref())
+                .and_then(|policy| policy.delay.map(SignedDuration::from_nanos)),
             needs: spec.needs(),
             constraints: template.constraints(),
             preferences: placement.preferences.len(),

@@ -10,7 +10,7 @@ const ENGINES: [&str; 2] =
     [include_str!("samples/docker-20.10.json"), include_str!("samples/docker-28.json")];
 
 /// What Docker's own types leave out when it is empty, so that its absence is an answer.
-const OMITTED_WHEN_EMPTY: &str = "Addr Architecture Cluster Constraints DriverConfig EndpointSpec \
+const OMITTED_WHEN_EMPTY: &str = "Addr Architecture Cluster Constraints Delay DriverConfig EndpointSpec \
     EngineVersion Err Hostname Labels Leader Limits ManagerStatus MaxAttempts MaxReplicas \
     MemoryBytes Mounts Name NanoCPUs Networks NodeID OS Placement Platforms Plugins PortStatus \
     PluginReference Ports Preferences PublishedPort Reservations Resources RestartPolicy \
