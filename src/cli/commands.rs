@@ -73,9 +73,9 @@ pub enum Maintain {
                             replace manager-1 --with manager-4")]
     Replace(replace::Replace),
     /// Patch and reboot nodes one at a time, after moving their work
-    #[command(after_help = "Examples:\n  swarmctl roll --all --dry-run\n  swarmctl roll worker-1 \
-                            --reboot always\n  swarmctl roll --all --stand-in worker-1 --run \
-                            'apt-get update && apt-get -y upgrade'\n  swarmctl roll --all --yes \
+    #[command(after_help = "Examples:\n  swarmctl roll --all --patch --dry-run\n  swarmctl roll \
+                            --all --patch --stand-in worker-1\n  swarmctl roll worker-1 --run \
+                            /root/tune.sh --reboot always\n  swarmctl roll --all --patch --yes \
                             --quiet --hours 02:00-05:00")]
     Roll(roll::Roll),
     /// Show, trust, rotate or publish the SSH host keys

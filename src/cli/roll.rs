@@ -4,7 +4,7 @@ use clap::{Args, ValueEnum};
 use jiff::Zoned;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Hours;
-use swarmctl_core::plan::record::{Goal, Job, Maintenance, Reboot};
+use swarmctl_core::plan::record::{Goal, Job, Maintenance, Patch, Reboot};
 use swarmctl_core::problem::{Cause, Problem};
 use swarmctl_core::run::RequestKind;
 use swarmctl_core::secrecy::redact;
@@ -30,7 +30,13 @@ enum When {
 pub struct Roll {
     #[command(flatten)]
     chosen: Chosen,
-    /// A shell command to run as root on each node, once it is drained
+    /// Update each node's packages with apt or dnf, once it is drained
+    #[arg(long)]
+    patch: bool,
+    /// Let --patch install a new major version of Docker or containerd
+    #[arg(long, requires = "patch")]
+    allow_docker_major: bool,
+    /// A shell command to run as root on each node, once it is drained and patched
     #[arg(long, value_name = "CMD", value_parser = command)]
     run: Option<String>,
     /// When to reboot a node
@@ -82,10 +88,10 @@ impl Roll {
             ));
         }
         let reboot = match (self.reboot, &self.run) {
-            (When::Never, None) => {
+            (When::Never, None) if !self.patch => {
                 return Err(Cause::Usage.problem(
                     "with --reboot never and no command, there is nothing to do",
-                    "add --run CMD",
+                    "add --patch or --run CMD",
                 ));
             }
             (When::Always, _) => Reboot::Always,
@@ -101,6 +107,7 @@ impl Roll {
         let begins_before = self.hours.or(target.roll.hours).map(|hours| hours.end(&Zoned::now()));
         let mut jobs = self.chosen.jobs(&target, Job::Roll)?;
         let maintenance = Maintenance {
+            patch: self.patch.then_some(Patch { allows_docker_major: self.allow_docker_major }),
             command: self.run,
             reboot,
             ends_with_rebalance: self.rebalance,

@@ -72,6 +72,7 @@ impl Reporter {
                 self.format.show_plan(survey::text(found))
             }
             Event::Outlined(steps) => self.format.show_plan(survey::steps(steps)),
+            Event::Noted(note) => console::note(note),
             Event::Warned(warning) => console::warn(warning),
             Event::Found => self
                 .format

@@ -200,10 +200,15 @@ fn removed(_: &Config, work: &JobRecord) -> Hint {
 fn rolled(_: &Config, work: &JobRecord) -> Hint {
     let (name, it) = (work.node(), &work.servicing);
     let mut lines = vec![format!("Rolled {name}")];
-    lines.extend(it.run.map(|run| match run {
-        RunResult::Succeeded => "  command   succeeded".into(),
-        RunResult::Skipped => "  command   FAILED, and accepted".into(),
-    }));
+    let asked = work.approved.maintenance.clone().unwrap_or_default();
+    if let Some(run) = it.run {
+        let result = match run {
+            RunResult::Succeeded => "succeeded",
+            RunResult::Skipped => "FAILED, and accepted",
+        };
+        lines.extend(asked.patch.map(|_| format!("  update    {result}")));
+        lines.extend(asked.command.map(|_| format!("  command   {result}")));
+    }
     lines.push(format!("  rebooted  {}", if it.has_rebooted { "yes" } else { "no" }));
     lines.extend((!work.approved.is_worker).then(|| format!("  exposed   {}", exposure(work))));
     lines.extend(overlay(work));

@@ -6,7 +6,8 @@ use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::abort;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
-    Deferral, Dependents, GoalState, JobRecord, Operation, PlanCheck, Selection,
+    Deferral, Dependents, GoalState, JobRecord, Maintenance, Operation, PlanCheck, Reboot,
+    Selection,
 };
 use swarmctl_core::problem::{Hint, hint, listed, shell, swarmctl};
 use swarmctl_core::run::{Outcome, Request, RequestKind};
@@ -146,6 +147,15 @@ fn unpushed_secret(config: &Config, operation: &Operation) -> Option<Hint> {
     })
 }
 
+fn nothing_due(request: &Request) -> &'static str {
+    let RequestKind::Nodes(_, jobs) = &request.kind else { return "Nothing was changed." };
+    match jobs.first().and_then(|job| job.maintenance.as_ref()) {
+        Some(Maintenance { reboot: Reboot::Never, .. }) => "No node has an update.",
+        Some(Maintenance { patch: Some(_), .. }) => "No node has an update or needs a reboot.",
+        _ => "No node needs a reboot.",
+    }
+}
+
 pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Request) {
     let (is_dry_run, flags) = (request.is_dry_run, &config.swarm_flags);
     if !outcome.problems.is_empty() {
@@ -194,7 +204,7 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             && outcome.deferred.is_none()
             && request.kind.rules().selection == Selection::OnlyIfDue =>
         {
-            console::note("No node needs a reboot.")
+            console::note(nothing_due(request))
         }
         _ if is_dry_run => console::note("Dry run: nothing was changed."),
         Some(operation) if !outcome.problems.is_empty() && operation.can_be_put_off() => {

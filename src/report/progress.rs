@@ -51,6 +51,7 @@ impl Progress {
                     Inquiry::Machines
                         | Inquiry::Digest { .. }
                         | Inquiry::Plan { .. }
+                        | Inquiry::Updates(..)
                         | Inquiry::ChecksBefore(_)
                 ) {
                     console::counting(&inquiry.to_string());

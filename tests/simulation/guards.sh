@@ -45,6 +45,8 @@ mutant 'the drain before a command' 'a node with tasks was disturbed' plan/jobs/
   'evacuate::run(view, work, node)?;' "$skip"
 mutant 'the stepping down' 'a manager has not stepped down' plan/jobs/roll.rs \
   'proposal.forecast.stand_in.is_some() || !others.is_multiple_of(2)' '(if OFF { others == 0 } else { GUARD })'
+mutant 'the kept seat' 'the stand-in lost its seat' plan/phases/stand_in.rs \
+  'if !is_needed_next(view, node)?' 'if OFF || !is_needed_next(view, node)?'
 mutant 'the wait for the command' 'its command is still running' plan/phases/servicing.rs \
   'RunState::Running => Err(WaitKind::Run' 'RunState::Running if OFF => Ok(&RunState::Succeeded), GUARD'
 mutant 'the hold' 'a service started without its data' plan/phases/evacuate.rs \

@@ -146,6 +146,12 @@ fn roll() {
         .run("roll --all --yes")
         .run("roll --all --yes")
         .matches("roll_all");
+    swarm()
+        .run("roll --all --patch --dry-run")
+        .run("roll w1 --patch --allow-docker-major --run tidy --reboot never --yes")
+        .run("roll w2 --patch --yes")
+        .run("roll w2 --patch --reboot never --yes")
+        .matches("roll_patch");
     Session::on(with_database(Errand::Roll))
         .run("roll w2 --reboot never")
         .run("roll w2 --stand-in m1")

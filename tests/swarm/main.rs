@@ -37,6 +37,7 @@ mod networks;
 mod new_server;
 mod noisy_login;
 mod outage;
+mod patch;
 mod prediction;
 mod preflight;
 mod promotion;

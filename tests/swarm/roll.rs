@@ -30,6 +30,8 @@ fn every_host_gets_a_newer_docker_and_reboots_with_tolerance_kept_and_no_request
     println!("{watched:?}\n{said}");
     assert_eq!((watched.without_tolerance, &watched.lost[..]), (Duration::ZERO, &[][..]));
     assert!(watched.sent > 500 && watched.samples > 100);
+    let seatings = ["promote the stand-in worker-1", "demote worker-1"];
+    assert_eq!(seatings.map(|step| said.matches(step).count()), [1, 1]);
     before.assert_cluster(&lab, &[]);
     lab.await_stack();
     assert!(all_hosts().all(|host| !boots.contains(&lab.boot_id(host))));

@@ -365,6 +365,13 @@ labs! {
     ];
 
     #[ignore = "slow"]
+    patching: Lab::start_with(Options { package_tools: true, ..Options::bare(1, 1) }) => [
+        patch::apt_installs_kernels_keeps_edits_and_holds_and_stays_in_dockers_major,
+        patch::an_interrupted_dpkg_is_finished_and_a_failure_is_no_success,
+        patch::dnf_does_the_same_and_any_other_system_is_refused,
+    ];
+
+    #[ignore = "slow"]
     by_hand_rolled_and_retired: Lab::bare(3, 2) => [
         roll::a_failure_stops_the_roll_there_and_host_alone_is_enough,
         any_swarm::nodes_that_no_config_names_are_retired_added_and_removed,

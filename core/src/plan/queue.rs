@@ -1,19 +1,22 @@
 //! Works through the nodes of an operation, one at a time.
 
 use super::jobs::{self, abort, roll};
-use super::phases::{homes, networks, provision, publish, replicas, steer, tie, traces, way_in};
+use super::phases::{
+    homes, networks, provision, publish, replicas, stand_in, steer, tie, traces, way_in,
+};
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
-use super::record::{Approval, Identity, JobRecord, Membership, Proposal};
+use super::record::{Approval, Identity, JobRecord, Membership};
 use crate::problem::{Cause, Problem};
 
 pub fn each_node(context: Context) -> Phase {
-    if context.operation.remaining().next().is_none() {
+    if context.operation.remaining().next().is_none() && context.operation.kept_seat.is_none() {
         return Ok(());
     }
     way_in::prepare(&context)?;
     let view = context.await_leader()?;
     let Some(work) = &context.operation.current else {
+        stand_in::between_jobs(&view)?;
         return begin(&view);
     };
     traces::remove_old_constraints(&view, work)?;
@@ -38,16 +41,13 @@ pub fn may_pass(problem: &Problem) -> bool {
     )
 }
 
-/// The preflight again, now under the lock, for the next node in the queue. The leader goes last.
+/// The preflight again, now under the lock, for the next node in the queue.
 fn begin(view: &View) -> Phase {
     if let Some(deferral) = roll::deferral(view, view.operation.queue.iter().map(|it| &it.request))?
     {
         return Err(Fact::Deferred(deferral).into());
     }
-    let leads = |proposal: &&Proposal| view.raft.is_led_by(&proposal.node);
-    let Some(approved) = view.operation.queue.iter().min_by_key(leads) else {
-        return Ok(());
-    };
+    let Some(approved) = view.next_job() else { return Ok(()) };
     publish::prove(view, approved)?;
     let assessment = preflight::assess(**view, std::slice::from_ref(&approved.request))?;
     let problems = assessment.problems();

@@ -53,6 +53,7 @@ pub enum Event<'a> {
     Assessed(&'a Assessment),
     Surveyed(&'a Survey),
     Outlined(&'a [String]),
+    Noted(&'a str),
     Warned(&'a str),
     /// An unfinished operation is about to go on.
     Found,

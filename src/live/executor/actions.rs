@@ -111,9 +111,7 @@ impl Executor {
             Action::Promote(node) | Action::PromoteStandIn(node) => {
                 fleet.update_node(node, |spec| spec.role = Some(NodeSpecRoleEnum::MANAGER))
             }
-            Action::Demote(node) => {
-                fleet.update_node(node, |spec| spec.role = Some(NodeSpecRoleEnum::WORKER))
-            }
+            Action::Demote(node) => fleet.change_swarm(async |docker| docker.demote(node).await),
             Action::Restore { node, labels, availability } => fleet.update_node(node, |spec| {
                 let theirs = spec.labels.get_or_insert_default();
                 theirs
@@ -143,9 +141,10 @@ impl Executor {
                 Ok(())
             }
             Action::Pin { node, keys, former } => self.pin(node, keys, former),
-            Action::RunCommand { node, id, command } => {
-                fleet.change_by_shell(node, async |shell| shell.start_command(id, command).await)
-            }
+            Action::RunCommand { node, id, patch, command } => fleet
+                .change_by_shell(node, async |shell| {
+                    shell.start_command(id, *patch, command.as_deref()).await
+                }),
             Action::KeepOutput { node, id } => self.keep_output(node, id),
             Action::Reboot { node, boot_id } => {
                 fleet.change_by_shell(node, async |shell| shell.reboot(boot_id).await)

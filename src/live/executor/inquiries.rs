@@ -33,6 +33,9 @@ impl Executor {
                 fleet.on_shell(node, async |shell| shell.has_worker_certificate().await)?,
             ),
             Inquiry::RebootRequired(node) => Finding::Flag(self.is_reboot_required(node)?),
+            Inquiry::Updates(node, patch) => Finding::Updates(
+                fleet.on_shell(node, async |shell| shell.pending_updates(*patch).await)?,
+            ),
             Inquiry::RebootRefusal(node) => {
                 Finding::Names(fleet.on_shell(node, async |shell| shell.reboot_refusal().await)?)
             }

@@ -92,8 +92,8 @@ mod tests {
             drop(look_up(&Inquiry::Sshd("SWMTKN-1-ab-cd".into())));
             for node in ["a", "a", "b"] {
                 spans.enter("20270102-030405", Some(format!("roll {node}")));
-                let (id, command) = ("id".into(), "login --password hunter2".into());
-                drop(action(&Action::RunCommand { node: node.into(), id, command }));
+                let (id, command) = ("id".into(), Some("login --password hunter2".into()));
+                drop(action(&Action::RunCommand { node: node.into(), id, patch: None, command }));
             }
         });
         let log = fs::read_to_string(&file).unwrap();

@@ -328,8 +328,12 @@ impl Target {
                     || work.admission.is_admitted
             });
         }
-        let unfinished: Vec<_> =
-            ledger.operations.iter().flat_map(Operation::remaining).cloned().collect();
+        // The last job that is done names the stand-in that has kept its seat.
+        let with_seat = ledger.operations.iter().filter(|it| it.kept_seat.is_some());
+        let unfinished: Vec<_> = (ledger.operations.iter().flat_map(Operation::remaining))
+            .chain(with_seat.filter_map(|it| Some(&it.done.last()?.approved)))
+            .cloned()
+            .collect();
         self.connector.directory.update(|known| {
             known.cluster_id = engine.cluster_id.unwrap_or_default();
             known.follow(&nodes);

@@ -63,6 +63,9 @@ impl Lab {
         if options.rust_tools {
             image = lab.engine.add_layer("rust-tools", &image)?;
         }
+        if options.package_tools {
+            image = lab.engine.add_layer("package-tools", &image)?;
+        }
         lab.write_variables(&image)?;
         if options.second_network {
             let setting = format!("second_subnet = \"{}/24\"\n", lab.slot.second_address(0));

@@ -18,6 +18,8 @@ pub struct Options {
     pub second_network: bool,
     /// Gives the hosts uutils and sudo-rs in the place of GNU's coreutils and sudo.
     pub rust_tools: bool,
+    /// Gives the hosts dnf, the tools that make its packages, and needrestart.
+    pub package_tools: bool,
 }
 
 impl Default for Options {
@@ -30,6 +32,7 @@ impl Default for Options {
             suite: "trixie",
             second_network: false,
             rust_tools: false,
+            package_tools: false,
         }
     }
 }

@@ -4,6 +4,7 @@
 mod clients;
 mod emergencies;
 mod hazards;
+mod kept_seat;
 mod maintenance;
 mod scenarios;
 mod sequels;

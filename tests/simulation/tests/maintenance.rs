@@ -113,6 +113,7 @@ fn seeded_runs_of_work_in_place_keep_every_invariant() {
     let Some(tally) = run_all(FIRST_IN_PLACE..FIRST_WITH_BALANCER) else { return };
     let more = [
         "swarmctl does discard keys",
+        "a roll is deferred",
         "swarmctl does tie",
         "the data is redeployed",
         "the data is set loose",

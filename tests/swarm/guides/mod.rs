@@ -49,6 +49,11 @@ fn first_steps_the_gate_patching_and_rotating_keys() {
     Page::open("docs/guides/first-steps.md").follow(&terminal);
     Page::open("docs/guides/rotate-keys.md").follow(&terminal);
 
+    for host in swarm.hosts() {
+        let updates = "use_own_debs; offer_deb docker-ce 5:28.4.0-1; install_debs docker-ce
+                       offer_deb docker-ce 5:28.5.2-1; offer_deb docker-ce 5:29.1.5-1";
+        with_packages(&swarm, host, updates);
+    }
     swarm.exec("manager-2", "touch /run/reboot-required");
     Page::open("docs/guides/patch.md").follow(&terminal);
 

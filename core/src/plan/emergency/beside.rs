@@ -21,6 +21,7 @@ pub fn needs_role_of(context: &Context, name: &String) -> bool {
             job.forecast.stand_in.iter().chain([&job.node]).chain(destination).any(|it| it == name)
         });
         is_in_hand
+            || operation.kept_seat.iter().any(|seat| seat.name == *name)
             || operation.queue.iter().any(|job| job.node == *name && job.changes_membership())
     };
     stopped_by(context, name).is_some() || context.parked.iter().any(counts_on_it)

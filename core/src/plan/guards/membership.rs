@@ -143,12 +143,10 @@ impl View<'_> {
     /// The member that a stand-in is, by its host's word or by the record of its promotion.
     fn troubled_stand_in(&self, name: &str) -> Option<&NodeId> {
         let node = self.raft.member_named(name)?.node;
-        let operations = self.parked.iter().chain([self.operation]);
-        let mut promoted =
-            operations.filter_map(|it| it.current.as_ref()?.substitution.stand_in.as_ref());
+        let mut operations = self.parked.iter().chain([self.operation]);
         let is_identified = self.snapshot.confirms(node)
             || node.stands_in_for().is_some()
-            || promoted.any(|stand_in| stand_in.node_id == node.id);
+            || operations.any(|it| it.stand_in() == Some(&node.id));
         let is_stand_in = self.config.cluster.stand_ins.contains(&node.hostname);
         (is_stand_in && is_identified).then_some(&node.id)
     }
@@ -226,9 +224,8 @@ impl View<'_> {
             }
         }
         for node in self.raft.members.iter().map(|member| member.node) {
-            let stands_in = parked()
-                .filter_map(|work| work.substitution.stand_in.as_ref())
-                .any(|stand_in| stand_in.node_id == node.id);
+            let stands_in = self.parked.iter().any(|it| it.stand_in() == Some(&node.id))
+                || self.operation.kept_seat.iter().any(|it| it.stand_in.node_id == node.id);
             if !stands_in
                 && node.stands_in_for().is_none()
                 && !changes_role(&node.hostname)

@@ -22,3 +22,4 @@ pub mod services;
 pub mod startup;
 pub mod staying;
 pub mod tools;
+pub mod updates;

@@ -11,7 +11,7 @@ fn chores<'p>(context: &Context, job: &'p Proposal) -> Phase<Vec<(&'p String, Ch
     let (node, mut chores) = (&job.node, Vec::new());
     chores.extend(job.rekeyed.keys().map(|host| (host, Chore::RotateKeys)));
     if let Some(asked) = job.maintenance.as_ref().filter(|_| context.snapshot.answers(node)) {
-        chores.extend(asked.command.as_ref().map(|_| (node, Chore::RunCommand)));
+        chores.extend(asked.runs_something().then_some((node, Chore::RunCommand)));
         let reboot = match asked.reboot {
             Reboot::Never => None,
             Reboot::IfRequired if context.is_reboot_required(node)? != Ok(&true) => {

@@ -1,5 +1,7 @@
 //! Patching and rebooting a node, which keeps its server and its ID.
 
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 
 use super::definition::Definition;
@@ -11,7 +13,7 @@ use crate::cluster::{Availability, Node, NodeState, Role, SwarmState, majority};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::engine_bugs::Promotion;
 use crate::plan::guards::promotion;
-use crate::plan::guards::{blockers, forecast};
+use crate::plan::guards::{blockers, forecast, updates};
 use crate::plan::phases::servicing::{self, await_return};
 use crate::plan::phases::{
     admit, evacuate, hold, moves, overlay, rebalance, replicas, revive, stand_in, steer, step_down,
@@ -41,19 +43,34 @@ fn asked(proposal: &JobRequest) -> Maintenance {
     proposal.maintenance.clone().unwrap_or_default()
 }
 
-/// The jobs whose nodes have something to do.
-pub fn wanted(context: Context, jobs: &[JobRequest]) -> Phase<Vec<JobRequest>> {
-    let mut wanted = Vec::new();
+/// The jobs whose nodes have something to do, and notes on the updates that the others go without.
+pub fn wanted(context: Context, jobs: &[JobRequest]) -> Phase<(Vec<JobRequest>, Vec<String>)> {
+    let (mut wanted, mut left_out) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for job in jobs {
-        let Maintenance { command, reboot, .. } = asked(job);
-        // The preflight says why a host does not answer.
-        let is_idle = command.is_none()
-            && reboot == Reboot::IfRequired
-            && context.snapshot.answers(&job.node)
-            && !*context.is_reboot_required(&job.node)??;
-        wanted.extend((!is_idle).then(|| job.clone()));
+        if has_work(&context, job)? {
+            wanted.push(job.clone());
+        } else if let Some(patch) = asked(job).patch {
+            for words in updates::left_out(context.pending_updates(&job.node, patch)??) {
+                left_out.entry(words).or_default().push(&job.node);
+            }
+        }
     }
-    Ok(wanted)
+    let notes = left_out.into_iter().map(|(words, nodes)| format!("On {}, {words}", listed(nodes)));
+    Ok((wanted, notes.collect()))
+}
+
+/// A host that cannot tell is kept, so that the preflight says why.
+fn has_work(context: &Context, job: &JobRequest) -> Phase<bool> {
+    let (Maintenance { patch, command, reboot, .. }, name) = (asked(job), &job.node);
+    if command.is_some() || reboot == Reboot::Always || !context.snapshot.answers(name) {
+        return Ok(true);
+    }
+    if let Some(patch) = patch
+        && context.pending_updates(name, patch)?.map_or(true, |it| it.updates.are_due())
+    {
+        return Ok(true);
+    }
+    Ok(reboot == Reboot::IfRequired && *context.is_reboot_required(name)??)
 }
 
 /// Why the first of `jobs` may not be begun now.
@@ -212,12 +229,17 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
                 view.may_promote(node)?;
                 return Err(Action::Promote(node.into()).into());
             }
-            view.await_steady(None)?;
+            view.await_one_change_at_a_time()?;
+            view.await_healthy(None)?;
+            // The stand-in's demotion or the next drain waits for that, so the checks fill the time.
+            if stand_in::promoted(view, work).is_none() {
+                view.await_calm()?;
+            }
         }
         return Err(Fact::Admitted.into());
     }
     hold::end(view, work, Some(node))?;
-    stand_in::release(view, work)
+    stand_in::keep_or_release(view, work)
 }
 
 /// If a node registers just as its last heartbeat expires, Swarm keeps it Down for as long as that
@@ -301,6 +323,9 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
         return Ok(());
     }
     let mut problems = Vec::from_iter(view.boot_id(name)?.err().cloned());
+    if let Some(patch) = asked(proposal).patch {
+        assessment.judge("updates", updates::forecast(view, patch, proposal)?);
+    }
     if asked(proposal).reboot == Reboot::IfRequired {
         problems.extend(view.is_reboot_required(name)?.err().cloned());
     }
@@ -364,7 +389,8 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
 
 /// A manager steps down wherever the others are better off without its seat.
 fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Vec<Problem>> {
-    let others = view.raft.members.len() - 1;
+    let kept = usize::from(stand_in::with_kept_seat(view).is_some());
+    let others = view.raft.members.len().saturating_sub(1 + kept);
     if others.is_multiple_of(2) {
         (proposal.forecast.stand_in, proposal.forecast.unfit_stand_ins) = stand_in::choose(view)?;
     }
@@ -391,7 +417,7 @@ fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Vec<Pr
 
 fn steps(plan: &Plan) -> Vec<String> {
     let (proposal, node) = (plan.proposal, &plan.proposal.node);
-    let Maintenance { command, reboot, ends_with_rebalance, .. } = asked(proposal);
+    let Maintenance { patch, command, reboot, ends_with_rebalance, .. } = asked(proposal);
     let held = &proposal.forecast.tied.held;
     let mut steps = Vec::from_iter((!held.is_empty()).then(|| {
         format!(
@@ -400,25 +426,26 @@ fn steps(plan: &Plan) -> Vec<String> {
             wording::LOSES_ROLLBACK
         )
     }));
-    steps.extend(wording::drain(proposal).into_iter().chain(wording::seat_stand_in(proposal)));
+    let seat = wording::shared_seat(plan);
+    steps.extend(wording::drain(proposal).into_iter().chain(seat.taken));
     steps.extend(proposal.forecast.steps_down.then(|| format!("demote {node}")));
+    steps.extend(proposal.forecast.updates.iter().map(updates::step));
     steps.extend(command.iter().map(|command| format!("run as root: {}", one_line(command))));
     steps.extend(match reboot {
-        Reboot::IfRequired if command.is_some() => {
+        Reboot::IfRequired if patch.is_some() || command.is_some() => {
             Some(format!("reboot {node}, if it then needs that"))
         }
         Reboot::Always | Reboot::IfRequired => Some(format!("reboot {node}")),
         Reboot::Never => None,
     });
     let promotion = if proposal.forecast.steps_down { ", promote it" } else { "" };
-    let release: String =
-        proposal.forecast.stand_in.iter().map(|name| format!("; demote {name}")).collect();
     steps.push(format!(
-        "wait for Docker and the plugins on {node}, restore its availability{promotion}{release}"
+        "wait for Docker and the plugins on {node}, restore its availability{promotion}"
     ));
     steps.extend((!held.is_empty()).then(|| {
         format!("start {} on {node} again, pausing the other nodes until then", listed(held))
     }));
+    steps.extend(seat.given_back);
     steps.push("verify the services and the overlay networks".into());
     let is_last = plan.operation.proposals().last().is_some_and(|last| last.node == *node);
     steps.extend((ends_with_rebalance && is_last).then(|| {
@@ -443,8 +470,8 @@ fn milestones(work: &JobRecord) -> Vec<Option<Milestone>> {
         (Reboot::IfRequired, None) => step(format!("reboot {node}, if it needs that"), false),
         _ => step(format!("reboot {node}"), done.has_rebooted),
     };
-    let run = step(format!("run the command on {node}"), done.run.is_some());
-    let run = run.filter(|_| plan.command.is_some());
+    let run = step(format!("run {} on {node}", plan.name_of_run()), done.run.is_some());
+    let run = run.filter(|_| plan.runs_something());
     milestones::admit_after(
         vec![milestones::drain(work), milestones::stand_in(work), run, reboot],
         work,
@@ -452,11 +479,12 @@ fn milestones(work: &JobRecord) -> Vec<Option<Milestone>> {
 }
 
 fn position(work: &JobRecord) -> Option<String> {
+    let started = format!("is drained, and {} was started there", work.approved.name_of_run());
     let state = match &work.servicing {
         _ if work.admission.is_admitted => "is back, and its services have yet to be verified",
         it if it.has_rebooted => "has rebooted, and is not yet back at work",
         it if it.is_reboot_sent => "is drained, and was told to reboot",
-        it if it.is_run_sent => "is drained, and the command was started there",
+        it if it.is_run_sent => &started,
         _ => "is being drained, and nothing has been run there",
     };
     Some(format!("{} {state}", work.node()))

@@ -81,6 +81,9 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<Hint> {
             ));
         }
     }
+    lines.extend(operation.kept_seat.iter().map(|seat| {
+        format!("{} stays a manager, as the stand-in, until this is finished or aborted", seat.name)
+    }));
     lines.extend(
         operation
             .copies()

@@ -40,6 +40,23 @@ pub fn seat_stand_in(proposal: &Proposal) -> Option<String> {
     })
 }
 
+/// A job's steps for a stand-in that keeps its seat from one job to the next.
+pub struct SharedSeat {
+    pub taken: Option<String>,
+    pub given_back: Option<String>,
+}
+
+pub fn shared_seat(Plan { operation, proposal, .. }: &Plan) -> SharedSeat {
+    let stand_in = &proposal.forecast.stand_in;
+    let sharing = || operation.proposals().filter(|it| it.forecast.stand_in == *stand_in);
+    let is_this = |job: Option<&Proposal>| job.is_none_or(|it| it.node == proposal.node);
+    let demotion = stand_in.as_ref().map(|name| format!("demote the stand-in {name}"));
+    SharedSeat {
+        taken: seat_stand_in(proposal).filter(|_| is_this(sharing().next())),
+        given_back: demotion.filter(|_| is_this(sharing().last())),
+    }
+}
+
 pub fn take_out(proposal: &Proposal) -> Vec<String> {
     let node = &proposal.node;
     let seat = seat_stand_in(proposal);

@@ -1,5 +1,5 @@
-//! Running the operator's command on a host, and rebooting it. The host itself keeps track of both,
-//! so neither happens twice.
+//! Running the update and the operator's command on a host, and rebooting it. The host itself keeps
+//! track of both, so neither happens twice.
 
 use crate::plan::protocol::{Action, Fact, Phase, RunState, Step, View, WaitKind};
 use crate::plan::record::{JobRecord, Maintenance, Reboot};
@@ -55,7 +55,7 @@ fn await_command<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a RunState> {
     let keep = Action::KeepOutput { node: name.clone(), id: id.clone() };
     match state {
         RunState::Running => Err(WaitKind::Run.wait(
-            format!("the command on {name} to end"),
+            format!("{} on {name} to end", work.approved.name_of_run()),
             hint!(
                 "it is still running; read /var/lib/swarmctl/roll/{id}/output on {name}; to wait \
                  again: {}",
@@ -80,7 +80,15 @@ pub fn run(
     let Some(first_boot) = &it.boot_id else {
         return Err(Fact::BootId(boot_id(view, name)?.to_owned()).into());
     };
-    if let Some(command) = asked.command.as_ref().filter(|_| it.run.is_none()) {
+    let is_due =
+        asked.runs_something() || asked.reboot == Reboot::Always || it.is_reboot_due == Some(true);
+    let is_untouched = !it.is_run_sent && !it.is_reboot_sent && !it.has_rebooted;
+    // The host need not be asked anything in each turn of a drain.
+    if is_due && is_untouched && view.snapshot.answers(name) {
+        may_stop()?;
+    }
+    if asked.runs_something() && it.run.is_none() {
+        let run = asked.name_of_run();
         return Err(match await_command(view, work)? {
             // Only a reboot after the command counts.
             RunState::Absent if boot_id(view, name)? != first_boot => {
@@ -88,8 +96,9 @@ pub fn run(
             }
             RunState::Absent | RunState::Running => {
                 may_stop()?;
-                let (node, command) = (name.clone(), command.clone());
-                Action::RunCommand { node, id: run_id(view, work), command }.into()
+                let (node, command) = (name.clone(), asked.command.clone());
+                Action::RunCommand { node, id: run_id(view, work), patch: asked.patch, command }
+                    .into()
             }
             RunState::Succeeded => Fact::RunSucceeded(name.clone()).into(),
             RunState::Failed { .. } if !it.has_run_failed => Fact::RunFailed(name.clone()).into(),
@@ -98,10 +107,10 @@ pub fn run(
                     format!("has failed with exit status {status}")
                 });
                 Cause::Command.refuse(
-                    format!("the command on {name} {how}\n{output}").trim_end(),
+                    format!("{run} on {name} {how}\n{output}").trim_end(),
                     hint!(
-                        "fix the cause on {name}, which stays drained; then go on without the \
-                         command with `{}`, or: {}",
+                        "fix the cause on {name}, which stays drained; then go on without \
+                         {run} with `{}`, or: {}",
                         swarmctl!("resume --skip-run"),
                         swarmctl!("resume --run-again")
                     ),

@@ -7,12 +7,15 @@ use super::tie::{self, Change};
 use crate::cluster::{Node, NodeState, Role, Service, Task, placement};
 use crate::plan::guards::promotion;
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind};
-use crate::plan::record::JobRecord;
-use crate::problem::{Hint, Override, hint, listed, swarmctl};
+use crate::plan::record::{JobRecord, KeptSeat, Proposal};
+use crate::problem::{Hint, Override, hint, listed, shell, swarmctl};
 
 /// The first fit worker, and why those before it are not.
 pub fn choose(view: &View) -> Phase<(Option<String>, BTreeMap<String, String>)> {
     let mut unfit = BTreeMap::new();
+    if let Some(node) = with_kept_seat(view) {
+        return Ok((Some(node.hostname.clone()), unfit));
+    }
     let is_waived = view.overrides().has(Override::NoStandIn);
     for name in view.config.cluster.stand_ins.iter().filter(|_| !is_waived) {
         match examine(view, name)? {
@@ -91,7 +94,8 @@ fn healthy_worker<'a>(view: &View<'a>, name: &str) -> Result<&'a Node, String> {
     Ok(node)
 }
 
-fn promoted<'a>(view: &View<'a>, work: &JobRecord) -> Option<&'a Node> {
+/// The job's stand-in, while it is a manager.
+pub fn promoted<'a>(view: &View<'a>, work: &JobRecord) -> Option<&'a Node> {
     let node = view.raft.node(&work.substitution.stand_in.as_ref()?.node_id)?;
     (!node.is_plain_worker()).then_some(node)
 }
@@ -188,17 +192,75 @@ pub fn withdraw_if_lost(view: &View, work: &JobRecord) -> Phase {
 }
 
 pub fn release(view: &View, work: &JobRecord) -> Phase {
-    let Some(node) = promoted(view, work) else {
+    promoted(view, work).map_or(Ok(()), |node| give_back(view, node))
+}
+
+/// The stand-in that an earlier job has left seated, while it is a manager.
+pub fn with_kept_seat<'a>(view: &View<'a>) -> Option<&'a Node> {
+    let kept = view.operation.kept_seat.as_ref()?;
+    view.raft.node(&kept.stand_in.node_id).filter(|node| !node.is_plain_worker())
+}
+
+/// Each change of Raft's members is a risk, so the stand-in stays if the next job needs it too.
+pub fn keep_or_release(view: &View, work: &JobRecord) -> Phase {
+    let (Some(node), Some(stand_in)) = (promoted(view, work), &work.substitution.stand_in) else {
         return Ok(());
     };
+    if !is_needed_next(view, node)? {
+        return give_back(view, node);
+    }
+    // A service that was stopped when the stand-in was promoted has no tie yet.
+    tie::make(view, &Change::since_promotion(node))?;
+    let kept = KeptSeat { name: node.hostname.clone(), stand_in: stand_in.clone() };
+    if view.operation.kept_seat.is_some() { Ok(()) } else { Err(Fact::SeatKept(kept).into()) }
+}
+
+/// Gives a kept seat back once the next job does not need it, as after an abort or a deferral.
+pub fn between_jobs(view: &View) -> Phase {
+    let Some(kept) = &view.operation.kept_seat else { return Ok(()) };
+    match with_kept_seat(view) {
+        Some(node) if is_needed_next(view, node)? => Ok(()),
+        Some(node) => give_back(view, node),
+        None => Err(Fact::SeatGivenBack(kept.name.clone()).into()),
+    }
+}
+
+fn is_needed_next(view: &View, node: &Node) -> Phase<bool> {
+    let names_it = |job: &&Proposal| job.forecast.stand_in.as_ref() == Some(&node.hostname);
+    match view.next_job().filter(names_it) {
+        Some(job) if is_seated(view, node) && !view.overrides().has(Override::NoStandIn) => {
+            Ok(!would_draw_last_replica(view, job, node)?)
+        }
+        _ => Ok(false),
+    }
+}
+
+/// Whether the job's drain could put all of a service for managers on the stand-in, whose demotion
+/// would then stop it. A stand-in that is promoted only after the drain gets no such task.
+fn would_draw_last_replica(view: &View, job: &Proposal, stand_in: &Node) -> Phase<bool> {
+    let Some(leaving) = view.raft.member_named(&job.node) else { return Ok(false) };
+    let passing = [&leaving.node.id, &stand_in.id];
+    let stays = |task: &&Task| task.is_serving() && !passing.iter().any(|id| task.occupies(id));
+    Ok(view.workloads()??.wanted_on(&leaving.node.id).any(|(service, tasks)| {
+        service.is_rescheduled()
+            && !job.forecast.tied.held.contains(&service.name)
+            && placement::is_allowed(service, stand_in, true)
+            && !placement::is_allowed(service, stand_in, false)
+            && !tasks.iter().any(stays)
+    }))
+}
+
+fn give_back(view: &View, node: &Node) -> Phase {
     view.await_steady(Some(&node.id))?;
     if view.raft.tolerance_without(&node.id) < view.raft.tolerance() {
         let problems = view.roster_problems();
+        let by_hand = hint!(
+            "restore the missing manager first; or accept fewer managers: {}",
+            shell!("docker node demote {}", node.id)
+        );
         return Err(WaitKind::Raft.wait(
             format!("the cluster to be as safe without the stand-in {}", node.hostname),
-            problems
-                .first()
-                .map_or("restore the missing manager first".into(), |it| it.hint.clone()),
+            problems.first().map_or(by_hand, |it| it.hint.clone()),
         ));
     }
     view.demote(node)

@@ -48,6 +48,11 @@ impl Change {
     pub fn of_role(node: &Node, role: Role) -> Self {
         Self { before: node.clone(), after: Node { role, ..node.clone() }, usual: None }
     }
+
+    /// The promotion that `manager` has behind it.
+    pub fn since_promotion(manager: &Node) -> Self {
+        Self::of_role(&Node { role: Role::Worker, ..manager.clone() }, Role::Manager)
+    }
 }
 
 fn takes(node: &Node, service: &Service) -> bool {
@@ -208,13 +213,17 @@ pub fn as_planned(view: &View, work: &JobRecord) -> Phase {
 
 /// Every action passes through here, so no job can widen a service's choice of nodes unnoticed.
 pub fn before(view: &View, action: &Action) -> Phase {
-    let Some(change) = change_by(view, action) else { return Ok(()) };
+    change_by(view, action).map_or(Ok(()), |change| make(view, &change))
+}
+
+/// Makes the ties that the change needs.
+pub fn make(view: &View, change: &Change) -> Phase {
     let services = &view.workloads()??.services;
     let held = view.operation.current.iter().flat_map(|work| work.detours.held.keys());
     let is_stopped =
         |name: &&String| services.iter().any(|it| it.name == **name && it.is_scaled_to_zero());
     let Outlook { ties, evictions } =
-        outlook(view, &change, &held.filter(is_stopped).cloned().collect())?;
+        outlook(view, change, &held.filter(is_stopped).cloned().collect())?;
     refuse_if_any(evictions)?;
     match services.iter().find_map(|service| Some((service, ties.get(&service.name)?))) {
         Some((service, tie)) => Err(apply(service, tie.clone(), SpecEdit::default())),
@@ -244,8 +253,7 @@ fn change_by(view: &View, action: &Action) -> Option<Change> {
 
 fn usual(view: &View, after: &Node) -> Option<Node> {
     let work = view.operation.current.as_ref();
-    let stand_in = work.and_then(|work| work.substitution.stand_in.as_ref());
-    if after.stands_in_for().is_some() || stand_in.is_some_and(|it| it.node_id == after.id) {
+    if after.stands_in_for().is_some() || view.operation.stand_in() == Some(&after.id) {
         return (after.role == Role::Worker).then(|| after.clone());
     }
     let work = work.filter(|work| *work.node() == after.hostname)?;

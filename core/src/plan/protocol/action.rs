@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, Sweep};
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{Availability, Labels};
-use crate::plan::record::{Backend, LocalKind, Scheduling};
+use crate::plan::record::{Backend, LocalKind, Patch, Scheduling};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -191,7 +191,8 @@ pub enum Action {
     RunCommand {
         node: String,
         id: String,
-        command: String,
+        patch: Option<Patch>,
+        command: Option<String>,
     },
     /// Copies the command's output to this machine.
     KeepOutput {

@@ -9,6 +9,8 @@ use crate::text::one_line;
 /// What no longer counts as evidence once an action has been tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Outdates {
+    /// It takes a moment, and changes nothing that a look-up would show.
+    Nothing,
     /// The plan made just before the demotion carries over, to keep the gap short.
     NoPlan,
     Plans,
@@ -51,7 +53,7 @@ impl Action {
     }
 
     pub(super) fn profile(&self) -> Profile {
-        use Outdates::{Everything, NoPlan};
+        use Outdates::{Everything, NoPlan, Nothing};
         match self {
             Self::PowerOff { node } => words!("power off {node}"),
             Self::PowerOn { node } => words!("power on {node}").may_fail(true),
@@ -108,7 +110,9 @@ impl Action {
             Self::MoveData { from, to, name, .. } => {
                 words!("archive {name} on {from}, and restore it on {to}")
             }
-            Self::LabelDrain { node, .. } => words!("label {node} with who drains it"),
+            Self::LabelDrain { node, .. } => {
+                words!("label {node} with who drains it").outdates(Nothing)
+            }
             Self::Erase { node } => words!("erase the disk of {node}"),
             Self::Drain(node) => words!("drain {node}"),
             Self::LeaveBalancer { backend, may_fail, .. } => {
@@ -150,7 +154,11 @@ impl Action {
                 words!("pin {} host keys of {node} on this machine", keys.len())
             }
             Self::Redirect { node, to, .. } => words!("reach {node} at {to} from now on"),
-            Self::RunCommand { node, .. } => words!("run the command on {node}"),
+            Self::RunCommand { node, patch: None, .. } => words!("run the command on {node}"),
+            Self::RunCommand { node, command: None, .. } => words!("update the packages on {node}"),
+            Self::RunCommand { node, .. } => {
+                words!("update the packages on {node}, and run the command")
+            }
             Self::KeepOutput { node, .. } => {
                 words!("fetch the command's output from {node}").may_fail(true)
             }

@@ -7,9 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Access, CopyState, Crossing, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit,
-    KeySwitch, LocalItem, NewHost, Phase, PowerState, Presence, Pull, PullCheck, RecoveryRecords,
-    RunState, Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WaitKind,
-    WholePlan,
+    KeySwitch, LocalItem, NewHost, PendingUpdates, Phase, PowerState, Presence, Pull, PullCheck,
+    RecoveryRecords, RunState, Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace,
+    WaitKind, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
@@ -18,7 +18,9 @@ use crate::cluster::{
     HostKey, Machine, Machines, NoLeader, Node, PeerReport, Raft, Snapshot, Workloads,
 };
 use crate::config::Config;
-use crate::plan::record::{Dependents, FormerVersion, LocalKind, Operation, Overrides, Run};
+use crate::plan::record::{
+    Dependents, FormerVersion, LocalKind, Operation, Overrides, Patch, Proposal, Run,
+};
 use crate::problem::{Hint, Override, Problem, hint, swarmctl};
 
 #[derive(Clone, Copy)]
@@ -216,6 +218,10 @@ impl<'a> Context<'a> {
         look_up!(self, Inquiry::HostFacts(nodes), HostFacts)
     }
 
+    pub fn pending_updates(&self, node: &str, patch: Patch) -> Lookup<'a, PendingUpdates> {
+        look_up!(self, Inquiry::Updates(node.to_owned(), patch), Updates)
+    }
+
     pub fn reboot_refusal(&self, node: &str) -> Lookup<'a, [String]> {
         look_up!(self, Inquiry::RebootRefusal(node.to_owned()), Names)
     }
@@ -311,6 +317,11 @@ impl<'a> View<'a> {
     /// The listed node whose ID the configured host gives as its own.
     pub fn own_node(&self, host: &str) -> Option<&'a Node> {
         self.raft.node(self.snapshot.own_id(host)?)
+    }
+
+    /// The job in the queue that begins next. The leader goes last.
+    pub fn next_job(&self) -> Option<&'a Proposal> {
+        self.context.operation.queue.iter().min_by_key(|job| self.raft.is_led_by(&job.node))
     }
 }
 

@@ -35,8 +35,7 @@ impl Evidence {
     }
 
     pub fn learn(&mut self, inquiry: Inquiry, finding: Result<Finding, Problem>) {
-        if inquiry.is_plan() {
-            // Planning is slow.
+        if inquiry.is_slow() {
             self.time_passed();
         }
         if let Inquiry::Plan { node, .. } = &inquiry {
@@ -68,9 +67,12 @@ impl Evidence {
 
     /// Call after every try, whatever its outcome.
     pub fn acted(&mut self, action: &Action, has_succeeded: bool) {
-        self.time_passed();
-        match action.profile().outdates {
-            Outdates::NoPlan => {}
+        let outdates = action.profile().outdates;
+        if outdates != Outdates::Nothing || !has_succeeded {
+            self.time_passed();
+        }
+        match outdates {
+            Outdates::Nothing | Outdates::NoPlan => {}
             Outdates::Plans => self.forget_plans(),
             Outdates::Everything => self.findings.clear(),
         }
@@ -116,6 +118,8 @@ impl Evidence {
             | Fact::Salvaged { .. }
             | Fact::Stranded(..)
             | Fact::StandInGivenUp(..)
+            | Fact::SeatKept(..)
+            | Fact::SeatGivenBack(..)
             | Fact::OldServerGone
             | Fact::KeyProven { .. }
             | Fact::NewKey { .. }

@@ -8,7 +8,7 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, ListingState, Lost,
+    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, KeptSeat, ListingState, Lost,
     NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal, Recovery, Run,
     RunResult, Scheduling,
 };
@@ -57,6 +57,9 @@ pub enum Fact {
     },
     Stranded(BTreeMap<String, String>),
     StandInGivenUp(String),
+    SeatKept(KeptSeat),
+    /// The stand-in of this name, which had kept its seat, is no manager any more.
+    SeatGivenBack(String),
     AlreadyApplied,
     OldServerGone,
     /// Holds the new server's ID.
@@ -131,10 +134,7 @@ impl Fact {
         let mut no_job = JobRecord::default();
         let work = operation.current.as_mut().unwrap_or(&mut no_job);
         match self {
-            Self::Begun(work) => {
-                operation.queue.retain(|queued| queued.node != *work.node());
-                operation.current = Some(*work);
-            }
+            Self::Begun(work) => operation.begin(*work),
             Self::Queued(proposals) => operation.queue.extend(proposals),
             Self::Finished => end_job(operation, false, now),
             Self::Aborted => end_job(operation, true, now),
@@ -162,6 +162,8 @@ impl Fact {
                 work.handover.lost_data = None;
             }
             Self::StandInGivenUp(_) => work.substitution.is_stand_in_given_up = true,
+            Self::SeatKept(seat) => operation.kept_seat = Some(seat),
+            Self::SeatGivenBack(_) => operation.kept_seat = None,
             Self::AlreadyApplied | Self::ServerMade(_) => work.provisioning.is_applied = true,
             Self::OldServerGone => work.provisioning.new_server.is_old_one_gone = true,
             Self::NewServerFailed { server_id, node } => work.start_over(server_id, Some(node.id)),

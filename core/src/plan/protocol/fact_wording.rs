@@ -115,6 +115,8 @@ impl Fact {
             Self::HasImages(node) => format!("no image is left to copy to {node}"),
             Self::OverlayChecked(check) => format!("overlay networks of {node}: {check}"),
             Self::StandInGivenUp(why) => format!("going on without a stand-in: {why}"),
+            Self::SeatKept(seat) => format!("{} keeps its seat for the next manager", seat.name),
+            Self::SeatGivenBack(name) => format!("{name} no longer stands in"),
             Self::AlreadyApplied => format!("Terraform has nothing left to do for {node}"),
             Self::OldServerGone => format!("the old server of {node} is gone"),
             Self::ServerMade(id) => format!("the new server of {node} has the ID {id}"),

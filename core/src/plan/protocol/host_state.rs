@@ -1,6 +1,7 @@
 //! What a host can be asked beyond the snapshot.
 
 use crate::cluster::HostKey;
+use crate::plan::record::Updates;
 use crate::problem::Problem;
 
 /// How far a host is with copying its Swarm state.
@@ -116,4 +117,14 @@ pub enum KeySwitch {
     /// With what it has logged.
     WentBack(String),
     Done,
+}
+
+/// What a host's package manager offers now.
+#[derive(Clone, Debug, Default)]
+pub struct PendingUpdates {
+    pub updates: Updates,
+    /// Each names one of Docker's packages, and the version of it that we hold back.
+    pub new_majors: Vec<String>,
+    /// The package manager itself leaves these as they are.
+    pub kept_back: Vec<String>,
 }

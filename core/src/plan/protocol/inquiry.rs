@@ -7,14 +7,14 @@ use jiff::Timestamp;
 
 use super::{
     Access, Chore, CopyState, Crossing, HostSupplies, JoinedThrough, KeyFit, KeySwitch, LocalItem,
-    NewHost, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery,
-    SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
+    NewHost, PendingUpdates, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState,
+    SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
 use crate::cluster::health::{Health, Scope};
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
-use crate::plan::record::{Dependents, FormerVersion, LocalKind, Run};
+use crate::plan::record::{Dependents, FormerVersion, LocalKind, Patch, Run};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
@@ -73,6 +73,9 @@ pub enum Inquiry {
     /// The host's own words, if it has refused the last reboot that it was asked for.
     #[display("asking whether {_0} has refused to reboot")]
     RebootRefusal(String),
+    /// The host's own index of packages stays as it is.
+    #[display("looking for updates on {_0}")]
+    Updates(String, Patch),
     /// What the host lacks for these chores.
     #[display("checking the tools on {node}")]
     Tools { node: String, chores: BTreeSet<Chore> },
@@ -179,6 +182,7 @@ pub enum Finding {
     Flag(bool),
     BootId(String),
     Run(RunState),
+    Updates(PendingUpdates),
     KeySwitch(KeySwitch),
     Workloads(Workloads),
     FormerVersion(Option<FormerVersion>),
@@ -212,6 +216,11 @@ impl Inquiry {
         matches!(self, Self::Plan { .. } | Self::Dependents { .. } | Self::PlainPlan)
     }
 
+    /// Whether so much time may pass that the swarm must be looked at again.
+    pub fn is_slow(&self) -> bool {
+        self.is_plan() || matches!(self, Self::Updates(..))
+    }
+
     /// Asked of a host that may be down. The planner asks again or does without, so a failure is
     /// not retried.
     pub fn is_polled(&self) -> bool {
@@ -230,6 +239,7 @@ impl Inquiry {
                 | Self::Dependents { .. }
                 | Self::PlainPlan
                 | Self::Pulls(_)
+                | Self::Updates(..)
                 | Self::Backup
                 | Self::Secret
                 | Self::VerifyWorkflow

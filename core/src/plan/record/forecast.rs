@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{BalancerSteps, Change, Dependents, Ports, Relocation, Tie, Tied};
+use super::{BalancerSteps, Change, Dependents, Ports, Relocation, Tie, Tied, Updates};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +45,8 @@ pub struct Forecast {
     /// The manager is a worker while it is maintained.
     pub steps_down: bool,
     pub tied: Tied,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updates: Option<Updates>,
     /// The constraints that keep each service with its data once the job widens its choice.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub ties: BTreeMap<String, Tie>,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use derive_more::Display;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,9 @@ pub enum Reboot {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Maintenance {
-    /// `sh` runs it as root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<Patch>,
+    /// `sh` runs it as root, after the update of the packages.
     pub command: Option<String>,
     pub reboot: Reboot,
     pub ends_with_rebalance: bool,
@@ -30,6 +33,53 @@ pub struct Maintenance {
     pub only_if: Vec<String>,
     /// How many nodes were asked for, with those that had nothing to do.
     pub node_count: usize,
+}
+
+impl Maintenance {
+    /// The update and the operator's command are one run on the host.
+    pub fn runs_something(&self) -> bool {
+        self.patch.is_some() || self.command.is_some()
+    }
+
+    /// What messages call that run.
+    pub fn name_of_run(&self) -> &'static str {
+        match (self.patch, &self.command) {
+            (Some(_), None) => "the update",
+            (Some(_), Some(_)) => "the update with its command",
+            (None, _) => "the command",
+        }
+    }
+}
+
+/// How a host's packages are to be updated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Patch {
+    pub allows_docker_major: bool,
+}
+
+/// What an update of a host's packages would do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Updates {
+    /// How many are updated or newly installed.
+    pub packages: usize,
+    pub docker: Option<DockerUpdate>,
+    /// An earlier run of dpkg has yet to be finished.
+    pub is_interrupted: bool,
+}
+
+impl Updates {
+    pub fn are_due(&self) -> bool {
+        self.packages > 0 || self.is_interrupted
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[display("{from} -> {to}")]
+pub struct DockerUpdate {
+    pub from: String,
+    pub to: String,
 }
 
 /// The services that can run only on the node, and so are down while it is.

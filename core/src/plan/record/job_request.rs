@@ -89,6 +89,11 @@ impl JobRequest {
         self.maintenance.is_some() || !self.rekeyed.is_empty()
     }
 
+    /// What messages call the run that the job makes on its host.
+    pub fn name_of_run(&self) -> &'static str {
+        self.maintenance.as_ref().map_or("the command", Maintenance::name_of_run)
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = &String> {
         [&self.node].into_iter().chain(self.rekeyed.keys().filter(|name| **name != self.node))
     }

@@ -33,8 +33,8 @@ pub use forecast::{Forecast, KeySource};
 pub use goal::{Goal, GoalRules, Repair, Selection};
 pub use goal_state::GoalState;
 pub use in_place::{
-    Answer, Deferral, HostRekeying, Maintenance, NewKeys, Reboot, Rekeying, RunResult, Servicing,
-    Tied,
+    Answer, Deferral, DockerUpdate, HostRekeying, Maintenance, NewKeys, Patch, Reboot, Rekeying,
+    RunResult, Servicing, Tied, Updates,
 };
 pub use job::{JobRecord, Revival};
 pub use job_request::{JobRequest, StaleNode};
@@ -44,7 +44,7 @@ pub use operation::{Operation, Roles};
 pub use overrides::Overrides;
 pub use phases::{
     Admission, AppliedPlan, Comparison, Departure, Disposal, Evacuation, Handover, Identity,
-    NewServer, OverlayCheck, Provisioning, Publication, Rebalance, StandIn, Substitution,
+    KeptSeat, NewServer, OverlayCheck, Provisioning, Publication, Rebalance, StandIn, Substitution,
     Verification,
 };
 pub use proof::Proof;

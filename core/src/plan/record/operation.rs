@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState, Item, JobRecord,
-    Listing, Overrides, Proposal, Recovery, Restart, Tie,
+    KeptSeat, Listing, Overrides, Proposal, Recovery, Restart, Tie,
 };
+use crate::cluster::NodeId;
 use crate::config::Config;
 use crate::problem::{Cause, Command, Problem, listed, swarmctl};
 
@@ -30,6 +31,9 @@ pub struct Operation {
     pub queue: Vec<Proposal>,
     pub current: Option<JobRecord>,
     pub done: Vec<JobRecord>,
+    /// The next job takes this stand-in over. Without one, its demotion is still owed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_seat: Option<KeptSeat>,
     /// These problems stopped its last run.
     pub stopped_by: Vec<Problem>,
     /// This run has deleted the copies of state and keys that have served.
@@ -132,6 +136,24 @@ impl Operation {
         self.current.iter().map(|work| &work.approved).chain(&self.queue)
     }
 
+    /// The worker that it has promoted for the job in hand, or keeps seated for the next.
+    pub fn stand_in(&self) -> Option<&NodeId> {
+        let in_hand = self.current.iter().flat_map(|work| &work.substitution.stand_in);
+        in_hand.chain(self.kept_seat.iter().map(|it| &it.stand_in)).next().map(|it| &it.node_id)
+    }
+
+    pub fn begin(&mut self, mut work: JobRecord) {
+        self.queue.retain(|queued| queued.node != *work.node());
+        if let (Some(kept), Some(last)) = (self.kept_seat.take(), self.done.last()) {
+            work.substitution.stand_in = Some(kept.stand_in);
+            // A replica that has found room only on the stand-in goes with its seat.
+            for (service, count) in &mut work.service_counts {
+                *count = last.service_counts.get(service).map_or(*count, |it| *it.min(count));
+            }
+        }
+        self.current = Some(work);
+    }
+
     pub fn has_begun(&self) -> bool {
         match &self.state {
             GoalState::Jobs { .. } => self.current.is_some() || !self.done.is_empty(),
@@ -148,6 +170,7 @@ impl Operation {
     pub fn is_owed(&self) -> bool {
         self.remaining().next().is_some()
             || self.balancer.values().any(Listing::is_open)
+            || self.kept_seat.is_some()
             || self.copies().in_hand.is_some()
             || self.recovery().is_some_and(|it| !it.has(Item::Backup) && !it.is_abandoned)
     }

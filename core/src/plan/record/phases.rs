@@ -185,6 +185,14 @@ pub struct StandIn {
     pub promoted_at: Timestamp,
 }
 
+/// A stand-in that stays a manager after one job, since the next needs it too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeptSeat {
+    pub name: String,
+    #[serde(flatten)]
+    pub stand_in: StandIn,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AppliedPlan {
     pub hash: String,

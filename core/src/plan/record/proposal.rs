@@ -88,6 +88,7 @@ enum Cost<'a> {
     Tie(&'a String),
     WaitingReplica(&'a String),
     DataLoss(&'a String),
+    DockerVersion(&'a String),
     CutOff,
     PauseForDns,
 }
@@ -114,6 +115,7 @@ impl<'a> Approval<'a> {
             tied: Tied { services: down_with_node, held },
             ties,
             waiting,
+            updates,
             // These only inform: they cost nothing, or put another field into words.
             unfit_stand_ins: _,
             warnings: _,
@@ -142,6 +144,7 @@ impl<'a> Approval<'a> {
             .chain(ties.keys().map(Cost::Tie))
             .chain(waiting.iter().map(Cost::WaitingReplica))
             .chain(given_up.iter().map(Cost::DataLoss))
+            .chain(updates.iter().flat_map(|it| &it.docker).map(|it| Cost::DockerVersion(&it.to)))
             .chain(is_way_in.then_some(Cost::CutOff))
             .chain(pauses_for_dns.then_some(Cost::PauseForDns));
         Self { method, costs: costs.collect(), least_tolerance: *tolerance_meanwhile }

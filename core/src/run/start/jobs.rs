@@ -93,7 +93,11 @@ impl<W: World> Driver<'_, W> {
             Selection::OnlyIfDue => match self
                 .find_out(|context| roll::deferral(&context, asked.iter()))?
             {
-                None => self.find_out(|context| roll::wanted(context, asked)),
+                None => {
+                    let (wanted, notes) = self.find_out(|context| roll::wanted(context, asked))?;
+                    notes.iter().for_each(|note| self.report(Event::Noted(note)));
+                    Ok(wanted)
+                }
                 deferred => {
                     self.operation.state = GoalState::Jobs { goal, deferred, restarts: Vec::new() };
                     Ok(Vec::new())

@@ -145,7 +145,7 @@ impl<W: World> Driver<'_, W> {
                 Ok(answer) => return Ok(answer),
                 Err(step) => step.inquiry()?,
             };
-            let is_slow = inquiry.is_plan();
+            let is_slow = inquiry.is_slow();
             self.look(inquiry, patience);
             if is_slow {
                 snapshot = self.observe();

@@ -19,6 +19,7 @@ mod keys;
 mod leftovers;
 mod networks;
 mod new_server;
+mod packages;
 pub mod probe;
 mod rehearsal;
 mod roll;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use swarmctl_core::plan::protocol::RunState;
+use swarmctl_core::plan::record::Patch;
 use swarmctl_core::problem::{Cause, Fault};
 use swarmctl_core::secrecy::redact;
 use swarmctl_core::text::one_line;
 
-use super::{QUICK, SLOW, folder, yes_or_no};
+use super::{QUICK, SLOW, folder, packages, yes_or_no};
 use crate::live::swarm::shell::Shell;
 
 const FOLDER: &str = "roll/";
@@ -70,9 +71,15 @@ impl Shell<'_> {
         self.run_as_root("reboot", QUICK, script, &[]).await.map(drop)
     }
 
-    pub async fn start_command(&self, id: &str, command: &str) -> Result<(), Fault> {
+    pub async fn start_command(
+        &self,
+        id: &str,
+        patch: Option<Patch>,
+        command: Option<&str>,
+    ) -> Result<(), Fault> {
+        let lines = patch.map(packages::update_line).unwrap_or_default() + command.unwrap_or("");
         let (what, script) = ("start the command", script!("roll_start.sh"));
-        self.run_as_root(what, QUICK, script, &[&folder(FOLDER, id), command]).await.map(drop)
+        self.run_as_root(what, QUICK, script, &[&folder(FOLDER, id), &lines]).await.map(drop)
     }
 
     pub async fn command_state(&self, id: &str) -> Result<RunState, Fault> {

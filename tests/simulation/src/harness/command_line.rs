@@ -2,7 +2,7 @@
 
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
-use swarmctl_core::plan::record::{Answer, Goal, Job, JobRequest, Maintenance, Overrides};
+use swarmctl_core::plan::record::{Answer, Goal, Job, JobRequest, Maintenance, Overrides, Patch};
 use swarmctl_core::problem::{Override, Problem};
 use swarmctl_core::run::{Request, RequestKind};
 
@@ -63,10 +63,11 @@ impl<'a> Line<'a> {
                 let jobs = names.map(|name| job(Job::Replace, name));
                 (Goal::Replace, jobs.collect::<Result<_, _>>()?)
             }
-            ["roll", ref names @ ..] => {
-                let maintenance =
-                    Some(Maintenance { command: Some("upgrade".into()), ..Maintenance::default() });
-                let jobs = names.iter().map(|name| {
+            ["roll", ref rest @ ..] => {
+                let patch = self.has("--patch").then(Patch::default);
+                let command = patch.is_none().then(|| "upgrade".into());
+                let maintenance = Some(Maintenance { patch, command, ..Maintenance::default() });
+                let jobs = rest.iter().take_while(|word| !word.starts_with("--")).map(|name| {
                     Ok(JobRequest { maintenance: maintenance.clone(), ..job(Job::Roll, name)? })
                 });
                 (Goal::Roll, jobs.collect::<Result<_, Problem>>()?)

@@ -6,7 +6,7 @@ use super::client_checker;
 use super::data_checker::{self, keeps_data};
 use super::errand::Errand;
 use super::setup::Setup;
-use super::truth::{Deed, Joining, NEWCOMER, Record, Task, Truth};
+use super::truth::{Deed, Joining, NEWCOMER, Record, STAND_IN, Task, Truth};
 use crate::harness::violation::{Verdict, require};
 
 const MOST_CALLS: usize = 20_000;
@@ -29,6 +29,10 @@ pub struct Checker {
     /// A worker is there to stand in, and nobody has waived it or died.
     pub has_stand_in: bool,
     pub has_seen_death: bool,
+    /// No service is in the way of the stand-in's keeping its seat through an operation.
+    pub expects_kept_seat: bool,
+    /// The operations that have promoted the stand-in.
+    seatings: BTreeSet<String>,
     rotations: BTreeSet<(String, String)>,
     dispatches: BTreeSet<(String, Option<u32>)>,
     /// The nodes that were in the swarm when the join tokens last changed.
@@ -108,6 +112,11 @@ impl Checker {
                     return Ok(());
                 };
                 let is_excused = seats.len() == 1 && self.may_grow_from_one;
+                if newcomer.name == STAND_IN && self.expects_kept_seat && self.has_stand_in {
+                    require(self.seatings.insert(actor.operation.clone()), || {
+                        "the stand-in lost its seat between two managers".into()
+                    })?;
+                }
                 seats.push(newcomer);
                 require(is_excused || has_quorum(truth, actor, &seats, Some(id)), || {
                     format!("quorum lost if the newcomer fails: {deed:?}")

@@ -1,14 +1,17 @@
 //! What a host does during a roll or a rotation of its keys, whether or not swarmctl is watching.
 
-use swarmctl_core::plan::protocol::{Action, Finding, Inquiry, KeyFit, KeySwitch, RunState};
-use swarmctl_core::problem::{Cause, Fault};
+use swarmctl_core::plan::protocol::{
+    Action, Finding, Inquiry, KeyFit, KeySwitch, PendingUpdates, RunState,
+};
+use swarmctl_core::plan::record::{DockerUpdate, Patch, Updates};
+use swarmctl_core::problem::{Cause, Fault, Problem};
 
 use super::model::Model;
 use super::new_server::host_key;
 use super::process::Process;
 use super::swarm::Swarm;
 use super::truth::{Deed, Rotation};
-use crate::harness::problem;
+use crate::harness::{Simulation, problem};
 
 /// This is half of `timeouts.command`.
 const PATIENCE: i64 = 5000;
@@ -36,19 +39,48 @@ impl Swarm {
     }
 }
 
+impl Model {
+    fn deferral(&mut self) -> Option<Problem> {
+        let worked_on = self.swarm.hosts.values().filter(|host| !host.runs.is_empty()).count();
+        self.setup.defers_after.take_if(|count| *count <= worked_on)?;
+        self.note_and_count("a roll is deferred");
+        Some(problem(Cause::Command, "an alert is firing"))
+    }
+}
+
+fn pending_updates(is_outdated: bool, patch: Patch) -> PendingUpdates {
+    let to = if patch.allows_docker_major { "29.0.0" } else { "28.5.2" };
+    let docker = Some(DockerUpdate { from: "28.0.1".into(), to: to.into() });
+    let updates = Updates { packages: 12, docker, is_interrupted: false };
+    PendingUpdates {
+        updates: if is_outdated { updates } else { Updates::default() },
+        new_majors: Vec::from_iter((!patch.allows_docker_major).then(|| "docker-ce 29.0.0".into())),
+        kept_back: Vec::new(),
+    }
+}
+
 impl Process<'_> {
     /// `None` for an inquiry of another kind.
     pub fn look_in_place(
         &self,
-        model: &Model,
+        model: &mut Model,
         inquiry: &Inquiry,
     ) -> Result<Option<Finding>, Fault> {
+        if let Inquiry::OnlyIf { .. } = inquiry {
+            return Ok(Some(Finding::Problems(model.deferral().into_iter().collect())));
+        }
+        let model = &*model;
         let host = |name: &String| self.reach(model, name).map(|()| &model.swarm.hosts[name]);
         Ok(Some(match inquiry {
             Inquiry::BootId(name) => Finding::BootId(host(name)?.reboots.to_string()),
             // The second manager and the second worker need no reboot.
             Inquiry::RebootRequired(name) => {
                 Finding::Flag(host(name)?.reboots == 0 && !name.ends_with('2'))
+            }
+            // Nor have they an update, but for a new major version of Docker.
+            Inquiry::Updates(name, patch) => {
+                let is_outdated = host(name)?.runs.is_empty() && !name.ends_with('2');
+                Finding::Updates(pending_updates(is_outdated, *patch))
             }
             // The model has no certificates.
             Inquiry::WorkerCertificate(name) => Finding::Flag(host(name).map(|_| true)?),

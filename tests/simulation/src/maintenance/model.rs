@@ -10,6 +10,7 @@ use swarmctl_core::problem::Fault;
 use swarmctl_core::run::lock::Stored;
 
 use super::checker::Checker;
+use super::errand::Errand;
 use super::process::{Memory, Process, reach_leader};
 use super::setup::Setup;
 use super::swarm::Swarm;
@@ -54,6 +55,7 @@ impl Model {
         let mut checker = Checker::default();
         checker.may_grow_from_one = setup.managers == 1;
         checker.has_stand_in = setup.has_stand_in;
+        checker.expects_kept_seat = setup.errand == Errand::Roll;
         let swarm = Swarm::new(&setup);
         let pins: BTreeMap<_, _> =
             swarm.hosts.iter().map(|(name, host)| (name.clone(), host.key)).collect();

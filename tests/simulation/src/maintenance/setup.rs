@@ -72,6 +72,8 @@ pub struct Setup {
     pub flaw: Option<Flaw>,
     pub hazard: Option<Hazard>,
     pub aborts: bool,
+    /// `roll.only_if` fails once, when this many hosts have been worked on.
+    pub defers_after: Option<usize>,
     pub delay: RangeInclusive<i64>,
     /// Each is the number of crash points that pass before a crash.
     pub crashes: Vec<usize>,
@@ -122,6 +124,7 @@ impl Setup {
             flaw: None,
             hazard: None,
             aborts: false,
+            defers_after: None,
             delay: 0..=1500,
             crashes: Vec::new(),
             deaths: Vec::new(),
@@ -256,7 +259,9 @@ impl Setup {
         self.crashes.iter_mut().for_each(|point| *point %= span);
         self.suspension.iter_mut().for_each(|action| *action = *action % (span / 4) + skipped / 5);
         self.crashes.iter_mut().take(1).for_each(|point| *point += skipped);
-        Self { is_target_dead: false, wrong_keys: 0, ..self }
+        let may_defer = self.errand == Errand::Roll && self.targets.len() > 1 && rng.bool();
+        let defers_after = may_defer.then(|| rng.usize(1..self.targets.len()));
+        Self { is_target_dead: false, wrong_keys: 0, defers_after, ..self }
     }
 
     fn with_habits(mut self) -> Self {
@@ -432,6 +437,7 @@ impl Setup {
             Errand::Managers(_) => vec![STAND_IN.into(), "w2".into()],
             _ => self.has_stand_in.then(|| STAND_IN.into()).into_iter().collect(),
         };
+        config.roll.only_if.extend(self.defers_after.map(|_| ("calm".into(), Vec::new())));
         config.terraform.as_mut().unwrap().join_token_var =
             (!self.joins_over_ssh).then(|| "token".into());
         config.balancer = self.has_balancer.then(|| config::Balancer {
