@@ -84,7 +84,7 @@ bench-health:
 	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/health.sh $(dir $(LAB))swarmctl
 
 bench-roll: build
-	$(THEN_CLEAN) $(LAB) bench-roll $(dir $(LAB))swarmctl benches/playbook.sh
+	$(THEN_CLEAN) $(LAB) bench-roll $(dir $(LAB))swarmctl benches/playbook.sh $(or $(ROUNDS),3)
 
 bench-emergency: build
 	$(THEN_CLEAN) $(LAB) bench-emergency $(dir $(LAB))swarmctl benches/force.sh

@@ -48,6 +48,8 @@ pub struct Driver<'a, W> {
 /// The bounds that make every run end.
 struct Limits {
     waiting_since: BTreeMap<WaitKind, Timestamp>,
+    /// What the last wait was for, and since when.
+    awaited: Option<(String, Timestamp)>,
     repeats: BTreeMap<String, usize>,
     backoff: Backoff,
 }
@@ -55,6 +57,7 @@ struct Limits {
 impl Limits {
     fn progressed(&mut self, config: &Config, step: String) -> Result<(), Problem> {
         self.waiting_since.clear();
+        self.awaited = None;
         self.backoff = Backoff::new(config.timeouts.retry);
         let repeats = self.repeats.entry(step.clone()).or_default();
         *repeats += 1;
@@ -149,6 +152,7 @@ impl<W: World> Driver<'_, W> {
         let retry = self.config.timeouts.retry;
         let mut limits = Limits {
             waiting_since: BTreeMap::new(),
+            awaited: None,
             repeats: BTreeMap::new(),
             backoff: Backoff::new(retry),
         };
@@ -276,11 +280,13 @@ impl<W: World> Driver<'_, W> {
             elapsed,
             deadline,
         });
-        // Each look costs every manager CPU time, so a long wait looks less often.
+        // Each look costs every manager CPU time, so it looks less often while nothing changes.
+        limits.awaited.take_if(|(what, _)| *what != wait.what);
+        let (_, unchanged_since) = limits.awaited.get_or_insert((wait.what.clone(), now));
         let (shortest, longest) =
             if wait.kind.asks_others() { (1000, 10_000) } else { (100, 1000) };
         self.world.sleep(
-            (elapsed / 10)
+            (now.duration_since(*unchanged_since) / 10)
                 .clamp(SignedDuration::from_millis(shortest), SignedDuration::from_millis(longest)),
         );
         self.evidence.time_passed();

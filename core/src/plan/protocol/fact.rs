@@ -8,9 +8,9 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, KeptSeat, ListingState, Lost,
-    NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal, Recovery, Run,
-    RunResult, Scheduling,
+    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, KeptSeat,
+    ListingState, Lost, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal,
+    Recovery, Run, RunResult, Scheduling,
 };
 
 #[derive(Clone, Debug, PartialEq)]

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bollard::errors::Error::DockerResponseServerError as Refusal;
-use bollard::models::{ErrorResponse, NodeSpec};
+use bollard::models::{ErrorResponse, NodeSpec, NodeSpecRoleEnum};
 use bollard::query_parameters::{DeleteNodeOptions, LeaveSwarmOptions};
 use bollard::{API_DEFAULT_VERSION, BollardRequest};
 use bytes::Bytes;
@@ -362,6 +362,19 @@ impl Docker {
             spec[name] = field.clone();
         }
         self.post(&format!("/nodes/{id}/update?version={version}"), spec).await
+    }
+
+    /// The leader drops the node from Raft, and counts it as a worker only at the node's next
+    /// update, or 5 s later. The node asks for its certificate after half a second, and if that is
+    /// still a manager's, backs off for up to 15 s. So an update that changes nothing follows at once.
+    pub async fn demote(&self, node: &NodeRef) -> Result<(), Fault> {
+        self.update_node(node, |spec| spec.role = Some(NodeSpecRoleEnum::WORKER)).await?;
+        let demoted = self.read::<wire::Node>(self.quick, &format!("/nodes/{}", node.id)).await;
+        // A change of leader updates every node anyway. A failure here costs only time.
+        if let Some(demoted) = demoted.ok().map(Node::from).filter(|it| !it.is_leader()) {
+            let _ = self.update_node(&(&demoted).into(), |_| {}).await;
+        }
+        Ok(())
     }
 
     /// A lagging manager could give an older spec, which an update at `version` would bring back.

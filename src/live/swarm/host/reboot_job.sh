@@ -6,7 +6,7 @@ ask_for_reboot() {
 }
 
 # The pause lets reboot.sh's answer through.
-sleep 0.3
+sleep 0.1
 said=$(LC_ALL=C && export LC_ALL && ask_for_reboot 2>&1) && exit
 # Asking fails, too, on a host that is already going down.
 case $said in *'in progress'*) exit ;; esac

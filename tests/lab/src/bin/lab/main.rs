@@ -22,7 +22,7 @@ const USAGE: &str = "usage: lab COMMAND
   demo    replace manager-2 in a lab of its own
   bench-emergency SWARMCTL SCRIPT
           time `failover --unattended`, and `dr` beside the script
-  bench-roll SWARMCTL SCRIPT
+  bench-roll SWARMCTL SCRIPT ROUNDS
           reboot every host of a lab by the script, and of another by swarmctl
   clean   remove what crashed labs left, and stop the labs' own engine if it is idle";
 
@@ -43,7 +43,7 @@ fn main() -> ExitCode {
         ["down"] => standing::down().and_then(|()| swarmctl_lab::clean()),
         ["demo"] => demo::run(),
         ["bench-emergency", swarmctl, script] => bench_emergency::run(swarmctl, script),
-        ["bench-roll", swarmctl, script] => bench_roll::run(swarmctl, script),
+        ["bench-roll", swarmctl, script, rounds] => bench_roll::run(swarmctl, script, rounds),
         ["clean"] => swarmctl_lab::clean(),
         _ => Err(anyhow!(USAGE)),
     };
