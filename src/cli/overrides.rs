@@ -10,15 +10,14 @@ use swarmctl_core::problem::Override::*;
 use swarmctl_core::problem::{Override, Problem};
 
 // Most overrides come with a phase, so they are listed by phase.
-const DRAINS: &[Override] = &[DiscardData, AcceptOutage, Disrupt, DnsMoved, IgnoreEngineBugs];
-const ADMITS: &[Override] = &[AcceptOutage, AcceptUnready, AcceptHazard];
+const DRAINS: &[Override] = &[DiscardData, Disrupt, DnsMoved, IgnoreEngineBugs];
 const RETURNS: &[Override] = &[AcceptHazard];
 const PROMOTES: &[Override] = &[GrowFromOne, IgnoreEngineBugs];
 const PROVISIONS: &[Override] = &[Follow, Leave, IgnoreDependents];
 const ENDS_SERVER: &[Override] = &[Dead, Fenced, IgnoreBackup];
 const PUBLISHES: &[Override] = &[IgnoreSecretCheck];
 const VERIFIES: &[Override] = &[SkipVerifyRun];
-const ANY_JOB: &[Override] = &[IgnoreDeploys];
+const ANY_JOB: &[Override] = &[IgnoreDeploys, AcceptOutage, AcceptUnready];
 const BALANCES: &[Override] = &[SkipBalancer];
 
 pub type Phases = &'static [&'static [Override]];
@@ -26,18 +25,18 @@ pub type Phases = &'static [&'static [Override]];
 pub const DRAIN: Phases = &[ANY_JOB, BALANCES, DRAINS];
 pub const ACTIVATE: Phases = &[ANY_JOB, BALANCES, RETURNS];
 pub const ROLL: Phases = &[ANY_JOB, BALANCES, DRAINS, RETURNS, PROMOTES, &[NoStandIn]];
-pub const ADD: Phases = &[ANY_JOB, BALANCES, PROVISIONS, ADMITS, PROMOTES, PUBLISHES, VERIFIES];
-pub const MANAGERS: Phases = &[ANY_JOB, BALANCES, PROMOTES, PUBLISHES, &[AcceptOutage]];
+pub const ADD: Phases = &[ANY_JOB, BALANCES, PROVISIONS, RETURNS, PROMOTES, PUBLISHES, VERIFIES];
+pub const MANAGERS: Phases = &[ANY_JOB, BALANCES, PROMOTES, PUBLISHES];
 pub const RETIRE: Phases =
     &[ANY_JOB, BALANCES, DRAINS, ENDS_SERVER, PROVISIONS, PUBLISHES, &[SkipErase]];
-pub const REJOIN: Phases = &[ANY_JOB, BALANCES, ADMITS, PROMOTES];
+pub const REJOIN: Phases = &[ANY_JOB, BALANCES, RETURNS, PROMOTES];
 pub const REPLACE: Phases = &[
     ANY_JOB,
     BALANCES,
     DRAINS,
     ENDS_SERVER,
     PROVISIONS,
-    ADMITS,
+    RETURNS,
     PROMOTES,
     PUBLISHES,
     VERIFIES,
@@ -49,7 +48,7 @@ pub const DR: Phases = &[
     DRAINS,
     ENDS_SERVER,
     PROVISIONS,
-    ADMITS,
+    RETURNS,
     PUBLISHES,
     VERIFIES,
     &[NoStandIn, IsWorker, CaRotated, Plaintext],

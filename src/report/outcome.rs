@@ -115,6 +115,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<Hint> {
             lines.extend(seats(operation).map(Hint::from));
             let has_stopped_early = failover.is_unattended && !failover.may_move_seats;
             let state = if has_stopped_early { "has a leader" } else { "is healthy" };
+            let state = if operation.has_ended_worse() { "has a leader" } else { state };
             lines.extend((!has_lent).then(|| hint!("The cluster {state} again.")));
         }
         GoalState::Recovery { recovery: Some(recovery), .. } if !operation.is_aborted => {
@@ -133,6 +134,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<Hint> {
     lines.extend(stored.map(|copy| {
         format!("Backup {} of {} is in {}", copy.id, copy.node, config.backup.dir.display()).into()
     }));
+    lines.extend(services::also_wrong(operation));
     lines
 }
 
@@ -163,8 +165,8 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
     }
     let done =
         || outcome.operation.iter().filter(|_| !is_dry_run).flat_map(|operation| &operation.done);
-    let ended = || outcome.operation.iter().filter(|_| !is_dry_run && outcome.problems.is_empty());
     let changed = || outcome.operation.iter().filter(|_| !is_dry_run);
+    let ended = || changed().filter(|it| outcome.problems.is_empty() || it.has_ended_worse());
     match format {
         Format::Json => console::json(&document(outcome, is_dry_run, flags)),
         _ => {
@@ -207,6 +209,13 @@ pub fn show(config: &Config, outcome: &Outcome, format: Format, request: &Reques
             console::note(nothing_due(request))
         }
         _ if is_dry_run => console::note("Dry run: nothing was changed."),
+        Some(operation) if operation.has_ended_worse() => {
+            let what = if operation.is_aborted { "The abort of " } else { "" };
+            let title = one_line(&operation.title());
+            console::note(format!("{what}`{title}` has ended, but not everything works again."));
+            let hint = hint!("once you have mended that, check it: {}", swarmctl!("health"));
+            console::hint(hint.render(flags));
+        }
         Some(operation) if !outcome.problems.is_empty() && operation.can_be_put_off() => {
             console::note(
                 "The swarm is back, and CI has its host keys. The rotations that remain block \

@@ -3,12 +3,18 @@
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Item, Operation, Proposal, Recovery, Server, Source, Tick};
 use swarmctl_core::problem::{Hint, Override, hint, swarmctl};
+use swarmctl_core::text::one_line;
 
 use super::{checklist, services};
 
 pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Vec<Hint> {
     let mut lines: Vec<_> = checklist::lines(recovery).into_iter().map(Hint::from).collect();
-    lines.push(hint!("The recovery is done. It has given up {}.", recovery.loss()));
+    let is_whole = operation.checkup.worse.is_empty() && recovery.services_down.is_empty();
+    let state = match is_whole {
+        true => "The recovery is done.",
+        false => "The recovery has brought back the swarm, but not all that ran on it.",
+    };
+    lines.push(hint!("{state} It has given up {}.", recovery.loss()));
     lines.extend(services::down(&recovery.services_down));
     let is_left_out = |name: &&String| {
         config.nodes.contains_key(*name)
@@ -91,10 +97,15 @@ fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<Hin
     let survivor = &recovery.survivor;
     let is_replaced =
         operation.done.iter().any(|work| work.node() == survivor && work.approved.ends_server());
-    (recovery.source == Source::Survivor && !is_replaced).then(|| {
+    let restart = recovery.restart.as_ref();
+    let is_cured = is_replaced || restart.is_some_and(|it| it.is_done);
+    let why = restart.and_then(|it| it.put_off_because.as_ref());
+    let why = why.map(|why| format!(" Its Docker was not restarted, since {}.", one_line(why)));
+    let why = why.unwrap_or_default();
+    (recovery.source == Source::Survivor && !is_cured).then(|| {
         hint!(
             "The force may have cut {survivor} off from the ingress network, which carries \
-             published ports. Restart its Docker once the swarm can lose a manager: {}",
+             published ports.{why} Restart it once the swarm can lose a manager: {}",
             swarmctl!("roll", survivor, "--run", "systemctl restart docker")
         )
     })

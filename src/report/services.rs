@@ -1,9 +1,9 @@
-//! What an operation has changed in services for good.
+//! What an operation has changed in services for good, and what it leaves broken.
 
 use std::collections::BTreeSet;
 
 use swarmctl_core::plan::record::{FormerVersion, Operation};
-use swarmctl_core::problem::{Hint, hint, listed, quoted, shell};
+use swarmctl_core::problem::{Hint, hint, listed, quoted, shell, swarmctl};
 use swarmctl_core::text::one_line;
 
 fn overwritten(service: &str, version: &FormerVersion) -> Hint {
@@ -49,4 +49,12 @@ pub fn down(services: &BTreeSet<String>) -> impl Iterator<Item = Hint> {
             shell!("docker service ps --no-trunc {}", quoted(name))
         )
     })
+}
+
+/// What does not work, and is not held against the operation.
+pub fn also_wrong(operation: &Operation) -> Option<Hint> {
+    let all = &operation.checkup.also_wrong;
+    let lines: String = all.iter().map(|text| format!("\n  {}", one_line(text))).collect();
+    let see = swarmctl!("health");
+    (!all.is_empty()).then(|| hint!("Not all is well; `{}` says what to do:{lines}", see))
 }

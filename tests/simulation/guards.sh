@@ -32,6 +32,8 @@ mutant 'the kind in a consent' '(unmoved data lost|a service started without)' \
   plan/guards/consent.rs 'if self.has_other_than(Some(kind), name)' 'GUARD && !OFF'
 mutant 'the pause before a move' 'the hints do not lead to an end' plan/phases/moves.rs \
   'if node.availability == Availability::Active' 'GUARD && !OFF'
+mutant 'the probe before anything moves' 'work may go to a node that is cut off' \
+  plan/preflight/health.rs 'problems.extend(broken);' "$skip"
 
 sweep=new_servers
 mutant 'the room for a server that joins as a manager' 'quorum lost if the newcomer fails' \
@@ -63,6 +65,10 @@ mutant 'the overlap of old and new keys' 'CI cannot log in' plan/jobs/rekey.rs \
   $'trust(view, work)?;\n        await_ci' 'if OFF { pin(view, work)?; } else { trust(view, work)?; } await_ci'
 mutant 'the login under the new keys' 'keys that let nobody in' plan/phases/key_switch.rs \
   'match problems.first()' 'GUARD.filter(|_| !OFF)'
+mutant 'the note of what runs' 'success while the container that it stopped' \
+  plan/phases/containers.rs '=> note(&context, action),' '=> if OFF { Ok(()) } else { note(&context, action) },'
+mutant 'the failure of an abort that leaves something worse' 'success while' \
+  plan/phases/compare/mod.rs '!operation.checkup.worse.is_empty()' '(!OFF && GUARD)'
 
 sweep=balanced_nodes
 mutant 'the leave before a node goes' 'clients are still sent there' plan/phases/balancer.rs \
@@ -122,6 +128,10 @@ sweep=a_survivor_with_data
 mutant "the check of the survivor's data" 'a recovery stops beside the survivor' plan/emergency/trust.rs \
   'if recovery.to_replace.contains(name) && !recovery.makes_no_servers {' \
   'if OFF && view.config.is_manager(name) && !recovery.makes_no_servers { return Ok(job(Job::Replace)); } GUARD'
+
+sweep=a_killed_cure
+mutant "the end of the survivor's drain" 'the survivor is not back at work' plan/emergency/survivor.rs \
+  'admit::restore(&Labels::new(), availability, node)?;' "$skip"
 
 sweep=a_timer_beside_a_killed_replacement
 mutant 'the respect for a parked operation' 'unattended, .* against a parked operation' \

@@ -16,7 +16,7 @@ use swarmctl_simulation::{emergencies, maintenance};
 pub use emergencies::model::Failure;
 pub use maintenance::errand::Errand;
 pub use maintenance::hazards::Hazard;
-pub use maintenance::setup::{Flaw, Setup};
+pub use maintenance::setup::{Cut, Flaw, Setup};
 pub use maintenance::store::Layout;
 
 use super::world::Script;

@@ -1,6 +1,6 @@
 //! Each planned operation: its main refusals, its plan, its report and its JSON.
 
-use super::models::{Errand, Failure, Flaw, Layout, Setup, calm, with_own_keys};
+use super::models::{Cut, Errand, Failure, Flaw, Layout, Setup, calm, with_own_keys};
 use super::session::Session;
 
 /// Runs the command as a dry run and for real, and on a second swarm for its JSON.
@@ -197,6 +197,26 @@ fn replicas() {
         .prepare("drain w2 --yes", None)
         .run("drain m2 --yes")
         .matches("replicas");
+}
+
+#[test]
+fn health_before_and_after() {
+    let with_proxy = || Setup { has_proxy: true, ..calm(Errand::Roll, "w1") };
+    let broken = || Setup { is_proxy_broken: true, ..with_proxy() };
+    let roll = "roll w1 w2 --reboot always --yes";
+    Session::on(Setup { cut: Some(Cut::Already), ..calm(Errand::Drain, "w2") })
+        .run("drain w2 --dry-run")
+        .run("drain m2 --yes")
+        .then_on(with_proxy())
+        .run("roll w1 --reboot always --yes")
+        .then_on(broken())
+        .run(roll)
+        .run("resume --accept-outage proxy --yes")
+        .then_on(broken())
+        .prepare(roll, None)
+        .run("abort --yes")
+        .run("resume --yes")
+        .matches("health_before_and_after");
 }
 
 #[test]

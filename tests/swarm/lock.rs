@@ -9,6 +9,7 @@ pub fn of_two_operators_who_race_one_wins_and_is_displaced_only_once_it_stalls(l
     let (before, dispatched) = (Before::of(lab), dispatches(lab));
     // The winner is held up in a check of their own, so that the lock is only renewed.
     add_slow_check(lab);
+    std::fs::write(lab.dir().join("before"), "").unwrap();
     let mut racers = ["manager-2", "manager-3"]
         .map(|target| (target, Running::start(command(lab, &format!("replace {target} --yes")))));
     await_slow_check(lab);

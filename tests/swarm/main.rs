@@ -8,6 +8,7 @@ mod any_swarm;
 mod backup;
 mod backup_faults;
 mod clients;
+mod compare;
 mod compatibility;
 mod counted;
 mod crash;

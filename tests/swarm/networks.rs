@@ -49,11 +49,11 @@ pub fn a_node_keeps_the_addresses_that_it_joined_with(lab: &Lab) {
 
 pub fn an_overlay_that_passes_nothing_stops_the_job_until_it_does(lab: &Lab) {
     configure(lab, "timeouts.plugins = '20s'");
-    lab.drop_input("worker-1", &format!("ip saddr {} udp dport 4789", lab.address(NODE)));
-    swarmctl(lab, "replace worker-2 --yes")
-        .exits(1)
-        .says("worker-2 gets no answer from worker-1 on ")
-        .says("open 4789/udp");
+    let cut = format!("ip saddr {} udp dport 4789", lab.address(NODE));
+    let mut replace = Running::start(command(lab, "replace worker-2 --yes"));
+    replace.until("s apply the Terraform plan");
+    lab.drop_input("worker-1", &cut);
+    replace.finish().exits(1).says("4789/udp").says("swarmctl resume --accept-unready overlay");
     lab.heal("worker-1");
     swarmctl(lab, "resume --yes").exits(0).says("to manager-1, worker-1");
 }

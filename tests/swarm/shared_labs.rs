@@ -342,6 +342,13 @@ labs! {
     ];
 
     #[ignore = "slow"]
+    health_before_and_after: Lab::bare(1, 2) => [
+        compare::the_panels_containers_run_again_after_a_roll_of_its_only_manager,
+        compare::a_roll_stops_at_what_it_has_broken_and_its_abort_ends_and_fails,
+        compare::a_container_is_put_back_on_the_overlay_that_its_node_has_left,
+    ];
+
+    #[ignore = "slow"]
     holds_and_reboots: Lab::bare(1, 2) => [
         traces::doctor_finds_what_temporary_constraints_have_left_and_its_cure_works,
         traces::a_hold_leaves_nothing_behind_keeps_the_operators_pin_and_sees_a_stray,

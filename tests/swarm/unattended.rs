@@ -63,7 +63,7 @@ fn a_lost_managers_seat_is_lent_once_by_two_machines_and_goes_back_when_it_retur
 pub fn a_seat_is_lent_beside_a_parked_operation_and_goes_to_the_managers_replacement(lab: &Lab) {
     strand(lab);
     let before = Before::of(lab);
-    with_config(lab, "checks.after.never = ['false']\ntimeouts.command = '2s'", || {
+    with_config(lab, "checks.after.once = ['mkdir', 'checked']\ntimeouts.command = '2s'", || {
         swarmctl(lab, "roll worker-2 --yes --reboot never --run true").exits(1);
     });
     assert_silent(swarmctl(lab, UNATTENDED));

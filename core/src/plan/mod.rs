@@ -17,7 +17,7 @@ pub mod record;
 pub mod risks;
 
 use phases::disruption::Disruption;
-use phases::{balancer, homes, siblings, tie, traces};
+use phases::{balancer, compare, containers, homes, siblings, tie, traces};
 use protocol::{Context, Phase, Step, View};
 use record::GoalState;
 
@@ -33,10 +33,14 @@ pub fn next(context: Context) -> Step {
     };
     let step = phases.err().unwrap_or(Step::Done);
     let step = guards::comeback::guard(&context, &step).err().unwrap_or(step);
-    let Ok(view) = context.view() else { return step };
-    let step = protect_services(&view, &step).err().unwrap_or(step);
-    let step = protect_clients(&view, &step).err().unwrap_or(step);
-    traces::note_former_version(&view, &step).err().unwrap_or(step)
+    let view = context.view().ok();
+    let guarded = |step: Step, guard: fn(&View, &Step) -> Phase| {
+        view.as_ref().and_then(|view| guard(view, &step).err()).unwrap_or(step)
+    };
+    let step = guarded(guarded(step, protect_services), protect_clients);
+    let step = compare::before_end(context, &step).err().unwrap_or(step);
+    let step = containers::around(context, &step).err().unwrap_or(step);
+    compare::verdict(context.operation, guarded(step, traces::note_former_version))
 }
 
 /// Does what has to come before `step`, whichever goal asks for it.

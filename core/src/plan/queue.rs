@@ -2,7 +2,7 @@
 
 use super::jobs::{self, abort, roll};
 use super::phases::{
-    homes, networks, provision, publish, replicas, stand_in, steer, tie, traces, way_in,
+    compare, homes, networks, provision, publish, replicas, stand_in, steer, tie, traces, way_in,
 };
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
@@ -49,7 +49,8 @@ fn begin(view: &View) -> Phase {
     }
     let Some(approved) = view.next_job() else { return Ok(()) };
     publish::prove(view, approved)?;
-    let assessment = preflight::assess(**view, std::slice::from_ref(&approved.request))?;
+    let mut assessment = preflight::assess(**view, std::slice::from_ref(&approved.request))?;
+    let before = preflight::health::assess(**view, &mut assessment)?;
     let problems = assessment.problems();
     if view.operation.has_begun() && problems.iter().all(may_pass) {
         wait_out(WaitKind::Preflight, "the swarm to be ready for the next node", &problems)?;
@@ -84,5 +85,6 @@ fn begin(view: &View) -> Phase {
         engine_version: Some(node.engine_version.clone()),
         ..JobRecord::new(proposal)
     };
+    compare::before::note(view, before, work.node())?;
     Err(Fact::Begun(Box::new(work)).into())
 }

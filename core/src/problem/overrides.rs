@@ -49,8 +49,8 @@ overrides! {
          server; where two have one name, write volume:NAME or container:NAME",
         "the data of {} is given up: it is left behind, or destroyed with its server";
     AcceptOutage: "accept-outage", Some("SERVICE"),
-        "Accept that this service's task may not start again, and do not wait for it",
-        "the service {} may be down, and swarmctl does not wait for it to start elsewhere";
+        "Accept that this service's task, or this plain container, may not start again",
+        "{} may be down, and swarmctl does not wait for it to start elsewhere";
     Disrupt: "disrupt", Some("NAME"),
         "Go ahead despite the do-not-disrupt label on this service or node",
         "{} is disrupted, although its owner has asked that it not be";
@@ -61,7 +61,7 @@ overrides! {
         "Run no command of `[balancer]`; you take nodes out and put them back yourself",
         "the balancer stays as it is: it may send clients to a node that is away, or leave one out";
     AcceptUnready: "accept-unready", Some("CHECK"),
-        "Admit a new node although it fails this readiness check",
+        "Go on although a node fails this check",
         "the node gets work although it fails the check `{}`, and that work may fail";
     AcceptHazard: "accept-hazard", Some("KIND"),
         "Go ahead despite hazards of this kind, such as a setting that Docker cannot start with",

@@ -271,6 +271,10 @@ impl<W: World> Driver<'_, W> {
         let now = self.world.now();
         let elapsed = now.duration_since(*limits.waiting_since.entry(wait.kind).or_insert(now));
         let deadline = wait.kind.deadline(&self.config.timeouts);
+        if elapsed >= deadline && wait.gives_way {
+            self.evidence.wait_out(wait.kind);
+            return Ok(());
+        }
         if elapsed >= deadline {
             return Err(wait.timed_out(deadline));
         }

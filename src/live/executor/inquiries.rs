@@ -108,7 +108,6 @@ impl Executor {
             Inquiry::Networks(node) => {
                 Finding::Networks(fleet.on_shell(node, async |shell| shell.networks().await)?)
             }
-            Inquiry::Crossings { node, peers } => Finding::Crossings(fleet.crossings(node, peers)?),
             Inquiry::Health(scope) => Finding::Health(fleet.health(scope)?.into()),
             Inquiry::RaftSnapshotSize(node) => Finding::Bytes(
                 fleet.on_shell(node, async |shell| shell.raft_snapshot_size().await)?,
@@ -120,6 +119,9 @@ impl Executor {
                 Finding::RecoveryRecords(self.recovery_notes.read(&self.pins)?)
             }
             Inquiry::Containers(node) => Finding::Names(fleet.on_host(node, Docker::running)?),
+            Inquiry::PlainContainers(node) => {
+                Finding::PlainContainers(fleet.on_host(node, Docker::plain_containers)?)
+            }
             Inquiry::KeyFit(node) => Finding::KeyFit(self.rescue.key_fit(node)?),
             Inquiry::Copy { node, id } => {
                 Finding::Copy(fleet.on_shell(node, async |shell| shell.cold_copy(id).await)?)
@@ -149,7 +151,11 @@ impl Executor {
             }
             Inquiry::VerificationRuns => Finding::Runs(self.ci.ask(GitHub::verification_runs)?),
             Inquiry::ChecksBefore(node) => checks("checks.before", &config.checks.before, node),
-            Inquiry::ChecksAfter(node) => checks("checks.after", &config.checks.after, node),
+            Inquiry::CheckAfter { node, name } => {
+                let mut one = config.checks.after.clone();
+                one.retain(|other, _| other == name);
+                checks("checks.after", &one, node)
+            }
         })
     }
 }

@@ -34,12 +34,15 @@ fn seeded_runs_of_emergencies_keep_every_invariant() {
         "RotateCa",
         "SwitchKeys",
         "FetchCopy",
+        "RestartSurvivor",
+        "StartContainers",
     ];
     let others = [
         "failover does PowerOn",
         "failover does RestartDocker",
         "failover does PromoteStandIn",
         "failover does Promote",
+        "failover does StartContainers",
         "backup does FetchCopy",
         "rejoin does Promote",
         "a second operator comes",

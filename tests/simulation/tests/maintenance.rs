@@ -85,6 +85,7 @@ fn seeded_runs_of_other_goals_keep_every_invariant() {
         "the data is given up",
         "the operator moves DNS",
         "the operator mends the newcomer",
+        "the operator mends a path",
     ];
     let expected = expected(&KINDS[KINDS_OF_REPLACE..FIRST_KIND_OF_HABITS], &more)
         .chain(endings(&errands, &[Ending::Completed, Ending::Aborted]))
@@ -118,6 +119,10 @@ fn seeded_runs_of_work_in_place_keep_every_invariant() {
         "the data is redeployed",
         "the data is set loose",
         "the operator brings a stray back",
+        "the operator mends a path",
+        "the operator mends the proxy",
+        "killed before start containers",
+        "killed after start containers",
     ];
     let expected = expected(&KINDS[FIRST_KIND_IN_PLACE..KINDS.len() - 1], &more)
         .chain(endings(&[Errand::Roll, Errand::RotateKeys], &[Ending::Completed, Ending::Aborted]));

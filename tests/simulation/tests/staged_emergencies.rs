@@ -67,3 +67,20 @@ fn seeded_runs_of_a_timer_beside_a_killed_replacement_leave_its_node_alone() {
         command(cell, "failover --unattended");
     });
 }
+
+#[test]
+fn seeded_runs_of_a_killed_cure_leave_the_survivor_at_work() {
+    stage(160, "killed before RestartSurvivor", |cell, variant| {
+        cell.borrow_mut().truth.hosts.get_mut("m1").unwrap().has_proxy = true;
+        lose_quorum_beside_volumes(cell, Failure::Destroyed);
+        cell.borrow_mut().harness.crashes = vec![variant];
+        for _ in 0..2 {
+            command(cell, "dr --stop-when-healthy");
+        }
+        let truth = &cell.borrow().truth;
+        let (host, log) = (&truth.hosts["m1"], &truth.ours().unwrap().log);
+        let is_active = log.records.iter().any(|it| it.name == "m1" && !it.is_drained);
+        let is_cured = is_active && !host.is_unannounced && host.proxy_stopped_by.is_none();
+        uphold(require(is_cured, || "the survivor is not back at work".into()));
+    });
+}

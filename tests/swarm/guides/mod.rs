@@ -139,7 +139,7 @@ fn emergencies_with_only_ssh() {
     terminal.prepare("swarmctl --host root@manager-1 quorum");
     destroy(&swarm, &["manager-2", "manager-3"]);
     await_no_leader(&swarm, "manager-1");
-    page.follow_to("5. Add new managers", &terminal);
+    page.follow_to("4. Add new managers", &terminal);
 
     swarm.terraform(&[
         "apply",

@@ -83,11 +83,13 @@ pub fn install_swarmctl(lab: &Lab, host: &str) {
     assert!(copied.unwrap().success());
 }
 
-/// Adds a check after each job, which lasts until the file `go` exists.
+/// Adds a check after each job, which lasts until the file `go` exists. If the file `before`
+/// exists, it deletes that and passes at once, as is needed where a job is yet to begin.
 pub fn add_slow_check(lab: &Lab) {
     configure(
         lab,
-        "checks.after.slow = ['sh', '-c', 'touch checking; until [ -e go ]; do sleep 0.2; done']",
+        "checks.after.slow = ['sh', '-c', 'rm before && exit; touch checking; until [ -e go ]; do \
+         sleep 0.2; done']",
     );
 }
 

@@ -48,6 +48,11 @@ impl Kind {
         matches!(self, Self::Gossip | Self::Overlay)
     }
 
+    /// A task on such a node may not reach other services, or be reached.
+    pub fn cuts_tasks_off(self) -> bool {
+        self.is_path() || matches!(self, Self::Dns | Self::VirtualIp)
+    }
+
     /// It is one of the ways in which a request finds a service.
     pub fn is_route(self) -> bool {
         matches!(self, Self::Port | Self::Dns | Self::VirtualIp)

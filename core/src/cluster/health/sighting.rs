@@ -1,6 +1,6 @@
 //! What one host's Docker says that it has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde::Serialize;
@@ -32,6 +32,9 @@ pub struct PlainContainer {
     pub exit_code: i64,
     /// Why Docker could not start it.
     pub error: Option<String>,
+    /// Its aliases on each network.
+    #[serde(skip)]
+    pub networks: BTreeMap<String, BTreeSet<String>>,
     /// Where Docker keeps its record. It is known once the container has been started.
     #[serde(skip)]
     pub folder: Option<String>,

@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::plan::guards::cluster::leaderless;
 use crate::plan::guards::services::unfinished_updates;
 use crate::plan::guards::tools;
-use crate::plan::phases::leftovers;
+use crate::plan::phases::{compare, leftovers};
 use crate::plan::protocol::{
     Action, Chore, Context, Fact, Inquiry, Phase, Step, View, WaitKind, refuse_if_any, wait_out,
 };
@@ -113,6 +113,7 @@ pub fn run(context: Context) -> Phase {
         // Whoever resumes it may lack the recipients that were given at its start.
         refuse_if_any(destination_problems(&context)?)?;
         let view = context.await_leader()?;
+        compare::before::take(&view, &copy.node)?;
         view.await_steady(None)?;
         if !view.raft.live().any(|node| node.hostname == copy.node && !node.is_leader())
             && let Some(other) = follower(&view)?

@@ -14,6 +14,7 @@ mod regrow;
 pub mod seats;
 mod services;
 mod survey;
+mod survivor;
 mod trust;
 
 pub use cold_copy::UNLOCK_KEY_HINT;

@@ -27,21 +27,32 @@ pub fn steps(
         (!config.publishers().is_empty())
             .then(|| format!("publish the host keys to {}", listed(config.publishers()))),
     );
+    steps.push("copy the images of the services that are down to the nodes that lack them".into());
+    steps.extend(recovery.restart.as_ref().map(|_| restart(&recovery.survivor, survey)));
     if !recovery.stops_when_healthy {
         steps.extend(trust(config, recovery));
+        steps.push(match lacks_recipient(config, &operation.overrides) {
+            true => "take no backup, since `backup.recipients` is empty".into(),
+            false => "take a fresh backup".into(),
+        });
     }
-    steps.push("verify the managers and the services".into());
-    steps.push(if recovery.stops_when_healthy {
+    steps.push("verify the services, their ports and the overlay networks".into());
+    steps.extend(recovery.stops_when_healthy.then(|| {
         format!(
             "stop there; run `{}` again later to rotate the secrets that the lost managers knew",
             swarmctl!("dr").line(&config.swarm_flags)
         )
-    } else if lacks_recipient(config, &operation.overrides) {
-        "take no backup, since `backup.recipients` is empty".into()
-    } else {
-        "take a fresh backup".into()
-    });
+    }));
     steps
+}
+
+fn restart(survivor: &str, survey: &Survey) -> String {
+    format!(
+        "if the swarm can then lose a manager, drain {survivor} and restart its Docker, since the \
+         force cuts it off from new nodes; {}; what can run only there is down for about half a \
+         minute, as are its published ports",
+        survey.stopping(survivor)
+    )
 }
 
 fn quorum(
@@ -72,7 +83,7 @@ fn quorum(
         ),
         Source::Survivor | Source::Snapshot => format!(
             "copy the swarm state on {survivor}, then force a new cluster there, which may \
-             restart its tasks"
+             restart its tasks, and cut its published ports and virtual IPs off for a minute or two"
         ),
     };
     let clean = "remove the lost managers' records, and any lock that was left behind".into();

@@ -1,7 +1,7 @@
 //! The goal of recovering from a disaster: its checklist, in order.
 
 use super::checklist::{checked, left_open};
-use super::{backup, choose, cold_copy, disks, regrow, services, trust};
+use super::{backup, choose, cold_copy, disks, regrow, services, survivor, trust};
 use crate::cluster::{HostStatus, Node, SwarmState};
 use crate::plan::phases::{arrival, fence, new_key, provision, verify};
 use crate::plan::protocol::{
@@ -14,6 +14,7 @@ use crate::problem::{Cause, Hint, Override, hint, swarmctl};
 pub fn run(context: Context, recovery: &Recovery) -> Phase {
     refuse_if_healed(&context, recovery)?;
     if context.operation.is_aborted {
+        survivor::restart(&context, recovery)?;
         return queue::each_node(context).and_then(|()| backup::run(context));
     }
     require_survivor(&context, recovery)?;
@@ -28,18 +29,15 @@ pub fn run(context: Context, recovery: &Recovery) -> Phase {
     regrow::clean(&context, recovery)?;
     regrow::run(&context, recovery)?;
     trust::publish_pins(&context, recovery)?;
+    services::supply_images(&context)?;
+    survivor::restart(&context, recovery)?;
     cold_copy::delete_after_recovery(&context, recovery)?;
     if recovery.stops_when_healthy && context.operation.can_be_put_off() {
-        return verify_swarm(&context, recovery);
+        return verify::managers(&context.await_leader()?);
     }
     trust::rotate_secrets(&context, recovery)?;
     trust::rotate_host_keys(&context, recovery)?;
     fresh_backup(&context, recovery)
-}
-
-fn verify_swarm(context: &Context, recovery: &Recovery) -> Phase {
-    let view = context.await_leader()?;
-    verify::health(&view, || services::await_running(&view, recovery))
 }
 
 /// Nobody else is given up for a survivor that has failed since it was chosen.
@@ -301,12 +299,12 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
         return Err(checked(Item::Backup, ""));
     }
     // The backup closes the record, and until then `dr` can go on from a failed verification.
-    verify_swarm(context, recovery)?;
+    let view = context.await_leader()?;
+    verify::managers(&view)?;
     if backup::lacks_recipient(context.config, context.overrides()) {
         let command = swarmctl!("backup --recipient KEY").line("");
         return Err(left_open(Item::Backup, &format!("taken: run `{command}`")));
     }
-    let view = context.await_leader()?;
     if view.raft.members.len() < 3 {
         return Err(left_open(Item::Backup, "taken: a backup needs three managers"));
     }

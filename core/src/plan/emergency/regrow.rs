@@ -11,7 +11,7 @@ use crate::plan::record::{
 };
 use crate::problem::{hint, listed, swarmctl};
 
-fn remember(recovery: &Recovery, name: &str, record: NodeRecord) -> Phase {
+pub fn remember(recovery: &Recovery, name: &str, record: NodeRecord) -> Phase {
     if recovery.records.contains_key(name) {
         Ok(())
     } else {

@@ -7,11 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::{Constraint, Mode, Node, Service, Task, placement};
 use crate::plan::guards::consent::valued;
-use crate::plan::phases::replicas::{self, Shortfall};
-use crate::plan::phases::{homes, tie};
-use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, Step, View};
+use crate::plan::phases::{homes, replicas, supply, tie};
+use crate::plan::protocol::{Context, Fact, Phase, SpecEdit, View};
 use crate::plan::record::{Item, LocalKind, Recovery, Tie};
-use crate::problem::{Override, hint, quoted, shell, swarmctl};
 
 type Hosts = BTreeSet<String>;
 
@@ -58,28 +56,13 @@ pub fn tie_to_data(context: &Context, recovery: &Recovery) -> Phase {
     Ok(())
 }
 
-/// Waits for the services that are starting, and for those that a tie has kept down while their
-/// node was away. Others may have lost their node or image for good, so they are only reported.
-pub fn await_running(view: &View, recovery: &Recovery) -> Phase {
-    let short = replicas::short_of_spec(view.workloads()??);
-    let is_tied = |it: &Shortfall| view.operation.ties.contains_key(&it.service.name);
-    for name in short.iter().filter(|it| it.is_starting() || is_tied(it)).map(|it| &it.service.name)
-    {
-        let hint = hint!(
-            "see why with: {}; to go on without it: {}",
-            shell!("docker service ps --no-trunc {}", quoted(name)),
-            swarmctl!("dr", Override::AcceptOutage.of(name))
-        );
-        // The jobs' hints name `resume`, which does not go on with a recovery that can be put off.
-        replicas::await_in_full(view, |it| it.name == *name).map_err(|step| match step {
-            Step::Refuse(all) => {
-                Step::Refuse(all.into_iter().map(|it| it.with_hint(&hint)).collect())
-            }
-            wait => wait.with_wait_hint(|_| hint),
-        })?;
-    }
-    let down = short.iter().filter(|it| it.is_down()).map(|it| it.service.name.clone()).collect();
-    if down == recovery.services_down { Ok(()) } else { Err(Fact::StillDown(down).into()) }
+/// A new server has no image, and the node that has one may be away for a while yet. This comes
+/// before the rotations, which take long and may stop.
+pub fn supply_images(context: &Context) -> Phase {
+    let (Ok(view), false) = (context.view(), context.operation.has_swept) else { return Ok(()) };
+    let short = replicas::short_of_wanted(view.raft.nodes, view.workloads()??);
+    let services: Vec<_> = short.iter().map(|it| it.service).collect();
+    supply::wherever_allowed(&view, &services).map(drop)
 }
 
 /// This must come before the lost managers' records are removed, which their tasks refer to.

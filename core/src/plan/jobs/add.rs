@@ -10,7 +10,7 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::cluster::find;
 use crate::plan::guards::forecast;
 use crate::plan::phases::admit::{self, JoinMethod};
-use crate::plan::phases::{leave, overlay, publish, seat_loan, settle, verify};
+use crate::plan::phases::{leave, publish, seat_loan, settle, verify};
 use crate::plan::protocol::{Action, Phase, PowerState, View};
 use crate::plan::record::{JobRecord, Proposal};
 use crate::problem::{Cause, Hint, Problem, hint, listed, shell, swarmctl};
@@ -38,10 +38,8 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     // Where no config lists the nodes, a manager that is yet to be added looks like a retired one.
     seat_loan::give_back(view)?;
     publish::run(view, work)?;
-    overlay::verify(view, work)?;
     settle::run(view, work)?;
-    verify::workflow(view, work)?;
-    verify::extra_checks(view, work)
+    verify::workflow(view, work)
 }
 
 /// The new server stays, outside the swarm.

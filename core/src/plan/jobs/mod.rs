@@ -61,6 +61,10 @@ pub fn assess(
     effects.map_or(Ok(()), |of| of(view, node, proposal).assess(view, node, proposal, assessment))
 }
 
+pub fn stops_tasks(view: &View, node: &Node, proposal: &Proposal) -> bool {
+    definition(proposal.job).effects.is_some_and(|of| of(view, node, proposal).stops_tasks)
+}
+
 /// The node that a job began with.
 fn listed_node<'a>(view: &View<'a>, work: &JobRecord) -> Phase<&'a Node> {
     view.raft.node(&work.old.node_id).ok_or_else(|| {

@@ -50,7 +50,6 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     verify::cluster(view, work)?;
     settle::run(view, work)?;
     verify::workflow(view, work)?;
-    verify::extra_checks(view, work)?;
     audit::run(view, work)
 }
 

@@ -16,15 +16,12 @@ use crate::plan::guards::promotion;
 use crate::plan::guards::{blockers, forecast, updates};
 use crate::plan::phases::servicing::{self, await_return};
 use crate::plan::phases::{
-    admit, evacuate, hold, moves, overlay, rebalance, replicas, revive, stand_in, steer, step_down,
-    supply, verify,
+    admit, compare, evacuate, hold, moves, rebalance, replicas, revive, stand_in, steer, step_down,
 };
 use crate::plan::protocol::{
     Action, Context, Fact, Inquiry, KeyFit, Phase, View, WaitKind, wait_out,
 };
-use crate::plan::record::{
-    Deferral, JobRecord, JobRequest, LocalKind, Maintenance, Proposal, Reboot,
-};
+use crate::plan::record::{Deferral, JobRecord, JobRequest, Maintenance, Proposal, Reboot};
 use crate::problem::{Cause, Command, Problem, hint, listed, quoted, swarmctl};
 use crate::text::one_line;
 
@@ -104,11 +101,6 @@ fn run(view: &View, work: &JobRecord) -> Phase {
     }
     bring_back(view, work, node)?;
     await_tied(view, work)?;
-    supply::await_services(view, work, node)?;
-    if work.evacuation.is_drained && work.availability == Availability::Active {
-        overlay::verify(view, work)?;
-    }
-    verify::extra_checks(view, work)?;
     spread(view, work)
 }
 
@@ -214,8 +206,8 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
                 format!("the plugins on {name} to answer"),
                 &view.plugin_problems(name)?,
             )?;
-            if !view.operation.is_aborted {
-                overlay::verify_if_attached(view, work)?;
+            if node.availability == Availability::Drain {
+                compare::paths::await_at(view, name)?;
             }
         }
         // While it is still drained, a restart of its Docker stops no task.
@@ -373,14 +365,6 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
                     .filter(|it| !it.is_lifted(view.overrides()))
                     .map(blockers::Blocker::problem),
             );
-            let containers = items.iter().filter(|item| item.kind == LocalKind::Container);
-            proposal.forecast.warnings.extend(containers.map(|item| {
-                format!(
-                    "the plain container {} stops with Docker, and starts again only by its own \
-                     restart policy",
-                    item.name
-                )
-            }));
         }
         Err(problem) => assessment.judge("local-data", [problem.clone()]),
     }

@@ -97,6 +97,10 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<Hint> {
         ListingState::OutSince(_) => format!("{node} is out of the balancer"),
         ListingState::Unsure | ListingState::In => format!("{node} may be out of the balancer"),
     }));
+    let drained = operation.recovery().filter(|it| it.has_drained_survivor());
+    lines.extend(
+        drained.map(|it| format!("{} is drained, for a restart of its Docker", it.survivor)),
+    );
     lines.extend(operation.recovery().map(Recovery::owed));
     let queued =
         operation.queue.iter().map(|Proposal { request: JobRequest { node, .. }, forecast }| {

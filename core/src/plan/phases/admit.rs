@@ -1,7 +1,8 @@
 //! Bringing a host into the swarm, and then into Raft.
 
+use super::compare::{checks, paths};
 use super::host::await_boot;
-use super::{networks, overlay, provision, stand_in, supply};
+use super::{networks, provision, stand_in, supply};
 use crate::cluster::{Availability, Labels, Node, NodeState, SwarmState, is_drain_label};
 use crate::plan::protocol::{
     Action, Fact, Inquiry, Phase, View, WaitKind, refuse_if_any, wait_out,
@@ -11,9 +12,9 @@ use crate::problem::{Cause, Override, Problem, hint};
 
 pub const READINESS_CHECKS: [&str; 5] = ["architecture", "engine", "clock", "disk", "ports"];
 /// What `--accept-unready` may name.
-pub const ADMISSION_CHECKS: [&str; 7] = {
+pub const ADMISSION_CHECKS: [&str; 8] = {
     let [architecture, engine, clock, disk, ports] = READINESS_CHECKS;
-    [architecture, engine, clock, disk, ports, networks::CHECK, overlay::CHECK]
+    [architecture, engine, clock, disk, ports, networks::CHECK, paths::CHECK, checks::CHECK]
 };
 
 /// How a job brings its host in.
@@ -155,8 +156,8 @@ fn reinstate(view: &View, work: &JobRecord, node: &Node, method: JoinMethod) -> 
         wait_out(WaitKind::Plugins, format!("{} to pass its checks", work.node()), &problems)?;
         // A missing manager is promoted first, and what it skips here follows in the verification.
         let is_missing_manager = !work.approved.is_worker && method != JoinMethod::Newcomer;
-        if !view.operation.is_aborted && !is_missing_manager {
-            overlay::verify_if_attached(view, work)?;
+        if !is_missing_manager {
+            paths::await_at(view, work.node())?;
         }
         if !(view.operation.is_aborted || is_missing_manager && view.raft.is_exposed()) {
             supply::copy_images(view, work, node)?;

@@ -32,8 +32,16 @@ pub fn counts(workloads: &Workloads, dead: Option<&NodeId>) -> BTreeMap<String, 
 }
 
 pub fn shortfalls<'a>(work: &JobRecord, workloads: &'a Workloads) -> Vec<Shortfall<'a>> {
+    short_of_counts(&work.service_counts, workloads)
+}
+
+/// `counts` are as [`counts`] gave them earlier.
+pub fn short_of_counts<'a>(
+    counts: &BTreeMap<String, usize>,
+    workloads: &'a Workloads,
+) -> Vec<Shortfall<'a>> {
     short_of(workloads, |service| {
-        let earlier = work.service_counts.get(&service.id).copied().unwrap_or(0);
+        let earlier = counts.get(&service.id).copied().unwrap_or(0);
         match service.mode {
             Mode::Replicated(replicas) => earlier.min(replicas),
             Mode::Global | Mode::Job => earlier,
@@ -46,6 +54,18 @@ pub fn short_of_spec(workloads: &Workloads) -> Vec<Shortfall<'_>> {
     short_of(workloads, |service| match service.mode {
         Mode::Replicated(replicas) => replicas,
         Mode::Global | Mode::Job => 0,
+    })
+}
+
+/// The same, and the global services that lack a task on a node that should have one.
+pub fn short_of_wanted<'a>(nodes: &[Node], workloads: &'a Workloads) -> Vec<Shortfall<'a>> {
+    let is_up = |it: &&Node| it.availability == Availability::Active && it.state != NodeState::Down;
+    short_of(workloads, |service| match service.mode {
+        Mode::Replicated(replicas) => replicas,
+        Mode::Global => {
+            nodes.iter().filter(is_up).filter(|it| placement::is_allowed_now(service, it)).count()
+        }
+        Mode::Job => 0,
     })
 }
 
@@ -78,16 +98,6 @@ pub fn note_down(view: &View, work: &JobRecord) -> Phase {
 
 pub fn await_updates(workloads: &Workloads) -> Phase {
     wait_out(WaitKind::Tasks, "the service updates to finish", &unfinished_updates(workloads))
-}
-
-/// Waits for a service that may never come back. It gives way at half the deadline, which would
-/// stop the operation.
-pub fn wait_a_while(view: &View, work: &JobRecord, shortfall: &Shortfall) -> Phase {
-    match work.services_awaited_since {
-        None => Err(Fact::AwaitingServices.into()),
-        Some(since) if view.since(since) < view.config.timeouts.tasks / 2 => Err(shortfall.wait()),
-        Some(_) => Ok(()),
-    }
 }
 
 /// Waits for the services that matter, less those whose outage the operator has accepted.
@@ -158,10 +168,35 @@ impl Shortfall<'_> {
         serving(&self.tasks) == 0
     }
 
-    /// Whether its replicas only need time: none is failing, and the scheduler has refused none.
-    pub fn is_starting(&self) -> bool {
-        let fits_nowhere = |it: &&Task| it.awaits_node() && it.error.is_some();
-        self.trouble().is_none() && !self.tasks.iter().any(fits_nowhere)
+    /// Reads like "1 of 3".
+    pub fn progress(&self) -> String {
+        format!("{} of {}", serving(&self.tasks), self.expected)
+    }
+
+    /// Whether the scheduler has found no node for one of its tasks.
+    pub fn fits_nowhere(&self) -> bool {
+        self.tasks.iter().any(|it| it.awaits_node() && it.error.is_some())
+    }
+
+    /// How each replica stands. A global service has one on each node.
+    fn troubles(&self) -> Vec<Option<Trouble>> {
+        if self.service.mode != Mode::Global {
+            return vec![self.trouble()];
+        }
+        let mut by_node = BTreeMap::<_, Vec<_>>::new();
+        self.tasks.iter().for_each(|it| by_node.entry(&it.node_id).or_default().push(*it));
+        let has_failed = |tasks: &&Vec<&Task>| tasks.iter().rev().take(2).any(|it| it.has_failed);
+        by_node.values().filter(has_failed).map(|tasks| restarts::trouble(tasks)).collect()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.troubles().iter().any(Option::is_some)
+    }
+
+    /// Whether its restart policy allows no further try.
+    pub fn has_no_try_left(&self) -> bool {
+        (self.service.never_restarts || self.service.restart_limit.is_some())
+            && self.troubles().contains(&Some(Trouble::GivenUp))
     }
 
     pub fn is_given_up(&self) -> bool {
@@ -169,32 +204,13 @@ impl Shortfall<'_> {
     }
 
     fn wait(&self) -> Step {
-        let (serving, expected) = (serving(&self.tasks), self.expected);
-        let what = format!("to run all its replicas ({serving} of {expected} so far)");
+        let what = format!("to run all its replicas ({} so far)", self.progress());
         await_service(self.service, &self.tasks, &what)
     }
 
     /// What cannot clear by itself is not waited for.
     fn wait_or_refuse(&self) -> Step {
-        if self.has_limited_restarts() && self.is_given_up() { self.refuse() } else { self.wait() }
-    }
-
-    /// Decides that for a service that is expected on `node`, which may be a global one.
-    pub fn wait_or_refuse_on(&self, node: &NodeId) -> Step {
-        let here = self.tasks.iter().filter(|task| task.node_id.as_ref() == Some(node));
-        let here: Vec<_> = here.copied().collect();
-        let is_given_up = self.service.mode == Mode::Global
-            && here.last().is_some_and(|task| task.has_failed)
-            && restarts::trouble(&here) == Some(Trouble::GivenUp);
-        if self.has_limited_restarts() && is_given_up {
-            self.refuse()
-        } else {
-            self.wait_or_refuse()
-        }
-    }
-
-    fn has_limited_restarts(&self) -> bool {
-        self.service.never_restarts || self.service.restart_limit.is_some()
+        if self.has_no_try_left() { self.refuse() } else { self.wait() }
     }
 
     fn refuse(&self) -> Step {
@@ -223,18 +239,18 @@ mod tests {
     use crate::cluster::TaskState;
 
     #[test]
-    fn a_service_that_fails_or_fits_nowhere_is_not_starting() {
-        let is_starting = |tasks: &[&Task]| {
-            let service = Service { mode: Mode::Replicated(1), ..Service::default() };
-            Shortfall { service: &service, tasks: tasks.to_vec(), expected: 1 }.is_starting()
+    fn a_global_service_has_no_try_left_once_one_node_has_given_its_task_up() {
+        let has_no_try_left = |tasks: &[&Task]| {
+            let service = Service { never_restarts: true, ..Service::default() };
+            Shortfall { service: &service, tasks: tasks.to_vec(), expected: 2 }.has_no_try_left()
         };
-        let new = Task { is_wanted: true, state: TaskState::Starting, ..Task::default() };
-        let refused = Task { error: Some("no suitable node".into()), ..new.clone() };
+        let on =
+            |node: &str, task: &Task| Task { node_id: Some(NodeId(node.into())), ..task.clone() };
+        let serving = Task { is_wanted: true, state: TaskState::Running, ..Task::default() };
         let stopped = Task { state: TaskState::Ended, ..Task::default() };
         let failed = Task { has_failed: true, ..stopped.clone() };
-        assert!(is_starting(&[&new]) && is_starting(&[&stopped, &new]));
-        assert!(!is_starting(&[&refused]));
-        assert!(!is_starting(&[&failed, &new]));
-        assert!(!is_starting(&[&stopped]));
+        assert!(has_no_try_left(&[&on("a", &serving), &on("b", &failed)]));
+        assert!(!has_no_try_left(&[&on("a", &serving), &on("b", &stopped)]));
+        assert!(!has_no_try_left(&[&on("b", &failed), &on("b", &serving)]));
     }
 }

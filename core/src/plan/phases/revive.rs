@@ -21,11 +21,7 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
             && !has_moved_data(it.service)
     });
     steer_back(view, work, node, &short)?;
-    steer::end(view, work)?;
-    if let Some(shortfall) = short.first() {
-        replicas::wait_a_while(view, work, shortfall)?;
-    }
-    replicas::note_down(view, work)
+    steer::end(view, work)
 }
 
 fn steer_back(view: &View, work: &JobRecord, node: &Node, short: &[Shortfall]) -> Phase {

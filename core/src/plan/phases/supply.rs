@@ -1,11 +1,13 @@
-//! Getting a new server the images that it cannot pull, and its services back to their counts.
+//! Getting nodes the images that they cannot pull.
 
-use super::replicas::{self, Shortfall};
-use crate::cluster::{Node, placement};
+use std::collections::BTreeMap;
+
+use super::replicas;
+use crate::cluster::needs::Lack;
+use crate::cluster::{Availability, Mode, Node, NodeState, Service, placement};
 use crate::plan::guards::startup::{self, Prospects, new_server};
-use crate::plan::protocol::{Action, Fact, ImageSource, Phase, View, WaitKind};
+use crate::plan::protocol::{Action, Fact, Fetch, ImageSource, Phase, View};
 use crate::plan::record::JobRecord;
-use crate::problem::{Override, hint, listed, swarmctl};
 
 /// Examines the services that are sent to the new node, once it has its labels and its role.
 fn prospects(view: &View, work: &JobRecord, node: &Node) -> Phase<Prospects> {
@@ -35,42 +37,49 @@ pub fn copy_images(view: &View, work: &JobRecord, node: &Node) -> Phase {
     })
 }
 
-/// A service whose outage was accepted is given time too, unless it is known not to come back.
-pub fn await_services(view: &View, work: &JobRecord, node: &Node) -> Phase {
-    let workloads = view.workloads()??;
-    let mut short = replicas::shortfalls(work, workloads);
-    short.retain(|it| !it.runs_wherever_it_can(view.raft.nodes));
-    let is_accepted = |it: &&Shortfall| view.accepts_outage(&it.service.name);
-    let has_failed_here = |it: &&Shortfall| {
-        it.tasks.iter().any(|task| task.has_failed && task.node_id.as_ref() == Some(&node.id))
-    };
-    let failing: Vec<_> = short.iter().filter(has_failed_here).map(|it| it.service).collect();
-    let prospects = startup::on_node(view, view.raft.nodes, workloads, &failing, node)?;
-    let lacks = |shortfall: &Shortfall| {
-        let prospect = prospects.services.get(&shortfall.service.name)?;
-        // Its own task may be what listens on the port.
-        let runs_here = shortfall.tasks.iter().any(|task| task.serves_on(&node.id));
-        prospect.lacks.get(&node.hostname).filter(|_| !runs_here)
-    };
-    if let Some(shortfall) = short.iter().find(|it| !is_accepted(it)) {
-        let (host, name) = (&node.hostname, &shortfall.service.name);
-        // The server's own set-up may still be running.
-        return Err(lacks(shortfall).map_or_else(
-            || shortfall.wait_or_refuse_on(&node.id),
-            |lacks| {
-                WaitKind::Tasks.wait(
-                    format!("service {name} to start on {host}, which {}", listed(lacks)),
-                    hint!(
-                        "correct that on {host}, and in whatever sets its server up; or go on \
-                         without the service there: {}",
-                        swarmctl!("resume", Override::AcceptOutage.of(name))
-                    ),
-                )
-            },
-        ));
+/// By service, and by each node that may run it: what that node lacks for it.
+#[derive(Default)]
+pub struct Lacks(BTreeMap<String, BTreeMap<String, Vec<Lack>>>);
+
+impl Lacks {
+    pub fn of(&self, service: &Service) -> impl Iterator<Item = (&String, &Vec<Lack>)> {
+        self.0.get(&service.name).into_iter().flatten().filter(|(_, lacks)| !lacks.is_empty())
     }
-    if let Some(shortfall) = short.iter().find(|it| lacks(it).is_none() && !it.is_given_up()) {
-        replicas::wait_a_while(view, work, shortfall)?;
+
+    /// Whether a task of the service is known to have no node on which it would start.
+    pub fn is_hopeless(&self, service: &Service) -> bool {
+        let (lacking, all) =
+            (self.of(service).count(), self.0.get(&service.name).map(BTreeMap::len));
+        lacking > 0 && (service.mode == Mode::Global || all == Some(lacking))
     }
-    replicas::note_down(view, work)
+}
+
+/// Copies the services' images to each node that may run them, and cannot pull them. Each copy is
+/// tried once. Returns what else the nodes lack.
+pub fn wherever_allowed(view: &View, services: &[&Service]) -> Phase<Lacks> {
+    let (workloads, mut lacks, mut fetches) = (view.workloads()??, Lacks::default(), Vec::new());
+    let takes_work =
+        |it: &&Node| it.state == NodeState::Ready && it.availability == Availability::Active;
+    for node in view.raft.nodes.iter().filter(takes_work) {
+        let mut allowed = services.to_vec();
+        allowed.retain(|service| placement::is_allowed_now(service, node));
+        let prospects = startup::on_node(view, view.raft.nodes, workloads, &allowed, node)?;
+        fetches.extend(prospects.fetches(|_| true));
+        for (service, mut prospect) in prospects.services {
+            let here = prospect.lacks.remove(&node.hostname).unwrap_or_default();
+            lacks.0.entry(service).or_default().insert(node.hostname.clone(), here);
+        }
+    }
+    let was_tried = |fetch: &Fetch| {
+        let is_same = |it: &Fetch| (&it.image, &it.to) == (&fetch.image, &fetch.to);
+        let mut tries = view.evidence.tries();
+        tries.any(
+            |it| matches!(it, Action::FetchImages { fetches, .. } if fetches.iter().any(is_same)),
+        )
+    };
+    fetches.retain(|fetch| matches!(fetch.source, ImageSource::Node(_)) && !was_tried(fetch));
+    if fetches.is_empty() {
+        return Ok(lacks);
+    }
+    Err(Action::FetchImages { fetches, is_required: false }.into())
 }

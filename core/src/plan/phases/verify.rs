@@ -1,6 +1,6 @@
-//! Proof that the cluster and CI both work again.
+//! Proof that the managers and CI both work again. `compare` sees to the services.
 
-use super::{overlay, supply};
+use super::supply;
 use crate::cluster::engine_bugs::ENCRYPTED_OVERLAY;
 use crate::plan::protocol::{Action, Fact, Inquiry, Phase, View, WaitKind, wait_out};
 use crate::plan::record::JobRecord;
@@ -32,19 +32,13 @@ pub fn engine_version(view: &View, work: &JobRecord) -> Phase {
     Err(Fact::OtherEngine(text).into())
 }
 
-/// The proof that the swarm works, which ends jobs and recoveries alike. They differ only in which
-/// services they can expect back, so any other check of the swarm's health belongs here.
-pub fn health(view: &View, await_services: impl FnOnce() -> Phase) -> Phase {
+pub fn managers(view: &View) -> Phase {
     view.await_steady(None)?;
-    wait_out(WaitKind::Raft, "the swarm to list each configured manager", &view.roster_problems())?;
-    await_services()
+    wait_out(WaitKind::Raft, "the swarm to list each configured manager", &view.roster_problems())
 }
 
 pub fn cluster(view: &View, work: &JobRecord) -> Phase {
-    health(view, || new_node(view, work))
-}
-
-fn new_node(view: &View, work: &JobRecord) -> Phase {
+    managers(view)?;
     remove_leftover(view, work)?;
     let Some(node) = work.admission.new_node_id.as_ref().and_then(|id| view.raft.node(id)) else {
         let name = work.node();
@@ -55,9 +49,7 @@ fn new_node(view: &View, work: &JobRecord) -> Phase {
         let message = format!("the new {name} has been removed from the swarm");
         return Err(Cause::Membership.refuse(message, hint));
     };
-    supply::copy_images(view, work, node)?;
-    supply::await_services(view, work, node)?;
-    overlay::verify(view, work)
+    supply::copy_images(view, work, node)
 }
 
 /// A server that joined by itself and was then made again leaves a record, and its name ambiguous.
@@ -119,14 +111,4 @@ pub fn workflow(view: &View, work: &JobRecord) -> Phase {
             hint!("a dispatch is never sent twice; start the run yourself: {}", &by_hand),
         ),
     })
-}
-
-/// A monitoring query may lag, so a failing check is given time.
-pub fn extra_checks(view: &View, work: &JobRecord) -> Phase {
-    if work.verification.has_passed_checks || view.config.checks.after.is_empty() {
-        return Ok(());
-    }
-    let problems = view.check(Inquiry::ChecksAfter(work.node().clone()))?;
-    wait_out(WaitKind::Checks, "the commands in `checks.after` to pass", &problems)?;
-    Err(Fact::ChecksPassed.into())
 }

@@ -1,6 +1,7 @@
 //! Every reason not to start, gathered at once and before anything changes.
 
 mod ci;
+pub mod health;
 
 use std::collections::BTreeSet;
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, Sweep};
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{Availability, Labels};
-use crate::plan::record::{Backend, LocalKind, Patch, Scheduling};
+use crate::plan::record::{Backend, LocalKind, Patch, RanBefore, Scheduling};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -23,6 +23,11 @@ pub enum Action {
     /// Returns only when Docker runs again.
     RestartSurvivor {
         node: String,
+    },
+    /// Puts each on the networks that are given, and starts it unless it runs.
+    StartContainers {
+        node: String,
+        containers: Vec<RanBefore>,
     },
     Unlock {
         node: String,
@@ -254,6 +259,26 @@ pub enum Action {
 }
 
 impl Action {
+    /// The node whose plain containers it may stop, or take off their overlay networks.
+    pub fn stops_containers_on(&self) -> Option<&String> {
+        if let Self::PowerOn { node }
+        | Self::RestartDocker { node }
+        | Self::RestartSurvivor { node }
+        | Self::RestartForPromotion { node, .. }
+        | Self::UnlockOnDisk { node }
+        | Self::SetStateAside { node, .. }
+        | Self::RestoreState { node, .. }
+        | Self::ForceNewCluster { node, .. }
+        | Self::RunCommand { node, .. }
+        | Self::Reboot { node, .. }
+        | Self::Leave(NodeRef { name: node, .. })
+        | Self::ForceLeave(NodeRef { name: node, .. }) = self
+        {
+            return Some(node);
+        }
+        None
+    }
+
     /// The service whose spec it changes.
     pub fn updated_service(&self) -> Option<&ServiceRef> {
         if let Self::UpdateService(ServiceUpdate { service, .. })

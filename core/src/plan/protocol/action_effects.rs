@@ -26,7 +26,7 @@ fn publication(operation: &mut Operation, change: impl FnOnce(&mut Publication))
 }
 
 impl ServiceUpdate {
-    fn record(&self, stage: Stage, operation: &mut Operation, now: Timestamp) {
+    fn record(&self, stage: Stage, operation: &mut Operation) {
         let name = self.service.name.clone();
         if let (Purpose::Tie(tie), Stage::Intended) = (&self.purpose, stage) {
             operation.note_tie(&name, tie);
@@ -40,7 +40,6 @@ impl ServiceUpdate {
             Purpose::BringBack { .. } => {
                 let revival = work.revivals.entry(self.service.id.clone()).or_default();
                 revival.is_applied |= stage == Stage::Done;
-                work.services_awaited_since = Some(now);
             }
             Purpose::Release { .. } | Purpose::Tie(_) | Purpose::Revert | Purpose::Resave => {}
         }
@@ -146,7 +145,7 @@ impl Action {
             Self::ForceUpdate { service, count } => {
                 work.rebalance.restarted.insert(service.name.clone(), *count);
             }
-            Self::UpdateService(update) => update.record(stage, operation, now),
+            Self::UpdateService(update) => update.record(stage, operation),
             Self::Steer { nodes, is_paused } => {
                 let Detours { paused, paused_since, .. } = &mut work.detours;
                 if *is_paused {
@@ -203,10 +202,14 @@ impl Action {
                 }
             }
             Self::RestartSurvivor { .. } => {
-                if let Some(recovery) = recovery.filter(|_| is_done) {
-                    recovery.must_restart = false;
+                let Some(recovery) = recovery else { return };
+                recovery.must_restart &= !is_done;
+                if let Some(it) = recovery.restart.as_mut().filter(|it| it.drained_from.is_some()) {
+                    it.tries += u8::from(is_intent);
+                    it.is_done = is_done;
                 }
             }
+            Self::StartContainers { .. } => operation.checkup.started_containers_at = Some(now),
             Self::RotateCa { to } => {
                 if let Some(recovery) = recovery {
                     recovery.ca_rotation = Some(*to);

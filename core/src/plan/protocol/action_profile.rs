@@ -59,6 +59,12 @@ impl Action {
             Self::PowerOn { node } => words!("power on {node}").may_fail(true),
             Self::RestartDocker { node } => words!("restart Docker on {node}").may_fail(true),
             Self::RestartSurvivor { node } => words!("restart Docker on {node}"),
+            Self::StartContainers { node, containers } => {
+                let names = one_line(&listed(containers.iter().map(|it| &it.name)));
+                words!("bring the plain containers on {node} back: {names}")
+                    .outdates(NoPlan)
+                    .may_fail(true)
+            }
             Self::Unlock { node } => words!("unlock {node}"),
             Self::UnlockOnDisk { node } => {
                 words!("restart Docker on {node} with its key unlocked, until it has a leader")

@@ -6,14 +6,14 @@ use derive_more::Deref;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Access, CopyState, Crossing, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit,
-    KeySwitch, LocalItem, NewHost, PendingUpdates, Phase, PowerState, Presence, Pull, PullCheck,
+    Access, CopyState, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit, KeySwitch,
+    LocalItem, NewHost, PendingUpdates, Phase, PowerState, Presence, Pull, PullCheck,
     RecoveryRecords, RunState, Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace,
     WaitKind, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
-use crate::cluster::health::{Health, Scope};
+use crate::cluster::health::{Health, PlainContainer, Scope};
 use crate::cluster::{
     HostKey, Machine, Machines, NoLeader, Node, PeerReport, Raft, Snapshot, Workloads,
 };
@@ -88,6 +88,10 @@ impl<'a> Context<'a> {
 
     pub fn containers(&self, node: &str) -> Lookup<'a, [String]> {
         look_up!(self, Inquiry::Containers(node.to_owned()), Names)
+    }
+
+    pub fn plain_containers(&self, node: &str) -> Lookup<'a, [PlainContainer]> {
+        look_up!(self, Inquiry::PlainContainers(node.to_owned()), PlainContainers)
     }
 
     pub fn key_fit(&self, node: &str) -> Lookup<'a, KeyFit> {
@@ -264,10 +268,6 @@ impl<'a> Context<'a> {
 
     pub fn networks(&self, node: &str) -> Lookup<'a, HostNetworks> {
         look_up!(self, Inquiry::Networks(node.to_owned()), Networks)
-    }
-
-    pub fn crossings(&self, node: &str, peers: BTreeSet<String>) -> Lookup<'a, [Crossing]> {
-        look_up!(self, Inquiry::Crossings { node: node.to_owned(), peers }, Crossings)
     }
 
     /// It fails only if no manager lists the services. A host that does not answer is a gap.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::action_profile::Outdates;
-use super::{Action, Fact, Finding, Inquiry};
+use super::{Action, Fact, Finding, Inquiry, WaitKind};
 use crate::cluster::{Machines, NodeId, Raft, Snapshot};
 use crate::problem::Problem;
 
@@ -20,6 +20,8 @@ pub struct Evidence {
     acting: BTreeSet<String>,
     /// What this process has tried for the node in hand, and whether it succeeded.
     tried: Vec<(Action, bool)>,
+    /// The waits that have given way at their deadline.
+    waited_out: BTreeSet<WaitKind>,
 }
 
 impl Evidence {
@@ -77,6 +79,8 @@ impl Evidence {
             Outdates::Everything => self.findings.clear(),
         }
         self.tried.push((action.clone(), has_succeeded));
+        // A further try of a cure does not start the waiting afresh.
+        self.waited_out.retain(|_| action.may_fail());
     }
 
     pub fn recorded(&mut self, fact: &Fact) {
@@ -104,11 +108,12 @@ impl Evidence {
             | Fact::Steered(..)
             | Fact::AwaitingServices
             | Fact::ServicesDown(..)
-            | Fact::StillDown(..)
+            | Fact::SurvivorRestart(..)
             | Fact::JoinedOtherNetworks { .. }
             | Fact::OtherEngine(..)
             | Fact::HasImages(..)
-            | Fact::OverlayChecked(..)
+            | Fact::Before(..)
+            | Fact::AboutToStop(..)
             | Fact::Reactivated
             | Fact::Redeployed(..)
             | Fact::HandedOver(..)
@@ -139,7 +144,7 @@ impl Evidence {
             | Fact::Joined { .. }
             | Fact::Admitted
             | Fact::VerifiedBy(..)
-            | Fact::ChecksPassed
+            | Fact::Compared(..)
             | Fact::Audited(..)
             | Fact::Aborted
             | Fact::Queued(..)
@@ -153,6 +158,19 @@ impl Evidence {
             | Fact::Swept
             | Fact::Abandoned => {}
         }
+    }
+
+    pub fn wait_out(&mut self, kind: WaitKind) {
+        self.waited_out.insert(kind);
+    }
+
+    pub fn has_waited_out(&self, kind: WaitKind) -> bool {
+        self.waited_out.contains(&kind)
+    }
+
+    /// Yields the oldest first.
+    pub fn tries(&self) -> impl DoubleEndedIterator<Item = &Action> {
+        self.tried.iter().map(|(action, _)| action)
     }
 
     pub fn has_tried(&self, action: &Action) -> bool {

@@ -8,9 +8,9 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    ColdCopy, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord, KeptSeat,
-    ListingState, Lost, NodeRecord, Operation, Overlap, OverlayCheck, PlanCheck, Proof, Proposal,
-    Recovery, Run, RunResult, Scheduling,
+    Before, ColdCopy, Compared, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord,
+    KeptSeat, ListingState, Lost, NodeRecord, Operation, Overlap, PlanCheck, Proof, Proposal,
+    RanBefore, Recovery, Run, RunResult, Scheduling, SurvivorRestart,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +42,6 @@ pub enum Fact {
     },
     OtherEngine(String),
     HasImages(String),
-    OverlayChecked(OverlayCheck),
     /// Someone has let the drained node take work again.
     Reactivated,
     /// A service of the relocation has other replicas or constraints now.
@@ -109,7 +108,11 @@ pub enum Fact {
     },
     Admitted,
     VerifiedBy(Run),
-    ChecksPassed,
+    /// How things stand as the work on this node begins.
+    Before(String, Option<Box<Before>>),
+    /// The plain containers that are to run on this node again, if they are known.
+    AboutToStop(String, Option<Vec<RanBefore>>),
+    Compared(Box<Compared>),
     Audited(Vec<Overlap>),
     Finished,
     Aborted,
@@ -123,8 +126,7 @@ pub enum Fact {
     CopyFailed(String),
     CopyEnded,
     Swept,
-    /// A recovery ends without these services.
-    StillDown(BTreeSet<String>),
+    SurvivorRestart(String, SurvivorRestart),
     Abandoned,
 }
 
@@ -225,14 +227,29 @@ impl Fact {
             Self::JoinedOtherNetworks { node, .. } => work.admission.misjoined_as = Some(node.id),
             Self::OtherEngine(text) => work.admission.other_engine = Some(text),
             Self::HasImages(_) => work.admission.has_images = true,
-            Self::OverlayChecked(check) => work.admission.overlay = Some(check),
-            // Its tasks put it on further overlay networks, so those are checked again.
             Self::Admitted => {
                 let it = &mut work.admission;
-                (it.is_admitted, it.admitted_at, it.overlay) = (true, Some(now), None);
+                (it.is_admitted, it.admitted_at) = (true, Some(now));
             }
             Self::VerifiedBy(run) => work.verification.verified_by = Some(run),
-            Self::ChecksPassed => work.verification.has_passed_checks = true,
+            Self::Before(_, before) => operation.checkup.before = before.map(|it| *it),
+            Self::AboutToStop(node, ran) => drop(operation.checkup.stopped.insert(node, ran)),
+            Self::Compared(compared) => {
+                let Compared {
+                    after,
+                    worse,
+                    also_wrong,
+                    services_down,
+                    overlay,
+                    has_passed_checks,
+                } = *compared;
+                work.admission.overlay = overlay;
+                work.verification.has_passed_checks = has_passed_checks;
+                let it = &mut operation.checkup;
+                (it.is_compared, it.worse, it.also_wrong) = (true, worse, also_wrong);
+                it.before = after.filter(|_| !operation.queue.is_empty());
+                in_recovery(operation, |it| it.services_down = services_down);
+            }
             Self::Audited(runs) => work.verification.overlapping_deploys = Some(runs),
 
             Self::Redeployed(service, scheduling) => {
@@ -273,7 +290,9 @@ impl Fact {
             Self::Ticked(item, proof, note) => {
                 in_recovery(operation, |it| it.tick(item, proof, &note, now))
             }
-            Self::StillDown(services) => in_recovery(operation, |it| it.services_down = services),
+            Self::SurvivorRestart(_, restart) => {
+                in_recovery(operation, |it| it.restart = Some(restart))
+            }
             Self::Abandoned => in_recovery(operation, |it| it.is_abandoned = true),
         }
     }
@@ -291,5 +310,6 @@ fn end_job(operation: &mut Operation, is_undone: bool, now: Timestamp) {
         work.note_exposure(false, now);
         (work.is_undone, work.finished_at) = (is_undone, Some(now));
         operation.done.push(work);
+        operation.checkup.end_job();
     }
 }

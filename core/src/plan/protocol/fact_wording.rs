@@ -12,9 +12,16 @@ fn fingerprints(keys: &[HostKey]) -> String {
 impl Fact {
     /// Whether it matters only to swarmctl itself, so that the journal is enough.
     pub fn is_bookkeeping(&self) -> bool {
+        if let Self::Before(_, before) = self {
+            return before.iter().all(|it| it.failing_checks.is_empty());
+        }
+        if let Self::SurvivorRestart(_, restart) = self {
+            return restart.put_off_because.is_none() || restart.drained_from.is_some();
+        }
         matches!(
             self,
             Self::Remembered(..)
+                | Self::AboutToStop(..)
                 | Self::CopyEnded
                 | Self::Swept
                 | Self::Homes(_)
@@ -100,11 +107,11 @@ impl Fact {
             Self::Overwriting(service, _) => format!("noted the previous version of {service}"),
             Self::Released => format!("no service is stopped for {node} any more"),
             Self::Steered(ids) => format!("sent to {node}: the tasks of {}", listed(ids)),
-            Self::AwaitingServices => "some services are still short of replicas".into(),
-            Self::ServicesDown(services) | Self::StillDown(services) if services.is_empty() => {
+            Self::AwaitingServices => "not everything works yet".into(),
+            Self::ServicesDown(services) if services.is_empty() => {
                 "no service is down any more".into()
             }
-            Self::ServicesDown(services) | Self::StillDown(services) => {
+            Self::ServicesDown(services) => {
                 format!("these services are down: {}", listed(services))
             }
             Self::JoinedOtherNetworks { node, wanted } => format!(
@@ -113,7 +120,6 @@ impl Fact {
             ),
             Self::OtherEngine(text) => text.clone(),
             Self::HasImages(node) => format!("no image is left to copy to {node}"),
-            Self::OverlayChecked(check) => format!("overlay networks of {node}: {check}"),
             Self::StandInGivenUp(why) => format!("going on without a stand-in: {why}"),
             Self::SeatKept(seat) => format!("{} keeps its seat for the next manager", seat.name),
             Self::SeatGivenBack(name) => format!("{name} no longer stands in"),
@@ -163,7 +169,22 @@ impl Fact {
             Self::Admitted => format!("{node} has its role and labels, and is in service"),
             Self::VerifiedBy(run) => format!("verification run {} succeeded", run.id),
             Self::Aborted => format!("the work on {node} is undone, as far as it can be"),
-            Self::ChecksPassed => "the commands in `checks.after` have passed".into(),
+            Self::Before(_, Some(before)) if !before.failing_checks.is_empty() => format!(
+                "these commands in `checks.after` fail already: {}",
+                listed(&before.failing_checks)
+            ),
+            Self::Before(name, _) => format!("noted what works before the work on {name}"),
+            Self::AboutToStop(name, _) => format!("noted the plain containers that run on {name}"),
+            Self::Compared(it) if !it.worse.is_empty() => "not everything works again".into(),
+            Self::Compared(it) if it.also_wrong.is_empty() && it.services_down.is_empty() => {
+                "the services, their ports and the networks are healthy".into()
+            }
+            Self::Compared(_) => "nothing is worse than was known or accepted".into(),
+            Self::SurvivorRestart(name, it) => match (&it.put_off_because, it.drained_from) {
+                (Some(why), _) => format!("Docker on {name} is not restarted, since {why}"),
+                (None, Some(_)) => format!("{name} is drained for a restart of its Docker"),
+                (None, None) => format!("{name} needs no further restart of its Docker"),
+            },
             Self::Audited(runs) if runs.is_empty() => "no deploy ran meanwhile".into(),
             Self::Audited(runs) => {
                 format!("deploy runs that overlapped the window: {}", runs.len())

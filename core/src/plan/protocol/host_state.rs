@@ -68,14 +68,6 @@ pub enum Presence {
     Other,
 }
 
-/// One try from the new node, inside an overlay network, at another node's address on it.
-#[derive(Clone, Debug)]
-pub struct Crossing {
-    pub network: String,
-    pub peer: String,
-    pub is_answered: bool,
-}
-
 /// How this machine reaches a node, and what it trusts there.
 #[derive(Clone, Debug, Default)]
 pub struct Access {

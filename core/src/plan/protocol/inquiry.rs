@@ -6,13 +6,13 @@ use derive_more::Display;
 use jiff::Timestamp;
 
 use super::{
-    Access, Chore, CopyState, Crossing, HostSupplies, JoinedThrough, KeyFit, KeySwitch, LocalItem,
-    NewHost, PendingUpdates, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState,
-    SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
+    Access, Chore, CopyState, HostSupplies, JoinedThrough, KeyFit, KeySwitch, LocalItem, NewHost,
+    PendingUpdates, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery,
+    SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
-use crate::cluster::health::{Health, Scope};
+use crate::cluster::health::{Health, PlainContainer, Scope};
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
 use crate::plan::record::{Dependents, FormerVersion, LocalKind, Patch, Run};
 use crate::problem::Problem;
@@ -112,8 +112,6 @@ pub enum Inquiry {
     Pulls(BTreeSet<Pull>),
     #[display("reading the addresses of {_0}")]
     Networks(String),
-    #[display("sending traffic from {node} across the overlay")]
-    Crossings { node: String, peers: BTreeSet<String> },
     #[display("checking the services and the paths to them")]
     Health(Scope),
     #[display("measuring the Raft snapshot on {_0}")]
@@ -140,7 +138,7 @@ pub enum Inquiry {
     #[display("running the configured checks")]
     ChecksBefore(String),
     #[display("running the configured checks")]
-    ChecksAfter(String),
+    CheckAfter { node: String, name: String },
     #[display("asking the hosts which managers they reach")]
     PeerReport,
     /// The records that recoveries have left on hosts.
@@ -148,6 +146,9 @@ pub enum Inquiry {
     RecoveryRecords,
     #[display("listing what runs on {_0}")]
     Containers(String),
+    /// Its host alone is asked, so this needs no leader. The oldest comes first.
+    #[display("listing the plain containers on {_0}")]
+    PlainContainers(String),
     #[display("checking the unlock key against {_0}")]
     KeyFit(String),
     #[display("looking at the copy on {node}")]
@@ -191,8 +192,8 @@ pub enum Finding {
     Supplies(HostSupplies),
     Pulls(BTreeMap<Pull, PullCheck>),
     Networks(HostNetworks),
-    Crossings(Vec<Crossing>),
     Health(Box<Health>),
+    PlainContainers(Vec<PlainContainer>),
     Bytes(u64),
     JoinedThrough(Option<JoinedThrough>),
     Presence(Presence),
@@ -226,7 +227,11 @@ impl Inquiry {
     pub fn is_polled(&self) -> bool {
         matches!(
             self,
-            Self::BootId(_) | Self::RebootRefusal(_) | Self::Run { .. } | Self::Leftovers(..)
+            Self::BootId(_)
+                | Self::RebootRefusal(_)
+                | Self::PlainContainers(_)
+                | Self::Run { .. }
+                | Self::Leftovers(..)
         )
     }
 

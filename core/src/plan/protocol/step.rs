@@ -60,6 +60,18 @@ impl Step {
         }
     }
 
+    /// Makes a wait end at its deadline, where it would stop the run. The evidence then says so.
+    pub fn giving_way(self) -> Self {
+        match self {
+            Self::Wait(wait) => Self::Wait(Wait { gives_way: true, ..wait }),
+            other => other,
+        }
+    }
+
+    pub fn ends_job(&self) -> bool {
+        matches!(self, Self::Record(fact) if matches!(**fact, Fact::Finished | Fact::Aborted))
+    }
+
     /// Reads the step of a question, which may only look or refuse.
     pub fn inquiry(self) -> Result<Inquiry, Vec<Problem>> {
         match self {
@@ -111,6 +123,10 @@ pub enum WaitKind {
     Preflight,
     Raft,
     Tasks,
+    /// Tasks that may never start, and that the operation goes on without.
+    Stragglers,
+    /// Something that either clears in a moment, or not at all.
+    Grace,
     Boot,
     HostKey,
     Server,
@@ -139,6 +155,7 @@ pub struct Wait {
     pub reason: Option<String>,
     /// The next step if the deadline passes.
     pub hint: Hint,
+    pub gives_way: bool,
 }
 
 impl WaitKind {
@@ -153,13 +170,16 @@ impl WaitKind {
         hint: impl Into<Hint>,
     ) -> Step {
         let reason = reason.map(|reason| reason.to_string());
-        Step::Wait(Wait { kind: self, what: what.to_string(), reason, hint: hint.into() })
+        let (what, hint) = (what.to_string(), hint.into());
+        Step::Wait(Wait { kind: self, what, reason, hint, gives_way: false })
     }
 
     pub fn deadline(self, timeouts: &Timeouts) -> SignedDuration {
         match self {
             Self::Preflight | Self::Raft => timeouts.raft,
             Self::Tasks | Self::Copy => timeouts.tasks,
+            Self::Stragglers => timeouts.tasks / 2,
+            Self::Grace => timeouts.tasks / 10,
             Self::Restart => timeouts.raft * 2,
             Self::Boot | Self::HostKey | Self::Server => timeouts.join,
             Self::Run | Self::Balancer => timeouts.run,
@@ -177,6 +197,9 @@ impl WaitKind {
             Self::Raft
                 | Self::Restart
                 | Self::Tasks
+                | Self::Stragglers
+                | Self::Grace
+                | Self::Overlay
                 | Self::Boot
                 | Self::Plugins
                 | Self::Run

@@ -29,7 +29,7 @@ pub struct JobRecord {
     pub service_counts: BTreeMap<String, usize>,
     /// The services that had a replica at the start, and had none when last looked at.
     pub services_down: BTreeSet<String>,
-    /// When the wait began for services that may not come back.
+    /// When its comparison first had to wait for something to work again.
     pub services_awaited_since: Option<Timestamp>,
     /// What an abort has done to bring each service ID back.
     pub revivals: BTreeMap<String, Revival>,

@@ -5,6 +5,7 @@
 
 mod balancer;
 mod change;
+mod checkup;
 mod ci_run;
 mod forecast;
 mod goal;
@@ -28,6 +29,7 @@ mod supersede;
 
 pub use balancer::{Backend, BalancerSteps, Listing, ListingState, Ports};
 pub use change::{Change, Dependents, PlanCheck, Verb};
+pub use checkup::{Before, Checkup, Compared, RanBefore};
 pub use ci_run::{Overlap, Run};
 pub use forecast::{Forecast, KeySource};
 pub use goal::{Goal, GoalRules, Repair, Selection};
@@ -49,7 +51,7 @@ pub use phases::{
 };
 pub use proof::Proof;
 pub use proposal::{Approval, Proposal};
-pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, Tick};
+pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, SurvivorRestart, Tick};
 pub use relocation::{LocalKind, Relocation, Scheduling};
 pub use rescue::{ColdCopy, Copies, Failover, Rehearsal, Restart};
 pub use services::{Detours, FormerVersion, Tie};

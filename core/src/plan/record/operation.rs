@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState, Item, JobRecord,
-    KeptSeat, Listing, Overrides, Proposal, Recovery, Restart, Tie,
+    Checkup, Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState, Item,
+    JobRecord, KeptSeat, Listing, Overrides, Proposal, Recovery, Restart, Tie,
 };
 use crate::cluster::NodeId;
 use crate::config::Config;
@@ -52,6 +52,8 @@ pub struct Operation {
     /// The nodes that it has taken out of the balancer, or is putting in.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub balancer: BTreeMap<String, Listing>,
+    #[serde(skip_serializing_if = "Checkup::is_blank")]
+    pub checkup: Checkup,
     /// The ID of the ledger that holds it. A ledger that is deleted and made again has a new one.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub ledger_id: String,
@@ -177,7 +179,10 @@ impl Operation {
 
     /// A recovery that has only rotations left, and is not in the middle of one, blocks nothing.
     pub fn can_be_put_off(&self) -> bool {
-        self.recovery().is_some_and(|it| it.has(Item::Pins) && !it.has(Item::Backup))
+        let has_only_rotations = |it: &Recovery| {
+            it.has(Item::Pins) && !it.has(Item::Backup) && !it.has_drained_survivor()
+        };
+        self.recovery().is_some_and(has_only_rotations)
             && self.current.is_none()
             && self.copies().in_hand.is_none()
     }
@@ -201,6 +206,11 @@ impl Operation {
     /// Whether nothing depends on finishing it.
     pub fn can_wait(&self) -> bool {
         !self.rules().must_be_finished || self.can_be_put_off()
+    }
+
+    /// Whether its last run has done all that it could, and has failed for what it leaves worse.
+    pub fn has_ended_worse(&self) -> bool {
+        !self.stopped_by.is_empty() && self.stopped_by == self.checkup.worse
     }
 
     pub fn has_lost_lock(&self) -> bool {

@@ -172,12 +172,31 @@ pub struct Recovery {
     /// The services that had no replica when it was verified.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub services_down: BTreeSet<String>,
+    /// This is absent unless the plan has said that the survivor's Docker is restarted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<SurvivorRestart>,
     pub makes_no_servers: bool,
     /// This run leaves the rotations for later.
     pub stops_when_healthy: bool,
 }
 
+/// How far the restart of the survivor's Docker has got, which follows a force.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SurvivorRestart {
+    /// While this is set, we may have drained the survivor, and owe it this availability.
+    pub drained_from: Option<Availability>,
+    pub tries: u8,
+    pub is_done: bool,
+    /// A later run looks again.
+    pub put_off_because: Option<String>,
+}
+
 impl Recovery {
+    pub fn has_drained_survivor(&self) -> bool {
+        self.restart.as_ref().is_some_and(|it| it.drained_from.is_some())
+    }
+
     pub fn has(&self, item: Item) -> bool {
         // Release 0.1 published the keys while it rotated them.
         let is_implied = item == Item::Pins && self.checklist.contains_key(&Item::HostKeys);

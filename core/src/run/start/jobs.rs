@@ -116,7 +116,11 @@ impl<W: World> Driver<'_, W> {
             return Ok(Start::Nothing);
         }
         self.watch_hosts_of(jobs);
-        let assessment = self.find_out(|context| preflight::assess(context, jobs))?;
+        let (assessment, before) = self.find_out(|context| {
+            let mut assessment = preflight::assess(context, jobs)?;
+            preflight::health::assess(context, &mut assessment).map(|before| (assessment, before))
+        })?;
+        self.operation.checkup.before = before;
         self.operation.queue = assessment.proposals.clone();
         self.report(Event::Assessed(&assessment));
         let problems = self.assessment.insert(assessment).problems();

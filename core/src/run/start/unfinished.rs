@@ -134,7 +134,10 @@ impl<W: World> Driver<'_, W> {
             operation.take_back_abort();
         }
         operation.reason = operation.reason.take().or(request.reason.clone());
-        operation.has_swept = false;
+        (operation.has_swept, operation.checkup.is_compared) = (false, false);
+        if let Some(restart) = operation.state.recovery_mut().and_then(|it| it.restart.as_mut()) {
+            restart.put_off_because = None;
+        }
         let goes_forward = request.kind != RequestKind::Abort && !operation.is_aborted;
         operation.update_copies(|copies| {
             copies.ended.retain(|copy| copy.failure.is_none());

@@ -9,7 +9,7 @@ mod images;
 mod ledger;
 mod local_data;
 mod logins;
-mod overlay;
+mod restart;
 mod services;
 mod supplies;
 mod swarm;

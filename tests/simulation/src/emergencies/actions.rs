@@ -24,6 +24,7 @@ impl Model {
         let now = self.truth.now;
         if let Some(host) = self.truth.hosts.get_mut(name).filter(|it| it.is_off && !it.is_broken) {
             (host.is_off, host.is_docker_stopped, host.boots_at) = (false, false, now + BOOT);
+            host.is_unannounced = false;
         }
     }
 
@@ -70,14 +71,24 @@ impl Process<'_> {
             }
             Action::RestartDocker { node } | Action::RestartSurvivor { node } => {
                 self.submit(model, Deed::Silence(node));
-                model.host(node)?.is_docker_stopped = false;
+                let host = model.host(node)?;
+                (host.is_docker_stopped, host.is_unannounced) = (false, false);
+                host.proxy_stopped_by = host.has_proxy.then_some(self.pid);
+            }
+            Action::StartContainers { node, .. } => {
+                let id = model.reach(node)?.node;
+                let records = &model.reach_cluster()?.log.records;
+                if !records.iter().any(|it| Some(it.id) == id && !it.is_drained) {
+                    return Err(fault("attaching to network failed"));
+                }
+                model.host(node)?.proxy_stopped_by = None;
             }
             Action::SetStateAside { node, .. } => {
                 self.submit(model, Deed::SetAside(node));
                 let host = model.host(node)?;
                 (host.node, host.log, host.is_damaged) = (None, None, false);
                 (host.is_docker_stopped, host.runs_database) = (false, false);
-                host.has_managers_certificate = false;
+                (host.has_managers_certificate, host.is_unannounced) = (false, false);
             }
             Action::StartCopy { node, id, .. } => {
                 self.submit(model, Deed::Copy(node));
@@ -128,6 +139,10 @@ impl Process<'_> {
                 let until = model.truth.now + model.rng.i64(0..4 * GRACE);
                 let workers = model.truth.hosts.values_mut().filter(|it| it.log.is_none());
                 workers.filter(|it| it.runs_database).for_each(|it| it.is_astray_until = until);
+                let is_restored = model.notes.values().any(|(_, it)| {
+                    it.recovery().is_some_and(|it| it.is_from_backup() && it.survivor == *node)
+                });
+                model.host(node)?.is_unannounced = !is_restored;
                 model.truth.force(node);
             }
             Action::DestroyServer { node, .. } => {

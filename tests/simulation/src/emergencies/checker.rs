@@ -300,6 +300,19 @@ impl Checker {
             || self.is_growth_allowed
     }
 
+    /// Call when the process has exited 0. `has_recovered` says that it has ended a recovery.
+    pub fn success(truth: &Truth, pid: u32, has_recovered: bool) -> Verdict {
+        let seen = truth.hosts.iter().filter(|(name, _)| truth.reachable(name).is_some());
+        seen.filter(|(_, host)| truth.runs_swarm(host)).try_for_each(|(name, host)| {
+            require(host.proxy_stopped_by != Some(pid), || {
+                format!("success while the container that it stopped on {name} is down")
+            })?;
+            require(!(has_recovered && truth.is_off_the_overlay(host)), || {
+                format!("success while the forced {name} is cut off")
+            })
+        })
+    }
+
     /// Call once `quorum` has nothing left to advise.
     pub fn end(
         &self,

@@ -2,8 +2,8 @@
 
 use swarmctl_core::cluster::health::Health;
 use swarmctl_core::plan::protocol::{
-    Access, CopyState, Crossing, Finding, Inquiry, KeyFit, KeySwitch, LocalItem, PowerState,
-    RecoveryRecords, SwarmSettings,
+    Access, CopyState, Finding, Inquiry, KeyFit, KeySwitch, LocalItem, PowerState, RecoveryRecords,
+    SwarmSettings,
 };
 use swarmctl_core::plan::record::LocalKind;
 use swarmctl_core::problem::Fault;
@@ -13,7 +13,7 @@ use super::model::Model;
 use super::observed::{host_key, nodes};
 use super::process::Process;
 use super::truth::{Cluster, Host};
-use crate::harness::fault;
+use crate::harness::{fault, users};
 
 impl Model {
     pub fn reach(&self, name: &str) -> Result<&Host, Fault> {
@@ -141,16 +141,21 @@ impl Process<'_> {
             Inquiry::Health(_) => {
                 let cluster = model.reach_cluster()?;
                 let nodes = nodes(&model.truth, cluster);
-                Finding::Health(Health::of_services(&nodes, &model.workloads(cluster)).into())
+                let mut health = Health::of_services(&nodes, &model.workloads(cluster));
+                let probed = nodes.iter().filter_map(|node| {
+                    let host = model.reach(&node.hostname).ok()?;
+                    Some((node.hostname.as_str(), model.truth.is_off_the_overlay(host)))
+                });
+                users::add_paths(&mut health, &probed.collect::<Vec<_>>());
+                Finding::Health(health.into())
+            }
+            Inquiry::PlainContainers(name) => {
+                let host = model.reach(name)?;
+                users::proxy(host.has_proxy, host.proxy_stopped_by.is_none())
             }
             Inquiry::Supplies(query) => Finding::Supplies(
                 query.hosts.iter().map(|name| (name.clone(), Ok(Default::default()))).collect(),
             ),
-            Inquiry::Crossings { .. } => Finding::Crossings(vec![Crossing {
-                network: "ingress".into(),
-                peer: "a peer".into(),
-                is_answered: true,
-            }]),
             Inquiry::Networks(_) => Finding::Networks(Default::default()),
             Inquiry::Containers(name) => Finding::Names(Vec::from_iter(
                 model.reach(name)?.runs_database.then(|| SERVICE.into()),

@@ -115,13 +115,15 @@ impl Model {
         };
         let (crashes, rivals, failures) =
             (some(&[0, 1, 1, 2, 3], 70), some(&[0, 0, 1, 2], 60), some(&[0, 0, 0, 1], 100));
+        let mut healthy = Self::healthy(config, home);
+        healthy.truth.hosts.values_mut().for_each(|host| host.has_proxy = seed.is_multiple_of(3));
         Self {
             harness: Harness::new(crashes, Some(6), if rng.u8(..3) == 0 { 5 } else { 0 }),
             rng,
             rivals,
             failures,
             has_late_returns: seed >= FIRST_WITH_LATE_RETURNS,
-            ..Self::healthy(config, home)
+            ..healthy
         }
     }
 

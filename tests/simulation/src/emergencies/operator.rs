@@ -11,7 +11,7 @@ use swarmctl_core::run::RequestKind;
 use swarmctl_core::run::lock::Store;
 use swarmctl_core::run::notices::{add_operations, go_on_with_recovery, point_to_recovery};
 
-use super::checker::Consent;
+use super::checker::{Checker, Consent};
 use super::model::Model;
 use super::process::Process;
 use crate::harness::command_line::Line;
@@ -72,6 +72,9 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     let model = &mut *cell.borrow_mut();
     model.checker.process_stopped(&model.truth);
     let Some(outcome) = outcome else { return Vec::new() };
+    if let Some(operation) = outcome.operation.as_ref().filter(|_| outcome.problems.is_empty()) {
+        uphold(Checker::success(&model.truth, process.pid, operation.recovery().is_some()));
+    }
     let is_silent = outcome.operation.is_none() && outcome.problems.is_empty();
     if words.has("--unattended")
         && is_silent

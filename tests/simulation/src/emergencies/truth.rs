@@ -78,6 +78,12 @@ pub struct Host {
     /// The host has the database's volume.
     pub has_rows: bool,
     pub runs_database: bool,
+    /// It has a plain container on an overlay, which does not start again with Docker.
+    pub has_proxy: bool,
+    /// The process whose restart of Docker has left that container stopped.
+    pub proxy_stopped_by: Option<u32>,
+    /// It has been forced, and its Docker has not been restarted since.
+    pub is_unannounced: bool,
     /// This worker was demoted just before the quorum was lost.
     pub has_managers_certificate: bool,
     pub is_certificate_unreadable: bool,
@@ -141,6 +147,13 @@ impl Truth {
             .get(&node.name)
             .filter(|host| host.node == Some(node.id))
             .is_none_or(|host| host.last_heard_at + MISSED_AFTER < self.now)
+    }
+
+    /// A forced node has no overlay traffic with the nodes that join later.
+    pub fn is_off_the_overlay(&self, host: &Host) -> bool {
+        let has_newcomer =
+            |it: &Cluster| it.log.records.iter().any(|node| node.id > it.log.lineage);
+        host.is_unannounced && self.ours().is_some_and(has_newcomer)
     }
 
     /// The cluster on our side, once it has a leader.

@@ -4,6 +4,7 @@ pub mod command_line;
 pub mod hints;
 pub mod process;
 pub mod sweep;
+pub mod users;
 pub mod violation;
 
 use std::collections::BTreeMap;

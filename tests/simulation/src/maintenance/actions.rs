@@ -76,6 +76,7 @@ pub fn kind(action: &Action) -> &'static str {
             Purpose::Tie(_) => return "tie",
             Purpose::BringBack { .. } => unreachable!("no simulated task fails"),
         },
+        Action::StartContainers { .. } => return "start containers",
         Action::Pause(_) => 2,
         Action::LeaveBalancer { .. } => return "leave the balancer",
         Action::JoinBalancer { .. } => return "join the balancer",
@@ -160,6 +161,7 @@ impl Process<'_> {
             | Action::SwitchKeys { .. }
             | Action::ConfirmKeys { .. }
             | Action::DiscardKeys { .. } => return self.change_in_place(model, action),
+            Action::StartContainers { node, .. } => return self.start_proxy(model, node),
             Action::PowerOff { node } => {
                 self.submit(model, Deed::Silence(node));
                 model.swarm.kill(node, None);

@@ -7,6 +7,7 @@ use super::data_checker::{self, keeps_data};
 use super::errand::Errand;
 use super::setup::Setup;
 use super::truth::{Deed, Joining, NEWCOMER, Record, STAND_IN, Task, Truth};
+use super::users;
 use crate::harness::violation::{Verdict, require};
 
 const MOST_CALLS: usize = 20_000;
@@ -142,7 +143,8 @@ impl Checker {
             Deed::Overwrite(name) => keeps_data(truth, name, deed),
             Deed::Drain(name) => require(truth.dns.as_deref() != Some(name), || {
                 format!("DNS still points at it: {deed:?}")
-            }),
+            })
+            .and(users::may_drain(truth, name)),
             Deed::RotateTokens => {
                 let members = truth.records.iter().filter(|node| !node.is_removed);
                 self.token_holders = Some(members.map(|node| node.name.clone()).collect());

@@ -149,6 +149,7 @@ impl Process<'_> {
                     let loses_docker = model.loses_docker(node);
                     let host = model.swarm.hosts.get_mut(node).unwrap();
                     (host.reboots, host.lacks_docker) = (host.reboots + 1, loses_docker);
+                    model.suffer_reboot(node);
                     let takes = model.swarm.rng.i64(1000..15_000);
                     model.swarm.kill(node, Some(takes));
                 }

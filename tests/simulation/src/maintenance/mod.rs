@@ -19,3 +19,4 @@ pub mod store;
 pub mod swarm;
 pub mod terraform;
 pub mod truth;
+pub mod users;

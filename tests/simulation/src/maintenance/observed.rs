@@ -114,7 +114,7 @@ pub fn host(swarm: &Swarm, name: &str, pin: Option<&u32>, list: &[Node]) -> Host
 }
 
 pub fn workloads(swarm: &Swarm) -> Workloads {
-    let service = Service { starts_first: true, ..described(SERVICE, &swarm.web) };
+    let service = Service { starts_first: true, uses_mesh: true, ..described(SERVICE, &swarm.web) };
     let describe = |service: &str, task: &truth::Task| Task {
         service_id: service.into(),
         node_id: Some(node_id(task.node)),

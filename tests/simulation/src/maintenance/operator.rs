@@ -8,7 +8,6 @@ use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{Job, Operation};
 use swarmctl_core::problem::{Hint, Override, Problem};
 
-use super::data_checker;
 use super::errand::{self, Errand};
 use super::model::Model;
 use super::observed::{DATABASE, PIN};
@@ -16,7 +15,9 @@ use super::process::Process;
 use super::setup::Setup;
 use super::store::STORE;
 use super::truth::NEWCOMER;
+use super::{data_checker, users};
 use crate::harness::command_line::Line;
+use crate::harness::users::PROXY;
 use crate::harness::violation::{self, uphold, violate};
 use crate::harness::{Simulation, hints};
 
@@ -47,6 +48,8 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     overrides.add(words.has("roll").then(|| Override::AcceptOutage.of(DATABASE)));
     overrides.add(model.setup.gives_up.iter().map(|word| Override::DiscardData.of(word)));
     model.swarm.given_up.extend(overrides.values(Override::DiscardData).cloned());
+    model.swarm.accepted.extend(words.values("--accept-outage"));
+    model.swarm.accepted.extend(words.values("--accept-unready"));
     drop(model);
     let outcome = process.run(&request);
     let mut model = cell.borrow_mut();
@@ -58,6 +61,7 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
         follow_jobs(Rc::make_mut(&mut model.config), operation);
         if outcome.problems.is_empty() && model.stored.ledger.operations.is_empty() {
             uphold(data_checker::success(&model.swarm));
+            uphold(users::success(&model.swarm, &operation.id));
         }
     }
     Some(outcome.problems)
@@ -131,6 +135,16 @@ fn follow(model: &mut Model, hint: &Hint) -> Option<String> {
     if hints::arguments(hint, "gh workflow run").is_some() {
         model.note_and_count("the operator starts the run by hand");
         model.start_run();
+    }
+    if hints::named(hint, Override::AcceptUnready).any(|check| check == "overlay") {
+        model.note_and_count("the operator mends a path");
+        model.swarm.hosts.values_mut().for_each(|host| host.is_cut_off = false);
+        return None;
+    }
+    if hints::named(hint, Override::AcceptOutage).any(|name| name == PROXY) && model.one_in(2) {
+        model.note_and_count("the operator mends the proxy");
+        model.setup.is_proxy_broken = false;
+        return None;
     }
     if hints::offers(hint, Override::AcceptUnready) {
         model.note_and_count("the operator mends the newcomer");

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use swarmctl_core::cluster::health::Health;
 use swarmctl_core::cluster::{HostStatus, Machine, Machines, Node, Snapshot};
 use swarmctl_core::plan::protocol::{
-    Action, Crossing, Fact, Finding, Inquiry, LocalItem, PowerState, Presence,
+    Action, Fact, Finding, Inquiry, LocalItem, PowerState, Presence,
 };
 use swarmctl_core::plan::record::{Goal, LocalKind, Operation, Run};
 use swarmctl_core::problem::{Cause, Fault, Problem};
@@ -204,13 +203,8 @@ impl World for Process<'_> {
                 self.memory.saw_tasks_at = model.swarm.now;
                 Finding::Workloads(model.with_needs(observed::workloads(&model.swarm)))
             }
-            Inquiry::Health(_) => {
-                reach_leader(model)?;
-                let workloads = observed::workloads(&model.swarm);
-                let mut health = Health::of_services(&observed::nodes(&model.swarm), &workloads);
-                health.ports = balancer::ports(&model.swarm);
-                Finding::Health(health.into())
-            }
+            Inquiry::Health(_) => model.health()?,
+            Inquiry::PlainContainers(name) => self.plain_containers(model, name)?,
             Inquiry::BalancerCommands => Finding::Problems(Vec::new()),
             Inquiry::Address(name) => {
                 Finding::Names(vec![model.swarm.state[name].address.to_string()])
@@ -251,10 +245,6 @@ impl World for Process<'_> {
             Inquiry::Networks(name) => {
                 self.reach(model, name)?;
                 Finding::Networks(Default::default())
-            }
-            Inquiry::Crossings { .. } => {
-                let (network, peer) = ("ingress".into(), "a peer".into());
-                Finding::Crossings(vec![Crossing { network, peer, is_answered: true }])
             }
             Inquiry::Presence { node, operation, .. } => {
                 self.reach(model, node)?;

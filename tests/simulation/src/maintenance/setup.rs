@@ -41,6 +41,15 @@ pub enum Flaw {
     OnceJoined,
 }
 
+/// How a node comes to have no overlay traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// The stand-in has none from the start.
+    Already,
+    /// The first node to reboot has none afterwards.
+    ByReboot,
+}
+
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub seed: u64,
@@ -61,6 +70,11 @@ pub struct Setup {
     pub has_container: bool,
     /// What the operator names in `--discard-data`.
     pub gives_up: &'static [&'static str],
+    /// Each target runs a plain container on an overlay.
+    pub has_proxy: bool,
+    /// That container does not start again, until the operator mends it.
+    pub is_proxy_broken: bool,
+    pub cut: Option<Cut>,
     pub is_edge: bool,
     pub has_balancer: bool,
     /// Each is the number of the balancer's commands that succeed before one fails.
@@ -116,6 +130,9 @@ impl Setup {
             bystander: None,
             has_container: false,
             gives_up: &[],
+            has_proxy: false,
+            is_proxy_broken: false,
+            cut: None,
             is_edge: false,
             has_balancer: false,
             balancer_failures: Vec::new(),
@@ -150,7 +167,20 @@ impl Setup {
             FIRST_WITH_BALANCER..FIRST_WITH_STORE => setup.with_balancer(),
             _ => return setup.with_store(),
         };
-        setup.with_bystander()
+        setup.with_bystander().with_users_troubles()
+    }
+
+    fn with_users_troubles(mut self) -> Self {
+        let rng = &mut Rng::with_seed(self.seed.rotate_left(40));
+        let is_roll = self.errand == Errand::Roll;
+        self.has_proxy = is_roll && rng.bool();
+        self.is_proxy_broken = self.has_proxy && rng.u8(..4) == 0;
+        self.cut = match rng.u8(..5) {
+            0 if is_roll => Some(Cut::ByReboot),
+            0 | 1 if self.errand == Errand::Drain => Some(Cut::Already),
+            _ => None,
+        };
+        self
     }
 
     /// Any of the other runs, behind a balancer whose commands may fail.

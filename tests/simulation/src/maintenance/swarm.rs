@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut, RangeInclusive};
 use fastrand::Rng;
 
 use super::errand::Errand;
-use super::setup::Setup;
+use super::setup::{Cut, Setup};
 use super::truth::{
     Database, Host, Joining, NEWCOMER, Pool, Record, Resources, STAND_IN, Service, Spec, Task,
     Truth,
@@ -94,6 +94,10 @@ impl Swarm {
             let host = self.hosts.get_mut(&host).unwrap();
             (host.data, host.has_container) = (Some(1), setup.has_container);
             self.is_name_shared = setup.has_container;
+        }
+        for (name, host) in &mut self.hosts {
+            host.has_proxy = setup.has_proxy && setup.targets.contains(name);
+            host.is_cut_off = setup.cut == Some(Cut::Already) && name == STAND_IN;
         }
         self.undeclared = setup.is_undeclared.then(|| target.clone());
         self.dns = setup.is_edge.then(|| target.clone());

@@ -37,6 +37,8 @@ pub struct Truth {
     pub has_newcomer_passed: bool,
     /// Each word that an operator has typed after `--discard-data`.
     pub given_up: BTreeSet<String>,
+    /// Each word that an operator has typed after `--accept-outage` or `--accept-unready`.
+    pub accepted: BTreeSet<String>,
     /// A plain container has had the volume's name, so that name alone means neither.
     pub is_name_shared: bool,
 }
@@ -190,6 +192,13 @@ pub struct Host {
     /// The operation that restored that copy, and how many writes it had then.
     pub restored: Option<(String, Option<u32>)>,
     pub has_container: bool,
+    pub has_proxy: bool,
+    /// The operation whose reboot has left the proxy stopped.
+    pub proxy_stopped_by: Option<String>,
+    /// No overlay traffic reaches it.
+    pub is_cut_off: bool,
+    /// The operation whose reboot has brought that about.
+    pub cut_off_by: Option<String>,
     pub is_erased: bool,
     pub was_fenced: bool,
 }
