@@ -46,8 +46,14 @@ pub fn the_panels_containers_run_again_after_a_roll_of_its_only_manager(lab: &La
 
 pub fn a_roll_stops_at_what_it_has_broken_and_its_abort_ends_and_fails(lab: &Lab) {
     let needs = "--mount type=bind,src=/srv/conf,dst=/conf,readonly";
-    lab.exec("worker-1", &format!("mkdir /srv/conf; {RUN} --name proxy --net none {needs} {SLEEP}"));
-    docker(lab, &format!("{CREATE} --name site --constraint node.hostname==worker-1 {needs} {SLEEP}"));
+    lab.exec(
+        "worker-1",
+        &format!("mkdir /srv/conf; {RUN} --name proxy --net none {needs} {SLEEP}"),
+    );
+    docker(
+        lab,
+        &format!("{CREATE} --name site --constraint node.hostname==worker-1 {needs} {SLEEP}"),
+    );
     docker(lab, &format!("{CREATE} --name lost --constraint node.hostname==nobody {SLEEP}"));
     await_running(lab, "site");
     configure(lab, "timeouts.tasks = '30s'\nchecks.after.old = ['false']");

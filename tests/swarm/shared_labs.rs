@@ -45,7 +45,6 @@ labs! {
         quorum::from_healthy_to_a_lost_quorum,
     ];
 
-<<<<<<< HEAD
     // The clients of a node that goes.
 
     #[ignore = "slow"]
@@ -53,7 +52,8 @@ labs! {
         clients::a_node_leaves_the_balancer_while_it_serves_and_returns_once_it_does,
         clients::replicas_that_share_a_node_do_not_all_stop_at_once,
         clients::a_store_loses_one_replica_at_a_time_and_each_stays_with_its_data,
-=======
+    ];
+
     // Health.
 
     #[ignore = "slow"]
@@ -61,7 +61,6 @@ labs! {
         health::ordinary_shapes_raise_no_alarm_and_real_faults_are_named,
         health::a_wait_ends_a_deploy_and_fails_only_for_its_own_rollback,
         health::a_service_that_has_left_its_volume_is_named_until_it_is_back,
->>>>>>> c5a550b (Fail the deploy workflow after a rollback, and test and time health)
     ];
 
     // Replacing managers.

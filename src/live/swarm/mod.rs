@@ -10,7 +10,6 @@ mod host_facts;
 mod inventory;
 pub mod lease;
 pub mod link;
-pub mod overlay;
 pub mod peer_report;
 pub mod promotion;
 mod readiness;

@@ -93,7 +93,7 @@ fn is_meant(view: &View, stakes: &Stakes, work: &JobRecord, it: &Shortfall) -> b
     let has_lost_place = work.approved.needs().membership == Membership::OtherRole
         && !it.is_down()
         && it.fits_nowhere();
-    let waits_for_node = stakes.left_out.is_some() && work.approved.forecast.moves.contains(name) /* TEMP */;
+    let waits_for_node = stakes.left_out.is_some() && work.approved.forecast.waiting.contains(name);
     !view.operation.is_aborted
         && (has_lost_place
             || (waits_for_node && !it.is_down())
