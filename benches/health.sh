@@ -8,7 +8,7 @@ set -euo pipefail
 swarmctl=$1
 readonly rounds=3 limit=0.5 growth_limit=12
 # Each command, with a word that its report must have.
-declare -rA scaled=([health]=OK)
+declare -rA scaled=([health]=OK [risks]=DEPLOYS)
 
 scratch=$(mktemp -d)
 on_manager() { ssh -n -F "$LAB_DIR/ssh_config" -o SetEnv=LAB_QUIET=yes manager-1 "$1"; }

@@ -18,27 +18,24 @@ impl Fleet {
 
     pub fn health_given(&self, nodes: &[Node], workloads: &Workloads, scope: &Scope) -> Health {
         let is_up = |node: &&Node| node.state != NodeState::Down && !node.hostname.is_empty();
-        let (names, listed): (BTreeSet<_>, _) = match scope {
-            Scope::Containers(names) => (names.iter().collect(), None),
-            _ => (nodes.iter().filter(is_up).map(|node| &node.hostname).collect(), Some(nodes)),
-        };
-        let ask = async |name: &String| (name.clone(), self.sighting(name, listed).await);
+        let names: BTreeSet<_> = nodes.iter().filter(is_up).map(|node| &node.hostname).collect();
+        let ask = async |name: &String| (name.clone(), self.sighting(name, nodes).await);
         let sightings = self.runtime.block_on(join_all(names.into_iter().map(ask)));
         let sightings = sightings.into_iter().collect();
         Health::of(nodes, workloads, &sightings, scope, |all| {
-            self.runtime.block_on(self.probe(all))
+            self.runtime.block_on(self.answer(all))
         })
     }
 
-    /// With `listed`, the host must be the node that has its name there.
-    async fn sighting(&self, name: &str, listed: Option<&[Node]>) -> Result<Sighting, Problem> {
+    /// The host must be the node that has its name in `nodes`.
+    async fn sighting(&self, name: &str, nodes: &[Node]) -> Result<Sighting, Problem> {
         if !self.config.nodes.contains_key(name) {
             return Err(Cause::Config
                 .problem("it is not in swarmctl.toml", format!("add {name} to its `[nodes]`")));
         }
         let (id, sighting) = self.docker(name).await?.sighting().await?;
         let is_it = |node: &Node| node.hostname == name && Some(&node.id) == id.as_ref();
-        if listed.is_some_and(|nodes| !nodes.iter().any(is_it)) {
+        if !nodes.iter().any(is_it) {
             let message = "its host is not the node that the swarm lists under that name";
             return Err(
                 Cause::Membership.problem(message, hint!("compare them: {}", swarmctl!("nodes")))
@@ -47,7 +44,7 @@ impl Fleet {
         Ok(sighting)
     }
 
-    async fn probe(&self, trials: &[&Trial]) -> Vec<Answer> {
+    async fn answer(&self, trials: &[&Trial]) -> Vec<Answer> {
         let mut by_host = BTreeMap::<_, Vec<_>>::new();
         for trial in trials {
             by_host.entry(trial.node.as_str()).or_default().push(*trial);

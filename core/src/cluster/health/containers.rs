@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::probe::{Answer, Namespace, Probe};
 use super::survey::{Outcomes, Survey, Trials};
-use super::{ContainerState, Cure, Defect, Health, Kind, PlainContainer, Subject};
+use super::{ContainerState, Defect, Health, Kind, PlainContainer, Subject};
 use crate::cluster::quorum::Level;
 use crate::problem::{hint, quoted, shell};
 
@@ -42,7 +42,7 @@ pub(super) fn judge(health: &mut Health, survey: &Survey, outcomes: Outcomes<&St
 }
 
 fn defect(node: &str, container: &PlainContainer, has_stopped_by_itself: bool) -> Option<Defect> {
-    let PlainContainer { id, name, exit_code, .. } = container;
+    let PlainContainer { name, exit_code, .. } = container;
     let word = quoted(name);
     let new = |state: String, hint| {
         let message = format!("container {name} on {node} {state}");
@@ -71,12 +71,7 @@ fn defect(node: &str, container: &PlainContainer, has_stopped_by_itself: bool) -
                 shell!("docker start {word}"),
                 shell!("docker update --restart no {word}")
             );
-            let cure = Some(Cure::StartContainer { node: node.to_owned(), id: id.clone() });
-            Some(Defect {
-                cure,
-                extent: 2,
-                ..new(format!("should run, and does not: {why}"), hint)
-            })
+            Some(Defect { extent: 2, ..new(format!("should run, and does not: {why}"), hint) })
         }
         _ => None,
     }

@@ -94,24 +94,14 @@ impl fmt::Display for Subject {
     }
 }
 
-/// What may mend a defect. Whoever applies it must first see that it is safe.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cure {
-    StartContainer { node: String, id: String },
-    RestartDocker { node: String },
-    Redeploy { service: String },
-}
-
-impl Cure {
-    /// Without `nodes`, it is for all of them.
-    pub(super) fn restart_hint(nodes: &BTreeSet<String>) -> Hint {
-        let roll = match nodes.is_empty() {
-            true => swarmctl!("roll --all"),
-            false => nodes.iter().fold(swarmctl!("roll"), Command::with),
-        };
-        let restart = ["--reboot", "never", "--run", "systemctl restart docker"];
-        hint!("restart Docker there: {}", restart.into_iter().fold(roll, Command::with))
-    }
+/// Without `nodes`, it is for all of them.
+pub(super) fn restart_hint(nodes: &BTreeSet<String>) -> Hint {
+    let roll = match nodes.is_empty() {
+        true => swarmctl!("roll --all"),
+        false => nodes.iter().fold(swarmctl!("roll"), Command::with),
+    };
+    let restart = ["--reboot", "never", "--run", "systemctl restart docker"];
+    hint!("restart Docker there: {}", restart.into_iter().fold(roll, Command::with))
 }
 
 #[derive(Clone, Debug)]
@@ -124,13 +114,14 @@ pub struct Defect {
     pub services: BTreeSet<String>,
     pub message: String,
     pub hint: Hint,
-    pub cure: Option<Cure>,
+    /// Swarm has stopped trying to mend it.
+    pub is_given_up: bool,
 }
 
 impl Defect {
     pub fn new(subject: Subject, level: Level, message: String, hint: impl Into<Hint>) -> Self {
         let (services, hint) = (BTreeSet::new(), hint.into());
-        Self { subject, level, extent: 1, services, message, hint, cure: None }
+        Self { subject, level, extent: 1, services, message, hint, is_given_up: false }
     }
 
     /// A defect of a service as a whole.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Cure, Defect, Health, Kind};
+use super::{Defect, Health, Kind};
 use crate::cluster::quorum::Level;
 use crate::cluster::{Mode, Service, TaskState, Workloads};
 use crate::problem::{Cause, Problem, hint, shell};
@@ -36,7 +36,7 @@ fn is_final(defect: &Defect, health: &Health) -> bool {
     match defect.subject.kind {
         Kind::Update | Kind::Data => true,
         Kind::Replicas => {
-            matches!(defect.cure, Some(Cure::Redeploy { .. }))
+            defect.is_given_up
                 || defect.services.iter().any(|name| !health.services.contains_key(name))
         }
         _ => false,

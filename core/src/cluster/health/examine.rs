@@ -39,11 +39,8 @@ impl Health {
         }
         let services = workloads.by_service().collect();
         let survey = Survey { up: up_nodes(nodes), services, workloads, seen, scope };
-        ports::list(&mut health, &survey);
-        match scope {
-            Scope::Containers(_) => containers::judge(&mut health, &survey, Vec::new()),
-            Scope::All | Scope::Touching(_) => health.probe(&survey, probe),
-        }
+        ports::note_untestable(&mut health, &survey);
+        health.probe(&survey, probe);
         health.sort();
         health
     }

@@ -21,7 +21,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use baseline::Baseline;
-pub use defect::{Cure, Defect, Gap, Kind, Subject};
+pub use defect::{Defect, Gap, Kind, Subject};
 pub use deploy::{Deploy, Progress};
 pub use examine::Sightings;
 pub use probe::{Answer, Namespace, Probe, Trial};
@@ -29,15 +29,13 @@ use serde::Serialize;
 pub use services::Replicas;
 pub use sighting::{ContainerState, HostPort, Overlay, PlainContainer, Sighting};
 
-use super::{Node, PublishedPort, Workloads};
+use super::{Node, Workloads};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     All,
     /// Leaves out the paths between two other nodes, whose number grows with the nodes' square.
     Touching(BTreeSet<String>),
-    /// Asks only these nodes, and sends no traffic.
-    Containers(BTreeSet<String>),
 }
 
 impl Scope {
@@ -49,7 +47,6 @@ impl Scope {
         match self {
             Self::All => true,
             Self::Touching(nodes) => nodes.contains(one) || nodes.contains(other),
-            Self::Containers(_) => false,
         }
     }
 }
@@ -71,8 +68,6 @@ pub struct Health {
     /// Jobs are left out.
     pub services: BTreeMap<String, Replicas>,
     pub containers: BTreeMap<String, Vec<PlainContainer>>,
-    /// Each node's published ports, whether or not they answer.
-    pub published: BTreeMap<String, BTreeSet<PublishedPort>>,
     /// Each node's ports that have answered. A port reads like `80/tcp`.
     pub ports: BTreeMap<String, BTreeSet<String>>,
     pub crossings: BTreeSet<Crossing>,
@@ -96,19 +91,9 @@ impl Health {
         self.defects.sort_by_cached_key(|it| (Reverse(it.level), it.subject.clone()));
     }
 
-    pub fn running_on(&self, node: &str) -> impl Iterator<Item = &PlainContainer> {
-        self.containers.get(node).into_iter().flatten().filter(|it| it.is_running())
-    }
-
     /// What would cut a task on this node off from others.
     pub fn path_defects(&self, node: &str) -> impl Iterator<Item = &Defect> {
         self.defects.iter().filter(move |it| it.subject.kind.is_path() && it.touches(node))
-    }
-
-    /// What keeps a request to one of this node's ports from being answered.
-    pub fn port_defects(&self, node: &str) -> impl Iterator<Item = &Defect> {
-        let ports = self.defects.iter().filter(|it| it.subject.kind == Kind::Port);
-        ports.filter(move |it| it.touches(node)).chain(self.path_defects(node))
     }
 
     /// The gaps that could be closed.

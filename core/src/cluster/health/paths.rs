@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use super::blame::{Blamed, Break, blame};
+use super::defect::restart_hint;
 use super::probe::{Answer, Namespace, Probe};
 use super::survey::{Outcomes, Survey, Trials};
-use super::{Crossing, Cure, Defect, Gap, Health, Kind, Overlay, Sighting, Subject};
+use super::{Crossing, Defect, Gap, Health, Kind, Overlay, Sighting, Subject};
 use crate::cluster::quorum::Level;
 use crate::problem::{Hint, hint, listed};
 
@@ -176,11 +177,6 @@ fn defect<Detail>(kind: Kind, blamed: &Blamed<Detail>, message: String, hint: Hi
     Defect::new(subject, Level::Critical, message, hint)
 }
 
-fn restart<Detail>(blamed: &Blamed<Detail>) -> Option<Cure> {
-    let node = blamed.nodes.first().filter(|_| blamed.nodes.len() == 1)?;
-    Some(Cure::RestartDocker { node: node.clone() })
-}
-
 fn no_gossip(blamed: &Blamed<GossipFailure>) -> Defect {
     let (place, suspects) = (blamed.place(), blamed.suspects());
     let blocked: BTreeSet<_> = (blamed.breaks.iter())
@@ -196,9 +192,9 @@ fn no_gossip(blamed: &Blamed<GossipFailure>) -> Defect {
         let message = format!("no gossip has passed {place}, {effect}");
         let hint = hint!(
             "{open}; if they have been open for two minutes, {}",
-            Cure::restart_hint(&blamed.nodes)
+            restart_hint(&blamed.nodes)
         );
-        return Defect { cure: restart(blamed), ..defect(Kind::Gossip, blamed, message, hint) };
+        return defect(Kind::Gossip, blamed, message, hint);
     }
     let message = format!("gossip ({}) does not pass {place}, {effect}", listed(blocked));
     defect(Kind::Gossip, blamed, message, open.into())
@@ -219,9 +215,9 @@ fn no_traffic(blamed: &Blamed<&Overlay>) -> Defect {
     let hint = hint!(
         "open {needed} to the other nodes on {suspects}, and check that their --data-path-addr \
          are on one network; if all that holds, {}",
-        Cure::restart_hint(&blamed.nodes)
+        restart_hint(&blamed.nodes)
     );
-    Defect { cure: restart(blamed), ..defect(Kind::Overlay, blamed, message, hint) }
+    defect(Kind::Overlay, blamed, message, hint)
 }
 
 /// The nodes that are on no overlay with another. With an ingress network, each should be.
@@ -231,13 +227,10 @@ fn outsiders(health: &mut Health, survey: &Survey) {
     for (node, sighting) in survey.seen.iter().filter(|(_, it)| !is_on_ingress(it)) {
         if has_ingress {
             let subject = Subject::new(Kind::Overlay, None, &[node]);
-            let hint = hint!("if that lasts for a minute, {}", Cure::restart_hint(&subject.nodes));
+            let hint = hint!("if that lasts for a minute, {}", restart_hint(&subject.nodes));
             let message = format!("{node} has not joined the ingress network");
-            let cure = Some(Cure::RestartDocker { node: (*node).to_owned() });
             if !Cuts::of(health).0.contains(&subject.nodes) {
-                health
-                    .defects
-                    .push(Defect { cure, ..Defect::new(subject, Level::Critical, message, hint) });
+                health.defects.push(Defect::new(subject, Level::Critical, message, hint));
             }
         } else if survey.up.len() > 1 && sighting.overlays.is_empty() {
             let what = format!("overlay traffic on {node}");

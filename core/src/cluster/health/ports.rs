@@ -60,20 +60,15 @@ fn ingress_ports(service: &Service) -> impl Iterator<Item = &PublishedPort> {
     service.ports.iter().filter(|port| port.is_ingress)
 }
 
-/// Fills in what each node publishes.
-pub(super) fn list(health: &mut Health, survey: &Survey) {
+/// Names the published ports that no probe can try.
+pub(super) fn note_untestable(health: &mut Health, survey: &Survey) {
     let running = survey.services.iter().filter(|(service, _)| !service.is_scaled_to_zero());
-    let mesh: Vec<_> = running.flat_map(|(service, _)| ingress_ports(service)).collect();
-    for (node, sighting) in &survey.seen {
-        let own = sighting.host_ports.iter().map(|it| &it.port);
-        health
-            .published
-            .insert((*node).to_owned(), own.chain(mesh.iter().copied()).cloned().collect());
-    }
+    let mesh = running.flat_map(|(service, _)| ingress_ports(service));
+    let own = survey.seen.values().flat_map(|it| &it.host_ports).map(|it| &it.port);
     let of_mesh = survey.services.iter().flat_map(|(service, _)| testable(ingress_ports(service)));
     let of_hosts = survey.seen.values().flat_map(|it| testable_on(it)).map(|it| &it.port);
     let tested: BTreeSet<_> = of_mesh.chain(of_hosts).collect();
-    let others = health.published.values().flatten().filter(|port| !tested.contains(port));
+    let others = mesh.chain(own).filter(|port| !tested.contains(port));
     let others = Vec::from_iter(BTreeSet::from_iter(others.map(|it| (&it.protocol, it.number))));
     let rows = others.chunk_by(|one, next| one.0 == next.0 && next.1 - one.1 == 1);
     let names = listed(rows.map(|row| match (row[0], row[row.len() - 1]) {

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::defect::restart_hint;
 use super::paths::Cuts;
 use super::services::serving_at;
 use super::survey::Survey;
-use super::{Cure, Defect, Health, Kind, Subject};
+use super::{Defect, Health, Kind, Subject};
 use crate::cluster::quorum::Level;
 use crate::problem::{Hint, hint, listed};
 
@@ -96,15 +97,13 @@ impl Misses {
 }
 
 fn defect(subject: Subject, message: String, hint: Option<Hint>) -> Defect {
-    let node = subject.nodes.first().filter(|_| hint.is_none());
-    let cure = node.map(|node| Cure::RestartDocker { node: node.clone() });
     let hint = hint.unwrap_or_else(|| {
         hint!(
             "check that no firewall has replaced Docker's rules; to have them made again, {}",
-            Cure::restart_hint(&subject.nodes)
+            restart_hint(&subject.nodes)
         )
     });
-    Defect { cure, ..Defect::new(subject, Level::Critical, message, hint) }
+    Defect::new(subject, Level::Critical, message, hint)
 }
 
 fn merged(kind: Kind, nodes: BTreeSet<String>, mut misses: Vec<(Route, Miss)>) -> Defect {

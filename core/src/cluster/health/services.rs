@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Cure, Defect, Health, Kind, Subject};
+use super::{Defect, Health, Kind, Subject};
 use crate::cluster::placement::is_allowed_now;
 use crate::cluster::quorum::Level;
 use crate::cluster::restarts::{self, Trouble};
@@ -126,7 +126,7 @@ fn short(service: &Service, tasks: &[&Task], replicas: Replicas, lacking: &[&Str
     let level = if serving == 0 { Level::Critical } else { Level::Warning };
     Defect {
         extent: wanted - serving,
-        cure: is_given_up.then(|| Cure::Redeploy { service: name.clone() }),
+        is_given_up,
         ..Defect::of_service(Kind::Replicas, name, level, message, hint)
     }
 }

@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::*;
 use crate::cluster::{
-    Availability, Mode, NodeId, NodeState, Service, Task, TaskState, Update, UpdateState,
+    Availability, Mode, NodeId, NodeState, PublishedPort, Service, Task, TaskState, Update,
+    UpdateState,
 };
 use crate::problem::Cause;
 
@@ -175,7 +176,7 @@ fn a_healthy_swarm_of_any_ordinary_shape_has_no_defect() {
 fn a_broken_node_is_named_once_without_its_effects() {
     let health = swarm().health(without_vxlan_on_c);
     assert_eq!(messages(&health), ["no traffic passes between c and a, b on ingress"]);
-    assert_eq!((health.path_defects("a").count(), health.port_defects("c").count()), (0, 1));
+    assert_eq!(["a", "c"].map(|node| health.path_defects(node).count()), [0, 1]);
 }
 
 #[test]
@@ -196,8 +197,8 @@ fn gossip_is_judged_by_its_port_by_the_log_and_by_the_peers_that_a_node_knows() 
 
     let mut alone = swarm();
     alone.host("c").overlays[0].peers.retain(|name, _| name == "c");
-    let cure = alone.health(without_vxlan_on_c).defects.into_iter().map(|it| it.cure);
-    assert_eq!(Vec::from_iter(cure), [Some(Cure::RestartDocker { node: "c".into() })]);
+    let [defect] = &alone.health(without_vxlan_on_c).defects[..] else { panic!() };
+    assert!(defect.hint.text().contains("swarmctl roll c --reboot never"), "{defect:?}");
 }
 
 #[test]

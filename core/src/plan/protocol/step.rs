@@ -48,10 +48,6 @@ pub fn wait_out(kind: WaitKind, what: impl Display, problems: &[Problem]) -> Pha
 }
 
 impl Step {
-    pub fn ends_job(&self) -> bool {
-        matches!(self, Self::Record(fact) if matches!(**fact, Fact::Finished | Fact::Aborted))
-    }
-
     /// Changes the hint that a wait gives when it times out.
     pub fn with_wait_hint(self, hint: impl FnOnce(Hint) -> Hint) -> Self {
         match self {

@@ -10,7 +10,7 @@ use swarmctl_core::cluster::health::{ContainerState, HostPort, Overlay, PlainCon
 use swarmctl_core::cluster::{NodeId, PublishedPort};
 use swarmctl_core::problem::Fault;
 
-use super::wire::{ContainerDetails, ListedContainer, LocalNetwork, Network};
+use super::wire::{Container, ContainerDetails, LocalNetwork, Network};
 use super::{CALLS_AT_ONCE, Docker, SLOW};
 
 const GATEWAY_BRIDGE: &str = "docker_gwbridge";
@@ -20,18 +20,10 @@ const SANDBOXING_RUNTIMES: [&str; 3] = ["runsc", "gvisor", "kata"];
 
 type Found<'a, T> = BTreeMap<&'a str, T>;
 
-/// Whether it runs, and has passed its health check if it has one.
-fn serves(listed: &ListedContainer) -> bool {
-    listed.status.starts_with("Up")
-        && !["(health: starting)", "(unhealthy)", "(Paused)"]
-            .iter()
-            .any(|it| listed.status.ends_with(it))
-}
-
-fn plain(listed: &[ListedContainer], details: &Found<ContainerDetails>) -> Vec<PlainContainer> {
-    let describe = |ListedContainer { container, .. }: &ListedContainer| {
+fn plain(listed: &[Container], details: &Found<ContainerDetails>) -> Vec<PlainContainer> {
+    let describe = |container: &Container| {
         let details = details.get(container.id()).filter(|_| !container.is_task())?;
-        let ContainerDetails { state, host_config, hostname_path } = details;
+        let ContainerDetails { state, host_config, hostname_path, .. } = details;
         let folders = hostname_path.as_ref().and_then(|file| Path::new(file).ancestors().nth(2));
         Some(PlainContainer {
             id: container.id().to_owned(),
@@ -41,6 +33,7 @@ fn plain(listed: &[ListedContainer], details: &Found<ContainerDetails>) -> Vec<P
             is_removed_on_exit: host_config.auto_remove,
             exit_code: state.exit_code,
             error: state.error.clone(),
+            networks: details.networks(),
             folder: folders.map(|it| it.join(container.id()).to_string_lossy().into_owned()),
         })
     };
@@ -50,10 +43,11 @@ fn plain(listed: &[ListedContainer], details: &Found<ContainerDetails>) -> Vec<P
 }
 
 /// Docker lists a port once for IPv4 and once for IPv6.
-fn host_ports(listed: &ListedContainer, behind: Option<IpAddr>) -> Vec<HostPort> {
+fn host_ports(listed: &Container, behind: Option<IpAddr>) -> Vec<HostPort> {
     let mut ports = BTreeMap::new();
     for it in &listed.ports {
-        let (Some(number), Ok(address)) = (it.public_port, it.address.parse::<IpAddr>()) else {
+        let address = it.address.as_ref().and_then(|it| it.parse::<IpAddr>().ok());
+        let (Some(number), Some(address)) = (it.public_port, address) else {
             continue;
         };
         let (protocol, target) = (it.r#type.clone(), it.private_port);
@@ -69,8 +63,8 @@ fn host_ports(listed: &ListedContainer, behind: Option<IpAddr>) -> Vec<HostPort>
             IpAddr::V4(_) => None,
             IpAddr::V6(_) => Some(Ipv6Addr::LOCALHOST.into()),
         },
-        owner: listed.container.user().to_owned(),
-        is_service: listed.container.is_task(),
+        owner: listed.user().to_owned(),
+        is_service: listed.is_task(),
         behind,
     };
     ports.into_iter().map(describe).collect()
@@ -112,19 +106,24 @@ impl Docker {
         Ok(found.into_iter().flatten().collect())
     }
 
-    async fn listed_containers(&self) -> Result<Vec<ListedContainer>, Fault> {
+    async fn listed_containers(&self) -> Result<Vec<Container>, Fault> {
         self.read(SLOW, "/containers/json?all=1").await
     }
 
     /// Inspects the plain containers, and `more`.
     async fn details<'a>(
         &self,
-        listed: &'a [ListedContainer],
+        listed: &'a [Container],
         more: impl IntoIterator<Item = &'a str>,
     ) -> Result<Found<'a, ContainerDetails>, Fault> {
-        let plain = listed.iter().map(|it| &it.container).filter(|it| !it.is_task());
+        let plain = listed.iter().filter(|it| !it.is_task());
         let ids = plain.map(|it| it.id()).chain(more).collect();
         self.find_each(ids, |id| format!("/containers/{id}/json")).await
+    }
+
+    pub async fn plain_containers(&self) -> Result<Vec<PlainContainer>, Fault> {
+        let listed = self.listed_containers().await?;
+        Ok(plain(&listed, &self.details(&listed, []).await?))
     }
 
     /// Also gives the node that the host takes itself for.
@@ -132,14 +131,13 @@ impl Docker {
         let (info, (listed, networks)) = tokio::try_join!(self.info(SLOW), async {
             tokio::try_join!(self.listed_containers(), self.read::<Vec<Network>>(SLOW, "/networks"))
         })?;
-        let serving: Vec<_> = listed.iter().filter(|it| serves(it)).collect();
+        let serving: Vec<_> = listed.iter().filter(|it| it.serves()).collect();
         // The newest is listed first, so each network is left with its oldest, the likeliest to last.
-        let clients: BTreeMap<_, _> = (serving.iter())
-            .flat_map(|it| it.container.networks().map(|name| (name, it.container.id())))
-            .collect();
+        let clients: BTreeMap<_, _> =
+            (serving.iter()).flat_map(|it| it.networks().map(|name| (name, it.id()))).collect();
         let publishing =
             || serving.iter().filter(|it| it.ports.iter().any(|it| it.public_port.is_some()));
-        let bridged: BTreeSet<_> = publishing().flat_map(|it| it.container.networks()).collect();
+        let bridged: BTreeSet<_> = publishing().flat_map(|it| it.networks()).collect();
         let is_bridge = |it: &&Network| {
             it.name == GATEWAY_BRIDGE
                 || (it.driver.as_deref() == Some("bridge") && bridged.contains(&it.name))
@@ -166,7 +164,7 @@ impl Docker {
         };
         let bridges: Vec<_> = bridges().filter_map(local).collect();
         for listed in publishing() {
-            let behind = bridges.iter().find_map(|it| it.address_of(listed.container.id()));
+            let behind = bridges.iter().find_map(|it| it.address_of(listed.id()));
             sighting.host_ports.extend(host_ports(listed, behind));
         }
         for (network, local) in overlays().filter_map(|it| Some((it, local(it)?))) {

@@ -7,11 +7,6 @@ use swarmctl_core::problem::Fault;
 use super::{Docker, SLOW};
 
 impl Docker {
-    pub async fn plain_containers(
-        &self,
-    ) -> Result<Vec<swarmctl_core::cluster::health::PlainContainer>, Fault> {
-        Ok(Vec::new())
-    } // TEMP
     /// One may need another, so they go in order. A failure does not hold up the rest.
     pub async fn bring_back(&self, containers: &[RanBefore]) -> Result<(), Fault> {
         let mut outcome = Ok(());

@@ -84,11 +84,12 @@ async fn no_broken_answer_passes_for_an_empty_one() {
             docker.swarm_settings().await.is_err(),
             docker.unlock_key().await.is_err(),
             docker.join_ticket().await.is_err(),
-            docker.overlay_endpoints().await.is_err(),
+            docker.sighting().await.is_err(),
+            docker.plain_containers().await.is_err(),
             docker.has_image("web").await.is_err(),
             docker.ask_registry("web", None).await.is_err(),
         ];
-        assert_eq!(are_errors, [true; 13], "{answer}");
+        assert_eq!(are_errors, [true; 14], "{answer}");
     }
 }
 

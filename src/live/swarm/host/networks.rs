@@ -1,4 +1,4 @@
-//! A host's addresses and ports, and what answers it across an overlay.
+//! A host's addresses and ports.
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
@@ -98,18 +98,6 @@ impl Shell<'_> {
             Some(format!("{port}/{protocol}"))
         };
         self.parse_lines(what, &said, port)
-    }
-
-    /// For each network namespace and address, whether the address answers from there.
-    pub async fn reaches(&self, tries: &[(&str, IpAddr)]) -> Result<Vec<bool>, Fault> {
-        let pairs: Vec<_> =
-            tries.iter().map(|(from, to)| [from.to_string(), to.to_string()]).collect();
-        let arguments: Vec<_> = pairs.iter().flatten().map(String::as_str).collect();
-        let script = script!("probe_overlay.sh");
-        let said =
-            self.run_as_root("send traffic across the overlay", QUICK, script, &arguments).await?;
-        let answered: BTreeSet<_> = said.lines().collect();
-        Ok(pairs.iter().map(|pair| answered.contains(&*pair.join(" "))).collect())
     }
 }
 

@@ -18,7 +18,7 @@ use super::setup::Flaw;
 use super::store::{ROWS, STORE};
 use super::terraform::SavedPlan;
 use super::truth::{NEWCOMER, VOLUME};
-use super::{balancer, observed, operator};
+use super::{observed, operator};
 use crate::harness::{self, Simulation, fault, problem, timestamp};
 
 const STALEST_LIST: i64 = 1500;

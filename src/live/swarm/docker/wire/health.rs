@@ -1,34 +1,13 @@
 //! What one engine says of its containers' states and of its place on a network.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use serde::Deserialize;
 use swarmctl_core::cluster::health::ContainerState;
 
-use super::host::{Container, Endpoint};
-use super::{nullable, unless_empty};
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct ListedContainer {
-    #[serde(flatten)]
-    pub container: Container,
-    /// It reads like "Up 2 hours (healthy)".
-    pub status: String,
-    #[serde(deserialize_with = "nullable")]
-    pub ports: Vec<ContainerPort>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct ContainerPort {
-    #[serde(rename = "IP", default)]
-    pub address: String,
-    pub private_port: u16,
-    pub public_port: Option<u16>,
-    pub r#type: String,
-}
+use super::{nullable, prefix, unless_empty};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -38,6 +17,29 @@ pub struct ContainerDetails {
     /// It is in the folder of the container whose network this one uses, once it has been started.
     #[serde(deserialize_with = "unless_empty")]
     pub hostname_path: Option<String>,
+    network_settings: Attachments,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Attachments {
+    #[serde(deserialize_with = "nullable")]
+    networks: BTreeMap<String, Attachment>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Attachment {
+    #[serde(deserialize_with = "nullable")]
+    aliases: BTreeSet<String>,
+}
+
+impl ContainerDetails {
+    /// Its aliases on each network.
+    pub fn networks(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let all = self.network_settings.networks.iter();
+        all.map(|(name, it)| (name.clone(), it.aliases.clone())).collect()
+    }
 }
 
 #[derive(Deserialize)]
@@ -100,6 +102,12 @@ pub struct LocalNetwork {
     peers: Vec<Peer>,
     #[serde(default)]
     services: BTreeMap<String, Gossiped>,
+}
+
+#[derive(Deserialize)]
+struct Endpoint {
+    #[serde(rename = "IPv4Address", deserialize_with = "prefix")]
+    address: Option<IpNet>,
 }
 
 #[derive(Deserialize)]

@@ -26,20 +26,23 @@ pub struct Container {
     #[serde(deserialize_with = "nullable")]
     network_settings: NetworkSettings,
     state: String,
+    /// It reads like "Up 2 hours (healthy)".
+    status: String,
     #[serde(deserialize_with = "nullable")]
     pub mounts: Vec<MountPoint>,
     #[serde(deserialize_with = "nullable")]
-    ports: Vec<ContainerPort>,
+    pub ports: Vec<ContainerPort>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct ContainerPort {
+pub struct ContainerPort {
     #[serde(rename = "IP")]
-    address: Option<String>,
+    pub address: Option<String>,
+    pub private_port: u16,
     /// A port that is only exposed has none.
-    public_port: Option<u16>,
-    r#type: String,
+    pub public_port: Option<u16>,
+    pub r#type: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -75,6 +78,12 @@ impl Container {
     /// A state that a newer engine may add counts as running.
     pub fn is_running(&self) -> bool {
         !matches!(self.state.as_str(), "created" | "exited" | "dead")
+    }
+
+    /// Whether it runs, and has passed its health check if it has one.
+    pub fn serves(&self) -> bool {
+        let excuses = ["(health: starting)", "(unhealthy)", "(Paused)"];
+        self.status.starts_with("Up") && !excuses.iter().any(|it| self.status.ends_with(it))
     }
 
     /// Its service, or else its own name.
@@ -192,20 +201,6 @@ impl Network {
     pub fn pools(&self) -> impl Iterator<Item = IpNet> {
         self.ipam.config.iter().filter_map(|pool| pool.range.or(pool.subnet))
     }
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-pub struct NetworkDetails {
-    /// They are keyed by container or sandbox, and cover this host alone.
-    #[serde(deserialize_with = "nullable")]
-    pub containers: BTreeMap<String, Endpoint>,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Endpoint {
-    #[serde(rename = "IPv4Address", deserialize_with = "prefix")]
-    pub address: Option<IpNet>,
 }
 
 #[derive(Deserialize)]

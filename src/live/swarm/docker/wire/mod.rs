@@ -23,10 +23,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 pub use cluster::{Info, Swarm, UnlockKey};
-pub use health::{ContainerDetails, ListedContainer, LocalNetwork};
-pub use host::{
-    Container, Distribution, Image, Network, NetworkDetails, Plugin, Progress, Volume, Volumes,
-};
+pub use health::{ContainerDetails, LocalNetwork};
+pub use host::{Container, Distribution, Image, Network, Plugin, Progress, Volume, Volumes};
 pub use node::Node;
 pub use service::{Service, SpecMounts};
 pub use setup::Setup;

@@ -66,7 +66,7 @@ fn reading(path: &str, body: &[u8]) -> Result<String, Unreadable> {
         "/volumes" => format!("{:?}", parse::<Volumes>(body)?),
         "/plugins" => format!("{:?}", parse::<Vec<Plugin>>(body)?),
         "/networks" => format!("{:?}", parse::<Vec<Network>>(body)?),
-        "/networks/lab" => format!("{:?}", parse::<NetworkDetails>(body)?),
+        "/networks/lab" => format!("{:?}", parse::<LocalNetwork>(body)?.address_of("lb-lab")),
         _ => panic!("{path} has no reader"),
     })
 }
