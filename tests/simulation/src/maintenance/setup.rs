@@ -205,6 +205,8 @@ impl Setup {
         let mut targets = store.homes.map(String::from).to_vec();
         rng.shuffle(&mut targets);
         targets.truncate(count);
+        // The command line puts the workers first.
+        targets.sort_by_key(|name| name.starts_with('m'));
         self.crashes.iter_mut().for_each(|point| *point %= 30 * count);
         Self {
             errand,
