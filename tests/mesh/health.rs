@@ -110,6 +110,20 @@ fn blocked_gossip_is_seen_on_a_node_without_a_task(lab: &Lab) {
     lab.heal(IDLE);
 }
 
+fn a_container_that_docker_has_given_a_services_address_is_named(lab: &Lab) {
+    let set = |to: &str| docker(lab, &format!("docker node update --availability {to} {BUSY}"));
+    set("drain");
+    lab.exec(BUSY, "docker stop proxy");
+    wait_until("its tasks have stopped", PATIENCE, || lab.exec(BUSY, "docker ps -q").is_empty());
+    lab.try_exec(BUSY, "docker start proxy").unwrap_err();
+    set("active");
+    wait_until("it has a task", PATIENCE, || hosts_running(lab, "shop_agent").len() == 2);
+    health(lab, "").exits(2).says("docker start proxy; docker restart proxy");
+    lab.exec(BUSY, "docker start proxy");
+    health(lab, "").exits(2).says("proxy on worker-1 has an address on shop_default that Swarm");
+    lab.exec(BUSY, "docker restart proxy");
+}
+
 #[test]
 #[ignore = "slow"]
 fn health_names_each_broken_path() {
@@ -125,6 +139,7 @@ fn health_names_each_broken_path() {
         a_virtual_ip_and_a_name_server_that_do_nothing_are_broken,
         blocked_gossip_is_seen_on_a_node_without_a_task,
         lost_full_size_packets_and_a_small_interface_are_seen,
+        a_container_that_docker_has_given_a_services_address_is_named,
     ];
     in_turn(&lab, cases, || await_healthy(&lab));
     await_healthy(&lab);

@@ -39,6 +39,8 @@ pub fn the_panels_containers_run_again_after_a_roll_of_its_only_manager(lab: &La
 
     swarmctl(lab, roll).exits(0).says("bring the plain containers on manager-1 back");
     assert_eq!(plain_containers(lab, "manager-1"), "no-policy proxy");
+    let policy = "docker inspect --format '{{.HostConfig.RestartPolicy.Name}}' proxy";
+    assert_eq!(docker(lab, policy), "always");
     let get = format!("busybox wget -qO- http://{}/", lab.address("manager-1"));
     assert_eq!(lab.exec("worker-2", &get), "up");
     assert_eq!(hosts_running(lab, "postgres"), ["manager-1"]);

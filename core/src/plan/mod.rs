@@ -37,8 +37,10 @@ pub fn next(context: Context) -> Step {
     let guarded = |step: Step, guard: fn(&View, &Step) -> Phase| {
         view.as_ref().and_then(|view| guard(view, &step).err()).unwrap_or(step)
     };
-    let step = guarded(guarded(step, protect_services), protect_clients);
+    let step = guarded(step, protect_services);
     let step = compare::before_end(context, &step).err().unwrap_or(step);
+    // In this order, a node returns to the balancer only once all that it had works again.
+    let step = guarded(step, protect_clients);
     let step = containers::around(context, &step).err().unwrap_or(step);
     compare::verdict(context.operation, guarded(step, traces::note_former_version))
 }

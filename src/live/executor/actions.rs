@@ -38,6 +38,9 @@ impl Executor {
                 fleet.change_by_shell(node, async |shell| shell.restart_docker_and_wait().await)
             }
             Action::RestartForPromotion { node, via } => fleet.restart_for_promotion(node, via),
+            Action::SuspendRestarts { node, containers } => {
+                fleet.change_host(node, async |docker| docker.suspend_restarts(containers).await)
+            }
             Action::StartContainers { node, containers } => {
                 fleet.change_host(node, async |docker| docker.bring_back(containers).await)
             }

@@ -6,7 +6,7 @@ use super::probe::{Answer, Namespace, Probe};
 use super::survey::{Outcomes, Survey, Trials};
 use super::{ContainerState, Defect, Health, Kind, PlainContainer, Subject};
 use crate::cluster::quorum::Level;
-use crate::problem::{hint, quoted, shell};
+use crate::problem::{hint, listed, quoted, shell};
 
 /// Each purpose is a container's ID.
 pub(super) fn plan<'a>(survey: &Survey<'a>) -> Trials<&'a String> {
@@ -54,6 +54,13 @@ fn defect(node: &str, container: &PlainContainer, has_stopped_by_itself: bool) -
         )
     };
     match container.state {
+        _ if !container.strays_on.is_empty() => Some(new(
+            format!(
+                "has an address on {} that Swarm has not given it, and may give to another",
+                listed(&container.strays_on)
+            ),
+            hint!("on {node}: {}", shell!("docker restart {word}")),
+        )),
         ContainerState::Unhealthy => {
             let checks = shell!("docker inspect --format '{{{{json .State.Health}}}}' {word}");
             Some(new("fails its health check".into(), hint!("see why; on {node}: {}", checks)))
@@ -68,7 +75,7 @@ fn defect(node: &str, container: &PlainContainer, has_stopped_by_itself: bool) -
             let why = container.error.as_deref().unwrap_or("nobody has stopped it");
             let hint = hint!(
                 "on {node}: {}; if it is meant to stay down: {}",
-                shell!("docker start {word}"),
+                container.command_to_start(),
                 shell!("docker update --restart no {word}")
             );
             Some(Defect { extent: 2, ..new(format!("should run, and does not: {why}"), hint) })

@@ -73,9 +73,13 @@ pub(super) fn plan<'a>(survey: &Survey<'a>) -> Trials<Purpose<'a>> {
             }
         }
     }
+    // A node without a task does not tell its data path, so it is taken to be set up as the rest.
+    let is_usual =
+        survey.seen.values().all(|it| it.data_path.is_none_or(|own| it.address == Some(own)));
     for (node, sighting) in survey.seen.iter().filter(|_| survey.up.len() > 1) {
+        let data_path = sighting.data_path.or(sighting.address.filter(|_| is_usual));
         trials.add(node, Namespace::Host, Probe::GossipComplaints, Purpose::GossipOverUdp);
-        if let Some(address) = sighting.data_path.filter(|_| largest.is_some()) {
+        if let Some(address) = data_path.filter(|_| largest.is_some()) {
             trials.add(node, Namespace::Host, Probe::Link(address), Purpose::Link);
         }
     }

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use serde::Serialize;
 
 use crate::cluster::PublishedPort;
+use crate::problem::{Command, quoted, shell};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -35,12 +36,34 @@ pub struct PlainContainer {
     /// Its aliases on each network.
     #[serde(skip)]
     pub networks: BTreeMap<String, BTreeSet<String>>,
+    /// It reads like `on-failure:3`. The policy `no` is none.
+    #[serde(skip)]
+    pub restart_policy: Option<String>,
+    /// This is known only while it runs.
+    #[serde(skip)]
+    pub is_on_overlay: bool,
+    /// The overlays on which its address is not from Swarm, and so may be another's too.
+    ///
+    /// Docker remembers an attachment that has timed out, as each does on a drained node. The next
+    /// start takes that for the managers' answer, and picks the first address that this host does
+    /// not use. Only a stop makes Docker forget it.
+    #[serde(skip)]
+    pub strays_on: BTreeSet<String>,
     /// Where Docker keeps its record. It is known once the container has been started.
     #[serde(skip)]
     pub folder: Option<String>,
 }
 
 impl PlainContainer {
+    /// After an attachment has timed out, only a second start gets an address from Swarm.
+    pub fn command_to_start(&self) -> Command {
+        let word = quoted(&self.name);
+        match self.error.as_ref().is_some_and(|it| it.contains("attaching to network failed")) {
+            true => shell!("docker start {word}; docker restart {word}"),
+            false => shell!("docker start {word}"),
+        }
+    }
+
     pub fn is_running(&self) -> bool {
         use ContainerState::{Running, Starting, Unhealthy};
         matches!(self.state, Running | Starting | Unhealthy)

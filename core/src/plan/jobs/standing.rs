@@ -97,6 +97,14 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<Hint> {
         ListingState::OutSince(_) => format!("{node} is out of the balancer"),
         ListingState::Unsure | ListingState::In => format!("{node} may be out of the balancer"),
     }));
+    for (node, ran) in &operation.checkup.stopped {
+        lines.extend(ran.iter().flatten().filter_map(|it| {
+            let (name, policy) = (&it.name, it.restart_policy.as_ref()?);
+            Some(format!(
+                "the plain container {name} on {node} may lack `--restart {policy}` meanwhile"
+            ))
+        }));
+    }
     let drained = operation.recovery().filter(|it| it.has_drained_survivor());
     lines.extend(
         drained.map(|it| format!("{} is drained, for a restart of its Docker", it.survivor)),

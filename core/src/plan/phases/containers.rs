@@ -20,7 +20,10 @@ const PROBATION: SignedDuration = SignedDuration::from_secs(3);
 /// or the run is about to stop.
 pub fn around(context: Context, step: &Step) -> Phase {
     match (step, context.view()) {
-        (Step::Act(action), _) => note(&context, action),
+        (Step::Act(action), view) => {
+            note(&context, action)?;
+            view.map_or(Ok(()), |view| suspend_restarts(&view, action))
+        }
         (Step::Wait(_) | Step::Refuse(_), Ok(view)) => start_early(&view),
         _ => Ok(()),
     }
@@ -50,12 +53,29 @@ fn note(context: &Context, action: &Action) -> Phase {
     if noted == Some(&all) { Ok(()) } else { Err(Fact::AboutToStop(node.clone(), all).into()) }
 }
 
+/// On a node that takes no work, Docker's own try holds its start up for 20 s, and then spoils ours:
+/// see [`PlainContainer::strays_on`].
+fn suspend_restarts(view: &View, action: &Action) -> Phase {
+    let takes_no_work = |name: &&String| {
+        view.own_node(name).is_some_and(|node| node.availability != Availability::Active)
+    };
+    let Some(node) = action.restarts_member().filter(takes_no_work) else { return Ok(()) };
+    let all = view.plain_containers(node)?.unwrap_or_default().iter();
+    let containers: Vec<_> = (all.filter(|it| it.is_on_overlay && it.restart_policy.is_some()))
+        .map(|it| RanBefore { restart_policy: it.restart_policy.clone(), ..it.into() })
+        .collect();
+    if containers.is_empty() {
+        return Ok(());
+    }
+    Err(Action::SuspendRestarts { node: node.clone(), containers }.into())
+}
+
 /// A container that is not as it was.
 pub struct Missing<'a> {
     pub name: &'a String,
     /// It is absent if the container has been removed.
     pub now: Option<&'a PlainContainer>,
-    /// How to bring it back, with the networks that it has lost.
+    /// How to bring it back, with the networks and the restart policy that it has lost.
     pub cure: Option<RanBefore>,
 }
 
@@ -98,8 +118,13 @@ pub fn missing<'a>(view: &View<'a>, node: &str, all: &'a [PlainContainer]) -> Ve
         };
         let mut networks = before.networks.clone();
         networks.retain(|network, _| now.id == before.id && !now.networks.contains_key(network));
-        let needs_cure = is_stopped(now) || !networks.is_empty();
-        let cure = needs_cure.then(|| RanBefore { networks, ..to_start(now) });
+        let is_owed = now.id == before.id && now.restart_policy.is_none();
+        let restart_policy = before.restart_policy.clone().filter(|_| is_owed);
+        let needs_cure = is_stopped(now)
+            || !now.strays_on.is_empty()
+            || !networks.is_empty()
+            || restart_policy.is_some();
+        let cure = needs_cure.then(|| RanBefore { networks, restart_policy, ..to_start(now) });
         let is_up = now.is_running() && now.state != ContainerState::Starting;
         (needs_cure || !is_up).then_some(Missing { name, now: Some(now), cure })
     };

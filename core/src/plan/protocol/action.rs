@@ -24,7 +24,12 @@ pub enum Action {
     RestartSurvivor {
         node: String,
     },
-    /// Puts each on the networks that are given, and starts it unless it runs.
+    /// Switches their restart policies off.
+    SuspendRestarts {
+        node: String,
+        containers: Vec<RanBefore>,
+    },
+    /// Gives each the restart policy and the networks that are given, and starts it unless it runs.
     StartContainers {
         node: String,
         containers: Vec<RanBefore>,
@@ -262,17 +267,25 @@ impl Action {
     /// The node whose plain containers it may stop, or take off their overlay networks.
     pub fn stops_containers_on(&self) -> Option<&String> {
         if let Self::PowerOn { node }
-        | Self::RestartDocker { node }
-        | Self::RestartSurvivor { node }
-        | Self::RestartForPromotion { node, .. }
         | Self::UnlockOnDisk { node }
         | Self::SetStateAside { node, .. }
         | Self::RestoreState { node, .. }
         | Self::ForceNewCluster { node, .. }
-        | Self::RunCommand { node, .. }
-        | Self::Reboot { node, .. }
         | Self::Leave(NodeRef { name: node, .. })
         | Self::ForceLeave(NodeRef { name: node, .. }) = self
+        {
+            return Some(node);
+        }
+        self.restarts_member()
+    }
+
+    /// The node whose Docker it may restart, and that stays in the swarm as it is.
+    pub fn restarts_member(&self) -> Option<&String> {
+        if let Self::RestartDocker { node }
+        | Self::RestartSurvivor { node }
+        | Self::RestartForPromotion { node, .. }
+        | Self::RunCommand { node, .. }
+        | Self::Reboot { node, .. } = self
         {
             return Some(node);
         }

@@ -209,6 +209,9 @@ impl Action {
                     it.is_done = is_done;
                 }
             }
+            Self::SuspendRestarts { node, containers } => {
+                operation.checkup.owe_policies(node, containers)
+            }
             Self::StartContainers { .. } => operation.checkup.started_containers_at = Some(now),
             Self::RotateCa { to } => {
                 if let Some(recovery) = recovery {

@@ -59,6 +59,11 @@ impl Action {
             Self::PowerOn { node } => words!("power on {node}").may_fail(true),
             Self::RestartDocker { node } => words!("restart Docker on {node}").may_fail(true),
             Self::RestartSurvivor { node } => words!("restart Docker on {node}"),
+            Self::SuspendRestarts { node, containers } => {
+                let names = one_line(&listed(containers.iter().map(|it| &it.name)));
+                words!("keep Docker from starting these on {node} until it takes work: {names}")
+                    .outdates(NoPlan)
+            }
             Self::StartContainers { node, containers } => {
                 let names = one_line(&listed(containers.iter().map(|it| &it.name)));
                 words!("bring the plain containers on {node} back: {names}")

@@ -55,6 +55,9 @@ pub struct RanBefore {
     /// Its aliases on each network. A node that leaves the swarm takes it off the overlays.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub networks: BTreeMap<String, BTreeSet<String>>,
+    /// The restart policy that we have switched off, and owe it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart_policy: Option<String>,
 }
 
 /// How a comparison has come out.
@@ -75,6 +78,21 @@ impl Checkup {
         *self == Self::default()
     }
 
+    /// Keeps the restart policies of these containers of the node.
+    pub fn owe_policies(&mut self, node: &str, containers: &[RanBefore]) {
+        let ran = self.stopped.entry(node.to_owned()).or_default().get_or_insert_default();
+        for container in containers {
+            // A roll's command may have made it anew.
+            match ran.iter_mut().find(|it| it.name == container.name) {
+                Some(noted) if noted.id == container.id => {
+                    noted.restart_policy.clone_from(&container.restart_policy)
+                }
+                Some(noted) => *noted = container.clone(),
+                None => ran.push(container.clone()),
+            }
+        }
+    }
+
     /// The job has been compared, so what it had stopped is no concern of the next.
     pub fn end_job(&mut self) {
         if std::mem::take(&mut self.is_compared) {
@@ -91,6 +109,11 @@ impl Before {
 
 impl From<&PlainContainer> for RanBefore {
     fn from(PlainContainer { id, name, networks, .. }: &PlainContainer) -> Self {
-        Self { id: id.clone(), name: name.clone(), networks: networks.clone() }
+        Self {
+            id: id.clone(),
+            name: name.clone(),
+            networks: networks.clone(),
+            restart_policy: None,
+        }
     }
 }

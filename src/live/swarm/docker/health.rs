@@ -20,11 +20,18 @@ const SANDBOXING_RUNTIMES: [&str; 3] = ["runsc", "gvisor", "kata"];
 
 type Found<'a, T> = BTreeMap<&'a str, T>;
 
-fn plain(listed: &[Container], details: &Found<ContainerDetails>) -> Vec<PlainContainer> {
+fn plain(
+    listed: &[Container],
+    details: &Found<ContainerDetails>,
+    networks: &[Network],
+) -> Vec<PlainContainer> {
+    let overlays: BTreeSet<_> =
+        networks.iter().filter(|it| it.is_overlay()).map(|it| &it.name).collect();
     let describe = |container: &Container| {
         let details = details.get(container.id()).filter(|_| !container.is_task())?;
         let ContainerDetails { state, host_config, hostname_path, .. } = details;
         let folders = hostname_path.as_ref().and_then(|file| Path::new(file).ancestors().nth(2));
+        let is_attached = |name: &&String| state.pid != 0 && overlays.contains(name);
         Some(PlainContainer {
             id: container.id().to_owned(),
             name: container.name().to_owned(),
@@ -34,6 +41,9 @@ fn plain(listed: &[Container], details: &Found<ContainerDetails>) -> Vec<PlainCo
             exit_code: state.exit_code,
             error: state.error.clone(),
             networks: details.networks(),
+            restart_policy: host_config.restart_policy.flag(),
+            is_on_overlay: container.networks().any(|name| is_attached(&name)),
+            strays_on: details.self_addressed().filter(is_attached).cloned().collect(),
             folder: folders.map(|it| it.join(container.id()).to_string_lossy().into_owned()),
         })
     };
@@ -106,8 +116,8 @@ impl Docker {
         Ok(found.into_iter().flatten().collect())
     }
 
-    async fn listed_containers(&self) -> Result<Vec<Container>, Fault> {
-        self.read(SLOW, "/containers/json?all=1").await
+    async fn containers_and_networks(&self) -> Result<(Vec<Container>, Vec<Network>), Fault> {
+        tokio::try_join!(self.read(SLOW, "/containers/json?all=1"), self.read(SLOW, "/networks"))
     }
 
     /// Inspects the plain containers, and `more`.
@@ -122,15 +132,14 @@ impl Docker {
     }
 
     pub async fn plain_containers(&self) -> Result<Vec<PlainContainer>, Fault> {
-        let listed = self.listed_containers().await?;
-        Ok(plain(&listed, &self.details(&listed, []).await?))
+        let (listed, networks) = self.containers_and_networks().await?;
+        Ok(plain(&listed, &self.details(&listed, []).await?, &networks))
     }
 
     /// Also gives the node that the host takes itself for.
     pub async fn sighting(&self) -> Result<(Option<NodeId>, Sighting), Fault> {
-        let (info, (listed, networks)) = tokio::try_join!(self.info(SLOW), async {
-            tokio::try_join!(self.listed_containers(), self.read::<Vec<Network>>(SLOW, "/networks"))
-        })?;
+        let (info, (listed, networks)) =
+            tokio::try_join!(self.info(SLOW), self.containers_and_networks())?;
         let serving: Vec<_> = listed.iter().filter(|it| it.serves()).collect();
         // The newest is listed first, so each network is left with its oldest, the likeliest to last.
         let clients: BTreeMap<_, _> =
@@ -159,7 +168,7 @@ impl Docker {
             bridge: bridges()
                 .find(|it| it.name == GATEWAY_BRIDGE)
                 .and_then(|it| local(it)?.gateway()),
-            containers: plain(&listed, &details),
+            containers: plain(&listed, &details, &networks),
             ..Sighting::default()
         };
         let bridges: Vec<_> = bridges().filter_map(local).collect();
@@ -170,7 +179,7 @@ impl Docker {
         for (network, local) in overlays().filter_map(|it| Some((it, local(it)?))) {
             let overlay =
                 overlay(network, local, client_of(network).and_then(|id| details.get(id)));
-            sighting.data_path = sighting.data_path.or_else(|| local.host_of(overlay.address?));
+            sighting.data_path = sighting.data_path.or_else(|| local.data_path());
             sighting.overlays.push(overlay);
         }
         Ok((info.swarm.node_id.map(NodeId), sighting))

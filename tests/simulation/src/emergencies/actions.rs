@@ -75,7 +75,9 @@ impl Process<'_> {
                 (host.is_docker_stopped, host.is_unannounced) = (false, false);
                 host.proxy_stopped_by = host.has_proxy.then_some(self.pid);
             }
-            Action::StartContainers { node, .. } => {
+            Action::SuspendRestarts { node, .. } => model.host(node)?.is_proxy_suspended = true,
+            Action::StartContainers { node, containers } => {
+                model.host(node)?.is_proxy_suspended &= containers[0].restart_policy.is_none();
                 let id = model.reach(node)?.node;
                 let records = &model.reach_cluster()?.log.records;
                 if !records.iter().any(|it| Some(it.id) == id && !it.is_drained) {

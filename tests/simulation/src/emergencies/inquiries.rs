@@ -151,7 +151,11 @@ impl Process<'_> {
             }
             Inquiry::PlainContainers(name) => {
                 let host = model.reach(name)?;
-                users::proxy(host.has_proxy, host.proxy_stopped_by.is_none())
+                users::proxy(
+                    host.has_proxy,
+                    host.proxy_stopped_by.is_none(),
+                    !host.is_proxy_suspended,
+                )
             }
             Inquiry::Supplies(query) => Finding::Supplies(
                 query.hosts.iter().map(|name| (name.clone(), Ok(Default::default()))).collect(),

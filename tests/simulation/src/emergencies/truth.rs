@@ -80,6 +80,7 @@ pub struct Host {
     pub runs_database: bool,
     /// It has a plain container on an overlay, which does not start again with Docker.
     pub has_proxy: bool,
+    pub is_proxy_suspended: bool,
     /// The process whose restart of Docker has left that container stopped.
     pub proxy_stopped_by: Option<u32>,
     /// It has been forced, and its Docker has not been restarted since.

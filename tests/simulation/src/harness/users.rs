@@ -9,12 +9,14 @@ use swarmctl_core::plan::protocol::Finding;
 /// A plain container with `--restart always`, on an overlay network.
 pub const PROXY: &str = "proxy";
 
-pub fn proxy(exists: bool, is_running: bool) -> Finding {
+pub fn proxy(exists: bool, is_running: bool, has_policy: bool) -> Finding {
     Finding::PlainContainers(Vec::from_iter(exists.then(|| PlainContainer {
         id: PROXY.into(),
         name: PROXY.into(),
         state: if is_running { ContainerState::Running } else { ContainerState::Stopped },
-        restarts: true,
+        restarts: has_policy,
+        restart_policy: has_policy.then(|| "always".into()),
+        is_on_overlay: is_running,
         error: (!is_running).then(|| "attaching to network failed".into()),
         ..PlainContainer::default()
     })))

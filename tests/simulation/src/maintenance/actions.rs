@@ -76,6 +76,7 @@ pub fn kind(action: &Action) -> &'static str {
             Purpose::Tie(_) => return "tie",
             Purpose::BringBack { .. } => unreachable!("no simulated task fails"),
         },
+        Action::SuspendRestarts { .. } => return "suspend restarts",
         Action::StartContainers { .. } => return "start containers",
         Action::Pause(_) => 2,
         Action::LeaveBalancer { .. } => return "leave the balancer",
@@ -161,7 +162,10 @@ impl Process<'_> {
             | Action::SwitchKeys { .. }
             | Action::ConfirmKeys { .. }
             | Action::DiscardKeys { .. } => return self.change_in_place(model, action),
-            Action::StartContainers { node, .. } => return self.start_proxy(model, node),
+            Action::SuspendRestarts { node, .. } => return self.suspend_proxy(model, node),
+            Action::StartContainers { node, containers } => {
+                return self.start_proxy(model, node, &containers[0]);
+            }
             Action::PowerOff { node } => {
                 self.submit(model, Deed::Silence(node));
                 model.swarm.kill(node, None);

@@ -195,6 +195,8 @@ pub struct Host {
     pub has_proxy: bool,
     /// The operation whose reboot has left the proxy stopped.
     pub proxy_stopped_by: Option<String>,
+    /// The operation that has switched its restart policy off.
+    pub proxy_suspended_by: Option<String>,
     /// No overlay traffic reaches it.
     pub is_cut_off: bool,
     /// The operation whose reboot has brought that about.

@@ -3,6 +3,7 @@
 
 use swarmctl_core::cluster::health::Health;
 use swarmctl_core::plan::protocol::Finding;
+use swarmctl_core::plan::record::RanBefore;
 use swarmctl_core::problem::{Cause, Fault};
 
 use super::model::Model;
@@ -43,11 +44,31 @@ impl Process<'_> {
     pub fn plain_containers(&self, model: &Model, name: &str) -> Result<Finding, Fault> {
         self.reach(model, name)?;
         let host = &model.swarm.hosts[name];
-        Ok(users::proxy(host.has_proxy, host.proxy_stopped_by.is_none()))
+        Ok(users::proxy(
+            host.has_proxy,
+            host.proxy_stopped_by.is_none(),
+            host.proxy_suspended_by.is_none(),
+        ))
     }
 
-    pub fn start_proxy(&self, model: &mut Model, name: &str) -> Result<(), Fault> {
-        self.reach(model, name).and(reach_leader(model))?;
+    pub fn suspend_proxy(&self, model: &mut Model, name: &str) -> Result<(), Fault> {
+        self.reach(model, name)?;
+        let operation = model.stored.ledger.operations.last().map(|it| it.id.clone());
+        model.swarm.hosts.get_mut(name).unwrap().proxy_suspended_by = operation;
+        Ok(())
+    }
+
+    pub fn start_proxy(
+        &self,
+        model: &mut Model,
+        name: &str,
+        cure: &RanBefore,
+    ) -> Result<(), Fault> {
+        self.reach(model, name)?;
+        if cure.restart_policy.is_some() {
+            model.swarm.hosts.get_mut(name).unwrap().proxy_suspended_by = None;
+        }
+        reach_leader(model)?;
         if model.swarm.named(name).is_none_or(|node| node.is_drained) || model.setup.is_proxy_broken
         {
             return Err(problem(Cause::Docker, "attaching to network failed").uncertain());
@@ -66,6 +87,9 @@ pub fn success(truth: &Truth, operation: &str) -> Verdict {
         |(name, host)| {
             require(!is_its(&host.proxy_stopped_by, PROXY), || {
                 format!("success while the container that it stopped on {name} is down")
+            })?;
+            require(host.proxy_suspended_by.as_deref() != Some(operation), || {
+                format!("success while the container on {name} lacks its restart policy")
             })?;
             require(!(host.is_cut_off && is_its(&host.cut_off_by, "overlay")), || {
                 format!("success while {name} is cut off, which it was not before")

@@ -46,15 +46,23 @@ fn flaw(view: &View, node: &String, Missing { name, now, cure }: &Missing) -> Fl
     let Some(now) = now else { return flaw };
     let lost = listed(cure.iter().flat_map(|it| it.networks.keys()));
     let word = quoted(name);
+    let policy = cure.as_ref().and_then(|it| it.restart_policy.as_deref()).map(quoted);
     let (how, command) = match (now.state, &now.error) {
+        _ if let Some(policy) = policy => (
+            "has lost its restart policy".into(),
+            shell!("docker update --restart {policy} {word}"),
+        ),
+        _ if !now.strays_on.is_empty() => {
+            ("has an address that Swarm has not given it".into(), shell!("docker restart {word}"))
+        }
         _ if !lost.is_empty() => {
             (format!("is no longer on {lost}"), shell!("docker network connect NETWORK {word}"))
         }
         (ContainerState::Stopped, Some(why)) => {
-            (format!("does not start: {why}"), shell!("docker start {word}"))
+            (format!("does not start: {why}"), now.command_to_start())
         }
         (ContainerState::Stopped, None) => {
-            (format!("has exited with status {}", now.exit_code), shell!("docker start {word}"))
+            (format!("has exited with status {}", now.exit_code), now.command_to_start())
         }
         (ContainerState::Starting, _) => {
             ("has not passed its health check".into(), shell!("docker restart {word}"))

@@ -35,7 +35,11 @@ pub fn await_at(view: &View, node: &str) -> Phase {
         Err(WaitKind::Overlay.wait_because(
             "traffic to cross the overlay networks",
             Some(&defect.message),
-            hint!("{}; to go on regardless: {}", &defect.hint, swarmctl!("resume", Override::AcceptUnready.of(CHECK))),
+            hint!(
+                "{}; to go on regardless: {}",
+                &defect.hint,
+                swarmctl!("resume", Override::AcceptUnready.of(CHECK))
+            ),
         ))
     })
 }

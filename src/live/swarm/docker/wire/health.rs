@@ -32,9 +32,27 @@ struct Attachments {
 struct Attachment {
     #[serde(deserialize_with = "nullable")]
     aliases: BTreeSet<String>,
+    /// It holds the address that the managers have given, or that its owner has asked for.
+    #[serde(rename = "IPAMConfig")]
+    request: Option<Request>,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    #[serde(rename = "IPv4Address", default)]
+    v4: String,
+    #[serde(rename = "IPv6Address", default)]
+    v6: String,
 }
 
 impl ContainerDetails {
+    /// The networks on which this host has chosen its address.
+    pub fn self_addressed(&self) -> impl Iterator<Item = &String> {
+        let is_given = |it: &Request| !it.v4.is_empty() || !it.v6.is_empty();
+        let all = self.network_settings.networks.iter();
+        all.filter(move |(_, it)| !it.request.iter().any(is_given)).map(|(name, _)| name)
+    }
+
     /// Its aliases on each network.
     pub fn networks(&self) -> BTreeMap<String, BTreeSet<String>> {
         let all = self.network_settings.networks.iter();
@@ -85,6 +103,18 @@ pub struct HostConfig {
 #[serde(rename_all = "PascalCase")]
 pub struct RestartPolicy {
     pub name: String,
+    maximum_retry_count: u64,
+}
+
+impl RestartPolicy {
+    /// As `--restart` takes it.
+    pub fn flag(&self) -> Option<String> {
+        match (self.name.as_str(), self.maximum_retry_count) {
+            ("" | "no", _) => None,
+            (name, 0) => Some(name.to_owned()),
+            (name, tries) => Some(format!("{name}:{tries}")),
+        }
+    }
 }
 
 /// A network as this host sees it, asked for with `verbose`.
@@ -165,9 +195,12 @@ impl LocalNetwork {
             .collect()
     }
 
-    /// The data path address of the host that has this address on the overlay.
-    pub fn host_of(&self, address: IpAddr) -> Option<IpAddr> {
+    /// This host's data path address. Gossip tells it only with a task that runs here.
+    pub fn data_path(&self) -> Option<IpAddr> {
+        let own = self.containers.values().filter_map(|it| Some(it.address?.addr()));
+        let own: BTreeSet<_> = own.collect();
         let mut all = self.services.values().flat_map(|service| &service.tasks);
-        all.find(|it| it.address.parse() == Ok(address))?.info.get("Host IP")?.parse().ok()
+        let task = all.find(|it| it.address.parse().is_ok_and(|address| own.contains(&address)));
+        task?.info.get("Host IP")?.parse().ok()
     }
 }
