@@ -102,7 +102,7 @@ fn restart_after_force(operation: &Operation, recovery: &Recovery) -> Option<Hin
     let why = restart.and_then(|it| it.put_off_because.as_ref());
     let why = why.map(|why| format!(" Its Docker was not restarted, since {}.", one_line(why)));
     let why = why.unwrap_or_default();
-    (recovery.source == Source::Survivor && !is_cured).then(|| {
+    (recovery.source != Source::KeptSide && !is_cured).then(|| {
         hint!(
             "The force may have cut {survivor} off from the ingress network, which carries \
              published ports.{why} Restart it once the swarm can lose a manager: {}",

@@ -78,7 +78,7 @@ fn without_tools(lab: &Lab) {
         "cp /usr/bin/bash /opt/bash; sed -i '/^root:/s|:[^:]*$|:/opt/bash|' /etc/passwd
          mv /usr/bin/bash /opt/hidden",
     );
-    swarmctl(lab, "health").exits(3).says("on worker-1: neither bash nor nc is installed");
+    swarmctl(lab, "health").exits(3).says("on worker-1: neither bash nor ping is installed");
     lab.exec(
         "worker-1",
         &format!("for it in {tools}; do ln -s /bin/busybox /usr/local/bin/$it; done"),

@@ -40,7 +40,7 @@ install_debs() {
 }
 
 use_own_rpms() {
-  [ ! -e /opt/dnf ] || mv /opt/dnf /usr/bin
+  [ ! -L /opt/dnf ] || mv /opt/dnf /usr/bin
   mkdir -p /srv/rpms /etc/yum.repos.d /etc/dnf/vars
   echo 1 >/etc/dnf/vars/releasever
   printf '[lab]\nname=lab\nbaseurl=file:///srv/rpms\ngpgcheck=0\n' >/etc/yum.repos.d/lab.repo

@@ -154,8 +154,7 @@ pub fn propose(
     } else {
         choose_kept(context, &mut recovery, checks)?;
     }
-    // Docker on a restored server first joins the overlay networks after the force.
-    recovery.restart = (recovery.source == Source::Survivor).then(Default::default);
+    recovery.restart = (recovery.source != Source::KeptSide).then(Default::default);
     choose_lost(context, &mut recovery, choices, checks)?;
     for name in recovery.lost.keys() {
         assess_fence(&context, &recovery, name, checks);

@@ -28,7 +28,9 @@ pub fn steps(
             .then(|| format!("publish the host keys to {}", listed(config.publishers()))),
     );
     steps.push("copy the images of the services that are down to the nodes that lack them".into());
-    steps.extend(recovery.restart.as_ref().map(|_| restart(&recovery.survivor, survey)));
+    if matches!(recovery.source, Source::Survivor | Source::Snapshot) {
+        steps.push(restart(&recovery.survivor, survey));
+    }
     if !recovery.stops_when_healthy {
         steps.extend(trust(config, recovery));
         steps.push(match lacks_recipient(config, &operation.overrides) {
@@ -75,11 +77,13 @@ fn quorum(
     let force = match recovery.source {
         Source::KeptSide => format!("keep {}, whose leader needs no force", listed(&recovery.kept)),
         Source::Backup { .. } if recovery.keeps_server(survivor) => {
-            format!("restore the backup on {survivor}, and force a new cluster")
+            format!(
+                "restore the backup on {survivor}, and force a new cluster; then restart its Docker"
+            )
         }
         Source::Backup { .. } => format!(
             "DESTROY the server of {survivor}, make a new one, restore the backup there, and \
-             force a new cluster"
+             force a new cluster; then restart its Docker"
         ),
         Source::Survivor | Source::Snapshot => format!(
             "copy the swarm state on {survivor}, then force a new cluster there, which may \

@@ -22,6 +22,7 @@ pub fn run(context: Context, recovery: &Recovery) -> Phase {
     secure_state(&context, recovery)?;
     force(&context, recovery)?;
     if recovery.superseded.is_none() {
+        survivor::restart_restored(&context, recovery)?;
         context.await_leader()?;
         return Err(Step::SeizeLock);
     }

@@ -8,11 +8,31 @@ use super::regrow;
 use crate::cluster::{Availability, Labels, Node, Task, TaskState, placement};
 use crate::plan::phases::{admit, homes, replicas, supply};
 use crate::plan::protocol::{Action, Context, Fact, KeyFit, Phase, View, WaitKind};
-use crate::plan::record::{Recovery, SurvivorRestart};
+use crate::plan::record::{Recovery, Source, SurvivorRestart};
 use crate::problem::{hint, shell};
 
 /// The first try may have been cut short by a kill.
 const MOST_TRIES: u8 = 2;
+
+/// A Docker that was started without a leader joins no overlay network at all. A restored server
+/// has no work yet, so nothing is gained by waiting for further managers.
+pub fn restart_restored(context: &Context, recovery: &Recovery) -> Phase {
+    let node = recovery.survivor.clone();
+    let (Source::Backup { .. }, Some(it)) = (&recovery.source, &recovery.restart) else {
+        return Ok(());
+    };
+    if context.snapshot.is_locked(&node) {
+        return Err(Action::Unlock { node }.into());
+    }
+    if it.tries > 0 || !can_be_unlocked(context, &node)? {
+        return Ok(());
+    }
+    Err(Action::RestartSurvivor { node }.into())
+}
+
+fn can_be_unlocked(context: &Context, name: &str) -> Phase<bool> {
+    Ok(matches!(context.key_fit(name)?, Ok(KeyFit::NotLocked | KeyFit::Fits)))
+}
 
 pub fn restart(context: &Context, recovery: &Recovery) -> Phase {
     let Some(it) = recovery.restart.as_ref().filter(|_| context.operation.current.is_none()) else {
@@ -67,7 +87,7 @@ fn obstacle(view: &View, it: &SurvivorRestart, node: &Node) -> Phase<Option<Stri
         "that has failed"
     } else if view.snapshot.engine(name).is_err() {
         "it does not answer"
-    } else if !matches!(view.key_fit(name)?, Ok(KeyFit::NotLocked | KeyFit::Fits)) {
+    } else if !can_be_unlocked(view, name)? {
         "swarmctl could not unlock it afterwards"
     } else if it.drained_from.is_none() {
         return lasting_harm(view, node);

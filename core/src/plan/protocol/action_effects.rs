@@ -204,7 +204,8 @@ impl Action {
             Self::RestartSurvivor { .. } => {
                 let Some(recovery) = recovery else { return };
                 recovery.must_restart &= !is_done;
-                if let Some(it) = recovery.restart.as_mut().filter(|it| it.drained_from.is_some()) {
+                let is_forced = recovery.has(Item::Leader);
+                if let Some(it) = recovery.restart.as_mut().filter(|_| is_forced) {
                     it.tries += u8::from(is_intent);
                     it.is_done = is_done;
                 }

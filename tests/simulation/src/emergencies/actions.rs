@@ -141,10 +141,7 @@ impl Process<'_> {
                 let until = model.truth.now + model.rng.i64(0..4 * GRACE);
                 let workers = model.truth.hosts.values_mut().filter(|it| it.log.is_none());
                 workers.filter(|it| it.runs_database).for_each(|it| it.is_astray_until = until);
-                let is_restored = model.notes.values().any(|(_, it)| {
-                    it.recovery().is_some_and(|it| it.is_from_backup() && it.survivor == *node)
-                });
-                model.host(node)?.is_unannounced = !is_restored;
+                model.host(node)?.is_unannounced = true;
                 model.truth.force(node);
             }
             Action::DestroyServer { node, .. } => {

@@ -62,6 +62,7 @@ impl<'a> Found<'a> {
 
     fn add_bind(&mut self, path: &str, claim: &Claim) {
         let item = self.add(LocalKind::Bind, path);
+        item.path = Some(path.into());
         item.is_read_only &= claim.is_read_only;
         note_user(item, claim.user);
     }
