@@ -78,8 +78,8 @@ pub fn a_roll_stops_at_what_it_has_broken_and_its_abort_ends_and_fails(lab: &Lab
 }
 
 pub fn a_container_is_put_back_on_the_overlay_that_its_node_has_left(lab: &Lab) {
-    let joined = "--network panel --network-alias front";
-    lab.exec("manager-1", &format!("{OVERLAY}; {RUN} --name client --network panel {SLEEP}"));
+    let joined = "--network inner --network-alias front";
+    lab.exec("manager-1", &format!("docker network create --driver overlay --attachable inner; {RUN} --name client --network inner {SLEEP}"));
     lab.exec("worker-2", &format!("{RUN} --name proxy {joined} {SLEEP}"));
     write_script(lab, "refusing", "[ \"$1\" != apply ] && exec terraform \"$@\"");
     with_config(lab, "terraform.command = './refusing'", || {

@@ -125,7 +125,8 @@ pub fn dnf_does_the_same_and_any_other_system_is_refused(lab: &Lab) {
     swarmctl(lab, "roll worker-1 --patch --reboot never --dry-run")
         .exits(0)
         .says("5 packages Docker 28.0.1 -> 28.5.2")
-        .says("held back: docker-ce 30.1.0");
+        .says("held back: docker-ce 30.1.0")
+        .says("successor");
     assert_eq!(dnfs_files(), untouched);
 
     let versions = || {

@@ -30,7 +30,7 @@ def serve() -> None:
         os.write(DEVICE, struct.pack("IiQ", 16 + len(body), status, number) + body)
 
 
-OPTIONS = f"fd={DEVICE},rootmode=40000,user_id=0,group_id=0,allow_other"
+OPTIONS = f"fd={DEVICE},rootmode=40000,user_id=0,group_id=0,allow_other,subtype=glusterfs"
 MOUNT = ["mount", "-ic", "-t", "fuse.glusterfs", "-o", OPTIONS, "files:/shared", sys.argv[1]]
 subprocess.run(MOUNT, check=True, pass_fds=[DEVICE])
 serve()

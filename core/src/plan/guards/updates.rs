@@ -30,7 +30,7 @@ pub fn left_out(pending: &PendingUpdates) -> impl Iterator<Item = String> {
     });
     let kept = (!pending.kept_back.is_empty()).then(|| {
         format!(
-            "apt keeps back what is on hold, or cannot be updated without a removal: {}",
+            "the update leaves out what is on hold, or cannot be updated without a removal: {}",
             some_of(&pending.kept_back.iter().collect::<Vec<_>>())
         )
     });

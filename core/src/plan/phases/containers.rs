@@ -137,6 +137,14 @@ fn tries(view: &View, name: &String) -> usize {
     since.filter(|it| matches!(it, Action::StartContainers { node, .. } if node == name)).count()
 }
 
+pub fn has_failed_to_start(view: &View, host: &String, name: &String) -> bool {
+    let starts_it = |action: &&Action| {
+        matches!(action, Action::StartContainers { node, containers }
+            if node == host && containers.iter().any(|it| it.name == *name))
+    };
+    view.evidence.tries().filter(starts_it).any(|action| view.evidence.has_failed(action))
+}
+
 pub fn has_tries_left(view: &View, node: &String) -> bool {
     tries(view, node) < ALL_TRIES
 }

@@ -61,6 +61,10 @@ fn flaw(view: &View, node: &String, Missing { name, now, cure }: &Missing) -> Fl
         (ContainerState::Stopped, Some(why)) => {
             (format!("does not start: {why}"), now.command_to_start())
         }
+        // Docker keeps no error for a start that it has refused outright.
+        (ContainerState::Stopped, None) if containers::has_failed_to_start(view, node, name) => {
+            ("does not start".into(), now.command_to_start())
+        }
         (ContainerState::Stopped, None) => {
             (format!("has exited with status {}", now.exit_code), now.command_to_start())
         }
