@@ -138,8 +138,10 @@ fn unbalanced(overlay: &Overlay, member: &Member, answer: &Answer) -> Option<Mis
         return Some(Miss { hint: Some(hint), ..Miss::new("the kernel has no IPVS".into()) });
     };
     let (left_out, all) = (member.tasks.difference(backends).count(), member.tasks.len());
-    (left_out > 0 && !member.service.is_updating())
-        .then(|| miss(overlay, &format!("it leaves out {left_out} of {all} tasks")))
+    (left_out > 0 && !member.service.is_updating()).then(|| Miss {
+        omits_task: true,
+        ..miss(overlay, &format!("it leaves out {left_out} of {all} tasks"))
+    })
 }
 
 fn misnamed(member: &Member, answer: &Answer, is_held: impl Fn(IpAddr) -> bool) -> Option<String> {

@@ -181,6 +181,7 @@ pub(super) fn judge(health: &mut Health, misses: &mut Misses, outcomes: Outcomes
             let miss = match outside {
                 _ if *answer != Answer::Accepted => Some(Miss::new(answer.failure())),
                 Some((from, answer)) if is_open_somewhere => Some(Miss {
+                    omits_task: false,
                     why: format!("from {from}, {}", answer.failure()),
                     hint: Some(format!("let {} through the firewall of {node}", door.port).into()),
                     level: Level::Warning,

@@ -9,7 +9,7 @@ use super::services::serving_at;
 use super::survey::Survey;
 use super::{Defect, Health, Kind, Subject};
 use crate::cluster::quorum::Level;
-use crate::problem::{Hint, hint, listed};
+use crate::problem::{Hint, hint, listed, quoted, shell};
 
 /// A way to a service that each node's Docker sets up: an ingress port, a name or a virtual IP.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,11 +25,13 @@ pub(super) struct Miss {
     /// What mends it, where a restart of Docker would not.
     pub hint: Option<Hint>,
     pub level: Level,
+    /// Docker has left a running task out.
+    pub omits_task: bool,
 }
 
 impl Miss {
     pub fn new(why: String) -> Self {
-        Self { why, hint: None, level: Level::Critical }
+        Self { why, hint: None, level: Level::Critical, omits_task: false }
     }
 }
 
@@ -119,7 +121,15 @@ fn merged(kind: Kind, nodes: BTreeSet<String>, mut misses: Vec<(Route, Miss)>) -
     }
     let (extent, services) = (misses.len(), misses.iter().map(|it| it.0.service.clone()).collect());
     misses.sort_by_key(|(_, miss)| Reverse(miss.level));
-    let (route, Miss { why, hint, level }) = misses.swap_remove(0);
+    let (route, Miss { why, hint, level, omits_task }) = misses.swap_remove(0);
+    // If no node knows of a task, its own has never announced it.
+    let hint = hint.or((omits_task && nodes.is_empty()).then(|| {
+        let update = shell!("docker service update --force {}", quoted(&route.service));
+        hint!(
+            "Docker does that to a task that starts during an election, so start it again: {}",
+            update
+        )
+    }));
     let message = match (kind, extent) {
         (Kind::Port, 1) => format!("port {names} does not answer at {place}: {why}"),
         (Kind::Port, _) => format!("ports {names} do not answer at {place}: {why}"),
