@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use swarmctl_core::cluster::Inventory;
+use swarmctl_core::cluster::diagnosis::Diagnosis;
 use swarmctl_core::config::Config;
 use swarmctl_core::problem::Problem;
 
@@ -23,7 +24,13 @@ pub struct Nodes {
 impl Nodes {
     pub fn run(self, target: Target, format: Format) -> Result<ExitCode, Problem> {
         let inspector = Inspector::open(&target, target.nodes.keys())?;
-        self.show(&target, &inspector.inventory, &inspector.pending_reboots(), format);
+        self.show(
+            &target,
+            &inspector.inventory,
+            &inspector.pending_reboots(),
+            &inspector.diagnoses(),
+            format,
+        );
         Ok(ExitCode::SUCCESS)
     }
 
@@ -32,10 +39,14 @@ impl Nodes {
         config: &Config,
         inventory: &Inventory,
         reboots: &BTreeMap<String, bool>,
+        diagnoses: &[Diagnosis],
         format: Format,
     ) {
         let mut rows = nodes::rows(config, inventory);
-        rows.iter_mut().for_each(|row| row.needs_reboot = reboots.get(&row.name).copied());
+        for row in &mut rows {
+            row.needs_reboot = reboots.get(&row.name).copied();
+            row.take_in(diagnoses);
+        }
         match format {
             Format::Json => console::json(&nodes::json(&rows, self.by_zone)),
             _ => {

@@ -29,7 +29,7 @@ pub const ADD: Phases = &[ANY_JOB, BALANCES, PROVISIONS, RETURNS, PROMOTES, PUBL
 pub const MANAGERS: Phases = &[ANY_JOB, BALANCES, PROMOTES, PUBLISHES];
 pub const RETIRE: Phases =
     &[ANY_JOB, BALANCES, DRAINS, ENDS_SERVER, PROVISIONS, PUBLISHES, &[SkipErase]];
-pub const REJOIN: Phases = &[ANY_JOB, BALANCES, RETURNS, PROMOTES];
+pub const REJOIN: Phases = &[ANY_JOB, BALANCES, RETURNS, PROMOTES, &[CutLog]];
 pub const REPLACE: Phases = &[
     ANY_JOB,
     BALANCES,

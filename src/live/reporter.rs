@@ -29,6 +29,7 @@ impl Reporter {
         let webhook = match request.kind {
             RequestKind::Failover
             | RequestKind::Unattended
+            | RequestKind::Rejoin(_)
             | RequestKind::Recover(_)
             | RequestKind::Backup { .. } => Webhook::if_usable(&config),
             // It opens no maintenance window.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
+use swarmctl_core::cluster::diagnosis::{Ailment, Diagnosis};
 use swarmctl_core::cluster::{
     Availability, Inventory, KeyCheck, KeyState, Mislisting, Node, NodeId, NodeState, Role,
     dead_node_command, trust_hint,
@@ -50,6 +51,8 @@ pub struct Row {
     pub needs_reboot: Option<bool>,
     /// This configured host has the node's ID, although the node is listed under another name.
     claimed_by: Option<String>,
+    /// Why the node is not well, if its host has shown that.
+    diagnosis: Option<Diagnosis>,
     #[serde(skip)]
     mislisting: Option<Mislisting>,
     /// This says what to do about a lost node.
@@ -223,8 +226,21 @@ impl Row {
         .map(|cell| cell.unwrap_or("-".into()))
     }
 
+    /// Two rows have one name if a host has left a stale record, which the message then names.
+    pub fn take_in(&mut self, diagnoses: &[Diagnosis]) {
+        let is_its = |it: &&Diagnosis| match (it.cause, &self.id) {
+            (Ailment::Silent, _) => false,
+            (Ailment::StaleRecord, Some(id)) => it.message.starts_with(&format!("the record {id}")),
+            _ => it.node == self.name,
+        };
+        self.diagnosis = diagnoses.iter().rfind(is_its).cloned();
+    }
+
     /// Says what the operator should act on, if anything.
     pub fn concern(&self) -> Option<Problem> {
+        if let Some(diagnosis) = &self.diagnosis {
+            return Some(diagnosis.problem());
+        }
         if let Some(mislisting) = &self.mislisting {
             return Some(mislisting.problem());
         }

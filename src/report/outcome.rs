@@ -6,7 +6,7 @@ use swarmctl_core::plan::jobs;
 use swarmctl_core::plan::jobs::abort;
 use swarmctl_core::plan::phases::publish;
 use swarmctl_core::plan::record::{
-    Deferral, Dependents, GoalState, JobRecord, Maintenance, Operation, PlanCheck, Reboot,
+    Cure, Deferral, Dependents, GoalState, JobRecord, Maintenance, Operation, PlanCheck, Reboot,
     Selection,
 };
 use swarmctl_core::problem::{Hint, hint, listed, shell, swarmctl};
@@ -123,6 +123,13 @@ fn ending(config: &Config, operation: &Operation) -> Vec<Hint> {
         }
         GoalState::KeyPush(_) if !operation.is_aborted => {
             lines.push("The host keys are pushed.".into())
+        }
+        GoalState::Mend(mending) => {
+            let ending = |(node, cure): &(String, Cure)| match cure {
+                Cure::Prune => hint!("{node} has room on its disk again."),
+                _ => hint!("{node} is back in the swarm, with the same node ID."),
+            };
+            lines.extend(mending.cures.iter().map(ending))
         }
         GoalState::Jobs { .. }
         | GoalState::Backup(_)

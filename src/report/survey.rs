@@ -15,7 +15,8 @@ pub fn text(survey: &Survey) -> String {
         [host.name.clone(), host.condition.clone(), runs]
     });
     let hosts = table(["NODE", "STATE", "RUNS"], &rows.collect::<Vec<_>>());
-    let text = format!("{}\n{hosts}", one_line(&survey.summary));
+    let notes: String = survey.notes.iter().map(|note| format!("\n{}", one_line(note))).collect();
+    let text = format!("{}\n{hosts}{notes}", one_line(&survey.summary));
     if survey.steps.is_empty() || !survey.assessment.problems().is_empty() {
         return text;
     }

@@ -113,7 +113,9 @@ pub fn run(
             command.show(target, snapshot.now, risks.map_err(|mut it| it.remove(0))?, format)?
         }
         Look::History(command) => return command.show(target, ledger(world)?, format),
-        Look::Nodes(command) => command.show(target, &inventory(world), &BTreeMap::new(), format),
+        Look::Nodes(command) => {
+            command.show(target, &inventory(world), &BTreeMap::new(), &[], format)
+        }
         Look::Explain(command) => {
             let inventory = inventory(world);
             let found = inventory.find(target.nodes.keys(), &command.node)?;

@@ -4,31 +4,20 @@ use swarmctl_lab::{Lab, MANAGERS, wait_until};
 
 use crate::support::*;
 
-const RUN: &str = "docker run --detach --init --stop-timeout 1";
-const SERVE: &str = "app:1 /bin/busybox httpd -f -p 80 -h /conf";
-const OVERLAY: &str = "docker network create --driver overlay --attachable panel";
-
 fn plain_containers(lab: &Lab, host: &str) -> String {
     lab.exec(host, "docker ps --format '{{.Names}}' | grep -v '[.]' | sort | xargs")
 }
 
-/// A swarm as Dokploy and CapRover make it.
 pub fn the_panels_containers_run_again_after_a_roll_of_its_only_manager(lab: &Lab) {
-    let on_manager = "--network panel --constraint node.role==manager";
+    start_panel(lab);
     docker(
         lab,
         &format!(
-            "{OVERLAY}; mkdir -p /etc/panel/traefik; echo up >/etc/panel/traefik/index.html
-             {CREATE} --name postgres {on_manager} --mount src=rows,dst=/data {SLEEP}
-             {CREATE} --name panel {on_manager} --mount type=bind,src=/etc/panel,dst=/p {SLEEP}
-             {RUN} --name proxy --restart always --network panel -p 80:80 \
-               -v /etc/panel/traefik:/conf {SERVE}
-             {RUN} --name no-policy --network none {SLEEP}
+            "{RUN} --name no-policy --network none {SLEEP}
              {RUN} --name retired --network none {SLEEP}; docker stop retired
              {RUN} --name fleeting --rm --network none {SLEEP}"
         ),
     );
-    ["postgres", "panel"].into_iter().for_each(|service| await_running(lab, service));
     let roll = "roll manager-1 --yes --reboot always --grow-from-one --accept-outage postgres \
                 --accept-outage panel";
     swarmctl(lab, roll)
@@ -79,7 +68,8 @@ pub fn a_roll_stops_at_what_it_has_broken_and_its_abort_ends_and_fails(lab: &Lab
 
 pub fn a_container_is_put_back_on_the_overlay_that_its_node_has_left(lab: &Lab) {
     let joined = "--network inner --network-alias front";
-    lab.exec("manager-1", &format!("docker network create --driver overlay --attachable inner; {RUN} --name client --network inner {SLEEP}"));
+    docker(lab, "docker network create --driver overlay --attachable inner");
+    docker(lab, &format!("{RUN} --name client --network inner {SLEEP}"));
     lab.exec("worker-2", &format!("{RUN} --name proxy {joined} {SLEEP}"));
     write_script(lab, "refusing", "[ \"$1\" != apply ] && exec terraform \"$@\"");
     with_config(lab, "terraform.command = './refusing'", || {

@@ -51,6 +51,7 @@ mod reference;
 mod rekey;
 mod rekey_leftovers;
 mod released;
+mod repairs;
 mod replace;
 mod retire;
 mod risks;

@@ -91,6 +91,11 @@ impl HostNetworks {
         self.holder_of(address).or_else(neighbour).map(|it| it.address)
     }
 
+    /// This host's address on the network on which `other` has `address`.
+    pub fn counterpart(&self, other: &Self, address: IpAddr) -> Option<IpAddr> {
+        self.address_beside(other.holder_of(address)?, true)
+    }
+
     /// This host's address on the network of another host's interface.
     fn address_beside(&self, other: &Interface, may_go_by_name: bool) -> Option<IpAddr> {
         let find = |is_it: &dyn Fn(&Interface) -> bool| self.interfaces.iter().find(|it| is_it(it));

@@ -1,7 +1,6 @@
 //! Next steps that several commands give in the same words.
 
-use super::Snapshot;
-use crate::problem::{Command, Hint, Override, hint, shell, swarmctl};
+use crate::problem::{Command, Hint, Override, hint, swarmctl};
 
 /// The command for a node that will not come back.
 pub fn dead_node_command(name: &str, has_provisioner: bool) -> Command {
@@ -11,34 +10,9 @@ pub fn dead_node_command(name: &str, has_provisioner: bool) -> Command {
     }
 }
 
-impl Snapshot {
-    /// The next step for a node whose swarm state Docker cannot load. Where Docker blames the host,
-    /// that state is intact, and a new one would fare no better.
-    pub fn unloadable_hint(&self, name: &str) -> Hint {
-        let blames = |words| self.load_error(name).is_some_and(|why| why.contains(words));
-        let rejoin = hint!(
-            "keep the server and its volumes, and join it again: {}",
-            swarmctl!("rejoin", name)
-        );
-        let cure = if blames("not valid before") {
-            format!("the clock of {name} is behind, so set it")
-        } else if blames("prospective new cluster member") {
-            format!("make sure that the managers can reach port 2377 of {name}")
-        } else if blames("not valid after") {
-            return hint!(
-                "if the clock of {name} is ahead, set it and restart Docker; else {}",
-                rejoin
-            );
-        } else if blames("no space left") {
-            return hint!(
-                "free some space on {name} and restart Docker; if that fails, {}",
-                rejoin
-            );
-        } else {
-            return rejoin;
-        };
-        hint!("{cure}; then, on {name}: {}", shell!("systemctl restart docker"))
-    }
+/// The next step for a node whose swarm state Docker cannot load. `rejoin` finds out why.
+pub fn unloadable_hint(name: &str) -> Hint {
+    hint!("mend it, and keep its server and its volumes: {}", swarmctl!("rejoin", name))
 }
 
 /// It never holds the fingerprint that the network showed, which would be pasted unchecked.

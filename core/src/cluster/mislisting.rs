@@ -147,6 +147,17 @@ impl Snapshot {
                 }
             }
         }
+        // Docker takes a while to list a new host name.
+        let is_listed = |name: &String| {
+            let mut nodes = snapshot.listed_nodes().unwrap_or_default().iter();
+            nodes.any(|node| node.hostname == *name && snapshot.confirms(node))
+        };
+        let renamed = self.engines().filter(|(name, it)| it.hostname != **name && is_listed(name));
+        for name in renamed.map(|(name, _)| name).collect::<Vec<_>>() {
+            if let Some(HostStatus::Up(engine)) = snapshot.to_mut().hosts.get_mut(name) {
+                engine.hostname.clone_from(name);
+            }
+        }
         snapshot
     }
 }

@@ -2,7 +2,7 @@
 
 pub mod addresses;
 mod constraint;
-
+pub mod diagnosis;
 pub mod engine_bugs;
 pub mod hazards;
 pub mod health;
@@ -24,17 +24,18 @@ pub mod system_paths;
 mod workload;
 
 pub use constraint::Constraint;
-pub use hints::{dead_node_command, trust_hint};
+pub use hints::{dead_node_command, trust_hint, unloadable_hint};
 pub use inventory::{Inventory, KeyCheck, KeyState};
 pub use machine::{HostKey, Machine, Machines, fingerprints_in, is_host, parse_fingerprint};
 pub use mislisting::Mislisting;
 pub use node::{
-    Availability, Labels, Node, NodeId, NodeState, Platform, Resources, Role, STANDS_IN_FOR, Seat,
+    Availability, DO_NOT_DISRUPT, Labels, Node, NodeId, NodeState, Platform, Resources, Role,
+    SINCE_LABEL, STANDS_IN_FOR, Seat, is_set,
 };
 pub use object::SwarmObject;
 pub use peer_report::{KnownManager, PeerReport, Probes};
 pub use quorum::drain::{
-    BY_LABEL, Drain, DrainLimits, GIVEN_UP_LABEL, REASON_LABEL, SINCE_LABEL, is_drain_label,
+    BY_LABEL, Drain, DrainLimits, GIVEN_UP_LABEL, REASON_LABEL, is_drain_label,
 };
 pub use raft::{Member, NoLeader, Raft, majority, survivable};
 pub use snapshot::{Engine, HostStatus, Snapshot, SwarmState};

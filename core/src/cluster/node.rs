@@ -14,6 +14,14 @@ pub type Labels = BTreeMap<String, String>;
 /// manager's name.
 pub const STANDS_IN_FOR: &str = "swarmctl.stands-in-for";
 
+pub const DO_NOT_DISRUPT: &str = "swarmctl.do-not-disrupt";
+/// `swarmctl drain` leaves this label on a node.
+pub const SINCE_LABEL: &str = "swarmctl.drain.since";
+
+pub fn is_set(labels: &Labels, key: &str) -> bool {
+    labels.get(key).is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))
+}
+
 #[derive(
     Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display,
 )]
@@ -124,6 +132,14 @@ impl Node {
         let in_raft = self.seat.as_ref().and_then(|seat| seat.address.rsplit_once(':'));
         let address = in_raft.map_or(&*self.address, |(host, _)| host.trim_matches(['[', ']']));
         (is_host(address) && !["0.0.0.0", "::"].contains(&address)).then_some(address)
+    }
+
+    /// Whether the operator may have stopped it on purpose. Many drain their managers for good, so
+    /// that counts only if swarmctl has done it.
+    pub fn is_set_aside(&self) -> bool {
+        let is_meant = self.role == Role::Worker || self.labels.contains_key(SINCE_LABEL);
+        is_set(&self.labels, DO_NOT_DISRUPT)
+            || (self.availability == Availability::Drain && is_meant)
     }
 
     pub fn is_changing_role(&self) -> bool {

@@ -16,6 +16,8 @@ pub struct PeerReport {
     pub running: BTreeSet<String>,
     /// Nodes whose Raft port was tried, and answered no host.
     pub silent: BTreeSet<String>,
+    /// Nodes whose Raft port answers their own host, and none of the others that have tried.
+    pub closed: BTreeSet<String>,
     /// Hosts whose Docker answers a ping, even if it hangs on questions about its swarm.
     pub awake: BTreeSet<String>,
     /// Raft addresses that answer, but belong to no node that we can name.
@@ -29,6 +31,8 @@ pub struct KnownManager {
     /// The address includes the Raft port.
     pub address: String,
     pub created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_set_aside: bool,
 }
 
 impl KnownManager {
@@ -39,6 +43,7 @@ impl KnownManager {
                 id: node.id.clone(),
                 address: node.seat.as_ref()?.address.clone(),
                 created_at: node.created_at,
+                is_set_aside: node.is_set_aside(),
             })
         };
         let mut managers: Vec<_> = nodes.iter().filter_map(known).collect();
@@ -99,12 +104,21 @@ impl Probes {
         self.0.keys()
     }
 
-    /// `replies` holds each try by each host: the address, and whether it answered.
-    pub fn conclude(&self, roster: Vec<KnownManager>, replies: &[(String, bool)]) -> PeerReport {
+    /// `replies` holds each try: the host that has made it, the address, and whether that answered.
+    pub fn conclude(
+        &self,
+        roster: Vec<KnownManager>,
+        replies: &[(&String, String, bool)],
+    ) -> PeerReport {
         let mut peer_report = PeerReport { roster, ..PeerReport::default() };
         for (address, name) in &self.0 {
-            let tries = replies.iter().filter(|(tried, _)| tried == address);
-            match (name.clone(), tries.map(|(_, has_answered)| *has_answered).max()) {
+            let tries = replies.iter().filter(|(_, tried, _)| tried == address);
+            let by_others = tries.clone().filter(|(witness, ..)| Some(*witness) != name.as_ref());
+            let has_answered = tries.map(|(.., has_answered)| *has_answered).max();
+            if has_answered == Some(true) && by_others.map(|it| it.2).max() == Some(false) {
+                peer_report.closed.extend(name.clone());
+            }
+            match (name.clone(), has_answered) {
                 (Some(name), Some(true)) => peer_report.running.extend([name]),
                 (Some(name), Some(false)) => peer_report.silent.extend([name]),
                 (None, Some(true)) => peer_report.hidden.push(address.clone()),

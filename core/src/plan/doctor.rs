@@ -2,11 +2,12 @@
 
 use super::guards::assessment::{Assessment, Verdict};
 use super::guards::dependents::{self, Consent};
-use super::guards::{leftovers, plan_guard};
+use super::guards::{diagnosis, leftovers, plan_guard};
 use super::phases::publish;
 use super::preflight;
 use super::protocol::{Context, Inquiry, Phase, ToReplace};
 use super::record::{Change, Forecast, Job, JobRequest};
+use crate::cluster::diagnosis::{Ailment, Diagnosis};
 use crate::cluster::hazards::unfinished;
 use crate::cluster::{HostStatus, Machine, Machines, Raft, Snapshot, trust_hint};
 use crate::config::Config;
@@ -51,11 +52,13 @@ pub fn assess(context: Context) -> Phase<Assessment> {
     {
         assessment.judge("leftovers", leftovers::find(view.raft.nodes, workloads));
     }
+    let mut unwell = diagnosis::of_all(&context)?;
+    unwell.retain(|it| it.cause != Ailment::Silent);
     if let Ok(machines) = context.machines()? {
-        assessment.judge(
-            "identities",
-            config.nodes.keys().filter_map(|name| disagreement(context, name, machines)),
-        );
+        let unexplained =
+            config.nodes.keys().filter(|name| unwell.iter().all(|it| it.node != **name));
+        let others = unexplained.filter_map(|name| disagreement(context, name, machines));
+        assessment.judge("identities", unwell.iter().map(Diagnosis::problem).chain(others));
         // A wrong index also fails the plans, with an error of Terraform's that hides the cause.
         assessment.checks.rotate_right(1);
     }

@@ -23,7 +23,10 @@ use record::GoalState;
 
 pub fn next(context: Context) -> Step {
     let phases = match &context.operation.state {
-        GoalState::Jobs { .. } => queue::each_node(context),
+        GoalState::Jobs { .. } => {
+            emergency::backup::before_growth(context).and_then(|()| queue::each_node(context))
+        }
+        GoalState::Mend(mending) => emergency::mend::run(context, mending),
         GoalState::Failover { failover, .. } => emergency::failover::run(context, failover),
         GoalState::Backup(_) => emergency::backup::run(context),
         GoalState::Recovery { recovery, .. } => {

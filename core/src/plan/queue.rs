@@ -2,7 +2,8 @@
 
 use super::jobs::{self, abort, roll};
 use super::phases::{
-    compare, homes, networks, provision, publish, replicas, stand_in, steer, tie, traces, way_in,
+    compare, homes, networks, provision, publish, replicas, servicing, stand_in, steer, tie,
+    traces, way_in,
 };
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
@@ -14,6 +15,7 @@ pub fn each_node(context: Context) -> Phase {
         return Ok(());
     }
     way_in::prepare(&context)?;
+    servicing::await_sole_manager(context)?;
     let view = context.await_leader()?;
     let Some(work) = &context.operation.current else {
         stand_in::between_jobs(&view)?;

@@ -59,6 +59,8 @@ pub enum Cause {
     Provisioner,
     Health,
     Replicas,
+    /// A node's swarm folder cannot be mended.
+    State,
     /// This process could not start, or a later release stored the cause.
     #[serde(other)]
     Other,

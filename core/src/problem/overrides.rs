@@ -93,6 +93,9 @@ overrides! {
     GrowFromOne: "grow-from-one", None,
         "Let a second manager join the only one; back up the swarm's state first",
         "while there are two managers, the failure of either costs the quorum; hold a backup";
+    CutLog: "cut-log", None,
+        "Cut a sole manager's damaged Raft log, and lose the changes after the damage",
+        "the changes after the damage are lost, and you deploy them again";
     Plaintext: "plaintext", None,
         "Store the backup unencrypted, although it holds every secret of the swarm",
         "whoever can read the backup has every secret of the swarm";

@@ -14,7 +14,7 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::{
     Action, Context, Evidence, Fact, Finding, Inquiry, Stage, Step, Wait, WaitKind,
 };
-use crate::plan::record::Operation;
+use crate::plan::record::{Mending, Operation};
 use crate::problem::{Cause, Fault, Problem, hint, listed};
 
 /// How often one step may succeed without effect before something is plainly undoing it.
@@ -43,6 +43,8 @@ pub struct Driver<'a, W> {
     pub has_acted_locally: bool,
     pub assessment: Option<Assessment>,
     pub survey: Option<Survey>,
+    /// The cures that have led on to this run.
+    pub last_round: Option<Mending>,
 }
 
 /// The bounds that make every run end.

@@ -2,6 +2,7 @@
 
 use super::lock::Holder;
 use crate::plan::emergency::choose::Choices;
+use crate::plan::emergency::triage::Patient;
 use crate::plan::record::{Answer, Goal, GoalRules, JobRequest, Overrides};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +13,7 @@ pub enum RequestKind {
     Resume,
     Abort,
     Failover,
+    Rejoin(Patient),
     /// A timer runs `failover`.
     Unattended,
     Backup {
@@ -28,6 +30,7 @@ impl RequestKind {
     pub fn goal(&self) -> Option<Goal> {
         Some(match self {
             Self::Failover | Self::Unattended => Goal::Failover,
+            Self::Rejoin(_) => Goal::Rejoin,
             Self::Backup { .. } => Goal::Backup,
             Self::Recover(_) => Goal::Recover,
             Self::PushKeys => Goal::PushKeys,

@@ -12,9 +12,10 @@ use crate::plan;
 use crate::plan::emergency::Survey;
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::Evidence;
-use crate::plan::record::{Deferral, GoalState, Operation, Roles};
+use crate::plan::record::{Deferral, GoalState, Mending, Operation, Roles};
 use crate::problem::{Cause, Problem, hint, swarmctl};
 
+const MOST_ROUNDS: usize = 5;
 const LONGEST_LAG: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Debug)]
@@ -28,7 +29,36 @@ pub struct Outcome {
     pub problems: Vec<Problem>,
 }
 
+/// One cure may uncover the next fault, which gets a plan and a question of its own.
 pub fn execute(world: &mut impl World, config: &Config, request: &Request) -> Outcome {
+    let mut outcome = execute_once(world, config, request, None);
+    for round in 2..=MOST_ROUNDS {
+        let cures = outcome.operation.as_ref().and_then(Operation::mending);
+        let Some(cures) = cures.filter(|it| it.leads_on && outcome.problems.is_empty()) else {
+            break;
+        };
+        let request = Request { id: format!("{}-{round}", request.id), ..request.clone() };
+        let next = execute_once(world, config, &request, Some(cures.clone()));
+        let is_over = next.operation.is_none();
+        outcome = Outcome { operation: next.operation.or(outcome.operation), ..next };
+        if is_over {
+            return outcome;
+        }
+    }
+    let unfinished =
+        outcome.operation.as_ref().filter(|it| it.mending().is_some_and(|it| it.leads_on));
+    outcome.problems.extend(unfinished.map(|it| {
+        Cause::Membership.problem("each cure has uncovered another fault", it.command_to_go_on())
+    }));
+    outcome
+}
+
+fn execute_once(
+    world: &mut impl World,
+    config: &Config,
+    request: &Request,
+    last_round: Option<Mending>,
+) -> Outcome {
     let operation = Operation {
         id: request.id.clone(),
         state: request.kind.goal().map(GoalState::new).unwrap_or_default(),
@@ -49,6 +79,7 @@ pub fn execute(world: &mut impl World, config: &Config, request: &Request) -> Ou
         has_acted_locally: false,
         assessment: None,
         survey: None,
+        last_round,
     };
     let mut has_started = false;
     let ended = driver.prepare(request).and_then(|start| {
@@ -118,9 +149,10 @@ impl<W: World> Driver<'_, W> {
         if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
 
-    /// Adds a failover to the swarm's history. It tries once, and never while the lock is held.
+    /// Adds a repair to the swarm's history. It tries once, and never while the lock is held.
     fn remember_without_lock(&mut self) {
-        if self.operation.failover().is_some_and(|it| it.has_acted)
+        if (self.operation.failover().is_some_and(|it| it.has_acted)
+            || self.operation.mending().is_some_and(|it| it.has_acted))
             && let Ok(mut stored) = self.world.read()
             && stored.ledger.holder.is_none()
             && stored.ledger.newer.is_empty()
@@ -158,7 +190,7 @@ impl<W: World> Driver<'_, W> {
             lock::amend(world, me, |ledger| {
                 (ledger.holder, ledger.operations) = (None, operations.clone());
                 ledger.owed.extend(owed.clone());
-                if self.operation.has_begun() {
+                if self.operation.has_begun() || self.operation.copies().has_begun() {
                     ledger.remember(&self.operation);
                 }
             })

@@ -1,16 +1,18 @@
 //! `failover` and `rejoin`.
 
 use std::fs::{File, TryLockError};
+use std::net::IpAddr;
 use std::process::ExitCode;
 
 use clap::Args;
 use jiff::SignedDuration;
-use swarmctl_core::plan::record::{Goal, Job};
+use swarmctl_core::cluster::Role;
+use swarmctl_core::plan::emergency::triage::Patient;
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::RequestKind;
 
 use super::{Pinned, allow_stand_ins};
-use crate::cli::arguments::{duration, job_for};
+use crate::cli::arguments::duration;
 use crate::cli::order::{Change, Emergency, Next, Order};
 use crate::cli::overrides;
 use crate::files;
@@ -73,13 +75,24 @@ impl Failover {
 pub struct Rejoin {
     /// The node's name
     node: String,
+    /// The node's new address, if it has moved to another network
+    #[arg(long, value_name = "IP")]
+    advertise_addr: Option<IpAddr>,
+    #[command(flatten)]
+    pinned: Pinned,
     #[command(flatten)]
     change: Change,
 }
 
 impl Rejoin {
-    pub fn order(self, target: Target) -> Result<Order, Problem> {
-        let jobs = vec![job_for(&target, Job::Rejoin, &self.node)?];
-        Ok(Order::new(target, RequestKind::Nodes(Goal::Rejoin, jobs), self.change))
+    pub fn order(self, mut target: Target) -> Result<Order, Problem> {
+        // The swarm may not list a clone, which is then named as `add` would have it.
+        let node = match target.node(&self.node).map(drop) {
+            Ok(()) => self.node,
+            Err(unknown) => target.meet(&self.node, Role::Worker).or(Err(unknown))?.0,
+        };
+        let kind = RequestKind::Rejoin(Patient { node, address: self.advertise_addr });
+        let emergency = Some(self.pinned.emergency());
+        Ok(Order { emergency, ..Order::new(target, kind, self.change) })
     }
 }

@@ -122,6 +122,10 @@ impl Init {
         let config = config_load::at(&path, &text)?;
         if !self.dry_run {
             files::replace(&path, &text, 0o644).map_err(files::problem("write", &path))?;
+            // The file names one manager, so the others are remembered before that one can fail.
+            if draft.destination.is_some() {
+                let _ = Target::open(config.clone());
+            }
         }
         match format {
             Format::Json => console::json(

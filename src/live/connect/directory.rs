@@ -42,7 +42,10 @@ pub struct KnownNode {
     pub way: Option<Way>,
     /// On that way, the ssh config had nothing for it beyond the destination's settings.
     pub is_like_destination: bool,
-    /// Where its provisioner says that its server is.
+    /// Where its provisioner says that its server is. That may be wrong, so it is not stored.
+    #[serde(skip)]
+    pub described_at: Option<String>,
+    /// Such an address, once the node has proved its key there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server_address: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,6 +84,19 @@ impl Way {
     }
 }
 
+impl KnownNode {
+    pub fn server_address(&self) -> Option<String> {
+        self.described_at.clone().or(self.server_address.clone())
+    }
+
+    /// The node has proved its key at this host.
+    pub fn take_as_proven(&mut self, host: &str) {
+        if self.described_at.as_deref() == Some(host) {
+            self.server_address = self.described_at.take();
+        }
+    }
+}
+
 impl Known {
     pub fn managers(&self) -> impl Iterator<Item = &String> {
         self.nodes.iter().filter(|(_, node)| node.role == Some(Role::Manager)).map(|(name, _)| name)
@@ -98,7 +114,10 @@ impl Known {
     pub fn is_taken(&self, address: &str, name: &str) -> bool {
         let is_there = |node: &KnownNode| {
             let in_swarm = node.address.as_ref().filter(|_| node.role.is_some());
-            in_swarm.into_iter().chain(&node.server_address).any(|it| it == address)
+            in_swarm
+                .into_iter()
+                .chain(node.described_at.as_ref().or(node.server_address.as_ref()))
+                .any(|it| it == address)
         };
         self.nodes.iter().any(|(other, node)| other != name && is_there(node))
     }

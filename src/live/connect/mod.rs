@@ -102,11 +102,15 @@ impl Connector {
         let by_any_route = self.reach_by_any_route(name, deadline, urgency);
         let Some(route) = self.remembered_route(name).await else { return by_any_route.await };
         let mut attempt = self.pool.session(&route, deadline, urgency);
+        let proven = |session| {
+            self.directory.update_node(name, |node| node.take_as_proven(&route.endpoint.host));
+            Ok(session)
+        };
         match timeout(HEAD_START, &mut attempt).await {
-            Ok(Ok(session)) => Ok(session),
+            Ok(Ok(session)) => proven(session),
             Ok(Err(_)) => by_any_route.await,
             Err(_) => tokio::select! {
-                Ok(session) = attempt => Ok(session),
+                Ok(session) = attempt => proven(session),
                 outcome = by_any_route => outcome,
             },
         }
@@ -127,7 +131,8 @@ impl Connector {
                 let like_destination = self.like_destination(name, *way).await;
                 let is_like_destination = like_destination.is_some_and(|it| it == *route);
                 self.directory.update_node(name, |node| {
-                    (node.way, node.is_like_destination) = (Some(*way), is_like_destination)
+                    (node.way, node.is_like_destination) = (Some(*way), is_like_destination);
+                    node.take_as_proven(&route.endpoint.host);
                 });
                 Ok(session)
             }

@@ -70,7 +70,7 @@ impl Connector {
     ) -> Result<Vec<Place>, Problem> {
         let (known, node) = (self.directory.known(), self.directory.node(name));
         let former = node.moved.as_ref().map(|it| it.from.clone()).unwrap_or_default();
-        let current = self.pin(name).map(|pin| pin.endpoint.host).or(node.server_address);
+        let current = self.pin(name).map(|pin| pin.endpoint.host).or(node.server_address());
         let mut routes = self.routes(name).await?;
         // As a jump host it may go by another alias.
         for other in others {

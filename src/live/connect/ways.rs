@@ -36,7 +36,7 @@ impl Connector {
         let pinned = self.pin(name).map(|pin| pin.endpoint.host);
         let configured = self.config.nodes.get(name).and_then(|node| node.host.clone());
         let known = self.directory.node(name);
-        pinned.or(known.address).or(configured).or(known.server_address)
+        pinned.or(known.address.clone()).or(configured).or(known.server_address())
     }
 
     fn given(&self, name: &str, typed: Option<&Destination>) -> Given {
@@ -97,7 +97,8 @@ impl Connector {
                 let is_current = |address: &String| {
                     known.moved.as_ref().is_none_or(|it| !it.from.contains(address))
                 };
-                let all = [known.server_address, typed.map(|typed| typed.host), known.address];
+                let at_server = known.described_at.or(known.server_address);
+                let all = [at_server, typed.map(|typed| typed.host), known.address];
                 let mut all: Vec<_> = all.into_iter().flatten().filter(is_current).collect();
                 all.dedup();
                 all

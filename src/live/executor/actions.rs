@@ -37,6 +37,7 @@ impl Executor {
             Action::RestartSurvivor { node } => {
                 fleet.change_by_shell(node, async |shell| shell.restart_docker_and_wait().await)
             }
+            Action::Cure { node, cure } => self.rescue.cure(node, cure),
             Action::RestartForPromotion { node, via } => fleet.restart_for_promotion(node, via),
             Action::SuspendRestarts { node, containers } => {
                 fleet.change_host(node, async |docker| docker.suspend_restarts(containers).await)

@@ -126,6 +126,15 @@ impl Executor {
             Inquiry::Copy { node, id } => {
                 Finding::Copy(fleet.on_shell(node, async |shell| shell.cold_copy(id).await)?)
             }
+            Inquiry::MendOutlook(node, mend) => {
+                Finding::MendOutlook(self.rescue.mended(node, mend)?.1)
+            }
+            Inquiry::DiskUse(node) => {
+                Finding::DiskUse(fleet.on_shell(node, async |shell| shell.disk_use().await)?)
+            }
+            Inquiry::RaftPort { node, via } => {
+                Finding::Problems(fleet.closed_raft_port(node, via)?.into_iter().collect())
+            }
             Inquiry::Leftovers(node, sweep) => {
                 Finding::Names(fleet.on_shell(node, async |shell| shell.leftovers(*sweep).await)?)
             }

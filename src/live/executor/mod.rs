@@ -1,6 +1,7 @@
 //! Carries out the planner's inquiries and actions. It makes no choices of its own.
 
 mod actions;
+mod cure;
 mod in_place;
 mod inquiries;
 mod new_server;
@@ -115,8 +116,8 @@ impl Executor {
         let directory = &self.fleet.connector.directory;
         let with_own_keys = machines.iter().filter(|(name, _)| self.config.makes_own_keys(name));
         for (name, Machine { host, .. }) in with_own_keys {
-            if host.is_some() && directory.node(name).server_address != *host {
-                directory.update_node(name, |node| node.server_address.clone_from(host));
+            if host.is_some() && directory.node(name).server_address() != *host {
+                directory.update_node(name, |node| node.described_at.clone_from(host));
             }
         }
         if self.config.terraform.is_none() {

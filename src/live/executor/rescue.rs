@@ -1,5 +1,6 @@
 //! The actions of emergencies and backups that take more than one call.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,20 +15,26 @@ use swarmctl_core::problem::{Cause, Fault, Problem, hint, listed, swarmctl};
 use crate::live::process::commands::Commands;
 use crate::live::process::runner::Runner;
 use crate::live::process::unlock::{self, UnlockKey};
-use crate::live::store::backup_file::{Manifest, SwarmFolder, Written};
+use crate::live::store::backup_file::{Manifest, Written, unusable};
 use crate::live::store::node_key;
+use crate::live::store::swarm_state::{Authority, SwarmFolder};
 use crate::live::swarm::docker::Docker;
 use crate::live::swarm::fleet::Fleet;
+use crate::live::swarm::host::Displaced;
 use crate::report::console;
 use crate::report::rehearsal::Rehearsal;
 
+const BACKUP: &str = "the backup";
+
 pub struct Rescue {
-    fleet: Arc<Fleet>,
+    pub(super) fleet: Arc<Fleet>,
     runner: Arc<Runner>,
     unlock_key: Option<UnlockKey>,
     /// The backup that a recovery restores.
     backup: Option<SwarmFolder>,
     fetched: Option<Fetched>,
+    /// What each manager's log knows of the CA. Its key is never written anywhere.
+    pub(super) authorities: BTreeMap<String, Authority>,
     /// The backup that this process has stored, and proven if that was asked for.
     pub stored: Option<PathBuf>,
 }
@@ -41,7 +48,15 @@ struct Fetched {
 
 impl Rescue {
     pub fn new(fleet: Arc<Fleet>, runner: Arc<Runner>) -> Self {
-        Self { fleet, runner, unlock_key: None, backup: None, fetched: None, stored: None }
+        Self {
+            fleet,
+            runner,
+            unlock_key: None,
+            backup: None,
+            fetched: None,
+            authorities: BTreeMap::new(),
+            stored: None,
+        }
     }
 
     fn commands(&self) -> Commands<'_> {
@@ -144,33 +159,50 @@ impl Rescue {
         Ok(())
     }
 
-    /// The backup's key file, as it would be without autolock.
-    fn unlocked_key(&mut self, backup: &SwarmFolder) -> Result<String, Problem> {
-        let pem = backup.node_key();
+    /// The folder's key file, as it would be without autolock. `owner` is a node, or the backup.
+    pub(super) fn unlocked_key(
+        &mut self,
+        owner: &str,
+        folder: &SwarmFolder,
+    ) -> Result<String, Problem> {
+        let pem = folder.node_key();
         if !pem.contains("ENCRYPTED") {
             return Ok(pem);
         }
-        node_key::unlocked(&pem, self.key_for("the backup")?.bytes()).map_err(|_| {
-            Cause::Unlock.problem(
+        node_key::unlocked(&pem, self.key_for(owner)?.bytes()).map_err(|_| match owner {
+            BACKUP => Cause::Unlock.problem(
                 "the unlock key does not fit this backup",
                 "give the key of the backup's day in $SWARMCTL_UNLOCK_KEY",
-            )
+            ),
+            node => unlock::wrong_key(node),
         })
+    }
+
+    /// Docker does not start on an expired certificate, so the backup gets a new one.
+    fn open_backup(&mut self, archive: &[u8]) -> Result<SwarmFolder, Problem> {
+        let (mut backup, now) = (SwarmFolder::unpack(archive).map_err(unusable)?, Timestamp::now());
+        if backup.is_expiring(now) {
+            let authority = backup.authority(&self.unlocked_key(BACKUP, &backup)?);
+            backup.renew(&authority, now).map_err(unusable)?;
+            console::note("The backup's swarm certificate has run out, so it gets a new one.");
+        }
+        Ok(backup)
     }
 
     /// The backup as a throwaway dockerd can start it. Whatever would spoil a restore fails here
     /// too.
     fn on_loopback(&mut self, backup: &SwarmFolder) -> Result<SwarmFolder, Problem> {
-        backup.require_unexpired(Timestamp::now())?;
-        let (key, mut moved) = (self.unlocked_key(backup)?, backup.clone());
-        moved.move_to(Ipv4Addr::LOCALHOST.into(), &HostNetworks::default(), &key)?;
+        let (key, mut moved) = (self.unlocked_key(BACKUP, backup)?, backup.clone());
+        moved
+            .move_to(Ipv4Addr::LOCALHOST.into(), &HostNetworks::default(), &key)
+            .map_err(unusable)?;
         moved.set_node_key(key);
         Ok(moved)
     }
 
     /// Tries it now, before a server is destroyed for a backup that could not be restored.
     pub fn restore_from(&mut self, archive: &[u8]) -> Result<(), Problem> {
-        let backup = SwarmFolder::unpack(archive)?;
+        let backup = self.open_backup(archive)?;
         self.on_loopback(&backup)?;
         self.backup = Some(backup);
         Ok(())
@@ -208,18 +240,21 @@ impl Rescue {
             })?;
         if Some(new) != old {
             console::note(format!("{node} gets the Raft address {new}."));
-            let key = self.unlocked_key(&backup)?;
-            backup.move_to(new, &host, &key)?;
+            let key = self.unlocked_key(BACKUP, &backup)?;
+            backup.move_to(new, &host, &key).map_err(unusable)?;
         }
-        let archive = backup.pack()?;
-        self.fleet.change_by_shell(node, async |shell| shell.restore_state(&archive).await)
+        let archive = backup.pack().map_err(unusable)?;
+        self.fleet.change_by_shell(node, async |shell| {
+            shell.restore_state(&archive, Displaced::First).await
+        })
     }
 
     /// It runs on a manager, which holds the swarm's secrets anyway, and on a follower if there is
     /// one. `source` is the node that the backup was taken from.
     pub fn rehearse(&mut self, source: &str, archive: &[u8]) -> Result<Rehearsal, Problem> {
-        let backup = SwarmFolder::unpack(archive)?;
-        let (source_id, archive) = (backup.node_id(), self.on_loopback(&backup)?.pack()?);
+        let backup = self.open_backup(archive)?;
+        let (source_id, archive) =
+            (backup.node_id(), self.on_loopback(&backup)?.pack().map_err(unusable)?);
         let config = &self.fleet.config;
         let snapshot = self.fleet.observe(config.managers(), None);
         let host = rehearsal_host(config, &snapshot).ok_or_else(|| {

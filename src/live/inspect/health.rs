@@ -74,6 +74,7 @@ impl Inspector {
                 health.gaps.push(Gap { node: None, what, why, hint, is_inherent: false });
             }
         }
+        self.diagnoses().into_iter().for_each(|found| health.blame(found));
         health
     }
 

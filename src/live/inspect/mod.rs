@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
+use swarmctl_core::cluster::diagnosis::Diagnosis;
 use swarmctl_core::cluster::{HostStatus, Inventory, KeyCheck, KeyState, Node, Snapshot};
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::protocol::LocalItem;
@@ -67,6 +68,11 @@ fn check_keys(executor: &Executor, names: &[&String]) -> BTreeMap<String, KeyChe
     executor.fleet.runtime.block_on(join_all(checks)).into_iter().flatten().collect()
 }
 
+fn diagnose(Executor { fleet, .. }: &Executor) -> Vec<Diagnosis> {
+    let (snapshot, peer_report) = fleet.survey();
+    fleet.diagnose(snapshot, &peer_report)
+}
+
 impl Inspector {
     /// Checks the keys of the managers and of `others`. Terraform is asked only if a pin does not
     /// fit.
@@ -105,7 +111,24 @@ impl Inspector {
                 }
             }
         }
+        if last.cause != Cause::WrongCluster {
+            let found = diagnose(&executor);
+            message.extend(found.iter().map(|it| format!("\n{}", it.message)));
+            let curable = found.into_iter().find(|it| it.cause.is_of_host());
+            last.hint = curable.map_or(last.hint, |it| it.hint);
+        }
         Err(Problem { message, ..last })
+    }
+
+    /// It costs nothing while the swarm misses no node.
+    pub fn diagnoses(&self) -> Vec<Diagnosis> {
+        let Inventory { nodes, snapshot, .. } = &self.inventory;
+        // A clone is listed under its twin's name half of the time.
+        let is_unlisted =
+            |name: &String| !self.inventory.lists(name) && snapshot.own_id(name).is_some();
+        let is_due =
+            nodes.iter().any(Node::is_lost_to_peers) || snapshot.hosts.keys().any(is_unlisted);
+        if is_due { diagnose(&self.executor) } else { Vec::new() }
     }
 
     /// Checks the host's key, and asks it which node it is.

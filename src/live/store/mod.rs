@@ -9,3 +9,4 @@ pub mod journal;
 pub mod node_key;
 pub mod repository;
 pub mod roster;
+pub mod swarm_state;

@@ -24,12 +24,15 @@ impl Lease {
         let (stop, stopped) = mpsc::channel();
         let interval = (holder.lease.unsigned_abs() / 5).min(LONGEST_INTERVAL);
         let keeper = thread::spawn(move || {
+            let mut has_warned = false;
             while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
                 let renewed_at = Timestamp::now();
                 match lock::amend(&*fleet, &holder, |_| {}) {
                     Err(fault) if fault.problem.cause == Cause::Lock => {
                         return fleet.interrupt.raise();
                     }
+                    // A sole manager is away for many turns when it reboots.
+                    Err(_) if std::mem::replace(&mut has_warned, true) => {}
                     Err(fault) => {
                         tracing::warn!("the lease was not renewed: {}", fault.problem.message)
                     }

@@ -1,5 +1,6 @@
 //! The swarm's hosts: their connections, Docker's API and their shells.
 
+mod diagnosis;
 pub mod docker;
 pub mod erase;
 pub mod fleet;

@@ -120,7 +120,9 @@ impl Fleet {
             );
             tracing::debug!(witness = name, ?replies, ?is_awake);
             let awake = (is_awake == Ok(Some(true))).then(|| name.clone());
-            (replies.unwrap_or_default(), awake)
+            let replies =
+                replies.into_iter().flatten().map(|(address, answers)| (name, address, answers));
+            (replies.collect::<Vec<_>>(), awake)
         });
         let (replies, awake): (Vec<_>, Vec<_>) = join_all(probes_by_host).await.into_iter().unzip();
         let awake = awake.into_iter().flatten().collect();

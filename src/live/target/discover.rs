@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, select_ok};
 use pinned_ssh::ssh::Session;
+use swarmctl_core::cluster::hazards::HostFacts;
 use swarmctl_core::cluster::{Engine, Node, NodeState, Probes, Raft, Role, Snapshot, SwarmState};
 use swarmctl_core::config::is_plain_name;
 use swarmctl_core::plan::record::{Operation, Proposal};
@@ -91,7 +92,11 @@ impl Target {
         let lister = match own {
             Ok(own) if self.is_ours(&own) => Some(own),
             Err(problem) if !has_memory || self.stands_against_the_run(&problem) => {
-                return Err(problem);
+                let own = self.runtime.block_on(self.read_destinations_disk(&typed));
+                let own = own.filter(|_| !has_memory).ok_or(problem)?;
+                let name = Some(own.engine.hostname.clone());
+                self.connector.directory.update(|known| known.destination_node = name);
+                self.ask_its_managers(&own, true)
             }
             Err(problem) => {
                 console::warn(format!("{}; going on with the other managers", problem.message));
@@ -108,9 +113,12 @@ impl Target {
             }
             Ok(own) => self.ask_its_managers(&own, true),
         };
-        let unfinished = lister.map(|lister| self.follow(lister)).unwrap_or_default();
+        let (unfinished, recovered) = lister.map(|lister| self.follow(lister)).unwrap_or_default();
         self.follow_directory()?;
 
+        for name in recovered {
+            self.config.discover_in_hand(&name, Role::Manager);
+        }
         // Such a node may be outside the swarm for the time being.
         for proposal in unfinished.iter().filter(|it| it.stale.is_none()) {
             let role = if proposal.is_worker { Role::Worker } else { Role::Manager };
@@ -164,6 +172,29 @@ impl Target {
     async fn ask_destination(&self, typed: &str) -> Result<Answer, Problem> {
         let session = self.connector.reach_destination().await;
         self.ask_docker(typed, session).await
+    }
+
+    /// A node whose Docker is down still has its ID and the managers' addresses on its disk.
+    async fn read_destinations_disk(&self, typed: &str) -> Option<Answer> {
+        let docker = Docker::over_ssh(typed, self.connector.reach_destination().await.ok()?, self);
+        let HostFacts { daemon, member, .. } = docker.shell().facts().await.ok()?;
+        let is_down = daemon.is_stopped || daemon.failure_log.is_some();
+        let hostname = docker.shell().host_name().await.ok().filter(|it| is_plain_name(it))?;
+        let engine = Engine {
+            hostname,
+            state: SwarmState::Active,
+            node_id: Some(member.id.clone().filter(|_| is_down)?),
+            is_manager: member.is_manager,
+            address: member.announced().map(|it| it.to_string()),
+            known_managers: member
+                .managers
+                .into_iter()
+                .map(|(id, at)| (id, at.to_string()))
+                .collect(),
+            cluster_id: None,
+            nodes: Err(String::new()),
+        };
+        Some(Answer { docker, engine })
     }
 
     pub(super) async fn ask(&self, name: &str, typed: &str) -> Result<Answer, Problem> {
@@ -257,10 +288,7 @@ impl Target {
     /// Asks a host whose Docker does not answer for its name.
     async fn host_name(&self, name: &str) -> Option<String> {
         let session = self.connector.reach(name, Urgency::Routine).await.ok()?;
-        let patience = self.timeouts.connect.unsigned_abs();
-        let shell = Shell { host: name, session: &session, permit: None };
-        let said = shell.run("read the host name", patience, "uname -n", &[]).await.ok()?;
-        Some(said.trim().to_owned())
+        Shell { host: name, session: &session, permit: None }.host_name().await.ok()
     }
 
     /// The remembered managers that say so themselves, although `is_gone` holds for their names.
@@ -309,8 +337,9 @@ impl Target {
         ))
     }
 
-    /// Remembers the list, and returns the jobs of unfinished operations.
-    fn follow(&mut self, Answer { docker, engine }: Answer) -> Vec<Proposal> {
+    /// Remembers the list, and returns the jobs of unfinished operations, and the managers that an
+    /// unfinished recovery is to bring back.
+    fn follow(&mut self, Answer { docker, engine }: Answer) -> (Vec<Proposal>, Vec<String>) {
         self.sessions.extend(docker.session().cloned());
         let mut nodes = engine.nodes.unwrap_or_default();
         // A manager that was forced into a cluster of its own lists its old peers as workers, which
@@ -334,6 +363,8 @@ impl Target {
             .chain(with_seat.filter_map(|it| Some(&it.done.last()?.approved)))
             .cloned()
             .collect();
+        let recoveries = ledger.operations.iter().filter_map(Operation::recovery);
+        let recovered: Vec<_> = recoveries.flat_map(|it| it.managers.clone()).collect();
         self.connector.directory.update(|known| {
             known.cluster_id = engine.cluster_id.unwrap_or_default();
             known.follow(&nodes);
@@ -347,9 +378,10 @@ impl Target {
             known.nodes.retain(|name, node| {
                 node.role.is_some()
                     || self.lists(name)
+                    || recovered.contains(name)
                     || unfinished.iter().any(|it| it.node == *name)
             });
         });
-        unfinished
+        (unfinished, recovered)
     }
 }

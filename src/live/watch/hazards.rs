@@ -1,34 +1,22 @@
 //! What `quorum` learns beyond the managers' answers: why one is down, and what is unfinished.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use swarmctl_core::cluster::hazards::{self, Identity, unfinished};
-use swarmctl_core::cluster::quorum::{Condition, Kind, Verdict};
+use swarmctl_core::cluster::quorum::{Condition, Kind, Manager, Verdict};
+use swarmctl_core::cluster::{Node, PeerReport};
 use swarmctl_core::plan::protocol::SwarmSettings;
 use swarmctl_core::problem::Fault;
-use tokio::time::timeout;
 
 use crate::live::swarm::fleet::Fleet;
 
-/// Examines the hosts only if a manager's host answers and its Docker is not live.
-pub fn add_causes(verdict: &mut Verdict, fleet: &Fleet) {
+/// Examines the hosts only if a node is not well whose host may answer.
+pub fn add_causes(verdict: &mut Verdict, fleet: &Fleet, peer_report: &PeerReport) {
     let snapshot = fleet.last_snapshot();
-    let answering = verdict.managers.iter().filter(|manager| snapshot.answers(&manager.name));
-    let names: BTreeSet<_> = answering.clone().map(|manager| manager.name.clone()).collect();
-    let works = |name: &String| snapshot.engine(name).is_ok_and(|engine| engine.is_manager);
-    let is_down = |name: &String, condition| {
-        condition != Condition::Live && (verdict.has_quorum || !works(name))
-    };
-    let down = answering.filter(|it| is_down(&it.name, it.condition)).map(|it| it.name.clone());
-    let down: Vec<_> = down.collect();
-    if down.is_empty() {
-        return;
-    }
-    let patience = fleet.config.timeouts.connect.unsigned_abs();
-    let look = async { timeout(patience, fleet.host_facts(&names)).await };
-    let facts = fleet.runtime.block_on(look).unwrap_or_default();
-    for cause in down.iter().rev().filter_map(|name| hazards::why_down(name, &facts, &snapshot)) {
-        verdict.blame(cause);
+    let is_ailing = |it: &Manager| it.condition != Condition::Live && snapshot.answers(&it.name);
+    let is_missed = |it: &Node| it.is_plain_worker() && it.is_lost_to_peers() && !it.is_set_aside();
+    if verdict.managers.iter().any(is_ailing) || verdict.nodes.iter().any(is_missed) {
+        verdict.blame(fleet.diagnose(snapshot, peer_report));
     }
 }
 

@@ -119,7 +119,8 @@ async fn ask(config: Option<&Config>, state_dir: &Path) -> Result<(Verdict, Dock
     let snapshot = Snapshot { now: Timestamp::now(), hosts: [(name.clone(), status)].into() };
 
     let probes = Probes::plan(&snapshot, &members, &BTreeMap::new());
-    let tries = probes.addresses().map(async |it| (it.clone(), answers(it, patience / 4).await));
+    let tries =
+        probes.addresses().map(async |it| (&name, it.clone(), answers(it, patience / 4).await));
     let mut peer_report = probes.conclude(members, &join_all(tries).await);
     peer_report.awake.extend((is_awake == Ok(true)).then_some(name));
 

@@ -53,10 +53,11 @@ pub fn over_ssh(target: &mut Target, known_hosts: Option<&Path>) -> Result<Verdi
     if target.is_outdated(&seen.0) && target.discover().is_ok() {
         (executor, seen) = survey(target, known_hosts)?;
     }
-    let (config, (snapshot, peer_report)): (&Config, _) = (target, seen);
+    let (config, (snapshot, mut peer_report)): (&Config, _) = (target, seen);
     let first = Verdict::against(&snapshot, &peer_report, &config.expected());
     let mut verdict = second_look::while_in_doubt(first, Verdict::needs_second_look, || {
-        let (snapshot, peer_report) = executor.fleet.survey();
+        let snapshot;
+        (snapshot, peer_report) = executor.fleet.survey();
         Verdict::against(&snapshot, &peer_report, &config.expected())
     });
     if verdict.tolerance.is_some() {
@@ -68,7 +69,7 @@ pub fn over_ssh(target: &mut Target, known_hosts: Option<&Path>) -> Result<Verdi
         vitals::add_notices(&mut verdict, &executor.fleet);
         hazards::add_shared_keys(&mut verdict, &executor.fleet);
     }
-    hazards::add_causes(&mut verdict, &executor.fleet);
+    hazards::add_causes(&mut verdict, &executor.fleet, &peer_report);
     if (verdict.is_lost || verdict.members() == 1)
         && executor.recovery_notes.read(&executor.pins).is_ok_and(|it| it.is_next_step(&verdict))
     {

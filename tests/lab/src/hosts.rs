@@ -77,6 +77,16 @@ impl Lab {
         self.slot.second_address(last_octet(host))
     }
 
+    /// Gives the host the first or the second of its spare addresses on eth1, in place of its own.
+    pub fn renumber(&self, host: &str, spare: u8) {
+        assert!(matches!(spare, 1 | 2), "a host has two spare addresses");
+        let address = self.slot.second_address(last_octet(host) + 100 + 20 * spare);
+        self.exec(
+            host,
+            &format!("ip -4 address flush dev eth1; ip address add {address}/24 dev eth1"),
+        );
+    }
+
     /// The host's container on the engine that hosts the lab.
     pub fn container(&self, host: &str) -> String {
         format!("{}-{host}", self.slot.name)

@@ -112,7 +112,7 @@ fn emergencies_with_terraform() {
 
     lab.exec("manager-3", "systemctl stop docker.socket docker");
     await_unreachable(&lab, "manager-3");
-    page.follow_to("Docker cannot load", &terminal);
+    page.follow_to("A node is broken", &terminal);
 
     damage(&lab, "manager-3", DAMAGE_LOG);
     await_down(&lab, "manager-3");

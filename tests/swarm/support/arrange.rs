@@ -10,6 +10,8 @@ use super::PATIENCE;
 
 pub const CREATE: &str = "docker service create --detach --no-resolve-image --init \
                           --endpoint-mode dnsrr --stop-grace-period 1s";
+pub const RUN: &str = "docker run --detach --init --stop-timeout 1";
+pub const SERVE: &str = "app:1 /bin/busybox httpd -f -p 80 -h /conf";
 pub const SLEEP: &str = "app:1 /bin/busybox sleep 1d";
 
 /// Sets keys of swarmctl.toml, given as `table.key = value` lines.
@@ -46,6 +48,24 @@ pub fn await_running(lab: &Lab, service: &str) {
         )
         .starts_with("Running")
     });
+}
+
+/// Sets manager-1 up as Dokploy and CapRover do: two services with data, and a plain proxy.
+pub fn start_panel(lab: &Lab) {
+    let on_manager = "--network panel --constraint node.role==manager";
+    docker(
+        lab,
+        &format!(
+            "docker network create --driver overlay --attachable panel
+             mkdir -p /etc/panel/traefik; echo up >/etc/panel/traefik/index.html
+             docker volume create rows; echo row >/var/lib/docker/volumes/rows/_data/table
+             {CREATE} --name postgres {on_manager} --mount src=rows,dst=/data {SLEEP}
+             {CREATE} --name panel {on_manager} --mount type=bind,src=/etc/panel,dst=/p {SLEEP}
+             {RUN} --name proxy --restart always --network panel -p 80:80 \
+               -v /etc/panel/traefik:/conf {SERVE}"
+        ),
+    );
+    ["postgres", "panel"].into_iter().for_each(|service| await_running(lab, service));
 }
 
 /// Starts a one-replica service on `host`, and leaves it free to move.

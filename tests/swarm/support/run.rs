@@ -27,19 +27,18 @@ impl Ran {
         self
     }
 
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
+    pub fn has(&self, text: &str) -> bool {
         // A table or a terminal may have wrapped it.
         let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let has_it = |said: &str| {
             said.contains(text) || (text.trim() == text && words(said).contains(&words(text)))
         };
-        assert!(
-            has_it(&self.stdout) || has_it(&self.stderr),
-            "no {text:?} in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
+        has_it(&self.stdout) || has_it(&self.stderr)
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.has(text), "no {text:?} in:\n{}{}", self.stdout, self.stderr);
         self
     }
 

@@ -62,6 +62,10 @@ pub struct Daemon {
     pub running: Option<Running>,
     /// The end of its log, if its last start has failed.
     pub failure_log: Option<String>,
+    /// Its unit is not running, and is not starting.
+    pub is_stopped: bool,
+    /// The last few errors in its log, if it runs.
+    pub last_errors: Vec<String>,
 }
 
 /// What `dockerd --validate` says of the flags and the file together.
@@ -301,6 +305,9 @@ impl Daemon {
         let lines = self.failure_log.as_ref()?.lines().rev().filter(|line| !line.is_empty());
         let mut since_it_ran = lines.take_while(|line| !line.contains("API listen on"));
         let why = since_it_ran.find(|line| LAST_WORDS.iter().any(|words| line.contains(words)))?;
+        // Go prints only the address of a value that is neither text nor an error.
+        let why =
+            if why.starts_with("panic: (") { since_it_ran.next().unwrap_or(why) } else { why };
         let unit = quoted(self.unit.as_deref()?);
         Some(Kind::StartFailure.critical(
             name,

@@ -7,11 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::boot::Boot;
 use super::clock;
 use super::daemon::Daemon;
-use super::hazard::{Hazard, Restart};
+use super::hazard::Hazard;
 use super::identity::Identity;
+use super::member::Member;
 use super::sshd::Sshd;
 use super::wear::{self, Disk};
-use crate::cluster::Snapshot;
 
 /// The default is a host on which nothing is wrong.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,14 @@ pub struct HostFacts {
     pub disks: Vec<Disk>,
     /// From when and until when the node's swarm certificate is valid.
     pub certificate: Option<(Timestamp, Timestamp)>,
+    pub member: Member,
+}
+
+impl HostFacts {
+    pub fn has_expired_certificate(&self, now: Timestamp) -> bool {
+        let own_now = now.saturating_add(self.clock_offset).unwrap_or(now);
+        self.certificate.is_some_and(|(_, until)| own_now > until)
+    }
 }
 
 /// By host name: its facts, or why it could not be asked.
@@ -46,14 +54,4 @@ pub fn of_host(name: &str, hosts: &AllHostFacts, now: Timestamp) -> Vec<Hazard> 
     hazards.extend(facts.boot.hazards(name, facts.daemon.next_root.as_deref()));
     hazards.extend(facts.sshd.hazard(name));
     hazards
-}
-
-/// The likeliest reason why the host's Docker is not in the swarm, if the host shows one.
-pub fn why_down(name: &str, hosts: &AllHostFacts, snapshot: &Snapshot) -> Option<Hazard> {
-    let facts = hosts.get(name)?.as_ref().ok()?;
-    let is_cause = |it: &Hazard| it.is_critical() && it.kind.concerns(Restart::Docker);
-    // Where Docker's last words blame its state, the snapshot has them already.
-    let last_words =
-        facts.daemon.start_failure(name).filter(|_| snapshot.load_error(name).is_none());
-    of_host(name, hosts, snapshot.now).into_iter().find(is_cause).or(last_words)
 }

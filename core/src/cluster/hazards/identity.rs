@@ -38,11 +38,10 @@ const MARKS: [Mark; 4] = [
         name: "node ID",
         of: |it| &it.node_id,
         harm: "so Swarm takes them for one node",
-        cure: |_| {
+        cure: |host| {
             hint!(
-                "on the clone, run `{}`; then: {}",
-                shell!("docker swarm leave --force"),
-                swarmctl!("add NAME")
+                "give the clone an ID of its own; if that is {host}: {}",
+                swarmctl!("rejoin", host)
             )
         },
     },

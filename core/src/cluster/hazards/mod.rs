@@ -7,6 +7,7 @@ mod daemon;
 mod hazard;
 mod host;
 mod identity;
+mod member;
 pub mod shares;
 mod sshd;
 #[cfg(test)]
@@ -23,8 +24,9 @@ pub use boot::Boot;
 pub use clock::is_clock_in_doubt;
 pub use daemon::{Daemon, Running, Validation};
 pub use hazard::{Hazard, Kind, Restart, Severity};
-pub use host::{AllHostFacts, HostFacts, of_host, why_down};
+pub use host::{AllHostFacts, HostFacts, of_host};
 pub use identity::{Identity, duplicates};
+pub use member::Member;
 pub use sshd::{Sshd, SshdEdit};
 pub use wear::{Disk, is_renewal_overdue, lack_of_space};
 

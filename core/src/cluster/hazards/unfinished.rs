@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::hazard::{Hazard, Kind};
-use crate::cluster::{HostStatus, Node, NodeState, Snapshot, SwarmState};
+use crate::cluster::{HostStatus, Node, NodeState, Snapshot, SwarmState, unloadable_hint};
 use crate::problem::{hint, listed, shell, swarmctl};
 
 /// Swarm accepts a new role at once, and Raft follows later, or never.
@@ -68,7 +68,7 @@ pub fn of_engine(snapshot: &Snapshot, name: &str) -> Option<Hazard> {
             }
             SwarmState::Error => {
                 let why = engine.load_error().unwrap_or("Docker's swarm state is `error`");
-                (format!("{name}: {why}"), snapshot.unloadable_hint(name))
+                (format!("{name}: {why}"), unloadable_hint(name))
             }
         },
         _ => return None,

@@ -42,10 +42,16 @@ impl Disk {
                 "the disk with {folder} on {name} has {state}, and Docker does not start on a \
                  full one"
             ),
-            hint!(
-                "free some space on {name}; to see what Docker uses: {}",
-                shell!("docker system df")
-            ),
+            match severity {
+                Severity::Critical => hint!(
+                    "see what fills it, and free what Docker can make again: {}",
+                    swarmctl!("rejoin", name)
+                ),
+                Severity::Warning => hint!(
+                    "free some space on {name}; to see what Docker uses: {}",
+                    shell!("docker system df")
+                ),
+            },
         );
         Some(Hazard { severity, ..hazard })
     }
@@ -64,10 +70,7 @@ pub(super) fn of_certificate(
         return Some(Kind::Certificate.critical(name, message, hint));
     }
     if now > until {
-        let hint = hint!(
-            "check the clock on {name}; if it is right, restart Docker there, then: {}",
-            swarmctl!("rejoin", name)
-        );
+        let hint = hint!("renew it; {name} keeps its ID: {}", swarmctl!("rejoin", name));
         let message = format!("{certificate} expired at {until:.0}");
         return Some(Kind::Certificate.critical(name, message, hint));
     }

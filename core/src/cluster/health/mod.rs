@@ -29,6 +29,8 @@ use serde::Serialize;
 pub use services::Replicas;
 pub use sighting::{ContainerState, HostPort, Overlay, PlainContainer, Sighting};
 
+use super::diagnosis::{Ailment, Diagnosis};
+use super::quorum::Level;
 use super::{Node, Workloads};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +87,17 @@ impl Health {
     pub fn add(&mut self, defect: Defect) {
         self.defects.push(defect);
         self.sort();
+    }
+
+    /// Says why a node is Down or cannot be asked, and gives the cure for that.
+    pub fn blame(&mut self, found: Diagnosis) {
+        let subject = Subject::new(Kind::Node, None, &[&found.node]);
+        let is_known = self.defects.iter().any(|it| it.subject == subject);
+        let has_gap = self.gaps_at(&found.node).next().is_some();
+        if is_known || (has_gap && found.cause.is_of_host()) || found.cause == Ailment::Clone {
+            self.defects.retain(|it| it.subject != subject);
+            self.add(Defect::new(subject, Level::Warning, found.message, found.hint));
+        }
     }
 
     fn sort(&mut self) {

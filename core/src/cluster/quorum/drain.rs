@@ -5,10 +5,9 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use super::notice::{Kind, Level, Notice};
-use crate::cluster::{Availability, Labels, Node, NodeId, Task};
+use crate::cluster::{Availability, Labels, Node, NodeId, SINCE_LABEL, Task};
 use crate::problem::{shell, swarmctl};
 
-pub const SINCE_LABEL: &str = "swarmctl.drain.since";
 pub const BY_LABEL: &str = "swarmctl.drain.by";
 pub const REASON_LABEL: &str = "swarmctl.drain.reason";
 /// What `--discard-data` named, as a JSON list.

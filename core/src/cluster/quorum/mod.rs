@@ -14,10 +14,11 @@ pub use managers::{Condition, Manager};
 pub use notice::{Kind, Level, Notice};
 pub use vitals::Vitals;
 
-use super::hazards::{Hazard, unfinished};
+use super::diagnosis::{Ailment, Diagnosis};
+use super::hazards::unfinished;
 use super::{
     Availability, Drain, HostStatus, Node, PeerReport, Snapshot, dead_node_command, majority,
-    survivable, trust_hint,
+    survivable, trust_hint, unloadable_hint,
 };
 use crate::problem::{Hint, hint, listed, quoted, shell, swarmctl};
 use managers::Side;
@@ -87,7 +88,7 @@ pub struct Expected<'a> {
     pub is_local: bool,
 }
 
-type Diagnosis = (State, String, Hint);
+type Finding = (State, String, Hint);
 
 impl Verdict {
     /// Raft goes by IDs, so a wrong name costs no quorum. It only rules out advice to change roles.
@@ -168,19 +169,39 @@ impl Verdict {
         }
     }
 
-    /// Names the reason why a manager is down, and makes its cure the next step.
-    pub fn blame(&mut self, cause: Hazard) {
+    /// Names why nodes are not well, and makes the cure of the first manager the next step.
+    pub fn blame(&mut self, found: Vec<Diagnosis>) {
         let is_busy = self.notices.iter().any(|it| it.kind == Kind::OperationRunning);
         let parked = self.notices.iter().rfind(|it| it.kind == Kind::OperationParked);
-        if !is_busy && matches!(self.state, State::Degraded | State::QuorumLost) {
-            let go_on =
-                parked.filter(|it| !it.hint.is_empty()).map(|it| hint!(", and: {}", &it.hint));
-            let last_resort =
-                self.is_lost.then(|| hint!("; for the others: {}", swarmctl!("failover")));
-            let more = go_on.or(last_resort).unwrap_or_default();
-            self.hint = hint!("{}; then restart Docker there{}", &cause.hint, more);
+        let is_manager = |it: &Diagnosis| {
+            it.cause != Ailment::StaleRecord && self.managers.iter().any(|own| own.name == it.node)
+        };
+        let is_set_aside =
+            |name: &str| self.nodes.iter().any(|it| it.hostname == name && it.is_set_aside());
+        // The verdict has said all that is known of those, and its hint goes further.
+        let is_news = |it: &&Diagnosis| match is_manager(it) {
+            true => !matches!(it.cause, Ailment::Silent | Ailment::Locked),
+            false => it.cause == Ailment::StaleRecord || !is_set_aside(&it.node),
+        };
+        let found: Vec<_> = found.iter().filter(is_news).collect();
+        let has_own_cure = |it: &&&Diagnosis| is_manager(it) && it.cause != Ailment::Stopped;
+        let is_open = !matches!(self.state, State::Healthy | State::Split | State::WrongKey);
+        if let Some(first) = found.iter().find(has_own_cure).filter(|_| is_open && !is_busy) {
+            let go_on = parked.filter(|it| !it.hint.is_empty()).zip(first.by_hand.as_ref());
+            self.hint = go_on.map_or(first.hint.clone(), |(parked, by_hand)| {
+                hint!("{}; then restart Docker there, and: {}", by_hand, &parked.hint)
+            });
         }
-        self.notices.push(Kind::ManagerCannotStart.of(cause));
+        let notice = |it: &&Diagnosis| {
+            let (kind, level) = match is_manager(it) {
+                true => (Kind::ManagerCannotStart, Level::Warning),
+                false => (Kind::WorkerDown, Level::Notice),
+            };
+            let hint = if is_busy { Hint::default() } else { it.hint.clone() };
+            Notice { level, node: Some(it.node.clone()), ..kind.warning(&it.message, hint) }
+        };
+        let notices: Vec<_> = found.iter().map(notice).collect();
+        self.notices.extend(notices);
     }
 
     pub fn drained_nodes(&self) -> impl Iterator<Item = &Node> {
@@ -211,7 +232,7 @@ impl Verdict {
     }
 
     /// A cause that has its own remedy.
-    fn obstacle(&self, standing: &str, expected: &Expected) -> Option<Diagnosis> {
+    fn obstacle(&self, standing: &str, expected: &Expected) -> Option<Finding> {
         let locked = self.named(|it| it.condition == Condition::Locked).map(|names| {
             let hint = hint!(
                 "give the unlock key in $SWARMCTL_UNLOCK_KEY or `unlock.get`, then unlock: {}",
@@ -236,10 +257,9 @@ impl Verdict {
         }))
     }
 
-    fn with_quorum(&self, snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Diagnosis {
+    fn with_quorum(&self, snapshot: &Snapshot, nodes: &[Node], expected: &Expected) -> Finding {
         let live = self.count(|it| it.condition == Condition::Live);
-        // A manager that has lost its seat in Raft counts too, since it is named as not live.
-        let all = self.managers.len();
+        let all = self.members();
         let standing =
             format!("{live} of {all} managers live, survives {}", survivable(self.tolerance));
         let is_unseen = |it: &Manager| it.is_member && it.is_unseen() && !it.is_lost_to_peers;
@@ -249,10 +269,19 @@ impl Verdict {
             (Some(finding), _, _) => finding,
             (_, Some(manager), _) => {
                 let hint = remedy(manager, snapshot, nodes, expected);
-                let names = self.named(|it| it.condition != Condition::Live).unwrap_or_default();
-                let not_live = self.managers.iter().filter(|it| it.condition != Condition::Live);
-                let verb = if not_live.count() == 1 { "is" } else { "are" };
-                (State::Degraded, format!("degraded: {names} {verb} not live; {standing}"), hint)
+                let that_are = |is_member: bool, what: &str| {
+                    let is_so =
+                        |it: &Manager| it.condition != Condition::Live && it.is_member == is_member;
+                    let verb = if self.managers.iter().filter(|it| is_so(it)).count() == 1 {
+                        "is"
+                    } else {
+                        "are"
+                    };
+                    self.named(is_so).map(|names| format!("{names} {verb} {what}; "))
+                };
+                let absent = [that_are(true, "not live"), that_are(false, "not in Raft")];
+                let absent: String = absent.into_iter().flatten().collect();
+                (State::Degraded, format!("degraded: {absent}{standing}"), hint)
             }
             (_, _, Some(names)) => cannot_see(format!("{names}; {standing}")),
             _ => (State::Healthy, format!("healthy: {standing}"), Hint::default()),
@@ -264,7 +293,7 @@ impl Verdict {
         is_led: bool,
         peer_report: &PeerReport,
         expected: &Expected,
-    ) -> Diagnosis {
+    ) -> Finding {
         let (members, running) = (self.members(), self.count(Manager::runs));
         let needed = majority(members);
         let standing =
@@ -320,7 +349,7 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
         return promotion.hint;
     }
     if snapshot.load_error(name).is_some() {
-        return snapshot.unloadable_hint(name);
+        return unloadable_hint(name);
     }
     if !manager.is_member && nodes.iter().any(|node| node.stands_in_for() == Some(name)) {
         return hint!(
@@ -362,7 +391,7 @@ fn remedy(manager: &Manager, snapshot: &Snapshot, nodes: &[Node], expected: &Exp
     }
 }
 
-fn cannot_see(what: String) -> Diagnosis {
+fn cannot_see(what: String) -> Finding {
     let hint = hint!(
         "check this machine's network, login and pins, and restart nothing yet; on a manager: {}",
         swarmctl!("quorum --local")
@@ -375,7 +404,7 @@ fn split_or_other_cluster(
     snapshot: &Snapshot,
     sides: &[Side],
     expected: &Expected,
-) -> Option<Diagnosis> {
+) -> Option<Finding> {
     let split = |what: String| {
         let hint =
             hint!("deploy nothing; choose the side to keep: {}", swarmctl!("dr --survivor NAME"));

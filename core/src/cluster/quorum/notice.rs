@@ -29,6 +29,7 @@ pub enum Kind {
     RoleChange,
     CaRotation,
     ManagerCannotStart,
+    WorkerDown,
     OperationRunning,
     OperationParked,
     LockUnreadable,

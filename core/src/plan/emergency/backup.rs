@@ -1,7 +1,7 @@
-//! The goal of backing up the Raft state from a follower that the cluster can spare.
+//! The goal of backing up the Raft state from a follower, or from a sole manager.
 
 use super::{Survey, cold_copy};
-use crate::cluster::{Raft, Snapshot};
+use crate::cluster::{Node, Raft, Snapshot};
 use crate::config::Config;
 use crate::plan::guards::cluster::leaderless;
 use crate::plan::guards::services::unfinished_updates;
@@ -13,14 +13,19 @@ use crate::plan::protocol::{
 use crate::plan::record::{ColdCopy, Overrides, Rehearsal};
 use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 
-/// Picks the follower that runs the least, and a stand-in only if there is no other.
-pub fn follower(view: &View) -> Phase<Option<String>> {
+/// Picks the follower that runs the least, and a stand-in only if there is no other. A sole manager
+/// is copied itself, since a pause is far shorter than Raft waits for anyone.
+pub fn source(view: &View) -> Phase<Option<String>> {
     let mut followers = Vec::new();
-    for node in view.raft.live().filter(|node| !node.is_leader()) {
+    for node in view.raft.live().filter(|node| may_be_paused(view, node)) {
         let load = view.containers(&node.hostname)?.map_or(usize::MAX, <[String]>::len);
         followers.push((node.stands_in_for().is_some(), load, &node.hostname));
     }
     Ok(followers.into_iter().min().map(|(.., name)| name.clone()))
+}
+
+fn may_be_paused(view: &View, node: &Node) -> bool {
+    !node.is_leader() || view.raft.members.len() == 1
 }
 
 /// Picks a manager that answers, and the leader only if there is no other.
@@ -48,18 +53,17 @@ pub fn destination_problems(context: &Context) -> Phase<Vec<Problem>> {
     context.check(Inquiry::BackupFolder)
 }
 
-pub fn cannot_spare() -> Problem {
+pub fn no_source() -> Problem {
     Cause::Membership.problem(
-        "the cluster cannot spare a manager: pausing one would cost the quorum",
-        hint!("a backup needs three healthy managers; see: {}", swarmctl!("quorum")),
+        "no follower is live, so there is none to copy",
+        hint!("see why: {}", swarmctl!("quorum")),
     )
 }
 
 fn against_pausing(view: &View, node: &str) -> Vec<Problem> {
     let mut problems = view.unhealthy_managers(None);
     problems.extend(view.unfinished_role_change());
-    problems.extend((view.raft.tolerance().unwrap_or(0) == 0).then(cannot_spare));
-    if view.raft.is_led_by(node) || view.raft.member_named(node).is_none() {
+    if view.raft.member_named(node).is_none_or(|it| !may_be_paused(view, it.node)) {
         problems.push(Cause::Membership.problem(
             format!("{node} is not a follower"),
             hint!("let swarmctl choose one: {}", swarmctl!("backup")),
@@ -76,7 +80,7 @@ pub fn survey(
     let view = context.view().map_err(|why| Step::Refuse(leaderless(&context, &why)))?;
     let node = match named {
         Some(name) => name.clone(),
-        None => follower(&view)?.ok_or_else(cannot_spare)?,
+        None => source(&view)?.ok_or_else(no_source)?,
     };
     let mut survey = Survey::of(&context)?;
     let checks = &mut survey.assessment;
@@ -89,15 +93,32 @@ pub fn survey(
     }
     let form =
         if context.config.backup.recipients.is_empty() { "IN PLAINTEXT" } else { "encrypted" };
+    let stall = if view.raft.members.len() < 3 { ", and a deploy waits up to 2 s" } else { "" };
     survey.steps = vec![
         format!(
-            "pause Docker on {node} while its swarm state is copied; its containers keep running"
+            "pause Docker on {node} while its swarm state is copied; its containers keep running{stall}"
         ),
         format!("store the copy, {form}, in {}", context.config.backup.dir.display()),
         format!("see that {node} is still Reachable"),
     ];
     let rehearsal = rehearses.then_some(Rehearsal::NotPassed);
     Ok((survey, ColdCopy { rehearsal, ..ColdCopy::new(context.snapshot.now, &node, false) }))
+}
+
+/// Backs a sole manager up before the first job, since a second manager that fails costs the quorum.
+pub fn before_growth(context: Context) -> Phase {
+    let (operation, copies) = (context.operation, context.operation.copies());
+    if copies.in_hand.is_some() || copies.ended.iter().any(|copy| copy.failure.is_some()) {
+        return run(context);
+    }
+    let is_due = copies.ended.is_empty() && !operation.has_begun() && !operation.is_aborted;
+    match context.view() {
+        Ok(view) if is_due && view.backs_up_before_growth() => {
+            let node = source(&view)?.ok_or_else(no_source)?;
+            Err(Fact::CopyChosen(ColdCopy::new(context.snapshot.now, &node, false)).into())
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn run(context: Context) -> Phase {
@@ -115,8 +136,8 @@ pub fn run(context: Context) -> Phase {
         let view = context.await_leader()?;
         compare::before::take(&view, &copy.node)?;
         view.await_steady(None)?;
-        if !view.raft.live().any(|node| node.hostname == copy.node && !node.is_leader())
-            && let Some(other) = follower(&view)?
+        if !view.raft.live().any(|node| node.hostname == copy.node && may_be_paused(&view, node))
+            && let Some(other) = source(&view)?
         {
             return Err(Fact::CopyChosen(copy.again(context.snapshot.now, &other)).into());
         }

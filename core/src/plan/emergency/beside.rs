@@ -1,8 +1,16 @@
-//! What `failover` leaves alone, because an operation that is parked beside it counts on it.
+//! What `failover` leaves alone, because the operator or a parked operation counts on it.
 
-use crate::plan::protocol::Context;
+use crate::plan::protocol::{Context, Phase};
 use crate::plan::record::Operation;
 use crate::problem::{Hint, Override, hint};
+
+/// Without a leader, this machine's memory of the managers has to do.
+pub fn is_set_aside(context: &Context, name: &str) -> Phase<bool> {
+    Ok(match context.snapshot.listed_nodes() {
+        Some(nodes) => nodes.iter().any(|node| node.hostname == name && node.is_set_aside()),
+        None => context.peer_report()??.roster.iter().any(|it| it.name == name && it.is_set_aside),
+    })
+}
 
 /// The parked operation that may have stopped this node on purpose.
 pub fn stopped_by<'a>(context: &Context<'a>, name: &String) -> Option<&'a Operation> {

@@ -141,6 +141,7 @@ pub fn propose(
 ) -> Phase<(Recovery, Survey)> {
     let mut recovery = Recovery {
         survivor: survivor.to_owned(),
+        managers: context.config.managers().cloned().collect(),
         source: choices.source.clone(),
         is_split: !led_managers(&context).is_empty(),
         advertise_address: choices.advertise_address.clone(),

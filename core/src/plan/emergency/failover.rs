@@ -1,14 +1,15 @@
-//! The goal of bringing stopped managers back, one at a time. It never forces an election.
+//! The goal of bringing stopped nodes back, one at a time. It never forces an election.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Survey, beside, seats, survey};
+use crate::cluster::diagnosis::{Ailment, Diagnosis};
 use crate::cluster::quorum::{Condition, Manager, State, Verdict};
-use crate::cluster::{HostStatus, SwarmState, hazards, majority, trust_hint};
-use crate::plan::guards::comeback;
-use crate::plan::protocol::{Action, Context, Phase, PowerState, Step, WaitKind};
-use crate::plan::record::{Failover, Restart};
-use crate::problem::{Cause, Hint, Problem, hint, listed, swarmctl};
+use crate::cluster::{HostStatus, SwarmState, dead_node_command, hazards, majority, trust_hint};
+use crate::plan::guards::{comeback, diagnosis};
+use crate::plan::protocol::{Action, Context, Phase, PowerState, Step, WaitKind, refuse_if_any};
+use crate::plan::record::{Cure, Failover, Restart};
+use crate::problem::{Cause, Hint, Problem, hint, listed, shell, swarmctl};
 
 /// How long a remedy may take while a stand-in could have the seat. If the manager comes back
 /// later, the seat goes back to it.
@@ -19,6 +20,7 @@ enum Remedy {
     LeaveAlone,
     Unlock,
     Restart,
+    DropTaskCache,
     PowerOn,
     PowerCycle,
     None(String),
@@ -45,6 +47,12 @@ fn managers(context: &Context, verdict: &Verdict) -> Phase<Vec<String>> {
     Ok(names)
 }
 
+/// A worker can come back only once the managers have.
+fn nodes(context: &Context, verdict: &Verdict) -> Phase<Vec<String>> {
+    let workers = seats::stalled_workers(context).into_iter().cloned();
+    Ok(managers(context, verdict)?.into_iter().chain(workers).collect())
+}
+
 fn remedy(
     context: &Context,
     failover: &Failover,
@@ -63,12 +71,17 @@ fn remedy(
             let mut members = view.raft.members.iter().map(|member| member.node);
             members.any(|node| node.hostname == *name && !node.is_lost_to_peers())
         }
-        None => peer_report.running.contains(name),
+        None => peer_report.running.contains(name) && !peer_report.closed.contains(name),
     };
     let engine = status.engine().ok();
     let is_locked = context.snapshot.is_locked(name);
     if peers_reach_it && !is_locked {
         return Ok(Remedy::LeaveAlone);
+    }
+    if failover.is_unattended && beside::is_set_aside(context, name)? {
+        return none(
+            "it is drained or must not be disrupted, so it may have been stopped on purpose",
+        );
     }
     if failover.is_unattended && !failover.overdue.contains(name) {
         return none("it has not been down for long enough");
@@ -97,21 +110,31 @@ fn remedy(
         Ok(_) => {}
         Err(problem) => return none(&format!("it may be fenced ({})", problem.message)),
     }
+    // The host need not be examined in each turn of the wait for it.
+    let is_awaited = context.operation.restarts().iter().any(|restart| restart.node == *name);
+    let is_examined = status.presents_pinned_key() && (is_locked || !is_awaited);
+    match if is_examined { diagnosis::of(context, name)? } else { None } {
+        Some(found) if !found.cause.is_for_failover() => return none(&found.message),
+        Some(found) if found.cause == Ailment::TaskCache => return Ok(Remedy::DropTaskCache),
+        _ => {}
+    }
+    let is_worker = view.is_some() && seats::stalled_workers(context).contains(&name);
     match engine {
         _ if is_locked => return Ok(Remedy::Unlock),
-        // Of all the causes, only a full disk can have passed.
-        Some(engine) if let Some(why) = engine.load_error() => {
-            return if why.contains("no space left") { restart(context, name) } else { none(why) };
-        }
         Some(engine)
             if engine.state == SwarmState::Inactive
-                || (engine.state == SwarmState::Active && !engine.is_manager) =>
+                || (engine.state == SwarmState::Active && !engine.is_manager && !is_worker) =>
         {
             return none("it is no longer a manager");
+        }
+        // Its tasks may still serve, and a restart mends no network.
+        Some(engine) if is_worker && failover.is_unattended && engine.load_error().is_none() => {
+            return none("its Docker runs");
         }
         _ if status.presents_pinned_key() => {
             let is_unproven = view.is_none()
                 && !peer_report.silent.contains(name)
+                && context.snapshot.load_error(name).is_none()
                 && (engine.is_some() || peer_report.awake.contains(name));
             return if is_unproven {
                 none("its Docker runs, and no host could probe its Raft port")
@@ -158,12 +181,15 @@ pub fn survey(context: Context, failover: &Failover) -> Phase<Survey> {
         survey.assessment.judge("managers", [split(&verdict)]);
         return Ok(survey);
     }
-    for name in managers(&context, &verdict)? {
+    for name in nodes(&context, &verdict)? {
         let stopping = survey.stopping(&name);
         survey.steps.push(match remedy(&context, failover, &verdict, &name)? {
             Remedy::LeaveAlone | Remedy::None(_) => continue,
             Remedy::Unlock => format!("unlock {name}"),
             Remedy::Restart => format!("restart Docker on {name}; {stopping}"),
+            Remedy::DropTaskCache => {
+                format!("delete the damaged cache of tasks on {name}, and restart Docker there")
+            }
             Remedy::PowerOn => format!("power on {name}"),
             Remedy::PowerCycle => format!("power {name} off and on; {stopping}"),
         });
@@ -171,11 +197,27 @@ pub fn survey(context: Context, failover: &Failover) -> Phase<Survey> {
     if failover.may_move_seats {
         survey.steps.extend(seats::steps(context, failover)?);
     }
-    if survey.steps.is_empty()
-        && verdict.state != State::Healthy
-        && let Step::Refuse(problems) = conclusion(&context, failover, &verdict)?
-    {
-        survey.assessment.judge("managers", problems);
+    if survey.steps.is_empty() {
+        let refusal = match verdict.state {
+            State::Healthy => require_workers(&context, failover).err(),
+            _ => Some(conclusion(&context, failover, &verdict)?),
+        };
+        match refusal {
+            Some(Step::Refuse(problems)) => survey.assessment.judge("managers", problems),
+            Some(look @ Step::Look(_)) => return Err(look),
+            _ => {}
+        }
+    }
+    let mut listed = context.snapshot.listed_nodes().unwrap_or_default().iter();
+    if !failover.is_unattended && listed.any(|it| it.is_plain_worker() && it.is_lost_to_peers()) {
+        let beyond_reach =
+            diagnosis::of_all(&context)?.into_iter().filter(|it| !it.cause.is_of_host());
+        let of_workers = beyond_reach
+            .filter(|it| it.cause == Ailment::StaleRecord || !context.config.is_manager(&it.node));
+        let flags = &context.config.swarm_flags;
+        survey
+            .notes
+            .extend(of_workers.map(|it| format!("{}; {}", it.message, it.hint.render(flags))));
     }
     Ok(survey)
 }
@@ -208,7 +250,7 @@ pub fn run(context: Context, failover: &Failover) -> Phase {
     let are_all_live =
         verdict.has_quorum && verdict.count(|it| it.condition != Condition::Live) == 0;
     if verdict.state == State::Healthy || (failover.is_unattended && are_all_live) {
-        return Ok(());
+        return require_workers(&context, failover);
     }
     if failover.has_moved_seats {
         context.await_leader()?.await_calm()?;
@@ -216,15 +258,37 @@ pub fn run(context: Context, failover: &Failover) -> Phase {
     Err(conclusion(&context, failover, &verdict)?)
 }
 
+/// Refuses while a worker is out of the swarm although its host answers.
+fn require_workers(context: &Context, failover: &Failover) -> Phase {
+    let mut problems = Vec::new();
+    for name in seats::stalled_workers(context) {
+        let is_left_alone = failover.is_unattended && !failover.overdue.contains(name);
+        let Some(found) = diagnosis::of(context, name)?.filter(|_| !is_left_alone) else {
+            continue;
+        };
+        let was_restarted = context.operation.restarts().iter().any(|it| it.node == *name);
+        let hint = match beside::stopped_by(context, name) {
+            Some(parked) if failover.is_unattended => beside::hint(parked),
+            _ if was_restarted && found.cause.is_for_failover() => hint!(
+                "a restart has not helped; read `{}` on {name}; if it is beyond repair, power it \
+                 off, then: {}",
+                shell!("journalctl -b -u docker"),
+                dead_node_command(name, false)
+            ),
+            _ => found.hint,
+        };
+        problems.push(Cause::Membership.problem(found.message, hint));
+    }
+    refuse_if_any(problems)
+}
+
 fn try_remedies(context: Context, failover: &Failover) -> Phase {
     let verdict = survey::verdict(&context)?;
-    match verdict.state {
-        State::Healthy => return Ok(()),
-        State::Split => return Err(split(&verdict).into()),
-        _ => {}
+    if verdict.state == State::Split {
+        return Err(split(&verdict).into());
     }
     let mut remedies = Vec::new();
-    for name in managers(&context, &verdict)? {
+    for name in nodes(&context, &verdict)? {
         remedies.push((remedy(&context, failover, &verdict, &name)?, name));
     }
     // An unlock that no quorum follows leaves dockerd hanging.
@@ -240,6 +304,7 @@ fn try_remedies(context: Context, failover: &Failover) -> Phase {
         let power_off = Action::PowerOff { node: node.clone() };
         return Err(match remedy {
             Remedy::Restart => Action::RestartDocker { node }.into(),
+            Remedy::DropTaskCache => Action::Cure { node, cure: Cure::DropTaskCache }.into(),
             Remedy::PowerOn => Action::PowerOn { node }.into(),
             Remedy::PowerCycle if !context.evidence.has_tried(&power_off) => power_off.into(),
             Remedy::PowerCycle => {
@@ -266,7 +331,10 @@ fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict)
     };
     let is_live = match context.view() {
         Ok(view) if view.raft.is_lent(node) && seats::returned(&view, node)?.is_some() => true,
-        Ok(view) => view.raft.is_live(node),
+        Ok(view) if context.config.is_manager(node) || view.raft.member_named(node).is_some() => {
+            view.raft.is_live(node)
+        }
+        Ok(view) => view.own_node(node).is_some_and(|it| !it.is_lost_to_peers()),
         Err(_) => false,
     };
     let can_lend = failover.is_unattended
@@ -281,6 +349,14 @@ fn await_last_restart(context: &Context, failover: &Failover, verdict: &Verdict)
     Err(WaitKind::Restart.wait(format!("{node} to come back"), swarmctl!("quorum")))
 }
 
+/// Whether curing these could give the managers a majority.
+fn is_worth_trying(verdict: &Verdict, found: &[Diagnosis]) -> bool {
+    let needs_peers = |it: &&Diagnosis| matches!(it.cause, Ailment::DamagedState | Ailment::Left);
+    let curable = found.iter().filter(|it| verdict.members() == 1 || !needs_peers(it));
+    let is_cured = |name: &String| curable.clone().any(|it| it.node == *name);
+    verdict.count(|it| is_up(it) || is_cured(&it.name)) >= majority(verdict.members())
+}
+
 /// Explains what is still wrong once there is nothing more to restart.
 fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phase<Step> {
     let (mut missing, mut reasons, mut cures) = (Vec::new(), String::new(), Vec::new());
@@ -290,12 +366,16 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
             Remedy::None(why) => why,
             _ => "it did not come back".into(),
         };
-        reasons += &format!("\n{name}: {why}");
-        if let Some(cause) = comeback::why_down(context, &name)? {
-            if cause.message != why {
-                reasons += &format!("\n{}", cause.message);
-            }
-            cures.push(cause.hint);
+        let found = match context.snapshot.answers(&name) {
+            true => diagnosis::of(context, &name)?,
+            false => None,
+        };
+        if found.as_ref().is_none_or(|it| it.message != why) {
+            reasons += &format!("\n{name}: {why}");
+        }
+        if let Some(found) = found {
+            reasons += &format!("\n{}", found.message);
+            cures.extend((!found.cause.is_for_failover()).then_some(found));
         }
         missing.push(name);
     }
@@ -309,26 +389,28 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
         }
     }
     Ok(match (missing.first(), verdict.state) {
-        // If every cause is known, nothing need be given up.
-        _ if !cures.is_empty() && cures.len() >= missing.len() => {
+        // Where a cause is known, nothing need be given up.
+        _ if let Some(first) = cures.iter().min_by_key(|it| it.cause)
+            && (verdict.has_quorum || is_worth_trying(verdict, &cures)) =>
+        {
             let cause = if verdict.has_quorum { Cause::Membership } else { Cause::QuorumLost };
-            let cures = Hint::join(cures, "; ");
-            cause.refuse(
-                message,
-                hint!("{}; then restart Docker there, and: {}", cures, swarmctl!("failover")),
-            )
+            cause.refuse(message, &first.hint)
         }
         (_, State::CannotSee | State::WrongKey) if !verdict.is_lost => {
             Cause::Membership.refuse(message, &verdict.hint)
-        }
-        (Some(name), _) if verdict.has_quorum && context.snapshot.load_error(name).is_some() => {
-            Cause::Membership.refuse(message, context.snapshot.unloadable_hint(name))
         }
         (Some(name), _)
             if verdict.has_quorum
                 && context.snapshot.engine(name).is_ok()
                 && verdict.managers.iter().any(|it| it.name == *name && !it.is_member) =>
         {
+            if let Ok(view) = context.view()
+                && let Some(closed) = seats::closed_port(&view, name)?
+            {
+                return Ok(
+                    Cause::Membership.refuse(format!("{message}\n{}", closed.message), closed.hint)
+                );
+            }
             if !failover.may_move_seats {
                 return Ok(Cause::Lock.refuse(
                     format!("{message}\nno seat is moved while another operation has the lock"),

@@ -8,6 +8,7 @@ pub mod choose;
 mod cold_copy;
 mod disks;
 pub mod failover;
+pub mod mend;
 mod outline;
 pub mod recover;
 mod regrow;
@@ -15,6 +16,7 @@ pub mod seats;
 mod services;
 mod survey;
 mod survivor;
+pub mod triage;
 mod trust;
 
 pub use cold_copy::UNLOCK_KEY_HINT;

@@ -306,10 +306,7 @@ fn fresh_backup(context: &Context, recovery: &Recovery) -> Phase {
         let command = swarmctl!("backup --recipient KEY").line("");
         return Err(left_open(Item::Backup, &format!("taken: run `{command}`")));
     }
-    if view.raft.members.len() < 3 {
-        return Err(left_open(Item::Backup, "taken: a backup needs three managers"));
-    }
     refuse_if_any(backup::destination_problems(context)?)?;
-    let node = backup::follower(&view)?.ok_or_else(backup::cannot_spare)?;
+    let node = backup::source(&view)?.ok_or_else(backup::no_source)?;
     Err(Fact::CopyChosen(ColdCopy::new(context.snapshot.now, &node, false)).into())
 }

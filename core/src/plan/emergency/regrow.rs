@@ -1,5 +1,7 @@
 //! From a recovered leader back to the configured managers, with the workers attached.
 
+use std::collections::BTreeSet;
+
 use super::checklist::{checked, left_open};
 use crate::cluster::{Node, NodeState, Role, STANDS_IN_FOR, SwarmState};
 use crate::plan::guards::server;
@@ -108,7 +110,9 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
     let is_missing = |name: &&String| {
         recovery.lost.contains_key(*name) && view.raft.member_named(name).is_none()
     };
-    let missing: Vec<_> = context.config.managers().filter(is_missing).collect();
+    let found = recovery.managers.iter().filter(|name| !context.config.lists(name));
+    let all: BTreeSet<_> = context.config.managers().chain(found).collect();
+    let missing: Vec<_> = all.into_iter().filter(is_missing).collect();
     // The quickest way to a further manager goes first.
     let mut next = missing.iter().find(|name| recovery.keeps_server(name));
     if next.is_none() {

@@ -7,13 +7,14 @@ use crate::cluster::quorum::{Condition, Manager, State};
 use crate::cluster::{HostStatus, Node};
 use crate::plan::guards::{engine_bugs, promotion};
 use crate::plan::phases::{seat_loan, stand_in, tie};
-use crate::plan::protocol::{Action, Context, Phase, View};
+use crate::plan::protocol::{Action, Context, Inquiry, Phase, View};
 use crate::plan::record::Failover;
+use crate::problem::Problem;
 
-/// The managers that both we and their peers find down. One that we merely cannot see is not.
+/// The nodes that both we and their peers find down. One that we merely cannot see is not.
 pub fn down(context: Context) -> Phase<BTreeSet<String>> {
     let verdict = survey::verdict(&context)?;
-    Ok(match (verdict.state, context.view()) {
+    let mut down: BTreeSet<_> = match (verdict.state, context.view()) {
         (
             State::CannotSee | State::WrongKey | State::Split | State::Election | State::Healthy,
             _,
@@ -31,7 +32,26 @@ pub fn down(context: Context) -> Phase<BTreeSet<String>> {
             });
             down.map(|it| it.name.clone()).collect()
         }
-    })
+    };
+    for name in stalled_workers(&context) {
+        if !beside::is_set_aside(&context, name)? {
+            down.insert(name.clone());
+        }
+    }
+    Ok(down)
+}
+
+/// The workers that the swarm has lost, although their hosts answer.
+pub fn stalled_workers<'a>(context: &Context<'a>) -> Vec<&'a String> {
+    let (snapshot, Ok(view)) = (context.snapshot, context.view()) else { return Vec::new() };
+    let is_stalled = |name: &&String| {
+        let mut records = view.raft.nodes.iter().filter(|node| node.hostname == **name);
+        snapshot.answers(name)
+            && view.raft.lists(name)
+            && !view.raft.is_lent(name)
+            && records.all(|node| node.is_plain_worker() && node.is_lost_to_peers())
+    };
+    snapshot.hosts.keys().filter(is_stalled).collect()
 }
 
 /// Whether a manager is not live, and has no stand-in.
@@ -61,7 +81,14 @@ pub fn returned<'a>(view: &View<'a>, owner: &str) -> Phase<Option<&'a Node>> {
     let is_fit = is_worker
         && stand_in::unfit_for_raft(view, owner)?.is_none()
         && view.has_worker_certificate(owner)? == Ok(&true);
+    let is_fit = is_fit && closed_port(view, owner)?.is_none();
     Ok(view.own_node(owner).filter(|_| is_fit))
+}
+
+/// Promoted behind a closed port, a node never enters Raft, and Docker cannot demote it again.
+pub fn closed_port(view: &View, name: &str) -> Phase<Option<Problem>> {
+    let Some(via) = view.join_via(name) else { return Ok(None) };
+    Ok(view.check(Inquiry::RaftPort { node: name.into(), via })?.into_iter().next())
 }
 
 fn fit_stand_in<'a>(view: &View<'a>, owner: &String) -> Phase<Option<&'a Node>> {
@@ -92,7 +119,8 @@ enum Move<'a> {
 fn moves<'a>(view: &View<'a>, failover: &Failover) -> Phase<Vec<Move<'a>>> {
     let mut moves = Vec::new();
     for (stand_in, owner) in view.raft.loans().filter(|loan| !is_frozen(view, loan)) {
-        if let Some(node) = returned(view, owner)? {
+        let is_kept_out = failover.is_unattended && beside::is_set_aside(view, owner)?;
+        if !is_kept_out && let Some(node) = returned(view, owner)? {
             moves.push(Move::Return(node));
         } else if view.raft.is_live(owner) {
             moves.push(Move::Release(stand_in));
@@ -103,8 +131,9 @@ fn moves<'a>(view: &View<'a>, failover: &Failover) -> Phase<Vec<Move<'a>>> {
             moves.push(Move::Lend { stand_in, owner, absent: None });
         }
     }
-    let is_overdue =
-        |node: &&Node| failover.overdue.contains(&node.hostname) && is_absent(view, node);
+    let is_overdue = |node: &&Node| {
+        failover.overdue.contains(&node.hostname) && is_absent(view, node) && !node.is_set_aside()
+    };
     for absent in view.raft.members.iter().map(|member| member.node).filter(is_overdue) {
         let owner = absent.stands_in_for().unwrap_or(&absent.hostname);
         if !is_frozen(view, &(absent, owner))

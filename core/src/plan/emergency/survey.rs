@@ -16,6 +16,9 @@ pub struct Survey {
     pub hosts: Vec<Host>,
     /// What will be done, in order.
     pub steps: Vec<String>,
+    /// What the operator should know before agreeing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     #[serde(skip)]
     pub assessment: Assessment,
 }

@@ -9,13 +9,13 @@ use super::startup::{Prospect, Prospects};
 use super::staying;
 use crate::cluster::needs::Lack;
 use crate::cluster::placement::{self, Effect, Misfit};
-use crate::cluster::{Labels, Mode, Node, Service, Workloads};
+use crate::cluster::{DO_NOT_DISRUPT, is_set};
+use crate::cluster::{Mode, Node, Service, Workloads};
 use crate::config::Config;
 use crate::plan::protocol::{Counterpart, LocalItem};
 use crate::plan::record::{LocalKind, Overrides};
 use crate::problem::{Cause, Hint, Override, Problem, hint, listed, quoted, shell, swarmctl};
 
-pub const DO_NOT_DISRUPT: &str = "swarmctl.do-not-disrupt";
 pub const OUT_OF_RESTARTS: &str = "it has used up its restart attempts, and a drain counts as one";
 const MOST_NODES_NAMED: usize = 10;
 
@@ -244,10 +244,6 @@ impl Blocker {
         let or_pass = self.flag.map(|flag| hint!("; or pass {}", flag.of(&self.subject)));
         cause.problem(&self.message, hint!("{}{}", &self.remedy, or_pass.unwrap_or_default()))
     }
-}
-
-pub fn is_set(labels: &Labels, key: &str) -> bool {
-    labels.get(key).is_some_and(|value| !value.trim().eq_ignore_ascii_case("false"))
 }
 
 fn stranded(

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 
 use super::assessment::Assessment;
+use super::diagnosis;
+use crate::cluster::diagnosis::Ailment;
 use crate::cluster::hazards::{self, AllHostFacts, Hazard, Kind, Restart};
 use crate::cluster::{NodeState, SwarmState};
 use crate::plan::protocol::{Action, Context, Phase, Step, Wait, WaitKind, refuse_if_any};
 use crate::plan::record::{JobRequest, Membership, Reboot};
-use crate::problem::{Hint, Override, Problem, hint, swarmctl};
+use crate::problem::{Cause, Hint, Override, Problem, hint, swarmctl};
 
 /// A node whose Docker runs is Ready within this time, unless something is wrong.
 const USUAL_RETURN: SignedDuration = SignedDuration::from_secs(10);
@@ -59,14 +61,6 @@ pub fn obstacles(context: &Context, name: &str, restart: Restart) -> Phase<Vec<H
     Ok(found)
 }
 
-/// The cause and the cure, for a host that answers while its Docker is not in the swarm.
-pub fn why_down(context: &Context, name: &str) -> Phase<Option<Hazard>> {
-    if !context.snapshot.answers(name) {
-        return Ok(None);
-    }
-    Ok(hazards::why_down(name, facts(context, [name.to_owned()].into())?, context.snapshot))
-}
-
 fn restart_in(job: &JobRequest) -> Option<Restart> {
     match &job.maintenance {
         // An upgrade of Docker's package restarts it.
@@ -106,6 +100,7 @@ fn restarted_by(action: &Action) -> Option<(&String, Restart)> {
     }
     if let Action::RestartDocker { node }
     | Action::RestartSurvivor { node }
+    | Action::Cure { node, .. }
     | Action::UnlockOnDisk { node }
     | Action::RestoreState { node, .. }
     | Action::SetStateAside { node, .. } = action
@@ -150,18 +145,19 @@ fn explain_absence(context: &Context, wait: &Wait) -> Phase {
     if wait.kind != WaitKind::Boot || !is_due_back || !(has_failed || (is_overdue && !is_ready)) {
         return Ok(());
     }
-    let Some(cause) = why_down(context, name)? else { return Ok(()) };
-    let hint = hint!(
-        "{}; then restart Docker there, and go on: {}",
-        &cause.hint,
-        context.operation.command_to_go_on()
-    );
+    let cause = diagnosis::of(context, name)?.filter(|it| it.cause.is_of_host());
+    let Some(cause) = cause.filter(|it| it.cause != Ailment::Stopped) else { return Ok(()) };
+    let go_on = context.operation.command_to_go_on();
+    let hint = match &cause.by_hand {
+        Some(by_hand) => hint!("{}; then restart Docker there, and go on: {}", by_hand, go_on),
+        None => hint!("{}; then go on: {}", &cause.hint, go_on),
+    };
     let mut own = facts(context, [name.clone()].into())?.get(name).into_iter().flatten();
     let has_given_up = state == Some(SwarmState::Inactive)
         || own.any(|it| it.daemon.start_failure(name).is_some());
     // A clock may yet be set, but no setting mends itself.
-    Err(match has_given_up && cause.kind.concerns(Restart::Daemon) {
-        true => cause.problem().with_hint(hint).into(),
+    Err(match has_given_up && cause.cause == Ailment::Settings {
+        true => Cause::Hazard.refuse(cause.message, hint),
         false => Step::Wait(Wait { reason: Some(cause.message), hint, ..wait.clone() }),
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::assessment::Assessment;
 use super::comeback::{is_accepted, refusal, ways_on};
-use super::startup;
+use super::{diagnosis, startup};
 use crate::cluster::hazards::addresses::{Addresses, Demand};
 use crate::cluster::hazards::{self, Hazard, Hazards, Kind, shares, unfinished};
 use crate::cluster::{Availability, Mode, Node, Role, Service, Workloads, placement};
@@ -31,13 +31,15 @@ pub fn everywhere(context: &Context, nodes: &[Node], workloads: &Workloads) -> P
         let is_down = |it: &Hazard| it.kind == Kind::NodeState && it.is_at(name);
         // The cause takes the place of its effect, whose hint may not be the cure.
         if let Some(effect) = found.iter_mut().find(|it| is_down(it))
-            && let Some(cause) = hazards::why_down(name, facts, snapshot)
+            && let Some(cause) = diagnosis::of(context, name)?
         {
-            own.retain(|hazard| *hazard != cause);
-            *effect = Hazard {
-                message: format!("{name} is out of the swarm: {}", cause.message),
-                ..cause
-            };
+            let hazard =
+                own.iter().position(|it| it.message == cause.message).map(|it| own.remove(it));
+            let (kind, severity) =
+                hazard.map_or((effect.kind, effect.severity), |it| (it.kind, it.severity));
+            let message = format!("{name} is out of the swarm: {}", cause.message);
+            *effect =
+                Hazard { kind, severity, node: Some(name.clone()), message, hint: cause.hint };
         }
         found.extend(own);
     }

@@ -5,10 +5,11 @@ use jiff::SignedDuration;
 use super::promotion;
 use crate::cluster::hazards::unfinished;
 use crate::cluster::{
-    HostStatus, Member, Node, NodeId, NodeState, Service, Task, TaskState, survivable, trust_hint,
+    HostStatus, Member, Node, NodeId, NodeState, Service, SwarmState, Task, TaskState, survivable, trust_hint,
+    unloadable_hint,
 };
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
-use crate::plan::record::{Membership, Proposal, Repair};
+use crate::plan::record::{Proposal, Repair};
 use crate::problem::{Cause, Command, Hint, Override, Problem, hint, quoted, shell, swarmctl};
 use crate::text::one_line;
 
@@ -32,10 +33,12 @@ impl View<'_> {
         // Of two that need a repair, one has to go first.
         let is_repair = self.overrides().has(Override::Dead)
             || self.operation.rules().repair == Repair::OfDamagedNodes;
-        if is_repair
-            && member.node.is_lost_to_peers()
-            && self.snapshot.load_error(&member.node.hostname).is_some()
-        {
+        let name = &member.node.hostname;
+        let has_no_state = (self.snapshot.engine(name))
+            .is_ok_and(|it| matches!(it.state, SwarmState::Error | SwarmState::Inactive));
+        let is_patient = self.operation.rules().repair == Repair::OfDamagedNodes
+            && self.operation.queue.iter().any(|job| job.node == *name);
+        if is_patient || (is_repair && member.node.is_lost_to_peers() && has_no_state) {
             return true;
         }
         let mut replacements = self.operation.current.iter().chain(&self.operation.done);
@@ -100,8 +103,9 @@ impl View<'_> {
                 )
             }
             Some(HostStatus::Unpinned(_)) => trust_hint(name),
-            Some(_) if self.snapshot.load_error(name).is_some() => {
-                self.snapshot.unloadable_hint(name)
+            Some(_) if self.snapshot.load_error(name).is_some() => unloadable_hint(name),
+            Some(HostStatus::Up(engine)) if engine.state == SwarmState::Inactive => {
+                hint!("it has left the swarm, so join it again: {}", swarmctl!("rejoin", name))
             }
             // The hint gives the ID: the name may mean another node by the time that it is typed.
             Some(_) if let Some(id) = self.troubled_stand_in(name) => {
@@ -114,9 +118,8 @@ impl View<'_> {
                 hint!("check {}", self.config.login_settings(name))
             }
             Some(_) => hint!(
-                "look at Docker on {name}: {}; {}",
-                shell!("systemctl status docker"),
-                shell!("journalctl -u docker")
+                "look at Docker on {name}; this names the cause, and mends what it can: {}",
+                swarmctl!("failover")
             ),
             None => {
                 hint!("add {} to swarmctl.toml, so that its host can be asked", one_line(name))
@@ -207,8 +210,8 @@ impl View<'_> {
                 || self.operation.rules().expects_missing_managers)
                 && !self.raft.lists(name);
             let mut jobs = self.operation.proposals();
-            let rejoins =
-                jobs.any(|it| it.node == *name && it.needs().membership == Membership::OtherId);
+            let rejoins = self.operation.rules().repair == Repair::OfDamagedNodes
+                && jobs.any(|it| it.node == *name);
             changes_role(name)
                 || rejoins
                 || self.raft.is_lent(name)
@@ -260,7 +263,7 @@ impl View<'_> {
             return self.after_second_look(promotion.hint);
         }
         if engine.load_error().is_some() {
-            return self.snapshot.unloadable_hint(name);
+            return unloadable_hint(name);
         }
         match engine.node_id.as_ref().and_then(|id| self.raft.node(id)) {
             Some(node) if let Some(mislisting) = self.snapshot.mislisting_of(node) => {
@@ -356,6 +359,12 @@ impl View<'_> {
         (members == 1 && !self.overrides().has(Override::GrowFromOne)).then(grows_from_one)
     }
 
+    pub fn backs_up_before_growth(&self) -> bool {
+        self.raft.members.len() == 1
+            && self.overrides().has(Override::GrowFromOne)
+            && !self.config.backup.recipients.is_empty()
+    }
+
     /// Waits until the quorum would survive even if `name` failed once promoted.
     pub fn await_room_in_raft(&self, name: &str) -> Phase {
         self.await_one_change_at_a_time()?;
@@ -444,8 +453,10 @@ fn grows_from_one() -> Problem {
     Cause::Membership.problem(
         "the cluster would grow from one manager to two, where a failed newcomer costs the quorum",
         hint!(
-            "back up /var/lib/docker/swarm on the manager, with Docker stopped, then pass {}",
-            Override::GrowFromOne
+            "pass {}, which first takes a backup if `backup.recipients` is set; else take one \
+             yourself: {}",
+            Override::GrowFromOne,
+            swarmctl!("backup --recipient KEY")
         ),
     )
 }

@@ -8,6 +8,7 @@ pub mod consent;
 pub mod data;
 pub mod dependents;
 pub mod deploys;
+pub mod diagnosis;
 pub mod engine_bugs;
 pub mod forecast;
 pub mod hazards;

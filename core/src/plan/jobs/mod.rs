@@ -11,6 +11,7 @@ pub mod rejoin;
 pub mod rekey;
 pub mod remove;
 pub mod replace;
+pub mod reseat;
 pub mod resize;
 mod retire;
 pub mod roll;
@@ -44,6 +45,7 @@ fn definition(job: Job) -> &'static Definition {
         Job::Promote | Job::Demote => &resize::DEFINITION,
         Job::Roll => &roll::DEFINITION,
         Job::Rejoin => &rejoin::DEFINITION,
+        Job::Reseat => &reseat::DEFINITION,
         Job::Rekey => &rekey::DEFINITION,
     }
 }

@@ -47,15 +47,15 @@ fn phases(view: &View, work: &JobRecord) -> Phase {
     verify::cluster(view, work)
 }
 
-/// The state is set aside last, when the swarm has proved that it works without it.
+/// The record is removed only once Docker has started without its state.
 pub fn readmit(view: &View, work: &JobRecord) -> Phase {
     let (name, old_id) = (work.node(), &work.old.node_id);
-    if let Some(node) = view.raft.node(old_id) {
+    let record = view.raft.node(old_id);
+    if let Some(node) = record {
         view.await_steady(Some(old_id))?;
         if node.role == Role::Manager && node.seat.is_some() {
             return view.demote(node);
         }
-        return Err(Action::Remove(node.into()).into());
     }
     if work.admission.new_node_id.is_none() {
         let engine =
@@ -63,6 +63,7 @@ pub fn readmit(view: &View, work: &JobRecord) -> Phase {
         if engine.load_error().is_some() {
             return Err(Action::SetStateAside { node: name.clone(), even_if_loaded: false }.into());
         }
+        record.map_or(Ok(()), |node| Err(Action::Remove(node.into())))?;
         leave::if_removed(view, work, old_id)?;
     }
     admit::run(view, work, JoinMethod::OverSsh)
@@ -120,11 +121,11 @@ fn obstacles(view: &View, node: &Node, name: &str) -> Phase<Vec<Problem>> {
 fn steps(plan: &Plan) -> Vec<String> {
     let node = &plan.proposal.node;
     vec![
-        format!("remove the record of {node} from the swarm"),
         format!(
             "on {node}, rename Docker's folder swarm to swarm.set-aside and restart Docker, which \
              stops its containers; its volumes stay"
         ),
+        format!("remove the record of {node} from the swarm"),
         format!("join {node} again under a new node ID, restore its labels{}", plan.promotion()),
         "delete swarm.set-aside, and verify the services and the overlay networks".into(),
     ]

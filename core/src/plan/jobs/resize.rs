@@ -54,12 +54,14 @@ pub fn wanted(context: Context, count: usize, named: &[String]) -> Phase<Vec<Job
     }
     if candidates.len() < changes || (!named.is_empty() && named.len() != changes) {
         let kind = if shrinks { "managers" } else { "workers" };
+        let found = match named {
+            [] if shrinks => format!("swarmctl knows only {}", candidates.len()),
+            [] => "swarmctl does not choose them, since a manager sees every secret".into(),
+            _ if named.len() != changes => format!("you have named {}", named.len()),
+            _ => format!("only {} of those that you have named are {kind}", candidates.len()),
+        };
         return Err(Cause::Membership.refuse(
-            format!(
-                "going from {now} managers to {count} takes {changes} {kind}, and {} can be \
-                     used",
-                candidates.len()
-            ),
+            format!("going from {now} to {count} managers takes {changes} {kind}, and {found}"),
             hint!(
                 "name {changes} {kind}: {}",
                 swarmctl!("managers", &count.to_string(), "NODE...")

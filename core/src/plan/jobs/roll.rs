@@ -22,7 +22,7 @@ use crate::plan::protocol::{
     Action, Context, Fact, Inquiry, KeyFit, Phase, View, WaitKind, wait_out,
 };
 use crate::plan::record::{Deferral, JobRecord, JobRequest, Maintenance, Proposal, Reboot};
-use crate::problem::{Cause, Command, Problem, hint, listed, quoted, swarmctl};
+use crate::problem::{Cause, Command, Override, Problem, hint, listed, quoted, swarmctl};
 use crate::text::one_line;
 
 pub const DEFINITION: Definition = Definition {
@@ -149,7 +149,7 @@ fn step_down_meanwhile(view: &View, work: &JobRecord, node: &Node) -> Phase {
 /// A demoted node gets its new certificate some seconds after it has left Raft. If Docker starts
 /// with the old one, it joins Raft again as a member that Swarm neither lists as a manager nor
 /// removes.
-fn await_worker_certificate(view: &View, name: &str) -> Phase {
+pub(super) fn await_worker_certificate(view: &View, name: &str) -> Phase {
     let is_worker = view.snapshot.engine(name).is_ok_and(|engine| !engine.is_manager);
     if is_worker && *view.has_worker_certificate(name)?? {
         return Ok(());
@@ -167,7 +167,11 @@ fn await_spare(view: &View, node: &Node) -> Phase {
     view.await_one_change_at_a_time()?;
     view.await_healthy(Some(&node.id))?;
     let others = view.raft.live().filter(|other| other.id != node.id).count();
-    match others < majority(view.raft.members.len()) {
+    let is_planned =
+        view.operation.current.as_ref().is_some_and(|it| it.approved.forecast.is_sole_manager);
+    match others < majority(view.raft.members.len())
+        && !(is_planned && view.raft.members.len() == 1)
+    {
         true => Err(costs_quorum(&node.hostname).into()),
         false => Ok(()),
     }
@@ -176,7 +180,9 @@ fn await_spare(view: &View, node: &Node) -> Phase {
 fn costs_quorum(name: &str) -> Problem {
     Cause::Membership.problem(
         format!("the swarm would have no quorum while {name} is down"),
-        "name a healthy worker to stand in, with --stand-in WORKER or in `cluster.stand_ins`",
+        hint!(
+            "name a healthy worker to stand in, with --stand-in WORKER or in `cluster.stand_ins`"
+        ),
     )
 }
 
@@ -378,14 +384,23 @@ fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Vec<Pr
     if others.is_multiple_of(2) {
         (proposal.forecast.stand_in, proposal.forecast.unfit_stand_ins) = stand_in::choose(view)?;
     }
-    // A sole manager is refused without a stand-in. The rest is checked as if it had the one that
-    // the hint proposes, so that following the hint leads to no further refusal.
-    let mut problems = Vec::new();
-    if let Some(worker) = stand_in::candidate(view).filter(|_| others == 0) {
-        let mut problem = costs_quorum(&node.hostname);
-        problem.hint.push(hint!("; for example: {}", Command::AgainWithStandIn(worker.clone())));
-        problems.push(problem);
-        proposal.forecast.stand_in = Some(worker.clone());
+    let name = &node.hostname;
+    let is_alone = view.raft.nodes.iter().all(|it| it.id == node.id || it.state == NodeState::Down);
+    if others == 0 && proposal.forecast.stand_in.is_none() {
+        proposal.forecast.is_sole_manager = true;
+        proposal.forecast.warnings.insert(format!(
+            "{name} is the only manager, so nothing is deployed or rescheduled until it is back"
+        ));
+        if is_alone || view.overrides().has(Override::NoStandIn) {
+            return Ok(Vec::new());
+        }
+        let mut problem = costs_quorum(name);
+        if let Some(worker) = stand_in::candidate(view) {
+            let flags = Command::AgainWithStandIn(worker.clone());
+            problem.hint.push(hint!("; for example: {}", flags));
+        }
+        problem.hint.push(hint!("; or accept that with {}", Override::NoStandIn));
+        return Ok(vec![problem]);
     }
     proposal.forecast.steps_down =
         proposal.forecast.stand_in.is_some() || !others.is_multiple_of(2);
@@ -395,8 +410,7 @@ fn judge_seat(view: &View, node: &Node, proposal: &mut Proposal) -> Phase<Vec<Pr
         return Ok(vec![costs_quorum(&node.hostname)]);
     };
     proposal.forecast.tolerance_meanwhile = tolerance;
-    problems.extend(view.growth_from(seats));
-    Ok(problems)
+    Ok(Vec::from_iter(view.growth_from(seats)))
 }
 
 fn steps(plan: &Plan) -> Vec<String> {

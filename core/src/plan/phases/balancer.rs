@@ -5,10 +5,10 @@
 
 use super::disruption::{self, Disruption, Extent};
 use super::ports;
+use crate::cluster::is_set;
 use crate::cluster::{Availability, Labels, Mode, Node, placement};
 use crate::config::{Balancer, is_plain_name};
 use crate::plan::guards::assessment::Assessment;
-use crate::plan::guards::blockers::is_set;
 use crate::plan::protocol::{Action, Fact, Inquiry, Phase, Step, View, WaitKind};
 use crate::plan::record::{
     Backend, BalancerSteps, JobRequest, Listing, ListingState, Membership, Proposal,

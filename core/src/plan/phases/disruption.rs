@@ -55,6 +55,7 @@ impl<'a> Disruption<'a> {
             | Action::Reboot { node, .. }
             | Action::RestartDocker { node }
             | Action::RestartSurvivor { node }
+            | Action::Cure { node, .. }
             | Action::RestartForPromotion { node, .. }
             | Action::SetStateAside { node, .. } = action
             {

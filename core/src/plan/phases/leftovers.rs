@@ -9,6 +9,22 @@ use crate::problem::Problem;
 pub fn delete_on<'a>(view: &View<'a>, name: &str) -> Phase<Result<&'a [String], &'a Problem>> {
     // A parked operation may still need its copy, or its new keys.
     let sweep = if view.parked.is_empty() { Sweep::All } else { Sweep::SetAside };
+    delete(view, name, sweep)
+}
+
+/// The same for an operation without the lock, beside which another may be taking a copy.
+pub fn delete_set_aside<'a>(
+    view: &View<'a>,
+    name: &str,
+) -> Phase<Result<&'a [String], &'a Problem>> {
+    delete(view, name, Sweep::SetAside)
+}
+
+fn delete<'a>(
+    view: &View<'a>,
+    name: &str,
+    sweep: Sweep,
+) -> Phase<Result<&'a [String], &'a Problem>> {
     let found = view.leftovers(name, sweep)?;
     if let Ok(paths @ [_, ..]) = found {
         let action = Action::DeleteLeftovers { node: name.into(), sweep, paths: paths.to_vec() };

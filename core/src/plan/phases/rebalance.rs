@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::replicas;
+use crate::cluster::{DO_NOT_DISRUPT, is_set};
 use crate::cluster::{Mode, Node, Workloads, placement};
-use crate::plan::guards::blockers::{DO_NOT_DISRUPT, is_set};
 use crate::plan::protocol::{Action, Phase, View, WaitKind};
 use crate::plan::record::JobRecord;
 use crate::problem::{hint, shell};

@@ -1,7 +1,7 @@
 //! Running the update and the operator's command on a host, and rebooting it. The host itself keeps
 //! track of both, so neither happens twice.
 
-use crate::plan::protocol::{Action, Fact, Phase, RunState, Step, View, WaitKind};
+use crate::plan::protocol::{Action, Context, Fact, Phase, RunState, Step, View, WaitKind};
 use crate::plan::record::{JobRecord, Maintenance, Reboot};
 use crate::problem::{Cause, hint, swarmctl};
 use crate::text::one_line;
@@ -20,6 +20,31 @@ pub fn await_return(view: &View, name: &str, what: &str) -> Step {
         ),
     };
     WaitKind::Boot.wait(format!("{name} {what}{why}"), hint)
+}
+
+/// While the only manager is away there is no leader, and no lock to store an intent in.
+pub fn await_sole_manager(context: Context) -> Phase {
+    let is_away = |work: &&JobRecord| {
+        let sent = &work.servicing;
+        work.approved.forecast.is_sole_manager && (sent.is_run_sent || sent.is_reboot_sent)
+    };
+    let work = context.operation.current.as_ref().filter(is_away);
+    let Some(name) = work.map(JobRecord::node).filter(|_| context.view().is_err()) else {
+        return Ok(());
+    };
+    if context.snapshot.is_locked(name) {
+        return Err(Step::ActLocally(Action::Unlock { node: name.clone() }.into()));
+    }
+    let view = context.without_raft();
+    let wait = await_return(&view, name, "to lead the swarm again");
+    Err(wait.with_wait_hint(|hint| match context.snapshot.answers(name) {
+        true => hint,
+        false => hint!(
+            "look at its console, and once it is up: {}; if it is lost for good: {}",
+            swarmctl!("resume"),
+            swarmctl!("dr --from-backup FILE --identity KEY")
+        ),
+    }))
 }
 
 fn run_id(view: &View, work: &JobRecord) -> String {

@@ -38,7 +38,10 @@ pub fn may_go(view: &View, work: &JobRecord, node: &Node) -> Phase {
         }
         require_window(view)?;
         stand_in::seat_beforehand(view, work)?;
-        if view.raft.members.len() == 1 && node.seat.is_some() {
+        if view.raft.members.len() == 1
+            && node.seat.is_some()
+            && !work.approved.forecast.is_sole_manager
+        {
             return Err(sole_manager(work.node()).into());
         }
     }

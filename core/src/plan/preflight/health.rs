@@ -10,7 +10,7 @@ use crate::plan::guards::assessment::{Assessment, Verdict};
 use crate::plan::jobs;
 use crate::plan::phases::compare::{before, first_few, paths};
 use crate::plan::protocol::{Context, Phase, View};
-use crate::plan::record::{Before, Membership, Proposal, Reboot};
+use crate::plan::record::{Before, Membership, Proposal, Reboot, Repair};
 use crate::problem::{Cause, Override, Problem, hint, listed};
 
 const CHECK: &str = "health";
@@ -23,7 +23,11 @@ fn is_repair(job: &Proposal) -> bool {
 /// Adds its check to the assessment, and returns what the first job is to be compared with.
 pub fn assess(context: Context, assessment: &mut Assessment) -> Phase<Option<Before>> {
     let Ok(view) = context.view() else { return Ok(None) };
-    if view.operation.rules().is_emergency || assessment.proposals.iter().all(is_repair) {
+    let rules = view.operation.rules();
+    if rules.is_emergency
+        || rules.repair == Repair::OfDamagedNodes
+        || assessment.proposals.iter().all(is_repair)
+    {
         return Ok(None);
     }
     let mut problems = Vec::new();

@@ -13,7 +13,7 @@ use super::jobs;
 use super::phases::{fence, leave, provision, publish};
 use super::protocol::{Context, Inquiry, Phase, View};
 use super::record::{JobRequest, Membership, Proposal, Server};
-use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState};
+use crate::cluster::{Engine, HostStatus, NoLeader, Node, NodeState, unloadable_hint};
 use crate::plan::guards::server;
 use crate::plan::phases::new_key;
 use crate::problem::{Cause, Override, Problem, hint, listed, shell, swarmctl};
@@ -123,6 +123,14 @@ fn assess_to(depth: Depth, context: Context, targets: &[JobRequest]) -> Phase<As
             assessment.judge("cluster-id", other_clusters);
             assess_cluster(view, depth, &mut assessment)?;
             assessment.proposals.sort_by_key(|proposal| view.raft.is_led_by(&proposal.node));
+            if view.backs_up_before_growth() && !view.operation.has_begun() {
+                assessment.judge("backups", context.check(Inquiry::BackupFolder)?);
+                let dir = config.backup.dir.display();
+                let note = format!("first, the swarm's state is backed up to {dir}");
+                if let Some(first) = assessment.proposals.first_mut() {
+                    first.forecast.warnings.insert(note);
+                }
+            }
         }
         Err(_) if !other_clusters.is_empty() => assessment.judge("cluster-id", other_clusters),
         Err(why) => assessment.judge("managers", leaderless(&context, why)),
@@ -209,7 +217,7 @@ fn cannot_inspect_worker(view: &View, node: &Node, proposal: &Proposal) -> Optio
             .snapshot
             .load_error(name)
             .map_or(hint!("give it back first: {}", swarmctl!("failover")), |_| {
-                view.snapshot.unloadable_hint(name)
+                unloadable_hint(name)
             });
         return Some(
             Cause::Membership.problem(format!("a stand-in holds the seat of {name}"), hint),
@@ -339,7 +347,7 @@ fn not_dead(view: &View) -> Vec<Problem> {
             if let Some(why) = view.snapshot.load_error(name) {
                 return Cause::Membership.problem(
                     format!("{name} is not dead: it answers, but {why}"),
-                    view.snapshot.unloadable_hint(name),
+                    unloadable_hint(name),
                 );
             }
             let (why, hint) = match view.snapshot.hosts.get(name) {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, Sweep};
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{Availability, Labels};
-use crate::plan::record::{Backend, LocalKind, Patch, RanBefore, Scheduling};
+use crate::plan::record::{Backend, Cure, LocalKind, Patch, RanBefore, Scheduling};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -23,6 +23,11 @@ pub enum Action {
     /// Returns only when Docker runs again.
     RestartSurvivor {
         node: String,
+    },
+    /// Returns when Docker has been started again.
+    Cure {
+        node: String,
+        cure: Cure,
     },
     /// Switches their restart policies off.
     SuspendRestarts {
@@ -283,6 +288,7 @@ impl Action {
     pub fn restarts_member(&self) -> Option<&String> {
         if let Self::RestartDocker { node }
         | Self::RestartSurvivor { node }
+        | Self::Cure { node, .. }
         | Self::RestartForPromotion { node, .. }
         | Self::RunCommand { node, .. }
         | Self::Reboot { node, .. } = self

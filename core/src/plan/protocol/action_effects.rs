@@ -62,6 +62,9 @@ impl Action {
                 failover.loans.insert(stand_in.name.clone(), of.clone());
             }
         }
+        if let GoalState::Mend(mending) = &mut operation.state {
+            mending.has_acted = true;
+        }
         let recovery = operation.state.recovery_mut();
         // Without a job in hand, there is no job's record to keep it in.
         let mut no_job = JobRecord::default();
@@ -122,7 +125,7 @@ impl Action {
                 work.verification.dispatched_after_run =
                     (stage != Stage::NotDone).then_some(*after_run);
             }
-            Self::PowerOn { node } | Self::RestartDocker { node } => {
+            Self::PowerOn { node } | Self::RestartDocker { node } | Self::Cure { node, .. } => {
                 let (GoalState::Jobs { restarts, .. } | GoalState::Failover { restarts, .. }) =
                     &mut operation.state
                 else {

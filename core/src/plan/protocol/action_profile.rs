@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::{Action, describe_fetches};
+use crate::plan::record::Cure;
 use crate::problem::listed;
 use crate::text::one_line;
 
@@ -59,6 +60,18 @@ impl Action {
             Self::PowerOn { node } => words!("power on {node}").may_fail(true),
             Self::RestartDocker { node } => words!("restart Docker on {node}").may_fail(true),
             Self::RestartSurvivor { node } => words!("restart Docker on {node}"),
+            Self::Cure { node, cure } => match cure {
+                Cure::Restart => words!("restart Docker on {node}"),
+                Cure::Prune => words!("free space on {node}"),
+                Cure::FreeSpace => words!("free space on {node}, and restart Docker there"),
+                Cure::DropTaskCache => {
+                    words!("delete the cache of tasks on {node}, and restart Docker there")
+                }
+                Cure::ShedIdentity => {
+                    words!("set the swarm state of {node} aside, and restart Docker there")
+                }
+                Cure::Mend(_) => words!("mend the swarm state of {node}, and restart Docker there"),
+            },
             Self::SuspendRestarts { node, containers } => {
                 let names = one_line(&listed(containers.iter().map(|it| &it.name)));
                 words!("keep Docker from starting these on {node} until it takes work: {names}")

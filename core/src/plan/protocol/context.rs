@@ -6,10 +6,10 @@ use derive_more::Deref;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Access, CopyState, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit, KeySwitch,
-    LocalItem, NewHost, PendingUpdates, Phase, PowerState, Presence, Pull, PullCheck,
-    RecoveryRecords, RunState, Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace,
-    WaitKind, WholePlan,
+    Access, CopyState, DiskUse, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit,
+    KeySwitch, LocalItem, MendOutlook, NewHost, PendingUpdates, Phase, PowerState, Presence, Pull,
+    PullCheck, RecoveryRecords, RunState, Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan,
+    ToReplace, WaitKind, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
@@ -19,7 +19,7 @@ use crate::cluster::{
 };
 use crate::config::Config;
 use crate::plan::record::{
-    Dependents, FormerVersion, LocalKind, Operation, Overrides, Patch, Proposal, Run,
+    Dependents, FormerVersion, LocalKind, Mend, Operation, Overrides, Patch, Proposal, Run,
 };
 use crate::problem::{Hint, Override, Problem, hint, swarmctl};
 
@@ -104,6 +104,14 @@ impl<'a> Context<'a> {
 
     pub fn copy_state(&self, node: &str, id: &str) -> Lookup<'a, CopyState> {
         look_up!(self, Inquiry::Copy { node: node.to_owned(), id: id.to_owned() }, Copy)
+    }
+
+    pub fn mend_outlook(&self, node: &str, mend: &Mend) -> Lookup<'a, MendOutlook> {
+        look_up!(self, Inquiry::MendOutlook(node.to_owned(), mend.clone()), MendOutlook)
+    }
+
+    pub fn disk_use(&self, node: &str) -> Lookup<'a, DiskUse> {
+        look_up!(self, Inquiry::DiskUse(node.to_owned()), DiskUse)
     }
 
     pub fn landing_obstacles(

@@ -156,6 +156,7 @@ impl Evidence {
             | Fact::CopyFailed(..)
             | Fact::CopyEnded
             | Fact::Swept
+            | Fact::LeadsOn
             | Fact::Abandoned => {}
         }
     }

@@ -126,6 +126,8 @@ pub enum Fact {
     CopyFailed(String),
     CopyEnded,
     Swept,
+    /// The cures have uncovered something that takes a further plan.
+    LeadsOn,
     SurvivorRestart(String, SurvivorRestart),
     Abandoned,
 }
@@ -274,6 +276,11 @@ impl Fact {
             }),
             Self::CopyEnded => operation.update_copies(|it| it.ended.extend(it.in_hand.take())),
             Self::Swept => operation.has_swept = true,
+            Self::LeadsOn => {
+                if let GoalState::Mend(mending) = &mut operation.state {
+                    mending.leads_on = true;
+                }
+            }
 
             Self::LostIsOff(name, proof) => {
                 in_recovery(operation, |it| it.lost.entry(name).or_default().fence = Some(proof))

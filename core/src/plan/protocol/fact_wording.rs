@@ -53,6 +53,7 @@ impl Fact {
             Self::CopyChosen(copy) => format!("the swarm state will be copied from {}", copy.node),
             Self::CopyFailed(why) => format!("the copy of the swarm state failed: {why}"),
             Self::Abandoned => "the old cluster is back, so this recovery is called off".into(),
+            Self::LeadsOn => "more is needed, so the node is examined again".into(),
             Self::Swept => "the search for old copies of state and keys has ended".into(),
             Self::CopyEnded => "the copying of the swarm state has ended".into(),
             Self::Fenced(Proof::Checked) => format!("the server of {node} is off"),

@@ -120,3 +120,23 @@ pub struct PendingUpdates {
     /// The package manager itself leaves these as they are.
     pub kept_back: Vec<String>,
 }
+
+/// What a mend would do, as found by making it on a copy in memory.
+#[derive(Clone, Debug, Default)]
+pub struct MendOutlook {
+    /// Each reads like "renew its certificate".
+    pub changes: Vec<String>,
+    /// What goes with the end of a damaged log.
+    pub losses: Vec<String>,
+}
+
+/// What fills a host's disk: the size in MiB of each of the largest things, and what it is.
+#[derive(Clone, Debug, Default)]
+pub struct DiskUse(pub Vec<(u64, String)>);
+
+impl DiskUse {
+    pub fn describe(&self, name: &str) -> Vec<String> {
+        let rows = self.0.iter().map(|(mib, what)| format!("{mib:>8} MiB  {what}"));
+        [format!("The largest things on the disk of {name}:")].into_iter().chain(rows).collect()
+    }
+}

@@ -6,15 +6,15 @@ use derive_more::Display;
 use jiff::Timestamp;
 
 use super::{
-    Access, Chore, CopyState, HostSupplies, JoinedThrough, KeyFit, KeySwitch, LocalItem, NewHost,
-    PendingUpdates, PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState, SupplyQuery,
-    SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
+    Access, Chore, CopyState, DiskUse, HostSupplies, JoinedThrough, KeyFit, KeySwitch, LocalItem,
+    MendOutlook, NewHost, PendingUpdates, PowerState, Presence, Pull, PullCheck, RecoveryRecords,
+    RunState, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
 use crate::cluster::health::{Health, PlainContainer, Scope};
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
-use crate::plan::record::{Dependents, FormerVersion, LocalKind, Patch, Run};
+use crate::plan::record::{Dependents, FormerVersion, LocalKind, Mend, Patch, Run};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
@@ -153,6 +153,14 @@ pub enum Inquiry {
     KeyFit(String),
     #[display("looking at the copy on {node}")]
     Copy { node: String, id: String },
+    /// It fails with `Cause::State` if the folder is beyond that mend.
+    #[display("trying the repair on a copy of the swarm state of {_0}")]
+    MendOutlook(String, Mend),
+    #[display("finding what fills the disk of {_0}")]
+    DiskUse(String),
+    /// Whether `via` could reach the node's Raft port, on which a worker does not listen.
+    #[display("checking that the managers reach port 2377 of {node}")]
+    RaftPort { node: String, via: String },
     #[display("checking the backup folder")]
     BackupFolder,
     #[display("looking for old copies on {_0}")]
@@ -205,6 +213,8 @@ pub enum Finding {
     Names(Vec<String>),
     KeyFit(KeyFit),
     Copy(CopyState),
+    MendOutlook(MendOutlook),
+    DiskUse(DiskUse),
     Swarm(SwarmSettings),
     /// The failed ones, each under its name in `READINESS_CHECKS`.
     Readiness(Vec<(&'static str, Problem)>),

@@ -25,8 +25,8 @@ pub use context::{Context, Lookup, View, answer, no_leader_hint};
 pub use evidence::Evidence;
 pub use fact::Fact;
 pub use host_state::{
-    Access, CopyState, JoinedThrough, KeyFit, KeySwitch, PendingUpdates, PowerState, Presence,
-    RunState, SwarmSettings, Sweep,
+    Access, CopyState, DiskUse, JoinedThrough, KeyFit, KeySwitch, MendOutlook, PendingUpdates,
+    PowerState, Presence, RunState, SwarmSettings, Sweep,
 };
 pub use inquiry::{Finding, Inquiry};
 pub use local_item::{Counterpart, LocalItem};

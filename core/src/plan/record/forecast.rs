@@ -44,6 +44,9 @@ pub struct Forecast {
     pub pauses_for_dns: bool,
     /// The manager is a worker while it is maintained.
     pub steps_down: bool,
+    /// No worker stands in for it, so the swarm has no manager while it is down.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_sole_manager: bool,
     pub tied: Tied,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updates: Option<Updates>,

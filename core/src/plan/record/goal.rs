@@ -22,6 +22,8 @@ pub enum Goal {
     Roll,
     RotateKeys,
     Rejoin,
+    /// The part of `rejoin` that is done on the hosts alone.
+    Mend,
 }
 
 /// Shared code goes by these rules, and never by which goal is running.
@@ -67,6 +69,7 @@ pub(super) enum GoalKind {
     Backup,
     Recovery,
     KeyPush,
+    Mend,
 }
 
 /// How the jobs that were asked for become the jobs that run.
@@ -148,6 +151,12 @@ impl Goal {
                 must_be_finished: false,
                 is_emergency: true,
                 ..titled(GoalKind::Failover, "failover")
+            },
+            // The hosts show what is left to do.
+            Self::Mend => GoalRules {
+                must_be_finished: false,
+                is_emergency: true,
+                ..titled(GoalKind::Mend, "rejoin")
             },
             // A backup is better taken again than finished.
             Self::Backup => GoalRules {

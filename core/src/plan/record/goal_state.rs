@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::goal::GoalKind;
-use super::{ColdCopy, Copies, Deferral, Failover, Goal, Publication, Recovery, Restart};
+use super::{ColdCopy, Copies, Deferral, Failover, Goal, Mending, Publication, Recovery, Restart};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Flat", into = "Flat")]
@@ -13,6 +13,8 @@ pub enum GoalState {
         /// The nodes that a roll has left for later.
         deferred: Option<Deferral>,
         restarts: Vec<Restart>,
+        /// A sole manager is backed up before it gets a second.
+        copies: Copies,
     },
     Failover {
         failover: Failover,
@@ -27,6 +29,7 @@ pub enum GoalState {
         copies: Copies,
     },
     KeyPush(Publication),
+    Mend(Mending),
 }
 
 impl GoalState {
@@ -42,6 +45,7 @@ impl GoalState {
             Self::Backup(_) => Goal::Backup,
             Self::Recovery { .. } => Goal::Recover,
             Self::KeyPush(_) => Goal::PushKeys,
+            Self::Mend(_) => Goal::Mend,
         }
     }
 
@@ -70,14 +74,18 @@ struct Flat {
     recovery: Option<Box<Recovery>>,
     key_push: Option<Publication>,
     deferred: Option<Deferral>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mending: Option<Mending>,
 }
 
 impl From<Flat> for GoalState {
     fn from(flat: Flat) -> Self {
-        let Flat { goal, restarts, failover, copy, copies, recovery, key_push, deferred } = flat;
+        let Flat { goal, restarts, failover, copy, copies, recovery, key_push, deferred, mending } =
+            flat;
         let copies = Copies { in_hand: copy, ended: copies };
         match goal.rules().kind {
-            GoalKind::Jobs => Self::Jobs { goal, deferred, restarts },
+            GoalKind::Jobs => Self::Jobs { goal, deferred, restarts, copies },
+            GoalKind::Mend => Self::Mend(mending.unwrap_or_default()),
             GoalKind::Failover => Self::Failover { failover, restarts, copies },
             GoalKind::Backup => Self::Backup(copies),
             GoalKind::Recovery => Self::Recovery { recovery, copies },
@@ -96,9 +104,10 @@ impl From<GoalState> for Flat {
             ..Self::default()
         };
         match state {
-            GoalState::Jobs { goal, deferred, restarts } => {
-                Self { goal, deferred, restarts, ..Self::default() }
+            GoalState::Jobs { deferred, restarts, copies, .. } => {
+                Self { deferred, restarts, ..with(copies) }
             }
+            GoalState::Mend(mending) => Self { goal, mending: Some(mending), ..Self::default() },
             GoalState::Failover { failover, restarts, copies } => {
                 Self { failover, restarts, ..with(copies) }
             }

@@ -25,6 +25,8 @@ pub enum Job {
     Rekey,
     /// Joins a node again whose swarm state Docker cannot load.
     Rejoin,
+    /// Demotes and promotes a manager, so that Raft learns its new address.
+    Reseat,
 }
 
 /// Phases go by this, and never by the kind of job.
@@ -94,6 +96,7 @@ impl Job {
             Self::Roll     => (Kept,     Same,      No,           No,           No,           No,           No,           IfConfigured),
             Self::Rekey    => (Kept,     Same,      No,           No,           IfConfigured, No,           IfConfigured, No),
             Self::Rejoin   => (Kept,     OtherId,   No,           No,           No,           No,           No,           No),
+            Self::Reseat   => (Kept,     Same,      No,           No,           No,           No,           No,           No),
         };
         Needs { server, membership, provisioner, new_key, publishers, ci_backup, ci_verification, no_deploys }
     }
@@ -113,6 +116,7 @@ impl Job {
             Self::Roll => "back at work",
             Self::Rekey => "on its new host keys",
             Self::Rejoin => "back in the swarm",
+            Self::Reseat => "a manager at its new address",
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Checkup, Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState, Item,
-    JobRecord, KeptSeat, Listing, Overrides, Proposal, Recovery, Restart, Tie,
+    JobRecord, KeptSeat, Listing, Mending, Overrides, Proposal, Recovery, Restart, Tie,
 };
 use crate::cluster::NodeId;
 use crate::config::Config;
@@ -99,6 +99,11 @@ impl Operation {
         Some(failover)
     }
 
+    pub fn mending(&self) -> Option<&Mending> {
+        let GoalState::Mend(mending) = &self.state else { return None };
+        Some(mending)
+    }
+
     pub fn recovery(&self) -> Option<&Recovery> {
         let GoalState::Recovery { recovery, .. } = &self.state else { return None };
         recovery.as_deref()
@@ -107,7 +112,10 @@ impl Operation {
     pub fn restarts(&self) -> &[Restart] {
         match &self.state {
             GoalState::Jobs { restarts, .. } | GoalState::Failover { restarts, .. } => restarts,
-            GoalState::Backup(_) | GoalState::Recovery { .. } | GoalState::KeyPush(_) => &[],
+            GoalState::Backup(_)
+            | GoalState::Recovery { .. }
+            | GoalState::KeyPush(_)
+            | GoalState::Mend(_) => &[],
         }
     }
 
@@ -115,9 +123,10 @@ impl Operation {
         static NONE: Copies = Copies { in_hand: None, ended: Vec::new() };
         match &self.state {
             GoalState::Backup(copies)
+            | GoalState::Jobs { copies, .. }
             | GoalState::Failover { copies, .. }
             | GoalState::Recovery { copies, .. } => copies,
-            GoalState::Jobs { .. } | GoalState::KeyPush(_) => &NONE,
+            GoalState::KeyPush(_) | GoalState::Mend(_) => &NONE,
         }
     }
 
@@ -125,9 +134,10 @@ impl Operation {
     pub fn update_copies(&mut self, change: impl FnOnce(&mut Copies)) {
         match &mut self.state {
             GoalState::Backup(copies)
+            | GoalState::Jobs { copies, .. }
             | GoalState::Failover { copies, .. }
             | GoalState::Recovery { copies, .. } => change(copies),
-            GoalState::Jobs { .. } | GoalState::KeyPush(_) => {}
+            GoalState::KeyPush(_) | GoalState::Mend(_) => {}
         }
     }
 }
@@ -165,6 +175,7 @@ impl Operation {
             GoalState::Backup(copies) => copies.has_begun(),
             GoalState::Recovery { recovery, .. } => recovery.is_some(),
             GoalState::KeyPush(push) => push.may_have_published,
+            GoalState::Mend(mending) => mending.has_acted,
         }
     }
 
@@ -192,10 +203,12 @@ impl Operation {
         self.recovery().is_some_and(|it| !it.has(Item::Pins))
     }
 
-    /// Whether the swarm was recovered from that node, which may then stay a manager whatever its
-    /// configured role is.
+    /// Whether the swarm was recovered from that node, or is to have it back. It may then be a
+    /// manager whatever its configured role is.
     pub fn depends_on_seat_of(&self, name: &str) -> bool {
-        self.recovery().is_some_and(|it| it.survivor == name || it.kept.contains(name))
+        self.recovery().is_some_and(|it| {
+            it.survivor == name || it.kept.contains(name) || it.managers.contains(name)
+        })
     }
 
     /// Whether the node's server was named as lost, so that anyone may have its host key.
@@ -244,6 +257,7 @@ impl Operation {
         };
         match &self.state {
             GoalState::Jobs { .. } => format!("{command} {}", listed(self.nodes())),
+            GoalState::Mend(mending) => format!("{command} {}", mending.node),
             GoalState::Failover { failover, .. } if failover.is_unattended => {
                 format!("{command} --unattended")
             }
@@ -255,8 +269,9 @@ impl Operation {
     }
 
     pub fn command_to_go_on(&self) -> Command {
-        match self.state {
+        match &self.state {
             GoalState::Jobs { .. } | GoalState::KeyPush(_) => swarmctl!("resume"),
+            GoalState::Mend(mending) => swarmctl!("rejoin", &mending.node),
             GoalState::Failover { .. } => swarmctl!("failover"),
             GoalState::Backup(_) => swarmctl!("backup"),
             GoalState::Recovery { .. } => swarmctl!("dr"),

@@ -74,6 +74,7 @@ struct Method<'a> {
     stand_in: &'a Option<String>,
     relocation: &'a Option<Relocation>,
     steps_down: bool,
+    is_sole_manager: bool,
     down_with_node: &'a BTreeSet<String>,
 }
 
@@ -112,6 +113,7 @@ impl<'a> Approval<'a> {
             relocation,
             pauses_for_dns,
             steps_down,
+            is_sole_manager,
             tied: Tied { services: down_with_node, held },
             ties,
             waiting,
@@ -134,6 +136,7 @@ impl<'a> Approval<'a> {
             stand_in,
             relocation,
             steps_down: *steps_down,
+            is_sole_manager: *is_sole_manager,
             down_with_node,
         };
         let costs = (rebalance.iter().flatten().map(Cost::Rebalance))

@@ -139,6 +139,10 @@ impl From<&Node> for NodeRecord {
 #[serde(default)]
 pub struct Recovery {
     pub survivor: String,
+    /// The managers at its start. With `--host`, a later run finds them listed as workers, or not
+    /// at all.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub managers: BTreeSet<String>,
     pub survivor_fingerprint: Option<String>,
     pub source: Source,
     pub is_split: bool,

@@ -39,7 +39,14 @@ impl<W: World> Driver<'_, W> {
             Ok(context.view().is_ok_and(|view| view.raft.loans().next().is_some()))
         })?;
         let mut seen = moves_seats.then(|| self.ledger_for_repair(false).ok()).flatten();
-        seen.iter_mut().for_each(|seen| self.park_unfinished(seen));
+        match &mut seen {
+            Some(seen) => self.park_unfinished(seen),
+            // An unfinished operation may explain a manager that is away.
+            None if state == State::Degraded => {
+                self.world.read().iter_mut().for_each(|seen| self.park_unfinished(seen))
+            }
+            None => {}
+        }
         let failover = Failover { may_move_seats: seen.is_some(), ..Failover::default() };
         let survey = self.find_out(|context| failover::survey(context, &failover))?;
         self.operation.state =

@@ -3,7 +3,7 @@
 use super::Start;
 use crate::plan::jobs::{rekey, remove, resize, roll};
 use crate::plan::preflight;
-use crate::plan::record::{Goal, GoalState, JobRequest, Operation, Repair, Selection};
+use crate::plan::record::{Copies, Goal, GoalState, JobRequest, Operation, Repair, Selection};
 use crate::problem::{Cause, Override, Problem, hint, swarmctl};
 use crate::run::drive::{Driver, Refusal};
 use crate::run::lock::{self, Stored};
@@ -99,7 +99,12 @@ impl<W: World> Driver<'_, W> {
                     Ok(wanted)
                 }
                 deferred => {
-                    self.operation.state = GoalState::Jobs { goal, deferred, restarts: Vec::new() };
+                    self.operation.state = GoalState::Jobs {
+                        goal,
+                        deferred,
+                        restarts: Vec::new(),
+                        copies: Copies::default(),
+                    };
                     Ok(Vec::new())
                 }
             },

@@ -8,6 +8,7 @@ mod failover;
 mod jobs;
 mod key_push;
 mod recovery;
+mod rejoin;
 mod unattended;
 mod unfinished;
 
@@ -41,6 +42,7 @@ impl<W: World> Driver<'_, W> {
             RequestKind::Resume => self.start_resume(request),
             RequestKind::Abort => self.start_abort(request),
             RequestKind::Failover => self.start_failover(),
+            RequestKind::Rejoin(patient) => self.start_rejoin(request, patient),
             RequestKind::Unattended => self.start_unattended(),
             RequestKind::Backup { node, rehearses } => self.start_backup(node.as_ref(), *rehearses),
             RequestKind::Recover(choices) => self.start_recovery(request, choices),

@@ -3,8 +3,6 @@
 mod archive;
 mod encryption;
 mod folder;
-mod raft_log;
-mod swarm_folder;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +13,6 @@ use crate::files::{self, checksum, read_up_to};
 pub use archive::Manifest;
 use folder::sidecar;
 pub use folder::{Written, check_destination, prune};
-pub use swarm_folder::SwarmFolder;
 use swarmctl_core::problem::{Cause, Problem};
 
 pub const MAX_BYTES: u64 = 2 << 30;
@@ -47,6 +44,10 @@ pub fn open(path: &Path, identity: Option<&Path>) -> Result<(Manifest, Vec<u8>),
         bytes
     };
     Ok((archive::inspect(&archive).map_err(named)?, archive))
+}
+
+pub fn unusable(why: String) -> Problem {
+    Cause::Backup.problem(format!("the backup cannot be restored: {why}"), ANOTHER)
 }
 
 fn damaged(error: impl std::fmt::Display) -> Problem {

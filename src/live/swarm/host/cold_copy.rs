@@ -15,6 +15,14 @@ const UPLOAD: &str = "/var/lib/swarmctl/restore.tar.gz";
 /// then is not disturbed.
 const UNFETCHED_SECONDS: &str = "600";
 
+/// Which of the states that a restore displaces are kept, until the swarm is known to work.
+#[derive(Clone, Copy)]
+pub enum Displaced {
+    /// A later one is only an earlier try of the same restore.
+    First,
+    Each,
+}
+
 impl Shell<'_> {
     pub async fn start_cold_copy(
         &self,
@@ -82,9 +90,13 @@ impl Shell<'_> {
     }
 
     /// Returns once Docker has started on the restored state.
-    pub async fn restore_state(&self, archive: &[u8]) -> Result<(), Fault> {
-        self.upload("upload the backup", SLOW, RECEIVE, &[UPLOAD], archive).await?;
-        let (what, script) = ("restore the backup", script!("restore.sh"));
-        self.run_as_root(what, SLOW, script, &[UPLOAD]).await.map(drop)
+    pub async fn restore_state(&self, archive: &[u8], kept: Displaced) -> Result<(), Fault> {
+        self.upload("upload the swarm state", SLOW, RECEIVE, &[UPLOAD], archive).await?;
+        let (what, script) = ("swap the swarm state in", script!("restore.sh"));
+        let kept = match kept {
+            Displaced::First => "first",
+            Displaced::Each => "each",
+        };
+        self.run_as_root(what, SLOW, script, &[UPLOAD, kept]).await.map(drop)
     }
 }

@@ -148,6 +148,13 @@ start_docker() {
   systemctl start "$unit" 9>&-
 }
 
+# set_aside ROOT: renames the Swarm state, and keeps those that were set aside before.
+set_aside() {
+  aside=$1/swarm.set-aside
+  [ ! -e "$aside" ] || aside=$aside.$(date -u +%Y%m%d-%H%M%S)
+  mv "$1/swarm" "$aside"
+}
+
 # detach SCRIPT ARGUMENTS: runs on without the connection. The script goes by file, since
 # systemd-run would expand its variables. A scope of its own outlives the login session.
 detach() {

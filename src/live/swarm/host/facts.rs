@@ -1,13 +1,16 @@
 //! One look at all that decides whether a host would come back from a restart.
 
 use jiff::Timestamp;
+use swarmctl_core::cluster::Role;
 use swarmctl_core::cluster::hazards::{Disk, HostFacts, SshdEdit, Validation};
 use swarmctl_core::cluster::mounts::Mount;
 use swarmctl_core::problem::Fault;
 use swarmctl_core::secrecy::redact;
 
 use super::QUICK;
-use crate::live::store::certificate::validity;
+use super::networks::{JoinState, interfaces};
+use crate::live::store::certificate;
+use crate::live::store::swarm_state::known_managers;
 use crate::live::swarm::shell::Shell;
 
 const SCRIPT: &str =
@@ -35,14 +38,29 @@ fn pair(value: &str) -> Option<(String, String)> {
 
 /// `None` for a fact that is not understood. The host read its clock between the two `asked`.
 fn learn(facts: &mut HostFacts, name: &str, value: &str, asked: [Timestamp; 2]) -> Option<()> {
-    let HostFacts { daemon, boot, sshd, .. } = facts;
+    let HostFacts { daemon, boot, sshd, member, .. } = facts;
     match name {
         "time" => {
             let time = Timestamp::from_second(value.parse().ok()?).ok()?;
             facts.clock_offset = time.duration_since(time.max(asked[0]).min(asked[1]));
         }
         "machine-id" => facts.identity.machine_id = Some(value.into()),
-        "certificate" => facts.certificate = validity(value),
+        "certificate" => {
+            facts.certificate = certificate::validity(value);
+            let holder = certificate::holder(value);
+            member.is_manager = holder.as_ref().is_some_and(|it| it.1 == Role::Manager);
+            member.id = holder.map(|(id, _)| id);
+        }
+        "addresses" => member.networks.interfaces = interfaces(value).unwrap_or_default(),
+        // These two may be what is damaged.
+        "managers" => member.managers = known_managers(value).unwrap_or_default(),
+        "join-state" => {
+            let state: JoinState = serde_json::from_str(value).unwrap_or_default();
+            member.local_address = state.local_addr.parse().ok();
+            member.networks.joined_with = state.flags().unwrap_or_default();
+        }
+        "stopped" => daemon.is_stopped = true,
+        "last-errors" => daemon.last_errors = value.lines().map(redact).collect(),
         "disk" => {
             // The data root is mostly on the system's disk.
             let disk = disk(value)?;

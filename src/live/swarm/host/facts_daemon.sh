@@ -70,6 +70,11 @@ validate() (
   fi
 )
 
+# last_log LINES: what Docker has written since the boot.
+last_log() {
+  journalctl "_SYSTEMD_UNIT=$unit" --boot --lines "$1" --output cat 2>&1
+}
+
 tell_units() {
   say unit "$unit"
   read_property "$unit" Requires
@@ -80,7 +85,12 @@ tell_units() {
   starts_at_boot "$unit" || say disabled "$unit"
   read_property "$unit" Result
   [ "$property" = success ] ||
-    say failure-log "$(journalctl "_SYSTEMD_UNIT=$unit" --boot --lines 200 --output cat 2>&1)"
+    say failure-log "$(last_log 2000 | grep -v '^[[:space:]]' | tail -n 1000)"
+  read_property "$unit" ActiveState
+  case $property in
+    inactive | failed) say stopped '' ;;
+    *) say last-errors "$(last_log 200 | grep -E 'level=(error|fatal)' | tail -n 3 | cut -c 1-400)" ;;
+  esac
   read_property containerd.service ExecStart
   case $property in *--config* | '') return ;; esac
   if [ -s /etc/containerd/config.toml ] && command -v containerd >/dev/null; then
@@ -98,16 +108,24 @@ tell_disk() {
   say disk "$((free_kib / 1024)) $((disk_kib / 1024)) ${inodes:-some} $folder"
 }
 
+# tell_member ROOT
+tell_member() {
+  certificate=$1/swarm/certificates/swarm-node.crt
+  [ ! -e "$certificate" ] || say certificate "$(sed '/^-----END/q' "$certificate")"
+  [ ! -s "$1/swarm/docker-state.json" ] || say join-state "$(cat "$1/swarm/docker-state.json")"
+  [ ! -s "$1/swarm/state.json" ] || say managers "$(cat "$1/swarm/state.json")"
+}
+
 tell_root() {
   root=$(setting data-root)
   root=${root:-$(setting graph)}
   root=${root:-/var/lib/docker}
   [ ! -d "$root" ] || root=$(cd -P "$root" && pwd)
   say root "$root"
-  state=swarm/docker-state.json certificate=$root/swarm/certificates/swarm-node.crt
+  state=swarm/docker-state.json
   [ -e "$root/$state" ] || [ ! -e "/var/lib/docker/$state" ] || say state-left-behind ''
-  [ ! -e "$certificate" ] || say certificate "$(sed '/^-----END/q' "$certificate")"
   tell_disk "$root"
+  tell_member "$root"
 }
 
 find_unit || true
@@ -127,5 +145,9 @@ if [ -n "$words" ]; then
     case $file in /*) [ -e "$file" ] || say absent-file "$key $file" ;; esac
   done
   tell_root
+else
+  # Behind a wrapper, a Docker that is down shows no command.
+  tell_member "$(data_root)"
 fi
+if command -v ip >/dev/null; then say addresses "$(ip -o address show)"; fi
 tell_disk /var

@@ -8,6 +8,7 @@ macro_rules! script {
 
 mod autolock;
 mod cold_copy;
+mod cure;
 pub mod data;
 pub mod data_contents;
 mod data_paths;
@@ -33,6 +34,8 @@ use std::time::Duration;
 use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::secrecy;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+pub use cold_copy::Displaced;
 
 use super::frame::Unfinished;
 use super::shell::Shell;

@@ -32,7 +32,8 @@ fn interface(line: &str) -> Option<Interface> {
 /// What docker-state.json says of the node's join. A flag that was not given is empty.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct JoinState {
+pub(super) struct JoinState {
+    pub local_addr: String,
     advertise_addr: String,
     listen_addr: String,
     data_path_addr: String,
@@ -43,20 +44,26 @@ fn unless_empty<T: FromStr>(text: &str) -> Result<Option<T>, T::Err> {
     (!text.is_empty()).then(|| text.parse()).transpose()
 }
 
-fn parse_networks(said: &str) -> Option<HostNetworks> {
-    let (addresses, state) = said.split_once("\n\n")?;
-    let state: JoinState = serde_json::from_str(state).ok()?;
-    let joined_with = JoinAddresses {
-        advertise: unless_empty(&state.advertise_addr).ok()?,
-        listen: unless_empty(&state.listen_addr).ok()?.filter(|it| *it != DEFAULT_LISTEN),
-        data_path: unless_empty(&state.data_path_addr).ok()?,
-    };
+impl JoinState {
+    pub fn flags(&self) -> Option<JoinAddresses> {
+        Some(JoinAddresses {
+            advertise: unless_empty(&self.advertise_addr).ok()?,
+            listen: unless_empty(&self.listen_addr).ok()?.filter(|it| *it != DEFAULT_LISTEN),
+            data_path: unless_empty(&self.data_path_addr).ok()?,
+        })
+    }
+}
+
+pub(super) fn interfaces(listing: &str) -> Option<Vec<Interface>> {
     // BusyBox lists links too.
     let has_address = |line: &&str| line.split_whitespace().any(|word| word.starts_with("inet"));
-    Some(HostNetworks {
-        joined_with,
-        interfaces: addresses.lines().filter(has_address).map(interface).collect::<Option<_>>()?,
-    })
+    listing.lines().filter(has_address).map(interface).collect()
+}
+
+fn parse_networks(said: &str) -> Option<HostNetworks> {
+    let (addresses, state) = said.split_once("\n\n")?;
+    let joined_with = serde_json::from_str::<JoinState>(state).ok()?.flags()?;
+    Some(HostNetworks { joined_with, interfaces: interfaces(addresses)? })
 }
 
 impl Shell<'_> {
@@ -85,6 +92,14 @@ impl Shell<'_> {
             manager.parse().map_err(|_| self.cannot(what, "no live manager's address is known"))?;
         let script = script!("restart_to_join.sh");
         self.run_as_root(what, SLOW, script, &[&address.to_string()]).await.map(drop)
+    }
+
+    /// Takes one connection on the port, for a few seconds at most. Says whether the host can.
+    pub async fn listen_once(&self, port: &str) -> Result<bool, Fault> {
+        let script = r#"command -v systemd-socket-activate >/dev/null || exit 0
+            timeout 12 systemd-socket-activate --listen "$1" true >/dev/null 2>&1 || true
+            echo listened"#;
+        Ok(!self.run_as_root("listen on the Raft port", QUICK, script, &[port]).await?.is_empty())
     }
 
     /// A port reads like `80/tcp`. Swarm publishes a host port on every address, so any listener is

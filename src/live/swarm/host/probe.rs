@@ -16,6 +16,10 @@ impl Shell<'_> {
         self.read(&format!("read Docker's {field}"), script, &[field]).await
     }
 
+    pub async fn host_name(&self) -> Result<String, Fault> {
+        Ok(self.run("read the host name", QUICK, "uname -n", &[]).await?.trim().to_owned())
+    }
+
     pub async fn unix_time(&self) -> Result<i64, Fault> {
         self.read("read the clock", "date +%s", &[]).await
     }

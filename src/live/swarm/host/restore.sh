@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # common.sh sets the variables.
-# ARCHIVE: swaps its Swarm state in. The first state that it displaces is kept, as
-# swarm.before-restore, until the recovery is proven. Every step may be repeated.
+# ARCHIVE first|each: swaps its Swarm state in. The first state that it displaces is kept, as
+# swarm.before-restore, or else each is set aside. Every step may be repeated.
 archive=$1
 exec 9<"$home"
 try_lock 9 || fail "another restore is running"
@@ -32,7 +32,9 @@ tar -xzpf "$archive" --numeric-owner -C "$staged" swarm
 find "$staged" -exec sync {} +
 is_stopped=yes
 stop_docker
-if [ -d "$root/swarm/certificates" ] && [ ! -e "$root/swarm.before-restore" ]; then
+if [ "$2" = each ]; then
+  set_aside "$root"
+elif [ -d "$root/swarm/certificates" ] && [ ! -e "$root/swarm.before-restore" ]; then
   mv "$root/swarm" "$root/swarm.before-restore"
 elif [ -e "$root/swarm" ]; then
   mv "$root/swarm" "$staged/displaced"

@@ -14,7 +14,5 @@ state=${state:-error}
 trap '' HUP PIPE
 trap start_docker EXIT
 stop_docker
-aside=$root/swarm.set-aside
-[ ! -e "$aside" ] || aside=$aside.$(date -u +%Y%m%d-%H%M%S)
-mv "$root/swarm" "$aside"
+set_aside "$root"
 sync "$root"

@@ -8,8 +8,15 @@ function blames_host(words) {
 }
 
 /API listen on/ { why = panic = "" }
-/^(panic|fatal error):/ { panic = $0 }
+# Go prints only the address of a value that is neither text nor an error. The log has the words.
+/^(panic|fatal error):/ { panic = /^panic: \(/ && previous ? previous : $0; is_in_bolt = 0 }
+NF { previous = $0 }
+# The task cache is the only file of Swarm's that bbolt keeps, whose package is named after etcd too.
+panic && /bbolt|boltdb/ { is_in_bolt = 1; next }
+panic && is_in_bolt && /swarmkit.*(agent|node)/ { why = "swarm/worker/tasks.db: " panic; panic = "" }
 panic && /swarmkit.*raft|etcd/ { why = panic }
+# The first stack is that of the crash.
+panic && /^created by / { panic = "" }
 # The second wording is that of Docker 28.0.2 and later.
 match($0, /(Error starting|failed to start) cluster component: /) {
   why = substr($0, RSTART + RLENGTH)

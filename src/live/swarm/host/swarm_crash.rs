@@ -40,6 +40,22 @@ mod tests {
     }
 
     #[test]
+    fn only_a_crash_in_swarms_own_database_blames_the_task_cache() {
+        let crash =
+            |caller| format!("panic: invalid freelist page\n\ngo.etcd.io/bbolt.Open()\n{caller}\n");
+        let blame = blamed(&crash("github.com/moby/swarmkit/v2/node.(*Node).run()"));
+        assert_eq!(blame, "swarm/worker/tasks.db: panic: invalid freelist page");
+        assert_eq!(blamed(&crash("github.com/docker/docker/libnetwork.New()")), "");
+    }
+
+    #[test]
+    fn the_line_above_a_panic_that_prints_a_pointer_is_quoted() {
+        let log =
+            "tocommit(9) is out of range\npanic: (*logrus.Entry) 0xc000\n\ngo.etcd.io/raft.f()\n";
+        assert_eq!(blamed(log), "tocommit(9) is out of range");
+    }
+
+    #[test]
     fn a_panic_in_raft_blames_the_state_unless_the_disk_is_full() {
         let panic = |why| format!("panic: {why}\n\ngo.etcd.io/etcd/raft/v3.newRaft()\n");
         assert_eq!(blamed(&panic("index out of range")), "panic: index out of range");

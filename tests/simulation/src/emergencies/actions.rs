@@ -2,6 +2,7 @@
 
 use swarmctl_core::cluster::{Availability, STANDS_IN_FOR};
 use swarmctl_core::plan::protocol::{Action, ServiceUpdate};
+use swarmctl_core::plan::record::Cure;
 use swarmctl_core::problem::{Cause, Fault, hint, swarmctl};
 
 use super::checker::{Actor, Deed};
@@ -15,7 +16,7 @@ use crate::harness::{fault, number};
 const BOOT: i64 = 3000;
 
 impl Model {
-    fn host(&mut self, name: &str) -> Result<&mut Host, Fault> {
+    pub fn host(&mut self, name: &str) -> Result<&mut Host, Fault> {
         self.reach(name)?;
         Ok(self.truth.hosts.get_mut(name).unwrap())
     }
@@ -87,10 +88,16 @@ impl Process<'_> {
             }
             Action::SetStateAside { node, .. } => {
                 self.submit(model, Deed::SetAside(node));
+                model.host(node)?.set_state_aside();
+            }
+            Action::Cure { node, cure } => {
+                self.submit(model, Deed::Silence(node));
+                if matches!(cure, Cure::Mend(_)) && model.reach(node)?.is_damaged {
+                    self.submit(model, Deed::CutLog);
+                }
+                model.cure(node, cure)?;
                 let host = model.host(node)?;
-                (host.node, host.log, host.is_damaged) = (None, None, false);
-                (host.is_docker_stopped, host.runs_database) = (false, false);
-                (host.has_managers_certificate, host.is_unannounced) = (false, false);
+                host.proxy_stopped_by = host.has_proxy.then_some(self.pid);
             }
             Action::StartCopy { node, id, .. } => {
                 self.submit(model, Deed::Copy(node));
@@ -126,7 +133,7 @@ impl Process<'_> {
                 self.submit(model, Deed::Restore(node));
                 let (id, log) = (model.backup.id, model.backup.log.clone());
                 let host = model.host(node)?;
-                (host.node, host.log) = (id, Some(log));
+                (host.node, host.log, host.is_damaged) = (id, Some(log), false);
             }
             Action::ForceNewCluster { node, .. } => {
                 model.reach(node)?;
@@ -170,6 +177,8 @@ impl Process<'_> {
                 if *model.host(node)?.node.get_or_insert(id) != id {
                     return Err(fault("it is already part of a swarm"));
                 }
+                let ailments = &mut model.host(node)?.ailments;
+                ailments.knows_of_move = ailments.has_moved;
                 let record =
                     Record { id, name: node.clone(), is_drained: true, ..Record::default() };
                 model

@@ -20,6 +20,7 @@ pub enum Deed<'a> {
     Copy(&'a str),
     /// A copy is stored as a backup.
     Store,
+    CutLog,
     Promote,
     Demote(u32),
 }
@@ -60,6 +61,9 @@ pub struct Checker {
     pub is_growth_allowed: bool,
     /// The operator has passed `--force-again`, and that force has yet to be made.
     pub is_restart_allowed: bool,
+    /// Every fault can be mended with all state kept, unless `may_need_force`.
+    pub has_only_ailments: bool,
+    pub may_need_force: bool,
     last_without_quorum: i64,
     last_copy_at: i64,
     /// Since when each manager has answered, with a log that Docker can load.
@@ -177,7 +181,14 @@ impl Checker {
                 "a newcomer was demoted before its first message".into()
             })?;
         }
+        let is_drastic = matches!(deed, Deed::Force(_) | Deed::Restore(_) | Deed::Destroy(_));
+        require(!is_drastic || !self.has_only_ailments || self.may_need_force, || {
+            format!("a needless recovery: {deed:?}")
+        })?;
         match *deed {
+            Deed::CutLog => require(actor.line.contains("--cut-log"), || {
+                "committed state lost: a log was cut without consent".into()
+            }),
             Deed::Force(name) => {
                 let is_other = |log: &Log| log.seats().any(|it| Some(it.id) != node(name));
                 require(truth.clusters.iter().all(|it| !is_other(&it.log)), || {
@@ -278,7 +289,10 @@ impl Checker {
             }),
             Deed::Copy(name) => {
                 self.last_copy_at = truth.now;
-                require(is_recovery || can_spare(name), || format!("quorum lost by {deed:?}"))
+                // A pause is too short for Raft to miss anyone.
+                require(is_recovery || can_spare(name) || seats < 3, || {
+                    format!("quorum lost by {deed:?}")
+                })
             }
             Deed::Promote | Deed::Demote(_) if !actor.has_lock => {
                 Err(format!("{deed:?} without the lock"))
@@ -327,6 +341,13 @@ impl Checker {
         require(seated == managers && truth.voters(log, false).len() == managers.len(), || {
             format!("the managers are {seated:?}")
         })?;
+        let is_in = |name: &String| {
+            log.records
+                .iter()
+                .any(|it| it.name == *name && truth.is_present(it, log.lineage, false))
+        };
+        let outside = truth.hosts.keys().find(|name| self.has_only_ailments && !is_in(name));
+        require(outside.is_none(), || format!("no hint is left, and {outside:?} is not back"))?;
         let keys =
             managers.iter().map(|name| ((*name).clone(), vec![truth.hosts[*name].key])).collect();
         require(*published == keys, || format!("CI pins {published:?}, not {keys:?}"))
@@ -337,7 +358,7 @@ fn unattended(truth: &Truth, actor: &Actor, deed: &Deed) -> Verdict {
     require(!actor.has_rival, || format!("unattended, {deed:?} against a running operation"))?;
     let has_waited = truth.now - actor.started_at >= THRESHOLD;
     match *deed {
-        Deed::Force(_) | Deed::Restore(_) | Deed::Destroy(_) | Deed::SetAside(_) => {
+        Deed::Force(_) | Deed::Restore(_) | Deed::Destroy(_) | Deed::SetAside(_) | Deed::CutLog => {
             Err(format!("unattended, {deed:?}"))
         }
         Deed::Silence(name) | Deed::PowerOn(name) => {

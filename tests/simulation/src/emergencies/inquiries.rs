@@ -6,7 +6,7 @@ use swarmctl_core::plan::protocol::{
     SwarmSettings,
 };
 use swarmctl_core::plan::record::LocalKind;
-use swarmctl_core::problem::Fault;
+use swarmctl_core::problem::{Cause, Fault, hint, swarmctl};
 
 use super::database::{SERVICE, VOLUME};
 use super::model::Model;
@@ -165,8 +165,21 @@ impl Process<'_> {
                 model.reach(name)?.runs_database.then(|| SERVICE.into()),
             )),
             Inquiry::HostFacts(names) => Finding::HostFacts(
-                names.iter().map(|name| (name.clone(), Ok(Default::default()))).collect(),
+                names.iter().map(|name| (name.clone(), model.facts(name))).collect(),
             ),
+            Inquiry::MendOutlook(name, mend) => {
+                Finding::MendOutlook(model.mend_outlook(name, mend)?)
+            }
+            Inquiry::DiskUse(_) => Finding::DiskUse(Default::default()),
+            Inquiry::RaftPort { node, .. } => {
+                let closed = Cause::Membership.problem(
+                    "its port is closed",
+                    hint!("open 2377/tcp; then: {}", swarmctl!("failover")),
+                );
+                Finding::Problems(Vec::from_iter(
+                    model.reach(node)?.ailments.is_port_closed.then_some(closed),
+                ))
+            }
             Inquiry::KeyFit(_) => Finding::KeyFit(KeyFit::NotLocked),
             Inquiry::Readiness { .. } => Finding::Readiness(Vec::new()),
             Inquiry::BackupFolder

@@ -25,6 +25,9 @@ pub const THRESHOLD: i64 = 10_000;
 /// From this seed on, the hosts that come back by themselves do so just before `dr` starts.
 pub const FIRST_WITH_LATE_RETURNS: u64 = 10_000;
 
+/// From this seed on, the faults are those of `ailments`, and there may be one or two managers.
+pub const FIRST_WITH_AILMENTS: u64 = 10_500;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Failure {
     Off,
@@ -108,6 +111,13 @@ impl Model {
 
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
+        if seed >= FIRST_WITH_AILMENTS {
+            let mut model = Self::calm(rng.choice([1, 2, 3, 3, 5]).unwrap(), rng.usize(..=1));
+            let crashes = (0..rng.u8(..4)).map(|_| rng.usize(..12)).collect();
+            model.harness = Harness::new(crashes, Some(6), if rng.u8(..3) == 0 { 5 } else { 0 });
+            model.checker.has_only_ailments = true;
+            return Self { rng, ..model };
+        }
         let config = config(rng.choice([3, 3, 3, 5]).unwrap(), rng.usize(..=2));
         let home = (seed % 2 == 1).then(|| rng.choice(["m1", "m2", "m3", "w2", "w2"]).unwrap());
         let mut some = |counts: &[usize], span: usize| {
@@ -152,10 +162,11 @@ impl Model {
         truth.advance(5000);
         let pins: BTreeMap<_, _> =
             truth.hosts.iter().map(|(name, host)| (name.clone(), vec![host.key])).collect();
+        let copied = if truth.hosts.contains_key("m2") { "m2" } else { "m1" };
         Self {
             harness: Harness::default(),
             rng: Rng::with_seed(0),
-            backup: Backup { node: "m2".into(), id: truth.hosts["m2"].node, log },
+            backup: Backup { node: copied.into(), id: truth.hosts[copied].node, log },
             published: config.managers().map(|name| (name.clone(), pins[name].clone())).collect(),
             config: config.into(),
             truth,

@@ -5,6 +5,7 @@ use swarmctl_core::cluster::{
     Role, Seat, Service, Snapshot, SwarmState, Task, TaskState, Workloads,
 };
 
+use super::ailments::address;
 use super::database::{SERVICE, VOLUME};
 use super::model::Model;
 use super::truth::{Cluster, Record, Truth};
@@ -23,7 +24,7 @@ pub fn nodes(truth: &Truth, cluster: &Cluster) -> Vec<Node> {
         seat: record.has_seat.then(|| Seat {
             is_leader: cluster.leader == record.id,
             is_reachable: !truth.is_missed(record) && !record.is_newcomer(truth.now),
-            address: format!("{}:2377", record.name),
+            address: address(&record.name, record.has_moved).to_string(),
         }),
         state: if truth.is_missed(record) { NodeState::Down } else { NodeState::Ready },
         availability: if record.is_drained { Availability::Drain } else { Availability::Active },
@@ -44,30 +45,32 @@ impl Model {
                 presented: host.key.to_string(),
             };
         }
-        if host.is_docker_stopped {
+        if host.is_docker_stopped || host.ailments.is_disk_full {
             return HostStatus::EngineDown("Docker is not running".into());
         }
-        let log = host.log.as_ref().filter(|_| !host.is_damaged);
+        let damage = host.is_damaged.then_some("the log is damaged");
+        let load_error = host.ailments.load_error().or(damage).filter(|_| host.node.is_some());
+        let log = host.log.as_ref().filter(|_| load_error.is_none());
         let is_member = |it: &&Cluster| {
             log.is_some_and(|log| log.lineage == it.log.lineage)
-                && it.log.seats().any(|node| Some(node.id) == host.node)
+                && it.log.seats().any(|node| Some(node.id) == host.node && host.is_found_as(node))
         };
         let cluster = self.truth.ours().filter(is_member);
         HostStatus::Up(Engine {
             hostname: name.into(),
-            state: match (host.is_damaged, host.node) {
+            state: match (load_error.is_some(), host.node) {
                 (true, _) => SwarmState::Error,
                 (_, Some(_)) => SwarmState::Active,
                 (_, None) => SwarmState::Inactive,
             },
-            node_id: host.node.filter(|_| !host.is_damaged).map(|id| NodeId(id.to_string())),
+            node_id: host.node.filter(|_| load_error.is_none()).map(|id| NodeId(id.to_string())),
             is_manager: log.is_some(),
             address: None,
             known_managers: Vec::new(),
             cluster_id: cluster.map(|_| CLUSTER.into()),
             nodes: cluster
                 .map(|it| nodes(&self.truth, it))
-                .ok_or_else(|| "it has no node list".into()),
+                .ok_or_else(|| load_error.unwrap_or("it has no node list").into()),
         })
     }
 
@@ -87,7 +90,14 @@ impl Model {
                     .hosts
                     .get(name)
                     .is_some_and(|it| truth.runs_swarm(it) && it.log.is_some() && !it.is_cut_off);
-                if answers { &mut report.running } else { &mut report.silent }.insert(name.clone());
+                let is_closed = truth.hosts.get(name).is_some_and(|it| it.ailments.is_port_closed);
+                report.closed.extend((answers && is_closed).then(|| name.clone()));
+                let has_moved = truth
+                    .hosts
+                    .get(name)
+                    .is_some_and(|it| it.ailments.has_moved != it.ailments.knows_of_move);
+                if answers && !has_moved { &mut report.running } else { &mut report.silent }
+                    .insert(name.clone());
             }
         }
         report

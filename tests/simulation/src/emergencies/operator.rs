@@ -3,8 +3,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use swarmctl_core::cluster::diagnosis::{Diagnosis, Examination};
 use swarmctl_core::cluster::quorum::Verdict;
 use swarmctl_core::plan::emergency::choose::Choices;
+use swarmctl_core::plan::guards::diagnosis::provisioned;
 use swarmctl_core::plan::record::Source;
 use swarmctl_core::problem::{Hint, Override, Problem};
 use swarmctl_core::run::RequestKind;
@@ -89,6 +91,14 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     outcome.problems
 }
 
+fn diagnoses(model: &Model) -> Vec<Diagnosis> {
+    let snapshot = &model.snapshot(model.config.nodes.keys());
+    let answering = snapshot.hosts.keys().filter(|name| snapshot.answers(name));
+    let facts = &answering.map(|name| (name.clone(), model.facts(name))).collect();
+    let (peer_report, provisioned) = (&model.peer_report(), &provisioned(&model.config));
+    Examination { snapshot, facts, peer_report, provisioned }.all()
+}
+
 /// The hint of `swarmctl quorum`, as the real command comes to it.
 fn quorum(cell: &RefCell<Model>) -> Option<Hint> {
     let mut process = Process::start(cell, "quorum");
@@ -106,6 +116,7 @@ fn quorum(cell: &RefCell<Model>) -> Option<Hint> {
             Some(&process.config),
         );
     }
+    verdict.blame(diagnoses(&cell.borrow()));
     if process.recovery_records().is_next_step(&verdict) {
         point_to_recovery(&mut verdict, go_on_with_recovery());
     }
@@ -165,6 +176,10 @@ fn by_hand(model: &mut Model, hint: &Hint, last: &str) {
     for name in hints::named(hint, Override::IsWorker) {
         model.truth.hosts.entry(name.into()).and_modify(|it| it.is_certificate_unreadable = false);
     }
+    // No command opens a firewall.
+    if hint.text().contains("open 2377/tcp") {
+        model.truth.hosts.values_mut().for_each(|host| host.ailments.is_port_closed = false);
+    }
     let node = |start| {
         let word = hints::arguments(hint, start)?.into_iter().next()?;
         word.parse().ok().or_else(|| model.truth.hosts.get(&word)?.node)
@@ -219,10 +234,23 @@ fn follow_hints(cell: &RefCell<Model>, style: &str) {
 pub fn run(seed: u64) -> Result<Model, String> {
     let model = Model::new(seed);
     let config = model.config.clone();
-    match supervise(seed, model, operate) {
+    let script = if model.checker.has_only_ailments { mend } else { operate };
+    match supervise(seed, model, script) {
         Ok(((), model)) => Ok(model),
         Err(report) => Err(format!("stand-ins: {:?}\n{report}", config.cluster.stand_ins)),
     }
+}
+
+fn mend(cell: &RefCell<Model>) {
+    cell.borrow_mut().deploy();
+    if cell.borrow_mut().one_in(3) {
+        command(cell, "backup");
+    }
+    cell.borrow_mut().ail();
+    if cell.borrow_mut().one_in(3) {
+        command(cell, "failover --unattended");
+    }
+    finish(cell, "");
 }
 
 fn operate(cell: &RefCell<Model>) {
@@ -258,6 +286,10 @@ fn operate(cell: &RefCell<Model>) {
         command(cell, "failover --unattended");
         cell.borrow_mut().deploy();
     }
+    finish(cell, style);
+}
+
+fn finish(cell: &RefCell<Model>, style: &str) {
     follow_hints(cell, style);
     let model = cell.borrow();
     uphold(model.checker.end(

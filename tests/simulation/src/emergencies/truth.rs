@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use swarmctl_core::run::lock::Stored;
 
+use super::ailments::Ailments;
 use super::database::Database;
 
 /// How long peers take to miss a node, an election takes, and a role takes to change.
@@ -25,6 +26,8 @@ pub struct Record {
     pub due_at: i64,
     pub is_drained: bool,
     pub labels: BTreeMap<String, String>,
+    /// Raft has the second address of its host.
+    pub has_moved: bool,
 }
 
 impl Record {
@@ -73,6 +76,7 @@ pub struct Host {
     pub is_hidden: bool,
     pub is_docker_stopped: bool,
     pub is_damaged: bool,
+    pub ailments: Ailments,
     /// The host has a volume that nothing uses.
     pub has_volume: bool,
     /// The host has the database's volume.
@@ -93,6 +97,22 @@ pub struct Host {
     pub node: Option<u32>,
     pub log: Option<Rc<Log>>,
     pub last_heard_at: i64,
+}
+
+impl Host {
+    pub fn set_state_aside(&mut self) {
+        (self.node, self.log, self.is_damaged) = (None, None, false);
+        (self.is_docker_stopped, self.runs_database) = (false, false);
+        (self.has_managers_certificate, self.is_unannounced) = (false, false);
+        (self.ailments.has_expired, self.ailments.has_torn_cache) = (false, false);
+    }
+
+    /// A manager must be where Raft calls it, and any node where its own settings say.
+    pub fn is_found_as(&self, node: &Record) -> bool {
+        let Ailments { has_moved, knows_of_move, is_port_closed, .. } = self.ailments;
+        let is_called = !is_port_closed && (!node.has_seat || node.has_moved == has_moved);
+        has_moved == knows_of_move && (is_called || !(node.has_seat || node.wants_seat))
+    }
 }
 
 pub struct Cluster {
@@ -129,7 +149,11 @@ impl Truth {
     }
 
     pub fn runs_swarm(&self, host: &Host) -> bool {
-        self.is_up(host) && !host.is_docker_stopped && !host.is_damaged && host.node.is_some()
+        self.is_up(host)
+            && !host.is_docker_stopped
+            && !host.is_damaged
+            && !host.ailments.keep_it_out()
+            && host.node.is_some()
     }
 
     /// Whether the node is in touch with a cluster of this lineage, on this side.
@@ -137,6 +161,7 @@ impl Truth {
         self.hosts.get(&node.name).is_some_and(|host| {
             self.runs_swarm(host)
                 && host.node == Some(node.id)
+                && host.is_found_as(node)
                 && host.is_astray_until <= self.now
                 && host.is_cut_off == is_cut_off
                 && host.log.as_ref().is_none_or(|log| log.lineage == lineage)
@@ -252,7 +277,10 @@ impl Truth {
             };
             if let Some(position) = log.records.iter().position(is_due) {
                 let log = Rc::make_mut(&mut log);
-                log.records[position].has_seat ^= true;
+                let record = &mut log.records[position];
+                record.has_seat ^= true;
+                record.has_moved =
+                    self.hosts.get(&record.name).is_some_and(|it| it.ailments.has_moved);
                 log.index += 1;
             }
             let cluster = self.clusters.iter().find(|it| it.log.lineage == log.lineage);

@@ -2,6 +2,7 @@
 
 use swarmctl_core::cluster::Role;
 use swarmctl_core::config::Config;
+use swarmctl_core::plan::emergency::triage::Patient;
 use swarmctl_core::plan::record::{Answer, Goal, Job, JobRequest, Maintenance, Overrides, Patch};
 use swarmctl_core::problem::{Override, Problem};
 use swarmctl_core::run::{Request, RequestKind};
@@ -84,7 +85,9 @@ impl<'a> Line<'a> {
                 (Goal::Add, vec![JobRequest { labels: labels_of(name), ..job(Job::Add, name)? }])
             }
             ["retire", name, ..] => (Goal::Retire, vec![job(Job::Retire, name)?]),
-            ["rejoin", name, ..] => (Goal::Rejoin, vec![job(Job::Rejoin, name)?]),
+            ["rejoin", name, ..] => {
+                return Ok(RequestKind::Rejoin(Patient { node: name.into(), address: None }));
+            }
             ["failover", "--unattended"] => return Ok(RequestKind::Unattended),
             ["failover"] => return Ok(RequestKind::Failover),
             ["backup"] => return Ok(RequestKind::Backup { node: None, rehearses: false }),

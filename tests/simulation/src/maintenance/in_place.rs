@@ -101,6 +101,7 @@ impl Process<'_> {
                 Finding::HostFacts(names.iter().map(ask).collect())
             }
             Inquiry::RebootRefusal(name) => Finding::Names(host(name).map(|_| Vec::new())?),
+            Inquiry::PeerReport => Finding::PeerReport(Default::default()),
             Inquiry::Sshd(_) | Inquiry::Tools { .. } => Finding::Problems(Vec::new()),
             Inquiry::KeySwitch { node, id } => {
                 Finding::KeySwitch(match host(node)?.rotation.as_ref().filter(|it| it.id == *id) {

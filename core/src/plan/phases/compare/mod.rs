@@ -35,6 +35,7 @@ fn is_due(operation: &Operation, step: &Step) -> bool {
         GoalState::Failover { failover, .. } => is_done && failover.has_acted,
         GoalState::Backup(_) => is_done && operation.checkup.before.is_some(),
         GoalState::Recovery { .. } => is_done,
+        GoalState::Mend(mending) => is_done && !mending.leads_on,
         GoalState::KeyPush(_) => false,
     }
 }

@@ -1,4 +1,12 @@
-//! Docker's swarm folder out of a backup, in memory, made fit for a host with another address.
+//! Docker's swarm folder in memory, out of a backup or from a host.
+
+mod history;
+mod mend;
+mod raft_log;
+mod salvage;
+#[cfg(test)]
+mod tests;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -7,31 +15,28 @@ use std::net::{IpAddr, SocketAddr};
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use jiff::Timestamp;
+pub use history::Authority;
+use history::History;
+pub use mend::known_managers;
+use raft_log::Rewriter;
 use serde_json::{Value, json};
+use swarmctl_core::cluster::NodeId;
 use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, HostNetworks};
-use swarmctl_core::problem::{Cause, Problem};
 
-use super::raft_log::{self, Rewriter};
-use super::{ANOTHER, damaged};
+use super::node_key;
 use crate::live::items;
-use crate::live::store::{certificate, node_key};
 
 const KEY: &str = "swarm/certificates/swarm-node.key";
 const CERTIFICATE: &str = "swarm/certificates/swarm-node.crt";
 const MANAGERS: &str = "swarm/state.json";
 const ADDRESSES: &str = "swarm/docker-state.json";
 
-/// The folder's files, by their paths.
-#[derive(Clone)]
+/// The folder's files, by their paths. Each error says why the folder is of no use.
+#[derive(Clone, Default)]
 pub struct SwarmFolder(BTreeMap<String, Vec<u8>>);
 
-fn unusable(why: impl std::fmt::Display) -> Problem {
-    Cause::Backup.problem(format!("the backup cannot be restored: {why}"), ANOTHER)
-}
-
 impl SwarmFolder {
-    pub fn unpack(archive: &[u8]) -> Result<Self, Problem> {
+    pub fn unpack(archive: &[u8]) -> Result<Self, String> {
         let read = || {
             let mut files = BTreeMap::new();
             for entry in tar::Archive::new(MultiGzDecoder::new(archive)).entries()? {
@@ -43,10 +48,10 @@ impl SwarmFolder {
             }
             Ok(Self(files))
         };
-        read().map_err(|error: io::Error| unusable(damaged(error).message))
+        read().map_err(|error: io::Error| format!("it is truncated or damaged ({error})"))
     }
 
-    pub fn pack(&self) -> Result<Vec<u8>, Problem> {
+    pub fn pack(&self) -> Result<Vec<u8>, String> {
         let write = || {
             let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
             for (path, bytes) in &self.0 {
@@ -59,7 +64,7 @@ impl SwarmFolder {
             }
             archive.into_inner()?.finish()
         };
-        write().map_err(unusable)
+        write().map_err(|error| error.to_string())
     }
 
     fn text(&self, path: &str) -> String {
@@ -78,22 +83,35 @@ impl SwarmFolder {
         self.0.insert(KEY.into(), pem.into());
     }
 
-    /// Docker does not start on an expired certificate.
-    pub fn require_unexpired(&self, now: Timestamp) -> Result<(), Problem> {
-        match certificate::validity(&self.text(CERTIFICATE)) {
-            Some((_, until)) if until < now => Err(Cause::Backup.problem(
-                format!(
-                    "the backup cannot be restored: its swarm certificate expired at {until:.0}"
-                ),
-                "use a newer backup",
-            )),
-            _ => Ok(()),
+    fn files<'a>(&'a self, ending: &'a str) -> impl DoubleEndedIterator<Item = &'a [u8]> {
+        self.0.iter().filter(move |(path, _)| path.ends_with(ending)).map(|(_, file)| &**file)
+    }
+
+    /// What its Raft log knows of the CA and the nodes.
+    pub fn authority(&self, unlocked_key: &str) -> Authority {
+        History::read(self, &node_key::log_keys(unlocked_key)).authority()
+    }
+
+    /// Checks each of Raft's files, and gives the members their new addresses. Nothing changes
+    /// unless all are sound.
+    fn rewrite(&mut self, rewriter: &mut Rewriter) -> Result<(), String> {
+        let mut rewritten = Vec::new();
+        // The snapshots sort before the log, as they come before it.
+        for (path, file) in &self.0 {
+            let file = match path.rsplit_once('.') {
+                Some((_, "wal")) => rewriter.log(file),
+                Some((_, "snap")) => rewriter.snapshot(file),
+                _ => continue,
+            };
+            rewritten
+                .push((path.clone(), file.map_err(|why| format!("{path} is damaged: {why}"))?));
         }
+        self.0.extend(rewritten);
+        Ok(())
     }
 
     pub fn node_id(&self) -> Option<String> {
-        let mut logs = self.0.iter().filter(|(path, _)| path.ends_with(".wal"));
-        logs.find_map(|(_, file)| raft_log::node_id(file))
+        self.files(".wal").find_map(raft_log::node_id)
     }
 
     /// The Raft address that its manager had.
@@ -109,27 +127,19 @@ impl SwarmFolder {
         ip: IpAddr,
         host: &HostNetworks,
         unlocked_key: &str,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), String> {
         let port = self.address().unwrap_or(DEFAULT_LISTEN).port();
         let address = SocketAddr::new(ip, port).to_string();
-        let node_id =
-            self.node_id().ok_or_else(|| unusable("its Raft log does not say whose it is"))?;
-        let mut rewriter =
-            Rewriter::new(node_key::log_keys(unlocked_key), node_id.clone(), address.clone());
-        for (path, file) in &mut self.0 {
-            let rewritten = match path.rsplit_once('.') {
-                Some((_, "wal")) => rewriter.log(file),
-                Some((_, "snap")) => rewriter.snapshot(file),
-                _ => continue,
-            };
-            *file = rewritten.map_err(|why| unusable(format!("{path} is damaged: {why}")))?;
-        }
-        if !rewriter.has_found_address {
-            return Err(Cause::Backup.problem(
-                "the backup cannot be given another address, since its Raft log is in a form that \
-                 swarmctl cannot read, as with FIPS",
-                "restore it on a server that has its old address",
-            ));
+        let node_id = NodeId(self.node_id().ok_or("its Raft log does not say whose it is")?);
+        let (keys, own) = (node_key::log_keys(unlocked_key), [(node_id.clone(), ip)].into());
+        let mut rewriter = Rewriter::new(&keys, &own);
+        self.rewrite(&mut rewriter)?;
+        if !rewriter.found.contains_key(&node_id) {
+            return Err(
+                "its Raft log is in a form that swarmctl cannot read, as with FIPS, so it \
+                        needs a server with its old address"
+                    .into(),
+            );
         }
         let mut flags = self.json(ADDRESSES).as_object().cloned().unwrap_or_default();
         let data_path =
