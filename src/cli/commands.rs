@@ -131,7 +131,7 @@ pub enum Emergency {
                             --known-hosts pins.txt\n  swarmctl failover --unattended --stand-in \
                             worker-1")]
     Failover(emergency::Failover),
-    /// Join a node again whose swarm state Docker cannot load, and keep its server
+    /// Bring a broken node back by the least repair, and keep its server
     #[command(after_help = "Examples:\n  swarmctl rejoin manager-3 --dry-run")]
     Rejoin(emergency::Rejoin),
     /// Recover from the loss of most or all managers, or from a split

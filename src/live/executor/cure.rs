@@ -7,8 +7,7 @@ use swarmctl_core::problem::{Cause, Fault, Problem, hint, swarmctl};
 
 use super::rescue::Rescue;
 use crate::live::store::swarm_state::{Authority, SwarmFolder};
-use crate::live::swarm::host::Displaced;
-use crate::live::swarm::shell::Shell;
+use crate::live::swarm::host::Swap;
 
 fn beyond_mending(node: &str, why: &str) -> Problem {
     let hint = hint!("see what is left to try: {}", swarmctl!("rejoin", node));
@@ -48,8 +47,11 @@ impl Rescue {
     fn swap_in_mended(&mut self, node: &str, mend: &Mend) -> Result<(), Fault> {
         let archive =
             self.mended(node, mend)?.0.pack().map_err(|why| beyond_mending(node, &why))?;
-        let swap = async |shell: Shell<'_>| shell.restore_state(&archive, Displaced::Each).await;
-        self.fleet.change_by_shell(node, swap)
+        // Until Docker is up again, its log would still blame the damage.
+        let is_damaged =
+            mend.signers.is_empty() && self.fleet.last_snapshot().load_error(node).is_some();
+        let swap = if is_damaged { Swap::Mend } else { Swap::MendAtOnce };
+        self.fleet.change_by_shell(node, async |shell| shell.restore_state(&archive, swap).await)
     }
 
     /// Returns it with its key file as that would be without autolock.

@@ -20,7 +20,7 @@ use crate::live::store::node_key;
 use crate::live::store::swarm_state::{Authority, SwarmFolder};
 use crate::live::swarm::docker::Docker;
 use crate::live::swarm::fleet::Fleet;
-use crate::live::swarm::host::Displaced;
+use crate::live::swarm::host::Swap;
 use crate::report::console;
 use crate::report::rehearsal::Rehearsal;
 
@@ -244,9 +244,8 @@ impl Rescue {
             backup.move_to(new, &host, &key).map_err(unusable)?;
         }
         let archive = backup.pack().map_err(unusable)?;
-        self.fleet.change_by_shell(node, async |shell| {
-            shell.restore_state(&archive, Displaced::First).await
-        })
+        self.fleet
+            .change_by_shell(node, async |shell| shell.restore_state(&archive, Swap::Backup).await)
     }
 
     /// It runs on a manager, which holds the swarm's secrets anyway, and on a follower if there is

@@ -167,6 +167,7 @@ impl Swarm {
                 let facts = |host| Ok(self.facts.get(host).cloned().unwrap_or_default());
                 Finding::HostFacts(hosts.iter().map(|host| (host.clone(), facts(host))).collect())
             }
+            Inquiry::PeerReport => Finding::PeerReport(Default::default()),
             Inquiry::Swarm => Finding::Swarm(SwarmSettings::default()),
             _ => return None,
         })

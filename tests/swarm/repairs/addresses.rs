@@ -16,7 +16,7 @@ fn on_second_network(managers: usize, workers: usize) -> Ward {
         lab.exec(host, &format!("{join} --advertise-addr eth1"));
     }
     lab.hosts().for_each(|host| {
-        drop(docker(&lab, &format!("docker node update --label-add zone={host} {host}")))
+        drop(docker(&lab, &format!("docker node update --label-add zone=one {host}")))
     });
     wait_until("all are Ready", PATIENCE, || lab.nodes().iter().all(|it| it.state == "ready"));
     Ward::of(lab)

@@ -135,7 +135,7 @@ fn a_full_disk_is_shown_and_only_what_docker_can_make_again_is_freed() {
 fn an_unknown_cause_is_said_to_be_unknown_with_the_log() {
     let ward = Ward::new(3, 0);
     ward.spoil("manager-3", "cd ..; mv image image.away; touch image");
-    ward.await_cause("the cause is unknown").says("/var/lib/docker/image");
+    ward.await_cause("/var/lib/docker/image").says("the cause is unknown");
     ward.spoil("manager-3", "cd ..; rm image; mv image.away image");
     wait_until("it is back", PATIENCE, || swarmctl(&ward, "quorum").code == Some(0));
     ward.assert_whole(&[]);

@@ -1,5 +1,7 @@
 //! The causes, in the order in which they are ruled out.
 
+use std::net::SocketAddr;
+
 use super::{Ailment, Diagnosis, Examination};
 use crate::cluster::hazards::{self, Hazard, HostFacts, Kind};
 use crate::cluster::{Node, NodeState, Role, SwarmState, dead_node_command, unloadable_hint};
@@ -75,7 +77,17 @@ impl Examination<'_> {
         }
         let of =
             |message: String, hint| Diagnosis::new(name, Ailment::ChangedAddress, message, hint);
-        let moves = self.moves_of(name, None);
+        let mut moves = self.moves_of(name, None);
+        // Its own settings may be mended already, while Raft still calls the old address.
+        let mut records = self.snapshot.listed_nodes().unwrap_or_default().iter();
+        let seat =
+            records.find(|it| Some(&it.id) == self.id_of(name)).and_then(|it| it.seat.as_ref());
+        let in_raft = seat.and_then(|it| Some(it.address.parse::<SocketAddr>().ok()?.ip()));
+        if let Some((old, new)) =
+            in_raft.zip(facts.member.announced()).filter(|(old, new)| old != new)
+        {
+            moves.entry(old).or_insert(Some(new));
+        }
         match moves.iter().min_by_key(|(_, new)| new.is_some()) {
             Some((old, Some(new))) => Some(of(
                 format!("the address of {name} has changed from {old} to {new}"),

@@ -28,7 +28,7 @@ pub use host::{AllHostFacts, HostFacts, of_host};
 pub use identity::{Identity, duplicates};
 pub use member::Member;
 pub use sshd::{Sshd, SshdEdit};
-pub use wear::{Disk, is_renewal_overdue, lack_of_space};
+pub use wear::{Disk, is_renewal_overdue, lack_of_space, space_hint};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Hazards {

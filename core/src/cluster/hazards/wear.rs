@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::hazard::{Hazard, Kind, Severity};
-use crate::problem::{hint, shell, swarmctl};
+use crate::problem::{Hint, hint, shell, swarmctl};
 
 const MIB_IN_GIB: u64 = 1 << 10;
 /// Raft's next log file takes 64 MiB.
@@ -24,6 +24,19 @@ pub fn lack_of_space(free_mib: u64, size_mib: u64) -> Option<Severity> {
     (free_mib < least).then_some(severity)
 }
 
+pub fn space_hint(name: &str, severity: Severity) -> Hint {
+    match severity {
+        Severity::Critical => hint!(
+            "see what fills it, and free what Docker can make again: {}",
+            swarmctl!("rejoin", name)
+        ),
+        Severity::Warning => hint!(
+            "free some space on {name}; to see what Docker uses: {}",
+            shell!("docker system df")
+        ),
+    }
+}
+
 /// Swarm renews a certificate before four fifths of its time are over.
 pub fn is_renewal_overdue((from, until): (Timestamp, Timestamp), now: Timestamp) -> bool {
     until.duration_since(now) < until.duration_since(from) / 10
@@ -42,16 +55,7 @@ impl Disk {
                 "the disk with {folder} on {name} has {state}, and Docker does not start on a \
                  full one"
             ),
-            match severity {
-                Severity::Critical => hint!(
-                    "see what fills it, and free what Docker can make again: {}",
-                    swarmctl!("rejoin", name)
-                ),
-                Severity::Warning => hint!(
-                    "free some space on {name}; to see what Docker uses: {}",
-                    shell!("docker system df")
-                ),
-            },
+            space_hint(name, severity),
         );
         Some(Hazard { severity, ..hazard })
     }

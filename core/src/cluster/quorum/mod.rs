@@ -195,12 +195,17 @@ impl Verdict {
         let notice = |it: &&Diagnosis| {
             let (kind, level) = match is_manager(it) {
                 true => (Kind::ManagerCannotStart, Level::Warning),
+                false if it.cause == Ailment::Clone => (Kind::DuplicateIdentity, Level::Warning),
                 false => (Kind::WorkerDown, Level::Notice),
             };
             let hint = if is_busy { Hint::default() } else { it.hint.clone() };
             Notice { level, node: Some(it.node.clone()), ..kind.warning(&it.message, hint) }
         };
         let notices: Vec<_> = found.iter().map(notice).collect();
+        // A clone looks like a name that Docker has mixed up.
+        if found.iter().any(|it| it.cause == Ailment::Clone) {
+            self.notices.retain(|it| it.kind != Kind::MislistedNode);
+        }
         self.notices.extend(notices);
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Level, Notice};
-use crate::cluster::hazards::{Severity, is_renewal_overdue, lack_of_space};
+use crate::cluster::hazards::{Severity, is_renewal_overdue, lack_of_space, space_hint};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Vitals {
@@ -25,14 +25,15 @@ impl Vitals {
 
     fn filling_disk(&self, name: &str) -> Option<Notice> {
         let Self { free_mib: free, size_mib: size, .. } = *self;
+        let severity = lack_of_space(free, size)?;
         let notice = Kind::DiskFilling.warning(
             format!(
                 "the disk with the swarm's state on {name} has {free} of {size} MiB free, and a \
                  manager stops when it is full"
             ),
-            format!("free some space on {name}; `docker system df` there shows what Docker uses"),
+            space_hint(name, severity),
         );
-        let level = match lack_of_space(free, size)? {
+        let level = match severity {
             Severity::Warning => Level::Warning,
             Severity::Critical => Level::Critical,
         };

@@ -17,7 +17,12 @@ pub fn run(context: Context, mending: &Mending) -> Phase {
     }
     for (node, cure) in &mending.cures {
         let action = Action::Cure { node: node.clone(), cure: cure.clone() };
-        if !context.evidence.has_succeeded(&action) {
+        // A lost reply may hide that it has worked, and a leader tells the others what they lack.
+        let may_be_needless = context.evidence.has_tried(&action)
+            || (*node != mending.node && context.view().is_ok());
+        let is_done = context.evidence.has_succeeded(&action)
+            || (may_be_needless && diagnosis::of(&context, node)?.is_none());
+        if !is_done {
             keep_quorum(&context, node, cure)?;
             return Err(action.into());
         }

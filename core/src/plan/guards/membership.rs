@@ -5,8 +5,8 @@ use jiff::SignedDuration;
 use super::promotion;
 use crate::cluster::hazards::unfinished;
 use crate::cluster::{
-    HostStatus, Member, Node, NodeId, NodeState, Service, SwarmState, Task, TaskState, survivable, trust_hint,
-    unloadable_hint,
+    HostStatus, Member, Node, NodeId, NodeState, Service, SwarmState, Task, TaskState, survivable,
+    trust_hint, unloadable_hint,
 };
 use crate::plan::protocol::{Action, Phase, Step, View, WaitKind, wait_out};
 use crate::plan::record::{Proposal, Repair};

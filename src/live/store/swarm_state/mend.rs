@@ -100,7 +100,8 @@ impl SwarmFolder {
             at.set_ip(new);
         }
         let is_stale = |(other, at): (&NodeId, &SocketAddr)| {
-            *other != id && mend.managers.get(other).is_some_and(|new| *new != at.ip())
+            (*other != id || mend.moves.is_empty())
+                && mend.managers.get(other).is_some_and(|new| *new != at.ip())
         };
         if before.iter().chain(&in_log).any(is_stale) {
             outlook.changes.push("tell it the managers' new addresses".into());
@@ -125,7 +126,8 @@ impl SwarmFolder {
                 "ListenAddr".into(),
                 SocketAddr::new(DEFAULT_LISTEN.ip(), port).to_string().into(),
             );
-            let other = after.iter().find(|(other, _)| **other != id).map(|(_, at)| at);
+            // Docker takes the local address from its route to this one.
+            let other = after.iter().min_by_key(|(other, _)| **other == id).map(|(_, at)| at);
             flags.extend(other.map(|at| ("RemoteAddr".into(), at.to_string().into())));
             flags.extend(after.get(&id).map(|at| ("AdvertiseAddr".into(), at.to_string().into())));
             outlook.changes.push("write docker-state.json anew".into());

@@ -54,7 +54,10 @@ impl<'a> Rewriter<'a> {
         let (mut rest, mut rewritten, mut crc_as_read) = (file, Vec::new(), 0);
         while let Some(frame) = next_frame(&mut rest) {
             let is_whole = |it: &Record| {
-                it.kind == CHECKSUM || it.crc == crc32c::crc32c_append(crc_as_read, &it.data)
+                // The checksum does not cover the kind.
+                let is_known = (METADATA..=SNAPSHOT).contains(&it.kind);
+                it.kind == CHECKSUM
+                    || (is_known && it.crc == crc32c::crc32c_append(crc_as_read, &it.data))
             };
             let Some(mut record) = decode(frame).ok().filter(is_whole) else {
                 // The last record may have been half written. Raft had not acknowledged it.

@@ -15,12 +15,13 @@ const UPLOAD: &str = "/var/lib/swarmctl/restore.tar.gz";
 /// then is not disturbed.
 const UNFETCHED_SECONDS: &str = "600";
 
-/// Which of the states that a restore displaces are kept, until the swarm is known to work.
+/// What a swarm folder is swapped in for.
 #[derive(Clone, Copy)]
-pub enum Displaced {
-    /// A later one is only an earlier try of the same restore.
-    First,
-    Each,
+pub enum Swap {
+    Backup,
+    Mend,
+    /// It does not wait for Docker, which takes 20 s to start while it finds no leader.
+    MendAtOnce,
 }
 
 impl Shell<'_> {
@@ -89,14 +90,15 @@ impl Shell<'_> {
         self.run_as_root(what, SLOW, script, &[when]).await.map(drop)
     }
 
-    /// Returns once Docker has started on the restored state.
-    pub async fn restore_state(&self, archive: &[u8], kept: Displaced) -> Result<(), Fault> {
+    /// Restarts Docker on that state.
+    pub async fn restore_state(&self, archive: &[u8], swap: Swap) -> Result<(), Fault> {
         self.upload("upload the swarm state", SLOW, RECEIVE, &[UPLOAD], archive).await?;
         let (what, script) = ("swap the swarm state in", script!("restore.sh"));
-        let kept = match kept {
-            Displaced::First => "first",
-            Displaced::Each => "each",
+        let kind = match swap {
+            Swap::Backup => "backup",
+            Swap::Mend => "mend",
+            Swap::MendAtOnce => "mend-at-once",
         };
-        self.run_as_root(what, SLOW, script, &[UPLOAD, kept]).await.map(drop)
+        self.run_as_root(what, SLOW, script, &[UPLOAD, kind]).await.map(drop)
     }
 }

@@ -142,10 +142,11 @@ stop_docker() {
 
 # dockerd must not inherit the lock on descriptor 9. A unit that failed too often starts only
 # after a reset, which fails for a unit that systemd has no need to remember.
+# shellcheck disable=SC2120 # Few callers have an option for systemctl.
 start_docker() {
   need_unit
   systemctl reset-failed "$unit" docker.socket 2>/dev/null || true
-  systemctl start "$unit" 9>&-
+  systemctl start "$@" "$unit" 9>&-
 }
 
 # set_aside ROOT: renames the Swarm state, and keeps those that were set aside before.

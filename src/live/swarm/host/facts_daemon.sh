@@ -89,7 +89,7 @@ tell_units() {
   read_property "$unit" ActiveState
   case $property in
     inactive | failed) say stopped '' ;;
-    *) say last-errors "$(last_log 200 | grep -E 'level=(error|fatal)' | tail -n 3 | cut -c 1-400)" ;;
+    *) say last-errors "$(last_log 200 | grep -E 'level=(error|fatal)|^(failed|panic)' | grep -v ' plugin=' | tail -n 3 | cut -c 1-400)" ;;
   esac
   read_property containerd.service ExecStart
   case $property in *--config* | '') return ;; esac

@@ -35,7 +35,7 @@ use swarmctl_core::problem::{Cause, Fault, Problem};
 use swarmctl_core::secrecy;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-pub use cold_copy::Displaced;
+pub use cold_copy::Swap;
 
 use super::frame::Unfinished;
 use super::shell::Shell;

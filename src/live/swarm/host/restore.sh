@@ -1,8 +1,8 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # common.sh sets the variables.
-# ARCHIVE first|each: swaps its Swarm state in. The first state that it displaces is kept, as
-# swarm.before-restore, or else each is set aside. Every step may be repeated.
-archive=$1
+# ARCHIVE backup|mend|mend-at-once: swaps its Swarm state in. The first state that a backup displaces
+# is kept, as swarm.before-restore. A mend sets each aside. Every step may be repeated.
+archive=$1 kind=$2
 exec 9<"$home"
 try_lock 9 || fail "another restore is running"
 staged=
@@ -12,7 +12,12 @@ finish() {
   status=$?
   set +e
   rm -rf "$archive" "$archive".?????? ${staged:+"$staged"}
-  [ -z "$is_stopped" ] || start_docker || status=1
+  case ${is_stopped:+$kind} in
+    backup) start_docker || status=1 ;;
+    # The next look says why it does not start.
+    mend) start_docker ;;
+    mend-at-once) start_docker --no-block ;;
+  esac
   exit "$status"
 }
 
@@ -32,7 +37,7 @@ tar -xzpf "$archive" --numeric-owner -C "$staged" swarm
 find "$staged" -exec sync {} +
 is_stopped=yes
 stop_docker
-if [ "$2" = each ]; then
+if [ "$kind" != backup ]; then
   set_aside "$root"
 elif [ -d "$root/swarm/certificates" ] && [ ! -e "$root/swarm.before-restore" ]; then
   mv "$root/swarm" "$root/swarm.before-restore"

@@ -71,7 +71,8 @@ impl Process<'_> {
                 model.power_on(node);
             }
             Action::RestartDocker { node } | Action::RestartSurvivor { node } => {
-                self.submit(model, Deed::Silence(node));
+                let is_cure = matches!(action, Action::RestartSurvivor { .. });
+                self.submit(model, if is_cure { Deed::Cure(node) } else { Deed::Silence(node) });
                 let host = model.host(node)?;
                 (host.is_docker_stopped, host.is_unannounced) = (false, false);
                 host.proxy_stopped_by = host.has_proxy.then_some(self.pid);
@@ -91,7 +92,7 @@ impl Process<'_> {
                 model.host(node)?.set_state_aside();
             }
             Action::Cure { node, cure } => {
-                self.submit(model, Deed::Silence(node));
+                self.submit(model, Deed::Cure(node));
                 if matches!(cure, Cure::Mend(_)) && model.reach(node)?.is_damaged {
                     self.submit(model, Deed::CutLog);
                 }

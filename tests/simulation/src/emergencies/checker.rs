@@ -16,6 +16,8 @@ pub enum Deed<'a> {
     SetAside(&'a str),
     /// A power-off, or a restart of Docker.
     Silence(&'a str),
+    /// A restart of Docker that mends the node.
+    Cure(&'a str),
     PowerOn(&'a str),
     Copy(&'a str),
     /// A copy is stored as a backup.
@@ -160,7 +162,7 @@ impl Checker {
         if actor.line.contains("--unattended") {
             unattended(truth, actor, deed)?;
         }
-        if let Deed::Silence(name) = deed
+        if let Deed::Silence(name) | Deed::Cure(name) = deed
             && truth.reachable(name).is_some()
             && self.disks_given_up.get(*name) == Some(&Consent::WhileAway)
         {
@@ -246,6 +248,12 @@ impl Checker {
                 require(can_spare(name), || format!("quorum lost by {deed:?}"))?;
                 require(cluster.is_some() || loadable(host).is_none() || is_named, || {
                     format!("committed state lost by {deed:?}")
+                })
+            }
+            // An election that has not ended shows nothing of its majority.
+            Deed::Cure(name) => {
+                require(can_spare(name) || seats == 1 || truth.ours().is_none(), || {
+                    format!("quorum lost by {deed:?}")
                 })
             }
             Deed::Silence(name) => {
@@ -346,7 +354,10 @@ impl Checker {
                 .iter()
                 .any(|it| it.name == *name && truth.is_present(it, log.lineage, false))
         };
-        let outside = truth.hosts.keys().find(|name| self.has_only_ailments && !is_in(name));
+        let outside = truth
+            .hosts
+            .keys()
+            .find(|name| self.has_only_ailments && !is_in(name) && !self.given_up.contains(*name));
         require(outside.is_none(), || format!("no hint is left, and {outside:?} is not back"))?;
         let keys =
             managers.iter().map(|name| ((*name).clone(), vec![truth.hosts[*name].key])).collect();
@@ -361,7 +372,7 @@ fn unattended(truth: &Truth, actor: &Actor, deed: &Deed) -> Verdict {
         Deed::Force(_) | Deed::Restore(_) | Deed::Destroy(_) | Deed::SetAside(_) | Deed::CutLog => {
             Err(format!("unattended, {deed:?}"))
         }
-        Deed::Silence(name) | Deed::PowerOn(name) => {
+        Deed::Silence(name) | Deed::Cure(name) | Deed::PowerOn(name) => {
             let is_only_hidden =
                 truth.hosts.get(name).is_some_and(|it| it.is_hidden && truth.runs_swarm(it));
             require(!is_only_hidden, || format!("unattended, {deed:?} on what it cannot see"))?;

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use swarmctl_core::cluster::diagnosis::{Diagnosis, Examination};
-use swarmctl_core::cluster::quorum::Verdict;
+use swarmctl_core::cluster::diagnosis::{Ailment, Diagnosis, Examination};
+use swarmctl_core::cluster::quorum::{Kind, Verdict};
 use swarmctl_core::plan::emergency::choose::Choices;
 use swarmctl_core::plan::guards::diagnosis::provisioned;
 use swarmctl_core::plan::record::Source;
@@ -96,7 +96,10 @@ fn diagnoses(model: &Model) -> Vec<Diagnosis> {
     let answering = snapshot.hosts.keys().filter(|name| snapshot.answers(name));
     let facts = &answering.map(|name| (name.clone(), model.facts(name))).collect();
     let (peer_report, provisioned) = (&model.peer_report(), &provisioned(&model.config));
-    Examination { snapshot, facts, peer_report, provisioned }.all()
+    let mut found = Examination { snapshot, facts, peer_report, provisioned }.all();
+    // The other simulation retires workers that are gone.
+    found.retain(|it| it.cause != Ailment::Silent);
+    found
 }
 
 /// The hint of `swarmctl quorum`, as the real command comes to it.
@@ -125,7 +128,7 @@ fn quorum(cell: &RefCell<Model>) -> Option<Hint> {
         .notices
         .into_iter()
         .rev()
-        .filter(|it| !it.hint.is_empty())
+        .filter(|it| !it.hint.is_empty() && it.kind != Kind::EvenManagers)
         .max_by_key(|it| it.level);
     Some(verdict.hint).filter(|hint| !hint.is_empty()).or(gravest.map(|it| it.hint))
 }
