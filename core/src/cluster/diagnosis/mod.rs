@@ -44,6 +44,12 @@ impl Ailment {
         matches!(self, Self::TaskCache | Self::Locked | Self::Stopped | Self::Unknown)
     }
 
+    /// Whether `rejoin` has a cure for it that needs no new join, or may find one.
+    pub fn is_mended_in_place(self) -> bool {
+        use Ailment::{ChangedAddress, DamagedState, ExpiredCertificate, FullDisk, TaskCache};
+        matches!(self, FullDisk | ExpiredCertificate | TaskCache | ChangedAddress | DamagedState)
+    }
+
     /// Whether the node's host was examined.
     pub fn is_of_host(self) -> bool {
         !matches!(self, Self::Silent | Self::StaleRecord)

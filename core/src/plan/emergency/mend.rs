@@ -23,6 +23,13 @@ pub fn run(context: Context, mending: &Mending) -> Phase {
         let is_done = context.evidence.has_succeeded(&action)
             || (may_be_needless && diagnosis::of(&context, node)?.is_none());
         if !is_done {
+            // A worker that starts before the managers finds their gossip only a minute later.
+            let follows_managers = !context.config.is_manager(node)
+                && mending.cures.iter().any(|(other, _)| context.config.is_manager(other));
+            if follows_managers {
+                unlock(&context, mending)?;
+                await_leader(&context, mending)?;
+            }
             keep_quorum(&context, node, cure)?;
             return Err(action.into());
         }
@@ -67,6 +74,40 @@ fn unlock(context: &Context, mending: &Mending) -> Phase {
     }
 }
 
+/// Those of the nodes in the plan, and those of the others.
+fn diagnoses(context: &Context, mending: &Mending) -> Phase<(Vec<Diagnosis>, Vec<Diagnosis>)> {
+    let is_in_plan = |it: &Diagnosis| mending.cures.iter().any(|(node, _)| *node == it.node);
+    Ok(diagnosis::of_all(context)?.into_iter().partition(is_in_plan))
+}
+
+fn stop_at_further_fault(left: &[Diagnosis], name: &str) -> Phase {
+    if left.iter().any(|it| it.node == name && it.cause.is_mended_in_place()) {
+        return Err(Fact::LeadsOn.into());
+    }
+    let by_hand = left.iter().find(|it| it.cause == Ailment::Settings);
+    by_hand.map_or(Ok(()), |it| Err(it.problem().into()))
+}
+
+fn await_leader(context: &Context, mending: &Mending) -> Phase {
+    let (snapshot, is_manager) =
+        (context.snapshot, |it: &Diagnosis| context.config.is_manager(&it.node));
+    if snapshot.listed_nodes().is_some() {
+        return Ok(());
+    }
+    let ((mut left, others), verdict) = (diagnoses(context, mending)?, survey::verdict(context)?);
+    left.retain(is_manager);
+    stop_at_further_fault(&left, &mending.node)?;
+    let mut ailing = others.iter().chain(&left).filter(|it| is_manager(it));
+    let hint = ailing.next().map_or(&verdict.hint, |it| &it.hint);
+    let is_starting = left.iter().any(|it| it.cause != Ailment::Locked)
+        || snapshot.engine(&mending.node).is_ok_and(|it| it.state == SwarmState::Pending);
+    if verdict.is_lost && !is_starting {
+        let message = format!("the repair is made, but it is not enough: {}", verdict.summary);
+        return Err(Cause::QuorumLost.refuse(message, hint));
+    }
+    Err(WaitKind::Restart.wait_because("a leader", Some(&verdict.summary), hint))
+}
+
 fn await_return(context: &Context, mending: &Mending) -> Phase {
     let (snapshot, name) = (context.snapshot, &mending.node);
     let again = swarmctl!("rejoin", name);
@@ -78,43 +119,13 @@ fn await_return(context: &Context, mending: &Mending) -> Phase {
             false => Err(Fact::LeadsOn.into()),
         };
     }
-    let is_cured = |it: &Diagnosis| mending.cures.iter().any(|(node, _)| *node == it.node);
-    let (left, others): (Vec<_>, Vec<_>) =
-        diagnosis::of_all(context)?.into_iter().partition(is_cured);
-    let needs_more = |it: &Diagnosis| {
-        it.node == *name
-            && matches!(
-                it.cause,
-                Ailment::FullDisk
-                    | Ailment::ExpiredCertificate
-                    | Ailment::TaskCache
-                    | Ailment::ChangedAddress
-                    | Ailment::DamagedState
-            )
-    };
+    let (left, _) = diagnoses(context, mending)?;
     let has_pruned = mending.cures.iter().any(|(_, cure)| *cure == Cure::Prune);
-    if left.iter().any(needs_more)
-        || (has_pruned && diagnosis::examine(context, |it| it.has_full_disk(name))?)
-    {
+    if has_pruned && diagnosis::examine(context, |it| it.has_full_disk(name))? {
         return Err(Fact::LeadsOn.into());
     }
-    if let Some(it) = left.iter().find(|it| it.cause == Ailment::Settings) {
-        return Err(it.problem().into());
-    }
-    if snapshot.listed_nodes().is_none() {
-        let verdict = survey::verdict(context)?;
-        let is_manager = |it: &&Diagnosis| context.config.is_manager(&it.node);
-        let hint = others.iter().find(is_manager).map_or(&verdict.hint, |it| &it.hint);
-        let is_starting = left.iter().any(|it| it.cause != Ailment::Locked);
-        if verdict.is_lost
-            && !is_starting
-            && snapshot.engine(name).is_ok_and(|it| it.state != SwarmState::Pending)
-        {
-            let message = format!("{name} is mended, but that is not enough: {}", verdict.summary);
-            return Err(Cause::QuorumLost.refuse(message, hint));
-        }
-        return Err(WaitKind::Restart.wait_because("a leader", Some(&verdict.summary), hint));
-    }
+    stop_at_further_fault(&left, name)?;
+    await_leader(context, mending)?;
     let is_back = |node: &String| {
         snapshot.engine(node).is_ok_and(|it| it.state == SwarmState::Active)
             && (snapshot.listed_nodes().into_iter().flatten())
