@@ -96,6 +96,15 @@ fn moved_data(work: &JobRecord) -> Vec<String> {
             ));
         }
     }
+    for (container, it) in &relocation.containers {
+        if work.handover.moved_containers.contains(container) {
+            let dns = match listed(&it.ports) {
+                ports if ports.is_empty() => String::new(),
+                ports => format!("; send the clients of {ports} there"),
+            };
+            lines.push(format!("  container {container} on {to}{dns}"));
+        }
+    }
     if !lost.is_empty() {
         lines.push(format!(
             "  LOST      {}, which had not reached {to} when {name} died",
@@ -117,6 +126,14 @@ fn server_kept(name: &str, work: &JobRecord) -> Hint {
             "\n  {name} and {to} both hold {copies}; see which one each service uses before you \
              remove a copy"
         ));
+    }
+    if let Some(relocation) = &work.approved.forecast.relocation {
+        for container in &work.handover.moved_containers {
+            let to = &relocation.to;
+            text.push(format!(
+                "\n  the plain container {container} stays on {to}, and stopped on {name}"
+            ));
+        }
     }
     text
 }

@@ -87,7 +87,7 @@ fn a_retired_worker_leaves_its_volume_on_another_node_and_nothing_that_lets_it_b
     lab.exec("worker-2", &format!("docker create --name pet {SLEEP}"));
     swarmctl(&lab, "retire worker-2 --yes")
         .exits(1)
-        .says("a plain container cannot be moved")
+        .says("only a plain container that runs is moved")
         .says("Nothing was changed.");
     lab.exec("worker-2", "docker rm pet");
 

@@ -100,6 +100,12 @@ impl Executor {
             Action::MoveData { from, to, kind, name, operation } => {
                 fleet.move_data(operation, from, to, *kind, name)
             }
+            Action::StopContainer { node, container } => {
+                fleet.change_host(node, async |docker| docker.stop_for_good(&container.name).await)
+            }
+            Action::MoveContainer { from, to, container, operation } => {
+                fleet.move_container(operation, from, to, container)
+            }
             Action::Erase { node } => fleet.erase(node),
             Action::LabelDrain { node, labels } => fleet.update_node(node, |spec| {
                 spec.labels.get_or_insert_default().extend(labels.clone())

@@ -74,7 +74,10 @@ impl Inspector {
                 health.gaps.push(Gap { node: None, what, why, hint, is_inherent: false });
             }
         }
-        self.diagnoses().into_iter().for_each(|found| health.blame(found));
+        let has_broken_path = health.defects.iter().any(|it| it.subject.kind.is_path());
+        let found =
+            if has_broken_path { super::diagnose(&self.executor) } else { self.diagnoses() };
+        found.into_iter().for_each(|it| health.blame(it));
         health
     }
 

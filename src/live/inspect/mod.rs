@@ -126,8 +126,9 @@ impl Inspector {
         // A clone is listed under its twin's name half of the time.
         let is_unlisted =
             |name: &String| !self.inventory.lists(name) && snapshot.own_id(name).is_some();
-        let is_due =
-            nodes.iter().any(Node::is_lost_to_peers) || snapshot.hosts.keys().any(is_unlisted);
+        let is_due = nodes.iter().any(Node::is_lost_to_peers)
+            || snapshot.hosts.keys().any(is_unlisted)
+            || snapshot.has_manager_at_two_addresses();
         if is_due { diagnose(&self.executor) } else { Vec::new() }
     }
 

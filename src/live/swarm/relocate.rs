@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::io::Seek;
 
 use swarmctl_core::plan::protocol::Presence;
-use swarmctl_core::plan::record::LocalKind;
-use swarmctl_core::problem::{Fault, listed};
+use swarmctl_core::plan::record::{LocalKind, RanBefore};
+use swarmctl_core::problem::{Cause, Fault, hint, listed, swarmctl};
 
 use super::fleet::Fleet;
 use super::host::data::{Item, Landing};
@@ -114,6 +114,31 @@ impl Fleet {
         self.change_by_shell(to, async |shell| {
             let archive = tokio::fs::File::from_std(archive);
             self.transfer(shell.unpack(&id, &item, &labels, &packed, archive)).await
+        })
+    }
+
+    pub fn move_container(
+        &self,
+        operation: &str,
+        from: &str,
+        to: &str,
+        container: &RanBefore,
+    ) -> Result<(), Fault> {
+        // Docker would make an empty folder in the place of a path that is missing.
+        for path in self.on_host(from, async |docker| docker.bound_paths(container).await)? {
+            let presence = |node| self.presence(operation, node, LocalKind::Bind, &path);
+            let is_vacant = |it| matches!(it, Presence::Absent | Presence::Empty);
+            if is_vacant(presence(to)?) && !is_vacant(presence(from)?) {
+                let name = &container.name;
+                let message = format!("the plain container {name} mounts {path}, which {to} lacks");
+                let (resume, abort) = (swarmctl!("resume"), swarmctl!("abort"));
+                let hint = hint!("put it there, then: {}; or go back: {}", resume, abort);
+                return Err(Cause::LocalData.problem(message, hint).into());
+            }
+        }
+        self.change_host(to, async |docker| {
+            let source = self.docker(from).await?;
+            self.transfer(docker.copy_container(&source, container, operation)).await
         })
     }
 

@@ -15,7 +15,10 @@ pub fn add_causes(verdict: &mut Verdict, fleet: &Fleet, peer_report: &PeerReport
     let snapshot = fleet.last_snapshot();
     let is_ailing = |it: &Manager| it.condition != Condition::Live && snapshot.answers(&it.name);
     let is_missed = |it: &Node| it.is_plain_worker() && it.is_lost_to_peers() && !it.is_set_aside();
-    if verdict.managers.iter().any(is_ailing) || verdict.nodes.iter().any(is_missed) {
+    if verdict.managers.iter().any(is_ailing)
+        || verdict.nodes.iter().any(is_missed)
+        || snapshot.has_manager_at_two_addresses()
+    {
         verdict.blame(fleet.diagnose(snapshot, peer_report));
     }
 }

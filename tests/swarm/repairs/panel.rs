@@ -95,6 +95,51 @@ fn alone_it_is_patched_backed_up_moved_and_grown() {
 
 #[test]
 #[ignore = "slow"]
+fn a_plain_container_moves_whole_and_returns_if_it_does_not_start() {
+    let lab = Lab::bare(1, 2);
+    let (to, from) = ("worker-1", "worker-2");
+    docker(&lab, "docker network create --driver overlay --attachable panel");
+    lab.exec(
+        from,
+        &format!(
+            "mkdir /srv/conf; echo up >/srv/conf/index.html; docker network create own
+             {RUN} --name proxy --restart unless-stopped --network panel --network-alias edge \
+               -e 'WORD=a b' -p 80:80 -v /srv/conf:/conf:ro -v /anonymous {SERVE}
+             docker exec proxy busybox sh -c 'echo layer >/note; echo volume >/anonymous/note'
+             {RUN} --name composed --network own {SLEEP}"
+        ),
+    );
+    let retire = format!("retire {from} --move-to {to} --yes");
+    swarmctl(&lab, &retire).exits(1).says("its network own exists only on worker-2");
+    lab.exec(from, "docker rm -f composed");
+    lab.exec(to, &format!("{RUN} --name other -p 80:80 {SLEEP}"));
+    swarmctl(&lab, &retire).exits(1).says("has given port 80/tcp to the container other");
+    let assert_whole = |host: &str| {
+        let inside =
+            "docker exec proxy busybox sh -c 'busybox cat /note /anonymous/note; echo $WORD'";
+        assert_eq!(lab.exec(host, inside), "layer\nvolume\na b");
+        let settings = lab.exec(host, "docker inspect proxy");
+        assert!(settings.contains("unless-stopped") && settings.contains("edge"), "{settings}");
+        assert_eq!(lab.exec(host, &format!("busybox wget -qO- {}", lab.address(host))), "up");
+    };
+
+    // A program of the host has the port, which no container shows.
+    lab.exec(to, "docker rm -f other; systemd-run --unit taken busybox httpd -f -p 80");
+    swarmctl(&lab, &retire).exits(1).says("the plain container proxy to run on worker-1");
+    swarmctl(&lab, "abort --yes").exits(0);
+    assert_whole(from);
+
+    lab.exec(to, "systemctl stop taken; docker rm proxy; docker volume prune -f; rm -r /srv/conf");
+    let mut running = Running::start(command(&lab, &retire));
+    running.until("s copy the plain container").signal(rustix::process::Signal::KILL);
+    running.finish();
+    swarmctl(&lab, "resume --yes").exits(0).says("container proxy on worker-1");
+    assert_whole(to);
+    assert_eq!(lab.exec(from, "docker ps -q"), "");
+}
+
+#[test]
+#[ignore = "slow"]
 fn growth_takes_its_own_backup_and_a_tie_by_id_is_offered_the_ways_that_keep_it() {
     let ward = Ward::new(1, 2);
     let id = &ward.ids["manager-1"];

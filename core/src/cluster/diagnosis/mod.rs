@@ -6,7 +6,7 @@ mod clone;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
@@ -98,6 +98,17 @@ impl Snapshot {
     pub fn listed_nodes(&self) -> Option<&[Node]> {
         self.engines()
             .find_map(|(_, it)| it.nodes.as_deref().ok().filter(|_| it.leader().is_some()))
+    }
+
+    /// Raft follows a manager that calls from a new address, and then shows it as well. Gossip and
+    /// the overlays still go to the address that it advertises.
+    pub fn has_manager_at_two_addresses(&self) -> bool {
+        let differs = |node: &Node| {
+            let in_raft = node.seat.as_ref()?.address.parse::<SocketAddr>().ok()?.ip();
+            let (_, engine) = self.engines().find(|(_, it)| it.is_node(&node.id))?;
+            Some(engine.address.as_ref()?.parse::<IpAddr>().ok()? != in_raft)
+        };
+        self.listed_nodes().unwrap_or_default().iter().any(|it| differs(it) == Some(true))
     }
 
     /// Whether Docker or the swarm shows that something is wrong with the node. A node that lacks

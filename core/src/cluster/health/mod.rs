@@ -94,7 +94,8 @@ impl Health {
         let subject = Subject::new(Kind::Node, None, &[&found.node]);
         let is_known = self.defects.iter().any(|it| it.subject == subject);
         let has_gap = self.gaps_at(&found.node).next().is_some();
-        if is_known || (has_gap && found.cause.is_of_host()) || found.cause == Ailment::Clone {
+        let looks_well = matches!(found.cause, Ailment::Clone | Ailment::ChangedAddress);
+        if is_known || (has_gap && found.cause.is_of_host()) || looks_well {
             self.defects.retain(|it| it.subject != subject);
             self.add(Defect::new(subject, Level::Warning, found.message, found.hint));
         }

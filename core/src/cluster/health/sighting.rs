@@ -39,9 +39,9 @@ pub struct PlainContainer {
     /// It reads like `on-failure:3`. The policy `no` is none.
     #[serde(skip)]
     pub restart_policy: Option<String>,
-    /// This is known only while it runs.
+    /// Those of its networks that are overlays. They are known only while it runs.
     #[serde(skip)]
-    pub is_on_overlay: bool,
+    pub overlays: BTreeSet<String>,
     /// The overlays on which its address is not from Swarm, and so may be another's too.
     ///
     /// Docker remembers an attachment that has timed out, as each does on a drained node. The next

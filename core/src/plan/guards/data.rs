@@ -47,7 +47,14 @@ pub fn inspect(context: &Context, node: &str) -> Phase<Inspection> {
             work.approved.forecast.relocation.iter().flat_map(|relocation| &relocation.items);
         items.filter(|(name, _)| work.handover.moved_data.contains(*name))
     });
-    let moved = moved.map(|(name, kind)| (*kind, name.as_str())).collect();
+    let mut moved: Vec<_> = moved.map(|(name, kind)| (*kind, name.as_str())).collect();
+    let items = look(context, node)?.0;
+    for name in work.iter().flat_map(|work| &work.handover.moved_containers) {
+        // One that runs here again is no longer what was copied.
+        if !items.iter().any(|it| it.is(LocalKind::Container, name) && it.is_running) {
+            moved.push((LocalKind::Container, name));
+        }
+    }
     foresee(context, node, &Outlives { moved, ..Outlives::default() })
 }
 

@@ -1,9 +1,11 @@
 //! Planning which local data moves off a node, and where to. `handover.rs` carries it out.
 
+mod container;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::consent::{Names, valued};
+use super::consent::{Names, not_ignored, valued};
 use super::startup;
 use crate::cluster::placement::{self, Effect};
 use crate::cluster::{
@@ -42,10 +44,8 @@ fn users<'w>(
 }
 
 fn immovable(workloads: &Workloads, item: &LocalItem, users: &[&Service]) -> Option<String> {
-    match item.kind {
-        LocalKind::Container => return Some("a plain container cannot be moved".into()),
-        LocalKind::Plugin => return Some("they cannot be listed".into()),
-        LocalKind::Volume | LocalKind::Bind => {}
+    if item.kind == LocalKind::Plugin {
+        return Some("they cannot be listed".into());
     }
     if item.has_driver {
         return Some("it has a plugin or driver options, which a copy would not have".into());
@@ -102,7 +102,10 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
     };
     let (mut movable, mut stuck) = (Vec::new(), Vec::new());
     let is_needed = |item: &&LocalItem| !names.is_given_up(view, item.kind, &item.name);
-    for item in valued(view.config, items).filter(is_needed) {
+    let (containers, data): (Vec<_>, Vec<_>) = valued(view.config, items)
+        .filter(is_needed)
+        .partition(|item| item.kind == LocalKind::Container);
+    for item in data {
         let users = users(workloads, item, view.raft.nodes, node);
         match immovable(workloads, item, &users).or_else(|| aliased(item, items)) {
             Some(why) => stuck.push((item, why)),
@@ -117,10 +120,19 @@ fn gather(view: &View, node: &Node, relocation: &mut Relocation) -> Phase<Vec<Pr
     stuck.retain(|(item, _)| !goes_along(item));
     let stopped = movable.iter().flat_map(|(_, users)| users).map(|it| &it.name).collect();
     let mut problems = Vec::new();
+    let stays = |item: &&LocalItem| !folders.iter().any(|it| item.is_part_of(it));
+    let left: Vec<_> = not_ignored(view.config, items).filter(is_needed).filter(stays).collect();
+    for item in containers {
+        if let Some(why) = container::add(view, host, item, &folders, &left, relocation)? {
+            stuck.push((item, why));
+        }
+    }
     for (item, users) in &movable {
-        if !item.mounted_by.is_empty() {
-            let why = format!("it is in use by the plain container {}", listed(&item.mounted_by));
-            let words: Vec<_> = item.mounted_by.iter().map(|name| quoted(name)).collect();
+        let in_the_way: Vec<_> =
+            item.mounted_by.iter().filter(|it| !relocation.containers.contains_key(*it)).collect();
+        if !in_the_way.is_empty() {
+            let why = format!("it is in use by the plain container {}", listed(&in_the_way));
+            let words: Vec<_> = in_the_way.iter().map(|name| quoted(name)).collect();
             let remedy = format!("run `docker stop {}` on {host}", words.join(" "));
             problems.push(lost(item, &why, &remedy));
         } else if let Some(Service { name, .. }) = bystander(workloads, item, &stopped, node) {
@@ -159,7 +171,7 @@ pub fn plan(
 ) -> Phase<(Option<Relocation>, Vec<Problem>)> {
     let (mut relocation, name) = (Relocation::default(), &node.hostname);
     let mut problems = gather(view, node, &mut relocation)?;
-    if relocation.items.is_empty() {
+    if relocation.all().next().is_none() {
         return Ok((None, problems));
     }
     let mut reasons = String::new();
@@ -175,13 +187,16 @@ pub fn plan(
     }
     let names = Names::in_operation(view, view.local_data(name)??);
     let give_up =
-        |(item, kind): (&String, &LocalKind)| Override::DiscardData.of(&names.label(*kind, item));
+        |(kind, item): (LocalKind, &str)| Override::DiscardData.of(&names.label(kind, item));
     problems.push(Cause::LocalData.problem(
-        format!("no node can take {} from {name}{reasons}", listed(relocation.items.keys())),
+        format!(
+            "no node can take {} from {name}{reasons}",
+            listed(relocation.all().map(|it| it.1))
+        ),
         hint!(
             "correct that on one of those nodes; or give up only what you can do without, and the \
              rest is still moved: {}",
-            Hint::join(relocation.items.iter().map(give_up), ", or ")
+            Hint::join(relocation.all().map(give_up), ", or ")
         ),
     ));
     Ok((None, problems))
@@ -212,6 +227,9 @@ fn unfit(
     }
     if view.raft.node(&to.id).is_none() {
         return Ok(None);
+    }
+    if let Some(why) = container::clash(view, &to.hostname, relocation)? {
+        return Ok(Some(why));
     }
     let must_start = |service: &&Service| {
         relocation.services.get(&service.name).is_some_and(|scheduling| scheduling.replicas > 0)

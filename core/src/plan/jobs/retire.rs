@@ -15,7 +15,7 @@ use crate::plan::phases::host::await_old_host;
 use crate::plan::phases::leave::{self, Exit};
 use crate::plan::phases::{evacuate, handover, provision, publish, settle, stranded};
 use crate::plan::protocol::{Action, Fact, Phase, Step, View, refuse_if_any};
-use crate::plan::record::{JobRecord, Membership, Proposal};
+use crate::plan::record::{JobRecord, Membership, Proposal, Relocation};
 use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 use crate::text::one_line;
 
@@ -210,7 +210,7 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
     let nodes: Vec<_> = view.raft.nodes.iter().cloned().chain(successor).collect();
     let (relocation, problems) = relocate::plan(view, &nodes, node, proposal.move_to.as_ref())?;
     assessment.judge("local-data", problems);
-    let moved = relocation.iter().flat_map(|it| &it.items).map(|(name, kind)| (*kind, &**name));
+    let moved = relocation.iter().flat_map(Relocation::all);
     let outlives = Outlives { moved: moved.collect(), ..Outlives::default() };
     // The relocation has said why each of the rest cannot be moved.
     data::foresee(view, &proposal.node, &outlives)?.write_into(proposal);
@@ -243,10 +243,18 @@ fn steps(plan: &Plan) -> Vec<String> {
         let (to, services) = (&relocation.to, listed(relocation.services.keys()));
         steps.extend(proposal.forecast.images.iter().cloned());
         steps.extend((!services.is_empty()).then(|| format!("stop {services}")));
-        steps.push(format!(
-            "copy {} to {to}, and compare",
-            one_line(&listed(relocation.items.keys()))
-        ));
+        let containers = relocation.containers.iter();
+        steps
+            .extend(containers.clone().map(|(name, _)| format!("stop the plain container {name}")));
+        let items = one_line(&listed(relocation.items.keys()));
+        steps.extend((!items.is_empty()).then(|| format!("copy {items} to {to}, and compare")));
+        steps.extend(containers.map(|(name, it)| {
+            let step = format!("copy {name} to {to} with its files and settings, and start it");
+            match listed(&it.ports) {
+                ports if ports.is_empty() => step,
+                ports => format!("{step}; clients of {ports} must then go to {to}, so change DNS"),
+            }
+        }));
         steps.extend((!services.is_empty()).then(|| {
             format!(
                 "start {services} with the constraint node.hostname=={to}; put that in your stack \

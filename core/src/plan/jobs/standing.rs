@@ -56,11 +56,12 @@ pub fn standing(config: &Config, operation: &Operation) -> Vec<Hint> {
             .forecast
             .relocation
             .as_ref()
-            .filter(|it| !work.handover.is_relocated && !it.services.is_empty())
+            .filter(|it| !it.services.is_empty() || !it.containers.is_empty())
+            .filter(|_| !work.handover.is_relocated)
         {
             lines.push(format!(
                 "{} may be stopped, for the move to {}",
-                listed(relocation.services.keys()),
+                listed(relocation.services.keys().chain(relocation.containers.keys())),
                 relocation.to
             ));
         }

@@ -61,9 +61,10 @@ fn suspend_restarts(view: &View, action: &Action) -> Phase {
     };
     let Some(node) = action.restarts_member().filter(takes_no_work) else { return Ok(()) };
     let all = view.plain_containers(node)?.unwrap_or_default().iter();
-    let containers: Vec<_> = (all.filter(|it| it.is_on_overlay && it.restart_policy.is_some()))
-        .map(|it| RanBefore { restart_policy: it.restart_policy.clone(), ..it.into() })
-        .collect();
+    let containers: Vec<_> = (all
+        .filter(|it| !it.overlays.is_empty() && it.restart_policy.is_some()))
+    .map(|it| RanBefore { restart_policy: it.restart_policy.clone(), ..it.into() })
+    .collect();
     if containers.is_empty() {
         return Ok(());
     }

@@ -5,6 +5,7 @@
 //! the node leaves, and before its disk is given up.
 
 mod abort;
+mod containers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,9 @@ use super::replicas;
 use crate::cluster::{Constraint, Node, NodeState, Service, Task};
 use crate::plan::guards::{consent, relocate, startup};
 use crate::plan::protocol::{Action, Fact, Phase, Presence, Step, View, WaitKind};
-use crate::plan::record::{Comparison, JobRecord, LocalKind, Relocation, Scheduling};
+use crate::plan::record::{
+    Comparison, JobRecord, LocalKind, MovingContainer, Relocation, Scheduling,
+};
 use crate::problem::{Cause, Flag, Hint, Override, Problem, hint, listed, quoted, shell, swarmctl};
 
 /// An approved relocation, as far as it has got.
@@ -25,6 +28,8 @@ struct Move<'a> {
     relocation: &'a Relocation,
     /// The items whose source the operator has given up since.
     given_up: BTreeSet<&'a String>,
+    /// Leaves out those that are given up.
+    containers: Vec<&'a MovingContainer>,
 }
 
 /// A service of the relocation.
@@ -60,7 +65,8 @@ pub fn run(view: &View, work: &JobRecord, from: &Node) -> Phase {
 /// Passes only if the source holds nothing that the destination has not received.
 pub fn verify(view: &View, work: &JobRecord, from: &Node) -> Phase {
     let Some(it) = Move::of(view, work, from)? else { return Ok(()) };
-    it.items().try_for_each(|(name, kind)| it.verify(name, kind))
+    it.items().try_for_each(|(name, kind)| it.verify(name, kind))?;
+    it.await_containers()
 }
 
 /// Checks only the destination's copy, which needs no answer from the source.
@@ -95,6 +101,9 @@ pub fn salvage(view: &View, work: &JobRecord, from: &Node) -> Phase {
             user.reschedule(it.scheduling_on(&user, &it.relocation.to))?;
         }
     }
+    lost.extend(
+        it.containers.iter().filter(|one| !it.has_moved(one)).map(|it| it.ran.name.clone()),
+    );
     Err(Fact::Salvaged { lost }.into())
 }
 
@@ -105,7 +114,13 @@ impl<'a> Move<'a> {
         for (name, kind) in &relocation.items {
             given_up.extend(consent::is_given_up(view, work.node(), *kind, name)?.then_some(name));
         }
-        Ok(Some(Self { view, work, from, relocation, given_up }))
+        let mut containers = Vec::new();
+        for (name, container) in &relocation.containers {
+            if !consent::is_given_up(view, work.node(), LocalKind::Container, name)? {
+                containers.push(container);
+            }
+        }
+        Ok(Some(Self { view, work, from, relocation, given_up, containers }))
     }
 
     /// Leaves out the items that are given up.
@@ -193,6 +208,7 @@ impl<'a> Move<'a> {
         let affected: Vec<_> = users.iter().filter(is_affected).collect();
         self.fetch_images(&affected)?;
         self.stop(&affected)?;
+        self.stop_containers(&pending)?;
         if !pending.is_empty() {
             return Err(Fact::HandedOver(self.copy(&pending)?).into());
         }
@@ -200,9 +216,11 @@ impl<'a> Move<'a> {
             self.items_of(user).try_for_each(|(name, kind)| self.verify(name, kind))?;
             user.reschedule(self.scheduling_on(user, to))?;
         }
+        self.move_containers()?;
         if self.work.handover.is_relocated {
             return Ok(());
         }
+        self.await_containers()?;
         // It may have been down at the start, as after a drain.
         replicas::await_in_full(self.view, |service| {
             self.relocation.services.contains_key(&service.name)

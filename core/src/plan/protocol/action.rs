@@ -122,6 +122,18 @@ pub enum Action {
         name: String,
         operation: String,
     },
+    /// Stops a plain container of a relocation, and switches its restart policy off.
+    StopContainer {
+        node: String,
+        container: RanBefore,
+    },
+    /// Makes a stopped plain container again on the other node, with its files and settings.
+    MoveContainer {
+        from: String,
+        to: String,
+        container: RanBefore,
+        operation: String,
+    },
     /// Labels a node with who drains it, and why.
     LabelDrain {
         node: NodeRef,

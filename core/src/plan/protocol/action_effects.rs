@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Action, Purpose, ServiceUpdate};
 use crate::plan::record::{
     AppliedPlan, Detours, GoalState, Item, JobRecord, Listing, ListingState, Operation, Proof,
-    Publication, Rehearsal, Restart, StandIn,
+    Publication, RanBefore, Rehearsal, Restart, StandIn,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,6 +163,18 @@ impl Action {
                 operation.ties.remove(&service.name);
                 work.handover.is_relocated = false
             }
+            // If the operation is aborted, it is started on the source again.
+            Self::StopContainer { node, container } if is_done || node == work.node() => {
+                work.handover.moved_containers.remove(&container.name);
+                work.handover.is_relocated = false;
+                operation.checkup.reassign(container.clone(), node, work.node());
+            }
+            Self::MoveContainer { from, to, container, .. } if is_done => {
+                let name = container.name.clone();
+                work.handover.moved_containers.insert(name.clone());
+                operation.checkup.reassign(RanBefore { name, ..Default::default() }, from, to);
+            }
+            Self::StopContainer { .. } | Self::MoveContainer { .. } => {}
             Self::MoveData { name, .. } => {
                 work.handover.moved_data.extend(is_done.then(|| name.clone()))
             }

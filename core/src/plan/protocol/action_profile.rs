@@ -134,6 +134,12 @@ impl Action {
             Self::MoveData { from, to, name, .. } => {
                 words!("archive {name} on {from}, and restore it on {to}")
             }
+            Self::StopContainer { node, container } => {
+                words!("stop the plain container {} on {node}", container.name)
+            }
+            Self::MoveContainer { from, to, container, .. } => {
+                words!("copy the plain container {} from {from} to {to}", container.name)
+            }
             Self::LabelDrain { node, .. } => {
                 words!("label {node} with who drains it").outdates(Nothing)
             }

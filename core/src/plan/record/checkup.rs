@@ -93,6 +93,14 @@ impl Checkup {
         }
     }
 
+    /// The container is to run on `to` from now on, and no longer on `from`.
+    pub fn reassign(&mut self, container: RanBefore, from: &str, to: &str) {
+        if let Some(Some(ran)) = self.stopped.get_mut(from) {
+            ran.retain(|it| it.name != container.name);
+        }
+        self.owe_policies(to, &[container]);
+    }
+
     /// The job has been compared, so what it had stopped is no concern of the next.
     pub fn end_job(&mut self) {
         if std::mem::take(&mut self.is_compared) {

@@ -53,7 +53,7 @@ pub use phases::{
 pub use proof::Proof;
 pub use proposal::{Approval, Proposal};
 pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, SurvivorRestart, Tick};
-pub use relocation::{LocalKind, Relocation, Scheduling};
+pub use relocation::{LocalKind, MovingContainer, Relocation, Scheduling};
 pub use repair::{Cure, Mend, Mending};
 pub use rescue::{ColdCopy, Copies, Failover, Rehearsal, Restart};
 pub use services::{Detours, FormerVersion, Tie};

@@ -130,6 +130,9 @@ pub struct Handover {
     /// The items whose services may have started at the destination.
     pub handed_over: BTreeMap<String, Comparison>,
     pub is_relocated: bool,
+    /// The plain containers that have been made at the destination, and are to run there.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub moved_containers: BTreeSet<String>,
     /// What had not arrived when the source died. Absent unless it did.
     pub lost_data: Option<BTreeSet<String>>,
 }

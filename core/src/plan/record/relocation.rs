@@ -1,6 +1,6 @@
 //! Local data that moves off a node, and the services that go with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,19 @@ pub struct Relocation {
     pub items: BTreeMap<String, LocalKind>,
     /// The services that use them, by name, as they were.
     pub services: BTreeMap<String, Scheduling>,
+    /// The running plain containers that move too, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub containers: BTreeMap<String, MovingContainer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MovingContainer {
+    /// What starts it again on the source.
+    pub ran: super::RanBefore,
+    /// The items of the relocation that it mounts, whole or in part.
+    pub items: BTreeSet<String>,
+    pub ports: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +96,12 @@ impl Scheduling {
 }
 
 impl Relocation {
+    /// The items and the plain containers.
+    pub fn all(&self) -> impl Iterator<Item = (LocalKind, &str)> {
+        let containers = self.containers.keys().map(|name| (LocalKind::Container, name.as_str()));
+        self.items.iter().map(|(name, kind)| (*kind, name.as_str())).chain(containers)
+    }
+
     /// The services as they will be, for a forecast of the drain.
     pub fn applied_to(&self, workloads: &Workloads, from: &Node) -> Workloads {
         let mut planned = workloads.clone();

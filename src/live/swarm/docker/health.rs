@@ -42,7 +42,7 @@ fn plain(
             error: state.error.clone(),
             networks: details.networks(),
             restart_policy: host_config.restart_policy.flag(),
-            is_on_overlay: container.networks().any(|name| is_attached(&name)),
+            overlays: container.networks().filter(is_attached).cloned().collect(),
             strays_on: details.self_addressed().filter(is_attached).cloned().collect(),
             folder: folders.map(|it| it.join(container.id()).to_string_lossy().into_owned()),
         })

@@ -20,7 +20,7 @@ use crate::files::checksum;
 
 /// This label is on the container that proves an image. Its value is that image.
 const CHECK_LABEL: &str = "swarmctl.checks-image";
-const TRANSFER: Duration = Duration::from_mins(30);
+pub(super) const TRANSFER: Duration = Duration::from_mins(30);
 
 /// Without a tag, a pull takes every tag of the repository.
 fn with_tag(image: &str) -> String {

@@ -9,6 +9,7 @@ mod images;
 mod ledger;
 mod local_data;
 mod logins;
+mod moving;
 mod restart;
 mod services;
 mod supplies;

@@ -17,7 +17,7 @@ impl Docker {
     }
 
     /// `policy` reads like `on-failure:3`.
-    async fn set_restart_policy(&self, id: &str, policy: &str) -> Result<(), Fault> {
+    pub(super) async fn set_restart_policy(&self, id: &str, policy: &str) -> Result<(), Fault> {
         let (name, tries) = policy.split_once(':').unwrap_or((policy, "0"));
         let policy =
             RestartPolicy { name: name.parse().ok(), maximum_retry_count: tries.parse().ok() };

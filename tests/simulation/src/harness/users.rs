@@ -16,7 +16,7 @@ pub fn proxy(exists: bool, is_running: bool, has_policy: bool) -> Finding {
         state: if is_running { ContainerState::Running } else { ContainerState::Stopped },
         restarts: has_policy,
         restart_policy: has_policy.then(|| "always".into()),
-        is_on_overlay: is_running,
+        overlays: is_running.then(|| "panel".into()).into_iter().collect(),
         error: (!is_running).then(|| "attaching to network failed".into()),
         ..PlainContainer::default()
     })))

@@ -78,6 +78,9 @@ pub fn kind(action: &Action) -> &'static str {
         },
         Action::SuspendRestarts { .. } => return "suspend restarts",
         Action::StartContainers { .. } => return "start containers",
+        Action::StopContainer { .. } | Action::MoveContainer { .. } => {
+            unreachable!("no simulated container can be moved")
+        }
         Action::Pause(_) => 2,
         Action::LeaveBalancer { .. } => return "leave the balancer",
         Action::JoinBalancer { .. } => return "join the balancer",

@@ -9,6 +9,7 @@ use crate::plan::record::{JobRecord, LocalKind};
 /// Each service that we stopped starts on the node that has its newest data.
 pub fn settle(view: &View, work: &JobRecord, from: &Node) -> Phase {
     let Some(it) = Move::of(view, work, from)? else { return Ok(()) };
+    it.recall_containers()?;
     for user in it.users()? {
         if it.has_failed_to_arrive(&user)? {
             it.stop(&[&user])?;
@@ -31,7 +32,7 @@ impl<'a> Move<'a> {
     }
 
     /// The move never saw its services run, and nothing has written to the new copy.
-    fn is_untouched_at_destination(&self, name: &str, kind: LocalKind) -> Phase<bool> {
+    pub(super) fn is_untouched_at_destination(&self, name: &str, kind: LocalKind) -> Phase<bool> {
         Ok(!self.work.handover.is_relocated
             && self.was_received(name)
             && self.view.digest(&self.relocation.to, kind, name)?.ok() == self.handed_over(name))
