@@ -53,7 +53,8 @@ fn the_shipped_files_work_after_the_documented_set_up() {
     assert_eq!(run("ls /var/backups/swarm/*.age | wc -l"), "2");
 
     run(&format!("cd /root/monitoring; {timers}"));
-    run("systemctl start swarmctl-quorum swarmctl-failover; systemctl start swarmctl-backup");
+    run("systemctl start swarmctl-quorum swarmctl-failover && systemctl start swarmctl-backup ||
+         { journalctl -u 'swarmctl-*' >&2; exit 1; }");
     assert_eq!(run("ls /var/backups/swarm/*.age | wc -l"), "3");
     assert!(
         run("cat /var/lib/prometheus/node-exporter/swarmctl.prom").contains("backup_age_seconds{")

@@ -61,7 +61,12 @@ impl<'a> Rewriter<'a> {
             };
             let Some(mut record) = decode(frame).ok().filter(is_whole) else {
                 // The last record may have been half written. Raft had not acknowledged it.
-                if frame.ends_with(&[0]) && !holds_a_record(frame) {
+                // A whole one that only has a wrong length is followed by zeros too.
+                let written = frame.iter().rposition(|byte| *byte != 0).map_or(0, |at| at + 1);
+                let has_wrong_length = (written..written + 8).any(|end| {
+                    frame.get(..end).and_then(|it| decode(it).ok()).is_some_and(|it| is_whole(&it))
+                });
+                if frame.ends_with(&[0; 8]) && !has_wrong_length && !holds_a_record(frame) {
                     self.has_torn_end = true;
                     break;
                 }

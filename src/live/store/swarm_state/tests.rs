@@ -91,11 +91,14 @@ fn only_a_members_own_certificate_is_renewed_and_openssl_accepts_it() {
 #[test]
 fn a_cut_never_loses_a_change_without_saying_so() {
     let dir = tempfile::tempdir().unwrap();
-    let whole = folder(dir.path(), ["a", "b", "c"].map(secret).into());
+    let mut whole = folder(dir.path(), ["a", "b", "c"].map(secret).into());
+    // Docker makes the file longer than its records.
+    let length = whole.0[LOG].len();
+    whole.0.get_mut(LOG).unwrap().resize(length + 64, 0);
     let mend = Mend { may_cut_log: true, ..Mend::default() };
     let keys = node_key::log_keys(&key_file());
     let mut cuts = 0;
-    for at in (0..whole.0[LOG].len()).step_by(7) {
+    for at in (0..length).filter(|at| at % 7 == 0 || length - at < 120) {
         let mut torn = whole.clone();
         torn.0.get_mut(LOG).unwrap()[at] ^= 0x55;
         let Ok(outlook) = torn.mend(&mend, &key_file(), None, Timestamp::now()) else { continue };
