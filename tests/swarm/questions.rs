@@ -45,7 +45,7 @@ fn one_round_of_questions_reboots_a_sole_manager_and_yes_answers_none_of_them() 
     place_on(&lab, "manager-1", "db", "--mount source=rows,target=/data", SLEEP);
     let (boot, roll) = (lab.boot_id("manager-1"), "roll manager-1 --reboot always");
     let typing = |line: &str, typed| Running::start(on_terminal(&lab, line, typed)).finish();
-    let flags = ["--stand-in worker-1", "--grow-from-one", "--accept-outage db"];
+    let flags = ["--no-stand-in", "--accept-outage db"];
 
     let in_a_script = swarmctl(&lab, &format!("{roll} --yes")).exits(1);
     let in_a_script = flags.into_iter().fold(in_a_script, Ran::says);
@@ -58,9 +58,9 @@ fn one_round_of_questions_reboots_a_sole_manager_and_yes_answers_none_of_them() 
         typing_ahead(&lab, roll, "y\ny\ny\ny\n", || "\n").exits(1).says("Not accepted.");
     assert_eq!(typed_ahead.stdout.matches("Accept that?").count(), 1, "{}", typed_ahead.stdout);
 
-    let mut answers = ["y\ny\ny\n", "y\r\n", "\n"].into_iter();
+    let mut answers = ["y\r\ny\ny\n", "\n"].into_iter();
     let by_default = answering(&lab, &format!("{roll} --yes"), || answers.next().unwrap()).exits(1);
-    assert_eq!(by_default.stdout.matches("Accept that?").count(), 3, "{}", by_default.stdout);
+    assert_eq!(by_default.stdout.matches("Accept that?").count(), 2, "{}", by_default.stdout);
     assert_eq!(lab.boot_id("manager-1"), boot);
 
     let editing = || {
@@ -78,7 +78,7 @@ fn one_round_of_questions_reboots_a_sole_manager_and_yes_answers_none_of_them() 
         .says(&format!("in a script: swarmctl {roll} {}", flags.join(" ")));
     assert_eq!(accepted.stdout.matches("Nothing was changed.").count(), 1, "{}", accepted.stdout);
     assert_ne!(lab.boot_id("manager-1"), boot);
-    swarmctl(&lab, "history last").exits(0).says("--accept-outage db --grow-from-one");
+    swarmctl(&lab, "history last").exits(0).says("--accept-outage db --no-stand-in");
     swarmctl(&lab, &format!("{roll} {} --dry-run", flags.join(" "))).exits(0);
 }
 
