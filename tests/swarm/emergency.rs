@@ -107,7 +107,7 @@ pub fn backup_is_encrypted_and_leaves_an_autolocked_follower_reachable(lab: &Lab
     );
 
     lab.kill("manager-2");
-    swarmctl(lab, "backup manager-3 --yes").exits(1).says("cannot spare");
+    swarmctl(lab, "backup manager-3 --yes").exits(1).says("manager-2 is not a healthy manager");
 }
 
 #[test]

@@ -56,11 +56,12 @@ fn one_round_of_questions_reboots_a_sole_manager_and_yes_answers_none_of_them() 
 
     let typed_ahead =
         typing_ahead(&lab, roll, "y\ny\ny\ny\n", || "\n").exits(1).says("Not accepted.");
-    assert_eq!(typed_ahead.stdout.matches("Accept that?").count(), 1, "{}", typed_ahead.stdout);
+    // The stand-in is declined, and then the outage in its place.
+    assert_eq!(typed_ahead.stdout.matches("Accept that?").count(), 2, "{}", typed_ahead.stdout);
 
-    let mut answers = ["y\r\ny\ny\n", "\n"].into_iter();
+    let mut answers = ["\n", "y\r\ny\ny\n", "\n"].into_iter();
     let by_default = answering(&lab, &format!("{roll} --yes"), || answers.next().unwrap()).exits(1);
-    assert_eq!(by_default.stdout.matches("Accept that?").count(), 2, "{}", by_default.stdout);
+    assert_eq!(by_default.stdout.matches("Accept that?").count(), 3, "{}", by_default.stdout);
     assert_eq!(lab.boot_id("manager-1"), boot);
 
     let editing = || {
@@ -71,7 +72,8 @@ fn one_round_of_questions_reboots_a_sole_manager_and_yes_answers_none_of_them() 
     answering(&lab, roll, editing).exits(1).says("the config file has changed");
     assert_eq!(lab.boot_id("manager-1"), boot);
 
-    let accepted = answering(&lab, roll, || "y\n")
+    let mut answers = ["n\n", "y\n", "y\n", "y\n"].into_iter();
+    let accepted = answering(&lab, roll, || answers.next().unwrap())
         .exits(0)
         .says("the service db may be down")
         .says("Rolled manager-1")

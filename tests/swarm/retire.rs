@@ -164,7 +164,10 @@ pub fn a_move_survives_an_abort_and_a_kill_and_overwrites_nothing(lab: &Lab) {
     swarmctl(lab, "resume --yes").exits(1).says("there already, with other content");
     assert_eq!(lab.exec("worker-1", &format!("cat {VOLUME}/*")), "theirs");
     lab.exec("worker-1", "docker volume rm shop_db");
-    lab.exec("worker-2", &format!("docker run -d --name pet --net none -v shop_db:/data {SLEEP}"));
+    lab.exec(
+        "worker-2",
+        &format!("docker run -d --rm --name pet --net none -v shop_db:/data {SLEEP}"),
+    );
     swarmctl(lab, "resume --yes").exits(1).says("still mounted by pet");
     lab.exec("worker-2", "docker rm -f pet");
 

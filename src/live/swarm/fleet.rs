@@ -202,7 +202,14 @@ impl Fleet {
         name: &str,
         call: impl AsyncFnOnce(&Docker) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        self.runtime.block_on(async { call(&self.docker(name).await?).await })
+        self.runtime.block_on(async {
+            call(&self.docker(name).await?).await.map_err(|fault| {
+                // A Docker that its own state has crashed answers no later try either.
+                let has_crashed = fault.problem.cause == Cause::Docker
+                    && locked(&self.last_snapshot).load_error(name).is_some();
+                if has_crashed { fault.problem.permanent() } else { fault }
+            })
+        })
     }
 
     pub async fn docker(&self, name: &str) -> Result<Docker, Fault> {

@@ -40,6 +40,43 @@ fn a_manager_and_a_worker_come_back_by_the_least_repair() {
 
 #[test]
 #[ignore = "slow"]
+fn a_manager_whose_log_was_rolled_back_joins_again_after_systemd_has_given_up() {
+    let ward = Ward::new(3, 0);
+    ward.spoil("manager-3", "cp -a . /root/older");
+    wait_until("it is back", PATIENCE, || managers(&ward).len() == 3);
+    docker(&ward, "for n in 1 2 3 4 5 6 7 8; do echo $n | docker config create later-$n -; done");
+    wait_until("it has them", PATIENCE, || {
+        ward.try_exec("manager-3", "docker config inspect later-8").is_ok()
+    });
+    ward.spoil("manager-3", "cd ..; rm -r swarm; mv /root/older swarm");
+    wait_until("systemd gives up", PATIENCE, || {
+        ward.try_exec("manager-3", "journalctl -u docker | grep -q 'repeated too quickly'").is_ok()
+    });
+    ward.await_cause("is out of range");
+    await_unreachable(&ward, "manager-3");
+    assert_eq!(ward.follow_hints(), ["rejoin manager-3"]);
+    ward.assert_whole(&["manager-3"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn another_data_root_is_named_until_docker_runs_on_its_own_again() {
+    let ward = Ward::new(1, 0);
+    let settings = "/etc/docker/daemon.json";
+    let change = format!(
+        "cp {settings} /root/right; sed -i '1s|{{|{{\"data-root\": \"/srv/docker\",|' {settings}"
+    );
+    ward.spoil("manager-1", &change);
+    ward.assert_agreed("volumes are in /var/lib/docker", "systemctl restart docker");
+    docker(&ward, &format!("cp /root/right {settings}"));
+    ward.assert_agreed("its swarm state is in /var/lib/docker", "systemctl restart docker");
+    docker(&ward, "systemctl restart docker");
+    ward.await_cause("1 of 1 manager");
+    ward.assert_whole(&[]);
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_clone_gets_an_id_of_its_own_and_a_stale_record_is_named() {
     let ward = Ward::new(1, 2);
     let folder =
@@ -108,6 +145,8 @@ fn a_full_disk_is_shown_and_only_what_docker_can_make_again_is_freed() {
         ),
     );
     build_image(&ward, "manager-1", "only-here:1");
+    let write = "busybox dd if=/dev/zero of=/junk bs=1M count=50";
+    docker(&ward, &format!("docker run --name hog --net none app:1 /bin/{write}"));
     let rows = format!("{root}/volumes/kept/_data/rows");
     ward.spoil(
         "manager-1",
@@ -124,7 +163,10 @@ fn a_full_disk_is_shown_and_only_what_docker_can_make_again_is_freed() {
             "test -s {rows}; docker image inspect only-here:1; ! docker image inspect {pulled}"
         ),
     );
-    swarmctl(&ward, "rejoin manager-1 --yes").exits(1).says("free some of the rest yourself");
+    swarmctl(&ward, "rejoin manager-1 --yes")
+        .exits(1)
+        .says("free some of the rest yourself")
+        .says("container hog has written");
     docker(&ward, &format!("rm {rows}"));
     swarmctl(&ward, "quorum").exits(0);
     ward.assert_whole(&[]);

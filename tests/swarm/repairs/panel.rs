@@ -104,6 +104,7 @@ fn a_plain_container_moves_whole_and_returns_if_it_does_not_start() {
         &format!(
             "mkdir /srv/conf; echo up >/srv/conf/index.html; docker network create own
              {RUN} --name proxy --restart unless-stopped --network panel --network-alias edge \
+               --link db:database \
                -e 'WORD=a b' -p 80:80 -v /srv/conf:/conf:ro -v /anonymous {SERVE}
              docker exec proxy busybox sh -c 'echo layer >/note; echo volume >/anonymous/note'
              {RUN} --name composed --network own {SLEEP}"
@@ -119,7 +120,8 @@ fn a_plain_container_moves_whole_and_returns_if_it_does_not_start() {
             "docker exec proxy busybox sh -c 'busybox cat /note /anonymous/note; echo $WORD'";
         assert_eq!(lab.exec(host, inside), "layer\nvolume\na b");
         let settings = lab.exec(host, "docker inspect proxy");
-        assert!(settings.contains("unless-stopped") && settings.contains("edge"), "{settings}");
+        let kept = ["unless-stopped", "edge", "db:database"];
+        assert!(kept.iter().all(|it| settings.contains(it)), "{settings}");
         assert_eq!(lab.exec(host, &format!("busybox wget -qO- {}", lab.address(host))), "up");
     };
 

@@ -40,10 +40,31 @@ impl Examination<'_> {
 
     fn of_host(&self, name: &str) -> Option<Diagnosis> {
         let state = self.snapshot.engine(name).ok().map(|engine| engine.state);
-        let has_expired = self.facts_of(name)?.has_expired_certificate(self.snapshot.now);
+        let facts = self.facts_of(name)?;
+        let has_expired = facts.has_expired_certificate(self.snapshot.now);
+        // `failover` restarts no Docker that runs outside the swarm.
+        let is_outside = state == Some(SwarmState::Inactive);
+        let restart = shell!("systemctl restart docker");
+        let roots = facts.daemon.running.as_ref().zip(facts.daemon.next_root.as_ref());
+        if let Some((running, next)) = roots.filter(|(running, next)| running.root != **next)
+            && is_outside
+            && facts.member.id.is_some()
+        {
+            let message = format!(
+                "Docker on {name} still runs on the data root {}, and its swarm state is in {next}",
+                running.root
+            );
+            let found = Diagnosis::new(name, Ailment::Settings, message, failover());
+            return Some(found.after(hint!("its settings are right, so on {name}: {}", restart)));
+        }
         let judge = |hazard: Hazard| {
             let of = |cause, hint| Diagnosis::new(name, cause, &hazard.message, hint);
             Some(match hazard.kind {
+                Kind::DaemonConfig if is_outside => of(Ailment::Settings, failover()).after(hint!(
+                    "{}, and run `{}` there",
+                    &hazard.hint,
+                    restart.clone()
+                )),
                 // What waits for the next start does not explain a Docker that runs.
                 Kind::DaemonConfig | Kind::DockerUnit if state != Some(SwarmState::Active) => {
                     of(Ailment::Settings, failover()).after(hazard.hint)

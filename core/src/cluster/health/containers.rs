@@ -65,6 +65,10 @@ fn defect(node: &str, container: &PlainContainer, has_stopped_by_itself: bool) -
             let checks = shell!("docker inspect --format '{{{{json .State.Health}}}}' {word}");
             Some(new("fails its health check".into(), hint!("see why; on {node}: {}", checks)))
         }
+        ContainerState::Paused => Some(Defect {
+            level: Level::Warning,
+            ..new("is paused".into(), hint!("on {node}: {}", shell!("docker unpause {word}")))
+        }),
         ContainerState::Restarting => Some(new(
             format!("keeps restarting, after exit code {exit_code}"),
             hint!("see why; on {node}: {}", shell!("docker logs --tail 50 {word}")),

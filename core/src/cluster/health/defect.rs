@@ -44,7 +44,7 @@ impl Kind {
     }
 
     /// It lets no traffic pass, and so hides whatever else is wrong there.
-    pub(super) fn is_cut(self) -> bool {
+    pub fn is_cut(self) -> bool {
         matches!(self, Self::Gossip | Self::Overlay)
     }
 

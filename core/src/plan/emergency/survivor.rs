@@ -30,7 +30,7 @@ pub fn restart_restored(context: &Context, recovery: &Recovery) -> Phase {
     Err(Action::RestartSurvivor { node }.into())
 }
 
-fn can_be_unlocked(context: &Context, name: &str) -> Phase<bool> {
+pub(super) fn can_be_unlocked(context: &Context, name: &str) -> Phase<bool> {
     Ok(matches!(context.key_fit(name)?, Ok(KeyFit::NotLocked | KeyFit::Fits)))
 }
 
@@ -97,7 +97,7 @@ fn obstacle(view: &View, it: &SurvivorRestart, node: &Node) -> Phase<Option<Stri
     Ok(Some(why.into()))
 }
 
-fn lasting_harm(view: &View, node: &Node) -> Phase<Option<String>> {
+pub(super) fn lasting_harm(view: &View, node: &Node) -> Phase<Option<String>> {
     let workloads = view.workloads()??;
     for (service, others) in placement::destinations(view.raft.nodes, workloads, &node.id) {
         if !others.is_empty() && !homes::needed_on(view, service, &node.hostname)?.is_empty() {

@@ -36,6 +36,7 @@ fn note(context: &Context, action: &Action) -> Phase {
         Ok(_) => match context.plain_containers(node)? {
             Ok(all) => Some(all.iter().filter(|it| it.is_running()).map(RanBefore::from)),
             Err(_) if context.operation.rules().is_emergency => None,
+            Err(_) if context.snapshot.load_error(node).is_some() => None,
             Err(problem) => {
                 let what = format!("{node} to list its containers");
                 return wait_out(WaitKind::Plugins, what, std::slice::from_ref(problem));

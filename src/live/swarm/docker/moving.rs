@@ -102,6 +102,7 @@ fn definition(old: &Value, container: &RanBefore, image: &str, operation: &str) 
         let settings = json!({
             "Aliases": aliases,
             "IPAMConfig": asked["IPAMConfig"],
+            "Links": asked["Links"],
             "DriverOpts": asked["DriverOpts"],
         });
         (network.clone(), settings)

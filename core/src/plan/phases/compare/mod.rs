@@ -17,6 +17,7 @@ use std::collections::BTreeSet;
 
 use super::replicas;
 use crate::cluster::health::{Health, Kind, Scope};
+use crate::plan::emergency::cut_off;
 use crate::plan::protocol::{Context, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::{Before, Compared, GoalState, Operation};
 use crate::problem::Problem;
@@ -54,6 +55,9 @@ pub fn before_end(context: Context, step: &Step) -> Phase {
     let health = probe(&view, &mut tally)?;
     let mut compared = Compared::default();
     if let Some(health) = health {
+        if stakes.is_recovery {
+            cut_off::restart(&view, health)?;
+        }
         let named = short.names.iter().chain(&missing).collect();
         paths::compare(&view, &stakes, health, &named, &mut tally)?;
         compared.overlay = paths::summary(&view, &stakes, health)?;
