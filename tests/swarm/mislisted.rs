@@ -39,7 +39,7 @@ pub fn a_leader_under_another_name_gets_harmless_advice_and_the_preflight_looks_
         ] {
             assert_harmless(swarmctl(lab, arguments).exits(code).says(&said));
         }
-        assert_harmless(swarmctl(lab, "failover --yes").exits(1));
+        assert_harmless(swarmctl(lab, "failover --yes").exits(0).says("Nothing was changed"));
     });
     assert!(lab.nodes().iter().all(|node| node.availability == "active"));
 

@@ -75,7 +75,7 @@ fn one_round_of_questions_reboots_a_sole_manager_and_yes_answers_none_of_them() 
     let mut answers = ["n\n", "y\n", "y\n", "y\n"].into_iter();
     let accepted = answering(&lab, roll, || answers.next().unwrap())
         .exits(0)
-        .says("the service db may be down")
+        .says("db may be down, and swarmctl does not wait")
         .says("Rolled manager-1")
         .says(&format!("in a script: swarmctl {roll} {}", flags.join(" ")));
     assert_eq!(accepted.stdout.matches("Nothing was changed.").count(), 1, "{}", accepted.stdout);

@@ -79,15 +79,15 @@ fn a_registry_on_the_lost_node_is_of_no_use() {
 }
 
 #[test]
-fn the_count_of_restarts_dies_with_the_leader() {
-    for (host, outcome) in [("m1", "comes-back"), ("m2", "stays-down")] {
+fn the_count_of_restarts_outlives_the_leader() {
+    for host in ["m1", "m2"] {
         let mut swarm = Swarm::five();
         let limit = Some(RestartLimit { attempts: 1, window: None });
         swarm.run("web", &[host], |it| it.restart_limit = limit);
         let earlier = swarm.workloads.tasks[0].clone();
         swarm.workloads.tasks[0].created_at += SignedDuration::from_mins(1);
         swarm.workloads.tasks.push(Task { state: TaskState::Ended, is_wanted: false, ..earlier });
-        assert_eq!(swarm.fate(host, "web")["outcome"], outcome);
+        assert_eq!(swarm.fate(host, "web")["outcome"], "stays-down");
     }
 }
 

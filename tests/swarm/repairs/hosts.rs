@@ -55,6 +55,7 @@ fn a_manager_whose_log_was_rolled_back_joins_again_after_systemd_has_given_up() 
     ward.await_cause("is out of range");
     await_unreachable(&ward, "manager-3");
     assert_eq!(ward.follow_hints(), ["rejoin manager-3"]);
+    docker(&ward, "for n in 1 2 3 4 5 6 7 8; do docker config rm later-$n; done");
     ward.assert_whole(&["manager-3"]);
 }
 

@@ -69,14 +69,11 @@ pub fn predict<'a>(
     let fitting = |service: &Service| -> Vec<&'a Node> {
         rooms.iter().filter(|room| room.misfits(service).is_empty()).map(|room| room.node).collect()
     };
-    // Only the leader remembers restarts, so its successor counts from nothing.
-    let forgets_restarts = lost.iter().any(|node| node.is_leader());
 
     let (mut present, mut moving) = (Vec::new(), Vec::new());
     for (service, tasks) in workloads.by_service() {
         let here: Vec<_> = tasks.iter().filter(|it| it.is_wanted && is_lost(it)).collect();
-        let may_restart =
-            |task: &&&&Task| forgets_restarts || !has_no_attempt_left(service, task, &tasks);
+        let may_restart = |task: &&&&Task| !has_no_attempt_left(service, task, &tasks);
         let successors = here.iter().filter(may_restart).count();
         if service.is_rescheduled() && successors > 0 {
             moving.push((service, successors));

@@ -33,10 +33,11 @@ pub fn restart(view: &View, health: &Health) -> Phase {
 fn curable<'a>(view: &View<'a>, defect: &Defect) -> Phase<Option<&'a Node>> {
     let [name] = Vec::from_iter(&defect.subject.nodes)[..] else { return Ok(None) };
     let Some(node) = view.own_node(name) else { return Ok(None) };
+    // A sole manager leads again by itself.
+    let can_spare_manager = view.raft.tolerance().unwrap_or(0) > 0 || view.raft.members.len() == 1;
     let is_curable = !view.operation.is_aborted
         && !view.evidence.tries().any(|it| *it == restart_of(name))
-        && (node.seat.is_none()
-            || (view.raft.tolerance().unwrap_or(0) > 0 && can_be_unlocked(view, name)?))
+        && (node.seat.is_none() || (can_spare_manager && can_be_unlocked(view, name)?))
         && comeback::obstacles(view, name, hazards::Restart::Daemon)?.is_empty()
         && lasting_harm(view, node)?.is_none();
     Ok(is_curable.then_some(node))
@@ -49,7 +50,7 @@ pub fn await_return(context: &Context) -> Phase {
         _ => None,
     });
     for name in restarted {
-        if context.snapshot.is_locked(name) && context.view().is_ok() {
+        if context.snapshot.is_locked(name) {
             return Err(Action::Unlock { node: name.clone() }.into());
         }
         if context.snapshot.listed_nodes().is_none() || context.snapshot.is_unwell(name) {

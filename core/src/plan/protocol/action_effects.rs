@@ -125,6 +125,11 @@ impl Action {
                 work.verification.dispatched_after_run =
                     (stage != Stage::NotDone).then_some(*after_run);
             }
+            Self::RestartDocker { node } if let Some(recovery) = recovery => {
+                if let Some(it) = recovery.restart.as_mut().filter(|_| recovery.survivor == *node) {
+                    it.is_done |= is_done;
+                }
+            }
             Self::PowerOn { node } | Self::RestartDocker { node } | Self::Cure { node, .. } => {
                 let (GoalState::Jobs { restarts, .. } | GoalState::Failover { restarts, .. }) =
                     &mut operation.state
