@@ -19,7 +19,8 @@ impl Fleet {
         self.take_note(&snapshot, None);
 
         let names = snapshot.hosts.keys().filter(|name| snapshot.answers(name)).cloned().collect();
-        let look = async { timeout(patience, self.host_facts(&names)).await };
+        // A host that is not well is often slow too.
+        let look = async { timeout(patience * 4, self.host_facts(&names)).await };
         let facts = &self.runtime.block_on(look).unwrap_or_default();
         let (snapshot, provisioned) = (&snapshot.with_own_names(), &provisioned(&self.config));
         Examination { snapshot, facts, peer_report, provisioned }.all()

@@ -58,12 +58,15 @@ pub fn readmit(view: &View, work: &JobRecord) -> Phase {
         }
     }
     if work.admission.new_node_id.is_none() {
-        let engine =
-            view.snapshot.engine(name).map_err(|_| await_boot(view, name, "to start Docker"))?;
+        let Ok(engine) = view.snapshot.engine(name) else {
+            return Err(await_boot(view, name, "to start Docker"));
+        };
         if engine.load_error().is_some() {
             return Err(Action::SetStateAside { node: name.clone(), even_if_loaded: false }.into());
         }
-        record.map_or(Ok(()), |node| Err(Action::Remove(node.into())))?;
+        if let Some(node) = record {
+            return Err(Action::Remove(node.into()).into());
+        }
         leave::if_removed(view, work, old_id)?;
     }
     admit::run(view, work, JoinMethod::OverSsh)
