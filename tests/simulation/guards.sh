@@ -66,7 +66,7 @@ mutant 'the overlap of old and new keys' 'CI cannot log in' plan/jobs/rekey.rs \
 mutant 'the login under the new keys' 'keys that let nobody in' plan/phases/key_switch.rs \
   'match problems.first()' 'GUARD.filter(|_| !OFF)'
 mutant 'the note of what runs' 'success while the container that it stopped' \
-  plan/phases/containers.rs '=> note(&context, action),' '=> if OFF { Ok(()) } else { note(&context, action) },'
+  plan/phases/containers.rs 'note(&context, action)?;' 'if !OFF { GUARD }'
 mutant 'the failure of an abort that leaves something worse' 'success while' \
   plan/phases/compare/mod.rs '!operation.checkup.worse.is_empty()' '(!OFF && GUARD)'
 

@@ -68,7 +68,7 @@ fn deploys(lab: &Lab, survivor: &str) -> bool {
 fn await_rescheduling(lab: &Lab, layout: &Layout, nodes: &[swarmctl_lab::Node]) {
     let host_of = |id: &str| nodes.iter().find(|it| it.id == id).map(|it| it.hostname.as_str());
     let mut rejections = BTreeSet::new();
-    wait_until("the swarm has done what it can", PATIENCE, || {
+    let mut is_settled = || {
         let Some(tasks) = tasks(lab, layout.survivors[0]) else { return false };
         for task in tasks.iter().filter(|task| task.is_rejected) {
             rejections.insert((task.service.clone(), host_of(&task.node_id).unwrap()));
@@ -81,6 +81,21 @@ fn await_rescheduling(lab: &Lab, layout: &Layout, nodes: &[swarmctl_lab::Node]) 
             });
             !is_on_lost && (task.is_settled || is_hopeless)
         })
+    };
+    // A new leader schedules nothing on a node until that has registered, so a task may be pending
+    // only for a moment.
+    let are_registered = || {
+        let states = "docker node ls --format '{{.Status}}'";
+        let ready = |all: String| all.lines().filter(|it| *it == "Ready").count();
+        lab.try_exec(layout.survivors[0], states)
+            .is_ok_and(|it| ready(it) == layout.survivors.len())
+    };
+    let mut unsettled_at = Instant::now();
+    wait_until("the swarm has done what it can", PATIENCE, || {
+        if !(are_registered() && is_settled()) {
+            unsettled_at = Instant::now();
+        }
+        unsettled_at.elapsed().as_secs() >= 2
     });
 }
 

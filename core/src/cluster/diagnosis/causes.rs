@@ -221,6 +221,7 @@ impl Examination<'_> {
         };
         let evidence = match (self.facts.get(name), daemon.map(|it| &it.last_errors[..])) {
             (Some(Err(why)), _) => format!(", since its host cannot be examined: {why}"),
+            (None, _) => ", since its host was too slow to be examined".into(),
             (_, Some(lines @ [_, ..])) => format!("; its last errors: {}", lines.join(" | ")),
             _ => ", and its log has no error".into(),
         };

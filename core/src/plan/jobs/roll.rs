@@ -121,7 +121,7 @@ fn may_stop(view: &View, work: &JobRecord, node: &Node) -> Phase {
     }
     drain::label(view, work, node)?;
     step_down_meanwhile(view, work, node)?;
-    evacuate::run(view, work, node)?;
+    evacuate::for_a_while(view, work, node)?;
     if work.approved.forecast.steps_down {
         step_down::run(view, work, node, || Ok(()))?;
         await_worker_certificate(view, work.node())?;

@@ -27,6 +27,18 @@ pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec
 }
 
 pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
+    drain(view, work, node, &BTreeSet::new())
+}
+
+/// For a node that comes back. A service that serves elsewhere may start its missing replica
+/// meanwhile, since the job does not end without it.
+pub fn for_a_while(view: &View, work: &JobRecord, node: &Node) -> Phase {
+    let short = replicas::shortfalls(work, view.workloads()??);
+    let catching_up = short.iter().filter(|it| it.is_catching_up()).map(|it| &it.service.name);
+    drain(view, work, node, &catching_up.collect())
+}
+
+fn drain(view: &View, work: &JobRecord, node: &Node, catching_up: &BTreeSet<&String>) -> Phase {
     if work.evacuation.is_drained && node.availability == Availability::Drain {
         return Ok(());
     }
@@ -47,7 +59,7 @@ pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
     }
     let waiting = work.approved.forecast.waiting.clone();
     replicas::await_counts(view, work, |it| {
-        it.mode != Mode::Global && !waiting.contains(&it.name)
+        it.mode != Mode::Global && !waiting.contains(&it.name) && !catching_up.contains(&it.name)
     })?;
     moves::finish(view, work, node)?;
     replicas::note_down(view, work)?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::homes;
 use crate::cluster::restarts::{self, Trouble, has_no_attempt_left};
 use crate::cluster::{
-    Availability, Mode, Node, NodeId, NodeState, Service, Task, Workloads, placement,
+    Availability, Mode, Node, NodeId, NodeState, Service, Task, TaskState, Workloads, placement,
 };
 use crate::plan::guards::services::unfinished_updates;
 use crate::plan::protocol::{Fact, Phase, Step, View, WaitKind, wait_out};
@@ -166,6 +166,16 @@ impl Shortfall<'_> {
 
     pub fn is_down(&self) -> bool {
         serving(&self.tasks) == 0
+    }
+
+    /// It serves, nothing has failed, and each missing replica is starting on a node.
+    pub fn is_catching_up(&self) -> bool {
+        let is_starting = |task: &&&Task| {
+            task.is_wanted && task.state == TaskState::Starting && task.host().is_some()
+        };
+        !self.is_down()
+            && self.trouble().is_none()
+            && serving(&self.tasks) + self.tasks.iter().filter(is_starting).count() >= self.expected
     }
 
     /// Reads like "1 of 3".

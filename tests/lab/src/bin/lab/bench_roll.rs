@@ -17,11 +17,9 @@ fn measure(program: &str, arguments: &[&str]) -> Result<Watched> {
     let mut output = None;
     let watched = lab.watch_roll(|| output = Some(lab.command(&path).args(arguments).output()));
     let output = output.expect("the roll has run")?;
-    ensure!(
-        output.status.success(),
-        "{program} has failed:\n{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    // The times of its steps show where a miss comes from.
+    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    ensure!(output.status.success(), "{program} has failed");
     Ok(watched)
 }
 
