@@ -77,6 +77,10 @@ fn seeded_runs_of_a_killed_cure_leave_the_survivor_at_work() {
         for _ in 0..2 {
             command(cell, "dr --stop-when-healthy");
         }
+        // This is the hint after a kill just before the force.
+        if cell.borrow().truth.ours().is_none() {
+            command(cell, "dr --stop-when-healthy --force-again");
+        }
         let truth = &cell.borrow().truth;
         let (host, log) = (&truth.hosts["m1"], &truth.ours().unwrap().log);
         let is_active = log.records.iter().any(|it| it.name == "m1" && !it.is_drained);

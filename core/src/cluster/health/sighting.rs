@@ -64,6 +64,10 @@ impl PlainContainer {
         }
     }
 
+    pub fn has_failed_to_restart(&self) -> bool {
+        self.restarts && self.state == ContainerState::Stopped && self.error.is_some()
+    }
+
     pub fn is_running(&self) -> bool {
         use ContainerState::{Running, Starting, Unhealthy};
         matches!(self.state, Running | Starting | Unhealthy)

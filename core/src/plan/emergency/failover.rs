@@ -375,7 +375,10 @@ fn conclusion(context: &Context, failover: &Failover, verdict: &Verdict) -> Phas
         }
         if let Some(found) = found {
             reasons += &format!("\n{}", found.message);
-            cures.extend((!found.cause.is_for_failover()).then_some(found));
+            // A further run cures these, so they are no reason for a recovery.
+            let needs_another_run =
+                !verdict.has_quorum && matches!(found.cause, Ailment::Stopped | Ailment::TaskCache);
+            cures.extend((needs_another_run || !found.cause.is_for_failover()).then_some(found));
         }
         missing.push(name);
     }

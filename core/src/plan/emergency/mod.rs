@@ -6,7 +6,6 @@ mod certificates;
 mod checklist;
 pub mod choose;
 mod cold_copy;
-pub mod cut_off;
 mod disks;
 pub mod failover;
 pub mod mend;

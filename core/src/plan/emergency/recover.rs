@@ -1,9 +1,9 @@
 //! The goal of recovering from a disaster: its checklist, in order.
 
 use super::checklist::{checked, left_open};
-use super::{backup, choose, cold_copy, cut_off, disks, regrow, services, survivor, trust};
+use super::{backup, choose, cold_copy, disks, regrow, services, survivor, trust};
 use crate::cluster::{HostStatus, Node, SwarmState};
-use crate::plan::phases::{arrival, fence, new_key, provision, verify};
+use crate::plan::phases::{arrival, cut_off, fence, new_key, provision, verify};
 use crate::plan::protocol::{
     Action, Context, Fact, KeyFit, Phase, PowerState, Step, WaitKind, refuse_if_any,
 };
@@ -17,7 +17,9 @@ pub fn run(context: Context, recovery: &Recovery) -> Phase {
         survivor::restart(&context, recovery)?;
         return queue::each_node(context).and_then(|()| backup::run(context));
     }
-    cut_off::await_return(&context)?;
+    if recovery.superseded.is_some() {
+        cut_off::await_return(&context)?;
+    }
     require_survivor(&context, recovery)?;
     fence_lost(&context, recovery)?;
     secure_state(&context, recovery)?;

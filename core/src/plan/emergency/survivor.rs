@@ -5,9 +5,10 @@
 //! meanwhile, since it leads, and no task is rescheduled while the others elect a leader.
 
 use super::regrow;
-use crate::cluster::{Availability, Labels, Node, Task, TaskState, placement};
-use crate::plan::phases::{admit, homes, replicas, supply};
-use crate::plan::protocol::{Action, Context, Fact, KeyFit, Phase, View, WaitKind};
+use crate::cluster::{Availability, Labels, Node, Task, TaskState};
+use crate::plan::phases::cut_off::{can_be_unlocked, lasting_harm};
+use crate::plan::phases::{admit, supply};
+use crate::plan::protocol::{Action, Context, Fact, Phase, View, WaitKind};
 use crate::plan::record::{Recovery, Source, SurvivorRestart};
 use crate::problem::{hint, shell};
 
@@ -28,10 +29,6 @@ pub fn restart_restored(context: &Context, recovery: &Recovery) -> Phase {
         return Ok(());
     }
     Err(Action::RestartSurvivor { node }.into())
-}
-
-pub(super) fn can_be_unlocked(context: &Context, name: &str) -> Phase<bool> {
-    Ok(matches!(context.key_fit(name)?, Ok(KeyFit::NotLocked | KeyFit::Fits)))
 }
 
 pub fn restart(context: &Context, recovery: &Recovery) -> Phase {
@@ -95,24 +92,6 @@ fn obstacle(view: &View, it: &SurvivorRestart, node: &Node) -> Phase<Option<Stri
         return Ok(None);
     };
     Ok(Some(why.into()))
-}
-
-pub(super) fn lasting_harm(view: &View, node: &Node) -> Phase<Option<String>> {
-    let workloads = view.workloads()??;
-    for (service, others) in placement::destinations(view.raft.nodes, workloads, &node.id) {
-        if !others.is_empty() && !homes::needed_on(view, service, &node.hostname)?.is_empty() {
-            return Ok(Some(format!("{} could start elsewhere, without its data", service.name)));
-        }
-    }
-    let mut there = workloads.wanted_on(&node.id);
-    if let Some((service, _)) =
-        there.find(|(service, tasks)| replicas::loses_task_on(service, tasks, &node.id))
-    {
-        return Ok(Some(format!("Swarm would not start the task of {} again", service.name)));
-    }
-    let containers = view.plain_containers(&node.hostname)?.unwrap_or_default();
-    let doomed = containers.iter().find(|it| it.is_running() && it.is_removed_on_exit);
-    Ok(doomed.map(|it| format!("the plain container {} would be removed", it.name)))
 }
 
 /// Its tasks get a while to start elsewhere. The comparison at the end names one that has not.

@@ -31,11 +31,15 @@ pub fn around(context: Context, step: &Step) -> Phase {
 
 fn note(context: &Context, action: &Action) -> Phase {
     let Some(node) = action.stops_containers_on() else { return Ok(()) };
+    // The emergency itself may have kept one from starting.
+    let is_emergency = context.operation.rules().is_emergency;
+    let is_to_run =
+        |it: &&PlainContainer| it.is_running() || (is_emergency && it.has_failed_to_restart());
     let running = match context.snapshot.engine(node) {
         Err(_) => None,
         Ok(_) => match context.plain_containers(node)? {
-            Ok(all) => Some(all.iter().filter(|it| it.is_running()).map(RanBefore::from)),
-            Err(_) if context.operation.rules().is_emergency => None,
+            Ok(all) => Some(all.iter().filter(is_to_run).map(RanBefore::from)),
+            Err(_) if is_emergency => None,
             Err(_) if context.snapshot.load_error(node).is_some() => None,
             Err(problem) => {
                 let what = format!("{node} to list its containers");
@@ -109,7 +113,7 @@ pub fn missing<'a>(view: &View<'a>, node: &str, all: &'a [PlainContainer]) -> Ve
     let to_start = |it: &PlainContainer| RanBefore { networks: Default::default(), ..it.into() };
     let Some(Some(ran)) = view.operation.checkup.stopped.get(node) else {
         // Nobody saw what ran, but Docker has tried to start these.
-        let failed = all.iter().filter(|it| it.restarts && is_stopped(it) && it.error.is_some());
+        let failed = all.iter().filter(|it| it.has_failed_to_restart());
         let missing = |it| Missing { cure: Some(to_start(it)), name: &it.name, now: Some(it) };
         return failed.map(missing).collect();
     };

@@ -6,6 +6,7 @@ pub mod audit;
 pub mod balancer;
 pub mod compare;
 pub mod containers;
+pub mod cut_off;
 pub mod disruption;
 pub mod evacuate;
 pub mod fence;

@@ -150,7 +150,17 @@ fn nodes_to_push(view: &View, current: Option<&JobRecord>) -> BTreeSet<String> {
         |name: &String| view.operation.nodes().any(|node| node == name) || view.raft.lists(name);
     // Whoever has a lost server has its key.
     nodes.retain(|name| !view.operation.has_given_up_server(name) || is_back(name));
+    nodes.retain(|name| awaits_rebuild(view) != Some(name));
     nodes
+}
+
+/// A parked operation's new server that has the wrong key. It is left out, since that operation
+/// cannot go on before a repair beside it has ended.
+fn awaits_rebuild<'a>(view: &View<'a>) -> Option<&'a String> {
+    let in_hand = view.parked.iter().filter_map(|other| other.current.as_ref());
+    in_hand.map(JobRecord::node).find(|name| {
+        !view.raft.lists(name) && contradiction(view.config, view.snapshot, name).is_some()
+    })
 }
 
 /// Runs before a live server is drained and its key goes. Nothing but a push shows that a token may
@@ -219,7 +229,12 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
         return Ok(());
     }
     view.machines()??;
-    refuse_if_any(contradicted_keys(view.config, view.snapshot))?;
-    let without = work.approved.leaves_swarm().then(|| work.node().clone());
+    let leaver = work.approved.leaves_swarm().then(|| work.node());
+    let left_out = awaits_rebuild(view).filter(|_| leaver.is_none() || !must_distribute);
+    let excused = left_out.and_then(|name| contradiction(view.config, view.snapshot, name));
+    let mut problems = contradicted_keys(view.config, view.snapshot);
+    problems.retain(|it| Some(it) != excused.as_ref());
+    refuse_if_any(problems)?;
+    let without = leaver.or(left_out).cloned();
     Err(if must_distribute { Action::Distribute { without } } else { push(view, false) }.into())
 }

@@ -125,11 +125,6 @@ impl Action {
                 work.verification.dispatched_after_run =
                     (stage != Stage::NotDone).then_some(*after_run);
             }
-            Self::RestartDocker { node } if let Some(recovery) = recovery => {
-                if let Some(it) = recovery.restart.as_mut().filter(|_| recovery.survivor == *node) {
-                    it.is_done |= is_done;
-                }
-            }
             Self::PowerOn { node } | Self::RestartDocker { node } | Self::Cure { node, .. } => {
                 let (GoalState::Jobs { restarts, .. } | GoalState::Failover { restarts, .. }) =
                     &mut operation.state
@@ -221,8 +216,8 @@ impl Action {
                     recovery.forced_at = Some(now);
                 }
             }
-            Self::RestartSurvivor { .. } => {
-                let Some(recovery) = recovery else { return };
+            Self::RestartSurvivor { node } => {
+                let Some(recovery) = recovery.filter(|it| it.survivor == *node) else { return };
                 recovery.must_restart &= !is_done;
                 let is_forced = recovery.has(Item::Leader);
                 if let Some(it) = recovery.restart.as_mut().filter(|_| is_forced) {

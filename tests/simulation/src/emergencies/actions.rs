@@ -133,6 +133,10 @@ impl Process<'_> {
                 }
                 self.submit(model, Deed::Restore(node));
                 let (id, log) = (model.backup.id, model.backup.log.clone());
+                // A sole manager's backup leads with no force, which would have noted this loss.
+                if log.seats().count() == 1 {
+                    model.checker.committed.retain(|deploy| log.deploys.contains(deploy));
+                }
                 let host = model.host(node)?;
                 (host.node, host.log, host.is_damaged) = (id, Some(log), false);
             }

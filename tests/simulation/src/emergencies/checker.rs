@@ -177,7 +177,9 @@ impl Checker {
             |name: &str| others(node(name)) == voters.len() || 2 * others(node(name)) > seats;
         if let (Deed::Demote(id), Some(cluster)) = (deed, cluster) {
             let is_sound_newcomer = |it: &Record| {
-                it.id == *id && it.is_newcomer(truth.now) && truth.reachable(&it.name).is_some()
+                it.id == *id
+                    && it.is_newcomer(truth.now)
+                    && truth.reachable(&it.name).is_some_and(|host| truth.runs_swarm(host))
             };
             require(!cluster.log.seats().any(is_sound_newcomer), || {
                 "a newcomer was demoted before its first message".into()

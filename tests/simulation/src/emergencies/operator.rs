@@ -229,7 +229,13 @@ fn follow_hints(cell: &RefCell<Model>, style: &str) {
         if line.starts_with("dr") && cell.borrow().has_late_returns {
             cell.borrow_mut().hasten_returns();
         }
+        let crashes = cell.borrow().harness.crashes.len();
         problems = command(cell, &line);
+        // A repair that was killed has not failed, so it is tried again before anything harsher.
+        let model = cell.borrow();
+        if model.checker.has_only_ailments && model.harness.crashes.len() < crashes {
+            tries.remove(&line);
+        }
         None
     });
 }

@@ -42,6 +42,7 @@ pub fn command(cell: &RefCell<Model>, line: &str) -> Option<Vec<Problem>> {
     let mut process = Process::start(cell, line);
     let mut request = words.request(kind, &process);
     let mut model = cell.borrow_mut();
+    model.checker.has_stand_in &= !words.has("--no-stand-in");
     request.fingerprint = model.console().filter(|_| words.has("--fingerprint"));
     let overrides = &mut request.overrides;
     overrides.add(model.checker.may_grow_from_one.then(|| Override::GrowFromOne.into()));

@@ -150,6 +150,8 @@ impl Swarm {
         let now = self.now;
         if let Some(host) = self.hosts.get_mut(name) {
             host.died_at.get_or_insert(now);
+            // No probe could see the fault of a host that returns just before a drain.
+            host.is_cut_off &= host.cut_off_by.is_some();
             host.returns_at = returns_after.map(|after| now + after);
         }
         self.advance(1);

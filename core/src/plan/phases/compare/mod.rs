@@ -15,9 +15,8 @@ mod stakes;
 
 use std::collections::BTreeSet;
 
-use super::replicas;
+use super::{cut_off, replicas};
 use crate::cluster::health::{Health, Kind, Scope};
-use crate::plan::emergency::cut_off;
 use crate::plan::protocol::{Context, Fact, Phase, Step, View, WaitKind};
 use crate::plan::record::{Before, Compared, GoalState, Operation};
 use crate::problem::Problem;
