@@ -46,10 +46,11 @@ fn curable<'a>(view: &View<'a>, defect: &Defect) -> Phase<Option<&'a Node>> {
     Ok(is_curable.then_some(node))
 }
 
-/// Nothing else is done until a node that has been restarted is back.
+/// Nothing else is done until a node that has just been restarted is back.
 pub fn await_return(context: &Context) -> Phase {
-    let is_restarted = |name: &&String| context.evidence.has_succeeded(&restart_of(name));
-    for name in context.snapshot.hosts.keys().filter(is_restarted) {
+    let last =
+        context.evidence.successes().filter(|it| !matches!(it, Action::Unlock { .. })).last();
+    if let Some(Action::RestartSurvivor { node: name }) = last {
         if context.snapshot.is_locked(name) {
             return Err(Action::Unlock { node: name.clone() }.into());
         }
