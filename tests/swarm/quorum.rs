@@ -89,9 +89,16 @@ pub fn from_healthy_to_a_lost_quorum(lab: &Lab) {
     with_config(lab, "cluster.id = 'anotheranotheranotheranot'", || {
         swarmctl(lab, "quorum").exits(3).says("check `cluster.id`");
     });
+    // The rules for `health` need a fault, and a node that cannot be asked.
+    let mut health = String::new();
+    docker(lab, &format!("{RUN} --name paused --net none {SLEEP}; docker pause paused"));
+    with_config(lab, "nodes.manager-3.port = 1", || {
+        health = swarmctl(lab, "health --format prometheus").stdout;
+    });
+    docker(lab, "docker rm -f paused");
     with_config(lab, "cluster.location_label = 'rack'\ncluster.name = 'a \"b\" \\'", || {
         swarmctl(lab, "quorum --quiet").exits(1).says("several locations");
-        assert_monitoring_fits(&metrics(lab, 1));
+        assert_monitoring_fits(&(metrics(lab, 1) + &health));
     });
 
     let wrong = format!("{} {}\r\n", lab.address(second), lab.host_key(third));
