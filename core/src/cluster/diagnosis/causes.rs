@@ -24,9 +24,14 @@ impl Examination<'_> {
         if self.twin_of(name).is_some() {
             return self.as_clone(name);
         }
-        if !self.snapshot.is_unwell(name) {
+        let is_leaderless = self.snapshot.listed_nodes().is_none();
+        // A sound manager hangs on questions about the swarm while it has no leader.
+        let lacks_only_leader = is_leaderless
+            && self.snapshot.engine(name).is_err()
+            && self.peer_report.awake.contains(name)
+            && self.peer_report.running.contains(name);
+        if !self.snapshot.is_unwell(name) || lacks_only_leader {
             // Without a leader, nobody lists the node as lost.
-            let is_leaderless = self.snapshot.listed_nodes().is_none();
             let without_leader = || self.of_host(name).or_else(|| self.closed_port(name));
             return is_leaderless.then(without_leader).flatten().or_else(|| self.moved(name));
         }
