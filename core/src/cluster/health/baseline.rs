@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Defect, Gap, Health, Subject};
+use super::{Defect, Gap, Health, Kind, Subject};
 
 /// It is stored with an operation, and is empty for a healthy swarm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +46,19 @@ impl Health {
             let candidates = [None, new.subject.name.as_ref()].map(|name| by_name.get(&name));
             candidates.into_iter().flatten().flatten().any(|old| explains(&old.0, old.1, new))
         };
-        self.defects.iter().filter(|new| !is_old(new)).collect()
+        // A task that does not listen on its host port takes that fault along to its next node.
+        let has_moved = |new: &Defect| {
+            let is_same = |it: &Subject| it.kind == Kind::Port && it.name == new.subject.name;
+            let old = by_name.get(&new.subject.name.as_ref()).into_iter().flatten();
+            is_same(&new.subject)
+                && !new.services.is_empty()
+                && new.subject.nodes.len() == 1
+                && self.defects.iter().filter(|it| is_same(&it.subject)).count()
+                    <= old
+                        .filter(|it| is_same(&it.0) && it.0 != new.subject && it.0.nodes.len() == 1)
+                        .count()
+        };
+        self.defects.iter().filter(|new| !is_old(new) && !has_moved(new)).collect()
     }
 
     /// What cannot be checked now, on nodes where everything could.
