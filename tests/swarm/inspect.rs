@@ -109,6 +109,8 @@ pub fn a_drain_seen_locally_and_lost_doubled_and_absent_nodes(lab: &Lab) {
     assert!(said.contains("critical: worker-1 has been draining") && said.ends_with('2'), "{said}");
     lab.exec(TARGET, "docker kill $(docker ps --quiet --filter name=stubborn)");
 
+    // Only a node that is missed makes it ask the hosts for the cause.
+    assert_eq!(nodes(lab).1, 4);
     let old = lab.node("worker-2").id;
     let join = docker(lab, "docker swarm join-token worker | grep -- --token");
     lab.exec("worker-2", &format!("docker swarm leave && {join}"));
@@ -117,8 +119,8 @@ pub fn a_drain_seen_locally_and_lost_doubled_and_absent_nodes(lab: &Lab) {
     });
     assert_eq!(entry(&nodes(lab).0, "id", &old)["is_lost"], false);
     configure(lab, "cluster.lost_after = '1ms'");
-    let (rows, calls) = nodes(lab);
-    assert_eq!((rows.as_array().unwrap().len(), calls), (6, 4));
+    let rows = nodes(lab).0;
+    assert_eq!(rows.as_array().unwrap().len(), 6);
     assert_eq!(entry(&rows, "id", &old)["is_lost"], true);
     swarmctl(lab, "explain worker-2").exits(1).says("2 nodes are named").says(&old);
     swarmctl(lab, &format!("explain {old}")).exits(0).says("was not inspected");
