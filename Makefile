@@ -80,11 +80,13 @@ bench-quorum: lab
 	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/quorum.sh $(dir $(LAB))../release/swarmctl
 
 bench-health:
+	cargo build --release -p swarmctl
 	$(MAKE) lab LAYOUT=mesh
-	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/health.sh $(dir $(LAB))swarmctl
+	trap '$(MAKE) lab-down' EXIT; . target/lab/env; benches/health.sh $(dir $(LAB))../release/swarmctl
 
 bench-roll: build
-	$(THEN_CLEAN) $(LAB) bench-roll $(dir $(LAB))swarmctl benches/playbook.sh $(or $(ROUNDS),3)
+	cargo build --release -p swarmctl
+	$(THEN_CLEAN) $(LAB) bench-roll $(dir $(LAB))../release/swarmctl benches/playbook.sh $(or $(ROUNDS),3)
 
 bench-emergency: build
 	$(THEN_CLEAN) $(LAB) bench-emergency $(dir $(LAB))swarmctl benches/force.sh

@@ -22,7 +22,7 @@ measure() {
   time_once "$scratch/$1" "$3" --ignore-failure --output "$scratch/output" 2>/dev/null
   if ! grep -q "$2" "$scratch/output"; then
     cat "$scratch/output" >&2
-    fail "$1 did not print \"$2\"" 'start afresh: make lab LAYOUT=mesh'
+    fail "$1 did not print \"$2\"" "run it by itself, to see its errors: $3"
   fi
 }
 

@@ -51,11 +51,12 @@ for node in $nodes; do
     done
     [ "${client[$node $id]:-}" ] || continue
     enter="nsenter -n -t ${client[$node $id]}"
-    while read -r service virtual_ip; do
-      probe "$node" "$enter busybox nslookup -type=a $service. 127.0.0.11 | grep -F $virtual_ip"
+    # A service that shares several networks with the client answers with its address on any.
+    while read -r service virtual_ip all_ips; do
+      probe "$node" "$enter busybox nslookup -type=a $service. 127.0.0.11 | grep -wE '$all_ips'"
       probe "$node" "$enter $(arrives "$virtual_ip")"
-    done < <(jq -r --arg id "$id" '.[] | .Spec.Name as $name | .Endpoint.VirtualIPs[]?
-      | select(.NetworkID == $id) | [$name, (.Addr | split("/")[0])] | @tsv' <<<"$services")
+    done < <(jq -r --arg id "$id" '.[] | .Spec.Name as $name | [.Endpoint.VirtualIPs[]? | .Addr |= split("/")[0]]
+      | (map(.Addr) | join("|")) as $all | .[] | select(.NetworkID == $id) | [$name, .Addr, $all] | @tsv' <<<"$services")
   done
 done
 echo "$count probes have passed"

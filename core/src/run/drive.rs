@@ -292,7 +292,7 @@ impl<W: World> Driver<'_, W> {
         let (shortest, longest) =
             if wait.kind.asks_others() { (1000, 10_000) } else { (100, 1000) };
         self.world.sleep(
-            (now.duration_since(*unchanged_since) / 10)
+            (now.duration_since(*unchanged_since) / 20)
                 .clamp(SignedDuration::from_millis(shortest), SignedDuration::from_millis(longest)),
         );
         self.evidence.time_passed();

@@ -124,7 +124,7 @@ impl Executor {
             Action::Promote(node) | Action::PromoteStandIn(node) => {
                 fleet.update_node(node, |spec| spec.role = Some(NodeSpecRoleEnum::MANAGER))
             }
-            Action::Demote(node) => fleet.change_swarm(async |docker| docker.demote(node).await),
+            Action::Demote(node) => fleet.demote(node),
             Action::Restore { node, labels, availability } => fleet.update_node(node, |spec| {
                 let theirs = spec.labels.get_or_insert_default();
                 theirs

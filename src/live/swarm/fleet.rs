@@ -33,6 +33,9 @@ use crate::live::store::roster::Roster;
 /// How long a node that was just demoted may hold up a snapshot, and for how long that applies.
 const GRACE: Duration = Duration::from_millis(30);
 const ROLE_CHANGE: Duration = Duration::from_secs(15);
+/// A leader that is demoted passes calls on to its successor, which no longer answers it. Its
+/// manager would then take 8 s to stop, during which the node gets no task and no certificate.
+const HANDOVER: Duration = Duration::from_secs(1);
 
 /// A link, and the pin from Terraform that it was made under.
 type PinnedLink = (Option<Pin>, Arc<Link>);
@@ -50,6 +53,8 @@ pub struct Fleet {
     last_snapshot: Mutex<Snapshot>,
     last_ready: Mutex<BTreeSet<(NodeId, u64)>>,
     last_in_raft: Mutex<BTreeMap<String, (NodeId, Instant)>>,
+    /// The leader that we have demoted, and when.
+    handing_over: Mutex<Option<(String, Instant)>>,
     writer: Mutex<()>,
 }
 
@@ -72,6 +77,7 @@ impl Fleet {
             last_snapshot: Mutex::new(Snapshot { now: Timestamp::now(), hosts: BTreeMap::new() }),
             last_ready: Mutex::default(),
             last_in_raft: Mutex::default(),
+            handing_over: Mutex::default(),
             writer: Mutex::default(),
         }
     }
@@ -84,6 +90,10 @@ impl Fleet {
     }
 
     pub async fn status(&self, name: &str) -> (String, HostStatus) {
+        let handover = locked(&self.handing_over).clone().filter(|(leader, _)| leader == name);
+        if let Some((_, since)) = handover {
+            tokio::time::sleep_until((since + HANDOVER).into()).await;
+        }
         (name.to_owned(), self.link(name).status().await)
     }
 
@@ -280,6 +290,15 @@ impl Fleet {
         change: impl FnOnce(&mut NodeSpec),
     ) -> Result<(), Fault> {
         self.change_swarm(async |docker| docker.update_node(node, change).await)
+    }
+
+    pub fn demote(&self, node: &NodeRef) -> Result<(), Fault> {
+        let snapshot = self.last_snapshot();
+        let mut leaders = snapshot.engines().filter_map(|(_, engine)| engine.leader());
+        if leaders.any(|leader| leader.id == node.id) {
+            *locked(&self.handing_over) = Some((node.name.clone(), Instant::now()));
+        }
+        self.change_swarm(async |docker| docker.demote(node).await)
     }
 
     pub async fn unless_interrupted<T>(

@@ -28,9 +28,15 @@ pub struct Watched {
 struct Sampler<'a> {
     lab: &'a Lab,
     pids: BTreeMap<&'static str, u64>,
+    /// The followers in the last list. A call to a leader that steps down would hold it up.
+    followers: Vec<&'static str>,
 }
 
-impl Sampler<'_> {
+impl<'a> Sampler<'a> {
+    fn new(lab: &'a Lab) -> Self {
+        Self { lab, pids: BTreeMap::new(), followers: Vec::new() }
+    }
+
     fn get(&mut self, host: &'static str, path: &str) -> Option<String> {
         let known = self.pids.get(host).copied();
         let alive = known.filter(|pid| Path::new(&format!("/proc/{pid}")).exists());
@@ -41,9 +47,20 @@ impl Sampler<'_> {
 
     /// The list is empty while no manager gives it, as during an election.
     fn nodes(&mut self) -> Vec<Value> {
-        all_hosts()
+        let mut hosts = std::mem::take(&mut self.followers).into_iter().chain(all_hosts());
+        let nodes: Vec<Value> = hosts
             .find_map(|host| serde_json::from_str(&self.get(host, "/nodes")?).ok())
-            .unwrap_or_default()
+            .unwrap_or_default();
+        let is_follower = |host: &&str| {
+            nodes.iter().any(|it| {
+                it["Description"]["Hostname"] == *host
+                    && it["Spec"]["Role"] == "manager"
+                    && it["ManagerStatus"]["Reachability"] == "reachable"
+                    && it["ManagerStatus"]["Leader"] != true
+            })
+        };
+        self.followers = all_hosts().filter(is_follower).collect();
+        nodes
     }
 
     fn has_tolerance(&mut self, nodes: &[Value]) -> bool {
@@ -70,7 +87,7 @@ impl Lab {
                 start.elapsed()
             });
             let senders = scope.spawn(|| {
-                let mut sampler = Sampler { lab: self, pids: BTreeMap::new() };
+                let mut sampler = Sampler::new(self);
                 for availability in ["drain", "active"] {
                     wait_until("worker-2 has its turn", LONGEST, || {
                         let is_it = |it: &Value| {
@@ -86,8 +103,7 @@ impl Lab {
                 wait_until("the roll ends", LONGEST, || has_ended.load(Ordering::Relaxed));
                 [Some(first), second.map(|it| it.finish())]
             });
-            let (mut sampler, mut last) =
-                (Sampler { lab: self, pids: BTreeMap::new() }, Instant::now());
+            let (mut sampler, mut last) = (Sampler::new(self), Instant::now());
             while !rolling.is_finished() {
                 let nodes = sampler.nodes();
                 // A demoted leader hands over, and no list is to be had in that moment.

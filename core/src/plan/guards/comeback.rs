@@ -43,6 +43,20 @@ fn facts<'a>(context: &Context<'a>, mut names: BTreeSet<String>) -> Phase<&'a Al
     Ok(context.host_facts(names)??)
 }
 
+/// The same, but a recent look will do if it has found nothing in the way.
+fn facts_for_restart(context: &Context, names: BTreeSet<String>) -> Phase<AllHostFacts> {
+    let is_clear = |all: &AllHostFacts| {
+        let mut found = names.iter().flat_map(|name| judge(context, all, name, Restart::Host));
+        !all.values().flatten().any(|facts| hazards::is_clock_in_doubt(facts.clock_offset))
+            && found.all(|hazard| !hazard.is_critical())
+    };
+    let recent = context.evidence.recent_facts(&names).filter(is_clear);
+    match recent.filter(|_| !context.operation.rules().is_emergency) {
+        Some(recent) => Ok(recent),
+        None => facts(context, names).cloned(),
+    }
+}
+
 fn judge(context: &Context, facts: &AllHostFacts, name: &str, restart: Restart) -> Vec<Hazard> {
     let mut found = hazards::of_host(name, facts, context.snapshot.now);
     found.retain(|hazard| hazard.kind.concerns(restart));
@@ -56,7 +70,8 @@ fn judge(context: &Context, facts: &AllHostFacts, name: &str, restart: Restart) 
 
 /// What would keep the node from coming back, less what the operator has accepted.
 pub fn obstacles(context: &Context, name: &str, restart: Restart) -> Phase<Vec<Hazard>> {
-    let mut found = judge(context, facts(context, [name.to_owned()].into())?, name, restart);
+    let facts = facts_for_restart(context, [name.to_owned()].into())?;
+    let mut found = judge(context, &facts, name, restart);
     found.retain(|hazard| hazard.is_critical() && !is_accepted(context, hazard));
     Ok(found)
 }
@@ -79,10 +94,10 @@ pub fn assess(context: &Context, assessment: &mut Assessment) -> Phase {
     if names.is_empty() {
         return Ok(());
     }
-    let (facts, mut problems) = (facts(context, names)?, Vec::new());
+    let (facts, mut problems) = (facts_for_restart(context, names)?, Vec::new());
     for job in &mut assessment.proposals {
         let Some(restart) = restart(job) else { continue };
-        for hazard in judge(context, facts, &job.node, restart) {
+        for hazard in judge(context, &facts, &job.node, restart) {
             match hazard.is_critical() && !is_accepted(context, &hazard) {
                 true => problems.push(refusal(&hazard)),
                 false => drop(job.forecast.warnings.insert(hazard.message)),

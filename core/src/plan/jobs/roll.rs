@@ -12,7 +12,6 @@ use super::wording::{self, Plan};
 use crate::cluster::{Availability, Node, NodeState, Role, SwarmState, majority};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::engine_bugs::Promotion;
-use crate::plan::guards::promotion;
 use crate::plan::guards::{blockers, forecast, updates};
 use crate::plan::phases::servicing::{self, await_return};
 use crate::plan::phases::{
@@ -131,7 +130,8 @@ fn may_stop(view: &View, work: &JobRecord, node: &Node) -> Phase {
     await_spare(view, node)
 }
 
-/// The seat changes hands while the node's tasks stop, and while their successors start.
+/// The seat changes hands while the node's tasks stop, and while their successors start. A demotion
+/// before the drain would evict the tasks for managers, whose successors then wait for a minute.
 fn step_down_meanwhile(view: &View, work: &JobRecord, node: &Node) -> Phase {
     if !work.approved.forecast.steps_down
         || node.role != Role::Manager
@@ -212,21 +212,20 @@ fn bring_back(view: &View, work: &JobRecord, node: &Node) -> Phase {
                 format!("the plugins on {name} to answer"),
                 &view.plugin_problems(name)?,
             )?;
-            if node.availability == Availability::Drain {
-                compare::paths::await_at(view, name)?;
-            }
         }
         // While it is still drained, a restart of its Docker stops no task.
-        if !work.approved.is_worker && node.is_plain_worker() {
-            promotion::prepare(view, node)?;
-        }
-        admit::restore(&work.labels, work.availability, node)?;
         if !work.approved.is_worker {
             stand_in::withdraw_if_lost(view, work)?;
             if node.is_plain_worker() {
                 view.may_promote(node)?;
                 return Err(Action::Promote(node.into()).into());
             }
+        }
+        if (it.is_run_sent || it.is_reboot_sent) && node.availability == Availability::Drain {
+            compare::paths::await_at(view, name)?;
+        }
+        admit::restore(&work.labels, work.availability, node)?;
+        if !work.approved.is_worker {
             view.await_one_change_at_a_time()?;
             view.await_healthy(None)?;
             // The stand-in's demotion or the next drain waits for that, so the checks fill the time.

@@ -7,7 +7,7 @@ use crate::cluster::{Availability, Mode, Node, NodeState, Workloads};
 use crate::plan::guards::blockers::{self, Blocker};
 use crate::plan::guards::data;
 use crate::plan::guards::forecast::{self, DrainOutlook};
-use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any};
+use crate::plan::protocol::{Action, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
 use crate::plan::record::{Approval, JobRecord, Proposal};
 use crate::problem::{Problem, hint, shell};
 
@@ -27,12 +27,22 @@ pub fn data_problems(view: &View, proposal: &Proposal, node: &Node) -> Phase<Vec
 }
 
 pub fn run(view: &View, work: &JobRecord, node: &Node) -> Phase {
+    // One healthy sample proves little: a host name can alternate between two IDs.
+    if node.availability != Availability::Drain {
+        view.await_steady(work.departure.failed.is_some().then_some(&node.id))?;
+    }
     drain(view, work, node, &BTreeSet::new())
 }
 
 /// For a node that comes back. A service that serves elsewhere may start its missing replica
-/// meanwhile, since the job does not end without it.
+/// meanwhile, since the job does not end without it. The managers have until the node's demotion
+/// or reboot to prove steady.
 pub fn for_a_while(view: &View, work: &JobRecord, node: &Node) -> Phase {
+    if node.availability != Availability::Drain {
+        view.await_one_change_at_a_time()?;
+        view.await_healthy(None)?;
+        wait_out(WaitKind::Raft, "a second look at the managers", view.unsettled().as_slice())?;
+    }
     let short = replicas::shortfalls(work, view.workloads()??);
     let catching_up = short.iter().filter(|it| it.is_catching_up()).map(|it| &it.service.name);
     drain(view, work, node, &catching_up.collect())
@@ -69,8 +79,6 @@ fn drain(view: &View, work: &JobRecord, node: &Node, catching_up: &BTreeSet<&Str
 }
 
 fn move_first(view: &View, work: &JobRecord, workloads: &Workloads, node: &Node) -> Phase {
-    // One healthy sample proves little: a host name can alternate between two IDs.
-    view.await_steady(work.departure.failed.is_some().then_some(&node.id))?;
     if view.snapshot.engine(work.node()).is_ok() {
         refuse_if_any(data_problems(view, &work.approved, node)?)?;
     }

@@ -310,6 +310,15 @@ impl Action {
         None
     }
 
+    /// Whether it may change the host's settings, or fill its disk.
+    pub(super) fn changes_host(&self, name: &String) -> bool {
+        if let Self::FetchImages { fetches, .. } = self {
+            return fetches.iter().any(|fetch| fetch.to == *name);
+        }
+        matches!(self, Self::MoveData { to, .. } | Self::SwitchKeys { node: to, .. } if to == name)
+            || self.stops_containers_on() == Some(name)
+    }
+
     /// The service whose spec it changes.
     pub fn updated_service(&self) -> Option<&ServiceRef> {
         if let Self::UpdateService(ServiceUpdate { service, .. })

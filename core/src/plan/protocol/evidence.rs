@@ -6,8 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::action_profile::Outdates;
 use super::{Action, Fact, Finding, Inquiry, WaitKind};
+use crate::cluster::hazards::{AllHostFacts, HostFacts};
 use crate::cluster::{Machines, NodeId, Raft, Snapshot};
 use crate::problem::Problem;
+
+/// For this long, a host's settings are taken to be as they were.
+const FACTS_LAST: SignedDuration = SignedDuration::from_mins(2);
 
 /// Per member: its ID and name, whether it is live, and whether it leads.
 type MemberStates = Vec<(NodeId, String, bool, bool)>;
@@ -22,6 +26,10 @@ pub struct Evidence {
     tried: Vec<(Action, bool)>,
     /// The waits that have given way at their deadline.
     waited_out: BTreeSet<WaitKind>,
+    /// The last look at each host's settings, unless we have changed that host since.
+    examined: BTreeMap<String, (Timestamp, HostFacts)>,
+    /// The time of the last snapshot.
+    now: Timestamp,
 }
 
 impl Evidence {
@@ -56,7 +64,22 @@ impl Evidence {
             self.findings
                 .retain(|known, _| !matches!(known, Inquiry::Workloads | Inquiry::LocalData(_)));
         }
+        if let Ok(Finding::HostFacts(all)) = &finding {
+            self.examined.retain(|name, _| !all.contains_key(name));
+            let known = all.iter().filter_map(|(name, facts)| Some((name, facts.clone().ok()?)));
+            self.examined.extend(known.map(|(name, facts)| (name.clone(), (self.now, facts))));
+        }
         self.findings.insert(inquiry, finding);
+    }
+
+    /// The settings of these hosts, if each was examined a moment ago and has been left alone.
+    pub fn recent_facts(&self, names: &BTreeSet<String>) -> Option<AllHostFacts> {
+        let recent = |name: &String| {
+            let (at, facts) = self.examined.get(name)?;
+            let age = self.now.duration_since(*at);
+            (!age.is_negative() && age < FACTS_LAST).then(|| (name.clone(), Ok(facts.clone())))
+        };
+        names.iter().map(recent).collect()
     }
 
     pub fn time_passed(&mut self) {
@@ -73,6 +96,8 @@ impl Evidence {
         if outdates != Outdates::Nothing || !has_succeeded {
             self.time_passed();
         }
+        self.examined
+            .retain(|name, _| outdates != Outdates::Everything && !action.changes_host(name));
         match outdates {
             Outdates::Nothing | Outdates::NoPlan => {}
             Outdates::Plans => self.forget_plans(),
@@ -97,7 +122,10 @@ impl Evidence {
             Fact::KeysStaged { .. } | Fact::OverlapEnded => {
                 drop(self.findings.remove(&Inquiry::Machines))
             }
-            Fact::Finished => *self = Self { unchanged: self.unchanged.take(), ..Self::default() },
+            Fact::Finished => {
+                let Self { unchanged, examined, now, .. } = std::mem::take(self);
+                *self = Self { unchanged, examined, now, ..Self::default() }
+            }
             Fact::Fenced(..)
             | Fact::BackOn
             | Fact::Drained { .. }
@@ -204,6 +232,7 @@ impl Evidence {
     }
 
     pub fn saw(&mut self, raft: Option<&Raft>, now: Timestamp) {
+        self.now = now;
         let states = raft.map(|raft| {
             let members = raft.members.iter();
             members

@@ -46,7 +46,14 @@ impl<'a> Hosts<'a> {
         services: impl Iterator<Item = &'s Service>,
     ) -> Phase<Self> {
         let mut query = SupplyQuery { hosts: ready_hosts(nodes), ..Default::default() };
-        for needs in services.map(|service| &service.needs) {
+        let mut needs: Vec<_> = services.map(|service| &service.needs).collect();
+        // One question then serves the forecasts of all the nodes.
+        if context.operation.proposals().count() > 1 {
+            needs.extend(
+                context.workloads()?.into_iter().flat_map(|it| &it.services).map(|it| &it.needs),
+            );
+        }
+        for needs in needs {
             query.images.extend(Some(needs.image.clone()).filter(|image| !image.is_empty()));
             query.paths.extend(needs.paths.iter().cloned());
         }
@@ -82,9 +89,7 @@ pub fn supplied<'a, 's>(
     nodes: &'a [Node],
     services: impl Iterator<Item = &'s Service>,
 ) -> Phase<Vec<(&'a Node, &'a Supplies)>> {
-    let paths = services.flat_map(|service| service.needs.paths.iter().cloned()).collect();
-    let query = SupplyQuery { hosts: ready_hosts(nodes), paths, ..SupplyQuery::default() };
-    Ok(Hosts { nodes, supplies: context.supplies(query)?? }.answering().collect())
+    Ok(Hosts::ask(context, nodes, services)?.answering().collect())
 }
 
 fn ready_hosts(nodes: &[Node]) -> BTreeSet<String> {
