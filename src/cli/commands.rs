@@ -9,7 +9,7 @@ use super::order::Next;
 use super::swarm::Swarm;
 use super::{
     doctor, emergency, explain, health, history, init, keys, lifecycle, manual, nodes, quorum,
-    replace, risks, roll, unfinished,
+    replace, restore, risks, roll, unfinished,
 };
 use crate::report::Format;
 
@@ -88,10 +88,12 @@ pub enum Maintain {
     /// Let a node take work again, and cancel its unfinished drain or retirement
     #[command(after_help = "Examples:\n  swarmctl activate worker-1 --rebalance")]
     Activate(lifecycle::Activate),
-    /// Store an encrypted copy of the swarm's state: services, configs and secrets
-    #[command(after_help = "Examples:\n  swarmctl backup --dry-run\n  swarmctl backup --yes \
+    /// Store an encrypted copy of the swarm's state, and with --data of the nodes' data
+    #[command(
+        after_help = "Examples:\n  swarmctl backup --data --dry-run\n  swarmctl backup --yes \
                             --quiet --rehearse --keep 14\n  swarmctl backup --host manager-1 \
-                            --recipient ~/.ssh/id_ed25519.pub")]
+                            --recipient ~/.ssh/id_ed25519.pub"
+    )]
     Backup(emergency::Backup),
 }
 
@@ -139,9 +141,15 @@ pub enum Emergency {
                       swarmctl dr\n  \
                       swarmctl dr --print > recovery.md\n  \
                       swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
+                      swarmctl --host root@192.0.2.7 dr --from-backup FILE --identity KEY --successor worker-1=root@192.0.2.8\n  \
                       swarmctl dr --rehearse --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
                       swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1")]
     Dr(emergency::Dr),
+    /// Put a backup's data back in a swarm that works, and keep the present copy
+    #[command(after_help = "Examples:\n  \
+                      swarmctl restore shop_data --from-backup FILE --identity KEY --dry-run\n  \
+                      swarmctl restore --node worker-1 --to worker-3 --from-backup FILE --identity KEY")]
+    Restore(restore::Restore),
 }
 
 #[derive(Subcommand)]
@@ -186,7 +194,8 @@ impl Command {
             Self::Unfinished(Unfinished::Abort(it)) => it.order(swarm.open()?).into(),
             Self::Emergency(Emergency::Failover(it)) => it.order(swarm.open()?)?,
             Self::Emergency(Emergency::Rejoin(it)) => it.order(swarm.open()?)?.into(),
-            Self::Emergency(Emergency::Dr(it)) => it.run(swarm.open()?, format)?,
+            Self::Emergency(Emergency::Dr(it)) => it.run(swarm, format)?,
+            Self::Emergency(Emergency::Restore(it)) => it.order(swarm.open()?)?.into(),
             Self::SetUp(SetUp::Init(it)) => it.run(swarm, format)?.into(),
             Self::SetUp(SetUp::Completions { shell }) => manual::completions(shell).into(),
             Self::SetUp(SetUp::Man { dir }) => manual::pages(&dir)?.into(),

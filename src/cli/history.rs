@@ -47,14 +47,13 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
         .ok_or("write it like 12h, 7d, 2026-03-01 or 2026-03-01T12:00:00Z")
 }
 
-fn ask_swarm(target: &mut Target) -> Ledger {
-    live::inspect::history::ledger(target).unwrap_or_else(|problem| {
+fn ask_swarm(target: &mut Target) -> Option<Ledger> {
+    live::inspect::history::ledger(target).inspect_err(|problem| {
         console::warn(format!(
             "operations from other machines are left out, because the swarm could not be asked: {}",
             problem.message
         ));
-        Ledger::default()
-    })
+    }).ok()
 }
 
 impl History {
@@ -64,17 +63,18 @@ impl History {
         if target.cluster.id.is_empty() {
             target.discover()?;
         }
-        let ledger = if self.local { Ledger::default() } else { ask_swarm(&mut target) };
+        let ledger = if self.local { None } else { ask_swarm(&mut target) };
         self.show(&target, ledger, format)
     }
 
     pub fn show(
         self,
         target: &Target,
-        ledger: Ledger,
+        ledger: Option<Ledger>,
         format: Format,
     ) -> Result<ExitCode, Problem> {
-        let mut record = live::inspect::history::gather(target, ledger)?;
+        let is_whole = ledger.is_some();
+        let mut record = live::inspect::history::gather(target, ledger.unwrap_or_default())?;
         record
             .operations
             .retain(|it| self.since.is_none_or(|since| it.summary.started_at >= since));
@@ -82,6 +82,10 @@ impl History {
         let Some(id) = self.id else {
             match format {
                 Format::Json => list_as_json(&record)?,
+                Format::Markdown => {
+                    let all: Vec<_> = all.iter().map(|it| it.summary.clone()).collect();
+                    console::data(&history::audit(target, self.since, &all, is_whole))
+                }
                 _ if all.is_empty() => console::note("No operation is on record."),
                 _ => console::data(&history::list(all.iter().map(|it| it.summary.clone()))),
             }

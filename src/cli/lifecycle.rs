@@ -11,6 +11,7 @@ use swarmctl_core::run::RequestKind;
 use super::arguments::{Labelling, duration, job_for, other_node};
 use super::order::{Change, Order};
 use super::overrides;
+use super::restore::FromBackup;
 use crate::live::Target;
 
 #[derive(Args)]
@@ -111,12 +112,15 @@ impl Managers {
 
 #[derive(Args)]
 #[command(args = overrides::of(overrides::RETIRE))]
+#[command(mut_arg("from_backup", |it| it.requires_all(["dead", "move_to"])))]
 pub struct Retire {
     /// The node's name, or the ID of a stale record that is Down
     node: String,
     /// Where its local data goes [default: the first node that suits its services]
     #[arg(long, value_name = "NODE")]
     move_to: Option<String>,
+    #[command(flatten)]
+    source: FromBackup,
     #[command(flatten)]
     change: Change,
 }
@@ -127,10 +131,11 @@ impl Retire {
         // The swarm may hold a stale record under a name or an ID that the config lacks.
         let is_worker = !target.is_manager(&self.node);
         let job = JobRequest {
-            move_to: self.move_to,
+            move_to: self.move_to.clone(),
             ..JobRequest::new(Job::Retire, &self.node, is_worker)
         };
         self.change.overrides.check_nodes(&target, Some(&self.node))?;
-        Ok(Order::new(target, RequestKind::Nodes(Goal::Retire, vec![job]), self.change))
+        let order = Order::new(target, RequestKind::Nodes(Goal::Retire, vec![job]), self.change);
+        self.source.add_to(order, &self.node, &self.move_to.unwrap_or_default())
     }
 }

@@ -26,6 +26,7 @@ mod reference_commands;
 #[path = "../../tests/cli/reference_tables.rs"]
 mod reference_tables;
 mod replace;
+mod restore;
 mod risks;
 mod roll;
 #[cfg(test)]

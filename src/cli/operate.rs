@@ -26,9 +26,9 @@ pub fn run(mut order: Order, format: Format) -> Result<ExitCode, Problem> {
         let mut world =
             Live::new(executor, reporter, Consent { is_given: order.is_confirmed, interrupt });
         let mut outcome = run::execute(&mut world, &order.target, &order.request);
-        if matches!(order.request.kind, RequestKind::Backup { .. }) && outcome.problems.is_empty() {
-            outcome.problems.extend(emergency::prune_backups(&world).err());
-        }
+        let prunes =
+            matches!(order.request.kind, RequestKind::Backup { .. }) && outcome.problems.is_empty();
+        outcome.problems.extend(emergency::ship_and_prune(&world, prunes).err());
         let code = conclude(&order, &outcome, format, |nodes| world.executor.known_hosts(nodes))?;
         if !questions.ask(&mut world, &mut order, &outcome) {
             questions.show_commands(&order.target.swarm_flags);
@@ -37,14 +37,18 @@ pub fn run(mut order: Order, format: Format) -> Result<ExitCode, Problem> {
     }
 }
 
-fn connect(Order { target, request, emergency, .. }: &Order) -> Result<Executor, Problem> {
+fn connect(Order { target, request, emergency, backup, .. }: &Order) -> Result<Executor, Problem> {
     if let Some(emergency) = emergency {
         let known_hosts = emergency.known_hosts.as_deref();
         let mut executor = Executor::for_emergency(target, known_hosts, request.is_dry_run)?;
-        emergency.archive.iter().try_for_each(|archive| executor.rescue.restore_from(archive))?;
+        if let Some(backup) = backup {
+            executor.rescue.restore_from(&backup.archive)?;
+            executor.rescue.use_backup(backup.clone());
+        }
         return Ok(executor);
     }
     let mut executor = Executor::new(target, request.is_dry_run)?;
+    backup.iter().for_each(|backup| executor.rescue.use_backup(backup.clone()));
     let RequestKind::Nodes(_, jobs) = &request.kind else { return Ok(executor) };
     let doomed = jobs.iter().filter(|job| job.leaves_swarm() && job.uses_provisioner(target));
     let doomed: Vec<_> = doomed.map(|job| &job.node).collect();

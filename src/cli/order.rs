@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
+use std::sync::Arc;
 
 use clap::Args;
 use jiff::Timestamp;
@@ -12,6 +13,7 @@ use swarmctl_core::run::{Request, RequestKind};
 use super::overrides::TypedOverrides;
 use crate::live::Target;
 use crate::live::process::this_machine;
+use crate::live::store::backup_file::Backup;
 
 /// The options of every command that changes something.
 #[derive(Args)]
@@ -44,14 +46,14 @@ pub struct Order {
     /// The operator has agreed beforehand, with `--yes`.
     pub is_confirmed: bool,
     pub emergency: Option<Emergency>,
+    /// The backup that is to be restored.
+    pub backup: Option<Arc<Backup>>,
 }
 
 /// What `failover`, `backup` and `dr` bring along, since they must work while much else is down.
 #[derive(Default)]
 pub struct Emergency {
     pub known_hosts: Option<PathBuf>,
-    /// The decrypted backup that is to be restored.
-    pub archive: Option<Vec<u8>>,
     /// While this file stays open, no other unattended run starts on this machine.
     pub _turn: Option<File>,
 }
@@ -75,9 +77,10 @@ impl Order {
             fingerprint: None,
             answer: None,
             asked_about: None,
+            restore: None,
             is_dry_run: change.dry_run,
         };
-        Self { target, request, is_confirmed: change.yes, emergency: None }
+        Self { target, request, is_confirmed: change.yes, emergency: None, backup: None }
     }
 }
 

@@ -53,6 +53,7 @@ pub const DR: Phases = &[
     VERIFIES,
     &[NoStandIn, IsWorker, CaRotated, Plaintext],
 ];
+pub const RESTORE: Phases = &[ANY_JOB, &[DiscardData]];
 pub const ABORT: Phases = &[BALANCES];
 pub const BACKUP: Phases = &[&[Plaintext]];
 pub const KEYS_ROTATE: Phases = &[ANY_JOB, PUBLISHES, VERIFIES, &[NoPause]];

@@ -8,10 +8,12 @@ use swarmctl_core::run::RequestKind;
 use super::arguments::{Labelling, job_for, other_node};
 use super::order::{Change, Order};
 use super::overrides;
+use super::restore::FromBackup;
 use crate::live::Target;
 
 #[derive(Args)]
 #[command(args = overrides::of(overrides::REPLACE))]
+#[command(mut_arg("from_backup", |it| it.requires("dead").conflicts_with_all(["all", "with"])))]
 pub struct Replace {
     /// The node's name
     #[arg(required_unless_present = "all")]
@@ -25,6 +27,8 @@ pub struct Replace {
     #[command(flatten)]
     labelling: Labelling,
     #[command(flatten)]
+    source: FromBackup,
+    #[command(flatten)]
     change: Change,
 }
 
@@ -37,7 +41,7 @@ impl Replace {
                 "leave out --zone and --label, or add --with NEW",
             ));
         }
-        let (goal, jobs) = match (self.node, self.with) {
+        let (goal, jobs) = match (self.node.clone(), self.with) {
             (None, _) => (
                 Goal::Replace,
                 target.managers().map(|name| JobRequest::new(Job::Replace, name, false)).collect(),
@@ -61,6 +65,11 @@ impl Replace {
             }
         };
         self.change.overrides.check_nodes(&target, None)?;
-        Ok(Order::new(target, RequestKind::Nodes(goal, jobs), self.change))
+        let node = self.node.unwrap_or_default();
+        self.source.add_to(
+            Order::new(target, RequestKind::Nodes(goal, jobs), self.change),
+            &node,
+            &node,
+        )
     }
 }

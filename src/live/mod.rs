@@ -2,6 +2,7 @@
 
 mod ci;
 pub mod connect;
+mod data;
 mod executor;
 pub mod inspect;
 pub mod keys;

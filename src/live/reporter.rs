@@ -117,6 +117,7 @@ impl Reporter {
             Event::Acted(action) => ("acted", action.to_string()),
             Event::Failed(action, problem) => ("failed", format!("{action}: {}", problem.message)),
             Event::Recorded(fact, node) => ("observed", fact.describe(node)),
+            Event::Refused => ("refused", operation.title()),
             Event::Stopped => ("stopped", operation.title()),
             Event::Finished => ("finished", operation.title()),
             _ => return,

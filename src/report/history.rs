@@ -1,11 +1,14 @@
 //! Past operations, for the audit.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use swarmctl_core::cluster::HostKey;
 use swarmctl_core::config::Config;
 use swarmctl_core::plan::record::{
-    GoalState, HostRekeying, Item, JobRecord, JournalEntry, Operation, Proof, Recovery, Summary,
+    GoalState, HostRekeying, Item, JobRecord, JournalEntry, Operation, Particulars, Proof,
+    Recovery, Summary,
 };
 use swarmctl_core::problem::listed;
 
@@ -19,6 +22,8 @@ pub struct Past {
     /// Without a line in this machine's journal, it has only the fields of a summary.
     operation: Operation,
     events: Vec<Moment>,
+    /// This is absent if another machine ran it with a release that did not keep these.
+    evidence: Option<Particulars>,
 }
 
 #[derive(Serialize)]
@@ -36,7 +41,8 @@ pub fn status(event: &str, operation: &Operation) -> &'static str {
 
 impl Past {
     pub fn new(summary: Summary) -> Self {
-        let Summary { id, goal, title, status, operator, reason, started_at, .. } = summary;
+        let Summary { id, goal, title, status, operator, reason, started_at, evidence, .. } =
+            summary;
 
         let operation = Operation {
             id,
@@ -46,7 +52,7 @@ impl Past {
             started_at,
             ..Operation::default()
         };
-        Self { status, title, operation, events: Vec::new() }
+        Self { status, title, operation, events: Vec::new(), evidence }
     }
 
     pub fn add(&mut self, JournalEntry { at, operator, event, text, operation }: JournalEntry) {
@@ -61,6 +67,81 @@ pub fn list(all: impl Iterator<Item = Summary>) -> String {
     let row =
         |it: Summary| [it.id, it.status, it.title, it.operator, it.reason.unwrap_or("-".into())];
     table(["ID", "STATUS", "OPERATION", "BY", "REASON"], &all.map(row).collect::<Vec<_>>())
+}
+
+/// One document for an auditor. `is_whole` says that the swarm could be asked.
+pub fn audit(config: &Config, since: Option<Timestamp>, all: &[Summary], is_whole: bool) -> String {
+    let period = since.map_or("All that is on record".into(), |at| format!("From {at:.0}"));
+    let sources = match is_whole {
+        true => {
+            "this machine's journal, and the swarm's own record. The swarm keeps the last 64 runs of all \
+                 machines, and among them the last 7 backups, rehearsals and refusals; older ones are only in \
+                 the journal of the machine that ran them"
+        }
+        false => "this machine's journal alone, so what other machines have done is missing",
+    };
+    let mut counts = BTreeMap::<_, BTreeMap<_, usize>>::new();
+    for it in all {
+        let kind = match it.title.split(' ').collect::<Vec<_>>()[..] {
+            [first, second, ..] if first == "keys" || second.starts_with("--") => {
+                format!("{first} {second}")
+            }
+            _ => it.title.split(' ').next().unwrap_or_default().to_owned(),
+        };
+        *counts.entry(kind).or_default().entry(&it.status).or_default() += 1;
+    }
+    let counts = counts.into_iter().map(|(kind, by_status)| {
+        [kind, listed(by_status.iter().map(|(status, count)| format!("{count} {status}")))]
+    });
+    let runs = all.iter().map(|it| {
+        let known = |text: fn(&Particulars) -> String| {
+            it.evidence.as_ref().map_or("not known".into(), text)
+        };
+        [
+            format!("{:.0}", it.started_at),
+            it.id.clone(),
+            it.title.clone(),
+            it.status.clone(),
+            it.operator.clone(),
+            it.reason.clone().unwrap_or_default(),
+            known(|it| it.overrides.clone()),
+            known(|it| it.stopped_on.clone()),
+        ]
+    });
+    let lines = |of: fn(&Particulars) -> &Vec<String>| {
+        let rows = all.iter().flat_map(move |run| {
+            let row = |line: &String| {
+                [format!("{:.0}", run.started_at), run.id.clone(), run.status.clone(), line.clone()]
+            };
+            run.evidence.iter().flat_map(of).map(row).collect::<Vec<_>>()
+        });
+        rows.collect::<Vec<_>>()
+    };
+    let section = |title: &str, last: &str, rows: Vec<[String; 4]>| match rows.is_empty() {
+        true => format!("## {title}\n\nNone is on record.\n"),
+        false => {
+            format!("## {title}\n\n{}", markdown::table(["Started", "ID", "Status", last], rows))
+        }
+    };
+    let sections = [
+        format!(
+            "# Maintenance of {}\n\nCluster ID {}. {period}, until {:.0}. The sources are {sources}.\n",
+            escaped(config.cluster_name()),
+            escaped(&config.cluster.id),
+            Timestamp::now()
+        ),
+        format!("## Summary\n\n{}", markdown::table(["Operation", "Runs"], counts)),
+        section("Backups, rehearsals and restores", "File", lines(|it| &it.files)),
+        section("Changes of host keys", "Fingerprints", lines(|it| &it.fingerprints)),
+        format!(
+            "## Every run\n\n{}",
+            markdown::table(
+                ["Started", "ID", "Operation", "Status", "By", "Reason", "Overrides", "Stopped on"],
+                runs
+            )
+        ),
+    ];
+    sections.join("\n").trim_end().to_owned()
 }
 
 fn fields<const N: usize>(rows: [(&str, Option<String>); N]) -> String {
@@ -122,10 +203,7 @@ fn job(work: &JobRecord) -> String {
 
 fn recovery(recovery: &Recovery) -> String {
     let items = Item::ALL.map(|item| match recovery.checklist.get(&item) {
-        Some(tick) => {
-            let how = if tick.is_left_open() { "not done".into() } else { tick.proof.to_string() };
-            [item.to_string(), how, format!("{:.0}", tick.at), tick.note.clone()]
-        }
+        Some(tick) => [item.to_string(), tick.how(), format!("{:.0}", tick.at), tick.note.clone()],
         None => [item.to_string(), "not done".into(), String::new(), String::new()],
     });
     let items = markdown::table(["Item", "How", "Time", "Note"], items);
@@ -134,8 +212,10 @@ fn recovery(recovery: &Recovery) -> String {
 
 pub fn markdown(config: &Config, past: &Past) -> String {
     let operation = &past.operation;
-    // The swarm's summary does not hold these, and "none" would be a claim.
-    let if_journaled = |text| Some(if past.events.is_empty() { "not known".into() } else { text });
+    // Where they were not kept, "none" would be a claim.
+    let known = |text: fn(&Particulars) -> String| {
+        Some(past.evidence.as_ref().map_or("not known".into(), text))
+    };
     let summary = fields([
         ("Operation", Some(operation.id.clone())),
         ("Status", Some(past.status.clone())),
@@ -143,9 +223,11 @@ pub fn markdown(config: &Config, past: &Past) -> String {
         ("Started", Some(format!("{:.0}", operation.started_at))),
         ("Last entry", past.events.last().map(|moment| format!("{:.0}", moment.at))),
         ("Reason", operation.reason.clone()),
-        ("Overrides", if_journaled(operation.overrides.line())),
-        ("Stopped on", if_journaled(listed(operation.stopped_by.iter().map(|it| &it.message)))),
-        ("swarmctl", if_journaled(operation.tool_version.clone())),
+        ("Overrides", known(|it| it.overrides.clone())),
+        ("Host keys", known(|it| it.fingerprints.join("; "))),
+        ("Backups", known(|it| it.files.join("; "))),
+        ("Stopped on", known(|it| it.stopped_on.clone())),
+        ("swarmctl", known(|it| it.tool_version.clone())),
     ]);
     let moments = past.events.iter().map(|moment| {
         [

@@ -30,6 +30,7 @@ const PLAIN: Words = Words {
 pub fn of(job: Job) -> Words {
     match job {
         Job::Drain | Job::Activate | Job::Promote | Job::Demote | Job::Reseat => PLAIN,
+        Job::Restore => Words { undone: left_alone, ..PLAIN },
         Job::Rejoin => Words { undone: left_alone, ..PLAIN },
         Job::Remove => Words { done: removed, undone: left_alone, ..PLAIN },
         Job::Retire => Words { done: retired, undone: server_kept, ..PLAIN },

@@ -23,6 +23,7 @@ pub mod proposal;
 pub mod quorum;
 mod recovery;
 pub mod rehearsal;
+mod restore;
 pub mod risks;
 mod services;
 pub mod survey;
@@ -41,7 +42,7 @@ pub enum Format {
     #[default]
     Text,
     Json,
-    /// For `explain`, `nodes`, `risks` and `history ID`; elsewhere the same as text
+    /// For `explain`, `nodes`, `risks` and `history`; elsewhere the same as text
     Markdown,
     /// For `quorum` and `health` only
     Prometheus,

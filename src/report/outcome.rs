@@ -14,7 +14,7 @@ use swarmctl_core::run::{Outcome, Request, RequestKind};
 use swarmctl_core::text::one_line;
 
 use super::job_words::summary;
-use super::{Format, checks, console, problems, recovery, rendered, services};
+use super::{Format, checks, console, problems, recovery, rendered, restore, services};
 
 pub fn suspect_runs(work: &JobRecord) -> impl Iterator<Item = String> {
     work.verification.overlapping_deploys.iter().flatten().filter(|overlap| overlap.is_suspect).map(
@@ -136,6 +136,7 @@ fn ending(config: &Config, operation: &Operation) -> Vec<Hint> {
         | GoalState::Recovery { .. }
         | GoalState::KeyPush(_) => {}
     }
+    lines.extend(restore::ending(operation).map(Hint::from));
     lines.extend(out_of_balancer(operation));
     let stored = operation.copies().ended.iter().filter(|copy| copy.is_backup());
     lines.extend(stored.map(|copy| {

@@ -19,12 +19,17 @@ pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Ve
     let is_left_out = |name: &&String| {
         config.nodes.contains_key(*name)
             && !recovery.keeps_server(name)
+            && !recovery.succeeded.contains(*name)
             && !operation.done.iter().any(|work| work.node() == *name && !work.is_undone)
     };
     let left_out: Vec<_> = recovery.lost.keys().filter(is_left_out).collect();
     let is_alone = recovery.spares.is_empty()
-        && config.managers().all(|name| *name == recovery.survivor || left_out.contains(&name));
-    if is_alone && !left_out.is_empty() && config.discovers_nodes() {
+        && config.managers().all(|name| {
+            *name == recovery.survivor
+                || left_out.contains(&name)
+                || recovery.succeeded.contains(name)
+        });
+    if is_alone && left_out.iter().any(|name| config.is_manager(name)) && config.discovers_nodes() {
         lines.push(hint!(
             "{} is now the only manager, and must not fail. Until you have new servers, make two \
              workers managers: {}",
@@ -51,10 +56,14 @@ pub fn ending(config: &Config, operation: &Operation, recovery: &Recovery) -> Ve
     }
     lines.extend(left_out.iter().map(|name| {
         hint!(
-            "{name} is off and out of the swarm. Never start its old server again. To replace it: \
+            "{name} is out of the swarm. Never start its old server again. To replace it: \
              {}",
             next_for_lost(config, name)
         )
+    }));
+    lines.extend(recovery.succeeded.iter().filter_map(|old| {
+        let new = operation.restore.as_ref()?.heir_of(old)?;
+        Some(hint!("{new} has taken the place of {old}. Point DNS at it, and never start the old server again."))
     }));
     if operation.can_be_put_off() {
         lines.push(hint!(
@@ -87,7 +96,11 @@ fn next_for_lost(config: &Config, name: &str) -> Hint {
         hint!(
             "make a new server in its place, {}, then: {}",
             pin,
-            swarmctl!("add USER@ADDRESS --manager")
+            if config.is_manager(name) {
+                swarmctl!("add USER@ADDRESS --manager")
+            } else {
+                swarmctl!("add USER@ADDRESS")
+            }
         )
     }
 }

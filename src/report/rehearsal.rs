@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use swarmctl_core::cluster::SwarmObject;
+use swarmctl_core::plan::protocol::NodeData;
 use swarmctl_core::problem::listed;
 use swarmctl_core::text::join_lines;
 
@@ -14,6 +15,8 @@ pub struct Rehearsal {
     pub holds: Vec<SwarmObject>,
     /// This is what the live swarm holds, or why that could not be listed.
     pub live: Result<Vec<SwarmObject>, String>,
+    /// Each stored item has been read to its end, and has matched its checksum.
+    pub data: BTreeMap<String, NodeData>,
 }
 
 fn by_id(objects: &[SwarmObject]) -> BTreeMap<&String, &SwarmObject> {
@@ -65,13 +68,17 @@ impl Rehearsal {
             "The backup works: it was restored and forced in a throwaway dockerd on {}. It holds:",
             self.host
         );
-        join_lines([opening].into_iter().chain(held).chain(compared))
+        let data =
+            self.data.iter().filter(|(_, it)| it.stored().next().is_some()).map(|(node, it)| {
+                format!("  data of {node}, with the right checksums: {}", listed(it.stored()))
+            });
+        join_lines([opening].into_iter().chain(held).chain(data).chain(compared))
     }
 
     pub fn json(&self) -> Value {
         let differences = self.differences().ok().map(|all| {
             all.iter().map(|(it, change, _)| json!({ "kind": it.kind, "id": it.id, "name": it.name, "change": change })).collect::<Vec<_>>()
         });
-        json!({ "status": "done", "host": self.host, "holds": self.holds, "differences": differences })
+        json!({ "status": "done", "host": self.host, "holds": self.holds, "differences": differences, "data": self.data })
     }
 }

@@ -27,6 +27,12 @@ fn overwritten(service: &str, version: &FormerVersion) -> Hint {
 
 pub fn ties(operation: &Operation) -> impl Iterator<Item = String> {
     operation.ties.iter().map(|(service, tie)| {
+        if tie.hosts.is_empty() {
+            return format!(
+                "Service {service} follows its node's successor until its next deploy\n  {}",
+                tie.for_stack_file()
+            );
+        }
         format!(
             "Service {service} is tied to its data on {} until its next deploy\n  {}",
             listed(&tie.hosts),

@@ -108,11 +108,12 @@ pub fn run(
         Look::Risks(command) => {
             let (snapshot, mut evidence) = (observe(world), Evidence::default());
             let look = |inquiry: &Inquiry| world.look(inquiry).map_err(Problem::from);
-            let risks =
-                protocol::answer(target, &snapshot, &mut evidence, look, plan::risks::assess);
+            let risks = protocol::answer(target, &snapshot, &mut evidence, look, |it| {
+                plan::risks::assess(it, None)
+            });
             command.show(target, snapshot.now, risks.map_err(|mut it| it.remove(0))?, format)?
         }
-        Look::History(command) => return command.show(target, ledger(world)?, format),
+        Look::History(command) => return command.show(target, Some(ledger(world)?), format),
         Look::Nodes(command) => {
             command.show(target, &inventory(world), &BTreeMap::new(), &[], format)
         }

@@ -6,6 +6,7 @@ mod abort;
 mod adoption;
 mod any_swarm;
 mod backup;
+mod backup_data;
 mod backup_faults;
 mod clients;
 mod compare;

@@ -40,6 +40,6 @@ pub use quorum::drain::{
 pub use raft::{Member, NoLeader, Raft, majority, survivable};
 pub use snapshot::{Engine, HostStatus, Snapshot, SwarmState};
 pub use workload::{
-    Mode, Needs, PreviousSpec, PublishedPort, RestartLimit, Service, Task, TaskState,
+    AWAITS_DATA, Mode, Needs, PreviousSpec, PublishedPort, RestartLimit, Service, Task, TaskState,
     UntestableMount, Update, UpdateState, Workloads,
 };

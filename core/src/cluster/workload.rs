@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Labels, NodeId, Platform, Resources};
 
+/// No node meets this constraint, so a service that has it cannot start on an empty volume.
+pub const AWAITS_DATA: &str = "node.labels.swarmctl.has-data==true";
+
 #[derive(Clone, Debug, Default)]
 pub struct Workloads {
     pub services: Vec<Service>,
@@ -189,6 +192,10 @@ impl Service {
     /// Whether its one task can follow a copy of the data. A templated volume has no fixed name.
     pub fn can_move_with(&self, name: &str) -> bool {
         self.has_mount(name) && matches!(self.mode, Mode::Replicated(0 | 1))
+    }
+
+    pub fn awaits_data(&self) -> bool {
+        self.constraints.iter().any(|it| it == AWAITS_DATA)
     }
 
     pub fn is_scaled_to_zero(&self) -> bool {

@@ -4,6 +4,7 @@ mod destination;
 mod hours;
 mod nodes;
 mod parse;
+mod recipe;
 mod roles;
 mod validate;
 
@@ -18,6 +19,7 @@ use smart_default::SmartDefault;
 use crate::cluster::{DrainLimits, Role};
 pub use destination::Destination;
 pub use hours::Hours;
+pub use recipe::Recipe;
 pub use roles::Publisher;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -287,7 +289,7 @@ pub struct Checks {
     pub after: BTreeMap<String, Command>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize, SmartDefault)]
 #[serde(deny_unknown_fields, default)]
 pub struct Backup {
     pub dir: PathBuf,
@@ -297,6 +299,16 @@ pub struct Backup {
     pub keep: Option<NonZeroUsize>,
     /// `quorum` warns when the last backup is older.
     pub max_age: Option<SignedDuration>,
+    /// Whether a backup holds the nodes' data too.
+    pub data: bool,
+    pub exclude: Vec<String>,
+    /// How long a container may be paused for the copy of its data.
+    #[default(SignedDuration::from_secs(30))]
+    pub max_pause: SignedDuration,
+    /// By service or plain container. Each takes the place of that one's labels.
+    pub services: BTreeMap<String, Recipe>,
+    /// Takes a stored backup off this machine.
+    pub ship: Option<Command>,
 }
 
 /// The limits of `failover --unattended`.

@@ -51,6 +51,7 @@ impl Config {
         self.validate_pins()?;
         self.validate_github()?;
         self.validate_commands()?;
+        self.validate_backup()?;
         self.validate_durations()
     }
 
@@ -233,11 +234,22 @@ impl Config {
         Ok(())
     }
 
+    fn validate_backup(&self) -> Result<(), Problem> {
+        for (name, recipe) in &self.backup.services {
+            let (key, flaw) = (format!("backup.services.{name}"), recipe.flaw());
+            let message = format!("is wrong: its settings {}", flaw.unwrap_or_default());
+            let example = "for example dump = [\"pg_dumpall\"] and load = [\"psql\"]";
+            require(flaw.is_none(), &key, message, example)?;
+        }
+        Ok(())
+    }
+
     fn validate_durations(&self) -> Result<(), Problem> {
         let timeouts = &self.timeouts;
         let backup_max_age = self.github.as_ref().map_or(LONGEST, |github| github.backup_max_age);
         for (key, duration) in [
             ("github.backup_max_age", backup_max_age),
+            ("backup.max_pause", self.backup.max_pause),
             ("window.length", self.window.length),
             ("window.reserve", self.window.reserve),
             ("timeouts.connect", timeouts.connect),

@@ -2,8 +2,8 @@
 
 use super::jobs::{self, abort, roll};
 use super::phases::{
-    compare, homes, networks, provision, publish, replicas, servicing, stand_in, steer, tie,
-    traces, way_in,
+    compare, homes, networks, provision, publish, replicas, restore, servicing, stand_in, steer,
+    tie, traces, way_in,
 };
 use super::preflight;
 use super::protocol::{Context, Fact, Phase, Step, View, WaitKind, refuse_if_any, wait_out};
@@ -23,7 +23,8 @@ pub fn each_node(context: Context) -> Phase {
     };
     traces::remove_old_constraints(&view, work)?;
     if context.operation.is_aborted {
-        return abort::run(&view, work).and(Err(Fact::Aborted.into()));
+        abort::run(&view, work)?;
+        return restore::job::undo(&view).and(Err(Fact::Aborted.into()));
     }
     if work.detours.held.is_empty() {
         // An abort that was turned forward again may have left nodes paused.

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::retry::Backoff;
 use super::{Event, World};
-use crate::plan::record::{Operation, Summary};
+use crate::plan::record::{Coverage, Operation, Summary};
 use crate::problem::{Cause, Fault, Hint, Problem, hint, swarmctl};
 
 pub fn let_it_finish() -> Hint {
@@ -23,9 +23,9 @@ pub fn upgrade_hint() -> Hint {
 }
 
 const POLL: SignedDuration = SignedDuration::from_millis(500);
-const MOST_REMEMBERED: usize = 50;
-/// Nightly backups must not crowd out the rest.
-const MOST_BACKUPS_REMEMBERED: usize = 7;
+const MOST_REMEMBERED: usize = 64;
+/// Neither nightly backups, nor their rehearsals, nor refused runs may crowd out the rest.
+const MOST_OF_A_KIND: usize = 7;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,6 +45,9 @@ pub struct Ledger {
     /// When a later backup was taken that has not passed its rehearsal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unproven_backup_at: Option<Timestamp>,
+    /// What the last backup with the nodes' data holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_data_backup: Option<Coverage>,
     /// The ledger's ID is that of the operation that created it.
     pub id: String,
     /// The titles of unfinished operations that only a newer release can read.
@@ -77,12 +80,20 @@ impl Ledger {
                 true => (copy.started_at, None),
                 false => (self.last_backup_at, copy.started_at),
             };
+            if copy.is_backup() && copy.coverage.is_some() {
+                self.last_data_backup.clone_from(&copy.coverage);
+            }
         }
         self.past.retain(|it| it.id != operation.id);
         self.past.push(Summary::of(operation, operation.ending()));
-        let is_routine = |it: &Summary| it.goal.is_some_and(|goal| goal.rules().is_routine);
-        if self.past.iter().filter(|it| is_routine(it)).count() > MOST_BACKUPS_REMEMBERED
-            && let Some(oldest) = self.past.iter().position(is_routine)
+        let kind = |it: &Summary| match it.goal.is_some_and(|goal| goal.rules().is_routine) {
+            _ if it.status == "refused" => Some("refused".to_owned()),
+            is_routine => is_routine.then(|| it.title.clone()),
+        };
+        let new = self.past.last().and_then(kind);
+        let is_alike = |it: &Summary| new.is_some() && kind(it) == new;
+        if self.past.iter().filter(|it| is_alike(it)).count() > MOST_OF_A_KIND
+            && let Some(oldest) = self.past.iter().position(is_alike)
         {
             self.past.remove(oldest);
         }
@@ -159,6 +170,21 @@ pub struct Stored {
 }
 
 impl Stored {
+    fn added_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Summary> {
+        self.ledger.past.iter().filter(|it| !earlier.ledger.past.iter().any(|old| old.id == it.id))
+    }
+
+    /// Whether nothing but refused runs and rehearsals was recorded since `earlier`.
+    fn has_only_notes_beyond(&self, earlier: &Self) -> bool {
+        let is_note = |it: &Summary| {
+            it.status == "refused" || it.goal.is_some_and(|it| it.rules().is_routine)
+        };
+        earlier.version.is_some()
+            && (self.ledger.writes, &self.ledger.id) == (earlier.ledger.writes, &earlier.ledger.id)
+            && self.added_since(earlier).next().is_some()
+            && self.added_since(earlier).all(is_note)
+    }
+
     /// The ledger's ID, once `operation` has taken the lock.
     pub fn ledger_id(&self, operation: &Operation) -> String {
         if self.version.is_none() { operation.id.clone() } else { self.ledger.id.clone() }
@@ -236,6 +262,20 @@ pub fn amend(
     store.write(&stored)
 }
 
+/// Adds a run that took no lock to the swarm's history. It tries once, and never while the lock is
+/// held, since the holder's next write would fail.
+pub fn remember_if_free(store: &impl Store, operation: &Operation, may_create: bool) {
+    if let Ok(mut stored) = store.read()
+        && (may_create || stored.version.is_some())
+        && stored.ledger.holder.is_none()
+        && stored.ledger.newer.is_empty()
+    {
+        stored.ledger.id = stored.ledger_id(operation);
+        stored.ledger.remember(operation);
+        let _ = store.write(&stored);
+    }
+}
+
 /// Returns the ledger once nobody alive holds it. It uses only our clock, so skew does not matter.
 pub fn await_free(world: &mut impl World, patience: SignedDuration) -> Result<Stored, Problem> {
     let nothing = Operation::default();
@@ -266,7 +306,7 @@ pub fn await_free(world: &mut impl World, patience: SignedDuration) -> Result<St
     }
 }
 
-/// Takes the lock, unless anyone has written the ledger since it was `seen`.
+/// Takes the lock, unless anything has been done since the ledger was `seen`.
 pub fn take(
     store: &impl Store,
     seen: &Stored,
@@ -277,7 +317,7 @@ pub fn take(
     if latest.ledger.holder.as_ref() == Some(me) {
         return Ok(());
     }
-    if latest.version != seen.version {
+    if latest.version != seen.version && !latest.has_only_notes_beyond(seen) {
         return Err(match latest.ledger.holder {
             Some(_) => busy(&latest.ledger),
             None => Cause::Lock.problem(
@@ -294,8 +334,9 @@ pub fn take(
         newer: Vec::new(),
         ..seen.ledger.clone()
     };
+    ledger.past.extend(latest.added_since(seen).cloned());
     if let Some(operation) = operations.last() {
         ledger.id.clone_from(&operation.ledger_id);
     }
-    store.write(&Stored { version: seen.version, ledger })
+    store.write(&Stored { version: latest.version, ledger })
 }

@@ -77,6 +77,8 @@ pub enum Event<'a> {
     Retrying(&'a Problem),
     /// Holds the fact, and the name of the node in hand.
     Recorded(&'a Fact, &'a str),
+    /// The run has ended before it changed anything.
+    Refused,
     Stopped,
     Finished,
 }

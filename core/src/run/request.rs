@@ -3,7 +3,7 @@
 use super::lock::Holder;
 use crate::plan::emergency::choose::Choices;
 use crate::plan::emergency::triage::Patient;
-use crate::plan::record::{Answer, Goal, GoalRules, JobRequest, Overrides};
+use crate::plan::record::{Answer, Goal, GoalRules, JobRequest, Overrides, Restore};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RequestKind {
@@ -60,5 +60,7 @@ pub struct Request {
     pub answer: Option<Answer>,
     /// The overrides answer a question about the operation with this ID, and hold for no other.
     pub asked_about: Option<String>,
+    /// The data that the jobs bring back from a backup.
+    pub restore: Option<Restore>,
     pub is_dry_run: bool,
 }

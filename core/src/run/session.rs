@@ -6,7 +6,7 @@ use super::drive::{Driver, LONGEST_ELECTION};
 use super::lock::{self, Holder};
 use super::retry::Backoff;
 use super::start::Start;
-use super::{Event, Request, World};
+use super::{Event, Request, RequestKind, World};
 use crate::config::Config;
 use crate::plan;
 use crate::plan::emergency::Survey;
@@ -67,6 +67,7 @@ fn execute_once(
         tool_version: env!("CARGO_PKG_VERSION").into(),
         overrides: request.overrides.clone(),
         started_with: Roles::of(config),
+        restore: request.restore.clone(),
         ..Operation::default()
     };
     let mut driver = Driver {
@@ -90,6 +91,11 @@ fn execute_once(
         has_started = true;
         driver.run_to_end(&me)
     });
+    if let (Err(problems), false) =
+        (&ended, has_started || driver.has_acted_locally || request.is_dry_run)
+    {
+        driver.remember_refusal(request, problems);
+    }
     // Until then nothing was stored, so the record in memory describes nothing real.
     let is_real = has_started || driver.has_acted_locally || request.is_dry_run;
     let deferred = driver.operation.deferred().cloned();
@@ -149,17 +155,30 @@ impl<W: World> Driver<'_, W> {
         if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
 
-    /// Adds a repair to the swarm's history. It tries once, and never while the lock is held.
-    fn remember_without_lock(&mut self) {
-        if (self.operation.failover().is_some_and(|it| it.has_acted)
-            || self.operation.mending().is_some_and(|it| it.has_acted))
-            && let Ok(mut stored) = self.world.read()
-            && stored.ledger.holder.is_none()
-            && stored.ledger.newer.is_empty()
-        {
-            stored.ledger.id = stored.ledger_id(&self.operation);
-            stored.ledger.remember(&self.operation);
-            let _ = self.world.write(&stored);
+    /// A timer's refusal would be recorded every minute, and its own report tells of it.
+    fn remember_refusal(&mut self, request: &Request, problems: &[Problem]) {
+        let asked = match &request.kind {
+            RequestKind::Unattended => return,
+            RequestKind::Nodes(_, jobs) => jobs.iter().cloned().map(Into::into).collect(),
+            _ => self.operation.remaining().cloned().collect(),
+        };
+        // It may have taken up an unfinished operation, whose own record stays as it is.
+        let refused = Operation {
+            id: format!("{}-refused", request.id),
+            state: GoalState::new(request.kind.goal().unwrap_or(self.operation.goal())),
+            operator: request.holder.operator.clone(),
+            reason: request.reason.clone(),
+            tool_version: env!("CARGO_PKG_VERSION").into(),
+            started_at: request.holder.since,
+            overrides: request.overrides.clone(),
+            queue: asked,
+            stopped_by: problems.to_vec(),
+            restore: request.restore.clone(),
+            ..Operation::default()
+        };
+        self.world.report(&refused, Event::Refused);
+        if !problems.iter().any(|it| matches!(it.cause, Cause::WrongCluster | Cause::Interrupted)) {
+            lock::remember_if_free(self.world, &refused, false);
         }
     }
 
@@ -168,7 +187,11 @@ impl<W: World> Driver<'_, W> {
         if !self.has_lock {
             // The note of the last intent serves if this one fails.
             let _ = self.world.save_recovery(&self.operation);
-            self.remember_without_lock();
+            if self.operation.failover().is_some_and(|it| it.has_acted)
+                || self.operation.mending().is_some_and(|it| it.has_acted)
+            {
+                lock::remember_if_free(self.world, &self.operation, true);
+            }
             return Ok(());
         }
         let is_parked = self.operation.has_begun()

@@ -10,7 +10,7 @@ use clap::Args;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::problem::Problem;
 
-pub use backup::{Backup, prune_backups};
+pub use backup::{Backup, ship_and_prune};
 pub use dr::Dr;
 pub use failover::{Failover, Rejoin};
 

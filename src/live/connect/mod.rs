@@ -22,7 +22,7 @@ use pinned_ssh::ssh::Session;
 use swarmctl_core::config::Config;
 use tokio::time::{Instant, timeout};
 
-pub use directory::{Directory, KnownNode, Way};
+pub use directory::{Directory, Known, KnownNode, Way};
 pub use pace::Urgency;
 pub use route::{PinSource, Route};
 pub use unreached::Unreached;

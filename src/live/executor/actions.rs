@@ -53,6 +53,8 @@ impl Executor {
             Action::FetchCopy { node, id, awaits_rehearsal } => {
                 self.rescue.fetch_copy(node, id, *awaits_rehearsal)
             }
+            Action::CopyData { nodes, .. } => self.rescue.copy_data(nodes),
+            Action::RestoreData(restoring) => self.rescue.restore_data(restoring),
             Action::RehearseBackup => self.rescue.rehearse_fetched(),
             Action::DeleteLeftovers { node, sweep, .. } => {
                 fleet.change_by_shell(node, async |shell| shell.delete_leftovers(*sweep).await)
@@ -60,9 +62,9 @@ impl Executor {
             Action::DiscardCopy { node, id } => {
                 fleet.change_by_shell(node, async |shell| shell.discard_cold_copy(id).await)
             }
-            Action::RestoreState { node, advertise_address } => {
-                self.rescue.restore_state(node, advertise_address.as_deref())
-            }
+            Action::RestoreState { node, advertise_address, backup, paused } => self
+                .rescue
+                .restore_state(node, advertise_address.as_deref(), backup.as_ref(), paused),
             Action::SetStateAside { node, even_if_loaded } => fleet
                 .change_by_shell(node, async |shell| shell.set_state_aside(*even_if_loaded).await),
             Action::LendSeat { stand_in, of } => fleet.update_node(stand_in, |spec| {

@@ -6,6 +6,7 @@ use swarmctl_core::problem::Fault;
 use super::Executor;
 use crate::live::ci::github::GitHub;
 use crate::live::ci::publish;
+use crate::live::data;
 use crate::live::process::commands::Commands;
 use crate::live::store::backup_file;
 use crate::live::swarm::docker::Docker;
@@ -138,9 +139,16 @@ impl Executor {
             Inquiry::Leftovers(node, sweep) => {
                 Finding::Names(fleet.on_shell(node, async |shell| shell.leftovers(*sweep).await)?)
             }
-            Inquiry::BackupFolder => Finding::Problems(
-                backup_file::check_destination(&config).err().into_iter().collect(),
-            ),
+            Inquiry::BackupFolder => {
+                let mut problems = commands.missing([("backup.ship", config.backup.ship.as_ref())]);
+                problems.extend(backup_file::check_destination(&config).err());
+                Finding::Problems(problems)
+            }
+            Inquiry::Holdings(nodes) => Finding::Holdings(data::holdings(&fleet, nodes)?),
+            Inquiry::CopySpeeds(tests) => Finding::Speeds(data::speeds(&fleet, tests)?),
+            Inquiry::StoredBackup => Finding::StoredBackup(self.rescue.backups.written.clone()),
+            Inquiry::Catalogue(file) => Finding::Catalogue(self.rescue.catalogue(file)?.into()),
+            Inquiry::BackupDamage(file, keys) => Finding::Problems(self.rescue.damage(file, keys)?),
             Inquiry::Landing { from, node, items } => {
                 Finding::Names(fleet.landing_obstacles(from, node, items)?)
             }

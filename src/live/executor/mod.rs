@@ -1,6 +1,7 @@
 //! Carries out the planner's inquiries and actions. It makes no choices of its own.
 
 mod actions;
+mod backups;
 mod cure;
 mod in_place;
 mod inquiries;
@@ -85,7 +86,7 @@ impl Executor {
         publish::known_hosts(&self.fleet, nodes)
     }
 
-    pub(super) fn commands(&self) -> Commands<'_> {
+    pub fn commands(&self) -> Commands<'_> {
         Commands { config: &self.config, runner: &self.runner }
     }
 

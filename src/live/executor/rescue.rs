@@ -1,21 +1,24 @@
 //! The actions of emergencies and backups that take more than one call.
 
-use std::collections::BTreeMap;
-use std::net::Ipv4Addr;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use swarmctl_core::cluster::addresses::HostNetworks;
+use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, HostNetworks};
+use swarmctl_core::cluster::{KnownManager, Node, NodeId, Role};
 use swarmctl_core::plan::emergency::UNLOCK_KEY_HINT;
 use swarmctl_core::plan::emergency::backup::rehearsal_host;
 use swarmctl_core::plan::protocol::KeyFit;
+use swarmctl_core::plan::record::BackupFile;
 use swarmctl_core::problem::{Cause, Fault, Problem, hint, listed, swarmctl};
 
+use super::backups::Backups;
+use crate::live::data::Source;
 use crate::live::process::commands::Commands;
 use crate::live::process::runner::Runner;
 use crate::live::process::unlock::{self, UnlockKey};
-use crate::live::store::backup_file::{Manifest, Written, unusable};
+use crate::live::store::backup_file::{Data, Manifest, unusable};
 use crate::live::store::node_key;
 use crate::live::store::swarm_state::{Authority, SwarmFolder};
 use crate::live::swarm::docker::Docker;
@@ -32,18 +35,11 @@ pub struct Rescue {
     unlock_key: Option<UnlockKey>,
     /// The backup that a recovery restores.
     backup: Option<SwarmFolder>,
-    fetched: Option<Fetched>,
+    /// The nodes that it lists.
+    pub(super) backup_nodes: Vec<Node>,
+    pub backups: Backups,
     /// What each manager's log knows of the CA. Its key is never written anywhere.
     pub(super) authorities: BTreeMap<String, Authority>,
-    /// The backup that this process has stored, and proven if that was asked for.
-    pub stored: Option<PathBuf>,
-}
-
-/// A backup that awaits its rehearsal.
-struct Fetched {
-    node: String,
-    file: Written,
-    archive: Vec<u8>,
 }
 
 impl Rescue {
@@ -53,9 +49,9 @@ impl Rescue {
             runner,
             unlock_key: None,
             backup: None,
-            fetched: None,
+            backup_nodes: Vec::new(),
+            backups: Backups::default(),
             authorities: BTreeMap::new(),
-            stored: None,
         }
     }
 
@@ -119,44 +115,11 @@ impl Rescue {
         is_autolocked: bool,
         stays_on_host: bool,
     ) -> Result<(), Fault> {
-        let manifest =
-            Manifest::new(&self.fleet.config.cluster.id, node, Timestamp::now(), is_autolocked);
+        let (cluster, has_data) = (&self.fleet.config.cluster.id, self.has_copied_data());
+        let manifest = Manifest::new(cluster, node, Timestamp::now(), is_autolocked, has_data);
         self.fleet.change_by_shell(node, async |shell| {
             shell.start_cold_copy(id, &manifest, stays_on_host).await
         })
-    }
-
-    pub(super) fn fetch_copy(
-        &mut self,
-        node: &str,
-        id: &str,
-        awaits_rehearsal: bool,
-    ) -> Result<(), Fault> {
-        let archive = self.fleet.on_shell(node, async |shell| shell.fetch_cold_copy(id).await)?;
-        let file = Written::new(&self.fleet.config, id, &archive)?;
-        if !awaits_rehearsal {
-            return self.accept(&file);
-        }
-        self.fetched = Some(Fetched { node: node.into(), file, archive });
-        Ok(())
-    }
-
-    pub(super) fn rehearse_fetched(&mut self) -> Result<(), Fault> {
-        let Fetched { node, file, archive } = self.fetched.take().ok_or_else(|| {
-            Cause::Backup.problem("this run has fetched no backup", swarmctl!("backup --rehearse"))
-        })?;
-        let rehearsal = self.rehearse(&node, &archive).map_err(|problem| {
-            let kept = format!("the backup is kept as {}", file.path.display());
-            Problem { message: format!("{}; {kept}", problem.message), ..problem }
-        })?;
-        console::note(rehearsal.text());
-        self.accept(&file)
-    }
-
-    fn accept(&mut self, file: &Written) -> Result<(), Fault> {
-        let path = self.stored.insert(file.accept()?);
-        console::note(format!("Stored {}", path.display()));
-        Ok(())
     }
 
     /// The folder's key file, as it would be without autolock. `owner` is a node, or the backup.
@@ -200,25 +163,49 @@ impl Rescue {
         Ok(moved)
     }
 
-    /// Tries it now, before a server is destroyed for a backup that could not be restored.
-    pub fn restore_from(&mut self, archive: &[u8]) -> Result<(), Problem> {
+    /// Tries it now, before a server is destroyed for a backup that could not be restored. Returns
+    /// the nodes that it lists.
+    pub fn restore_from(&mut self, archive: &[u8]) -> Result<&[Node], Problem> {
         let backup = self.open_backup(archive)?;
         self.on_loopback(&backup)?;
+        self.backup_nodes = backup.nodes(&self.unlocked_key(BACKUP, &backup)?);
+        let port = backup.address().unwrap_or(DEFAULT_LISTEN).port();
+        let manager = |node: &Node| {
+            let is_known =
+                node.role == Role::Manager && self.fleet.config.nodes.contains_key(&node.hostname);
+            let address =
+                SocketAddr::new(node.address.parse().ok().filter(|_| is_known)?, port).to_string();
+            Some(KnownManager {
+                name: node.hostname.clone(),
+                id: node.id.clone(),
+                address,
+                ..KnownManager::default()
+            })
+        };
+        self.fleet.roster.presume(self.backup_nodes.iter().filter_map(manager).collect());
         self.backup = Some(backup);
-        Ok(())
+        Ok(&self.backup_nodes)
     }
 
     pub(super) fn restore_state(
         &mut self,
         node: &str,
         advertise: Option<&str>,
+        file: Option<&BackupFile>,
+        paused: &BTreeSet<NodeId>,
     ) -> Result<(), Fault> {
+        if let Some(file) = file.filter(|_| self.backup.is_none()) {
+            let opened = self.opened(file)?.0.clone();
+            self.restore_from(&opened.archive)?;
+        }
         let mut backup = self.backup.clone().ok_or_else(|| {
             Cause::Usage.problem(
                 "the backup has yet to be restored",
                 hint!("name it again: {}", swarmctl!("dr --from-backup FILE --identity KEY")),
             )
         })?;
+        let key = self.unlocked_key(BACKUP, &backup)?;
+        backup.pause(paused, &key).map_err(unusable)?;
         let host = self.fleet.on_shell(node, async |shell| shell.networks().await)?;
         let old = backup.address().map(|it| it.ip());
         let reached_at = self.fleet.connector.address(node).and_then(|it| it.parse().ok());
@@ -240,7 +227,6 @@ impl Rescue {
             })?;
         if Some(new) != old {
             console::note(format!("{node} gets the Raft address {new}."));
-            let key = self.unlocked_key(BACKUP, &backup)?;
             backup.move_to(new, &host, &key).map_err(unusable)?;
         }
         let archive = backup.pack().map_err(unusable)?;
@@ -250,7 +236,18 @@ impl Rescue {
 
     /// It runs on a manager, which holds the swarm's secrets anyway, and on a follower if there is
     /// one. `source` is the node that the backup was taken from.
-    pub fn rehearse(&mut self, source: &str, archive: &[u8]) -> Result<Rehearsal, Problem> {
+    pub fn rehearse(
+        &mut self,
+        source: &str,
+        archive: &[u8],
+        data: Option<Data>,
+    ) -> Result<Rehearsal, Problem> {
+        let data = data.map(Source::new);
+        if let Some(data) = &data {
+            data.check_all(&self.fleet)?.into_iter().next().map_or(Ok(()), Err)?;
+        }
+        let nodes = data.into_iter().flat_map(|it| it.data.index.nodes);
+        let data = nodes.map(|(name, it)| (name, it.data)).collect();
         let backup = self.open_backup(archive)?;
         let (source_id, archive) =
             (backup.node_id(), self.on_loopback(&backup)?.pack().map_err(unusable)?);
@@ -273,6 +270,6 @@ impl Rescue {
         }
         let live = self.fleet.on_manager(async |docker| docker.shell().swarm_contents().await);
         let live = live.map_err(|fault| fault.problem.message);
-        Ok(Rehearsal { host: host.clone(), holds, live })
+        Ok(Rehearsal { host: host.clone(), holds, live, data })
     }
 }

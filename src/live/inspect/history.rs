@@ -79,6 +79,7 @@ pub fn gather(target: &Target, ledger: Ledger) -> Result<Record, Problem> {
         } else if ["done", "aborted"].contains(&&*summary.status) {
             // Another machine may have finished it.
             known.summary.status = summary.status;
+            known.summary.evidence = summary.evidence.or(known.summary.evidence.take());
         }
     }
     Ok(Record { operations: all.into_values().collect(), segments })

@@ -9,6 +9,7 @@ use swarmctl_core::problem::Problem;
 
 use super::Inspector;
 use crate::live::swarm::docker::Docker;
+use crate::report::checklist::Contents;
 use crate::report::console;
 
 /// Each inspection also takes a session on every other host, and sshd allows ten.
@@ -18,7 +19,7 @@ impl Inspector {
     pub fn risks(mut self) -> Result<(Timestamp, Risks), Problem> {
         let config = self.executor.config.clone();
         let snapshot = self.executor.fleet.observe(config.nodes.keys(), None);
-        let mut evidence = Evidence::default();
+        let (mut evidence, backup) = (Evidence::default(), self.ledger()?.last_data_backup);
         let hosts: Vec<_> = snapshot.engines().map(|(name, _)| name).collect();
         self.inspect_disks(&hosts, &mut evidence)?;
         evidence.learn(Inquiry::Workloads, Ok(Finding::Workloads(self.inventory.workloads)));
@@ -26,8 +27,33 @@ impl Inspector {
             console::status(&inquiry.to_string());
             self.executor.look(inquiry).map_err(Problem::from)
         };
-        let risks = answer(&config, &snapshot, &mut evidence, look, risks::assess);
+        let risks = answer(&config, &snapshot, &mut evidence, look, |context| {
+            risks::assess(context, backup.as_ref())
+        });
         Ok((snapshot.now, risks.map_err(|mut problems| problems.remove(0))?))
+    }
+
+    /// What the recovery checklist lists.
+    pub fn contents(self) -> Result<Contents, Problem> {
+        let (config, mut evidence) = (self.executor.config.clone(), Evidence::default());
+        let hosts: Vec<_> = config.nodes.keys().filter(|name| self.inventory.lists(name)).collect();
+        self.executor.fleet.observe(config.managers(), None);
+        self.inspect_disks(&hosts, &mut evidence)?;
+        let data = self.inventory.nodes.iter().map(|node| {
+            let items = match evidence.found(&Inquiry::LocalData(node.hostname.clone())) {
+                Some(Ok(Finding::LocalData(items))) => Ok(items.clone()),
+                Some(Err(problem)) => Err(problem.message.clone()),
+                _ => Err("it is not in swarmctl.toml".into()),
+            };
+            (node.hostname.clone(), items)
+        });
+        let (data, last_backup) = (data.collect(), self.ledger()?.last_data_backup);
+        Ok(Contents {
+            data,
+            last_backup,
+            nodes: self.inventory.nodes,
+            workloads: self.inventory.workloads,
+        })
     }
 
     /// The planner would ask for one disk after another, and read the services anew for each.

@@ -112,6 +112,34 @@ impl Commands<'_> {
             .collect()
     }
 
+    /// Runs `backup.ship`. `parts` are the backup's file, and what lies beside it.
+    pub fn ship(&self, parts: &[PathBuf]) -> Result<(), Problem> {
+        let (Some(command), Some(file)) = (&self.config.backup.ship, parts.first()) else {
+            return Ok(());
+        };
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let name = text(Path::new(file.file_prefix().unwrap_or_default()));
+        let filled = |word: &String| match word.as_str() {
+            "{paths}" => parts.iter().map(|path| text(path)).collect(),
+            _ => {
+                vec![word.replace("{name}", &name).replace("{dir}", &text(&self.config.backup.dir))]
+            }
+        };
+        // How long it takes depends on the data, as it does for the backup itself.
+        let limit = Limit { deadline: Duration::from_hours(24), grace: Duration::from_secs(10) };
+        let output = self.runner.run(&self.expression(command.iter().flat_map(filled)), &limit);
+        output.failure.as_ref().map_or(Ok(()), |_| {
+            Err(Cause::Command.problem(
+                format!(
+                    "{} is stored, but has not left this machine: `backup.ship` {}",
+                    file.display(),
+                    output.complaint()
+                ),
+                "correct that, and back up again; no older backup was deleted",
+            ))
+        })
+    }
+
     pub fn distribute(&self, known_hosts: String) -> Result<(), Fault> {
         let Some(command) = &self.config.keys.distribute else {
             return Ok(());

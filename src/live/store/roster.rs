@@ -41,6 +41,13 @@ impl Roster {
         locked(&self.seen).clone().or_else(|| self.stored()).unwrap_or_default()
     }
 
+    /// A machine that has never seen the swarm goes by what a backup says.
+    pub fn presume(&self, managers: Vec<KnownManager>) {
+        if self.members().is_empty() {
+            *locked(&self.seen) = Some(managers);
+        }
+    }
+
     /// A failed write is only logged: without the file, the configured managers count as members.
     pub fn update(&self, managers: Vec<KnownManager>) {
         let is_news = locked(&self.seen).replace(managers.clone()).as_ref() != Some(&managers);

@@ -235,17 +235,24 @@ impl Fleet {
         })
     }
 
+    fn best_manager(&self) -> Result<String, Fault> {
+        locked(&self.managers).first().cloned().ok_or_else(|| {
+            Cause::Membership
+                .problem("no manager is confirmed alive", "check `docker node ls` on a manager")
+                .transient()
+        })
+    }
+
+    pub async fn manager(&self) -> Result<Docker, Fault> {
+        self.docker(&self.best_manager()?).await
+    }
+
     /// A manager that fails goes to the back, so that the next try takes another.
     pub fn on_manager<T>(
         &self,
         call: impl AsyncFnOnce(&Docker) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let name = locked(&self.managers).first().cloned();
-        let name = name.ok_or_else(|| {
-            Cause::Membership
-                .problem("no manager is confirmed alive", "check `docker node ls` on a manager")
-                .transient()
-        })?;
+        let name = self.best_manager()?;
         self.on_host(&name, call)
             .inspect_err(|_| locked(&self.managers).sort_by_key(|other| *other == name))
     }

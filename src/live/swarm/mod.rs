@@ -4,7 +4,7 @@ mod diagnosis;
 pub mod docker;
 pub mod erase;
 pub mod fleet;
-mod frame;
+pub mod frame;
 pub mod health;
 pub mod host;
 mod host_facts;

@@ -52,7 +52,8 @@ impl Fleet {
     }
 
     pub fn check_pulls(&self, pulls: &BTreeSet<Pull>) -> BTreeMap<Pull, PullCheck> {
-        let logins = self.logins(pulls.iter().map(|pull| &pull.service_id).collect());
+        let logins = self
+            .logins(pulls.iter().map(|it| &it.service_id).filter(|id| !id.is_empty()).collect());
         let check = async |pull: &Pull| {
             let docker = match self.docker(&pull.host).await {
                 Ok(docker) => docker,

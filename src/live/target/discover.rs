@@ -169,7 +169,7 @@ impl Target {
         answer.has_list() && (self.path.is_none() || id == Some(&self.cluster.id))
     }
 
-    async fn ask_destination(&self, typed: &str) -> Result<Answer, Problem> {
+    pub(super) async fn ask_destination(&self, typed: &str) -> Result<Answer, Problem> {
         let session = self.connector.reach_destination().await;
         self.ask_docker(typed, session).await
     }

@@ -1,6 +1,7 @@
 //! The swarm that a command works on: its config, with the nodes that are found in the swarm.
 
 mod discover;
+mod from_backup;
 mod newcomer;
 mod trust;
 mod way_in;

@@ -35,6 +35,16 @@ impl Target {
         typed: &str,
         role: Role,
     ) -> Result<(String, Option<Destination>), Problem> {
+        self.meet_server(typed, role, None)
+    }
+
+    /// The same for a server that may have the name of the lost node that it `follows`.
+    pub(super) fn meet_server(
+        &mut self,
+        typed: &str,
+        role: Role,
+        follows: Option<&str>,
+    ) -> Result<(String, Option<Destination>), Problem> {
         if self.nodes.contains_key(typed) {
             return Ok((typed.to_owned(), None));
         }
@@ -64,7 +74,7 @@ impl Target {
             return Err(Cause::Readiness.problem(message, rename));
         }
         let directory = &self.connector.directory;
-        if directory.node(&name).role.is_some() {
+        if directory.node(&name).role.is_some() && follows != Some(&name) {
             if answer.engine.state == SwarmState::Inactive {
                 return Err(Cause::AmbiguousNode.problem(
                     format!("{typed} calls itself {name}, and the swarm has a node of that name"),
@@ -77,7 +87,7 @@ impl Target {
             return Ok((name, None));
         }
         let node = directory.node(&provisional);
-        directory.update_node(&name, |known| *known = node);
+        directory.update_node(&name, |known| *known = KnownNode { role: known.role, ..node });
         self.config.discover(&name, role);
         Ok((name, Some(destination)))
     }

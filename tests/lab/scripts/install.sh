@@ -13,7 +13,7 @@ one_install_at_a_time
 mapfile -t packages < <(lacking git:git update-ca-certificates:ca-certificates \
   sshd:openssh-server \
   ip:iproute2 nft:nftables curl:curl jq:jq shellcheck:shellcheck rsync:rsync hyperfine:hyperfine pre-commit:pre-commit \
-  /usr/bin/time:time)
+  /usr/bin/time:time age:age zstd:zstd restic:restic rclone:rclone)
 [ ${#packages[@]} = 0 ] || apt_install "${packages[@]}"
 
 mapfile -t tools < <(lacking terraform:terraform tofu:opentofu actionlint:actionlint act:act zizmor:zizmor \

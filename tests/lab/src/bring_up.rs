@@ -66,6 +66,9 @@ impl Lab {
         if options.package_tools {
             image = lab.engine.add_layer("package-tools", &image)?;
         }
+        if options.data_tools {
+            image = lab.engine.add_layer("data-tools", &image)?;
+        }
         lab.write_variables(&image)?;
         if options.second_network {
             let setting = format!("second_subnet = \"{}/24\"\n", lab.slot.second_address(0));

@@ -20,6 +20,8 @@ pub struct Options {
     pub rust_tools: bool,
     /// Gives the hosts dnf, the tools that make its packages, and needrestart.
     pub package_tools: bool,
+    /// Gives the hosts zstd, attr, acl, and an image of PostgreSQL in /opt/postgres.tar.
+    pub data_tools: bool,
 }
 
 impl Default for Options {
@@ -33,6 +35,7 @@ impl Default for Options {
             second_network: false,
             rust_tools: false,
             package_tools: false,
+            data_tools: false,
         }
     }
 }

@@ -182,8 +182,10 @@ impl Swarm {
         let look = |inquiry: &Inquiry| {
             self.look(inquiry).ok_or_else(|| Cause::Other.problem("it is not described", ""))
         };
-        let all =
-            answer(&config, &snapshot, &mut Evidence::default(), look, risks::assess).unwrap();
+        let all = answer(&config, &snapshot, &mut Evidence::default(), look, |it| {
+            risks::assess(it, None)
+        })
+        .unwrap();
         let risks = match name {
             Some(name) => all.only(name).unwrap(),
             None => all,

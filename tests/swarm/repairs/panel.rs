@@ -14,22 +14,6 @@ fn assert_serves(swarm: &ByHand, host: &str) {
     assert_eq!(hosts_running(swarm, "postgres"), [host]);
 }
 
-fn succeeds(swarm: &ByHand, line: &str) -> Ran {
-    let ran = swarm.on_prod(&format!("{line} --yes"));
-    println!("$ swarmctl {line}\n{}{}", ran.stdout, ran.stderr);
-    ran.exits(0)
-}
-
-/// Makes a server with Docker that is in no swarm, and pins its key.
-fn new_server(swarm: &ByHand, host: &str) -> String {
-    swarm.declare(host);
-    swarm.terraform(&["apply", "-auto-approve"]);
-    wait_until("it has booted", PATIENCE, || swarm.try_exec(host, "test -e /run/booted").is_ok());
-    swarm.make_new_keys(host);
-    swarm.write("known_hosts", &(swarm.read("known_hosts") + &swarm.pin(host)));
-    format!("deploy@{}", swarm.address(host))
-}
-
 fn lives_its_life(workers: usize) {
     let lab = Lab::bare(1, workers);
     start_panel(&lab);
@@ -40,7 +24,7 @@ fn lives_its_life(workers: usize) {
     if workers > 0 {
         swarm.on_prod(&format!("{patch} --yes")).exits(1).says("--no-stand-in");
     }
-    succeeds(&swarm, &format!("{patch} --no-stand-in"));
+    swarm.succeeds(&format!("{patch} --no-stand-in"));
     assert_eq!(docker(&lab, "dpkg-query -W -f '${Version}' kernel"), "2");
     assert_serves(&swarm, "manager-1");
 
@@ -55,17 +39,18 @@ fn lives_its_life(workers: usize) {
     wait_until("it is up", PATIENCE, || {
         lab.try_exec("manager-1", "test -e /run/booted; docker node ls").is_ok()
     });
-    succeeds(&swarm, "resume");
+    swarm.succeeds("resume");
     assert_ne!(lab.boot_id("manager-1"), boot);
     assert_serves(&swarm, "manager-1");
 
     let key = lab.dir().join("operator_key.pub");
-    succeeds(&swarm, &format!("backup --recipient {} --rehearse", key.display()))
+    swarm
+        .succeeds(&format!("backup --recipient {} --rehearse", key.display()))
         .says("panel, postgres");
     assert_serves(&swarm, "manager-1");
 
-    let new = new_server(&swarm, "manager-2");
-    succeeds(&swarm, &format!("replace manager-1 --with {new} --grow-from-one {ACCEPT}"));
+    let new = swarm.new_server("manager-2");
+    swarm.succeeds(&format!("replace manager-1 --with {new} --grow-from-one {ACCEPT}"));
     assert_serves(&swarm, "manager-2");
 
     swarm.set_ssh_config(&format!(
@@ -74,9 +59,9 @@ fn lives_its_life(workers: usize) {
     ));
     let others = ["worker-1", "worker-2"];
     for host in &others[workers..] {
-        succeeds(&swarm, &format!("add {}", new_server(&swarm, host)));
+        swarm.succeeds(&format!("add {}", swarm.new_server(host)));
     }
-    succeeds(&swarm, "managers 3 worker-1 worker-2 --grow-from-one");
+    swarm.succeeds("managers 3 worker-1 worker-2 --grow-from-one");
     assert_serves(&swarm, "manager-2");
     swarm.on_prod("quorum").exits(0).says("3 of 3 managers live");
 }

@@ -5,9 +5,9 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
 
-use swarmctl_lab::Lab;
+use swarmctl_lab::{Lab, wait_until};
 
-use super::{Ran, Running};
+use super::{PATIENCE, Ran, Running};
 
 pub struct ByHand<'a> {
     lab: &'a Lab,
@@ -34,6 +34,14 @@ impl<'a> ByHand<'a> {
             swarm.address("manager-1")
         ));
         swarm
+    }
+
+    /// A machine that never saw the swarm, and has only these pins.
+    pub fn empty(lab: &'a Lab, pins: &str) -> Self {
+        let machine = Self { lab, home: tempfile::tempdir().unwrap() };
+        machine.write("known_hosts", pins);
+        machine.set_ssh_config("");
+        machine
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -118,6 +126,26 @@ impl<'a> ByHand<'a> {
     /// Runs swarmctl with nothing but the alias `prod`.
     pub fn on_prod(&self, arguments: &str) -> Ran {
         self.swarmctl(&format!("--host prod --ssh-config ssh_config {arguments}"))
+    }
+
+    /// Runs it on `prod` with --yes, and shows its output if the test fails later.
+    #[track_caller]
+    pub fn succeeds(&self, line: &str) -> Ran {
+        let ran = self.on_prod(&format!("{line} --yes"));
+        println!("$ swarmctl {line}\n{}{}", ran.stdout, ran.stderr);
+        ran.exits(0)
+    }
+
+    /// Makes a server with Docker that is in no swarm, and pins its key.
+    pub fn new_server(&self, host: &str) -> String {
+        self.declare(host);
+        self.terraform(&["apply", "-auto-approve"]);
+        wait_until("it has booted", PATIENCE, || {
+            self.try_exec(host, "test -e /run/booted").is_ok()
+        });
+        self.make_new_keys(host);
+        self.write("known_hosts", &(self.read("known_hosts") + &self.pin(host)));
+        format!("deploy@{}", self.address(host))
     }
 
     /// Removes swarmctl's state, as if this machine had never seen the swarm.

@@ -1,6 +1,6 @@
 //! The goal of backing up the Raft state from a follower, or from a sole manager.
 
-use super::{Survey, cold_copy};
+use super::{Survey, backup_data, cold_copy};
 use crate::cluster::{Node, Raft, Snapshot};
 use crate::config::Config;
 use crate::plan::guards::cluster::leaderless;
@@ -91,6 +91,13 @@ pub fn survey(
     if rehearses && let Some(host) = rehearsal_host(context.config, context.snapshot) {
         checks.judge("hosts", tools::lacking_on(&context, host, [Chore::Rehearse])?);
     }
+    let mut data_steps = Vec::new();
+    if context.config.backup.data {
+        let data = backup_data::plan(&view)?;
+        checks.judge("data", data.obstacles(&view)?);
+        (data_steps, survey.notes) =
+            (data.steps(context.config.backup.max_pause.as_secs()), data.notes());
+    }
     let form =
         if context.config.backup.recipients.is_empty() { "IN PLAINTEXT" } else { "encrypted" };
     let stall = if view.raft.members.len() < 3 { ", and a deploy waits up to 2 s" } else { "" };
@@ -101,8 +108,14 @@ pub fn survey(
         format!("store the copy, {form}, in {}", context.config.backup.dir.display()),
         format!("see that {node} is still Reachable"),
     ];
-    let rehearsal = rehearses.then_some(Rehearsal::NotPassed);
-    Ok((survey, ColdCopy { rehearsal, ..ColdCopy::new(context.snapshot.now, &node, false) }))
+    survey.steps.splice(..0, data_steps);
+    survey.steps.extend(context.config.backup.ship.is_some().then(|| "run `backup.ship`".into()));
+    let (rehearsal, has_data) =
+        (rehearses.then_some(Rehearsal::NotPassed), context.config.backup.data);
+    Ok((
+        survey,
+        ColdCopy { rehearsal, has_data, ..ColdCopy::new(context.snapshot.now, &node, false) },
+    ))
 }
 
 /// Backs a sole manager up before the first job, since a second manager that fails costs the quorum.
@@ -124,7 +137,8 @@ pub fn before_growth(context: Context) -> Phase {
 pub fn run(context: Context) -> Phase {
     let copies = context.operation.copies();
     let Some(copy) = &copies.in_hand else {
-        return refuse_if_any(copies.ended.iter().filter_map(ColdCopy::failed).collect());
+        let problems = copies.ended.iter().flat_map(|it| it.failed().into_iter().chain(it.gaps()));
+        return refuse_if_any(problems.collect());
     };
     // A follower that has died for good must not keep the operation parked.
     if context.operation.is_aborted && !context.snapshot.answers(&copy.node) {
@@ -135,11 +149,20 @@ pub fn run(context: Context) -> Phase {
         refuse_if_any(destination_problems(&context)?)?;
         let view = context.await_leader()?;
         compare::before::take(&view, &copy.node)?;
+        // The data may take hours, and the host keeps its copy of the state for minutes.
+        if copy.has_data && copy.coverage.is_none() {
+            let backup_data::DataPlan { nodes, gaps, problems, .. } = backup_data::plan(&view)?;
+            refuse_if_any(problems)?;
+            return Err(Action::CopyData { nodes, gaps }.into());
+        }
         view.await_steady(None)?;
         if !view.raft.live().any(|node| node.hostname == copy.node && may_be_paused(&view, node))
             && let Some(other) = source(&view)?
         {
-            return Err(Fact::CopyChosen(copy.again(context.snapshot.now, &other)).into());
+            let again = copy.again(context.snapshot.now, &other);
+            return Err(
+                Fact::CopyChosen(ColdCopy { coverage: copy.coverage.clone(), ..again }).into()
+            );
         }
         let mut obstacles = against_pausing(&view, &copy.node);
         obstacles.extend(unfinished_updates(view.workloads()??));
@@ -150,6 +173,12 @@ pub fn run(context: Context) -> Phase {
         leftovers::delete_everywhere(&view)?;
         Err(Fact::Swept.into())
     })?;
+    if copy.is_fetched
+        && copy.file.is_none()
+        && let Some(file) = context.stored_backup()??
+    {
+        return Err(Fact::Stored(file.clone()).into());
+    }
     if copy.is_fetched && copy.awaits_rehearsal() && !context.operation.is_aborted {
         return Err(Action::RehearseBackup.into());
     }

@@ -1,17 +1,17 @@
 //! Whether a disaster recovery may start, and who is kept and who is lost in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::certificates::Certificates;
-use super::{Survey, cold_copy, disks, outline, services, survey};
+use super::{Survey, cold_copy, disks, from_backup, outline, services, survey};
 use crate::cluster::hazards::Restart;
 use crate::cluster::quorum::State;
 use crate::cluster::{Engine, HostStatus, SwarmState, majority};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::comeback;
-use crate::plan::phases::fence;
+use crate::plan::phases::{fence, restore};
 use crate::plan::protocol::{Context, KeyFit, Phase, PowerState};
-use crate::plan::record::{Lost, Recovery, Source};
+use crate::plan::record::{BackupFile, Lost, Recovery, Restore, Source};
 use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
 
 /// What the operator has said on the command line.
@@ -23,6 +23,11 @@ pub struct Choices {
     pub force: Option<String>,
     pub force_again: bool,
     pub source: Source,
+    pub backup: Option<BackupFile>,
+    /// The server that takes the place of each of the backup's nodes.
+    pub successors: BTreeMap<String, String>,
+    /// The node that `--host` or `ssh.host` leads to.
+    pub destination: Option<String>,
     pub advertise_address: Option<String>,
     pub makes_no_servers: bool,
     pub stops_when_healthy: bool,
@@ -138,7 +143,7 @@ pub fn propose(
     survivor: &str,
     choices: &Choices,
     mut survey: Survey,
-) -> Phase<(Recovery, Survey)> {
+) -> Phase<(Recovery, Option<Restore>, Survey)> {
     let mut recovery = Recovery {
         survivor: survivor.to_owned(),
         managers: context.config.managers().cloned().collect(),
@@ -157,7 +162,10 @@ pub fn propose(
     }
     recovery.restart = (recovery.source != Source::KeptSide).then(Default::default);
     choose_lost(context, &mut recovery, choices, checks)?;
-    for name in recovery.lost.keys() {
+    let restore = (choices.backup.as_ref())
+        .map(|backup| from_backup::plan(&context, backup, choices, &mut recovery, checks))
+        .transpose()?;
+    for (name, _) in recovery.lost.iter().filter(|(_, lost)| !lost.is_left_alone) {
         assess_fence(&context, &recovery, name, checks);
         checks.judge("local-data", disks::problems(&context, &recovery, name)?);
     }
@@ -175,8 +183,25 @@ pub fn propose(
     }
     recovery.sightings = services::sightings(&context, &recovery)?;
     recovery.spares = spares(&context, &recovery);
-    survey.steps = outline::steps(context.config, context.operation, &recovery, &survey);
-    Ok((recovery, survey))
+    let data = match &restore {
+        Some(it) => restore::steps(&context, it, context.catalogue(&it.backup)??),
+        None => Vec::new(),
+    };
+    survey.steps = outline::steps(context.config, context.operation, &recovery, &survey, data);
+    Ok((recovery, restore, survey))
+}
+
+/// The lost nodes that the operator must name. A blank server has nothing to lose, and a worker
+/// that is not named is only removed from the list, unless its server is known to be gone.
+pub fn to_be_named(context: Context, recovery: &Recovery) -> Phase<Vec<String>> {
+    let managers = survey::last_known_managers(&context, context.peer_report()??);
+    let is_harmless = |name: &String| {
+        let may_manage = managers.contains(name) || context.config.cluster.stand_ins.contains(name);
+        from_backup::is_blank(&context, name) || !(may_manage || context.snapshot.answers(name))
+    };
+    let named =
+        recovery.lost.keys().filter(|name| !(recovery.is_from_backup() && is_harmless(name)));
+    Ok(named.cloned().collect())
 }
 
 /// Objects to each surviving manager that a backup would be preferred to.
@@ -283,13 +308,12 @@ fn lacks_server_to_restore_on(context: &Context, recovery: &Recovery) -> Option<
     (recovery.is_from_backup() && !has_server).then(|| {
         Cause::Recovery.problem(
             format!(
-                "the backup is of {survivor}, which has no server to restore it on, and swarmctl \
-                 is to make none"
+                "{survivor} has no server to restore the backup on, and swarmctl is to make none"
             ),
             hint!(
-                "make a server with Docker and the host name {survivor}, at any address; pin it \
-                 with `{}`; then run this again",
-                swarmctl!("keys trust", survivor, "SHA256:...")
+                "make a server with Docker, under any name and address, and pin its key with `{}`; \
+                 then run this again with --host naming that server",
+                swarmctl!("keys trust HOST SHA256:...")
             ),
         )
     })
@@ -305,6 +329,7 @@ fn spares(context: &Context, recovery: &Recovery) -> Vec<String> {
     let is_missing = |name: &&String| {
         recovery.lost.contains_key(*name)
             && !recovery.keeps_server(name)
+            && !recovery.succeeded.contains(*name)
             && **name != recovery.survivor
     };
     let missing: Vec<_> = config.managers().filter(is_missing).collect();

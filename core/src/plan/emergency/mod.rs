@@ -1,6 +1,7 @@
 //! The goals for a cluster in trouble, and the backup that they rest on.
 
 pub mod backup;
+pub mod backup_data;
 pub mod beside;
 mod certificates;
 mod checklist;
@@ -8,6 +9,7 @@ pub mod choose;
 mod cold_copy;
 mod disks;
 pub mod failover;
+pub mod from_backup;
 pub mod mend;
 mod outline;
 pub mod recover;

@@ -2,6 +2,7 @@
 
 use super::Survey;
 use super::backup::lacks_recipient;
+use super::survey::NO_SWARM;
 use crate::config::Config;
 use crate::plan::record::{Operation, Recovery, Source};
 use crate::problem::{Override, listed, swarmctl};
@@ -15,14 +16,20 @@ fn about<'a>(
     Some(listed(names)).filter(|names| !names.is_empty()).map(step)
 }
 
+/// `data` holds the steps that restore a backup's data.
 pub fn steps(
     config: &Config,
     operation: &Operation,
     recovery: &Recovery,
     survey: &Survey,
+    data: Vec<String>,
 ) -> Vec<String> {
     let mut steps = quorum(config, operation, recovery, survey);
     steps.extend(tolerance(config, recovery));
+    steps.extend(data);
+    steps.extend(recovery.is_from_backup().then(|| {
+        "start each service once its data is back; one whose data is nowhere stays stopped".into()
+    }));
     steps.extend(
         (!config.publishers().is_empty())
             .then(|| format!("publish the host keys to {}", listed(config.publishers()))),
@@ -64,6 +71,9 @@ fn quorum(
     survey: &Survey,
 ) -> Vec<String> {
     let survivor = &recovery.survivor;
+    let is_blank = |name: &String| {
+        survey.hosts.iter().any(|host| host.name == *name && host.condition == NO_SWARM)
+    };
     let fence = |name: &String| match recovery.keeps_server(name) {
         true => format!(
             "keep the server of {name}, set its swarm state aside and restart its Docker; {}",
@@ -99,14 +109,19 @@ fn quorum(
             one_line(&services)
         )
     });
-    recovery.lost.keys().map(fence).chain([force]).chain(tie).chain([clean]).collect()
+    let fenced = recovery.lost.iter().filter(|(name, lost)| !lost.is_left_alone && !is_blank(name));
+    fenced.map(|(name, _)| fence(name)).chain([force]).chain(tie).chain([clean]).collect()
 }
 
 fn tolerance(config: &Config, recovery: &Recovery) -> impl Iterator<Item = String> {
     let lost = || recovery.lost.keys().filter(|name| **name != recovery.survivor);
     let is_left = |name: &&String| !recovery.keeps_server(name) && !recovery.remakes(config, name);
-    let has_no_spare =
-        config.cluster.stand_ins.is_empty() && lost().any(|name| !recovery.keeps_server(name));
+    let is_missing = |name: &String| {
+        config.is_manager(name)
+            && !recovery.keeps_server(name)
+            && !recovery.succeeded.contains(name)
+    };
+    let has_no_spare = config.cluster.stand_ins.is_empty() && lost().any(is_missing);
     [
         about(lost().filter(|name| recovery.keeps_server(name)), |names| {
             format!("join these again, with their volumes: {names}")

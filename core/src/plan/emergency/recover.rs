@@ -1,7 +1,7 @@
 //! The goal of recovering from a disaster: its checklist, in order.
 
 use super::checklist::{checked, left_open};
-use super::{backup, choose, cold_copy, disks, regrow, services, survivor, trust};
+use super::{backup, choose, cold_copy, disks, from_backup, regrow, services, survivor, trust};
 use crate::cluster::{HostStatus, Node, SwarmState};
 use crate::plan::phases::{arrival, cut_off, fence, new_key, provision, verify};
 use crate::plan::protocol::{
@@ -23,14 +23,18 @@ pub fn run(context: Context, recovery: &Recovery) -> Phase {
     require_survivor(&context, recovery)?;
     fence_lost(&context, recovery)?;
     secure_state(&context, recovery)?;
+    from_backup::fill_before_force(&context, recovery)?;
     force(&context, recovery)?;
     if recovery.superseded.is_none() {
         survivor::restart_restored(&context, recovery)?;
         context.await_leader()?;
         return Err(Step::SeizeLock);
     }
+    from_backup::hold_services(&context, recovery)?;
     services::tie_to_data(&context, recovery)?;
+    from_backup::unpause(&context)?;
     regrow::clean(&context, recovery)?;
+    from_backup::bring_data(&context, recovery)?;
     regrow::run(&context, recovery)?;
     trust::publish_pins(&context, recovery)?;
     services::supply_images(&context)?;
@@ -114,7 +118,7 @@ pub fn has_healed(context: &Context, recovery: &Recovery) -> bool {
 }
 
 fn fence_lost(context: &Context, recovery: &Recovery) -> Phase {
-    for (name, lost) in &recovery.lost {
+    for (name, lost) in recovery.lost.iter().filter(|(_, lost)| !lost.is_left_alone) {
         if lost.keeps_server {
             if lost.fence.is_none() {
                 await_election(context, recovery, lost)?;
@@ -232,7 +236,10 @@ fn restore(context: &Context, recovery: &Recovery) -> Phase {
         }
         None => {
             let advertise_address = recovery.advertise_address.clone();
-            Err(Action::RestoreState { node, advertise_address }.into())
+            let restore = context.operation.restore.as_ref();
+            let paused = restore.map(|it| it.paused.clone()).unwrap_or_default();
+            let backup = restore.map(|it| it.backup.clone());
+            Err(Action::RestoreState { node, advertise_address, backup, paused }.into())
         }
     }
 }
@@ -286,7 +293,8 @@ fn force(context: &Context, recovery: &Recovery) -> Phase {
         ));
     }
     // A server that is booting does not answer yet.
-    for name in recovery.lost.keys().filter(|name| **name != node && !recovery.keeps_server(name)) {
+    let fenced = recovery.lost.iter().filter(|(_, lost)| !lost.keeps_server && !lost.is_left_alone);
+    for (name, _) in fenced.filter(|(name, _)| **name != node) {
         fence::power_off(context, name)?;
     }
     Err(Action::ForceNewCluster { node, advertise_address: recovery.advertise_address.clone() }

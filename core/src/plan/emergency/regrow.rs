@@ -71,7 +71,8 @@ pub fn begin(view: &View, recovery: &Recovery, name: &String) -> Phase<Step> {
         .into());
     }
     refuse_if_any(server::inspect(view, name)?)?;
-    let mut proposal = Proposal::from(JobRequest::new(Job::Rebuild, name, false));
+    let is_worker = !view.config.is_manager(name) && *name != recovery.survivor;
+    let mut proposal = Proposal::from(JobRequest::new(Job::Rebuild, name, is_worker));
     proposal.forecast.is_dead = true;
     proposal.forecast.key_source = new_key::source(view, &proposal)?;
     let mut work = JobRecord {
@@ -108,7 +109,9 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
     }
     seat_loan::settle(&view)?;
     let is_missing = |name: &&String| {
-        recovery.lost.contains_key(*name) && view.raft.member_named(name).is_none()
+        recovery.lost.contains_key(*name)
+            && !recovery.succeeded.contains(*name)
+            && view.raft.member_named(name).is_none()
     };
     let found = recovery.managers.iter().filter(|name| !context.config.lists(name));
     let all: BTreeSet<_> = context.config.managers().chain(found).collect();
@@ -119,14 +122,24 @@ pub fn run(context: &Context, recovery: &Recovery) -> Phase {
         seat_spares(&view, recovery, &missing)?;
         next = missing.iter().find(|name| recovery.remakes(context.config, name));
     }
-    if let Some(name) = next {
+    let is_made =
+        |name: &String| context.operation.done.iter().any(|it| it.node() == name && !it.is_undone);
+    let mut workers =
+        recovery.lost.keys().filter(|name| !context.config.is_manager(name) && !is_made(name));
+    if let Some(name) =
+        next.copied().or(workers.find(|name| recovery.remakes(context.config, name)))
+    {
         view.await_steady(None)?;
         return Err(begin(&view, recovery, name)?);
     }
     release_stand_ins(&view, recovery)?;
     reattach(&view, recovery)?;
     if missing.is_empty() {
-        return Err(checked(Item::Regrown, ""));
+        let is_alone = view.raft.members.len() == 1;
+        return Err(checked(
+            Item::Regrown,
+            if is_alone { "not needed: the swarm had one" } else { "" },
+        ));
     }
     Err(left_open(Item::Regrown, &format!("done: no server was made for {}", listed(missing))))
 }

@@ -70,7 +70,8 @@ fn note_homes(context: &Context, recovery: &Recovery) -> Phase {
     let view = context.await_leader()?;
     let mut homes = BTreeMap::new();
     for (service, tasks) in view.workloads()??.by_service() {
-        if homes::may_have_data(service) {
+        let is_restored = context.operation.restore.iter().any(|it| it.awaits(&service.name));
+        if homes::may_have_data(service) && !is_restored {
             let mut hosts = hosts_with_data(&view, recovery, service, &tasks)?;
             // A replica whose disk is given up starts afresh on the server that takes its name.
             if !hosts.is_empty() && !matches!(service.mode, Mode::Replicated(0 | 1)) {

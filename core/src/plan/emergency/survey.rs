@@ -10,6 +10,9 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::protocol::{Context, Phase};
 use crate::problem::listed;
 
+/// The condition of a blank server.
+pub const NO_SWARM: &str = "in no swarm";
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Survey {
     pub summary: String,
@@ -109,7 +112,7 @@ fn condition(name: &String, status: &HostStatus, peer_report: &PeerReport) -> St
     }
     match (&engine.nodes, engine.state) {
         (_, SwarmState::Locked) => "manager, autolocked".into(),
-        (_, SwarmState::Inactive) => "in no swarm".into(),
+        (_, SwarmState::Inactive) => NO_SWARM.into(),
         (Ok(nodes), _) => {
             let leader = engine.leader().map_or("nobody", |node| &node.hostname);
             let members = nodes.iter().filter(|node| node.seat.is_some()).count();

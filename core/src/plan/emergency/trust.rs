@@ -121,7 +121,8 @@ pub fn rotate_host_keys(context: &Context, recovery: &Recovery) -> Phase {
         let jobs = rotation(&view, recovery, name)?;
         return Err(Fact::Queued(jobs.into_iter().map(Into::into).collect()).into());
     }
-    Err(checked(Item::HostKeys, ""))
+    let note = if recovery.kept.is_empty() { "not needed: no manager has survived" } else { "" };
+    Err(checked(Item::HostKeys, note))
 }
 
 /// Replaces the server if the first plan said so and that still costs no data and no service.

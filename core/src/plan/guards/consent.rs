@@ -44,6 +44,16 @@ impl Names {
         [kind.key(name), self.label(kind, name)].iter().any(|it| Path::new(it) == Path::new(typed))
     }
 
+    /// Whether an entry of a list stands for the item, or for a folder that holds it.
+    pub fn takes_in(&self, entry: &str, item: &LocalItem) -> bool {
+        let folder = Path::new(entry.strip_prefix(&LocalKind::Bind.key("")).unwrap_or(entry));
+        // An agent that mounts `/` must not hide every other path.
+        let is_above = folder.is_absolute()
+            && folder != Path::new("/")
+            && Path::new(&item.name).starts_with(folder);
+        is_above || self.stands_for(entry, item.kind, &item.name)
+    }
+
     pub fn is_given_up(&self, context: &Context, kind: LocalKind, name: &str) -> bool {
         let mut given_up = context.overrides().values(Override::DiscardData);
         given_up.any(|typed| self.stands_for(typed, kind, name))
@@ -64,15 +74,8 @@ fn disk_key(node: &str) -> String {
     format!("{DISK}{node}")
 }
 
-fn is_ignored(config: &Config, names: &Names, item: &LocalItem) -> bool {
-    config.cluster.ignore_data.iter().any(|entry| {
-        let folder = Path::new(entry.strip_prefix(&LocalKind::Bind.key("")).unwrap_or(entry));
-        // An agent that mounts `/` must not hide every other path.
-        let is_above = folder.is_absolute()
-            && folder != Path::new("/")
-            && Path::new(&item.name).starts_with(folder);
-        is_above || names.stands_for(entry, item.kind, &item.name)
-    })
+pub fn is_ignored(config: &Config, names: &Names, item: &LocalItem) -> bool {
+    config.cluster.ignore_data.iter().any(|entry| names.takes_in(entry, item))
 }
 
 /// All but what the config says may die with a server.

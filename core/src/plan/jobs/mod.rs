@@ -13,6 +13,7 @@ pub mod remove;
 pub mod replace;
 pub mod reseat;
 pub mod resize;
+mod restore;
 mod retire;
 pub mod roll;
 mod standing;
@@ -25,6 +26,7 @@ pub use wording::changes;
 
 use super::guards::assessment::Assessment;
 use super::guards::hazards;
+use super::phases::restore::job as with_data;
 use super::protocol::{Phase, View};
 use super::record::{Job, JobRecord, Operation, Proposal};
 use crate::cluster::Node;
@@ -46,6 +48,7 @@ fn definition(job: Job) -> &'static Definition {
         Job::Roll => &roll::DEFINITION,
         Job::Rejoin => &rejoin::DEFINITION,
         Job::Reseat => &reseat::DEFINITION,
+        Job::Restore => &restore::DEFINITION,
         Job::Rekey => &rekey::DEFINITION,
     }
 }
@@ -59,6 +62,7 @@ pub fn assess(
 ) -> Phase {
     let Definition { assess, effects, .. } = definition(proposal.job);
     assess(view, node, proposal, assessment)?;
+    with_data::assess(view, proposal, assessment)?;
     hazards::assess(view, node, proposal, assessment)?;
     effects.map_or(Ok(()), |of| of(view, node, proposal).assess(view, node, proposal, assessment))
 }
@@ -88,7 +92,9 @@ fn recorded_node(work: &JobRecord) -> Node {
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    (definition(work.approved.job).run)(view, work)
+    with_data::before(view, work)?;
+    (definition(work.approved.job).run)(view, work)?;
+    with_data::after(view)
 }
 
 /// The last one is done when the job is, so it is never marked.
@@ -105,6 +111,11 @@ pub fn milestones(work: &JobRecord) -> Vec<Milestone> {
 pub fn steps(config: &Config, operation: &Operation, proposal: &Proposal) -> Vec<String> {
     let plan = Plan { config, operation, proposal };
     let own = (definition(proposal.job).steps)(&plan);
-    let steps = plan.leave_balancer().into_iter().chain(own).chain(plan.join_balancer());
+    let steps = plan
+        .leave_balancer()
+        .into_iter()
+        .chain(own)
+        .chain(proposal.forecast.restores.clone())
+        .chain(plan.join_balancer());
     proposal.forecast.ties.iter().map(|(service, tie)| tie.describe(service)).chain(steps).collect()
 }

@@ -80,7 +80,10 @@ fn assess(view: &View, node: &Node, proposal: &mut Proposal, assessment: &mut As
         assessment.judge("managers", judge_tolerance(view, node, proposal));
     }
     if let Ok(workloads) = view.workloads()? {
-        assessment.judge("placement", pinned_services(workloads, node));
+        // A restore gives such a service the new node's ID.
+        if view.operation.restore.is_none() {
+            assessment.judge("placement", pinned_services(workloads, node));
+        }
         if proposal.forecast.is_dead {
             forecast::extra_server(view, workloads, node, proposal)?;
         } else {

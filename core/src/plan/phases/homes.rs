@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::system_paths::holds_no_data;
 use crate::cluster::{
-    Availability, Constraint, GIVEN_UP_LABEL, Labels, Mode, Node, NodeState, Service, Task,
+    Availability, Constraint, GIVEN_UP_LABEL, Labels, Mode, Node, NodeId, NodeState, Service, Task,
     TaskState, placement,
 };
 use crate::plan::guards::consent::{Names, valued};
@@ -23,6 +23,12 @@ fn hostname<'a>(view: &View<'a>, task: &Task) -> Option<&'a String> {
 
 /// Returns, for each replica, the host where it serves, or else where it last ran.
 pub fn of_tasks(view: &View, tasks: &[&Task]) -> BTreeSet<String> {
+    let nodes = nodes_of_tasks(tasks).into_iter().filter_map(|id| view.raft.node(id));
+    nodes.map(|node| node.hostname.clone()).collect()
+}
+
+/// The same as node IDs, which the swarm may no longer list.
+pub fn nodes_of_tasks<'t>(tasks: &[&'t Task]) -> BTreeSet<&'t NodeId> {
     let is_stopped = !tasks.iter().any(|task| task.is_wanted);
     let slots: BTreeSet<_> =
         tasks.iter().filter(|task| task.is_wanted || is_stopped).map(|task| task.slot).collect();
@@ -30,7 +36,7 @@ pub fn of_tasks(view: &View, tasks: &[&Task]) -> BTreeSet<String> {
         let placed = tasks.iter().filter(|task| task.slot == slot && task.node_id.is_some());
         let has_run = |task: &Task| task.state != TaskState::Starting;
         // Of equals this takes the last, which is the newest.
-        hostname(view, placed.max_by_key(|task| (task.is_serving(), has_run(task)))?).cloned()
+        placed.max_by_key(|task| (task.is_serving(), has_run(task)))?.node_id.as_ref()
     };
     slots.into_iter().filter_map(home).collect()
 }

@@ -25,6 +25,7 @@ pub mod provision;
 pub mod publish;
 pub mod rebalance;
 pub mod replicas;
+pub mod restore;
 pub mod revive;
 pub mod seat_loan;
 pub mod servicing;

@@ -9,6 +9,10 @@ use crate::problem::quoted;
 
 /// Records each, with the command that lets it run again. `gone` is the node as it was.
 pub fn note(view: &View, work: &JobRecord, gone: &Node) -> Phase {
+    // A restore takes them to the node's successor.
+    if view.operation.restore.is_some() {
+        return Ok(());
+    }
     let services = view.workloads()??.services.iter();
     let found: BTreeMap<_, _> = services
         .filter_map(|service| Some((service.name.clone(), remedy(view, work, gone, service)?)))

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::{hold, replicas};
-use crate::cluster::{Availability, Constraint, Mode, Node, Service, Task};
+use crate::cluster::{AWAITS_DATA, Availability, Constraint, Mode, Node, Service, Task};
 use crate::plan::protocol::{Action, Fact, Phase, Purpose, SpecEdit, Step, View};
 use crate::plan::record::JobRecord;
 
@@ -54,6 +54,7 @@ pub fn tidy(view: &View) -> Phase {
         let is_ours = (previous.mode == Mode::Replicated(0) && !service.is_scaled_to_zero())
             || previous.force_updates > service.force_updates
             || is_limited
+            || (previous.constraints.iter().any(|it| it == AWAITS_DATA) && !service.awaits_data())
             || tie.any(|it| differs(it) && service.constraints.contains(it))
             || old.any(|it| differs(&it) && previous.constraints.contains(&it));
         // Once the spec has been saved again, the scheduler forgets a task that waits for a node.

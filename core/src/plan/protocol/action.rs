@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Fetch, NewHost, NodeRef, ServiceRef, ServiceUpdate, Sweep};
+use super::{Fetch, NewHost, NodePlan, NodeRef, Restoring, ServiceRef, ServiceUpdate, Sweep};
 use crate::cluster::addresses::JoinAddresses;
-use crate::cluster::{Availability, Labels};
-use crate::plan::record::{Backend, Cure, LocalKind, Patch, RanBefore, Scheduling};
+use crate::cluster::{Availability, Labels, NodeId};
+use crate::plan::record::{Backend, BackupFile, Cure, LocalKind, Patch, RanBefore, Scheduling};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -57,6 +57,12 @@ pub enum Action {
         id: String,
         awaits_rehearsal: bool,
     },
+    /// Streams the nodes' data into a folder on this machine. `gaps` are the nodes that are left out.
+    CopyData {
+        nodes: BTreeMap<String, NodePlan>,
+        gaps: BTreeMap<String, String>,
+    },
+    RestoreData(Box<Restoring>),
     /// Rehearses the restore of the copy that this process has fetched.
     RehearseBackup,
     DeleteLeftovers {
@@ -71,6 +77,9 @@ pub enum Action {
     RestoreState {
         node: String,
         advertise_address: Option<String>,
+        backup: Option<BackupFile>,
+        /// The nodes that are to be paused in that state.
+        paused: BTreeSet<NodeId>,
     },
     /// The swarm folder is renamed, and Docker starts in no swarm.
     SetStateAside {
@@ -314,6 +323,9 @@ impl Action {
     pub(super) fn changes_host(&self, name: &String) -> bool {
         if let Self::FetchImages { fetches, .. } = self {
             return fetches.iter().any(|fetch| fetch.to == *name);
+        }
+        if let Self::RestoreData(it) = self {
+            return it.loads.values().any(|load| load.to == *name);
         }
         matches!(self, Self::MoveData { to, .. } | Self::SwitchKeys { node: to, .. } if to == name)
             || self.stops_containers_on() == Some(name)

@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{Action, Purpose, ServiceUpdate};
+use super::{Action, DataItem, DataKind, NodePlan, Purpose, ServiceUpdate};
 use crate::plan::record::{
-    AppliedPlan, Detours, GoalState, Item, JobRecord, Listing, ListingState, Operation, Proof,
-    Publication, RanBefore, Rehearsal, Restart, StandIn,
+    AppliedPlan, Coverage, Detours, GoalState, Item, JobRecord, Listing, ListingState, Operation,
+    Progress, Proof, Publication, RanBefore, Rehearsal, Restart, StandIn,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +41,13 @@ impl ServiceUpdate {
                 let revival = work.revivals.entry(self.service.id.clone()).or_default();
                 revival.is_applied |= stage == Stage::Done;
             }
-            Purpose::Release { .. } | Purpose::Tie(_) | Purpose::Revert | Purpose::Resave => {}
+            Purpose::AwaitData
+            | Purpose::StartWithData
+            | Purpose::LeaveWithoutData
+            | Purpose::Release { .. }
+            | Purpose::Tie(_)
+            | Purpose::Revert
+            | Purpose::Resave => {}
         }
     }
 }
@@ -206,6 +212,28 @@ impl Action {
             Self::FetchCopy { .. } => operation.update_copies(|copies| {
                 copies.in_hand.iter_mut().for_each(|copy| copy.is_fetched |= is_done)
             }),
+            Self::CopyData { nodes, gaps } => operation.update_copies(|copies| {
+                let keys = |it: &NodePlan| {
+                    it.data
+                        .stored()
+                        .filter(|it| it.kind != DataKind::Image)
+                        .map(DataItem::key)
+                        .collect()
+                };
+                let items = nodes.iter().map(|(name, it)| (name.clone(), keys(it))).collect();
+                if let Some(copy) = copies.in_hand.as_mut().filter(|_| is_done) {
+                    copy.coverage = Some(Coverage { at: now, items, gaps: gaps.clone() });
+                }
+            }),
+            Self::RestoreData(it) => {
+                let heirs = operation.restore.iter_mut().flat_map(|all| &mut all.heirs);
+                for (_, heir) in heirs.filter(|(old, _)| it.loads.contains_key(*old)) {
+                    heir.progress = match is_done || (!is_intent && self.may_fail()) {
+                        true => it.step.progress(),
+                        false => heir.progress.max(Progress::Staging),
+                    };
+                }
+            }
             Self::RehearseBackup => operation.update_copies(|copies| {
                 if let Some(copy) = copies.in_hand.as_mut().filter(|_| is_done) {
                     copy.rehearsal = Some(Rehearsal::Passed);

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::{Action, describe_fetches};
+use super::{Action, RestoreStep, describe_fetches};
 use crate::plan::record::Cure;
 use crate::problem::listed;
 use crate::text::one_line;
@@ -91,6 +91,11 @@ impl Action {
                 words!("pause Docker on {node} for a moment, and copy its swarm state")
             }
             Self::FetchCopy { node, .. } => words!("fetch the copy from {node} and store it"),
+            Self::CopyData { nodes, .. } => words!("copy the data on {}", listed(nodes.keys())),
+            // The comparison at the end names a container that does not run.
+            Self::RestoreData(it) => {
+                words!("{it}").may_fail(it.step == RestoreStep::MakeContainers)
+            }
             Self::RehearseBackup => words!("rehearse the backup's restore"),
             Self::DeleteLeftovers { node, paths, .. } => {
                 words!("delete these old copies on {node}: {}", one_line(&listed(paths)))

@@ -19,6 +19,10 @@ pub enum Chore {
     Rehearse,
     #[display("move data")]
     MoveData,
+    #[display("back up its data")]
+    BackUpData,
+    #[display("restore data")]
+    RestoreData,
     #[display("erase its disk")]
     Erase,
 }

@@ -6,10 +6,10 @@ use derive_more::Deref;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Access, CopyState, DiskUse, Evidence, Finding, HostSupplies, Inquiry, JoinedThrough, KeyFit,
-    KeySwitch, LocalItem, MendOutlook, NewHost, PendingUpdates, Phase, PowerState, Presence, Pull,
-    PullCheck, RecoveryRecords, RunState, Step, SupplyQuery, SwarmSettings, Sweep, TerraformPlan,
-    ToReplace, WaitKind, WholePlan,
+    Access, AllHoldings, Catalogue, CopyState, DiskUse, Evidence, Finding, HostSupplies, Inquiry,
+    JoinedThrough, KeyFit, KeySwitch, LocalItem, MendOutlook, NewHost, PendingUpdates, Phase,
+    PowerState, Presence, Pull, PullCheck, RecoveryRecords, RunState, SpeedTest, Step, SupplyQuery,
+    SwarmSettings, Sweep, TerraformPlan, ToReplace, WaitKind, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
@@ -19,7 +19,8 @@ use crate::cluster::{
 };
 use crate::config::Config;
 use crate::plan::record::{
-    Dependents, FormerVersion, LocalKind, Mend, Operation, Overrides, Patch, Proposal, Run,
+    BackupFile, Dependents, FormerVersion, LocalKind, Mend, Operation, Overrides, Patch, Proposal,
+    Run,
 };
 use crate::problem::{Hint, Override, Problem, hint, swarmctl};
 
@@ -104,6 +105,25 @@ impl<'a> Context<'a> {
 
     pub fn copy_state(&self, node: &str, id: &str) -> Lookup<'a, CopyState> {
         look_up!(self, Inquiry::Copy { node: node.to_owned(), id: id.to_owned() }, Copy)
+    }
+
+    pub fn holdings(&self, nodes: BTreeSet<String>) -> Lookup<'a, AllHoldings> {
+        look_up!(self, Inquiry::Holdings(nodes), Holdings)
+    }
+
+    pub fn copy_speeds(
+        &self,
+        tests: BTreeMap<String, SpeedTest>,
+    ) -> Lookup<'a, BTreeMap<String, u64>> {
+        look_up!(self, Inquiry::CopySpeeds(tests), Speeds)
+    }
+
+    pub fn stored_backup(&self) -> Lookup<'a, Option<BackupFile>> {
+        look_up!(self, Inquiry::StoredBackup, StoredBackup)
+    }
+
+    pub fn catalogue(&self, backup: &BackupFile) -> Lookup<'a, Catalogue> {
+        look_up!(self, Inquiry::Catalogue(backup.clone()), Catalogue)
     }
 
     pub fn mend_outlook(&self, node: &str, mend: &Mend) -> Lookup<'a, MendOutlook> {

@@ -183,6 +183,9 @@ impl Evidence {
             | Fact::CopyChosen(..)
             | Fact::CopyFailed(..)
             | Fact::CopyEnded
+            | Fact::Stored(..)
+            | Fact::Restoring(..)
+            | Fact::RestoreSkips(..)
             | Fact::Swept
             | Fact::LeadsOn
             | Fact::Abandoned => {}

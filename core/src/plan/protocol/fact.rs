@@ -8,9 +8,9 @@ use super::NodeRef;
 use crate::cluster::addresses::JoinAddresses;
 use crate::cluster::{HostKey, NodeId};
 use crate::plan::record::{
-    Before, ColdCopy, Compared, Comparison, Deferral, FormerVersion, GoalState, Item, JobRecord,
-    KeptSeat, ListingState, Lost, NodeRecord, Operation, Overlap, PlanCheck, Proof, Proposal,
-    RanBefore, Recovery, Run, RunResult, Scheduling, SurvivorRestart,
+    BackupFile, Before, ColdCopy, Compared, Comparison, Deferral, FormerVersion, GoalState, Item,
+    JobRecord, KeptSeat, ListingState, Lost, NodeRecord, Operation, Overlap, PlanCheck, Proof,
+    Proposal, RanBefore, Recovery, Restore, Run, RunResult, Scheduling, SurvivorRestart,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -125,6 +125,12 @@ pub enum Fact {
     CopyChosen(ColdCopy),
     CopyFailed(String),
     CopyEnded,
+    /// The file that holds the copy in hand.
+    Stored(BackupFile),
+    /// Holds what has changed in words, and the restore as it now stands.
+    Restoring(String, Box<Restore>),
+    /// A step of the restore has nothing to do on some nodes.
+    RestoreSkips(Box<Restore>),
     Swept,
     /// The cures have uncovered something that takes a further plan.
     LeadsOn,
@@ -244,7 +250,11 @@ impl Fact {
                     services_down,
                     overlay,
                     has_passed_checks,
+                    replicas,
                 } = *compared;
+                if let Some(restore) = &mut operation.restore {
+                    (restore.health, restore.ended_at) = (replicas, Some(now));
+                }
                 work.admission.overlay = overlay;
                 work.verification.has_passed_checks = has_passed_checks;
                 let it = &mut operation.checkup;
@@ -275,6 +285,14 @@ impl Fact {
                 it.in_hand.iter_mut().for_each(|copy| copy.failure = Some(why.clone()))
             }),
             Self::CopyEnded => operation.update_copies(|it| it.ended.extend(it.in_hand.take())),
+            Self::Stored(file) => operation.update_copies(|it| {
+                it.in_hand.iter_mut().for_each(|copy| copy.file = Some(file.clone()))
+            }),
+            Self::Restoring(_, restore) | Self::RestoreSkips(restore) => {
+                // Where such a service has run says nothing of where it now belongs.
+                operation.homes.iter_mut().for_each(|all| all.retain(|it, _| !restore.awaits(it)));
+                operation.restore = Some(*restore);
+            }
             Self::Swept => operation.has_swept = true,
             Self::LeadsOn => {
                 if let GoalState::Mend(mending) = &mut operation.state {

@@ -23,6 +23,7 @@ impl Fact {
             Self::Remembered(..)
                 | Self::AboutToStop(..)
                 | Self::CopyEnded
+                | Self::RestoreSkips(_)
                 | Self::Swept
                 | Self::Homes(_)
                 | Self::Overwriting(..)
@@ -55,6 +56,12 @@ impl Fact {
             Self::Abandoned => "the old cluster is back, so this recovery is called off".into(),
             Self::LeadsOn => "more is needed, so the node is examined again".into(),
             Self::Swept => "the search for old copies of state and keys has ended".into(),
+            Self::Stored(file) => format!("{} has the SHA-256 {}", file.name(), file.sha256),
+            Self::Restoring(what, _) => what.clone(),
+            Self::RestoreSkips(it) => {
+                let nodes = it.heirs.iter().map(|(old, heir)| format!("{old} {:?}", heir.progress));
+                format!("the restore stands so: {}", listed(nodes).to_lowercase())
+            }
             Self::CopyEnded => "the copying of the swarm state has ended".into(),
             Self::Fenced(Proof::Checked) => format!("the server of {node} is off"),
             Self::Fenced(Proof::Attested) => {

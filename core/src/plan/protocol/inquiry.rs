@@ -6,15 +6,16 @@ use derive_more::Display;
 use jiff::Timestamp;
 
 use super::{
-    Access, Chore, CopyState, DiskUse, HostSupplies, JoinedThrough, KeyFit, KeySwitch, LocalItem,
-    MendOutlook, NewHost, PendingUpdates, PowerState, Presence, Pull, PullCheck, RecoveryRecords,
-    RunState, SupplyQuery, SwarmSettings, Sweep, TerraformPlan, ToReplace, WholePlan,
+    Access, AllHoldings, Catalogue, Chore, CopyState, DiskUse, HostSupplies, JoinedThrough, KeyFit,
+    KeySwitch, LocalItem, MendOutlook, NewHost, PendingUpdates, PowerState, Presence, Pull,
+    PullCheck, RecoveryRecords, RunState, SpeedTest, SupplyQuery, SwarmSettings, Sweep,
+    TerraformPlan, ToReplace, WholePlan,
 };
 use crate::cluster::addresses::HostNetworks;
 use crate::cluster::hazards::AllHostFacts;
 use crate::cluster::health::{Health, PlainContainer, Scope};
 use crate::cluster::{HostKey, Machine, Machines, PeerReport, Workloads};
-use crate::plan::record::{Dependents, FormerVersion, LocalKind, Mend, Patch, Run};
+use crate::plan::record::{BackupFile, Dependents, FormerVersion, LocalKind, Mend, Patch, Run};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
@@ -163,6 +164,20 @@ pub enum Inquiry {
     RaftPort { node: String, via: String },
     #[display("checking the backup folder")]
     BackupFolder,
+    /// What a backup of the data would find on these nodes.
+    #[display("measuring the nodes' data")]
+    Holdings(BTreeSet<String>),
+    /// By node. They are timed side by side, as they would be copied.
+    #[display("timing a part of the copy")]
+    CopySpeeds(BTreeMap<String, SpeedTest>),
+    /// The file that this process has written last, if any.
+    #[display("taking the backup's checksum")]
+    StoredBackup,
+    #[display("opening {}", _0.name())]
+    Catalogue(BackupFile),
+    /// Reads the files of these items, which are given by node and key.
+    #[display("checking the data of {}", _0.name())]
+    BackupDamage(BackupFile, BTreeMap<String, BTreeSet<String>>),
     #[display("looking for old copies on {_0}")]
     Leftovers(String, Sweep),
     #[display("reading the swarm's settings")]
@@ -213,6 +228,11 @@ pub enum Finding {
     Names(Vec<String>),
     KeyFit(KeyFit),
     Copy(CopyState),
+    Holdings(AllHoldings),
+    /// Bytes a second, by node.
+    Speeds(BTreeMap<String, u64>),
+    StoredBackup(Option<BackupFile>),
+    Catalogue(Box<Catalogue>),
     MendOutlook(MendOutlook),
     DiskUse(DiskUse),
     Swarm(SwarmSettings),
@@ -229,7 +249,8 @@ impl Inquiry {
 
     /// Whether so much time may pass that the swarm must be looked at again.
     pub fn is_slow(&self) -> bool {
-        self.is_plan() || matches!(self, Self::Updates(..))
+        self.is_plan()
+            || matches!(self, Self::Updates(..) | Self::Holdings(_) | Self::BackupDamage(..))
     }
 
     /// Asked of a host that may be down. The planner asks again or does without, so a failure is
@@ -254,6 +275,10 @@ impl Inquiry {
                 | Self::Dependents { .. }
                 | Self::PlainPlan
                 | Self::Pulls(_)
+                // A backup copies what its plan has listed.
+                | Self::Holdings(_)
+                | Self::Catalogue(_)
+                | Self::BackupDamage(..)
                 | Self::Updates(..)
                 | Self::Backup
                 | Self::Secret

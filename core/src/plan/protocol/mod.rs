@@ -3,6 +3,7 @@
 mod action;
 mod action_effects;
 mod action_profile;
+mod backup_data;
 mod chore;
 mod context;
 mod evidence;
@@ -20,6 +21,10 @@ mod terraform_plan;
 
 pub use action::Action;
 pub use action_effects::Stage;
+pub use backup_data::{
+    AllHoldings, Catalogue, DataItem, DataKind, Group, Holdings, Load, NodeData, NodePlan,
+    RestoreStep, Restoring, RunningContainer, SpeedTest, WritableMount,
+};
 pub use chore::Chore;
 pub use context::{Context, Lookup, View, answer, no_leader_hint};
 pub use evidence::Evidence;

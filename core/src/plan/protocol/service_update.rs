@@ -43,6 +43,11 @@ pub enum Purpose {
         node: String,
     },
     Tie(Tie),
+    /// Keeps it from starting until a backup's data is in its place.
+    AwaitData,
+    StartWithData,
+    /// Gives it its replicas back, which then wait for a node that has its data.
+    LeaveWithoutData,
     /// Takes a change of ours back.
     Revert,
     /// Stores the same spec again. That restarts nothing, ends a paused update, and makes the
@@ -70,6 +75,12 @@ impl fmt::Display for ServiceUpdate {
                 write!(f, "stop service {service} until {node}, which has its data, is back")
             }
             Purpose::Release { node } => write!(f, "start service {service} on {node} again"),
+            Purpose::AwaitData => write!(f, "hold service {service} until its data is back"),
+            Purpose::StartWithData => write!(f, "start service {service} with its data"),
+            Purpose::LeaveWithoutData => write!(f, "leave service {service} waiting for its data"),
+            Purpose::Tie(tie) if tie.hosts.is_empty() => {
+                write!(f, "let service {service} follow its node's successor")
+            }
             Purpose::Tie(tie) => {
                 write!(f, "tie service {service} to its data on {}", listed(&tie.hosts))
             }

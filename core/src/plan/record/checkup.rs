@@ -71,6 +71,8 @@ pub struct Compared {
     /// This is about the node that the job has brought into service.
     pub overlay: Option<OverlayCheck>,
     pub has_passed_checks: bool,
+    /// Each service's replicas, for the report of a restore.
+    pub replicas: BTreeMap<String, String>,
 }
 
 impl Checkup {

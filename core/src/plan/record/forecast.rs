@@ -41,6 +41,9 @@ pub struct Forecast {
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub given_up: BTreeSet<String>,
     pub relocation: Option<Relocation>,
+    /// What comes back from a backup, as steps of the plan.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restores: Vec<String>,
     pub pauses_for_dns: bool,
     /// The manager is a worker while it is maintained.
     pub steps_down: bool,

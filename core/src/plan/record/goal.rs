@@ -24,6 +24,7 @@ pub enum Goal {
     Rejoin,
     /// The part of `rejoin` that is done on the hosts alone.
     Mend,
+    Restore,
 }
 
 /// Shared code goes by these rules, and never by which goal is running.
@@ -119,7 +120,7 @@ impl Goal {
         let plain = GoalRules::PLAIN;
         let titled = |kind, command| GoalRules { kind, command: Some(command), ..plain };
         match self {
-            Self::Activate => plain,
+            Self::Activate | Self::Restore => plain,
             Self::Drain => GoalRules { undone_by: Some(Self::Activate), ..plain },
             Self::Add => GoalRules { expects_missing_managers: true, ..plain },
             Self::Rejoin => GoalRules { repair: Repair::OfDamagedNodes, ..plain },

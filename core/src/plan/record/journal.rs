@@ -17,6 +17,6 @@ pub struct JournalEntry {
 impl JournalEntry {
     /// Whether its process writes no entry after one of this event.
     pub fn ends_run(event: &str) -> bool {
-        ["finished", "stopped"].contains(&event)
+        ["finished", "stopped", "refused"].contains(&event)
     }
 }

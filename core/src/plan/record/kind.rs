@@ -27,6 +27,8 @@ pub enum Job {
     Rejoin,
     /// Demotes and promotes a manager, so that Raft learns its new address.
     Reseat,
+    /// Puts data from a backup on it.
+    Restore,
 }
 
 /// Phases go by this, and never by the kind of job.
@@ -97,6 +99,7 @@ impl Job {
             Self::Rekey    => (Kept,     Same,      No,           No,           IfConfigured, No,           IfConfigured, No),
             Self::Rejoin   => (Kept,     OtherId,   No,           No,           No,           No,           No,           No),
             Self::Reseat   => (Kept,     Same,      No,           No,           No,           No,           No,           No),
+            Self::Restore  => (Kept,     Same,      No,           No,           No,           No,           No,           IfConfigured),
         };
         Needs { server, membership, provisioner, new_key, publishers, ci_backup, ci_verification, no_deploys }
     }
@@ -117,6 +120,7 @@ impl Job {
             Self::Rekey => "on its new host keys",
             Self::Rejoin => "back in the swarm",
             Self::Reseat => "a manager at its new address",
+            Self::Restore => "restored",
         }
     }
 }

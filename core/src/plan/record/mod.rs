@@ -24,6 +24,7 @@ mod recovery;
 mod relocation;
 mod repair;
 mod rescue;
+mod restore;
 mod services;
 mod summary;
 mod supersede;
@@ -56,5 +57,6 @@ pub use recovery::{Item, Lost, NodeRecord, Recovery, Source, SurvivorRestart, Ti
 pub use relocation::{LocalKind, MovingContainer, Relocation, Scheduling};
 pub use repair::{Cure, Mend, Mending};
 pub use rescue::{ColdCopy, Copies, Failover, Rehearsal, Restart};
+pub use restore::{Awaiting, BackupFile, Coverage, Heir, Progress, Restore};
 pub use services::{Detours, FormerVersion, Tie};
-pub use summary::Summary;
+pub use summary::{Particulars, Summary};

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Checkup, Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState, Item,
-    JobRecord, KeptSeat, Listing, Mending, Overrides, Proposal, Recovery, Restart, Tie,
+    BackupFile, Checkup, Copies, Deferral, Failover, FormerVersion, Goal, GoalRules, GoalState,
+    Item, JobRecord, KeptSeat, Listing, Mending, Overrides, Proposal, Recovery, Rehearsal, Restart,
+    Restore, Tie,
 };
 use crate::cluster::NodeId;
 use crate::config::Config;
@@ -54,6 +55,12 @@ pub struct Operation {
     pub balancer: BTreeMap<String, Listing>,
     #[serde(skip_serializing_if = "Checkup::is_blank")]
     pub checkup: Checkup,
+    /// The data that it brings back from a backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restore>,
+    /// The backup that it has only proven.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rehearsed: Option<BackupFile>,
     /// The ID of the ledger that holds it. A ledger that is deleted and made again has a new one.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub ledger_id: String,
@@ -246,12 +253,34 @@ impl Operation {
         };
         self.rules().is_emergency
             || self.proposals().any(is_named)
+            || self
+                .restore
+                .iter()
+                .flat_map(|it| it.heirs.values())
+                .any(|it| it.to.as_ref() == Some(name))
             || config.is_manager(name)
             || config.cluster.stand_ins.contains(name)
             || config.nodes.get(name).is_some_and(|node| node.is_published())
     }
 
+    /// Each backup that it has stored, proven or restored.
+    pub fn backup_files(&self) -> impl Iterator<Item = (&'static str, &BackupFile)> {
+        let stored = self.copies().all().filter_map(|copy| {
+            let what = match copy.rehearsal {
+                None => "stored",
+                Some(Rehearsal::Passed) => "stored and rehearsed",
+                Some(Rehearsal::NotPassed) => "stored, and NOT proven",
+            };
+            Some((what, copy.file.as_ref()?))
+        });
+        let restored = self.restore.iter().map(|it| ("to restore", &it.backup));
+        restored.chain(self.rehearsed.iter().map(|it| ("to rehearse", it))).chain(stored)
+    }
+
     pub fn title(&self) -> String {
+        if self.rehearsed.is_some() {
+            return "dr --rehearse".into();
+        }
         let Some(command) = self.rules().command else {
             return listed(self.proposals().map(|each| format!("{} {}", each.job, each.node)));
         };

@@ -86,6 +86,7 @@ enum Cost<'a> {
     Outage(&'a String),
     UnknownStart(&'a String),
     Hold(&'a String),
+    Restore(&'a String),
     Tie(&'a String),
     WaitingReplica(&'a String),
     DataLoss(&'a String),
@@ -111,6 +112,7 @@ impl<'a> Approval<'a> {
             unknowns,
             given_up,
             relocation,
+            restores,
             pauses_for_dns,
             steps_down,
             is_sole_manager,
@@ -144,6 +146,7 @@ impl<'a> Approval<'a> {
             .chain(outages.keys().map(Cost::Outage))
             .chain(unknowns.keys().map(Cost::UnknownStart))
             .chain(held.iter().map(Cost::Hold))
+            .chain(restores.iter().map(Cost::Restore))
             .chain(ties.keys().map(Cost::Tie))
             .chain(waiting.iter().map(Cost::WaitingReplica))
             .chain(given_up.iter().map(Cost::DataLoss))

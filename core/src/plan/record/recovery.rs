@@ -82,6 +82,15 @@ impl Tick {
     pub fn is_left_open(&self) -> bool {
         self.note.starts_with(Item::LEFT_OPEN)
     }
+
+    /// How it was done, for an audit.
+    pub fn how(&self) -> String {
+        match self.note.starts_with("not needed") {
+            _ if self.is_left_open() => "not done".into(),
+            true => "not needed".into(),
+            false => self.proof.to_string(),
+        }
+    }
 }
 
 /// Where the cluster's state comes from.
@@ -111,6 +120,9 @@ pub struct Lost {
     /// When it answered again, after it had been given up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub back_at: Option<Timestamp>,
+    /// It is a worker that does not answer. Its record is removed, and its server is not touched.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_left_alone: bool,
 }
 
 /// What a node had before its record was removed.
@@ -151,6 +163,9 @@ pub struct Recovery {
     /// The survivor is kept, and in a split so is the rest of its side.
     pub kept: BTreeSet<String>,
     pub lost: BTreeMap<String, Lost>,
+    /// The lost nodes whose place a server of another name takes.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub succeeded: BTreeSet<String>,
     pub advertise_address: Option<String>,
     /// Once set, the force may have happened.
     pub forced_at: Option<Timestamp>,
@@ -218,7 +233,12 @@ impl Recovery {
             Source::Snapshot => "every change since the snapshot was taken".into(),
             Source::Backup { taken_at } => format!("every change since {taken_at:.0}"),
         };
-        format!("{changes}, and the local data of the managers that are given up")
+        match self.is_from_backup() {
+            true => format!(
+                "{changes}, and whatever the backup does not hold of the lost servers' data"
+            ),
+            false => format!("{changes}, and the local data of the managers that are given up"),
+        }
     }
 
     /// Says in one line what is left to do, for `quorum` and the chat.
@@ -230,9 +250,11 @@ impl Recovery {
     }
 
     pub fn remakes(&self, config: &Config, name: &str) -> bool {
-        let is_given_up = self.lost.get(name).is_some_and(|lost| !lost.keeps_server);
+        let is_given_up =
+            self.lost.get(name).is_some_and(|lost| !lost.keeps_server && !lost.is_left_alone);
         is_given_up
-            && (config.is_manager(name) || name == self.survivor)
+            && !self.succeeded.contains(name)
+            && (config.is_manager(name) || self.is_from_backup() || name == self.survivor)
             && config.provisions(name)
             && !self.makes_no_servers
     }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::problem::{Cause, Problem};
+use super::{BackupFile, Coverage};
+use crate::problem::{Cause, Problem, quoted};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +21,14 @@ pub struct ColdCopy {
     /// This is absent unless a rehearsal was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<Rehearsal>,
+    /// The nodes' data belongs in the backup too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_data: bool,
+    /// This is set once that data is copied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<BackupFile>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +47,7 @@ impl ColdCopy {
     /// Returns a fresh copy to take in place of this one.
     pub fn again(&self, now: Timestamp, node: &str) -> Self {
         let rehearsal = self.rehearsal.and(Some(Rehearsal::NotPassed));
-        Self { rehearsal, ..Self::new(now, node, self.stays_on_host) }
+        Self { rehearsal, has_data: self.has_data, ..Self::new(now, node, self.stays_on_host) }
     }
 
     pub fn awaits_rehearsal(&self) -> bool {
@@ -48,6 +57,20 @@ impl ColdCopy {
     /// Whether it has become a backup that counts.
     pub fn is_backup(&self) -> bool {
         self.is_fetched && !self.awaits_rehearsal()
+    }
+
+    /// One problem for each node whose data it should hold, and does not.
+    pub fn gaps(&self) -> impl Iterator<Item = Problem> {
+        let gaps = self.coverage.iter().filter(|_| self.is_fetched).flat_map(|it| &it.gaps);
+        gaps.map(|(node, why)| {
+            Cause::Backup.problem(
+                format!("the backup is stored, but lacks all data on {node}, since {why}"),
+                format!(
+                    "correct that and back up again, or pass --exclude {}",
+                    quoted(&format!("disk:{node}"))
+                ),
+            )
+        })
     }
 
     pub fn failed(&self) -> Option<Problem> {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use jiff::SignedDuration;
+
 use super::casualty::Casualty;
 use super::fate::{Obstacle, Outcome};
 use super::loss::{Loss, LossKind, OnlyCopy};
@@ -18,6 +20,8 @@ use crate::problem::{Hint, hint, listed, quoted, shell, swarmctl};
 
 /// The fewest managers that survive the loss of one.
 const ENOUGH_MANAGERS: usize = 3;
+/// A weekly backup, with room for a late start. `backup.max_age` takes its place.
+const STALE_BACKUP: SignedDuration = SignedDuration::from_hours(8 * 24);
 
 pub struct Findings<'v, 'a> {
     view: &'v View<'a>,
@@ -37,7 +41,7 @@ impl<'v, 'a> Findings<'v, 'a> {
             risks.extend(found.map(|risk| risk.about(&casualty.name)));
         }
         risks.extend(loss.served_storage.iter().map(file_server));
-        risks.extend(loss.only_copies.iter().map(only_copy));
+        risks.extend(loss.only_copies.iter().map(|it| only_copy(self.view, it)));
         risks.extend(loss.containers.iter().map(|name| container(name)));
         risks.extend(ports(loss));
         let title = loss.title();
@@ -256,12 +260,27 @@ fn outage(casualty: &Casualty) -> Option<Risk> {
     Some(Risk { cause: Some(cause), ..Risk::new(severity, kind, message, hint) })
 }
 
-fn only_copy(OnlyCopy { item, is_vital, .. }: &OnlyCopy) -> Risk {
-    let severity = if *is_vital { Severity::Critical } else { Severity::Warning };
-    let message = format!("{item} goes with it, and has no other known copy");
-    let hint =
-        "back it up (swarmctl's backups hold no volumes), or list it in `cluster.ignore_data`";
-    Risk::new(severity, Kind::OnlyCopy, message, hint).about(&item.name)
+fn only_copy(view: &View, OnlyCopy { item, is_vital, backed_up_at, .. }: &OnlyCopy) -> Risk {
+    let unprotected = if *is_vital { Severity::Critical } else { Severity::Warning };
+    let back_up = swarmctl!("backup --data");
+    let (severity, what, hint) = match backed_up_at.map(|at| view.since(at)) {
+        None => {
+            let hint = hint!("back it up with `{}`, or list it in `cluster.ignore_data`", back_up);
+            (unprotected, "has no other known copy".into(), hint)
+        }
+        Some(age) => {
+            let what = format!(
+                "its last backup is {:#} old",
+                SignedDuration::from_mins(age.as_mins().max(1))
+            );
+            match age > view.config.backup.max_age.unwrap_or(STALE_BACKUP) {
+                true => (unprotected, what, hint!("take a new one: {}", back_up)),
+                false => (Severity::Note, what, "keep that backup off the swarm's servers".into()),
+            }
+        }
+    };
+    Risk::new(severity, Kind::OnlyCopy, format!("{item} goes with it, and {what}"), hint)
+        .about(&item.name)
 }
 
 fn file_server((service, sources): (&String, &BTreeSet<String>)) -> Risk {

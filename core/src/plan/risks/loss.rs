@@ -52,6 +52,8 @@ pub struct OnlyCopy {
     pub node: String,
     #[serde(flatten)]
     pub item: LocalItem,
+    /// When the last backup of the nodes' data was taken, if that holds it.
+    pub backed_up_at: Option<jiff::Timestamp>,
     /// Something that goes down altogether writes to it.
     #[serde(skip)]
     pub(super) is_vital: bool,
@@ -232,6 +234,7 @@ impl<'a> Swarm<'_, 'a> {
                 copies.push(OnlyCopy {
                     node: node.hostname.clone(),
                     item: (*item).clone(),
+                    backed_up_at: None,
                     is_vital,
                 });
             }

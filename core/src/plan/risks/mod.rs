@@ -22,6 +22,7 @@ use super::guards::cluster::leaderless;
 use super::guards::hazards;
 use super::guards::startup::{self, everywhere};
 use super::protocol::{Context, Phase, refuse_if_any};
+use super::record::Coverage;
 use crate::cluster::hazards::addresses::Addresses;
 use crate::problem::{Cause, Problem, hint, nearest, swarmctl};
 use crate::text::one_line;
@@ -35,7 +36,8 @@ pub struct Risks {
     risks: Vec<Risk>,
 }
 
-pub fn assess(context: Context) -> Phase<Risks> {
+/// `backup` is what the last backup of the nodes' data holds.
+pub fn assess(context: Context, backup: Option<&Coverage>) -> Phase<Risks> {
     let view = match context.view() {
         Ok(view) => view,
         Err(why) => return refuse_if_any(leaderless(&context, &why)).map(|()| Risks::default()),
@@ -60,7 +62,13 @@ pub fn assess(context: Context) -> Phase<Risks> {
     }
     let of_nodes = nodes.iter().map(|node| swarm.loss(LossKind::Node, &node.hostname, &[node]));
     let of_zones = zones.iter().map(|(zone, lost)| swarm.loss(LossKind::Zone, zone, lost));
-    let losses = of_nodes.chain(of_zones);
+    let losses = of_nodes.chain(of_zones).map(|mut loss| {
+        for copy in &mut loss.only_copies {
+            copy.backed_up_at =
+                backup.filter(|it| it.has(&copy.node, &copy.item.key())).map(|it| it.at);
+        }
+        loss
+    });
     let findings = Findings::new(&view, workloads);
     let mut judged: Vec<_> = losses.map(|loss| (findings.of_loss(&loss), loss)).collect();
     judged.sort_by_cached_key(|(risks, loss)| {

@@ -6,7 +6,7 @@ use super::Start;
 use crate::cluster::Raft;
 use crate::config::Config;
 use crate::plan::emergency::choose::{self, Choices};
-use crate::plan::emergency::recover;
+use crate::plan::emergency::{from_backup, recover};
 use crate::plan::protocol::RecoveryRecords;
 use crate::plan::record::{
     Copies, Goal, GoalState, Item, Lost, Operation, Overrides, Proof, Recovery, Source,
@@ -111,17 +111,18 @@ impl<W: World> Driver<'_, W> {
         self.await_settled()?;
         let survey = self.find_out(choose::survey)?;
         self.present(survey.clone())?;
-        let survivor = match &choices.survivor {
-            Some(name) => name.clone(),
-            None => self.ask_for_survivor(request)?,
+        let survivor = match (&choices.backup, &choices.survivor) {
+            (Some(backup), _) => self.find_out(|it| from_backup::server(it, backup, choices))?,
+            (None, Some(name)) => name.clone(),
+            (None, None) => self.ask_for_survivor(request)?,
         };
-        let (mut recovery, survey) =
+        let (mut recovery, restore, survey) =
             self.find_out(|context| choose::propose(context, &survivor, choices, survey.clone()))?;
         self.report(Event::Outlined(&survey.steps));
         self.report(Event::Warned(&format!("a recovery gives up {}", recovery.loss())));
         self.accept(survey)?;
-        let untyped: Vec<_> =
-            recovery.lost.keys().filter(|name| !choices.lost.contains(*name)).collect();
+        let named = self.find_out(|context| choose::to_be_named(context, &recovery))?;
+        let untyped: Vec<_> = named.iter().filter(|name| !choices.lost.contains(*name)).collect();
         let flags: String = untyped.iter().map(|name| format!(" --lost {name}")).collect();
         for name in untyped.into_iter().filter(|_| !request.is_dry_run) {
             let what = if recovery.keeps_server(name) {
@@ -133,7 +134,8 @@ impl<W: World> Driver<'_, W> {
         }
         let now = self.world.now();
         recovery.tick(Item::Survivor, Proof::Attested, &survivor, now);
-        recovery.tick(Item::Named, Proof::Attested, &listed(recovery.lost.keys()), now);
+        recovery.tick(Item::Named, Proof::Attested, &listed(&named), now);
+        self.operation.restore = restore;
         self.operation.state =
             GoalState::Recovery { recovery: Some(recovery.into()), copies: Copies::default() };
         Ok(())

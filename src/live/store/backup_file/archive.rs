@@ -4,15 +4,21 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Component, Path};
 
+use flate2::Compression;
 use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 
-use super::{MAX_BYTES, damaged};
+use super::{Index, MAX_BYTES, damaged};
 
-const FORMAT: u32 = 1;
+/// A backup with the nodes' data has format 2, so that an older release does not restore it without.
+const FORMAT: u32 = 2;
+pub const INDEX: &str = "data.json";
+/// An item takes about half a KiB, and a plain container 10 KiB.
+const MAX_INDEX_BYTES: u64 = 64 << 20;
 const MANIFEST: &str = "manifest.json";
 const MAX_MANIFEST_BYTES: u64 = 1 << 16;
 const MAX_UNPACKED_BYTES: u64 = 4 * MAX_BYTES;
@@ -34,9 +40,16 @@ impl Manifest {
         node: impl Into<String>,
         taken_at: Timestamp,
         is_autolocked: bool,
+        has_data: bool,
     ) -> Self {
         let (cluster_id, node) = (cluster_id.into(), node.into());
-        Self { format: FORMAT, cluster_id, node, taken_at, is_autolocked }
+        Self {
+            format: if has_data { FORMAT } else { 1 },
+            cluster_id,
+            node,
+            taken_at,
+            is_autolocked,
+        }
     }
 
     pub fn to_json(&self) -> String {
@@ -65,7 +78,7 @@ fn foreign(why: &str) -> Problem {
     )
 }
 
-pub fn inspect(bytes: &[u8]) -> Result<Manifest, Problem> {
+pub fn inspect(bytes: &[u8]) -> Result<(Manifest, Option<Index>), Problem> {
     if !bytes.starts_with(&GZIP_MAGIC) {
         return Err(foreign("it is neither a binary age file nor a tar.gz"));
     }
@@ -94,19 +107,56 @@ fn first_entry(entries: &mut tar::Entries<impl Read>) -> Result<Manifest, Proble
         .and_then(Manifest::read)
 }
 
-fn inspect_entries(archive: &mut tar::Archive<impl Read>) -> Result<Manifest, Problem> {
+fn inspect_entries(
+    archive: &mut tar::Archive<impl Read>,
+) -> Result<(Manifest, Option<Index>), Problem> {
     let mut entries = archive.entries().map_err(damaged)?;
     let manifest = first_entry(&mut entries)?;
-    let mut has_raft = false;
+    let (mut has_raft, mut index) = (false, None);
     for entry in entries {
         let entry = entry.map_err(damaged)?;
+        if manifest.format >= 2 && *entry.path_bytes() == *INDEX.as_bytes() {
+            if entry.size() > MAX_INDEX_BYTES {
+                return Err(foreign("its index is larger than the limit of 64 MiB"));
+            }
+            let mut bytes = Vec::new();
+            entry.take(MAX_INDEX_BYTES).read_to_end(&mut bytes).map_err(damaged)?;
+            index = Some(Index::parse(&bytes).map_err(|why| foreign(&why))?);
+            continue;
+        }
         let (path, kind) = (entry.path().map_err(damaged)?, entry.header().entry_type());
         if !is_inside_swarm(&path) || !(kind.is_file() || kind.is_dir()) {
             return Err(foreign(&format!("{path:?} is not a plain file or folder in swarm/")));
         }
         has_raft |= kind.is_file() && path.starts_with("swarm/raft");
     }
-    if has_raft { Ok(manifest) } else { Err(foreign("it holds no Raft state")) }
+    match has_raft {
+        false => Err(foreign("it holds no Raft state")),
+        true if manifest.format >= 2 && index.is_none() => {
+            Err(foreign("it has no index of its data"))
+        }
+        true => Ok((manifest, index)),
+    }
+}
+
+/// The host's tar.gz, with the index as its last entry.
+pub fn with_index(archive: &[u8], index: &Index) -> io::Result<Vec<u8>> {
+    let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    for entry in tar::Archive::new(MultiGzDecoder::new(archive)).entries()? {
+        let entry = entry?;
+        let (mut header, path) = (entry.header().clone(), entry.path()?.into_owned());
+        builder.append_data(&mut header, path, entry)?;
+    }
+    let (text, mut header) = (serde_json::to_vec_pretty(index)?, tar::Header::new_gnu());
+    if text.len() as u64 > MAX_INDEX_BYTES {
+        return Err(io::Error::other("its index is larger than the limit of 64 MiB"));
+    }
+    header.set_size(text.len() as u64);
+    header.set_mode(0o600);
+    header.set_uid(0);
+    header.set_gid(0);
+    builder.append_data(&mut header, INDEX, &*text)?;
+    builder.into_inner()?.finish()
 }
 
 fn is_inside_swarm(path: &Path) -> bool {

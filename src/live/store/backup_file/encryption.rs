@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use age::stream::StreamWriter;
 use age::{DecryptError, Decryptor, Encryptor, Identity, IdentityFile, Recipient, ssh, x25519};
 use swarmctl_core::problem::{Cause, Problem, quoted};
 
@@ -34,11 +35,23 @@ pub fn recipients(texts: &[String]) -> Result<Vec<Box<dyn Recipient>>, Problem> 
     texts.iter().zip(1..).map(|(text, at)| parse(text.trim()).ok_or_else(|| refuse(at))).collect()
 }
 
+#[expect(deprecated, reason = "it is used beside the operator's keys, which are no stronger")]
+pub fn new_identity() -> x25519::Identity {
+    x25519::Identity::generate()
+}
+
+pub fn encrypting<W: Write>(
+    recipients: &[Box<dyn Recipient>],
+    sink: W,
+) -> io::Result<StreamWriter<W>> {
+    Encryptor::with_recipients(recipients.iter().map(AsRef::as_ref))
+        .map_err(|error| io::Error::other(error.to_string()))?
+        .wrap_output(sink)
+}
+
 pub fn encrypt(recipients: &[Box<dyn Recipient>], plain: &[u8]) -> Result<Vec<u8>, Problem> {
     let seal = || {
-        let mut writer = Encryptor::with_recipients(recipients.iter().map(AsRef::as_ref))
-            .map_err(|error| io::Error::other(error.to_string()))?
-            .wrap_output(Vec::new())?;
+        let mut writer = encrypting(recipients, Vec::new())?;
         writer.write_all(plain)?;
         writer.finish()
     };

@@ -36,16 +36,19 @@ fn ssh_key(dir: &TempDir, name: &str, passphrase: &str) -> PathBuf {
 fn opens_format_1_and_names_what_is_wrong_with_other_archives() {
     let whole = pack(&[("manifest.json", FORMAT_1), WAL]);
     let taken_at = "2026-01-02T03:04:05Z".parse().unwrap();
-    assert_eq!(archive::inspect(&whole), Ok(Manifest::new("abc", "manager-2", taken_at, true)));
+    assert_eq!(
+        archive::inspect(&whole).map(|it| it.0),
+        Ok(Manifest::new("abc", "manager-2", taken_at, true, false))
+    );
     for (bytes, cause) in [
         (whole[..whole.len() - 4].to_vec(), "truncated"),
         (b"notes".to_vec(), "not a swarmctl backup"),
         (pack(&[WAL]), "does not start with a manifest"),
-        (pack(&[("manifest.json", r#"{"format":2}"#), WAL]), "has format 2"),
+        (pack(&[("manifest.json", r#"{"format":3}"#), WAL]), "has format 3"),
         (pack(&[("manifest.json", FORMAT_1)]), "no Raft state"),
         (pack(&[("manifest.json", FORMAT_1), WAL, ("etc/motd", "")]), "etc/motd"),
     ] {
-        let message = archive::inspect(&bytes).unwrap_err().message;
+        let message = archive::inspect(&bytes).err().unwrap().message;
         assert!(message.contains(cause), "{message}");
     }
 }
@@ -64,10 +67,10 @@ fn an_encrypted_backup_opens_only_whole_and_with_its_key() {
     fs::write(&key, fs::read_to_string(&key).unwrap().replace('\n', " \r\n")).unwrap();
     let sums = format!("\u{feff}{} *renamed\r\n", checksum(&sealed).to_uppercase());
     fs::write(sidecar(&path), sums).unwrap();
-    assert_eq!(open(&path, Some(&key)).unwrap().1, plain);
+    assert_eq!(open(&path, Some(&key)).unwrap().archive, plain);
 
     let refuses = |identity: Option<&Path>, cause: &str| {
-        let message = open(&path, identity).unwrap_err().message;
+        let message = open(&path, identity).err().unwrap().message;
         assert!(message.contains(cause), "{message}");
     };
     refuses(None, "is encrypted");
@@ -88,7 +91,7 @@ fn swarm(dir: &TempDir, id: &str, keep: usize) -> Config {
 }
 
 fn store(config: &Config, id: &str) -> PathBuf {
-    Written::new(config, id, b"state").unwrap().accept().unwrap()
+    Written::new(config, id, b"state", None).unwrap().0.accept().unwrap()
 }
 
 fn names(dir: &TempDir) -> Vec<String> {
@@ -117,7 +120,7 @@ fn only_this_swarms_older_backups_are_pruned() {
     fs::create_dir(dir.path().join("swarm-20250105-000000-abc.tar.gz")).unwrap();
     store(&theirs, "20250106-000000");
     store(&ours, "20260102-000000");
-    Written::new(&ours, "20260103-000000", b"unproven").unwrap();
+    Written::new(&ours, "20260103-000000", b"unproven", None).unwrap();
     // The clock was ahead for these.
     store(&ours, "20990101-000000");
     store(&ours, "20990102-000000");
@@ -139,13 +142,13 @@ fn a_backup_has_its_name_only_once_accepted_and_no_part_of_a_file_stays() {
     fs::write(dir.path().join(".partial-abc/.tmp1"), "of a killed backup").unwrap();
 
     let name = "swarm-20260101-000000-abc.tar.gz";
-    let written = Written::new(&config, "20260101-000000", b"state").unwrap();
+    let written = Written::new(&config, "20260101-000000", b"state", None).unwrap().0;
     assert_eq!(names(&dir), [format!("{name}.failed")]);
     written.accept().unwrap();
     assert_eq!(names(&dir), [name.into(), format!("{name}.sha256")]);
 
     fs::create_dir(dir.path().join("swarm-20260102-000000-abc.tar.gz.sha256")).unwrap();
     let before = names(&dir);
-    assert!(Written::new(&config, "20260102-000000", b"state").unwrap().accept().is_err());
+    assert!(Written::new(&config, "20260102-000000", b"state", None).unwrap().0.accept().is_err());
     assert_eq!(names(&dir), before);
 }

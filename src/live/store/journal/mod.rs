@@ -57,7 +57,8 @@ impl Journal {
         Segment::all(&config.state_dir).ok()?.iter().rev().find_map(|segment| {
             let mut last = None;
             let keep = |entry: JournalEntry| {
-                last = entry.operation.filter(|it| is_wanted(it.goal())).or(last.take());
+                let has_run = entry.event != "refused";
+                last = entry.operation.filter(|it| has_run && is_wanted(it.goal())).or(last.take());
             };
             segment.scan(|text| console::warn(text), keep).ok()?;
             last

@@ -1,11 +1,13 @@
 //! All that can still be read of a Raft log, whatever damage lies between its records.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 
 use crypto_secretbox::XSalsa20Poly1305;
-use swarmctl_core::cluster::{NodeId, Role};
+use swarmctl_core::cluster::{self, NodeId, Role};
 
 use super::SwarmFolder;
+use super::nodes::Node;
 use super::wire::{
     ENTRY, Entry, MEMBERSHIP_CHANGE, Member, MembershipChange, Record, Sealed, SnapshotFile,
     SnapshotMetadata, SwarmSnapshot, decode, messages, next_frame,
@@ -13,7 +15,6 @@ use super::wire::{
 use crate::live::store::certificate::CaKey;
 
 const REMOVE: i32 = 3;
-const MANAGER: i32 = 1;
 
 // These are only read, so they have only the fields that matter.
 messages! {
@@ -42,11 +43,6 @@ messages! {
     }
     Named {
         name: String = [string, tag = "1"],
-    }
-    Node {
-        id: String = [string, tag = "1"],
-        description: Named = [message, required, tag = "4"],
-        role: i32 = [int32, tag = "9"],
     }
     Cluster {
         root_ca: RootCa = [message, required, tag = "4"],
@@ -178,12 +174,11 @@ impl History {
         seated.chain(added).rfind(|member| member.node_id == id.0)
     }
 
-    pub fn authority(&self) -> Authority {
+    /// The nodes and the cluster's settings as they last stood.
+    fn replay(&self) -> (BTreeMap<NodeId, cluster::Node>, Option<Cluster>) {
         let store = self.snapshot.as_ref().and_then(|(_, it)| decode::<Store>(&it.store).ok());
         let Store { nodes, mut clusters } = store.unwrap_or_default();
-        let record = |node: Node| {
-            (NodeId(node.id), if node.role == MANAGER { Role::Manager } else { Role::Worker })
-        };
+        let record = |node: Node| (NodeId(node.id.clone()), cluster::Node::from(node));
         let mut nodes: BTreeMap<_, _> = nodes.into_iter().map(record).collect();
         for action in self.kept.iter().flat_map(Change::actions) {
             clusters.extend(action.cluster);
@@ -192,7 +187,24 @@ impl History {
                 node => nodes.extend(node),
             }
         }
-        let RootCa { key, rotation } = clusters.pop().unwrap_or_default().root_ca;
+        (nodes, clusters.pop())
+    }
+
+    /// A manager has the address of its seat, since it may list itself as 0.0.0.0.
+    pub fn nodes(&self) -> impl Iterator<Item = cluster::Node> {
+        self.replay().0.into_values().map(|mut node| {
+            let seat = self.member(&node.id).filter(|_| node.role == Role::Manager);
+            if let Some(address) = seat.and_then(|it| it.address.parse::<SocketAddr>().ok()) {
+                node.address = address.ip().to_string();
+            }
+            node
+        })
+    }
+
+    pub fn authority(&self) -> Authority {
+        let (nodes, cluster) = self.replay();
+        let nodes = nodes.into_iter().map(|(id, node)| (id, node.role)).collect();
+        let RootCa { key, rotation } = cluster.unwrap_or_default().root_ca;
         let keys = [key, rotation.key].iter().filter_map(|pem| CaKey::parse(pem)).collect();
         Authority { keys, nodes, position: self.position() }
     }

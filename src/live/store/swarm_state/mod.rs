@@ -2,13 +2,14 @@
 
 mod history;
 mod mend;
+mod nodes;
 mod raft_log;
 mod salvage;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::net::{IpAddr, SocketAddr};
 
@@ -20,8 +21,9 @@ use history::History;
 pub use mend::known_managers;
 use raft_log::Rewriter;
 use serde_json::{Value, json};
-use swarmctl_core::cluster::NodeId;
 use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, HostNetworks};
+use swarmctl_core::cluster::{Node, NodeId, NodeState};
+use swarmctl_core::config::is_plain_name;
 
 use super::node_key;
 use crate::live::items;
@@ -41,7 +43,10 @@ impl SwarmFolder {
             let mut files = BTreeMap::new();
             for entry in tar::Archive::new(MultiGzDecoder::new(archive)).entries()? {
                 let mut entry = entry?;
-                if entry.header().entry_type().is_file() {
+                // A backup's index holds secrets that no host needs.
+                if entry.header().entry_type().is_file()
+                    && entry.path_bytes().starts_with(b"swarm/")
+                {
                     let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
                     entry.read_to_end(files.entry(path).or_default())?;
                 }
@@ -90,6 +95,25 @@ impl SwarmFolder {
     /// What its Raft log knows of the CA and the nodes.
     pub fn authority(&self, unlocked_key: &str) -> Authority {
         History::read(self, &node_key::log_keys(unlocked_key)).authority()
+    }
+
+    /// The nodes that its Raft log lists. Of several records with one name, it gives the one in use.
+    pub fn nodes(&self, unlocked_key: &str) -> Vec<Node> {
+        let history = History::read(self, &node_key::log_keys(unlocked_key));
+        let mut nodes: Vec<_> = history.nodes().filter(|it| is_plain_name(&it.hostname)).collect();
+        let own = self.node_id();
+        nodes.sort_by_key(|it| (own.as_ref() == Some(&it.id.0), it.state == NodeState::Ready));
+        let by_name: BTreeMap<_, _> =
+            nodes.into_iter().map(|it| (it.hostname.clone(), it)).collect();
+        by_name.into_values().collect()
+    }
+
+    /// A paused node gets no task, so the restored swarm starts nothing until it is told to.
+    pub fn pause(&mut self, nodes: &BTreeSet<NodeId>, unlocked_key: &str) -> Result<(), String> {
+        let (keys, no_moves) = (node_key::log_keys(unlocked_key), BTreeMap::new());
+        let mut rewriter = Rewriter::new(&keys, &no_moves);
+        rewriter.paused.clone_from(nodes);
+        self.rewrite(&mut rewriter)
     }
 
     /// Checks each of Raft's files, and gives the members their new addresses. Nothing changes

@@ -2,7 +2,7 @@
 //!
 //! Docker takes those addresses from there for ever, whatever a force is told (moby#34306).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 
 use crypto_secretbox::XSalsa20Poly1305;
@@ -10,10 +10,15 @@ use prost::Message;
 use swarmctl_core::cluster::NodeId;
 use swarmctl_core::cluster::addresses::DEFAULT_LISTEN;
 
+use super::nodes::pause_within;
 use super::wire::{
     CHECKSUM, ENTRY, Entry, MEMBERSHIP_CHANGE, METADATA, Member, MembershipChange, Outcome, Record,
     SNAPSHOT, Sealed, SnapshotFile, SwarmSnapshot, decode, next_frame, put_frame,
 };
+
+/// The field numbers that lead to the nodes: a request's actions, and a snapshot's store.
+const NODES_OF_CHANGE: [u32; 2] = [2, 2];
+const NODES_OF_SNAPSHOT: [u32; 2] = [3, 1];
 
 /// A damaged length makes a frame take in the records that follow it.
 fn holds_a_record(frame: &[u8]) -> bool {
@@ -41,12 +46,22 @@ pub struct Rewriter<'a> {
     /// The index of the last entry that was whole.
     pub last_index: u64,
     pub has_torn_end: bool,
+    /// These nodes become paused wherever they are Active.
+    pub paused: BTreeSet<NodeId>,
 }
 
 impl<'a> Rewriter<'a> {
     pub fn new(keys: &'a [XSalsa20Poly1305], addresses: &'a BTreeMap<NodeId, IpAddr>) -> Self {
         let found = BTreeMap::new();
-        Self { keys, addresses, crc: None, found, last_index: 0, has_torn_end: false }
+        Self {
+            keys,
+            addresses,
+            crc: None,
+            found,
+            last_index: 0,
+            has_torn_end: false,
+            paused: BTreeSet::new(),
+        }
     }
 
     /// Call it for each file in the order of their names.
@@ -94,8 +109,25 @@ impl<'a> Rewriter<'a> {
                 change.member.iter_mut().collect()
             })?;
             *bytes = entry.encode_to_vec();
+        } else if self.pause(&mut entry.data, &NODES_OF_CHANGE)? {
+            *bytes = entry.encode_to_vec();
         }
         Ok(())
+    }
+
+    /// Returns whether the sealed payload has changed.
+    fn pause(&self, bytes: &mut Vec<u8>, path: &[u32]) -> Outcome<bool> {
+        if self.paused.is_empty() {
+            return Ok(false);
+        }
+        let Some((key, mut plain)) = decode::<Sealed>(bytes)?.open(self.keys) else {
+            return Ok(false);
+        };
+        let has_changed = pause_within(&mut plain, path, &self.paused)?;
+        if has_changed {
+            *bytes = Sealed::seal(key, &plain)?;
+        }
+        Ok(has_changed)
     }
 
     pub fn snapshot(&mut self, file: &[u8]) -> Outcome<Vec<u8>> {
@@ -103,6 +135,7 @@ impl<'a> Rewriter<'a> {
         self.within(&mut snapshot.data, |swarm: &mut SwarmSnapshot| {
             swarm.membership.members.iter_mut().collect()
         })?;
+        self.pause(&mut snapshot.data, &NODES_OF_SNAPSHOT)?;
         let data = snapshot.encode_to_vec();
         Ok(SnapshotFile { crc: crc32c::crc32c(&data), data }.encode_to_vec())
     }

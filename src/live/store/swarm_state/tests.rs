@@ -9,7 +9,8 @@ use prost::Message;
 use swarmctl_core::cluster::Role;
 use swarmctl_core::plan::record::Mend;
 
-use super::history::{Cluster, Named, Node, Object, Request, RootCa, Spec, StoreAction};
+use super::history::{Cluster, Named, Object, Request, RootCa, Spec, StoreAction};
+use super::nodes::Node;
 use super::wire::{ENTRY, Entry, MEMBERSHIP_CHANGE, Member, MembershipChange, Sealed, log_file};
 use super::*;
 use crate::live::store::certificate;

@@ -23,7 +23,7 @@ const CHECK_LABEL: &str = "swarmctl.checks-image";
 pub(super) const TRANSFER: Duration = Duration::from_mins(30);
 
 /// Without a tag, a pull takes every tag of the repository.
-fn with_tag(image: &str) -> String {
+pub(super) fn with_tag(image: &str) -> String {
     let name = image.rsplit('/').next().unwrap_or(image);
     if name.contains([':', '@']) { image.to_owned() } else { format!("{image}:latest") }
 }

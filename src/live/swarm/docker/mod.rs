@@ -3,6 +3,7 @@
 //! bollard makes each change that its models can express. Answers are read through `wire`, and
 //! updates start from the raw JSON, since its models fill in what is missing and drop what is new.
 
+mod backup;
 mod former_version;
 mod health;
 mod images;
@@ -11,6 +12,7 @@ mod local_data;
 mod logins;
 mod moving;
 mod restart;
+mod restore;
 mod services;
 mod supplies;
 mod swarm;

@@ -1,5 +1,7 @@
 //! Making a plain container again on another host.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use bollard::query_parameters::RemoveImageOptions;
 use hyper::Method;
 use serde_json::{Map, Value, json};
@@ -22,7 +24,7 @@ impl Docker {
         Ok(())
     }
 
-    async fn inspect(&self, name: &str) -> Result<Option<Value>, Fault> {
+    pub(super) async fn inspect(&self, name: &str) -> Result<Option<Value>, Fault> {
         let found = self.find::<Value>(SLOW, &format!("/containers/{name}/json")).await?;
         // Docker takes a name that no container has for the start of an ID.
         Ok(found.filter(|it| it["Name"] == format!("/{name}")))
@@ -61,7 +63,8 @@ impl Docker {
                 let loaded = self.load_from(source, &image).await;
                 let remove = api.remove_image(&image, None::<RemoveImageOptions>, None);
                 loaded.and(source.call(SLOW, remove).await)?;
-                let definition = definition(&old, container, &image, operation);
+                let mut definition = definition(&old, &container.networks, &image);
+                definition["Labels"][MOVED_BY] = operation.into();
                 self.post(&format!("/containers/create?name={name}"), &definition).await?;
             }
         }
@@ -73,11 +76,14 @@ fn mounts<'a>(container: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a V
     container["Mounts"].as_array().into_iter().flatten().filter(move |it| it["Type"] == kind)
 }
 
-/// The request that makes the inspected container again.
-fn definition(old: &Value, container: &RanBefore, image: &str, operation: &str) -> Value {
+/// The request that makes the inspected container again, with these aliases on these networks.
+pub(super) fn definition(
+    old: &Value,
+    networks: &BTreeMap<String, BTreeSet<String>>,
+    image: &str,
+) -> Value {
     let mut new = old["Config"].clone();
     new["Image"] = image.into();
-    new["Labels"][MOVED_BY] = operation.into();
     new["HostConfig"] = old["HostConfig"].clone();
 
     // An anonymous volume has moved under its name, and Docker would make an empty one instead.
@@ -107,7 +113,7 @@ fn definition(old: &Value, container: &RanBefore, image: &str, operation: &str) 
         });
         (network.clone(), settings)
     };
-    let endpoints: Map<_, _> = container.networks.iter().map(endpoint).collect();
+    let endpoints: Map<_, _> = networks.iter().map(endpoint).collect();
     new["NetworkingConfig"] = json!({ "EndpointsConfig": endpoints });
     new
 }

@@ -19,7 +19,7 @@ use crate::live::swarm::shell::Shell;
 use crate::report::console;
 
 /// Data can be of any size. A host that dies is noticed by its keepalives.
-const UNLIMITED: Duration = Duration::MAX;
+pub(super) const UNLIMITED: Duration = Duration::MAX;
 /// What data_unpack.sh says when the place holds something that it may not replace.
 const OCCUPIED: &str = "occupied";
 const CHUNK: usize = 256 * 1024;

@@ -7,6 +7,7 @@ macro_rules! script {
 }
 
 mod autolock;
+pub mod backup_data;
 mod cold_copy;
 mod cure;
 pub mod data;

@@ -64,6 +64,8 @@ fn needed_for(chore: Chore) -> &'static [Tool<'static>] {
         Chore::CopyState => &[DF, FLOCK, GZIP, SETSID, SHA256SUM, SYNC, SYSTEMD, TAR, TIMEOUT],
         Chore::Rehearse => &[ENGINE, GZIP, IP, TAR, TIMEOUT, UNSHARE],
         Chore::MoveData => &[FIND, FLOCK, GNU_TAR, LISTING, MOUNTPOINT, STAT, SYNC],
+        Chore::BackUpData => &[DF, GNU_TAR, LISTING, STAT, TIMEOUT],
+        Chore::RestoreData => &[DF, FIND, GNU_TAR, LISTING, MOUNTPOINT, STAT, SYNC],
         Chore::Erase => &[DD, SHA256SUM, STAT, SYNC, SYSTEMD],
     }
 }

@@ -36,6 +36,7 @@ impl<'a> Line<'a> {
             fingerprint: None,
             answer: self.has("--run-again").then_some(Answer::RunAgain),
             asked_about: None,
+            restore: None,
             is_dry_run: false,
         }
     }

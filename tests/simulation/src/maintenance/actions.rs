@@ -74,6 +74,9 @@ pub fn kind(action: &Action) -> &'static str {
             // These are too rare for a crash at each of them.
             Purpose::Revert => return "restore spec",
             Purpose::Tie(_) => return "tie",
+            Purpose::AwaitData | Purpose::StartWithData | Purpose::LeaveWithoutData => {
+                unreachable!("no simulated job restores data")
+            }
             Purpose::BringBack { .. } => unreachable!("no simulated task fails"),
         },
         Action::SuspendRestarts { .. } => return "suspend restarts",

@@ -10,6 +10,7 @@ pub mod checks;
 mod containers;
 mod flaw;
 pub mod paths;
+mod restored;
 mod services;
 mod stakes;
 
@@ -50,7 +51,8 @@ pub fn before_end(context: Context, step: &Step) -> Phase {
     let mut tally = Tally::new(&view, &stakes);
 
     let short = services::compare(&view, &stakes, &mut tally)?;
-    let missing = containers::compare(&view, &mut tally)?;
+    let mut missing = containers::compare(&view, &mut tally)?;
+    missing.extend(restored::compare(&view, &mut tally)?);
     let health = probe(&view, &mut tally)?;
     let mut compared = Compared::default();
     if let Some(health) = health {
@@ -74,6 +76,7 @@ pub fn before_end(context: Context, step: &Step) -> Phase {
     compared.also_wrong = first_few(others.chain(tally.excused.iter().cloned()));
     compared.has_passed_checks = !view.config.checks.after.is_empty() && failing_checks == 0;
     compared.services_down = short.down;
+    compared.replicas = restored::replicas(&view)?;
     compared.worse = tally.worse;
     Err(Fact::Compared(Box::new(compared)).into())
 }

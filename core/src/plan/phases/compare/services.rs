@@ -27,6 +27,8 @@ pub fn compare(view: &View, stakes: &Stakes, tally: &mut Tally) -> Phase<Short> 
     let short = shortfalls(view, stakes, workloads);
     let (excused, held): (Vec<_>, Vec<_>) = short.iter().partition(|it| {
         tally.accepts(&Override::AcceptOutage.of(&it.service.name))
+            // The restore's own comparison names it.
+            || (it.service.awaits_data() && view.operation.restore.is_some())
             || stakes.work.is_some_and(|work| is_meant(view, stakes, work, it))
     });
     // The outage of a node's services is meant to end when the node is back.
@@ -155,7 +157,7 @@ fn patience(
     let is_hopeless = lacks.is_hopeless(it.service);
     let is_tied = view.operation.ties.contains_key(&it.service.name);
     match is_held {
-        _ if it.has_no_try_left() => None,
+        _ if it.has_no_try_left() || it.service.awaits_data() => None,
         false if is_hopeless || it.is_given_up() => None,
         true if stakes.can_stop => Some(WaitKind::Tasks),
         true if is_hopeless || (it.fits_nowhere() && !is_tied) => Some(WaitKind::Grace),

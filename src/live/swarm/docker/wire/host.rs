@@ -25,6 +25,10 @@ pub struct Container {
     pub labels: Labels,
     #[serde(deserialize_with = "nullable")]
     network_settings: NetworkSettings,
+    #[serde(default)]
+    pub image: String,
+    #[serde(default, rename = "ImageID")]
+    pub image_id: String,
     state: String,
     /// It reads like "Up 2 hours (healthy)".
     status: String,
@@ -53,6 +57,8 @@ pub struct MountPoint {
     pub name: Option<String>,
     #[serde(default)]
     pub source: String,
+    #[serde(default)]
+    pub destination: String,
     #[serde(rename = "RW")]
     pub is_writable: bool,
 }
@@ -73,6 +79,10 @@ impl Container {
     pub fn name(&self) -> &str {
         let mut names = self.names.iter().map(|name| name.trim_start_matches('/'));
         names.find(|name| !name.contains('/')).unwrap_or(&self.id)
+    }
+
+    pub fn state(&self) -> &str {
+        &self.state
     }
 
     /// A state that a newer engine may add counts as running.

@@ -24,7 +24,9 @@ use serde_json::Value;
 
 pub use cluster::{Info, Swarm, UnlockKey};
 pub use health::{ContainerDetails, LocalNetwork};
-pub use host::{Container, Distribution, Image, Network, Plugin, Progress, Volume, Volumes};
+pub use host::{
+    Container, Distribution, Image, MountPoint, Network, Plugin, Progress, Volume, Volumes,
+};
 pub use node::Node;
 pub use service::{Service, SpecMounts};
 pub use setup::Setup;

@@ -1,0 +1,77 @@
+//! Restoring when some nodes are lost, some survive, and the members have changed.
+
+use super::*;
+
+#[test]
+#[ignore = "slow"]
+fn newer_data_on_a_worker_is_kept_and_a_service_without_data_stays_stopped() {
+    let lab = Lab::bare(1, 2);
+    let hosts = [("manager-1", "panel"), ("worker-1", "survivor"), ("worker-2", "unsaved")];
+    hosts.into_iter().for_each(|(host, name)| keep_note(&lab, host, name));
+    let swarm = ByHand::on(&lab);
+    swarm.succeeds(&format!("{} --exclude unsaved", backup_to_the_safe(&lab))).says("is excluded");
+    write_note(&lab, "worker-1", "survivor", "newer");
+    let new = swarm.new_server("manager-2");
+    destroy(&lab, &["manager-1", "worker-2"]);
+    swarm.forget();
+
+    let line = format!(
+        "--host {new} --ssh-config ssh_config dr {} --yes --lost manager-1 --fenced manager-1 --lost worker-2 \
+         --force-new-cluster manager-2",
+        from_backup(&lab, &lab.dir().join("safe"))
+    );
+    shown(swarm.swarmctl(&line)).exits(1).says("unsaved");
+    assert_eq!(note(&lab, "manager-2", "panel"), "saved");
+    assert_eq!(note(&lab, "worker-1", "survivor"), "newer");
+    for host in ["manager-2", "worker-1"] {
+        assert_eq!(lab.exec(host, "docker volume ls -qf name=unsaved"), "");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_provisioners_new_addresses_are_followed() {
+    let swarm = Theirs::adopt(Shape::Commands, &format!("{COMMANDS}\n{FROM_CONSOLE}\n{POWER}"));
+    keep_note(&swarm, "manager-2", "notes");
+    shown(swarm.run(&format!("{} manager-3 --yes", backup_to_the_safe(&swarm)))).exits(0);
+    let before = MANAGERS.map(|host| swarm.current_address(host));
+    destroy(&swarm, &MANAGERS);
+
+    let line = format!(
+        "dr {} --yes --lost manager-1 --lost manager-2 --lost manager-3 --force-new-cluster \
+         manager-3 --plaintext",
+        from_backup(&swarm, &swarm.dir().join("safe"))
+    );
+    shown(swarm.run(&line)).exits(0);
+    swarm.assert_healthy(0);
+    assert!(MANAGERS.iter().all(|host| !before.contains(&swarm.current_address(host))));
+    assert_eq!(note(&swarm, "manager-2", "notes"), "saved");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_dead_nodes_data_comes_from_the_backup() {
+    let lab = Lab::bare(3, 2);
+    encrypt_backups_to_the_operator(&lab);
+    for (host, name) in [("worker-1", "replaced"), ("worker-2", "retired")] {
+        let pin = format!("--constraint node.hostname=={host} --mount src={name},dst=/data");
+        docker(&lab, &format!("{CREATE} --name {name} {pin} {SLEEP}"));
+        await_running(&lab, name);
+        write_note(&lab, host, name, "saved");
+    }
+    swarmctl(&lab, "backup --data --yes").exits(0);
+    let backup = from_usual_backup(&lab);
+    let kill = |host| {
+        lab.kill(host);
+        wait_until("it is Down", PATIENCE, || lab.node(host).state == "down");
+    };
+
+    kill("worker-1");
+    shown(swarmctl(&lab, &format!("replace worker-1 --dead --yes {backup}"))).exits(0);
+    assert_eq!(note(&lab, "worker-1", "replaced"), "saved");
+
+    kill("worker-2");
+    shown(swarmctl(&lab, &format!("retire worker-2 --dead --move-to worker-1 --yes {backup}")))
+        .exits(0);
+    assert_eq!(note(&lab, "worker-1", "retired"), "saved");
+}
