@@ -21,7 +21,7 @@ pub enum RequestKind {
         node: Option<String>,
         rehearses: bool,
     },
-    Recover(Choices),
+    Recover(Box<Choices>),
     PushKeys,
 }
 

@@ -116,7 +116,7 @@ impl Dr {
             destination: target.connector.directory.destination_node(),
             advertise_address: self.advertise_addr.map(|address| address.to_string()),
         };
-        let mut order = Order::new(target, RequestKind::Recover(choices), self.change);
+        let mut order = Order::new(target, RequestKind::Recover(choices.into()), self.change);
         order.request.rebuild = self.rebuild;
         order.request.fingerprint = self.fingerprint;
         (order.emergency, order.backup) = (Some(self.pinned.emergency()), backup.map(Arc::new));

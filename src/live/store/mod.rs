@@ -6,6 +6,8 @@ pub mod certificate;
 pub mod config_file;
 pub mod config_load;
 pub mod journal;
+#[cfg(test)]
+mod mutations;
 pub mod node_key;
 pub mod repository;
 pub mod roster;

@@ -48,7 +48,7 @@ impl Target {
                 .iter_mut()
                 .filter(|(other, _)| is_blank && Some(*other) != name.as_ref())
             {
-                node.address.take_if(|address| taken.iter().any(|own| own.to_string() == *address));
+                node.address.take_if(|address| taken.contains(address));
             }
         };
         directory.update(|known| {

@@ -6,8 +6,10 @@ use super::*;
 fn blocks(page: &str) -> Vec<(&str, String)> {
     let mut blocks = Vec::<(&str, String)>::new();
     for line in page.lines().filter_map(|line| line.strip_prefix("      ")) {
-        match line.strip_prefix("# On ") {
-            Some(place) => blocks.push((place.trim_end_matches(':'), String::new())),
+        match line.strip_prefix("# ") {
+            Some(place) => {
+                blocks.push((place.trim_start_matches("On ").trim_end_matches(':'), String::new()))
+            }
             None => blocks.last_mut().unwrap().1 += &format!("{line}\n"),
         }
     }
@@ -25,14 +27,18 @@ fn the_printed_commands_recover_the_swarm() {
     let secrets =
         "docker swarm join-token -q worker; docker swarm ca; cat /etc/ssh/*ed25519_key.pub";
     let before = docker(&lab, secrets);
-    destroy(&lab, &["manager-2", "manager-3"]);
+    MANAGERS[1..].iter().for_each(|host| lab.kill(host));
 
     for (place, commands) in
         blocks(&page).into_iter().filter(|(place, _)| !place.contains("manager-1"))
     {
         println!("On {place}:\n{commands}");
-        if place.starts_with("this machine") {
+        if place.starts_with("manager-") {
             sh(&lab, &commands);
+            continue;
+        }
+        if place.starts_with("this machine") {
+            sh(&lab, &format!("cd terraform; echo yes | {{ {commands} }}"));
             continue;
         }
         if let Some(host) = MANAGERS.iter().find(|host| place.contains(*host)) {

@@ -88,7 +88,7 @@ fn a_bad_file_or_a_full_disk_is_named_and_nothing_is_lost() {
     for (spoil, cause) in [
         ("truncate -s -9 $item", "is cut short"),
         ("printf xx | dd of=$item bs=1 seek=400 conv=notrunc", "does not match its checksum"),
-        ("cp copy/*.data/*-site.* $item", "another backup's"),
+        ("cp copy/*.data/*-bind-* $item", "another backup's"),
         ("rm -r copy/*.data", "beside the backup"),
     ] {
         sh(

@@ -67,11 +67,14 @@ fn a_dead_nodes_data_comes_from_the_backup() {
     };
 
     kill("worker-1");
-    shown(swarmctl(&lab, &format!("replace worker-1 --dead --yes {backup}"))).exits(0);
+    shown(swarmctl(&lab, &format!("replace worker-1 --dead worker-1 --yes {backup}"))).exits(0);
     assert_eq!(note(&lab, "worker-1", "replaced"), "saved");
 
     kill("worker-2");
-    shown(swarmctl(&lab, &format!("retire worker-2 --dead --move-to worker-1 --yes {backup}")))
-        .exits(0);
+    shown(swarmctl(
+        &lab,
+        &format!("retire worker-2 --dead worker-2 --move-to worker-1 --yes {backup}"),
+    ))
+    .exits(0);
     assert_eq!(note(&lab, "worker-1", "retired"), "saved");
 }

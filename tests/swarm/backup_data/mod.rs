@@ -16,7 +16,10 @@ use crate::support::*;
 const VOLUMES: &str = "/var/lib/docker/volumes";
 
 fn with_data_tools(managers: usize, workers: usize) -> Lab {
-    Lab::start_with(Options { data_tools: true, ..Options::bare(managers, workers) })
+    let lab = Lab::start_with(Options { data_tools: true, ..Options::bare(managers, workers) });
+    // A renewal queues behind the data, which a debug build reads too slowly for the lab's short lease.
+    configure(&lab, "timeouts.lease = '1m'");
+    lab
 }
 
 fn newest_backup(dir: &Path) -> PathBuf {

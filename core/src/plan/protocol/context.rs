@@ -123,7 +123,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn catalogue(&self, backup: &BackupFile) -> Lookup<'a, Catalogue> {
-        look_up!(self, Inquiry::Catalogue(backup.clone()), Catalogue)
+        look_up!(self, Inquiry::Catalogue(backup.clone().into()), Catalogue)
     }
 
     pub fn mend_outlook(&self, node: &str, mend: &Mend) -> Lookup<'a, MendOutlook> {

@@ -174,10 +174,10 @@ pub enum Inquiry {
     #[display("taking the backup's checksum")]
     StoredBackup,
     #[display("opening {}", _0.name())]
-    Catalogue(BackupFile),
+    Catalogue(Box<BackupFile>),
     /// Reads the files of these items, which are given by node and key.
     #[display("checking the data of {}", _0.name())]
-    BackupDamage(BackupFile, BTreeMap<String, BTreeSet<String>>),
+    BackupDamage(Box<BackupFile>, BTreeMap<String, BTreeSet<String>>),
     #[display("looking for old copies on {_0}")]
     Leftovers(String, Sweep),
     #[display("reading the swarm's settings")]

@@ -8,6 +8,8 @@ mod encryption;
 mod folder;
 mod item_paths;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;

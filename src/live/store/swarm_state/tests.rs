@@ -14,6 +14,7 @@ use super::nodes::Node;
 use super::wire::{ENTRY, Entry, MEMBERSHIP_CHANGE, Member, MembershipChange, Sealed, log_file};
 use super::*;
 use crate::live::store::certificate;
+use crate::live::store::mutations::{for_seeds, mutate};
 
 const LOG: &str = "swarm/raft/wal-v3-encrypted/0.wal";
 const LOG_KEY: [u8; 32] = [7; 32];
@@ -112,4 +113,55 @@ fn a_cut_never_loses_a_change_without_saying_so() {
         cuts += usize::from(kept < 6);
     }
     assert!(cuts > 10);
+}
+
+/// Damages the log's bytes, or a payload before it is sealed, so that the checksums still fit.
+fn damaged(rng: &mut fastrand::Rng, whole: &SwarmFolder, history: &History) -> SwarmFolder {
+    let words: &[&[u8]] = &[&[0xff; 9], &[0x12, 0x7f], &[0x0b], &[0x1a, 0x02, 0x20, 0x01]];
+    let (mut folder, chosen) = (whole.clone(), rng.usize(..history.kept.len() * 2));
+    let entries = history.kept.iter().enumerate().map(|(place, change)| {
+        let mut plain = change.plain.clone();
+        if place == chosen {
+            mutate(rng, &mut plain, words);
+        }
+        let data = Sealed::seal(&XSalsa20Poly1305::new(&LOG_KEY.into()), &plain).unwrap();
+        (ENTRY, Entry { data, ..change.entry.clone() }.encode_to_vec())
+    });
+    let mut log = log_file(entries);
+    if chosen >= history.kept.len() {
+        mutate(rng, &mut log, words);
+    }
+    if rng.u8(..8) == 0 {
+        folder.0.insert(
+            "swarm/raft/snap-v3-encrypted/0.snap".into(),
+            log[rng.usize(..=log.len())..].into(),
+        );
+    }
+    folder.0.insert(LOG.into(), log);
+    folder
+}
+
+#[test]
+fn a_damaged_log_is_refused_or_rewritten_with_every_change() {
+    let dir = tempfile::tempdir().unwrap();
+    let whole = folder(dir.path(), vec![secret("a"), node(2, 1), secret("b")]);
+    let (key, keys, mut rewritten) = (key_file(), node_key::log_keys(&key_file()), 0);
+    let history = History::read(&whole, &keys);
+    let subjects = |folder: &SwarmFolder| -> Vec<_> {
+        let kept = History::read(folder, &keys).kept;
+        kept.iter().flat_map(|it| it.actions()).map(|it| it.subject()).collect()
+    };
+    for_seeds(400, |rng| {
+        let mut folder = damaged(rng, &whole, &history);
+        let (before, files) = (subjects(&folder), folder.0.clone());
+        let _ = (folder.nodes(&key), folder.node_id(), folder.address());
+        let mend = Mend { may_cut_log: true, ..Mend::default() };
+        let _ = folder.clone().mend(&mend, &key, None, Timestamp::now());
+        match folder.pause(&[NodeId("m1".into())].into(), &key) {
+            Ok(()) => rewritten += 1,
+            Err(_) => assert!(folder.0 == files),
+        }
+        assert_eq!(subjects(&folder), before);
+    });
+    assert!(rewritten > 20, "{rewritten}");
 }

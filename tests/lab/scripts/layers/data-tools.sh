@@ -5,7 +5,7 @@ echo 'create_main_cluster = false' >>/etc/postgresql-common/createcluster.conf
 apt-get install -y --no-install-recommends postgresql
 
 mkdir -p /opt/postgres/usr/bin /opt/postgres/etc /opt/postgres/tmp /opt/postgres/data
-cd /opt/postgres
+cd /opt/postgres || exit
 ln -s usr/bin bin
 ln -s usr/lib lib
 ln -s usr/lib64 lib64

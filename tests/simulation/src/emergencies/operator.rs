@@ -60,7 +60,7 @@ fn seated_and_off(model: &Model) -> Vec<String> {
 pub fn command(cell: &RefCell<Model>, line: &str) -> Vec<Problem> {
     let (words, mut process) = (Line::new(line), Process::start(cell, line));
     let kind = match words.has("dr") {
-        true => Ok(RequestKind::Recover(choices(&cell.borrow(), &words))),
+        true => Ok(RequestKind::Recover(choices(&cell.borrow(), &words).into())),
         false => words.kind(&process.config),
     };
     let kind = match kind {

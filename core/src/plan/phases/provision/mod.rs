@@ -19,6 +19,13 @@ pub fn identity(context: &Context, name: &str, node_id: NodeId) -> Phase<Identit
         true => context.access(name)??.fingerprints.clone(),
         false => Vec::new(),
     };
+    // A server that is gone is no longer described, but its keys are still pinned where it was.
+    let address = match machine.host.clone() {
+        None if !own_keys.is_empty() => {
+            context.address(name)?.ok().and_then(|it| it.first().cloned())
+        }
+        described => described,
+    };
     Ok(Identity {
         node_id,
         fingerprint: machine.fingerprint().or(own_keys.first()).cloned(),
@@ -26,7 +33,7 @@ pub fn identity(context: &Context, name: &str, node_id: NodeId) -> Phase<Identit
         server_id: machine.server_id,
         key_id: machine.key_id,
         more_key_ids: machine.more_key_ids.into_iter().flatten().collect(),
-        address: machine.host,
+        address,
     })
 }
 

@@ -199,7 +199,7 @@ pub fn obstacles(
         }
     }
     if !keys.is_empty() {
-        problems.extend(context.check(Inquiry::BackupDamage(restore.backup.clone(), keys))?);
+        problems.extend(context.check(Inquiry::BackupDamage(restore.backup.clone().into(), keys))?);
     }
     Ok(problems)
 }

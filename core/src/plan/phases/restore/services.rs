@@ -166,7 +166,7 @@ pub fn once_released(view: &View, restore: &Restore, service: &Service) -> Servi
 
 /// Starts each service whose data has come, and leaves one stopped whose data never will.
 pub fn release(view: &View, restore: &Restore) -> Phase {
-    for (service, _, it) in unsettled(view, restore)?.filter(|it| !is_coming(restore, it.2)) {
+    if let Some((service, _, it)) = unsettled(view, restore)?.find(|it| !is_coming(restore, it.2)) {
         let (mut hosts, mut is_needed) = (it.elsewhere.clone(), !it.elsewhere.is_empty());
         for old in &it.homes {
             let is_whole = !it.is_writer || lacks(view, restore, service, old)?.is_empty();
