@@ -6,7 +6,7 @@ set -euo pipefail
 # shellcheck source=benches/common.sh
 . "$(dirname "$0")/common.sh"
 swarmctl=$(realpath "$1")
-readonly rounds=${ROUNDS:-3} megabytes=${MEGABYTES:-150} files=${FILES:-3000}
+readonly rounds=${ROUNDS:-3} megabytes=${MEGABYTES:-100} files=${FILES:-2000}
 readonly nodes=(manager-1 manager-2 manager-3) volume=/var/lib/docker/volumes/bench/_data
 
 scratch=$(mktemp -d)
@@ -14,7 +14,8 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$LAB_DIR"
 lab secret >"$scratch/pins"
 mapfile -t addresses < <(cut -d' ' -f1 "$scratch/pins" | uniq | head -n3)
-ssh=(ssh -F /dev/null -i operator_key -oUserKnownHostsFile="$scratch/pins" -oStrictHostKeyChecking=yes)
+ssh=(ssh -F /dev/null -i operator_key -oUserKnownHostsFile="$scratch/pins" -oStrictHostKeyChecking=yes
+  -oSetEnv=LAB_QUIET=yes)
 
 # fill MEGABYTES FILES gives each volume one large file of the host's programs, and small ones of text.
 fill() {
