@@ -141,7 +141,7 @@ pub enum Emergency {
                       swarmctl dr\n  \
                       swarmctl dr --print > recovery.md\n  \
                       swarmctl dr --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
-                      swarmctl --host root@192.0.2.7 dr --from-backup FILE --identity KEY --successor worker-1=root@192.0.2.8\n  \
+                      swarmctl dr --host root@192.0.2.7 --from-backup FILE --identity KEY --successor worker-1=root@192.0.2.8\n  \
                       swarmctl dr --rehearse --from-backup FILE --identity ~/.ssh/id_ed25519\n  \
                       swarmctl dr --yes --survivor manager-1 --lost manager-2 --lost manager-3 --force-new-cluster manager-1")]
     Dr(emergency::Dr),

@@ -128,6 +128,8 @@ impl Dr {
         target.connector.trust(&pins);
         let listed =
             target.nodes.keys().filter_map(|name| Some((name.clone(), target.pinned_key(name)?)));
+        // Asking the swarm loads the usual pins in place of these.
+        let listed = listed.collect();
         let contents =
             Inspector::open(&target, []).and_then(Inspector::contents).inspect_err(|problem| {
                 console::warn(format!(
@@ -135,7 +137,7 @@ impl Dr {
                     problem.message
                 ))
             });
-        console::data(&checklist::markdown(&target, &listed.collect(), contents.ok().as_ref()));
+        console::data(&checklist::markdown(&target, &listed, contents.ok().as_ref()));
         Ok(ExitCode::SUCCESS)
     }
 

@@ -1,7 +1,6 @@
 //! Carries out the planner's inquiries and actions. It makes no choices of its own.
 
 mod actions;
-mod backups;
 mod cure;
 mod in_place;
 mod inquiries;

@@ -1,8 +1,9 @@
 //! Whether a disaster recovery may start, and who is kept and who is lost in it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::certificates::Certificates;
+pub use super::choices::Choices;
 use super::{Survey, cold_copy, disks, from_backup, outline, services, survey};
 use crate::cluster::hazards::Restart;
 use crate::cluster::quorum::State;
@@ -11,27 +12,8 @@ use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::comeback;
 use crate::plan::phases::{fence, restore};
 use crate::plan::protocol::{Context, KeyFit, Phase, PowerState};
-use crate::plan::record::{BackupFile, Lost, Recovery, Restore, Source};
+use crate::plan::record::{Lost, Recovery, Restore, Source};
 use crate::problem::{Cause, Override, Problem, hint, listed, swarmctl};
-
-/// What the operator has said on the command line.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Choices {
-    pub survivor: Option<String>,
-    pub lost: BTreeSet<String>,
-    /// The name given to confirm the force.
-    pub force: Option<String>,
-    pub force_again: bool,
-    pub source: Source,
-    pub backup: Option<BackupFile>,
-    /// The server that takes the place of each of the backup's nodes.
-    pub successors: BTreeMap<String, String>,
-    /// The node that `--host` or `ssh.host` leads to.
-    pub destination: Option<String>,
-    pub advertise_address: Option<String>,
-    pub makes_no_servers: bool,
-    pub stops_when_healthy: bool,
-}
 
 /// A stale leader answers for a few seconds; after that, only a real one does.
 pub fn led_managers(context: &Context) -> Vec<String> {

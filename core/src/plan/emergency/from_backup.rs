@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::choose::Choices;
+use super::choices::Choices;
 use crate::cluster::{Availability, Mode, Node, Role, Service, SwarmState};
 use crate::plan::guards::assessment::Assessment;
 use crate::plan::guards::tools;

@@ -217,7 +217,9 @@ impl fmt::Display for Restoring {
             RestoreStep::Stage => write!(f, "copy the backup's data to {hosts}"),
             RestoreStep::Place => write!(f, "put the backup's data in its place on {hosts}"),
             RestoreStep::LoadDumps => write!(f, "load the dumps on {hosts}"),
-            RestoreStep::MakeContainers => write!(f, "make the plain containers on {hosts}"),
+            RestoreStep::MakeContainers => {
+                write!(f, "start any plain containers of the backup on {hosts}")
+            }
             RestoreStep::TakeBack => write!(f, "put back the data that {hosts} had before"),
         }
     }

@@ -181,6 +181,8 @@ impl Process<'_> {
                 ))
             }
             Inquiry::KeyFit(_) => Finding::KeyFit(KeyFit::NotLocked),
+            Inquiry::Address(name) => Finding::Names(vec![name.clone()]),
+            Inquiry::StoredBackup => Finding::StoredBackup(None),
             Inquiry::Readiness { .. } => Finding::Readiness(Vec::new()),
             Inquiry::BackupFolder
             | Inquiry::Boot(_)

@@ -115,7 +115,10 @@ pub fn before(view: &View, work: &JobRecord) -> Phase {
     stage(view, restore, &|to| !(work.approved.ends_server() && work.node() == to))?;
     if restore.services.is_none() {
         let users = users(view, restore)?.0;
-        let what = format!("these services wait for the backup's data: {}", listed(users.keys()));
+        let what = match listed(users.keys()) {
+            names if names.is_empty() => "no service waits for the backup's data".into(),
+            names => format!("these services wait for the backup's data: {names}"),
+        };
         return Err(note(what, Restore { services: Some(users), ..restore.clone() }));
     }
     let is_coming = restore.heirs.values().any(|heir| heir.progress < Progress::Loaded);

@@ -25,9 +25,8 @@ pub struct Container {
     pub labels: Labels,
     #[serde(deserialize_with = "nullable")]
     network_settings: NetworkSettings,
-    #[serde(default)]
     pub image: String,
-    #[serde(default, rename = "ImageID")]
+    #[serde(rename = "ImageID")]
     pub image_id: String,
     state: String,
     /// It reads like "Up 2 hours (healthy)".

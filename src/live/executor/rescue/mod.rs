@@ -1,5 +1,7 @@
 //! The actions of emergencies and backups that take more than one call.
 
+mod backups;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -13,7 +15,6 @@ use swarmctl_core::plan::protocol::KeyFit;
 use swarmctl_core::plan::record::BackupFile;
 use swarmctl_core::problem::{Cause, Fault, Problem, hint, listed, swarmctl};
 
-use super::backups::Backups;
 use crate::live::data::Source;
 use crate::live::process::commands::Commands;
 use crate::live::process::runner::Runner;
@@ -26,6 +27,7 @@ use crate::live::swarm::fleet::Fleet;
 use crate::live::swarm::host::Swap;
 use crate::report::console;
 use crate::report::rehearsal::Rehearsal;
+use backups::Backups;
 
 const BACKUP: &str = "the backup";
 

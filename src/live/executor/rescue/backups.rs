@@ -8,8 +8,8 @@ use swarmctl_core::plan::record::{BackupFile, Goal, GoalState, Operation};
 use swarmctl_core::problem::{Cause, Fault, Problem, swarmctl};
 use swarmctl_core::run::{Request, lock};
 
-use super::Executor;
-use super::rescue::Rescue;
+use super::Rescue;
+use crate::live::Executor;
 use crate::live::data::{self, Copied, Source};
 use crate::live::store::backup_file::{self, Backup, Data, Written};
 use crate::live::store::journal::Journal;
@@ -37,18 +37,18 @@ struct Unproven {
 }
 
 impl Rescue {
-    pub(super) fn copy_data(&mut self, nodes: &BTreeMap<String, NodePlan>) -> Result<(), Fault> {
+    pub fn copy_data(&mut self, nodes: &BTreeMap<String, NodePlan>) -> Result<(), Fault> {
         // An earlier try's folder goes first, since it has the same name.
         self.backups.copied = None;
         self.backups.copied = Some(data::copy(&self.fleet, nodes)?);
         Ok(())
     }
 
-    pub(super) fn has_copied_data(&self) -> bool {
+    pub fn has_copied_data(&self) -> bool {
         self.backups.copied.is_some()
     }
 
-    pub(super) fn fetch_copy(
+    pub fn fetch_copy(
         &mut self,
         node: &str,
         id: &str,
@@ -65,7 +65,7 @@ impl Rescue {
         Ok(())
     }
 
-    pub(super) fn rehearse_fetched(&mut self) -> Result<(), Fault> {
+    pub fn rehearse_fetched(&mut self) -> Result<(), Fault> {
         let Unproven { node, file, archive, data } =
             self.backups.unproven.take().ok_or_else(|| {
                 Cause::Backup
@@ -91,10 +91,7 @@ impl Rescue {
         self.backups.opened = Some((backup, source));
     }
 
-    pub(super) fn opened(
-        &mut self,
-        file: &BackupFile,
-    ) -> Result<&(Arc<Backup>, Option<Source>), Problem> {
+    pub fn opened(&mut self, file: &BackupFile) -> Result<&(Arc<Backup>, Option<Source>), Problem> {
         if self.backups.opened.as_ref().is_none_or(|(it, _)| it.file.sha256 != file.sha256) {
             let again = "run the command that began this again, with --from-backup and --identity";
             let mut backup = backup_file::open(&file.path, file.identity.as_deref());
@@ -110,7 +107,7 @@ impl Rescue {
         Ok(self.backups.opened.as_ref().expect("it has just been set"))
     }
 
-    pub(super) fn catalogue(&mut self, file: &BackupFile) -> Result<Catalogue, Problem> {
+    pub fn catalogue(&mut self, file: &BackupFile) -> Result<Catalogue, Problem> {
         let nodes = self.backup_nodes.clone();
         let (backup, _) = self.opened(file)?;
         let data = backup.data.iter().flat_map(|it| &it.index.nodes);
@@ -119,7 +116,7 @@ impl Rescue {
     }
 
     /// What is wrong with the files of these items, which are given by node and key.
-    pub(super) fn damage(
+    pub fn damage(
         &mut self,
         file: &BackupFile,
         keys: &BTreeMap<String, BTreeSet<String>>,
@@ -134,7 +131,7 @@ impl Rescue {
         source.check(&fleet, items.filter(is_asked))
     }
 
-    pub(super) fn restore_data(&mut self, restoring: &Restoring) -> Result<(), Fault> {
+    pub fn restore_data(&mut self, restoring: &Restoring) -> Result<(), Fault> {
         let fleet = self.fleet.clone();
         let (_, source) = self.opened(&restoring.backup)?;
         let source =
