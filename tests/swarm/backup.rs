@@ -47,7 +47,9 @@ pub fn a_nightly_backup_is_silent_stops_no_task_and_is_rehearsed_beside_the_swar
         .says("swarmctl_quorum_backup_age_seconds{");
     let history = swarmctl(lab, &format!("history --since 1h {elsewhere}")).exits(0).stdout;
     assert_eq!(history.matches(" done ").count(), 2, "{history}");
-    swarmctl(lab, &format!("history last {elsewhere}")).says("| Overrides | not known |");
+    swarmctl(lab, &format!("history last {elsewhere}"))
+        .says("| Overrides | none |")
+        .says(".tar.gz.age");
     swarmctl(lab, "history --since 2999-01-01").exits(0).says("No operation is on record");
 
     lab.exec(
