@@ -78,3 +78,29 @@ fn a_dead_nodes_data_comes_from_the_backup() {
     .exits(0);
     assert_eq!(note(&lab, "worker-1", "retired"), "saved");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_workers_successor_gets_its_labels_its_data_and_its_services() {
+    let lab = Lab::bare(1, 1);
+    let pins = "--constraint node.hostname==worker-1 --constraint node.labels.disk==fast";
+    docker(&lab, "docker node update --label-add disk=fast worker-1");
+    docker(&lab, &format!("{CREATE} --name notes {pins} --mount src=notes,dst=/data {SLEEP}"));
+    await_running(&lab, "notes");
+    write_note(&lab, "worker-1", "notes", "saved");
+    let old = ByHand::on(&lab);
+    old.succeeds(&backup_to_the_safe(&lab));
+    let [manager, worker] = ["manager-2", "worker-2"].map(|host| old.new_server(host));
+    destroy(&lab, &["manager-1", "worker-1"]);
+
+    let home = ByHand::empty(&lab, &(old.pin("manager-2") + &old.pin("worker-2")));
+    let line = format!(
+        "--host {manager} --ssh-config ssh_config dr {} --successor worker-1={worker} --yes \
+         --lost manager-1 --fenced manager-1 --lost worker-1 --force-new-cluster manager-2",
+        from_backup(&lab, &lab.dir().join("safe"))
+    );
+    shown(home.swarmctl(&line)).exits(0);
+    assert_eq!(note(&lab, "worker-2", "notes"), "saved");
+    let names = lab.exec("manager-2", "docker node ls --format '{{.Hostname}} {{.Status}}'");
+    assert_eq!(names, "manager-2 Ready\nworker-2 Ready");
+}
