@@ -69,6 +69,16 @@ impl<W: World> Driver<'_, W> {
         self.find_out(|context| Ok(context.recovery_records()??.clone()))
     }
 
+    /// Until the force, that server holds nothing but the backup, so naming the backup starts anew.
+    fn has_lost_restored_server(&mut self, noted: &Operation, choices: &Choices) -> bool {
+        noted.recovery().is_some_and(|recovery| {
+            matches!(choices.source, Source::Backup { .. })
+                && recovery.has(Item::State)
+                && recovery.forced_at.is_none()
+                && self.observe().is_unreachable(&recovery.survivor)
+        })
+    }
+
     fn start_without_lock(&mut self, request: &Request, choices: &Choices) -> Result<(), Refusal> {
         let (recovery_records, now) = (self.recovery_records()?, self.world.now());
         // A recovery that has had a leader and lost it again is a new disaster, with other members.
@@ -78,6 +88,7 @@ impl<W: World> Driver<'_, W> {
         match recovery_records
             .unfinished()
             .filter(|noted| is_current && is_continued(noted, choices, now))
+            .filter(|noted| !self.has_lost_restored_server(noted, choices))
         {
             Some(operation) => {
                 self.operation = operation.clone();
