@@ -104,3 +104,30 @@ fn a_workers_successor_gets_its_labels_its_data_and_its_services() {
     let names = lab.exec("manager-2", "docker node ls --format '{{.Hostname}} {{.Status}}'");
     assert_eq!(names, "manager-2 Ready\nworker-2 Ready");
 }
+
+#[test]
+#[ignore = "slow"]
+fn data_is_given_up_by_name_and_an_item_goes_to_another_node() {
+    let lab = Lab::bare(1, 1);
+    keep_note(&lab, "manager-1", "unsaved");
+    keep_note(&lab, "worker-1", "notes");
+    let swarm = ByHand::on(&lab);
+    swarm.succeeds(&format!("{} --exclude unsaved", backup_to_the_safe(&lab)));
+    let new = swarm.new_server("manager-2");
+    destroy(&lab, &["manager-1", "worker-1"]);
+    swarm.forget();
+    let backup = from_backup(&lab, &lab.dir().join("safe"));
+    let run = |line: &str| {
+        shown(
+            swarm.swarmctl(&format!("--host {new} --ssh-config ssh_config {line} {backup} --yes")),
+        )
+    };
+
+    run("dr --lost manager-1 --fenced manager-1 --lost worker-1 --force-new-cluster manager-2 \
+         --discard-data unsaved")
+    .exits(1)
+    .says("service notes stays stopped");
+    assert_eq!(lab.exec("manager-2", "docker ps -qf name=unsaved.1 | wc -l"), "1");
+    run("restore --node worker-1 --to manager-2").exits(0);
+    assert_eq!(note(&lab, "manager-2", "notes"), "saved");
+}
