@@ -1,7 +1,7 @@
 //! What the operator asks for.
 
 use super::lock::Holder;
-use crate::plan::emergency::choose::Choices;
+use crate::plan::emergency::choices::Choices;
 use crate::plan::emergency::triage::Patient;
 use crate::plan::record::{Answer, Goal, GoalRules, JobRequest, Overrides, Restore};
 

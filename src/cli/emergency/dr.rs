@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use swarmctl_core::cluster::parse_fingerprint;
-use swarmctl_core::plan::emergency::choose::Choices;
+use swarmctl_core::plan::emergency::choices::Choices;
 use swarmctl_core::plan::record::Source;
 use swarmctl_core::problem::Problem;
 use swarmctl_core::run::RequestKind;

@@ -59,9 +59,7 @@ impl Source {
 
     /// The same for every item.
     pub fn check_all(&self, fleet: &Fleet) -> Result<Vec<Problem>, Fault> {
-        let nodes = self.data.index.nodes.iter();
-        let items = nodes.flat_map(|(node, it)| it.data.items.iter().map(move |item| (node, item)));
-        self.check(fleet, items.filter(|(_, item)| item.stored_with.is_none()))
+        self.check(fleet, self.data.index.items().filter(|(_, item)| item.stored_with.is_none()))
     }
 }
 

@@ -9,6 +9,7 @@ pub mod journal;
 #[cfg(test)]
 mod mutations;
 pub mod node_key;
+mod private_tar;
 pub mod repository;
 pub mod roster;
 pub mod swarm_state;

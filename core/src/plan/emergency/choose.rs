@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::certificates::Certificates;
-pub use super::choices::Choices;
+use super::choices::Choices;
 use super::{Survey, cold_copy, disks, from_backup, outline, services, survey};
 use crate::cluster::hazards::Restart;
 use crate::cluster::quorum::State;

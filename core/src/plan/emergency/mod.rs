@@ -5,7 +5,7 @@ pub mod backup_data;
 pub mod beside;
 mod certificates;
 mod checklist;
-mod choices;
+pub mod choices;
 pub mod choose;
 mod cold_copy;
 mod disks;

@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::Start;
 use crate::cluster::Raft;
 use crate::config::Config;
-use crate::plan::emergency::choose::{self, Choices};
-use crate::plan::emergency::{from_backup, recover};
+use crate::plan::emergency::choices::Choices;
+use crate::plan::emergency::{choose, from_backup, recover};
 use crate::plan::protocol::RecoveryRecords;
 use crate::plan::record::{
     Copies, Goal, GoalState, Item, Lost, Operation, Overrides, Proof, Recovery, Source,

@@ -123,12 +123,10 @@ impl Rescue {
     ) -> Result<Vec<Problem>, Fault> {
         let fleet = self.fleet.clone();
         let (_, Some(source)) = self.opened(file)? else { return Ok(Vec::new()) };
-        let nodes = source.data.index.nodes.iter();
-        let items = nodes.flat_map(|(node, it)| it.data.items.iter().map(move |item| (node, item)));
         let is_asked = |(node, item): &(&String, &DataItem)| {
             keys.get(*node).is_some_and(|it| it.contains(&item.key()))
         };
-        source.check(&fleet, items.filter(is_asked))
+        source.check(&fleet, source.data.index.items().filter(is_asked))
     }
 
     pub fn restore_data(&mut self, restoring: &Restoring) -> Result<(), Fault> {

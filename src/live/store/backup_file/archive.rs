@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use swarmctl_core::problem::{Cause, Problem, hint, swarmctl};
 
 use super::{Index, MAX_BYTES, damaged};
+use crate::live::store::private_tar;
 
 /// A backup with the nodes' data has format 2, so that an older release does not restore it without.
 const FORMAT: u32 = 2;
@@ -147,15 +148,11 @@ pub fn with_index(archive: &[u8], index: &Index) -> io::Result<Vec<u8>> {
         let (mut header, path) = (entry.header().clone(), entry.path()?.into_owned());
         builder.append_data(&mut header, path, entry)?;
     }
-    let (text, mut header) = (serde_json::to_vec_pretty(index)?, tar::Header::new_gnu());
+    let text = serde_json::to_vec_pretty(index)?;
     if text.len() as u64 > MAX_INDEX_BYTES {
         return Err(io::Error::other("its index is larger than the limit of 64 MiB"));
     }
-    header.set_size(text.len() as u64);
-    header.set_mode(0o600);
-    header.set_uid(0);
-    header.set_gid(0);
-    builder.append_data(&mut header, INDEX, &*text)?;
+    private_tar::append(&mut builder, INDEX, &text)?;
     builder.into_inner()?.finish()
 }
 

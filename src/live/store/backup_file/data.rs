@@ -91,6 +91,11 @@ impl Index {
         }
     }
 
+    /// Each item, with the name of its node.
+    pub fn items(&self) -> impl Iterator<Item = (&String, &DataItem)> {
+        self.nodes.iter().flat_map(|(node, it)| it.data.items.iter().map(move |item| (node, item)))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
         self.nodes.values().flat_map(|node| node.files.values())
     }

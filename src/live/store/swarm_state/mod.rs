@@ -25,7 +25,7 @@ use swarmctl_core::cluster::addresses::{DEFAULT_LISTEN, HostNetworks};
 use swarmctl_core::cluster::{Node, NodeId, NodeState};
 use swarmctl_core::config::is_plain_name;
 
-use super::node_key;
+use super::{node_key, private_tar};
 use crate::live::items;
 
 const KEY: &str = "swarm/certificates/swarm-node.key";
@@ -60,12 +60,7 @@ impl SwarmFolder {
         let write = || {
             let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
             for (path, bytes) in &self.0 {
-                let mut header = tar::Header::new_gnu();
-                header.set_size(bytes.len() as u64);
-                header.set_mode(0o600);
-                header.set_uid(0);
-                header.set_gid(0);
-                archive.append_data(&mut header, path, &**bytes)?;
+                private_tar::append(&mut archive, path, bytes)?;
             }
             archive.into_inner()?.finish()
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use swarmctl_core::cluster::diagnosis::{Ailment, Diagnosis, Examination};
 use swarmctl_core::cluster::quorum::{Kind, Verdict};
-use swarmctl_core::plan::emergency::choose::Choices;
+use swarmctl_core::plan::emergency::choices::Choices;
 use swarmctl_core::plan::guards::diagnosis::provisioned;
 use swarmctl_core::plan::record::Source;
 use swarmctl_core::problem::{Hint, Override, Problem};
