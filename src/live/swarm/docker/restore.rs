@@ -98,6 +98,12 @@ impl Docker {
             };
             let mut new =
                 definition(old, &used.iter().map(aliases).collect(), &self.image_for(old).await?);
+            // Docker notes the address that Swarm has lent on an overlay as if it had been asked for,
+            // and a task of the restored swarm may have it by now.
+            for overlay in used.keys().filter(|name| networks.iter().all(|it| it["Name"] != **name))
+            {
+                new["NetworkingConfig"]["EndpointsConfig"][overlay]["IPAMConfig"] = Value::Null;
+            }
             let mode = text(&old["HostConfig"]["NetworkMode"]);
             let has_id = |it: &&Value, id: &str| !id.is_empty() && text(&it["Id"]).starts_with(id);
             if let Some(other) = others
