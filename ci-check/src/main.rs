@@ -3,6 +3,7 @@
 mod arguments;
 mod cli;
 mod console;
+mod files;
 mod home;
 mod lint;
 mod outcome;

@@ -1,15 +1,16 @@
 //! Where the pins go: stdout, a file, or a secret.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::path::{self, Path};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use pinned_ssh::known_hosts::{KnownHosts, forget};
-use tempfile::NamedTempFile;
 
 use crate::arguments::pin::Args;
 use crate::console::{self, tell};
+use crate::files;
 use crate::lint::Form;
 use crate::outcome::Unusable;
 
@@ -32,8 +33,7 @@ pub fn deliver(args: &Args, form: Form, pins: &str) -> Result<(), Unusable> {
 }
 
 fn write(args: &Args, path: &Path, form: Form, pins: &str) -> io::Result<()> {
-    let path = path.canonicalize().or_else(|_| path::absolute(path))?;
-    let old = match fs::read(&path) {
+    let old = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         read => read?,
     };
@@ -53,18 +53,10 @@ fn write(args: &Args, path: &Path, form: Form, pins: &str) -> io::Result<()> {
     };
     kept.extend(kept.last().filter(|byte| **byte != b'\n').map(|_| b'\n'));
     // Authorities and revocations are not forgotten, and must not pile up.
-    let present = String::from_utf8_lossy(&kept).into_owned();
-    kept.extend(
-        pins.split_inclusive('\n')
-            .filter(|line| present.lines().all(|it| it != line.trim_end()))
-            .flat_map(str::bytes),
-    );
-    let mut new = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    new.write_all(&kept)?;
-    if let Ok(metadata) = path.metadata() {
-        new.as_file().set_permissions(metadata.permissions())?;
-    }
-    Ok(new.persist(&path).map(drop)?)
+    let present: HashSet<_> = String::from_utf8_lossy(&kept).lines().map(String::from).collect();
+    let new = pins.split_inclusive('\n').filter(|line| !present.contains(line.trim_end()));
+    kept.extend(new.flat_map(str::bytes));
+    files::rewrite(path, &kept)
 }
 
 fn set_secret(name: &str, environment: Option<&str>, pins: &str) -> io::Result<()> {

@@ -2,17 +2,16 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{self, Path};
 
 use pinned_ssh::known_hosts::KnownHosts;
-use tempfile::NamedTempFile;
 
 use super::report::Verified;
 use crate::arguments::verify::{Args, Destination};
 use crate::console::tell;
-use crate::home;
 use crate::outcome::Unusable;
+use crate::{files, home};
 
 /// This marks a file as ours to replace.
 const HEADER: &str = "# Written by ci-check verify.\n";
@@ -151,15 +150,9 @@ fn require_ours(path: &Path) -> Result<(), Unusable> {
     ))
 }
 
-/// The file changes atomically, and only its owner can read it.
 fn replace(path: &Path, body: &str) -> io::Result<()> {
-    let path = path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    write!(file, "{HEADER}{body}")?;
-    file.persist(&path)?;
-    Ok(())
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    files::write_private(path, format!("{HEADER}{body}").as_bytes())
 }
 
 fn cannot_write<E: Display>(path: &Path) -> impl FnOnce(E) -> Unusable {

@@ -4,9 +4,9 @@ use std::fs;
 use std::io::{self, Write};
 
 use similar::TextDiff;
-use tempfile::NamedTempFile;
 
 use crate::console::{self, one_line};
+use crate::files;
 use crate::lint::file::File;
 use crate::outcome::Unusable;
 
@@ -21,14 +21,8 @@ pub fn holds(file: &File, text: &str) -> bool {
 /// The file changes atomically, and keeps its mode and its BOM.
 pub fn write(file: &File, text: &str) -> Result<(), Unusable> {
     let replace = || -> io::Result<()> {
-        let path = file.path.canonicalize()?;
-        let mut new = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        if fs::read(&path)?.starts_with(BOM) {
-            new.write_all(BOM)?;
-        }
-        new.write_all(text.as_bytes())?;
-        new.as_file().set_permissions(path.metadata()?.permissions())?;
-        Ok(new.persist(&path).map(drop)?)
+        let bom = if fs::read(&file.path)?.starts_with(BOM) { BOM } else { &[] };
+        files::rewrite(&file.path, &[bom, text.as_bytes()].concat())
     };
     let hint = "make its folder writable, and run this again";
     replace().map_err(Unusable::cannot(format!("write {}", file.path.display()), hint))
