@@ -31,6 +31,9 @@ use crate::arguments::lint::Options;
 use crate::outcome::{Outcome, Unusable};
 
 pub fn run(paths: &[PathBuf], options: &Options) -> Result<Outcome, Unusable> {
+    // With this thread in the pool, a short run saves starting one and waking it at each step.
+    let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
+    rayon::spawn(scan::warm_up);
     let repository = Repository::around(paths.first());
     let paths = if paths.is_empty() { std::slice::from_ref(&repository.shown) } else { paths };
     let mut selection = discover::Selection::new(paths, &options.exclude)?;

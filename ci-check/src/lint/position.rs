@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use memchr::memchr2_iter;
+
 /// Lines and columns count from 1. Columns count characters.
 #[derive(Clone, Copy)]
 pub struct Position {
@@ -11,29 +13,27 @@ pub struct Position {
 
 /// Passes over the text once, however many positions are asked for.
 pub struct Cursor<'a> {
-    rest: std::str::CharIndices<'a>,
+    text: &'a str,
+    offset: usize,
     position: Position,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { rest: text.char_indices(), position: Position { line: 1, column: 1 } }
+        Self { text, offset: 0, position: Position { line: 1, column: 1 } }
     }
 
     /// Offsets must come in ascending order.
     pub fn advance_to(&mut self, offset: usize) -> Position {
-        while self.rest.offset() < offset {
-            match self.rest.next() {
-                Some((_, '\r')) if self.rest.as_str().starts_with('\n') => {
-                    self.position.column += 1
-                }
-                Some((_, '\n' | '\r')) => {
-                    self.position = Position { line: self.position.line + 1, column: 1 }
-                }
-                Some(_) => self.position.column += 1,
-                None => break,
-            }
+        let (text, start) = (self.text, self.offset);
+        let end = text.ceil_char_boundary(offset).max(start);
+        let breaks = memchr2_iter(b'\n', b'\r', &text.as_bytes()[start..end]).map(|at| start + at);
+        for at in breaks.filter(|at| !text[*at..].starts_with("\r\n")) {
+            (self.offset, self.position) =
+                (at + 1, Position { line: self.position.line + 1, column: 1 });
         }
+        self.position.column += text[self.offset..end].chars().count();
+        self.offset = end;
         self.position
     }
 }

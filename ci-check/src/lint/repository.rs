@@ -11,6 +11,7 @@ use regex_lite::Regex;
 
 use super::file::{BASELINE, CONFIG, File, is_top};
 use super::read;
+use super::scan::names::names_in;
 use super::scan::{Clue, Kind};
 
 pub struct Repository {
@@ -86,9 +87,7 @@ impl Repository {
                 let code = text
                     .lines()
                     .filter(|it| it.contains('.') && !it.trim_start().starts_with(['#', '/', '*']));
-                let words = code
-                    .flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)));
-                words.for_each(|word| _ = wanted.remove(word));
+                code.flat_map(names_in).for_each(|name| _ = wanted.remove(name));
             }
         }
         let is_named = |file: &&File| {

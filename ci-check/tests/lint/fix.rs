@@ -161,6 +161,11 @@ fn an_unlisted_action_that_can_log_in_is_a_finding_or_a_warning() {
     };
     lint("remoteHost: a, privateKey: b").expect(1, &[&format!("{WORKFLOW}:6 action-unpinned")]);
     lint("host: a, private_key: b, known_hosts: c").expect(0, &[]).says("warning:");
+    for place in ["target: 'me@a:/srv'", "destination: '${{ secrets.SSH_HOST }}:/srv'"] {
+        let finding = format!("{WORKFLOW}:6 action-unpinned");
+        lint(&format!("{place}, private_key: b")).expect(1, &[&finding]);
+    }
+    assert!(!lint("target: dist, private_key: b").expect(0, &[]).stderr.contains("warning:"));
     lint("server: a, password: b").expect(0, &[]).says("warning:");
     assert!(!lint("host: a, api_key: b").expect(0, &[]).stderr.contains("warning:"));
 }
@@ -186,4 +191,20 @@ fn a_mended_job_keeps_working_and_keeps_no_way_round_its_pins() {
     let after = read(&project, WORKFLOW);
     assert!(after.contains("mkdir -p ~/.ssh\n"), "{after}");
     assert!(!after.contains("keyscan") && !after.contains("MODE"), "{after}");
+}
+
+#[test]
+fn the_pin_command_names_each_host_of_a_loop() {
+    for (list, hosts) in [
+        ("a b", "a.example b.example"),
+        ("$WEB c", "c.example w1.example w2.example"),
+        ("$(cat hosts)", "\"${name}.example\""),
+    ] {
+        let steps = format!(
+            "- env: {{ WEB: w1 w2 }}\n  run: for name in {list}; do ssh -o \
+             StrictHostKeyChecking=no me@$name.example ls; done"
+        );
+        let project = Project::with(&[(WORKFLOW, &workflow(&steps))]);
+        project.lint_json(&["--fix"]).expect(0, &[]).says(&format!("pin {hosts} --secret"));
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::edit::line_at;
 use super::{Source, is_for_ansible};
-use crate::lint::scan::names::is_among;
+use crate::lint::scan::names::{is_among, names_in};
 use crate::lint::scan::{Kind, pattern};
 
 /// Scripts that call each other more deeply than this are not followed.
@@ -24,10 +24,6 @@ pub struct Callers(HashMap<Call, BTreeSet<String>>);
 struct Unit<'s> {
     call: Call,
     body: &'s str,
-}
-
-fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).filter(|it| !it.is_empty())
 }
 
 fn units<'s>(source: &Source, text: &'s str) -> Vec<Unit<'s>> {
@@ -65,7 +61,7 @@ pub fn shipped<'s>(sources: impl Iterator<Item = &'s Source<'s>>) -> BTreeSet<St
     let commands =
         sources.flat_map(|it| ships.find_iter(&it.text).map(move |found| (it, found.as_str())));
     let others = |(source, command): (&'s Source, &'s str)| {
-        words(command).filter(|it| !source.file.path.ends_with(it))
+        names_in(command).filter(|it| !source.file.path.ends_with(it))
     };
     commands.flat_map(others).map(String::from).collect()
 }
@@ -108,9 +104,10 @@ impl Callers {
             !is_among(ONLY_HANDLE_FILES, name) && !name.starts_with('#')
         });
         for command in commands.filter(|it| !self.0.is_empty() && !it.contains("--syntax-check")) {
-            let runs_make =
-                is_in_makefile || words(command).any(|word| is_among("make npm yarn pnpm", word));
-            let calls = words(command).flat_map(|it| [(it.into(), false), (it.into(), runs_make)]);
+            let runs_make = is_in_makefile
+                || names_in(command).any(|word| is_among("make npm yarn pnpm", word));
+            let calls =
+                names_in(command).flat_map(|it| [(it.into(), false), (it.into(), runs_make)]);
             let mut operands = command.split_whitespace().filter(|it| !it.starts_with('-'));
             let implied = match (operands.next(), operands.next()) {
                 (Some("make"), None) => Some((String::new(), true)),

@@ -123,6 +123,16 @@ fn operand_hosts(words: &[&str]) -> Vec<String> {
     hosts.into_iter().filter_map(|host| endpoint(host, port)).collect()
 }
 
+/// The hosts that `host` stands for, if it holds the variable of a loop over plain words.
+fn in_each_round(host: &str, loops: &HashMap<String, String>) -> Option<Vec<String>> {
+    let mut variables = pattern!(r"\$\{(\w+)\}").captures_iter(host);
+    let (variable, list) = variables.find_map(|it| Some((it.get(0)?, loops.get(&it[1])?)))?;
+    // An unknown list could be several hosts, which one argument cannot hold.
+    let is_known = list.len() <= LONGEST_VALUE && !pattern!(r"^\$\S*$").is_match(list);
+    let hosts = list.split_whitespace().map(|it| with_port(&host.replace(variable.as_str(), it)));
+    is_known.then(|| hosts.collect())?
+}
+
 /// Gathers the hosts of one job or one script.
 #[derive(Default)]
 pub struct Hosts {
@@ -137,14 +147,20 @@ impl Hosts {
     }
 
     pub fn read_statements(&mut self, statements: &[String], variables: &mut Variables) {
+        let assignment = pattern!(r#"(?s)^(\w+)=("[^"]*"|'[^']*'|\$\{\{.*?\}\}|\S*)$"#);
+        let spaced = pattern!(r#"(-o ?["']\w+) +"#);
+        let mut loops = HashMap::new();
         for statement in statements {
-            match pattern!(r#"(?s)^(\w+)=("[^"]*"|'[^']*'|\$\{\{.*?\}\}|\S*)$"#).captures(statement)
-            {
-                Some(assignment) => variables.set(&assignment[1], &assignment[2]),
-                None => {
-                    let spaced = pattern!(r#"(-o ?["']\w+) +"#);
-                    let command = variables.filled_in(&spaced.replace_all(statement, "$1="));
-                    self.add(destinations(&command.split_whitespace().collect::<Vec<_>>()));
+            if let Some(found) = assignment.captures(statement) {
+                variables.set(&found[1], &found[2]);
+            } else if let Some(found) = pattern!(r"^for (\w+) in ([^;\n]*)").captures(statement) {
+                loops.insert(found[1].to_owned(), variables.filled_in(&found[2]));
+                variables.0.remove(&found[1]);
+            } else {
+                let command = variables.filled_in(&spaced.replace_all(statement, "$1="));
+                let hosts = destinations(&command.split_whitespace().collect::<Vec<_>>());
+                for host in hosts {
+                    self.add(in_each_round(&host, &loops).unwrap_or_else(|| vec![host]));
                 }
             }
         }

@@ -154,7 +154,8 @@ impl<'f> Source<'f> {
 fn workflow_texts(repository: &Repository, mended: &[Source]) -> Vec<String> {
     let listed = fs::read_dir(repository.top.join(".github/workflows")).into_iter().flatten();
     let paths = listed.flatten().map(|entry| entry.path());
-    let others = paths.filter(|path| mended.iter().all(|it| it.file.real_path != *path));
+    let at_hand: BTreeSet<_> = mended.iter().map(|it| &it.file.real_path).collect();
+    let others = paths.filter(|path| !at_hand.contains(path));
     let others = others.filter_map(|path| read::text(&path).ok());
     others.chain(mended.iter().map(|it| it.text.clone())).collect()
 }
@@ -201,8 +202,8 @@ pub fn run(
     let reusable =
         changed.iter().filter(|it| it.is_workflow() && it.text.contains("workflow_call"));
     let reusable = reusable.map(|it| it.file.path.display().to_string()).collect();
-    let texts = workflow_texts(repository, &workflows);
-    let wanted = (!changed.is_empty()).then(|| secret::wanted_in(texts.iter().map(String::as_str)));
+    let texts = (!changed.is_empty()).then(|| workflow_texts(repository, &workflows));
+    let wanted = texts.map(|texts| secret::wanted_in(texts.iter().map(String::as_str)));
     Ok(Fixed {
         summary,
         reusable,

@@ -44,13 +44,16 @@ impl<'s> Script<'s> {
         Some(Self { source, text, tree })
     }
 
-    /// Every simple command and assignment, as it is written.
+    /// Every simple command, assignment and head of a `for` loop, as it is written.
     pub fn statements(&self) -> Vec<String> {
         let (mut found, mut pending) = (Vec::new(), vec![self.tree.root_node()]);
         while let Some(node) = pending.pop() {
-            if matches!(node.kind(), "command" | "variable_assignment") {
-                found.push(self.with_expressions(node.byte_range()));
-            }
+            let end = match node.kind() {
+                "command" | "variable_assignment" => Some(node.end_byte()),
+                "for_statement" => node.child_by_field_name("body").map(|it| it.start_byte()),
+                _ => None,
+            };
+            found.extend(end.map(|end| self.with_expressions(node.start_byte()..end)));
             pending.extend(children(node).into_iter().rev());
         }
         found

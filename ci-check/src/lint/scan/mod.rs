@@ -126,6 +126,12 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
+/// Builds the searches that nearly every run needs, and that all other threads would wait for.
+pub fn warm_up() {
+    concerns(Kind::CiYaml, "");
+    is_relevant("");
+}
+
 pub fn scan(kind: Kind, source: &str, shared: &SharedVariables) -> Scan {
     let mut scanner = Scanner {
         source,

@@ -16,7 +16,13 @@ const PROSE_ENDINGS: &str = "name description desc title label summary message m
                              insertbefore";
 
 pub fn is_among(words: &str, word: &str) -> bool {
-    words.as_bytes().split(|byte| *byte == b' ').any(|it| it == word.as_bytes())
+    // Most words are nowhere in the list, which a search for the text shows far sooner.
+    words.contains(word) && words.split(' ').any(|it| it == word)
+}
+
+/// The words of a line that could each be the name of a file or a target.
+pub fn names_in(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c)).filter(|it| !it.is_empty())
 }
 
 pub fn program(word: &str) -> &str {

@@ -86,18 +86,8 @@ impl<'w> Walk<'w, '_> {
         let Streams { mut flow, mut files, texts, piped_to, then, is_diverted } = streams;
         flow.is_kept |= !piped_to.is_empty() && self.is_kept_by(&piped_to, outer.is_kept);
 
-        let name = body.map_or("", |body| self.name_of(body));
-        let is_used = if name == "cat" {
-            flow.is_kept
-        } else {
-            !is_inert(name) && (name != "tee" || self.is_kept_by(body.as_slice(), flow.is_kept))
-        };
-        for text in texts.iter().filter(|_| is_used) {
-            if name.starts_with("python") || matches!(name, "node" | "ruby" | "expect" | "pwsh") {
-                self.scanner.loosely(text)
-            } else {
-                self.scanner.content(text)
-            }
+        if !texts.is_empty() {
+            self.fed_texts(body, &texts, flow.is_kept);
         }
         let mut output = match body {
             Some(body) if body.kind() == "command" => self.command(body, &flow),
@@ -116,6 +106,23 @@ impl<'w> Walk<'w, '_> {
         output.add(&self.sequence(&then, outer));
         self.may_be_skipped(mark);
         output
+    }
+
+    /// Reads the heredocs and here-strings that `body` is given, unless it only shows them.
+    fn fed_texts(&mut self, body: Option<Node<'w>>, texts: &[Text], is_kept: bool) {
+        let name = body.map_or("", |body| self.name_of(body));
+        let is_used = if name == "cat" {
+            is_kept
+        } else {
+            !is_inert(name) && (name != "tee" || self.is_kept_by(body.as_slice(), is_kept))
+        };
+        for text in texts.iter().filter(|_| is_used) {
+            if name.starts_with("python") || matches!(name, "node" | "ruby" | "expect" | "pwsh") {
+                self.scanner.loosely(text)
+            } else {
+                self.scanner.content(text)
+            }
+        }
     }
 
     fn redirect(&mut self, redirect: Node<'w>, streams: &mut Streams<'w>) {

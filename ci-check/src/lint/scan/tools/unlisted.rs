@@ -2,55 +2,72 @@
 
 use super::actions::may_be_empty;
 use crate::lint::rule::Rule;
-use crate::lint::scan::Scanner;
 use crate::lint::scan::names::is_among;
 use crate::lint::scan::text::Text;
 use crate::lint::scan::tree::{Item, is_null};
+use crate::lint::scan::{Scanner, pattern};
 
-/// The words of an input's name, in lower case: `sshHost` has two, like `SSH_HOST`.
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
+/// An input's name as words in lower case: `sshHost` gives `ssh host`, like `SSH_HOST`.
+fn spaced(name: &str) -> String {
+    let mut spaced = String::with_capacity(name.len());
     for (before, c) in " ".chars().chain(name.chars()).zip(name.chars()) {
         spaced.extend((before.is_lowercase() && c.is_uppercase()).then_some(' '));
-        spaced.push(c.to_ascii_lowercase());
+        spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
     }
     spaced
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|it| !it.is_empty())
-        .map(String::from)
-        .collect()
 }
 
 fn has_any(name: &str, wanted: &str) -> bool {
-    words(name).iter().any(|word| is_among(wanted, word))
+    spaced(name).split_whitespace().any(|word| is_among(wanted, word))
+}
+
+fn ends_in(name: &str, wanted: &str) -> bool {
+    spaced(name).split_whitespace().next_back().is_some_and(|last| is_among(wanted, last))
 }
 
 pub fn is_host_input(name: &str) -> bool {
-    let words = words(name);
-    let ends_in = |wanted| words.last().is_some_and(|last| is_among(wanted, last));
-    !is_pin_input(name)
-        && (ends_in("host hosts hostname server servers ip address remote")
-            || (ends_in("url uri") && has_any(name, "ssh sftp remote")))
+    (ends_in(name, "host hosts hostname server servers ip address remote")
+        || (ends_in(name, "url uri") && has_any(name, "ssh sftp remote")))
+        && !is_pin_input(name)
+}
+
+/// These inputs name a folder or a build stage as often as a host, so only the value can tell.
+const PLACES: &str = "target destination dest url uri";
+const LONGEST_PLACE: usize = 256;
+
+fn is_place_on_a_host(name: &str, value: &str) -> bool {
+    ends_in(name, PLACES)
+        && (pattern!(r"^(ssh|scp|sftp)://|^[^/]*@").is_match(value)
+            || pattern!(r"\b(?:secrets|vars|env|inputs)\.([\w-]+)")
+                .captures_iter(value)
+                .any(|variable| is_host_input(&variable[1])))
 }
 
 fn is_pin_input(name: &str) -> bool {
-    let letters = words(name).concat();
+    let letters = spaced(name).replace(' ', "");
     ["knownhost", "fingerprint", "hostkey", "hostpub"].iter().any(|it| letters.contains(it))
 }
 
 /// Whether some line of the file sets what may be a host.
 pub fn names_a_host(text: &str) -> bool {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    let names = text
-        .split(':')
-        .filter_map(|it| it.trim_end_matches(['"', '\'']).rsplit(|c| !is_in_name(c)).next());
     // Most keys are ruled out by their last letters, at no cost.
-    let endings = ["st", "ts", "me", "er", "rs", "ip", "ss", "te", "rl", "ri"];
-    let may_be_one = |name: &&str| {
+    let endings = ["st", "ts", "me", "er", "rs", "ip", "ss", "te", "rl", "ri", "et", "on"];
+    let may_be_one = |name: &str| {
         let ending = name.get(name.len().saturating_sub(2)..).unwrap_or_default();
-        *name != "name" && endings.iter().any(|it| it.eq_ignore_ascii_case(ending))
+        name != "name" && endings.iter().any(|it| it.eq_ignore_ascii_case(ending))
     };
-    names.filter(may_be_one).any(is_host_input)
+    text.match_indices(':').any(|(colon, _)| {
+        let key = text[..colon].trim_end_matches(['"', '\'']);
+        let name = key.rsplit(|c| !is_in_name(c)).next().unwrap_or_default();
+        // The cut keeps a file of one long line from being read again for each key.
+        let value = || {
+            let rest = &text[colon + 1..text.floor_char_boundary(colon + LONGEST_PLACE)];
+            rest.trim_start_matches([' ', '"', '\'', '>', '|', '-', '\r', '\n']).lines().next()
+        };
+        may_be_one(name)
+            && (is_host_input(name) || value().is_some_and(|it| is_place_on_a_host(name, it)))
+    })
 }
 
 impl Scanner<'_> {
@@ -68,12 +85,14 @@ impl Scanner<'_> {
             .filter_map(|(name, it)| Some((name, it.text().filter(|it| !is_null(it))?)))
             .collect();
         let is_login = |name: &str| {
-            !is_pin_input(name)
-                && (has_any(name, "password pass passwd pwd privatekey sshkey identity pem")
-                    || (has_any(name, "key") && !has_any(name, "api access public cache license")))
+            (has_any(name, "password pass passwd pwd privatekey sshkey identity pem")
+                || (has_any(name, "key") && !has_any(name, "api access public cache license")))
+                && !is_pin_input(name)
         };
-        let Some((host, _)) = given.iter().find(|(name, _)| is_host_input(name)) else { return };
         let Some((login, _)) = given.iter().find(|(name, _)| is_login(name)) else { return };
+        let host =
+            given.iter().find(|(name, it)| is_host_input(name) || is_place_on_a_host(name, it));
+        let Some((host, _)) = host else { return };
         let shows_ssh = |text: &str| {
             let text = text.to_ascii_lowercase();
             ["ssh", "scp", "sftp", "rsync"].iter().any(|word| text.contains(word))
