@@ -1,6 +1,7 @@
 //! The goal of undoing the job in hand, which is possible while the node is as it was.
 
 use super::undo::has_its_place;
+use crate::plan::phases::publish;
 use crate::plan::protocol::{Context, Phase, ToReplace, View};
 use crate::plan::record::{JobRecord, Operation};
 use crate::problem::{Cause, Hint, Override, hint, swarmctl};
@@ -82,5 +83,6 @@ fn check_old_server(context: Context, work: &JobRecord) -> Phase {
 }
 
 pub fn run(view: &View, work: &JobRecord) -> Phase {
-    (super::definition(work.approved.job).undo)(view, work)
+    (super::definition(work.approved.job).undo)(view, work)?;
+    publish::for_earlier_jobs(view, work)
 }

@@ -84,8 +84,7 @@ fn run(view: &View, work: &JobRecord) -> Phase {
 
 fn undo(view: &View, work: &JobRecord) -> Phase {
     let node = view.raft.node(&work.old.node_id);
-    node.map_or(Ok(()), |node| set_role(view, node, work.approved.is_worker))?;
-    publish::for_earlier_jobs(view, work)
+    node.map_or(Ok(()), |node| set_role(view, node, work.approved.is_worker))
 }
 
 fn set_role(view: &View, node: &Node, is_manager: bool) -> Phase {

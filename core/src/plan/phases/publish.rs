@@ -203,8 +203,7 @@ pub fn prove_again(view: &View, work: &JobRecord) -> Phase {
 /// promotion.
 pub fn try_once(view: &View, work: &JobRecord) -> Phase {
     let first_try = push(view, true);
-    if work.publication.published_at.is_some()
-        || !is_due(view.config, &work.approved)
+    if !is_unpushed(view.config, work)
         || view.evidence.has_tried(&first_try)
         || !contradicted_keys(view.config, view.snapshot).is_empty()
     {
@@ -216,15 +215,16 @@ pub fn try_once(view: &View, work: &JobRecord) -> Phase {
     }
 }
 
+fn is_unpushed(config: &Config, work: &JobRecord) -> bool {
+    work.publication.published_at.is_none() && is_due(config, &work.approved)
+}
+
 pub fn run(view: &View, work: &JobRecord) -> Phase {
     let must_distribute = view.config.keys.distribute.is_some()
         && (work.approved.needs().server != Server::Kept || !work.approved.rekeyed.is_empty())
         && !work.publication.is_distributed;
-    let is_unpushed = |work: &JobRecord| {
-        work.publication.published_at.is_none() && is_due(view.config, &work.approved)
-    };
     let must_push = work.publication.published_at.is_none()
-        && view.operation.done.iter().chain([work]).any(is_unpushed);
+        && view.operation.done.iter().chain([work]).any(|it| is_unpushed(view.config, it));
     if !must_distribute && !must_push {
         return Ok(());
     }
@@ -241,12 +241,9 @@ pub fn run(view: &View, work: &JobRecord) -> Phase {
 
 /// An aborted job still makes the push that the one before it has left to it.
 pub fn for_earlier_jobs(view: &View, work: &JobRecord) -> Phase {
-    let is_unpushed = |it: &JobRecord| {
-        !it.is_undone && it.publication.published_at.is_none() && is_due(view.config, &it.approved)
-    };
-    if work.publication.published_at.is_some()
-        || !view.operation.done.last().is_some_and(is_unpushed)
-    {
+    let earlier = view.operation.done.last().filter(|it| !it.is_undone);
+    let is_owed = earlier.is_some_and(|it| is_unpushed(view.config, it));
+    if !is_owed || work.publication.published_at.is_some() {
         return Ok(());
     }
     view.machines()??;
