@@ -91,11 +91,14 @@ impl Repository {
         for (file, text) in texts(&self.root.join(".github/workflows"), &[".yml", ".yaml"]) {
             let secrets = captures(r"(?i)secrets\.(\w*(?:HOST_?KEY|KNOWN_?HOST)\w*)", &text);
             let is = |word: &str| file.to_lowercase().contains(word);
+            // These hold the pins too, but a check or a plan that awaits approval deploys nothing.
+            let runs_swarmctl = text.contains("workflows/action")
+                && !captures(r#"command:\s*["']?(plan|run|check)\b"#, &text).is_empty();
             if is("backup") {
                 found.backup = found.backup.take().filter(|_| !is("verif")).or(Some(file));
             } else if is("verif") && !secrets.is_empty() && text.contains("workflow_dispatch") {
                 found.verify = Some(file);
-            } else if is("deploy") || !secrets.is_empty() {
+            } else if is("deploy") || (!secrets.is_empty() && !runs_swarmctl) {
                 found.deploy.push(file);
             }
             found.secret = found.secret.or(secrets.first().map(|name| name.to_uppercase()));
@@ -180,5 +183,14 @@ mod tests {
             runs_gate: false,
         };
         assert_eq!(Repository { root: root.path().into() }.workflows(), expected);
+    }
+
+    #[test]
+    fn of_our_own_workflows_only_the_deploy_is_one() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join(".github")).unwrap();
+        let ours = concat!(env!("CARGO_MANIFEST_DIR"), "/workflows");
+        std::os::unix::fs::symlink(ours, root.path().join(".github/workflows")).unwrap();
+        assert_eq!(Repository { root: root.path().into() }.workflows().deploy, ["deploy.yml"]);
     }
 }
