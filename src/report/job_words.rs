@@ -253,8 +253,10 @@ fn rekeyed(work: &JobRecord) -> String {
     hosts.collect::<Vec<_>>().join("\n")
 }
 
-fn left_alone(name: &str, _: &JobRecord) -> Hint {
-    hint!("Aborted: nothing more is done to {name}; see how it stands: {}", swarmctl!("nodes"))
+fn left_alone(_: &str, work: &JobRecord) -> Hint {
+    let names = listed(work.approved.nodes());
+    let stands = if work.approved.nodes().count() == 1 { "it stands" } else { "they stand" };
+    hint!("Aborted: nothing more is done to {names}; see how {stands}: {}", swarmctl!("nodes"))
 }
 
 fn replaced(_: &Config, work: &JobRecord) -> Hint {

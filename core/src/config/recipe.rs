@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Command;
+use super::{Command, Config};
 use crate::cluster::Labels;
 use crate::text::one_line;
 
@@ -23,8 +23,13 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// The config's entry for this service or container outranks all of its labels.
+    pub fn of(config: &Config, name: &str, labels: &Labels) -> Result<Self, String> {
+        config.backup.services.get(name).cloned().map_or_else(|| Self::from_labels(labels), Ok)
+    }
+
     /// A label's value is a line for `sh`. The error completes "its backup settings".
-    pub fn from_labels(labels: &Labels) -> Result<Self, String> {
+    fn from_labels(labels: &Labels) -> Result<Self, String> {
         let mut recipe = Self::default();
         for (label, value) in labels {
             let lower = label.trim().to_lowercase();

@@ -5,6 +5,7 @@
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+use swarmctl_core::cluster::Service;
 use swarmctl_core::config::Recipe;
 use swarmctl_core::plan::protocol::{DataItem, DataKind, Fetch, ImageSource};
 use swarmctl_core::problem::{Cause, Fault, hint, shell, swarmctl};
@@ -82,7 +83,12 @@ impl Restorer<'_> {
             let definition = Definition::deserialize(self.definition(&dump.key())?);
             let definition = definition
                 .map_err(|_| unusable(format!("its index does not say how to load the {dump}")))?;
-            if definition.is_task && !self.fetch_image(&dump.name)? {
+            let fleet = self.work.fleet;
+            let services = fleet.on_manager(Docker::workloads)?.services;
+            let service = services.iter().find(|it| it.name == dump.name);
+            if let Some(service) = service.filter(|_| definition.is_task) {
+                self.fetch_image(service)?;
+            } else if definition.is_task {
                 let message =
                     format!("the {dump} cannot be loaded, since the swarm has no such service");
                 let hint =
@@ -91,9 +97,11 @@ impl Restorer<'_> {
             }
             // The stored command fits the stored dump, unless it was wrong from the start.
             let mut outcome = self.work.finish(self.load_dump(dump, &definition));
+            let labels = service.map(|it| it.labels.clone()).unwrap_or_default();
+            let present =
+                Recipe::of(&fleet.config, &dump.name, &labels).ok().and_then(|it| it.load);
             if outcome.is_err()
-                && let Some(load) =
-                    self.present_load(&dump.name)?.filter(|it| *it != definition.load)
+                && let Some(load) = present.filter(|it| *it != definition.load)
             {
                 console::note(format!("        trying the `load` that {} has now", dump.name));
                 outcome =
@@ -104,33 +112,15 @@ impl Restorer<'_> {
         Ok(())
     }
 
-    fn present_load(&self, name: &str) -> Result<Option<Vec<String>>, Fault> {
-        let fleet = self.work.fleet;
-        let services = fleet.on_manager(Docker::workloads)?.services;
-        let labelled = services
-            .iter()
-            .find(|it| it.name == name)
-            .and_then(|it| Recipe::from_labels(&it.labels).ok());
-        Ok(fleet.config.backup.services.get(name).cloned().or(labelled).and_then(|it| it.load))
-    }
-
-    /// The twin has none of the service's registry logins. Returns whether the service exists.
-    fn fetch_image(&self, name: &str) -> Result<bool, Fault> {
-        let fleet = self.work.fleet;
-        let services = fleet.on_manager(Docker::workloads)?.services;
-        let Some(service) = services.iter().find(|it| it.name == name) else { return Ok(false) };
+    /// The twin has none of the service's registry logins.
+    fn fetch_image(&self, service: &Service) -> Result<(), Fault> {
         let (image, to) = (service.needs.image.clone(), self.load.to.clone());
         if !self.work.finish(self.docker.has_image(&image))? {
             let (source, service) = (ImageSource::Registry, service.into());
-            fleet.fetch_images(&[Fetch {
-                image,
-                to,
-                source,
-                service,
-                is_for_safekeeping: false,
-            }])?;
+            let fetch = Fetch { image, to, source, service, is_for_safekeeping: false };
+            self.work.fleet.fetch_images(&[fetch])?;
         }
-        Ok(true)
+        Ok(())
     }
 
     async fn load_dump(&self, dump: &DataItem, definition: &Definition) -> Result<(), Fault> {

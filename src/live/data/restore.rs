@@ -246,23 +246,13 @@ impl Restorer<'_> {
             };
             let site = self.site(item).await?.ok_or_else(gone)?;
             match shell.standing(&site).await? {
-                Standing::Staged => {}
-                Standing::Restored => continue,
+                Standing::Staged => self.swap_in(item, &site).await?,
+                // The run that placed it may have been killed before it named the earlier copy.
+                Standing::Restored => {}
                 Standing::Occupied(_) if !self.restoring.replaces_newer => continue,
                 Standing::Occupied(_) | Standing::Vacant => return Err(gone().into()),
             }
-            let users = self.docker.containers_mounting(&site.path, &item.name).await?;
-            if let Some(task) = users.iter().find(|it| it.is_task) {
-                let message =
-                    format!("the {item} on {to} is still mounted by a task of {}", task.user);
-                let hint = "scale that service to 0, and run the same command again";
-                return Err(Cause::LocalData.problem(message, hint).transient());
-            }
-            let ids: Vec<_> = users.iter().map(|it| it.id.as_str()).collect();
-            let kept_as = shell
-                .place(&site, self.file(item)?.is_file, &self.suffix(), &self.note(), &ids)
-                .await?;
-            if let Some(name) = kept_as {
+            if let Some(name) = shell.kept_as(&site, &self.suffix()).await? {
                 console::warn(format!(
                     "what the {item} held on {to} is kept as {}; delete it once all is well",
                     one_line(&name)
@@ -270,6 +260,19 @@ impl Restorer<'_> {
             }
         }
         Ok(())
+    }
+
+    async fn swap_in(&self, item: &DataItem, site: &Site) -> Result<(), Fault> {
+        let users = self.docker.containers_mounting(&site.path, &item.name).await?;
+        if let Some(task) = users.iter().find(|it| it.is_task) {
+            let (to, user) = (&self.load.to, &task.user);
+            let message = format!("the {item} on {to} is still mounted by a task of {user}");
+            let hint = "scale that service to 0, and run the same command again";
+            return Err(Cause::LocalData.problem(message, hint).transient());
+        }
+        let ids: Vec<_> = users.iter().map(|it| it.id.as_str()).collect();
+        let is_file = self.file(item)?.is_file;
+        self.docker.shell().place(site, is_file, &self.suffix(), &self.note(), &ids).await
     }
 
     async fn take_back(&self) -> Result<(), Fault> {

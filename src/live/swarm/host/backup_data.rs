@@ -158,8 +158,7 @@ impl Shell<'_> {
         self.at_site("keep the copy for", script, site, &["confirm"]).await.map(drop)
     }
 
-    /// Stops the plain `containers` first, and notes them under `note`. Returns the name under
-    /// which the earlier copy is kept, if there was one.
+    /// Stops the plain `containers` first, and notes them under `note`.
     pub async fn place(
         &self,
         site: &Site,
@@ -167,12 +166,17 @@ impl Shell<'_> {
         suffix: &str,
         note: &str,
         containers: &[&str],
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<(), Fault> {
         let form = if is_file { "file" } else { "folder" };
         let more = [&[form, suffix, &site.volume, note], containers].concat();
-        let kept_as =
-            self.at_site("restore", restore_script!("restore_place.sh"), site, &more).await?;
-        Ok(Some(kept_as).filter(|name| !name.is_empty()))
+        self.at_site("restore", restore_script!("restore_place.sh"), site, &more).await.map(drop)
+    }
+
+    /// The name under which `place` has kept the earlier copy, if there was one.
+    pub async fn kept_as(&self, site: &Site, suffix: &str) -> Result<Option<String>, Fault> {
+        let script = restore_script!("restore_aside.sh");
+        let name = self.at_site("look beside", script, site, &[suffix, &site.volume]).await?;
+        Ok(Some(name).filter(|name| !name.is_empty()))
     }
 
     pub async fn empty_restored(&self, site: &Site) -> Result<(), Fault> {

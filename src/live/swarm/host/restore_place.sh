@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # restore_common.sh sets the variables.
 # folder|file SUFFIX VOLUME NOTE CONTAINER...: stops these plain containers, and swaps the staged
-# copy in. Prints the name under which it has kept what was there. Every step may be repeated.
+# copy in. Every step may be repeated.
 form=$1 volume=$3 note=$home/$4
 find_aside "$2" "$volume"
 shift 4
@@ -38,4 +38,3 @@ fi
 sync "${place%/*}/"
 echo "- - $(identity "$place") empty" | put "$home/restored-$id"
 rm -rf "$staged"
-[ ! -e "$aside" ] || printf %s "$kept_as"

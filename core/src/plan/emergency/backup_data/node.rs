@@ -131,8 +131,7 @@ impl<'a> Planner<'a> {
         for RunningContainer { user, labels, .. } in &self.holdings.running {
             let mut labels = labels.clone();
             labels.extend(services.get(user).into_iter().flat_map(|it| it.labels.clone()));
-            let configured = self.config.backup.services.get(user).cloned();
-            match configured.map_or_else(|| Recipe::from_labels(&labels), Ok) {
+            match Recipe::of(self.config, user, &labels) {
                 Ok(recipe) if recipe == Recipe::default() => {}
                 Ok(recipe) => drop(self.plan.recipes.insert(user.clone(), recipe)),
                 Err(why) => self.refuse(
