@@ -51,6 +51,7 @@ labs! {
     balancing_and_replicas: Lab::bare(1, 2) => [
         clients::a_node_leaves_the_balancer_while_it_serves_and_returns_once_it_does,
         clients::replicas_that_share_a_node_do_not_all_stop_at_once,
+        window::an_approved_roll_is_parked_once_a_later_nodes_plan_costs_more,
         clients::a_store_loses_one_replica_at_a_time_and_each_stays_with_its_data,
     ];
 

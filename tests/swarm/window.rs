@@ -51,3 +51,26 @@ pub fn no_demotion_starts_late_and_the_same_command_goes_on_while_a_second_machi
     fs::write(lab.dir().join("other"), format!("other {}", lab.host_key("worker-1"))).unwrap();
     second("--known-hosts other").exits(3).says("no line has a node's name");
 }
+
+pub fn an_approved_roll_is_parked_once_a_later_nodes_plan_costs_more(lab: &Lab) {
+    let digest = |line: &str| {
+        let plan = swarmctl(lab, &format!("{line} --dry-run --format json")).exits(0).json();
+        plan["plan_digest"].as_str().unwrap().to_owned()
+    };
+    let roll = "roll worker-1 worker-2 --accept-outage late --run \
+                'touch /run/begun; until [ -e /run/go ]; do sleep 0.2; done'";
+    lab.exec("worker-2", "touch /run/go");
+    let approved = digest(roll);
+    let mut running = Running::start(command(lab, &format!("{roll} --expect-plan {approved}")));
+    running.until("waiting for the command on worker-1");
+    docker(lab, &format!("{CREATE} --name late --constraint node.hostname==worker-2 {SLEEP}"));
+    await_running(lab, "late");
+    lab.exec("worker-1", "touch /run/go");
+
+    running.finish().exits(1).says("the plan for worker-2 has changed since it was approved");
+    assert_eq!(lock_state(lab), "parked");
+    swarmctl(lab, &format!("resume --expect-plan {approved}")).exits(1).says("no longer");
+    assert!(lab.try_exec("worker-2", "test -e /run/begun").is_err());
+    swarmctl(lab, &format!("resume --expect-plan {}", digest("resume"))).exits(0);
+    lab.exec("worker-2", "test -e /run/begun");
+}

@@ -23,6 +23,9 @@ fn spread_services(lab: &Lab) {
         let tasks = lab.exec("manager-1", tasks);
         tasks.lines().count() == 10 && tasks.matches(" Running ").count() == 10
     });
+    // Gossip tells the nodes of a new lab about each other only after a while. A plan that is made
+    // before then has a warning, which the guides do not show.
+    await_gossip(lab);
 }
 
 fn with_terraforms_keys(lab: &Lab) -> Terminal<'_> {

@@ -148,6 +148,14 @@ pub fn await_down(lab: &Lab, manager: &str) {
     wait_until("it is listed as Down", PATIENCE, || lab.node(manager).state == "down");
 }
 
+pub fn await_gossip(lab: &Lab) {
+    let peers = "docker network inspect ingress --format '{{len .Peers}}'";
+    let count = lab.exec("manager-1", "docker node ls --quiet | wc -l");
+    wait_until("each node has heard of all others", PATIENCE, || {
+        lab.hosts().all(|host| lab.try_exec(host, peers).is_ok_and(|it| it == count))
+    });
+}
+
 /// A manager that has lost its quorum lets calls hang until it gives up on a leader.
 pub fn await_no_leader(lab: &Lab, manager: &str) {
     wait_until(&format!("{manager} gives up on a leader"), PATIENCE, || {
