@@ -13,8 +13,8 @@ use super::verify::{Destination, fingerprint};
                         SHA256:xSUETlAF8T5MZY1rPDL6lAnfvBuCg39CJbvhTzucerU --write pins.txt\n  ci-check pin deploy@web-1 --for \
                         appleboy/ssh-action")]
 pub struct Args {
-    /// The hosts, named as CI names them
-    #[arg(value_name = "[USER@]HOST[:PORT]", required = true)]
+    /// The hosts, named as CI names them; one argument may hold several, with spaces
+    #[arg(value_name = "[USER@]HOST[:PORT]", required = true, value_delimiter = ' ')]
     pub hosts: Vec<Destination>,
 
     /// Take the keys from this file, which you trust [default: the known_hosts files of ssh]

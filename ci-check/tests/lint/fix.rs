@@ -161,11 +161,19 @@ fn an_unlisted_action_that_can_log_in_is_a_finding_or_a_warning() {
     };
     lint("remoteHost: a, privateKey: b").expect(1, &[&format!("{WORKFLOW}:6 action-unpinned")]);
     lint("host: a, private_key: b, known_hosts: c").expect(0, &[]).says("warning:");
-    for place in ["target: 'me@a:/srv'", "destination: '${{ secrets.SSH_HOST }}:/srv'"] {
+    for place in [
+        "target: 'me@a:/srv'",
+        "mirror_repo: 'git@a:b.git'",
+        "destination: '${{ secrets.SSH_HOST }}:/srv'",
+    ] {
         let finding = format!("{WORKFLOW}:6 action-unpinned");
         lint(&format!("{place}, private_key: b")).expect(1, &[&finding]);
     }
     assert!(!lint("target: dist, private_key: b").expect(0, &[]).stderr.contains("warning:"));
+    lint("url: 'sftp://a/srv', password: b").expect(1, &[&format!("{WORKFLOW}:6 action-unpinned")]);
+    let step = workflow("- uses: someone/rsync-ship@v1\n  with: { target: a, key: b }");
+    let project = Project::with(&[(WORKFLOW, &step)]);
+    project.lint_json(&[]).expect(1, &[&format!("{WORKFLOW}:6 action-unpinned")]);
     lint("server: a, password: b").expect(0, &[]).says("warning:");
     assert!(!lint("host: a, api_key: b").expect(0, &[]).stderr.contains("warning:"));
 }
@@ -187,24 +195,64 @@ fn a_mended_job_keeps_working_and_keeps_no_way_round_its_pins() {
     rsync --chown www:www . u@c:/srv && git push dokku@d:app";
     let project = Project::with(&[(WORKFLOW, &workflow(steps)), ("server.sh", UNSAFE)]);
     let run = project.lint_json(&["--fix"]);
-    run.expect(1, &["server.sh:1 strict-off"]).says("pin a:2200 b c d jump --secret");
+    run.expect(1, &["server.sh:1 strict-off"]).says("pin \"${HOST}\" a:2200 b c d jump --secret");
     let after = read(&project, WORKFLOW);
+    assert!(after.contains("cat hosts | (cat >/dev/null; printenv SSH_HOST_KEYS) >>"), "{after}");
     assert!(after.contains("mkdir -p ~/.ssh\n"), "{after}");
     assert!(!after.contains("keyscan") && !after.contains("MODE"), "{after}");
 }
 
 #[test]
-fn the_pin_command_names_each_host_of_a_loop() {
-    for (list, hosts) in [
-        ("a b", "a.example b.example"),
-        ("$WEB c", "c.example w1.example w2.example"),
-        ("$(cat hosts)", "\"${name}.example\""),
+fn the_pin_command_names_every_host_or_stands_in_for_those_that_it_cannot_tell() {
+    for (script, hosts) in [
+        ("for h in a b; do LAX me@$h.example; done", "a.example b.example"),
+        ("for h in $WEB c; do LAX $h; done", "c w1 w2"),
+        ("ALL=(a b); for h in \"${ALL[@]}\"; do LAX $h; done", "a b"),
+        ("for h in $(cat hosts); do LAX $h; done", "\"${h}\""),
+        ("for h in ${{ vars.ALL }}; do LAX $h; done", "\"${ALL}\""),
+        ("if true; then H=a; else H=b; fi; LAX $H", "a b"),
+        ("H=a; H=$H.example; LAX $H", "a.example"),
+        ("LAX ${{ matrix.host }}", "m1 m2 m3"),
+        ("LAX -o ProxyCommand='ssh -p 23 -W %h:%p jump' a", "a jump:23"),
+        ("LAX -o ProxyJump=j@jump a", "a jump"),
+        ("printf 'Host a\\n ProxyCommand ssh -W %h:%p jump\\n' >~/.ssh/config; LAX a", "a jump"),
+        ("on() { ssh \"$1\"; }; on b; LAX a", "\"${HOST}\" a"),
+        ("LAX a; ansible-playbook -i hosts site.yml", "\"${HOST}\" a"),
+        ("ssh-keyscan a >>~/.ssh/known_hosts; ansible-playbook -i hosts site.yml", "a"),
     ] {
-        let steps = format!(
-            "- env: {{ WEB: w1 w2 }}\n  run: for name in {list}; do ssh -o \
-             StrictHostKeyChecking=no me@$name.example ls; done"
-        );
-        let project = Project::with(&[(WORKFLOW, &workflow(&steps))]);
+        let script = script.replace("LAX", "ssh -o StrictHostKeyChecking=no");
+        let text = workflow(&format!("- env: {{ WEB: w1 w2 }}\n  run: |\n    {script}"))
+            + "    strategy:\n      matrix: { host: [m1, m2], include: [host: m3] }\n";
+        let project = Project::with(&[(WORKFLOW, &text)]);
         project.lint_json(&["--fix"]).expect(0, &[]).says(&format!("pin {hosts} --secret"));
     }
+}
+
+#[test]
+fn what_the_pins_would_not_reach_is_left_alone() {
+    for (script, why) in [
+        ("docker run image ssh -o StrictHostKeyChecking=no a", "in a container"),
+        (
+            "docker run -e ANSIBLE_HOST_KEY_CHECKING=False image ansible-playbook a",
+            "in a container",
+        ),
+        ("ssh -o StrictHostKeyChecking=no -o HostKeyAlias=prod a", "HostKeyAlias"),
+        ("ssh-keyscan a | grep ssh-rsa >>~/.ssh/known_hosts", "is filtered"),
+        ("ssh-keyscan a 2>/dev/null | head -1 | tee -a ~/.ssh/known_hosts", "is filtered"),
+    ] {
+        let text = workflow(&format!("- run: {script}"));
+        let project = Project::with(&[(WORKFLOW, &text)]);
+        project.lint(&["--fix"]).says("No file was changed").says(why);
+        assert_eq!(read(&project, WORKFLOW), text);
+    }
+    let scan = "- run: ssh-keyscan a | grep -v '^#' | sort | tee -a ~/.ssh/known_hosts";
+    Project::with(&[(WORKFLOW, &workflow(scan))]).lint_json(&["--fix"]).expect(0, &[]);
+}
+
+#[test]
+fn a_lax_value_in_a_matrix_is_found() {
+    let text = workflow("- run: ssh -o StrictHostKeyChecking=${{ matrix.mode }} a")
+        + "    strategy:\n      matrix: { mode: ['yes', 'no'] }\n";
+    let project = Project::with(&[(WORKFLOW, &text)]);
+    project.lint_json(&[]).expect(1, &[&format!("{WORKFLOW}:6 strict-off")]);
 }

@@ -111,3 +111,18 @@ fn a_name_that_ends_another_keeps_its_pin_and_a_revoked_key_gets_none() {
     let by_console = format!("{} --fingerprint {}", host.argument(), lab.fingerprint("host"));
     pin(&lab, &format!("--known-hosts pins {by_console}")).expect(1, "@revoked");
 }
+
+#[test]
+fn a_list_in_one_argument_is_pinned_and_a_written_file_keeps_its_link_and_owner() {
+    let mut lab = Lab::new();
+    let host = lab.sshd(&["host"], "");
+    lab.pin(&[("a", "host"), ("b", "other")]);
+    lab.sh("touch real && chown 4242 real && ln -s real link").expect(0, "");
+    pin(&lab, "'a b' --known-hosts pins --write link").expect(0, "Wrote link");
+    assert_eq!(lab.read("real").lines().count(), 2);
+    lab.sh("stat -c %u real && : >real").expect(0, "4242");
+
+    lab.pin(&[(&host.name, "host")]);
+    lab.verify("--write-known-hosts link").expect(0, "");
+    assert!(lab.path("link").is_symlink() && lab.read("real").contains(&lab.key("host")));
+}

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::advice::Obstacle;
 use super::edit::Edit;
-use super::hosts::{self, Variables};
 use super::job::{Job, Need};
-use super::layout;
 use super::secret::{self, HOST_KEYS};
+use super::variables::Variables;
+use super::{hosts, layout};
 use crate::lint::scan::actions::{self, Form, Pinning};
 use crate::lint::scan::pattern;
 use crate::lint::scan::text::Text;
@@ -91,7 +91,8 @@ pub fn mend(source: &str, job: &mut Job, index: usize) -> Result<Vec<Edit>, Obst
         }
         let (written, endpoint) = host(step, prefix, &variables).unzip();
         let endpoint = endpoint.flatten();
-        let hosts = BTreeSet::from_iter(endpoint.clone());
+        let cases = endpoint.iter().flat_map(|it| variables.cases_of(it));
+        let hosts: BTreeSet<_> = cases.filter_map(|it| hosts::with_port(&it)).collect();
         let value = match form {
             Form::SshOptions => {
                 job.further_hosts.extend(hosts);
@@ -103,8 +104,8 @@ pub fn mend(source: &str, job: &mut Job, index: usize) -> Result<Vec<Edit>, Obst
                 secret::never_empty(HOST_KEYS)
             }
             Form::Fingerprint | Form::PublicKey => {
-                let is_one =
-                    written.is_some_and(|it| !it.contains("matrix.") && !it.contains("&&"));
+                let is_one = hosts.len() == 1
+                    && written.is_some_and(|it| !it.contains("matrix.") && !it.contains("&&"));
                 let endpoint = endpoint.filter(|_| is_one).ok_or(Obstacle::SeveralHosts)?;
                 let secret = secret_name(
                     &endpoint,

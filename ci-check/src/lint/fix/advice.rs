@@ -50,8 +50,8 @@ impl Obstacle {
                 "ci-check pin HOST".into(),
             ),
             Self::TangledKeyscan => (
-                "this scan is part of a longer command or a setting. Give the job the secret, and \
-                 put this in the scan's place:",
+                "this scan is part of a longer command or a setting, or its output is filtered. Give \
+                 the job the secret, and put this in the place of the scan and any filter:",
                 format!("printenv {HOST_KEYS}"),
             ),
             Self::TakesNoPin => (
@@ -78,8 +78,9 @@ impl Obstacle {
                 pin_step(),
             ),
             Self::OwnKnownHosts => (
-                "the job empties known_hosts, uses another file, or connects as another user. Give \
-                 it the secret, put this just before it connects, and make the option strict:",
+                "the job empties known_hosts, uses another file or a HostKeyAlias, or connects as \
+                 another user. Give it the secret, put this just before it connects, and make the \
+                 option strict:",
                 format!("printenv {HOST_KEYS} >>THAT_KNOWN_HOSTS"),
             ),
             Self::NotUtf8 => {

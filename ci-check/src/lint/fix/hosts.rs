@@ -1,43 +1,15 @@
 //! The hosts that a job connects to, as arguments for `ci-check pin`.
-//!
-//! What only GitHub knows, such as a secret, becomes a shell variable of the same name.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use regex_lite::Captures;
-
-use crate::lint::scan::names::{program, unwrapped};
+use super::script::Statement;
+use super::variables::Variables;
+use crate::lint::scan::names::{is_among, program, unwrapped};
 use crate::lint::scan::pattern;
 
-/// Nothing is this long in real use, and variables that repeat each other would grow without end.
-const LONGEST_VALUE: usize = 2048;
+/// This stands for the hosts that the text does not show.
 pub const UNKNOWN: &str = "${HOST}";
-
-#[derive(Clone, Default)]
-pub struct Variables(HashMap<String, String>);
-
-impl Variables {
-    pub fn set(&mut self, name: &str, value: &str) {
-        let value = self.filled_in(value);
-        if value.len() <= LONGEST_VALUE && !value.contains(['(', '`']) {
-            self.0.insert(name.into(), value);
-        }
-    }
-
-    /// The text without quotes, and with each variable as its value or as `${NAME}`.
-    pub fn filled_in(&self, text: &str) -> String {
-        let variable = pattern!(
-            r"\$\{\{[^}]*?(?:(env)|secrets|vars|inputs|outputs|matrix)\.([\w-]+).*?\}\}|\$\{\{.*?\}\}|\$+[{(](\w+)(?:[:-][^}]*)?[})]|\$+(\w+)"
-        );
-        let value = |found: &Captures| {
-            let name = (2..=4).find_map(|it| found.get(it)).map_or("VALUE", |it| it.as_str());
-            let is_ours = found.get(1).is_some() || found.get(2).is_none();
-            let known = self.0.get(name).filter(|_| is_ours).cloned();
-            known.unwrap_or_else(|| format!("${{{}}}", name.replace('-', "_")))
-        };
-        variable.replace_all(text, value).replace(['"', '\'', '\\'], "").trim().into()
-    }
-}
+const GIT_SERVERS: &str = "github.com gitlab.com bitbucket.org";
 
 /// `HOST` or `HOST:PORT`, if nothing in it has another meaning to a shell.
 pub fn endpoint(destination: &str, port: Option<&str>) -> Option<String> {
@@ -51,18 +23,18 @@ pub fn endpoint(destination: &str, port: Option<&str>) -> Option<String> {
     }
 }
 
-/// What a command connects to. Its words have been filled in.
-fn destinations(words: &[&str]) -> Vec<String> {
-    let words = unwrapped(words);
+/// What a command connects to, or `None` for a host that cannot be told. It has been filled in.
+fn destinations(command: &str) -> Vec<Option<String>> {
+    let words: Vec<_> = command.split_whitespace().collect();
+    let words = unwrapped(&words);
     let address =
         pattern!(r"^(?:ssh://(?:[^@/]+@)?([^:/]+)(?::(\w+|\$\{\w+\}))?(?:/|$)|[^@/]+@([^:/]+):)");
     let is_address = |word: &&&str| word.starts_with("ssh://") || words.contains(&"git");
     let addresses = words.iter().filter(is_address).filter_map(|word| address.captures(word));
-    let addresses = addresses.filter_map(|it| {
-        endpoint(it.get(1).or(it.get(3))?.as_str(), it.get(2).map(|it| it.as_str()))
-    });
+    let addresses = addresses
+        .map(|it| endpoint(it.get(1).or(it.get(3))?.as_str(), it.get(2).map(|it| it.as_str())));
     let jumps = words.windows(2).filter(|pair| pair[0] == "-J").flat_map(|pair| pair[1].split(','));
-    let jumps = jumps.filter_map(with_port);
+    let jumps = jumps.map(with_port);
     addresses.chain(jumps).chain(operand_hosts(words)).collect()
 }
 
@@ -72,7 +44,7 @@ pub fn with_port(destination: &str) -> Option<String> {
     endpoint(host.unwrap_or(destination), port)
 }
 
-fn operand_hosts(words: &[&str]) -> Vec<String> {
+fn operand_hosts(words: &[&str]) -> Vec<Option<String>> {
     let is_client =
         |it: &&str| matches!(program(it), "ssh" | "scp" | "sftp" | "rsync" | "ssh-keyscan");
     let start = words.iter().position(is_client).filter(|at| *at == 0 || words[0] == "sshpass");
@@ -96,6 +68,8 @@ fn operand_hosts(words: &[&str]) -> Vec<String> {
     };
     let operands: Vec<_> = (0..arguments.len()).filter(is_operand).collect();
     let (hosts, options): (Vec<&str>, _) = match client {
+        // Its hosts come from a file or a pipe.
+        "ssh-keyscan" if operands.is_empty() => return vec![None],
         "ssh-keyscan" => {
             (operands.iter().flat_map(|at| arguments[*at].split(',')).collect(), arguments)
         }
@@ -120,17 +94,7 @@ fn operand_hosts(words: &[&str]) -> Vec<String> {
         let port = if attached.is_empty() { *options.get(at + 1)? } else { attached };
         pattern!(r"^(\d+|\$\{\w+\})$").is_match(port).then_some(port)
     });
-    hosts.into_iter().filter_map(|host| endpoint(host, port)).collect()
-}
-
-/// The hosts that `host` stands for, if it holds the variable of a loop over plain words.
-fn in_each_round(host: &str, loops: &HashMap<String, String>) -> Option<Vec<String>> {
-    let mut variables = pattern!(r"\$\{(\w+)\}").captures_iter(host);
-    let (variable, list) = variables.find_map(|it| Some((it.get(0)?, loops.get(&it[1])?)))?;
-    // An unknown list could be several hosts, which one argument cannot hold.
-    let is_known = list.len() <= LONGEST_VALUE && !pattern!(r"^\$\S*$").is_match(list);
-    let hosts = list.split_whitespace().map(|it| with_port(&host.replace(variable.as_str(), it)));
-    is_known.then(|| hosts.collect())?
+    hosts.into_iter().map(|host| endpoint(host, port)).collect()
 }
 
 /// Gathers the hosts of one job or one script.
@@ -139,6 +103,10 @@ pub struct Hosts {
     found: BTreeSet<String>,
     /// The names that an ssh config gives, which no pin is under.
     aliases: BTreeSet<String>,
+    has_unknown: bool,
+    runs_ansible: bool,
+    /// A scan or an inventory names servers, and so most likely all of them.
+    has_list: bool,
 }
 
 impl Hosts {
@@ -146,23 +114,50 @@ impl Hosts {
         self.found.extend(hosts);
     }
 
-    pub fn read_statements(&mut self, statements: &[String], variables: &mut Variables) {
-        let assignment = pattern!(r#"(?s)^(\w+)=("[^"]*"|'[^']*'|\$\{\{.*?\}\}|\S*)$"#);
-        let spaced = pattern!(r#"(-o ?["']\w+) +"#);
-        let mut loops = HashMap::new();
-        for statement in statements {
-            if let Some(found) = assignment.captures(statement) {
-                variables.set(&found[1], &found[2]);
-            } else if let Some(found) = pattern!(r"^for (\w+) in ([^;\n]*)").captures(statement) {
-                loops.insert(found[1].to_owned(), variables.filled_in(&found[2]));
-                variables.0.remove(&found[1]);
+    /// Returns whether one of them is a known server.
+    fn add_cases(&mut self, hosts: Vec<Option<String>>, variables: &Variables) -> bool {
+        let cases = |host: Option<String>| match host {
+            Some(host) => variables.cases_of(&host).iter().map(|it| with_port(it)).collect(),
+            None => vec![None],
+        };
+        let hosts: Vec<_> = hosts.into_iter().flat_map(cases).collect();
+        self.has_unknown |= hosts.contains(&None);
+        let has_server = hosts.iter().flatten().any(|it| !is_among(GIT_SERVERS, it));
+        self.add(hosts.into_iter().flatten());
+        has_server
+    }
+
+    pub fn read_statements(&mut self, statements: &[Statement], variables: &mut Variables) {
+        let assignment = pattern!(
+            r#"(?s)^(\w+)=(?:\(([^()]*)\)|("[^"]*"|'[^']*'|\$\{\{.*?\}\}|\$\(.*\)|\S*))$"#
+        );
+        for Statement { text, is_conditional } in statements {
+            if let Some(found) = assignment.captures(text) {
+                let value = found.get(2).or(found.get(3)).map_or("", |it| it.as_str());
+                let set = if *is_conditional { Variables::may_set } else { Variables::set };
+                set(variables, &found[1], value);
+            } else if let Some(found) = pattern!(r"^for (\w+) in ([^;\n]*)").captures(text) {
+                variables.set_each(&found[1], &found[2]);
             } else {
-                let command = variables.filled_in(&spaced.replace_all(statement, "$1="));
-                let hosts = destinations(&command.split_whitespace().collect::<Vec<_>>());
-                for host in hosts {
-                    self.add(in_each_round(&host, &loops).unwrap_or_else(|| vec![host]));
-                }
+                self.read_command(text, variables);
             }
+        }
+    }
+
+    fn read_command(&mut self, command: &str, variables: &Variables) {
+        // Once the quotes are gone, nothing tells where such a command ends.
+        let proxy = pattern!(
+            r#"(?i)ProxyCommand=(?:"([^"]*)"|'([^']*)')|"ProxyCommand[ =]([^"]*)"|'ProxyCommand[ =]([^']*)'"#
+        );
+        let proxies =
+            proxy.captures_iter(command).filter_map(|it| it.iter().skip(1).find_map(|it| it));
+        let own = proxy.replace_all(command, "ProxyCommand=ssh");
+        for command in proxies.map(|it| it.as_str()).chain([&*own]) {
+            let command = pattern!(r#"(-o ?["']\w+) +"#).replace_all(command, "$1=");
+            let has_server =
+                self.add_cases(destinations(&variables.filled_in(&command)), variables);
+            self.has_list |= has_server && command.contains("ssh-keyscan");
+            self.runs_ansible |= command.contains("ansible-playbook");
         }
     }
 
@@ -170,20 +165,34 @@ impl Hosts {
     pub fn read_config(&mut self, text: &str, variables: &Variables) {
         let text = variables.filled_in(&text.replace("\\n", "\n"));
         let inventory = pattern!(r"\bansible_(?:ssh_)?host[ =:]+(\S+)(?:.*\bansible_port=(\S+))?")
-            .captures_iter(&text);
-        self.add(inventory.filter_map(|it| endpoint(&it[1], it.get(2).map(|it| it.as_str()))));
+            .captures_iter(&text)
+            .map(|it| endpoint(&it[1], it.get(2).map(|it| it.as_str())));
+        self.has_list |= self.add_cases(inventory.collect(), variables);
+        let jumps = pattern!(r"(?i)\bProxyJump[ =]+(\S+)").captures_iter(&text);
+        for jump in jumps.filter(|it| &it[1] != "none") {
+            self.add_cases(jump[1].split(',').map(with_port).collect(), variables);
+        }
+        for proxy in
+            pattern!(r"(?im)^(?:\s*echo)?\s*ProxyCommand[ =]+([^>\n]*)").captures_iter(&text)
+        {
+            self.add_cases(destinations(&proxy[1]), variables);
+        }
         for block in text.split("Host ").skip(1) {
             let value =
                 |pattern: &regex_lite::Regex| Some(pattern.captures(block)?.get(1)?.as_str());
             if let Some(host) = value(pattern!(r"(?i)\bHostName[ =]+(\S+)")) {
                 let alias = block.split_whitespace().next().filter(|alias| *alias != host);
                 self.aliases.extend(alias.map(String::from));
-                self.add(endpoint(host, value(pattern!(r"\bPort[ =]+(\S+)"))));
+                let host = endpoint(host, value(pattern!(r"\bPort[ =]+(\S+)")));
+                self.add_cases(vec![host], variables);
             }
         }
     }
 
     pub fn all(&self) -> BTreeSet<String> {
-        self.found.difference(&self.aliases).cloned().collect()
+        // Ansible's hosts are in an inventory, which the job need not show.
+        let lacks_some = (self.has_unknown || self.runs_ansible) && !self.has_list;
+        let known = self.found.difference(&self.aliases).cloned();
+        known.chain(lacks_some.then(|| UNKNOWN.into())).collect()
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::edit::Edit;
-use super::hosts::{Hosts, UNKNOWN, Variables};
+use super::hosts::Hosts;
 use super::layout;
 use super::script::Script;
 use super::secret::{self, HOST_KEYS, INSTALL_STEP, PinCommand, Secret};
-use crate::lint::scan::names::is_among;
-use crate::lint::scan::pattern;
+use super::variables::Variables;
 use crate::lint::scan::tree::Item;
+use crate::lint::scan::{matrix, pattern};
 
 /// What a step must have before it may run.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +51,7 @@ fn loses_pins(script: &str) -> bool {
     );
     let mut files = pattern!(r#"(?i)UserKnownHostsFile[ =]+["']?([^\s"']+)"#).captures_iter(script);
     empties.is_match(script)
+        || script.contains("HostKeyAlias")
         || files.any(|it| !it[1].starts_with("/dev/null") && !it[1].contains(".ssh/known_hosts"))
 }
 
@@ -68,11 +69,11 @@ impl<'w> Job<'w> {
 
     /// Whether a step can be put before this one, and would run there.
     pub fn can_guard(&self, step: usize) -> bool {
-        let matrix = self
+        let strategy = self
             .item
             .get("strategy")
             .filter(|_| self.item.get("runs-on").is_some_and(|it| mentions(it, "matrix.")));
-        !self.item.get("runs-on").into_iter().chain(matrix).any(|it| mentions(it, "windows"))
+        !self.item.get("runs-on").into_iter().chain(strategy).any(|it| mentions(it, "windows"))
             && !self.item.is_alias
             && !self.item.get("steps").is_some_and(|it| it.is_alias)
             && layout::add_step(self.source, &self.steps[step], "name").is_some()
@@ -100,6 +101,7 @@ impl<'w> Job<'w> {
 
     pub fn variables(&self, step: &Item) -> Variables {
         let mut variables = Variables::default();
+        matrix::values(self.item).for_each(|(name, value)| variables.may_set(name, value));
         for (name, value) in
             [self.workflow, self.item, step].iter().flat_map(|it| it.entries_at("env"))
         {
@@ -193,18 +195,7 @@ impl<'w> Job<'w> {
             let config = step.get("with").and_then(|it| it.text_at("config"));
             config.or(step.text_at("run")).inspect(|text| hosts.read_config(text, &variables));
         }
-        let mut hosts = hosts.all();
-        // Ansible's hosts are in an inventory, which the job need not show.
-        let runs_ansible = self
-            .steps
-            .iter()
-            .any(|it| it.text_at("run").is_some_and(|it| it.contains("ansible-playbook")));
-        if runs_ansible
-            && hosts.iter().all(|it| is_among("github.com gitlab.com bitbucket.org", it))
-        {
-            hosts.insert(UNKNOWN.into());
-        }
-        hosts
+        hosts.all()
     }
 
     fn has_host_keys(&self) -> bool {

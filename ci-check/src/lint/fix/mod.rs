@@ -14,6 +14,7 @@ mod save;
 mod script;
 mod secret;
 mod setting;
+mod variables;
 mod workflow;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::advice::Obstacle;
 use super::edit::line_at;
-use super::hosts::{Hosts, Variables};
+use super::hosts::Hosts;
 use super::script::Script;
 use super::secret::{self, HOST_KEYS};
+use super::variables::Variables;
 use super::{Mending, Source, setting};
 use crate::lint::report::Finding;
 use crate::lint::scan::text::Text;

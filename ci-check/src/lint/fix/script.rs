@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Tree};
 
-use crate::lint::scan::names::{program, unwrapped};
+use crate::lint::scan::names::{is_among, program, unwrapped};
 use crate::lint::scan::text::Text;
 use crate::lint::scan::{children, parse_shell, pattern};
 
@@ -15,6 +15,21 @@ pub struct Script<'s> {
     source: &'s str,
     text: Text,
     tree: Tree,
+    /// ssh then looks for the pin under another name than the host's.
+    pub has_host_key_alias: bool,
+}
+
+/// A simple command, an assignment or the head of a `for` loop, as it is written.
+pub struct Statement {
+    pub text: String,
+    /// It is in a branch that may not be taken.
+    pub is_conditional: bool,
+}
+
+/// A call of `ssh-keyscan`.
+pub struct Keyscan {
+    pub call: Range<usize>,
+    pub reads_a_pipe: bool,
 }
 
 /// A variable in the place of a GitHub expression, byte for byte, so that offsets hold.
@@ -27,11 +42,25 @@ fn as_variable(expression: Text) -> Text {
     variable
 }
 
+fn name_of<'w>(words: &[&'w str]) -> &'w str {
+    unwrapped(words).first().map_or("", |it| program(it.trim_matches(['"', '\''])))
+}
+
+fn runs_a_container(words: &[&str]) -> bool {
+    is_among("docker docker-compose podman kubectl", name_of(words))
+}
+
 /// Whether these words start a command that runs its arguments or its input on another machine.
 fn run_elsewhere(words: &[&str]) -> bool {
-    let runner = pattern!(r"(?i)^(docker|podman|kubectl|[$({]*\w*(ssh|remote)\w*(\[@\])?[)}]?)$");
-    let name = unwrapped(words).first().map_or("", |it| program(it.trim_matches(['"', '\''])));
-    runner.is_match(name) || words.contains(&"ssh")
+    let runner = pattern!(r"(?i)^[$({]*\w*(ssh|remote)\w*(\[@\])?[)}]?$");
+    runs_a_container(words) || runner.is_match(name_of(words)) || words.contains(&"ssh")
+}
+
+/// Whether this stage of a pipeline lets every pin through as it is.
+fn keeps_pins(stage: &str) -> bool {
+    let words: Vec<_> = stage.split_whitespace().collect();
+    is_among("tee cat sort uniq", name_of(&words))
+        || pattern!(r#"^grep -v ["'\\^]*#"#).is_match(stage)
 }
 
 impl<'s> Script<'s> {
@@ -41,20 +70,23 @@ impl<'s> Script<'s> {
         let mut text = text.with_lines_joined();
         text.push("\n", text.origin(text.len()));
         let tree = parse_shell(&mut text)?;
-        Some(Self { source, text, tree })
+        let has_host_key_alias = text.to_ascii_lowercase().contains("hostkeyalias");
+        Some(Self { source, text, tree, has_host_key_alias })
     }
 
-    /// Every simple command, assignment and head of a `for` loop, as it is written.
-    pub fn statements(&self) -> Vec<String> {
-        let (mut found, mut pending) = (Vec::new(), vec![self.tree.root_node()]);
-        while let Some(node) = pending.pop() {
+    pub fn statements(&self) -> Vec<Statement> {
+        let (mut found, mut pending) = (Vec::new(), vec![(self.tree.root_node(), false)]);
+        while let Some((node, is_conditional)) = pending.pop() {
             let end = match node.kind() {
                 "command" | "variable_assignment" => Some(node.end_byte()),
                 "for_statement" => node.child_by_field_name("body").map(|it| it.start_byte()),
                 _ => None,
             };
-            found.extend(end.map(|end| self.with_expressions(node.start_byte()..end)));
-            pending.extend(children(node).into_iter().rev());
+            let text = end.map(|end| self.with_expressions(node.start_byte()..end));
+            found.extend(text.map(|text| Statement { text, is_conditional }));
+            let branches =
+                is_conditional || is_among("if_statement case_statement list", node.kind());
+            pending.extend(children(node).into_iter().rev().map(|it| (it, branches)));
         }
         found
     }
@@ -80,7 +112,8 @@ impl<'s> Script<'s> {
                     || self.text[index..].starts_with("ssh-keyscan");
                 let is_option = own.starts_with('-')
                     || words.last().is_some_and(|it| pattern!(r"^(-\w*[eo]|--rsh)$").is_match(it));
-                (run_elsewhere(&words) && is_script && !is_option)
+                runs_a_container(&words)
+                    || (run_elsewhere(&words) && is_script && !is_option)
                     || words.iter().filter(|word| **word == "ssh").count() > 1
             }
             _ => false,
@@ -107,8 +140,8 @@ impl<'s> Script<'s> {
     }
 
     /// The whole call of the program that is named at this offset. `None` unless that is a command
-    /// of its own, whose output may have any number of lines.
-    pub fn keyscan_at(&self, offset: usize) -> Option<Range<usize>> {
+    /// of its own, whose output may have any number of lines, and is not filtered.
+    pub fn keyscan_at(&self, offset: usize) -> Option<Keyscan> {
         let index = self.index(offset);
         let path = self.path_to(index);
         let command = *path.iter().rfind(|it| it.kind() == "command")?;
@@ -128,7 +161,13 @@ impl<'s> Script<'s> {
                 && (pair[0].kind() == "command"
                     || pattern!(r"GITHUB_(OUTPUT|ENV)|::set-").is_match(&self.text))
         };
-        (is_plain && !path.windows(2).any(is_one_line)).then(|| self.range(command))
+        let stages = path.iter().filter(|it| it.kind() == "pipeline").flat_map(|it| children(*it));
+        let mut later = stages.filter(|it| it.start_byte() >= command.end_byte());
+        let is_filtered = later.any(|it| !keeps_pins(&self.text[it.byte_range()]));
+        let before = self.text[..command.start_byte()].trim_end();
+        let reads_a_pipe = before.ends_with('|') && !before.ends_with("||");
+        (is_plain && !is_filtered && !path.windows(2).any(is_one_line))
+            .then(|| Keyscan { call: self.range(command), reads_a_pipe })
     }
 
     fn with_expressions(&self, range: Range<usize>) -> String {

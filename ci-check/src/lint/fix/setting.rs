@@ -18,17 +18,18 @@ pub fn mend(
     if script.is_some_and(|script| script.may_run_elsewhere(at)) {
         return Err(Obstacle::RunsElsewhere);
     }
-    if pattern!(r"\bsudo\s[^'\x22]*\b(ssh|scp|rsync)\s").is_match(
-        &source
-            [source.floor_char_boundary(at.saturating_sub(200)).max(line_at(source, at).start)..at],
-    ) {
+    let start = source.floor_char_boundary(at.saturating_sub(200)).max(line_at(source, at).start);
+    let is_under_sudo =
+        pattern!(r"\bsudo\s[^'\x22]*\b(ssh|scp|rsync)\s").is_match(&source[start..at]);
+    if is_under_sudo || script.is_some_and(|it| it.has_host_key_alias) {
         return Err(Obstacle::OwnKnownHosts);
     }
     let edit = match Rule::named(finding.topic.id) {
         Ok(Rule::KeyscanTrusted) => {
-            let edit =
-                script.and_then(|it| it.keyscan_at(at)).map(|call| Edit::replace(call, pins));
-            return edit.ok_or(Obstacle::TangledKeyscan);
+            let scan = script.and_then(|it| it.keyscan_at(at)).ok_or(Obstacle::TangledKeyscan)?;
+            // What writes to a pipe that nobody reads fails, and under `pipefail` so does the job.
+            let drained = format!("(cat >/dev/null; {pins})");
+            Some(Edit::replace(scan.call, if scan.reads_a_pipe { &drained } else { pins }))
         }
         Ok(Rule::StrictOff | Rule::AcceptNew | Rule::AnsibleOff) => switched_on(source, at),
         Ok(Rule::KnownHostsDiscarded) => with_known_hosts(source, at),

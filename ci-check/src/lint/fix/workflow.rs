@@ -147,7 +147,8 @@ pub fn mend(source: &str, findings: &[Finding], callers: &Callers) -> Mending {
             let reached = step.text_at("run").and_then(|it| callers.reached_from(it, false));
             if let Some(hosts) = reached.filter(|_| job.can_guard(index)) {
                 let variables = job.variables(step);
-                let filled_in = hosts.iter().map(|it| variables.filled_in(it));
+                let filled_in =
+                    hosts.iter().flat_map(|it| variables.cases_of(&variables.filled_in(it)));
                 job.further_hosts.extend(filled_in.filter_map(|it| super::hosts::with_port(&it)));
                 job.need(index, Need::KnownHosts);
             }

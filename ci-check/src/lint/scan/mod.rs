@@ -11,6 +11,7 @@ mod language;
 mod lines;
 mod loose;
 mod makefile;
+pub mod matrix;
 mod named;
 pub mod names;
 mod program;

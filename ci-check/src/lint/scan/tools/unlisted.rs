@@ -1,5 +1,7 @@
 //! Actions that are not in the table, but are handed what it takes to log in to a host.
 
+use std::cell::LazyCell;
+
 use super::actions::may_be_empty;
 use crate::lint::rule::Rule;
 use crate::lint::scan::names::is_among;
@@ -31,16 +33,25 @@ pub fn is_host_input(name: &str) -> bool {
         && !is_pin_input(name)
 }
 
-/// These inputs name a folder or a build stage as often as a host, so only the value can tell.
+/// These inputs name a folder or a build stage as often as a host.
 const PLACES: &str = "target destination dest url uri";
 const LONGEST_PLACE: usize = 256;
 
+fn shows_ssh(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["ssh", "scp", "sftp", "rsync"].iter().any(|word| text.contains(word))
+}
+
+fn is_ssh_address(value: &str) -> bool {
+    value.contains(['@', ':']) && pattern!(r"^(ssh|scp|sftp)://|^[\w.-]+@[\w.-]+:").is_match(value)
+}
+
+/// Whether the value shows that this input names a host.
 fn is_place_on_a_host(name: &str, value: &str) -> bool {
-    ends_in(name, PLACES)
-        && (pattern!(r"^(ssh|scp|sftp)://|^[^/]*@").is_match(value)
-            || pattern!(r"\b(?:secrets|vars|env|inputs)\.([\w-]+)")
-                .captures_iter(value)
-                .any(|variable| is_host_input(&variable[1])))
+    let variables = || pattern!(r"\b(?:secrets|vars|env|inputs)\.([\w-]+)").captures_iter(value);
+    let has_user = || value.split('/').next().is_some_and(|it| it.contains('@'));
+    is_ssh_address(value)
+        || (ends_in(name, PLACES) && (has_user() || variables().any(|it| is_host_input(&it[1]))))
 }
 
 fn is_pin_input(name: &str) -> bool {
@@ -52,11 +63,13 @@ fn is_pin_input(name: &str) -> bool {
 pub fn names_a_host(text: &str) -> bool {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     // Most keys are ruled out by their last letters, at no cost.
-    let endings = ["st", "ts", "me", "er", "rs", "ip", "ss", "te", "rl", "ri", "et", "on"];
+    let endings =
+        ["st", "ts", "me", "er", "rs", "ip", "ss", "te", "rl", "ri", "et", "on", "po", "ry"];
     let may_be_one = |name: &str| {
         let ending = name.get(name.len().saturating_sub(2)..).unwrap_or_default();
         name != "name" && endings.iter().any(|it| it.eq_ignore_ascii_case(ending))
     };
+    let has_ssh = LazyCell::new(|| shows_ssh(text));
     text.match_indices(':').any(|(colon, _)| {
         let key = text[..colon].trim_end_matches(['"', '\'']);
         let name = key.rsplit(|c| !is_in_name(c)).next().unwrap_or_default();
@@ -66,7 +79,9 @@ pub fn names_a_host(text: &str) -> bool {
             rest.trim_start_matches([' ', '"', '\'', '>', '|', '-', '\r', '\n']).lines().next()
         };
         may_be_one(name)
-            && (is_host_input(name) || value().is_some_and(|it| is_place_on_a_host(name, it)))
+            && (is_host_input(name)
+                || (ends_in(name, PLACES) && *has_ssh)
+                || value().is_some_and(|it| is_place_on_a_host(name, it)))
     })
 }
 
@@ -90,14 +105,14 @@ impl Scanner<'_> {
                 && !is_pin_input(name)
         };
         let Some((login, _)) = given.iter().find(|(name, _)| is_login(name)) else { return };
-        let host =
-            given.iter().find(|(name, it)| is_host_input(name) || is_place_on_a_host(name, it));
-        let Some((host, _)) = host else { return };
-        let shows_ssh = |text: &str| {
-            let text = text.to_ascii_lowercase();
-            ["ssh", "scp", "sftp", "rsync"].iter().any(|word| text.contains(word))
+        let is_host = |input: &str, value: &str| {
+            is_host_input(input)
+                || is_place_on_a_host(input, value)
+                || (ends_in(input, PLACES) && shows_ssh(name))
         };
+        let Some((host, place)) = given.iter().find(|(name, it)| is_host(name, it)) else { return };
         let is_ssh = shows_ssh(name)
+            || is_ssh_address(place)
             || has_any(login, "private privatekey pem")
             || given.iter().any(|(name, value)| {
                 shows_ssh(name)

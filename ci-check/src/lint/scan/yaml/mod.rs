@@ -7,9 +7,10 @@ mod documents;
 
 use super::keyscan::{self, names_a_pin, names_known_hosts};
 use super::names::{is_among, is_inert_variable, is_prose, program};
+use super::setting::is_unsafe_value;
 use super::text::Text;
 use super::tree::{Item, Value};
-use super::{Kind, Rule, Scanner, actions, is_relevant};
+use super::{Kind, Rule, Scanner, actions, is_relevant, matrix};
 
 const ENVIRONMENTS: [&str; 4] = ["env", "variables", "environment", "vars"];
 const SCRIPTS: &str = "run script before_script after_script commands runcmd bash";
@@ -109,6 +110,9 @@ impl<'r, 's> Reader<'r, 's> {
     }
 
     fn define_variables(&mut self, mapping: &Item) {
+        for (name, value) in matrix::values(mapping).filter(|(_, it)| is_unsafe_value(it)) {
+            self.scanner.variables.set(&format!("matrix.{}", &**name), value.clone());
+        }
         for (name, value) in ENVIRONMENTS.iter().flat_map(|key| mapping.entries_at(key)) {
             if let Some(value) = value.text().or(value.text_at("value")) {
                 let may_be_empty = actions::may_be_empty(value, &self.scanner.variables);
