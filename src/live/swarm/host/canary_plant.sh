@@ -41,8 +41,6 @@ watch() {
   while IFS= read -r chosen; do describe "$1" "$chosen"; done <"$home/chosen"
 }
 
-newline='
-'
 root=$(data_root)
 store=$(image_store)
 make_home

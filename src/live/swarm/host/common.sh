@@ -7,6 +7,9 @@ home=/var/lib/swarmctl
 PATH=$PATH:/usr/sbin:/sbin:/snap/bin
 snap_unit=snap.docker.dockerd.service
 unit=
+known_properties=
+newline='
+'
 
 fail() {
   echo "$*" >&2
@@ -63,8 +66,24 @@ has_systemd() {
 read_property() {
   property=
   has_systemd || return 0
+  case $known_properties in *"$newline$1 $2="*)
+    property=${known_properties#*"$newline$1 $2="}
+    property=${property%%"$newline"*}
+    return
+    ;;
+  esac
   property=$(systemctl show --property "$2" "$1") || fail "systemd does not tell the $2 of $1"
   property=${property#*=}
+}
+
+# read_ahead NAME,... UNIT...: lets one call answer many `read_property`. Only a script that changes
+# no unit may use it. systemctl puts an empty line between two units.
+read_ahead() {
+  has_systemd || return 0
+  names=$1
+  shift
+  known_properties=$newline$(systemctl show --property "$names" "$@" 2>/dev/null |
+    awk -v units="$*" 'BEGIN { split(units, unit) } NF { print unit[done + 1], $0 } !NF { done++ }')
 }
 
 # Sets `unit` to the one that runs dockerd, or else would. A host may have a package and the snap.

@@ -38,3 +38,5 @@ starts_at_boot() {
 
 say time "$(date +%s)"
 [ ! -s /etc/machine-id ] || say machine-id "$(cat /etc/machine-id)"
+read_ahead ActiveState,ExecStart,FragmentPath,MainPID,Requires,Result \
+  docker.service containerd.service ssh.service sshd.service
