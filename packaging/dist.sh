@@ -13,7 +13,7 @@ share=$prefix/share
 doc=$share/doc/swarmctl
 
 git diff --quiet HEAD || echo 'warning: changes that are not committed are left out' >&2
-PATH=$prefix/bin:$PATH cargo install --locked --git "file://$PWD" swarmctl ci-check \
+PATH=$prefix/bin:$PATH cargo install --locked --profile shipped --git "file://$PWD" swarmctl ci-check \
   --root "$prefix" --target-dir "$target" --no-track
 
 mkdir -p "$share"/{bash-completion/completions,zsh/site-functions,fish/vendor_completions.d,swarmctl} "$doc"

@@ -17,11 +17,11 @@ case $triple in
     exit 2
     ;;
 esac
-cargo build --locked --release --package ci-check --target "$triple"
+cargo build --locked --profile shipped --package ci-check --target "$triple"
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-cp "$target/$triple/release/ci-check" LICENSE-* "$stage"
+cp "$target/$triple/shipped/ci-check" LICENSE-* "$stage"
 packaging/notices.sh "$stage/third-party" "$triple" ci-check
 archive=$target/dist/ci-check-$system-${triple%%-*}.tar.gz
 mkdir -p "$target/dist"

@@ -5,7 +5,7 @@ set -euo pipefail
 
 lab=$(realpath "$1")
 checkout=$(realpath "$(dirname "$0")/..")
-# One folder for both, so that the second build finds nothing to do.
+# The builds are kept there, since the work below happens in a scratch folder.
 CARGO_TARGET_DIR=$(realpath "${CARGO_TARGET_DIR:-$checkout/target}")
 export CARGO_TARGET_DIR
 scratch=$(mktemp -d)

@@ -1,5 +1,6 @@
 //! The log of `-v` and `RUST_LOG`, with a span for each operation, job, action and look-up.
 
+use std::env;
 use std::fmt::Display;
 
 use swarmctl_core::plan::protocol::{Action, Inquiry};
@@ -7,25 +8,27 @@ use swarmctl_core::plan::record::Operation;
 use swarmctl_core::run::Event;
 use swarmctl_core::secrecy::redact;
 use tracing::span::EnteredSpan;
-use tracing::{Subscriber, field, info_span};
+use tracing::{Level, Subscriber, field, info_span};
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
-use tracing_subscriber::{EnvFilter, filter, fmt};
+use tracing_subscriber::{filter, fmt};
 
 use crate::report::console;
 
 pub fn start(verbosity: u8) {
-    subscriber(EnvFilter::try_from_default_env().unwrap_or(levels(verbosity)), || console::Log)
-        .init();
+    let asked = env::var("RUST_LOG").ok().and_then(|it| it.parse().ok());
+    subscriber(asked.unwrap_or(levels(verbosity)), || console::Log).init();
 }
 
-fn levels(verbosity: u8) -> EnvFilter {
-    EnvFilter::new(["warn", "debug", "trace"][usize::from(verbosity.min(2))])
+fn levels(verbosity: u8) -> Targets {
+    let level = [Level::WARN, Level::DEBUG, Level::TRACE][usize::from(verbosity.min(2))];
+    Targets::new().with_default(level)
 }
 
 fn subscriber(
-    levels: EnvFilter,
+    levels: Targets,
     writer: impl for<'w> MakeWriter<'w> + Send + Sync + 'static,
 ) -> impl Subscriber {
     // Libraries log request bodies, which hold tokens.
@@ -84,7 +87,7 @@ mod tests {
     use super::*;
 
     /// The spans that have ended, in that order, each behind those around it.
-    fn ended_spans(levels: EnvFilter) -> Vec<String> {
+    fn ended_spans(levels: Targets) -> Vec<String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         tracing::subscriber::with_default(subscriber(levels, file.reopen().unwrap()), || {
             let mut spans = Spans::default();
@@ -111,7 +114,7 @@ mod tests {
         let all =
             [look_up, action("a"), action("a"), job("a"), action("b"), job("b"), operation.into()];
         assert_eq!(ended_spans(levels(1)), all);
-        assert_eq!(ended_spans(EnvFilter::new("info")), all);
+        assert_eq!(ended_spans("info".parse().unwrap()), all);
         assert_eq!(ended_spans(levels(0)), [""; 0]);
     }
 }
