@@ -130,3 +130,29 @@ pub fn a_service_that_has_left_its_volume_is_named_until_it_is_back(lab: &Lab) {
     );
     swarmctl(lab, "health --wait db").exits(0);
 }
+
+#[test]
+#[ignore = "slow"]
+fn an_operation_waits_for_gossip_that_a_node_has_missed() {
+    let lab = &Lab::sized(1, 2);
+    let peers = |host: &str, network: &str| {
+        lab.exec(host, &format!("docker network inspect {network} --format '{{{{len .Peers}}}}'"))
+    };
+    docker(lab, &format!("{CREATE} --name spread --network lab --replicas 3 {SLEEP}"));
+    await_healthy(lab);
+    // A full exchange of state may come in between by chance, and leave nothing to wait for.
+    let has_waited = (0..5).any(|round| {
+        let name = format!("missed{round}");
+        let run = format!("docker run --detach --name {name} --network {name} {SLEEP}");
+        docker(lab, &format!("docker network create --driver overlay --attachable {name}"));
+        lab.exec("worker-1", &run);
+        lab.drop_input("worker-1", "udp dport 7946");
+        lab.exec("worker-2", &format!("{run} && sleep 1.5"));
+        lab.heal("worker-1");
+
+        let ran = swarmctl(lab, "drain manager-1 --dry-run").exits(0);
+        assert_eq!(peers("worker-1", &name), "2");
+        ran.stderr.contains("waiting for the nodes to hear of each other by gossip")
+    });
+    assert!(has_waited);
+}

@@ -53,7 +53,7 @@ pub struct Driver<'a, W> {
 }
 
 /// The bounds that make every run end.
-struct Limits {
+pub(super) struct Limits {
     waiting_since: BTreeMap<WaitKind, Timestamp>,
     /// What the last wait was for, and since when.
     awaited: Option<(String, Timestamp)>,
@@ -62,6 +62,15 @@ struct Limits {
 }
 
 impl Limits {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            waiting_since: BTreeMap::new(),
+            awaited: None,
+            repeats: BTreeMap::new(),
+            backoff: Backoff::new(config.timeouts.retry),
+        }
+    }
+
     fn progressed(&mut self, config: &Config, step: String) -> Result<(), Problem> {
         self.waiting_since.clear();
         self.awaited = None;
@@ -170,13 +179,7 @@ impl<W: World> Driver<'_, W> {
     }
 
     pub fn drive(&mut self, me: &Holder, next: fn(Context) -> Step) -> Result<(), Vec<Problem>> {
-        let retry = self.config.timeouts.retry;
-        let mut limits = Limits {
-            waiting_since: BTreeMap::new(),
-            awaited: None,
-            repeats: BTreeMap::new(),
-            backoff: Backoff::new(retry),
-        };
+        let mut limits = Limits::new(self.config);
         loop {
             let snapshot = self.observe();
             let mut step = next(self.context(&snapshot));
@@ -293,7 +296,7 @@ impl<W: World> Driver<'_, W> {
         }
     }
 
-    fn wait(&mut self, wait: &Wait, limits: &mut Limits) -> Result<(), Problem> {
+    pub(super) fn wait(&mut self, wait: &Wait, limits: &mut Limits) -> Result<(), Problem> {
         let now = self.world.now();
         let elapsed = now.duration_since(*limits.waiting_since.entry(wait.kind).or_insert(now));
         let deadline = wait.kind.deadline(&self.config.timeouts);
@@ -304,6 +307,7 @@ impl<W: World> Driver<'_, W> {
         if elapsed >= deadline {
             return Err(wait.timed_out(deadline));
         }
+        self.evidence.wait_for(wait.kind);
         self.report(Event::Waiting {
             what: &wait.what,
             reason: wait.reason.as_deref(),

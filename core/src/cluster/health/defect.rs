@@ -116,12 +116,23 @@ pub struct Defect {
     pub hint: Hint,
     /// Swarm has stopped trying to mend it.
     pub is_given_up: bool,
+    /// It follows an ordinary deploy now and then, and Docker mends it within a minute.
+    pub is_passing: bool,
 }
 
 impl Defect {
     pub fn new(subject: Subject, level: Level, message: String, hint: impl Into<Hint>) -> Self {
         let (services, hint) = (BTreeSet::new(), hint.into());
-        Self { subject, level, extent: 1, services, message, hint, is_given_up: false }
+        Self {
+            subject,
+            level,
+            extent: 1,
+            services,
+            message,
+            hint,
+            is_given_up: false,
+            is_passing: false,
+        }
     }
 
     /// A defect of a service as a whole.

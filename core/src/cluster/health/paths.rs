@@ -194,11 +194,13 @@ fn no_gossip(blamed: &Blamed<GossipFailure>) -> Defect {
     let open = format!("open 7946/tcp and 7946/udp to the other nodes on {suspects}");
     if blocked.is_empty() {
         let message = format!("no gossip has passed {place}, {effect}");
+        // Gossip can miss a node. Each exchanges all that it knows with one peer every 30 seconds.
         let hint = hint!(
-            "{open}; if they have been open for two minutes, {}",
+            "just after a deploy, look again in a minute; otherwise {open}; if they have been open \
+             for two minutes, {}",
             restart_hint(&blamed.nodes)
         );
-        return defect(Kind::Gossip, blamed, message, hint);
+        return Defect { is_passing: true, ..defect(Kind::Gossip, blamed, message, hint) };
     }
     let message = format!("gossip ({}) does not pass {place}, {effect}", listed(blocked));
     defect(Kind::Gossip, blamed, message, open.into())

@@ -199,6 +199,7 @@ fn gossip_is_judged_by_its_port_by_the_log_and_by_the_peers_that_a_node_knows() 
     alone.host("c").overlays[0].peers.retain(|name, _| name == "c");
     let [defect] = &alone.health(without_vxlan_on_c).defects[..] else { panic!() };
     assert!(defect.hint.text().contains("swarmctl roll c --reboot never"), "{defect:?}");
+    assert!(defect.is_passing && !closed.defects[0].is_passing);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::cluster::{Node, Service, Workloads, placement};
 use crate::plan::guards::assessment::{Assessment, Verdict};
 use crate::plan::jobs;
 use crate::plan::phases::compare::{before, first_few, paths};
-use crate::plan::protocol::{Context, Phase, View};
+use crate::plan::protocol::{Context, Phase, View, WaitKind};
 use crate::plan::record::{Before, Membership, Proposal, Reboot, Repair};
 use crate::problem::{Cause, Override, Problem, hint, listed};
 
@@ -40,7 +40,8 @@ pub fn assess(context: Context, assessment: &mut Assessment) -> Phase<Option<Bef
             (Ok(workloads), Ok(health)) => {
                 let broken = judge(&view, workloads, health, &mut assessment.proposals);
                 if !paths::is_accepted(&view) {
-                    problems.extend(broken);
+                    await_gossip(&view, &broken)?;
+                    problems.extend(broken.into_iter().map(|(_, problem)| problem));
                 } else if !broken.is_empty() {
                     assessment.note(CHECK, Verdict::Overridden { flag: Override::AcceptUnready });
                 }
@@ -56,13 +57,25 @@ pub fn assess(context: Context, assessment: &mut Assessment) -> Phase<Option<Bef
     Ok(before)
 }
 
+/// What Docker is about to mend by itself is no reason to refuse.
+fn await_gossip(view: &View, broken: &[(&Defect, Problem)]) -> Phase {
+    // Once two nodes know of each other, their tasks' addresses may take a further exchange.
+    let has_begun = view.evidence.has_waited_for(WaitKind::Gossip);
+    let may_pass = broken.iter().all(|(defect, _)| has_begun || defect.is_passing)
+        && !view.evidence.has_waited_out(WaitKind::Gossip);
+    broken.first().filter(|_| may_pass).map_or(Ok(()), |(defect, problem)| {
+        let (what, why) = ("the nodes to hear of each other by gossip", Some(&defect.message));
+        Err(WaitKind::Gossip.wait_because(what, why, &problem.hint).giving_way())
+    })
+}
+
 /// Names what is broken in each plan, and returns the broken paths that work would be sent to.
-fn judge(
+fn judge<'h>(
     view: &View,
     workloads: &Workloads,
-    health: &Health,
+    health: &'h Health,
     jobs: &mut [Proposal],
-) -> Vec<Problem> {
+) -> Vec<(&'h Defect, Problem)> {
     let mut receivers = BTreeSet::new();
     for job in jobs.iter() {
         if let Ok(node) = resolve(view, job) {
@@ -86,7 +99,7 @@ fn judge(
             )
         })
     };
-    health.defects.iter().filter_map(refusal).collect()
+    health.defects.iter().filter_map(|it| Some((it, refusal(it)?))).collect()
 }
 
 /// The nodes to which the job may send a task that needs the network. A node that the job itself

@@ -25,6 +25,7 @@ pub struct Evidence {
     /// What this process has tried for the node in hand, and whether it succeeded.
     tried: Vec<(Action, bool)>,
     /// The waits that have given way at their deadline.
+    waited_for: BTreeSet<WaitKind>,
     waited_out: BTreeSet<WaitKind>,
     /// The last look at each host's settings, unless we have changed that host since.
     examined: BTreeMap<String, (Timestamp, HostFacts)>,
@@ -105,6 +106,7 @@ impl Evidence {
         }
         self.tried.push((action.clone(), has_succeeded));
         // A further try of a cure does not start the waiting afresh.
+        self.waited_for.clear();
         self.waited_out.retain(|_| action.may_fail());
     }
 
@@ -196,6 +198,15 @@ impl Evidence {
 
     pub fn wait_out(&mut self, kind: WaitKind) {
         self.waited_out.insert(kind);
+    }
+
+    pub fn wait_for(&mut self, kind: WaitKind) {
+        self.waited_for.insert(kind);
+    }
+
+    /// Whether such a wait has begun since the last action.
+    pub fn has_waited_for(&self, kind: WaitKind) -> bool {
+        self.waited_for.contains(&kind)
     }
 
     pub fn has_waited_out(&self, kind: WaitKind) -> bool {

@@ -68,7 +68,7 @@ impl Step {
         matches!(self, Self::Record(fact) if matches!(**fact, Fact::Finished | Fact::Aborted))
     }
 
-    /// Reads the step of a question, which may only look or refuse.
+    /// Reads the step of a question, which may only look or refuse, once any wait is over.
     pub fn inquiry(self) -> Result<Inquiry, Vec<Problem>> {
         match self {
             Self::Look(inquiry) => Ok(inquiry),
@@ -130,6 +130,7 @@ pub enum WaitKind {
     KeySwitch,
     Plugins,
     Overlay,
+    Gossip,
     Power,
     Deploys,
     Watchers,
@@ -180,7 +181,7 @@ impl WaitKind {
             Self::Restart => timeouts.raft * 2,
             Self::Boot | Self::HostKey | Self::Server => timeouts.join,
             Self::Run | Self::Balancer => timeouts.run,
-            Self::Plugins | Self::Overlay => timeouts.plugins,
+            Self::Plugins | Self::Overlay | Self::Gossip => timeouts.plugins,
             Self::Power | Self::Checks | Self::KeySwitch => timeouts.command,
             Self::Watchers => timeouts.watchers,
             Self::Dispatch => timeouts.retry,

@@ -14,7 +14,7 @@ mod unfinished;
 
 use jiff::SignedDuration;
 
-use super::drive::{Driver, LONGEST_ELECTION, Refusal};
+use super::drive::{Driver, LONGEST_ELECTION, Limits, Refusal};
 use super::lock::{self, Stored};
 use super::{Event, Request, RequestKind, World};
 use crate::cluster::{HostStatus, Raft};
@@ -141,10 +141,15 @@ impl<W: World> Driver<'_, W> {
         patience: SignedDuration,
         question: impl Fn(Context) -> Result<T, Step>,
     ) -> Result<T, Vec<Problem>> {
-        let mut snapshot = self.observe();
+        let (mut snapshot, mut limits) = (self.observe(), Limits::new(self.config));
         while !self.world.is_interrupted() {
             let inquiry = match question(self.context(&snapshot)) {
                 Ok(answer) => return Ok(answer),
+                Err(Step::Wait(wait)) => {
+                    self.wait(&wait, &mut limits).map_err(|problem| vec![problem])?;
+                    snapshot = self.observe();
+                    continue;
+                }
                 Err(step) => step.inquiry()?,
             };
             let is_slow = inquiry.is_slow();
