@@ -54,6 +54,17 @@ fn a_plain_deploy_gets_its_pins_and_the_command_that_makes_them() {
 }
 
 #[test]
+fn hosts_whose_names_differ_only_in_punctuation_share_no_secret() {
+    let step = |host| format!("- uses: appleboy/ssh-action@v1\n  with:\n    host: {host}\n");
+    let steps = ["api-eu.example", "api.eu.example"].map(step).concat();
+    Project::with(&[(WORKFLOW, &workflow(&steps))])
+        .lint_json(&["--fix"])
+        .expect(0, &[])
+        .says("api-eu.example --for appleboy/ssh-action --secret API__EU_EXAMPLE_FINGERPRINT")
+        .says("api.eu.example --for appleboy/ssh-action --secret API_EU_EXAMPLE_FINGERPRINT");
+}
+
+#[test]
 fn an_actions_pin_is_never_empty_and_each_host_has_its_own_secret() {
     let project = Project::with(&[(
         WORKFLOW,

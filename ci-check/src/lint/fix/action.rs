@@ -43,10 +43,9 @@ fn host<'s>(
 
 /// `PROD_HOST_FINGERPRINT` for `${PROD_HOST}`, so that each host has a secret of its own.
 fn secret_name(endpoint: &str, suffix: &str) -> String {
-    // Two ports of one address may be two machines.
-    let host = endpoint.to_ascii_uppercase();
-    let parts: Vec<_> =
-        host.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+    // Two ports of one address may be two machines, and so may `api-eu.example` and `api.eu.example`.
+    let host = endpoint.to_ascii_uppercase().replace('-', "__");
+    let parts: Vec<_> = host.split(['$', '{', '}', '.', ':']).filter(|it| !it.is_empty()).collect();
     let is_allowed = parts
         .first()
         .is_some_and(|it| *it != "GITHUB" && !it.starts_with(|c: char| c.is_ascii_digit()));
