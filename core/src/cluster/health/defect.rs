@@ -116,7 +116,7 @@ pub struct Defect {
     pub hint: Hint,
     /// Swarm has stopped trying to mend it.
     pub is_given_up: bool,
-    /// It follows an ordinary deploy now and then, and Docker mends it within a minute.
+    /// It may be over already, or be what a deploy leaves behind and Docker mends within a minute.
     pub is_passing: bool,
 }
 

@@ -202,8 +202,11 @@ fn no_gossip(blamed: &Blamed<GossipFailure>) -> Defect {
         );
         return Defect { is_passing: true, ..defect(Kind::Gossip, blamed, message, hint) };
     }
+    // Only Docker's log tells of UDP, and it still does just after the loss has ended.
+    let is_passing = !blocked.contains("7946/tcp");
+    let hint = if is_passing { format!("{open}, and look again after 10 seconds") } else { open };
     let message = format!("gossip ({}) does not pass {place}, {effect}", listed(blocked));
-    defect(Kind::Gossip, blamed, message, open.into())
+    Defect { is_passing, ..defect(Kind::Gossip, blamed, message, hint.into()) }
 }
 
 fn networks(blamed: &Blamed<&Overlay>) -> String {

@@ -187,13 +187,15 @@ fn gossip_is_judged_by_its_port_by_the_log_and_by_the_peers_that_a_node_knows() 
     assert!(messages(&closed)[0].starts_with("gossip (7946/tcp) does not pass from a, b to c"));
 
     let logged = |names: &'static [&str]| {
-        subjects(&swarm().health(|node, probe| {
+        swarm().health(|node, probe| {
             let names = names.iter().map(|it| it.to_string()).collect();
             (node == "c" && *probe == Probe::GossipComplaints).then_some(Answer::Names(names))
-        }))
+        })
     };
-    assert_eq!(logged(&["a", "b", "a", "b"]), ["gossip on c"]);
-    assert_eq!(logged(&["a"]), [""; 0]);
+    let often = logged(&["a", "b", "a", "b"]);
+    assert_eq!(subjects(&often), ["gossip on c"]);
+    assert!(often.defects[0].is_passing);
+    assert_eq!(subjects(&logged(&["a"])), [""; 0]);
 
     let mut alone = swarm();
     alone.host("c").overlays[0].peers.retain(|name, _| name == "c");
