@@ -7,7 +7,9 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use pinned_ssh::known_hosts::fingerprint;
 use ssh_key::PublicKey;
-use swarmctl_core::cluster::{Ballot, HostKey, KeyRecord, Node, NodeState, RecordedHost, is_host};
+use swarmctl_core::cluster::{
+    Ballot, HostKey, KeyRecord, Node, NodeState, RecordedHost, Role, is_host,
+};
 use swarmctl_core::config::Config;
 use swarmctl_core::problem::Problem;
 
@@ -51,9 +53,21 @@ pub fn is_news(connector: &Connector, config: &Config, record: &KeyRecord) -> bo
         || own.is_some_and(|it| it.has_followed != record.serial)
 }
 
+/// A node that was out of the swarm at the last look, as during its replacement, may be the very
+/// host that a command starts from. It is added as a worker, and so has no vote.
+fn with_remembered_nodes(connector: &Connector, config: &Config) -> Config {
+    let (mut config, known) = (config.clone(), connector.directory.known());
+    if config.discovers_nodes() {
+        let names = known.nodes.keys().chain(&known.destination_node);
+        names.for_each(|name| config.discover(name, Role::Worker));
+    }
+    config
+}
+
 /// Says whether a pin or an address has changed. What cannot be followed stays refused, and the
 /// command then says why.
 pub async fn follow(connector: &Arc<Connector>, config: &Config) -> bool {
+    let config = &with_remembered_nodes(connector, config);
     let (known, shared) = (config.managers().cloned().collect(), Arc::new(config.clone()));
     // A worker is not trusted to say that it has become a manager, unless it may stand in.
     let voters = config.managers().chain(&config.cluster.stand_ins).cloned();

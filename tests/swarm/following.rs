@@ -1,6 +1,6 @@
 //! A second machine follows the keys that swarmctl has changed, and no others.
 
-use swarmctl_lab::Lab;
+use swarmctl_lab::{Lab, wait_until};
 
 use crate::support::*;
 
@@ -46,6 +46,30 @@ fn a_new_key_is_taken_from_a_majority_and_never_from_a_minority_or_the_host() {
         .exits(0);
     second.on_prod("nodes").exits(0);
     second.on_prod("quorum").exits(0);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_first_manager_is_followed_although_it_was_out_of_the_swarm_at_the_last_look() {
+    let lab = Lab::bare(3, 0);
+    let first = ByHand::on(&lab);
+    let [checker, other] = [(); 2].map(|()| second_machine(&first, &lab));
+    lab.exec("manager-2", "docker node demote manager-1");
+    for (host, step) in
+        [("manager-1", "docker swarm leave"), ("manager-2", "docker node rm --force manager-1")]
+    {
+        wait_until(step, PATIENCE, || lab.try_exec(host, step).is_ok());
+    }
+    for machine in [&checker, &other] {
+        assert!(machine.on_prod("quorum").has("2 of 2 managers live"));
+    }
+
+    let join = lab.exec("manager-2", "docker swarm join-token manager | grep -e --token");
+    lab.exec("manager-1", &join);
+    wait_until("it is back", PATIENCE, || first.on_prod("quorum").code == Some(0));
+    first.succeeds("keys rotate manager-1");
+    checker.on_prod("quorum").exits(0).says("has given manager-1 the host key");
+    other.on_prod("nodes").exits(0).says("has given manager-1 the host key");
 }
 
 #[test]
