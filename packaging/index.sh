@@ -7,7 +7,7 @@ cd "$1"
 
 sed "s|^own_release=\$|own_release=$url|" "$source/workflows/install.sh" >install.sh
 
-# archive_for BLOCK PATTERN: prints the formula's block for one processor, if that archive is there.
+# archive_for BLOCK TARGET: prints the formula's block for one processor, if that archive is there.
 archive_for() {
   for archive in swarmctl-*-"$2".tar.gz; do
     [ -e "$archive" ] || continue
@@ -29,7 +29,7 @@ $(archive_for on_arm aarch64-apple-darwin && archive_for on_intel x86_64-apple-d
   end
 
   on_linux do
-$(archive_for on_arm 'aarch64-*-linux-*' && archive_for on_intel 'x86_64-*-linux-*')
+$(archive_for on_arm aarch64-unknown-linux-gnu && archive_for on_intel x86_64-unknown-linux-gnu)
   end
 
   def install

@@ -121,3 +121,22 @@ fn the_gitlab_recipe_runs_the_released_binary_if_its_checksum_is_right() {
     run(&checksum).green().says("0 findings");
     run(&"0".repeat(64)).red().never_says("findings");
 }
+
+#[test]
+fn the_formula_has_the_archive_and_the_checksum_of_every_platform() {
+    let repository = Repository::new();
+    let systems = ["apple-darwin", "unknown-linux-gnu"];
+    let archives = systems
+        .map(|it| ["aarch64", "x86_64"].map(|cpu| format!("swarmctl-0.2.0-{cpu}-{it}.tar.gz")))
+        .concat();
+    repository.sh("mkdir dist").green();
+    archives.iter().for_each(|name| repository.write(&format!("dist/{name}"), name));
+
+    let index = r#""$PROJECT/packaging/index.sh" dist https://example.com; cat dist/swarmctl.rb"#;
+    let formula = repository.sh(index).green().log;
+    for name in archives {
+        let sum = &repository.sh(&format!("sha256sum dist/{name}")).green().log[..64];
+        let block = format!("url \"https://example.com/{name}\"\n      sha256 \"{sum}\"");
+        assert!(formula.contains(&block), "no {block} in\n{formula}");
+    }
+}
