@@ -54,14 +54,18 @@ fn a_plain_deploy_gets_its_pins_and_the_command_that_makes_them() {
 }
 
 #[test]
-fn hosts_whose_names_differ_only_in_punctuation_share_no_secret() {
+fn each_host_gets_a_secret_of_its_own_under_a_name_that_github_allows() {
     let step = |host| format!("- uses: appleboy/ssh-action@v1\n  with:\n    host: {host}\n");
-    let steps = ["api-eu.example", "api.eu.example"].map(step).concat();
+    let steps = ["api-eu.example", "api.eu.example", "github-1.example", "${{ vars.GITHUB_BOX }}"]
+        .map(step)
+        .concat();
     Project::with(&[(WORKFLOW, &workflow(&steps))])
         .lint_json(&["--fix"])
         .expect(0, &[])
         .says("api-eu.example --for appleboy/ssh-action --secret API__EU_EXAMPLE_FINGERPRINT")
-        .says("api.eu.example --for appleboy/ssh-action --secret API_EU_EXAMPLE_FINGERPRINT");
+        .says("api.eu.example --for appleboy/ssh-action --secret API_EU_EXAMPLE_FINGERPRINT")
+        .says("--secret HOST_GITHUB__1_EXAMPLE_FINGERPRINT")
+        .says("--secret HOST_GITHUB_BOX_FINGERPRINT");
 }
 
 #[test]

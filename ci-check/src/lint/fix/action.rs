@@ -46,10 +46,10 @@ fn secret_name(endpoint: &str, suffix: &str) -> String {
     // Two ports of one address may be two machines, and so may `api-eu.example` and `api.eu.example`.
     let host = endpoint.to_ascii_uppercase().replace('-', "__");
     let parts: Vec<_> = host.split(['$', '{', '}', '.', ':']).filter(|it| !it.is_empty()).collect();
-    let is_allowed = parts
-        .first()
-        .is_some_and(|it| *it != "GITHUB" && !it.starts_with(|c: char| c.is_ascii_digit()));
-    format!("{}{}_{suffix}", if is_allowed { "" } else { "HOST_" }, parts.join("_"))
+    let name = format!("{}_{suffix}", parts.join("_"));
+    let is_forbidden =
+        name.starts_with("GITHUB_") || name.starts_with(|c: char| c.is_ascii_digit());
+    if is_forbidden { format!("HOST_{name}") } else { name }
 }
 
 /// An action ignores an input that it does not have yet. A branch or a commit counts as recent.
