@@ -67,8 +67,8 @@ fn with_remembered_nodes(connector: &Connector, config: &Config) -> Config {
 /// Says whether a pin or an address has changed. What cannot be followed stays refused, and the
 /// command then says why.
 pub async fn follow(connector: &Arc<Connector>, config: &Config) -> bool {
-    let config = &with_remembered_nodes(connector, config);
-    let (known, shared) = (config.managers().cloned().collect(), Arc::new(config.clone()));
+    let config = &Arc::new(with_remembered_nodes(connector, config));
+    let known = config.managers().cloned().collect();
     // A worker is not trusted to say that it has become a manager, unless it may stand in.
     let voters = config.managers().chain(&config.cluster.stand_ins).cloned();
     let (managers, stand_ins): (Vec<_>, Vec<_>) = voters.partition(|it| config.is_manager(it));
@@ -79,7 +79,7 @@ pub async fn follow(connector: &Arc<Connector>, config: &Config) -> bool {
     'asking: for group in [managers, stand_ins] {
         // They run on after we have stopped waiting, since sshd punishes a login that is given up.
         let spawn = |name: String| {
-            let answer = tokio::spawn(ask(connector.clone(), shared.clone(), name.clone()));
+            let answer = tokio::spawn(ask(connector.clone(), config.clone(), name.clone()));
             async { (name, answer.await.ok().flatten()) }
         };
         let mut answers: FuturesUnordered<_> = group.into_iter().map(spawn).collect();
